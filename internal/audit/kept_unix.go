@@ -31,7 +31,7 @@ func (k *keptTail) resume(lockPath string) (t *tail, unlock func()) {
 	}
 	if fd := int(k.lock.Fd()); unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
 		unlock = func() { _ = unix.Flock(fd, unix.LOCK_UN) }
-		if now, err := os.Stat(t.records.Name()); err == nil && os.SameFile(now, t.opened) && now.Size() == t.end.Size && hasName(k.lock) && hasName(t.head) {
+		if t.isEnd() && hasName(k.lock) && hasName(t.head) {
 			return t, unlock
 		}
 		unlock()
@@ -43,8 +43,3 @@ func (k *keptTail) resume(lockPath string) (t *tail, unlock func()) {
 
 // closeLock has the lock opened afresh with each tail, since the home may have been replaced.
 func (k *keptTail) closeLock() { _, k.lock = k.lock.Close(), nil }
-
-func hasName(f *os.File) bool {
-	var st unix.Stat_t
-	return unix.Fstat(int(f.Fd()), &st) == nil && st.Nlink > 0
-}
