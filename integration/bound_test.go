@@ -140,6 +140,9 @@ func (w *world) unmasked(script string) *process {
 func TestRealClientsReachABoundHost(t *testing.T) {
 	need(t, "git", "python3", "node")
 	w, api := boundDesk(t)
+	if w.shell("node --use-env-proxy -e 0").wait() != 0 {
+		missing(t, "a Node that can use HTTPS_PROXY (24.5 or later)")
+	}
 	for script, want := range map[string]string{
 		`curl -si --http2 -H "Authorization: Bearer $K" URL/curl`: "HTTP/2 200",
 		`curl -s --http1.1 -u "me:$K" URL/basic`:                  "hello [K:REDACTED]",

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -40,6 +41,12 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	binary = filepath.Join(dir, "keygrant")
+	// Under nohup or &, these are ignored, and every child would inherit that unless they are caught.
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	// It is stripped and copied as `make install` does. The linker's own file is cached in larger pieces, which count as memory.
 	build := exec.CommandContext(context.Background(), "sh", "-c", `go build -ldflags '-s -w' -o "$0.built" ../cmd/keygrant && install "$0.built" "$0"`, binary)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -57,12 +64,18 @@ func TestMain(m *testing.M) {
 func need(t testing.TB, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") != "" {
-			t.Fatalf("%s is not installed", program)
-		} else if err != nil {
-			t.Skipf("%s is not installed", program)
+		if _, err := exec.LookPath(program); err != nil {
+			missing(t, program)
 		}
 	}
+}
+
+func missing(t testing.TB, program string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is not installed", program)
+	}
+	t.Skipf("%s is not installed", program)
 }
 
 // A world is one user's machine: a home directory, a project and an environment.
