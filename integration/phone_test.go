@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/webauthn"
 	"github.com/chromedp/chromedp"
@@ -93,6 +94,9 @@ func TestOnlyAFreshSignedVerdictCounts(t *testing.T) {
 	earlier := replies[len(replies)-1].Message
 	w.shell("rm ran").exits(0)
 
+	// What came before a request is not held against it, even from the same second of ntfy's clock.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+	n.call("POST", p.reply, "from before")
 	exec = w.away().start("exec", "K", "--", "touch", "ran")
 	p.reads("touch ran")
 	ignored := func(why string) {
@@ -101,6 +105,7 @@ func TestOnlyAFreshSignedVerdictCounts(t *testing.T) {
 	}
 	n.call("POST", p.reply, earlier)
 	ignored("replayed")
+	equal(t, strings.Count(w.story(), "ignored@phone"), 1)
 	for _, junk := range []string{"allow", `{"verdict":"deny"}`, "AAAA" + earlier[4:], strings.Repeat("A", 4000)} {
 		n.call("POST", p.reply, junk)
 	}
@@ -205,7 +210,8 @@ func TestARateLimitIsWaitedOut(t *testing.T) {
 		continue
 	}
 	exec := w.away().start("exec", "K", "--", "true")
-	w.until("a stream to open", func() bool { return strings.Contains(n.stderr.String(), "HTTP stream connection opened") })
+	following := regexp.MustCompile(`HTTP stream connection opened.*json\?since=`)
+	w.until("a stream to open", func() bool { return following.MatchString(n.stderr.String()) })
 	if refused := strings.Count(n.stderr.String(), "Connection closed with HTTP 429"); refused < 2 || refused > 4 {
 		t.Errorf("%d requests were refused", refused)
 	}

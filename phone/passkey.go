@@ -64,6 +64,8 @@ func (k *passkey) Ask(ctx context.Context, p *approval.Prompt) (verdict error) {
 		return approval.Unavailable("%v", err)
 	}
 
+	// The server counts in seconds, so the answer to the last request could pass for a replay.
+	earlier := k.justPosted(ctx, k.Mailbox.topic("reply"))
 	first, err := k.post(ctx, letters)
 	if err != nil {
 		return unreachable(ctx, k.Server, err)
@@ -81,7 +83,7 @@ func (k *passkey) Ask(ctx context.Context, p *approval.Prompt) (verdict error) {
 
 	ignore := ignoring(p)
 	err = k.follow(ctx, subscription{
-		topic: k.Mailbox.topic("reply"), since: first.Time,
+		topic: k.Mailbox.topic("reply"), since: first.Time, after: earlier,
 		take: func(message string) bool {
 			allowed, err := k.judge(message, r.ID, signed, deadline)
 			if err != nil {
