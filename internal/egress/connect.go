@@ -107,6 +107,8 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 
 // unseal answers the command's TLS as the bound host.
 func (p *Proxy) unseal(client *tunnelConn) {
+	p.handshakes.RLock()
+	defer p.handshakes.RUnlock()
 	host, _ := split(client.target)
 	certificate, err := p.ca.vouchFor(host)
 	secure := tls.Server(client, &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}})

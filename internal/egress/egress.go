@@ -72,6 +72,9 @@ type Proxy struct {
 	stop     context.CancelFunc
 	unsealed *connListener
 
+	// handshakes is held for reading by each TLS handshake with the command.
+	handshakes sync.RWMutex
+
 	mu         sync.Mutex
 	transports map[string]*http.Transport
 	sent       map[string]bool
@@ -123,6 +126,12 @@ func (p *Proxy) PlaceholderOf(name string) string {
 
 // Close ends every connection, and returns what the command's user should be told.
 func (p *Proxy) Close(failed bool) (notes []string) {
+	if failed {
+		// The command can exit before the handshake that it gave up has ended here, and been noted.
+		defer time.AfterFunc(time.Second, p.stop).Stop()
+		p.handshakes.Lock()
+		defer p.handshakes.Unlock()
+	}
 	p.stop()
 	p.mu.Lock()
 	defer p.mu.Unlock()
