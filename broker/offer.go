@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -16,27 +15,27 @@ type remoteAnswer struct {
 	values map[string][]byte
 }
 
-func (b *Broker) offer(id string) (*control.Offer, error) {
+// offer describes a waiting request, and returns the seat that it describes.
+func (b *Broker) offer(id string) (*control.Offer, seat, error) {
 	s, ok := b.waiting.find(id)
 	if !ok {
-		return nil, errEnded
+		return nil, s, errEnded
 	}
 	if s.answers == nil {
-		return nil, errors.New("that request can be answered only where it is shown")
+		return nil, s, errors.New("that request can be answered only where it is shown")
 	}
 	offer := &control.Offer{ID: id, Request: s.question.Request, Versions: map[string]string{}}
 	for _, entry := range s.question.entries {
 		offer.Versions[entry.Name] = entry.Version()
 	}
-	return offer, nil
+	return offer, s, nil
 }
 
 func (b *Broker) takeAnswer(a control.Answer, pid int) error {
 	for {
-		offer, err := b.offer(a.ID)
-		s, ok := b.waiting.find(a.ID)
-		if err != nil || !ok {
-			return cmp.Or(err, errEnded)
+		offer, s, err := b.offer(a.ID)
+		if err != nil {
+			return err
 		}
 		remote := remoteAnswer{answer{channel: terminalChannel, detail: fmt.Sprintf("keygrant approve (process %d)", pid)}, a.Values}
 		if a.Allow == nil {

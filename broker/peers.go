@@ -56,7 +56,7 @@ func (b *Broker) serve(conn *control.Conn) {
 		case message.Hello != "":
 			reply.Proof = b.prove(message.Hello)
 		case message.Describe != "":
-			reply.Offer, err = b.offer(message.Describe)
+			reply.Offer, _, err = b.offer(message.Describe)
 		case message.Answer != nil:
 			err = b.takeAnswer(*message.Answer, conn.PID)
 		case message.Key != "":

@@ -155,7 +155,7 @@ func (in *Inspection) entries(call shell.Call, dir string, names []string, depth
 			text := m.Scripts[entry]
 			script := Script{Path: filepath.Join(dir, "package.json") + ": " + entry, Text: text, Hash: fmt.Sprintf("%x", sha256.Sum256([]byte(text)))}
 			if len(text) > maxScript {
-				script.Text, script.unread, in.Unpinned = "", true, "it runs a script that is too large to follow"
+				script.Text, script.unread, in.Unpinned = "", true, tooLargeToFollow
 			}
 			if text != "" && in.add(script, depth) {
 				in.shellText(call, script.Text, "", filepath.Join(dir, "node_modules", ".bin"), depth)

@@ -23,6 +23,8 @@ const (
 	maxTotal   = 1 << 20
 	maxScripts = 30
 	maxDepth   = 5
+
+	tooLargeToFollow = "it runs a script that is too large to follow"
 )
 
 // A Script is code that the command runs from a file.
@@ -186,7 +188,7 @@ func (in *Inspection) add(script Script, depth int) bool {
 func (in *Inspection) file(call shell.Call, path string, isShell bool, depth int) {
 	text, fresh := in.read(path, depth)
 	if in.isUnread(path) && (isShell || slices.Contains(call.Programs(), path)) {
-		in.Unpinned = "it runs a script that is too large to follow"
+		in.Unpinned = tooLargeToFollow
 	}
 	if !fresh {
 		return
