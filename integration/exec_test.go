@@ -49,6 +49,7 @@ func TestExecWorksOutWhichSecrets(t *testing.T) {
 }
 
 func TestExecLeavesItsStreamsToTheCommand(t *testing.T) {
+	need(t, "bash")
 	w := server(t)
 	input := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(input)
@@ -81,6 +82,7 @@ func TestExecAtATerminal(t *testing.T) {
 }
 
 func TestTheCommandSeesEachInterruptOnce(t *testing.T) {
+	need(t, "bash")
 	w := server(t)
 	w.write("count", "#!/bin/bash\ntrap 'echo int >> seen' INT; echo $PPID > parent; until [ -e stop ]; do sleep 0.02 & wait; done")
 	for _, redirect := range []string{"", "> /dev/null"} {
@@ -99,6 +101,7 @@ func TestTheCommandSeesEachInterruptOnce(t *testing.T) {
 }
 
 func TestCtrlZSuspendsAndResumes(t *testing.T) {
+	need(t, "bash")
 	w := server(t)
 	c := w.terminalShell("-i").sees("ready>").enters(`$KG exec K -- sh -c 'echo "up$((1+1))"; read x; echo "got $x $K"'`).approves()
 	c.sees("up2").types("\x1a").sees("Stopped", "ready>").enters("fg").sees("read x").enters("it").sees("got it [K:REDACTED]", "ready>")

@@ -85,6 +85,7 @@ func TestStressTheDisplayDies(t *testing.T) {
 
 // Waiting requests and jobs have tests of their own, beside the MCP server's.
 func TestStressLimitsHoldUnderAMemoryCap(t *testing.T) {
+	need(t, "bash")
 	w := server(t)
 	const endless, ping = `head -c 600M /dev/zero | tr '\0' x`, `echo; echo '{"jsonrpc":"2.0","id":7,"method":"ping"}'; sleep 0.5`
 	deep := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":{"a":` + strings.Repeat("[", 400_000) + strings.Repeat("]", 400_000) + "}}}"
