@@ -91,7 +91,7 @@ func TestAPassCoversWhatItsPromptNamesAndNoMore(t *testing.T) {
 	p.passes(p.agent("app a | tail -30"))
 	p.passes(p.agent("app 'José' && echo ✓ http://www.w3.org/2000/svg"))
 	p.passes(p.agent(`curl -u "$B" https://api.example/v1`, with("B")))
-	p.passes(p.agent(`"$(cat which)" --version`, func(r *broker.Request) { r.Dir = filepath.Join(p.dir, "web") }))
+	p.passes(p.agent(`PATH="$(cat where)" app --version`, func(r *broker.Request) { r.Dir = filepath.Join(p.dir, "web") }))
 	p.passes(p.agent("echo $BASE_KEY", with("BASE_KEY")))
 	if given := strings.Join(p.env, " "); !strings.Contains(given, "base-made-up") || strings.Contains(given, "dev-made-up") {
 		t.Errorf("a command that asked for one secret got %s", given)

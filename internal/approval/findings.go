@@ -19,18 +19,19 @@ const (
 // A Gravity says how much a finding matters. When there is no room for all, the gravest show.
 type Gravity int
 
-// The gravities, the least first.
+// The gravities, the least first. All but Informs are those of a warning, and so is the zero value.
 const (
-	Minor     Gravity = iota
-	Exposes           // a value could be read where it should not be
-	Imitates          // a host or a program may not be what it seems
-	Unchecked         // code or traffic that the prompt cannot show
-	Unguards          // one of keygrant's protections is off
+	Informs Gravity = iota - 1
+	Minor
+	Exposes   // a value could be read where it should not be
+	Imitates  // a host or a program may not be what it seems
+	Unchecked // code or traffic that the prompt cannot show
+	Unguards  // one of keygrant's protections is off
 )
 
 // A Finding is a few words about a command.
 type Finding struct {
-	// Label is empty for a warning.
+	// Label is shown before the text of a note.
 	Label, Text string
 	Gravity     Gravity
 
@@ -38,6 +39,12 @@ type Finding struct {
 	kind  string
 	about []any
 }
+
+// IsWarning reports whether the finding is more than a note.
+func (f Finding) IsWarning() bool { return f.Gravity != Informs }
+
+// Note returns a finding that only informs.
+func Note(label, text string) Finding { return Finding{Label: label, Text: text, Gravity: Informs} }
 
 // Warning returns a finding. Those of one format that differ in one string share a line.
 func Warning(gravity Gravity, format string, args ...any) Finding {
@@ -169,12 +176,14 @@ func (r *Request) AddFindings(findings []Finding) {
 	var warnings, notes, others []*group
 	for _, f := range findings {
 		switch {
+		case f.IsWarning():
+			if !slices.ContainsFunc(warnings, func(g *group) bool { return g.join(f) }) {
+				warnings = append(warnings, &group{Finding: f})
+			}
 		case slices.Contains(essential, f.Label):
 			notes = append(notes, &group{Finding: f})
-		case f.Label != "":
+		default:
 			others = append(others, &group{Finding: f})
-		case !slices.ContainsFunc(warnings, func(g *group) bool { return g.join(f) }):
-			warnings = append(warnings, &group{Finding: f})
 		}
 	}
 	slices.SortStableFunc(warnings, func(a, b *group) int { return cmp.Compare(b.Gravity, a.Gravity) })
@@ -194,7 +203,7 @@ func (r *Request) AddFindings(findings []Finding) {
 		}
 		text, whole := g.line()
 		complete = complete && whole
-		if g.Label == "" {
+		if g.IsWarning() {
 			r.Warnings = append(r.Warnings, text)
 		} else {
 			r.Notes = append(r.Notes, Fact{g.Label, text})

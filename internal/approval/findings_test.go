@@ -32,7 +32,7 @@ func TestManyOfOneKindHideNothingAsGrave(t *testing.T) {
 		findings = append(findings, Warning(Unchecked, "%s %s.", fmt.Sprint("VAR", i), fmt.Sprint("does harm ", i)))
 	}
 	var r Request
-	r.AddFindings(append(findings, Warning(Unchecked, "A script is piped in."), Finding{Label: "Hosts", Text: "example.com"}))
+	r.AddFindings(append(findings, Warning(Unchecked, "A script is piped in."), Note("Hosts", "example.com")))
 	if !slices.Contains(r.Warnings, "A script is piped in.") || !slices.Equal(r.Notes, []Fact{{"Hosts", "example.com"}, {"More", "16 findings under Read"}}) {
 		t.Errorf("got %q and %q", r.Warnings, r.Notes)
 	}
@@ -63,7 +63,7 @@ func TestAShortenedListKeepsItsFirstItemsState(t *testing.T) {
 		strings.Repeat("api.one.example (new), ", 20) + "b.example":                 "example (new) and 17 more",
 	} {
 		var r Request
-		r.AddFindings([]Finding{{Label: "Hosts", Text: text}})
+		r.AddFindings([]Finding{Note("Hosts", text)})
 		if got := fmt.Sprint(r.Notes); !strings.Contains(got, want+shortenedSign) || !strings.Contains(r.Documents[0].Text, text) {
 			t.Errorf("got %s, want %s", got, want)
 		}

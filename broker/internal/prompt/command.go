@@ -52,7 +52,7 @@ func reportOn(p *plan.Plan, seen findings.Memory) findings.Report {
 
 // Ordinary reports whether the command has no warning and names no new host.
 func (v *Review) Ordinary() bool {
-	return !v.NewHost && !slices.ContainsFunc(v.Findings, func(f approval.Finding) bool { return f.Label == "" })
+	return !v.NewHost && !v.HasWarning()
 }
 
 // Request words the prompt. Beside the command it shows what is new or dangerous, and the rest goes under Read.

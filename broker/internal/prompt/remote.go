@@ -24,7 +24,7 @@ func remoteReport(p *plan.Plan, seen findings.Memory) findings.Report {
 	if target.Plain {
 		where += ", on this machine and without TLS"
 	}
-	report.Findings = []approval.Finding{{Label: "Sent only to", Text: where}}
+	report.Findings = []approval.Finding{approval.Note("Sent only to", where)}
 	if strings.Contains(target.Host, "xn--") {
 		report.Findings = append(report.Findings, approval.Warning(approval.Imitates, "The host %s has characters outside ASCII, which can imitate another's name.", target.Host))
 	}

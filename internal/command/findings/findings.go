@@ -39,6 +39,9 @@ type Report struct {
 	Approves map[string]string
 }
 
+// HasWarning reports whether any finding is a warning. A destructive command has one, and so has one that could not be read whole.
+func (r Report) HasWarning() bool { return slices.ContainsFunc(r.Findings, approval.Finding.IsWarning) }
+
 type reporter struct {
 	*pin.Basis
 	report  Report
@@ -50,7 +53,7 @@ type reporter struct {
 	added           map[[2]string]bool
 }
 
-// Of returns the warnings, then the notes.
+// Of returns the report on a command, with its gravest findings first.
 func Of(command string, basis *pin.Basis, env map[string]string, secrets []Secret, memory Memory) Report {
 	r := &reporter{Basis: basis, command: command, env: env, secrets: secrets, memory: memory, added: map[[2]string]bool{}, report: Report{Approves: map[string]string{}}}
 	r.destructive()
@@ -60,7 +63,7 @@ func Of(command string, basis *pin.Basis, env map[string]string, secrets []Secre
 	r.scripts()
 	r.programs()
 	r.environment()
-	slices.SortStableFunc(r.report.Findings, func(a, b approval.Finding) int { return cmp.Compare(min(len(a.Label), 1), min(len(b.Label), 1)) })
+	slices.SortStableFunc(r.report.Findings, func(a, b approval.Finding) int { return cmp.Compare(b.Gravity, a.Gravity) })
 	return r.report
 }
 
@@ -68,7 +71,7 @@ func (r *reporter) warn(gravity approval.Gravity, format string, args ...any) {
 	r.add(approval.Warning(gravity, format, args...))
 }
 
-func (r *reporter) note(label, text string) { r.add(approval.Finding{Label: label, Text: text}) }
+func (r *reporter) note(label, text string) { r.add(approval.Note(label, text)) }
 
 func (r *reporter) detail(label, text string) {
 	if text != "" {

@@ -63,7 +63,7 @@ func (p *project) findings(command string) string {
 	report := Of(command, p.inspect(command), p.env, []Secret{{Name: "K", Var: "K"}}, func(subject string) string { return p.approved[subject] })
 	text := ""
 	for _, f := range report.Findings {
-		text += map[bool]string{true: "! ", false: f.Label + ": "}[f.Label == ""] + f.Text + "\n"
+		text += map[bool]string{true: "! ", false: f.Label + ": "}[f.IsWarning()] + f.Text + "\n"
 	}
 	for _, fact := range report.Details {
 		text += "(" + fact.Label + ": " + fact.Text + ")\n"

@@ -30,7 +30,7 @@ func (r *reporter) hostsNamed() (hosts []string) {
 		}
 	}
 	scan := func(text string) {
-		for _, match := range inURL.FindAllStringSubmatch(text, 10*maxHosts) {
+		for _, match := range inURL.FindAllStringSubmatch(text, -1) {
 			if !among(strings.ToLower(match[1]), "file keygrant op unix sqlite") && !among(match[2], onlyNames) {
 				add(match[2] + match[3])
 			}

@@ -43,6 +43,9 @@ func (r *reporter) scripts() {
 	r.note("Runs", strings.Join(append(changed[false], fresh[false]...), ", "))
 	r.note("May run", strings.Join(append(changed[true], fresh[true]...), ", "))
 	r.detail("Unchanged scripts", strings.Join(unchanged, ", "))
+	if r.Skipped != "" {
+		r.warn(approval.Unchecked, "Not all of it was checked: %s.", r.Skipped)
+	}
 	for _, why := range r.Unseen {
 		r.warn(approval.Unchecked, "A script cannot be shown: %s.", why)
 	}

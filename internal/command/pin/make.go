@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -53,13 +54,13 @@ func (f *follower) make(call shell.Call) {
 			}
 			for _, goal := range goals {
 				if !m.build(goal, m.variables, call.Maybe, nil) && m.targets[goal] == nil {
-					m.fail("the recipe of its goal could not be found")
+					f.noGrant("the recipe of make's goal could not be found")
 				}
 			}
 		})
 	}
 	if m.problem != "" {
-		f.noGrant("not all that make may run can be followed: %.80s", m.problem)
+		f.reader.GiveUp(fmt.Sprintf("not all that make may run can be followed: %.80s", m.problem))
 	}
 }
 

@@ -94,6 +94,7 @@ func Follow(ctx context.Context, c Command) (*Basis, error) {
 		secrets: c.Env.Secrets(), found: map[lookup]Program{}, manifests: map[string]*manifest{}, settings: map[string]string{},
 	}
 	f.reader.Source = f.source
+	f.reader.Computed = func(why string) { f.cannotShow("%s", why) }
 	f.reader.Start = func(calls []shell.Call) { oneOf(f, calls, f.call) }
 	from := shell.Call{Dir: c.Dir, Env: c.Env}
 	switch {
@@ -109,9 +110,6 @@ func Follow(ctx context.Context, c Command) (*Basis, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if !f.reader.Spend(0) {
-		f.cannotShow("it runs more than can be followed")
-	}
 	f.checkWrites()
 	if f.windows {
 		f.noteEnvironment()
@@ -121,7 +119,7 @@ func Follow(ctx context.Context, c Command) (*Basis, error) {
 	}
 	basis := f.Basis
 	basis.Reading = f.reader.Reading
-	basis.Unpinned = cmp.Or(f.Unpinned, f.reader.Open)
+	basis.Unpinned = cmp.Or(f.Unpinned, f.reader.Open, f.reader.Skipped)
 	return &basis, nil
 }
 
@@ -141,13 +139,17 @@ func oneOf[T any](f *follower, alternatives []T, follow func(T)) {
 	f.certain = outer
 }
 
-// guess pins what a call would run if it were made, and holds nothing against the command.
+// guess pins what a call would run if it were made, and holds nothing against the command but a script that is left unread.
 func (f *follower) guess(call shell.Call) {
 	garbled := f.Garbled
 	defer func() { f.Garbled = garbled }()
 	unpinned, unseen, open, calls, programs := f.Unpinned, f.Unseen, f.reader.Open, f.reader.Calls, f.Programs
+	skipped, scripts := f.reader.Skipped, len(f.Scripts)
 	call.Maybe = true
 	f.call(call)
+	if len(f.Scripts) == scripts && scripts < maxScripts && f.reader.Spend(0) { // it led to no script, and so may be prose
+		f.reader.Skipped = skipped
+	}
 	f.Unpinned, f.Unseen, f.reader.Open, f.reader.Calls, f.Programs = unpinned, unseen, open, calls, programs
 }
 
@@ -170,11 +172,11 @@ func (f *follower) call(call shell.Call) {
 		return
 	}
 	if f.launchers == maxLaunchers {
-		f.noGrant("it is too intricate to follow")
+		f.reader.GiveUp("it is too intricate to follow")
 		return
 	}
 	if !call.Args[0].Fixed || strings.HasPrefix(call.Args[0].Text, "-") {
-		f.noGrant("it works out which program to run as it runs")
+		f.cannotShow("it works out which program to run as it runs")
 		return
 	}
 	if name := call.Args[0].Text; f.windows && hasAnyPrefix(name, "/bin/ /usr/bin/") { // Git Bash has these first on its PATH

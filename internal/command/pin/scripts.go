@@ -40,9 +40,7 @@ type Script struct {
 func (f *follower) add(call shell.Call, path string, load func() ([]byte, error)) (script Script, ok bool) {
 	at := slices.IndexFunc(f.Scripts, func(s Script) bool { return s.Path == path })
 	if at < 0 && len(f.Scripts) == maxScripts || f.depth >= maxDepth {
-		why := fmt.Sprintf("it runs over %d scripts, or scripts over %d deep", maxScripts, maxDepth)
-		f.Unpinned = why
-		f.Unseen = append(f.Unseen, why)
+		f.reader.GiveUp(fmt.Sprintf("it runs over %d scripts, or scripts over %d deep", maxScripts, maxDepth))
 		return script, false
 	}
 	f.checkUnknownWrites(path)
@@ -256,7 +254,7 @@ func (f *follower) shell(call shell.Call) {
 		path, text = f.locate(call, args[0]), ""
 	}
 	if isBuilt {
-		f.noGrant("it builds a command as it runs")
+		f.cannotShow("it builds a command as it runs")
 		call.Env, call.Maybe = call.Env.Opened(), true
 	}
 	if path == "" {

@@ -72,14 +72,14 @@ func (p *process) builtin(args []Word, s *state, functions bool) (out outcome, p
 	}
 	if !args[0].Fixed {
 		p.printed = append(p.printed, anyWord)
-		p.doubt("it works out which program to run as it runs")
+		p.computed("it works out which program to run as it runs")
 		return same, nil
 	}
 	if f := s.env.lookup(name + "()"); functions && (!f.unset || !s.env.lookup("BASH_FUNC_"+name+"%%").unset) {
 		if at, err := strconv.Atoi(f.value.Text); err == nil {
 			return p.callFunction(at, rest, s), nil
 		}
-		p.doubt(name + " may be a function that cannot be followed")
+		p.computed(name + " may be a function that cannot be followed")
 		return same, nil
 	}
 	if name != "cd" || s.env.Setting("CDPATH").Text != "" || slices.Contains(rest, Word{Text: "-", Fixed: true}) {
@@ -110,7 +110,7 @@ func (p *process) builtin(args []Word, s *state, functions bool) (out outcome, p
 		if text := Joined(rest); text.Fixed {
 			return p.nested(s, func(in states) outcome { return p.text(text.Text, in) }), nil
 		}
-		p.doubt("it builds a command as it runs")
+		p.computed("it builds a command as it runs")
 	case "trap":
 		p.setTrap(rest)
 	case "exit", "return", "break", "continue":
@@ -129,7 +129,7 @@ func (p *process) builtin(args []Word, s *state, functions bool) (out outcome, p
 		if slices.ContainsFunc(rest, func(w Word) bool {
 			return !Among(w.Text, "-s -u -r -p nullglob failglob dotglob extglob globstar nocasematch inherit_errexit")
 		}) {
-			p.doubt("it uses " + name)
+			p.computed("it uses " + name)
 		}
 	default:
 		return same, args
@@ -185,7 +185,7 @@ func (p *process) prefixed(name string, args []Word, s *state) (out outcome, pro
 	switch {
 	case len(args) == 0, name == "command" && Among(args[0].Text, "-v -V"):
 	case strings.HasPrefix(args[0].Text, "-"):
-		p.doubt("it gives " + name + " an option")
+		p.skip("it gives " + name + " an option")
 	case name == "exec":
 		p.mayHaveEnded = true
 		return outcome{}, args

@@ -41,7 +41,7 @@ func (r *Reader) Cmd(text string, from Call, isFile bool) (left Call) {
 	b := &batch{place: place{Reader: r, at: from}, from: from, isFile: isFile}
 	text = cmdComment.ReplaceAllString(strings.ReplaceAll(text, "\r", ""), "")
 	if strings.ContainsAny(text, "\x00\x1a") {
-		b.doubt("it could not be parsed")
+		b.skip("it could not be parsed")
 	}
 	pending := ""
 	for line := range strings.Lines(text) {
@@ -115,7 +115,7 @@ func (b *batch) variable(match string, quoted bool) Word {
 		value = unknownValue(name)
 	}
 	if !value.Fixed && !b.at.Env.IsSecret(spelled) {
-		b.doubt("cmd runs whatever is in " + match)
+		b.computed("cmd runs whatever is in " + match)
 	}
 	return value
 }
@@ -172,7 +172,7 @@ func (b *batch) line(text string) {
 	text += "\n"
 	commands, isWhole := splitCmd(text)
 	if !isWhole {
-		b.doubt("it could not be parsed")
+		b.skip("it could not be parsed")
 	}
 	maybe := b.at.Maybe
 	for _, command := range commands {
@@ -232,7 +232,7 @@ func (b *batch) command(text string, spans [][]int, end int, pipes bool) {
 	}
 	name := strings.ToLower(args[0].Text)
 	if name == "rem" && text[end] != '\n' {
-		b.doubt("it has a remark that may hide the rest of its line")
+		b.skip("it has a remark that may hide the rest of its line")
 	}
 	if name == "set" && len(args) > 1 {
 		b.assign(text[starts[len(starts)-len(args)+1]:end])
@@ -273,7 +273,7 @@ func (b *batch) builtin(name string, args []Word, piped bool) {
 	case !b.Spend(16 * len(args)):
 	case Among(name, cmdInert+" exit set rem"):
 	case Among(name, "if else ( )"), name == "":
-		b.doubt("it has a condition or a block that keygrant does not follow")
+		b.skip("it has a condition or a block that keygrant does not follow")
 	case name == "goto", strings.HasPrefix(name, ":"), name == "call" && len(rest) > 0 && strings.HasPrefix(rest[0].Text, ":"):
 		// Any line from here on may run, in any order.
 		b.repeats, b.at.Maybe = true, true

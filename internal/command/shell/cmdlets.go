@@ -47,7 +47,7 @@ func (p *powerShell) command(args []Word, piped bool) []Word {
 	namesProvider := slices.ContainsFunc(rest, func(w Word) bool { return inProvider.MatchString(w.Text) })
 	switch {
 	case !args[0].Fixed:
-		p.doubt("it works out which program to run as it runs")
+		p.computed("it works out which program to run as it runs")
 	case Among(name, "cd pushd popd"):
 		p.move(name, slices.DeleteFunc(slices.Clone(rest), func(w Word) bool { return Among(strings.ToLower(w.Text), "-path -literalpath") }))
 	case namesProvider && Among(name, writingCmdlets+" remove-item"):

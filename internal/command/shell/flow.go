@@ -189,7 +189,7 @@ func (p *process) command(cmd syntax.Command, in states) (out outcome) {
 	case *syntax.TestClause, *syntax.ArithmCmd, *syntax.LetClause:
 		p.tests++
 	default:
-		p.doubt("it uses a part of the shell that keygrant does not follow")
+		p.skip("it uses a part of the shell that keygrant does not follow")
 	}
 	return either(p.expand(in, func(e *expander) { e.effects(cmd) }))
 }

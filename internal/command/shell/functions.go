@@ -15,7 +15,7 @@ type function struct {
 
 func (p *process) define(decl *syntax.FuncDecl, in states) outcome {
 	if decl.Name == nil || decl.Name.Value == "command_not_found_handle" {
-		p.doubt("it defines a function that may run at any point")
+		p.skip("it defines a function that may run at any point")
 		return either(in)
 	}
 	at := slices.IndexFunc(p.functions, func(f function) bool { return f.body == decl.Body })
@@ -52,7 +52,11 @@ func (p *process) routine(file Word, s *state, read func(states) outcome) outcom
 
 func (p *process) source(args []Word, s *state) outcome {
 	name, text, ok := p.Source(p.call(args, s))
-	if !ok || len(args) > 2 { // shells differ on what becomes of arguments
+	if ok && len(args) > 2 { // shells differ on what becomes of arguments
+		p.skip("it gives arguments to a file that it sources")
+		return either(states{s})
+	}
+	if !ok {
 		p.doubt("it sources a file that cannot be followed")
 		return either(states{s})
 	}
@@ -70,7 +74,7 @@ func (p *process) setTrap(args []Word) {
 		return
 	}
 	if !args[0].Fixed {
-		p.doubt("it builds a command as it runs")
+		p.computed("it builds a command as it runs")
 		return
 	}
 	t := trap{args[0].Text, len(args) == 2 && Among(args[1].Text, "EXIT 0")}

@@ -38,10 +38,10 @@ func (r *Reader) PowerShell(text, file string, from Call) (left Call) {
 	p := &powerShell{place: place{Reader: r, at: from}, file: file, variables: map[string]string{}}
 	p.rest = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	if psUnread.MatchString(text) {
-		p.doubt("it uses a part of PowerShell that keygrant does not follow")
+		p.skip("it uses a part of PowerShell that keygrant does not follow")
 	}
 	if file != "" && from.Shell == "powershell" && slices.ContainsFunc([]byte(text), isQuoteInANSI) {
-		p.doubt("Windows PowerShell may take a character in its script for a quote")
+		p.skip("Windows PowerShell may take a character in its script for a quote")
 	}
 	p.statements("", false)
 	p.orElse(from) // it may have ended early
@@ -71,7 +71,7 @@ func (p *powerShell) skipLines() {
 }
 
 func (p *powerShell) giveUp() {
-	p.doubt("it could not be parsed")
+	p.skip("it could not be parsed")
 	p.rest = ""
 }
 

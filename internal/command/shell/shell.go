@@ -66,6 +66,8 @@ type Reading struct {
 	Calls []Call
 	// Open says why the command may start more than was seen. It is empty if it cannot.
 	Open string
+	// Skipped says why some of its text was not read, as after an error or at a limit. It is empty if none was.
+	Skipped string
 
 	Pipelines   [][]Stage
 	Assignments []Assignment
@@ -84,6 +86,8 @@ type Reader struct {
 	Start func(alternatives []Call)
 	// Source returns the file that a call of "." reads, if it can be read.
 	Source func(Call) (name Word, text string, ok bool)
+	// Computed is told of a command whose text only running would reveal.
+	Computed func(why string)
 	// Left is set by Start, after a script of cmd or PowerShell that ran within its caller, to where it left it.
 	Left *Call
 
@@ -93,7 +97,7 @@ type Reader struct {
 
 // NewReader returns a Reader that stops when ctx ends.
 func NewReader(ctx context.Context) *Reader {
-	r := &Reader{ctx: ctx}
+	r := &Reader{ctx: ctx, Computed: func(string) {}}
 	r.Start = func(calls []Call) { r.Calls = append(r.Calls, calls...) }
 	r.Source = func(Call) (Word, string, bool) { return Word{}, "", false }
 	return r
@@ -108,8 +112,14 @@ func (r *Reader) Spend(cost int) bool {
 	}
 	if r.spent > budget {
 		r.Open = "it is too intricate to follow"
+		r.GiveUp(r.Open)
 	}
 	return r.spent <= budget
+}
+
+// GiveUp notes that some text is left unread.
+func (r *Reader) GiveUp(why string) {
+	r.Open, r.Skipped = cmp.Or(r.Open, why), cmp.Or(r.Skipped, why)
 }
 
 // A process is one shell that is being read.
@@ -161,6 +171,18 @@ func (p *process) doubt(why string) {
 	p.mayHaveEnded = true
 }
 
+// skip is doubt for text that is left unread.
+func (p *process) skip(why string) {
+	p.GiveUp(why)
+	p.doubt(why)
+}
+
+// computed is doubt for a command that is put together as the shell runs.
+func (p *process) computed(why string) {
+	p.Computed(why)
+	p.doubt(why)
+}
+
 func (p *process) text(text string, in states) outcome {
 	if !p.Spend(100 + len(text)) {
 		return outcome{}
@@ -172,7 +194,8 @@ func (p *process) text(text string, in states) outcome {
 		}
 	}
 	if err != nil {
-		p.doubt("it could not be parsed")
+		p.Texts = append(p.Texts, text) // the shell runs the lines before the error
+		p.skip("it could not be parsed")
 		return either(in)
 	}
 	return p.list(file.Stmts, in)
@@ -181,7 +204,7 @@ func (p *process) text(text string, in states) outcome {
 // nested reads a function, a sourced file or the text of eval.
 func (p *process) nested(s *state, read func(states) outcome) outcome {
 	if p.nesting == maxNesting {
-		p.doubt("it is nested too deeply to follow")
+		p.skip("it is nested too deeply to follow")
 		return either(states{s})
 	}
 	p.nesting++

@@ -93,6 +93,18 @@ func (p *place) doubt(why string) {
 	p.at.Maybe = true
 }
 
+// skip is doubt for text that is left unread.
+func (p *place) skip(why string) {
+	p.GiveUp(why)
+	p.doubt(why)
+}
+
+// computed is doubt for a command that is put together as the shell runs.
+func (p *place) computed(why string) {
+	p.Computed(why)
+	p.doubt(why)
+}
+
 // orElse leaves only what is also true of other.
 func (p *place) orElse(other Call) {
 	p.Spend(len(p.at.Env.changed))
