@@ -37,11 +37,15 @@ func (p *Proxy) serveTunnelled(w http.ResponseWriter, r *http.Request) {
 		}
 		return transport.RoundTrip(out)
 	}}
+	var asked *rangeRequest
 	p.relay(masked, r, &httputil.ReverseProxy{
 		Transport: transport,
 		Rewrite: func(pr *httputil.ProxyRequest) {
 			pr.Out.URL.Scheme, pr.Out.URL.Host, pr.Out.URL.RawQuery = "https", target, r.URL.RawQuery
 			askForReadable(pr.Out)
+			if u.carried != nil || !isSigned(r) { // a signature by the command's own key may cover the range
+				asked = widenRange(pr.Out, p.rangeMargin())
+			}
 			u.complete(pr.Out)
 		},
 		ModifyResponse: func(response *http.Response) error {
@@ -55,7 +59,7 @@ func (p *Proxy) serveTunnelled(w http.ResponseWriter, r *http.Request) {
 			} else if err := u.signature.Conceal(response); err != nil {
 				return err
 			}
-			return masked.maskResponse(response)
+			return asked.narrow(response, masked.maskResponse)
 		},
 	})
 }
