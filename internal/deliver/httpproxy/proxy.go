@@ -27,6 +27,7 @@ import (
 	"keygrant/internal/deliver/advice"
 	"keygrant/internal/deliver/httpproxy/limits"
 	"keygrant/internal/redact"
+	"keygrant/internal/redact/keyshape"
 )
 
 const (
@@ -74,6 +75,8 @@ type bound struct {
 	Secret
 	placeholder string
 	limits      limits.Limits
+	// kind is zero unless it is a well-known key.
+	kind keyshape.Kind
 	// signsOnly is set for an AWS secret key.
 	signsOnly bool
 	// lease ends when it may no longer be sent, and with it the streams that it opened.

@@ -60,7 +60,7 @@ func (w *statusWatcher) WriteHeader(status int) {
 // whyUnsent explains a secret that was never sent, if there is a sign that the command
 // had a use for it. Most commands in a project have none. The caller holds the lock.
 func (p *Proxy) whyUnsent(s *bound, failed bool) string {
-	if p.refusals > 0 || slices.ContainsFunc(p.notes, func(note string) bool { return strings.Contains(note, " "+s.Name+" ") }) {
+	if p.refusals > 0 || slices.ContainsFunc(p.notes, func(note string) bool { return strings.Contains(" "+note, " "+s.Name+" ") }) {
 		return "" // the cause has been told
 	}
 	for _, target := range slices.Sorted(maps.Keys(p.visits)) {

@@ -1,7 +1,6 @@
 package httpproxy
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,11 +10,14 @@ import (
 
 	"keygrant/internal/deliver/httpproxy/limits"
 	"keygrant/internal/deliver/httpproxy/sigv4"
+	"keygrant/internal/redact/keyshape"
 )
 
 func bind(s Secret) (*bound, error) {
 	uses, err := limits.New(s.Allow, s.ReadOnly)
-	return &bound{Secret: s, placeholder: Placeholder(s.Value), limits: uses, signsOnly: isAWSKey(s)}, errors.Join(err, CheckValue(s.Value))
+	b := &bound{Secret: s, placeholder: Placeholder(s.Value), kind: keyshape.KindOf(s.Value), signsOnly: isAWSKey(s)}
+	b.limits = uses.Withholding(b.kind.CredentialRoutes)
+	return b, errors.Join(err, CheckValue(s.Value))
 }
 
 // A use is what one request does with the secrets.
@@ -49,8 +51,16 @@ func (p *Proxy) admit(r *http.Request, target string) (*use, error) {
 		} else if carries {
 			u.carried = append(u.carried, s)
 		}
+		if stray := slices.DeleteFunc(s.headersHolding(r.Header), s.goesIn); len(stray) > 0 {
+			p.note(p.scrub(fmt.Sprintf("%s, so %s got the placeholder there. For the raw value, %s", s.keptOutOf(stray[0]), r.Host, s.rawAdvice())))
+		}
 	}
 	for _, s := range u.carried {
+		if slices.ContainsFunc(s.headersHolding(r.Header), s.goesIn) {
+			if err := s.checkAlone(r.Header, u.carried); err != nil {
+				return nil, err
+			}
+		}
 		if err := s.limits.Check(r); err != nil {
 			return nil, s.overLimit(r, err)
 		}
@@ -68,7 +78,8 @@ func (p *Proxy) admit(r *http.Request, target string) (*use, error) {
 func (u *use) carries(r *http.Request, s *bound) (bool, error) {
 	inQuery, inPath := s.in(r.URL.RawQuery), s.in(r.URL.Path) || strings.Contains(strings.ToLower(r.Host), strings.ToLower(s.placeholder))
 	inBody := s.in(u.body)
-	sent := inQuery || inPath || inBody || s.inHeaders(r.Header)
+	headers := s.headersHolding(r.Header)
+	sent := inQuery || inPath || inBody || headers != nil
 	var err error
 	switch {
 	case !sent && s != u.signer:
@@ -90,7 +101,8 @@ func (u *use) carries(r *http.Request, s *bound) (bool, error) {
 	case s.lease.Err() != nil:
 		err = refusal(s.Name + " was revoked after this command started: run it again")
 	}
-	return true, err
+	swapped := inQuery || inBody || slices.ContainsFunc(headers, s.goesIn)
+	return swapped || s == u.signer, err
 }
 
 // complete is the only place where a bound value goes into a request, or signs one.
@@ -111,19 +123,24 @@ func (u *use) complete(out *http.Request) {
 
 // overLimit explains a request that the secret's limits do not allow.
 func (s *bound) overLimit(r *http.Request, why error) error {
-	return refusal(fmt.Sprintf("%s may not be used for %.20s %s%.150s: %v. The user can change its limits with `keygrant set %[1]s --keep`. It is %[6]s",
-		s.Name, r.Method, r.Host, r.URL.EscapedPath(), why, limits.Describe(s.Allow, s.ReadOnly)))
+	text := fmt.Sprintf("%s may not be used for %.20s %s%.150s: %v", s.Name, r.Method, r.Host, r.URL.EscapedPath(), why)
+	withheld, isWithheld := errors.AsType[*limits.CredentialError](why)
+	switch {
+	case isWithheld && s.Allow == nil:
+		text += fmt.Sprintf(". The user can allow it with `keygrant set %s --keep --allow '* /*' --allow '%s'`", s.Name, withheld.Rule)
+	case isWithheld:
+		text += fmt.Sprintf(". The user can repeat its rules with `keygrant set %s --keep`, and add `--allow '%s'`", s.Name, withheld.Rule)
+	case s.limits.Any():
+		text += fmt.Sprintf(". The user can change its limits with `keygrant set %s --keep`", s.Name)
+	}
+	if s.limits.Any() {
+		text += ". It is " + limits.Describe(s.Allow, s.ReadOnly)
+	}
+	return refusal(text)
 }
 
 func (s *bound) misplaced(where, advice string) error {
 	return refusal(fmt.Sprintf("the placeholder for %s was in %s. Its value goes only into the headers of HTTPS requests to %s%s", s.Name, where, strings.Join(s.Hosts, ", "), advice))
-}
-
-// basic returns the decoded credentials of a Basic header.
-func basic(value string) (string, bool) {
-	scheme, encoded, _ := strings.Cut(value, " ")
-	decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(encoded))
-	return string(decoded), err == nil && strings.EqualFold(scheme, "Basic")
 }
 
 // in reports whether the placeholder is in text, as it is or percent-encoded.
@@ -131,27 +148,8 @@ func (s *bound) in(text string) bool {
 	return strings.Contains(text, s.placeholder) || strings.Contains(text, url.QueryEscape(s.placeholder))
 }
 
-func (s *bound) inHeaders(header http.Header) bool {
-	for _, values := range header {
-		for _, value := range values {
-			if credentials, ok := basic(value); strings.Contains(value, s.placeholder) || ok && strings.Contains(credentials, s.placeholder) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 func (s *bound) swap(out *http.Request) {
-	for _, values := range out.Header {
-		for i, value := range values {
-			if credentials, ok := basic(value); ok && strings.Contains(credentials, s.placeholder) {
-				values[i] = "Basic " + base64.StdEncoding.EncodeToString([]byte(strings.ReplaceAll(credentials, s.placeholder, s.Value)))
-			} else {
-				values[i] = strings.ReplaceAll(value, s.placeholder, s.Value)
-			}
-		}
-	}
+	s.swapHeaders(out.Header)
 	if escaped := url.QueryEscape(s.Value); s.Query {
 		out.URL.RawQuery = strings.NewReplacer(s.placeholder, escaped, url.QueryEscape(s.placeholder), escaped).Replace(out.URL.RawQuery)
 	}

@@ -45,6 +45,14 @@ func (t *Target) Open(secrets map[string]httpproxy.Secret, config httpproxy.Conf
 	for _, h := range t.headers {
 		header.Set(h.name, h.value.expand(valueOf))
 	}
+	for _, s := range config.Secrets {
+		if s.Hosts == nil {
+			continue
+		}
+		if err := s.PermitsHeaders(header, config.Secrets); err != nil {
+			return nil, err
+		}
+	}
 	sender, err := httpproxy.NewSender(config, hostAndPort(u), t.Plain)
 	return &Transport{url: u, header: header, sender: sender}, err
 }

@@ -26,14 +26,14 @@ func (b Binding) IsDefault() bool { return b.Hosts != nil && b.WhyNot == "" }
 
 // For returns the binding for a secret.
 func For(name, value string) (b Binding) {
-	known := keyshape.Find(value)
+	known := keyshape.KindOf(value)
 	switch {
 	case postgres.IsURL(value):
 		b = forDatabase(value)
 	case strings.HasSuffix(name, "AWS_SECRET_ACCESS_KEY"):
 		b = Binding{Kind: "an AWS secret key", Hosts: []string{"*.amazonaws.com"}, WhyNot: "a bound key cannot presign URLs"}
-	case len(known) == 1 && known[0].Start == 0 && known[0].End == len(value) && known[0].Hosts != nil:
-		b = Binding{Kind: known[0].Name, Hosts: known[0].Hosts}
+	case known.Hosts != nil:
+		b = Binding{Kind: known.Name, Hosts: known.Hosts}
 	}
 	switch {
 	case b.Hosts == nil:

@@ -9,34 +9,34 @@ import (
 // A Kind is a well-known form of key.
 type Kind struct {
 	Name string
-	// Hosts are where it is meant to go. They are nil unless a server simply sends it in a header.
-	Hosts []string
+	// Provider is zero unless a server simply sends the key in a header.
+	Provider
 	// prefixes lists the ways that it begins, and rest is a pattern for what follows.
 	// A group in rest is more that all such keys share.
 	prefixes, rest string
 }
 
 var kinds = []Kind{
-	{"a Stripe key", []string{"api.stripe.com", "files.stripe.com", "connect.stripe.com", "meter-events.stripe.com"}, "sk_live_ sk_test_ rk_live_ rk_test_", `\w{16,}`},
-	{"an Anthropic key", []string{"api.anthropic.com"}, "sk-ant-", `(\w+-)[\w-]{20,}`},
-	{"an OpenRouter key", []string{"openrouter.ai"}, "sk-or-v1-", `\w{20,}`},
-	{"an OpenAI key", []string{"api.openai.com"}, "sk-proj- sk-svcacct- sk-admin-", `[\w-]{20,}`},
-	{"an API key", nil, "sk-", `[A-Za-z0-9]{32,}`},
-	{"a GitHub token", []string{"github.com", "*.github.com", "raw.githubusercontent.com", "api.githubcopilot.com"}, "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", `\w{30,}`},
-	{"a GitLab token", []string{"gitlab.com"}, "glpat-", `[\w.-]{20,}`},
-	{"a Slack token", []string{"slack.com", "files.slack.com"}, "xoxa- xoxb- xoxp- xapp-", `[\w-]{20,}`},
-	{"a SendGrid key", []string{"api.sendgrid.com"}, "SG.", `[\w-]{20,}\.[\w-]{20,}`},
-	{"a Hugging Face token", []string{"huggingface.co", "*.huggingface.co"}, "hf_", `[A-Za-z0-9]{30,}`},
-	{"an npm token", []string{"registry.npmjs.org"}, "npm_", `[A-Za-z0-9]{30,}`},
-	{"a Groq key", []string{"api.groq.com"}, "gsk_", `[A-Za-z0-9]{30,}`},
-	{"a Linear key", []string{"api.linear.app"}, "lin_api_", `[A-Za-z0-9]{30,}`},
-	{"a Notion token", []string{"api.notion.com"}, "ntn_", `[A-Za-z0-9]{30,}`},
-	{"a DigitalOcean token", []string{"api.digitalocean.com"}, "dop_v1_ doo_v1_ dor_v1_", `[a-f0-9]{40,}`},
-	{"a Google API key", nil, "AIza", `[\w-]{34}(?:\w\b|-)`},
-	{"an AWS access key", nil, "AKIA ASIA", `[A-Z0-9]{16}\b`},
-	{"a webhook's signing secret", nil, "whsec_", `[A-Za-z0-9+/]{20,}`},
-	{"a Slack webhook", nil, "https://hooks.slack.com/", `[\w/]{20,}`},
-	{"a private key", nil, "BEGIN", `( [A-Z ]{0,20}PRIVATE KEY-----)` + lineEnd + `[\w+/]{20,}=*(?:` + lineEnd + `[\w+/]{60,}=*)*` +
+	{"a Stripe key", stripe, "sk_live_ sk_test_ rk_live_ rk_test_", `\w{16,}`},
+	{"an Anthropic key", anthropic, "sk-ant-", `(\w+-)[\w-]{20,}`},
+	{"an OpenRouter key", openRouter, "sk-or-v1-", `\w{20,}`},
+	{"an OpenAI key", openAI, "sk-proj- sk-svcacct- sk-admin-", `[\w-]{20,}`},
+	{"an API key", Provider{}, "sk-", `[A-Za-z0-9]{32,}`},
+	{"a GitHub token", gitHub, "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", `\w{30,}`},
+	{"a GitLab token", gitLab, "glpat-", `[\w.-]{20,}`},
+	{"a Slack token", slack, "xoxa- xoxb- xoxp- xapp-", `[\w-]{20,}`},
+	{"a SendGrid key", sendGrid, "SG.", `[\w-]{20,}\.[\w-]{20,}`},
+	{"a Hugging Face token", huggingFace, "hf_", `[A-Za-z0-9]{30,}`},
+	{"an npm token", npm, "npm_", `[A-Za-z0-9]{30,}`},
+	{"a Groq key", groq, "gsk_", `[A-Za-z0-9]{30,}`},
+	{"a Linear key", linear, "lin_api_", `[A-Za-z0-9]{30,}`},
+	{"a Notion token", notion, "ntn_", `[A-Za-z0-9]{30,}`},
+	{"a DigitalOcean token", digitalOcean, "dop_v1_ doo_v1_ dor_v1_", `[a-f0-9]{40,}`},
+	{"a Google API key", Provider{}, "AIza", `[\w-]{34}(?:\w\b|-)`},
+	{"an AWS access key", Provider{}, "AKIA ASIA", `[A-Z0-9]{16}\b`},
+	{"a webhook's signing secret", Provider{}, "whsec_", `[A-Za-z0-9+/]{20,}`},
+	{"a Slack webhook", Provider{}, "https://hooks.slack.com/", `[\w/]{20,}`},
+	{"a private key", Provider{}, "BEGIN", `( [A-Z ]{0,20}PRIVATE KEY-----)` + lineEnd + `[\w+/]{20,}=*(?:` + lineEnd + `[\w+/]{60,}=*)*` +
 		`(?:(?:` + lineEnd + `[\w+/]+=*)?` + lineEnd + `-----END [A-Z ]*KEY-----)?`},
 }
 

@@ -5,11 +5,14 @@
 package limits
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+
+	"keygrant/internal/redact/keyshape"
 )
 
 // gitFetch ends the path to which git POSTs in order to read.
@@ -19,6 +22,8 @@ const gitFetch = "/git-upload-pack"
 type Limits struct {
 	rules    []Rule
 	readOnly bool
+	// withheld are refused unless a rule names them.
+	withheld []route
 }
 
 // New returns limits under which a request must match one of the rules, if there are any, and also be a read if readOnly is set.
@@ -34,11 +39,18 @@ func New(rules []string, readOnly bool) (Limits, error) {
 	return l, nil
 }
 
-// Any reports whether anything is limited.
+// Any reports whether the person has limited anything.
 func (l Limits) Any() bool { return l.readOnly || l.rules != nil }
 
 // Covers reports whether the rules are sure to allow all that rule does.
 func (l Limits) Covers(rule Rule) bool {
+	// The key is not known here, so any provider's routes count.
+	for _, withheld := range parseRoutes(keyshape.CredentialRoutes()) {
+		coversByName := func(r Rule) bool { return r.names(withheld) && r.Covers(rule) }
+		if rule.names(withheld) && !slices.ContainsFunc(l.rules, coversByName) {
+			return false
+		}
+	}
 	return l.rules == nil || slices.ContainsFunc(l.rules, func(r Rule) bool { return r.Covers(rule) })
 }
 
@@ -55,7 +67,9 @@ func Describe(rules []string, readOnly bool) string {
 }
 
 // Check returns the reason that the head of r is not allowed, if there is one.
-func (l Limits) Check(r *http.Request) error {
+func (l Limits) Check(r *http.Request) error { return cmp.Or(l.checkRules(r), l.checkWithheld(r)) }
+
+func (l Limits) checkRules(r *http.Request) error {
 	if !l.Any() {
 		return nil
 	}
@@ -92,12 +106,16 @@ func (l Limits) checkMethod(r *http.Request, method reading) error {
 		switch {
 		case l.allows(method.text, path.text):
 		case climbs(path.text):
-			return fmt.Errorf("%sservers differ on where a path with dot segments, control characters or broken UTF-8 leads", path.cause())
+			return errClimbs(path)
 		default:
 			return fmt.Errorf("%s%sno rule allows %.20s %.200s", method.cause(), path.cause(), method.text, path.text)
 		}
 	}
 	return nil
+}
+
+func errClimbs(path reading) error {
+	return fmt.Errorf("%sservers differ on where a path with dot segments, control characters or broken UTF-8 leads", path.cause())
 }
 
 func (l Limits) allows(method, path string) bool {

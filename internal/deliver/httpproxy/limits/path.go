@@ -17,7 +17,7 @@ const maxDecodings = 8
 // with look-alike characters folded, and \ for /. What will not settle comes back as "..".
 func loosest(text string) string {
 	for range maxDecodings {
-		next := norm.NFKC.String(unescape(text))
+		next := decodeOnce(text)
 		if next == text {
 			return strings.ReplaceAll(text, `\`, "/")
 		}
@@ -25,6 +25,8 @@ func loosest(text string) string {
 	}
 	return "/../"
 }
+
+func decodeOnce(text string) string { return norm.NFKC.String(unescape(text)) }
 
 // unescape decodes %XX and IIS's %uXXXX, and leaves a stray % as it is.
 func unescape(text string) string {

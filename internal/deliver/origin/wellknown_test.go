@@ -1,0 +1,38 @@
+package origin
+
+import (
+	"strings"
+	"testing"
+
+	"keygrant/internal/deliver/httpproxy"
+)
+
+func TestABoundWellKnownKeyGoesOnlyIntoItsProvidersHeader(t *testing.T) {
+	const token = "ghp_madeUp0123456789madeUp0123456789abcd"
+	hosts := []string{"mcp.localhost"}
+	for _, c := range []struct {
+		secret     httpproxy.Secret
+		path, want string
+		headers    []string
+	}{
+		{secret: httpproxy.Secret{Value: token, Hosts: hosts}, headers: []string{"Authorization: Bearer $T"}},
+		{secret: httpproxy.Secret{Value: token}, headers: []string{"User-Agent: $T"}},
+		{secret: httpproxy.Secret{Value: "another-shape-0123", Hosts: hosts}, headers: []string{"User-Agent: $T"}},
+		{secret: httpproxy.Secret{Value: token, Hosts: hosts}, headers: []string{"User-Agent: $T"}, want: "not put into the header User-Agent"},
+		{secret: httpproxy.Secret{Value: token, Hosts: hosts}, headers: []string{"Authorization: Bearer theirs $T"}, want: "only credential"},
+		{secret: httpproxy.Secret{Value: token, Hosts: hosts}, headers: []string{"Authorization: $T"}, path: "/user/keys", want: "outlast"},
+	} {
+		target, err := Parse("https://mcp.localhost"+c.path, c.headers)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.secret.Name = "T"
+		got := ""
+		if _, err := target.Open(map[string]httpproxy.Secret{"T": c.secret}, httpproxy.Config{}); err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") || strings.Contains(got, token) {
+			t.Errorf("%q: got %q", c.headers, got)
+		}
+	}
+}
