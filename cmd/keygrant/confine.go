@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"slices"
 
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
@@ -45,7 +46,7 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 		note("confinement is %s", level.Describe())
 	}
 	// The relay outlasts a Ctrl-C, which the agent may only take as a key.
-	address, err := relay.Listen(context.WithoutCancel(ctx), a.serverFor)
+	address, err := relay.Listen(context.WithoutCancel(ctx), func(r relay.Request) (*exec.Cmd, error) { return a.serverFor(r, dir) })
 	if err != nil {
 		return err
 	}
@@ -55,13 +56,13 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 
 // serverFor returns the server that confined code asks for. It runs with this process's
 // environment, and reads the request from a pipe, since nothing in that can be trusted.
-func (a *app) serverFor(request relay.Request) (*exec.Cmd, error) {
+func (a *app) serverFor(request relay.Request, agentDir string) (*exec.Cmd, error) {
 	role := "mcp"
 	if request.Command != nil || request.URL != "" {
 		role = "wrap"
 	}
 	cmd := tether.Helper("keygrant", "--home", a.broker.Home, role)
-	cmd.Dir, cmd.Env = request.Dir, a.environ
+	cmd.Dir, cmd.Env = request.Dir, append(slices.Clip(a.environ), confine.AgentDirVariable+"="+agentDir)
 	if role == "mcp" {
 		return cmd, nil
 	}

@@ -31,9 +31,16 @@ type Spec struct {
 	dirs []string
 }
 
+// AgentDirVariable tells a server that was started for a confined agent where that agent was started.
+// The server's own directory is the choice of confined code. It can only add to what is guarded.
+const AgentDirVariable = "KEYGRANT_AGENT_DIR"
+
 // For returns the Spec for this user, going by this process's own environment. Code that runs in
-// dirs cannot change the agents' configs there.
+// dirs cannot change the agents' configs there, nor in the directory that AgentDirVariable names.
 func For(level Level, home string, dirs ...string) Spec {
+	if dir := os.Getenv(AgentDirVariable); dir != "" {
+		dirs = append(slices.Clip(dirs), dir)
+	}
 	user, _ := os.UserHomeDir()
 	s := Spec{Level: level, Home: home, User: os.Geteuid(), Group: os.Getegid(), Files: FileDirs(), dirs: dirs}
 	s.Hidden = Keyrings(user)
