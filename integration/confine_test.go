@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -41,7 +42,8 @@ func asAUser(t *testing.T) bool {
 	self, _ := os.Executable()
 	w.shell(fmt.Sprintf("cp %q test && cp -r %q . && chown -R %d:%[3]d .. && chmod a+rx %q", self, mustAbs(t, "testdata"), daemon, filepath.Dir(binary))).exits(0)
 	cmd := exec.Command(w.path("test"), "-test.v", "-test.run", "^"+t.Name()+"$")
-	cmd.Dir, cmd.Env = w.dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin", "CI=" + os.Getenv("CI"), builtVariable + "=" + filepath.Dir(binary)}
+	path := cmp.Or(os.Getenv("KEYGRANT_TEST_PATH"), "/usr/local/bin:/usr/bin:/bin") // that user cannot enter root's directories
+	cmd.Dir, cmd.Env = w.dir, []string{"PATH=" + path, "CI=" + os.Getenv("CI"), builtVariable + "=" + filepath.Dir(binary)}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: daemon, Gid: daemon}}
 	out, err := cmd.CombinedOutput()
 	if err != nil {

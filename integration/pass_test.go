@@ -57,6 +57,7 @@ func TestThePassButtonAllowsNothingByItself(t *testing.T) {
 }
 
 func TestApproveGivesAPassAndANote(t *testing.T) {
+	need(t, "node")
 	w := server(t)
 	w.write(".env", "API_KEY="+value+"\n")
 	w.terminal("import", "--yes").approves().exits(0)
