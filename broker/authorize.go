@@ -8,6 +8,7 @@ import (
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/pass"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 )
@@ -16,7 +17,7 @@ import (
 type Action interface {
 	Scope() Scope
 	// Prompt is called only if a person is to be asked. It also returns the pass that the prompt offers, if any.
-	Prompt(context.Context) (approval.Prompt, *grant.Pass, error)
+	Prompt(context.Context) (approval.Prompt, *pass.Pass, error)
 	// Recheck is called after an Allow. It returns an error if the prompt no longer tells the truth.
 	Recheck(context.Context) error
 }
@@ -50,7 +51,7 @@ func (b *Broker) Authorize(ctx context.Context, action Action) (*Approval, error
 	}
 	b.keeper.Scrub(sealed, &scope.Trail.Request.Command, &scope.Trail.Request.Reason)
 	q := &ask.Question{Caller: scope.Caller, Trail: scope.Trail, Subject: scope.Grant.Key.Subject, Use: scope.Use, Route: scope.Route}
-	q.Covered = func() bool { return b.grants.Covers(scope.Grant) }
+	q.Covered = func() bool { return b.grants.CheckPasses(scope.Grant.Command) == nil }
 	if q.Prompt, q.Pass, err = action.Prompt(ctx); err != nil {
 		return nil, err
 	}

@@ -5,40 +5,34 @@ import (
 	"errors"
 	"fmt"
 
-	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/pass"
+	"keygrant/internal/command/findings"
 	"keygrant/internal/run/confine"
 )
 
-// underPass returns the command as a pass sees it, or nil if it asks whatever passes there are.
-func (c *command) underPass() *grant.Command {
-	p := c.plan
-	if p.BarsPass() != nil {
-		return nil
-	}
-	return &grant.Command{
-		Project: p.Place.Project, Dir: p.Dir, Env: p.Place.Env, Entries: p.Entries, Limit: p.PassLimit,
-		Ordinary: func() bool { return c.review().Ordinary() && !c.broker.asker.Denied(p.Text) },
+// forPass returns the command as package pass looks at it.
+func (c *command) forPass() *pass.Command {
+	return &pass.Command{
+		Plan: c.plan, Policy: c.ruling,
+		Report:    func() findings.Report { return c.review().Report },
+		WasDenied: func() bool { return c.broker.asker.Denied(c.plan.Text) },
 	}
 }
 
 // offerPass returns the pass that the command's prompt offers, or why it offers none.
-func (c *command) offerPass(ctx context.Context) (*grant.Pass, error) {
-	b, p := c.broker, c.plan
-	if err := p.BarsPass(); err != nil {
+func (c *command) offerPass(ctx context.Context) (*pass.Pass, error) {
+	b := c.broker
+	if err := b.grants.CheckPasses(c.forPass()); errors.Is(err, pass.ErrUnusual) {
 		return nil, err
 	}
-	if b.grants.HasPass(c.underPass()) {
-		return nil, errors.New("the agent has one already, which this command is too unusual for")
+	offer, err := pass.Offer(c.forPass())
+	if err != nil || b.passConfinement.Load() != nil {
+		return offer, err
 	}
-	if c.review().Destructive {
-		return nil, errors.New("the command looks destructive")
+	level, err := confine.ForPasses(ctx, b.Home)
+	if err != nil {
+		return nil, fmt.Errorf("commands cannot be confined well enough: %w", err)
 	}
-	if b.passConfinement.Load() == nil {
-		level, err := confine.ForPasses(ctx, b.Home)
-		if err != nil {
-			return nil, fmt.Errorf("commands cannot be confined well enough: %w", err)
-		}
-		b.passConfinement.Store(&level)
-	}
-	return b.rules.PassAt(ctx, p)
+	b.passConfinement.Store(&level)
+	return offer, nil
 }

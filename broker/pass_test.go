@@ -4,8 +4,10 @@ package broker_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -81,13 +83,15 @@ func (p *process) passes(r broker.Request) {
 
 func drawn(r approval.Request) string {
 	rows, _ := r.Layout(approval.Screen{Widths: []int{500}, Rows: 500})
-	return approval.Draw(rows, "", approval.Row.String)
+	return regexp.MustCompile(`: +`).ReplaceAllString(approval.Draw(rows, "", approval.Row.String), ": ")
 }
 
 func TestAPassCoversWhatItsPromptNamesAndNoMore(t *testing.T) {
 	p := shop(t)
-	has(t, drawn(p.prompt(p.agent("app --help")).Pass.Request), "shop, development for an hour", "Real values: A_KEY, BASE_KEY\n", "Used unseen: B at api.example\n", "network")
-	p.getsPass()
+	has(t, drawn(p.prompt(p.agent("app --help", with("B", "A_KEY"))).Pass.Request), "for an hour", "Project: shop, at ", "Environment: development\n",
+		"Real values: A_KEY, BASE_KEY\n", "Shared, placeholder only: B at api.example\n", "network")
+	p.dialog.will(givePass)
+	p.passes(p.agent("app --version", with("B", "A_KEY")))
 	p.passes(p.agent("app a | tail -30"))
 	p.passes(p.agent("app 'José' && echo ✓ http://www.w3.org/2000/svg"))
 	p.passes(p.agent(`curl -u "$B" https://api.example/v1`, with("B")))
@@ -182,8 +186,9 @@ func TestNoPassIsOffered(t *testing.T) {
 	offersNone(p, p.agent("app 10"), "the policy")
 	offersNone(p, p.agent("app 12", func(r *broker.Request) { r.Dir = filepath.Join(p.dir, "web") }), "the policy")
 	p.config("")
-	p.write(filepath.Join(p.dir, ".env.production"), "#BASE_KEY=keygrant://.env/BASE_KEY\n")
-	offersNone(p, p.agent("app 13"), "BASE_KEY is for production")
+	copied := filepath.Join(t.TempDir(), "shop")
+	must(t, os.CopyFS(copied, os.DirFS(p.dir)))
+	offersNone(p, p.agent("app 13", func(r *broker.Request) { r.Dir = copied }), "only a copy")
 }
 
 func TestAPolicyShortensAndEndsAPass(t *testing.T) {
@@ -202,7 +207,7 @@ func TestAPolicyShortensAndEndsAPass(t *testing.T) {
 func TestRevokingAnyOfItsSecretsEndsAPass(t *testing.T) {
 	p := shop(t)
 	node, _, _ := p.Parts()
-	for _, revocation := range []control.Revocation{{Secrets: []string{"B"}}, {Secrets: []string{"A_KEY"}}, {All: true}} {
+	for _, revocation := range []control.Revocation{{Secrets: []string{"BASE_KEY"}}, {Secrets: []string{"A_KEY"}}, {All: true}} {
 		p.getsPass()
 		if listed := node.Grants.List(); len(listed) != 1 || listed[0].Pass != "shop, development" {
 			t.Fatalf("the table holds %+v", listed)
@@ -221,7 +226,7 @@ func TestEachCommandUnderAPassIsAuditedWhole(t *testing.T) {
 	p.endsWith("request pass exit")
 	records := p.records()
 	given := records[slices.IndexFunc(records, func(r audit.Record) bool { return r.Event == audit.Pass })]
-	if last := records[len(records)-3:]; last[0].Command != long || last[1].Detail != "given at "+given.Request || len(given.Secrets) != 3 {
+	if last := records[len(records)-3:]; last[0].Command != long || last[1].Detail != "given at "+given.Request || len(given.Secrets) != 2 {
 		t.Errorf("the log has %+v and %+v", given, last)
 	}
 }
@@ -247,7 +252,7 @@ func TestAPassAnswersTheRequestsThatWaitBehindIt(t *testing.T) {
 			t.Errorf("%s: got %v", c.script, err)
 		}
 		node, _, _ := p.Parts()
-		must(t, node.Grants.Write(t.Context(), control.Revocation{Secrets: []string{"B"}}))
+		must(t, node.Grants.Write(t.Context(), control.Revocation{Secrets: []string{"A_KEY"}}))
 	}
 	has(t, drawn(p.prompt(p.agent("sh x.sh"))), "x.sh (new)")
 }
@@ -282,4 +287,40 @@ func TestACommandUnderAPassIsLoggedWithoutItsOwnValue(t *testing.T) {
 	p.passes(p.agent("app --version", with("BASE_KEY")))
 	p.passes(p.agent("app "+typed, with("TYPED")))
 	p.logLacks(typed, "TYPED")
+}
+
+func TestASharedSecretJoinsAPassOnlyIfTheFirstCommandUsedIt(t *testing.T) {
+	p := shop(t)
+	p.getsPass()
+	p.asks(p.agent("npm publish", with("B")))
+
+	var names []string
+	for i := range 12 {
+		name := fmt.Sprintf("A_SHARED_TOKEN_WITH_A_LONG_NAME_%d", i)
+		p.set(admin.Secret{Name: name, Value: []byte(value + name), HostBinding: admin.HostBinding{Hosts: []string{"registry.example"}}})
+		names = append(names, name)
+	}
+	has(t, drawn(p.prompt(p.agent("app", with(names...))).Pass.Request), names...)
+}
+
+func TestTheConfigOfASecretsProjectCountsInAnyDirectory(t *testing.T) {
+	p := shop(t)
+	p.config("deny: [exec.BASE_KEY, exec.K]")
+	from := func(dir string) func(*broker.Request) { return func(r *broker.Request) { r.Dir = dir } }
+	web, elsewhere := filepath.Join(p.dir, "web"), t.TempDir()
+	p.refuses(p.agent("app", with("BASE_KEY"), from(web)), "refused by")
+	p.refuses(p.agent("app", with("K"), from(web)), "refused by")
+	p.refuses(p.agent("app", with("X=shop:.env/BASE_KEY"), from(elsewhere)), "refused by")
+	p.asks(p.agent("app", with("K", "shop:.env.test/A_KEY"), from(elsewhere)))
+
+	p.dialog.will(allow)
+	must(t, p.admin.Trust(t.Context(), p.dir, nil))
+	must(t, os.Remove(filepath.Join(p.dir, "keygrant.config.yaml")))
+	p.refuses(p.agent("app", with("BASE_KEY"), from(web)), "refused by")
+
+	p.config("tiers: {overrides: {exec.A_KEY: critical}}")
+	critical := p.agent("true", with("A_KEY"), from(web))
+	p.dialog.will(allow)
+	must(t, second(p.gets(critical)))
+	p.asks(critical)
 }

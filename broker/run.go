@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"sync"
 
-	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/plan"
 	"keygrant/broker/internal/prompt"
+	"keygrant/broker/internal/rules"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/internal/run"
@@ -22,7 +23,7 @@ import (
 type command struct {
 	broker *Broker
 	plan   *plan.Plan
-	route  ask.Route
+	ruling *rules.Ruling
 	trail  *audit.Trail
 	// review is made when it is first needed, which a granted command never is.
 	review func() *prompt.Review
@@ -40,9 +41,9 @@ func (c *command) Scope() Scope {
 		Use: keeper.Use{Catalog: p.Catalog, Entries: p.Entries, Managers: p.Managers, Env: r.OwnEnv},
 		Grant: grant.Scope{
 			Key:   grant.Key{Subject: grant.Subject{Text: p.Text, Dir: p.Dir, With: with}, Pin: p.Pinned.Hash},
-			Names: grant.NamesOf(p.Entries...), Repeatable: c.broker.Server && r.Wrap == "" && p.NoGrantReason == "", Command: c.underPass(),
+			Names: grant.NamesOf(p.Entries...), Repeatable: c.broker.Server && r.Wrap == "" && p.NoGrantReason == "", Command: c.forPass(),
 		},
-		Route: c.route, Caller: r.Caller, Trail: c.trail,
+		Route: c.ruling.Route, Caller: r.Caller, Trail: c.trail,
 	}
 }
 
@@ -50,16 +51,16 @@ func (c *command) seen() prompt.Seen {
 	return prompt.Seen{Home: c.broker.Home, Catalog: c.plan.Catalog, Keeper: c.broker.keeper}
 }
 
-func (c *command) Prompt(ctx context.Context) (p approval.Prompt, _ *grant.Pass, _ error) {
+func (c *command) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pass, _ error) {
 	asker := c.trail.Request.Asker
 	p.Request = c.review().Request(asker)
-	pass, whyNot := c.offerPass(ctx)
-	if pass != nil {
-		p.Pass = prompt.Pass(pass, asker)
+	offer, whyNot := c.offerPass(ctx)
+	if offer != nil {
+		p.Pass = prompt.Pass(offer, asker)
 	} else if c.broker.Server && c.plan.Request.Wrap == "" {
 		p.AddDetail("No pass is offered", whyNot.Error())
 	}
-	return p, pass, nil
+	return p, offer, nil
 }
 
 func (c *command) Recheck(ctx context.Context) error {
@@ -130,6 +131,9 @@ func (c *command) prepare(ctx context.Context, catalog *secrets.Catalog, r Reque
 		r.OnRead(Reading{Complete: c.plan.NoGrantReason == "", Unchanged: func(ctx context.Context) bool { return pinned.Recheck(ctx, store) == nil }})
 	}
 	c.review = sync.OnceValue(func() *prompt.Review { return prompt.NewReview(c.plan, c.seen().State) })
-	c.route, err = c.broker.rules.Tighten(ctx, c.plan)
+	c.ruling, err = c.broker.rules.ForCommand(ctx, c.plan)
+	if err == nil && c.ruling.AlwaysAsks != "" {
+		c.plan.NoGrantReason = "the policy has " + c.ruling.AlwaysAsks + " ask every time"
+	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/prompt"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
@@ -17,7 +18,7 @@ type toolCall struct{ scope Scope }
 
 func (t toolCall) Scope() Scope { return t.scope }
 
-func (t toolCall) Prompt(context.Context) (p approval.Prompt, _ *grant.Pass, err error) {
+func (t toolCall) Prompt(context.Context) (p approval.Prompt, _ *pass.Pass, err error) {
 	p.Request, err = prompt.Call(t.scope.Grant.Call, t.scope.Trail.Request.Dir, t.scope.Trail.Request.Asker)
 	return p, nil, err
 }

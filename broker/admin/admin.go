@@ -10,6 +10,7 @@ import (
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/peer"
 	"keygrant/broker/internal/rules"
 	"keygrant/internal/approval"
@@ -41,12 +42,12 @@ func New(b *broker.Broker) *Admin {
 type request struct {
 	scope  broker.Scope
 	prompt approval.Prompt
-	pass   *grant.Pass
+	pass   *pass.Pass
 }
 
 func (r *request) Scope() broker.Scope { return r.scope }
 
-func (r *request) Prompt(context.Context) (approval.Prompt, *grant.Pass, error) {
+func (r *request) Prompt(context.Context) (approval.Prompt, *pass.Pass, error) {
 	return r.prompt, r.pass, nil
 }
 

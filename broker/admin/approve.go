@@ -10,8 +10,8 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/internal/ask"
-	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/peer"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
@@ -45,7 +45,7 @@ func (a *Admin) Approve(ctx context.Context, pid int, id string) (err error) {
 	if use, err := answering(c, p, keeper.SignPass, offer.PassVersions); err != nil {
 		r.prompt.Pass = nil
 	} else if r.prompt.Pass != nil {
-		r.pass = &grant.Pass{Use: use}
+		r.pass = &pass.Pass{Use: use}
 	}
 
 	approved, err := a.authorizeWhileWaiting(ctx, r, p, id)

@@ -11,6 +11,7 @@ import (
 
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/pass"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/secrets"
@@ -51,7 +52,7 @@ type Question struct {
 	Use     keeper.Use
 	Route   Route
 	// Pass is what the prompt's pass is for, if it offers one.
-	Pass *grant.Pass
+	Pass *pass.Pass
 	// Covered reports whether a pass has come, since the question was put, that makes it needless.
 	Covered func() bool
 }

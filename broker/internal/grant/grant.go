@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/pass"
 	"keygrant/internal/audit"
 	"keygrant/internal/policy"
 	"keygrant/internal/sys/control"
@@ -43,8 +44,8 @@ type Scope struct {
 	Names []string
 	// Repeatable is set if an Allow holds for 15 minutes.
 	Repeatable bool
-	// Command is set for one that a pass could cover.
-	Command *Command
+	// Command is set for a request to run one.
+	Command *pass.Command
 	// Call is set for a call to a wrapped server.
 	Call *Call
 	// Harmless is set for a change to the store that neither loses, exposes nor loosens anything.
@@ -87,7 +88,7 @@ type grant struct {
 	stamp   stamp
 	life    time.Duration
 	// pass is set if it is one, and request is then the ID of the request that it was chosen at.
-	pass    *Pass
+	pass    *pass.Pass
 	request string
 	// The wall clock can be set back, and uptime can miss a paused virtual machine.
 	issued       time.Time
@@ -111,8 +112,8 @@ func (t *Table) Skip(ctx context.Context, s Scope, trail *audit.Trail) (sealed *
 	if g := t.grantFor(s); g != nil {
 		return g.sealed, true, trail.Add(audit.Record{Event: audit.Grant})
 	}
-	if g := t.passFor(s.Command); g != nil && s.Command.Ordinary() {
-		share := g.sealed.UnderPass(g.pass.Root, s.Command.Entries)
+	if g, err := t.passFor(s.Command); err == nil {
+		share := g.sealed.UnderPass(g.pass.Root, s.Command.Plan.Entries)
 		t.Keeper.Scrub(share, &trail.Request.Command, &trail.Request.Reason)
 		return share, true, trail.Add(audit.Record{Event: audit.Pass, Detail: "given at " + g.request})
 	}

@@ -9,8 +9,12 @@ import (
 	"time"
 
 	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/pass"
+	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
+	"keygrant/internal/command/findings"
 	"keygrant/internal/sys/control"
+	"keygrant/secrets"
 )
 
 // withGrant runs on a simulated clock. Adding to skew moves uptime apart from the wall clock.
@@ -76,15 +80,25 @@ func TestRevokingOneNameLeavesTheOthers(t *testing.T) {
 	})
 }
 
+type passLife time.Duration
+
+func (l passLife) PassLife() time.Duration        { return time.Duration(l) }
+func (passLife) LetsPassCover(secrets.Entry) bool { return true }
+
 func TestAPassLastsAnHourOrAsLongAsThePolicyNowAllows(t *testing.T) {
 	home := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		boot, grants := time.Now(), New(home, nil)
 		grants.uptime = func() time.Duration { return time.Since(boot) }
-		covers := func(limit time.Duration) bool {
-			return grants.Covers(Scope{Command: &Command{Dir: home, Limit: limit, Ordinary: func() bool { return true }}})
+		command := &pass.Command{
+			Plan:   &plan.Plan{Dir: home, Request: plan.Request{Server: true, Confined: true}},
+			Report: func() findings.Report { return findings.Report{} }, WasDenied: func() bool { return false },
 		}
-		_, err := grants.GivePass(&Pass{Root: home, Life: time.Hour}, Scope{Command: &Command{}}, audit.Open(home).Begin(audit.Record{}), &keeper.Sealed{})
+		covers := func(limit time.Duration) bool {
+			command.Policy = passLife(limit)
+			return grants.CheckPasses(command) == nil
+		}
+		_, err := grants.GivePass(&pass.Pass{Root: home, Life: time.Hour}, Scope{Command: command}, audit.Open(home).Begin(audit.Record{}), &keeper.Sealed{})
 		time.Sleep(time.Hour - time.Second)
 		if err != nil || !covers(time.Hour) || covers(59*time.Minute) {
 			t.Errorf("just short of an hour, it does not go by the limit (%v)", err)

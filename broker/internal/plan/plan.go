@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"keygrant/internal/approval"
@@ -98,9 +97,7 @@ type Plan struct {
 	Basis   *pin.Basis
 	// NoGrantReason says why an Allow cannot be repeated, if it cannot.
 	NoGrantReason string
-	// PassLimit is how long the policy lets a pass cover the command.
-	PassLimit time.Duration
-	Pinned    Pinned
+	Pinned        Pinned
 	// Creates is what Request.StoreAs returned.
 	Creates Created
 }

@@ -50,11 +50,6 @@ func reportOn(p *plan.Plan, seen findings.Memory) findings.Report {
 	return findings.Of(p.Text, p.Basis, p.Env, given, seen)
 }
 
-// Ordinary reports whether the command has no warning and names no new host.
-func (v *Review) Ordinary() bool {
-	return !v.NewHost && !v.HasWarning()
-}
-
 // Request words the prompt. Beside the command it shows what is new or dangerous, and the rest goes under Read.
 func (v *Review) Request(asker string) approval.Request {
 	p, r := v.plan, v.plan.Request

@@ -5,44 +5,58 @@ import (
 	"strings"
 	"time"
 
-	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/pass"
 	"keygrant/internal/approval"
 	"keygrant/internal/run/confine"
 )
 
-// Pass words the second prompt.
-func Pass(p *grant.Pass, asker string) *approval.Pass {
+// Pass words the second prompt. It promises only what confinement and the list of secrets enforce.
+func Pass(p *pass.Pass, asker string) *approval.Pass {
 	span := approval.Count(int(p.Life/time.Minute), "minute")
 	if p.Life == time.Hour {
 		span = "an hour"
 	}
-	var held, bound []string
-	var details []approval.Fact
+	q := approval.Request{Question: "Let this agent run commands for " + span + ", without asking?"}
+	q.AddFact("Project", p.ProjectName+", at "+p.Root)
+	if p.Env != "" {
+		q.AddFact("Environment", p.Env)
+	}
+	addPassSecrets(&q, p)
+	q.AddFact("Always asks", "for any other secret")
+	q.AddFact("Can write", "the project, temporary files and package caches")
+	q.AddFact("Blocked", "Docker's socket, ssh-agent, ~/.ssh and ~/.aws")
+	q.AddFact("Still open", confine.OpenUnderPass)
+	q.AddFact("Not prevented", "harm done with these secrets; only a command that looks harmful asks")
+	q.AddDetail("Starts", "now, with the command that you have just read")
+	q.AddDetail("Ends", "after "+span+", on keygrant revoke, or when the agent exits")
+	q.AddDetail("Given to", asker)
+	return &approval.Pass{Button: "Allow for " + span + "…", Request: q}
+}
+
+func addPassSecrets(q *approval.Request, p *pass.Pass) {
+	var held, bound, shared []string
 	for _, e := range p.Use.Entries {
-		if e.Hosts == nil {
+		where := e.Name + " at " + strings.Join(e.Hosts, " and ")
+		switch {
+		case e.Hosts == nil:
 			held = append(held, e.Name)
-		} else {
-			bound = append(bound, e.Name+" at "+strings.Join(e.Hosts, " and "))
+		case e.Owner.Project == "":
+			shared = append(shared, where)
+		default:
+			bound = append(bound, where)
 		}
 		if uses := limitsOf(e); uses != "" {
-			details = append(details, approval.Fact{Label: "Bound", Text: e.Label() + uses})
+			q.AddDetail("Bound", e.Label()+uses)
 		}
 	}
-	q := approval.Request{Question: "Let this agent run commands in " + p.Label + " for " + span + ", without asking?"}
 	if held != nil {
 		q.Warnings = []string{"Commands will hold real values, which the agent could read or send away if it tried."}
 		q.AddLongList("Real values", slices.Compact(slices.Sorted(slices.Values(held))))
 	}
 	if bound != nil {
-		q.AddList("Used unseen", slices.Compact(slices.Sorted(slices.Values(bound))))
+		q.AddList("Placeholder only", slices.Compact(slices.Sorted(slices.Values(bound))))
 	}
-	q.AddFact("Project", p.Root)
-	q.AddFact("Can write", "the project, temporary files and package caches, but no git hooks, git config or agents' settings")
-	q.AddFact("Shut", "Docker, ssh-agent, and credential files such as ~/.ssh and ~/.aws")
-	q.AddFact("Still open", confine.OpenUnderPass)
-	q.AddFact("Still asks", "for production, any other secret, a new host, or a command that looks destructive or has a warning")
-	q.AddFact("Starts", "now, with the command that you have just read")
-	q.AddFact("Ends", "after "+span+", on keygrant revoke, or when the agent exits")
-	q.Details = append(details, approval.Fact{Label: "Given to", Text: asker})
-	return &approval.Pass{Button: "Allow for " + span + "…", Request: q}
+	if shared != nil { // these reach beyond the project, so the list is never shortened
+		q.AddFact("Shared, placeholder only", strings.Join(shared, ", "))
+	}
 }

@@ -5,14 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
-	"time"
 
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
-	"keygrant/broker/internal/keeper"
-	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/policy"
 	"keygrant/internal/policy/config"
@@ -26,55 +21,6 @@ func denied(name, rule string) error {
 func routeOf(rules policy.Policy) (route ask.Route) {
 	route.Order, route.Patience = rules.Channels()
 	return route
-}
-
-// Tighten can only refuse a command, or take its grant or pass away. It returns where to ask.
-func (b *Book) Tighten(ctx context.Context, p *plan.Plan) (ask.Route, error) {
-	rules, err := b.In(ctx, p.Dir)
-	p.PassLimit = min(rules.PassLife(), b.passLifeAtRoot(ctx, p))
-	if err != nil || rules.Empty() {
-		return routeOf(rules), err
-	}
-	arguments, _ := json.Marshal(map[string]any{"command": p.Text, "cwd": p.Dir, "secrets": p.Names}) // it is plain data
-	for _, name := range p.Names {
-		call := policy.Call{Tool: policy.Tool{Server: policy.CommandServer, Name: name}, Agent: p.Request.Caller.Client, Arguments: arguments}
-		switch d := rules.Decide(ctx, call); {
-		case d.Action == policy.Deny:
-			return ask.Route{}, denied(call.FullName(), d.Rule)
-		case !d.Grant:
-			p.NoGrantReason = "the policy has " + name + " ask every time"
-			p.PassLimit = 0
-		}
-	}
-	return routeOf(rules), nil
-}
-
-// passLifeAtRoot has the config at the project's root count too, as a pass spans the project.
-func (b *Book) passLifeAtRoot(ctx context.Context, p *plan.Plan) time.Duration {
-	if !p.Request.Server || p.Dir == p.Place.Project.Root {
-		return math.MaxInt64
-	}
-	rules, err := b.In(ctx, p.Place.Project.Root)
-	if err != nil || slices.ContainsFunc(p.Names, func(name string) bool { return !rules.LetsPassCover(name) }) {
-		return 0
-	}
-	return rules.PassLife()
-}
-
-// PassAt returns the pass that a person could choose at a command, with the secrets that the policy lets it cover.
-func (b *Book) PassAt(ctx context.Context, p *plan.Plan) (*grant.Pass, error) {
-	rules, err := b.In(ctx, p.Place.Project.Root)
-	if err != nil {
-		return nil, err
-	}
-	entries, env, err := p.PassEntries(rules.LetsPassCover)
-	if err != nil {
-		return nil, err
-	}
-	return &grant.Pass{
-		Project: p.Place.Project.ID, Root: p.Place.Project.Root, Env: env, Label: p.Place.Label(env), Names: grant.NamesOf(entries...), Life: p.PassLimit,
-		Use: keeper.Use{Catalog: p.Catalog, Entries: entries, Managers: p.Managers, Env: p.Request.OwnEnv},
-	}, nil
 }
 
 // A ToolCall is a call to a tool of a wrapped server.

@@ -1,0 +1,201 @@
+// Package pass has every rule of a pass: [Offer] says what one may hold, and [Pass.Check] what it covers.
+// Each returns an error for whatever it cannot vouch for, and an error means a prompt.
+package pass
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/approval"
+	"keygrant/internal/command/findings"
+	"keygrant/internal/run/confine"
+	"keygrant/secrets"
+	"keygrant/secrets/varname"
+)
+
+// maxShared is the most text that the shared secrets and their hosts may take, as the prompt never shortens them.
+const maxShared = approval.MaxSubject / 2
+
+// A Pass lets one server run any ordinary command in one project, with the secrets that its prompt named.
+type Pass struct {
+	// ProjectID is empty for a project that has no secrets of its own.
+	ProjectID, ProjectName string
+	// Root is the checkout that commands may write to.
+	Root string
+	Env  string
+	Use  keeper.Use
+	Life time.Duration
+}
+
+// Label names the project and the environment.
+func (p *Pass) Label() string { return strings.TrimSuffix(p.ProjectName+", "+p.Env, ", ") }
+
+// A Policy is what the configs say of passes, for one command.
+type Policy interface {
+	// PassLife is how old a pass may be. It is 0 if they are forbidden.
+	PassLife() time.Duration
+	// LetsPassCover is false for a secret that takes a prompt each time.
+	LetsPassCover(secrets.Entry) bool
+}
+
+// A Command is a request to run one, with all that the rules look at.
+type Command struct {
+	Plan   *plan.Plan
+	Policy Policy
+	// Report reads the command. It is called only if all else passes.
+	Report func() findings.Report
+	// WasDenied reports whether the person has lately denied it.
+	WasDenied func() bool
+}
+
+// checkEligible returns an error if no pass may cover the command, whatever its text.
+func (c *Command) checkEligible() error {
+	p, r := c.Plan, c.Plan.Request
+	switch {
+	case !r.Server || r.Wrap != "":
+		return errors.New("only an agent's commands can have one")
+	case !r.Confined:
+		return errors.New("the command runs unconfined")
+	case len(r.Raw) > 0 || r.NoRedact:
+		return errors.New("the command wants a raw value")
+	case r.StoreAs != nil:
+		return errors.New("the command makes a new secret")
+	case varname.IsProduction(p.Place.Env) || p.UsesProduction():
+		return errors.New("the command is for production")
+	case c.Policy.PassLife() == 0:
+		return errors.New("the policy forbids it")
+	}
+	return nil
+}
+
+// Offer returns the pass that the person may choose at a command, or why there is none.
+func Offer(c *Command) (*Pass, error) {
+	if err := c.checkEligible(); err != nil {
+		return nil, err
+	}
+	p := c.Plan
+	project, stored := p.Place.Project, p.Catalog.Projects()[p.Place.Project.ID]
+	switch {
+	case !confine.CanHoldPass(project.Root):
+		return nil, fmt.Errorf("%s is not a project's directory", project.Root)
+	case stored.Root != "" && project.IsCopyOf(stored.Root):
+		return nil, errors.New("this directory is only a copy of the project")
+	case c.Report().Destructive:
+		return nil, errors.New("the command looks destructive")
+	}
+	env := p.Place.Env
+	for _, e := range p.Entries {
+		env = cmp.Or(env, e.Env())
+	}
+	entries, err := c.secretsFor(env)
+	if err != nil {
+		return nil, err
+	}
+	return &Pass{
+		ProjectID: project.ID, ProjectName: cmp.Or(stored.Name, filepath.Base(project.Root)), Root: project.Root,
+		Env: env, Life: c.Policy.PassLife(),
+		Use: keeper.Use{Catalog: p.Catalog, Entries: entries, Managers: p.Managers, Env: p.Request.OwnEnv},
+	}, nil
+}
+
+// secretsFor returns the command's own secrets, and the project's others that may join them.
+func (c *Command) secretsFor(env string) ([]secrets.Entry, error) {
+	shared := 0
+	for _, e := range c.Plan.Entries {
+		if err := c.checkSecret(e, env); err != nil {
+			return nil, fmt.Errorf("%s %w", e.Name, err)
+		}
+		if e.Owner.Project == "" {
+			shared += len(e.Name) + len(strings.Join(e.Hosts, " and "))
+		}
+	}
+	if shared > maxShared {
+		return nil, errors.New("the command has too many shared secrets to list")
+	}
+	return slices.DeleteFunc(c.Plan.Catalog.Entries(), func(e secrets.Entry) bool {
+		if has(c.Plan.Entries, e) {
+			return false
+		}
+		// A shared secret reaches beyond the project, and a password manager must give up only what was asked for.
+		if e.Owner.Project == "" || e.From != "" {
+			return true
+		}
+		return c.checkSecret(e, env) != nil
+	}), nil
+}
+
+// checkSecret returns an error, to follow the secret's name, if a pass for env may not hold it.
+func (c *Command) checkSecret(e secrets.Entry, env string) error {
+	switch {
+	case !c.Plan.Place.Owns(e):
+		return errors.New("belongs to another project")
+	case e.Owner.Project == "" && e.Hosts == nil:
+		return errors.New("is shared by all projects, and is not bound to hosts")
+	case e.Env() != "" && e.Env() != env:
+		return errors.New("is for another environment")
+	case e.IsProduction():
+		return errors.New("is for production")
+	case !c.Policy.LetsPassCover(e):
+		return errors.New("takes a prompt each time")
+	}
+	return nil
+}
+
+// ErrUnusual means that a pass has a command's place and secrets, but the command must be read.
+// Another pass would not cover it either.
+var ErrUnusual = errors.New("the current pass does not cover this command")
+
+// Check returns nil if the pass, at its present age, lets the command run without a prompt.
+func (p *Pass) Check(c *Command, age time.Duration) error {
+	if err := c.checkEligible(); err != nil {
+		return err
+	}
+	switch {
+	case age >= c.Policy.PassLife():
+		return errors.New("the pass is older than the policy allows")
+	case !p.contains(c.Plan):
+		return errors.New("the command is outside the pass's project")
+	// Another environment's plain settings could aim the same secrets at its servers. These two stay on the person's machine.
+	case !slices.Contains([]string{"", p.Env, "development", "test"}, c.Plan.Place.Env):
+		return errors.New("the command is for another environment")
+	}
+	for _, e := range c.Plan.Entries {
+		if !has(p.Use.Entries, e) {
+			return fmt.Errorf("%s is not in the pass", e.Name)
+		}
+	}
+	switch report := c.Report(); {
+	case report.HasWarning():
+		return fmt.Errorf("%w: it has a warning", ErrUnusual)
+	case report.NewHost:
+		return fmt.Errorf("%w: it names a new host", ErrUnusual)
+	case c.WasDenied():
+		return fmt.Errorf("%w: you denied it in the last hour", ErrUnusual)
+	}
+	return nil
+}
+
+// contains reports whether a command runs in the pass's checkout, and not in another one inside it.
+func (p *Pass) contains(command *plan.Plan) bool {
+	project := command.Place.Project
+	if project.IsMarked() && project.Root != p.Root {
+		return false
+	}
+	rel, err := filepath.Rel(p.Root, command.Dir)
+	if err != nil {
+		return false
+	}
+	return filepath.IsLocal(rel) && project.ID == p.ProjectID
+}
+
+// has reports whether entries has this very version of a secret.
+func has(entries []secrets.Entry, wanted secrets.Entry) bool {
+	return slices.ContainsFunc(entries, func(e secrets.Entry) bool { return e.Version() == wanted.Version() && e.ID() == wanted.ID() })
+}
