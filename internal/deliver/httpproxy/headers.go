@@ -15,6 +15,8 @@ const (
 	subprotocols = "Sec-Websocket-Protocol"
 	// minCredential is longer than the words that clients send where they have no credential, such as "x" or "dummy".
 	minCredential = 8
+	// minKey is shorter than any provider's key, and longer than a user name that stands in, such as git's.
+	minKey = 16
 )
 
 // basic returns the decoded credentials of a Basic header.
@@ -126,7 +128,7 @@ func (s *bound) keyIn(credential string) string {
 			return credential // a login, however short
 		case len(password) < minCredential || password == "x-oauth-basic":
 			return user
-		case s.kind.KeyIsUser || s.inValue(user) || keyshape.Find(user) != nil:
+		case s.kind.KeyIsUser && len(user) >= minKey, s.inValue(user), keyshape.Find(user) != nil:
 			return credential
 		}
 		return password

@@ -48,6 +48,7 @@ func TestAWellKnownKeyGoesOnlyWhereItsProviderTakesACredential(t *testing.T) {
 		{gitHubToken, []string{"Authorization", "Basic $K:$K"}, "Authorization", ""},
 		{stripeKey, []string{"Authorization", "Basic $K:"}, "Authorization", ""},
 		{stripeKey, []string{"Authorization", "Basic $K"}, "Authorization", ""},
+		{stripeKey, []string{"Authorization", "Basic x-access-token:$K"}, "Authorization", ""},
 		{openAIKey, []string{"Authorization", "Basic :$K"}, "Authorization", ""},
 		{openAIKey, []string{protocols, "realtime, openai-insecure-api-key.$K, openai-beta.realtime-v1"}, protocols, ""},
 		{gitLabToken, []string{"PRIVATE-TOKEN", "$K"}, "Private-Token", ""},
