@@ -119,6 +119,7 @@ func (b *Broker) Listen() { b.peers.Listen() }
 func (b *Broker) Close() {
 	b.asker.Wait()
 	b.peers.Close()
+	b.upgradeUnlocked(context.Background())
 }
 
 // Waiting returns how many of this process's requests wait for an answer.

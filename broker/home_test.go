@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	passphrase = "correct horse"
+	passphrase = "made-up passphrase"
 	value      = "k7Qz9wLp2xMadeUp4Tests"
 )
 

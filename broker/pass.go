@@ -26,8 +26,14 @@ func (c *command) offerPass(ctx context.Context) (*pass.Pass, error) {
 		return nil, err
 	}
 	offer, err := pass.Offer(c.forPass())
-	if err != nil || b.passConfinement.Load() != nil {
-		return offer, err
+	if err != nil {
+		return nil, err
+	}
+	if err := c.markProject(ctx); err != nil {
+		return nil, err
+	}
+	if b.passConfinement.Load() != nil {
+		return offer, nil
 	}
 	level, err := confine.ForPasses(ctx, b.Home)
 	if err != nil {

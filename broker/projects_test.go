@@ -230,9 +230,10 @@ func TestAValuePastedOverAReferenceReplacesTheSecret(t *testing.T) {
 
 func TestProductionIsUnmistakable(t *testing.T) {
 	p := newHome(t)
-	p.set(admin.Secret{Name: "SAID_KEY", Value: []byte(value), Production: new(true)})
+	p.set(admin.Secret{Name: "SAID_KEY", Value: []byte(value + "S"), Production: new(true)})
+	p.set(admin.Secret{Name: "OTHER", Value: []byte(value + "O")})
 	p.imports("shop", map[string]string{
-		".env": "DEV_KEY=dev-7x\nLIVE_KEY=sk_live_" + value, ".env.prod": "ENV_KEY=env-7x\nREFERRED_KEY=keygrant://K",
+		".env": "DEV_KEY=dev-7x\nLIVE_KEY=sk_live_" + value, ".env.prod": "ENV_KEY=env-7x\nREFERRED_KEY=keygrant://OTHER",
 	})
 	for name, isProduction := range map[string]bool{"DEV_KEY": false, "K": false, "LIVE_KEY": true, "ENV_KEY": true, "REFERRED_KEY": true, "SAID_KEY": true} {
 		p.given("true", naming(name))
@@ -342,7 +343,11 @@ func TestANewSecretTakesAnothersPlaceOnlyWithAnApproval(t *testing.T) {
 
 func TestWhatACommandCreatesIsOfItsEnvironment(t *testing.T) {
 	p := newHome(t)
-	p.imports("shop", map[string]string{".env": "A_KEY=base-7x\nLIVE_KEY=sk_live_" + value, ".env.staging": "S_KEY=staging-7x", ".env.production": "P_KEY=production-7x\nREFERRED=keygrant://K"})
+	p.set(admin.Secret{Name: "OTHER", Value: []byte(value + "O")})
+	p.imports("shop", map[string]string{
+		".env": "A_KEY=base-7x\nLIVE_KEY=sk_live_" + value, ".env.staging": "S_KEY=staging-7x",
+		".env.production": "P_KEY=production-7x\nREFERRED=keygrant://OTHER",
+	})
 	for i, c := range []struct {
 		change func(*broker.Request)
 		want   string

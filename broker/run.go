@@ -55,6 +55,9 @@ func (c *command) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pass, 
 	asker := c.trail.Request.Asker
 	p.Request = c.review().Request(asker)
 	offer, whyNot := c.offerPass(ctx)
+	if errors.Is(whyNot, secrets.ErrChanged) {
+		return p, nil, whyNot
+	}
 	if offer != nil {
 		p.Pass = prompt.Pass(offer, asker)
 	} else if c.broker.Server && c.plan.Request.Wrap == "" {
@@ -90,8 +93,15 @@ func (b *Broker) Run(ctx context.Context, r Request) (run.Exit, error) {
 		if err := c.prepare(ctx, catalog, r); err != nil {
 			return err
 		}
+		if err := c.markPlanned(ctx, catalog); err != nil {
+			return err
+		}
 		approved, err := b.Authorize(ctx, c)
 		if err != nil {
+			return err
+		}
+		if err := c.markApproved(ctx); err != nil {
+			approved.Done(err)
 			return err
 		}
 		if root := approved.PassRoot(); root != "" {

@@ -125,9 +125,9 @@ func (s *service) runWithSecrets(ctx context.Context, c *call, args runArguments
 			exit, err := s.broker.Run(ctx, request)
 			return exitOutcome(exit, limit), err
 		}
-		exit, label, err := s.admin.RunAndStore(ctx, request, args.StoreAs, launcher)
-		note := "its standard output is stored as " + label
-		if label == "" {
+		exit, stored, err := s.admin.RunAndStore(ctx, request, args.StoreAs, launcher)
+		note := "its standard output is stored as " + stored.Summary()
+		if stored.Name == "" {
 			note = "nothing was stored, and its standard output is withheld"
 		}
 		exit.Notes = append(exit.Notes, note)
@@ -151,8 +151,8 @@ type requestArguments struct {
 func (s *service) requestSecret(ctx context.Context, c *call, args requestArguments) (*mcp.CallToolResult, error) {
 	wait, _ := c.patience(nil)
 	return s.work(ctx, c, fmt.Sprintf("request %q %q %q", args.Name, args.Cwd, args.Env), wait, func(ctx context.Context, j *job) (outcome, error) {
-		label, err := s.admin.RequestSecret(ctx, args.Name, args.Description, admin.Where{Dir: args.Cwd, Env: args.Env}, c.caller(j, ""))
-		return outcome{text: "stored " + approval.Line(label) + ": use it with run_with_secrets"}, err
+		stored, err := s.admin.RequestSecret(ctx, args.Name, args.Description, admin.Where{Dir: args.Cwd, Env: args.Env}, c.caller(j, ""))
+		return outcome{text: "stored " + approval.Line(stored.Summary()) + "; use it with run_with_secrets"}, err
 	})
 }
 

@@ -21,7 +21,8 @@ import (
 
 const (
 	// Version 2 added projects. A store of version 1 has only shared secrets, and needs no other change.
-	formatVersion = 2
+	// Version 3 stores the production mark, which Draft.Mark gives to the secrets of an older store.
+	formatVersion = 3
 	maxStoreFile  = 256 << 20
 )
 
@@ -55,6 +56,8 @@ type contents struct {
 	Secrets   map[string]Entry   `json:"secrets"`
 	Projects  map[string]Project `json:"projects,omitempty"`
 	Records   map[string]Record  `json:"records,omitempty"`
+	// Marked is set once Draft.Mark has judged every secret. Version cannot say so, as it is not signed.
+	Marked bool `json:"marked,omitempty"`
 }
 
 // An Entry is what is known of a secret without the key.
@@ -71,8 +74,12 @@ type Entry struct {
 	Unlisted bool `json:"unlisted,omitempty"`
 	// Twins is alike in a project's secrets that came in together with one name and one value.
 	Twins string `json:"twins,omitempty"`
-	// Live is set, by Put, if the value has the shape of a key for production.
+	// Cleared is set if a person has taken the production mark off this value.
+	Cleared bool `json:"cleared,omitempty"`
+	// Live is what version 2 noted of a value with the shape of a key for production. It is only read.
 	Live bool `json:"live,omitempty"`
+	// presumed stands in for the production mark until an older store is upgraded.
+	presumed bool
 }
 
 // Version changes whenever the secret is stored again. It is empty for the zero Entry.
@@ -114,6 +121,9 @@ func parseDocument(data []byte) (document, error) {
 		entry.ProjectName = doc.Projects[entry.Owner.Project].Name
 		doc.Secrets[id] = entry
 	}
+	if !doc.Marked {
+		doc.presumeMarks()
+	}
 	return doc, nil
 }
 
@@ -148,6 +158,9 @@ type Catalog struct {
 
 // Exists reports whether the store has been created.
 func (c *Catalog) Exists() bool { return c.doc.ID != "" }
+
+// IsSame reports whether no change lies between c and other.
+func (c *Catalog) IsSame(other *Catalog) bool { return c.doc.Seal == other.doc.Seal }
 
 // IsEmpty reports whether the key protects nothing.
 func (c *Catalog) IsEmpty() bool { return len(c.doc.Secrets)+len(c.doc.Records) == 0 }

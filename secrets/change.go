@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
 )
 
@@ -20,6 +19,9 @@ type Draft struct {
 	doc    document
 	key    *Key
 	staged map[item][]byte
+	// values holds, by ID, those that the draft has stored or read. arrived has the IDs that were Put.
+	values  map[string][]byte
+	arrived map[string]bool
 }
 
 // Create sets up an empty store, unless another process just has. Values in
@@ -34,7 +36,7 @@ func (s *Store) Create(ctx context.Context, place Place, passphrase string) (*Ke
 			return ErrChanged
 		}
 		d := s.draft(c, nil)
-		d.doc.contents = contents{ID: newID(), Place: place, Secrets: map[string]Entry{}}
+		d.doc.contents = contents{ID: newID(), Place: place, Secrets: map[string]Entry{}, Marked: true}
 		if key, err = d.doc.setNewKey(passphrase); err != nil {
 			return err
 		}
@@ -74,6 +76,7 @@ func (s *Store) locked(ctx context.Context, do func(*Catalog) error) error {
 
 func (s *Store) draft(c *Catalog, key *Key) *Draft {
 	d := &Draft{store: s, before: c, doc: c.doc, key: key, staged: map[item][]byte{}}
+	d.values, d.arrived = map[string][]byte{}, map[string]bool{}
 	d.doc.Secrets, d.doc.Records = maps.Clone(c.doc.Secrets), map[string]Record{}
 	maps.Copy(d.doc.Records, c.doc.Records)
 	d.doc.Projects = map[string]Project{}
@@ -93,6 +96,12 @@ func (d *Draft) stage(data []byte) item {
 
 // Put stores value as the secret that entry describes.
 func (d *Draft) Put(entry Entry, value []byte) error {
+	d.arrived[entry.ID()], entry.Cleared = true, false
+	return d.Keep(entry, value)
+}
+
+// Keep is Put for the value that the secret has already, which Mark does not judge again.
+func (d *Draft) Keep(entry Entry, value []byte) error {
 	if len(value) > MaxValue {
 		return fmt.Errorf("the value of %s is over the limit of %d KiB", entry.Name, MaxValue>>10)
 	}
@@ -100,8 +109,9 @@ func (d *Draft) Put(entry Entry, value []byte) error {
 	if err != nil {
 		return err
 	}
-	entry.Item, entry.Live = d.stage(data), keyshape.IsLive(string(value))
-	d.doc.Secrets[entry.ID()] = entry
+	delete(d.staged, d.doc.Secrets[entry.ID()].Item)
+	entry.Item, entry.Live = d.stage(data), false
+	d.doc.Secrets[entry.ID()], d.values[entry.ID()] = entry, value
 	return nil
 }
 
@@ -127,7 +137,7 @@ func (d *Draft) Rekey(ctx context.Context, passphrase string) error {
 		if err != nil {
 			return err
 		}
-		if err := d.Put(sealed.Entry, value); err != nil {
+		if err := d.Keep(sealed.Entry, value); err != nil {
 			return err
 		}
 	}

@@ -99,11 +99,3 @@ func (e Entry) Label() string {
 	}
 	return e.Name + " (" + e.Whose() + ")"
 }
-
-// IsProduction reports whether the person, the value's shape, its name or its environment's says so.
-func (e Entry) IsProduction() bool {
-	words := strings.Split(strings.ToUpper(e.Name), "_")
-	at := slices.IndexFunc(words, func(word string) bool { return word == "PROD" || word == "PRODUCTION" })
-	isNamedSo := at == 0 || at > 0 && !slices.Contains([]string{"NON", "NOT", "PRE"}, words[at-1])
-	return e.Production || e.Live || isNamedSo || varname.IsProduction(e.Env())
-}

@@ -13,7 +13,7 @@ type Restrictions struct {
 	// From is a reference to a password manager. The stored value is then the reference too.
 	From string `json:"from,omitempty"`
 
-	// Production is the person's word that every prompt must say so.
+	// Production is the mark that makes every prompt say so, and keeps the secret out of every pass.
 	Production bool `json:"production,omitempty"`
 
 	// Hosts, if set, are the only ones that the value is sent to. A command gets a placeholder.

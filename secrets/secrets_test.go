@@ -202,7 +202,7 @@ func TestDamageIsNeverAFreshStart(t *testing.T) {
 		"":                 "damaged",
 		"{}":               "damaged",
 		good[:len(good)/2]: "damaged",
-		strings.Replace(good, `"version": 2`, `"version": 3`, 1): "newer keygrant",
+		strings.Replace(good, `"version": 3`, `"version": 4`, 1): "newer keygrant",
 		"remove it": "is missing",
 	} {
 		must(0, os.WriteFile(s.path(storeFile), []byte(content), 0o600))

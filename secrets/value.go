@@ -83,5 +83,5 @@ func (s *Store) FetchRemaining(ctx context.Context, c *Catalog, entries []Entry)
 
 func (s *Store) changedSince(c *Catalog) bool {
 	now, err := s.Catalog()
-	return err == nil && now.doc.Seal != c.doc.Seal
+	return err == nil && !now.IsSame(c)
 }

@@ -111,8 +111,8 @@ func (s Secret) loosenings(c *secrets.Catalog, entry secrets.Entry) (ways []stri
 	if how := loosening(old.Restrictions, entry.Restrictions); how != "" {
 		ways = append(ways, how)
 	}
-	if old.Production && !entry.IsProduction() {
-		ways = append(ways, "Prompts will no longer say that it is for production.")
+	if old.IsProduction() && !entry.IsProduction() {
+		ways = append(ways, "Prompts will no longer say that it is for production, and a pass may cover it.")
 	}
 	ways = append(ways, displacing(s.displaced(c, entry))...)
 	if entry.From == "" {

@@ -9,6 +9,7 @@ import (
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/marks"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/internal/sys/control"
@@ -26,10 +27,10 @@ type change struct {
 	input    *approval.Input
 	// localOnly is set if the change must be approved at this machine.
 	localOnly bool
-	// apply is given the values that the effect opens.
-	apply func(d *secrets.Draft, opened keeper.Values) error
-	// outcome, if set, gives records that only apply can know.
-	outcome func() []audit.Record
+	// apply, if set, does all but store secrets, which the effect lists.
+	apply func(d *secrets.Draft) error
+	// records, if set, gives those that can be known only with the key at hand, in place of the effect's.
+	records func(effect) []audit.Record
 }
 
 // An effect is what a change does, as a person is told.
@@ -39,15 +40,29 @@ type effect struct {
 	harmless bool
 	// distrust is set if the store was edited, and its trust records are to be dropped.
 	distrust bool
+	// puts are the secrets that it stores, and isBulk is set if a warning must say which it is about.
+	puts   []Secret
+	isBulk bool
+	// accepted are the warnings about those that an earlier prompt has shown.
+	accepted []string
+	// marks are the IDs of stored secrets that get the production mark.
+	marks []string
 	// opens are the secrets that are stored again with the value that they have.
 	opens   []secrets.Entry
 	records []audit.Record
 	revokes control.Revocation
 }
 
+// isAsShown reports whether a person would be told the same of both. A value may have been typed in between.
+func (e effect) isAsShown(shown effect) bool {
+	e.puts, shown.puts = nil, nil
+	return reflect.DeepEqual(e, shown)
+}
+
 // change makes a change, after an approval unless it is harmless and the key is at hand.
 func (a *Admin) change(ctx context.Context, ch change) error {
 	var shown effect
+	var revokes control.Revocation
 	var r *request
 	var approved *broker.Approval
 	err := a.store.Settled(func(c *secrets.Catalog) error {
@@ -55,18 +70,19 @@ func (a *Admin) change(ctx context.Context, ch change) error {
 		if err != nil {
 			return err
 		}
-		if approved == nil || !a.keeper.HasKey(c) || !reflect.DeepEqual(now, shown) {
+		if approved == nil || !a.keeper.HasKey(c) || !now.isAsShown(shown) {
 			approved.Done(secrets.ErrChanged) // an earlier Allow was for something else
 			shown, r = now, a.requestFor(ch, now, c)
 			if approved, err = a.broker.Authorize(ctx, r); err != nil {
 				return err
 			}
 		}
-		return a.commit(ctx, approved, ch, shown, r.scope.Trail)
+		revokes, err = a.commit(ctx, approved, ch, shown, r.scope.Trail)
+		return err
 	})
 	approved.Done(err)
-	if err == nil && (shown.revokes.All || len(shown.revokes.Secrets) > 0) {
-		_, err = a.peers.Revoke(ctx, shown.revokes)
+	if err == nil && (revokes.All || len(revokes.Secrets) > 0) {
+		_, err = a.peers.Revoke(ctx, revokes)
 	}
 	return err
 }
@@ -83,10 +99,13 @@ func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *request {
 	return r
 }
 
-// effectOn is ch.describe, allowing for a store that was edited: the change would
+// effectOn is ch.describe with the warnings for what it stores. It allows for a store that was edited: the change would
 // put keygrant's signature on those edits.
 func (a *Admin) effectOn(ctx context.Context, c *secrets.Catalog, ch change) (effect, error) {
 	e, err := ch.describe(c)
+	if err == nil {
+		err = a.judgePuts(c, &e)
+	}
 	if err == nil {
 		err = a.store.Verify(ctx, c)
 	}
@@ -98,11 +117,14 @@ func (a *Admin) effectOn(ctx context.Context, c *secrets.Catalog, ch change) (ef
 	return e, err
 }
 
-func (a *Admin) commit(ctx context.Context, approved *broker.Approval, ch change, expected effect, trail *audit.Trail) (err error) {
+// commit returns what the change revokes.
+func (a *Admin) commit(
+	ctx context.Context, approved *broker.Approval, ch change, expected effect, trail *audit.Trail,
+) (revokes control.Revocation, err error) {
 	var opened keeper.Values
 	if expected.opens != nil {
 		if opened, err = a.keeper.Open(approved); err != nil {
-			return err
+			return revokes, err
 		}
 	}
 	logged := false
@@ -111,7 +133,7 @@ func (a *Admin) commit(ctx context.Context, approved *broker.Approval, ch change
 		if err != nil {
 			return err
 		}
-		if !reflect.DeepEqual(now, expected) {
+		if !now.isAsShown(expected) {
 			return secrets.ErrChanged
 		}
 		if now.distrust {
@@ -119,12 +141,20 @@ func (a *Admin) commit(ctx context.Context, approved *broker.Approval, ch change
 				d.RemoveRecord(name)
 			}
 		}
-		if err := ch.apply(d, opened); err != nil {
+		if ch.apply != nil {
+			if err := ch.apply(d); err != nil {
+				return err
+			}
+		}
+		gained, err := applyPuts(ctx, d, now, opened)
+		if err != nil {
 			return err
 		}
-		if ch.outcome != nil {
-			now.records = ch.outcome()
+		if ch.records != nil {
+			now.records = ch.records(now)
 		}
+		revokes, now.records = now.revokes, append(now.records, marks.Records(gained)...)
+		revokes.Secrets = append(revokes.Secrets, marks.Revoked(d.Before(), gained)...)
 		for i := range now.records {
 			now.records[i].Asker = a.broker.AskedBy()
 			if trail.Logged() {
@@ -138,5 +168,5 @@ func (a *Admin) commit(ctx context.Context, approved *broker.Approval, ch change
 	if err != nil && logged && !trail.Logged() {
 		_ = a.log.Append(audit.Record{Event: audit.Verdict, Verdict: audit.Failed, Command: ch.title, Detail: err.Error()})
 	}
-	return err
+	return revokes, err
 }

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"keygrant/broker/internal/plan"
 	"keygrant/secrets"
@@ -30,7 +31,7 @@ func (s Secret) displaced(c *secrets.Catalog, entry secrets.Entry) (others []sec
 			others = append(others, old)
 		}
 	}
-	return others
+	return slices.DeleteFunc(others, func(old secrets.Entry) bool { return old.ID() == s.renames })
 }
 
 // areSiblings reports whether two secrets are of packages that do not read each other's files.
@@ -42,18 +43,60 @@ func areSiblings(a, b secrets.Entry) bool {
 	return !isUnder(a, b) && !isUnder(b, a)
 }
 
+// A takeOverFinder reads the files of each project once, for all the secrets of a change.
+type takeOverFinder struct {
+	admin *Admin
+	here  plan.Place
+	// namesakes are the stored secrets that have the name of a new shared one.
+	namesakes []secrets.Entry
+	uses      map[string]func() (map[string][]use, error)
+}
+
+func (a *Admin) newTakeOverFinder(here plan.Place, list []Secret) takeOverFinder {
+	f := takeOverFinder{admin: a, here: here, uses: map[string]func() (map[string][]use, error){}}
+	for _, s := range list {
+		if _, isStored := here.Catalog.Entry(s.id()); s.Project == nil && !isStored {
+			f.namesakes = append(f.namesakes, here.Catalog.Named(s.Name)...)
+		}
+	}
+	return f
+}
+
+// usesFor returns the references in the projects that s concerns.
+func (f takeOverFinder) usesFor(s Secret) (map[string][]use, error) {
+	root := s.root(f.here.Catalog)
+	if f.uses[root] == nil {
+		place, namesakes := f.here, f.namesakes
+		if root != "" {
+			place, namesakes = plan.At(place.Catalog, root), nil
+		}
+		f.uses[root] = sync.OnceValues(func() (map[string][]use, error) { return f.admin.findUses(place, namesakes) })
+	}
+	return f.uses[root]()
+}
+
 // takenOver returns the IDs of the secrets that lines of env files would no longer give, once s is stored.
 // Their names do not show that: a line can give a secret to any variable, and a bare reference prefers the shared one.
-func (a *Admin) takenOver(place plan.Place, s Secret) (ids []string) {
-	_, isStored := place.Catalog.Entry(s.id())
+func (f takeOverFinder) takenOver(s Secret) (ids []string) {
+	c := f.here.Catalog
+	_, isStored := c.Entry(s.id())
 	var namesakes []secrets.Entry
 	if s.Project == nil {
-		namesakes = place.Catalog.Named(s.Name)
+		namesakes = c.Named(s.Name)
 	}
 	if isStored || !s.Unlisted && namesakes == nil {
 		return nil
 	}
-	for id, uses := range a.usesOf(place, namesakes) {
+	if s.Project != nil && s.root(c) == "" {
+		return nil // its project is new to this home, so nothing there gives a secret yet
+	}
+	all, err := f.usesFor(s)
+	if err != nil { // a file that could not be read may refer to any of them
+		for _, namesake := range namesakes {
+			ids = append(ids, namesake.ID())
+		}
+	}
+	for id, uses := range all {
 		for _, u := range uses {
 			for _, line := range u.settings {
 				// A namesake is judged by its file instead.

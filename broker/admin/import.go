@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/marks"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/project"
 	"keygrant/internal/project/move"
@@ -66,12 +68,13 @@ func secretIn(c *secrets.Catalog, f *move.File, setting *move.Setting) Secret {
 	if setting.Managed {
 		s.From = setting.Value
 	}
+	// The project may show that a placeholder would not do, or that the key goes to a registry of its own.
 	if setting.Binds() {
 		s.HostBinding = UsualBinding(setting.Binding)
+	} else if _, stored := c.Entry(s.id()); !stored {
+		s.Unbind = true
 	}
-	if setting.Production {
-		s.Production = &setting.Production
-	}
+	s.isDueMark = setting.Production || setting.Marked
 	return s
 }
 
@@ -91,6 +94,7 @@ func (a *Admin) Vet(ctx context.Context, files move.Files) {
 	}
 	same, _ := a.keeper.Holds(ctx, valuesOf(all))
 	defer files.ChooseBindings()
+	defer a.previewMarks(ctx, c, files)
 	uses := map[string]map[string][]use{}
 	for _, f := range files {
 		for _, setting := range f.Secrets() {
@@ -115,7 +119,37 @@ func (a *Admin) Vet(ctx context.Context, files move.Files) {
 	}
 }
 
-// ImportFiles stores the files' secrets, and reads each back. It leaves the files as they are.
+// previewMarks says of each secret and reference whether it will have the production mark.
+func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files move.Files) {
+	values, ids, markedValues := keeper.Values{}, map[*move.Setting]string{}, map[string]bool{}
+	for _, f := range files {
+		place, signs, due := placeOf(c, f), move.SignsOf(f.Path), marks.InFile(c, f)
+		for _, setting := range f.Settings {
+			setting.Marked, setting.GainsMark = false, due[setting] != ""
+		}
+		for _, setting := range f.References() {
+			entry, _ := place.Follow(f.Path, setting.Address)
+			setting.Marked = entry.IsProduction() || setting.GainsMark
+		}
+		for _, setting := range f.Secrets() {
+			s := secretIn(c, f, setting)
+			s.isDueMark = s.isDueMark || signs.Cover(s.Name)
+			entry, _ := s.entry(c) // storing reports what is wrong
+			if old, _ := c.Entry(s.id()); old.Cleared && !setting.Replaces {
+				continue
+			}
+			values[s.id()], ids[setting] = s.Value, s.id()
+			markedValues[setting.Value] = markedValues[setting.Value] || entry.IsProduction()
+		}
+	}
+	matches := a.keeper.MatchMarked(ctx, c, values)
+	for setting, id := range ids {
+		setting.Marked = markedValues[setting.Value] || matches[id]
+	}
+}
+
+// ImportFiles stores the files' secrets, and reads each back. It marks the stored secrets that they give to
+// production, and leaves the files as they are.
 func (a *Admin) ImportFiles(ctx context.Context, files move.Files) error {
 	c, err := a.store.Catalog()
 	if err != nil {
@@ -123,18 +157,26 @@ func (a *Admin) ImportFiles(ctx context.Context, files move.Files) error {
 	}
 	m := merge{title: "keygrant import", verb: "Store"}
 	for _, f := range files {
+		due := marks.InFile(c, f)
+		if len(due)+len(f.Secrets()) == 0 {
+			continue
+		}
+		if m.source == "" || f.Project == nil {
+			m.source = f.Path
+		} else {
+			m.source = f.Project.Root
+		}
+		m.marks = slices.AppendSeq(m.marks, maps.Values(due))
 		for _, setting := range f.Secrets() {
 			m.secrets = append(m.secrets, secretIn(c, f, setting))
-			m.source = f.Path
-			if len(files) > 1 && f.Project != nil {
-				m.source = f.Project.Root
-			}
 		}
 	}
-	if m.secrets == nil {
+	if m.source == "" {
 		return nil
 	}
-	if _, _, err := a.describeMerge(ctx, c, m); err != nil {
+	slices.Sort(m.marks)
+	m.marks = slices.Compact(m.marks)
+	if _, err := a.describeMerge(ctx, c, m); err != nil {
 		return err
 	}
 	if err := a.SetUp(ctx); err != nil {

@@ -43,10 +43,10 @@ func (a *Admin) Locate(address string, where Where) (Secret, error) {
 		return Secret{}, err
 	}
 	s, err := locate(place, address, where)
-	if err == nil {
-		s.takesOver = a.takenOver(place, s)
+	if err != nil {
+		return s, err
 	}
-	return s, err
+	return a.surveyed(place, s), nil
 }
 
 func locate(place plan.Place, address string, where Where) (Secret, error) {

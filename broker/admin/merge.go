@@ -19,6 +19,8 @@ type merge struct {
 	// verb is Store or Restore, and source where the secrets come from.
 	title, verb, source string
 	secrets             []Secret
+	// marks are the IDs of stored secrets that the source gives to production.
+	marks []string
 	// words, if set, adds to the prompt, which is then always shown.
 	words func(*approval.Request)
 }
@@ -26,18 +28,12 @@ type merge struct {
 // merge returns how many secrets it wrote. It reads each back.
 func (a *Admin) merge(ctx context.Context, m merge) (written int, err error) {
 	markTwins(m.secrets)
-	var todo []Secret
 	err = a.change(ctx, change{
 		title: m.title,
 		describe: func(c *secrets.Catalog) (e effect, err error) {
-			todo, e, err = a.describeMerge(ctx, c, m)
+			e, err = a.describeMerge(ctx, c, m)
+			written = len(e.puts)
 			return e, err
-		},
-		apply: func(d *secrets.Draft, _ keeper.Values) (err error) {
-			for i := 0; i < len(todo) && err == nil; i++ {
-				err = todo[i].put(d)
-			}
-			return err
 		},
 	})
 	if err != nil {
@@ -47,7 +43,7 @@ func (a *Admin) merge(ctx context.Context, m merge) (written int, err error) {
 	if at := slices.IndexFunc(m.secrets, func(s Secret) bool { return !same[s.id()] }); err == nil && at >= 0 {
 		err = fmt.Errorf("%s did not read back as it was written", m.secrets[at].Name)
 	}
-	return len(todo), err
+	return written, err
 }
 
 func valuesOf(list []Secret) keeper.Values {
@@ -76,9 +72,9 @@ func markTwins(list []Secret) {
 	}
 }
 
-func (a *Admin) describeMerge(ctx context.Context, c *secrets.Catalog, m merge) (todo []Secret, e effect, err error) {
+func (a *Admin) describeMerge(ctx context.Context, c *secrets.Catalog, m merge) (e effect, err error) {
 	var labels, replaced []string
-	var warnings []approval.Finding
+	e.isBulk, e.marks = true, slices.Clone(m.marks)
 	same, _ := a.keeper.Holds(ctx, valuesOf(m.secrets)) // one that cannot be read is what a backup is for
 	for _, s := range m.secrets {
 		entry, err := s.entry(c)
@@ -86,22 +82,25 @@ func (a *Admin) describeMerge(ctx context.Context, c *secrets.Catalog, m merge) 
 			err = checkValue(entry.Restrictions, s.Value)
 		}
 		if err != nil {
-			return nil, e, fmt.Errorf("%s: %w", s.Name, err)
+			return e, fmt.Errorf("%s: %w", s.Name, err)
 		}
 		current, stored := c.Entry(s.id())
-		if stored && same[s.id()] && current.Equal(entry.Restrictions) {
+		// Adding the mark replaces nothing.
+		if stored && same[s.id()] && current.WithMark(entry.Production, false).Equal(entry.Restrictions) {
+			if entry.Production && !current.Production && !current.Cleared {
+				e.marks = append(e.marks, s.id())
+			}
 			continue
 		}
 		if stored {
 			e.revokes.Secrets, replaced = append(e.revokes.Secrets, s.id()), append(replaced, labelOf(current))
 		}
-		for _, how := range s.loosenings(c, entry) {
-			warnings = append(warnings, approval.Warning(approval.Unguards, "%s: %s", entry.Name, how))
-		}
-		todo, labels = append(todo, s), append(labels, entry.Label())
+		e.puts, labels = append(e.puts, s), append(labels, entry.Label())
 	}
-	e.Question, e.harmless = m.verb+" "+approval.Count(len(todo), "secret")+" from "+m.source+"?", replaced == nil && warnings == nil && m.words == nil
-	e.AddFindings(warnings)
+	e.Question, e.harmless = m.verb+" "+approval.Count(len(e.puts), "secret")+" from "+m.source+"?", replaced == nil && m.words == nil
+	if e.puts == nil && e.marks != nil {
+		e.Question = "Mark " + approval.Count(len(e.marks), "secret") + " of " + m.source + " as production?"
+	}
 	if replaced != nil && a.keeper.HasKey(c) {
 		e.Warnings = append(e.Warnings, "These are replaced, and their present values will be lost:")
 	} else if replaced != nil {
@@ -114,7 +113,7 @@ func (a *Admin) describeMerge(ctx context.Context, c *secrets.Catalog, m merge) 
 		m.words(&e.Request)
 	}
 	e.records = []audit.Record{{Event: audit.Set, Secrets: labels[:min(len(labels), plan.MaxSecrets)], Detail: fmt.Sprintf("from %s; %d replaced", m.source, len(replaced))}}
-	return todo, e, nil
+	return e, nil
 }
 
 // labelOf names a secret in a prompt that changes or exports it.

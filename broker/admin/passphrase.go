@@ -125,7 +125,7 @@ func endsStanding(c *secrets.Catalog) []approval.Fact {
 // rekey makes a change of key, and vouches anew for the processes that the old key vouched for.
 func (a *Admin) rekey(ctx context.Context, ch change, passphrase *string) error {
 	var peers []peer.Peer
-	ch.apply = func(d *secrets.Draft, _ keeper.Values) error {
+	ch.apply = func(d *secrets.Draft) error {
 		peers, _ = a.peers.MeetAll(ctx, d.Before(), func(pid int) bool { return pid != os.Getpid() })
 		for _, name := range d.Before().RecordNames(grant.StandingPrefix) {
 			d.RemoveRecord(name) // a new key revokes everything

@@ -32,7 +32,7 @@ func (a *Admin) PairPhone(ctx context.Context, p Pairing) error {
 			e.records = []audit.Record{{Event: audit.Trust, Detail: "paired " + p.Summary + ", fingerprint " + p.Fingerprint}}
 			return e, nil
 		},
-		apply: func(d *secrets.Draft, _ keeper.Values) error { return d.PutRecord(keeper.PhoneRecord, p, p.Private) },
+		apply: func(d *secrets.Draft) error { return d.PutRecord(keeper.PhoneRecord, p, p.Private) },
 	})
 }
 
@@ -48,7 +48,7 @@ func (a *Admin) UnpairPhone(ctx context.Context) error {
 			e.records = []audit.Record{{Event: audit.Trust, Detail: "unpaired " + ask.PhoneSummary(c)}}
 			return e, nil
 		},
-		apply: func(d *secrets.Draft, _ keeper.Values) error {
+		apply: func(d *secrets.Draft) error {
 			d.RemoveRecord(keeper.PhoneRecord)
 			return nil
 		},

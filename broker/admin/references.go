@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -20,6 +21,12 @@ type use struct {
 
 // usesOf finds the references to some secrets, by ID, in this project and in every other that may have any.
 func (a *Admin) usesOf(here plan.Place, entries []secrets.Entry) map[string][]use {
+	uses, _ := a.findUses(here, entries)
+	return uses
+}
+
+// findUses is usesOf, with an error if some of a project's files could not be read.
+func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string][]use, unread error) {
 	roots := map[string]bool{here.Project.Root: true}
 	for id, known := range here.Catalog.Projects() {
 		isConcerned := slices.ContainsFunc(entries, func(e secrets.Entry) bool { return e.Owner.Project == "" || e.Owner.Project == id })
@@ -30,7 +37,10 @@ func (a *Admin) usesOf(here plan.Place, entries []secrets.Entry) map[string][]us
 	files := a.UsersFiles()
 	for _, root := range slices.Sorted(maps.Keys(roots)) {
 		if project.Find(root).IsMarked() {
-			own, _ := a.ReadFiles(root, nil)
+			own, err := a.ReadFiles(root, nil)
+			if !errors.Is(err, move.ErrNotAProject) {
+				unread = errors.Join(unread, err)
+			}
 			files = append(files, own...)
 			continue
 		}
@@ -55,7 +65,7 @@ func (a *Admin) usesOf(here plan.Place, entries []secrets.Entry) map[string][]us
 			uses[id] = append(uses[id], use{f, own})
 		}
 	}
-	return uses
+	return uses, unread
 }
 
 // placesOf lists the lines that refer to a secret, and those of configs that do.

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/secrets"
@@ -40,10 +38,8 @@ func (a *Admin) Rename(ctx context.Context, dir, from, to string, configs []stri
 	}
 	uses := a.usesOf(place, []secrets.Entry{old})[old.ID()]
 	s.restored, s.Unlisted = &old, uses == nil && s.Project != nil && !refers(*s.Project, s.EnvFile, s.Name)
-	if varname.IsProduction(old.Env()) && s.EnvFile != old.Owner.File {
-		s.Production = new(true)
-	}
-	s.takesOver = a.takenOver(place, s)
+	s.renames, s.isDueMark = old.ID(), old.IsProduction()
+	s = a.surveyed(place, s)
 	done := Renamed{From: old.Label(), Rewritten: placesOf(old, uses, nil), Left: placesOf(old, nil, configs)}
 	err = a.change(ctx, change{
 		title: "keygrant rename " + from + " " + to,
@@ -60,7 +56,7 @@ func (a *Admin) Rename(ctx context.Context, dir, from, to string, configs []stri
 			}
 			done.To = entry.Label()
 			e.Question = "Rename " + labelOf(old) + " to " + labelOf(entry) + "?"
-			e.Warnings = displacing(slices.DeleteFunc(s.displaced(c, entry), func(other secrets.Entry) bool { return other.ID() == old.ID() }))
+			e.puts = []Secret{s}
 			if done.Rewritten != nil {
 				e.AddList("References that follow", done.Rewritten)
 			}
@@ -68,11 +64,6 @@ func (a *Admin) Rename(ctx context.Context, dir, from, to string, configs []stri
 			e.opens, e.revokes.Secrets = []secrets.Entry{old}, []string{old.ID()}
 			e.records = []audit.Record{{Event: audit.Set, Secrets: []string{entry.Label()}, Detail: "renamed from " + old.Label()}}
 			return e, nil
-		},
-		apply: func(d *secrets.Draft, opened keeper.Values) error {
-			s.Value = opened[old.ID()]
-			d.Remove(old.ID())
-			return s.put(d)
 		},
 	})
 	if err != nil {

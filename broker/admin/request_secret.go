@@ -3,30 +3,29 @@ package admin
 import (
 	"context"
 
-	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/secrets"
 )
 
-// RequestSecret has the person type a secret that an agent lacks, and returns its label. It never replaces one.
-func (a *Admin) RequestSecret(ctx context.Context, address, description string, where Where, caller approval.Caller) (label string, err error) {
+// RequestSecret has the person type a secret that an agent lacks, and returns how it is listed. It never replaces one.
+func (a *Admin) RequestSecret(ctx context.Context, address, description string, where Where, caller approval.Caller) (stored Listing, err error) {
 	s, err := a.locateNew(address, where)
 	if err != nil {
-		return "", err
+		return stored, err
 	}
 	s.Description = &description
 	if err := caller.Check(); err != nil {
-		return "", err
+		return stored, err
 	}
 	listed, err := a.Preview(s)
 	if err == nil {
 		err = a.SetUp(ctx)
 	}
 	if err != nil {
-		return "", err
+		return stored, err
 	}
-	return listed.Label(), a.change(ctx, change{
+	err = a.change(ctx, change{
 		title: "request_secret " + s.Name, caller: caller, localOnly: true,
 		input: &approval.Input{Label: "Value of " + s.Name, Accept: func(text string) error {
 			s.Value = []byte(text)
@@ -36,13 +35,17 @@ func (a *Admin) RequestSecret(ctx context.Context, address, description string, 
 			e, err = s.addition(c, "")
 			e.Question = "An agent asks you to store " + labelOf(listed.entry) + "."
 			e.Facts = []approval.Fact{{Label: "Allow covers", Text: "storing it; the agent never sees it, and each use asks you"}}
+			e.AddFact("If it is", "a well-known key or a PostgreSQL URL, it is bound to its hosts")
 			if description != "" {
 				e.Claims = []approval.Fact{{Label: "description", Text: description}}
 			}
 			return e, err
 		},
-		apply: func(d *secrets.Draft, _ keeper.Values) error { return s.put(d) },
 	})
+	if err != nil {
+		return stored, err
+	}
+	return a.Stored(s), nil
 }
 
 // addition is the effect of storing s, which must be new.
@@ -51,7 +54,7 @@ func (s Secret) addition(c *secrets.Catalog, detail string) (e effect, err error
 	if _, stored := c.Entry(s.id()); stored {
 		return e, errStored(entry.Label())
 	}
-	e.Warnings = s.loosenings(c, entry)
+	e.puts = []Secret{s}
 	e.records = []audit.Record{{Event: audit.Set, Secrets: []string{entry.Label()}, Detail: detail}}
 	return e, err
 }

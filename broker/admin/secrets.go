@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
 	"keygrant/internal/deliver/httpproxy/limits"
@@ -77,6 +76,16 @@ func (l Listing) Limits() string {
 	return strings.Join(words, "; ")
 }
 
+// Stored returns how a secret that has just been stored is listed.
+func (a *Admin) Stored(s Secret) Listing {
+	listed, _ := a.Preview(Secret{Name: s.Name, Project: s.Project, EnvFile: s.EnvFile, Keep: true})
+	listed.Name = s.Name // even if it has been removed meanwhile
+	return listed
+}
+
+// Summary is its label, and how it is restricted.
+func (l Listing) Summary() string { return strings.TrimSuffix(l.Label()+": "+l.Limits(), ": ") }
+
 // List returns the shared secrets and those of dir's project, or all, and how many it left out. It does not touch the keychain.
 func (a *Admin) List(dir string, all bool) (list []Listing, others int, err error) {
 	place, err := a.at(dir)
@@ -130,7 +139,7 @@ func (a *Admin) Remove(ctx context.Context, dir string, addresses, configs []str
 			e.records, e.revokes.Secrets = []audit.Record{{Event: audit.Remove, Secrets: labels}}, ids
 			return e, nil
 		},
-		apply: func(d *secrets.Draft, _ keeper.Values) error {
+		apply: func(d *secrets.Draft) error {
 			for _, id := range ids {
 				d.Remove(id)
 			}

@@ -10,7 +10,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
@@ -32,7 +31,7 @@ type Secret struct {
 	EnvFile string
 	// Unlisted is set if no line of EnvFile will refer to it. It counts only for a new secret.
 	Unlisted bool
-	// Description, File and Production, if nil, stay as they were.
+	// Description, File and Production, if nil, stay as they were. A new value may get the production mark whatever Production says.
 	Description      *string
 	File, Production *bool
 	HostBinding
@@ -48,8 +47,13 @@ type Secret struct {
 	// restoredProject is its project as a whole backup has it.
 	restoredProject *secrets.Project
 	twins           string
-	// takesOver is what Admin.takenOver says of it.
-	takesOver []string
+	// renames is the ID of the secret whose value it takes, and which goes.
+	renames string
+
+	// Admin.survey sets these. takesOver are the IDs of the secrets that lines of env files would no longer give,
+	// and isDueMark is set if its file is for production.
+	isSurveyed, isDueMark bool
+	takesOver             []string
 }
 
 // owner has a stand-in for the ID of a project that is not claimed yet, and so has no secrets.
@@ -63,12 +67,21 @@ func (s Secret) owner() varname.Owner {
 // id is its key in the store, once its project is claimed.
 func (s Secret) id() string { return s.owner().ID(s.Name) }
 
+// root returns the directory of its project, or "" if it has none or that is not known.
+func (s Secret) root(c *secrets.Catalog) string {
+	if s.Project == nil {
+		return ""
+	}
+	return cmp.Or(s.Project.Root, c.Projects()[s.Project.ID].Root)
+}
+
 // entry returns how s would be listed in c, or what is wrong with it apart from its value.
 func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	if err := varname.Check(s.Name); err != nil {
 		return entry, err
 	}
 	entry, stored := c.Entry(s.id())
+	wasMarked := entry.IsProduction()
 	if !stored && s.Project != nil {
 		entry.Owner, entry.Unlisted, entry.ProjectName = s.owner(), s.Unlisted, c.NameFor(s.Project.Main)
 		if known, ok := c.Projects()[s.Project.ID]; ok {
@@ -81,7 +94,6 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 		return entry, plan.Place{Catalog: c}.Missing(s.Name)
 	} else if !s.Keep {
 		entry.Name, entry.From, entry.Twins, entry.Updated = s.Name, s.From, s.twins, time.Now().UTC().Truncate(time.Second)
-		entry.Live = keyshape.IsLive(string(s.Value))
 	}
 	if s.restored != nil {
 		entry.Description, entry.Updated, entry.Restrictions = s.restored.Description, s.restored.Updated, s.restored.Restrictions
@@ -104,11 +116,25 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	if s.File != nil {
 		entry.File = *s.File
 	}
-	if s.Production != nil {
-		entry.Production = *s.Production
+	if entry.Restrictions, err = s.apply(entry.Restrictions); err != nil {
+		return entry, err
 	}
-	entry.Restrictions, err = s.apply(entry.Restrictions)
-	return entry, err
+	if !stored {
+		entry.Restrictions = s.withUsualBinding(entry.Restrictions)
+	}
+	return s.withMark(entry, wasMarked), nil
+}
+
+// withMark decides the production mark, as far as that takes no other secret's value. Only the person's word takes one off.
+func (s Secret) withMark(entry secrets.Entry, wasMarked bool) secrets.Entry {
+	isMarked := wasMarked || entry.Production
+	if s.Production != nil {
+		isMarked = *s.Production
+	}
+	if !s.Keep {
+		isMarked = isMarked || s.isDueMark || entry.SuggestsProduction(s.Value)
+	}
+	return entry.WithMark(isMarked, wasMarked)
 }
 
 // Preview returns how s would be listed, or what is wrong with it, so that nobody types a value in vain.
@@ -156,6 +182,9 @@ func (s Secret) put(d *secrets.Draft) error {
 	if s.Description != nil && s.From == "" && len(s.Value) >= 8 && strings.Contains(*s.Description, string(s.Value)) {
 		return errors.New("the description holds the value, and agents can read descriptions: leave it out")
 	}
+	if s.Keep {
+		return d.Keep(entry, s.Value)
+	}
 	return d.Put(entry, s.Value)
 }
 
@@ -201,12 +230,6 @@ func (a *Admin) Set(ctx context.Context, s Secret) (existed bool, err error) {
 			_, existed = c.Entry(s.id())
 			return s.effect(c)
 		},
-		apply: func(d *secrets.Draft, kept keeper.Values) error {
-			if s.Keep {
-				s.Value = kept[s.id()]
-			}
-			return s.put(d)
-		},
 	})
 	return existed, err
 }
@@ -227,9 +250,7 @@ func (s Secret) effect(c *secrets.Catalog) (e effect, err error) {
 	default:
 		e.Question, e.Warnings, did = "Replace the secret "+labelOf(old)+"?", []string{"Its present value will be lost."}, "replaced; "
 	}
-	if looser := s.loosenings(c, entry); looser != nil {
-		e.Warnings, e.harmless = append(e.Warnings, looser...), false
-	}
+	e.puts = []Secret{s}
 	if limits != "" {
 		e.Facts = []approval.Fact{{Label: "It will be", Text: limits}}
 	}

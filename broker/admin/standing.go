@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"keygrant/broker/internal/grant"
-	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/internal/policy"
@@ -56,7 +55,7 @@ func (a *Admin) Grant(ctx context.Context, g StandingGrant, life time.Duration, 
 			e.records = []audit.Record{{Event: audit.Trust, Detail: "made " + g.ID + ": " + g.String()}}
 			return e, nil
 		},
-		apply: func(d *secrets.Draft, _ keeper.Values) error {
+		apply: func(d *secrets.Draft) error {
 			live := a.grants.Standing(ctx, d.Before())
 			for _, name := range d.Before().RecordNames(grant.StandingPrefix) {
 				if !slices.ContainsFunc(live, func(other StandingGrant) bool { return grant.StandingPrefix+other.ID == name }) {

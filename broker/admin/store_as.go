@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"keygrant/broker"
-	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/redact"
 	"keygrant/internal/redact/keyshape"
@@ -18,22 +16,22 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// RunAndStore runs a command, and if it succeeds keeps its standard output as a new secret, whose
-// label it returns. That output goes nowhere else, even on a failure. Standard error
+// RunAndStore runs a command, and if it succeeds keeps its standard output as a new secret, and
+// returns how that is listed. That output goes nowhere else, even on a failure. Standard error
 // waits until the end, so that the new value can be masked in it.
-func (a *Admin) RunAndStore(ctx context.Context, r broker.Request, address string, launcher run.Captured) (exit run.Exit, label string, err error) {
+func (a *Admin) RunAndStore(ctx context.Context, r broker.Request, address string, launcher run.Captured) (exit run.Exit, stored Listing, err error) {
 	if err := varname.Check(varname.Base(address)); err != nil {
-		return exit, "", err
+		return exit, stored, err
 	}
 	if err := a.SetUp(ctx); err != nil {
-		return exit, "", err
+		return exit, stored, err
 	}
 	var s Secret
 	var listed Listing
 	r.StoreAs = func(from plan.Origin) (_ plan.Created, err error) {
 		// What a production key makes is for production too, or development would get it, and a pass could cover it.
 		if s, err = a.locateNew(address, Where{Dir: r.Dir, Env: from.Env}); err == nil {
-			s.Production = &from.Production
+			s.isDueMark = s.isDueMark || from.Production
 			listed, err = a.Preview(s)
 		}
 		return plan.Created{Label: labelOf(listed.entry), Warnings: listed.loosens}, err
@@ -44,7 +42,7 @@ func (a *Admin) RunAndStore(ctx context.Context, r broker.Request, address strin
 	}}
 	r.Launcher = held
 	if exit, err = a.broker.Run(ctx, r); err != nil {
-		return exit, "", err
+		return exit, stored, err
 	}
 	s.Value = bytes.TrimSuffix(bytes.TrimSuffix(held.stdout.data, []byte("\n")), []byte("\r"))
 	if len(s.Value) > 0 {
@@ -54,22 +52,22 @@ func (a *Admin) RunAndStore(ctx context.Context, r broker.Request, address strin
 	}
 	_, _ = io.WriteString(launcher.Stderr, withoutKeys(held.mask.String(string(held.stderr.data))))
 	if exit.Status != 0 || exit.TimedOut || exit.Stopped {
-		return exit, "", nil
+		return exit, stored, nil
 	}
 	// The command may not be able to make its key twice, so an agent that leaves now must not lose it.
 	err = a.change(context.WithoutCancel(ctx), change{
 		title: "store_as " + s.Name, caller: r.Caller,
 		describe: func(c *secrets.Catalog) (e effect, err error) {
 			e, err = s.addition(c, "the output of a command")
-			e.Question, e.harmless = "Store the command's output as "+labelOf(listed.entry)+"?", slices.Equal(e.Warnings, listed.loosens)
+			e.Question, e.harmless = "Store the command's output as "+labelOf(listed.entry)+"?", true
+			e.accepted = listed.loosens
 			return e, err
 		},
-		apply: func(d *secrets.Draft, _ keeper.Values) error { return s.put(d) },
 	})
 	if err != nil {
-		return exit, "", fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err) //nolint:errorlint // a denial here does not mean that nothing ran
+		return exit, stored, fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err) //nolint:errorlint // a denial here does not mean that nothing ran
 	}
-	return exit, listed.Label(), nil
+	return exit, a.Stored(s), nil
 }
 
 var token = keyshape.Pattern(`[\w+/=.-]{24,}`)

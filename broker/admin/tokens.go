@@ -48,19 +48,20 @@ func (a *Admin) ImportTokens(ctx context.Context, source string, incoming []Inco
 	if err := a.SetUp(ctx); err != nil {
 		return nil, err
 	}
-	var added []string
 	err = a.change(ctx, change{
 		title: "keygrant import " + source,
-		describe: func(*secrets.Catalog) (e effect, err error) {
-			e.Question, e.harmless = "Store "+approval.Count(len(incoming), "secret")+" from "+source+"?", true
+		describe: func(c *secrets.Catalog) (e effect, err error) {
+			e.Question, e.harmless, e.isBulk = "Store "+approval.Count(len(incoming), "secret")+" from "+source+"?", true, true
+			names, e.puts = a.place(ctx, c, incoming)
 			return e, nil
 		},
-		apply: func(d *secrets.Draft, _ keeper.Values) (err error) {
-			names, added, err = a.place(ctx, d, incoming)
-			return err
-		},
-		outcome: func() []audit.Record {
-			return []audit.Record{{Event: audit.Set, Secrets: added[:min(len(added), plan.MaxSecrets)], Detail: fmt.Sprintf("imported from %s; %d already stored", source, len(names)-len(added))}}
+		records: func(e effect) []audit.Record {
+			var added []string
+			for _, s := range e.puts[:min(len(e.puts), plan.MaxSecrets)] {
+				added = append(added, s.Name)
+			}
+			detail := fmt.Sprintf("imported from %s; %d already stored", source, len(names)-len(e.puts))
+			return []audit.Record{{Event: audit.Set, Secrets: added, Detail: detail}}
 		},
 	})
 	if err != nil {
@@ -79,11 +80,12 @@ func (a *Admin) ImportTokens(ctx context.Context, source string, incoming []Inco
 	return names, err
 }
 
-func (a *Admin) place(ctx context.Context, d *secrets.Draft, incoming []Incoming) (names, added []string, err error) {
+// place returns the name of each token, and those that are not stored yet.
+func (a *Admin) place(ctx context.Context, c *secrets.Catalog, incoming []Incoming) (names []string, added []Secret) {
 	staged := keeper.Values{}
 	// takes reports whether name is free, or has this very value.
 	takes := func(name string, value []byte) bool {
-		entry, stored := d.Before().Entry(name)
+		entry, stored := c.Entry(name)
 		if !stored {
 			return staged[name] == nil || bytes.Equal(staged[name], value)
 		}
@@ -97,14 +99,13 @@ func (a *Admin) place(ctx context.Context, d *secrets.Draft, incoming []Incoming
 		}
 		in.Name = in.candidate(n)
 		names = append(names, in.Name)
-		if _, stored := d.Before().Entry(in.Name); stored || staged[in.Name] != nil {
+		if _, stored := c.Entry(in.Name); stored || staged[in.Name] != nil {
 			continue
 		}
 		staged[in.Name] = in.Value
-		added = append(added, in.Name)
-		if err := in.put(d); err != nil {
-			return nil, nil, err
-		}
+		// Its server may run in a container, or send it to a host of its own, where a placeholder would not work.
+		in.Unbind = true
+		added = append(added, in.Secret)
 	}
-	return names, added, nil
+	return names, added
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/prompt"
 	"keygrant/broker/internal/rules"
 	"keygrant/internal/approval"
@@ -79,7 +78,7 @@ func (a *Admin) Trust(ctx context.Context, dir string, servers []string) error {
 			}
 			return plan.finish(), nil
 		},
-		apply: func(d *secrets.Draft, _ keeper.Values) error {
+		apply: func(d *secrets.Draft) error {
 			for name, record := range plan.writes {
 				d.RemoveRecord(name)
 				if record == nil {

@@ -10,27 +10,28 @@ import (
 	"keygrant/internal/deliver/usual"
 )
 
-// offerBinding binds a new secret that was typed, unless the person declines or has said where it may go.
+// offerBinding lets a person who typed a new secret decline the binding that it would get by default.
 func (a *app) offerBinding(ctx context.Context, secret *admin.Secret) error {
 	b := usual.For(secret.Name, string(secret.Value))
 	listed, err := a.admin.Preview(*secret)
-	if err != nil || !b.IsDefault() || !listed.IsNew || listed.Hosts != nil || listed.File || secret.Unbind {
+	if err != nil || !listed.IsNew || listed.Hosts == nil || secret.Hosts != nil {
 		return err
 	}
 	heading := "It looks like " + b.Kind + ". If it is bound, commands can use it but never hold it."
 	answer, err := askChoice(ctx, heading, nil, "Bind it to "+approval.Line(strings.Join(b.Hosts, ", "))+"? [Y/n] ")
-	if err == nil && (answer == "" || isYes(answer)) {
-		secret.HostBinding = admin.UsualBinding(b)
-	}
-	secret.Unbind = secret.Hosts == nil
+	secret.Unbind = answer != "" && !isYes(answer)
 	return err
 }
 
-// suggestBinding is for a secret that nobody was asked about.
+// suggestBinding is for a secret that the default left unbound.
 func suggestBinding(listed admin.Listing, value string) {
 	if b := usual.For(listed.Name, value); b.IsDefault() && listed.Hosts == nil && !listed.File {
 		note("%s looks like %s; to keep it from commands altogether, run: %s", listed.Name, b.Kind, approval.Line(bindCommand(listed.Address, b.Hosts)))
 	}
+}
+
+func unbindCommand(address string) string {
+	return shell.Join([]string{"keygrant", "set", address, "--keep", "--unbind"})
 }
 
 func bindCommand(address string, hosts []string) string {

@@ -69,15 +69,21 @@ func (c importCmd) move(ctx context.Context, a *app, files move.Files) error {
 		}
 	}
 	changed := slices.DeleteFunc(slices.Clone(files), func(f *move.File) bool { return !f.NeedsRewrite() })
-	if len(changed) == 0 {
+	if len(changed)+files.CountMarks() == 0 {
 		note("there are no secrets to move")
 		return nil
 	}
 	if proceed, err := confirm(ctx, "", c.Yes || interactive, c.DryRun); !proceed {
 		return err
 	}
-	if err := a.admin.ImportFiles(ctx, changed); err != nil {
+	if err := a.admin.ImportFiles(ctx, files); err != nil {
 		return fmt.Errorf("%w; every file is unchanged", err)
+	}
+	if n := files.CountMarks(); n > 0 {
+		note("marked %s as production", count(n, "stored secret"))
+	}
+	if len(changed) == 0 {
+		return nil
 	}
 	var names, warnings []string
 	for _, f := range changed {
@@ -115,6 +121,9 @@ func (a *app) review(ctx context.Context, files move.Files, interactive bool) er
 					verdict, why = "REPLACES", "the stored value is lost, once you approve"
 				} else if s.Secret {
 					verdict, why = "SECRET", why+bindingOf(s)
+				}
+				if s.Marked {
+					why = "PRODUCTION; " + why
 				}
 				rows = append(rows, []string{strconv.Itoa(len(settings)), f.Name, verdict, s.Name, why})
 			}

@@ -149,6 +149,9 @@ func (a *app) storeTokens(ctx context.Context, servers []*agents.Server) error {
 	names, err := a.admin.ImportTokens(ctx, "the agents' configs", incoming)
 	for i, name := range names {
 		tokens[i].Name = name
+		if err == nil {
+			suggestBinding(a.admin.Stored(admin.Secret{Name: name}), tokens[i].Value)
+		}
 	}
 	return err
 }

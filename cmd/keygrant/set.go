@@ -24,7 +24,7 @@ type setCmd struct {
 
 	Project    bool   `help:"Make it this project's, and not a shared one."`
 	Env        string `placeholder:"NAME" help:"Make it this project's, for one environment."`
-	Production *bool  `negatable:"" help:"Have every prompt say that it is for production."`
+	Production *bool  `negatable:"" help:"Mark it as production: every prompt says so, and no pass covers it."`
 
 	Host     []string `xor:"host" placeholder:"HOST" help:"Send the value only to this name, *.name or name:port. Commands get a placeholder."`
 	CA       string   `name:"ca" placeholder:"FILE" help:"Also trust these PEM certificates for those hosts."`
@@ -34,7 +34,7 @@ type setCmd struct {
 	AllowAny bool     `xor:"allow" help:"Drop the rules of --allow."`
 	ReadOnly *bool    `negatable:"" help:"Use the value only for GET, HEAD, OPTIONS and git's fetch."`
 	AllowRaw *bool    `negatable:"" help:"Let a command ask for the value itself, as a presigned URL needs. The prompt then warns."`
-	Unbind   bool     `xor:"host" help:"Drop the binding to hosts, or do not offer one."`
+	Unbind   bool     `xor:"host" help:"Drop the binding to hosts, or store a well-known key without one."`
 }
 
 func (setCmd) Help() string {
@@ -99,10 +99,13 @@ func (a *app) store(ctx context.Context, secret admin.Secret) error {
 	} else if existed {
 		did = "replaced"
 	}
-	listed, _ := a.admin.Preview(secret)
-	note("%s %s", did, approval.Line(listed.Label()))
+	listed := a.admin.Stored(secret)
+	note("%s %s", did, approval.Line(listed.Summary()))
 	if existed {
 		noteHolding(a.admin.Holding(ctx, []string{listed.Label()}), func(s control.Held) bool { return s.Label == listed.Label() })
+	}
+	if !existed && secret.Hosts == nil && listed.Hosts != nil {
+		note("commands get a placeholder for it; to let them hold the value, run: %s", approval.Line(unbindCommand(listed.Address)))
 	}
 	if !secret.Unbind {
 		suggestBinding(listed, string(secret.Value))

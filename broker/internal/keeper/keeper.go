@@ -3,6 +3,7 @@
 //
 //   - approval.go has what takes an [Approval]. [Keeper.Open] alone returns values.
 //   - compare.go has what decrypts and returns no value.
+//   - marks.go has the one change that takes no approval: adding the production mark.
 //   - This file has how the key is got, kept and dropped.
 package keeper
 

@@ -26,6 +26,8 @@ type Binding struct {
 	Entry secrets.Entry
 	// Production is set if the secret says so, or the file that refers to it does.
 	Production bool
+	// ViaProduction is set if that file does.
+	ViaProduction bool
 }
 
 var (
@@ -246,7 +248,7 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 	}
 	entry, err := c.follow(*reference)
 	env, _ := varname.Layer(filepath.ToSlash(reference.File))
-	return true, c.bindFound(Binding{Var: variable, Entry: entry, Production: varname.IsProduction(env)}, cmp.Or(varname.Check(variable), err))
+	return true, c.bindFound(Binding{Var: variable, Entry: entry, ViaProduction: varname.IsProduction(env)}, cmp.Or(varname.Check(variable), err))
 }
 
 func (c *chooser) bindFound(b Binding, err error) error {
@@ -260,7 +262,7 @@ func (c *chooser) bindFound(b Binding, err error) error {
 
 // bind leaves out a secret that the keygrant command around this one has given already.
 func (c *chooser) bind(b Binding) {
-	b.Production = b.Production || b.Entry.IsProduction()
+	b.Production = b.ViaProduction || b.Entry.IsProduction()
 	if _, isSet := c.environ[b.Var]; isSet && c.outer.secrets[b.Var] == tagOf(b.Entry) && c.Request.Raw == nil {
 		c.inherited = append(c.inherited, b)
 	} else {

@@ -23,7 +23,7 @@ func (p *Plan) origin() Origin {
 	env := ""
 	for _, b := range p.Bindings {
 		own := b.Entry.Env()
-		if b.Production && !b.Entry.IsProduction() { // only the file that refers to it says so
+		if b.ViaProduction {
 			own = cmp.Or(p.Place.Env, "production")
 		}
 		if env == "" || varname.IsProduction(own) {

@@ -60,6 +60,8 @@ type Setting struct {
 	IsFile, Managed, Production bool
 	// The caller sets IsStored if there is a secret for it already, and Replaces if that has another value.
 	IsStored, Replaces bool
+	// The caller sets Marked if its secret will have the production mark, and GainsMark on a reference that adds it.
+	Marked, GainsMark bool
 	// Binding says where it goes, and Unbound is set if the person wants commands to hold it all the same.
 	Binding usual.Binding
 	Unbound bool
@@ -241,6 +243,18 @@ func (f *File) Secrets() []*Setting {
 func (files Files) CountSecrets() (n int) {
 	for _, f := range files {
 		n += len(f.Secrets())
+	}
+	return n
+}
+
+// CountMarks returns how many references add the production mark to their secret.
+func (files Files) CountMarks() (n int) {
+	for _, f := range files {
+		for _, s := range f.Settings {
+			if s.GainsMark {
+				n++
+			}
+		}
 	}
 	return n
 }

@@ -1,0 +1,50 @@
+package keeper
+
+import (
+	"context"
+	"slices"
+
+	"keygrant/secrets"
+)
+
+// Mark gives the production mark to the secrets of c with those IDs, and to any others that are due it.
+// That only tightens, so it takes no Approval. record is called before the change is committed.
+// It returns secrets.ErrChanged if c is no longer the store, and never signs a store that was edited.
+func (k *Keeper) Mark(ctx context.Context, c *secrets.Catalog, ids []string, record func(gained []secrets.Entry) error) error {
+	key, err := k.keyOf(c)
+	if err != nil {
+		return err
+	}
+	return k.store.Change(ctx, key, func(d *secrets.Draft) error {
+		if !d.Before().IsSame(c) {
+			return secrets.ErrChanged
+		}
+		if err := k.store.Verify(ctx, d.Before()); err != nil {
+			return err
+		}
+		gained, err := d.Mark(ctx, ids)
+		if err != nil {
+			return err
+		}
+		return record(gained)
+	})
+}
+
+// MatchMarked reports, for each ID, whether a secret with the production mark has exactly that value.
+// While the key takes a passphrase, none matches.
+func (k *Keeper) MatchMarked(ctx context.Context, c *secrets.Catalog, values Values) map[string]bool {
+	if len(values) == 0 || !k.HasKey(c) {
+		return nil
+	}
+	entries := slices.DeleteFunc(c.Entries(), func(e secrets.Entry) bool { return !e.IsProduction() })
+	items, _, _ := k.store.FetchRemaining(ctx, c, entries)
+	stored, _ := k.decrypt(&Sealed{use: Use{Catalog: c}, items: items})
+	marked, matches := map[string]bool{}, map[string]bool{}
+	for _, value := range stored {
+		marked[string(value)] = true
+	}
+	for id, value := range values {
+		matches[id] = marked[string(value)]
+	}
+	return matches
+}

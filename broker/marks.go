@@ -1,0 +1,88 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"keygrant/broker/internal/marks"
+	"keygrant/internal/sys/control"
+	"keygrant/secrets"
+)
+
+// mark gives the production mark to the secrets of c with those IDs, and upgrades a store that predates the mark.
+func (b *Broker) mark(ctx context.Context, c *secrets.Catalog, ids []string) error {
+	var revoked []string
+	err := b.keeper.Mark(ctx, c, append(ids, marks.ForUpgrade(c)...), func(gained []secrets.Entry) error {
+		revoked = marks.Revoked(c, gained)
+		records := marks.Records(gained)
+		for i := range records {
+			records[i].Asker = b.AskedBy()
+		}
+		return b.log.Append(records...)
+	})
+	if err != nil || revoked == nil {
+		return err
+	}
+	// Every process reads the file. A call to this one would wait for the command that is being started.
+	return b.grants.Write(ctx, control.Revocation{Secrets: revoked})
+}
+
+// markPlanned marks what the command gets through a file for production, if the key is at hand.
+// It returns secrets.ErrChanged if the plan's catalog is out of date now.
+func (c *command) markPlanned(ctx context.Context, catalog *secrets.Catalog) error {
+	var ids []string
+	for _, binding := range c.plan.Bindings {
+		entry, isStored := catalog.Entry(binding.Entry.ID())
+		if isStored && binding.ViaProduction && !entry.IsProduction() {
+			ids = append(ids, entry.ID())
+		}
+	}
+	if ids == nil && catalog.HasMarks() || !c.broker.keeper.HasKey(catalog) {
+		return nil
+	}
+	err := c.broker.mark(ctx, catalog, ids)
+	switch {
+	case err == nil, errors.Is(err, secrets.ErrChanged):
+		return secrets.ErrChanged
+	case ids == nil:
+		return nil // a store that cannot be upgraded still opens, and gives no pass
+	}
+	return fmt.Errorf("cannot mark a secret as production: %w", err)
+}
+
+// markApproved is markPlanned once the command is approved, when a passphrase may have brought the key.
+func (c *command) markApproved(ctx context.Context) error {
+	return c.broker.store.Settled(func(catalog *secrets.Catalog) error { return c.markPlanned(ctx, catalog) })
+}
+
+// markProject marks what the project's files give to production, so that a pass can go by the marks alone.
+// With any error, no pass may be offered. It is secrets.ErrChanged if the command must be planned again.
+func (c *command) markProject(ctx context.Context) error {
+	p := c.plan
+	ids, unread := marks.InProject(p.Catalog, p.Place.Project)
+	switch {
+	case ids == nil && p.Catalog.HasMarks() && unread == nil:
+		return nil
+	case ids == nil && unread != nil:
+		return fmt.Errorf("cannot tell which secrets are for production: %w", unread)
+	case !c.broker.keeper.HasKey(p.Catalog):
+		return errors.New("secrets for production have yet to be marked, which takes the passphrase")
+	}
+	if err := c.broker.mark(ctx, p.Catalog, ids); err != nil {
+		return fmt.Errorf("cannot mark the secrets for production: %w", err)
+	}
+	return secrets.ErrChanged
+}
+
+// upgradeUnlocked upgrades a store whose passphrase this process was given. A server that
+// is only ever answered by `keygrant approve` has no key with which to do so itself.
+func (b *Broker) upgradeUnlocked(ctx context.Context) {
+	c, err := b.store.Catalog()
+	if err != nil || c.HasMarks() {
+		return
+	}
+	if c.HasPassphrase() && b.keeper.HasKey(c) {
+		_ = b.mark(ctx, c, nil) // the next process tries again
+	}
+}

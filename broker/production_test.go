@@ -1,0 +1,215 @@
+package broker_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"keygrant/broker"
+	"keygrant/broker/admin"
+	"keygrant/internal/approval"
+)
+
+// marked checks which secrets have the production mark, by address.
+func (p *process) marked(want ...string) {
+	p.Helper()
+	list, _, err := p.admin.List(p.dir, true)
+	must(p.T, err)
+	var got []string
+	for _, listed := range list {
+		if listed.Production {
+			got = append(got, listed.Address)
+		}
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		p.Fatalf("the mark is on %q, want %q", got, want)
+	}
+}
+
+// locates returns the secret that an address means here, with a value unless that is empty.
+func (p *process) locates(address, text string) admin.Secret {
+	p.Helper()
+	s, err := p.admin.Locate(address, admin.Where{Dir: p.dir})
+	must(p.T, err)
+	s.Value, s.Keep = []byte(text), text == ""
+	return s
+}
+
+func (p *process) unmarks(address string, then answer) error {
+	s := p.locates(address, "")
+	s.Production, p.dialog.answers = new(false), []answer{then}
+	return second(p.admin.Set(p.Context(), s))
+}
+
+const madeUpURL = "mysql://app:made-up-7x@db.internal/shop"
+
+func TestImportMarksProduction(t *testing.T) {
+	const key = "A_KEY=made-up-7x\n"
+	for name, c := range map[string]struct {
+		files map[string]string
+		want  string
+	}{
+		"the same URL in two files": {
+			map[string]string{".env": key + "DB_URL=" + madeUpURL, ".env.production": "OTHER_URL=" + madeUpURL},
+			".env/DB_URL .env.production/OTHER_URL",
+		},
+		"NODE_ENV in the file":       {map[string]string{".env.local": "NODE_ENV=production\n" + key}, ".env.local/A_KEY"},
+		"NODE_ENV in its companion":  {map[string]string{".env.local": "export NODE_ENV='production'\n", ".env": key}, ".env/A_KEY"},
+		"a companion that overrides": {map[string]string{".env": "APP_ENV=prod\n", ".env.local": "APP_ENV=local\n" + key}, ""},
+		"NODE_ENV in a comment":      {map[string]string{".env": "#NODE_ENV=production\n" + key}, ""},
+		"NODE_ENV in staging":        {map[string]string{".env.staging": "NODE_ENV=production\n" + key}, ""},
+		"another package's":          {map[string]string{"web/.env": "NODE_ENV=production\n", ".env": key}, ""},
+		"a URL's host":               {map[string]string{".env": key + "DB_URL=postgres://app:made-up-7x@db.prod.example/shop"}, ".env/DB_URL"},
+		"a host beside its password": {map[string]string{".env": key + "DB_HOST=db.prod.example\nDB_PASSWORD=made-up-8y"}, ".env/DB_PASSWORD"},
+		"a reference":                {map[string]string{".env.production": "#X=keygrant://shared:K\n"}, "K"},
+		"a shared secret's value":    {map[string]string{".env.production": "X_KEY=" + value}, "K .env.production/X_KEY"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newHome(t)
+			p.imports("shop", c.files)
+			p.marked(strings.Fields(c.want)...)
+			for file := range c.files {
+				must(t, os.Remove(filepath.Join(p.dir, file)))
+			}
+			p.marked(strings.Fields(c.want)...)
+		})
+	}
+}
+
+func TestEqualValuesShareTheMarkOnEveryWayIn(t *testing.T) {
+	p := newHome(t)
+	p.set(admin.Secret{Name: "SAID", Value: []byte(value), Production: new(true)})
+	p.marked("K", "SAID")
+	p.set(admin.Secret{Name: "LATER", Value: []byte(value), Production: new(false)})
+	p.dialog.will(typing(value))
+	must(t, second(p.admin.RequestSecret(t.Context(), "TYPED", "", admin.Where{Dir: p.dir}, approval.Caller{})))
+	token := admin.Incoming{Secret: admin.Secret{Name: "MOVED", Value: []byte(value)}}
+	must(t, second(p.admin.ImportTokens(t.Context(), "a config", []admin.Incoming{token})))
+	p.set(admin.Secret{Name: "OTHER", Value: []byte(value + "2")})
+	p.marked("K", "SAID", "LATER", "TYPED", "MOVED")
+}
+
+func TestTheMarkComesOffOnlyWithAnApproval(t *testing.T) {
+	p := newHome(t)
+	backup := filepath.Join(t.TempDir(), "backup")
+	p.imports("shop", map[string]string{".env": "A_KEY=first-7x\n"})
+	p.dialog.will(typing("backup phrase"))
+	_, _, err := p.admin.Backup(t.Context(), backup, admin.Selection{})
+	must(t, err)
+
+	p.dialog.will(allow, allow, allow, allow, allow)
+	p.set(p.locates("A_KEY", "sk_live_"+value))
+	p.set(p.locates("A_KEY", "second-7x"))
+	p.marked(".env/A_KEY")
+	must(t, second(p.admin.Rename(t.Context(), p.dir, "A_KEY", "shared:PROD_KEY", nil)))
+	must(t, second(p.admin.Rename(t.Context(), p.dir, "PROD_KEY", ".env/A_KEY", nil)))
+	p.marked(".env/A_KEY")
+	p.dialog.answers = []answer{typing("backup phrase"), allow}
+	must(t, second(p.admin.Restore(t.Context(), backup, p.dir, nil)))
+	p.marked(".env/A_KEY")
+
+	fails(t, p.unmarks("A_KEY", deny), "denied")
+	has(t, p.dialog.last(), "no longer say that it is for production")
+	p.marked(".env/A_KEY")
+	must(t, p.unmarks("A_KEY", allow))
+	p.marked()
+}
+
+func TestAMarkThatWasTakenOffStaysOffUntilTheValueChanges(t *testing.T) {
+	p := newHome(t)
+	p.imports("shop", map[string]string{".env": "NODE_ENV=production\nA_KEY=sk_live_" + value})
+	must(t, p.unmarks("A_KEY", allow))
+	p.importAgain()
+	p.dialog.will(allow, allow, typing(passphrase))
+	p.set(p.locates("A_KEY", ""))
+	p.set(admin.Secret{Name: "OTHER", Value: []byte("other-7x")})
+	has(t, p.given("true"), "sk_live_")
+	p.dialog.answers = []answer{typing(passphrase), allow}
+	must(t, p.admin.SetPassphrase(t.Context()))
+	p.marked()
+	p.dialog.answers = []answer{allow, allow}
+	p.set(p.locates("A_KEY", "rotated-7x"))
+	p.marked(".env/A_KEY")
+}
+
+func TestARunThroughAProductionFileMarksAndEndsGrants(t *testing.T) {
+	for _, isLocked := range []bool{false, true} {
+		t.Run(map[bool]string{false: "with the key", true: "locked"}[isLocked], func(t *testing.T) {
+			p := newHome(t)
+			p.imports("shop", map[string]string{".env": "A_KEY=" + value})
+			p.dialog.will(allow)
+			p.runs(p.request(), value)
+			p.runs(p.request(), value)
+
+			p.write(filepath.Join(p.dir, ".env.production"), "#B_KEY=keygrant://.env/A_KEY\n")
+			n := p
+			if isLocked {
+				n = p.another(false)
+			}
+			has(t, n.given("true", in("production"), naming("B_KEY")), value)
+			must(t, os.Remove(filepath.Join(p.dir, ".env.production")))
+			p.marked("K", ".env/A_KEY")
+			p.asks(p.request())
+			has(t, p.dialog.last(), "!! PRODUCTION")
+		})
+	}
+}
+
+// olderHome returns a locked server on a copy of a sample home, in the project that the sample knows.
+func olderHome(t *testing.T, sample string) *process {
+	t.Parallel()
+	home, dir := t.TempDir(), t.TempDir()
+	must(t, os.CopyFS(home, os.DirFS("../integration/testdata/homes/"+sample)))
+	p := (&process{T: t, Broker: broker.New(broker.Config{Home: home}), dir: dir}).another(true)
+	p.write(filepath.Join(dir, ".keygrant-project"), "cf7c3qaoadjotxjw\n")
+	return p
+}
+
+func TestAnOlderHomeIsMarkedOnceItsKeyIsAtHand(t *testing.T) {
+	known := []string{"PROD_TOKEN", ".env/LIVE_KEY", ".env/TWIN_KEY", ".env.production/TWIN_KEY", ".env.production/DB_URL"}
+	all := append([]string{".env/SAME_URL", ".env/HOST_URL"}, known...)
+	for name, first := range map[string]func(*process){
+		"a run":    func(p *process) { has(p.T, p.given("true", naming("DEV_KEY")), "dev") },
+		"a change": func(p *process) { p.set(admin.Secret{Name: "NEW", Value: []byte("new-7x")}) },
+		"a new key": func(p *process) {
+			p.dialog.answers = []answer{typing(passphrase)}
+			must(p.T, p.admin.SetPassphrase(p.Context()))
+		},
+		"anything else that takes the passphrase": func(p *process) {
+			must(p.T, second(p.admin.Reveal(p.Context(), []string{"K"}, nil)))
+			p.Close()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := olderHome(t, "v2-before-marks")
+			p.marked(known...)
+			p.dialog.will(allow)
+			first(p)
+			p.marked(all...)
+			stored, _ := os.ReadFile(filepath.Join(p.Home, "store.json"))
+			has(t, string(stored), `"version": 3`)
+			has(t, p.another(true).given("true", naming("X_KEY=SAME_URL")), madeUpURL)
+		})
+	}
+}
+
+func TestAnEditedHomeIsNotSignedByAnUpgrade(t *testing.T) {
+	p := olderHome(t, "v2-before-marks")
+	file := filepath.Join(p.Home, "store.json")
+	before, _ := os.ReadFile(file)
+	edited := strings.Replace(string(before), `"version": 2,`, `"version": 3, "marked": true,`, 1)
+	p.write(file, edited)
+	has(t, p.given("true", naming("DEV_KEY")), "was edited")
+	p.Close()
+	if after, _ := os.ReadFile(file); string(after) != edited {
+		t.Fatal("it was written")
+	}
+	n := p.another(false)
+	n.dialog.will(allow)
+	must(t, n.admin.Trust(t.Context(), p.dir, nil))
+	has(t, n.given("true", naming("X_KEY=SAME_URL")), madeUpURL)
+	has(t, n.dialog.last(), "!! PRODUCTION")
+}

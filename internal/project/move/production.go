@@ -1,0 +1,76 @@
+package move
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"keygrant/internal/project"
+	"keygrant/internal/project/dotenv"
+	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/sys/disk"
+	"keygrant/secrets/production"
+	"keygrant/secrets/varname"
+)
+
+// Signs are what an env file says of which of its variables are for production.
+type Signs struct {
+	isWhole bool
+	// prefixes are those of the settings that name a host for production: DB_ for DB_HOST.
+	prefixes []string
+}
+
+// Cover reports whether the secret that the file gives to a variable is for production.
+func (s Signs) Cover(variable string) bool {
+	return s.isWhole || slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+}
+
+var (
+	namesEnvironment = keyshape.Pattern(`(?:^|_)(?:ENV|ENVIRONMENT|STAGE)$`)
+	namesHost        = keyshape.Pattern(`^(\w+?)(?:HOST|HOSTNAME|SERVER)$`)
+)
+
+// SignsOf reads the signs of the env file at path, which need not exist.
+//
+// A file that is named for an environment goes by that name, since staging often has NODE_ENV=production.
+// One that every environment reads goes by such a setting: its own, or else that of the file that is loaded with it.
+func SignsOf(path string) (signs Signs) {
+	if !project.IsEnvFile(path) {
+		return signs
+	}
+	settings := settingsIn(path)
+	for name, setting := range settings {
+		if match := namesHost().FindStringSubmatch(name); match != nil && production.IsHost(setting.Value) {
+			signs.prefixes = append(signs.prefixes, match[1])
+		}
+	}
+	if env, _ := varname.Layer(filepath.ToSlash(path)); env != "" {
+		signs.isWhole = varname.IsProduction(env)
+		return signs
+	}
+	for _, name := range []string{".env.local", ".env"} {
+		for variable, setting := range settingsIn(filepath.Join(filepath.Dir(path), name)) {
+			if _, isSet := settings[variable]; !isSet {
+				settings[variable] = setting
+			}
+		}
+	}
+	for name, setting := range settings {
+		if namesEnvironment().MatchString(name) && varname.IsProduction(setting.Value) {
+			signs.isWhole = true
+		}
+	}
+	return signs
+}
+
+// settingsIn returns a file's plain settings. A file that cannot be read gives no command anything.
+func settingsIn(path string) map[string]dotenv.Entry {
+	text, _ := disk.ReadText(path, dotenv.MaxSize)
+	settings := map[string]dotenv.Entry{}
+	for name, setting := range dotenv.InForce(dotenv.Parse(text)) {
+		if _, refers := setting.Reference(); !refers {
+			settings[name] = setting
+		}
+	}
+	return settings
+}
