@@ -95,6 +95,7 @@ func (b *Broker) Authorize(ctx context.Context, action Action) (*Approval, error
 	}
 	if err == nil && answer.Verdict.Pass {
 		sealed, err = b.grants.GivePass(q.Pass, scope.Grant, scope.Trail, sealed)
+		q.Prompt.Conclusion.PassGiven = err == nil
 	} else if err == nil {
 		b.grants.Allowed(scope.Grant, scope.Trail, sealed)
 	}

@@ -66,11 +66,14 @@ func (t *telegram) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdic
 	var tap *botCallback
 	confirm := func() {}
 	defer func() {
-		kept := d.first
-		if verdict.Pass {
-			kept = d.second
-		}
 		p.Conclusion.Follow(func(e approval.Ending) {
+			kept := d.first
+			if verdict.Pass && e.Pass {
+				kept = d.second
+			}
+			if tap != nil && e.Overtook(verdict) {
+				e.Text = "Your answer came too late. " + e.Text
+			}
 			t.answer(ctx, tap, e.Text)
 			t.withdraw(ctx, d.first.sent.ID, kept.content, e)
 			confirm()

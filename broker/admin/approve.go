@@ -20,25 +20,25 @@ import (
 )
 
 // Approve asks the person here about a request that waits in another process,
-// and passes the answer on. It returns nil if they allowed it.
-func (a *Admin) Approve(ctx context.Context, pid int, id string) (err error) {
+// and passes the answer on. If they allowed it, it returns what came of that.
+func (a *Admin) Approve(ctx context.Context, pid int, id string) (ending approval.Ending, err error) {
 	c, err := a.store.Catalog()
 	if err != nil {
-		return err
+		return ending, err
 	}
 	p, err := a.peers.Meet(ctx, c, pid)
 	if err != nil {
-		return err
+		return ending, err
 	}
 	defer p.Close()
 	reply, err := p.Call(ctx, control.Message{Describe: id})
 	if err != nil {
-		return err
+		return ending, err
 	}
 	offer := reply.Offer
 	use, err := answering(c, p, keeper.SignAnswer, offer.Versions)
 	if err != nil {
-		return err
+		return ending, err
 	}
 	r := a.request("keygrant approve "+id, use, "")
 	r.prompt.Request = offer.Request
@@ -59,15 +59,15 @@ func (a *Admin) Approve(ctx context.Context, pid int, id string) (err error) {
 	}
 	if err == nil && use.Entries != nil {
 		if err := a.peers.Shield(ctx, c, p); err != nil {
-			return err
+			return ending, err
 		}
 		answer.Values, err = a.keeper.Open(approved)
 	}
 	if err != nil && !errors.Is(err, approval.ErrDenied) {
-		return err
+		return ending, err
 	}
-	_, sendErr := p.Call(ctx, control.Message{Answer: &answer})
-	return cmp.Or(sendErr, err)
+	reply, sendErr := p.Call(ctx, control.Message{Answer: &answer})
+	return reply.Ending, cmp.Or(sendErr, err)
 }
 
 // answering returns what it takes to answer for p, which is sent values only if it has no key.

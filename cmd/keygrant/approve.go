@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 )
 
@@ -40,8 +41,16 @@ func (c approveCmd) Run(ctx context.Context, a *app) error {
 		return errors.New("no request is waiting")
 	}
 	n, err := pickOne(ctx, "Waiting requests:", lines, "keygrant approve ID")
-	if err == nil {
-		err = a.admin.Approve(ctx, pids[n], ids[n])
+	if err != nil {
+		return err
 	}
-	return noteSuccess(err, "allowed")
+	ending, err := a.admin.Approve(ctx, pids[n], ids[n])
+	if err != nil {
+		return err
+	}
+	note("%s", approval.Line(ending.Text))
+	if ending.State != approval.Allowed && ending.State != approval.Pending {
+		return exitStatus(1)
+	}
+	return nil
 }

@@ -24,47 +24,121 @@ const (
 // An Ending is what became of a request.
 type Ending struct {
 	State State `json:"state"`
-	// Text says it in a sentence.
+	// Text says it in a sentence or two.
 	Text string `json:"text"`
+	// Pass is set if the answer gave a pass.
+	Pass bool `json:"pass,omitempty"`
+	// Waits is set with Pending while the request can be answered somewhere else.
+	Waits bool `json:"waits,omitempty"`
+}
+
+// Overtook reports whether the request ended otherwise than v asked, because v came too late.
+func (e Ending) Overtook(v Verdict) bool {
+	switch e.State {
+	case Allowed:
+		return !v.Allows() || v.Pass != e.Pass
+	case Denied:
+		return v.Allows()
+	case Expired, Withdrawn:
+		return true
+	default:
+		return false
+	}
 }
 
 // A Conclusion carries a request's Ending to every channel that showed it. A
 // channel's own verdict is not the ending: another channel may answer first or
 // later, and the broker may still refuse what was allowed.
 type Conclusion struct {
-	// Where is where the request was answered, such as "on the phone".
-	Where string
+	// PassOffered is set if the person could have chosen a pass, and PassGiven once they have one.
+	PassOffered, PassGiven bool
 
+	// where is where the request was answered, such as "on the phone".
+	where   string
 	later   func(func())
-	once    sync.Once
 	reached chan struct{}
-	ending  Ending
+
+	mu     sync.Mutex
+	latest Ending
+	// changed is closed and replaced whenever latest changes.
+	changed chan struct{}
 }
 
 // NewConclusion returns a Conclusion whose followers run through later, which must not block.
 func NewConclusion(later func(func())) *Conclusion {
-	return &Conclusion{later: later, reached: make(chan struct{})}
+	c := &Conclusion{later: later, reached: make(chan struct{}), changed: make(chan struct{})}
+	c.latest = Ending{State: Pending, Text: notHere + " When the computer last reported, it had not ended."}
+	return c
+}
+
+const notHere = "This request can no longer be answered here."
+
+// WaitsAt says where the request can be answered now, such as "in a dialog".
+func (c *Conclusion) WaitsAt(places string) {
+	// A message on a phone outlasts a process that is killed, so it says when this was true.
+	c.report(Ending{State: Pending, Waits: true, Text: notHere + " As of " + time.Now().Format("15:04 MST") + ", it still waits " + places + "."})
+}
+
+// Answered says where a person has answered. The broker has yet to act on it.
+func (c *Conclusion) Answered(where string) {
+	c.where = where
+	c.report(Ending{State: Pending, Text: "This request was answered " + where + ". When the computer last reported, it had not ended."})
 }
 
 // Reach ends the request. A nil error says that it went ahead. Only the first call counts.
 func (c *Conclusion) Reach(err error) {
-	c.once.Do(func() {
-		c.ending = endingOf(c.Where, err)
+	e := endingOf(c.where, err)
+	e.Pass = c.PassGiven
+	switch {
+	case c.PassGiven:
+		e.Text += " A pass was given."
+	case c.PassOffered && (e.State == Allowed || e.State == Failed):
+		e.Text += " No pass was given."
+	}
+	c.report(e)
+}
+
+func (c *Conclusion) report(e Ending) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.latest.State != Pending {
+		return
+	}
+	close(c.changed)
+	c.latest, c.changed = e, make(chan struct{})
+	if e.State != Pending {
 		close(c.reached)
-	})
+	}
+}
+
+// Await returns the ending, or else where the request stands once patience has run out.
+func (c *Conclusion) Await(patience time.Duration) Ending {
+	e, _ := c.await(patience)
+	return e
+}
+
+func (c *Conclusion) await(patience time.Duration) (e Ending, changed <-chan struct{}) {
+	select {
+	case <-c.reached:
+	case <-time.After(patience):
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.latest, c.changed
 }
 
 // Follow is for a channel that has stopped asking. It has tell called with the
-// ending, and before that with Pending if the ending is slow to come.
+// ending, and before that with Pending for each step that lasts over a second.
 func (c *Conclusion) Follow(tell func(Ending)) {
 	c.later(func() {
-		select {
-		case <-c.reached:
-		case <-time.After(time.Second):
-			tell(Ending{Pending, "This request can no longer be answered here. When the computer last reported, it had not ended."})
-			<-c.reached
+		for {
+			e, changed := c.await(time.Second)
+			tell(e)
+			if e.State != Pending {
+				return
+			}
+			<-changed
 		}
-		tell(c.ending)
 	})
 }
 
@@ -72,19 +146,19 @@ func endingOf(where string, err error) Ending {
 	const maxReason = 300
 	switch {
 	case err == nil:
-		return Ending{Allowed, "This request was allowed " + where + "."}
+		return Ending{State: Allowed, Text: "This request was allowed " + where + "."}
 	case errors.Is(err, ErrDenied) && errors.Is(err, ErrWrongPassphrase):
-		return Ending{Denied, "This request was denied " + where + " after too many wrong passphrases, so nothing ran."}
+		return Ending{State: Denied, Text: "This request was denied " + where + " after too many wrong passphrases, so nothing ran."}
 	case errors.Is(err, ErrDenied) && where != "":
-		return Ending{Denied, "This request was denied " + where + ", so nothing ran."}
+		return Ending{State: Denied, Text: "This request was denied " + where + ", so nothing ran."}
 	case err == ErrSilence: //nolint:errorlint // when wrapped, it has a reason that the person needs
-		return Ending{Expired, "This request expired with no answer, so nothing ran."}
+		return Ending{State: Expired, Text: "This request expired with no answer, so nothing ran."}
 	case errors.Is(err, context.Canceled):
-		return Ending{Withdrawn, "This request was withdrawn, so nothing ran."}
+		return Ending{State: Withdrawn, Text: "This request was withdrawn, so nothing ran."}
 	}
 	reason := []rune(Line(err.Error()))
 	if len(reason) > maxReason {
 		reason = append(reason[:maxReason], '…')
 	}
-	return Ending{Failed, "This request was not carried out: " + string(reason) + "."}
+	return Ending{State: Failed, Text: "This request was not carried out: " + string(reason) + "."}
 }

@@ -7,6 +7,8 @@ import { controls, place, showDamaged, showState, showTimeLeft } from "./view.js
 
 /** @typedef {import("./mailbox.js").Mailbox} Mailbox */
 /** @typedef {import("./mailbox.js").Bytes} Bytes */
+/** @typedef {import("./mailbox.js").Ending} Ending */
+/** @typedef {"allow" | "pass" | "deny"} Verdict */
 /** @typedef {import("./mailbox.js").Ntfy & {id: string, since: number, credential: string}} Link */
 
 /**
@@ -32,14 +34,28 @@ async function openLink(sealed) {
 }
 
 /**
- * @param {import("./mailbox.js").Ending} ending
- * @param {string} given the state that this page's answer asked for, if it gave one
+ * Whether the request ended otherwise than this page's answer asked.
+ * @param {Ending} ending
+ * @param {Verdict} given
  */
-function showEnding({ state, text }, given) {
+function overtook({ state, pass }, given) {
+  if (state === "allowed") return given !== (pass ? "pass" : "allow");
+  return state !== "denied" || given !== "deny";
+}
+
+/**
+ * @param {Ending} ending
+ * @param {Verdict | null} given this page's answer, if it gave one
+ */
+function showEnding(ending, given) {
+  const { state, text } = ending;
+  const later = "This page will show the ending when it comes, and so will “keygrant audit”.";
+  const withPass = ending.pass ? ", with a pass" : "";
   if (state === "failed") showState("bad", "Not carried out", text);
-  else if (state === "pending") showState("plain", "No ending yet", text, "This page will show the ending when it comes, and so will “keygrant audit”.");
-  else if (given && given !== state) showState("bad", "Your answer did not count", "The request had ended before it arrived.", text);
-  else if (state === "allowed") showState(given ? "good" : "plain", given ? "Allowed" : "Already allowed", text);
+  else if (ending.waits) showState("plain", "Still waiting", given ? `Your answer did not count. ${text}` : text, later);
+  else if (state === "pending") showState("plain", "No ending yet", text, later);
+  else if (given && overtook(ending, given)) showState("bad", "Your answer came too late", `Your answer did not count. ${text}`);
+  else if (state === "allowed") showState(given ? "good" : "plain", (given ? "Allowed" : "Already allowed") + withPass, text);
   else if (state === "denied") showState("bad", given ? "Denied" : "Already denied", text);
   else showState("plain", state === "expired" ? "Expired" : "No longer waiting", text);
 }
@@ -58,7 +74,12 @@ export async function answer(sealed) {
   let whole = false;
   let askedAgain = false;
   let onScreen = false;
-  let given = "";
+  /** @type {Verdict | null} */
+  let given = null;
+  /** @type {Ending | null} */
+  let ending = null;
+  /** It outlasts its field, which goes whenever the request leaves the screen. */
+  let typedNote = "";
   let clock = 0;
 
   const leaveRequest = () => {
@@ -89,29 +110,29 @@ export async function answer(sealed) {
     }
     /**
      * The hash is made ahead, as Safari wants the passkey asked for straight from the tap.
-     * @param {"allow" | "pass" | "deny"} verdict
+     * @param {Verdict} verdict
      */
     const action = async (verdict, note = "") => {
       const challenge = await sha256(`keygrant verdict\n${verdict}\n`, bytes, note);
       return async () => {
         const proof = await sign(challenge, fromBase64(link.credential));
-        if (computer.closed) return;
-        given = verdict === "deny" ? "denied" : "allowed";
+        given = verdict;
+        if (ending) return showEnding(ending, given); // it came while the passkey's prompt was up
         leaveRequest();
         showState("busy", "Sending your answer", "Waiting for the computer to confirm it.");
         computer.send({ verdict, note, proof });
       };
     };
-    let denial = action("deny");
+    let denial = action("deny", typedNote);
     place("machine").textContent = request.machine;
     showRequest(request, given ? "The computer did not take your answer, and is still waiting. Answer again." : "", {
       allow: await action("allow"),
       pass: await action("pass"),
       deny: async () => (await denial)(),
-      note: (text) => (denial = action("deny", text)),
-    });
+      note: (text) => (denial = action("deny", (typedNote = text))),
+    }, typedNote);
     onScreen = true;
-    given = "";
+    given = null;
   };
 
   const computer = new Computer(mailbox, link, {
@@ -126,7 +147,8 @@ export async function answer(sealed) {
       if (!onScreen) await present();
       if (onScreen) countDown(left);
     },
-    ended(ending) {
+    ended(latest) {
+      ending = latest;
       leaveRequest();
       showEnding(ending, given);
     },
@@ -134,7 +156,8 @@ export async function answer(sealed) {
       leaveRequest();
       computer.showSilence(
         given ? "This page cannot tell whether your answer arrived." : "This page cannot tell whether the request still waits, or how it ended.",
-        "On the computer, “keygrant status” shows what waits, and “keygrant audit” what happened.");
+        "On the computer, “keygrant status” shows what waits, and “keygrant audit” what happened.",
+        ...(typedNote ? ["Your note is kept while this page stays open."] : []));
     },
   });
   showState("busy", "Asking the computer");

@@ -1,7 +1,7 @@
 // Talking to the computer about one request or pairing. A page knows only what
 // the computer says here: its own timers decide when to ask, and never the answer.
-import { toBase64 } from "./mailbox.js";
-import { controls, showState } from "./view.js";
+import { toBase64, unreachable } from "./mailbox.js";
+import { controls, showState, showTrouble } from "./view.js";
 
 /** @typedef {import("./mailbox.js").Letter} Letter */
 /** @typedef {import("./mailbox.js").Ending} Ending */
@@ -27,6 +27,10 @@ export class Computer {
   #posted = Promise.resolve();
   /** What is wrong with the ntfy server, if anything is. */
   #trouble = "";
+  /** How many messages ntfy has yet to take. */
+  #unposted = 0;
+  /** A stream is "old" once a message has been sent other than its own hello. @type {"closed" | "new" | "old"} */
+  #stream = "closed";
 
   /**
    * @param {import("./mailbox.js").Mailbox} mailbox
@@ -52,12 +56,14 @@ export class Computer {
     document.addEventListener("visibilitychange", wake, { signal });
     document.addEventListener("resume", () => this.reconnect(), { signal });
     addEventListener("online", wake, { signal });
+    addEventListener("offline", () => this.#report(unreachable), { signal });
     this.#expect();
     while (!signal.aborted) {
       const connection = (this.#connection = new AbortController());
-      this.#trouble = "The ntfy server cannot be reached.";
+      this.#stream = "closed";
       try {
-        for await (const letter of this.mailbox.letters(this.link, this.link.id, this.link.since, connection.signal)) await this.#take(letter);
+        const letters = this.mailbox.letters(this.link, this.link.id, this.link.since, connection.signal, this.#report);
+        for await (const letter of letters) await this.#take(letter);
       } catch (error) {
         if (connection.signal.aborted) continue;
         this.#fail(/** @type {Error} */ (error));
@@ -70,8 +76,8 @@ export class Computer {
   async #take(letter) {
     if (this.#over.signal.aborted) return;
     if (!letter) {
-      this.#trouble = "";
       this.greet();
+      this.#stream = "new";
     } else if (letter.ending) {
       clearTimeout(this.#timer);
       this.#pending = letter.ending.state === "pending";
@@ -88,6 +94,7 @@ export class Computer {
 
   stop() {
     clearTimeout(this.#timer);
+    this.#report("");
     this.#over.abort();
     this.#connection.abort();
   }
@@ -109,25 +116,45 @@ export class Computer {
     if (this.closed) return;
     this.#hello = "";
     this.#expect();
+    if (this.#stream === "new") this.#stream = "old";
+    this.#unposted++;
     this.#posted = this.#posted
-      .then(() => this.mailbox.send(this.link, { id: this.link.id, ...message }, this.#over.signal))
-      .catch((error) => this.#fail(error));
+      .then(() => this.mailbox.send(this.link, { id: this.link.id, ...message }, this.#over.signal, this.#report))
+      .catch((error) => this.#fail(error))
+      .finally(() => this.#unposted--);
   }
 
   #expect() {
     clearTimeout(this.#timer);
-    if (!this.closed) this.#timer = setTimeout(() => this.listener.silent(), patience);
+    if (!this.closed) this.#timer = setTimeout(() => this.#heardNothing(), patience);
   }
+
+  /** The computer is blamed only if ntfy has taken every message, and a new stream has brought no reply. */
+  #heardNothing() {
+    if (this.#unposted > 0 || this.#stream === "closed") this.#report(this.#trouble || unreachable);
+    if (!this.#trouble && this.#stream === "old") this.reconnect();
+    else this.listener.silent();
+  }
+
+  /** @type {import("./mailbox.js").Report} */
+  #report = (trouble) => {
+    if (this.#over.signal.aborted) return;
+    this.#trouble = trouble;
+    showTrouble(trouble && !navigator.onLine ? "This phone is offline." : trouble);
+  };
 
   /** @param {Error} error */
   #fail(error) {
-    this.#trouble = error.message;
+    this.#report(error.message);
     if (!this.closed) this.listener.silent();
   }
 
   /** @param {string[]} advice */
   showSilence(...advice) {
-    showState("plain", "No word from the computer", this.#trouble || "keygrant may have stopped, or the computer may be asleep or offline.", ...advice, controls("", {
+    let title = "No word from the computer";
+    if (this.#trouble) title = navigator.onLine ? "The ntfy server is not available" : "This phone is offline";
+    else advice.unshift("keygrant may have stopped, or the computer may be asleep or offline.");
+    showState("plain", title, ...advice, controls("", {
       "Check again": async () => {
         showState("busy", "Asking the computer");
         this.reconnect();

@@ -2,10 +2,14 @@
 
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
 /** @typedef {{server: string, token?: string}} Ntfy */
-/** @typedef {{state: "allowed" | "denied" | "expired" | "withdrawn" | "failed" | "pending", text: string}} Ending */
+/** @typedef {"allowed" | "denied" | "expired" | "withdrawn" | "failed" | "pending"} State */
+/** @typedef {{state: State, text: string, pass?: boolean, waits?: boolean}} Ending */
+/** @typedef {(trouble: string) => void} Report is told why a call to ntfy has to be tried again, and "" when one succeeds */
 /** @typedef {{id: string, part: number, parts?: number, data?: string, echo?: string, left?: number, ending?: Ending}} Letter */
 
 export const keySize = 32;
+
+export const unreachable = "The ntfy server cannot be reached.";
 
 /** @param {string} text */
 export const utf8 = (text) => new TextEncoder().encode(text);
@@ -70,12 +74,13 @@ export class Mailbox {
    * @param {Ntfy} ntfy
    * @param {object} reply
    * @param {AbortSignal} signal
+   * @param {Report} [report]
    */
-  async send(ntfy, reply, signal) {
+  async send(ntfy, reply, signal, report) {
     const iv = crypto.getRandomValues(new Uint8Array(12));
     const how = { name: "AES-GCM", iv, additionalData: utf8("to computer") };
     const body = toBase64(await concat(iv, await crypto.subtle.encrypt(how, await this.#cipher(), utf8(JSON.stringify(reply)))));
-    await persist(ntfy, `${await this.topic("reply")}?firebase=no`, { method: "POST", body, signal });
+    await persist(ntfy, `${await this.topic("reply")}?firebase=no`, { method: "POST", body, signal }, report);
   }
 
   /**
@@ -85,11 +90,12 @@ export class Mailbox {
    * @param {string} id
    * @param {number} since
    * @param {AbortSignal} signal
+   * @param {Report} report
    * @returns {AsyncGenerator<Letter | null>}
    */
-  async *letters(ntfy, id, since, signal) {
+  async *letters(ntfy, id, since, signal, report) {
     while (!signal.aborted) {
-      const response = await persist(ntfy, `${await this.topic("request")}/json?since=${since}`, { signal });
+      const response = await persist(ntfy, `${await this.topic("request")}/json?since=${since}`, { signal }, report);
       for await (const line of lines(response)) {
         const event = JSON.parse(line);
         const letter = /** @type {Letter | null} */ (event.event === "message" ? await this.open("to phone", event.message) : null);
@@ -104,17 +110,23 @@ export class Mailbox {
  * @param {Ntfy} ntfy
  * @param {string} path
  * @param {RequestInit & {signal: AbortSignal}} options
+ * @param {Report} [report]
  */
-async function persist(ntfy, path, options) {
+async function persist(ntfy, path, options, report) {
   const headers = new Headers(ntfy.token ? { Authorization: `Bearer ${ntfy.token}` } : {});
   for (let wait = 500; ; wait = Math.min(2 * wait, 5000)) {
-    options.signal.throwIfAborted();
     const response = await fetch(`${ntfy.server}/${path}`, { ...options, headers, cache: "no-store", redirect: "error" }).catch(() => null);
-    if (response?.ok) return response;
+    options.signal.throwIfAborted();
+    if (response?.ok) {
+      report?.("");
+      return response;
+    }
     const refusal = await response?.json().catch(() => null);
     if (refusal?.code === 42908) throw new Error("The ntfy server's daily message quota is used up.");
     if (response && response.status < 500 && response.status !== 429) throw new Error(`The ntfy server answered ${response.status}.`);
-    await sleep(response?.status === 429 ? 5000 : wait);
+    const limited = response?.status === 429;
+    report?.(limited ? "The ntfy server has had too many requests from this phone." : unreachable);
+    await sleep(limited ? 5000 : wait);
   }
 }
 

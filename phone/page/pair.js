@@ -1,7 +1,7 @@
 // Making the passkey, and introducing it to the computer.
 import { Computer } from "./computer.js";
 import { Mailbox, fromBase64, keySize, sha256, toHex } from "./mailbox.js";
-import { create, knownMailboxes, remember } from "./passkey.js";
+import { create, remember } from "./passkey.js";
 import { controls, element, place, showDamaged, showState } from "./view.js";
 
 const pairAgain = "To pair, run “keygrant phone pair” again and scan the new code.";
@@ -34,8 +34,14 @@ export async function pair(fields) {
     showState("plain", "Compare the fingerprint", element("pre", "fingerprint", fingerprint),
       "Allow the pairing on the computer only if it shows the same.", "If the computer shows nothing, run “keygrant phone pair” again.");
 
-  const showTopic = (/** @type {string} */ title, /** @type {string} */ text) =>
-    showState("good", title, `${text} In the ntfy app, subscribe to this topic on ${host}:`, element("pre", "topic", topic), "Then try “keygrant phone test”.");
+  /**
+   * @param {"good" | "plain"} tone
+   * @param {string} title
+   * @param {string} text
+   */
+  const showTopic = (tone, title, text) =>
+    showState(tone, title, text, `In the ntfy app, subscribe to this topic on ${host}:`, element("pre", "topic", topic),
+      "Then try “keygrant phone test”.");
 
   const introduce = () => {
     if (!made || computer.closed) return;
@@ -68,17 +74,18 @@ export async function pair(fields) {
         showState("bad", "Not paired", state === "denied" ? "The computer did not allow it." : "The pairing was cancelled, or its time ran out.", pairAgain);
       } else if (mine) {
         remember(mailbox);
-        showTopic("Paired", "One step is left.");
+        history.replaceState({ link: String(fields) }, "", location.pathname); // by the next reload, it may be unpaired
+        showTopic("good", "Paired", "One step is left.");
       } else if (made) {
         showState("bad", "Another device was paired", "Run “keygrant phone unpair” on the computer now.");
       } else {
-        showTopic("Already paired", "This link has been used, and nothing has changed.");
+        showTopic("plain", "This link has been used",
+          "This page cannot tell whether the phone is still paired. If “keygrant status” shows that it is, go on as below.");
       }
     },
     silent() {
-      // A mailbox is remembered only once the computer has accepted its passkey.
-      if (knownMailboxes().some((known) => toHex(known.key) === toHex(mailbox.key))) showTopic("Already paired", "This link has been used, and nothing has changed.");
-      else computer.showSilence("This page cannot tell whether the pairing still waits. “keygrant status” shows whether a phone is paired.", pairAgain);
+      computer.showSilence(
+        "This page cannot tell whether the pairing still waits, or whether this phone is paired. “keygrant status” shows that.", pairAgain);
     },
   });
   showState("busy", "Asking the computer");

@@ -77,11 +77,13 @@ function article(view) {
 /**
  * @param {number} most
  * @param {Answers} answers
+ * @param {string} value
  */
-function noteField(most, answers) {
+function noteField(most, answers, value) {
   const input = element("input", "");
-  Object.assign(input, { name: "note", maxLength: most, autocomplete: "off", oninput: () => answers.note(input.value) });
-  return element("details", "note", element("summary", "", "Add a note"), element("label", "", "The agent reads this if you deny", input));
+  Object.assign(input, { name: "note", value, maxLength: most, autocomplete: "off", oninput: () => answers.note(input.value) });
+  const label = element("label", "", "The agent reads this if you deny", input);
+  return Object.assign(element("details", "note", element("summary", "", "Add a note"), label), { open: value !== "" });
 }
 
 /**
@@ -89,9 +91,10 @@ function noteField(most, answers) {
  * @param {View} view
  * @param {string} hint
  * @param {Answers} answers
+ * @param {string} typedNote
  */
-export function showRequest(view, hint, answers) {
-  const note = view.maxNote ? [noteField(view.maxNote, answers)] : [];
+export function showRequest(view, hint, answers, typedNote) {
+  const note = view.maxNote ? [noteField(view.maxNote, answers, typedNote)] : [];
   const { pass } = view;
   /** @param {boolean} atPass */
   const show = (atPass) => {

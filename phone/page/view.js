@@ -13,7 +13,7 @@ export function element(tag, className, ...children) {
   return made;
 }
 
-/** @param {"main" | "machine" | "clock"} id */
+/** @param {"main" | "machine" | "clock" | "trouble"} id */
 export const place = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
@@ -27,6 +27,12 @@ export function showState(tone, title, ...body) {
   const parts = body.map((part) => (typeof part === "string" ? element("p", "", part) : part));
   place("main").replaceChildren(element("section", `state ${tone}`, mark, element("h1", "", title), ...parts));
   scrollTo(0, 0);
+}
+
+/** Says which connection is lost, above whatever is on screen. @param {string} trouble "" if none is */
+export function showTrouble(trouble) {
+  const text = trouble && `${trouble} Nothing can be sent or received for now.`;
+  if (place("trouble").textContent !== text) place("trouble").textContent = text; // or a screen reader would repeat it
 }
 
 export function showDamaged() {

@@ -46,8 +46,10 @@ func (a *Asker) channel(ctx context.Context, name string, q *Question) (channel 
 	if p.Lock == nil || !q.answerableElsewhere() {
 		return nil, "", errors.New("there is no terminal")
 	}
-	return silent{}, "through `keygrant approve` in another terminal", nil
+	return silent{}, approvePlace, nil
 }
+
+const approvePlace = "through `keygrant approve` in another terminal"
 
 // silent keeps a stage open for `keygrant approve`.
 type silent struct{}

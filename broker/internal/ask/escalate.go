@@ -79,7 +79,7 @@ func (e *escalation) tryChannels(ctx context.Context) (Answer, error) {
 type stage struct {
 	*escalation
 	open        []string
-	places      []string
+	places      map[string]string
 	replies     chan reply
 	fromApprove chan reply
 	asking      sync.WaitGroup
@@ -91,7 +91,7 @@ type stage struct {
 }
 
 func (e *escalation) stage(ctx context.Context, channels ...string) (Answer, error) {
-	s := &stage{escalation: e, replies: make(chan reply, len(channels)+1)}
+	s := &stage{escalation: e, places: map[string]string{}, replies: make(chan reply, len(channels)+1)}
 	// A command must not start while a prompt still has the terminal.
 	defer s.asking.Wait()
 	asking, cancel := context.WithCancel(ctx)
@@ -115,7 +115,7 @@ func (s *stage) start(ctx context.Context, names ...string) {
 		s.locked = s.locked || errors.Is(err, ErrPhoneLocked)
 		if err == nil {
 			channels[name] = channel
-			s.open, s.places = append(s.open, name), append(s.places, place)
+			s.open, s.places[name] = append(s.open, name), place
 		} else if !errors.Is(err, ErrNoPhone) || slices.Contains(s.q.Route.Order, name) {
 			_ = s.settle(reply{answer: Answer{Verdict: approval.Verdict{By: name}}, err: approval.Unavailable("%v", err)})
 		}
@@ -124,7 +124,8 @@ func (s *stage) start(ctx context.Context, names ...string) {
 		return
 	}
 	s.asker.waiting.move(s.waiter, slices.Clone(s.open), s.fromApprove)
-	progress := "waiting for approval " + strings.Join(s.places, " or ")
+	s.reportPlaces()
+	progress := "waiting for approval " + strings.Join(s.openPlaces(), " or ")
 	if s.locked {
 		progress += " (" + ErrPhoneLocked.Error() + ")"
 	}
@@ -136,6 +137,22 @@ func (s *stage) start(ctx context.Context, names ...string) {
 			s.replies <- reply{answer: Answer{Verdict: verdict}, err: err}
 		})
 	}
+}
+
+func (s *stage) openPlaces() (places []string) {
+	for _, name := range s.open {
+		places = append(places, s.places[name])
+	}
+	return places
+}
+
+// reportPlaces tells the channels that have stopped asking where an answer is still taken.
+func (s *stage) reportPlaces() {
+	places := s.openPlaces()
+	if s.fromApprove != nil && !slices.Contains(places, approvePlace) {
+		places = append(places, approvePlace)
+	}
+	s.q.Prompt.Conclusion.WaitsAt(cmp.Or(strings.Join(places, " or "), "for its next channel"))
 }
 
 func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
@@ -170,9 +187,10 @@ func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
 		if err := s.settle(r); !errors.Is(err, errMoveOn) {
 			return r.answer, err
 		}
+		s.reportPlaces()
 	}
 	if s.covered {
-		s.q.Prompt.Conclusion.Where = "by a pass"
+		s.q.Prompt.Conclusion.Answered("by a pass that was given for another request")
 		return Answer{}, ErrCovered
 	}
 	return Answer{}, errMoveOn
@@ -197,7 +215,8 @@ func (e *escalation) settle(r reply) error {
 	case r.err != nil:
 		return r.err
 	}
-	e.q.Prompt.Conclusion.Where = where(r.answer.Verdict.By)
+	e.q.Prompt.Conclusion.PassOffered = e.q.Prompt.Pass != nil
+	e.q.Prompt.Conclusion.Answered(where(r.answer.Verdict.By))
 	if r.answer.Verdict.Allows() {
 		return logErr
 	}

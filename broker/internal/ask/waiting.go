@@ -15,7 +15,7 @@ import (
 const maxWaiting = 8
 
 // ErrEnded means that a request was answered or withdrawn some other way.
-var ErrEnded = errors.New("the request is no longer waiting")
+var ErrEnded = errors.New("the request is no longer waiting, so no answer here counts: `keygrant audit` shows how it ended")
 
 // A waitingList holds the questions that nobody has answered yet.
 type waitingList struct {
@@ -109,12 +109,12 @@ func versionsOf(use keeper.Use) map[string]string {
 	return versions
 }
 
-// Take passes on the answer of `keygrant approve`, which runs as pid.
-func (a *Asker) Take(answer control.Answer, pid int) error {
+// Take passes on the answer of `keygrant approve`, which runs as pid, and returns what came of it.
+func (a *Asker) Take(answer control.Answer, pid int) (approval.Ending, error) {
 	for {
 		offer, w, err := a.find(answer.ID)
 		if err != nil {
-			return err
+			return approval.Ending{}, err
 		}
 		r := reply{answer: Answer{Verdict: approval.Verdict{By: terminalChannel, Note: answer.Note}}, detail: fmt.Sprintf("keygrant approve (process %d)", pid)}
 		catalog := w.question.Use.Catalog
@@ -123,13 +123,13 @@ func (a *Asker) Take(answer control.Answer, pid int) error {
 			r.answer.Verdict.Outcome, r.answer.Values = approval.Allow, answer.Values
 		} else if answer.Allow != nil {
 			w.question.recordIgnored(terminalChannel, "an Allow that was not signed with this home's key")
-			return errors.New("the answer was not signed with this home's key")
+			return approval.Ending{}, errors.New("the answer was not signed with this home's key")
 		}
 		select {
 		case w.fromApprove <- r:
-			return nil
+			return w.question.Prompt.Conclusion.Await(control.Patience / 2), nil
 		case <-w.left:
-			return ErrEnded
+			return approval.Ending{}, ErrEnded
 		case <-time.After(50 * time.Millisecond): // it is between two channels
 		}
 	}

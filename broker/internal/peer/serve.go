@@ -36,8 +36,8 @@ type Node struct {
 	mu     sync.Mutex
 	stop   func()
 	warned bool
-	// revoking is held for reading until a revocation is answered, as one can end this process.
-	revoking sync.RWMutex
+	// replying is held for reading until a revocation or a verdict has its reply, as either can end this process.
+	replying sync.RWMutex
 }
 
 // Listen makes this process known to the others, until Close. A process that
@@ -63,8 +63,8 @@ func (n *Node) Close() {
 	if n.stop != nil {
 		n.stop()
 	}
-	n.revoking.Lock()
-	defer n.revoking.Unlock()
+	n.replying.Lock()
+	defer n.replying.Unlock()
 }
 
 func (n *Node) serve(conn *control.Conn) {
@@ -95,7 +95,8 @@ func (n *Node) serve(conn *control.Conn) {
 		case message.Describe != "":
 			reply.Offer, err = n.Asker.Describe(message.Describe)
 		case message.Answer != nil:
-			err = n.Asker.Take(*message.Answer, conn.PID)
+			n.take(conn, *message.Answer)
+			continue
 		case message.Key != "" && n.Server:
 			err = n.Keeper.TakeKey(c, message.Key)
 		case message.Key != "":
@@ -113,12 +114,23 @@ func (n *Node) serve(conn *control.Conn) {
 }
 
 func (n *Node) obey(conn *control.Conn, r control.Revocation) {
-	n.revoking.RLock()
-	defer n.revoking.RUnlock()
+	n.replying.RLock()
+	defer n.replying.RUnlock()
 	if r.All {
 		n.Keeper.Drop()
 	}
 	_ = conn.Send(control.Reply{Revoked: n.Grants.Void(r)}) // it holds even if the sender has given up
+}
+
+func (n *Node) take(conn *control.Conn, answer control.Answer) {
+	n.replying.RLock()
+	defer n.replying.RUnlock()
+	ending, err := n.Asker.Take(answer, conn.PID)
+	reply := control.Reply{Ending: ending}
+	if err != nil {
+		reply.Error = err.Error()
+	}
+	_ = conn.Send(reply) // the answer counts even if the sender has given up
 }
 
 // process describes this one. c is nil if the store cannot be read.

@@ -50,14 +50,21 @@ func (c Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict,
 	}
 }
 
-// passQuery is the query of the page that shows a request's pass.
-const passQuery = "pass"
+const (
+	// passQuery is the query of the page that shows a request's pass.
+	passQuery = "pass"
+	// lateQuery is that of a tab whose answer was not taken. Other tabs may have given the one that was.
+	lateQuery = "late"
+)
 
 // A result is what Ask returns.
 type result struct {
 	verdict approval.Verdict
 	err     error
 }
+
+// A choice is what a post says, apart from the passphrase.
+type choice struct{ button, note string }
 
 // A visit is one request's page. A post only ever redirects to it, so that a
 // reload or Back repeats nothing.
@@ -78,8 +85,11 @@ type visit struct {
 	passGuard *approval.Guard
 	// lastPost is a hash of the last wrong entry.
 	lastPost [sha256.Size]byte
-	given    approval.State
-	ending   approval.Ending
+	// choice is that of the last post that counted, as an answer or as a try.
+	choice choice
+	// given is the answer that the page passed on, if any.
+	given  *approval.Verdict
+	ending approval.Ending
 }
 
 func (v *visit) close() {
@@ -113,14 +123,15 @@ func (v *visit) show(w http.ResponseWriter, r *http.Request) {
 	v.mu.Lock()
 	ending, given := v.ending, v.given
 	v.mu.Unlock()
-	writeEnding(w, ending, given)
+	overtaken := given != nil && ending.Overtook(*given)
+	writeEnding(w, ending, overtaken || r.URL.RawQuery == lateQuery)
 }
 
 // showWaiting returns false if the request no longer waits here.
 func (v *visit) showWaiting(w http.ResponseWriter, r *http.Request) bool {
 	const cookieName = "keygrant"
 	v.mu.Lock()
-	prompt, tries, first := v.prompt, v.tries, v.browser == ""
+	prompt, tries, note, first := v.prompt, v.tries, v.choice.note, v.browser == ""
 	if first {
 		v.browser = rand.Text()
 	}
@@ -141,33 +152,28 @@ func (v *visit) showWaiting(w http.ResponseWriter, r *http.Request) bool {
 		v.passGuard = &approval.Guard{Shown: time.Now()}
 		v.mu.Unlock()
 	}
-	writeRequest(w, prompt.View(), form{v.form, tries, atPass})
+	writeRequest(w, prompt.View(), form{secret: v.form, note: note, tries: tries, atPass: atPass})
 	return true
 }
 
-func (v *visit) answer(fields url.Values, now time.Time) {
-	verdict, passphrase := fields.Get("verdict"), fields.Get("passphrase")
+// answer takes a post, and reports whether the page had stopped taking answers.
+func (v *visit) answer(fields url.Values, now time.Time) (late bool) {
+	verdict, passphrase, note := fields.Get("verdict"), fields.Get("passphrase"), fields.Get("note")
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	post := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", verdict, fields.Get("try"), passphrase))
-	if v.given != "" || post == v.lastPost { // a double click
-		return
+	chosen := choice{button: verdict, note: note}
+	switch {
+	case v.prompt == nil:
+		return v.given == nil || chosen != v.choice // the same again is a double click
+	case post == v.lastPost: // so is this
+		return false
+	case verdict == "pass" && (v.passGuard == nil || !v.passGuard.Settled(now)): // it was meant for the prompt before
+		return false
 	}
-	if verdict == "pass" && (v.passGuard == nil || !v.passGuard.Settled(now)) { // it was meant for the prompt before
-		return
-	}
-	given := approval.Denied
-	if verdict == "allow" || verdict == "pass" {
-		given = approval.Allowed
-	}
-	if v.prompt == nil {
-		v.given = given
-		return
-	}
+	v.choice = chosen
 	var r result
-	if given == approval.Denied {
-		r.verdict = v.prompt.Denial(fields.Get("note"))
-	} else {
+	if verdict == "allow" || verdict == "pass" {
 		switch err := v.prompt.Lock.Open(passphrase); {
 		case err == nil:
 			r.verdict = approval.Verdict{Outcome: approval.Allow, Pass: verdict == "pass"}
@@ -175,13 +181,16 @@ func (v *visit) answer(fields url.Values, now time.Time) {
 			v.lastPost = post
 			v.tries++
 			if v.tries < approval.Tries {
-				return
+				return false
 			}
-			given, r.verdict.Why = approval.Denied, err
+			r.verdict.Why = err
 		default:
 			r.err = err
 		}
+	} else {
+		r.verdict = v.prompt.Denial(note)
 	}
-	v.prompt, v.given = nil, given
+	v.prompt, v.given = nil, &r.verdict
 	v.result <- r
+	return false
 }

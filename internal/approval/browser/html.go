@@ -29,24 +29,31 @@ func writeState(w http.ResponseWriter, status int, tone, title, text string) {
 	writePage(w, status, fmt.Sprintf(`<section class="state %s"><div class="mark" aria-hidden="true">%s</div><h1>%s</h1><p>%s</p></section>`, tone, mark, title, html.EscapeString(text)))
 }
 
-// writeEnding says what became of a request. given is the verdict that the page sent, if any.
-func writeEnding(w http.ResponseWriter, e approval.Ending, given approval.State) {
-	tone, title := "plain", "No longer waiting"
-	switch e.State {
-	case approval.Allowed:
-		tone, title = "good", "Allowed"
-	case approval.Denied:
-		tone, title = "bad", "Denied"
-	case approval.Failed:
-		tone, title = "bad", "Not carried out"
-	case approval.Expired:
-		title = "Expired"
-	case approval.Pending:
+// writeEnding says what became of a request. late is set if this tab gave an answer that did not count.
+func writeEnding(w http.ResponseWriter, e approval.Ending, late bool) {
+	if e.State == approval.Pending {
 		w.Header().Set("Refresh", "2")
-	case approval.Withdrawn:
 	}
-	if given != "" && given != e.State && e.State != approval.Failed && e.State != approval.Pending {
+	tone, title := "plain", "No longer waiting"
+	switch {
+	case e.Waits && late:
+		title, e.Text = "Still waiting", "Your answer came too late for this page. "+e.Text
+	case e.Waits:
+		title = "Still waiting"
+	case late:
 		tone, title = "bad", "Your answer came too late"
+	case e.State == approval.Pending:
+		title = "No ending yet"
+	case e.State == approval.Allowed && e.Pass:
+		tone, title = "good", "Allowed, with a pass"
+	case e.State == approval.Allowed:
+		tone, title = "good", "Allowed"
+	case e.State == approval.Denied:
+		tone, title = "bad", "Denied"
+	case e.State == approval.Failed:
+		tone, title = "bad", "Not carried out"
+	case e.State == approval.Expired:
+		title = "Expired"
 	}
 	writeState(w, http.StatusOK, tone, title, e.Text)
 }

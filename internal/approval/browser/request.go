@@ -12,7 +12,9 @@ import (
 // A form is the part of a page that takes the answer.
 type form struct {
 	secret string
-	tries  int
+	// note is what was typed for the agent before a wrong passphrase.
+	note  string
+	tries int
 	// atPass is set on the second prompt, whose Allow gives the pass.
 	atPass bool
 }
@@ -65,7 +67,12 @@ func (f form) markup(v approval.View) string {
 	fmt.Fprintf(&b, `<form method="post"><button disabled hidden></button><input type="hidden" name="form" value="%s"><input type="hidden" name="try" value="%d">`, f.secret, f.tries)
 	// Folded, the note's field cannot be mistaken for the passphrase's.
 	if v.MaxNote > 0 {
-		fmt.Fprintf(&b, `<details class="note"><summary>Add a note</summary><label>The agent reads this if you deny<input name="note" maxlength="%d" autocomplete="off"></label></details>`, v.MaxNote)
+		open := ""
+		if f.note != "" {
+			open = " open"
+		}
+		fmt.Fprintf(&b, `<details class="note"%s><summary>Add a note</summary><label>The agent reads this if you deny`, open)
+		fmt.Fprintf(&b, `<input name="note" maxlength="%d" autocomplete="off" value="%s"></label></details>`, v.MaxNote, html.EscapeString(f.note))
 	}
 	// The focus brings the field, and what is wrong with it, into view.
 	focus, problem := "", ""

@@ -59,7 +59,9 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Host == host && r.Method == http.MethodGet:
 		v.show(w, r)
 	case r.Host == host && r.Header.Get("Origin") == "http://"+host && matches(v.form, r.PostFormValue("form")):
-		v.answer(r.PostForm, time.Now())
+		if late := v.answer(r.PostForm, time.Now()); late {
+			r.URL.RawQuery = lateQuery
+		}
 		http.Redirect(w, r, r.URL.RequestURI(), http.StatusSeeOther) //nolint:gosec // the path is a key of visits
 	default:
 		writeState(w, http.StatusForbidden, "bad", "Refused", "This did not come from keygrant's own page.")
