@@ -116,7 +116,7 @@ func TestATelegramRequestIsOneMessageWhileItFits(t *testing.T) {
 		if !fits || len(pages) != c.pages || inPlace != c.inPlace || folded != c.folded || folded != strings.Contains(content.text, "/bin/sh") {
 			t.Errorf("%d lines: %d pages, and %+v", c.lines, len(pages), content)
 		}
-		if !strings.HasPrefix(content.text, "🛑\nsh a.sh\n🛑 PRODUCTION 🛑\nRun?") {
+		if !strings.HasPrefix(content.text, "🛑 PRODUCTION 🛑\nsh a.sh\nRun?") {
 			t.Errorf("it begins %.50q", content.text)
 		}
 	}

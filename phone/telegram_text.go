@@ -89,14 +89,11 @@ func documentPages(r *approval.Request) (pages []styledText, fits bool) {
 func telegramText(v approval.View, folded, last string) styledText {
 	var s styledText
 	subject := approval.Text(v.Subject)
-	if v.Leads && v.Danger != "" {
-		s.add("", "🛑", "\n") // a notification shows only the start
+	if v.Danger != "" {
+		s.add("bold", "🛑 "+v.Danger+" 🛑", "\n")
 	}
 	if v.Leads && subject != "" {
 		s.add("pre", subject, "\n")
-	}
-	if v.Danger != "" {
-		s.add("bold", "🛑 "+v.Danger+" 🛑", "\n")
 	}
 	s.add("bold", approval.Text(v.Question), "\n\n")
 	for _, warning := range v.Warnings {

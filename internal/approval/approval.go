@@ -27,7 +27,7 @@ type Request struct {
 	// Leads puts the subject before the question, and in the largest type.
 	Leads bool `json:"leads,omitempty"`
 	// Danger is a word or two in capitals, such as PRODUCTION, which a warning explains.
-	// A channel makes such a request look different at a glance.
+	// A channel puts it before all else, and makes such a request look different at a glance.
 	Danger string `json:"danger,omitempty"`
 	// Excerpts are short scripts and changes to them, shown in place where there is room. Documents holds them too.
 	Excerpts []Document `json:"excerpts,omitempty"`

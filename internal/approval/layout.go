@@ -95,7 +95,7 @@ func (r *Request) rows(f form) []Row {
 
 	rows := slices.Concat(danger, question, subject)
 	if r.Leads {
-		rows = slices.Concat(subject, danger, question)
+		rows = slices.Concat(danger, subject, question)
 	}
 	if f.excerpts {
 		for _, excerpt := range r.Excerpts {

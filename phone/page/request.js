@@ -61,8 +61,8 @@ function listing({ text, diff }) {
 function article(view) {
   const subject = view.subject.length ? [element("pre", view.leads ? "subject leads" : "subject", spans(view.subject))] : [];
   return element("article", view.danger ? "dangerous" : "",
-    ...(view.leads ? subject : []),
     ...(view.danger ? [element("p", "danger", view.danger)] : []),
+    ...(view.leads ? subject : []),
     element("h1", "", spans(view.question)),
     ...view.warnings.map((warning) => element("p", "warning", spans(warning))),
     list(view.notes),

@@ -64,7 +64,7 @@ func TestThePageKeepsItsOrderAndTextStaysText(t *testing.T) {
 	if strings.Contains(rest, "<i>") {
 		t.Errorf("text became markup: %s", rest)
 	}
-	for _, want := range []string{";subject", ";danger", ";question", ";warning", ";script", ";kept", `"removed">-old`, `"added">+new`, "<details>", ";detail", ";button…<"} {
+	for _, want := range []string{";danger", ";subject", ";question", ";warning", ";script", ";kept", `"removed">-old`, `"added">+new`, "<details>", ";detail", ";button…<"} {
 		_, after, found := strings.Cut(rest, want)
 		if !found {
 			t.Fatalf("no %s in %s", want, rest)

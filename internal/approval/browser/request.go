@@ -34,11 +34,11 @@ func article(v approval.View) string {
 		class = "dangerous"
 	}
 	fmt.Fprintf(&b, `<article class="%s">`, class)
-	if v.Leads && len(v.Subject) > 0 {
-		fmt.Fprintf(&b, `<pre class="subject leads">%s</pre>`, markup(v.Subject))
-	}
 	if v.Danger != "" {
 		fmt.Fprintf(&b, `<p class="danger">%s</p>`, html.EscapeString(v.Danger))
+	}
+	if v.Leads && len(v.Subject) > 0 {
+		fmt.Fprintf(&b, `<pre class="subject leads">%s</pre>`, markup(v.Subject))
 	}
 	fmt.Fprintf(&b, "<h1>%s</h1>", markup(v.Question))
 	for _, warning := range v.Warnings {

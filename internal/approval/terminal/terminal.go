@@ -52,7 +52,10 @@ func (t *Terminal) size() (width, height int) {
 func (t *Terminal) Show(r *approval.Request) {
 	width, height := t.size()
 	// What is too tall even when run together is still whole in the scrollback.
-	rows, _ := r.Layout(approval.Screen{Widths: []int{min(width-1, 100), width - 1}, Rows: height - 6})
+	rows, fits := r.Layout(approval.Screen{Widths: []int{min(width-1, 100), width - 1}, Rows: height - 6})
+	if !fits && rows[0].Kind == approval.DangerRow {
+		rows = append(rows, rows[0]) // the first row has scrolled away by the time that the person is asked
+	}
 	// The reset undoes whatever an earlier program did to make text invisible.
 	t.Printf("%s\n%s\n\n", style("0", ""), approval.Draw(rows, "", drawRow))
 }
