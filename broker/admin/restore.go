@@ -111,7 +111,8 @@ func wordAttachment(q *approval.Request, content backup.Content, clone *project.
 		q.AddList("New files", files)
 	}
 	for _, name := range files {
-		q.Documents = append(q.Documents, approval.Document{Title: name, Text: findings.Readable(string(content.Files[name])), Optional: true})
+		text := findings.Readable(string(content.Files[name]))
+		q.Documents = append(q.Documents, approval.Document{Title: "the file " + name, Text: text, Optional: true})
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 // A Document is a part of a request that is too long to put on screen with the
 // rest, such as a script. Every channel has a way to read it whole.
 type Document struct {
+	// Title begins with keygrant's own words, such as "the script", so that no file's name can pass for another part.
 	Title string `json:"title"`
 	Text  string `json:"text"`
 	// Optional is set on one that a phone may say it has no room for.
@@ -54,8 +55,9 @@ func (d Document) pieces() iter.Seq[string] {
 func (r *Request) DocumentRows(width int) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
 		for _, d := range r.Reading() {
-			for _, line := range wrap(glyphs(d.Title), width, atWords) {
-				if !yield(Row{Kind: QuestionRow, Spans: merged(line)}) {
+			// The margin keeps the rest of a long name from passing for another title.
+			for _, row := range (form{width: width}).rows(Row{Kind: QuestionRow}, "┆ ", glyphs(d.Title), atWords) {
+				if !yield(row) {
 					return
 				}
 			}

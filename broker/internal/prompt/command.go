@@ -111,7 +111,8 @@ func (v *Review) addScripts(q *approval.Request) {
 	}
 	for _, script := range v.plan.Basis.Scripts {
 		if script.Text != "" {
-			q.Documents = append(q.Documents, approval.Document{Title: script.Label, Text: findings.Readable(script.Text), Optional: true})
+			text := findings.Readable(script.Text)
+			q.Documents = append(q.Documents, approval.Document{Title: "the script " + script.Label, Text: text, Optional: true})
 		}
 	}
 }

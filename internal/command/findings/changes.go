@@ -21,5 +21,6 @@ func changes(label, before, after string) approval.Document {
 		}
 		text.WriteString(line)
 	}
-	return approval.Document{Title: "changes to " + label, Text: strings.TrimSuffix(text.String(), "\n"), Diff: true, Optional: true}
+	title := "changes to the script " + label
+	return approval.Document{Title: title, Text: strings.TrimSuffix(text.String(), "\n"), Diff: true, Optional: true}
 }

@@ -214,7 +214,7 @@ func TestAChangedScriptIsShownAsItsDifference(t *testing.T) {
 	p.write("x.sh", "a\nb\nc\nd\ne\nf\ng\nh\ni\nj\nk\nl\n")
 	p.findings("sh x.sh")
 	p.write("x.sh", "A\nb\nc\nd\ne\nf\ng\nh\ni\nj\nk\nl\nm")
-	if got, want := p.findings("sh x.sh"), "[changes to x.sh]\n-a\n+A\n b\n...\n l\n+m\n"; !strings.HasSuffix(got, want) {
+	if got, want := p.findings("sh x.sh"), "[changes to the script x.sh]\n-a\n+A\n b\n...\n l\n+m\n"; !strings.HasSuffix(got, want) {
 		t.Errorf("got %q", got)
 	}
 	p.write("x.sh", "A_KEY=made-up-1")

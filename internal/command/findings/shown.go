@@ -26,7 +26,7 @@ func (r *reporter) scripts() {
 			unchanged = append(unchanged, script.Label)
 			continue
 		}
-		shown := approval.Document{Title: script.Label, Text: strings.TrimSuffix(withoutKeys(script.Text, tagged), "\n")}
+		shown := approval.Document{Title: "the script " + script.Label, Text: strings.TrimSuffix(withoutKeys(script.Text, tagged), "\n")}
 		r.report.Approves[subject] = script.Hash + "\n" + shown.Text
 		if hash == "" {
 			fresh[script.Maybe] = append(fresh[script.Maybe], script.Label+" (new)")
