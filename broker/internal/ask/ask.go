@@ -127,11 +127,29 @@ func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 }
 
 // A NoChannelError means that a request could not be shown to anybody.
-type NoChannelError struct{ Reasons []string }
+type NoChannelError struct {
+	Reasons []string
+	advice  string
+}
 
 func (e *NoChannelError) Error() string {
-	return "nobody could be asked: " + strings.Join(e.Reasons, "; ") +
-		". keygrant needs a desktop for its dialog, a passphrase (`keygrant passphrase set`) and a terminal, or a phone (`keygrant phone pair`)"
+	return "nobody could be asked: " + strings.Join(e.Reasons, "; ") + ". " + e.advice
+}
+
+// advice names a way to be asked that is open to this home. Setting a passphrase and pairing
+// a phone take an approval themselves, so neither helps where none can be given.
+func (q *Question) advice() string {
+	const atDesktop = "in a desktop session on this computer, where keygrant can show its dialog"
+	const newHome = "With no desktop at all, set KEYGRANT_HOME to a new directory, and store your secrets there from a terminal"
+	switch {
+	case q.Prompt.Lock != nil || q.Prompt.Unguarded:
+		return "Run this at a terminal, or " + atDesktop
+	case q.Use.Power != keeper.ChangeStore:
+		const later = "To approve without one later, run `keygrant passphrase set` or `keygrant phone pair` there"
+		return "Run this " + atDesktop + ". " + later + ". " + newHome
+	default:
+		return "Run this " + atDesktop + ". " + newHome
+	}
 }
 
 func (q *Question) recordIgnored(channel, why string) {

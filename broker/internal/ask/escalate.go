@@ -47,7 +47,7 @@ func (e *escalation) run(ctx context.Context) (Answer, error) {
 	case e.shown:
 		err = approval.ErrSilence
 	default:
-		err = &NoChannelError{Reasons: e.reasons}
+		err = &NoChannelError{Reasons: e.reasons, advice: e.q.advice()}
 	}
 	return Answer{}, err
 }

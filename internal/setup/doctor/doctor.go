@@ -108,14 +108,17 @@ func (e *examination) checkStore() {
 }
 
 func (e *examination) checkChannels() {
-	const fix = "run keygrant in a desktop session; on Linux, install zenity"
+	fix := "run keygrant in a desktop session; on Linux, install zenity"
 	switch err := e.DialogErr; {
 	case err == nil:
 		e.ok("dialog", "it can be shown")
 	case e.Passphrase || e.Phone != "":
 		e.warn("dialog", err.Error()+", so requests wait for the phone or `keygrant approve`", fix)
 	default:
-		e.fail("dialog", err.Error()+", and with no passphrase or phone nobody can approve", fix+"; or run `keygrant passphrase set`")
+		if e.Secrets == 0 { // otherwise setting one takes the dialog too
+			fix += "; or run `keygrant passphrase set`"
+		}
+		e.fail("dialog", err.Error()+", and with no passphrase or phone nobody can approve", fix)
 	}
 	switch {
 	case e.Phone == "":
