@@ -77,7 +77,7 @@ func TestALateLinkClaimsOnlyWhatTheComputerSaid(t *testing.T) {
 		defer w.write(configFile, "{}")
 		exec := w.start("exec", "K", "--", "true")
 		link, d := p.notified(), w.dialog()
-		p.open(link).shows("No ending yet").photograph("pending")
+		p.open(link).shows("Still waiting").photograph("pending")
 		d.allow()
 		exec.exits(0)
 		p.shows("allowed on the computer").reload().shows("allowed on the computer")
@@ -200,15 +200,15 @@ func TestAPairingLinkWorksOnce(t *testing.T) {
 	}
 
 	w.step("opened again", func(t *testing.T) {
-		p.reload().shows("Paired", p.push)
-		p.open(p.invitation).shows("Already paired", p.push).photograph("already-paired")
+		p.reload().shows("has been used", p.push)
+		p.open(p.invitation).shows("has been used", p.push).photograph("already-paired")
 		equal(t, p.eval(`document.querySelectorAll("button").length`), "0")
 		w.start("status").exits(0, p.push)
 	})
 	w.step("opened again after ntfy forgets", func(*testing.T) {
 		defer p.inject(hurried)()
 		n.restart()
-		p.open(p.invitation).shows("Already paired")
+		p.open(p.invitation).shows("cannot tell")
 	})
 	w.step("cancelled", func(*testing.T) {
 		pairing, link := p.invite(w)
