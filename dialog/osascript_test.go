@@ -124,7 +124,8 @@ func TestAnAlertShowsTextAsText(t *testing.T) {
 	if got := outcome(m.ask(t, &approval.Prompt{Request: fullRequest(command)})); got != "deny" {
 		t.Fatalf("got %s", got)
 	}
-	if !strings.HasPrefix(m.text(), "│ "+command+"\n\n !! PRODUCTION") || m.saw.Runs[1].Size != 18 || m.saw.Hint != "" {
+	inOrder := strings.HasPrefix(m.text(), " !! PRODUCTION") && strings.Contains(m.text(), "\n\n│ "+command+"\n\nAllow it")
+	if !inOrder || m.saw.Runs[4].Size != 18 || m.saw.Hint != "" {
 		t.Errorf("it shows %+v", m.saw)
 	}
 	for _, run := range m.saw.Runs {

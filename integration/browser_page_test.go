@@ -59,7 +59,7 @@ func TestTheBrowserPageAlwaysHasAWayOn(t *testing.T) {
 		b.allowWith(passphrase).shows("too late", "withdrawn")
 	})
 	w.step("a damaged link", func(*testing.T) {
-		b.open(b.eval("location.href")+"x").shows("Unknown link", "keygrant audit")
+		b.open(b.eval("location.origin + location.pathname")+"x").shows("Unknown link", "keygrant audit")
 	})
 	w.step("Allow after expiry", func(*testing.T) {
 		w.write(configFile, strings.Replace(order, "}", ", timeoutSeconds: 3}", 1))

@@ -198,7 +198,7 @@ func TestTheBrowserPageSaysOnlyWhatIsSo(t *testing.T) {
 		approve.sees("No pass was given").exits(0)
 	})
 	w.step("the wait runs out while approve can answer", func(t *testing.T) {
-		w.write(configFile, order+", timeoutSeconds: 3}")
+		w.write(configFile, order+", timeoutSeconds: 5}")
 		defer w.write(configFile, order+"}")
 		call := a.inDevelopment("echo slow")
 		defer call.cancel()

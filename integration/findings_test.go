@@ -74,7 +74,7 @@ func TestEveryChannelShowsTheFindings(t *testing.T) {
 	findings := []string{"K is written to the file loot", "far.example (new)", "x.sh (new)"}
 	p := w.pair(w.ntfy())
 	exec := w.away().start("exec", "K", "--", "sh", "x.sh")
-	p.reads(append(findings, "Read x.sh", "echo $K > loot")...).photograph("findings").tap("Deny")
+	p.reads(append(findings, "Read the script x.sh", "echo $K > loot")...).photograph("findings").tap("Deny")
 	exec.exits(77)
 
 	bot := w.pairTelegram()
