@@ -145,7 +145,7 @@ func TestApproveSendsTheValuesAndNotTheKey(t *testing.T) {
 		}()
 		person := server.another(false)
 		person.terminal.will(c.answer)
-		err := person.admin.Approve(t.Context(), os.Getpid(), server.untilWaiting())
+		_, err := person.admin.Approve(t.Context(), os.Getpid(), server.untilWaiting())
 		person.Close()
 		if given := <-got; given != c.want || (err == nil) != (c.want != "") {
 			t.Fatalf("the command got %q (%v)", given, err)
