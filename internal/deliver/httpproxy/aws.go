@@ -89,7 +89,9 @@ func (p *Proxy) explainUnsigned(r *http.Request, u *use, status int) {
 	}
 }
 
-func isSigned(r *http.Request) bool { return sigv4.Parse(r) != nil || isPresigned([]byte(r.URL.RawQuery)) }
+func isSigned(r *http.Request) bool {
+	return sigv4.Parse(r) != nil || isPresigned([]byte(r.URL.RawQuery))
+}
 
 func isPresigned(text []byte) bool {
 	return bytes.Contains(text, []byte("X-Amz-Signature")) || bytes.Contains(text, []byte("AWSAccessKeyId"))

@@ -17,6 +17,8 @@ const (
 	minCredential = 8
 	// minKey is shorter than any provider's key, and longer than a user name that stands in, such as git's.
 	minKey = 16
+	// gitHubFiller follows a token that is sent as the user name.
+	gitHubFiller = "x-oauth-basic"
 )
 
 // basic returns the decoded credentials of a Basic header.
@@ -98,7 +100,7 @@ func (s *bound) checkAlone(header http.Header, own []*bound) error {
 }
 
 func (s *bound) notAlone(how string) error {
-	return refusal(fmt.Sprintf("%s %s, so the host could show it to someone else. Send it as the request's only credential. For the raw value, %s",
+	return refusal(fmt.Sprintf("%s %s, so the host could show it to someone else. Send it as the only credential. For the raw value, %s",
 		s.Name, how, s.rawAdvice()))
 }
 
@@ -126,7 +128,7 @@ func (s *bound) keyIn(credential string) string {
 			return password
 		case len(user) < minCredential && len(password) < minCredential:
 			return credential // a login, however short
-		case len(password) < minCredential || password == "x-oauth-basic":
+		case len(password) < minCredential || password == gitHubFiller:
 			return user
 		case s.kind.KeyIsUser && len(user) >= minKey, s.inValue(user), keyshape.Find(user) != nil:
 			return credential

@@ -111,9 +111,11 @@ func TestAWellKnownKeyMakesNoCredentialUnlessARuleNamesIt(t *testing.T) {
 			passes: []string{"GET /user/keys", "DELETE /user/keys/1", "POST /repos/a/keys/issues", "POST /graphql", "GET /a/../b"},
 			refused: []string{
 				"POST /user/keys", "post /user/keys", "POST /user/keys/", "POST //user//keys", "POST /USER/Keys", "POST /user/%6beys",
-				"POST /user%2Fkeys", "POST /user%252Fkeys", "POST /user%5Ckeys", "POST /user;a/keys;b", "POST /user/keys.json", "POST /user/keys%20",
+				"POST /user%2Fkeys", "POST /user%252Fkeys", "POST /user%5Ckeys", "POST /user;a/keys;b",
+				"POST /user/keys.json", "POST /user/keys%20",
 				"POST /user/keys%3Fa/b", "POST /user/a/../keys", "POST /user/keys/.", "POST /user/%EF%BD%8Beys", "POST /user/keys%00",
-				"POST /api/v3/user/keys", "POST /repos/a/b/keys", "POST /repositories/1/keys", "POST /orgs/a/actions/runners/registration-token",
+				"POST /api/v3/user/keys", "POST /repos/a/b/keys", "POST /repositories/1/keys",
+				"POST /orgs/a/actions/runners/registration-token",
 				"GET /user/keys?_method=POST", "GET /user/keys|X-HTTP-Method-Override|post", "POST /a|X-Original-URL|/user/keys?b",
 			},
 		},
@@ -127,7 +129,11 @@ func TestAWellKnownKeyMakesNoCredentialUnlessARuleNamesIt(t *testing.T) {
 			passes:  []string{"GET /v2/account/keys"},
 			refused: []string{"GET /v2/registry/docker-credentials", "POST /v2/registry/docker-credentials"},
 		},
-		{value: gitHubToken, allow: []string{"* /*", "POST /user/*"}, passes: []string{"POST /user/repos"}, refused: []string{"POST /user/keys"}},
+		{
+			value: gitHubToken, allow: []string{"* /*", "POST /user/*"},
+			passes:  []string{"POST /user/repos"},
+			refused: []string{"POST /user/keys"},
+		},
 		{
 			value: gitHubToken, allow: []string{"* /*", "POST /user/keys", "* /repos/me/*/keys"},
 			passes:  []string{"POST /user/keys", "POST /repos/me/a/keys", "POST /gists"},

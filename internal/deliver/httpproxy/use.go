@@ -52,7 +52,7 @@ func (p *Proxy) admit(r *http.Request, target string) (*use, error) {
 			u.carried = append(u.carried, s)
 		}
 		if stray := slices.DeleteFunc(s.headersHolding(r.Header), s.goesIn); len(stray) > 0 {
-			p.note(p.scrub(fmt.Sprintf("%s, so %s got the placeholder there. For the raw value, %s", s.keptOutOf(stray[0]), r.Host, s.rawAdvice())))
+			p.note(p.scrub(s.keptOutOf(stray[0]) + ". The placeholder was left there. For the raw value, " + s.rawAdvice()))
 		}
 	}
 	for _, s := range u.carried {
