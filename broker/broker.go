@@ -22,7 +22,6 @@ import (
 	"keygrant/broker/internal/rules"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
-	"keygrant/internal/redact"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
@@ -90,16 +89,13 @@ type Broker struct {
 	asker  *ask.Asker
 	peers  *peer.Node
 	rules  *rules.Book
-	// released masks every value that this process has given to a command.
-	released *redact.Set
 	// confinement is the level for its commands, and passConfinement for those under a pass, once each has been tested.
 	confinement, passConfinement atomic.Pointer[confine.Level]
 }
 
 // New returns a Broker. It touches no file, keychain or display.
 func New(config Config) *Broker {
-	b := &Broker{Config: config, store: secrets.Open(config.Home), log: audit.Open(config.Home), released: redact.NewSet(nil)}
-	b.released.WellKnownKeys = b.Server // its output goes to a model
+	b := &Broker{Config: config, store: secrets.Open(config.Home), log: audit.Open(config.Home)}
 	b.grants = grant.New(b.Home, b.store)
 	b.keeper, b.issuer = keeper.New(b.store, b.grants.RevokedAll)
 	b.grants.Keeper = b.keeper

@@ -47,7 +47,7 @@ func (b *Broker) RunServer(ctx context.Context, r Request) (run.Exit, error) {
 	if r.Remote != nil {
 		return b.connectWithout(ctx, checked)
 	}
-	return b.runWithout(ctx, checked, r.Env, b.released)
+	return b.runWithout(ctx, checked, r.Env, b.maskWithout())
 }
 
 // RunInside is Run for a process that is kept from the home. It can run only what needs nothing released.
@@ -102,7 +102,7 @@ func (b *Broker) connectWithout(ctx context.Context, r Request) (run.Exit, error
 		return run.Exit{}, err
 	}
 	defer delivery.Close(false)
-	wait, err := r.Launcher.Start(ctx, run.Command{Remote: delivery.Remote}, b.released)
+	wait, err := r.Launcher.Start(ctx, run.Command{Remote: delivery.Remote}, b.maskWithout())
 	if err != nil {
 		return run.Exit{}, err
 	}

@@ -21,7 +21,8 @@ func (c *command) start(ctx context.Context, approved *Approval) (wait func() ru
 		return nil, err
 	}
 	var given []deliver.Secret
-	var masked []redact.Secret
+	var released []redact.Secret
+	var held redact.Held
 	for _, binding := range p.Bindings {
 		e := binding.Entry
 		s := deliver.Secret{Var: binding.Var, Name: e.Name, Value: values[e.ID()], File: e.File}
@@ -31,23 +32,29 @@ func (c *command) start(ctx context.Context, approved *Approval) (wait func() ru
 			s.Bound.Named = slices.Contains(p.Request.Names, s.Var) || strings.Contains(p.Text, s.Var)
 		}
 		given = append(given, s)
-		masked = append(masked, redact.Secret{Name: e.Name, Value: s.Value, Variables: []string{s.Var}})
+		masked := redact.Secret{Name: e.Name, Value: s.Value, Variables: []string{s.Var}}
+		released = append(released, masked)
+		if s.Bound == nil || p.Request.Remote != nil {
+			held = append(held, masked)
+		}
 	}
-	// A command can print what an earlier one wrote to a file, or a later one will.
-	b.released.Add(masked)
-	redact.Remember(masked)
+	redact.Remember(released)
+	proxy := c.watched().Proxy()
+	if proxy.Neighbours, err = c.neighbours(ctx); err != nil {
+		return nil, err
+	}
 
 	var delivery *deliver.Delivery
 	if p.Request.Remote != nil {
-		delivery, err = deliver.ToOrigin(p.Request.Remote, given, c.watched().Proxy())
+		delivery, err = deliver.ToOrigin(p.Request.Remote, given, proxy)
 	} else {
-		delivery, err = deliver.Prepare(given, c.watched().Proxy(), c.watched().Database())
+		delivery, err = deliver.Prepare(given, proxy, c.watched().Database())
 	}
 	if err != nil {
 		return nil, err
 	}
 	began := time.Now()
-	exited, err := c.launch(ctx, delivery)
+	exited, err := c.launch(ctx, delivery, c.maskOf(held, delivery.StandIns, proxy.Neighbours))
 	if err != nil {
 		delivery.Close(false)
 		return nil, err
@@ -64,16 +71,15 @@ func (c *command) start(ctx context.Context, approved *Approval) (wait func() ru
 }
 
 // launch starts the process, which is listed as holding its secrets until it ends.
-func (c *command) launch(ctx context.Context, delivery *deliver.Delivery) (wait func() run.Exit, err error) {
+func (c *command) launch(ctx context.Context, delivery *deliver.Delivery, mask *redact.Set) (wait func() run.Exit, err error) {
 	b, r := c.broker, c.plan.Request
 	process := c.plan.Command
 	process.Env = slices.Concat(process.Env, delivery.Env)
 	if r.Confinement != "" {
 		process.Confine = c.broker.confinementOf(c.plan.Request, delivery.Dir()).Apply
 	}
-	var mask *redact.Set
-	if !r.NoRedact {
-		mask = b.released.With(delivery.StandIns)
+	if r.NoRedact {
+		mask = nil
 	}
 	if delivery.Watch != nil {
 		delivery.Watch([]byte(c.plan.Text))

@@ -47,7 +47,7 @@ func (a *Admin) RunAndStore(ctx context.Context, r broker.Request, address strin
 	s.Value = bytes.TrimSuffix(bytes.TrimSuffix(held.stdout.data, []byte("\n")), []byte("\r"))
 	if len(s.Value) > 0 {
 		made := []redact.Secret{{Name: s.Name, Value: s.Value}}
-		held.mask.Add(made)
+		held.mask = held.mask.With(made)
 		redact.Remember(made)
 	}
 	_, _ = io.WriteString(launcher.Stderr, withoutKeys(held.mask.String(string(held.stderr.data))))

@@ -47,6 +47,25 @@ func (v *view) load(raw []byte) bool {
 	return len(v.cuts) > 0
 }
 
+// loadJoined makes v the view of raw without its line ends.
+func (v *view) loadJoined(raw []byte) {
+	text, cuts := v.own[:0], v.cuts[:0]
+	for at := 0; at < len(raw); {
+		n := bytes.IndexByte(raw[at:], '\n')
+		if n < 0 {
+			text = append(text, raw[at:]...)
+			break
+		}
+		line := raw[at : at+n]
+		if n > 0 && line[n-1] == '\r' {
+			line = line[:n-1]
+		}
+		text, at = append(text, line...), at+n+1
+		cuts = append(cuts, cut{shown: int32(len(text)), raw: int32(at)})
+	}
+	v.text, v.own, v.cuts = text, text, cuts
+}
+
 // codeLength returns the length of the colour code that raw begins with, or 0.
 // A code that the end of raw cuts short counts.
 func codeLength(raw []byte) int {

@@ -23,12 +23,30 @@ const (
 	largeValue = 4 << 10
 )
 
-// formsOf returns the ways that a secret is ordinarily printed. Their size is in
-// proportion to the value's, however many fields it has.
+// formsOf returns the forms of a held secret.
 func formsOf(secret Secret) []*form {
-	o := ownerOf(secret)
 	value := string(secret.Value)
+	var parts []part
+	for i, p := range partsOf(value) {
+		unspelled := i >= maxSpelled || i > 0 && len(p.text) > largeValue
+		if !unspelled || len(p.text) < runLength || !strings.Contains(value, p.text) { // or it is a run of the whole
+			parts = append(parts, p)
+		}
+	}
 	origins := originsOf(value)
+	forms := spellings(secret, parts)
+	for _, f := range forms {
+		if !f.wraps && len(f.text) >= runLength {
+			f.public, f.contents = publicBytes(string(f.text), origins), contentsOf(f.text)
+		}
+	}
+	return forms
+}
+
+// spellings returns the ways that parts of a secret are ordinarily printed. Their size is in
+// proportion to the value's, however many fields it has.
+func spellings(secret Secret, parts []part) []*form {
+	o := ownerOf(secret)
 	var forms []*form
 	seen := map[string]bool{"": true}
 	add := func(like form, texts ...string) {
@@ -39,18 +57,11 @@ func formsOf(secret Secret) []*form {
 			seen[text] = true
 			f := like
 			f.owner, f.text = o, []byte(text)
-			if !f.wraps && len(text) >= runLength {
-				f.public = publicBytes(text, origins)
-				f.contents = contentsOf(f.text)
-			}
 			forms = append(forms, &f)
 		}
 	}
-	room := len(value) + largeValue
-	for i, p := range partsOf(value) {
-		if (i >= maxSpelled || i > 0 && len(p.text) > largeValue) && len(p.text) >= runLength && strings.Contains(value, p.text) {
-			continue // it is a run of the whole
-		}
+	room := len(secret.Value) + largeValue
+	for i, p := range parts {
 		add(form{rule: p.rule}, p.text)
 		if i >= maxSpelled || len(p.text) > room {
 			continue

@@ -28,8 +28,13 @@ type part struct {
 
 // partsOf returns value and then its secret fields. Where a format is ambiguous it
 // takes every reading, since a field too many is masked only if it is printed.
-func partsOf(value string) []part {
-	p := &parser{seen: map[string]bool{"": true}}
+func partsOf(value string) []part { return (&parser{maxItem: runLength - 1}).partsOf(value) }
+
+// allPartsOf is partsOf with the long lines and items too, which are otherwise left to be found as runs.
+func allPartsOf(value string) []part { return (&parser{maxItem: len(value)}).partsOf(value) }
+
+func (p *parser) partsOf(value string) []part {
+	p.seen = map[string]bool{"": true}
 	p.add(value)
 	p.add(strings.TrimSpace(value))
 	if utf8.ValidString(value) {
@@ -42,6 +47,8 @@ type parser struct {
 	parts []part
 	seen  map[string]bool
 	depth int
+	// maxItem is the length of the longest field without a name.
+	maxItem int
 }
 
 func (p *parser) add(text string) { p.addAs(text, ruleFor(text)) }
@@ -211,7 +218,7 @@ func (p *parser) parseLine(line string) {
 
 // item takes a field that has no name, as in a list of keys.
 func (p *parser) item(text string) {
-	if len(text) < runLength && !isPlain(text) {
+	if len(text) <= p.maxItem && !p.seen[text] && !isPlain(text) {
 		p.add(text)
 	}
 }

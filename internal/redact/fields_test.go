@@ -136,10 +136,11 @@ func TestWellKnownKeys(t *testing.T) {
 
 func TestAddReachesAnOpenStream(t *testing.T) {
 	var out screen
-	set := NewSet(nil)
+	others := NewFingerprints(nil)
+	set := NewSet(nil, others)
 	w := set.With([]Secret{{Name: "T", Value: []byte("aB3dE6gH9j")}}).Writer(&out)
 	_, _ = io.WriteString(w, "aB3dE6gH9j ")
-	set.Add([]Secret{{Name: "K", Value: []byte(key)}})
+	others.Add([]Secret{{Name: "K", Value: []byte(key)}})
 	_, _ = io.WriteString(w, key)
 	if _ = w.Close(); out.String() != "[T:REDACTED] "+marker || set.Finds([]byte("aB3dE6gH9j")) {
 		t.Errorf("got %q", out.String())

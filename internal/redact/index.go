@@ -14,10 +14,20 @@ type span struct {
 	form       *form
 	complete   bool // it reaches the end of the form
 	undecided  bool // whether it is masked depends on what comes next
+	partial    bool // it is a run, and not all of the form
 }
 
-// inOrder sorts spans by their start, and then the longer first.
-func inOrder(a, b span) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end)) }
+// inOrder sorts spans by their start, then the longer first, and then a whole one first.
+func inOrder(a, b span) int {
+	order := cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
+	switch {
+	case order != 0 || a.partial == b.partial:
+		return order
+	case a.partial:
+		return 1
+	}
+	return -1
+}
 
 // An index finds the forms of all secrets in a buffer.
 type index struct {
@@ -33,7 +43,7 @@ type index struct {
 	reach int
 }
 
-func newIndex(secrets []Secret) *index {
+func newIndex(secrets Held) *index {
 	var forms []*form
 	for _, secret := range secrets {
 		forms = append(forms, formsOf(secret)...)
@@ -41,6 +51,11 @@ func newIndex(secrets []Secret) *index {
 			runtime.GC() // or what parsing left behind would double the peak
 		}
 	}
+	return indexOf(forms, func(*form) bool { return true })
+}
+
+// indexOf finds the runs of all forms, and also whole occurrences of those that are wanted.
+func indexOf(forms []*form, wanted func(*form) bool) *index {
 	// When one value contains another, their shared bytes belong to the shorter.
 	slices.SortStableFunc(forms, func(a, b *form) int { return cmp.Compare(len(a.text), len(b.text)) })
 
@@ -52,7 +67,7 @@ func newIndex(secrets []Secret) *index {
 		if len(f.text) >= runLength && f.rule == anywhere {
 			long = append(long, f)
 		}
-		if n := f.unbroken(); n < runLength || f.rule != anywhere {
+		if n := f.unbroken(); wanted(f) && (n < runLength || f.rule != anywhere) {
 			size := min(n/4, len(literals)-1)
 			literals[size] = append(literals[size], f)
 		}

@@ -13,12 +13,24 @@ func (s *Set) InPlace(dst io.Writer) *Writer {
 	return &Writer{set: s, dst: dst, patient: true, inPlace: true}
 }
 
-// Flush writes all that was held back, except the beginning of a value.
-func (w *Writer) Flush() error {
+// Flush writes all that was held back, except an unfinished word.
+func (w *Writer) Flush() error { return w.flush(paused) }
+
+// FlushWord writes the unfinished word too. It is for when nothing has followed it for [WordWait].
+func (w *Writer) FlushWord() error { return w.flush(stalled) }
+
+func (w *Writer) flush(how ending) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.advance(paused)
+	w.advance(how)
 	return w.err
+}
+
+// Holds reports whether anything is held back.
+func (w *Writer) Holds() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.sent < len(w.buf)
 }
 
 // A gap is what has been hidden since the last marker was written.

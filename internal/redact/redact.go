@@ -1,13 +1,18 @@
 // Package redact masks secret values in a stream of bytes.
 //
-// Build a [Set] from the values and write the stream through [Set.Writer]. A
-// value, or a secret field of it, is replaced by [NAME:REDACTED] when it appears
-// whole, in a common encoding, broken by colour codes, or as a run of 16 or more
-// of its bytes. A short one is replaced only as a whole word, and an everyday word
-// only where it stands as a credential. Every other byte passes unchanged.
-// [Scrub] does the like for keygrant's own messages and log.
+// Build a [Set] and write the stream through [Set.Writer]. A value, or a secret field of it,
+// is replaced by [NAME:REDACTED]. Every other byte passes unchanged. A mask tells its reader
+// that the text was right, so what counts as a match depends on who wrote the text:
 //
-// The cost per byte does not depend on the number of secrets. A match is long
+//   - A value that the writer holds is [Held]. It matches whole, in a common encoding or a
+//     dump, broken by colour codes, or as a run of 16 or more of its bytes. A short one matches
+//     only as a whole word, and an everyday word only where it stands as a credential.
+//   - Any other value is known by its [Fingerprints], and matches only whole.
+//   - A host or a server holds a value, and repeats what others send it. See [NewReplySet].
+//
+// [Scrub] is for keygrant's own messages and log.
+//
+// The cost per byte does not depend on the number of held secrets. A match is long
 // enough to cover a whole window at a fixed stride, so only those windows are
 // hashed, and a small filter dismisses nearly all of them.
 package redact
@@ -17,7 +22,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 )
 
 // A Secret is a value to mask and the name that its marker shows.
@@ -28,54 +32,33 @@ type Secret struct {
 	Variables []string
 }
 
-// A Set holds the values to mask. It is safe for concurrent use.
+// Held are values that the writer of a text already has. They are matched in part, so
+// any other value must never be among them: it could be guessed a byte at a time.
+type Held []Secret
+
+// A Set says what to mask in the output of one writer. It is safe for concurrent use.
 type Set struct {
 	// WellKnownKeys has it mask any key of a well-known form too. Set it before the first use.
 	WellKnownKeys bool
 
-	// secrets only grows, and is shared with the sets that With returns.
-	secrets *atomic.Pointer[[]Secret]
-	extra   []Secret
-	watch   func([]byte)
-
-	mu      sync.Mutex
-	built   *index
-	builtOf *[]Secret
+	held Held
+	// index is built on first use: many commands print nothing.
+	index  func() *index
+	others []*Fingerprints
+	guard  *guard
+	watch  func([]byte)
 }
 
-// NewSet returns a Set that masks the secrets.
-func NewSet(secrets []Secret) *Set {
-	s := &Set{secrets: new(atomic.Pointer[[]Secret])}
-	s.secrets.Store(&secrets)
-	return s
+// NewSet returns a Set that masks held in part too, and others only whole.
+func NewSet(held Held, others ...*Fingerprints) *Set {
+	return &Set{held: held, index: sync.OnceValue(func() *index { return newIndex(held) }), others: others}
 }
 
-// Add has s mask more secrets, in the streams that are already open too.
-func (s *Set) Add(secrets []Secret) {
-	for {
-		before := s.secrets.Load()
-		after := slices.Clone(*before)
-		for _, added := range secrets {
-			if !slices.ContainsFunc(after, added.equal) {
-				after = append(after, added)
-			}
-		}
-		if len(after) == len(*before) || s.secrets.CompareAndSwap(before, &after) {
-			return
-		}
-	}
-}
-
-func (s Secret) equal(other Secret) bool {
-	return s.Name == other.Name && bytes.Equal(s.Value, other.Value) && slices.Equal(s.Variables, other.Variables)
-}
-
-// With returns a Set that masks all that s does or will, and extra, which s does not keep.
-func (s *Set) With(extra []Secret) *Set {
-	if len(extra) == 0 {
-		return s
-	}
-	return &Set{WellKnownKeys: s.WellKnownKeys, secrets: s.secrets, extra: slices.Concat(s.extra, extra)}
+// With returns a Set for a command that turned out to hold more.
+func (s *Set) With(more Held) *Set {
+	with := NewSet(slices.Concat(s.held, more), s.others...)
+	with.WellKnownKeys = s.WellKnownKeys
+	return with
 }
 
 // Watched returns a Set whose writers show watch what they are given, in pieces that overlap. It is nil if s is.
@@ -83,17 +66,9 @@ func (s *Set) Watched(watch func(unmasked []byte)) *Set {
 	if s == nil {
 		return nil
 	}
-	return &Set{WellKnownKeys: s.WellKnownKeys, secrets: s.secrets, extra: s.extra, watch: watch}
-}
-
-// index is built on first use: many commands print nothing.
-func (s *Set) index() *index {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if secrets := s.secrets.Load(); secrets != s.builtOf {
-		s.built, s.builtOf = newIndex(slices.Concat(*secrets, s.extra)), secrets
-	}
-	return s.built
+	watched := *s
+	watched.watch = watch
+	return &watched
 }
 
 // String returns text with the values masked.
@@ -106,8 +81,10 @@ func (s *Set) After(context, text string) string {
 	w.patient = true
 	w.buf = []byte(context)
 	w.sent = len(context)
-	_, _ = w.Write([]byte(text)) // a strings.Builder does not fail
-	_ = w.Close()
+	_, _ = w.Write([]byte(text)) // Close returns the same error
+	if w.Close() != nil {
+		return unknownValue.owner.marker
+	}
 	return out.String()
 }
 
@@ -119,7 +96,26 @@ func (s *Set) Finds(text []byte) bool {
 		return true
 	}
 	x := s.index()
-	spans := x.findBy(nil, text, func(*form, int, int) verdict { return secret })
-	spans = findBasic(spans, text, x.weak, true)
-	return len(spans) > 0 || s.WellKnownKeys && findKeys(nil, string(text)) != nil
+	search := func(text []byte) []span {
+		spans := x.findBy(nil, text, func(*form, int, int) verdict { return secret })
+		return s.findWhole(findBasic(spans, text, x.weak, true), text)
+	}
+	var dumped dumps
+	dumped.load(text)
+	return len(dumped.find(search(text), search)) > 0 || s.WellKnownKeys && findKeys(nil, string(text)) != nil
+}
+
+func (s *Set) findWhole(spans []span, text []byte) []span {
+	for _, f := range s.others {
+		spans = f.table().find(spans, text)
+	}
+	return spans
+}
+
+// longestWhole returns the length of the longest form that has a fingerprint.
+func (s *Set) longestWhole() (longest int) {
+	for _, f := range s.others {
+		longest = max(longest, f.table().longest)
+	}
+	return longest
 }

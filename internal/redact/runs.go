@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
+	"math/rand/v2"
 )
 
 const (
@@ -23,6 +24,8 @@ type runTable struct {
 	windows filter // every 8 bytes of every run
 	hashes  filter // every run
 	slots   []slot // every distinct run, by open addressing
+	// everyByte leaves windows unused, which is slower but takes as long for a near miss as for any text.
+	everyByte bool
 }
 
 // A slot locates a run. Its form counts from 1, so the zero slot is empty.
@@ -72,8 +75,11 @@ func newRunTable(forms []*form) runTable {
 	return t
 }
 
+// runKey keeps a filter's false answers, which take time, from saying anything about the runs in it.
+var runKey = rand.Uint64() //nolint:gosec // this generator is ChaCha8, seeded by the system
+
 func hashRun(run *[runLength]byte) uint64 {
-	return bits.RotateLeft64(binary.LittleEndian.Uint64(run[:8])*mix2, 29) + binary.LittleEndian.Uint64(run[8:])
+	return bits.RotateLeft64((binary.LittleEndian.Uint64(run[:8])^runKey)*mix2, 29) + binary.LittleEndian.Uint64(run[8:])
 }
 
 // slot returns the slot that holds run, or the empty one where it belongs.
@@ -94,7 +100,10 @@ func (t *runTable) find(spans []span, text []byte, reach int) []span {
 	}
 	// from is the first start that has not been ruled out.
 	for from := 0; from+runLength <= len(text); {
-		window := t.windows.nextRun(text, from+runStride-1)
+		window := from + runStride - 1
+		if !t.everyByte {
+			window = t.windows.nextRun(text, window)
+		}
 		from = window + 1
 		for at := window - runStride + 1; at <= window && at+runLength <= len(text); at++ {
 			run := (*[runLength]byte)(text[at:])
@@ -113,7 +122,7 @@ func (t *runTable) find(spans []span, text []byte, reach int) []span {
 			for f.wraps && isLineEnd(text[end-1]) {
 				end--
 			}
-			match := span{start: start, end: end, form: f, complete: complete}
+			match := span{start: start, end: end, form: f, complete: complete, partial: !begins || !complete}
 			if left || right {
 				spans = appendPartial(spans, text, match, at-int(s.offset), left, right)
 			} else {

@@ -4,61 +4,28 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"sync"
 
 	"keygrant/internal/redact/keyshape"
 )
 
-// remembered holds the spellings of each value that this process has released.
-var remembered = struct {
-	sync.RWMutex
-	byValue map[string]func() []*form
-}{byValue: map[string]func() []*form{}}
+// Released recognises each value that this process has released.
+var Released = NewFingerprints(nil)
 
-// Remember has [Scrub] hide the secrets from now on.
-func Remember(secrets []Secret) {
-	remembered.Lock()
-	defer remembered.Unlock()
-	for _, s := range secrets {
-		if remembered.byValue[string(s.Value)] == nil {
-			remembered.byValue[string(s.Value)] = sync.OnceValue(func() []*form { return wholeForms(s) })
-		}
-	}
-}
+// Remember adds secrets to [Released].
+func Remember(secrets []Secret) { Released.Add(secrets) }
 
-// wholeForms returns the forms that Scrub looks for. An agent can have any text
-// scrubbed without an approval, and see the result. So a form must be too long to
-// guess, and must match whole: matching runs would reveal it a byte at a time.
-func wholeForms(s Secret) (forms []*form) {
-	o := ownerOf(s)
-	parts := partsOf(string(s.Value))
-	for _, p := range parts[:min(len(parts), maxSpelled)] {
-		if p.rule == anywhere {
-			for _, text := range slices.Compact(quotings(p.text)) {
-				forms = append(forms, &form{owner: o, text: []byte(text)})
-			}
-		}
-	}
-	return forms
-}
-
-// Scrub is for what keygrant itself logs or says, which may quote anything that
-// was typed. It hides the remembered values, those in also, well-known keys, and
-// random text that stands as a credential.
-func Scrub(text string, also ...Secret) string {
-	if len(text) < 8 {
+// Scrub is for what keygrant itself logs or says, which may quote anything that was typed.
+// It hides the released values, those in also, well-known keys, and random text that stands
+// as a credential. An agent can have any text scrubbed, and see the result.
+func Scrub(text string, also ...*Fingerprints) string {
+	if len(text) < minWhole {
 		return text
 	}
-	var spans []span
 	raw := []byte(text)
-	for _, s := range also {
-		spans = findWhole(spans, raw, wholeForms(s))
+	spans := Released.table().find(nil, raw)
+	for _, f := range also {
+		spans = f.table().find(spans, raw)
 	}
-	remembered.RLock()
-	for _, forms := range remembered.byValue {
-		spans = findWhole(spans, raw, forms())
-	}
-	remembered.RUnlock()
 	spans = findCredentials(findKeys(spans, text), raw)
 	slices.SortStableFunc(spans, inOrder)
 	var out strings.Builder
@@ -70,20 +37,6 @@ func Scrub(text string, also ...Secret) string {
 		done = max(done, s.end)
 	}
 	return out.String() + text[done:]
-}
-
-func findWhole(spans []span, text []byte, forms []*form) []span {
-	for _, f := range forms {
-		for end := 0; ; {
-			i := bytes.Index(text[end:], f.text)
-			if i < 0 {
-				break
-			}
-			end += i + len(f.text)
-			spans = append(spans, span{start: end - len(f.text), end: end, form: f})
-		}
-	}
-	return spans
 }
 
 // findKeys appends the well-known keys in text.

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"slices"
 	"sync"
@@ -29,7 +30,8 @@ type ending int
 
 const (
 	flowing ending = iota // more is coming: hold all that could start a match
-	paused                // hold only the beginning of a value
+	paused                // hold only the beginning of a held value, and an unfinished word
+	stalled               // hold only the beginning of a held value
 	closed                // hold nothing
 	aborted               // hold nothing, and mask the beginning of a value
 )
@@ -57,6 +59,7 @@ type Writer struct {
 	report    Report
 
 	view  view
+	dumps dumps
 	spans []span
 	out   []byte
 }
@@ -72,9 +75,11 @@ func (w *Writer) Write(p []byte) (int, error) {
 	for piece := range slices.Chunk(p, chunk) {
 		w.buf = append(w.buf, piece...)
 		if w.set.watch != nil {
-			w.set.watch(w.buf)
+			w.set.watch(w.buf[max(0, len(w.buf)-len(piece)-2*lookBack):])
 		}
-		w.advance(flowing)
+		if len(w.buf)-w.sent >= 2*w.window() { // or each small write would have the window searched again
+			w.advance(flowing)
+		}
 		if w.err != nil {
 			return 0, w.err
 		}
@@ -96,6 +101,17 @@ func (w *Writer) onPause() {
 	}
 	w.timer = nil
 	w.advance(paused)
+	if w.window() > 0 && w.sent < len(w.buf) {
+		time.AfterFunc(WordWait, w.onStall)
+	}
+}
+
+func (w *Writer) onStall() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if time.Since(w.lastWrite) >= WordWait {
+		w.advance(stalled)
+	}
 }
 
 // Close writes what was held back. It does not close the destination.
@@ -115,34 +131,25 @@ func (w *Writer) finish(how ending) error {
 
 // advance sends as much of the buffer as can be judged.
 func (w *Writer) advance(how ending) {
+	w.err = cmp.Or(w.err, w.set.Err())
 	if len(w.buf) == 0 || w.err != nil {
 		return
 	}
 	x := w.set.index()
-	undecided := w.findSpans(x, how >= closed)
+	undecided := w.findSpans(x, how)
 	// Binary data shows a NUL near its start or near the match, so the rest is not searched.
 	if w.dropped < chunk || len(w.spans) > 0 {
 		w.report.Binary = w.report.Binary || bytes.IndexByte(w.buf, 0) >= 0
 	}
-	fromEnd := func(n int) int {
-		return max(w.view.raw(max(0, len(w.view.text)-n)), len(w.buf)-maxHeld)
+	limit := min(w.limit(x, how), max(undecided, len(w.buf)-maxHeld))
+	if s, ok := w.unfinished(x, how); ok && how == aborted {
+		w.spans = append(w.spans, w.view.rawSpan(s))
+	} else if ok {
+		limit = min(limit, max(w.view.raw(s.start), len(w.buf)-maxHeld))
 	}
+	w.send(limit, how != flowing)
 
-	limit := len(w.buf)
-	switch how {
-	case flowing:
-		limit = min(fromEnd(x.reach), len(w.buf)-x.reach)
-	case paused, aborted:
-		if s, ok := x.unfinished(w.view.text); ok && how == paused {
-			limit = max(w.view.raw(s.start), len(w.buf)-maxHeld)
-		} else if ok {
-			w.spans = append(w.spans, w.view.rawSpan(s))
-		}
-	case closed:
-	}
-	w.send(min(limit, max(undecided, len(w.buf)-maxHeld)), how != flowing)
-
-	drop := max(0, min(w.sent-lookBack, fromEnd(2*x.reach), len(w.buf)-2*x.reach))
+	drop := max(0, min(w.sent-w.context(), w.fromEnd(2*x.reach), len(w.buf)-2*x.reach))
 	w.buf = w.buf[:copy(w.buf, w.buf[drop:])]
 	w.sent -= drop
 	w.dropped += int64(drop)
@@ -150,13 +157,16 @@ func (w *Writer) advance(how ending) {
 }
 
 // findSpans lists the matches in the buffer, and returns where the first that is undecided begins.
-func (w *Writer) findSpans(x *index, final bool) (undecided int) {
+func (w *Writer) findSpans(x *index, how ending) (undecided int) {
+	final := how >= closed
 	w.spans = w.spans[:0]
-	if w.view.load(w.buf) {
+	if w.view.load(w.buf) && w.set.guard == nil {
 		w.spans = x.findStrong(w.spans, w.buf) // a value can look like part of a colour code
 	}
 	raw := len(w.spans)
-	w.spans = x.find(w.spans, w.view.text, final)
+	w.spans = w.set.findWhole(x.find(w.spans, w.view.text, final), w.view.text)
+	w.dumps.load(w.view.text)
+	w.spans = w.dumps.find(w.spans, func(data []byte) []span { return w.set.findWhole(x.find(nil, data, true), data) })
 	if w.set.WellKnownKeys {
 		text := string(w.view.text)
 		w.spans = findKeys(w.spans, text)
@@ -166,6 +176,10 @@ func (w *Writer) findSpans(x *index, final bool) (undecided int) {
 	}
 	undecided = len(w.buf)
 	for i := raw; i < len(w.spans); i++ {
+		// A value longer than the window may yet turn out whole.
+		if w.set.guard != nil && how == flowing && w.spans[i].partial && w.spans[i].end >= len(w.view.text)-len("\r\n") {
+			w.spans[i].undecided = true
+		}
 		w.spans[i] = w.view.rawSpan(w.spans[i])
 		if w.spans[i].undecided {
 			undecided = min(undecided, w.spans[i].start)
@@ -184,10 +198,15 @@ func (w *Writer) send(limit int, settle bool) {
 		if s.end <= w.sent {
 			continue
 		}
+		if s.start >= limit && s.start >= w.sent {
+			break
+		}
+		if s.partial && w.set.guard != nil {
+			w.set.guard.trip(s.form.owner.names[0])
+			w.err = ErrPartial
+			return
+		}
 		if s.start >= w.maskedTo {
-			if s.start >= limit && s.start >= w.sent {
-				break
-			}
 			w.payMarker()
 			w.out = append(w.out, w.buf[w.sent:max(w.sent, s.start)]...)
 			w.sent, w.owed = max(w.sent, s.start), s

@@ -18,6 +18,9 @@ func (p *proxy) readServer(srv *server, from io.Reader) {
 		}
 		// A server that was given no secret can still read a key, or be issued one.
 		masked := maskMessage(srv.mask, line)
+		if srv.mask.Err() != nil {
+			continue // it is being stopped
+		}
 		p.noteMarkers(line, masked)
 		line = masked
 		parts := []json.RawMessage{line}

@@ -44,13 +44,17 @@ func (s *session) server() *server {
 	if !errors.Is(context.Cause(s.launch.server.life), broker.ErrRevoked) {
 		return s.launch.server
 	}
+	why := "the user revoked the approval of the server " + s.Request.Wrap
+	if s.launch.server.mask.Err() != nil {
+		why = "a reply held part of a secret, which could confirm a guess at it. That ended the approval of the server " + s.Request.Wrap
+	}
 	s.launch, s.stale = nil, true
 	for _, m := range s.setUp {
 		if m.method == listenMethod {
 			delete(s.inFlight, m.key()) // the next server takes it up
 		}
 	}
-	s.failAll("the user revoked the approval of the server " + s.Request.Wrap + ", which the next call will ask for again. It was stopped")
+	s.failAll(why + ", which the next call will ask for again. It was stopped")
 	return nil
 }
 

@@ -55,14 +55,30 @@ func (k *Keeper) UsualBindings(ctx context.Context, c *secrets.Catalog, entries 
 // Scrub takes the sealed values out of texts that they were typed into. While the
 // key takes a passphrase, they cannot be recognised.
 func (k *Keeper) Scrub(sealed *Sealed, texts ...*string) {
-	values, _ := k.decrypt(sealed)
-	var own []redact.Secret
-	for _, item := range sealed.items {
-		own = append(own, redact.Secret{Name: item.Name, Value: values[item.ID()]})
-	}
+	own := k.fingerprintsOf(sealed)
 	for _, text := range texts {
-		*text = redact.Scrub(*text, own...)
+		*text = redact.Scrub(*text, own)
 	}
+}
+
+// Fingerprints returns what recognises the values when they are whole, and gives nothing of them away.
+// While the key takes a passphrase, they cannot be recognised.
+func (k *Keeper) Fingerprints(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) (*redact.Fingerprints, error) {
+	if len(entries) == 0 || !k.HasKey(c) {
+		return redact.NewFingerprints(nil), nil
+	}
+	items, _, err := k.store.FetchRemaining(ctx, c, entries)
+	return k.fingerprintsOf(&Sealed{use: Use{Catalog: c}, items: items}), err
+}
+
+// fingerprintsOf leaves out a value that does not open.
+func (k *Keeper) fingerprintsOf(sealed *Sealed) *redact.Fingerprints {
+	values, _ := k.decrypt(sealed)
+	var opened []redact.Secret
+	for _, item := range sealed.items {
+		opened = append(opened, redact.Secret{Name: item.Name, Value: values[item.ID()]})
+	}
+	return redact.NewFingerprints(opened)
 }
 
 // ScrubStored is Scrub for a request that failed before its values were fetched.

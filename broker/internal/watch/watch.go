@@ -89,7 +89,7 @@ func (c Command) Hold(ctx context.Context) (context.Context, *grant.Holder) {
 // Proxy returns what the proxy for its bound keys needs, apart from the keys.
 func (c Command) Proxy() httpproxy.Config {
 	return httpproxy.Config{
-		Env: plan.Variables(c.Plan.Request.Env), Notice: c.Grants.Notice,
+		Env: plan.Variables(c.Plan.Request.Env), Notice: c.Grants.Notice, EndAccess: c.EndAccess,
 		Lease: func(life context.Context, name string) context.Context {
 			return c.Grants.Lease(life, grant.NamesOf(c.Plan.Entries[slices.Index(c.Plan.Names, name)]))
 		},

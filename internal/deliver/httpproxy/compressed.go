@@ -27,7 +27,19 @@ var errUnchecked = errors.New("over 8 MiB of it decode to nothing")
 func (r *reply) copyCompressed(dst io.Writer, src io.Reader) error {
 	c := &compressed{reply: r, dst: dst, in: &tape{src: src}}
 	c.checker = r.mask.InPlace(&c.kept)
+	if r.live {
+		c.in.src = &idleReader{src: src, mask: c.checker, idle: c.flushWord}
+	}
 	return c.copy()
+}
+
+// flushWord passes on a word that the sender flushed, and that nothing has followed.
+func (c *compressed) flushWord() error {
+	if c.last.kind == inBlock {
+		return nil
+	}
+	_ = c.checker.FlushWord()
+	return c.send(false)
 }
 
 // A mark is a point that the decoder has reached: what it had taken, and what it had given.
@@ -110,7 +122,9 @@ func (c *compressed) copyMember() error {
 	defer func() { c.in.starved = nil }()
 	header := c.mask.InPlace(io.Discard)
 	_, _ = header.Write(c.in.since(from))
-	_ = header.Close()
+	if err := header.Close(); err != nil {
+		return err
+	}
 	if report := header.Report(); report.Count > 0 {
 		return holdsValue(report, "its gzip header", c.rawAdvice)
 	}
@@ -130,7 +144,7 @@ func (c *compressed) copyMember() error {
 			kind = afterFlush
 		}
 		c.text += int64(n)
-		_, _ = c.checker.Write(piece[:n]) // a bytes.Buffer does not fail
+		_, _ = c.checker.Write(piece[:n]) // judge finds out if it fails
 		if err := c.reach(kind); err != nil || kind == afterMember {
 			return err
 		}

@@ -59,6 +59,19 @@ func (s *bound) goesTo(target string) bool {
 	return slices.ContainsFunc(s.Hosts, func(pattern string) bool { return hostOf(pattern).Matches(host, port) })
 }
 
+// ShareHost reports whether some host is in both lists.
+func ShareHost(some, others []string) bool {
+	for _, other := range others {
+		b := hostOf(other)
+		for _, one := range some {
+			if a := hostOf(one); a == b || a.Matches(b.Name, b.Port) || b.Matches(a.Name, a.Port) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // CheckValue returns the reason that a value cannot be bound to hosts, if there is one.
 func CheckValue(value string) error {
 	if !httpguts.ValidHeaderFieldValue(value) {

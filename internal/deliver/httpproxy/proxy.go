@@ -65,6 +65,10 @@ type Config struct {
 	Notice func()
 	// Lease returns a context that ends when a secret is revoked, or life ends.
 	Lease func(life context.Context, name string) context.Context
+	// Neighbours, if set, are the other secrets that are bound to the same hosts.
+	Neighbours *redact.Fingerprints
+	// EndAccess, if set, revokes a secret of which a reply held a part.
+	EndAccess func(name string)
 	// Refused records a request that was stopped.
 	Refused func(why string)
 	// Requested, if set, records the requests to bound hosts, in lines such as "3 GET example.com/a".
@@ -87,8 +91,8 @@ type bound struct {
 type Proxy struct {
 	Config
 	secrets []*bound
-	// mask hides the values in whatever comes back.
-	mask *redact.Set
+	// mask hides the values in whatever comes back. whole hides them in the proxy's own words, which quote the command's.
+	mask, whole *redact.Set
 	// Token is what a client must present. Whoever learns it can use the secrets while the command runs.
 	Token   string
 	address string
@@ -132,7 +136,7 @@ func Start(config Config) (*Proxy, error) {
 		p.secrets = append(p.secrets, b)
 	}
 	p.tally.report = p.reportRequests
-	p.mask = maskOf(config.Secrets)
+	p.makeMasks()
 	var err error
 	p.ca, err = newAuthority()
 	if err != nil {
@@ -223,7 +227,7 @@ func (p *Proxy) scrub(text string) string {
 	for _, s := range p.secrets {
 		text = strings.NewReplacer(s.placeholder, "("+s.Name+")", strings.ToLower(s.placeholder), "("+s.Name+")").Replace(text)
 	}
-	return fmt.Sprintf("%.600s", p.mask.String(text))
+	return fmt.Sprintf("%.600s", p.whole.String(text))
 }
 
 // A refusal is a request that the proxy will not pass on.

@@ -72,7 +72,7 @@ func FuzzSocketFrames(f *testing.F) {
 func TestAnotherTokenFromTheSameIssuerArrivesWhole(t *testing.T) {
 	const front = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJpc3MiOiJtYWRlLXVwIn0."
 	mask := maskOf([]Secret{{Name: "K", Value: front + "madeUpSignature0123456789"}})
-	if got := mask.String(front + "other " + front + "madeUpSignature0123456789"); got != front+"other "+front+"[K:REDACTED]" {
+	if got := mask.String(front + "other " + front + "madeUpSignature0123456789"); got != front+"other [K:REDACTED]" {
 		t.Errorf("got %s", got)
 	}
 }

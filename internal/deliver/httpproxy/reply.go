@@ -2,6 +2,7 @@ package httpproxy
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -41,10 +42,23 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 	defer buffers.Put(space)
 	checked := bytes.NewBuffer(space[:0])
 	w := r.mask.InPlace(checked)
+	send := func() error {
+		if err := r.judge(w.Report()); err != nil {
+			return err
+		}
+		_, err := checked.WriteTo(dst)
+		return err
+	}
+	if r.live {
+		src = &idleReader{src: src, mask: w, idle: func() error {
+			_ = w.FlushWord()
+			return send()
+		}}
+	}
 	for {
 		n, err := src.Read(in[:len(in)-1024]) // leaves room for what the mask held back
 		left -= int64(n)
-		_, _ = w.Write(in[:n]) // a bytes.Buffer does not fail
+		_, _ = w.Write(in[:n]) // judge finds out if it fails
 		switch {
 		case err == io.EOF:
 			_ = w.Close()
@@ -53,10 +67,7 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 		case r.live:
 			_ = w.Flush()
 		}
-		if err := r.judge(w.Report()); err != nil {
-			return err
-		}
-		if _, err := checked.WriteTo(dst); err != nil {
+		if err := send(); err != nil {
 			return err
 		}
 		if err == io.EOF {
@@ -69,7 +80,7 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 
 // judge tells the user of the first masking, or returns why a masked body is of no use.
 func (r *reply) judge(report redact.Report) error {
-	if err := damage(report, r.rawAdvice); err != nil {
+	if err := cmp.Or(r.mask.Err(), damage(report, r.rawAdvice)); err != nil {
 		return err
 	}
 	if report.Count > 0 && !r.masked {

@@ -17,12 +17,20 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
+
+	"keygrant/internal/redact"
 )
 
 const (
 	echoed       = "sk_made_up_4eC39HqLyjWDarjtT1zdp7dc"
 	echoedMasked = "[K:REDACTED]***********************"
 )
+
+func maskOf(secrets []Secret) *redact.Set {
+	p := &Proxy{Config: Config{Secrets: secrets}}
+	p.makeMasks()
+	return p.mask
+}
 
 var echoedMask = maskOf([]Secret{{Name: "K", Value: echoed}})
 
@@ -292,7 +300,7 @@ func TestAStripeAccountsIDArrivesWhole(t *testing.T) {
 	const account = "1MadeUpAcct0Id9x"
 	rest := strings.Repeat("madeUp7Kq2", 8)
 	mask := maskOf([]Secret{{Name: "K", Value: "sk_test_5" + account + rest}})
-	if got := mask.String("acct_" + account + " sk_test_5" + account + rest); got != "acct_"+account+" sk_test_5"+account+"[K:REDACTED]" {
+	if got := mask.String("acct_" + account + " sk_test_5" + account + rest); got != "acct_"+account+" [K:REDACTED]" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -16,6 +16,8 @@ func (p *Proxy) serveTunnelled(w http.ResponseWriter, r *http.Request) {
 	var u *use
 	var err error
 	switch upgrade := r.Header.Get("Upgrade"); {
+	case p.mask.Err() != nil:
+		err = p.refusedSinceGuess()
 	case net.JoinHostPort(split(r.Host)) != target || r.Method == http.MethodConnect:
 		err = refusal(fmt.Sprintf("a request in a tunnel to %s was for the host %s", target, r.Host))
 	case upgrade != "" && !strings.EqualFold(upgrade, "websocket"):

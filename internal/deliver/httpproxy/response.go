@@ -2,6 +2,7 @@ package httpproxy
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,7 +12,6 @@ import (
 	"sync"
 
 	"keygrant/internal/redact"
-	"keygrant/internal/redact/keyshape"
 )
 
 // askForReadable keeps a host from choosing a form that cannot be checked as it arrives.
@@ -44,20 +44,33 @@ func listIn(header http.Header, name string) (items []string) {
 	return items
 }
 
-// sharedFront matches a value whose beginning is no secret, and is in other things that
-// its host hands out: a JWT up to its signature, and the account's id in a Stripe key.
-var sharedFront = keyshape.Pattern(`^(?:eyJ[^.]*\.[^.]*\.([^.]{16,})|[sr]k_(?:live|test)_51[0-9A-Za-z]{15}([0-9A-Za-z]{64,}))$`)
-
-// maskOf leaves a shared front alone, so that those other things arrive whole.
-func maskOf(secrets []Secret) *redact.Set {
-	masked := make([]redact.Secret, len(secrets))
-	for i, s := range secrets {
-		masked[i] = redact.Secret{Name: s.Name, Value: []byte(s.Value)}
-		if m := sharedFront().FindStringSubmatch(s.Value); m != nil {
-			masked[i].Value = []byte(m[1] + m[2])
-		}
+func (p *Proxy) makeMasks() {
+	var held redact.Held
+	for _, s := range p.Secrets {
+		held = append(held, redact.Secret{Name: s.Name, Value: []byte(s.Value)})
 	}
-	return redact.NewSet(masked)
+	neighbours := cmp.Or(p.Neighbours, redact.NewFingerprints(nil))
+	p.mask = redact.NewReplySet(held, p.endAccess, neighbours)
+	p.whole = redact.NewSet(nil, redact.NewFingerprints(held), neighbours)
+}
+
+// endAccess is called when a reply holds part of a value. No reply from a bound host is passed on after it.
+func (p *Proxy) endAccess(name string) {
+	p.mu.Lock()
+	p.notes = slices.Insert(p.notes, 0, fmt.Sprintf("a reply held part of %s, which could confirm a guess at it. "+
+		"So the reply was stopped, and %[1]s was revoked: the next command that uses it will ask the user", name))
+	p.mu.Unlock()
+	if p.EndAccess != nil {
+		p.EndAccess(name)
+	}
+}
+
+// refusedSinceGuess returns an error once a reply has held part of a value.
+func (p *Proxy) refusedSinceGuess() error {
+	if err := p.mask.Err(); err != nil {
+		return refusal(err.Error())
+	}
+	return nil
 }
 
 // maskHeaders gives a whole value back as its placeholder, so that a client can send it again.
@@ -137,14 +150,19 @@ func (w *maskedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 // maskResponse leaves a reply that holds no value exactly as it is. A body that cannot be
 // passed on is cut off, since many clients would save an error page as if it were the file.
 func (w *maskedWriter) maskResponse(response *http.Response) error {
+	w.maskBody(response)
+	w.p.maskHeaders(response.Header)
+	return w.p.refusedSinceGuess()
+}
+
+func (w *maskedWriter) maskBody(response *http.Response) {
 	p := w.p
 	response.Status = http.StatusText(response.StatusCode)
 	r := &reply{mask: p.mask, rawAdvice: p.rawAdvice, codings: codingsOf(response.Header), live: response.ContentLength < 0}
 	r.note = func(text string) { p.note(p.scrub(fmt.Sprintf("in a reply from %s, %s", response.Request.Host, text))) }
-	defer p.maskHeaders(response.Header)
 	if socket, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
 		response.Body = &maskedSocket{ReadWriteCloser: socket, frames: bufio.NewReader(socket), mask: p.mask, note: r.note, rawAdvice: p.rawAdvice}
-		return nil
+		return
 	}
 	p.maskHeaders(response.Trailer)
 	upstream := &hostBody{ReadCloser: response.Body}
@@ -174,7 +192,7 @@ func (w *maskedWriter) maskResponse(response *http.Response) error {
 	}
 	response.Body = body
 	if r.live {
-		return nil
+		return
 	}
 	// This is no stream, so its headers can wait to say what became of its beginning.
 	body.begin()
@@ -185,7 +203,6 @@ func (w *maskedWriter) maskResponse(response *http.Response) error {
 		response.Header.Del("Content-Length")
 		response.ContentLength = -1
 	}
-	return nil
 }
 
 // A hostBody knows whether the host cut it off, which the client sees as it would without keygrant.

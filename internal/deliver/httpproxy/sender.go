@@ -47,7 +47,8 @@ type Sender struct {
 // NewSender returns a Sender to a host and port, which must be loopback's if plain is set.
 // A secret that has no Hosts may go there, on the word of the system's roots.
 func NewSender(config Config, target string, plain bool) (*Sender, error) {
-	p := &Proxy{Config: config, proxyFor: proxyChooser(config.Env), outer: outerOf(config.Env), transports: map[string]*http.Transport{}, mask: maskOf(config.Secrets)}
+	p := &Proxy{Config: config, proxyFor: proxyChooser(config.Env), outer: outerOf(config.Env), transports: map[string]*http.Transport{}}
+	p.makeMasks()
 	p.tally.report = p.reportRequests
 	for _, s := range config.Secrets {
 		b, err := bind(s)

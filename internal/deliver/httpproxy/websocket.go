@@ -75,8 +75,10 @@ func (s *maskedSocket) next() error {
 func (s *maskedSocket) masked(payload []byte, control bool) ([]byte, error) {
 	var out bytes.Buffer
 	w := s.mask.InPlace(&out)
-	_, _ = w.Write(payload) // a bytes.Buffer does not fail
-	_ = w.Close()
+	_, _ = w.Write(payload) // Close returns the same error
+	if err := w.Close(); err != nil {
+		return nil, err
+	}
 	report := w.Report()
 	if err := damage(report, s.rawAdvice); err != nil && !control && s.opcode == ws.OpBinary {
 		s.note("a message was not passed on: " + err.Error())

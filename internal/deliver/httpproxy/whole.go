@@ -42,7 +42,9 @@ func (r *reply) copyWhole(dst io.Writer, src io.Reader) error {
 		if err := unpack(checker, body, r.codings[len(r.codings)-peeled:]); err != nil {
 			return unchecked(err)
 		}
-		_ = checker.Close()
+		if err := checker.Close(); err != nil {
+			return err
+		}
 		if report := checker.Report(); report.Count > 0 {
 			return holdsValue(report, "data encoded as "+codings, r.rawAdvice)
 		}

@@ -120,12 +120,13 @@ func (l *login) read() (message, error) {
 	return m, err
 }
 
+// masked hides only the whole password, as the server may be quoting a guess in the command's settings.
 func (l *login) masked(body []byte) []byte {
-	mask := redact.NewSet([]redact.Secret{{Name: l.name, Value: []byte(l.password)}})
+	mask := redact.NewSet(nil, redact.NewFingerprints([]redact.Secret{{Name: l.name, Value: []byte(l.password)}}))
 	fields := strings.Split(string(body), "\x00")
 	for i, field := range fields {
 		if field != "" {
-			fields[i] = field[:1] + mask.String(field[1:])
+			fields[i] = field[:1] + strings.ReplaceAll(mask.String(field[1:]), l.password, "["+l.name+":REDACTED]") // a short one has no fingerprint
 		}
 	}
 	return []byte(strings.Join(fields, "\x00"))

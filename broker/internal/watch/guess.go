@@ -1,0 +1,28 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+
+	"keygrant/internal/audit"
+	"keygrant/internal/sys/control"
+)
+
+// EndAccess revokes a secret in every process, as a reply has held part of it.
+// Whoever may be guessing at it needs a person's approval to guess again.
+func (c Command) EndAccess(name string) {
+	var revocation control.Revocation
+	label := name
+	for _, entry := range c.Plan.Entries {
+		if entry.Name == name {
+			revocation.Secrets, label = append(revocation.Secrets, entry.ID()), entry.Label()
+		}
+	}
+	detail := fmt.Sprintf("a reply held part of %s, which could be the echo of a right guess at it", label)
+	if err := c.Grants.Write(context.Background(), revocation); err != nil {
+		detail += "; other processes could not be told: " + err.Error()
+	}
+	// The record comes first, as a wrapped server's process may end with its access.
+	_ = c.Trail.Add(audit.Record{Event: audit.Revoke, Secrets: []string{label}, Detail: detail}) // the access ends either way
+	c.Grants.Void(revocation)
+}

@@ -1,0 +1,85 @@
+package redact
+
+import (
+	"strings"
+	"time"
+
+	"keygrant/internal/redact/keyshape"
+)
+
+// What is held back for the sake of fingerprints depends only on the output, or its timing would confirm a guess.
+const (
+	// streamWindow is how much is held back while output flows, and inPlaceWindow that for a Writer with no timer.
+	streamWindow  = 8 << 10
+	inPlaceWindow = 512
+	// WordWait is how long an unfinished word is held back once output has paused.
+	WordWait = 500 * time.Millisecond
+)
+
+func (w *Writer) window() int {
+	switch {
+	case len(w.set.others) == 0:
+		return 0
+	case w.inPlace:
+		return inPlaceWindow
+	}
+	return streamWindow
+}
+
+// limit returns how much of the buffer may be sent, whatever the values are.
+func (w *Writer) limit(x *index, how ending) int {
+	switch {
+	case how == flowing:
+		inDump := w.view.raw(w.dumps.tail(len(w.view.text)))
+		return min(w.fromEnd(max(x.reach, w.window())), len(w.buf)-x.reach, inDump)
+	case how == paused && w.window() > 0:
+		return w.unfinishedWord()
+	}
+	return len(w.buf)
+}
+
+// fromEnd returns where the last n bytes that show begin.
+func (w *Writer) fromEnd(n int) int {
+	return max(w.view.raw(max(0, len(w.view.text)-n)), len(w.buf)-maxHeld)
+}
+
+// unfinishedWord returns where the buffer's last word begins, if it is long enough to be worth holding back.
+func (w *Writer) unfinishedWord() int {
+	start := len(w.buf)
+	for floor := max(w.sent, len(w.buf)-streamWindow); start > floor && continuesWord(w.buf[start-1]); {
+		start--
+	}
+	for start < len(w.buf) && !keyshape.IsAlphanumeric(w.buf[start]) { // such as a row of dots
+		start++
+	}
+	shown := runLength - 1 // a person may be waiting for a prompt
+	if w.set.WellKnownKeys || w.set.guard != nil {
+		shown = maxShown
+	}
+	if len(w.buf)-start <= shown {
+		return len(w.buf)
+	}
+	return start
+}
+
+func continuesWord(c byte) bool {
+	return ' ' < c && c <= '~' && strings.IndexByte(`"'()[]{}<>,;`, c) < 0
+}
+
+// unfinished returns the beginning of a held value that the output has stopped in.
+// In a reply that could be a guess, which holding it back would confirm.
+func (w *Writer) unfinished(x *index, how ending) (span, bool) {
+	if how == flowing || how == closed || w.set.guard != nil {
+		return span{}, false
+	}
+	return x.unfinished(w.view.text)
+}
+
+// context returns how much of what has been sent must be kept, to recognise the rest of a match that began in it.
+func (w *Writer) context() int {
+	longest := w.set.longestWhole()
+	if len(w.dumps[0].lines)+len(w.dumps[1].lines) > 0 {
+		return dumpGrowth * max(longest, 3*runLength)
+	}
+	return lookBack + longest + longest/8 // with room for line ends
+}

@@ -1,0 +1,91 @@
+package redact
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"keygrant/internal/redact/keyshape"
+)
+
+// ErrPartial is the error of a Set for replies, once a reply has held part of a value.
+var ErrPartial = errors.New("a reply held part of a secret, which could confirm a guess at it, so access to the secret has ended")
+
+// NewReplySet returns a Set for what comes from a host or a server that holds the values, and
+// that may also repeat what an agent sent it. A whole value or field is masked. A part of one
+// can be neither shown nor masked, as a mask would confirm a guess. The guess may have been
+// stored at the host at any time and in any encoding, so no part is taken for honest.
+//
+// At the first part, the Set calls end with the secret's name, and waits for it. From then on it lets nothing through.
+func NewReplySet(held Held, end func(name string), others ...*Fingerprints) *Set {
+	return &Set{
+		index:  sync.OnceValue(func() *index { return newReplyIndex(held) }),
+		others: append([]*Fingerprints{NewFingerprints(held)}, others...),
+		guard:  &guard{end: end},
+	}
+}
+
+// A guard ends the access to a host or a server, once.
+type guard struct {
+	end     func(name string)
+	once    sync.Once
+	tripped atomic.Bool
+}
+
+func (g *guard) trip(name string) {
+	g.tripped.Store(true)
+	g.once.Do(func() { g.end(name) })
+}
+
+// Err returns ErrPartial if s lets nothing through any more.
+func (s *Set) Err() error {
+	if s.guard != nil && s.guard.tripped.Load() {
+		return ErrPartial
+	}
+	return nil
+}
+
+// newReplyIndex finds what fingerprints cannot: parts, and values that are too short to have one.
+// It has no filter on fewer bytes than a run, whose speed would show that a guess was close.
+func newReplyIndex(held Held) *index {
+	var forms []*form
+	isWeak := map[*form]bool{}
+	for _, s := range held {
+		cores := coresOf(string(s.Value))
+		weak := slices.DeleteFunc(slices.Clone(cores), func(p part) bool { return p.rule == anywhere })
+		strong := slices.DeleteFunc(cores, func(p part) bool { return p.rule != anywhere })
+		for _, f := range spellings(s, weak) {
+			forms, isWeak[f] = append(forms, f), true
+		}
+		forms = append(forms, spellings(s, strong)...)
+	}
+	x := indexOf(forms, func(f *form) bool { return isWeak[f] })
+	x.runs.everyByte = true
+	return x
+}
+
+// sharedFront matches a value whose beginning is no secret, and is in other things that
+// its host hands out: a JWT up to its signature, and the account's id in a Stripe key.
+var sharedFront = keyshape.Pattern(`^(?:eyJ[^.]*\.[^.]*\.([^.]{16,})|[sr]k_(?:live|test)_51[0-9A-Za-z]{15}([0-9A-Za-z]{64,}))$`)
+
+// coresOf returns the innermost secret fields of value, or value if it has none. Honest replies
+// are full of the rest, such as a URL's host or the project that a JSON key names.
+func coresOf(value string) (cores []part) {
+	const near = 8 // a part's own fields are listed just after it
+	parts := allPartsOf(value)
+	for i, p := range parts {
+		isField := func(inner part) bool { return strings.Contains(p.text, inner.text) }
+		hasFields := slices.ContainsFunc(parts[i+1:min(len(parts), i+1+near)], isField)
+		switch m := sharedFront().FindStringSubmatch(p.text); {
+		case m != nil:
+			cores = append(cores, part{text: m[1] + m[2]})
+		case p.rule != anywhere:
+			cores = append(cores, p)
+		case !hasFields && !isPlain(p.text) && !strings.Contains(p.text, "://"):
+			cores = append(cores, p)
+		}
+	}
+	return cores
+}
