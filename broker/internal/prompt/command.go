@@ -41,7 +41,8 @@ func reportOn(p *plan.Plan, seen findings.Memory) findings.Report {
 	var given []findings.Secret
 	for _, binding := range p.Bindings {
 		entry := binding.Entry
-		s := findings.Secret{Name: entry.Name, Var: binding.Var, Version: entry.Version(), Implied: len(r.Names) == 0 && !r.All || r.Wrap != ""}
+		s := findings.Secret{ID: entry.ID(), Name: entry.Name, Var: binding.Var, Version: entry.Version()}
+		s.Implied = len(r.Names) == 0 && !r.All || r.Wrap != ""
 		if p.IsBound(entry) {
 			s.Bound = entry.Hosts
 		}

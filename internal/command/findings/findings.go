@@ -15,6 +15,8 @@ import (
 
 // A Secret is one that the command is to be given.
 type Secret struct {
+	// ID tells it from any other secret of its name. What is remembered of it goes by that.
+	ID string
 	// Version changes with its value.
 	Name, Var, Version string
 	// Implied is set if the project's .env asks for it, rather than the caller.

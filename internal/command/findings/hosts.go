@@ -151,7 +151,7 @@ func (r *reporter) isNewHost(host string) (isNew bool) {
 			domain, isWildcard := strings.CutPrefix(strings.Split(bound, ":")[0], "*")
 			return host == domain || isWildcard && strings.HasSuffix(host, domain) && !strings.ContainsAny(host, "${}")
 		})
-		if !isLoopback(host) && !isBound && !r.familiar("host "+s.Name+" "+host, "approved") {
+		if !isLoopback(host) && !isBound && !r.familiar("destination "+s.ID+" "+host, "approved") {
 			isNew = true
 		}
 	}

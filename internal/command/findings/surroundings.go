@@ -88,7 +88,7 @@ func (r *reporter) environment() {
 	for _, s := range r.secrets {
 		// Its value is not known here, so it is taken as the worst.
 		hazard := r.hazard(s.Var, "--eval")
-		if hazard != "" && r.familiar("variable "+s.Var+" from "+s.Name, "version "+s.Version) {
+		if hazard != "" && r.familiar("variable "+s.Var+" from "+s.ID, "version "+s.Version) {
 			noted = append(noted, strings.ToUpper(s.Var))
 		} else if hazard != "" {
 			r.warn(approval.Unchecked, "%s, set from the secret %s, %s.", s.Var, s.Name, hazard)
