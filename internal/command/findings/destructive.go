@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"keygrant/internal/approval"
+	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
 )
 
 const (
@@ -21,24 +21,28 @@ const (
 	launchers   = "vite ng nx turbo react-scripts npm npx pnpm yarn bun deno node go cargo dotnet mvn gradle make mix rails python python3 uv poetry"
 )
 
-// statement finds what destroys data in SQL, in MongoDB's shell and in a line of code.
-var statement = keyshape.Pattern(`(?im)\b(drop\s+(?:table|database|schema|index|view|materialized|column|role|user|owned|extension|function|type|sequence|trigger|constraint|keyspace)\b|delete\s+from\b)` +
-	`|(?:^|;|\*/|\bbegin\b)\s*(truncate)\s+["\w]|\balter\s+table\b[^;]*\s(drop)\s+(?:if\s+exists\s+)?["\w]+\s*(?:[;,]|$|cascade)` +
-	`|\.(drop|dropDatabase|deleteMany)\(|(?:\bmethod["']?\s*[:=]\s*["']|\b(?:requests|httpx|axios)\.)(delete)\b`)
-
-// destructive warns of what looks as if it deletes, overwrites by force or publishes.
-func (r *reporter) destructive() {
-	var found []string
+// Destructive returns what in a command looks as if it deletes, overwrites by force, publishes or locks people out.
+func Destructive(basis *pin.Basis) (found []string) {
 	freeText := map[string]bool{}
-	for _, call := range r.Calls {
+	for _, call := range basis.Calls {
 		found = append(found, destructiveWords(call, freeText)...)
 	}
-	for _, text := range r.Texts {
-		if match := statement().FindStringSubmatch(text); match != nil && !freeText[text] {
-			found = append(found, strings.Join(strings.Fields(strings.Join(match[1:], "")), " "))
+	texts := slices.DeleteFunc(slices.Clone(basis.Texts), func(text string) bool { return freeText[text] })
+	for _, script := range basis.Scripts {
+		if script.IsSQL {
+			texts = append(texts, script.Text)
 		}
 	}
-	for _, what := range found {
+	for _, text := range texts {
+		if statement := destructiveStatement(text); statement != "" {
+			found = append(found, statement)
+		}
+	}
+	return found
+}
+
+func (r *reporter) destructive() {
+	for _, what := range Destructive(r.Basis) {
 		r.report.Destructive = true
 		r.warn(approval.Unguards, "Destructive: %s.", what)
 	}
@@ -85,6 +89,10 @@ func destructiveWords(call shell.Call, freeText map[string]bool) (found []string
 		case among(word, "db:reset migrate:reset migrate:fresh pg:reset"), word == "reset" && among(previous, "db migrate"), among(word, "rm rb") && among(previous, "s3 storage gsutil"):
 			found = append(found, word)
 		}
+	}
+	words = slices.DeleteFunc(words, func(word string) bool { return freeText[word] })
+	if command := destructiveInTool(append([]string{name}, words...)); command != "" {
+		found = append(found, command)
 	}
 	return found
 }

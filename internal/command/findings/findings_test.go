@@ -36,6 +36,7 @@ func newProject(t *testing.T) *project {
 		".venv/bin/activate":     "PATH=\"$VIRTUAL_ENV/bin:$PATH\"",
 		".venv/bin/python":       "\x00",
 		"node_modules/.bin/vite": "#!/usr/bin/env node",
+		"schema.sql":             "create table users (id int);",
 		"bin/curl":               "\x00",
 	} {
 		p.write(name, text)

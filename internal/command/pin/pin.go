@@ -75,6 +75,8 @@ type follower struct {
 	secrets []string
 	// certain holds the paths of the scripts that run unless something fails.
 	certain map[string]bool
+	// sqlFiles holds each file of statements that was followed, with the client's directory.
+	sqlFiles map[[2]string]bool
 	// depth counts the scripts around the call, and launchers those and all else.
 	depth, launchers int
 	bytesRead        int
@@ -92,6 +94,7 @@ func Follow(ctx context.Context, c Command) (*Basis, error) {
 	f := &follower{
 		Basis: Basis{Dir: c.Dir}, reader: shell.NewReader(ctx), certain: map[string]bool{}, windows: c.Windows, used: map[run.Use]bool{},
 		secrets: c.Env.Secrets(), found: map[lookup]Program{}, manifests: map[string]*manifest{}, settings: map[string]string{},
+		sqlFiles: map[[2]string]bool{},
 	}
 	f.reader.Source = f.source
 	f.reader.Computed = func(why string) { f.cannotShow("%s", why) }
@@ -199,6 +202,7 @@ func (f *follower) call(call shell.Call) {
 			call.Maybe = true // whatever its name, it need not act as the usual program
 		}
 	})
+	f.sql(call)
 	if follow := launcherOf(call.Name()); follow != nil {
 		follow(f, call)
 	} else if len(programs) == 0 || !programs[0].IsScript {

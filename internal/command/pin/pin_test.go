@@ -212,7 +212,7 @@ func TestACommandInASettingIsPinnedOrEarnsNoGrant(t *testing.T) {
 		"tar cf x --checkpoint-action=exec=web/a.sh": "web/a.sh?", "sha256sum web/a.sh": "", "sort web/package.json": "", "gh pr create -t 'Fix make deploy'": "",
 		"ssh -o ProxyCommand='sh a.sh' x": "a.sh?", "tar xf x --to-command=./a.sh": "a.sh?",
 		"script -qec 'cd web && sh a.sh' /dev/null": "web/a.sh?", "su -c 'A=1 web/a.sh'": "web/a.sh?", "nodejs app.js": "app.js", "parallel ::: web/a.sh ./b.sh": "web/a.sh?, b.sh?",
-		"psql -c 'select 1/2' -f web/absent": "",
+		"psql -c 'select 1/2' -o web/absent": "",
 		"git add ./a.sh":                     "", "git switch -c new": "", "git clean -x": "", "git config user.name me": "", `git -c http.extraHeader="A: $K" -c credential.helper= push`: "",
 		`git -c credential.helper='!f() { echo "password=$K"; }; f' push`: "", `GIT_SSH_COMMAND="ssh -i $K" git push`: "",
 	} {

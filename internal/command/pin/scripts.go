@@ -34,6 +34,8 @@ type Script struct {
 	Maybe bool
 	// Unread is set, and Text empty, if it is too large to show or cannot be read.
 	Unread bool
+	// IsSQL is set if a database's client runs it.
+	IsSQL bool
 }
 
 // add pins a script, which load reads the first time. It fails past the limits.
@@ -121,12 +123,18 @@ func (f *follower) input(call shell.Call) string {
 // inline takes the grant away if code in the command itself is made of anything but fixed text and secrets.
 func (f *follower) inline(call shell.Call, code ...shell.Word) {
 	for _, word := range code {
-		for _, rest := range strings.Split(word.Text, "${")[1:] {
-			if name, _, _ := strings.Cut(rest, "}"); !word.Fixed && !call.Env.IsSecret(name) {
-				f.noGrant("it builds a script as it runs")
-			}
+		if isBuilt(call, word) {
+			f.noGrant("it builds a script as it runs")
 		}
 	}
+}
+
+// isBuilt reports whether a word has a part that is neither fixed text nor a secret.
+func isBuilt(call shell.Call, word shell.Word) bool {
+	return !word.Fixed && slices.ContainsFunc(strings.Split(word.Text, "${")[1:], func(rest string) bool {
+		name, _, _ := strings.Cut(rest, "}")
+		return !call.Env.IsSecret(name)
+	})
 }
 
 type lookup struct{ name, dir, path, shell, suffixes string }
@@ -236,11 +244,11 @@ func (f *follower) shell(call shell.Call) {
 		call.Maybe = true
 	}
 	args := shell.Skip(a.operands, "-")
-	path, text, isBuilt := "", call.Input.Text, false
+	path, text, built := "", call.Input.Text, false
 	switch {
 	case a.has("-c") && len(args) > 0:
 		text, args = args[0].Text, args[1:]
-		isBuilt = !a.operands[0].Fixed
+		built = !a.operands[0].Fixed
 		if len(args) == 0 {
 			args = call.Args[:1]
 		}
@@ -248,12 +256,12 @@ func (f *follower) shell(call shell.Call) {
 		args = append(call.Args[:1:1], args...)
 		fallthrough
 	case isInput(args[0]):
-		path, isBuilt = f.input(call), call.Input.Piped
+		path, built = f.input(call), call.Input.Piped
 		call.Input = shell.Input{Piped: true}
 	default:
 		path, text = f.locate(call, args[0]), ""
 	}
-	if isBuilt {
+	if built {
 		f.cannotShow("it builds a command as it runs")
 		call.Env, call.Maybe = call.Env.Opened(), true
 	}

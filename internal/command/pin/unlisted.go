@@ -37,7 +37,7 @@ func (f *follower) unlisted(call shell.Call) {
 			f.guess(rest)
 		case strings.ContainsAny(text, " \t\n;(&|"):
 			f.guessLine(call, text)
-		case launcherOf(text) != nil && len(rest.Args) > 1:
+		case launcherOf(text) != nil && len(rest.Args) > 1, isSQLClient(text):
 			f.guess(rest)
 			return
 		}
@@ -55,7 +55,9 @@ var (
 // guessLine reads a text as shell code if it names a script anywhere, or starts a launcher. Prose may well have a word such as make.
 func (f *follower) guessLine(call shell.Call, text string) {
 	isScript := func(word string) bool { return strings.HasPrefix(word, "./") || f.isScriptPath(call.Dir, word) }
-	isLauncher := func(match []string) bool { return launcherOf(match[1]) != nil || among(match[1], ". source") }
+	isLauncher := func(match []string) bool {
+		return launcherOf(match[1]) != nil || isSQLClient(match[1]) || among(match[1], ". source")
+	}
 	if slices.ContainsFunc(shellWord().FindAllString(text, -1), isScript) || slices.ContainsFunc(commandWord().FindAllStringSubmatch(text, -1), isLauncher) {
 		f.guess(call.With(shell.Words("sh", "-c", text)...))
 	}

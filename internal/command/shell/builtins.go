@@ -30,10 +30,15 @@ func (p *process) simple(in states, assigns []*syntax.Assign, expand func(*expan
 			}
 		}
 		if len(args) == 0 {
+			p.last = nil
 			out = out.or(either(states{e.at}))
 			return
 		}
 		result, program := p.builtin(args, e.at, true)
+		p.last = nil
+		if len(in) == 1 && e.at.env.lookup(args[0].Text+"()").unset {
+			p.last = &Call{Args: args, Dir: e.at.dir, Input: p.input}
+		}
 		if program != nil {
 			calls = append(calls, p.call(program, e.at))
 		}

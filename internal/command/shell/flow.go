@@ -207,6 +207,9 @@ func (p *process) binary(cmd *syntax.BinaryCmd, in states) (out outcome) {
 	default:
 		p.apart(func() { p.stmt(cmd.X, in) })
 		p.input = Input{Piped: true}
+		if _, isSimple := cmd.X.Cmd.(*syntax.CallExpr); isSimple {
+			p.input.From = p.last
+		}
 		p.apart(func() { out = p.stmt(cmd.Y, in) })
 		// Some shells run the last part themselves.
 		return either(union(in, out.all()))

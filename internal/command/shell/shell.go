@@ -53,6 +53,8 @@ type Input struct {
 	// Piped is set for anything that cannot be read beforehand.
 	Piped      bool
 	File, Text string
+	// From is the command that is piped in, if that is a simple one. Only its Args, Dir and Input are set.
+	From *Call
 }
 
 // A Write is a file or directory that the command writes to, as it is named in Dir.
@@ -147,7 +149,9 @@ type process struct {
 	sinceTrap      states
 	// printed is the output so far of a command substitution, with an entry for each command.
 	printed []Word
-	noted   map[*syntax.Stmt]bool
+	// last is the simple command that was just read, unless it is a function or there were several ways to read it.
+	last  *Call
+	noted map[*syntax.Stmt]bool
 }
 
 // Script reads text as the named shell would. The call's Args are $0 and its arguments.

@@ -1,0 +1,119 @@
+package findings
+
+import (
+	"regexp"
+	"strings"
+
+	"keygrant/internal/redact/keyshape"
+)
+
+// statements are what destroys data or locks people out, in SQL, in MongoDB's shell and in a line of code.
+// The groups of a pattern are what the warning quotes.
+var statements = []struct {
+	// keyword is in every match. It spares most texts the pattern.
+	keyword string
+	pattern func() *regexp.Regexp
+}{
+	{"drop", sql(`\b(drop) (table|database|schema|index|view|materialized|column|role|user|owned|extension|function|procedure|type)\b`)},
+	{"drop", sql(`\b(drop) (sequence|trigger|constraint|keyspace|policy|partition|domain|foreign|publication|subscription|tablespace)\b`)},
+	{"drop", sql(`\balter table\b[^;]*\s(drop) (?:if exists )?` + sqlName + `\s*(?:[;,]|$|cascade)`)},
+	{"delete", sql(`\b(delete) (from)\b`)},
+	{"delete", sql(`(?:^|;)\s*(delete) [\w.,]+ (from) \w+ (?:\w+ )?(?:inner |left )?join\b`)},
+	{"delete", sql(`\bmatched\b[^;]*\bthen (delete)\b`)},
+	{"truncate", sql(`(?:^|;|\*/|\bbegin\b)\s*(truncate) ` + sqlName)},
+	{"truncate", sql(`\b(truncate) table\b`)},
+	{"replace", sql(`\bcreate or (replace) (table)\b`)},
+	{"alter", sql(`\b(alter) (role|user|login)\b[^;]*\b(password|identified|nologin|rename)\b`)},
+	{"alter", sql(`\b(alter) (system)\b`)},
+	{"password", sql(`(?:^|;)\s*(set) (password)\b`)},
+	{"password", sql(`(?:^|\s)(\\password)\b`)},
+	{"revoke", sql(`\b(revoke) (?:all|select|insert|update|delete|connect|usage|create|execute)\b[^;]*\bfrom\b`)},
+	{".drop", sql(`\.(drop|dropDatabase|dropCollection|dropIndex|dropIndexes|dropUser|dropAllUsers|drop_all)\(`)},
+	{".delete", sql(`\.(deleteMany|delete_many|delete_all)\b`)},
+	{".destroy_all", sql(`\.(destroy_all)\b`)},
+	{".flush", sql(`\.(flushall|flushdb)\(`)},
+	{"({", sql(`\.(remove|updateMany)\(\{\s*\}`)},
+	{"password", sql(`\.(changeUserPassword)\(`)},
+	{"delete", sql(`\.objects\b.*\.(delete)\(`)},
+	{"delete", sql(`(?:\bmethod["']?\s*[:=]\s*["']|\b(?:requests|httpx|axios)\.)(delete)\b`)},
+}
+
+const sqlName = "[\\w\"`\\[\\].${}…:]+"
+
+// sql compiles a pattern in which a space stands for any white space and comments.
+func sql(pattern string) func() *regexp.Regexp {
+	return keyshape.Pattern(`(?im)` + strings.ReplaceAll(pattern, " ", `(?:\s|/\*(?s:.*?)\*/|--.*\n)+`))
+}
+
+var (
+	// update matches up to the first value that an UPDATE sets.
+	update = sql(`\bupdate (?:[^\s;]+ ){1,12}?set (?:` + sqlName + `|\([^()]*\))\s*=`)
+	// sqlToken matches what decides whether a WHERE is the statement's own: quotes, comments, brackets and its end.
+	sqlToken = keyshape.Pattern(`(?is)'[^']*'?|"[^"]*"?|\$\$.*?\$\$|--[^\n]*|/\*.*?\*/|[();]|\bwhere\b`)
+	// alwaysTrue matches a condition that leaves no row out.
+	alwaysTrue = keyshape.Pattern(`(?i)^\s*(?:true|1|1\s*=\s*1)\s*(?:[;"']|$)`)
+	// commentLine leaves out a line with a character that could end a string or a comment that began before it.
+	commentLine = keyshape.Pattern("(?m)^[ \t]*--[ \t][^'\"`$*\r\n]*$")
+)
+
+// destructiveStatement returns the words of one destructive statement in a text, or "".
+func destructiveStatement(text string) string {
+	if strings.Contains(text, "--") {
+		text = commentLine().ReplaceAllString(text, "")
+	}
+	lower := strings.ToLower(text)
+	for _, statement := range statements {
+		if !strings.Contains(lower, statement.keyword) {
+			continue
+		}
+		if match := statement.pattern().FindStringSubmatch(text); match != nil {
+			return strings.Join(match[1:], " ")
+		}
+	}
+	if strings.Contains(lower, "update") && updatesEveryRow(text) {
+		return "UPDATE with no WHERE"
+	}
+	return ""
+}
+
+func updatesEveryRow(text string) bool {
+	for {
+		at := update().FindStringIndex(text)
+		if at == nil {
+			return false
+		}
+		start := strings.ToLower(text[at[0]:at[1]])
+		text = text[at[1]:]
+		if words := strings.Fields(start); words[1] == "set" { // part of an upsert
+			continue
+		}
+		condition, found := afterWhere(text)
+		if !found || alwaysTrue().MatchString(condition) {
+			return true
+		}
+		text = condition
+	}
+}
+
+// afterWhere returns what follows the WHERE of the statement that text is the rest of.
+func afterWhere(text string) (rest string, found bool) {
+	for depth := 0; depth >= 0; {
+		at := sqlToken().FindStringIndex(text)
+		if at == nil {
+			break
+		}
+		token := text[at[0]:at[1]]
+		text = text[at[1]:]
+		switch {
+		case token == ";":
+			return "", false
+		case token == "(":
+			depth++
+		case token == ")":
+			depth--
+		case depth == 0 && strings.EqualFold(token, "where"):
+			return text, true
+		}
+	}
+	return "", false
+}
