@@ -183,7 +183,7 @@ func TestTheBrowserPageSaysOnlyWhatIsSo(t *testing.T) {
 		equal(t, b.textOf(".bad h1"), "Your answer came too late")
 		equal(t, other.reload().shows("No pass was given").textOf(".good h1"), "Allowed")
 	})
-	w.step("a note outlasts a wrong passphrase", func(t *testing.T) {
+	w.step("a note outlasts a wrong passphrase", func(*testing.T) {
 		call := a.inDevelopment("echo note")
 		open().typesNote(`"><b>no`).allowWith("guess").shows("Wrong passphrase").tap("Deny")
 		call.fails("denied", `"><b>no`)
@@ -218,7 +218,7 @@ func TestTheBrowserPageSaysOnlyWhatIsSo(t *testing.T) {
 		approve.approves().sees("not carried out", "changed").exits(1)
 		call.fails("error", "changed")
 	})
-	w.step("a terminal has the banner first, and in view", func(t *testing.T) {
+	w.step("a terminal has the banner first, and in view", func(*testing.T) {
 		call := a.inProduction(longCommand)
 		defer call.cancel()
 		<-links

@@ -76,7 +76,8 @@ const notHere = "This request can no longer be answered here."
 // WaitsAt says where the request can be answered now, such as "in a dialog".
 func (c *Conclusion) WaitsAt(places string) {
 	// A message on a phone outlasts a process that is killed, so it says when this was true.
-	c.report(Ending{State: Pending, Waits: true, Text: notHere + " As of " + time.Now().Format("15:04 MST") + ", it still waits " + places + "."})
+	now := time.Now().Format("15:04 MST")
+	c.report(Ending{State: Pending, Waits: true, Text: notHere + " As of " + now + ", it still waits " + places + "."})
 }
 
 // Answered says where a person has answered. The broker has yet to act on it.

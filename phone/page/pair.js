@@ -84,8 +84,8 @@ export async function pair(fields) {
       }
     },
     silent() {
-      computer.showSilence(
-        "This page cannot tell whether the pairing still waits, or whether this phone is paired. “keygrant status” shows that.", pairAgain);
+      computer.showSilence("This page cannot tell whether the pairing still waits, or whether this phone is paired.",
+        "On the computer, “keygrant status” shows whether a phone is paired.", pairAgain);
     },
   });
   showState("busy", "Asking the computer");

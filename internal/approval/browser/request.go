@@ -72,7 +72,8 @@ func (f form) markup(v approval.View) string {
 			open = " open"
 		}
 		fmt.Fprintf(&b, `<details class="note"%s><summary>Add a note</summary><label>The agent reads this if you deny`, open)
-		fmt.Fprintf(&b, `<input name="note" maxlength="%d" autocomplete="off" value="%s"></label></details>`, v.MaxNote, html.EscapeString(f.note))
+		fmt.Fprintf(&b, `<input name="note" maxlength="%d" autocomplete="off" value="%s">`, v.MaxNote, html.EscapeString(f.note))
+		b.WriteString("</label></details>")
 	}
 	// The focus brings the field, and what is wrong with it, into view.
 	focus, problem := "", ""
