@@ -26,6 +26,9 @@ func Destructive(basis *pin.Basis) (found []string) {
 	freeText := map[string]bool{}
 	for _, call := range basis.Calls {
 		found = append(found, destructiveWords(call, freeText)...)
+		for _, inner := range startedElsewhere(call) {
+			found = append(found, destructiveWords(inner, freeText)...)
+		}
 	}
 	texts := slices.DeleteFunc(slices.Clone(basis.Texts), func(text string) bool { return freeText[text] })
 	for _, script := range basis.Scripts {
@@ -46,6 +49,23 @@ func (r *reporter) destructive() {
 		r.report.Destructive = true
 		r.warn(approval.Unguards, "Destructive: %s.", what)
 	}
+}
+
+// startedElsewhere roughly splits the shell code that a call hands to another machine or a container, as ssh and docker exec do.
+func startedElsewhere(call shell.Call) (calls []shell.Call) {
+	for i, arg := range call.Args {
+		isForShell := i > 2 && call.Args[i-1].Text == "-c" && among(shell.ProgramName(call.Args[i-2].Text), "sh bash")
+		isForSSH := i > 1 && call.Name() == "ssh"
+		if !isForShell && !isForSSH {
+			continue
+		}
+		for command := range strings.FieldsFuncSeq(arg.Text, func(c rune) bool { return strings.ContainsRune(";&|\n", c) }) {
+			if words := strings.Fields(command); len(words) > 1 {
+				calls = append(calls, call.With(shell.Words(words...)...))
+			}
+		}
+	}
+	return calls
 }
 
 // destructiveWords also notes the arguments that are free text.

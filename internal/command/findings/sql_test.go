@@ -47,6 +47,8 @@ npx knex migrate:rollback
 npx sequelize-cli db:migrate:undo:all
 goose postgres "$K" down
 flyway clean
+docker compose exec web sh -c 'cd app && django-admin flush'
+ssh app.example 'dropdb shop'
 pg_restore --clean -d "$K" dump
 pg_restore -cO -d "$K" dump
 mongorestore --drop --uri "$K"
@@ -80,6 +82,7 @@ php -v
 npx knex migrate:latest
 npx prisma migrate dev --name reset
 docker compose down
+ssh app.example 'ls; grep delete log'
 pg_dump --clean -f schema.sql "$K"
 pg_restore -Fc -d "$K" dump
 mongorestore --uri "$K"
