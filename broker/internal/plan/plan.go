@@ -132,7 +132,8 @@ func New(ctx context.Context, c *secrets.Catalog, r Request) (p *Plan, err error
 	if err := p.chooseRaw(); err != nil {
 		return p, err
 	}
-	if p.Basis, err = pin.Follow(ctx, p.Pinned.command); err != nil {
+	p.Pinned.risk, p.Pinned.root = p.risk(), p.Place.Project.Root
+	if p.Basis, p.NoGrantReason, err = p.Pinned.read(ctx); err != nil {
 		return p, err
 	}
 	if err := p.checkShipping(); err != nil {
@@ -144,7 +145,7 @@ func New(ctx context.Context, c *secrets.Catalog, r Request) (p *Plan, err error
 			return p, err
 		}
 	}
-	p.Pinned.Hash, p.NoGrantReason = p.Basis.Pin(), p.Basis.Unpinned
+	p.Pinned.Hash, p.Pinned.earnsGrant = p.Basis.Pin(), p.NoGrantReason == ""
 	if r.StoreAs != nil {
 		p.NoGrantReason = "it makes a new secret"
 		p.Creates, err = r.StoreAs(p.origin())
@@ -307,6 +308,9 @@ type Pinned struct {
 	Hash    string
 	command pin.Command
 	entries []secrets.Entry
+	// risk is what Plan.risk returned, and root the project's directory.
+	risk, root string
+	earnsGrant bool
 	// remote is set if there is no command.
 	remote bool
 }
@@ -325,11 +329,12 @@ func (p Pinned) Recheck(ctx context.Context, store *secrets.Store) error {
 	if p.remote {
 		return nil
 	}
-	basis, err := pin.Follow(ctx, p.command)
+	basis, noGrantReason, err := p.read(ctx)
 	if err != nil {
 		return err
 	}
-	if dir, _ := disk.RealDir(p.command.Dir); dir != p.command.Dir || basis.Pin() != p.Hash {
+	lostGrant := p.earnsGrant && noGrantReason != "" // as when a start-up file appears that pulls in another
+	if dir, _ := disk.RealDir(p.command.Dir); dir != p.command.Dir || basis.Pin() != p.Hash || lostGrant {
 		return errors.New("the command's directory, or one of its programs or scripts, changed while the prompt was open, so nothing ran")
 	}
 	return nil

@@ -70,6 +70,17 @@ func (e Env) Secrets() (names []string) {
 	return names
 }
 
+// Assigned returns the variables that a program gets other than as they were inherited or given, in order.
+func (e Env) Assigned() (names []string) {
+	for name, v := range e.changed {
+		if !v.secret && !v.unset {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // IsChanged reports whether a variable is other than it was inherited.
 func (e Env) IsChanged(name string) bool {
 	_, changed := e.changed[name]

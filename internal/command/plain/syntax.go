@@ -1,0 +1,59 @@
+package plain
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"keygrant/internal/command/shell"
+)
+
+// builtins are those that neither read a file nor run a variable's value.
+const builtins = "echo true false : [ test cd set exit break continue"
+
+// checkSyntax keeps to the parts of the shell that start only what they spell out. Arithmetic, for one, runs a variable's value.
+func checkSyntax(script string) error {
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil {
+		return errors.New("it could not be parsed")
+	}
+	for node := range syntax.Preorder(file) {
+		if !isPlainSyntax(node) {
+			return fmt.Errorf("%.40q could run code that changes", script[node.Pos().Offset():min(int(node.End().Offset()), len(script))])
+		}
+	}
+	return nil
+}
+
+func isPlainSyntax(node syntax.Node) bool {
+	switch node := node.(type) {
+	case *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Block, *syntax.Subshell, *syntax.CmdSubst:
+		return true
+	case *syntax.IfClause, *syntax.WhileClause, *syntax.ForClause, *syntax.WordIter:
+		return true
+	case *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+		return true
+	case *syntax.CallExpr:
+		if len(node.Args) == 0 {
+			return true
+		}
+		name := node.Args[0].Lit()
+		_, listed := programs[shell.ProgramName(name)]
+		return listed || shell.Among(name, builtins)
+	case *syntax.DeclClause:
+		return node.Variant.Value == "export"
+	case *syntax.Assign:
+		return node.Name != nil && node.Index == nil && !isSpecial(node.Name.Value)
+	case *syntax.ParamExp:
+		isComputed := node.Excl || node.Index != nil || node.Slice != nil
+		return !isComputed && node.Exp == nil
+	case *syntax.Redirect:
+		return node.Op != syntax.RdrIn && node.Op != syntax.RdrInOut
+	}
+	return false
+}
+
+// isSpecial reports whether bash may run a variable's value, or find programs by it.
+func isSpecial(name string) bool { return name == "PS4" || strings.HasPrefix(name, "BASH") }
