@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"keygrant/internal/command/pin"
 )
 
 const destructiveCommands = `psql $K -c 'UPDATE users SET admin = true'
@@ -131,7 +133,7 @@ func TestASQLFileIsAScript(t *testing.T) {
 		}
 		p.write("q.sql", "drop table users;")
 		got := p.findings(command)
-		if p.inspect(command).Pin() == before.Pin() || !strings.Contains(got, "! Destructive") || !strings.Contains(got, "[q.sql]\ndrop table") {
+		if p.inspect(command).Pin() == before.Pin() || !strings.Contains(got, "! Destructive") || !strings.Contains(got, "q.sql]\ndrop table") {
 			t.Errorf("%s: q.sql is not pinned, checked and shown:\n%s", command, got)
 		}
 	}
@@ -149,6 +151,21 @@ func TestSQLThatCannotBeShownHasAWarningAndNoGrant(t *testing.T) {
 	} {
 		if report := p.report(command); !report.HasWarning() || p.inspect(command).Unpinned == "" {
 			t.Errorf("%s: %v, no grant as %q", command, report.Findings, p.inspect(command).Unpinned)
+		}
+	}
+}
+
+func TestALoopOverSQLFilesIsChecked(t *testing.T) {
+	p := newProject(t)
+	p.write("db/1.sql", "create table a (b int);")
+	for _, script := range []string{`for f in db/*.sql; do psql $K -qf "$f"; done`, `cat ./db/*.sql | psql $K`} {
+		p.write("migrate.sh", script)
+		p.write("db/2.sql", "alter table a add c int;")
+		if report := p.report("sh migrate.sh"); report.HasWarning() {
+			t.Errorf("%s: %v", script, report.Findings)
+		}
+		if p.write("db/2.sql", "drop table a;"); !p.report("sh migrate.sh").Destructive {
+			t.Errorf("%s: db/2.sql is not checked", script)
 		}
 	}
 }
@@ -171,4 +188,31 @@ func TestWhatSQLiteReallyReadsIsPinned(t *testing.T) {
 			t.Errorf("%s: %s %v\n%s", command, out, err, p.inspect(command).Pin())
 		}
 	}
+}
+
+// BenchmarkDestructive is what each call pays, even on a grant.
+func BenchmarkDestructive(b *testing.B) {
+	const size = 250 << 10
+	for name, unit := range map[string]string{
+		"rows":     "insert into users (id, name) values (1, 'a');\n",
+		"updates":  "update users set a = 1 where id = 2;\n",
+		"comments": "update a /* -- update b set c = ( /* $$ ) where d ",
+	} {
+		basis := &pin.Basis{Scripts: []pin.Script{{IsSQL: true, Text: strings.Repeat(unit, size/len(unit))}}}
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				Destructive(basis)
+			}
+		})
+	}
+	command := pin.Command{Shell: "bash", Script: `curl -sS -u "$K" https://api.example/jobs/1 | jq .state`, Dir: b.TempDir()}
+	basis, err := pin.Follow(b.Context(), command)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Run("curl", func(b *testing.B) {
+		for b.Loop() {
+			Destructive(basis)
+		}
+	})
 }

@@ -41,15 +41,16 @@ var statements = []struct {
 const sqlName = "[\\w\"`\\[\\].${}…:]+"
 
 // sql compiles a pattern in which a space stands for any white space and comments.
+// A comment is not read past the start of another, which keeps a search of many statements linear.
 func sql(pattern string) func() *regexp.Regexp {
-	return keyshape.Pattern(`(?im)` + strings.ReplaceAll(pattern, " ", `(?:\s|/\*(?s:.*?)\*/|--.*\n)+`))
+	return keyshape.Pattern(`(?im)` + strings.ReplaceAll(pattern, " ", `(?:\s|/\*[^*]*\*/|--[^-\n]*\n)+`))
 }
 
 var (
 	// update matches up to the first value that an UPDATE sets.
 	update = sql(`\bupdate (?:[^\s;]+ ){1,12}?set (?:` + sqlName + `|\([^()]*\))\s*=`)
 	// sqlToken matches what decides whether a WHERE is the statement's own: quotes, comments, brackets and its end.
-	sqlToken = keyshape.Pattern(`(?is)'[^']*'?|"[^"]*"?|\$\$.*?\$\$|--[^\n]*|/\*.*?\*/|[();]|\bwhere\b`)
+	sqlToken = keyshape.Pattern(`(?is)'[^']*'?|"[^"]*"?|\$\$.*?(?:\$\$|$)|--[^\n]*|/\*.*?(?:\*/|$)|[();]|\bwhere\b`)
 	// alwaysTrue matches a condition that leaves no row out.
 	alwaysTrue = keyshape.Pattern(`(?i)^\s*(?:true|1|1\s*=\s*1)\s*(?:[;"']|$)`)
 	// commentLine leaves out a line with a character that could end a string or a comment that began before it.

@@ -1,6 +1,9 @@
 package pin
 
 import (
+	"io/fs"
+	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -92,6 +95,30 @@ func (f *follower) sql(call shell.Call) {
 	}
 	if readsInput {
 		f.sqlInput(call)
+	}
+	isWorkedOut := slices.ContainsFunc(files, func(w shell.Word) bool { return !w.Fixed })
+	if isWorkedOut || readsInput && call.Input.Piped {
+		f.sqlPatterns(call)
+	}
+}
+
+// sqlPatterns checks the files that a loop over migrations/*.sql may give a client. The grant is lost already.
+func (f *follower) sqlPatterns(call shell.Call) {
+	call.Maybe = true
+	if !f.reader.Spend(len(f.reader.Texts)) {
+		return
+	}
+	for _, text := range f.reader.Texts {
+		isPattern := strings.HasSuffix(text, ".sql") && strings.Count(text, "*") == 1
+		if !isPattern || call.Dir == "" || strings.ContainsAny(text, "?[") {
+			continue
+		}
+		paths, _ := fs.Glob(os.DirFS(call.Dir), path.Clean(text)) // one that is malformed matches nothing in the shell either
+		for _, name := range paths {
+			if f.reader.Spend(100) {
+				f.sqlFile(call, f.locate(call, shell.Words(name)[0]))
+			}
+		}
 	}
 }
 
