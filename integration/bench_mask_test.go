@@ -39,7 +39,7 @@ func secretNames(n int) (names []string) {
 
 func (w *world) setMany(n int) {
 	for i, name := range secretNames(n) {
-		w.set(name, madeUpValue(i))
+		w.set(name, madeUpValue(i), "--unbind")
 	}
 }
 

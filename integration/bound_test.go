@@ -282,7 +282,7 @@ func TestABindingIsLoosenedOnlyWithAnApproval(t *testing.T) {
 	w.write("go", "")
 	a.call("wait_for_job", job).succeeds("K was revoked after this command started")
 
-	w.pipe("sk_test_0000madeUp0000madeUp", "set", "PAY").exits(0, "keygrant set PAY --keep --host api.stripe.com")
+	w.pipe("sk_test_0000madeUp0000madeUp", "set", "PAY").exits(0, "stored PAY: bound to api.stripe.com", "keygrant set PAY --keep --unbind")
 	w.pipe("a\nb", "set", "X", "--host", "a.example").exits(1, "cannot go in a header")
 	w.pipe(value, "set", "X", "--host", "https://a.example/").exits(1, "not a host")
 }

@@ -215,7 +215,8 @@ func TestAnAgentWorksInAProject(t *testing.T) {
 	w.dialog().allow()
 	lacks(t, call.fails("exit status 1", "REDACTED]"), "9f3a7c1e")
 	has(t, a.granted("./make-key 0", "secrets", []string{}, "env", "development", "store_as", "NEW_KEY"), "stored as NEW_KEY (project, development)", "made [")
-	equal(t, w.valueOf("NEW_KEY"), made)
+	raw := w.allowed("exec", "NEW_KEY", "--raw", "NEW_KEY", "--no-redact", "--", "printenv", "NEW_KEY")
+	equal(t, raw.exits(0), made+"\n")
 	lacks(t, a.wire.String()+w.read(w.home+"/audit.jsonl"), made)
 
 	a.granted(`echo "token-$A_KEY"`, "secrets", []string{"A_KEY"}, "env", "production", "store_as", ".env/P_TOKEN")

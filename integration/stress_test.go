@@ -138,7 +138,7 @@ func (w *world) changeUntil(finished <-chan struct{}, secrets int) (revocations 
 		}
 		r.result = w.lastRecord()
 		if revocations = append(revocations, r); verb == "rm" {
-			<-w.pipe(madeUpValue(i), "set", r.secret).done
+			<-w.pipe(madeUpValue(i), "set", r.secret, "--unbind").done
 		}
 	}
 	return revocations
