@@ -261,7 +261,7 @@ func TestALockedServerDoesNotMakeAKeyThatItCannotStore(t *testing.T) {
 	w := server(t)
 	call := w.agent().run("touch ran; echo made-up", "store_as", "NEW_KEY")
 	w.until("the request", func() bool { return strings.Contains(w.start("status").exits(0), "waiting ") })
-	w.terminal("approve").approves().exits(0)
+	w.terminal("approve").approves().exits(1)
 	call.fails("error", "keygrant unlock")
 	w.absent("ran")
 }

@@ -50,7 +50,7 @@ func TestInitAsksBeforeATokenDisplacesAProjects(t *testing.T) {
 	w.write(".env", "API_TOKEN=keygrant://API_TOKEN\n")
 	config := `{"mcpServers": {"api": {"command": "cat", "env": {"API_TOKEN": "` + value + `"}}}}`
 	w.write(".mcp.json", config)
-	p := w.start("init", "--yes", "claude-code")
+	p := w.start("init", "--yes", "claude")
 	w.dialog("in place of API_TOKEN (project)").deny()
 	p.exits(77)
 	equal(t, w.read(".mcp.json"), config)
