@@ -213,3 +213,10 @@ func TestAnEditedHomeIsNotSignedByAnUpgrade(t *testing.T) {
 	has(t, n.given("true", naming("X_KEY=SAME_URL")), madeUpURL)
 	has(t, n.dialog.last(), "!! PRODUCTION")
 }
+
+func TestAMarkCanComeOffAsAnOlderHomeIsUpgraded(t *testing.T) {
+	p := olderHome(t, "v2-before-marks")
+	must(t, p.unmarks(".env/TWIN_KEY", allow))
+	has(t, p.dialog.last(), "no longer say that it is for production")
+	p.marked("PROD_TOKEN", ".env/LIVE_KEY", ".env.production/TWIN_KEY", ".env.production/DB_URL", ".env/SAME_URL", ".env/HOST_URL")
+}

@@ -60,46 +60,23 @@ func (d *Draft) DistrustMarks() {
 // each new value that suggests production, and whatever has the same value as a marked secret that is new or
 // newly marked. It never takes a mark off. It returns the secrets that were stored before and have gained one.
 func (d *Draft) Mark(ctx context.Context, ids []string) (gained []Entry, err error) {
-	isDue := func(e Entry) bool { return d.arrived[e.ID()] || !d.doc.Marked && !e.Cleared }
 	marked := map[string]bool{}
 	for _, id := range ids {
 		marked[id] = true
 	}
-	if err := d.load(ctx, func(e Entry) bool { return isDue(e) || marked[e.ID()] }); err != nil {
+	if err := d.load(ctx, func(e Entry) bool { return d.isUnjudged(e) || marked[e.ID()] }); err != nil {
 		return nil, err
 	}
-	// fresh holds the values whose mark is news, and isAnyUnmarked says whether a new value has none so far.
-	fresh, isAnyUnmarked := map[string]bool{}, false
 	for id, entry := range d.doc.Secrets {
-		suggests := isDue(entry) && entry.SuggestsProduction(d.values[id])
+		suggests := d.isUnjudged(entry) && entry.SuggestsProduction(d.values[id])
 		marked[id] = marked[id] || entry.IsProduction() || suggests
-		if marked[id] && (isDue(entry) || !d.before.doc.Secrets[id].Production) {
-			fresh[string(d.values[id])] = true
-		}
-		isAnyUnmarked = isAnyUnmarked || isDue(entry) && !marked[id]
 	}
-	// Only values that could change a mark are read from the keychain.
-	err = d.load(ctx, func(e Entry) bool {
-		if marked[e.ID()] {
-			return isAnyUnmarked
-		}
-		return len(fresh) > 0
-	})
-	if err != nil {
+	if err := d.markEqualValues(ctx, marked); err != nil {
 		return nil, err
 	}
-	known := map[string]bool{}
-	for id, value := range d.values {
-		known[string(value)] = known[string(value)] || marked[id]
-	}
-	for _, id := range slices.Sorted(maps.Keys(d.doc.Secrets)) {
-		entry := d.doc.Secrets[id]
-		if value := string(d.values[id]); value != "" {
-			// An upgrade does not undo what a person is approving with it.
-			spreads := fresh[value] && (d.doc.Marked || !entry.Cleared)
-			marked[id] = marked[id] || spreads || isDue(entry) && known[value]
-		}
-		if !marked[id] || entry.Production {
+	for _, id := range slices.Sorted(maps.Keys(marked)) {
+		entry, isStored := d.doc.Secrets[id]
+		if !isStored || !marked[id] || entry.Production {
 			continue
 		}
 		if err := d.addMark(entry); err != nil {
@@ -111,6 +88,47 @@ func (d *Draft) Mark(ctx context.Context, ids []string) (gained []Entry, err err
 	}
 	d.doc.Marked = true
 	return gained, nil
+}
+
+// isUnjudged reports whether a secret's value is new to Mark: it was just Put, or the store is being upgraded.
+func (d *Draft) isUnjudged(e Entry) bool { return d.arrived[e.ID()] || !d.doc.Marked && !e.Cleared }
+
+// markEqualValues adds to marked each secret that shares its value with a marked one, where either of the two
+// is news. Two that were left unlike by an approval stay so.
+func (d *Draft) markEqualValues(ctx context.Context, marked map[string]bool) error {
+	newlyMarked, hasUnmarkedNews := map[string]bool{}, false
+	for id, entry := range d.doc.Secrets {
+		switch {
+		case !marked[id]:
+			hasUnmarkedNews = hasUnmarkedNews || d.isUnjudged(entry)
+		case d.isUnjudged(entry), !d.before.doc.Secrets[id].Production:
+			newlyMarked[string(d.values[id])] = true
+		}
+	}
+	// Only values that could change a mark are read from the keychain.
+	err := d.load(ctx, func(e Entry) bool {
+		if marked[e.ID()] {
+			return hasUnmarkedNews
+		}
+		return len(newlyMarked) > 0
+	})
+	if err != nil {
+		return err
+	}
+	allMarked := map[string]bool{}
+	for id, value := range d.values {
+		allMarked[string(value)] = allMarked[string(value)] || marked[id]
+	}
+	for id, entry := range d.doc.Secrets {
+		switch value := string(d.values[id]); {
+		case value == "" || marked[id]:
+		case d.isUnjudged(entry):
+			marked[id] = allMarked[value]
+		case d.doc.Marked: // an upgrade does not undo the approval that comes with it
+			marked[id] = newlyMarked[value]
+		}
+	}
+	return nil
 }
 
 // addMark encrypts the mark with the value, so that accepting an edited store.json cannot take it off.

@@ -9,7 +9,9 @@ import (
 )
 
 // RequestSecret has the person type a secret that an agent lacks, and returns how it is listed. It never replaces one.
-func (a *Admin) RequestSecret(ctx context.Context, address, description string, where Where, caller approval.Caller) (stored Listing, err error) {
+func (a *Admin) RequestSecret(
+	ctx context.Context, address, description string, where Where, caller approval.Caller,
+) (stored Listing, err error) {
 	s, err := a.locateNew(address, where)
 	if err != nil {
 		return stored, err

@@ -19,7 +19,9 @@ import (
 // RunAndStore runs a command, and if it succeeds keeps its standard output as a new secret, and
 // returns how that is listed. That output goes nowhere else, even on a failure. Standard error
 // waits until the end, so that the new value can be masked in it.
-func (a *Admin) RunAndStore(ctx context.Context, r broker.Request, address string, launcher run.Captured) (exit run.Exit, stored Listing, err error) {
+func (a *Admin) RunAndStore(
+	ctx context.Context, r broker.Request, address string, launcher run.Captured,
+) (exit run.Exit, stored Listing, err error) {
 	if err := varname.Check(varname.Base(address)); err != nil {
 		return exit, stored, err
 	}
@@ -65,7 +67,8 @@ func (a *Admin) RunAndStore(ctx context.Context, r broker.Request, address strin
 		},
 	})
 	if err != nil {
-		return exit, stored, fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err) //nolint:errorlint // a denial here does not mean that nothing ran
+		//nolint:errorlint // a denial here does not mean that nothing ran
+		return exit, stored, fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err)
 	}
 	return exit, a.Stored(s), nil
 }

@@ -14,7 +14,8 @@ import (
 func (a *app) offerBinding(ctx context.Context, secret *admin.Secret) error {
 	b := usual.For(secret.Name, string(secret.Value))
 	listed, err := a.admin.Preview(*secret)
-	if err != nil || !listed.IsNew || listed.Hosts == nil || secret.Hosts != nil {
+	isByDefault := listed.IsNew && listed.Hosts != nil && secret.Hosts == nil
+	if err != nil || !isByDefault {
 		return err
 	}
 	heading := "It looks like " + b.Kind + ". If it is bound, commands can use it but never hold it."

@@ -248,7 +248,8 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 	}
 	entry, err := c.follow(*reference)
 	env, _ := varname.Layer(filepath.ToSlash(reference.File))
-	return true, c.bindFound(Binding{Var: variable, Entry: entry, ViaProduction: varname.IsProduction(env)}, cmp.Or(varname.Check(variable), err))
+	binding := Binding{Var: variable, Entry: entry, ViaProduction: varname.IsProduction(env)}
+	return true, c.bindFound(binding, cmp.Or(varname.Check(variable), err))
 }
 
 func (c *chooser) bindFound(b Binding, err error) error {
