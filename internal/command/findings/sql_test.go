@@ -124,7 +124,7 @@ func TestASQLFileIsAScript(t *testing.T) {
 		`mysql shop < q.sql`, `mysql -e 'source q.sql'`, `mariadb -Be '\. q.sql'`, `sqlite3 a.db < q.sql`, `sqlite3 a.db '.read q.sql'`,
 		`sqlite3 -init q.sql a.db`, `sqlcmd -i q.sql`, `cqlsh -f q.sql`, `mongosh $K --file q.sql`, `npx prisma db execute --file q.sql`,
 		`wrangler d1 execute shop --file=q.sql`, `docker exec -i db psql < q.sql`, `cat q.sql | docker compose exec -T db psql -U app`,
-		`heroku pg:psql -f q.sql`, `python3 sync.py dbshell < q.sql`,
+		`heroku pg:psql -f q.sql`, `psql --comm '\i q.sql'`, `python3 sync.py dbshell < q.sql`,
 	} {
 		p := sqlProject(t)
 		before := p.inspect(command)

@@ -27,7 +27,7 @@ var (
 
 	psql = sqlClient{
 		file:   keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*f|--file?(=|$))`),
-		inline: keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*c|--command(=|$))`),
+		inline: keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*c|--co[a-z]*(=|$))`),
 	}
 	mysql  = sqlClient{file: noOption, inline: keyshape.Pattern(`^(-[ABEHNXfnqrstv]*e|--execute(=|$))`)}
 	sqlite = sqlClient{file: keyshape.Pattern(`^--?(init|f)$`), inline: noOption}
