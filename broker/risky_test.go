@@ -16,7 +16,8 @@ import (
 // riskyShop returns a server in a project with a development and a production key, beside the bound secret B.
 func riskyShop(t *testing.T) *process {
 	p := newHome(t)
-	p.set(admin.Secret{Name: "B", Value: []byte(value + "B"), HostBinding: admin.HostBinding{Hosts: []string{"api.example"}, AllowRaw: new(true)}})
+	bound := admin.HostBinding{Hosts: []string{"api.example"}, AllowRaw: new(true)}
+	p.set(admin.Secret{Name: "B", Value: []byte(value + "B"), HostBinding: bound})
 	p.imports("shop", map[string]string{
 		".env.development": "A_KEY=dev-made-up-7x\n", ".env.production": "A_KEY=live-made-up-7x\n",
 		"sign.js": "require('./lib.js')", "q.sql": "select 1;",

@@ -119,7 +119,8 @@ func TestASQLFileIsAScript(t *testing.T) {
 	for _, command := range []string{
 		`psql "$K" -f q.sql`, `psql -Atfq.sql $K`, `psql $K --file=q.sql`, `psql $K -c 'select 1' --file q.sql`, `psql $K < q.sql`,
 		`psql $K -f - < q.sql`, `cat q.sql | psql $K`, `cat schema.sql q.sql | timeout 5 psql $K`, `cat < q.sql | psql $K | head`,
-		`psql $K -c '\i q.sql'`, `echo '\i q.sql' | psql $K`, "psql $K <<'E'\nbegin; \\include 'q.sql'\nE", "cat <<'E' | psql $K\n\\i q.sql\nE",
+		`psql $K -c '\i q.sql'`, `echo '\i q.sql' | psql $K`, "psql $K <<'E'\nbegin; \\include 'q.sql'\nE",
+		"cat <<'E' | psql $K\n\\i q.sql\nE",
 		`psql $K -f db/outer.sql`, `cd db && psql $K -f ../q.sql`, `sh run.sh q.sql`, `npm run q`,
 		`mysql shop < q.sql`, `mysql -e 'source q.sql'`, `mariadb -Be '\. q.sql'`, `sqlite3 a.db < q.sql`, `sqlite3 a.db '.read q.sql'`,
 		`sqlite3 -init q.sql a.db`, `sqlcmd -i q.sql`, `cqlsh -f q.sql`, `mongosh $K --file q.sql`, `npx prisma db execute --file q.sql`,
@@ -133,7 +134,8 @@ func TestASQLFileIsAScript(t *testing.T) {
 		}
 		p.write("q.sql", "drop table users;")
 		got := p.findings(command)
-		if p.inspect(command).Pin() == before.Pin() || !strings.Contains(got, "! Destructive") || !strings.Contains(got, "q.sql]\ndrop table") {
+		isPinned := p.inspect(command).Pin() != before.Pin()
+		if !isPinned || !strings.Contains(got, "! Destructive") || !strings.Contains(got, "q.sql]\ndrop table") {
 			t.Errorf("%s: q.sql is not pinned, checked and shown:\n%s", command, got)
 		}
 	}
@@ -145,7 +147,8 @@ func TestSQLThatCannotBeShownHasAWarningAndNoGrant(t *testing.T) {
 	p.write("named.sql", `\i :file`)
 	for _, command := range []string{
 		`psql $K -f missing.sql`, `psql $K < missing.sql`, `psql $K -f large.sql`, `psql $K -f named.sql`, `psql $K -f <(cat q.sql)`,
-		`psql $K -c "$(cat q.sql)"`, `q=$(cat q.sql); psql $K -c "begin; $q"`, `sqlite3 a.db "$(cat q.sql)"`, `echo "$(cat q.sql)" | psql $K`,
+		`psql $K -c "$(cat q.sql)"`, `q=$(cat q.sql); psql $K -c "begin; $q"`, `sqlite3 a.db "$(cat q.sql)"`,
+		`echo "$(cat q.sql)" | psql $K`,
 		`sed s/a/b/ q.sql | psql $K`, `cat() { tac q.sql; }; cat schema.sql | psql $K`, `cat db/*.sql | psql $K`,
 		`psql $K -c '\! sh x.sh'`, `psql $K -c '\cd db' -c '\i q.sql'`, `sqlite3 a.db '.read "|cat q.sql"'`,
 	} {

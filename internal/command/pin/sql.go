@@ -50,7 +50,8 @@ var sqlClients = map[string]sqlClient{
 
 var (
 	// sqlInclude finds where psql, mysql, sqlite3, sqlcmd or mongosh reads another file: the command, then the file.
-	sqlInclude = keyshape.Pattern(`(?im)(\\(?:include_relative|include|ir|i|\.)[ \t]+|(?:^|;)[ \t]*(?:source|\.read|:r)[ \t]+|^[ \t]*load\()` +
+	sqlInclude = keyshape.Pattern(`(?im)(\\(?:include_relative|include|ir|i|\.)[ \t]+` +
+		`|(?:^|;)[ \t]*(?:source|\.read|:r)[ \t]+|^[ \t]*load\()` +
 		`('[^'\n]*'|"[^"\n]*"|[^\s;]+)`)
 	// sqlEscape finds where one of them starts a shell, changes its directory or runs what a query returns.
 	sqlEscape = keyshape.Pattern(`(?m)\\!|\\(?:cd|gexec)\b|\\[a-z]+[ \t][^\n]*` + "`" + `|\\(?:o|g|w)[ \t]*\||\\copy\b.*\b(?i:program)\b` +

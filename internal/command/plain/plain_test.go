@@ -171,7 +171,8 @@ func TestAStartupFileIsPinnedUnlessItPullsInAnother(t *testing.T) {
 		path := filepath.Join(m.home, c.file)
 		m.write(path, c.text)
 		files, err := m.check(command)
-		if isPinned := slices.ContainsFunc(files, func(s pin.Script) bool { return s.Path == path }); isPinned != c.isPlain || (err == nil) != c.isPlain {
+		isPinned := slices.ContainsFunc(files, func(s pin.Script) bool { return s.Path == path })
+		if isPinned != c.isPlain || (err == nil) != c.isPlain {
 			t.Errorf("%s with %.40q: got %v, %v", c.file, c.text, files, err)
 		}
 	}

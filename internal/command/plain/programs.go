@@ -32,12 +32,12 @@ const many = 1000
 
 var programs = map[string]program{
 	"curl": {
-		flags: `-s -S -f -L -i -I -v -k -g -G -N -q -4 -6 -# --silent --show-error --fail --fail-with-body --location --include --head --verbose
+		flags: `-s -S -f -L -i -I -v -k -g -G -N -q -4 -6 -# --silent --show-error --fail --fail-with-body --location --include
 			--insecure --globoff --get --no-buffer --disable --compressed --http1.1 --http2 --no-progress-meter --progress-bar --ipv4 --ipv6
-			--retry-all-errors --retry-connrefused --basic --tlsv1.2 --tlsv1.3`,
+			--head --verbose --retry-all-errors --retry-connrefused --basic --tlsv1.2 --tlsv1.3`,
 		valued: `-H -d -u -X -m -A -e -w -o -D -x --header --data --data-raw --data-binary --data-urlencode --json --user --oauth2-bearer
-			--aws-sigv4 --request --url --max-time --connect-timeout --retry --retry-delay --retry-max-time --max-redirs --user-agent --referer
-			--write-out --output --dump-header --proxy --noproxy`,
+			--aws-sigv4 --request --url --max-time --connect-timeout --retry --retry-delay --retry-max-time --max-redirs --user-agent
+			--referer --write-out --output --dump-header --proxy --noproxy`,
 		operands: many, namesFile: curlNamesFile, isPlain: isPlainCurlrc,
 		startup: `CURL_HOME/.curlrc CURL_HOME/_curlrc CURL_HOME/.config/curlrc XDG_CONFIG_HOME/.curlrc XDG_CONFIG_HOME/_curlrc
 			XDG_CONFIG_HOME/curlrc HOME/.curlrc HOME/_curlrc HOME/.config/curlrc USERPROFILE/.curlrc USERPROFILE/_curlrc
