@@ -96,7 +96,7 @@ func TestInteropADaysWorkTakesThreePrompts(t *testing.T) {
 	equal(t, answered, 2)
 	has(t, api.heard.String(), "/v1/charges/3 key="+value)
 
-	w.start("revoke", "DATABASE_URL").exits(0, "revoked 1 grant and a pass")
+	w.start("revoke", "DATABASE_URL").exits(0, "revoked a pass")
 	call = a.inProject("npm test")
 	w.dialog().deny()
 	call.fails("denied")
