@@ -86,7 +86,8 @@ type layout struct{ before, word, after int }
 
 func (l layout) length() int { return l.before + l.word + l.after }
 
-func layoutOf(text []byte) (l layout) {
+func layoutOf(text []byte) layout {
+	l := layout{after: len(text)}
 	for start, end := nextWord(text, 0, 1); start < end; start, end = nextWord(text, end, l.word+1) {
 		l = layout{before: start, word: end - start, after: len(text) - end}
 	}

@@ -79,7 +79,13 @@ func (t *printTable) find(spans []span, text []byte) []span {
 func (s *search) findIn(spans []span, piece []byte) []span {
 	s.joined.loadJoined(piece)
 	s.sums, s.origin = append(s.sums[:0], 0), 0
-	text, least := s.joined.text, s.layouts[0].word
+	text, least := s.joined.text, max(1, s.layouts[0].word)
+	for i, l := range s.layouts {
+		if l.word == 0 && l.length() <= len(text) { // it is all punctuation, and could be anywhere
+			s.hash(0, len(text))
+			spans = s.compare(spans, 0, len(text)-l.length(), l.length(), s.powers[i])
+		}
+	}
 	for start, end := nextWord(text, 0, least); start < end; start, end = nextWord(text, end, least) {
 		for i, l := range s.layouts {
 			if l.word > end-start {
@@ -87,7 +93,7 @@ func (s *search) findIn(spans []span, piece []byte) []span {
 			}
 			first, last := l.starts(start, end)
 			first, last = max(first, 0), min(last, len(text)-l.length())
-			if first <= last {
+			if l.word > 0 && first <= last {
 				s.hash(max(0, start-s.margin), last+l.length())
 				spans = s.compare(spans, first, last, l.length(), s.powers[i])
 			}

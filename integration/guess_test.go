@@ -1,0 +1,80 @@
+//go:build linux
+
+package integration
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+// keepNotes has a site store what is posted to /files/, and show it to any later request.
+func (s *site) keepNotes() {
+	var notes buffer
+	s.files = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			_, _ = io.Copy(&notes, r.Body)
+		} else {
+			fmt.Fprintln(w, notes.String())
+		}
+	})
+}
+
+func TestARightGuessThroughABoundHostEndsTheAccess(t *testing.T) {
+	w, api := boundDesk(t)
+	api.keepNotes()
+	a := w.agent()
+	notes := api.url + "/files/notes"
+	// The guess is stored by one run, and read back by another with no key.
+	command := `if [ -s guess ]; then curl -sS -d @guess ` + notes + `; else curl -sS ` + notes + `; curl -sS ` + api.url + `/later; fi; echo done`
+	wrong, right := value[:15]+"?", value[:16]
+	w.write("guess", wrong)
+	a.granted(command)
+	w.write("guess", "")
+	a.run(command).succeeds(wrong, "hello")
+
+	w.write("guess", " "+right)
+	a.run(command).succeeds()
+	w.write("guess", "")
+	result := a.run(command).succeeds("a reply held part of K")
+	lacks(t, result, wrong, "REDACTED", "hello")
+	equal(t, strings.Count(api.heard.String(), "/later"), 1)
+	has(t, w.start("audit").exits(0), "revoke", "a reply held part of K")
+	a.asksAgain(command)
+}
+
+func TestARightGuessThroughAWrappedServerEndsTheAccess(t *testing.T) {
+	w := desk(t)
+	c := w.wrapRaw("K")
+	wrong, right := value[:15]+"?", value[:16]
+	c.call("echo", `{"text":"`+wrong+" "+value+`"}`)
+	w.dialog("to use K").allow()
+	c.gets(wrong + " [K:REDACTED]")
+	lacks(t, c.call("echo", `{"text":"`+right+`"}`).gets("a reply held part of a secret"), "REDACTED")
+	has(t, w.start("audit").exits(0), "a reply held part of K")
+	c.asks("echo", "{}", "to use K")
+}
+
+func TestTheProxysRefusalDoesNotConfirmAGuess(t *testing.T) {
+	w, api := boundDesk(t)
+	right := value[:20] + ".example"
+	w.unmasked(`curl -sS -H "Host: `+right+`" `+api.url).exits(0, "was for the host "+right)
+}
+
+func TestAHostDoesNotShowACommandAnotherOfItsKeys(t *testing.T) {
+	const other = "Zq81bnXw0pLm5TtR2vvKe9aU"
+	w, api := boundDesk(t)
+	w.set("B", other, "--host", "*.localhost"+api.host[strings.IndexByte(api.host, ':'):])
+	api.files = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "keys:", other, other[:20]) })
+	w.unmasked(`curl -sS -H "Authorization: Bearer $K" `+api.url+`/files/keys`).exits(0, "keys: [B:REDACTED]************ "+other[:20])
+}
+
+func TestADumpOfAValueIsMasked(t *testing.T) {
+	need(t, "xxd")
+	w := desk(t)
+	out := w.allowed("exec", "K", "--", "sh", "-c", `echo "the key is $K" | xxd; echo "$K" | od -c`).exits(0)
+	equal(t, strings.TrimSpace(out), "00000000: [K:REDACTED]\n00000010: [K:REDACTED]\n00000020: [K:REDACTED]\n"+
+		"0000000 [K:REDACTED]\n0000020 [K:REDACTED]\n0000034")
+}
