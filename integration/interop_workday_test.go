@@ -48,7 +48,7 @@ func TestInteropADaysWorkTakesThreePrompts(t *testing.T) {
 	w := emptyDesk(t)
 	db, api, devServer := w.database(), w.site("pay"), w.freeAddress()
 	w.set("PAY_KEY", value, "--host", api.host, "--ca", api.ca)
-	w.write(".env", "DATABASE_URL="+db.url+"\n")
+	w.write(".env", "DATABASE_URL="+db.url+"\nPAY_KEY=keygrant://PAY_KEY\n")
 	w.write(".gitignore", ".env\n")
 	w.write("package.json", `{"scripts": {"test": "node --test", "migrate": "sh migrate.sh", "dev": "node server.js"}}`)
 	w.write("migrate.sh", `for f in migrations/*.sql; do psql "$DATABASE_URL" -v ON_ERROR_STOP=1 -qf "$f" || exit; done`)
