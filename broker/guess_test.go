@@ -37,7 +37,8 @@ func TestAGuessAtABoundKeyIsNotConfirmed(t *testing.T) {
 	guesses := server.writeGuesses(bound)
 	for _, p := range []*process{server, server.another(false)} {
 		p.dialog.will(allow)
-		got, _ := p.prints(broker.Request{Script: `cat guesses; printf %.17s "$K"`, Dir: p.dir, Env: []string{"PATH=/usr/bin:/bin"}, Names: []string{"B", "K"}})
+		const script = `cat guesses; printf %.17s "$K"`
+		got, _ := p.prints(broker.Request{Script: script, Dir: p.dir, Env: []string{"PATH=/usr/bin:/bin"}, Names: []string{"B", "K"}})
 		if got != guesses+"[B:REDACTED]\n[K:REDACTED]" {
 			t.Errorf("got:\n%s", got)
 		}

@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -28,7 +29,8 @@ func TestARightGuessThroughABoundHostEndsTheAccess(t *testing.T) {
 	a := w.agent()
 	notes := api.url + "/files/notes"
 	// The guess is stored by one run, and read back by another with no key.
-	command := `if [ -s guess ]; then curl -sS -d @guess ` + notes + `; else curl -sS ` + notes + `; curl -sS ` + api.url + `/later; fi; echo done`
+	command := `if [ -s guess ]; then curl -sS -d @guess ` + notes + `; ` +
+		`else curl -sS ` + notes + `; curl -sS ` + api.url + `/later; fi; echo done`
 	wrong, right := value[:15]+"?", value[:16]
 	w.write("guess", wrong)
 	a.granted(command)
@@ -55,6 +57,31 @@ func TestARightGuessThroughAWrappedServerEndsTheAccess(t *testing.T) {
 	lacks(t, c.call("echo", `{"text":"`+right+`"}`).gets("a reply held part of a secret"), "REDACTED")
 	has(t, w.start("audit").exits(0), "a reply held part of K")
 	c.asks("echo", "{}", "to use K")
+}
+
+func TestARightGuessThroughARemoteServerEndsTheAccess(t *testing.T) {
+	w, api := boundDesk(t)
+	api.files = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request, _ := io.ReadAll(r.Body)
+		var m struct{ ID json.RawMessage }
+		_ = json.Unmarshal(request, &m)
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"heard":%s}}`, m.ID, request)
+	})
+	cmd := w.command(binary, "wrap", "--url", api.url+"/files/mcp", "--header", "Authorization: Bearer $K")
+	in, err := cmd.StdinPipe()
+	must(t, err)
+	c := &wire{process: w.spawn(cmd), in: in}
+	read := func(id int, uri string) *wire {
+		return c.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"resources/read","params":{"uri":%q}}`, id, uri))
+	}
+	read(1, value[:15]+"?")
+	w.dialog("to use K").allow()
+	c.gets(value[:15] + "?")
+	lacks(t, read(2, value[:16]).gets("a reply held part of a secret"), "REDACTED")
+	has(t, w.start("audit").exits(0), "a reply held part of K")
+	read(3, "again")
+	w.dialog("to use K").deny()
 }
 
 func TestTheProxysRefusalDoesNotConfirmAGuess(t *testing.T) {

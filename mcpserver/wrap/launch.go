@@ -44,7 +44,7 @@ func (s *session) server() *server {
 	if !errors.Is(context.Cause(s.launch.server.life), broker.ErrRevoked) {
 		return s.launch.server
 	}
-	why := "the user revoked the approval of the server " + s.Request.Wrap
+	why := "the approval of the server " + s.Request.Wrap + " was revoked"
 	if s.launch.server.mask.Err() != nil {
 		why = "a reply held part of a secret, which could confirm a guess at it. That ended the approval of the server " + s.Request.Wrap
 	}
@@ -54,7 +54,7 @@ func (s *session) server() *server {
 			delete(s.inFlight, m.key()) // the next server takes it up
 		}
 	}
-	s.failAll(why + ", which the next call will ask for again. It was stopped")
+	s.failAll(why + ", and the next call will ask for it again. The server was stopped")
 	return nil
 }
 

@@ -43,7 +43,7 @@ func (l *login) authenticate(parameters []byte) error {
 	case authMD5:
 		err = send(l.link, kindPassword, []byte("md5"+hexMD5(hexMD5(l.password+l.user)+string(data))+"\x00"))
 	case authClear:
-		l.told = true
+		l.told = l.password != ""
 		err = send(l.link, kindPassword, []byte(l.password+"\x00"))
 	}
 	if err != nil {
@@ -126,7 +126,8 @@ func (l *login) masked(body []byte) []byte {
 	fields := strings.Split(string(body), "\x00")
 	for i, field := range fields {
 		if field != "" {
-			fields[i] = field[:1] + strings.ReplaceAll(mask.String(field[1:]), l.password, "["+l.name+":REDACTED]") // a short one has no fingerprint
+			// A short password has no fingerprint.
+			fields[i] = field[:1] + strings.ReplaceAll(mask.String(field[1:]), l.password, "["+l.name+":REDACTED]")
 		}
 	}
 	return []byte(strings.Join(fields, "\x00"))
