@@ -66,9 +66,25 @@ func newReplyIndex(held Held) *index {
 	return x
 }
 
-// sharedFront matches a value whose beginning is no secret, and is in other things that
-// its host hands out: a JWT up to its signature, and the account's id in a Stripe key.
-var sharedFront = keyshape.Pattern(`^(?:eyJ[^.]*\.[^.]*\.([^.]{16,})|[sr]k_(?:live|test)_51[0-9A-Za-z]{15}([0-9A-Za-z]{64,}))$`)
+// sharedFront matches the beginning of a value that is in other things that its host hands out:
+// a JWT up to its signature, and the ids of the account in a key from Stripe, GitHub, SendGrid or Slack.
+var sharedFront = keyshape.Pattern(`^(?:eyJ[^.]*\.[^.]*\.|[sr]k_(?:live|test)_51[0-9A-Za-z]{15}|` +
+	`github_pat_[0-9A-Za-z]{22}_|SG\.[\w-]{22}\.|(?:xox[abp]|xapp-\d-\w+)(?:-\d+)+-)`)
+
+// withoutFront returns a key less the beginning that is no secret. Honest replies
+// repeat that, and it would leave only a few bytes of a run to guess.
+func withoutFront(key string) string {
+	fronts := []int{len(sharedFront().FindString(key))}
+	if keyshape.KindOf(key).Name != "" && !strings.Contains(key, "://") { // a URL's secret is one of its fields
+		fronts = append(fronts, keyshape.Find(key)[0].Shared)
+	}
+	for _, front := range fronts {
+		if front > 0 && len(key)-front >= runLength {
+			return key[front:]
+		}
+	}
+	return key
+}
 
 // coresOf returns the innermost secret fields of value, or value if it has none. Honest replies
 // are full of the rest, such as a URL's host or the project that a JSON key names.
@@ -78,9 +94,9 @@ func coresOf(value string) (cores []part) {
 	for i, p := range parts {
 		isField := func(inner part) bool { return strings.Contains(p.text, inner.text) }
 		hasFields := slices.ContainsFunc(parts[i+1:min(len(parts), i+1+near)], isField)
-		switch m := sharedFront().FindStringSubmatch(p.text); {
-		case m != nil:
-			cores = append(cores, part{text: m[1] + m[2]})
+		switch core := withoutFront(p.text); {
+		case core != p.text:
+			cores = append(cores, part{text: core})
 		case p.rule != anywhere:
 			cores = append(cores, p)
 		case !hasFields && !isPlain(p.text) && !strings.Contains(p.text, "://"):
