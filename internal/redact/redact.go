@@ -47,6 +47,8 @@ type Set struct {
 	others []*Fingerprints
 	guard  *guard
 	watch  func([]byte)
+	// margins is for a reply that is one range of a body.
+	margins Margins
 }
 
 // NewSet returns a Set that masks held in part too, and others only whole.

@@ -27,6 +27,26 @@ func NewReplySet(held Held, end func(name string), others ...*Fingerprints) *Set
 	}
 }
 
+// Margins are the bytes at each end of a reply of that Length which nobody is shown, where it was cut from a longer text.
+type Margins struct{ Before, After, Length int64 }
+
+// WithMargins returns a Set that overlooks a value which the cut has halved.
+func (s *Set) WithMargins(m Margins) *Set {
+	with := *s
+	with.margins = m
+	return &with
+}
+
+// halve reports whether a stretch lies within a margin, and at its outer edge.
+// Elsewhere in a margin, many guesses could be timed at no cost.
+func (m Margins) halve(start, end int64) bool {
+	const slack = 16 // the cut may fall within an escape, or a group of base64
+	if start < slack && end <= m.Before {
+		return true
+	}
+	return m.After > 0 && end > m.Length-slack && start >= m.Length-m.After
+}
+
 // A guard ends the access to a host or a server, once.
 type guard struct {
 	end     func(name string)

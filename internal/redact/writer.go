@@ -185,7 +185,9 @@ func (w *Writer) findSpans(x *index, how ending) (undecided int) {
 			undecided = min(undecided, w.spans[i].start)
 		}
 	}
-	w.spans = slices.DeleteFunc(w.spans, func(s span) bool { return s.undecided })
+	w.spans = slices.DeleteFunc(w.spans, func(s span) bool {
+		return s.undecided || s.partial && w.set.margins.halve(w.dropped+int64(s.start), w.dropped+int64(s.end))
+	})
 	return undecided
 }
 

@@ -149,16 +149,16 @@ func (w *maskedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // maskResponse leaves a reply that holds no value exactly as it is. A body that cannot be
 // passed on is cut off, since many clients would save an error page as if it were the file.
-func (w *maskedWriter) maskResponse(response *http.Response) error {
-	w.maskBody(response)
+func (w *maskedWriter) maskResponse(response *http.Response, margins redact.Margins) error {
+	w.maskBody(response, w.p.mask.WithMargins(margins))
 	w.p.maskHeaders(response.Header)
 	return w.p.refusedSinceGuess()
 }
 
-func (w *maskedWriter) maskBody(response *http.Response) {
+func (w *maskedWriter) maskBody(response *http.Response, mask *redact.Set) {
 	p := w.p
 	response.Status = http.StatusText(response.StatusCode)
-	r := &reply{mask: p.mask, rawAdvice: p.rawAdvice, codings: codingsOf(response.Header), live: response.ContentLength < 0}
+	r := &reply{mask: mask, rawAdvice: p.rawAdvice, codings: codingsOf(response.Header), live: response.ContentLength < 0}
 	r.note = func(text string) { p.note(p.scrub(fmt.Sprintf("in a reply from %s, %s", response.Request.Host, text))) }
 	if socket, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
 		response.Body = &maskedSocket{ReadWriteCloser: socket, frames: bufio.NewReader(socket), mask: p.mask, note: r.note, rawAdvice: p.rawAdvice}

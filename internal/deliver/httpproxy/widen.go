@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"keygrant/internal/redact"
 	"keygrant/internal/redact/keyshape"
 )
 
@@ -101,13 +102,14 @@ func (a *rangeRequest) parse(text string) (wider string) {
 var errUnsatisfiable = errors.New("the range is past the end")
 
 // narrow has mask check a reply, and leaves of it the range that the client asked for. a may be nil.
-func (a *rangeRequest) narrow(response *http.Response, mask func(*http.Response) error) error {
+func (a *rangeRequest) narrow(response *http.Response, mask func(*http.Response, redact.Margins) error) error {
+	var margins redact.Margins
 	if a == nil || !isByteRange(response) {
-		return mask(response)
+		return mask(response, margins)
 	}
 	got, total, ok := parseContentRange(response.Header.Get("Content-Range"))
 	if ok && !a.widened && (got.length() == total || isS3Part(response.Request)) {
-		return mask(response)
+		return mask(response, margins)
 	}
 	if !ok || !a.widened {
 		return uncheckable(response, "was not asked for as one range in a Range header")
@@ -117,12 +119,12 @@ func (a *rangeRequest) narrow(response *http.Response, mask func(*http.Response)
 		_ = response.Body.Close()
 		response.StatusCode, response.Body, response.ContentLength = http.StatusRequestedRangeNotSatisfiable, http.NoBody, 0
 		response.Header = http.Header{"Content-Range": {fmt.Sprintf("bytes */%d", total)}, "Content-Length": {"0"}}
-		return mask(response)
+		return mask(response, margins)
 	} else if err != nil {
 		return uncheckable(response, err.Error())
 	}
 	if keep == got {
-		return mask(response)
+		return mask(response, margins)
 	}
 	_, size, _ := strings.Cut(response.Header.Get("Content-Range"), "/")
 	response.Header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%s", keep.first, keep.last, size))
@@ -130,7 +132,10 @@ func (a *rangeRequest) narrow(response *http.Response, mask func(*http.Response)
 	dropChecksums(response.Header)
 	// copyRange cuts the range of a compressed body itself.
 	needsCut := len(codingsOf(response.Header)) == 0 && response.Request.Method != http.MethodHead
-	if err := mask(response); err != nil {
+	if needsCut {
+		margins = redact.Margins{Before: keep.first - got.first, After: got.last - keep.last, Length: got.length()}
+	}
+	if err := mask(response, margins); err != nil {
 		return err
 	}
 	if needsCut {

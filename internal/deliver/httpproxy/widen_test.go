@@ -114,3 +114,20 @@ func TestARangeOfRowsPassesUntouched(t *testing.T) {
 	})
 	d.has(d.send("GET /", "", "Authorization", "$K", "Range", "10-19"), "206 Partial Content 10-19/50")
 }
+
+func TestAKeyThatTheMarginCutsKeepsTheAccess(t *testing.T) {
+	d := newDesk(t, Secret{Name: "K", Value: echoed})
+	pad := prose(10_000)
+	text := pad + echoed + pad
+	d.serveRanges(text, nil)
+	for cut := len(pad); cut <= len(pad)+len(echoed); cut++ {
+		for _, first := range []int{cut + 4096, cut - 4096 - 10} {
+			got := d.send("GET /", "", "Range", fmt.Sprintf("bytes=%d-%d", first, first+9))
+			if got != "206 Partial Content "+text[first:first+10] {
+				t.Fatalf("from %d: got %q", first, got)
+			}
+		}
+	}
+	d.serveRanges(pad+echoed[:16]+" "+pad, nil)
+	d.has(d.send("GET /", "", "Range", "bytes=9000-9009"), "403")
+}
