@@ -105,3 +105,18 @@ func TestADumpOfAValueIsMasked(t *testing.T) {
 	equal(t, strings.TrimSpace(out), "00000000: [K:REDACTED]\n00000010: [K:REDACTED]\n00000020: [K:REDACTED]\n"+
 		"0000000 [K:REDACTED]\n0000020 [K:REDACTED]\n0000034")
 }
+
+func TestAServerMayLogPartOfItsKeyAsItStarts(t *testing.T) {
+	w := desk(t)
+	const script = `printf 'using %.18s...\n' "$K" >&2; read -r line; echo '{"jsonrpc":"2.0","id":1,"result":{}}'; cat >&2`
+	cmd := w.command(binary, "wrap", "--server", "logs", "K", "--", "sh", "-c", script)
+	in, err := cmd.StdinPipe()
+	must(t, err)
+	c := &wire{process: w.spawn(cmd), in: in}
+	c.send(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}`)
+	w.dialog("to use K").allow()
+	c.gets(`"result"`)
+	w.until("the log", func() bool { return strings.Contains(c.stderr.String(), "using [K:REDACTED]...") })
+	c.send(`{"jsonrpc":"2.0","id":2,"method":"resources/read","params":{"uri":"` + value[:16] + `"}}`).gets("a reply held part of a secret")
+	equal(t, strings.Count(c.stderr.String(), "REDACTED"), 1)
+}

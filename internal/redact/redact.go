@@ -49,6 +49,8 @@ type Set struct {
 	watch  func([]byte)
 	// margins is for a reply that is one range of a body.
 	margins Margins
+	// isStarting is for a server's log.
+	isStarting func() bool
 }
 
 // NewSet returns a Set that masks held in part too, and others only whole.

@@ -27,6 +27,17 @@ func NewReplySet(held Held, end func(name string), others ...*Fingerprints) *Set
 	}
 }
 
+// ForLog returns a Set for a server's log. What it is given while isStarting holds can
+// repeat nothing that the agent has sent this server, so a part of a value there is only masked.
+func (s *Set) ForLog(isStarting func() bool) *Set {
+	if s == nil {
+		return nil
+	}
+	with := *s
+	with.isStarting = isStarting
+	return &with
+}
+
 // Margins are the bytes at each end of a reply of that Length which nobody is shown, where it was cut from a longer text.
 type Margins struct{ Before, After, Length int64 }
 

@@ -48,6 +48,7 @@ type Writer struct {
 	buf       []byte // buf[:sent] has been dealt with and is kept as context
 	sent      int
 	dropped   int64 // how much of the stream came before buf
+	startup   int64 // how much of the stream came while its writer was starting
 	maskedTo  int   // where the latest masked stretch ends in buf
 	owed      span  // the match whose marker is yet to be written, if any
 	coloured  bool  // that stretch hid a colour code
@@ -74,6 +75,9 @@ func (w *Writer) Write(p []byte) (int, error) {
 	defer w.mu.Unlock()
 	for piece := range slices.Chunk(p, chunk) {
 		w.buf = append(w.buf, piece...)
+		if w.set.isStarting != nil && w.set.isStarting() {
+			w.startup = w.dropped + int64(len(w.buf))
+		}
 		if w.set.watch != nil {
 			w.set.watch(w.buf[max(0, len(w.buf)-len(piece)-2*lookBack):])
 		}
@@ -203,7 +207,7 @@ func (w *Writer) send(limit int, settle bool) {
 		if s.start >= limit && s.start >= w.sent {
 			break
 		}
-		if s.partial && w.set.guard != nil {
+		if s.partial && w.set.guard != nil && w.dropped+int64(s.end) > w.startup {
 			w.set.guard.trip(s.form.owner.names[0])
 			w.err = ErrPartial
 			return

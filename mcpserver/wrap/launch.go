@@ -2,11 +2,13 @@ package wrap
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"keygrant/broker"
@@ -110,12 +112,14 @@ type launcher struct {
 func (l launcher) Start(ctx context.Context, c run.Command, mask *redact.Set) (wait func() run.Exit, err error) {
 	l.quiet()
 	var pipes streams
+	var begun handshakeWatcher
 	if c.Remote != nil {
 		pipes = l.proxy.connect(ctx, c, mask)
-	} else if pipes, err = startProcess(ctx, c, mask); err != nil {
+	} else if pipes, err = startProcess(ctx, c, mask.ForLog(begun.isStarting)); err != nil {
 		return nil, err
 	}
-	input := newOutbox(pipes.in)
+	begun.WriteCloser = pipes.in
+	input := newOutbox(&begun)
 	srv := &server{Writer: &jsonrpc.Writer{To: input}, mask: mask, life: ctx, closeInput: sync.OnceFunc(func() { go input.Close() })}
 	return func() run.Exit {
 		defer pipes.out.Close()
@@ -134,6 +138,23 @@ func (l launcher) Start(ctx context.Context, c run.Command, mask *redact.Set) (w
 		}
 		return exit
 	}, nil
+}
+
+// A handshakeWatcher is a server's input. It notes the first message that the agent could have had a hand in.
+type handshakeWatcher struct {
+	io.WriteCloser
+	isOver atomic.Bool
+}
+
+func (h *handshakeWatcher) isStarting() bool { return !h.isOver.Load() }
+
+func (h *handshakeWatcher) Write(line []byte) (int, error) {
+	if h.isStarting() {
+		var m struct{ Method string }
+		_ = json.Unmarshal(line, &m) // what cannot be read is no handshake
+		h.isOver.Store(!slices.Contains([]string{"initialize", "notifications/initialized", discoverMethod}, m.Method))
+	}
+	return h.WriteCloser.Write(line)
 }
 
 // streams are a server's input and output, and a way to wait for its end.
