@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/guessed"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/plan"
@@ -29,6 +30,8 @@ type command struct {
 	review func() *prompt.Review
 	// approves is what an Allow makes familiar.
 	approves map[string]string
+	// warnedOf are the secrets that were allowed despite a warning of a guess.
+	warnedOf []secrets.Entry
 }
 
 func (c *command) Scope() Scope {
@@ -67,7 +70,7 @@ func (c *command) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pass, 
 }
 
 func (c *command) Recheck(ctx context.Context) error {
-	c.approves = c.review().Approves // only now has a person seen it
+	c.approves, c.warnedOf = c.review().Approves, c.review().Guessed // only now has a person seen it
 	return c.plan.Pinned.Recheck(ctx, c.broker.store)
 }
 
@@ -107,6 +110,9 @@ func (b *Broker) Run(ctx context.Context, r Request) (run.Exit, error) {
 		if root := approved.PassRoot(); root != "" {
 			c.plan.Request.PassRoot, c.plan.Request.Confinement = root, *b.passConfinement.Load()
 		}
+		for _, entry := range c.warnedOf { // before the command can earn another note
+			guessed.Forget(b.Home, entry.ID())
+		}
 		wait, err = c.start(ctx, approved)
 		c.seen().Remember(c.approves)
 		approved.Done(err)
@@ -140,7 +146,7 @@ func (c *command) prepare(ctx context.Context, catalog *secrets.Catalog, r Reque
 		pinned, store := c.plan.Pinned, c.broker.store
 		r.OnRead(Reading{Complete: c.plan.NoGrantReason == "", Unchanged: func(ctx context.Context) bool { return pinned.Recheck(ctx, store) == nil }})
 	}
-	c.review = sync.OnceValue(func() *prompt.Review { return prompt.NewReview(c.plan, c.seen().State) })
+	c.review = sync.OnceValue(func() *prompt.Review { return prompt.NewReview(c.plan, c.seen()) })
 	c.ruling, err = c.broker.rules.ForCommand(ctx, c.plan)
 	if err == nil && c.ruling.AlwaysAsks != "" {
 		c.plan.NoGrantReason = "the policy has " + c.ruling.AlwaysAsks + " ask every time"

@@ -117,5 +117,5 @@ func (c *command) launch(ctx context.Context, delivery *deliver.Delivery, mask *
 }
 
 func (c *command) watched() watch.Command {
-	return watch.Command{Plan: c.plan, Trail: c.trail, Grants: c.broker.grants}
+	return watch.Command{Home: c.broker.Home, Plan: c.plan, Trail: c.trail, Grants: c.broker.grants}
 }

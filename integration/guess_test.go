@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -44,7 +46,19 @@ func TestARightGuessThroughABoundHostEndsTheAccess(t *testing.T) {
 	lacks(t, result, wrong, "REDACTED", "hello")
 	equal(t, strings.Count(api.heard.String(), "/later"), 1)
 	has(t, w.start("audit").exits(0), "revoke", "a reply held part of K")
+
+	// Every process warns of it, until a person allows it all the same.
+	const warning = "may be guessing"
+	denied := w.start("exec", "K", "--", "true")
+	w.dialog(warning).deny()
+	denied.exits(77)
+	call := a.run("true")
+	w.dialog(warning).allow()
+	call.succeeds()
 	a.asksAgain(command)
+	notesLeft, err := os.ReadDir(filepath.Join(w.home, "guessed"))
+	must(t, err)
+	equal(t, len(notesLeft), 0)
 }
 
 func TestARightGuessThroughAWrappedServerEndsTheAccess(t *testing.T) {
@@ -56,7 +70,7 @@ func TestARightGuessThroughAWrappedServerEndsTheAccess(t *testing.T) {
 	c.gets(wrong + " [K:REDACTED]")
 	lacks(t, c.call("echo", `{"text":"`+right+`"}`).gets("a reply held part of a secret"), "REDACTED")
 	has(t, w.start("audit").exits(0), "a reply held part of K")
-	c.asks("echo", "{}", "to use K")
+	c.asks("echo", "{}", "may be guessing")
 }
 
 func TestARightGuessThroughARemoteServerEndsTheAccess(t *testing.T) {

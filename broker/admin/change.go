@@ -8,6 +8,7 @@ import (
 	"keygrant/broker"
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/guessed"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/marks"
 	"keygrant/internal/approval"
@@ -81,6 +82,11 @@ func (a *Admin) change(ctx context.Context, ch change) error {
 		return err
 	})
 	approved.Done(err)
+	for _, s := range shown.puts {
+		if err == nil && !s.Keep {
+			guessed.Forget(a.broker.Home, s.id())
+		}
+	}
 	if err == nil && (revokes.All || len(revokes.Secrets) > 0) {
 		_, err = a.peers.Revoke(ctx, revokes)
 	}

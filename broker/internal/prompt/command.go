@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"keygrant/broker/internal/guessed"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/command/findings"
@@ -23,14 +24,24 @@ const excerptLines = 12
 // A Review is all that keygrant has to say of a command.
 type Review struct {
 	findings.Report
-	plan *plan.Plan
+	// Guessed are the secrets of which it warns that a reply held a part.
+	Guessed []secrets.Entry
+	plan    *plan.Plan
 }
 
 // NewReview looks at a command, in the light of what a person has approved before.
-func NewReview(p *plan.Plan, seen findings.Memory) *Review {
-	report := reportOn(p, seen)
-	report.Findings = slices.Concat(whose(p), unguarded(p), report.Findings)
-	return &Review{Report: report, plan: p}
+func NewReview(p *plan.Plan, seen Seen) *Review {
+	v := &Review{Report: reportOn(p, seen.State), Guessed: guessed.Among(seen.Home, p.Entries), plan: p}
+	v.Findings = slices.Concat(guessedAt(v.Guessed), whose(p), unguarded(p), v.Findings)
+	return v
+}
+
+func guessedAt(entries []secrets.Entry) (findings []approval.Finding) {
+	const text = "A reply held part of %s, so the agent may be guessing at it. Allow lets it guess more; if in doubt, replace the key."
+	for _, entry := range entries {
+		findings = append(findings, approval.Warning(approval.Unguards, text, entry.Name))
+	}
+	return findings
 }
 
 func reportOn(p *plan.Plan, seen findings.Memory) findings.Report {

@@ -22,6 +22,7 @@ import (
 
 // A Command is one that has been asked for.
 type Command struct {
+	Home   string
 	Plan   *plan.Plan
 	Trail  *audit.Trail
 	Grants *grant.Table
