@@ -56,3 +56,22 @@ func TestInitAsksBeforeATokenDisplacesAProjects(t *testing.T) {
 	equal(t, w.read(".mcp.json"), config)
 	lacks(t, w.start("list").exits(0), "shared")
 }
+
+func TestInitBindsATokenWhereWrapWouldStillSendIt(t *testing.T) {
+	const token, gitHub = "ghp_madeUp0123456789madeUp0123456789abc", "https://api.githubcopilot.com/mcp/"
+	remote := func(url, header string) string {
+		return `{"type": "http", "url": "` + url + `", "headers": {` + header + `}}`
+	}
+	w := emptyDesk(t)
+	w.write(".mcp.json", `{"mcpServers": {`+strings.Join([]string{
+		`"a": ` + remote(gitHub, `"Authorization": "Bearer `+token+`A"`),
+		`"b": ` + remote("https://gateway.example/mcp", `"Authorization": "Bearer `+token+`B"`),
+		`"c": ` + remote(gitHub, `"X-Token": "`+token+`C"`),
+		`"d": ` + remote(gitHub, `"Authorization": "Bearer `+token+`D"`),
+		`"e": {"command": "cat", "env": {"E_TOKEN": "` + token + `D"}}`,
+	}, ",")+`}}`)
+	w.start("init", "--yes", "claude").exits(0, "stored A_MCP_TOKEN: bound to")
+	for line := range strings.Lines(w.start("list").exits(0)) {
+		equal(t, strings.Contains(line, "github.com"), strings.HasPrefix(line, "A_MCP_TOKEN"))
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"keygrant/broker/internal/keeper"
@@ -103,8 +104,8 @@ func (a *Admin) place(ctx context.Context, c *secrets.Catalog, incoming []Incomi
 			continue
 		}
 		staged[in.Name] = in.Value
-		// Its server may run in a container, or send it to a host of its own, where a placeholder would not work.
-		in.Unbind = true
+		// A token that two servers share is bound only if that suits both.
+		in.Unbind = slices.ContainsFunc(incoming, func(other Incoming) bool { return other.Unbind && bytes.Equal(other.Value, in.Value) })
 		added = append(added, in.Secret)
 	}
 	return names, added

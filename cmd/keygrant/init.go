@@ -139,6 +139,7 @@ func (a *app) storeTokens(ctx context.Context, servers []*agents.Server) error {
 	for _, s := range servers {
 		for i, t := range s.Tokens {
 			secret := admin.Secret{Name: t.Var, Value: []byte(t.Value), Description: new("for the MCP server " + s.Name)}
+			secret.Unbind = !t.WorksBound()
 			incoming = append(incoming, admin.Incoming{Owner: s.Name, Secret: secret})
 			tokens = append(tokens, &s.Tokens[i])
 		}
@@ -149,9 +150,14 @@ func (a *app) storeTokens(ctx context.Context, servers []*agents.Server) error {
 	names, err := a.admin.ImportTokens(ctx, "the agents' configs", incoming)
 	for i, name := range names {
 		tokens[i].Name = name
-		if err == nil {
-			suggestBinding(a.admin.Stored(admin.Secret{Name: name}), tokens[i].Value)
+		if err != nil {
+			continue
 		}
+		listed := a.admin.Stored(admin.Secret{Name: name})
+		if listed.Hosts != nil {
+			note("stored %s", approval.Line(listed.Summary()))
+		}
+		suggestBinding(listed, tokens[i].Value)
 	}
 	return err
 }

@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"keygrant/internal/deliver/httpproxy"
 	"keygrant/internal/deliver/origin"
+	"keygrant/internal/deliver/usual"
 	"keygrant/internal/redact/keyshape"
 )
 
@@ -130,12 +132,39 @@ func (t *template) arguments(variables []string) []string {
 
 // check returns wrap's own reason to refuse the server, if it has one.
 func (t *template) check() error {
+	_, err := t.target(slices.Repeat([]string{"SECRET"}, len(t.credentials)))
+	return err
+}
+
+func (t *template) target(variables []string) (*origin.Target, error) {
 	var lines []string
-	for word := range slices.Chunk(t.arguments(slices.Repeat([]string{"SECRET"}, len(t.credentials))), 2) {
+	for word := range slices.Chunk(t.arguments(variables), 2) {
 		lines = append(lines, bracedReference().ReplaceAllString(word[1], "x"))
 	}
-	_, err := origin.Parse(lines[0], lines[1:])
-	return err
+	return origin.Parse(lines[0], lines[1:])
+}
+
+// WorksBound reports whether wrap itself would send the token, and would still do so with its usual binding.
+// A local server may run in a container, or send it to a host of its own, where a placeholder would not work.
+func (t Token) WorksBound() bool {
+	binding := usual.For(t.Var, t.Value)
+	if t.written == "" || !binding.IsDefault() {
+		return false
+	}
+	var variables []string
+	given := map[string]httpproxy.Secret{}
+	for i, c := range t.entry.template.credentials {
+		s := httpproxy.Secret{Name: "SECRET" + strconv.Itoa(i), Value: c.value}
+		if c.value == t.Value {
+			s.Hosts = binding.Hosts
+		}
+		variables, given[s.Name] = append(variables, s.Name), s
+	}
+	target, err := t.entry.template.target(variables)
+	if err == nil {
+		_, err = target.Open(given, httpproxy.Config{})
+	}
+	return err == nil
 }
 
 // takeCredentials adds the tokens of a remote entry to the server's, or says why the entry has to stay.
