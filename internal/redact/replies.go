@@ -97,10 +97,19 @@ func newReplyIndex(held Held) *index {
 	return x
 }
 
-// sharedFront matches the beginning of a value that is in other things that its host hands out:
-// a JWT up to its signature, and the ids of the account in a key from Stripe, GitHub, SendGrid or Slack.
-var sharedFront = keyshape.Pattern(`^(?:eyJ[^.]*\.[^.]*\.|[sr]k_(?:live|test)_51[0-9A-Za-z]{15}|` +
-	`github_pat_[0-9A-Za-z]{22}_|SG\.[\w-]{22}\.|(?:xox[abp]|xapp-\d-\w+)(?:-\d+)+-)`)
+// sharedFront matches the beginning of a value that is in other things that its host hands out, such as an account's id.
+var sharedFront = keyshape.Pattern(`^(?:` + strings.Join([]string{
+	`eyJ[^.]*\.[^.]*\.`,                     // a JWT, up to its signature
+	`[sr]k_(?:live|test)_51[0-9A-Za-z]{15}`, // Stripe
+	`github_pat_[0-9A-Za-z]{22}_`,
+	`(?:xox[abp]|xapp-\d-\w+)(?:-\d+)+-`, // Slack
+	`SG\.[\w-]{22}\.`,                    // SendGrid
+	`\d(?:/\d{10,})+:`,                   // Asana
+	`pat\w{14}\.`,                        // Airtable
+	`[ps]k\.eyJ[^.]*\.`,                  // Mapbox
+	`pypi-AgEIcHlwaS5vcmc`,
+	`MII[\w+/]{3}IBA(?:DANBgkqhkiG9w0BAQEFAASC[\w+/]{16}|AKC[\w+/]{4})`, // an RSA key's header, most of which a certificate has too
+}, "|") + `)`)
 
 // withoutFront returns a key less the beginning that is no secret. Honest replies
 // repeat that, and it would leave only a few bytes of a run to guess.
