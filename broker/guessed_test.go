@@ -10,7 +10,7 @@ import (
 
 func TestTheWarningOfAGuessLastsUntilTheValueIsReplaced(t *testing.T) {
 	p := newHome(t)
-	must(t, guessed.Note(p.Broker.Home, "K"))
+	must(t, guessed.Note(p.Home, "K"))
 	for _, s := range []admin.Secret{{Name: "K", Keep: true, Production: new(true)}, {Name: "K", Value: []byte("another-made-up-7x")}} {
 		p.dialog.will(allow)
 		p.set(s)
