@@ -15,7 +15,7 @@ import (
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/backup"
@@ -121,7 +121,7 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 			shared[s.Stored] = true
 		}
 		// One that was never imported may be somebody's own.
-		if len(f.References()) > 0 || !slices.ContainsFunc(f.Settings, func(s *move.Setting) bool { return s.Secret || s.Exposed }) {
+		if len(f.References()) > 0 || !slices.ContainsFunc(f.Settings, func(s *importer.Setting) bool { return s.Secret || s.Exposed }) {
 			content.Files[f.Rel] = f.Bytes()
 		}
 	}

@@ -14,18 +14,18 @@ import (
 	"keygrant/broker/internal/marks"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/project"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 )
 
 // ReadFiles reads the named files, or with none, those of dir's project. It does not touch the keychain.
-func (a *Admin) ReadFiles(dir string, names []string) (move.Files, error) {
+func (a *Admin) ReadFiles(dir string, names []string) (importer.Files, error) {
 	c, err := a.store.Catalog()
 	if err != nil {
 		return nil, err
 	}
-	places := map[*move.File]plan.Place{}
-	return move.Read(dir, names, func(f *move.File, address string) string {
+	places := map[*importer.File]plan.Place{}
+	return importer.Read(dir, names, func(f *importer.File, address string) string {
 		if _, known := places[f]; !known {
 			places[f] = placeOf(c, f)
 		}
@@ -38,7 +38,7 @@ func (a *Admin) ReadFiles(dir string, names []string) (move.Files, error) {
 }
 
 // UsersFiles reads the user's own .npmrc and AWS credentials, where they exist.
-func (a *Admin) UsersFiles() (files move.Files) {
+func (a *Admin) UsersFiles() (files importer.Files) {
 	user, _ := os.UserHomeDir()
 	for _, name := range []string{".npmrc", filepath.Join(".aws", "credentials")} {
 		own, _ := a.ReadFiles(".", []string{filepath.Join(user, name)})
@@ -47,7 +47,9 @@ func (a *Admin) UsersFiles() (files move.Files) {
 	return files
 }
 
-func placeOf(c *secrets.Catalog, f *move.File) plan.Place { return plan.At(c, filepath.Dir(f.Path)) }
+func placeOf(c *secrets.Catalog, f *importer.File) plan.Place {
+	return plan.At(c, filepath.Dir(f.Path))
+}
 
 // fullAddress is never a bare name, which a comment would not count.
 func fullAddress(place plan.Place, entry secrets.Entry) string {
@@ -57,7 +59,7 @@ func fullAddress(place plan.Place, entry secrets.Entry) string {
 	return place.Address(entry)
 }
 
-func secretIn(c *secrets.Catalog, f *move.File, setting *move.Setting) Secret {
+func secretIn(c *secrets.Catalog, f *importer.File, setting *importer.Setting) Secret {
 	s := Secret{Name: setting.Name, Project: f.Project, EnvFile: f.Rel, Value: []byte(setting.Value), File: &setting.IsFile}
 	if f.Project != nil && f.Project.ID == "" {
 		f.Project.ID = placeOf(c, f).Project.ID
@@ -80,7 +82,7 @@ func secretIn(c *secrets.Catalog, f *move.File, setting *move.Setting) Secret {
 
 // Vet leaves in place each secret whose move would change what some program gets, chooses which to bind, and marks
 // those that replace a stored value. With a passphrase, that may be the same value.
-func (a *Admin) Vet(ctx context.Context, files move.Files) {
+func (a *Admin) Vet(ctx context.Context, files importer.Files) {
 	files.KeepWhatLoadersNeed()
 	c, err := a.store.Catalog()
 	if err != nil {
@@ -120,10 +122,10 @@ func (a *Admin) Vet(ctx context.Context, files move.Files) {
 }
 
 // previewMarks says of each secret and reference whether it will have the production mark.
-func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files move.Files) {
-	values, ids, markedValues := keeper.Values{}, map[*move.Setting]string{}, map[string]bool{}
+func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files importer.Files) {
+	values, ids, markedValues := keeper.Values{}, map[*importer.Setting]string{}, map[string]bool{}
 	for _, f := range files {
-		place, signs, due := placeOf(c, f), move.SignsOf(f.Path), marks.InFile(c, f)
+		place, signs, due := placeOf(c, f), importer.SignsOf(f.Path), marks.InFile(c, f)
 		for _, setting := range f.Settings {
 			setting.Marked, setting.GainsMark = false, due[setting] != ""
 		}
@@ -150,7 +152,7 @@ func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files move
 
 // ImportFiles stores the files' secrets, and reads each back. It marks the stored secrets that they give to
 // production, and leaves the files as they are.
-func (a *Admin) ImportFiles(ctx context.Context, files move.Files) error {
+func (a *Admin) ImportFiles(ctx context.Context, files importer.Files) error {
 	c, err := a.store.Catalog()
 	if err != nil {
 		return err
@@ -187,12 +189,12 @@ func (a *Admin) ImportFiles(ctx context.Context, files move.Files) error {
 }
 
 // UndoImport writes the values of the files' references back, after an approval. The secrets stay stored.
-func (a *Admin) UndoImport(ctx context.Context, files move.Files) (restored int, err error) {
+func (a *Admin) UndoImport(ctx context.Context, files importer.Files) (restored int, err error) {
 	c, err := a.store.Catalog()
 	if err != nil {
 		return 0, err
 	}
-	entries, ids := map[string]secrets.Entry{}, map[*move.Setting]string{}
+	entries, ids := map[string]secrets.Entry{}, map[*importer.Setting]string{}
 	var paths []string
 	var problems error
 	for _, f := range files {
@@ -218,7 +220,7 @@ func (a *Admin) UndoImport(ctx context.Context, files move.Files) (restored int,
 		return 0, err
 	}
 	for _, f := range files {
-		n, err := f.PutBack(func(s *move.Setting) []byte { return values[ids[s]] })
+		n, err := f.PutBack(func(s *importer.Setting) []byte { return values[ids[s]] })
 		restored, problems = restored+n, errors.Join(problems, err)
 	}
 	return restored, problems

@@ -12,7 +12,7 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
@@ -74,7 +74,7 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 	if prefix == "" {
 		file = path.Join(packageOf(place, entry), strings.TrimSuffix(".env."+where.Env, "."))
 	}
-	if !filepath.IsLocal(file) || !move.Holds(file) {
+	if !filepath.IsLocal(file) || !importer.Holds(file) {
 		return Secret{}, errors.New("what comes before the name must be an env file's path from the project's root, as in web/.env.production/NAME")
 	}
 	if user, _ := os.UserHomeDir(); place.Project.Root == user {

@@ -9,7 +9,7 @@ import (
 	"keygrant/broker/internal/marks"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 )
 
@@ -18,7 +18,7 @@ import (
 // survey notes in each secret what the projects' files say of it, unless that is known already.
 func (a *Admin) survey(here plan.Place, list []Secret) {
 	finder := a.newTakeOverFinder(here, list)
-	signs := map[string]move.Signs{}
+	signs := map[string]importer.Signs{}
 	for i := range list {
 		s := &list[i]
 		if s.isSurveyed {
@@ -28,7 +28,7 @@ func (a *Admin) survey(here plan.Place, list []Secret) {
 		if root := s.root(here.Catalog); root != "" {
 			file := filepath.Join(root, s.EnvFile)
 			if _, isRead := signs[file]; !isRead {
-				signs[file] = move.SignsOf(file)
+				signs[file] = importer.SignsOf(file)
 			}
 			s.isDueMark = s.isDueMark || signs[file].Cover(s.Name)
 		}

@@ -9,14 +9,14 @@ import (
 
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/project"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 )
 
 // A use is the lines of one file that refer to a secret.
 type use struct {
-	file     *move.File
-	settings []*move.Setting
+	file     *importer.File
+	settings []*importer.Setting
 }
 
 // usesOf finds the references to some secrets, by ID, in this project and in every other that may have any.
@@ -38,7 +38,7 @@ func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string
 	for _, root := range slices.Sorted(maps.Keys(roots)) {
 		if project.Find(root).IsMarked() {
 			own, err := a.ReadFiles(root, nil)
-			if !errors.Is(err, move.ErrNotAProject) {
+			if !errors.Is(err, importer.ErrNotAProject) {
 				unread = errors.Join(unread, err)
 			}
 			files = append(files, own...)
@@ -55,7 +55,7 @@ func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string
 	}
 	uses := map[string][]use{}
 	for _, f := range files {
-		place, settings := placeOf(here.Catalog, f), map[string][]*move.Setting{}
+		place, settings := placeOf(here.Catalog, f), map[string][]*importer.Setting{}
 		for _, s := range f.References() {
 			if entry, err := place.Follow(f.Path, s.Address); err == nil {
 				settings[entry.ID()] = append(settings[entry.ID()], s)
@@ -76,7 +76,7 @@ func placesOf(entry secrets.Entry, uses []use, configs []string) (places []strin
 		}
 	}
 	for _, config := range configs {
-		if move.RefersTo(config, entry.Name) {
+		if importer.RefersTo(config, entry.Name) {
 			places = append(places, config)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"keygrant/internal/command/findings"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/backup"
@@ -49,7 +49,7 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 		}
 		done.Files = slices.DeleteFunc(slices.Sorted(maps.Keys(content.Files)), func(name string) bool {
 			_, err := os.Lstat(filepath.Join(clone.Root, name))
-			return !errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(name) || !move.Holds(name)
+			return !errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(name) || !importer.Holds(name)
 		})
 		m.words = func(q *approval.Request) { wordAttachment(q, content, clone, done.Files) }
 	}

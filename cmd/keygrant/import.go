@@ -14,7 +14,7 @@ import (
 
 	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 )
 
 type importCmd struct {
@@ -56,7 +56,7 @@ func (c importCmd) Run(ctx context.Context, a *app) error {
 	return errors.Join(c.move(ctx, a, files), unread)
 }
 
-func (c importCmd) move(ctx context.Context, a *app, files move.Files) error {
+func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error {
 	interactive := !c.Yes && !c.DryRun && terminal.Exists()
 	if err := a.review(ctx, files, interactive); err != nil {
 		return err
@@ -68,7 +68,7 @@ func (c importCmd) move(ctx context.Context, a *app, files move.Files) error {
 			}
 		}
 	}
-	changed := slices.DeleteFunc(slices.Clone(files), func(f *move.File) bool { return !f.NeedsRewrite() })
+	changed := slices.DeleteFunc(slices.Clone(files), func(f *importer.File) bool { return !f.NeedsRewrite() })
 	if len(changed)+files.CountMarks() == 0 {
 		note("there are no secrets to move")
 		return nil
@@ -108,10 +108,10 @@ func (c importCmd) move(ctx context.Context, a *app, files move.Files) error {
 }
 
 // review lists the settings, never their values, and lets a person correct the guesses.
-func (a *app) review(ctx context.Context, files move.Files, interactive bool) error {
+func (a *app) review(ctx context.Context, files importer.Files, interactive bool) error {
 	for {
 		a.admin.Vet(ctx, files)
-		var settings []*move.Setting
+		var settings []*importer.Setting
 		var rows [][]string
 		for _, f := range files {
 			for _, s := range f.Settings {
@@ -129,7 +129,7 @@ func (a *app) review(ctx context.Context, files move.Files, interactive bool) er
 			}
 		}
 		printTable("  ", rows)
-		if !interactive || !slices.ContainsFunc(files, (*move.File).NeedsRewrite) && !slices.ContainsFunc(settings, func(s *move.Setting) bool { return !s.Fixed }) {
+		if !interactive || !slices.ContainsFunc(files, (*importer.File).NeedsRewrite) && !slices.ContainsFunc(settings, func(s *importer.Setting) bool { return !s.Fixed }) {
 			return nil
 		}
 		hint := ""
@@ -153,7 +153,7 @@ func (a *app) review(ctx context.Context, files move.Files, interactive bool) er
 }
 
 // switchSetting takes a setting's number to switch whether it is a secret, or b and the number to switch its binding.
-func switchSetting(settings []*move.Setting, word string) error {
+func switchSetting(settings []*importer.Setting, word string) error {
 	number, isBinding := strings.CutPrefix(word, "b")
 	n, _ := strconv.Atoi(number)
 	if n < 1 || n > len(settings) {
@@ -170,9 +170,9 @@ func switchSetting(settings []*move.Setting, word string) error {
 	return nil
 }
 
-func mayBind(s *move.Setting) bool { return s.Secret && s.Binding.IsDefault() && !s.IsStored }
+func mayBind(s *importer.Setting) bool { return s.Secret && s.Binding.IsDefault() && !s.IsStored }
 
-func bindingOf(s *move.Setting) string {
+func bindingOf(s *importer.Setting) string {
 	switch {
 	case s.Binds():
 		return "; bound to " + strings.Join(s.Binding.Hosts, ", ")
@@ -182,7 +182,7 @@ func bindingOf(s *move.Setting) string {
 	return "; not bound, as " + cmp.Or(s.Binding.WhyNot, "you said")
 }
 
-func boundIn(files move.Files) (names []string) {
+func boundIn(files importer.Files) (names []string) {
 	for _, f := range files {
 		for _, s := range f.Secrets() {
 			if s.Binds() && !slices.Contains(names, s.Name) {
@@ -193,7 +193,7 @@ func boundIn(files move.Files) (names []string) {
 	return names
 }
 
-func (c importCmd) undo(ctx context.Context, a *app, files move.Files) error {
+func (c importCmd) undo(ctx context.Context, a *app, files importer.Files) error {
 	var rows [][]string
 	for _, f := range files {
 		for _, s := range f.References() {

@@ -8,7 +8,7 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
 	"keygrant/internal/project"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 )
 
@@ -16,9 +16,9 @@ import (
 func isOpen(e secrets.Entry) bool { return !e.Production && !e.Cleared }
 
 // InFile returns, by line, the IDs of the secrets that are due a mark because f refers to them.
-func InFile(c *secrets.Catalog, f *move.File) map[*move.Setting]string {
-	due := map[*move.Setting]string{}
-	place, signs := plan.At(c, filepath.Dir(f.Path)), move.SignsOf(f.Path)
+func InFile(c *secrets.Catalog, f *importer.File) map[*importer.Setting]string {
+	due := map[*importer.Setting]string{}
+	place, signs := plan.At(c, filepath.Dir(f.Path)), importer.SignsOf(f.Path)
 	for _, s := range f.References() {
 		if !signs.Cover(s.Name) {
 			continue
@@ -35,21 +35,21 @@ func InProject(c *secrets.Catalog, p project.Project) (ids []string, err error) 
 	if !p.IsMarked() {
 		return nil, nil
 	}
-	files, err := move.Read(p.Root, nil, func(*move.File, string) string { return "" })
+	files, err := importer.Read(p.Root, nil, func(*importer.File, string) string { return "" })
 	for _, f := range files {
 		for _, id := range InFile(c, f) {
 			ids = append(ids, id)
 		}
 	}
 	// A secret is part of its file even if no line refers to it.
-	signs := map[string]move.Signs{}
+	signs := map[string]importer.Signs{}
 	for entry := range c.All() {
 		if p.ID == "" || entry.Owner.Project != p.ID || !isOpen(entry) {
 			continue
 		}
 		file := entry.Owner.File
 		if _, isRead := signs[file]; !isRead {
-			signs[file] = move.SignsOf(filepath.Join(p.Root, file))
+			signs[file] = importer.SignsOf(filepath.Join(p.Root, file))
 		}
 		if signs[file].Cover(entry.Name) {
 			ids = append(ids, entry.ID())

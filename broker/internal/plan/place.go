@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"keygrant/internal/project"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
@@ -135,7 +135,7 @@ var ErrValueAsName = errors.New("no secret has that name, and it looks like a va
 
 // Missing returns the error for an address that names nothing.
 func (p Place) Missing(address string) error {
-	if keyshape.Scrambled(address) && !move.Holds(path.Dir(address)) || keyshape.Find(address) != nil {
+	if keyshape.Scrambled(address) && !importer.Holds(path.Dir(address)) || keyshape.Find(address) != nil {
 		return ErrValueAsName
 	}
 	e := &MissingError{Addresses: []string{address}}

@@ -8,7 +8,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/internal/policy"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 	"keygrant/internal/setup/agents"
 )
 
@@ -27,7 +27,7 @@ type Facts struct {
 	// Bindable holds the command that would bind each secret that could be bound.
 	Bindable []string
 	// Files are the project's env files, and the user's own that hold tokens.
-	Files move.Files
+	Files importer.Files
 
 	// WhyNotBest says why Machine.Level is not the strongest there is.
 	WhyNotBest error

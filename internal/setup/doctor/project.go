@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/project/move"
+	"keygrant/internal/project/importer"
 )
 
 func (e *examination) checkProject() {
 	before := len(e.findings)
-	if e.FilesErr != nil && !errors.Is(e.FilesErr, move.ErrNotAProject) {
+	if e.FilesErr != nil && !errors.Is(e.FilesErr, importer.ErrNotAProject) {
 		e.warn("project", e.FilesErr.Error(), "mend that, so that every env file can be checked")
 	}
 	e.Files.KeepWhatLoadersNeed()
@@ -36,7 +36,7 @@ func (e *examination) checkProject() {
 		}
 	}
 	if movable != nil {
-		if !slices.ContainsFunc(e.Files, func(f *move.File) bool { return f.Project == nil && len(f.Secrets()) > 0 }) {
+		if !slices.ContainsFunc(e.Files, func(f *importer.File) bool { return f.Project == nil && len(f.Secrets()) > 0 }) {
 			fix = fix[:2]
 		}
 		e.fail("project", "these look like secrets in plain text:", "run `"+shell.Join(slices.Compact(fix))+"`", movable...)

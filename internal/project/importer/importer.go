@@ -1,8 +1,8 @@
-// Package move takes the secrets out of a project's files, and puts them back. It stores nothing itself.
+// Package importer takes the secrets out of a project's files, and puts them back. It stores nothing itself.
 //
 // A secret moves only if every program that reads its file will get the same value
 // afterwards. Otherwise it stays, with the reason.
-package move
+package importer
 
 import (
 	"cmp"
