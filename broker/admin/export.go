@@ -8,6 +8,7 @@ import (
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
+	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 )
 
@@ -42,27 +43,34 @@ func (r *request) labels() (labels []string) {
 
 // Reveal returns shared values that are to be written back into files, after an approval that says so.
 func (a *Admin) Reveal(ctx context.Context, names, files []string) (map[string][]byte, error) {
+	return a.RevealFor(ctx, "keygrant init --undo", importer.Undo{}, names, files)
+}
+
+// RevealFor returns, by ID, the values that u writes, after one approval. That also covers the
+// shared secrets with those names, which the caller writes into files. title is what the person ran.
+func (a *Admin) RevealFor(ctx context.Context, title string, u importer.Undo, names, files []string) (map[string][]byte, error) {
 	c, err := a.store.Catalog()
 	if err != nil {
 		return nil, err
 	}
+	ids := slices.Clone(names)
+	for _, line := range u.Lines {
+		ids = append(ids, line.ID)
+	}
 	var entries []secrets.Entry
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		entry, stored := c.Entry(name)
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		entry, stored := c.Entry(id)
 		if !stored {
-			return nil, plan.Place{Catalog: c}.Missing(name)
-		} else if entry.From != "" {
-			return nil, fmt.Errorf("%s is now kept at %s, so keygrant has no value to write back", name, entry.From)
+			return nil, plan.Place{Catalog: c}.Missing(id)
+		} else if entry.From != "" && slices.Contains(names, id) {
+			return nil, fmt.Errorf("%s is now kept at %s, so keygrant has no value to write back", id, entry.From)
 		}
 		entries = append(entries, entry)
 	}
-	return a.reveal(ctx, "keygrant init --undo", c, entries, files)
-}
-
-func (a *Admin) reveal(ctx context.Context, title string, c *secrets.Catalog, entries []secrets.Entry, files []string) (keeper.Values, error) {
+	files = append(u.Paths(), files...)
 	r := a.request(title, keeper.Use{Catalog: c, Entries: entries}, "Write these secrets back in plain text?")
 	r.prompt.SetSubjectList("secrets", r.labels())
-	r.prompt.Warnings = []string{"Any program that can read these files, an agent included, will then have the values."}
+	r.prompt.Warnings = append(slices.Clone(u.Warnings), "Any program that can read these files, an agent included, will then have the values.")
 	r.prompt.AddList("Into", files)
 	return a.export(ctx, r)
 }

@@ -2,18 +2,14 @@ package admin
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/marks"
 	"keygrant/broker/internal/plan"
-	"keygrant/internal/project"
 	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 )
@@ -186,42 +182,4 @@ func (a *Admin) ImportFiles(ctx context.Context, files importer.Files) error {
 	}
 	_, err = a.merge(ctx, m)
 	return err
-}
-
-// UndoImport writes the values of the files' references back, after an approval. The secrets stay stored.
-func (a *Admin) UndoImport(ctx context.Context, files importer.Files) (restored int, err error) {
-	c, err := a.store.Catalog()
-	if err != nil {
-		return 0, err
-	}
-	entries, ids := map[string]secrets.Entry{}, map[*importer.Setting]string{}
-	var paths []string
-	var problems error
-	for _, f := range files {
-		place := placeOf(c, f)
-		for _, s := range f.References() {
-			entry, err := place.Follow(f.Path, s.Address)
-			if err == nil && entry.File != (s.Name == project.AWSVariable) {
-				err = errors.New("it is stored as a file")
-			}
-			if err != nil {
-				problems = errors.Join(problems, fmt.Errorf("%s on line %d of %s stays a reference: %w", s.Name, s.Line, f.Name, err))
-				continue
-			}
-			entries[entry.ID()], ids[s], paths = entry, entry.ID(), append(paths, f.Path)
-		}
-	}
-	if paths == nil {
-		return 0, problems
-	}
-	byID := func(a, b secrets.Entry) int { return strings.Compare(a.ID(), b.ID()) }
-	values, err := a.reveal(ctx, "keygrant import --undo", c, slices.SortedFunc(maps.Values(entries), byID), slices.Compact(paths))
-	if err != nil {
-		return 0, err
-	}
-	for _, f := range files {
-		n, err := f.PutBack(func(s *importer.Setting) []byte { return values[ids[s]] })
-		restored, problems = restored+n, errors.Join(problems, err)
-	}
-	return restored, problems
 }

@@ -38,12 +38,12 @@ Examples:
 }
 
 func (c importCmd) Run(ctx context.Context, a *app) error {
+	if c.Undo {
+		return c.undo(ctx, a)
+	}
 	files, unread := a.admin.ReadFiles(".", c.Files)
-	switch {
-	case files == nil:
+	if files == nil {
 		return cmp.Or(unread, errors.New("this project has no env file, .npmrc or AWS credentials: name a file to import"))
-	case c.Undo:
-		return errors.Join(c.undo(ctx, a, files), unread)
 	}
 	if err := cmp.Or(files.Mark(true, c.Secret...), files.Mark(false, c.Plain...)); err != nil {
 		return err
@@ -68,29 +68,27 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 			}
 		}
 	}
-	changed := slices.DeleteFunc(slices.Clone(files), func(f *importer.File) bool { return !f.NeedsRewrite() })
-	if len(changed)+files.CountMarks() == 0 {
+	if !files.HasWork() {
 		note("there are no secrets to move")
 		return nil
 	}
 	if proceed, err := confirm(ctx, "", c.Yes || interactive, c.DryRun); !proceed {
 		return err
 	}
-	if err := a.admin.ImportFiles(ctx, files); err != nil {
-		return fmt.Errorf("%w; every file is unchanged", err)
+	done, err := files.Import(ctx, a.admin.ImportFiles)
+	if err != nil {
+		return err
 	}
 	if n := files.CountMarks(); n > 0 {
 		note("marked %s as production", count(n, "stored secret"))
 	}
+	changed := done.Rewritten
 	if len(changed) == 0 {
 		return nil
 	}
-	var names, warnings []string
+	var names []string
 	for _, f := range changed {
-		names, warnings = append(names, f.Name), append(warnings, f.Leftovers(ctx)...)
-		if err := f.Rewrite(); err != nil {
-			return err
-		}
+		names = append(names, f.Name)
 	}
 	if changed.CountSecrets() == 0 {
 		note("brought the references in %s up to date", approval.Line(strings.Join(names, ", ")))
@@ -101,7 +99,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 		note("commands get a placeholder for %s; it works only at that secret's hosts, and `exec --raw NAME` asks for the value itself", strings.Join(bound, ", "))
 	}
 	note("now run your commands as `keygrant exec -- npm start`; `keygrant import --undo` puts the files back")
-	for _, warning := range warnings {
+	for _, warning := range done.Warnings {
 		note("warning: %s", approval.Line(warning))
 	}
 	return a.offerBackup(ctx, interactive)
@@ -193,26 +191,32 @@ func boundIn(files importer.Files) (names []string) {
 	return names
 }
 
-func (c importCmd) undo(ctx context.Context, a *app, files importer.Files) error {
-	var rows [][]string
-	for _, f := range files {
-		for _, s := range f.References() {
-			rows = append(rows, []string{f.Name, s.Name})
-		}
+func (c importCmd) undo(ctx context.Context, a *app) error {
+	undo, err := a.admin.PlanUndo(ctx, ".", c.Files)
+	if err != nil {
+		return err
 	}
-	if rows == nil {
+	if undo.Lines == nil {
 		note("there is nothing to undo")
-		return nil
+		return undo.Problems
+	}
+	var rows [][]string
+	for _, line := range undo.Lines {
+		rows = append(rows, []string{line.File.Name, line.Setting.Name})
 	}
 	printTable("  ", rows)
 	if proceed, err := confirm(ctx, "", true, c.DryRun); !proceed {
+		return errors.Join(err, undo.Problems)
+	}
+	values, err := a.admin.RevealFor(ctx, "keygrant import --undo", undo, nil, nil)
+	if err != nil {
 		return err
 	}
-	restored, err := a.admin.UndoImport(ctx, files)
-	if restored > 0 {
-		note("put %s back; the secrets are still stored, and `keygrant rm` removes them", count(restored, "value"))
+	written, err := undo.Write(values)
+	if written != nil {
+		note("put %s back; the secrets are still stored, and `keygrant rm` removes them", count(len(written), "value"))
 	}
-	return err
+	return errors.Join(undo.Problems, err)
 }
 
 func (a *app) offerBackup(ctx context.Context, interactive bool) error {

@@ -28,6 +28,12 @@ func read(t *testing.T, dir string, pairs ...string) Files {
 	return files
 }
 
+// putBack undoes a file's first reference.
+func putBack(f *File, value string) error {
+	_, err := Undo{Lines: []Line{{f, f.References()[0], "id"}}}.Write(map[string][]byte{"id": []byte(value)})
+	return err
+}
+
 const composeFor = "services:\n  app:\n    env_file: "
 
 func TestWhatIsWrittenSuitsTheLoadersAndCanBePutBack(t *testing.T) {
@@ -56,7 +62,7 @@ func TestWhatIsWrittenSuitsTheLoadersAndCanBePutBack(t *testing.T) {
 			t.Errorf("%q became %q, and then %q", c.files, again.text, again.hidden())
 			continue
 		}
-		_, err := again.PutBack(func(*Setting) []byte { return []byte(f.Secrets()[0].Value) })
+		err := putBack(again, f.Secrets()[0].Value)
 		if back := read(t, dir)[0].text; err != nil || back != c.files[1] {
 			t.Errorf("%q came back as %q, %v", c.files[1], back, err)
 		}
@@ -126,7 +132,7 @@ func TestAReplacedValueGetsTheQuotesItNeeds(t *testing.T) {
 		"it's $a #b": {`A="it's $a #b" # c`, "some loaders expand its $"},
 	} {
 		dir := t.TempDir()
-		_, err := read(t, dir, ".env", "#A=keygrant://.env/A # c")[0].PutBack(func(*Setting) []byte { return []byte(value) })
+		err := putBack(read(t, dir, ".env", "#A=keygrant://.env/A # c")[0], value)
 		if got := read(t, dir)[0].text; got != want.text || (err == nil) != (want.why == "") || err != nil && !strings.Contains(err.Error(), want.why) {
 			t.Errorf("got %q, %v", got, err)
 		}

@@ -2,7 +2,7 @@ package importer
 
 import (
 	"bytes"
-	"errors"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,33 +51,39 @@ func (f *File) hidden() string {
 // NeedsRewrite reports whether Rewrite would change the file.
 func (f *File) NeedsRewrite() bool { return f.hidden() != f.text }
 
+// Imported says what an import did to the files.
+type Imported struct {
+	// Rewritten are the files that have changed, and Warnings say where their secrets can still be read.
+	Rewritten Files
+	Warnings  []string
+}
+
+// HasWork reports whether an import would change a file or a mark.
+func (files Files) HasWork() bool {
+	return files.CountMarks() > 0 || slices.ContainsFunc(files, (*File).NeedsRewrite)
+}
+
+// Import has store keep the secrets, and only then replaces them with references. So one that is cut short
+// loses nothing, and the next finishes it.
+func (files Files) Import(ctx context.Context, store func(context.Context, Files) error) (done Imported, err error) {
+	if err := store(ctx, files); err != nil {
+		return done, fmt.Errorf("%w; every file is unchanged", err)
+	}
+	for _, f := range files {
+		if !f.NeedsRewrite() {
+			continue
+		}
+		warnings := f.Leftovers(ctx)
+		if err := f.Rewrite(); err != nil {
+			return done, fmt.Errorf("%w; the secrets are stored, and the same command will finish the import", err)
+		}
+		done.Rewritten, done.Warnings = append(done.Rewritten, f), append(done.Warnings, warnings...)
+	}
+	return done, nil
+}
+
 // Rewrite replaces the values of Secrets with references.
 func (f *File) Rewrite() error { return f.write(f.hidden()) }
-
-// PutBack replaces references with their values, where valueOf has one. It returns an error for each that stays.
-func (f *File) PutBack(valueOf func(*Setting) []byte) (restored int, err error) {
-	var edits []edit
-	for _, s := range f.References() {
-		value := valueOf(s)
-		if value == nil {
-			continue
-		}
-		own, problem := f.format.reveal(f, s, string(value))
-		if problem != nil && own == nil {
-			err = errors.Join(err, fmt.Errorf("%s on line %d of %s stays a reference: %w", s.Name, s.Line, f.Name, problem))
-			continue
-		}
-		if problem != nil {
-			err = errors.Join(err, fmt.Errorf("%s on line %d of %s is back, but check that your program reads it whole: %w", s.Name, s.Line, f.Name, problem))
-		}
-		edits = append(edits, own...)
-		restored++
-	}
-	if failed := f.write(f.edited(edits)); failed != nil {
-		return 0, failed
-	}
-	return restored, err
-}
 
 // Redirect has some of the file's references name another secret.
 func (f *File) Redirect(settings []*Setting, address string) error {
