@@ -41,8 +41,21 @@ func (r *request) labels() (labels []string) {
 	return labels
 }
 
+// HasValue reports whether a shared secret is stored, and is no reference to a password manager.
+func (a *Admin) HasValue(name string) bool {
+	c, err := a.store.Catalog()
+	if err != nil {
+		return true // revealing it reports the error, where a no would leave its reference for good
+	}
+	entry, stored := c.Entry(name)
+	return stored && entry.From == ""
+}
+
 // Reveal returns shared values that are to be written back into files, after an approval that says so.
 func (a *Admin) Reveal(ctx context.Context, names, files []string) (map[string][]byte, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
 	return a.RevealFor(ctx, "keygrant init --undo", importer.Undo{}, names, files)
 }
 

@@ -83,11 +83,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	if proceed, err := c.show(ctx, plan); !proceed {
 		return err
 	}
-	if err := a.storeTokens(ctx, servers); err != nil {
-		return err
-	}
-	// The files are read again, since an agent that is running rewrites its own.
-	if err := m.Init(picked, servers, wrap.Name).Apply(); err != nil {
+	if err := plan.Commit(func() error { return a.storeTokens(ctx, servers) }); err != nil {
 		return err
 	}
 	fmt.Printf("\nkeygrant is set up for %s. Next:\n", strings.Join(agents.Names(picked), ", "))
@@ -163,36 +159,27 @@ func (a *app) storeTokens(ctx context.Context, servers []*agents.Server) error {
 }
 
 func (c initCmd) undo(ctx context.Context, a *app, m agents.Machine) error {
-	plan := agents.NewPlan(m)
-	back := plan.Undo(c.Agents, nil)
-	if plan.Err() == nil && plan.Changed() == nil && len(back.Names) == 0 {
+	plan := m.PlanUndo(c.Agents, a.admin.HasValue)
+	noteAll(plan.Lost)
+	if plan.IsEmpty() {
 		noteAll(plan.Advice)
 		note("there is nothing to undo")
-		return nil
-	}
-	stored := slices.DeleteFunc(slices.Clone(back.Names), func(name string) bool {
-		listed, err := a.admin.Preview(admin.Secret{Name: name, Keep: true})
-		if err != nil || listed.From != "" {
-			note("keygrant no longer holds a value for %s, so its reference stays for you to replace", approval.Line(name))
+		if c.DryRun {
+			return nil
 		}
-		return err != nil || listed.From != ""
-	})
-	if len(stored) > 0 {
-		note("the references to %s will become their values", strings.Join(stored, ", "))
+		return plan.Write(nil) // a crash may have left the journal to clear
 	}
-	if proceed, err := c.show(ctx, plan); !proceed {
+	if plan.Names != nil {
+		note("the references to %s will become their values", approval.Line(strings.Join(plan.Names, ", ")))
+	}
+	if proceed, err := c.show(ctx, plan.Plan); !proceed {
 		return err
 	}
-	if len(stored) > 0 {
-		values, err := a.admin.Reveal(ctx, stored, back.Files)
-		if err != nil {
-			return err
-		}
-		if plan, err = m.UndoWith(c.Agents, back, values); err != nil {
-			return err
-		}
+	values, err := a.admin.Reveal(ctx, plan.Names, plan.Files)
+	if err != nil {
+		return err
 	}
-	if err := plan.Apply(); err != nil {
+	if err := plan.Write(values); err != nil {
 		return err
 	}
 	outcome := "undone"

@@ -49,6 +49,7 @@ func (m Machine) Survey(agents []Agent) (servers []*Server, exceptions []Excepti
 // Init plans to register keygrant with agents and to wrap servers. known names a command's server, for the built-in packs.
 func (m Machine) Init(agents []Agent, servers []*Server, known func(command []string) string) *Plan {
 	p := NewPlan(m)
+	p.again = func() *Plan { return m.Init(agents, servers, known) }
 	for _, a := range agents {
 		p.Register(a)
 		p.refresh(a)
@@ -62,6 +63,19 @@ func (m Machine) Init(agents []Agent, servers []*Server, known func(command []st
 	}
 	p.suggestTiers(servers, known)
 	return p
+}
+
+// Commit carries out a plan of Init. store must keep the servers' tokens, and give each its Name.
+// No token leaves its file before that, and whatever stops Commit, the same init finishes the work.
+func (p *Plan) Commit(store func() error) error {
+	if p.err != nil {
+		return p.err
+	}
+	if err := store(); err != nil {
+		return err
+	}
+	// The files are read again, since an agent that is running rewrites its own.
+	return p.again().Apply()
 }
 
 // NextSteps says what is left for a person to do after init.

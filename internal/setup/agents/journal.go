@@ -51,7 +51,8 @@ type step struct {
 	// Secrets are those that Old, or the wrapped command, holds as references, in place of their values.
 	Secrets []string `json:"secrets,omitempty"`
 
-	undone bool
+	// resumed is set if an undo that was cut short has been at it.
+	undone, resumed bool
 }
 
 func readJournal(home string) (j journal, err error) {

@@ -58,7 +58,11 @@ type Plan struct {
 	offered map[string]bool
 	// masked holds tokens that are only part of a setting, for Diff.
 	masked []string
-	err    error
+	// again makes a plan of Init anew, from the files as they are then.
+	again func() *Plan
+	// journalChanged is set once Undo has taken a step from an agent.
+	journalChanged bool
+	err            error
 }
 
 type file struct {
@@ -71,6 +75,8 @@ type file struct {
 	cursor      confedit.Cursor
 	// remove is set on a file that keygrant made, once it holds nothing.
 	remove bool
+	// first is set on one that must be in place before the agents' settings are.
+	first bool
 	// followed is set once the journal agrees with where its servers are now.
 	followed bool
 }
@@ -253,12 +259,24 @@ func (p *Plan) Apply() error {
 	if err := p.journal.save(p.Home, true); err != nil {
 		return err
 	}
-	for _, f := range p.changed() {
+	for _, f := range slices.SortedStableFunc(slices.Values(p.changed()), func(a, b *file) int { return a.turn() - b.turn() }) {
 		if err := f.save(); err != nil {
 			return err
 		}
 	}
 	return p.journal.save(p.Home, false)
+}
+
+// turn orders the writes, so that after a crash no setting names a shell that is not there.
+// An agent would then fall back to one that is not confined.
+func (f *file) turn() int {
+	switch {
+	case f.first:
+		return -1
+	case f.remove:
+		return 1
+	}
+	return 0
 }
 
 func (f *file) save() error {

@@ -117,10 +117,16 @@ func (p *Plan) Servers(a Agent) (servers []*Server, exceptions []Exception) {
 		runs := slices.ContainsFunc(s.entries, func(e *entry) bool { return e.command != nil || e.template != nil })
 		// Wrapping writes this machine's paths, so a project's file is left alone unless a secret is at stake.
 		personal := slices.ContainsFunc(s.entries, func(e *entry) bool { return !e.shared && e.command != nil })
+		// A crash can come between the file that had the token and the one that has the command.
+		personal = personal || slices.ContainsFunc(s.entries, p.tookTokenFrom)
 		bare := slices.ContainsFunc(s.entries, func(e *entry) bool { return e.command != nil && !p.runsKeygrant(e) })
 		return !runs || len(s.Tokens) == 0 && (!personal || !bare)
 	})
 	return servers, exceptions
+}
+
+func (p *Plan) tookTokenFrom(e *entry) bool {
+	return slices.ContainsFunc(p.journal.Steps, func(s *step) bool { return s.Secrets != nil && s.within(&step{File: e.file, Path: e.path}) })
 }
 
 // obstacle says why an entry would not work behind keygrant, if it would not.
@@ -220,6 +226,8 @@ func (p *Plan) suggestTiers(servers []*Server, known func(command []string) stri
 	}
 	p.err = err
 	if err == nil {
-		p.open(draft.File).text = draft.Text
+		// Once a server is wrapped, a second run would not suggest its tiers.
+		f := p.open(draft.File)
+		f.text, f.first = draft.Text, true
 	}
 }

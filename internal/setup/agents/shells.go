@@ -99,6 +99,7 @@ func (p *Plan) own(f *file, text string) {
 	if f.text != text {
 		f.text = ""
 	}
+	f.first = true
 	p.passage(f, text)
 }
 

@@ -2,6 +2,7 @@ package agents
 
 import (
 	"errors"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,7 +27,17 @@ func (p *Plan) Undo(agents []string, values map[string][]byte) (back WriteBack) 
 		if slices.ContainsFunc(kept, s.within) {
 			continue
 		}
-		if s.Agents = s.others(agents); len(s.Agents) > 0 {
+		others := s.others(agents)
+		gone := s.File + " is gone with its directory: if that has moved, it still has what init wrote"
+		if len(others) == 0 && !exists(filepath.Dir(s.File)) && !slices.Contains(p.Advice, gone) {
+			p.Advice = append(p.Advice, gone)
+		}
+		if p.isAway(s) {
+			continue
+		}
+		s.resumed = len(s.Agents) == 0
+		p.journalChanged = p.journalChanged || s.resumed || len(others) < len(s.Agents)
+		if s.Agents = others; len(others) > 0 {
 			continue
 		}
 		s.undone = true
@@ -45,14 +56,54 @@ func (p *Plan) Undo(agents []string, values map[string][]byte) (back WriteBack) 
 	return back
 }
 
-// UndoWith plans Undo again, with the values for the WriteBack that a person approved.
-// They go only where the person was told, though the journal is a file that an agent can edit.
-func (m Machine) UndoWith(agents []string, approved WriteBack, values map[string][]byte) (*Plan, error) {
-	p := NewPlan(m)
-	if again := p.Undo(agents, values); !slices.Equal(again.Files, approved.Files) || !slices.Equal(again.Names, approved.Names) {
-		return nil, errors.New("the files changed while the prompt was open, so nothing was written")
+// An Undoing is a plan of Undo, which has references where the values will go.
+type Undoing struct {
+	*Plan
+	// WriteBack names the values that Write needs, and their files.
+	WriteBack
+	// Lost tells of each reference that has no value.
+	Lost []string
+
+	agents []string
+	all    WriteBack
+}
+
+// PlanUndo plans Undo. hasValue reports whether keygrant still holds a secret's value.
+func (m Machine) PlanUndo(agents []string, hasValue func(name string) bool) *Undoing {
+	u := &Undoing{Plan: NewPlan(m), agents: agents}
+	u.all = u.Undo(agents, nil)
+	u.Files = u.all.Files
+	for _, name := range u.all.Names {
+		if hasValue(name) {
+			u.Names = append(u.Names, name)
+		} else {
+			u.Lost = append(u.Lost, "keygrant no longer holds a value for "+name+", so its reference stays for you to replace")
+		}
 	}
-	return p, nil
+	return u
+}
+
+// IsEmpty reports whether Write would change no file but the journal.
+func (u *Undoing) IsEmpty() bool { return u.err == nil && u.Changed() == nil && u.Names == nil }
+
+// Write carries the plan out, with the values that a person approved. They go only where the person was told,
+// though the journal is a file that an agent can edit. Whatever stops Write, a new plan finishes the work.
+func (u *Undoing) Write(values map[string][]byte) error {
+	if u.IsEmpty() && !u.journalChanged {
+		return nil
+	}
+	p := NewPlan(u.Machine)
+	if again := p.Undo(u.agents, values); !slices.Equal(again.Files, u.all.Files) || !slices.Equal(again.Names, u.all.Names) {
+		return errors.New("the agents' files changed while the prompt was open, so none of them was written: try again")
+	}
+	u.Plan = p
+	return p.Apply()
+}
+
+// isAway reports whether a step is in a file that had a token, and whose directory is gone, as on a disk that is not mounted.
+func (p *Plan) isAway(s *step) bool {
+	hadToken := func(other *step) bool { return other.File == s.File && other.Secrets != nil }
+	return !exists(filepath.Dir(s.File)) && slices.ContainsFunc(p.journal.Steps, hadToken)
 }
 
 // nameWhatRemains goes by the files and not by the journal, so it misses no edit.
@@ -102,7 +153,7 @@ func (p *Plan) undo(f *file, s *step, values map[string][]byte) bool {
 			p.writeSource(f, s.Path, source)
 		}
 	default:
-		if !same(now, s.Old) {
+		if !same(now, s.Old) && !s.resumed {
 			p.Advice = append(p.Advice, strings.Join(s.Path, ".")+" in "+f.path+" has changed since init, so it is left as it is")
 		}
 		return false
