@@ -89,10 +89,39 @@ func (p *Plan) shim(setting any) string {
 		}
 	}
 	f := p.open(filepath.Join(dir, filepath.Base(own)))
-	text := "#!/bin/sh\n# Written by keygrant init. It runs an agent's commands confined.\nexec " + shell.Join(confine.ShellCommand(p.Program, p.Level, p.Home, own)) + ` "$@"` + "\n"
-	p.own(f, text)
+	command := confine.ShellCommand(p.Program, p.Level, p.Home, own)
+	p.own(f, fmt.Sprintf(shimScript, shell.Join(command[:1]), shell.Join(p.mending(command[0])), shell.Join(command)))
 	return filepath.Join(dir, filepath.Base(own))
 }
+
+// shimScript outlasts the programs. It then runs nothing, since a person who asked for confinement must not lose it unawares.
+const shimScript = `#!/bin/sh
+# Written by keygrant init. It runs an agent's commands confined.
+if [ ! -x %s ]; then
+	printf '%%s\n' %s >&2
+	exit 126
+fi
+exec %s "$@"
+`
+
+// mending returns the lines that say how to get a shell back. The agents share one shim, so it names the settings of each.
+func (p *Plan) mending(program string) []string {
+	lines := []string{
+		"keygrant: nothing ran, as " + program + ", which confines this shell, is gone.",
+		"Install keygrant again, and run `keygrant init` to go on or `keygrant uninstall` to leave. Or edit the settings yourself:",
+	}
+	for _, a := range p.Agents() {
+		switch a.Name {
+		case "claude":
+			lines = append(lines, "  Claude Code: remove env.CLAUDE_CODE_SHELL from "+filepath.Join(a.dir, "settings.json"))
+		case "opencode":
+			lines = append(lines, "  opencode: remove shell from "+a.user.file+", and delete "+a.plugin())
+		}
+	}
+	return append(lines, "Then restart the agent. Its shell will not be confined.")
+}
+
+func (a Agent) plugin() string { return filepath.Join(a.dir, "plugins", "keygrant.js") }
 
 // own writes a file that is all keygrant's.
 func (p *Plan) own(f *file, text string) {
@@ -161,7 +190,7 @@ var opencodePlugin string
 
 func confineOpencode(p *Plan, a Agent) {
 	p.setShell(a)
-	p.own(p.open(filepath.Join(a.dir, "plugins", "keygrant.js")), strings.NewReplacer(
+	p.own(p.open(a.plugin()), strings.NewReplacer(
 		`["HIDDEN"]`, string(encoded(slices.Concat([]string{p.Home, "/proc"}, confine.FileDirs(), confine.Keyrings(p.User)))),
 		`["FIXED"]`, string(encoded(append(confine.Settings(p.User, p.Getenv), p.Program, p.Program+"-ts", p.Program+"-confine"))),
 	).Replace(opencodePlugin))
@@ -246,7 +275,7 @@ func (p *Plan) CheckShell(ctx context.Context, a Agent) (how string, err error) 
 		return "", ErrNotConfined
 	case a.overridden(p, a) != "":
 		return "", problem(a.overridden(p, a))
-	case a.Name == "opencode" && !exists(filepath.Join(a.dir, "plugins", "keygrant.js")):
+	case a.Name == "opencode" && !exists(a.plugin()):
 		return "", problem("the plugin that guards its file tools is gone")
 	}
 	err = confine.Test(ctx, p.Home, p.Level, func(cmd *exec.Cmd) {
