@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"keygrant/broker"
 	"keygrant/broker/admin"
 	"keygrant/internal/approval"
 	"keygrant/internal/sys/control"
@@ -18,14 +17,14 @@ func TestWhateverLosesOrExposesTakesAnApproval(t *testing.T) {
 	p := newHome(t)
 	ctx := t.Context()
 	for question, do := range map[string]func() error{
-		"Replace the secret K?": func() error { return second(p.admin.Set(ctx, admin.Secret{Name: "K", Value: []byte("x")})) },
-		"Change how K":          func() error { return second(p.admin.Set(ctx, admin.Secret{Name: "K", Keep: true, File: new(true)})) },
+		"Replace the secret K?": func() error { return second(p.admin.Apply(ctx, admin.Secret{Name: "K", Value: []byte("x")})) },
+		"Change how K":          func() error { return second(p.admin.Apply(ctx, admin.Secret{Name: "K", Keep: true, File: new(true)})) },
 		"Remove K":              func() error { return p.remove("K") },
 		"back in plain text?":   func() error { return second(p.admin.Reveal(ctx, []string{"K"}, []string{"f"})) },
-		"Change keygrant's":     func() error { return p.admin.SetPassphrase(ctx) },
-		"Let this phone":        func() error { return p.admin.PairPhone(ctx, admin.Pairing{}) },
+		"Change keygrant's":     func() error { return p.apply(admin.SetPassphrase{}) },
+		"Let this phone":        func() error { return p.apply(admin.PairPhone{}) },
 		"store NEW": func() error {
-			return second(p.admin.RequestSecret(ctx, "NEW", "", admin.Where{Dir: p.dir}, broker.Caller{}))
+			return p.apply(admin.Request{Address: "NEW", Where: admin.Where{Dir: p.dir}})
 		},
 		"to a backup?": func() error {
 			_, _, err := p.admin.Backup(ctx, filepath.Join(p.dir, "backup"), admin.Selection{})
@@ -53,7 +52,7 @@ func TestChangesThatAreAllowed(t *testing.T) {
 		t.Fatalf("got %q", values)
 	}
 	p.endsWith("request allowed export")
-	must(t, second(p.admin.RequestSecret(ctx, "NEW", "", admin.Where{Dir: p.dir}, broker.Caller{})))
+	must(t, p.apply(admin.Request{Address: "NEW", Where: admin.Where{Dir: p.dir}}))
 	must(t, p.remove("K"))
 	r := p.request()
 	r.Names = []string{"K=NEW"}
@@ -71,7 +70,7 @@ func TestAKeyIsRefusedAsANameOrADescription(t *testing.T) {
 	const key = "ghp_madeUp0123456789madeUp0123456789abcd"
 	for _, s := range []admin.Secret{{Name: key}, {Name: "NEW", Description: new("it is " + key)}} {
 		s.Value = []byte(value)
-		_, err := p.admin.Set(t.Context(), s)
+		_, err := p.admin.Apply(t.Context(), s)
 		fails(t, err, "holds a key")
 	}
 }
@@ -80,17 +79,21 @@ func TestAChangeAsksAgainIfItComesToMeanMore(t *testing.T) {
 	p := newHome(t)
 	locked := p.another(false)
 	locked.dialog.will(after(func() { p.set(admin.Secret{Name: "NEW", Value: []byte(value)}) }, allow), deny)
-	_, err := locked.admin.Set(t.Context(), admin.Secret{Name: "NEW", Value: []byte("x")})
+	_, err := locked.admin.Apply(t.Context(), admin.Secret{Name: "NEW", Value: []byte("x")})
 	fails(t, err, "denied")
 	has(t, locked.dialog.last(), "Replace the secret NEW?")
 }
 
 func TestImportSharesAValueAndReplacesNone(t *testing.T) {
 	p := newHome(t)
-	in := func(text string) admin.Incoming {
-		return admin.Incoming{Owner: "shop", Secret: admin.Secret{Name: "K", Value: []byte(text)}}
+	in := func(text string) admin.Secret {
+		return admin.Secret{Server: "shop", Name: "K", Value: []byte(text)}
 	}
-	names, err := p.admin.ImportTokens(t.Context(), ".env", []admin.Incoming{in(value), in("b"), in("c"), in("b")})
+	done, err := p.admin.Apply(t.Context(), admin.Batch{Source: ".env", Secrets: []admin.Secret{in(value), in("b"), in("c"), in("b")}})
+	var names []string
+	for _, listed := range done.Secrets {
+		names = append(names, listed.Name)
+	}
 	if err != nil || !slices.Equal(names, []string{"K", "SHOP_K", "SHOP_K_2", "SHOP_K"}) {
 		t.Fatalf("%q, %v", names, err)
 	}
@@ -119,7 +122,7 @@ func TestAnEditedStoreRunsNothingUntilItIsTrusted(t *testing.T) {
 	p.write(file, string(old))
 	p.refuses(p.request(), "outside keygrant")
 	p.dialog.will(allow, allow)
-	must(t, p.admin.Trust(t.Context(), p.dir, nil))
+	must(t, p.apply(admin.Trust{Dir: p.dir}))
 	p.runs(p.request(), value)
 }
 
@@ -183,7 +186,7 @@ func TestAnotherNameCannotUnbindAReference(t *testing.T) {
 	p := newHome(t)
 	p.set(admin.Secret{Name: "BOUND", From: "op://dev/m/key", HostBinding: admin.HostBinding{Hosts: []string{"api.example.com"}}})
 	p.dialog.will(deny)
-	_, err := p.admin.Set(t.Context(), admin.Secret{Name: "FREE", From: "op://dev/m/key"})
+	_, err := p.admin.Apply(t.Context(), admin.Secret{Name: "FREE", From: "op://dev/m/key"})
 	fails(t, err, "denied")
 	has(t, p.dialog.last(), "same value as BOUND", "for any host")
 }

@@ -57,7 +57,7 @@ func TestARefusedRequestIsLoggedWithoutTheValuesOfItsEnvFiles(t *testing.T) {
 
 func TestAValueIsNotKeptInTheClearBesideTheStore(t *testing.T) {
 	p := newHome(t)
-	_, err := p.admin.Set(t.Context(), admin.Secret{Name: "D", Value: []byte(value), Description: new("it is " + value)})
+	_, err := p.admin.Apply(t.Context(), admin.Secret{Name: "D", Value: []byte(value), Description: new("it is " + value)})
 	fails(t, err, "the description holds the value")
 
 	p.write(filepath.Join(p.dir, "app.js"), "use('"+value+"', 'plain words')")

@@ -202,14 +202,15 @@ func (p *process) asks(r broker.Request) {
 
 func (p *process) set(s admin.Secret) {
 	p.Helper()
-	_, err := p.admin.Set(p.Context(), s)
+	_, err := p.admin.Apply(p.Context(), s)
 	must(p.T, err)
 }
 
 func (p *process) remove(names ...string) error {
-	_, _, err := p.admin.Remove(p.Context(), p.dir, names, nil)
-	return err
+	return p.apply(admin.Remove{Dir: p.dir, Addresses: names})
 }
+
+func (p *process) apply(change admin.Change) error { return second(p.admin.Apply(p.Context(), change)) }
 
 func (p *process) write(path, text string) {
 	must(p.T, os.WriteFile(path, []byte(text), 0o600))

@@ -13,7 +13,7 @@ import (
 func TestLimitsStayUntilAnApprovalThatSaysSo(t *testing.T) {
 	p := newHome(t)
 	change := func(h admin.HostBinding) error {
-		return second(p.admin.Set(t.Context(), admin.Secret{Name: "K", Keep: true, HostBinding: h}))
+		return second(p.admin.Apply(t.Context(), admin.Secret{Name: "K", Keep: true, HostBinding: h}))
 	}
 	fails(t, change(admin.HostBinding{ReadOnly: new(true)}), "bound with --host")
 	p.dialog.will(allow, allow)

@@ -314,7 +314,7 @@ func TestTheConfigOfASecretsProjectCountsInAnyDirectory(t *testing.T) {
 	p.asks(p.agent("app", with("K", "shop:.env.test/A_KEY"), from(elsewhere)))
 
 	p.dialog.will(allow)
-	must(t, p.admin.Trust(t.Context(), p.dir, nil))
+	must(t, p.apply(admin.Trust{Dir: p.dir}))
 	must(t, os.Remove(filepath.Join(p.dir, "keygrant.config.yaml")))
 	p.refuses(p.agent("app", with("BASE_KEY"), from(web)), "refused by")
 

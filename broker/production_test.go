@@ -9,7 +9,6 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 )
 
 // marked checks which secrets have the production mark, by address.
@@ -41,7 +40,7 @@ func (p *process) locates(address, text string) admin.Secret {
 func (p *process) unmarks(address string, then answer) error {
 	s := p.locates(address, "")
 	s.Production, p.dialog.answers = new(false), []answer{then}
-	return second(p.admin.Set(p.Context(), s))
+	return second(p.admin.Apply(p.Context(), s))
 }
 
 const madeUpURL = "mysql://app:made-up-7x@db.internal/shop"
@@ -85,9 +84,9 @@ func TestEqualValuesShareTheMarkOnEveryWayIn(t *testing.T) {
 	p.marked("K", "SAID")
 	p.set(admin.Secret{Name: "LATER", Value: []byte(value), Production: new(false)})
 	p.dialog.will(typing(value))
-	must(t, second(p.admin.RequestSecret(t.Context(), "TYPED", "", admin.Where{Dir: p.dir}, approval.Caller{})))
-	token := admin.Incoming{Secret: admin.Secret{Name: "MOVED", Value: []byte(value)}}
-	must(t, second(p.admin.ImportTokens(t.Context(), "a config", []admin.Incoming{token})))
+	must(t, p.apply(admin.Request{Address: "TYPED", Where: admin.Where{Dir: p.dir}}))
+	token := admin.Secret{Server: "server", Name: "MOVED", Value: []byte(value)}
+	must(t, p.apply(admin.Batch{Source: "a config", Secrets: []admin.Secret{token}}))
 	p.set(admin.Secret{Name: "OTHER", Value: []byte(value + "2")})
 	p.marked("K", "SAID", "LATER", "TYPED", "MOVED")
 }
@@ -128,7 +127,7 @@ func TestAMarkThatWasTakenOffStaysOffUntilTheValueChanges(t *testing.T) {
 	p.set(admin.Secret{Name: "OTHER", Value: []byte("other-7x")})
 	has(t, p.given("true"), "sk_live_")
 	p.dialog.answers = []answer{typing(passphrase), allow}
-	must(t, p.admin.SetPassphrase(t.Context()))
+	must(t, p.apply(admin.SetPassphrase{}))
 	p.marked()
 	p.dialog.answers = []answer{allow, allow}
 	p.set(p.locates("A_KEY", "rotated-7x"))
@@ -176,7 +175,7 @@ func TestAnOlderHomeIsMarkedOnceItsKeyIsAtHand(t *testing.T) {
 		"a change": func(p *process) { p.set(admin.Secret{Name: "NEW", Value: []byte("new-7x")}) },
 		"a new key": func(p *process) {
 			p.dialog.answers = []answer{typing(passphrase)}
-			must(p.T, p.admin.SetPassphrase(p.Context()))
+			must(p.T, p.apply(admin.SetPassphrase{}))
 		},
 		"anything else that takes the passphrase": func(p *process) {
 			must(p.T, second(p.admin.Reveal(p.Context(), []string{"K"}, nil)))
@@ -209,7 +208,7 @@ func TestAnEditedHomeIsNotSignedByAnUpgrade(t *testing.T) {
 	}
 	n := p.another(false)
 	n.dialog.will(allow)
-	must(t, n.admin.Trust(t.Context(), p.dir, nil))
+	must(t, n.apply(admin.Trust{Dir: p.dir}))
 	has(t, n.given("true", naming("X_KEY=SAME_URL")), madeUpURL)
 	has(t, n.dialog.last(), "!! PRODUCTION")
 }

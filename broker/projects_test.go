@@ -12,7 +12,6 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 	"keygrant/internal/project/layers"
 	"keygrant/internal/run"
 )
@@ -325,9 +324,9 @@ func TestANewSecretTakesAnothersPlaceOnlyWithAnApproval(t *testing.T) {
 		}
 		n := p.another(true) // a process stops asking what has been denied twice
 		n.dialog.will(deny, deny, deny)
-		fails(t, second(n.admin.Set(t.Context(), s)), "denied")
+		fails(t, second(n.admin.Apply(t.Context(), s)), "denied")
 		has(t, n.dialog.last(), "Store the new secret", c.want)
-		fails(t, second(n.admin.RequestSecret(t.Context(), c.address, "", where, approval.Caller{})), "denied")
+		fails(t, n.apply(admin.Request{Address: c.address, Where: where}), "denied")
 		has(t, n.dialog.last(), "An agent asks", c.want)
 		_, _, err = n.admin.RunAndStore(t.Context(), n.request(), c.address, run.Captured{})
 		fails(t, err, "denied")

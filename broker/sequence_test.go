@@ -223,7 +223,7 @@ func (s *sequence) setValue() {
 	stored := s.change(func() error {
 		secret, err := s.admin.Locate(address, admin.Where{Dir: s.dir})
 		if secret.Value = []byte(value); err == nil {
-			_, err = s.admin.Set(s.Context(), secret)
+			_, err = s.admin.Apply(s.Context(), secret)
 		}
 		return err
 	})
@@ -234,9 +234,9 @@ func (s *sequence) setValue() {
 
 // moveToken does what init does with a token in an agent's config.
 func (s *sequence) moveToken() {
-	token := admin.Incoming{Secret: admin.Secret{Name: pick(s, sequenceNames...), Value: []byte(s.newValue())}, Owner: "server"}
+	token := admin.Secret{Server: "server", Name: pick(s, sequenceNames...), Value: []byte(s.newValue())}
 	s.begin("init moves", token.Name)
-	s.change(func() error { return second(s.admin.ImportTokens(s.Context(), ".mcp.json", []admin.Incoming{token})) })
+	s.change(func() error { return s.apply(admin.Batch{Source: ".mcp.json", Secrets: []admin.Secret{token}}) })
 }
 
 func (s *sequence) rename() {

@@ -35,8 +35,8 @@ func TestTiersDecideACall(t *testing.T) {
 	p.config("tiers: {overrides: {files.read: routine, files.wipe: critical}}\ndeny: [files.format]")
 	p.sends(p.call("read", `{}`), false, deny) // not trusted yet
 	p.dialog.will(allow)
-	must(t, p.admin.Trust(t.Context(), p.dir, nil))
-	if err := p.admin.Trust(t.Context(), p.dir, nil); !errors.Is(err, admin.ErrNothingToTrust) {
+	must(t, p.apply(admin.Trust{Dir: p.dir}))
+	if err := p.apply(admin.Trust{Dir: p.dir}); !errors.Is(err, admin.ErrNothingToTrust) {
 		t.Fatal(err)
 	}
 	p.sends(p.call("read", `{}`), true)
@@ -75,7 +75,8 @@ func TestAStandingGrantCoversOnlyWhatItNames(t *testing.T) {
 	p.NoPassthrough()
 	p.dialog.will(allow)
 	g := admin.StandingGrant{Server: "files", Tool: "write*", TierCap: "sensitive", Resources: map[string]string{"path": "/notes/*"}}
-	id, err := p.admin.Grant(t.Context(), g, time.Hour, p.dir)
+	done, err := p.admin.Apply(t.Context(), admin.Grant{StandingGrant: g, Life: time.Hour, Dir: p.dir})
+	id := done.Grant
 	must(t, err)
 	p.sends(p.call("write", `{"path":["/notes/a"]}`), true)
 	d, err := p.admin.Explain(t.Context(), p.call("write", `{"path":"/notes/a"}`))

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 )
 
 func (p *process) hostsOf(name string) []string {
@@ -24,7 +23,7 @@ func TestAWellKnownKeyIsBoundByDefault(t *testing.T) {
 	p.set(admin.Secret{Name: "AS_FILE", Value: key, File: new(true)})
 	p.set(admin.Secret{Name: "VITE_KEY", Value: key})
 	p.dialog.will(typing(string(key)), allow, allow)
-	must(t, second(p.admin.RequestSecret(t.Context(), "TYPED", "", admin.Where{Dir: p.dir}, approval.Caller{})))
+	must(t, p.apply(admin.Request{Address: "TYPED", Where: admin.Where{Dir: p.dir}}))
 	has(t, p.dialog.last(), "bound to its hosts")
 	p.set(admin.Secret{Name: "K", Value: key})
 	must(t, second(p.admin.Rename(t.Context(), p.dir, "DECLINED", "RENAMED", nil)))
@@ -41,8 +40,8 @@ func TestABareReferenceIsDisplacedOnlyWithAnApproval(t *testing.T) {
 	const shown = "API_TOKEN: Commands may get the new secret in place of API_TOKEN (shop)."
 	for name, arrive := range map[string]func(*process) error{
 		"init": func(p *process) error {
-			token := admin.Incoming{Owner: "server", Secret: admin.Secret{Name: "API_TOKEN", Value: []byte("other-7x")}}
-			return second(p.admin.ImportTokens(p.Context(), "a config", []admin.Incoming{token}))
+			token := admin.Secret{Server: "server", Name: "API_TOKEN", Value: []byte("other-7x")}
+			return p.apply(admin.Batch{Source: "a config", Secrets: []admin.Secret{token}})
 		},
 		"restore": func(p *process) error {
 			file := filepath.Join(p.TempDir(), "backup")

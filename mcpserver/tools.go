@@ -151,8 +151,12 @@ type requestArguments struct {
 func (s *service) requestSecret(ctx context.Context, c *call, args requestArguments) (*mcp.CallToolResult, error) {
 	wait, _ := c.patience(nil)
 	return s.work(ctx, c, fmt.Sprintf("request %q %q %q", args.Name, args.Cwd, args.Env), wait, func(ctx context.Context, j *job) (outcome, error) {
-		stored, err := s.admin.RequestSecret(ctx, args.Name, args.Description, admin.Where{Dir: args.Cwd, Env: args.Env}, c.caller(j, ""))
-		return outcome{text: "stored " + approval.Line(stored.Summary()) + "; use it with run_with_secrets"}, err
+		where := admin.Where{Dir: args.Cwd, Env: args.Env}
+		done, err := s.admin.Apply(ctx, admin.Request{Address: args.Name, Description: args.Description, Where: where, Caller: c.caller(j, "")})
+		if err != nil {
+			return outcome{}, err
+		}
+		return outcome{text: "stored " + approval.Line(done.Secrets[0].Summary()) + "; use it with run_with_secrets"}, nil
 	})
 }
 

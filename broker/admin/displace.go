@@ -2,11 +2,13 @@ package admin
 
 import (
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"keygrant/broker/internal/plan"
+	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
 )
@@ -125,4 +127,31 @@ func displacing(others []secrets.Entry) []string {
 		}
 	}
 	return []string{"Commands may get the new secret in place of " + strings.Join(labels, " or ") + "."}
+}
+
+// survey notes in each secret what the projects' files say of it, unless that is known already.
+func (a *Admin) survey(here plan.Place, list []Secret) {
+	finder := a.newTakeOverFinder(here, list)
+	signs := map[string]importer.Signs{}
+	for i := range list {
+		s := &list[i]
+		if s.isSurveyed {
+			continue
+		}
+		s.isSurveyed, s.takesOver = true, finder.takenOver(*s)
+		if root := s.root(here.Catalog); root != "" {
+			file := filepath.Join(root, s.EnvFile)
+			if _, isRead := signs[file]; !isRead {
+				signs[file] = importer.SignsOf(file)
+			}
+			s.isDueMark = s.isDueMark || signs[file].Cover(s.Name)
+		}
+	}
+}
+
+// surveyed is survey for one secret that is named from a place of its own.
+func (a *Admin) surveyed(here plan.Place, s Secret) Secret {
+	list := []Secret{s}
+	a.survey(here, list)
+	return list[0]
 }

@@ -153,33 +153,27 @@ func (a *Admin) ImportFiles(ctx context.Context, files importer.Files) error {
 	if err != nil {
 		return err
 	}
-	m := merge{title: "keygrant import", verb: "Store"}
+	m := Batch{Title: "keygrant import"}
 	for _, f := range files {
 		due := marks.InFile(c, f)
 		if len(due)+len(f.Secrets()) == 0 {
 			continue
 		}
-		if m.source == "" || f.Project == nil {
-			m.source = f.Path
+		if m.Source == "" || f.Project == nil {
+			m.Source = f.Path
 		} else {
-			m.source = f.Project.Root
+			m.Source = f.Project.Root
 		}
-		m.marks = slices.AppendSeq(m.marks, maps.Values(due))
+		m.Marks = slices.AppendSeq(m.Marks, maps.Values(due))
 		for _, setting := range f.Secrets() {
-			m.secrets = append(m.secrets, secretIn(c, f, setting))
+			m.Secrets = append(m.Secrets, secretIn(c, f, setting))
 		}
 	}
-	if m.source == "" {
+	if m.Source == "" {
 		return nil
 	}
-	slices.Sort(m.marks)
-	m.marks = slices.Compact(m.marks)
-	if _, err := a.describeMerge(ctx, c, m); err != nil {
-		return err
-	}
-	if err := a.SetUp(ctx); err != nil {
-		return err
-	}
-	_, err = a.merge(ctx, m)
+	slices.Sort(m.Marks)
+	m.Marks = slices.Compact(m.Marks)
+	_, err = a.Apply(ctx, m)
 	return err
 }

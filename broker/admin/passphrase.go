@@ -73,74 +73,71 @@ func (a *Admin) create(ctx context.Context, wantPassphrase bool) (created bool, 
 	return err == nil, err
 }
 
-// SetPassphrase encrypts everything to a new key, kept under a passphrase that
-// the person types in the prompt.
-func (a *Admin) SetPassphrase(ctx context.Context) error {
+// SetPassphrase is the Change that encrypts everything to a new key, kept under a passphrase that the person types in the prompt.
+type SetPassphrase struct{}
+
+func (SetPassphrase) prepare(ctx context.Context, a *Admin, _ *Result) (change, error) {
 	if created, err := a.create(ctx, true); created || err != nil {
-		return err
+		return change{}, err
 	}
 	var passphrase string
-	return a.rekey(ctx, change{
+	return change{
 		title: "keygrant passphrase set",
 		input: newPassphrase("New passphrase", &passphrase),
-		describe: func(c *secrets.Catalog) (e effect, err error) {
+		plan: func(c *secrets.Catalog) (e edit, err error) {
 			e.Question = "Protect keygrant's secrets with a passphrase?"
 			if c.HasPassphrase() {
 				e.Question = "Change keygrant's passphrase?"
 			}
-			e.Facts = []approval.Fact{{Label: "Keep it", Text: "without it, the secrets cannot be opened"}}
-			e.Facts = append(e.Facts, endsStanding(c)...)
-			e.records, e.revokes.All = []audit.Record{{Event: audit.Passphrase, Detail: "set"}}, true
+			e.AddFact("Keep it", "without it, the secrets cannot be opened")
+			e.rekey(c, passphrase, "set")
 			return e, nil
 		},
-	}, &passphrase)
+	}, nil
 }
 
-// RemovePassphrase encrypts everything to a new key that is kept in the open.
-func (a *Admin) RemovePassphrase(ctx context.Context) error {
-	return a.rekey(ctx, change{
-		title: "keygrant passphrase remove",
-		describe: func(c *secrets.Catalog) (e effect, err error) {
-			if !c.HasPassphrase() {
-				return e, errors.New("this home has no passphrase")
-			}
-			if c.Place() == secrets.InFiles {
-				return e, errors.New("this home keeps its values in files, where the passphrase is all that protects them")
-			}
-			e.Question, e.Facts = "Remove keygrant's passphrase?", endsStanding(c)
-			e.Warnings = []string{"Any unconfined program that you run could then read the secrets."}
-			e.records, e.revokes.All = []audit.Record{{Event: audit.Passphrase, Detail: "removed"}}, true
-			return e, nil
-		},
-	}, new(""))
+// RemovePassphrase is the Change that encrypts everything to a new key that is kept in the open.
+type RemovePassphrase struct{}
+
+func (r RemovePassphrase) prepare(context.Context, *Admin, *Result) (change, error) {
+	return change{title: "keygrant passphrase remove", plan: r.plan}, nil
 }
 
-func endsStanding(c *secrets.Catalog) []approval.Fact {
-	if len(c.RecordNames(grant.StandingPrefix)) == 0 {
-		return nil
+func (RemovePassphrase) plan(c *secrets.Catalog) (e edit, err error) {
+	if !c.HasPassphrase() {
+		return e, errors.New("this home has no passphrase")
 	}
-	return []approval.Fact{{Label: "Also ends", Text: "every standing grant"}}
+	if c.Place() == secrets.InFiles {
+		return e, errors.New("this home keeps its values in files, where the passphrase is all that protects them")
+	}
+	e.Question = "Remove keygrant's passphrase?"
+	e.Warnings = []string{"Any unconfined program that you run could then read the secrets."}
+	e.rekey(c, "", "removed")
+	return e, nil
 }
 
-// rekey makes a change of key, and vouches anew for the processes that the old key vouched for.
-func (a *Admin) rekey(ctx context.Context, ch change, passphrase *string) error {
-	var peers []peer.Peer
-	ch.apply = func(d *secrets.Draft) error {
-		peers, _ = a.peers.MeetAll(ctx, d.Before(), func(pid int) bool { return pid != os.Getpid() })
-		for _, name := range d.Before().RecordNames(grant.StandingPrefix) {
-			d.RemoveRecord(name) // a new key revokes everything
-		}
-		return d.Rekey(ctx, *passphrase)
+// rekey asks for a new key, which revokes everything.
+func (e *edit) rekey(c *secrets.Catalog, passphrase, did string) {
+	e.passphrase, e.records = &passphrase, map[string]*record{}
+	for _, name := range c.RecordNames(grant.StandingPrefix) {
+		e.records[name] = nil
 	}
-	if err := a.change(ctx, ch); err != nil || peers == nil {
-		return err
+	if len(e.records) > 0 {
+		e.AddFact("Also ends", "every standing grant")
 	}
-	c, err := a.store.Catalog()
-	if err != nil {
-		return err
-	}
+	e.log = []audit.Record{{Event: audit.Passphrase, Detail: did}}
+}
+
+// meetPeers finds the processes that the key of c vouches for, while it still is the home's.
+func (a *Admin) meetPeers(ctx context.Context, c *secrets.Catalog) []peer.Peer {
+	peers, _ := a.peers.MeetAll(ctx, c, func(pid int) bool { return pid != os.Getpid() })
+	return peers
+}
+
+// vouchAgain has a new key vouch for them.
+func (a *Admin) vouchAgain(ctx context.Context, c *secrets.Catalog, peers []peer.Peer, passphrase string) (err error) {
 	if lock := a.keeper.Lock(c); lock != nil {
-		err = lock.Open(*passphrase)
+		err = lock.Open(passphrase)
 	}
 	for _, p := range peers {
 		_ = a.peers.Shield(ctx, c, p) // one that misses it can be restarted

@@ -12,47 +12,40 @@ import (
 	"keygrant/secrets"
 )
 
-// A Pairing is a phone that has introduced itself.
-type Pairing = ask.Pairing
+// PairPhone is the Change that stores a pairing, once a person at this machine has compared its fingerprint.
+type PairPhone ask.Pairing
 
-// PairPhone stores a pairing once a person at this machine has compared its fingerprint.
-func (a *Admin) PairPhone(ctx context.Context, p Pairing) error {
+func (p PairPhone) prepare(context.Context, *Admin, *Result) (change, error) {
 	p.Paired = time.Now().UTC().Truncate(time.Second)
-	return a.change(ctx, change{
-		title: "keygrant phone pair", localOnly: true,
-		describe: func(c *secrets.Catalog) (e effect, err error) {
-			e.Question = "Let this phone approve requests? Allow only if it shows the same fingerprint."
-			e.Subject, e.Facts = p.Fingerprint, []approval.Fact{{Label: "Phone", Text: p.Summary}}
-			if p.Warning != "" {
-				e.Warnings = []string{p.Warning}
-			}
-			if old := ask.PhoneSummary(c); old != "" {
-				e.Facts = append(e.Facts, approval.Fact{Label: "Replaces", Text: old})
-			}
-			e.records = []audit.Record{{Event: audit.Trust, Detail: "paired " + p.Summary + ", fingerprint " + p.Fingerprint}}
-			return e, nil
-		},
-		apply: func(d *secrets.Draft) error { return d.PutRecord(keeper.PhoneRecord, p, p.Private) },
-	})
+	return change{title: "keygrant phone pair", localOnly: true, plan: p.plan}, nil
 }
 
-// UnpairPhone forgets the phone. An answer that it has yet to give no longer counts.
-func (a *Admin) UnpairPhone(ctx context.Context) error {
-	return a.change(ctx, change{
-		title: "keygrant phone unpair", localOnly: true,
-		describe: func(c *secrets.Catalog) (e effect, err error) {
-			if ask.PhoneSummary(c) == "" {
-				return e, ask.ErrNoPhone
-			}
-			e.Question, e.harmless = "Unpair the phone?", true
-			e.records = []audit.Record{{Event: audit.Trust, Detail: "unpaired " + ask.PhoneSummary(c)}}
-			return e, nil
-		},
-		apply: func(d *secrets.Draft) error {
-			d.RemoveRecord(keeper.PhoneRecord)
-			return nil
-		},
-	})
+func (p PairPhone) plan(c *secrets.Catalog) (e edit, err error) {
+	e.Question, e.Subject = "Let this phone approve requests? Allow only if it shows the same fingerprint.", p.Fingerprint
+	if p.Warning != "" {
+		e.Warnings = []string{p.Warning}
+	}
+	e.AddFact("Phone", p.Summary)
+	e.AddFact("Replaces", ask.PhoneSummary(c))
+	e.records = map[string]*record{keeper.PhoneRecord: {ask.Pairing(p), p.Private}}
+	e.log = []audit.Record{{Event: audit.Trust, Detail: "paired " + p.Summary + ", fingerprint " + p.Fingerprint}}
+	return e, nil
+}
+
+// UnpairPhone is the Change that forgets the phone. An answer that it has yet to give no longer counts.
+type UnpairPhone struct{}
+
+func (u UnpairPhone) prepare(context.Context, *Admin, *Result) (change, error) {
+	return change{title: "keygrant phone unpair", localOnly: true, plan: u.plan}, nil
+}
+
+func (UnpairPhone) plan(c *secrets.Catalog) (e edit, err error) {
+	if ask.PhoneSummary(c) == "" {
+		return e, ask.ErrNoPhone
+	}
+	e.Question, e.records = "Unpair the phone?", map[string]*record{keeper.PhoneRecord: nil}
+	e.log = []audit.Record{{Event: audit.Trust, Detail: "unpaired " + ask.PhoneSummary(c)}}
+	return e, nil
 }
 
 // CheckPhone tries the paired phone's service, unless that would take the passphrase. It sends nothing to the phone.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"keygrant/internal/approval"
-	"keygrant/internal/audit"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
 )
@@ -41,9 +40,9 @@ func (a *Admin) Rename(ctx context.Context, dir, from, to string, configs []stri
 	s.renames, s.isDueMark = old.ID(), old.IsProduction()
 	s = a.surveyed(place, s)
 	done := Renamed{From: old.Label(), Rewritten: placesOf(old, uses, nil), Left: placesOf(old, nil, configs)}
-	err = a.change(ctx, change{
+	_, err = a.Apply(ctx, change{
 		title: "keygrant rename " + from + " " + to,
-		describe: func(c *secrets.Catalog) (e effect, err error) {
+		plan: func(c *secrets.Catalog) (e edit, err error) {
 			entry, err := s.entry(c)
 			if err != nil {
 				return e, err
@@ -61,15 +60,12 @@ func (a *Admin) Rename(ctx context.Context, dir, from, to string, configs []stri
 				e.AddList("References that follow", done.Rewritten)
 			}
 			e.AddFindings(stillNamed(done.Left))
-			e.opens, e.revokes.Secrets = []secrets.Entry{old}, []string{old.ID()}
-			e.records = []audit.Record{{Event: audit.Set, Secrets: []string{entry.Label()}, Detail: "renamed from " + old.Label()}}
 			return e, nil
 		},
 	})
 	if err != nil {
 		return done, err
 	}
-	a.store.ForgetUse(old.ID())
 	c, err := a.store.Catalog()
 	if err != nil {
 		return done, err

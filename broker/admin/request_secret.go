@@ -4,59 +4,49 @@ import (
 	"context"
 
 	"keygrant/internal/approval"
-	"keygrant/internal/audit"
 	"keygrant/secrets"
 )
 
-// RequestSecret has the person type a secret that an agent lacks, and returns how it is listed. It never replaces one.
-func (a *Admin) RequestSecret(
-	ctx context.Context, address, description string, where Where, caller approval.Caller,
-) (stored Listing, err error) {
-	s, err := a.locateNew(address, where)
+// A Request is the Change that has the person type a secret that an agent lacks. It never replaces one.
+type Request struct {
+	Address, Description string
+	Where                Where
+	Caller               approval.Caller
+}
+
+func (r Request) prepare(_ context.Context, a *Admin, _ *Result) (change, error) {
+	s, err := a.locateNew(r.Address, r.Where)
 	if err != nil {
-		return stored, err
+		return change{}, err
 	}
-	s.Description = &description
-	if err := caller.Check(); err != nil {
-		return stored, err
+	s.Description = &r.Description
+	if err := r.Caller.Check(); err != nil {
+		return change{}, err
 	}
 	listed, err := a.Preview(s)
-	if err == nil {
-		err = a.SetUp(ctx)
-	}
-	if err != nil {
-		return stored, err
-	}
-	err = a.change(ctx, change{
-		title: "request_secret " + s.Name, caller: caller, localOnly: true,
+	return change{
+		title: "request_secret " + s.Name, caller: r.Caller, localOnly: true,
 		input: &approval.Input{Label: "Value of " + s.Name, Accept: func(text string) error {
 			s.Value = []byte(text)
 			return checkValue(secrets.Restrictions{}, s.Value)
 		}},
-		describe: func(c *secrets.Catalog) (e effect, err error) {
-			e, err = s.addition(c, "")
-			e.Question = "An agent asks you to store " + labelOf(listed.entry) + "."
-			e.Facts = []approval.Fact{{Label: "Allow covers", Text: "storing it; the agent never sees it, and each use asks you"}}
+		plan: func(c *secrets.Catalog) (edit, error) {
+			e, err := s.addition(c, "An agent asks you to store "+labelOf(listed.entry)+".")
+			e.AddFact("Allow covers", "storing it; the agent never sees it, and each use asks you")
 			e.AddFact("If it is", "a well-known key or a PostgreSQL URL, it is bound to its hosts")
-			if description != "" {
-				e.Claims = []approval.Fact{{Label: "description", Text: description}}
+			if r.Description != "" {
+				e.Claims = []approval.Fact{{Label: "description", Text: r.Description}}
 			}
 			return e, err
 		},
-	})
-	if err != nil {
-		return stored, err
-	}
-	return a.Stored(s), nil
+	}, err
 }
 
-// addition is the effect of storing s, which must be new.
-func (s Secret) addition(c *secrets.Catalog, detail string) (e effect, err error) {
-	entry, err := s.entry(c)
-	if _, stored := c.Entry(s.id()); stored {
-		return e, errStored(entry.Label())
+// addition is the edit that stores s, which must be new.
+func (s Secret) addition(c *secrets.Catalog, question string) (e edit, err error) {
+	if old, stored := c.Entry(s.id()); stored {
+		return e, errStored(old.Label())
 	}
-	e.puts = []Secret{s}
-	e.records = []audit.Record{{Event: audit.Set, Secrets: []string{entry.Label()}, Detail: detail}}
-	return e, err
+	e.Question, e.puts = question, []Secret{s}
+	return e, nil
 }

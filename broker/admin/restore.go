@@ -41,7 +41,7 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 	if err != nil {
 		return done, err
 	}
-	m := merge{title: "keygrant restore " + file, verb: "Restore", source: file}
+	m := Batch{Title: "keygrant restore " + file, Source: file, isBackup: true}
 	clone := &place.Project
 	if content.ForClone {
 		if user, _ := os.UserHomeDir(); clone.Root == user {
@@ -51,7 +51,7 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 			_, err := os.Lstat(filepath.Join(clone.Root, name))
 			return !errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(name) || !importer.Holds(name)
 		})
-		m.words = func(q *approval.Request) { wordAttachment(q, content, clone, done.Files) }
+		m.attach = func(q *approval.Request) { wordAttachment(q, content, clone, done.Files) }
 	}
 	projects := map[string]*project.Project{}
 	for id := range content.Projects {
@@ -77,12 +77,13 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 			s.Unlisted = (saved.Unlisted || refersIn(string(content.Files[saved.File]), s.Name)) && !refers(*clone, s.EnvFile, s.Name)
 			done.Hidden = append(done.Hidden, plainLines(*clone, s)...)
 		}
-		m.secrets = append(m.secrets, s)
+		m.Secrets = append(m.Secrets, s)
 	}
-	if done.Written, err = a.merge(ctx, m); err != nil {
+	result, err := a.Apply(ctx, m)
+	if err != nil {
 		return done, err
 	}
-	done.Same = len(m.secrets) - done.Written
+	done.Written, done.Same = result.Written, len(m.Secrets)-result.Written
 	return done, addFiles(clone.Root, done.Files, content.Files)
 }
 

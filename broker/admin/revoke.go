@@ -64,8 +64,11 @@ func (a *Admin) Revoke(ctx context.Context, r control.Revocation) (ended Revoked
 	return ended, errors.Join(err, a.log.Append(record), unknown)
 }
 
-// Holding returns the running commands that were given any of the labelled secrets before it was replaced or removed.
-func (a *Admin) Holding(ctx context.Context, labels []string) (holding []control.Running) {
+// holding returns the running commands that were given any of the labelled secrets before it was replaced or removed.
+func (a *Admin) holding(ctx context.Context, labels []string) (holding []control.Running) {
+	if labels == nil {
+		return nil
+	}
 	processes, _ := a.processes(ctx) // the change has been made, and this is only advice
 	for _, p := range processes {
 		for _, command := range p.Running {

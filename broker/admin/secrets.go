@@ -1,12 +1,10 @@
 package admin
 
 import (
-	"context"
 	"strings"
 	"time"
 
 	"keygrant/broker/internal/plan"
-	"keygrant/internal/audit"
 	"keygrant/internal/deliver/httpproxy/limits"
 	"keygrant/secrets"
 )
@@ -76,13 +74,6 @@ func (l Listing) Limits() string {
 	return strings.Join(words, "; ")
 }
 
-// Stored returns how a secret that has just been stored is listed.
-func (a *Admin) Stored(s Secret) Listing {
-	listed, _ := a.Preview(Secret{Name: s.Name, Project: s.Project, EnvFile: s.EnvFile, Keep: true})
-	listed.Name = s.Name // even if it has been removed meanwhile
-	return listed
-}
-
 // Summary is its label, and how it is restricted.
 func (l Listing) Summary() string { return strings.TrimSuffix(l.Label()+": "+l.Limits(), ": ") }
 
@@ -103,54 +94,4 @@ func (a *Admin) List(dir string, all bool) (list []Listing, others int, err erro
 		list = append(list, l)
 	}
 	return list, others, nil
-}
-
-// Remove removes secrets, after an approval. It returns their labels, and the places that
-// still refer to them, among env files and the given configs.
-func (a *Admin) Remove(ctx context.Context, dir string, addresses, configs []string) (labels, places []string, err error) {
-	place, err := a.at(dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	var entries []secrets.Entry
-	var shown, ids []string
-	for _, address := range addresses {
-		entry, err := place.FindOwn(address)
-		if err != nil {
-			return nil, nil, err
-		}
-		entries, ids = append(entries, entry), append(ids, entry.ID())
-		labels, shown = append(labels, entry.Label()), append(shown, labelOf(entry))
-	}
-	uses := a.usesOf(place, entries)
-	for _, entry := range entries {
-		places = append(places, placesOf(entry, uses[entry.ID()], configs)...)
-	}
-	err = a.change(ctx, change{
-		title: "keygrant rm " + strings.Join(addresses, " "),
-		describe: func(c *secrets.Catalog) (e effect, err error) {
-			for i, id := range ids {
-				if _, stored := c.Entry(id); !stored {
-					return e, &plan.MissingError{Addresses: addresses[i : i+1]}
-				}
-			}
-			e.Question, e.Warnings = "Remove "+strings.Join(shown, ", ")+" from keygrant?", []string{"What is removed cannot be brought back."}
-			e.AddFindings(stillNamed(places))
-			e.records, e.revokes.Secrets = []audit.Record{{Event: audit.Remove, Secrets: labels}}, ids
-			return e, nil
-		},
-		apply: func(d *secrets.Draft) error {
-			for _, id := range ids {
-				d.Remove(id)
-			}
-			return nil
-		},
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, id := range ids {
-		a.store.ForgetUse(id)
-	}
-	return labels, places, nil
 }

@@ -11,8 +11,6 @@ import (
 	"unicode/utf8"
 
 	"keygrant/broker/internal/plan"
-	"keygrant/internal/approval"
-	"keygrant/internal/audit"
 	"keygrant/internal/deliver/httpproxy"
 	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/project"
@@ -22,7 +20,7 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A Secret is a value to store.
+// A Secret is a value to store. As a Change, it may replace one.
 type Secret struct {
 	Name string
 	// Project and EnvFile, from its root, say whose it is. It is shared if Project is nil.
@@ -41,7 +39,13 @@ type Secret struct {
 	From string
 	// Keep leaves the value as it is, and changes only the rest.
 	Keep bool
+	// Server is set for an MCP server's token in a Batch. It replaces no secret: Server goes in front of a name that is taken.
+	Server string
 
+	// unchanged is set if a batch finds nothing to write for it.
+	unchanged bool
+	// origin says in the audit log where a new value came from.
+	origin string
 	// restored has the description, time and restrictions of one that comes from a backup or another name.
 	restored *secrets.Entry
 	// restoredProject is its project as a whole backup has it.
@@ -144,7 +148,7 @@ func (a *Admin) Preview(s Secret) (Listing, error) {
 		return Listing{}, err
 	}
 	entry, err := s.entry(c)
-	listed := listingOf(plan.Place{Catalog: c, Project: *cmp.Or(s.Project, &project.Project{})}, entry)
+	listed := listingOf(s.place(c), entry)
 	listed.IsNew, listed.loosens = entry.Version() == "", s.loosenings(c, entry)
 	return listed, err
 }
@@ -182,6 +186,9 @@ func (s Secret) put(d *secrets.Draft) error {
 	if s.Description != nil && s.From == "" && len(s.Value) >= 8 && strings.Contains(*s.Description, string(s.Value)) {
 		return errors.New("the description holds the value, and agents can read descriptions: leave it out")
 	}
+	if s.renames != "" {
+		d.Remove(s.renames)
+	}
 	if s.Keep {
 		return d.Keep(entry, s.Value)
 	}
@@ -209,54 +216,35 @@ func (s Secret) claim(d *secrets.Draft) error {
 	return nil
 }
 
-// Set stores a secret, and reports whether it was there before. If it was, that takes an approval.
-func (a *Admin) Set(ctx context.Context, s Secret) (existed bool, err error) {
+// valueFrom returns the stored secret whose value s takes, if it brings none.
+func (s Secret) valueFrom(c *secrets.Catalog) (secrets.Entry, bool) {
+	if s.Keep {
+		return c.Entry(s.id())
+	}
+	return c.Entry(s.renames)
+}
+
+func (s Secret) prepare(context.Context, *Admin, *Result) (change, error) {
 	if s.From != "" {
 		s.Value = []byte(s.From)
 	}
-	listed, err := a.Preview(s)
-	if err == nil && !s.Keep {
-		err = checkValue(listed.Restrictions, s.Value)
-	}
-	if err == nil {
-		err = a.SetUp(ctx)
-	}
-	if err != nil {
-		return false, err
-	}
-	err = a.change(ctx, change{
-		title: "keygrant set " + s.Name,
-		describe: func(c *secrets.Catalog) (effect, error) {
-			_, existed = c.Entry(s.id())
-			return s.effect(c)
-		},
-	})
-	return existed, err
+	return change{title: "keygrant set " + s.Name, plan: s.plan}, nil
 }
 
-func (s Secret) effect(c *secrets.Catalog) (e effect, err error) {
+func (s Secret) plan(c *secrets.Catalog) (e edit, err error) {
 	entry, err := s.entry(c)
-	if err != nil {
-		return e, err
+	if _, opens := s.valueFrom(c); err == nil && !opens {
+		err = checkValue(entry.Restrictions, s.Value)
 	}
-	old, existed := c.Entry(s.id())
-	limits, did := Listing{Restrictions: entry.Restrictions}.Limits(), ""
-	switch {
-	case !existed:
-		e.Question, e.harmless = "Store the new secret "+labelOf(entry)+"?", true
+	switch old, isStored := c.Entry(s.id()); {
+	case !isStored:
+		e.Question = "Store the new secret " + labelOf(entry) + "?"
 	case s.Keep:
-		e.Question, did = "Change how "+labelOf(old)+" may be used?", "changed; "
-		e.opens = []secrets.Entry{old}
+		e.Question = "Change how " + labelOf(old) + " may be used?"
 	default:
-		e.Question, e.Warnings, did = "Replace the secret "+labelOf(old)+"?", []string{"Its present value will be lost."}, "replaced; "
+		e.Question = "Replace the secret " + labelOf(old) + "?"
 	}
 	e.puts = []Secret{s}
-	if limits != "" {
-		e.Facts = []approval.Fact{{Label: "It will be", Text: limits}}
-	}
-	if existed {
-		e.revokes.Secrets = []string{s.id()}
-	}
-	e.records = []audit.Record{{Event: audit.Set, Secrets: []string{entry.Label()}, Detail: strings.TrimSuffix(did+limits, "; ")}}
-	return e, nil
+	e.AddFact("It will be", Listing{Restrictions: entry.Restrictions}.Limits())
+	return e, err
 }

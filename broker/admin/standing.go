@@ -22,51 +22,52 @@ const longestGrant = 30 * 24 * time.Hour
 // A StandingGrant lets matching calls to a wrapped server go without a prompt.
 type StandingGrant = grant.Standing
 
-// Grant makes a standing grant, after an approval, and returns its ID.
-func (a *Admin) Grant(ctx context.Context, g StandingGrant, life time.Duration, dir string) (string, error) {
+// Grant is the Change that makes a standing grant, within the policy of Dir.
+type Grant struct {
+	StandingGrant
+	Life time.Duration
+	Dir  string
+}
+
+func (g Grant) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
 	g.ID, g.Tool = "grant-"+strings.ToLower(rand.Text()[:6]), strings.TrimPrefix(g.Tool, g.Server+".")
 	if err := CheckServerName(g.Server); err != nil {
-		return "", err
+		return ch, err
 	}
-	if life > longestGrant {
-		return "", errors.New("a standing grant lasts at most 30 days")
+	if g.Life > longestGrant {
+		return ch, errors.New("a standing grant lasts at most 30 days")
 	}
 	if g.Tool == "" || len(g.String()) > approval.MaxSubject {
-		return "", errors.New("a grant needs a tool pattern, and must fit in 2000 characters")
+		return ch, errors.New("a grant needs a tool pattern, and must fit in 2000 characters")
 	}
-	if err := a.SetUp(ctx); err != nil {
-		return "", err
-	}
-	configs, err := a.Policy(ctx, dir)
+	configs, err := a.Policy(ctx, g.Dir)
 	if err != nil {
-		return "", err
+		return ch, err
 	}
 	if g.TierCap.Above(configs.Ceiling()) {
-		return "", fmt.Errorf("adminEnvelope.grantCeiling allows no grant above %s", configs.Ceiling())
+		return ch, fmt.Errorf("adminEnvelope.grantCeiling allows no grant above %s", configs.Ceiling())
 	}
-	return g.ID, a.change(ctx, change{
-		title: "keygrant grant",
-		describe: func(*secrets.Catalog) (e effect, err error) {
-			e.Question, e.Subject = "Let these calls run without asking?", g.String()
-			e.Facts = []approval.Fact{{Label: "Allow covers", Text: "every such call, in any directory, for " + strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(life.String())}}
-			if g.TierCap == config.Critical {
-				e.Warnings = []string{"It covers critical tools, which otherwise ask every time."}
-			}
-			e.records = []audit.Record{{Event: audit.Trust, Detail: "made " + g.ID + ": " + g.String()}}
-			return e, nil
-		},
-		apply: func(d *secrets.Draft) error {
-			live := a.grants.Standing(ctx, d.Before())
-			for _, name := range d.Before().RecordNames(grant.StandingPrefix) {
-				if !slices.ContainsFunc(live, func(other StandingGrant) bool { return grant.StandingPrefix+other.ID == name }) {
-					d.RemoveRecord(name)
-				}
-			}
-			g.Created = time.Now().UTC().Truncate(time.Second)
-			g.Expires = g.Created.Add(life)
-			return d.PutRecord(grant.StandingPrefix+g.ID, g, []byte(g.ID))
-		},
-	})
+	result.Grant = g.ID
+	return change{title: "keygrant grant", plan: func(c *secrets.Catalog) (edit, error) { return g.plan(c, a.grants.Standing(ctx, c)), nil }}, nil
+}
+
+// plan also drops the records of grants that are no longer live.
+func (g Grant) plan(c *secrets.Catalog, live []StandingGrant) (e edit) {
+	e.Question, e.Subject = "Let these calls run without asking?", g.String()
+	e.AddFact("Allow covers", "every such call, in any directory, for "+strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(g.Life.String()))
+	if g.TierCap == config.Critical {
+		e.Warnings = []string{"It covers critical tools, which otherwise ask every time."}
+	}
+	e.log = []audit.Record{{Event: audit.Trust, Detail: "made " + g.ID + ": " + g.String()}}
+	g.Created = time.Now().UTC().Truncate(time.Second)
+	g.Expires = g.Created.Add(g.Life)
+	e.records = map[string]*record{grant.StandingPrefix + g.ID: {g.StandingGrant, []byte(g.ID)}}
+	for _, name := range c.RecordNames(grant.StandingPrefix) {
+		if !slices.ContainsFunc(live, func(other StandingGrant) bool { return grant.StandingPrefix+other.ID == name }) {
+			e.records[name] = nil
+		}
+	}
+	return e
 }
 
 // CheckServerName returns the reason that a wrapped server cannot have this name, if there is one.

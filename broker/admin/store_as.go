@@ -57,11 +57,11 @@ func (a *Admin) RunAndStore(
 		return exit, stored, nil
 	}
 	// The command may not be able to make its key twice, so an agent that leaves now must not lose it.
-	err = a.change(context.WithoutCancel(ctx), change{
+	s.origin = "the output of a command"
+	done, err := a.Apply(context.WithoutCancel(ctx), change{
 		title: "store_as " + s.Name, caller: r.Caller,
-		describe: func(c *secrets.Catalog) (e effect, err error) {
-			e, err = s.addition(c, "the output of a command")
-			e.Question, e.harmless = "Store the command's output as "+labelOf(listed.entry)+"?", true
+		plan: func(c *secrets.Catalog) (edit, error) {
+			e, err := s.addition(c, "Store the command's output as "+labelOf(listed.entry)+"?")
 			e.accepted = listed.loosens
 			return e, err
 		},
@@ -70,7 +70,7 @@ func (a *Admin) RunAndStore(
 		//nolint:errorlint // a denial here does not mean that nothing ran
 		return exit, stored, fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err)
 	}
-	return exit, a.Stored(s), nil
+	return exit, done.Secrets[0], nil
 }
 
 var token = keyshape.Pattern(`[\w+/=.-]{24,}`)

@@ -24,73 +24,54 @@ import (
 // ErrNothingToTrust means that the configs are as a person last trusted them.
 var ErrNothingToTrust = errors.New("there is nothing new to trust")
 
-// A trustPlan is the records that one approval would write. A nil record is removed.
+// A trustPlan is the records that one approval would write, and what they loosen.
 type trustPlan struct {
-	effect
-	writes  map[string]any
+	edit
 	loosens []string
 }
 
-// Trust shows what the personal config and the one in dir would loosen, and
-// records them once a person approves. For each of servers it also accepts the
-// tools that say they are read-only, as they are now defined.
-func (a *Admin) Trust(ctx context.Context, dir string, servers []string) error {
-	dir, err := disk.RealDir(dir)
+// Trust is the Change that shows what the personal config and the one in Dir would loosen, and records them.
+// For each of Servers it also accepts the tools that say they are read-only, as they are now defined.
+type Trust struct {
+	Dir     string
+	Servers []string
+}
+
+func (t Trust) prepare(ctx context.Context, a *Admin, _ *Result) (ch change, err error) {
+	dir, err := disk.RealDir(t.Dir)
 	if err != nil {
-		return err
+		return ch, err
 	}
 	// What is read here is what is shown and stored, whatever happens to the files meanwhile.
 	configs, err := a.rules.Files(dir)
 	if err != nil {
-		return err
+		return ch, err
 	}
 	readOnly := map[string]map[string]string{}
-	for _, server := range servers {
+	for _, server := range t.Servers {
 		if readOnly[server], err = a.readOnlyTools(server); err != nil {
-			return err
+			return ch, err
 		}
 	}
-	if c, err := a.store.Catalog(); err != nil {
-		return err
-	} else if !c.Exists() && configs.Empty() && len(servers) == 0 {
-		return ErrNothingToTrust
+	ch.title = "keygrant trust"
+	ch.plan = func(c *secrets.Catalog) (edit, error) {
+		plan := &trustPlan{edit: edit{records: map[string]*record{}}}
+		edited := errors.Is(a.store.Verify(ctx, c), secrets.ErrTampered)
+		if edited {
+			c = &secrets.Catalog{}
+		}
+		configs.Personal.Trusted = plan.addConfig(c, rules.PersonalRecord, configs.Personal.Current)
+		configs.Project.Trusted = plan.addConfig(c, rules.ProjectPrefix+dir, configs.Project.Current)
+		plan.loosens = configs.Loosens()
+		for _, server := range t.Servers {
+			plan.addAnnotations(c, server, readOnly[server])
+		}
+		if len(plan.records) == 0 && !edited {
+			return edit{}, ErrNothingToTrust
+		}
+		return plan.finish(), nil
 	}
-	if err := a.SetUp(ctx); err != nil {
-		return err
-	}
-	var plan *trustPlan
-	return a.change(ctx, change{
-		title: "keygrant trust",
-		describe: func(c *secrets.Catalog) (effect, error) {
-			plan = &trustPlan{writes: map[string]any{}}
-			edited := errors.Is(a.store.Verify(ctx, c), secrets.ErrTampered)
-			if edited {
-				c = &secrets.Catalog{}
-			}
-			configs.Personal.Trusted = plan.addConfig(c, rules.PersonalRecord, configs.Personal.Current)
-			configs.Project.Trusted = plan.addConfig(c, rules.ProjectPrefix+dir, configs.Project.Current)
-			plan.loosens = configs.Loosens()
-			for _, server := range servers {
-				plan.addAnnotations(c, server, readOnly[server])
-			}
-			if len(plan.writes) == 0 && !edited {
-				return effect{}, ErrNothingToTrust
-			}
-			return plan.finish(), nil
-		},
-		apply: func(d *secrets.Draft) error {
-			for name, record := range plan.writes {
-				d.RemoveRecord(name)
-				if record == nil {
-					continue
-				}
-				if err := d.PutRecord(name, record, nil); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
-	})
+	return ch, nil
 }
 
 func (a *Admin) readOnlyTools(server string) (map[string]string, error) {
@@ -115,12 +96,12 @@ func (p *trustPlan) addConfig(c *secrets.Catalog, name string, current *config.C
 		return layer.Trusted
 	}
 	if current == nil {
-		p.writes[name] = nil
+		p.records[name] = nil
 		p.Facts = append(p.Facts, approval.Fact{Label: "Deleted", Text: layer.Trusted.File})
-		p.records = append(p.records, audit.Record{Event: audit.Trust, Detail: "forgot " + layer.Trusted.File})
+		p.log = append(p.log, audit.Record{Event: audit.Trust, Detail: "forgot " + layer.Trusted.File})
 		return layer.Trusted
 	}
-	p.writes[name] = current
+	p.records[name] = &record{data: current}
 	whole := *current
 	whole.PDP.Text = ""
 	text, _ := json.MarshalIndent(whole, "", "  ") // it is plain data
@@ -132,7 +113,7 @@ func (p *trustPlan) addConfig(c *secrets.Catalog, name string, current *config.C
 	if current.PDP.Text != "" {
 		p.Documents = append(p.Documents, approval.Document{Title: "its Cedar policies", Text: current.PDP.Text})
 	}
-	p.records = append(p.records, audit.Record{Event: audit.Trust, Detail: fmt.Sprintf("trusted %s (%.8x)", current.File, sha256.Sum256(append(text, current.PDP.Text...)))})
+	p.log = append(p.log, audit.Record{Event: audit.Trust, Detail: fmt.Sprintf("trusted %s (%.8x)", current.File, sha256.Sum256(append(text, current.PDP.Text...)))})
 	return layer.Trusted
 }
 
@@ -147,11 +128,11 @@ func (p *trustPlan) addAnnotations(c *secrets.Catalog, server string, hashes map
 			p.loosens = append(p.loosens, server+"."+name+": routine, as it says it is read-only")
 		}
 	}
-	p.writes[rules.AcceptedPrefix+server] = hashes
-	p.records = append(p.records, audit.Record{Event: audit.Trust, Detail: fmt.Sprintf("accepted %s of %s as read-only", approval.Count(len(hashes), "tool"), server)})
+	p.records[rules.AcceptedPrefix+server] = &record{data: hashes}
+	p.log = append(p.log, audit.Record{Event: audit.Trust, Detail: fmt.Sprintf("accepted %s of %s as read-only", approval.Count(len(hashes), "tool"), server)})
 }
 
-func (p *trustPlan) finish() effect {
+func (p *trustPlan) finish() edit {
 	const onScreen = 18
 	p.Question, p.Subject = "Trust this policy? It may loosen these:", strings.Join(p.loosens, "\n")
 	switch {
@@ -162,8 +143,8 @@ func (p *trustPlan) finish() effect {
 		p.Question, p.Subject = "Trust this policy?", ""
 		p.Warnings = []string{"It may loosen " + approval.Count(len(p.loosens), "setting") + ": read them before you allow."}
 	}
-	if len(p.records) == 0 {
-		p.records = []audit.Record{{Event: audit.Trust, Detail: "accepted an edited store"}}
+	if len(p.log) == 0 {
+		p.log = []audit.Record{{Event: audit.Trust, Detail: "accepted an edited store"}}
 	}
-	return p.effect
+	return p.edit
 }

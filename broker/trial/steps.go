@@ -16,7 +16,7 @@ import (
 )
 
 func (t *trial) store(ctx context.Context) (string, error) {
-	if _, err := t.admin.Set(ctx, admin.Secret{Name: secretName, Value: []byte(t.value)}); err != nil {
+	if _, err := t.admin.Apply(ctx, admin.Secret{Name: secretName, Value: []byte(t.value)}); err != nil {
 		return "", err
 	}
 	place, err := t.admin.CheckStore(ctx)

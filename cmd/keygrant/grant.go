@@ -40,6 +40,6 @@ func (c grantCmd) Run(ctx context.Context, a *app) error {
 		}
 		g.Resources[name] = pattern
 	}
-	id, err := a.admin.Grant(ctx, g, life, ".")
-	return noteSuccess(err, "made %s; `keygrant revoke %[1]s` ends it", id)
+	done, err := a.admin.Apply(ctx, admin.Grant{StandingGrant: g, Life: life, Dir: "."})
+	return noteSuccess(err, "made %s; `keygrant revoke %[1]s` ends it", done.Grant)
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+
+	"keygrant/broker/admin"
 )
 
 type passphraseCmd struct {
@@ -17,11 +19,11 @@ func (passphraseCmd) Help() string {
 type passphraseSetCmd struct{}
 
 func (passphraseSetCmd) Run(ctx context.Context, a *app) error {
-	return noteSuccess(a.admin.SetPassphrase(ctx), "the passphrase is set")
+	return noteSuccess(a.apply(ctx, admin.SetPassphrase{}), "the passphrase is set")
 }
 
 type passphraseRemoveCmd struct{}
 
 func (passphraseRemoveCmd) Run(ctx context.Context, a *app) error {
-	return noteSuccess(a.admin.RemovePassphrase(ctx), "the passphrase is removed")
+	return noteSuccess(a.apply(ctx, admin.RemovePassphrase{}), "the passphrase is removed")
 }

@@ -67,11 +67,11 @@ func (c phonePairCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	pairing := admin.Pairing{Summary: candidate.Summary, Fingerprint: candidate.Fingerprint, Private: candidate.Pairing}
+	pairing := admin.PairPhone{Summary: candidate.Summary, Fingerprint: candidate.Fingerprint, Private: candidate.Pairing}
 	if c.Telegram {
 		pairing.Warning = phone.TelegramSees
 	}
-	err = a.admin.PairPhone(ctx, pairing)
+	err = a.apply(ctx, pairing)
 	candidate.Finish(err == nil)
 	if err != nil {
 		return err
@@ -131,5 +131,5 @@ func (phoneTestCmd) Run(ctx context.Context, a *app) error {
 type phoneUnpairCmd struct{}
 
 func (phoneUnpairCmd) Run(ctx context.Context, a *app) error {
-	return noteSuccess(a.admin.UnpairPhone(ctx), "the phone is unpaired")
+	return noteSuccess(a.apply(ctx, admin.UnpairPhone{}), "the phone is unpaired")
 }

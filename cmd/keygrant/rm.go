@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/broker/admin"
 	"keygrant/internal/approval"
 	"keygrant/internal/sys/control"
 )
@@ -14,15 +15,15 @@ type rmCmd struct {
 }
 
 func (c rmCmd) Run(ctx context.Context, a *app) error {
-	labels, places, err := a.admin.Remove(ctx, ".", c.Names, a.agentConfigs())
+	done, err := a.admin.Apply(ctx, admin.Remove{Addresses: c.Names, Configs: a.agentConfigs()})
 	if err != nil {
 		return err
 	}
-	note("removed %s", approval.Line(strings.Join(labels, ", ")))
-	for _, place := range places {
+	note("removed %s", approval.Line(strings.Join(done.Removed, ", ")))
+	for _, place := range done.Referrers {
 		note("warning: %s still has a reference, which stops commands until you delete it", approval.Line(place))
 	}
-	noteHolding(a.admin.Holding(ctx, labels), func(s control.Held) bool { return slices.Contains(labels, s.Label) })
+	noteHolding(done.Holding, func(s control.Held) bool { return slices.Contains(done.Removed, s.Label) })
 	return nil
 }
 

@@ -89,26 +89,30 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 }
 
 func (a *app) store(ctx context.Context, secret admin.Secret) error {
-	existed, err := a.admin.Set(ctx, secret)
+	done, err := a.admin.Apply(ctx, secret)
 	if err != nil {
 		return err
 	}
+	listed := done.Secrets[0]
 	did := "stored"
 	if secret.Keep {
 		did = "changed"
-	} else if existed {
+	} else if !listed.IsNew {
 		did = "replaced"
 	}
-	listed := a.admin.Stored(secret)
 	note("%s %s", did, approval.Line(listed.Summary()))
-	if existed {
-		noteHolding(a.admin.Holding(ctx, []string{listed.Label()}), func(s control.Held) bool { return s.Label == listed.Label() })
-	}
-	if !existed && secret.Hosts == nil && listed.Hosts != nil {
+	noteHolding(done.Holding, func(s control.Held) bool { return s.Label == listed.Label() })
+	if listed.IsNew && secret.Hosts == nil && listed.Hosts != nil {
 		note("commands get a placeholder for it; to let them hold the value, run: %s", approval.Line(unbindCommand(listed.Address)))
 	}
 	if !secret.Unbind {
 		suggestBinding(listed, string(secret.Value))
 	}
 	return nil
+}
+
+// apply makes a change whose result has nothing to print.
+func (a *app) apply(ctx context.Context, change admin.Change) error {
+	_, err := a.admin.Apply(ctx, change)
+	return err
 }

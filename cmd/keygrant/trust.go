@@ -16,7 +16,7 @@ func (trustCmd) Help() string {
 }
 
 func (c trustCmd) Run(ctx context.Context, a *app) error {
-	err := a.admin.Trust(ctx, ".", c.Server)
+	err := a.apply(ctx, admin.Trust{Dir: ".", Servers: c.Server})
 	if errors.Is(err, admin.ErrNothingToTrust) {
 		note("%v", err)
 		return nil

@@ -1,0 +1,100 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+
+	"keygrant/broker/internal/keeper"
+	"keygrant/internal/approval"
+	"keygrant/secrets"
+	"keygrant/secrets/varname"
+)
+
+// A Batch stores many secrets at once, and reads each back. One that is stored with that very value is left as it is.
+type Batch struct {
+	// Title is the command that was run, and Source where the secrets come from.
+	Title, Source string
+	Secrets       []Secret
+	// Marks are the IDs of stored secrets that the source gives to production.
+	Marks []string
+
+	// isBackup is set if the secrets are being restored.
+	isBackup bool
+	// attach, if set, words the attaching of a backup to a project, which always takes an approval.
+	attach func(*approval.Request)
+}
+
+func (b Batch) prepare(ctx context.Context, a *Admin, _ *Result) (change, error) {
+	for _, s := range b.Secrets {
+		if err := varname.Check(s.Name); err != nil {
+			return change{}, fmt.Errorf("%s: %w", s.Name, err)
+		}
+	}
+	markTwins(b.Secrets)
+	return change{title: b.Title, plan: func(c *secrets.Catalog) (edit, error) { return b.plan(ctx, a, c) }}, nil
+}
+
+func (b Batch) plan(ctx context.Context, a *Admin, c *secrets.Catalog) (e edit, err error) {
+	e.source, e.marks, e.puts = b.Source, slices.Clone(b.Marks), slices.Clone(b.Secrets)
+	a.nameTokens(ctx, c, e.puts)
+	same, _ := a.keeper.Holds(ctx, valuesOf(e.puts)) // one that cannot be read is what a backup is for
+	for i, s := range e.puts {
+		entry, err := s.entry(c)
+		if err == nil && !s.unchanged {
+			err = checkValue(entry.Restrictions, s.Value)
+		}
+		if err != nil {
+			return e, fmt.Errorf("%s: %w", s.Name, err)
+		}
+		// Adding the mark replaces nothing.
+		if current, _ := c.Entry(s.id()); same[s.id()] && current.WithMark(entry.Production, false).Equal(entry.Restrictions) {
+			e.puts[i].unchanged = true
+			if entry.Production && !current.Production && !current.Cleared {
+				e.marks = append(e.marks, s.id())
+			}
+		}
+	}
+	count := len(e.written())
+	switch {
+	case count == 0 && len(e.marks) > 0:
+		e.Question = "Mark " + approval.Count(len(e.marks), "secret") + " of " + b.Source + " as production?"
+	case b.isBackup:
+		e.Question = "Restore " + approval.Count(count, "secret") + " from " + b.Source + "?"
+	default:
+		e.Question = "Store " + approval.Count(count, "secret") + " from " + b.Source + "?"
+	}
+	if b.attach != nil {
+		b.attach(&e.Request)
+		e.other = func(*secrets.Draft) error { return nil }
+	}
+	return e, nil
+}
+
+func valuesOf(list []Secret) keeper.Values {
+	values := keeper.Values{}
+	for _, s := range list {
+		values[s.id()] = s.Value
+	}
+	return values
+}
+
+// markTwins notes a project's secrets that have one name and one value, so that a command need not choose between them.
+func markTwins(list []Secret) {
+	byName := map[string][]*Secret{}
+	for i := range list {
+		s := &list[i]
+		at := slices.IndexFunc(byName[s.Name], func(other *Secret) bool { return other.Project == s.Project && bytes.Equal(other.Value, s.Value) })
+		if at < 0 {
+			byName[s.Name] = append(byName[s.Name], s)
+			continue
+		}
+		first := byName[s.Name][at]
+		if first.twins == "" {
+			first.twins = rand.Text()[:10]
+		}
+		s.twins = first.twins
+	}
+}

@@ -1,0 +1,167 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/peer"
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/approval"
+	"keygrant/internal/audit"
+	"keygrant/secrets"
+)
+
+// An effect is an edit with all that follows from comparing the store before and after it.
+type effect struct {
+	edit
+	// asks is set if it replaces, removes, opens or loosens anything.
+	asks bool
+	// distrust is set if the store was edited, and its trust records are to be dropped.
+	distrust bool
+	// opens are the stored values that it stores again.
+	opens []secrets.Entry
+	// revokes has the IDs, and changed the labels, of the stored secrets that it changes or removes.
+	revokes, changed []string
+	// peers are the processes that a replaced key vouched for.
+	peers []peer.Peer
+}
+
+// covers reports whether an approval of e is one of now. A value may have been typed in between.
+func (e effect) covers(now effect) bool {
+	if !now.asks {
+		return true
+	}
+	isSame := e.distrust == now.distrust && slices.Equal(e.revokes, now.revokes) && reflect.DeepEqual(e.opens, now.opens)
+	return e.asks && isSame && reflect.DeepEqual(e.Request, now.Request)
+}
+
+func (e edit) written() []Secret {
+	return slices.DeleteFunc(slices.Clone(e.puts), func(s Secret) bool { return s.unchanged })
+}
+
+// effectOf plans a change to c, and decides whether to ask, what to warn of, what to revoke and what to log.
+func (a *Admin) effectOf(ctx context.Context, c *secrets.Catalog, ch change) (e effect, err error) {
+	if e.edit, err = ch.plan(c); err != nil {
+		return e, err
+	}
+	e.asks = ch.input != nil || e.passphrase != nil || e.other != nil
+	for name, r := range e.records {
+		// A trusted config may tighten as well as loosen, so only a phone can go unasked.
+		e.asks = e.asks || r != nil || name != keeper.PhoneRecord
+	}
+	if err := a.judgePuts(c, &e); err != nil {
+		return e, err
+	}
+	e.judgeRemovals(c)
+	e.asks = e.asks || e.revokes != nil || e.opens != nil
+	// The change would put keygrant's signature on whatever was edited.
+	if err = a.store.Verify(ctx, c); errors.Is(err, secrets.ErrTampered) {
+		e.asks, e.distrust = true, true
+		e.Warnings = append(e.Warnings,
+			approval.Sentence(err)+" Allow keeps its secrets, and forgets any paired phone, trusted policy and standing grant.")
+		return e, nil
+	}
+	return e, err
+}
+
+func (e *effect) revoke(old secrets.Entry) {
+	e.revokes, e.changed = append(e.revokes, old.ID()), append(e.changed, old.Label())
+}
+
+func (e *effect) judgeRemovals(c *secrets.Catalog) {
+	var labels []string
+	for _, id := range e.removes {
+		old, _ := c.Entry(id)
+		e.revoke(old)
+		labels = append(labels, old.Label())
+	}
+	if labels != nil {
+		e.Warnings = slices.Insert(e.Warnings, 0, "What is removed cannot be brought back.")
+		e.log = append(e.log, audit.Record{Event: audit.Remove, Secrets: labels})
+	}
+}
+
+func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
+	puts := e.written()
+	if len(puts) > 0 {
+		a.survey(plan.At(c, "."), e.puts)
+		puts = e.written()
+	}
+	var warnings, labels []string
+	var findings []approval.Finding
+	var replaced []secrets.Entry
+	for _, s := range puts {
+		entry, err := s.entry(c)
+		if err != nil {
+			return err
+		}
+		for _, how := range s.loosenings(c, entry) {
+			warnings, findings = append(warnings, how), append(findings, approval.Warning(approval.Unguards, "%s: %s", entry.Name, how))
+		}
+		if from, opens := s.valueFrom(c); opens {
+			e.opens = append(e.opens, from)
+		}
+		old, isStored := c.Entry(s.id())
+		did := s.origin
+		switch {
+		case s.renames != "":
+			old, _ = c.Entry(s.renames)
+			did, isStored = "renamed from "+old.Label(), true
+		case s.Keep:
+			did = "changed"
+		case isStored:
+			did, replaced = "replaced", append(replaced, old)
+		}
+		if isStored {
+			e.revoke(old)
+		}
+		labels = append(labels, entry.Label())
+		if e.source == "" {
+			detail := strings.Trim(did+"; "+Listing{Restrictions: entry.Restrictions}.Limits(), "; ")
+			e.log = append(e.log, audit.Record{Event: audit.Set, Secrets: []string{entry.Label()}, Detail: detail})
+		}
+	}
+	e.asks = e.asks || !slices.Equal(warnings, e.accepted)
+	if e.source == "" {
+		a.warnOfReplacing(c, e, replaced)
+		e.Warnings = append(e.Warnings, warnings...)
+		return nil
+	}
+	e.AddFindings(findings)
+	a.warnOfReplacing(c, e, replaced) // it comes last, as it introduces the list below it
+	detail := fmt.Sprintf("from %s; %d replaced", e.source, len(replaced))
+	e.log = append(e.log, audit.Record{Event: audit.Set, Secrets: labels[:min(len(labels), plan.MaxSecrets)], Detail: detail})
+	return nil
+}
+
+func (a *Admin) warnOfReplacing(c *secrets.Catalog, e *effect, replaced []secrets.Entry) {
+	switch {
+	case replaced == nil:
+		return
+	case e.source == "":
+		e.Warnings = append(e.Warnings, "Its present value will be lost.")
+		return
+	case a.keeper.HasKey(c):
+		e.Warnings = append(e.Warnings, "These are replaced, and their present values will be lost:")
+	default:
+		e.Warnings = append(e.Warnings, "These are stored already. If one differs, you are asked again:")
+	}
+	var list []string
+	for _, old := range replaced {
+		list = append(list, labelOf(old))
+	}
+	e.SetSubjectList("secrets", list)
+}
+
+// labelOf names a secret in a prompt that changes or exports it.
+func labelOf(e secrets.Entry) string {
+	if e.IsProduction() {
+		return e.Label() + " [PRODUCTION]"
+	}
+	return e.Label()
+}

@@ -1,0 +1,51 @@
+package admin
+
+import (
+	"context"
+	"strings"
+
+	"keygrant/broker/internal/plan"
+	"keygrant/secrets"
+)
+
+// Remove is the Change that removes the secrets with these addresses, as seen from Dir.
+type Remove struct {
+	Dir       string
+	Addresses []string
+	// Configs are searched for references, besides env files.
+	Configs []string
+}
+
+func (r Remove) prepare(_ context.Context, a *Admin, result *Result) (ch change, err error) {
+	place, err := a.at(r.Dir)
+	if err != nil {
+		return ch, err
+	}
+	var entries []secrets.Entry
+	var shown []string
+	for _, address := range r.Addresses {
+		entry, err := place.FindOwn(address)
+		if err != nil {
+			return ch, err
+		}
+		entries, shown = append(entries, entry), append(shown, labelOf(entry))
+		result.Removed = append(result.Removed, entry.Label())
+	}
+	uses := a.usesOf(place, entries)
+	for _, entry := range entries {
+		result.Referrers = append(result.Referrers, placesOf(entry, uses[entry.ID()], r.Configs)...)
+	}
+	ch.title = "keygrant rm " + strings.Join(r.Addresses, " ")
+	ch.plan = func(c *secrets.Catalog) (e edit, err error) {
+		for i, entry := range entries {
+			if _, stored := c.Entry(entry.ID()); !stored {
+				return e, &plan.MissingError{Addresses: r.Addresses[i : i+1]}
+			}
+			e.removes = append(e.removes, entry.ID())
+		}
+		e.Question = "Remove " + strings.Join(shown, ", ") + " from keygrant?"
+		e.AddFindings(stillNamed(result.Referrers))
+		return e, nil
+	}
+	return ch, nil
+}
