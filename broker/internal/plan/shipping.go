@@ -27,7 +27,8 @@ func (p *Plan) checkShipping() error {
 		}
 	}
 	for _, call := range p.Basis.Calls {
-		if err := p.checkPassed("docker compose", composed(call)); err != nil {
+		passed, err := composed(call)
+		if err := cmp.Or(err, p.checkPassed("docker compose", passed)); err != nil {
 			return err
 		}
 	}

@@ -1,12 +1,13 @@
 package plan
 
 import (
+	"errors"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/project/compose"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/layers"
 	"keygrant/internal/redact/keyshape"
@@ -20,33 +21,43 @@ var (
 )
 
 // composed returns the variables that a call's Compose files take from its environment, if it makes containers or images.
-func composed(call shell.Call) (passed []string) {
+func composed(call shell.Call) (passed []string, err error) {
 	has := func(texts string) bool {
 		return slices.ContainsFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, texts) })
 	}
 	isCompose := shell.Among(call.Name(), "docker-compose podman-compose") || shell.Among(call.Name(), "docker podman") && has("compose")
 	if !isCompose || !has("up run create build watch") {
-		return nil
+		return nil, nil
 	}
 	var dirs []string
 	for dir, below := call.Dir, ""; dir != below; dir, below = filepath.Dir(dir), dir {
 		dirs = slices.Insert(dirs, 0, dir)
 	}
-	files := layers.ComposeFiles(call, dirs)
-	for i := 0; i < len(files) && i < 100; i++ {
-		text, _ := disk.ReadText(files[i], dotenv.MaxSize)
-		for _, match := range inherited().FindAllStringSubmatch(comment().ReplaceAllString(text, ""), -1) {
-			passed = append(passed, match[1]+match[2])
-		}
-		parsed, _ := compose.Parse(text) // an env file leads to no others
-		for _, name := range slices.Concat(parsed.Included, slices.Concat(slices.Collect(maps.Values(parsed.EnvFiles))...)) {
-			// Its path is from the first file's directory, unless this one is included.
-			for _, from := range []string{files[0], files[i]} {
-				if file := shell.Within(filepath.Dir(from), name); !slices.Contains(files, file) {
-					files = append(files, file)
-				}
-			}
+	files, err := layers.ComposeFiles(call, dirs)
+	var envFiles []string
+	for _, file := range files {
+		passed = append(passed, inheritedIn(file.Text)...)
+		for _, name := range slices.Concat(slices.Collect(maps.Values(file.EnvFiles))...) {
+			envFiles = append(envFiles, shell.Within(file.Dir, name))
 		}
 	}
-	return passed
+	total := 0
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(envFiles))) {
+		text, err := disk.ReadText(path, dotenv.MaxSize)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+		if total += len(text); total > dotenv.MaxTotal {
+			return nil, dotenv.ErrTotal
+		}
+		passed = append(passed, inheritedIn(text)...)
+	}
+	return passed, err
+}
+
+func inheritedIn(text string) (variables []string) {
+	for _, match := range inherited().FindAllStringSubmatch(comment().ReplaceAllString(text, ""), -1) {
+		variables = append(variables, match[1]+match[2])
+	}
+	return variables
 }

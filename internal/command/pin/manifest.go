@@ -2,6 +2,7 @@ package pin
 
 import (
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -9,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-
 	"keygrant/internal/command/shell"
+	"keygrant/internal/setup/confedit"
 	"keygrant/internal/sys/disk"
 )
 
@@ -40,15 +40,31 @@ func (f *follower) manifest(dir string) *manifest {
 		_ = json.Unmarshal(keys[key], into)
 	}
 	_ = json.Unmarshal(keys["workspaces"], &nested)
-	if text, err := disk.ReadText(filepath.Join(dir, "pnpm-workspace.yaml"), 16<<10); err == nil && yaml.Unmarshal([]byte(text), &nested) != nil {
-		nested.Packages = []string{"**"}
-	}
-	m.workspaces = append(m.workspaces, nested.Packages...)
+	m.workspaces = slices.Concat(m.workspaces, nested.Packages, f.pnpmPackages(dir))
 	m.bins = slices.Collect(maps.Keys(bins))
 	if keys["bin"] != nil && bins == nil {
 		m.bins = []string{filepath.Base(m.name)}
 	}
 	return m
+}
+
+// pnpmPackages returns the patterns in a pnpm-workspace.yaml. One that cannot be read may name any package.
+func (f *follower) pnpmPackages(dir string) (patterns []string) {
+	text, readErr := disk.ReadText(filepath.Join(dir, "pnpm-workspace.yaml"), confedit.MaxSize)
+	if errors.Is(readErr, fs.ErrNotExist) {
+		return nil
+	}
+	if readErr != nil || !f.reader.Spend(len(text)/2) {
+		return []string{"**"}
+	}
+	documents, err := confedit.DecodeYAML[struct{ Packages []string }](text)
+	if err != nil {
+		return []string{"**"}
+	}
+	for _, document := range documents {
+		patterns = append(patterns, document.Packages...)
+	}
+	return patterns
 }
 
 // nearestPackage looks upwards, as npm does. It returns "" if the directory is unknown.
@@ -74,7 +90,7 @@ func (f *follower) workspaces(dir string) (roots, packages []string) {
 
 // matching returns at least the packages that a pattern matches.
 func (f *follower) matching(root, pattern string) (packages []string) {
-	if strings.HasPrefix(pattern, "!") {
+	if strings.HasPrefix(pattern, "!") || !f.reader.Spend(20) {
 		return nil
 	}
 	parts := strings.Split(pattern, "/")

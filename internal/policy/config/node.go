@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml/ast"
 	"github.com/tailscale/hujson"
 
 	"keygrant/internal/setup/confedit"
@@ -55,7 +54,7 @@ func inFile(file string, err error) error {
 }
 
 func parseNodes(file, text string) (root node, err error) {
-	b := &builder{anchors: map[string]ast.Node{}}
+	b := &builder{}
 	switch filepath.Ext(file) {
 	case ".ts":
 		var exported string
@@ -87,10 +86,7 @@ func (n *node) locate(source string, from int) {
 	}
 }
 
-type builder struct {
-	nodes   int
-	anchors map[string]ast.Node
-}
+type builder struct{ nodes int }
 
 func (b *builder) admit(line, depth int) error {
 	b.nodes++

@@ -2,13 +2,25 @@
 package compose
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 
-	"github.com/goccy/go-yaml"
-
+	"keygrant/internal/command/shell"
 	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/setup/confedit"
+	"keygrant/internal/sys/disk"
+)
+
+// docs/file-limits.md states these. Each path is a file to read.
+const (
+	maxPaths = 2000
+	maxFiles = 100
+	maxTotal = 1 << 20
 )
 
 var (
@@ -24,30 +36,70 @@ func IsFile(path, text string) bool {
 
 // A File holds paths as they are written.
 type File struct {
+	Text string
+	// Dir is where its paths start from. Only [Load] sets it.
+	Dir string
 	// EnvFiles are each service's, the weakest first.
 	EnvFiles map[string][]string
 	// Included are the Compose files that it includes or extends.
 	Included []string
 }
 
-// Parse reads a Compose file.
+type document struct {
+	Include  any
+	Services map[string]struct {
+		EnvFile any `yaml:"env_file"`
+		Extends any
+	}
+}
+
+// Parse reads a Compose file. Past a limit, the error has [confedit.ErrLimit].
 func Parse(text string) (File, error) {
-	var document struct {
-		Include  any
-		Services map[string]struct {
-			EnvFile any `yaml:"env_file"`
-			Extends any
+	documents, err := confedit.DecodeYAML[document](text)
+	f, count := File{Text: text, EnvFiles: map[string][]string{}}, 0
+	for _, d := range documents {
+		f.Included = append(f.Included, paths(d.Include, "path")...)
+		for _, name := range slices.Sorted(maps.Keys(d.Services)) {
+			files := paths(d.Services[name].EnvFile, "path")
+			f.EnvFiles[name], count = append(f.EnvFiles[name], files...), count+max(len(files), 1)
+			if extends, ok := d.Services[name].Extends.(map[string]any); ok {
+				f.Included = append(f.Included, paths(extends, "file")...)
+			}
 		}
 	}
-	err := yaml.Unmarshal([]byte(text), &document)
-	f := File{EnvFiles: map[string][]string{}, Included: paths(document.Include, "path")}
-	for _, name := range slices.Sorted(maps.Keys(document.Services)) {
-		f.EnvFiles[name] = paths(document.Services[name].EnvFile, "path")
-		if extends, ok := document.Services[name].Extends.(map[string]any); ok {
-			f.Included = append(f.Included, paths(extends, "file")...)
-		}
+	if count+len(f.Included) > maxPaths {
+		return File{}, fmt.Errorf("this is %w of %d services and paths", confedit.ErrLimit, maxPaths)
 	}
 	return f, err
+}
+
+// Load reads the files of the project in dir, and then those that they include. It skips one that
+// does not exist, as a remote one does not. Any other that it cannot read is an error that names it.
+func Load(dir string, names []string) (files []File, err error) {
+	names = slices.Clone(names)
+	// An included file's paths are from its own directory.
+	from := map[string]string{}
+	for i, total := 0, 0; i < len(names); i++ {
+		text, err := disk.ReadText(names[i], confedit.MaxSize)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if total += len(text); len(names) > maxFiles || total > maxTotal {
+			return nil, fmt.Errorf("%s and what it includes are over the limit of %d files or %d MiB", names[0], maxFiles, maxTotal>>20)
+		}
+		f, err := Parse(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", names[i], err)
+		}
+		f.Dir = cmp.Or(from[names[i]], dir)
+		for _, name := range f.Included {
+			if path := shell.Within(f.Dir, name); !slices.Contains(names, path) {
+				names, from[path] = append(names, path), filepath.Dir(path)
+			}
+		}
+		files = append(files, f)
+	}
+	return files, nil
 }
 
 // paths reads a string, an object with one under key, or a list of those.

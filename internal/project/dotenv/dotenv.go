@@ -5,13 +5,20 @@
 package dotenv
 
 import (
+	"fmt"
 	"strings"
 
 	"keygrant/internal/redact/keyshape"
 )
 
-// MaxSize is the size of the largest file.
-const MaxSize = 1 << 20
+// MaxSize is the size of the largest file, and MaxTotal that of all the files of one command.
+const (
+	MaxSize  = 1 << 20
+	MaxTotal = 4 << 20
+)
+
+// ErrTotal is the error past MaxTotal.
+var ErrTotal = fmt.Errorf("the command's env files are over the limit of %d MiB in all", MaxTotal>>20)
 
 // An Entry is one assignment.
 type Entry struct {

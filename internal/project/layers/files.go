@@ -41,6 +41,8 @@ type files struct {
 	layers   map[string]*layer
 	// err is the first file that could not be read.
 	err error
+	// total counts the bytes that were read.
+	total int
 }
 
 func newFiles(q Query) *files {
@@ -100,6 +102,11 @@ func (f *files) in(dir string) []string {
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // home returns the nearest directory at or above dir that has env files, or "".
@@ -177,6 +184,13 @@ func (f *files) checkOwnFile(dir, env, variable string, a answer) error {
 	return nil
 }
 
+func (f *files) checkTotal() error {
+	if f.total > dotenv.MaxTotal {
+		return dotenv.ErrTotal
+	}
+	return nil
+}
+
 func (f *files) checkExist(names []string) error {
 	for i, layer := range f.named(f.query.Dir, names) {
 		if !layer.exists && len(layer.references) == 0 {
@@ -216,6 +230,9 @@ func (f *files) read(path string) *layer {
 	}
 	l := f.unlisted(path)
 	f.layers[path] = l
+	if f.checkTotal() != nil {
+		return l
+	}
 	text, err := disk.ReadText(path, dotenv.MaxSize)
 	for name, piped := range f.query.Piped {
 		if shell.Within(f.query.Dir, name) == path {
@@ -231,7 +248,9 @@ func (f *files) read(path string) *layer {
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		f.err = cmp.Or(f.err, err)
 	}
-	l.parse(text, !isAbsent)
+	if f.total += len(text); f.total <= dotenv.MaxTotal {
+		l.parse(text, !isAbsent)
+	}
 	return l
 }
 

@@ -1,18 +1,18 @@
 package layers
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
+	"keygrant/internal/setup/confedit"
 	"keygrant/internal/sys/disk"
 )
 
@@ -21,10 +21,14 @@ type manifest struct {
 	Dependencies, DevDependencies map[string]string
 }
 
-func readJSON(path string, into any) {
-	text, _ := disk.ReadText(path, 1<<20)
-	if data, err := hujson.Standardize([]byte(text)); err == nil {
-		_ = json.Unmarshal(data, into) // what does not fit stays empty
+// readJSON leaves empty what is absent, malformed or of another type, which its own program cannot use either.
+func (l *Layers) readJSON(path string, into any) {
+	text, err := disk.ReadText(path, 1<<20)
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		l.refuse(err)
+	}
+	if err := confedit.DecodeJSON(text, into); errors.Is(err, confedit.ErrLimit) {
+		l.refuse(fmt.Errorf("%s: %w", path, err))
 	}
 }
 
@@ -35,7 +39,7 @@ func (l *Layers) packages(call shell.Call) (programs []program) {
 	project.Walk(call.Dir, func(path string) {
 		if filepath.Base(path) == "package.json" && filepath.Dir(path) != root {
 			var m manifest
-			readJSON(path, &m)
+			l.readJSON(path, &m)
 			manifests[filepath.Dir(path)] = m
 		}
 	})
@@ -48,7 +52,7 @@ func (l *Layers) packages(call shell.Call) (programs []program) {
 		p := l.unknown(inPackage)
 		p.name += "'s task in " + filepath.Base(dir)
 		if call.Name() == "turbo" {
-			p.check = turboCheck(call, root, dir, manifests[dir].Name)
+			p.check = l.turboCheck(call, root, dir, manifests[dir].Name)
 		}
 		programs = append(programs, p)
 	}
@@ -84,11 +88,11 @@ type turboSettings struct {
 }
 
 // turboCheck returns the check for a package's own secrets. Turborepo passes on only the variables that it is told of.
-func turboCheck(call shell.Call, root, dir, name string) func(string, *layer) error {
+func (l *Layers) turboCheck(call shell.Call, root, dir, name string) func(string, *layer) error {
 	var shared, own turboSettings
 	for _, file := range []string{"turbo.json", "turbo.jsonc"} {
-		readJSON(filepath.Join(root, file), &shared)
-		readJSON(filepath.Join(dir, file), &own)
+		l.readJSON(filepath.Join(root, file), &shared)
+		l.readJSON(filepath.Join(dir, file), &own)
 	}
 	if modes, _ := values(call, "--env-mode"); slices.Contains(append(modes, shared.EnvMode, call.Env.Setting("TURBO_ENV_MODE").Text), "loose") {
 		return nil

@@ -11,8 +11,6 @@ import (
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
 	"keygrant/internal/project/compose"
-	"keygrant/internal/project/dotenv"
-	"keygrant/internal/sys/disk"
 )
 
 // toolFiles returns the .npmrc and AWS credentials files that the command's tools read.
@@ -61,32 +59,17 @@ func (l *Layers) containers(call shell.Call) []program {
 	if !isCompose {
 		return []program{l.container(call.Name(), call.Dir, named)}
 	}
-	files := ComposeFiles(call, l.files.downTo(call.Dir))
+	files, err := ComposeFiles(call, l.files.downTo(call.Dir))
+	l.refuse(err)
 	if files == nil {
 		return []program{l.unknown(call)}
 	}
-	dir, all, services := filepath.Dir(files[0]), "", map[string][]string{}
-	if dirs, _ := values(call, "--project-directory"); dirs != nil {
-		dir = shell.Within(call.Dir, dirs[0])
-	}
-	// An included file's paths are from its own directory.
-	from := map[string]string{}
-	for i := 0; i < len(files) && i < 100; i++ {
-		text, _ := disk.ReadText(files[i], dotenv.MaxSize)
-		own, err := compose.Parse(text)
-		if err != nil {
-			return []program{l.unknown(call)}
-		}
-		all += text
-		base := cmp.Or(from[files[i]], dir)
-		for service, names := range own.EnvFiles {
+	dir, all, services := files[0].Dir, "", map[string][]string{}
+	for _, file := range files {
+		all += file.Text
+		for service, names := range file.EnvFiles {
 			for _, name := range names {
-				services[service] = append(services[service], shell.Within(base, name))
-			}
-		}
-		for _, name := range own.Included {
-			if file := shell.Within(base, name); !slices.Contains(files, file) {
-				files, from[file] = append(files, file), filepath.Dir(file)
+				services[service] = append(services[service], shell.Within(file.Dir, name))
 			}
 		}
 	}
@@ -105,8 +88,21 @@ func (l *Layers) containers(call shell.Call) []program {
 	return programs
 }
 
-// ComposeFiles returns those that a call names, or else those of the last of dirs that has any.
-func ComposeFiles(call shell.Call, dirs []string) (files []string) {
+// ComposeFiles reads those of a call, with all that they include.
+func ComposeFiles(call shell.Call, dirs []string) ([]compose.File, error) {
+	paths := composePaths(call, dirs)
+	if paths == nil {
+		return nil, nil
+	}
+	dir := filepath.Dir(paths[0])
+	if named, _ := values(call, "--project-directory"); named != nil {
+		dir = shell.Within(call.Dir, named[0])
+	}
+	return compose.Load(dir, paths)
+}
+
+// composePaths returns the files that a call names, or else those of the last of dirs that has any.
+func composePaths(call shell.Call, dirs []string) (files []string) {
 	// After its command, -f means follow or force.
 	if end := slices.IndexFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, "logs rm run exec") }); end > 0 {
 		call.Args = call.Args[:end]
@@ -118,7 +114,7 @@ func ComposeFiles(call shell.Call, dirs []string) (files []string) {
 	for i := len(dirs) - 1; i >= 0 && files == nil; i-- {
 		for _, kind := range []string{"", ".override"} {
 			for _, name := range []string{"compose%s.yaml", "compose%s.yml", "docker-compose%s.yml", "docker-compose%s.yaml"} {
-				if file := filepath.Join(dirs[i], fmt.Sprintf(name, kind)); isFile(file) {
+				if file := filepath.Join(dirs[i], fmt.Sprintf(name, kind)); exists(file) {
 					files = append(files, file)
 					break
 				}

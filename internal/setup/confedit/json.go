@@ -1,5 +1,5 @@
-// Package confedit changes one setting in a person's config file, and leaves
-// every other byte, comments included, as it was.
+// Package confedit reads JSON, YAML and TOML within limits, as any such file may be hostile. It also
+// changes one setting in a person's config file, and leaves every other byte, comments included, as it was.
 package confedit
 
 import (
@@ -12,17 +12,15 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-const maxDepth = 200
-
-// tooDeep returns the line where JSON passes maxDepth, or 0. The parser recurses without a limit.
-func tooDeep(text string) (line int) {
+// checkJSON comes before the parser, which has no limits.
+func checkJSON(text string) error {
 	skipTo := func(at int, end string) int {
 		if n := strings.Index(text[at:], end); n >= 0 {
 			return at + n + len(end) - 1
 		}
 		return len(text)
 	}
-	for at, depth := 0, 0; at < len(text); at++ {
+	for at, depth, values := 0, 0, 0; at < len(text); at++ {
 		switch text[at] {
 		case '"':
 			for at++; at < len(text) && text[at] != '"'; at++ {
@@ -32,9 +30,9 @@ func tooDeep(text string) (line int) {
 			}
 		case '[', '{':
 			depth++
-			if depth > maxDepth {
-				return 1 + strings.Count(text[:at], "\n")
-			}
+			values++
+		case ',':
+			values++
 		case ']', '}':
 			depth--
 		case '/':
@@ -44,14 +42,20 @@ func tooDeep(text string) (line int) {
 				at = skipTo(at+2, "*/")
 			}
 		}
+		if depth > maxDepth {
+			return overLimit(1+strings.Count(text[:at], "\n"), maxDepth, "levels")
+		}
+		if values > maxJSONValues {
+			return overLimit(1+strings.Count(text[:at], "\n"), maxJSONValues, "values")
+		}
 	}
-	return 0
+	return nil
 }
 
 // ParseJSON reads JSON that may have comments and trailing commas.
 func ParseJSON(text string) (hujson.Value, error) {
-	if line := tooDeep(text); line > 0 {
-		return hujson.Value{}, fmt.Errorf("line %d: this is over the limit of %d levels", line, maxDepth)
+	if err := checkJSON(text); err != nil {
+		return hujson.Value{}, err
 	}
 	value, err := hujson.Parse([]byte(text + "\n")) // a last line that is a comment needs its end
 	if err != nil {

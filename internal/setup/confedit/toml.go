@@ -10,17 +10,35 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 )
 
 // DecodeTOML reads a whole file.
 func DecodeTOML(text string) (map[string]any, error) {
+	if err := checkSize(text); err != nil {
+		return nil, err
+	}
 	data := map[string]any{}
 	err := toml.Unmarshal([]byte(text), &data)
 	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := at.Position()
+		if strings.Contains(at.Error(), "levels deep") {
+			return nil, overLimit(line, maxDepth, "levels")
+		}
 		return nil, fmt.Errorf("line %d: this is not valid TOML", line) // the parser's message can quote a value
 	}
+	if isDeeper(data, maxDepth) {
+		return nil, fmt.Errorf("this is %w of %d levels", ErrLimit, maxDepth)
+	}
 	return data, err
+}
+
+func isDeeper(data any, levels int) bool {
+	inner, _ := data.([]any)
+	if table, ok := data.(map[string]any); ok {
+		inner = slices.Collect(maps.Values(table))
+	}
+	return levels < 0 || slices.ContainsFunc(inner, func(value any) bool { return isDeeper(value, levels-1) })
 }
 
 // A statement is a table's header, an assignment, or a line that says nothing.
@@ -34,60 +52,39 @@ type statement struct {
 	value     any
 }
 
-// keysOf follows tables that have one key each.
-func keysOf(data any) (path []string) {
-	for {
-		table, _ := data.(map[string]any)
-		if len(table) != 1 {
-			return path
-		}
-		for key, inner := range table {
-			path = append(path, key)
-			data = inner
+// statements splits a valid file into whole lines.
+func statements(text string) (list []statement) {
+	at := 0
+	skipTo := func(end int) {
+		for line := range strings.Lines(text[at:end]) {
+			list = append(list, statement{text: line})
 		}
 	}
-}
-
-// statements splits a valid file. Each statement is the fewest lines that parse by themselves.
-func statements(text string) (list []statement) {
 	var table []string
-	pending := ""
-	for line := range strings.Lines(text) {
-		pending += line
-		data, err := DecodeTOML(pending)
-		if err != nil {
-			continue
+	var parser unstable.Parser
+	for parser.Reset([]byte(text)); parser.NextExpression(); {
+		e := parser.Expression()
+		var keys []string
+		keyEnd := 0
+		for key := e.Key(); key.Next(); {
+			keys, keyEnd = append(keys, string(key.Node().Data)), int(key.Node().Raw.Offset+key.Node().Raw.Length)
 		}
-		s := statement{text: pending}
-		pending = ""
-		if strings.HasPrefix(strings.TrimSpace(s.text), "[") {
-			s.header, table = true, keysOf(data)
-			s.path = table
-		} else if len(data) > 0 {
-			s.split(table, data)
+		start, end := strings.LastIndexByte(text[:keyEnd], '\n')+1, max(keyEnd, int(e.Raw.Offset+e.Raw.Length))
+		skipTo(start)
+		rest, _, _ := strings.Cut(text[end:], "\n")
+		at = min(end+len(rest)+1, len(text))
+		s := statement{text: text[start:at], header: e.Kind != unstable.KeyValue}
+		if s.header {
+			s.path, table = keys, keys
+		} else {
+			data, _ := DecodeTOML(s.text)
+			s.path, s.value = slices.Concat(table, keys), Get(data, keys)
+			s.key, s.rest = text[start:keyEnd+strings.IndexByte(text[keyEnd:], '=')], text[end:at]
 		}
 		list = append(list, s)
 	}
+	skipTo(len(text))
 	return list
-}
-
-func (s *statement) split(table []string, data map[string]any) {
-	for at, r := range s.text {
-		if r == '=' && s.path == nil {
-			if keys, err := DecodeTOML(s.text[:at] + "= 0"); err == nil {
-				s.key = s.text[:at]
-				s.path = slices.Concat(table, keysOf(keys))
-				s.value = Get(data, keysOf(keys))
-			}
-		}
-		if r == '#' && s.path != nil {
-			if _, err := DecodeTOML(s.text[:at]); err == nil {
-				s.rest = s.text[len(strings.TrimRight(s.text[:at], " \t")):]
-				return
-			}
-		}
-	}
-	s.rest = s.text[len(strings.TrimRight(s.text, " \t\r\n")):]
 }
 
 // Get returns the value at path in decoded data, or nil.
@@ -226,10 +223,10 @@ func locate(text string, path []string) (start, end int, rest []string) {
 
 // member reads one item of an inline table.
 func member(item string) statement {
-	s := statement{text: item}
-	data, _ := DecodeTOML(item) // the whole file is valid
-	s.split(nil, data)
-	return s
+	if list := statements(item); len(list) == 1 {
+		return list[0]
+	}
+	return statement{text: item}
 }
 
 // SpanTOML returns where the value at path is written, or 0 and 0. A table with a header has no one place.

@@ -1,11 +1,13 @@
 package confedit
 
 import (
+	"cmp"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 )
 
 // SetYAML sets the value at path in a file of block mappings. It goes by
@@ -35,7 +37,7 @@ func SetYAML(text string, path []string, value any) (string, error) {
 		}
 		start, indent = start+1, indent+"  "
 	}
-	encoded, err := yaml.MarshalWithOptions(With(nil, path, value), yaml.IndentSequence(true))
+	encoded, err := encodeYAML(With(nil, path, value))
 	var added strings.Builder
 	for _, line := range lines[start:end] { // the comments of what is replaced stay above it
 		if comment := regexp.MustCompile(`(?:^|\s)(#[^\r\n]*)`).FindStringSubmatch(line); comment != nil {
@@ -46,6 +48,24 @@ func SetYAML(text string, path []string, value any) (string, error) {
 		added.WriteString(indent + line)
 	}
 	return strings.Join(lines[:start], "") + WithLineEnds(text, added.String()) + strings.Join(lines[end:], ""), err
+}
+
+// encodeYAML goes by way of JSON, whose tags name the fields.
+func encodeYAML(value any) ([]byte, error) {
+	text, err := json.Marshal(value)
+	var root yaml.Node
+	if err := cmp.Or(err, yaml.Unmarshal(text, &root)); err != nil {
+		return nil, err
+	}
+	dropStyle(&root)
+	return yaml.Dump(&root, yaml.WithV3Defaults(), yaml.WithIndent(2))
+}
+
+func dropStyle(n *yaml.Node) {
+	n.Style = 0
+	for _, child := range n.Content {
+		dropStyle(child)
+	}
 }
 
 func hasContent(line string) bool {

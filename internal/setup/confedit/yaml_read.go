@@ -1,0 +1,98 @@
+package confedit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// ParseYAML returns the root of each document that is not empty. Each is within the limits with its
+// aliases written out, so a caller may follow those. An error begins with the line, and quotes no value.
+func ParseYAML(text string) (roots []*yaml.Node, err error) {
+	if err := checkSize(text); err != nil {
+		return nil, err
+	}
+	// The parser reads 1.2, but refuses a file that says so.
+	text = regexp.MustCompile(`(?m)^%YAML 1\.2`).ReplaceAllString(text, "%YAML 1.1")
+	var size yamlSize
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, yamlError(err, text)
+		}
+		if err := size.add(&document, 0); err != nil {
+			return nil, err
+		}
+		if root := document.Content[0]; root.ShortTag() != "!!null" {
+			roots = append(roots, root)
+		}
+	}
+}
+
+// DecodeYAML returns each document of [ParseYAML] as a T.
+func DecodeYAML[T any](text string) ([]T, error) {
+	roots, err := ParseYAML(text)
+	documents := make([]T, len(roots))
+	for i, root := range roots {
+		// The library's search for a repeated key takes the square of their number.
+		if root.Load(&documents[i], yaml.WithUniqueKeys(false)) != nil {
+			return nil, fmt.Errorf("line %d: the document that begins here has a value of the wrong type", root.Line)
+		}
+	}
+	return documents, err
+}
+
+type yamlSize struct{ values, text int }
+
+func (s *yamlSize) add(n *yaml.Node, depth int) error {
+	s.values++
+	s.text += len(n.Value)
+	switch {
+	case depth > maxDepth:
+		return overLimit(n.Line, maxDepth, "levels")
+	case s.values > maxYAMLValues:
+		return overLimit(n.Line, maxYAMLValues, "values")
+	case s.text > maxYAMLText:
+		return overLimit(n.Line, maxYAMLText>>20, "MiB, with its aliases written out")
+	case n.Alias != nil:
+		return s.add(n.Alias, depth+1)
+	}
+	for _, child := range n.Content {
+		if err := s.add(child, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func yamlError(err error, text string) error {
+	fault, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return errors.New("line 1: this is not valid YAML")
+	}
+	line := max(fault.Mark.Line, 1)
+	switch {
+	case strings.Contains(fault.Message, "max depth"):
+		return overLimit(line, maxDepth, "levels")
+	case strings.Contains(fault.ContextMsg, "an alias"), strings.Contains(fault.Message, "unknown anchor"):
+		return fmt.Errorf("line %d: a pattern that begins with * needs quotes in YAML", line)
+	}
+	return fmt.Errorf("line %d: this is not valid YAML: %.120s%s", line, fault.Message, unseenCause(text))
+}
+
+// unseenCause names what breaks YAML without showing in an editor.
+func unseenCause(text string) string {
+	if strings.Contains(text, "\u00a0") {
+		return " (the file has a no-break space, where YAML needs a plain one)"
+	}
+	if strings.Contains(text, "\n\t") {
+		return " (the file is indented with tabs, where YAML needs spaces)"
+	}
+	return ""
+}
