@@ -117,7 +117,7 @@ func wordAttachment(q *approval.Request, content backup.Content, clone *project.
 	}
 }
 
-// addFiles follows no link out of the project, and replaces nothing.
+// addFiles follows no link out of the project, and replaces nothing. Each file is whole or absent, so the next restore adds the rest.
 func addFiles(dir string, names []string, files map[string][]byte) error {
 	if len(names) == 0 {
 		return nil
@@ -128,13 +128,7 @@ func addFiles(dir string, names []string, files map[string][]byte) error {
 	}
 	defer root.Close()
 	for _, name := range names {
-		_ = root.MkdirAll(filepath.Dir(name), 0o700) // the next step reports it
-		f, failed := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if failed == nil {
-			_, failed = f.Write(files[name])
-			failed = errors.Join(failed, f.Close())
-		}
-		err = errors.Join(err, failed)
+		err = errors.Join(err, disk.CreateIn(root, name, files[name]))
 	}
 	return err
 }
