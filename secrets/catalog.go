@@ -72,6 +72,8 @@ type Entry struct {
 	Item         item `json:"item"`
 	// Unlisted is set if no line of its file refers to it. It is part of that file's layer all the same.
 	Unlisted bool `json:"unlisted,omitempty"`
+	// RenamedFrom is the ID that it last had, so that a rename that was cut short can find the references to that.
+	RenamedFrom string `json:"renamedFrom,omitempty"`
 	// Twins is alike in a project's secrets that came in together with one name and one value.
 	Twins string `json:"twins,omitempty"`
 	// Cleared is set if a person has taken the production mark off this value.
@@ -187,6 +189,21 @@ func (c *Catalog) Named(name string) []Entry {
 func (c *Catalog) Entry(id string) (Entry, bool) {
 	entry, ok := c.doc.Secrets[id]
 	return entry, ok
+}
+
+// BeforeRename returns c with a secret under the name that it last had, only to look names up in.
+// It returns nil if the secret had no other name, or that is in use again.
+func (c *Catalog) BeforeRename(e Entry) *Catalog {
+	if _, taken := c.Entry(e.RenamedFrom); taken || e.RenamedFrom == "" {
+		return nil
+	}
+	before := &Catalog{doc: c.doc}
+	before.doc.Secrets = maps.Clone(c.doc.Secrets)
+	delete(before.doc.Secrets, e.ID())
+	e.Owner, e.Name = varname.ParseID(e.RenamedFrom)
+	e.ProjectName = c.doc.Projects[e.Owner.Project].Name
+	before.doc.Secrets[e.RenamedFrom] = e
+	return before
 }
 
 // Names returns the names of the shared secrets, sorted.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
@@ -18,22 +19,18 @@ type Renamed struct {
 }
 
 // Rename gives a secret a new name, or with an address a new owner, after an approval. References
-// in env files follow it. The variables that they set stay as they are.
+// in env files follow it. The variables that they set stay as they are. Running it again finishes one that was cut short.
 func (a *Admin) Rename(ctx context.Context, dir, from, to string, configs []string) (Renamed, error) {
 	place, err := a.at(dir)
 	if err != nil {
 		return Renamed{}, err
 	}
-	old, err := place.FindOwn(from)
+	if done, isDone, err := a.resumeRename(place, from, to, configs); isDone {
+		return done, err
+	}
+	old, s, err := locateRename(place, from, to)
 	if err != nil {
 		return Renamed{}, err
-	}
-	s := secretOf(place, old)
-	s.Name = to
-	if to != varname.Base(to) {
-		if s, err = locate(place, to, Where{}); err != nil {
-			return Renamed{}, err
-		}
 	}
 	uses := a.usesOf(place, []secrets.Entry{old})[old.ID()]
 	s.restored, s.Unlisted = &old, uses == nil && s.Project != nil && !refers(*s.Project, s.EnvFile, s.Name)
@@ -71,10 +68,51 @@ func (a *Admin) Rename(ctx context.Context, dir, from, to string, configs []stri
 		return done, err
 	}
 	entry, _ := c.Entry(s.id())
-	for _, u := range uses {
-		err = errors.Join(err, u.file.Redirect(u.settings, fullAddress(placeOf(c, u.file), entry)))
+	return done, redirect(c, uses, entry)
+}
+
+func locateRename(place plan.Place, from, to string) (old secrets.Entry, s Secret, err error) {
+	if old, err = place.FindOwn(from); err != nil {
+		return old, s, err
 	}
-	return done, err
+	if to != varname.Base(to) {
+		s, err = locate(place, to, Where{})
+		return old, s, err
+	}
+	s = secretOf(place, old)
+	s.Name = to
+	return old, s, nil
+}
+
+// resumeRename changes the references that are left, if the store has had this very rename. That was approved, so it asks nothing.
+func (a *Admin) resumeRename(place plan.Place, from, to string, configs []string) (done Renamed, isDone bool, err error) {
+	for _, entry := range place.Catalog.Named(varname.Base(to)) {
+		before := place
+		if before.Catalog = place.Catalog.BeforeRename(entry); before.Catalog == nil {
+			continue
+		}
+		old, s, err := locateRename(before, from, to)
+		if err != nil || old.ID() != entry.RenamedFrom || s.id() != entry.ID() {
+			continue
+		}
+		uses := a.usesOf(before, []secrets.Entry{old})[old.ID()]
+		if other, err := place.FindOwn(from); uses == nil && err == nil && other.ID() != entry.ID() {
+			continue // that rename is complete, and the name now means another secret
+		}
+		done = Renamed{From: old.Label(), To: entry.Label(), Rewritten: placesOf(old, uses, nil), Left: placesOf(old, nil, configs)}
+		return done, true, redirect(place.Catalog, uses, entry)
+	}
+	return done, false, nil
+}
+
+func redirect(c *secrets.Catalog, uses []use, to secrets.Entry) (err error) {
+	for _, u := range uses {
+		err = errors.Join(err, u.file.Redirect(u.settings, fullAddress(placeOf(c, u.file), to)))
+	}
+	if err != nil {
+		return fmt.Errorf("%w; the secret has its new name, and the same command will finish the references", err)
+	}
+	return nil
 }
 
 func stillNamed(places []string) (warnings []approval.Finding) {

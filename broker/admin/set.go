@@ -102,6 +102,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	if s.restored != nil {
 		entry.Description, entry.Updated, entry.Restrictions = s.restored.Description, s.restored.Updated, s.restored.Restrictions
 	}
+	entry.RenamedFrom = cmp.Or(s.renames, entry.RenamedFrom)
 	if s.Description != nil {
 		entry.Description = strings.ToValidUTF8(*s.Description, "\uFFFD")
 	}
