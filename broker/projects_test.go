@@ -404,6 +404,9 @@ func TestAWholeBackupKeepsProjectsApart(t *testing.T) {
 		n.dialog.will(typing("backup phrase"))
 		must(t, second(n.admin.Restore(t.Context(), file, n.dir, nil)))
 		n.imports("clone", map[string]string{".env": imported, ".git/config": strings.Replace(origin, "https://token@git.example/", "git@git.example:", 1)})
+		has(t, n.given("true"), "offers to attach the secrets of shop")
+		n.dialog.answers = []answer{allow}
+		must(t, n.admin.BeforeImport(t.Context(), n.dir, nil))
 		has(t, n.given("true")+" "+n.given("true", naming("shared:A_KEY")), "own shared")
 	})
 }

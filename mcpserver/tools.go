@@ -71,10 +71,12 @@ func (s *service) listSecrets(_ context.Context, _ *call, args listArguments) (*
 	if err != nil {
 		return nil, err
 	}
-	if len(list) == 0 {
-		return mcp.NewToolResultText("No secrets are stored for this directory. request_secret asks the user for one."), nil
-	}
 	var text strings.Builder
+	if s.admin.AttachHint(args.Cwd) != "" {
+		text.WriteString("A stored project may be this directory's. run_with_secrets asks the user to attach its secrets.\n")
+	} else if len(list) == 0 {
+		text.WriteString("No secrets are stored for this directory. request_secret asks the user for one.")
+	}
 	for _, secret := range list {
 		text.WriteString(approval.Line(secret.Label()))
 		if secret.Limits() != "" {
@@ -120,6 +122,9 @@ func (s *service) runWithSecrets(ctx context.Context, c *call, args runArguments
 			Choice: layers.Choice{Env: args.Env, Files: append([]string(nil), args.EnvFiles...)},
 			OnRead: func(reading broker.Reading) { j.reading = reading },
 			Caller: c.caller(j, args.Reason),
+		}
+		if err := s.admin.BeforeRun(ctx, request); err != nil {
+			return outcome{}, err
 		}
 		if args.StoreAs == "" {
 			exit, err := s.broker.Run(ctx, request)

@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"path"
@@ -19,6 +20,8 @@ type Project struct {
 	Root string `json:"root"`
 	// Origin is a hash of where it was cloned from.
 	Origin string `json:"origin,omitempty"`
+	// Inode tells its directory from a copy. It is empty if the project came from a backup or an older store.
+	Inode string `json:"inode,omitempty"`
 }
 
 // Projects returns the projects by ID. It must not be changed.
@@ -26,13 +29,36 @@ func (c *Catalog) Projects() map[string]Project { return c.doc.Projects }
 
 // PutProject notes where a project is, before its secrets are Put. A new one is
 // named after its directory, with as many of the parents as tell it from the others.
-func (d *Draft) PutProject(id, root, origin string) {
-	p, known := d.doc.Projects[id]
-	p.Root, p.Origin = root, origin
-	if !known {
-		p.Name = nameFor(root, d.doc.Projects)
+func (d *Draft) PutProject(id string, p Project) {
+	known, isKnown := d.doc.Projects[id]
+	if p.Name = known.Name; !isKnown {
+		p.Name = nameFor(p.Root, d.doc.Projects)
 	}
 	d.doc.Projects[id] = p
+}
+
+// CopyProject gives another project a copy of each secret of one, with all its restrictions and marks.
+// It leaves out a value that no longer opens.
+func (d *Draft) CopyProject(ctx context.Context, from, to string) error {
+	if err := d.load(ctx, func(e Entry) bool { return e.Owner.Project == from }); err != nil {
+		return err
+	}
+	for _, entry := range d.before.OwnedBy(from) {
+		value := d.values[entry.ID()]
+		if value == nil {
+			continue
+		}
+		entry.Owner.Project, entry.ProjectName = to, d.doc.Projects[to].Name
+		if err := d.Keep(entry, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// OwnedBy returns a project's secrets, in order.
+func (c *Catalog) OwnedBy(project string) []Entry {
+	return slices.DeleteFunc(c.Entries(), func(e Entry) bool { return e.Owner.Project != project })
 }
 
 // NameFor returns the name that a new project in root would get.

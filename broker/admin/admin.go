@@ -5,6 +5,7 @@ package admin
 
 import (
 	"context"
+	"sync"
 
 	"keygrant/broker"
 	"keygrant/broker/internal/ask"
@@ -28,6 +29,8 @@ type Admin struct {
 	asker  *ask.Asker
 	peers  *peer.Node
 	rules  *rules.Book
+	// declined holds the offers to attach a project that the person has denied.
+	declined sync.Map
 }
 
 // New returns an Admin. It touches nothing.

@@ -95,7 +95,7 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 	content.Projects = map[string]backup.Project{}
 	if !which.Project {
 		for id, p := range place.Catalog.Projects() {
-			content.Projects[id] = backup.Project(p)
+			content.Projects[id] = backup.Project{Name: p.Name, Root: p.Root, Origin: p.Origin}
 		}
 		return content, place.Catalog.Entries(), nil
 	}

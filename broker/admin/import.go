@@ -57,8 +57,8 @@ func fullAddress(place plan.Place, entry secrets.Entry) string {
 
 func secretIn(c *secrets.Catalog, f *importer.File, setting *importer.Setting) Secret {
 	s := Secret{Name: setting.Name, Project: f.Project, EnvFile: f.Rel, Value: []byte(setting.Value), File: &setting.IsFile}
-	if f.Project != nil && f.Project.ID == "" {
-		f.Project.ID = placeOf(c, f).Project.ID
+	if f.Project != nil && f.Project.Former != "" {
+		*f.Project = plan.At(c, f.Project.Root).Project
 	}
 	if _, stored := c.Entry(s.id()); !stored && f.Project == nil {
 		s.Description = new("from " + f.Name)
@@ -149,6 +149,14 @@ func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files impo
 // ImportFiles stores the files' secrets, and reads each back. It marks the stored secrets that they give to
 // production, and leaves the files as they are.
 func (a *Admin) ImportFiles(ctx context.Context, files importer.Files) error {
+	for _, f := range files {
+		if f.Project == nil || len(f.Secrets()) == 0 {
+			continue
+		}
+		if err := a.beforeStoring(ctx, f.Project); err != nil {
+			return err
+		}
+	}
 	c, err := a.store.Catalog()
 	if err != nil {
 		return err

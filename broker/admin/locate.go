@@ -66,7 +66,7 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 	case err != nil && !isNew && !errors.Is(err, plan.ErrValueAsName), err != nil && strings.Contains(prefix, ":"):
 		return Secret{}, err
 	case err == nil && (!inProject || entry.Owner.Project != "" && (prefix != "" || where.Env == "" || entry.Env() == where.Env)):
-		return secretOf(place, entry), nil
+		return secretOf(place, entry, address), nil
 	case prefix == "" && !inProject && (!where.PreferProject || !place.Project.IsMarked()):
 		return Secret{Name: name}, nil
 	}
@@ -120,9 +120,10 @@ func refersIn(text, name string) bool {
 	return ok
 }
 
-func secretOf(place plan.Place, entry secrets.Entry) Secret {
+func secretOf(place plan.Place, entry secrets.Entry, address string) Secret {
 	s := Secret{Name: entry.Name, EnvFile: entry.Owner.File}
-	if !place.Owns(entry) {
+	isOriginals := entry.Owner.Project != "" && strings.Contains(address, ":") && place.Kin() != nil // named from a copy
+	if !place.Owns(entry) || isOriginals {
 		s.Project = &project.Project{ID: entry.Owner.Project}
 	} else if entry.Owner.Project != "" {
 		s.Project = &place.Project

@@ -28,10 +28,13 @@ func (a *Admin) usesOf(here plan.Place, entries []secrets.Entry) map[string][]us
 // findUses is usesOf, with an error if some of a project's files could not be read.
 func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string][]use, unread error) {
 	roots := map[string]bool{here.Project.Root: true}
-	for id, known := range here.Catalog.Projects() {
+	for id := range here.Catalog.Projects() {
 		isConcerned := slices.ContainsFunc(entries, func(e secrets.Entry) bool { return e.Owner.Project == "" || e.Owner.Project == id })
-		if isConcerned && project.Find(known.Root).ID == id {
-			roots[known.Root] = true
+		if !isConcerned {
+			continue
+		}
+		if p, ok := plan.Checkout(here.Catalog, id); ok {
+			roots[p.Root] = true
 		}
 	}
 	files := a.UsersFiles()

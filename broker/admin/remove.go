@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"keygrant/broker/internal/plan"
+	"keygrant/internal/approval"
 	"keygrant/secrets"
 )
 
@@ -16,7 +17,10 @@ type Remove struct {
 	Configs []string
 }
 
-func (r Remove) prepare(_ context.Context, a *Admin, result *Result) (ch change, err error) {
+func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
+	if err := a.BeforeChange(ctx, Where{Dir: r.Dir}, approval.Caller{}, r.Addresses...); err != nil {
+		return ch, err
+	}
 	place, err := a.at(r.Dir)
 	if err != nil {
 		return ch, err

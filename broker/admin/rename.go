@@ -21,6 +21,9 @@ type Renamed struct {
 // Rename gives a secret a new name, or with an address a new owner, after an approval. References
 // in env files follow it. The variables that they set stay as they are. Running it again finishes one that was cut short.
 func (a *Admin) Rename(ctx context.Context, dir, from, to string, configs []string) (Renamed, error) {
+	if err := a.BeforeChange(ctx, Where{Dir: dir}, approval.Caller{}, from, to); err != nil {
+		return Renamed{}, err
+	}
 	place, err := a.at(dir)
 	if err != nil {
 		return Renamed{}, err
@@ -79,7 +82,7 @@ func locateRename(place plan.Place, from, to string) (old secrets.Entry, s Secre
 		s, err = locate(place, to, Where{})
 		return old, s, err
 	}
-	s = secretOf(place, old)
+	s = secretOf(place, old, from)
 	s.Name = to
 	return old, s, nil
 }

@@ -14,7 +14,11 @@ type Request struct {
 	Caller               approval.Caller
 }
 
-func (r Request) prepare(_ context.Context, a *Admin, _ *Result) (change, error) {
+func (r Request) prepare(ctx context.Context, a *Admin, _ *Result) (change, error) {
+	r.Where.PreferProject = true
+	if err := a.BeforeChange(ctx, r.Where, r.Caller, r.Address); err != nil {
+		return change{}, err
+	}
 	s, err := a.locateNew(r.Address, r.Where)
 	if err != nil {
 		return change{}, err

@@ -47,6 +47,9 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 		if user, _ := os.UserHomeDir(); clone.Root == user {
 			return done, errors.New("this is one project's backup: restore it in your clone of that project")
 		}
+		if err := a.beforeStoring(ctx, clone); err != nil {
+			return done, err
+		}
 		done.Files = slices.DeleteFunc(slices.Sorted(maps.Keys(content.Files)), func(name string) bool {
 			_, err := os.Lstat(filepath.Join(clone.Root, name))
 			return !errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(name) || !importer.Holds(name)
@@ -72,7 +75,8 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 		case s.Project == nil, !filepath.IsLocal(saved.File), path.Clean(saved.File) != saved.File, !content.ForClone && !project.IsID(saved.Project):
 			return done, fmt.Errorf("%s: the backup is damaged", file)
 		case !content.ForClone:
-			s.restoredProject = new(secrets.Project(content.Projects[saved.Project]))
+			p := content.Projects[saved.Project]
+			s.restoredProject = &secrets.Project{Root: p.Root, Origin: p.Origin}
 		case !slices.Contains(done.Files, saved.File):
 			s.Unlisted = (saved.Unlisted || refersIn(string(content.Files[saved.File]), s.Name)) && !refers(*clone, s.EnvFile, s.Name)
 			done.Hidden = append(done.Hidden, plainLines(*clone, s)...)

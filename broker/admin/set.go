@@ -196,24 +196,25 @@ func (s Secret) put(d *secrets.Draft) error {
 	return d.Put(entry, s.Value)
 }
 
-// claim gives the project an ID and notes where it is, unless this is only a copy of it.
+// claim gives the project an ID and notes where it is. A copy must have been split first.
 func (s Secret) claim(d *secrets.Draft) error {
 	if s.Project == nil {
 		return nil
 	}
 	known, isKnown := d.Before().Projects()[s.Project.ID]
 	if s.restoredProject != nil && !isKnown {
-		d.PutProject(s.Project.ID, s.restoredProject.Root, s.restoredProject.Origin)
+		d.PutProject(s.Project.ID, *s.restoredProject)
 	}
 	if s.Project.Main == "" { // it was named from elsewhere
 		return nil
 	}
+	if isKnown && s.place(d.Before()).Kin() != nil {
+		return fmt.Errorf("%s is only a copy of the project %s, so nothing was stored", s.Project.Main, known.Name)
+	}
 	if err := s.Project.Claim(); err != nil {
 		return err
 	}
-	if !isKnown || !s.Project.IsCopyOf(known.Root) {
-		d.PutProject(s.Project.ID, s.Project.Main, s.Project.Origin())
-	}
+	d.PutProject(s.Project.ID, recordOf(*s.Project))
 	return nil
 }
 

@@ -28,6 +28,9 @@ func (a *Admin) RunAndStore(
 	if err := a.SetUp(ctx); err != nil {
 		return exit, stored, err
 	}
+	if err := a.BeforeChange(ctx, Where{Dir: r.Dir, PreferProject: true}, r.Caller, address); err != nil {
+		return exit, stored, err
+	}
 	var s Secret
 	var listed Listing
 	r.StoreAs = func(from plan.Origin) (_ plan.Created, err error) {

@@ -38,8 +38,16 @@ Examples:
 }
 
 func (c importCmd) Run(ctx context.Context, a *app) error {
+	if !c.DryRun {
+		if err := a.admin.BeforeImport(ctx, ".", c.Files); err != nil {
+			return err
+		}
+	}
 	if c.Undo {
 		return c.undo(ctx, a)
+	}
+	if proceed, err := c.rewriteGone(ctx, a); !proceed {
+		return err
 	}
 	files, unread := a.admin.ReadFiles(".", c.Files)
 	if files == nil {
@@ -54,6 +62,35 @@ func (c importCmd) Run(ctx context.Context, a *app) error {
 		}
 	}
 	return errors.Join(c.move(ctx, a, files), unread)
+}
+
+// rewriteGone writes the references of deleted env files again, and reports whether the import can go on.
+func (c importCmd) rewriteGone(ctx context.Context, a *app) (bool, error) {
+	gone, err := a.admin.GoneFiles(".", c.Files)
+	if len(gone) == 0 {
+		return err == nil, err
+	}
+	for _, g := range gone {
+		note("%s is gone, and had the references for %s", approval.Line(g.Rel), strings.Join(g.Names, ", "))
+	}
+	if c.DryRun {
+		return true, nil
+	}
+	if !c.Yes && terminal.Exists() {
+		answer, err := askChoice(ctx, "", nil, "Write the references again? [y/N] ")
+		if !isYes(answer) {
+			return err == nil, err
+		}
+	} else if proceed, err := confirm(ctx, "", c.Yes, false); !proceed {
+		return false, err
+	}
+	for _, g := range gone {
+		if err := g.Write(); err != nil {
+			return false, err
+		}
+		note("wrote the references in %s again; keygrant never had its plain settings", approval.Line(g.Rel))
+	}
+	return true, nil
 }
 
 func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error {

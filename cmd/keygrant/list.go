@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+
+	"keygrant/internal/approval"
 )
 
 type listCmd struct {
@@ -26,7 +28,9 @@ func (c listCmd) Run(a *app) error {
 	if len(list) > 0 {
 		printTable("", rows)
 	}
-	if others > 0 {
+	if hint := a.admin.AttachHint("."); hint != "" {
+		note("%s", approval.Line(hint))
+	} else if others > 0 {
 		note("other projects have %s: see `keygrant list --all`", count(others, "secret"))
 	}
 	return nil

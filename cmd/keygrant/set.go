@@ -52,7 +52,11 @@ Examples:
 }
 
 func (c setCmd) Run(ctx context.Context, a *app) error {
-	secret, err := a.admin.Locate(c.Name, admin.Where{InProject: c.Project, Env: c.Env})
+	where := admin.Where{InProject: c.Project, Env: c.Env}
+	if err := a.admin.BeforeChange(ctx, where, broker.Caller{}, c.Name); err != nil {
+		return err
+	}
+	secret, err := a.admin.Locate(c.Name, where)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -25,11 +26,13 @@ const (
 type Project struct {
 	// ID is empty until Claim.
 	ID string
+	// Former is the ID that counts until the store has ID. Only a Split that was cut short leaves one.
+	Former string
 	// Root is the top of this checkout. Main is that of the repository's first, which
 	// differs in a linked worktree, and has the env files that git ignores.
 	Root, Main string
 
-	markerPath, gitDir string
+	gitDir string
 }
 
 // Find returns the project that dir is in, whose links must be resolved. If there is
@@ -38,25 +41,36 @@ func Find(dir string) Project {
 	home, _ := os.UserHomeDir()
 	home, _ = disk.RealDir(home)
 	for root := dir; root == dir || root != home; root = filepath.Dir(root) {
-		p := Project{Root: root, Main: root, markerPath: filepath.Join(root, marker)}
-		common, inGit := gitCommonDir(root)
-		if inGit && filepath.Base(common) == ".git" {
-			p.Main = filepath.Dir(common)
-		}
-		p.ID = readID(filepath.Join(p.Main, marker)) // from before `git init`
-		p.gitDir = common
-		if inGit && p.ID == "" {
-			p.markerPath = filepath.Join(common, markerInGit)
-			p.ID = readID(p.markerPath)
-		}
-		if inGit || p.ID != "" {
+		if p := At(root); p.IsMarked() {
 			return p
 		}
 		if root == filepath.Dir(root) {
 			break
 		}
 	}
-	return Project{Root: dir, Main: dir, markerPath: filepath.Join(dir, marker)}
+	return Project{Root: dir, Main: dir}
+}
+
+// At returns the project that begins at root, or would.
+func At(root string) Project {
+	p := Project{Root: root, Main: root}
+	if common, inGit := gitCommonDir(root); inGit {
+		p.gitDir = common
+	}
+	if filepath.Base(p.gitDir) == ".git" {
+		p.Main = filepath.Dir(p.gitDir)
+	}
+	if p.ID, p.Former = readIDs(p.markerPath()); p.ID == "" {
+		p.ID, p.Former = readIDs(filepath.Join(p.Main, marker)) // from before `git init`
+	}
+	return p
+}
+
+func (p Project) markerPath() string {
+	if p.gitDir == "" {
+		return filepath.Join(p.Root, marker)
+	}
+	return filepath.Join(p.gitDir, markerInGit)
 }
 
 // gitCommonDir returns the directory that all worktrees share, if root is the top of one.
@@ -99,12 +113,13 @@ func (p Project) Origin() string {
 // IsMarked reports whether it is a repository or has an ID, and so is more than any directory.
 func (p Project) IsMarked() bool { return p.gitDir != "" || p.ID != "" }
 
-func readID(file string) string {
+func readIDs(file string) (id, former string) {
 	text, _ := disk.ReadText(file, 1<<10)
-	if id := strings.TrimSpace(text); IsID(id) {
-		return id
+	id, former, _ = strings.Cut(strings.TrimSpace(text), " ")
+	if !IsID(id) {
+		return "", ""
 	}
-	return ""
+	return id, former
 }
 
 // IsID reports whether text can be a project's ID.
@@ -112,29 +127,51 @@ func IsID(text string) bool {
 	return len(text) == 16 && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") == ""
 }
 
-// Claim gives the project an ID unless it has one, and marks it with that.
+// NewID returns an ID that no project has.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// Claim gives the project an ID unless it has one, and marks it with that. To give one, the caller must hold the store's lock.
 func (p *Project) Claim() error {
-	if p.ID != "" && Find(p.Root).ID == p.ID {
+	id, former := readIDs(p.markerPath())
+	p.ID, p.Former = cmp.Or(p.ID, id, NewID()), "" // another process may have been first
+	if id == p.ID && former == "" {
 		return nil
 	}
-	id := cmp.Or(p.ID, strings.ToLower(rand.Text()[:16]))
-	err := disk.Create(p.markerPath, []byte(id+"\n"))
-	p.ID = readID(p.markerPath) // another process may have been first
-	if p.ID != "" {
-		return nil
-	}
-	return err
+	return disk.Write(p.markerPath(), []byte(p.ID+"\n"))
 }
 
-// IsCopyOf reports whether p only carries the ID of the project that is still at root.
-// Anybody can copy the ID's file, so a copy's use of the secrets is warned of.
-func (p Project) IsCopyOf(root string) bool {
-	resolved, err := disk.RealDir(root)
-	if err != nil {
-		return false
+// Split marks the project with a new ID, and keeps the present one as Former until Claim.
+// The marker is then right whether or not the store comes to have the new one.
+func (p Project) Split(id string) error {
+	return disk.Write(p.markerPath(), []byte(id+" "+p.ID+"\n"))
+}
+
+// Anchor returns the directory that stands for the project in all its worktrees.
+// A submodule and a bare repository have no first checkout to go by.
+func (p Project) Anchor() string {
+	if p.gitDir == "" || filepath.Base(p.gitDir) == ".git" {
+		return p.Main
 	}
-	original := Find(resolved)
-	return original.ID == p.ID && original.Main != p.Main
+	return p.gitDir
+}
+
+// Inode returns a text that the project keeps when it is moved within a file system, and that no copy of it has.
+// It begins with the inode of the user's home, as inodes say nothing once all files have gone to another disk.
+func (p Project) Inode() string {
+	home, _ := os.UserHomeDir()
+	return inodeOf(home) + "/" + inodeOf(p.Anchor())
+}
+
+// inodeOf leaves out the device, whose number can change at a restart.
+func inodeOf(dir string) string {
+	_, inode, _ := strings.Cut(disk.DirectoryID(dir), " ")
+	return inode
+}
+
+// MayBe reports whether p has that Inode, or it is empty or from another disk, and so cannot tell.
+func (p Project) MayBe(inode string) bool {
+	own := p.Inode()
+	return inode == own || path.Dir(inode) != path.Dir(own)
 }
 
 // Rel returns a path from the project's root, with slashes. ok is false for one outside it.

@@ -37,19 +37,20 @@ func TestAProjectIsFoundFromAnywhereInItAndSurvivesAMove(t *testing.T) {
 	shop, plain := Find(at("shop/apps/web")), Find(at("plain"))
 	check(shop.Claim())
 	check(plain.Claim())
-	if p := Find(at("branch")); p.ID != shop.ID || p.Root != at("branch") || p.Main != at("shop") || p.IsCopyOf(at("shop")) || shop.ID == plain.ID {
+	if p := Find(at("branch")); p.ID != shop.ID || p.Root != at("branch") || p.Main != at("shop") || p.Inode() != shop.Inode() || shop.ID == plain.ID {
 		t.Errorf("the worktree is %+v, and its repository %+v", p, shop)
 	}
 
 	check(os.CopyFS(at("copy"), os.DirFS(at("shop"))))
-	if p := Find(at("copy")); p.ID != shop.ID || !p.IsCopyOf(at("shop")) {
+	if p := Find(at("copy")); p.ID != shop.ID || p.MayBe(shop.Inode()) {
 		t.Errorf("the copy is %+v", p)
 	}
+	inodes := map[string]string{shop.ID: shop.Inode(), plain.ID: plain.Inode()}
 	check(os.Rename(at("shop"), at("store")))
 	check(os.Rename(at("plain"), at("moved")))
 	git("moved", "init")
 	for dir, was := range map[string]Project{"store/apps": shop, "moved/src": plain} {
-		if p := Find(at(dir)); p.ID != was.ID || p.IsCopyOf(was.Root) {
+		if p := Find(at(dir)); p.ID != was.ID || p.Inode() != inodes[was.ID] {
 			t.Errorf("%s is %+v, and was %+v", dir, p, was)
 		}
 	}

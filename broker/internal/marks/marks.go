@@ -64,8 +64,8 @@ func ForUpgrade(c *secrets.Catalog) (ids []string) {
 	if c.HasMarks() {
 		return nil
 	}
-	for id, known := range c.Projects() {
-		if p := project.Find(known.Root); p.ID == id {
+	for id := range c.Projects() {
+		if p, ok := plan.Checkout(c, id); ok {
 			due, _ := InProject(c, p)
 			ids = append(ids, due...)
 		}

@@ -85,7 +85,7 @@ func Offer(c *Command) (*Pass, error) {
 	switch {
 	case !confine.CanHoldPass(project.Root):
 		return nil, fmt.Errorf("%s is not a project's directory", project.Root)
-	case stored.Root != "" && project.IsCopyOf(stored.Root):
+	case p.Place.IsCopy():
 		return nil, errors.New("this directory is only a copy of the project")
 	case c.Report().Destructive:
 		return nil, errors.New("the command looks destructive")

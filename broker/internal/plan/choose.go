@@ -67,6 +67,11 @@ func (p *Plan) choose(ctx context.Context) error {
 		return err
 	}
 	implied := c.implied()
+	if c.wantsImplied() {
+		if err := c.layers.CheckGone(); err != nil {
+			return err
+		}
+	}
 	for _, variable := range slices.Sorted(maps.Keys(named)) {
 		err = cmp.Or(err, c.gather(c.bindNamed(variable, named[variable])))
 	}
@@ -159,10 +164,19 @@ func (c *chooser) follow(reference layers.Reference) (secrets.Entry, error) {
 	return place.Follow(reference.File, reference.Address)
 }
 
+// wantsImplied reports whether the request wants more than the secrets that it names.
+func (c *chooser) wantsImplied() bool {
+	r := c.Request
+	if r.Remote != nil {
+		return false
+	}
+	return len(r.Names) == 0 || r.All || r.Choice.Files != nil || r.Wrap != ""
+}
+
 // implied returns the variables that the request wants without naming them.
 func (c *chooser) implied() (variables []string) {
 	r := c.Request
-	if r.Remote != nil || len(r.Names) > 0 && !r.All && r.Choice.Files == nil && r.Wrap == "" {
+	if !c.wantsImplied() {
 		return nil
 	}
 	variables = c.layers.Variables()

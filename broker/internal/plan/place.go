@@ -22,26 +22,13 @@ type Place struct {
 	Dir, Env string
 }
 
-// At returns the place that dir is. A new clone takes over from one that is gone, as after a restore on another machine.
+// At returns the place that dir is. [Place.Kin] says whether the project there is its own.
 func At(c *secrets.Catalog, dir string) Place {
 	if resolved, err := disk.RealDir(dir); err == nil {
 		dir = resolved
 	}
-	p := Place{Catalog: c, Project: project.Find(dir)}
+	p := Place{Catalog: c, Project: resolve(c, project.Find(dir))}
 	p.Dir, _ = p.Project.Rel(dir)
-	if p.Project.ID != "" || len(c.Projects()) == 0 {
-		return p
-	}
-	origin, heirs := p.Project.Origin(), 0
-	for id, known := range c.Projects() {
-		if origin != "" && known.Origin == origin && project.Find(known.Root).ID != id {
-			p.Project.ID = id
-			heirs++
-		}
-	}
-	if heirs > 1 {
-		p.Project.ID = ""
-	}
 	return p
 }
 
@@ -139,6 +126,10 @@ func (p Place) Missing(address string) error {
 		return ErrValueAsName
 	}
 	e := &MissingError{Addresses: []string{address}}
+	if hint := p.AttachHint(); hint != "" {
+		e.Hint = " here (" + hint + ")"
+		return e
+	}
 	if address != varname.Base(address) {
 		return e
 	}

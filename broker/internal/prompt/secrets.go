@@ -49,7 +49,7 @@ func whose(p *plan.Plan) (findings []approval.Finding) {
 		}
 	}
 	known := p.Catalog.Projects()[p.Place.Project.ID]
-	if slices.ContainsFunc(p.Bindings, func(b plan.Binding) bool { return b.Entry.ProjectName == known.Name }) && known.Root != "" && p.Place.Project.IsCopyOf(known.Root) {
+	if slices.ContainsFunc(p.Bindings, func(b plan.Binding) bool { return b.Entry.ProjectName == known.Name }) && p.Place.IsCopy() {
 		findings = append(findings, approval.Warning(approval.Unguards, "This directory is only a copy of the project %s, which is at %s.", known.Name, known.Root))
 	}
 	return findings

@@ -1,0 +1,66 @@
+package importer
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"keygrant/internal/project"
+	"keygrant/internal/project/dotenv"
+	"keygrant/internal/sys/disk"
+)
+
+// A Gone is an env file that has been deleted, and the variables whose references went with it.
+type Gone struct {
+	Path, Rel string
+	Names     []string
+}
+
+// FindGone returns the deleted env files of p. stored lists its secrets by the path of their file, and whether
+// a line referred to each. A secret that one of the remaining files refers to has lost nothing.
+func FindGone(p project.Project, stored map[string]map[string]bool, remaining func() Files) (gone []Gone) {
+	referred := sync.OnceValue(func() map[string]bool {
+		addresses := map[string]bool{}
+		for _, f := range remaining() {
+			for _, s := range f.References() {
+				addresses[s.Stored] = true
+			}
+		}
+		return addresses
+	})
+	for _, path := range slices.Sorted(maps.Keys(stored)) {
+		g := Gone{Path: path}
+		g.Rel, _ = p.Rel(path)
+		isGone := isAbsent(path) && isAbsent(filepath.Join(p.Main, g.Rel))
+		if !isGone || !project.IsEnvFile(path) || isAbsent(filepath.Dir(path)) { // a package may be on another branch
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(stored[path])) {
+			if stored[path][name] && !referred()[g.Rel+"/"+name] {
+				g.Names = append(g.Names, name)
+			}
+		}
+		if g.Names != nil {
+			gone = append(gone, g)
+		}
+	}
+	return gone
+}
+
+func isAbsent(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Write makes the file again, with a reference for each variable.
+func (g Gone) Write() error {
+	text := ""
+	for _, name := range g.Names {
+		text += "#" + name + "=" + dotenv.Reference{Address: g.Rel + "/" + name}.String() + "\n"
+	}
+	return disk.Create(g.Path, []byte(text))
+}

@@ -1,0 +1,74 @@
+package layers
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"keygrant/internal/project"
+)
+
+// CheckGone returns an error if the command would lack a variable only because the env file
+// that referred to its secret has been deleted, as by `git clean`.
+func (l *Layers) CheckGone() error {
+	if l.query.Files != nil {
+		return nil // each of those exists
+	}
+	for _, path := range slices.Sorted(maps.Keys(l.query.Stored)) {
+		if !project.IsEnvFile(path) || isFile(path) {
+			continue
+		}
+		for _, p := range l.programs {
+			if !l.wouldRead(p, path) {
+				continue
+			}
+			if address := l.lostWith(p, l.files.read(path)); address != "" {
+				return fmt.Errorf("%s is gone, but its secrets are still stored: `keygrant import` writes its references again; "+
+					"if you deleted it on purpose, run `keygrant rm %s`", l.files.read(path).name, address)
+			}
+		}
+	}
+	return nil
+}
+
+// wouldRead reports whether a program names a file, or would look for it in its environment.
+func (l *Layers) wouldRead(p program, path string) bool {
+	isNamed := slices.ContainsFunc(p.layers(), func(other *layer) bool { return other.path == path })
+	env := l.files.unlisted(path).env
+	isForEnv := env == "" || env == cmp.Or(l.Env, "development")
+	return isNamed || isForEnv && slices.Contains(l.files.downTo(p.dir), filepath.Dir(path))
+}
+
+func (p program) layers() (all []*layer) {
+	for _, s := range p.stacks {
+		all = append(all, s.layers...)
+	}
+	return all
+}
+
+// lostWith returns the address of a secret of a file that nothing else gives to the program, or "".
+func (l *Layers) lostWith(p program, gone *layer) string {
+	if gone.exists { // in the repository's first checkout
+		return ""
+	}
+	given, set := map[string]bool{}, map[string]bool{}
+	for _, other := range p.layers() {
+		for name, address := range other.references {
+			given[address], set[name] = true, true
+		}
+		for name := range other.lines {
+			set[name] = true
+		}
+	}
+	rel, _ := l.files.project(filepath.Dir(gone.path)).Rel(gone.path)
+	for _, name := range slices.Sorted(maps.Keys(l.query.Stored[gone.path])) {
+		_, isInherited := l.query.Environ[name]
+		isReplaced := isInherited || set[name]
+		if address := rel + "/" + name; l.query.Stored[gone.path][name] && !isReplaced && !given[address] {
+			return address
+		}
+	}
+	return ""
+}
