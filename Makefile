@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BUILD    = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'
 UNITS   ?= $(filter-out keygrant/integration,$(shell go list ./...))
 
-.PHONY: build install test interop wine race lint dist bench stress
+.PHONY: build install uninstall test interop wine race lint dist bench stress
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -11,6 +11,11 @@ build:
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 bin/keygrant bin/keygrant-ts bin/keygrant-confine '$(DESTDIR)$(PREFIX)/bin'
+
+# This removes only the programs. `keygrant uninstall` must come first, as it needs them to put the secrets back.
+uninstall:
+	rm -f $(foreach program,keygrant keygrant-ts keygrant-confine,'$(DESTDIR)$(PREFIX)/bin/$(program)')
+	@echo 'Your secrets are untouched. If you have not run `keygrant uninstall`, run `make install` and then that.'
 
 # The integration tests build the binary themselves, which Go's test cache cannot see.
 # Most of them wait as a person would, so more run at once than there are cores. `make lint` vets.

@@ -13,6 +13,7 @@ type commandLine struct {
 	Init       initCmd       `cmd:"" group:"Set-up" help:"Register keygrant with your agents."`
 	Import     importCmd     `cmd:"" group:"Set-up" help:"Move a project's secrets out of its env files."`
 	Doctor     doctorCmd     `cmd:"" group:"Set-up" help:"Check everything, and say how to fix it."`
+	Uninstall  uninstallCmd  `cmd:"" group:"Set-up" help:"Put every secret back in its file, and undo init."`
 	Completion completionCmd `cmd:"" group:"Set-up" help:"Print a shell's completion script."`
 
 	Set        setCmd        `cmd:"" group:"Secrets" help:"Store a secret."`

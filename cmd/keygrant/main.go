@@ -120,7 +120,7 @@ var otherWords = map[string]string{
 	"run": "exec NAME -- COMMAND", "with": "exec NAME -- COMMAND", "inject": "exec NAME -- COMMAND",
 	"ls": "list", "mv": "rename NAME NEW", "put": "set NAME", "store": "set NAME", "export": "backup FILE",
 	"del": "rm NAME", "delete": "rm NAME", "remove": "rm NAME", "unset": "rm NAME",
-	"setup": "init", "install": "init", "uninstall": "init --undo", "serve": "mcp", "log": "audit", "lock": "revoke --all",
+	"setup": "init", "install": "init", "serve": "mcp", "log": "audit", "lock": "revoke --all",
 }
 
 // usageError does not quote what may be a value typed in the wrong place.

@@ -264,3 +264,20 @@ func withValues(old any, names []string, values map[string][]byte) any {
 	}
 	return old
 }
+
+// Dirs returns the directories of the files that init changed, among which are the projects that it was run in.
+func (p *Plan) Dirs() (dirs []string) {
+	for _, s := range p.journal.Steps {
+		dirs = append(dirs, filepath.Dir(s.File))
+	}
+	return dirs
+}
+
+// PlainTokens returns those that the agents' configs hold in plain text.
+func (m Machine) PlainTokens() (tokens []Token) {
+	servers, _, _ := m.Survey(m.Agents()) // a config that cannot be read is not known to hold any
+	for _, s := range servers {
+		tokens = append(tokens, s.Tokens...)
+	}
+	return tokens
+}

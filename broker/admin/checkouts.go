@@ -1,0 +1,97 @@
+package admin
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/project"
+	"keygrant/internal/project/importer"
+	"keygrant/internal/sys/disk"
+	"keygrant/secrets"
+)
+
+// A checkout is a directory whose files may refer to secrets.
+type checkout struct {
+	project.Project
+	// isProject is set if it is one by its marker, by git or by the store, and so may be walked.
+	isProject bool
+	// named are the files to read that a walk would not find.
+	named []string
+}
+
+// checkouts returns every one that can be found from the store, from the audit log and from dirs.
+// The log is the only trace of a project that has moved, or that uses only shared secrets.
+func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) {
+	starts, stored := map[string]bool{}, map[string]string{}
+	for _, dir := range dirs {
+		starts[dir] = true
+	}
+	for id, known := range c.Projects() {
+		starts[known.Root], stored[known.Root] = true, id
+	}
+	for record := range a.log.Records() { // a damaged log still gives what it has
+		starts[record.Dir] = true
+	}
+	roots := map[string]bool{}
+	for start := range starts {
+		if dir, err := disk.RealDir(start); err == nil && filepath.IsAbs(start) {
+			p := project.Find(dir)
+			for _, root := range append(p.Checkouts(), p.Root) {
+				roots[root] = true
+			}
+		}
+	}
+	user, _ := os.UserHomeDir()
+	user, _ = disk.RealDir(user)
+	roots[user] = user != ""
+	for _, root := range slices.Sorted(maps.Keys(roots)) {
+		if !roots[root] {
+			continue
+		}
+		place := plan.At(c, root)
+		own := checkout{Project: place.Project}
+		if own.ID == "" {
+			own.ID = stored[root] // an earlier uninstall took its marker
+		}
+		own.isProject = own.IsMarked() && root != user
+		paths := slices.Collect(maps.Keys(place.Stored()))
+		if !own.isProject { // it may be any directory, and of any size
+			paths = holdersIn(root)
+		}
+		if root == user {
+			paths = append(paths, holdersIn(filepath.Join(user, ".aws"))...)
+		}
+		own.named = slices.DeleteFunc(slices.Sorted(slices.Values(paths)), func(path string) bool { return !isRegular(path) })
+		found = append(found, own)
+	}
+	return found
+}
+
+func holdersIn(dir string) (paths []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); importer.Holds(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// searches returns the names to give to ReadFiles or PlanUndo, call by call. nil means the whole project.
+func (c checkout) searches() (all [][]string) {
+	if c.isProject {
+		all = append(all, nil)
+	}
+	for _, path := range c.named {
+		all = append(all, []string{path}) // alone, so that one which cannot be read hides no other
+	}
+	return all
+}

@@ -1,0 +1,15 @@
+package keeper
+
+import (
+	"context"
+
+	"keygrant/secrets"
+)
+
+// Erase is [secrets.Store.Erase], under an Approval to change the store.
+func (k *Keeper) Erase(ctx context.Context, a *Approval, c *secrets.Catalog) (leftIn string, err error) {
+	if _, err := k.keyFor(a, ChangeStore); err != nil {
+		return "", err
+	}
+	return k.store.Erase(ctx, c)
+}

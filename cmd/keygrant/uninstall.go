@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"keygrant/broker/admin"
+	"keygrant/internal/approval"
+	"keygrant/internal/approval/terminal"
+)
+
+type uninstallCmd struct {
+	Yes bool `short:"y" help:"Go ahead without the terminal's questions. It still takes the approval, and deletes no secret."`
+}
+
+func (uninstallCmd) Help() string {
+	return `It shows its plan. After one approval it puts back every project's secrets, ~/.npmrc and AWS's file, and undoes init.
+The secrets stay stored, unless you then ask to delete them. If it is cut short, run it again.`
+}
+
+func (c uninstallCmd) Run(ctx context.Context, a *app) error {
+	m, err := a.machine()
+	if err != nil {
+		return err
+	}
+	plan, err := a.admin.PlanUninstall(ctx, m)
+	if err != nil {
+		return err
+	}
+	showUninstall(plan)
+	if plan.IsEmpty() {
+		note("there is nothing to put back or to undo")
+	} else if proceed, err := confirm(ctx, "Go ahead?", c.Yes, false); !proceed {
+		return err
+	}
+	written, err := plan.Run(ctx)
+	if written > 0 {
+		note("put %s back", count(written, "value"))
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nuninstall is not finished, and no secret was deleted: run it again", err)
+	}
+	if !plan.Setup.IsEmpty() {
+		note("undid init: restart your agents")
+	}
+	noteAll(plan.Setup.Advice)
+	if plan.HasStore {
+		if err := c.settleStore(ctx, a, plan); err != nil {
+			return err
+		}
+	}
+	note("keygrant's home, with your policy and the audit log, is %s", approval.Line(m.Home))
+	note("to remove the programs, run `make uninstall` or your package manager, or delete keygrant, keygrant-ts and keygrant-confine from %s",
+		approval.Line(filepath.Dir(m.Program)))
+	return plan.Files.Problems
+}
+
+func showUninstall(plan *admin.Uninstall) {
+	var lines, changed, markers, left [][]string
+	for _, line := range plan.Files.Lines {
+		lines = append(lines, []string{line.File.Path, line.Setting.Name})
+	}
+	for _, path := range plan.Setup.Changed() {
+		changed = append(changed, []string{path})
+	}
+	if plan.Setup.Names != nil {
+		changed = append(changed, []string{"with the values of " + strings.Join(plan.Setup.Names, ", ")})
+	}
+	for _, path := range plan.Markers {
+		markers = append(markers, []string{path})
+	}
+	for _, secret := range plan.Left {
+		left = append(left, []string{secret.Label, secret.Why})
+	}
+	printPart("Put back, in plain text:", lines)
+	printPart("Undo init in:", changed)
+	printPart("Remove keygrant's markers:", markers)
+	printPart("No file gets the value of:", left)
+	noteAll(plan.Setup.Lost)
+	noteAll(plan.Files.Warnings)
+	if plan.Files.Problems != nil && !plan.IsEmpty() {
+		noteAll(strings.Split(plan.Files.Problems.Error(), "\n"))
+	}
+}
+
+func printPart(heading string, rows [][]string) {
+	if rows != nil {
+		fmt.Println(heading)
+		printTable("  ", rows)
+	}
+}
+
+// settleStore offers a backup, and then to delete the secrets. Both are for a person at a terminal.
+func (c uninstallCmd) settleStore(ctx context.Context, a *app, plan *admin.Uninstall) error {
+	only := plan.OnlyCopies()
+	if only != nil {
+		note("only keygrant is known to have %s", approval.Line(strings.Join(only, ", ")))
+	}
+	if c.Yes || !terminal.Exists() {
+		note("every secret is still stored: `keygrant backup FILE` saves them, and `keygrant uninstall` at a terminal offers to delete them")
+		return nil
+	}
+	if only != nil {
+		if err := a.askForBackup(ctx); err != nil {
+			return err
+		}
+	}
+	answer, err := askChoice(ctx, "", nil, "Delete every secret from keygrant and the keychain? [y/N] ")
+	if err != nil || !isYes(answer) {
+		return noteSuccess(err, "every secret is still stored")
+	}
+	leftIn, err := plan.Erase(ctx)
+	if err == nil && leftIn != "" {
+		note("the keychain keeps its items under %s, as they may belong to a home that this one is a copy of", leftIn)
+	}
+	return noteSuccess(err, "deleted every secret")
+}
+
+// askForBackup offers to write a backup to the user's home directory.
+func (a *app) askForBackup(ctx context.Context) error {
+	user, _ := os.UserHomeDir()
+	path := filepath.Join(user, "keygrant-"+time.Now().Format("2006-01-02-150405")+".age")
+	answer, err := askChoice(ctx, "", nil, "Write an encrypted backup to "+approval.Line(path)+"? [y/N] ")
+	if err != nil || !isYes(answer) {
+		return err
+	}
+	return backupCmd{File: path}.Run(ctx, a)
+}

@@ -1,0 +1,41 @@
+package project
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"keygrant/internal/sys/disk"
+)
+
+// Checkouts returns the roots of the project's first checkout and of its worktrees, as far as they are still there.
+func (p Project) Checkouts() []string {
+	roots := []string{p.Main}
+	if p.gitDir == "" {
+		return roots
+	}
+	worktrees, _ := os.ReadDir(filepath.Join(p.gitDir, "worktrees")) // most repositories have none
+	for _, worktree := range worktrees {
+		dir := filepath.Join(p.gitDir, "worktrees", worktree.Name())
+		text, _ := disk.ReadText(filepath.Join(dir, "gitdir"), 8<<10)
+		link := strings.TrimSpace(text)
+		if !filepath.IsAbs(link) {
+			link = filepath.Join(dir, link)
+		}
+		if root, err := disk.RealDir(filepath.Dir(link)); err == nil && Find(root).gitDir == p.gitDir {
+			roots = append(roots, root)
+		}
+	}
+	return roots
+}
+
+// Markers returns the files that give the project its ID.
+func (p Project) Markers() (paths []string) {
+	if exists(p.Main, marker) {
+		paths = append(paths, filepath.Join(p.Main, marker))
+	}
+	if p.gitDir != "" && exists(p.gitDir, markerInGit) {
+		paths = append(paths, filepath.Join(p.gitDir, markerInGit))
+	}
+	return paths
+}
