@@ -109,7 +109,7 @@ func TestABackupRestoresWhatWasLost(t *testing.T) {
 	if done, err := p.admin.Restore(t.Context(), file, p.dir, nil); done.Written != 1 || done.Same != 0 || err != nil {
 		t.Fatal(done, err)
 	}
-	has(t, p.dialog.last(), "present values will be lost")
+	has(t, p.dialog.last(), "Go back to the older values", "These are replaced")
 	p.runs(p.request(), value)
 }
 

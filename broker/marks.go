@@ -29,6 +29,7 @@ func (b *Broker) mark(ctx context.Context, c *secrets.Catalog, ids []string) err
 }
 
 // markPlanned marks what the command gets through a file for production, if the key is at hand.
+// Like any change, that erases the kept values that have expired, so it is also made just for them.
 // It returns secrets.ErrChanged if the plan's catalog is out of date now.
 func (c *command) markPlanned(ctx context.Context, catalog *secrets.Catalog) error {
 	var ids []string
@@ -38,7 +39,8 @@ func (c *command) markPlanned(ctx context.Context, catalog *secrets.Catalog) err
 			ids = append(ids, entry.ID())
 		}
 	}
-	if ids == nil && catalog.HasMarks() || !c.broker.keeper.HasKey(catalog) {
+	isDue := ids != nil || !catalog.HasMarks() || catalog.HasExpired()
+	if !isDue || !c.broker.keeper.HasKey(catalog) {
 		return nil
 	}
 	err := c.broker.mark(ctx, catalog, ids)

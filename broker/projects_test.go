@@ -219,7 +219,7 @@ func TestAValuePastedOverAReferenceReplacesTheSecret(t *testing.T) {
 		p.write(filepath.Join(p.dir, ".env"), pasted)
 		p.dialog.answers = []answer{allow}
 		p.importAgain()
-		has(t, p.dialog.last(), "present values will be lost", "A_KEY (shop)")
+		has(t, p.dialog.last(), "These are replaced", "A_KEY (shop)")
 		list, _, _ := p.admin.List(p.dir, true)
 		if got := p.given("true"); got != strings.Fields("bare commented below above")[i] || p.read(".env") != imported || len(list) != 2 {
 			t.Errorf("after %q the command gets %q, the file has %q, and the store %v", pasted, got, p.read(".env"), list)

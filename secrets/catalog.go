@@ -56,6 +56,9 @@ type contents struct {
 	Secrets   map[string]Entry   `json:"secrets"`
 	Projects  map[string]Project `json:"projects,omitempty"`
 	Records   map[string]Record  `json:"records,omitempty"`
+	// History has the values that each secret had, by its ID, and DigestKey the key of their digests.
+	History   map[string][]Earlier `json:"history,omitempty"`
+	DigestKey item                 `json:"digestKey,omitzero"`
 	// Marked is set once Draft.Mark has judged every secret. Version cannot say so, as it is not signed.
 	Marked bool `json:"marked,omitempty"`
 }
@@ -119,14 +122,26 @@ func parseDocument(data []byte) (document, error) {
 		return doc, errors.New("it is damaged: put back a good copy; nothing has been changed")
 	}
 	for id, entry := range doc.Secrets {
-		entry.Owner, entry.Name = varname.ParseID(id)
-		entry.ProjectName = doc.Projects[entry.Owner.Project].Name
-		doc.Secrets[id] = entry
+		doc.Secrets[id] = doc.named(id, entry)
+	}
+	for id, history := range doc.History {
+		for _, earlier := range history {
+			if earlier.Entry != nil {
+				*earlier.Entry = doc.named(id, *earlier.Entry)
+			}
+		}
 	}
 	if !doc.Marked {
 		doc.presumeMarks()
 	}
 	return doc, nil
+}
+
+// named returns entry with the fields that its ID stands for.
+func (d *document) named(id string, entry Entry) Entry {
+	entry.Owner, entry.Name = varname.ParseID(id)
+	entry.ProjectName = d.Projects[entry.Owner.Project].Name
+	return entry
 }
 
 func (d *document) wellFormed() bool {
@@ -145,6 +160,16 @@ func (d *document) live() []item {
 		if record.Private != (item{}) {
 			items = append(items, record.Private)
 		}
+	}
+	for _, history := range d.History {
+		for _, earlier := range history {
+			if earlier.Entry != nil {
+				items = append(items, earlier.Entry.Item)
+			}
+		}
+	}
+	if d.DigestKey != (item{}) {
+		items = append(items, d.DigestKey)
 	}
 	return items
 }
@@ -165,7 +190,9 @@ func (c *Catalog) Exists() bool { return c.doc.ID != "" }
 func (c *Catalog) IsSame(other *Catalog) bool { return c.doc.Seal == other.doc.Seal }
 
 // IsEmpty reports whether the key protects nothing.
-func (c *Catalog) IsEmpty() bool { return len(c.doc.Secrets)+len(c.doc.Records) == 0 }
+func (c *Catalog) IsEmpty() bool {
+	return len(c.doc.Secrets)+len(c.doc.Records)+len(c.doc.History) == 0
+}
 
 // Place says where the values are.
 func (c *Catalog) Place() Place { return c.doc.Place }

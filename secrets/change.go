@@ -22,6 +22,9 @@ type Draft struct {
 	// values holds, by ID, those that the draft has stored or read. arrived has the IDs that were Put.
 	values  map[string][]byte
 	arrived map[string]bool
+	// keyBefore opens what was stored before. unkept has the IDs whose old values are not to be kept, and putBack those that were PutBack.
+	keyBefore       *Key
+	unkept, putBack map[string]bool
 }
 
 // Create sets up an empty store, unless another process just has. Values in
@@ -79,6 +82,9 @@ func (s *Store) draft(c *Catalog, key *Key) *Draft {
 	d.values, d.arrived = map[string][]byte{}, map[string]bool{}
 	d.doc.Secrets, d.doc.Records = maps.Clone(c.doc.Secrets), map[string]Record{}
 	maps.Copy(d.doc.Records, c.doc.Records)
+	d.keyBefore, d.unkept, d.putBack = key, map[string]bool{}, map[string]bool{}
+	d.doc.History = map[string][]Earlier{}
+	maps.Copy(d.doc.History, c.doc.History)
 	d.doc.Projects = map[string]Project{}
 	maps.Copy(d.doc.Projects, c.doc.Projects)
 	return d
@@ -115,7 +121,7 @@ func (d *Draft) Keep(entry Entry, value []byte) error {
 	return nil
 }
 
-// Remove removes a secret.
+// Remove removes a secret. Its value is kept, as one that Put replaces is: see history.go.
 func (d *Draft) Remove(id string) { delete(d.doc.Secrets, id) }
 
 // Rekey encrypts everything to a new key, kept under the passphrase unless it is
@@ -164,6 +170,9 @@ func (d *Draft) sign(ctx context.Context) (err error) {
 }
 
 func (d *Draft) commit(ctx context.Context) error {
+	if err := d.updateHistory(ctx); err != nil {
+		return err
+	}
 	d.doc.dropUnusedProjects()
 	if err := d.sign(ctx); err != nil {
 		return err

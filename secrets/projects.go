@@ -12,7 +12,7 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A Project owns secrets. It is kept for as long as it has any.
+// A Project owns secrets. It is kept for as long as it has any, stored or kept.
 type Project struct {
 	// Name is what people see. No two projects of a home have the same.
 	Name string `json:"name"`
@@ -77,7 +77,7 @@ func nameFor(root string, projects map[string]Project) string {
 
 func (c *contents) dropUnusedProjects() {
 	used := map[string]bool{}
-	for id := range c.Secrets {
+	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(c.Secrets)), maps.Keys(c.History)) {
 		owner, _ := varname.ParseID(id)
 		used[owner.Project] = true
 	}

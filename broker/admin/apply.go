@@ -31,8 +31,9 @@ type Result struct {
 	// Secrets has each secret that was given, in order, as it is listed now. Written counts those that were written.
 	Secrets []Listing
 	Written int
-	// Removed has labels, and Referrers the places that still refer to those secrets.
-	Removed, Referrers []string
+	// Referrers are the places that still refer to the secrets that were Removed.
+	Removed   []Listing
+	Referrers []string
 	// Holding are the running commands that have a value which was replaced or removed.
 	Holding []control.Running
 	// Grant is the ID of a new standing grant.
@@ -63,6 +64,8 @@ type edit struct {
 	source string
 	// removes are the IDs of secrets to remove, and marks of those that get the production mark.
 	removes, marks []string
+	// purge is set if nothing is to be kept of those that are removed.
+	purge bool
 	// records are the trust records to write, by name. A nil one is removed.
 	records map[string]*record
 	// passphrase, if set, asks for a new key, which is kept under it unless it is empty.
@@ -82,7 +85,7 @@ type record struct {
 
 // Apply makes every change that a person or an agent asks of the store, whole or not at all. It sets the home up if
 // need be, and takes an approval unless the key is at hand and nothing is replaced, removed, opened or loosened.
-// It then revokes what was granted for the secrets that changed.
+// It keeps the values that go, and revokes what was granted for the secrets that changed.
 func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err error) {
 	ch, err := what.prepare(ctx, a, &result)
 	if err != nil || ch.plan == nil {
@@ -201,6 +204,9 @@ func (e effect) write(ctx context.Context, d *secrets.Draft, opened keeper.Value
 	}
 	for _, id := range e.removes {
 		d.Remove(id)
+		if e.purge {
+			d.Purge(id)
+		}
 	}
 	due := slices.Concat(e.marks, marks.ForUpgrade(d.Before()))
 	for _, s := range e.written() {
@@ -238,6 +244,7 @@ func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error
 		entry, _ := c.Entry(s.id())
 		listed := listingOf(s.place(c), entry)
 		listed.Name, listed.IsNew = s.Name, !s.unchanged && !slices.Contains(e.revokes, s.id())
+		listed.IsNewer = s.isOutdated
 		result.Secrets = append(result.Secrets, listed)
 		if !s.Keep && !s.unchanged {
 			guessed.Forget(a.broker.Home, s.id())
@@ -250,7 +257,7 @@ func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error
 	// The caller of a batch goes on to destroy the only other copy.
 	same, err := a.keeper.Holds(ctx, valuesOf(e.puts))
 	for _, s := range e.puts {
-		if err == nil && !same[s.id()] {
+		if err == nil && !s.isOutdated && !same[s.id()] {
 			err = fmt.Errorf("%s did not read back as it was written", s.Name)
 		}
 	}

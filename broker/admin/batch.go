@@ -13,7 +13,8 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A Batch stores many secrets at once, and reads each back. One that is stored with that very value is left as it is.
+// A Batch stores many secrets at once, and reads each back. One that is stored with that very value is left as it is,
+// and so is one that is newer.
 type Batch struct {
 	// Title is the command that was run, and Source where the secrets come from.
 	Title, Source string
@@ -21,8 +22,8 @@ type Batch struct {
 	// Marks are the IDs of stored secrets that the source gives to production.
 	Marks []string
 
-	// isBackup is set if the secrets are being restored.
-	isBackup bool
+	// isBackup is set if the secrets are being restored, and addsFiles if files are to follow them.
+	isBackup, addsFiles bool
 	// attach, if set, words the attaching of a backup to a project, which always takes an approval.
 	attach func(*approval.Request)
 }
@@ -41,6 +42,11 @@ func (b Batch) plan(ctx context.Context, a *Admin, c *secrets.Catalog) (e edit, 
 	e.source, e.marks, e.puts = b.Source, slices.Clone(b.Marks), slices.Clone(b.Secrets)
 	a.nameTokens(ctx, c, e.puts)
 	same, _ := a.keeper.Holds(ctx, valuesOf(e.puts)) // one that cannot be read is what a backup is for
+	earlier, err := a.keeper.Recognizes(ctx, c, valuesOf(e.puts))
+	if err != nil {
+		return e, err
+	}
+	var outdated []*Secret
 	for i, s := range e.puts {
 		entry, err := s.entry(c)
 		if err == nil && !s.unchanged {
@@ -49,16 +55,27 @@ func (b Batch) plan(ctx context.Context, a *Admin, c *secrets.Catalog) (e edit, 
 		if err != nil {
 			return e, fmt.Errorf("%s: %w", s.Name, err)
 		}
-		// Adding the mark replaces nothing.
-		if current, _ := c.Entry(s.id()); same[s.id()] && current.WithMark(entry.Production, false).Equal(entry.Restrictions) {
+		current, _ := c.Entry(s.id())
+		isSame, opens := same[s.id()]
+		switch {
+		case isSame && current.WithMark(entry.Production, false).Equal(entry.Restrictions): // adding the mark replaces nothing
 			e.puts[i].unchanged = true
 			if entry.Production && !current.Production && !current.Cleared {
 				e.marks = append(e.marks, s.id())
 			}
+		case opens && earlier[s.id()], opens && b.isBackup && !current.Updated.Before(entry.Updated):
+			e.puts[i].unchanged, e.puts[i].isOutdated = true, true
+			outdated = append(outdated, &e.puts[i])
 		}
 	}
 	count := len(e.written())
 	switch {
+	// A backup that adds nothing can only have been restored for its older values.
+	case b.isBackup && !b.addsFiles && count == 0 && outdated != nil:
+		e.Question = "Go back to the older values in " + b.Source + "? What is stored is newer."
+		for _, s := range outdated {
+			s.unchanged, s.isOutdated = false, false
+		}
 	case count == 0 && len(e.marks) > 0:
 		e.Question = "Mark " + approval.Count(len(e.marks), "secret") + " of " + b.Source + " as production?"
 	case b.isBackup:

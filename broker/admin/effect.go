@@ -1,12 +1,14 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/peer"
@@ -74,15 +76,30 @@ func (e *effect) revoke(old secrets.Entry) {
 }
 
 func (e *effect) judgeRemovals(c *secrets.Catalog) {
-	var labels []string
+	if e.removes == nil {
+		return
+	}
+	c = c.WithRemoved()
+	removal := audit.Record{Event: audit.Remove}
 	for _, id := range e.removes {
 		old, _ := c.Entry(id)
 		e.revoke(old)
-		labels = append(labels, old.Label())
+		removal.Secrets = append(removal.Secrets, old.Label())
 	}
-	if labels != nil {
-		e.Warnings = slices.Insert(e.Warnings, 0, "What is removed cannot be brought back.")
-		e.log = append(e.log, audit.Record{Event: audit.Remove, Secrets: labels})
+	if e.purge {
+		removal.Detail = "purged"
+		e.Warnings = slices.Insert(e.Warnings, 0, "This erases the value and every earlier one. None can be brought back.")
+	} else {
+		e.sayKept(c, e.removes)
+	}
+	e.log = append(e.log, removal)
+}
+
+// sayKept tells how to undo the loss of these secrets' present values.
+func (e *effect) sayKept(c *secrets.Catalog, ids []string) {
+	e.AddFact("To undo", fmt.Sprintf("`keygrant set NAME --previous`, within %d days", secrets.KeptDays))
+	if slices.ContainsFunc(ids, func(id string) bool { return len(c.Kept(id)) >= secrets.MaxKept }) {
+		e.AddFact("Limit", fmt.Sprintf("only the last %d values of a secret are kept", secrets.MaxKept))
 	}
 }
 
@@ -115,7 +132,7 @@ func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
 		case s.Keep:
 			did = "changed"
 		case isStored:
-			did, replaced = "replaced", append(replaced, old)
+			did, replaced = cmp.Or(did, "replaced"), append(replaced, old)
 		}
 		if isStored {
 			e.revoke(old)
@@ -140,23 +157,31 @@ func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
 }
 
 func (a *Admin) warnOfReplacing(c *secrets.Catalog, e *effect, replaced []secrets.Entry) {
+	if replaced == nil {
+		return
+	}
+	var list, ids []string
+	for _, old := range replaced {
+		list, ids = append(list, labelOf(old)+" (stored "+when(old.Updated)+")"), append(ids, old.ID())
+	}
 	switch {
-	case replaced == nil:
-		return
 	case e.source == "":
-		e.Warnings = append(e.Warnings, "Its present value will be lost.")
-		return
+		e.AddFact("Present value", "stored "+when(replaced[0].Updated))
 	case a.keeper.HasKey(c):
-		e.Warnings = append(e.Warnings, "These are replaced, and their present values will be lost:")
+		e.Warnings = append(e.Warnings, "These are replaced:")
 	default:
 		e.Warnings = append(e.Warnings, "These are stored already. If one differs, you are asked again:")
 	}
-	var list []string
-	for _, old := range replaced {
-		list = append(list, labelOf(old))
+	if e.source != "" {
+		e.SetSubjectList("secrets", list)
 	}
-	e.SetSubjectList("secrets", list)
+	if checkouts := a.checkoutsUsing(c, replaced); checkouts != nil {
+		e.AddList("Used in", checkouts)
+	}
+	e.sayKept(c, ids)
 }
+
+func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
 // labelOf names a secret in a prompt that changes or exports it.
 func labelOf(e secrets.Entry) string {

@@ -91,13 +91,16 @@ func (a *Admin) Vet(ctx context.Context, files importer.Files) {
 		}
 	}
 	same, _ := a.keeper.Holds(ctx, valuesOf(all))
+	earlier, _ := a.keeper.Recognizes(ctx, c, valuesOf(all))
 	defer files.ChooseBindings()
 	defer a.previewMarks(ctx, c, files)
 	uses := map[string]map[string][]use{}
 	for _, f := range files {
 		for _, setting := range f.Secrets() {
 			old, stored := c.Entry(secretIn(c, f, setting).id())
-			setting.IsStored, setting.Replaces = stored, stored && !same[old.ID()]
+			isSame, opens := same[old.ID()]
+			setting.IsEarlier = opens && earlier[old.ID()]
+			setting.IsStored, setting.Replaces = stored, stored && !isSame && !setting.IsEarlier
 			if !setting.Replaces || f.Project == nil {
 				continue
 			}
@@ -162,6 +165,7 @@ func (a *Admin) ImportFiles(ctx context.Context, files importer.Files) error {
 		return err
 	}
 	m := Batch{Title: "keygrant import"}
+	var settings []*importer.Setting
 	for _, f := range files {
 		due := marks.InFile(c, f)
 		if len(due)+len(f.Secrets()) == 0 {
@@ -174,7 +178,7 @@ func (a *Admin) ImportFiles(ctx context.Context, files importer.Files) error {
 		}
 		m.Marks = slices.AppendSeq(m.Marks, maps.Values(due))
 		for _, setting := range f.Secrets() {
-			m.Secrets = append(m.Secrets, secretIn(c, f, setting))
+			m.Secrets, settings = append(m.Secrets, secretIn(c, f, setting)), append(settings, setting)
 		}
 	}
 	if m.Source == "" {
@@ -182,6 +186,9 @@ func (a *Admin) ImportFiles(ctx context.Context, files importer.Files) error {
 	}
 	slices.Sort(m.Marks)
 	m.Marks = slices.Compact(m.Marks)
-	_, err = a.Apply(ctx, m)
+	done, err := a.Apply(ctx, m)
+	for i, listed := range done.Secrets { // Vet could not tell without the passphrase
+		settings[i].IsEarlier = listed.IsNewer
+	}
 	return err
 }

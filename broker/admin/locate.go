@@ -25,6 +25,8 @@ type Where struct {
 	// PreferProject does so only if Dir is in a repository, or a project that has secrets.
 	InProject, PreferProject bool
 	Env                      string
+	// WithRemoved also finds a secret that is only kept.
+	WithRemoved bool
 }
 
 func (a *Admin) at(dir string) (plan.Place, error) {
@@ -54,6 +56,9 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 		return Secret{}, err
 	}
 	place.Env = where.Env
+	if where.WithRemoved {
+		place.Catalog = place.Catalog.WithRemoved()
+	}
 	name := varname.Base(address)
 	prefix := strings.TrimSuffix(address, name)
 	inProject := where.InProject || where.Env != ""

@@ -85,3 +85,30 @@ func placesOf(entry secrets.Entry, uses []use, configs []string) (places []strin
 	}
 	return places
 }
+
+// checkoutsUsing lists each checkout of the secrets' own projects, and for a shared secret, of those that refer to it.
+func (a *Admin) checkoutsUsing(c *secrets.Catalog, entries []secrets.Entry) (roots []string) {
+	owners := map[string]bool{}
+	for _, entry := range entries {
+		owners[entry.Owner.Project] = true
+	}
+	for id := range owners {
+		if p, ok := plan.Checkout(c, id); ok {
+			roots = append(roots, p.Checkouts()...)
+		}
+	}
+	if owners[""] {
+		uses := a.usesOf(plan.At(c, "."), entries)
+		for _, entry := range entries {
+			for _, u := range uses[entry.ID()] {
+				if u.file.Project == nil {
+					roots = append(roots, u.file.Path)
+				} else {
+					roots = append(roots, u.file.Project.Checkouts()...)
+				}
+			}
+		}
+	}
+	slices.Sort(roots)
+	return slices.Compact(roots)
+}

@@ -13,27 +13,31 @@ import (
 type Remove struct {
 	Dir       string
 	Addresses []string
+	// Purge keeps none of their values. It also takes a secret that is only kept.
+	Purge bool
 	// Configs are searched for references, besides env files.
 	Configs []string
 }
 
 func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
-	if err := a.BeforeChange(ctx, Where{Dir: r.Dir}, approval.Caller{}, r.Addresses...); err != nil {
+	if err := a.BeforeChange(ctx, Where{Dir: r.Dir, WithRemoved: r.Purge}, approval.Caller{}, r.Addresses...); err != nil {
 		return ch, err
 	}
 	place, err := a.at(r.Dir)
 	if err != nil {
 		return ch, err
 	}
+	known := place
+	known.Catalog = r.reach(place.Catalog)
 	var entries []secrets.Entry
 	var shown []string
 	for _, address := range r.Addresses {
-		entry, err := place.FindOwn(address)
+		entry, err := known.FindOwn(address)
 		if err != nil {
 			return ch, err
 		}
 		entries, shown = append(entries, entry), append(shown, labelOf(entry))
-		result.Removed = append(result.Removed, entry.Label())
+		result.Removed = append(result.Removed, listingOf(place, entry))
 	}
 	uses := a.usesOf(place, entries)
 	for _, entry := range entries {
@@ -41,15 +45,23 @@ func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 	}
 	ch.title = "keygrant rm " + strings.Join(r.Addresses, " ")
 	ch.plan = func(c *secrets.Catalog) (e edit, err error) {
+		c = r.reach(c)
 		for i, entry := range entries {
 			if _, stored := c.Entry(entry.ID()); !stored {
 				return e, &plan.MissingError{Addresses: r.Addresses[i : i+1]}
 			}
 			e.removes = append(e.removes, entry.ID())
 		}
-		e.Question = "Remove " + strings.Join(shown, ", ") + " from keygrant?"
+		e.purge, e.Question = r.Purge, "Remove "+strings.Join(shown, ", ")+" from keygrant?"
 		e.AddFindings(stillNamed(result.Referrers))
 		return e, nil
 	}
 	return ch, nil
+}
+
+func (r Remove) reach(c *secrets.Catalog) *secrets.Catalog {
+	if r.Purge {
+		return c.WithRemoved()
+	}
+	return c
 }

@@ -26,6 +26,8 @@ import (
 // A Restored says what a restore did.
 type Restored struct {
 	Written, Same int
+	// Newer has the labels of the secrets that stay, as the backup's are older.
+	Newer []string
 	// Files are those that it added to the project, and Hidden the lines whose plain values win over its secrets.
 	Files, Hidden []string
 }
@@ -54,6 +56,7 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 			_, err := os.Lstat(filepath.Join(clone.Root, name))
 			return !errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(name) || !importer.Holds(name)
 		})
+		m.addsFiles = len(done.Files) > 0
 		m.attach = func(q *approval.Request) { wordAttachment(q, content, clone, done.Files) }
 	}
 	projects := map[string]*project.Project{}
@@ -87,7 +90,12 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 	if err != nil {
 		return done, err
 	}
-	done.Written, done.Same = result.Written, len(m.Secrets)-result.Written
+	for _, listed := range result.Secrets {
+		if listed.IsNewer {
+			done.Newer = append(done.Newer, listed.Label())
+		}
+	}
+	done.Written, done.Same = result.Written, len(m.Secrets)-result.Written-len(done.Newer)
 	return done, addFiles(clone.Root, done.Files, content.Files)
 }
 

@@ -24,8 +24,9 @@ type Listing struct {
 	secrets.Restrictions
 
 	entry secrets.Entry
-	// IsNew is set by Preview if no such secret is stored.
-	IsNew bool `json:"-"`
+	// IsNew is set by Preview and Apply if no such secret was stored, and IsNewer if Apply left it in place of an older value.
+	IsNew   bool `json:"-"`
+	IsNewer bool `json:"-"`
 	// loosens is set by Preview to the warnings that storing it would raise.
 	loosens []string
 }

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"keygrant/broker/internal/plan"
+	"keygrant/internal/approval"
 	"keygrant/internal/deliver/httpproxy"
 	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/project"
@@ -39,11 +40,13 @@ type Secret struct {
 	From string
 	// Keep leaves the value as it is, and changes only the rest.
 	Keep bool
+	// Previous brings back the next kept value, with the description and restrictions that it had.
+	Previous bool
 	// Server is set for an MCP server's token in a Batch. It replaces no secret: Server goes in front of a name that is taken.
 	Server string
 
-	// unchanged is set if a batch finds nothing to write for it.
-	unchanged bool
+	// unchanged is set if a batch writes nothing for it, and isOutdated if that is because the stored one is newer.
+	unchanged, isOutdated bool
 	// origin says in the audit log where a new value came from.
 	origin string
 	// restored has the description, time and restrictions of one that comes from a backup or another name.
@@ -92,6 +95,18 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 			entry.ProjectName = known.Name
 		} else if s.restoredProject != nil {
 			entry.ProjectName = c.NameFor(s.restoredProject.Root)
+		}
+	}
+	if s.Previous {
+		kept := c.Kept(s.id())
+		if len(kept) == 0 {
+			entry.Name = s.Name
+			return entry, fmt.Errorf("no earlier value of %s is kept: each is erased after %d days, or by `rm --purge`", entry.Label(), secrets.KeptDays)
+		}
+		s.restored = new(*kept[0].Entry)
+		s.restored.Updated = time.Now().UTC().Truncate(time.Second)
+		if !stored {
+			entry.Unlisted = s.restored.Unlisted
 		}
 	}
 	if s.Keep && !stored {
@@ -187,11 +202,13 @@ func (s Secret) put(d *secrets.Draft) error {
 	if s.Description != nil && s.From == "" && len(s.Value) >= 8 && strings.Contains(*s.Description, string(s.Value)) {
 		return errors.New("the description holds the value, and agents can read descriptions: leave it out")
 	}
-	if s.renames != "" {
-		d.Remove(s.renames)
-	}
-	if s.Keep {
+	switch {
+	case s.Keep:
 		return d.Keep(entry, s.Value)
+	case s.Previous:
+		return d.PutBack(entry, s.Value)
+	case s.renames != "":
+		d.Rename(s.renames, entry.ID())
 	}
 	return d.Put(entry, s.Value)
 }
@@ -223,12 +240,18 @@ func (s Secret) valueFrom(c *secrets.Catalog) (secrets.Entry, bool) {
 	if s.Keep {
 		return c.Entry(s.id())
 	}
+	if kept := c.Kept(s.id()); s.Previous && len(kept) > 0 {
+		return kept[0].Sealed(), true
+	}
 	return c.Entry(s.renames)
 }
 
 func (s Secret) prepare(context.Context, *Admin, *Result) (change, error) {
 	if s.From != "" {
 		s.Value = []byte(s.From)
+	}
+	if s.Previous {
+		s.origin = "brought back"
 	}
 	return change{title: "keygrant set " + s.Name, plan: s.plan}, nil
 }
@@ -239,6 +262,14 @@ func (s Secret) plan(c *secrets.Catalog) (e edit, err error) {
 		err = checkValue(entry.Restrictions, s.Value)
 	}
 	switch old, isStored := c.Entry(s.id()); {
+	case err != nil:
+	case s.Previous:
+		kept := c.Kept(s.id())
+		e.Question = "Bring back the earlier value of " + labelOf(entry) + "?"
+		e.AddFact("Earlier value", "stored "+when(kept[0].Entry.Updated)+", in use until "+when(kept[0].Replaced))
+		if len(kept) > 1 {
+			e.AddFact("Also kept", approval.Count(len(kept)-1, "other value")+"; run this again for the next")
+		}
 	case !isStored:
 		e.Question = "Store the new secret " + labelOf(entry) + "?"
 	case s.Keep:

@@ -116,6 +116,13 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 	if err != nil {
 		return err
 	}
+	for _, f := range files {
+		for _, s := range f.Settings {
+			if s.IsEarlier {
+				note("%s in %s had an earlier value, so the newer one stays; to go back, use `keygrant set`", s.Name, approval.Line(f.Name))
+			}
+		}
+	}
 	if n := files.CountMarks(); n > 0 {
 		note("marked %s as production", count(n, "stored secret"))
 	}
@@ -153,7 +160,9 @@ func (a *app) review(ctx context.Context, files importer.Files, interactive bool
 				settings = append(settings, s)
 				verdict, why := "stays", s.Why
 				if s.Secret && s.Replaces {
-					verdict, why = "REPLACES", "the stored value is lost, once you approve"
+					verdict, why = "REPLACES", "once you approve; the stored value is kept for 30 days"
+				} else if s.Secret && s.IsEarlier {
+					verdict, why = "OUTDATED", "it was replaced since; the newer value stays"
 				} else if s.Secret {
 					verdict, why = "SECRET", why+bindingOf(s)
 				}

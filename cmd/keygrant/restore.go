@@ -14,7 +14,7 @@ type restoreCmd struct {
 }
 
 func (restoreCmd) Help() string {
-	return "Restore one project's backup in your clone of it. Secrets that are not in the backup stay. Replacing one that differs takes an approval."
+	return "Restore one project's backup in your clone of it. Secrets that are not in the backup stay, and so do newer ones. Replacing any takes an approval."
 }
 
 func (c restoreCmd) Run(ctx context.Context, a *app) error {
@@ -27,6 +27,9 @@ func (c restoreCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	note("restored %s; %d already matched", count(done.Written, "secret"), done.Same)
+	if done.Newer != nil {
+		note("kept the newer %s; to go back to the backup's, run this again", approval.Line(strings.Join(done.Newer, ", ")))
+	}
 	if len(done.Files) > 0 {
 		note("added %s", approval.Line(strings.Join(done.Files, ", ")))
 	}

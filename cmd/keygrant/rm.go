@@ -7,24 +7,39 @@ import (
 
 	"keygrant/broker/admin"
 	"keygrant/internal/approval"
+	"keygrant/internal/command/shell"
 	"keygrant/internal/sys/control"
 )
 
 type rmCmd struct {
 	Names []string `arg:"" name:"NAME" help:"The secrets to remove. It takes one approval."`
+	Purge bool     `help:"Erase the value and all earlier ones at once, also of a secret that was removed before. Otherwise they are kept for 30 days."`
 }
 
 func (c rmCmd) Run(ctx context.Context, a *app) error {
-	done, err := a.admin.Apply(ctx, admin.Remove{Addresses: c.Names, Configs: a.agentConfigs()})
+	done, err := a.admin.Apply(ctx, admin.Remove{Addresses: c.Names, Purge: c.Purge, Configs: a.agentConfigs()})
 	if err != nil {
 		return err
 	}
-	note("removed %s", approval.Line(strings.Join(done.Removed, ", ")))
+	var labels []string
+	for _, listed := range done.Removed {
+		labels = append(labels, listed.Label())
+	}
+	if c.Purge {
+		note("erased %s, with every earlier value", approval.Line(strings.Join(labels, ", ")))
+	} else {
+		note("removed %s", approval.Line(strings.Join(labels, ", ")))
+		note("a removed value is kept for 30 days: `%s` brings it back, and `rm --purge` erases it", previousCommand(done.Removed[0]))
+	}
 	for _, place := range done.Referrers {
 		note("warning: %s still has a reference, which stops commands until you delete it", approval.Line(place))
 	}
-	noteHolding(done.Holding, func(s control.Held) bool { return slices.Contains(done.Removed, s.Label) })
+	noteHolding(done.Holding, func(s control.Held) bool { return slices.Contains(labels, s.Label) })
 	return nil
+}
+
+func previousCommand(listed admin.Listing) string {
+	return approval.Line(shell.Join([]string{"keygrant", "set", listed.Address, "--previous"}))
 }
 
 func (a *app) agentConfigs() []string {

@@ -16,11 +16,12 @@ import (
 )
 
 type setCmd struct {
-	Name string  `arg:"" name:"NAME" help:"The secret's name, which is also the variable that a command gets."`
-	Desc *string `placeholder:"TEXT" help:"What the secret is for. Agents can read this."`
-	File *bool   `negatable:"" help:"Give commands the path of a private file that holds the value, byte for byte."`
-	From string  `xor:"value" placeholder:"REF" help:"Fetch it after each approval from op://VAULT/ITEM/FIELD, bw://ITEM[/FIELD], pass://PATH or vault://PATH#FIELD."`
-	Keep bool    `xor:"value" help:"Keep the stored value, and change only the rest."`
+	Name     string  `arg:"" name:"NAME" help:"The secret's name, which is also the variable that a command gets."`
+	Desc     *string `placeholder:"TEXT" help:"What the secret is for. Agents can read this."`
+	File     *bool   `negatable:"" help:"Give commands the path of a private file that holds the value, byte for byte."`
+	From     string  `xor:"value" placeholder:"REF" help:"Fetch it after each approval from op://VAULT/ITEM/FIELD, bw://ITEM[/FIELD], pass://PATH or vault://PATH#FIELD."`
+	Keep     bool    `xor:"value" help:"Keep the stored value, and change only the rest."`
+	Previous bool    `xor:"value" help:"Bring back the value that was replaced or removed in the last 30 days. Repeat it for the one before."`
 
 	Project    bool   `help:"Make it this project's, and not a shared one."`
 	Env        string `placeholder:"NAME" help:"Make it this project's, for one environment."`
@@ -47,12 +48,13 @@ Examples:
 	gh auth token | keygrant set GITHUB_TOKEN
 	keygrant set STRIPE_KEY --host api.stripe.com
 	keygrant set STRIPE_KEY --keep --allow 'GET /v1/*' --allow 'POST /v1/refunds'
+	keygrant set STRIPE_KEY --previous
 	keygrant set KUBECONFIG --file < kubeconfig
 	keygrant set NPM_TOKEN --from op://dev/npm/token`
 }
 
 func (c setCmd) Run(ctx context.Context, a *app) error {
-	where := admin.Where{InProject: c.Project, Env: c.Env}
+	where := admin.Where{InProject: c.Project, Env: c.Env, WithRemoved: c.Previous}
 	if err := a.admin.BeforeChange(ctx, where, broker.Caller{}, c.Name); err != nil {
 		return err
 	}
@@ -61,6 +63,7 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	secret.Description, secret.File, secret.Production, secret.From, secret.Keep = c.Desc, c.File, c.Production, c.From, c.Keep
+	secret.Previous = c.Previous
 	secret.HostBinding = admin.HostBinding{
 		Hosts: c.Host, Query: c.Query, Body: c.Body, AllowRaw: c.AllowRaw, Unbind: c.Unbind,
 		Allow: c.Allow, AllowAny: c.AllowAny, ReadOnly: c.ReadOnly,
@@ -72,7 +75,7 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 	}
 	listed, err := a.admin.Preview(secret)
 	switch {
-	case err != nil, c.From != "", c.Keep:
+	case err != nil, c.From != "", c.Keep, c.Previous:
 	case !listed.File:
 		secret.Value, err = a.takeValue(ctx, approval.Line(listed.Label()))
 	case term.IsTerminal(int(os.Stdin.Fd())):
@@ -83,7 +86,7 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 	default:
 		secret.Value, err = readInput(ctx, broker.MaxValue+1)
 	}
-	if err == nil && term.IsTerminal(int(os.Stdin.Fd())) {
+	if err == nil && !c.Previous && term.IsTerminal(int(os.Stdin.Fd())) {
 		err = a.offerBinding(ctx, &secret)
 	}
 	if err != nil {
@@ -98,14 +101,20 @@ func (a *app) store(ctx context.Context, secret admin.Secret) error {
 		return err
 	}
 	listed := done.Secrets[0]
-	did := "stored"
-	if secret.Keep {
+	did := "replaced"
+	switch {
+	case secret.Previous:
+		did = "brought back the earlier value of"
+	case secret.Keep:
 		did = "changed"
-	} else if !listed.IsNew {
-		did = "replaced"
+	case listed.IsNew:
+		did = "stored"
 	}
 	note("%s %s", did, approval.Line(listed.Summary()))
 	noteHolding(done.Holding, func(s control.Held) bool { return s.Label == listed.Label() })
+	if secret.Previous {
+		return nil
+	}
 	if listed.IsNew && secret.Hosts == nil && listed.Hosts != nil {
 		note("commands get a placeholder for it; to let them hold the value, run: %s", approval.Line(unbindCommand(listed.Address)))
 	}

@@ -30,6 +30,18 @@ func (k *Keeper) Holds(ctx context.Context, values Values) (same map[string]bool
 	return same, err
 }
 
+// Recognizes reports, for each ID, whether the secret once had exactly that value. While the key takes a passphrase, none had.
+func (k *Keeper) Recognizes(ctx context.Context, c *secrets.Catalog, values Values) (earlier map[string]bool, err error) {
+	if !k.HasKey(c) {
+		return nil, nil
+	}
+	key, err := k.keyOf(c)
+	if err != nil {
+		return nil, err
+	}
+	return k.store.AreEarlier(ctx, c, key, values)
+}
+
 // Check returns an error unless every value is there, and opens if the home has no passphrase.
 func (k *Keeper) Check(ctx context.Context, c *secrets.Catalog) error {
 	sealed, err := k.Fetch(ctx, Use{Catalog: c, Entries: c.Entries()})

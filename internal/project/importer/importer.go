@@ -59,7 +59,8 @@ type Setting struct {
 	// IsFile is set if the value is a file's content, and Managed if it is a reference to a password manager.
 	IsFile, Managed, Production bool
 	// The caller sets IsStored if there is a secret for it already, and Replaces if that has another value.
-	IsStored, Replaces bool
+	// IsEarlier is set instead if that secret once had this value, and so stays as it is.
+	IsStored, Replaces, IsEarlier bool
 	// The caller sets Marked if its secret will have the production mark, and GainsMark on a reference that adds it.
 	Marked, GainsMark bool
 	// Binding says where it goes, and Unbound is set if the person wants commands to hold it all the same.
