@@ -105,6 +105,7 @@ func TestAKeptValueOutlastsANewKeyANewNameAndACopy(t *testing.T) {
 	fails(t, p.previous("OLD"), "no earlier value of OLD")
 
 	home := filepath.Join(t.TempDir(), "copy")
+	p.Close() // its socket cannot be copied
 	must(t, os.CopyFS(home, os.DirFS(p.Home)))
 	copied := p.at(home)
 	for _, n := range []*process{p, copied} {
@@ -209,8 +210,12 @@ func TestImportKeepsTheNewKeyOverOneThatWasRotated(t *testing.T) {
 	p.dialog.will(typing(passphrase))
 	must(t, p.apply(admin.SetPassphrase{}))
 
-	if isEarlier, file := p.importEnv("the-old-key"); !isEarlier || strings.Contains(file, "the-old-key") || !strings.Contains(file, "keygrant") {
-		t.Fatal(isEarlier, file)
+	// The first import has to ask for the passphrase, and the second has the key.
+	p.dialog.will(allow)
+	for range 2 {
+		if isEarlier, file := p.importEnv("the-old-key"); !isEarlier || strings.Contains(file, "the-old-key") {
+			t.Fatal(isEarlier, file)
+		}
 	}
 	p.holds("the-new-key")
 	p.dialog.will(allow)

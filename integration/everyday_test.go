@@ -123,7 +123,7 @@ func TestBackupAndRestore(t *testing.T) {
 	for _, replace := range []bool{false, true} {
 		p = w.start("restore", "b.age")
 		w.dialog("Restore the secrets").allow("backup words")
-		if d := w.dialog("will be lost", "│ K\n"); replace {
+		if d := w.dialog("Go back to the older values", "│ K (stored "); replace {
 			d.allow()
 			p.exits(0, "1 already matched")
 			equal(t, w.valueOf("K"), value)

@@ -182,7 +182,7 @@ func TestATeammateGetsOneEnvironment(t *testing.T) {
 	c.sees("Value of .env/A_KEY").enters("typed-a").approves().sees("Value of .env/B_KEY").enters("typed-b")
 	c.approves().sees("typed-a", "typed-b").exits(0)
 	c = third.terminal("restore", "../b.age", "--identity", w.write("../age-key", identity.String())).sees("does not seem to be a clone").approves()
-	c.sees("These are replaced").approves().sees("restored 3").exits(0)
+	c.sees("Attach to").approves().sees("restored 1", "kept the newer A_KEY").exits(0)
 }
 
 func TestAnAgentWorksInAProject(t *testing.T) {

@@ -134,7 +134,7 @@ func TestFailureAtAnyStepLosesNothingAndLeavesNothing(t *testing.T) {
 			if got := must(get(s, "new phrase", "K")); got != want || s.Verify(t.Context(), c) != nil {
 				t.Fatalf("%s, failing at step %d with %v: the value ends %q", name, step, err, got[3000:])
 			}
-			must(0, s.Change(t.Context(), must(c.Key("new phrase")), func(d *Draft) error { d.Remove("K"); return nil }))
+			must(0, s.Change(t.Context(), must(c.Key("new phrase")), func(d *Draft) error { d.Purge("K"); return nil }))
 			if len(keychain.parts) != 3 {
 				t.Errorf("%s, failing at step %d: %d parts are left, want only the seal, the spares' key and the note of the path", name, step, len(keychain.parts))
 			}
