@@ -149,3 +149,25 @@ func TestUninstallFindsWhatItCanAndNamesTheRest(t *testing.T) {
 	equal(t, maps.Equal(w.everyFile(), left), true)
 	equal(t, strings.Contains(w.start("__complete", "xunin").exits(0), "uninstall"), true)
 }
+
+// The home is of format 1, with a passphrase and no keychain.
+func TestUninstallFromVersion1OutlastsABrokenConfig(t *testing.T) {
+	w := bare(t)
+	must(t, os.CopyFS(w.root+"/home/.config", os.DirFS("testdata/imported-by-v1/config")))
+	references, err := os.ReadFile("testdata/imported-by-v1/env.production")
+	must(t, err)
+	w.write(".env.production", string(references))
+	w.start("init", "claude", "--yes").exits(0)
+	config := w.read(w.root + "/home/.claude.json")
+	w.write(w.root+"/home/.claude.json", "{")
+
+	c := w.terminal("uninstall", "--yes").approves()
+	c.sees("put 1 value back", ".claude.json", "not finished").exits(1)
+	equal(t, w.read(".env.production"), "STRIPE_KEY=made-up-production-7x\n")
+	w.write(w.root+"/home/.claude.json", config)
+	c = w.terminal("uninstall").sees("Go ahead?").enters("y").sees("backup").enters("n").sees("Delete every secret").enters("y")
+	c.sees("STRIPE_KEY").approves().sees("deleted every secret").exits(0)
+	for _, path := range []string{w.root + "/home/.claude.json", w.home + "/values", w.home + "/store.json"} {
+		w.absent(path)
+	}
+}

@@ -23,14 +23,8 @@ func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error
 			return err
 		case !r.owner:
 			leftIn = service(doc.ID)
-		case doc.Place == InKeychain:
-			// The seal goes first and the spares' key next, so that no spare stands in for a value that is deleted.
-			all := slices.Concat([]item{doc.Seal, doc.spareKey()}, doc.live(), doc.Garbage)
-			if err := s.itemsOf(doc).remove(ctx, all); err != nil {
-				return err
-			}
-			notes, names := s.paths()
-			if err := notes.remove(ctx, slices.DeleteFunc(names, func(it item) bool { return slices.Contains(r.unnoted, it) })); err != nil {
+		default:
+			if err := s.eraseItems(ctx, doc, r); err != nil {
 				return err
 			}
 		}
@@ -43,4 +37,22 @@ func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error
 		return os.Remove(s.path(storeFile))
 	})
 	return leftIn, err
+}
+
+// eraseItems first empties store.json in one step, so that a crash leaves every secret or none.
+func (s *Store) eraseItems(ctx context.Context, doc *document, r residence) error {
+	empty := document{Seal: doc.Seal, Garbage: append(doc.live(), doc.Garbage...)}
+	empty.contents = contents{ID: doc.ID, Place: doc.Place, Directory: doc.Directory, Path: doc.Path, Secrets: map[string]Entry{}, Marked: true}
+	empty.Key, empty.LockedKey, empty.PublicKey = doc.Key, doc.LockedKey, doc.PublicKey
+	if err := s.write(empty); err != nil {
+		return err
+	}
+	if err := s.itemsOf(doc).remove(ctx, empty.Garbage); err != nil || doc.Place == InFiles {
+		return err
+	}
+	if err := s.itemsOf(doc).remove(ctx, []item{doc.spareKey()}); err != nil {
+		return err
+	}
+	notes, names := s.paths()
+	return notes.remove(ctx, slices.DeleteFunc(names, func(it item) bool { return slices.Contains(r.unnoted, it) }))
 }

@@ -84,14 +84,3 @@ func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
 }
-
-// searches returns the names to give to ReadFiles or PlanUndo, call by call. nil means the whole project.
-func (c checkout) searches() (all [][]string) {
-	if c.isProject {
-		all = append(all, nil)
-	}
-	for _, path := range c.named {
-		all = append(all, []string{path}) // alone, so that one which cannot be read hides no other
-	}
-	return all
-}

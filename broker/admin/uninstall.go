@@ -27,15 +27,13 @@ type Uninstall struct {
 	Setup *agents.Undoing
 	// Left are the secrets whose values no file will have.
 	Left []Leftover
-	// Markers are the projects' marker files that nothing needs once the files are written.
-	Markers []string
+	// Markers are the projects' marker files that nothing needs once the files are written. KeptMarkers are the others.
+	Markers, KeptMarkers []string
 	// HasStore is set if there is a store to erase.
 	HasStore bool
 
 	admin   *Admin
 	catalog *secrets.Catalog
-	// allMarkers has those that are still needed too.
-	allMarkers []string
 }
 
 // A Leftover is a secret that has no file to go to.
@@ -43,6 +41,16 @@ type Leftover struct {
 	Label, Why string
 	// IsOnlyCopy is set if keygrant has its value, and no file is known to.
 	IsOnlyCopy bool
+}
+
+// A survey is what PlanUninstall learns from the files.
+type survey struct {
+	// placed has the secrets that a file has or will have, and gone those whose values are lost, by ID.
+	placed, gone map[string]bool
+	// found has the projects that have a checkout, and needed those that must keep their markers.
+	found, needed map[string]bool
+	// seen has the files that are in the plan, with links resolved.
+	seen map[string]bool
 }
 
 // PlanUninstall finds every file that keygrant has changed.
@@ -56,81 +64,110 @@ func (a *Admin) PlanUninstall(ctx context.Context, m agents.Machine) (*Uninstall
 	if err != nil {
 		return nil, err
 	}
-	isGone := func(id string) bool {
-		entry, _ := c.Entry(id)
-		return slices.Contains(gone, entry.Label())
+	s := survey{map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}}
+	for entry := range c.All() {
+		s.gone[entry.ID()] = slices.Contains(gone, entry.Label())
 	}
 	u := &Uninstall{admin: a, catalog: c, HasStore: c.Exists()}
-	u.Setup = m.PlanUndo(nil, func(name string) bool { return a.HasValue(name) && !isGone(name) })
-	if err := u.Setup.Err(); err != nil {
-		return nil, fmt.Errorf("%w; nothing was changed", err)
-	}
-
-	checkouts := a.checkouts(c, append(u.Setup.Dirs(), m.Project))
-	// placed has the secrets that a file has or will have, and needed the projects that must keep their markers.
-	placed, needed, found := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	seen := map[string]bool{}
-	for _, own := range checkouts {
-		found[own.ID] = true
-		for _, names := range own.searches() {
-			if names != nil && seen[resolved(names[0])] {
-				continue
-			}
-			files, _ := a.ReadFiles(own.Root, names) // PlanUndo reports it
-			more, err := a.PlanUndo(ctx, own.Root, names)
-			more.Problems = errors.Join(more.Problems, err)
-			needed[own.ID] = needed[own.ID] || more.Problems != nil
-			if more.Problems != nil {
-				more.Problems = fmt.Errorf("in %s: %w", own.Root, more.Problems)
-			}
-			more.Lines = slices.DeleteFunc(more.Lines, func(line importer.Line) bool { return seen[resolved(line.File.Path)] || isGone(line.ID) })
-			u.Files.Add(more)
-			for _, f := range files {
-				seen[resolved(f.Path)] = true
-				a.notePlain(ctx, placed, plainIn(own.ID, f))
-			}
-		}
-	}
-	for _, line := range u.Files.Lines {
-		placed[line.ID] = true
-	}
+	// Nor must an agent's config that cannot be read, which Run reports once they are there.
+	u.Setup = m.PlanUndo(nil, func(name string) bool { return a.HasValue(name) && !s.gone[name] })
 	for _, name := range u.Setup.Names {
-		placed[name] = true
+		s.placed[name] = true
 	}
 	for _, token := range m.PlainTokens() {
-		a.notePlain(ctx, placed, keeper.Values{token.Var: []byte(token.Value)})
+		a.notePlain(ctx, s.placed, keeper.Values{token.Var: []byte(token.Value)})
 	}
+	checkouts := a.checkouts(c, append(u.Setup.Dirs(), m.Project))
+	for _, own := range checkouts {
+		u.addCheckout(ctx, s, own)
+	}
+	u.findLeftovers(s)
+	for _, own := range checkouts {
+		// A marker that this store does not know may be another home's.
+		if _, known := c.Projects()[own.ID]; !known || own.Root != own.Main {
+			continue
+		}
+		if s.needed[own.ID] {
+			u.KeptMarkers = append(u.KeptMarkers, own.Markers()...)
+		} else {
+			u.Markers = append(u.Markers, own.Markers()...)
+		}
+	}
+	return u, nil
+}
 
+func (u *Uninstall) addCheckout(ctx context.Context, s survey, own checkout) {
+	s.found[own.ID] = true
+	var walked importer.Files
+	var problems error
+	if own.isProject {
+		walked, problems = u.admin.ReadFiles(own.Root, nil)
+	}
+	names := own.named
+	for _, f := range walked {
+		names = append(names, f.Path)
+	}
+	// Only a project's first checkout gets the files that are missing, since its worktrees use those.
+	if own.isProject && own.Root == own.Main {
+		problems = u.addFiles(ctx, s, own, nil, walked)
+	}
+	for _, name := range names {
+		if !s.seen[resolved(name)] {
+			files, _ := u.admin.ReadFiles(own.Root, []string{name}) // addFiles reports it
+			problems = errors.Join(problems, u.addFiles(ctx, s, own, []string{name}, files))
+		}
+	}
+	if problems != nil {
+		s.needed[own.ID] = true
+		u.Files.Problems = errors.Join(u.Files.Problems, fmt.Errorf("in %s: %w", own.Root, problems))
+	}
+}
+
+// addFiles adds the undo of names, or with none of the whole checkout, and returns its problems. files are the same ones, read.
+func (u *Uninstall) addFiles(ctx context.Context, s survey, own checkout, names []string, files importer.Files) error {
+	more, problems := u.admin.PlanUndo(ctx, own.Root, names)
+	problems, more.Problems = errors.Join(problems, more.Problems), nil
+	more.Lines = slices.DeleteFunc(more.Lines, func(line importer.Line) bool {
+		if s.gone[line.ID] {
+			problems = errors.Join(problems, fmt.Errorf("%s in %s stays a reference: its value is gone", line.Setting.Name, line.File.Name))
+		}
+		return s.gone[line.ID] || s.seen[resolved(line.File.Path)]
+	})
+	u.Files.Add(more)
+	for _, line := range more.Lines {
+		s.placed[line.ID], s.seen[resolved(line.File.Path)] = true, true
+	}
+	for _, f := range files {
+		s.seen[resolved(f.Path)] = true
+		u.admin.notePlain(ctx, s.placed, plainIn(own.ID, f))
+	}
+	return problems
+}
+
+func (u *Uninstall) findLeftovers(s survey) {
+	c := u.catalog
+	// No file has an earlier value, which `set --previous` finds by the marker.
+	for entry := range c.WithRemoved().All() {
+		s.needed[entry.Owner.Project] = s.needed[entry.Owner.Project] || len(c.Kept(entry.ID())) > 0
+	}
 	for _, entry := range c.Entries() {
 		id := entry.Owner.Project
-		needed[id] = needed[id] || !placed[entry.ID()]
+		s.needed[id] = s.needed[id] || !s.placed[entry.ID()]
 		left := Leftover{Label: entry.Label(), Why: "no file that keygrant found refers to it", IsOnlyCopy: true}
 		switch {
 		case entry.From != "":
 			left.Why, left.IsOnlyCopy = "it stays in its password manager, at "+entry.From, false
-		case placed[entry.ID()]:
+		case s.placed[entry.ID()]:
 			continue
-		case isGone(entry.ID()):
-			left.Why, left.IsOnlyCopy = "its value is gone from the "+string(c.Place()), false
+		case s.gone[entry.ID()]:
+			left.Why = "its value is gone from the " + string(c.Place())
 		case id == "":
 			left.Why = "it is shared, and " + left.Why
-		case !found[id]:
+		case !s.found[id]:
 			left.Why = "its project is no longer at " + c.Projects()[id].Root + ": if it has moved, run this again there"
 		}
 		u.Left = append(u.Left, left)
 	}
-	for _, own := range checkouts {
-		// A marker that this store does not know may be another home's.
-		if _, known := c.Projects()[own.ID]; !known {
-			continue
-		}
-		u.allMarkers = append(u.allMarkers, own.Markers()...)
-		if !needed[own.ID] {
-			u.Markers = append(u.Markers, own.Markers()...)
-		}
-	}
-	u.Markers = slices.Compact(slices.Sorted(slices.Values(u.Markers)))
-	return u, nil
 }
 
 func resolved(path string) string {
@@ -161,7 +198,9 @@ func (a *Admin) notePlain(ctx context.Context, placed map[string]bool, values ke
 }
 
 // IsEmpty reports whether Run would change no file of the person's.
-func (u *Uninstall) IsEmpty() bool { return u.Files.Lines == nil && u.Setup.IsEmpty() && u.Markers == nil }
+func (u *Uninstall) IsEmpty() bool {
+	return u.Files.Lines == nil && u.Setup.IsEmpty() && u.Markers == nil
+}
 
 // OnlyCopies returns the labels of the secrets that would be lost with the store.
 func (u *Uninstall) OnlyCopies() (labels []string) {
@@ -220,7 +259,7 @@ func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	}
 	err = r.scope.Trail.Add(audit.Record{Event: audit.Remove, Detail: "the whole store"})
 	if err == nil {
-		err = removeAll(u.allMarkers) // afterwards, nothing says where they are
+		err = removeAll(u.KeptMarkers) // afterwards, nothing says where they are
 	}
 	if err == nil {
 		leftIn, err = a.keeper.Erase(ctx, approved, c)

@@ -80,6 +80,9 @@ func showUninstall(plan *admin.Uninstall) {
 	printPart("Undo init in:", changed)
 	printPart("Remove keygrant's markers:", markers)
 	printPart("No file gets the value of:", left)
+	if err := plan.Setup.Err(); err != nil {
+		note("init cannot be undone until this is mended: %s", approval.Line(err.Error()))
+	}
 	noteAll(plan.Setup.Lost)
 	noteAll(plan.Files.Warnings)
 	if plan.Files.Problems != nil && !plan.IsEmpty() {
@@ -99,6 +102,9 @@ func (c uninstallCmd) settleStore(ctx context.Context, a *app, plan *admin.Unins
 	only := plan.OnlyCopies()
 	if only != nil {
 		note("only keygrant is known to have %s", approval.Line(strings.Join(only, ", ")))
+	}
+	for _, path := range plan.KeptMarkers {
+		note("%s stays, since its project still needs it to find what is stored", approval.Line(path))
 	}
 	if c.Yes || !terminal.Exists() {
 		note("every secret is still stored: `keygrant backup FILE` saves them, and `keygrant uninstall` at a terminal offers to delete them")

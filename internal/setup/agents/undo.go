@@ -72,6 +72,9 @@ type Undoing struct {
 func (m Machine) PlanUndo(agents []string, hasValue func(name string) bool) *Undoing {
 	u := &Undoing{Plan: NewPlan(m), agents: agents}
 	u.all = u.Undo(agents, nil)
+	if u.err != nil {
+		return u
+	}
 	u.Files = u.all.Files
 	for _, name := range u.all.Names {
 		if hasValue(name) {
@@ -91,6 +94,9 @@ func (u *Undoing) IsEmpty() bool { return u.err == nil && u.Changed() == nil && 
 func (u *Undoing) Write(values map[string][]byte) error {
 	if u.IsEmpty() && !u.journalChanged {
 		return nil
+	}
+	if u.err != nil {
+		return u.err
 	}
 	p := NewPlan(u.Machine)
 	if again := p.Undo(u.agents, values); !slices.Equal(again.Files, u.all.Files) || !slices.Equal(again.Names, u.all.Names) {
