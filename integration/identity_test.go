@@ -159,7 +159,7 @@ func TestADeletedEnvFileStopsACommandAndIsWrittenAgain(t *testing.T) {
 	w.start("import", "--dry-run").wait()
 	w.absent("ran")
 	w.absent(".env")
-	w.start("import", "--yes", ".env").exits(0, "wrote the references in .env")
+	w.terminal("import", ".env").sees("Write the references again?").enters("y").sees("wrote the references in .env").exits(0)
 	equal(t, w.read(".env"), references)
 	equal(t, w.keys(), "shop-a shop-b")
 	w.start("exec", "--env-file", ".env.staging", "--", "true").exits(125, ".env.staging")
@@ -199,21 +199,49 @@ func TestWorktreesSubmodulesAndLinksAreNoCopies(t *testing.T) {
 	}
 	has(t, w.start("list", "--all").exits(0), "from ../link", "from lib")
 	equal(t, strings.Count(w.start("list", "--all").exits(0), "A_KEY"), 2)
+
+	// Copies of those still point into the original's repository.
+	w.shell("cp -r lib lib-copy && cp -r ../branch ../branch-copy && cp .env ../branch-copy").exits(0)
+	for _, dir := range []string{"lib-copy", "../branch-copy"} {
+		has(t, w.in(dir).screenOf("exec", "--", "true"), "only a copy")
+		has(t, w.in(dir).importsKey("copy-a"), splitQuestion)
+		has(t, w.in(dir).keys(), "copy-a")
+	}
 	equal(t, w.in("lib").keys(), "lib-a")
 	equal(t, w.in("../branch").keys(), "shop-a shop-b")
 }
 
-func TestACopyOfAProjectOfVersion2IsSplit(t *testing.T) {
+func TestAProjectImportedByVersion2KeepsItsSecrets(t *testing.T) {
+	need(t, "git")
 	w := bare(t)
-	must(t, os.CopyFS(w.home, os.DirFS("testdata/homes/v2")))
-	w.write(".keygrant-project", "cf7c3qaoadjotxjw\n")
-	w.write(".env", "#A_KEY=keygrant://.env/A_KEY\n")
-	lacks(t, w.screenOf("set", ".env/A_KEY", "--keep", "--desc", "moved here"), splitQuestion)
+	must(t, os.CopyFS(w.home, os.DirFS("testdata/imported-by-v2/home")))
+	w.shell("git init -q").exits(0)
+	for from, to := range map[string]string{"env": ".env", "env.production": ".env.production", "marker": ".git/keygrant-project"} {
+		text, err := os.ReadFile("testdata/imported-by-v2/" + from)
+		must(t, err)
+		w.write(to, string(text))
+	}
+	keysIn := func(w *world, env string) string {
+		return w.shown(append([]string{"--env", env}, printing("A_KEY B_KEY")...)...)
+	}
+	equal(t, keysIn(w, "development"), "made-up-a made-up-b")
+	lacks(t, w.screenOf("set", "B_KEY", "--keep", "--desc", "it has moved here"), splitQuestion)
+
 	w.shell("cp -r . ../copy").exits(0)
-	has(t, w.in("../copy").importsKey("copy-a"), splitQuestion)
-	staging := append([]string{"--env", "staging"}, printing("A_KEY C_KEY")...)
-	equal(t, w.in("../copy").shown(staging...), "copy-a made-up-own")
-	equal(t, w.shown(staging...), "made-up-7x made-up-own")
+	other := w.in("../copy")
+	has(t, other.importsKey("copy-a"), splitQuestion, "[PRODUCTION]")
+	equal(t, keysIn(other, "development"), "copy-a made-up-b")
+	equal(t, keysIn(other, "production"), "made-up-production made-up-b")
+	equal(t, keysIn(w, "development"), "made-up-a made-up-b")
+}
+
+func TestASplitKeepsBindingsAndWhatTheOriginalGivesToProduction(t *testing.T) {
+	w := imported(t)
+	w.screenOf("set", "B_KEY", "--keep", "--host", "localhost:9", "--read-only")
+	w.shell("cp -r . ../copy && echo NODE_ENV=production >> .env").exits(0)
+	other := w.in("../copy")
+	other.screenOf("rm", "A_KEY")
+	other.start("list").exits(0, "copy", "PRODUCTION; bound to localhost:9", "read-only")
 }
 
 func TestAnAgentIsAskedAboutACopyAndALostMarker(t *testing.T) {

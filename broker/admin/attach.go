@@ -15,6 +15,7 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
+	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
 	"keygrant/internal/project/importer"
 	"keygrant/secrets"
@@ -42,7 +43,7 @@ func (a *Admin) BeforeImport(ctx context.Context, dir string, names []string) er
 		dirs = nil
 	}
 	for _, name := range names {
-		dirs = append(dirs, filepath.Dir(within(dir, name)))
+		dirs = append(dirs, filepath.Dir(shell.Within(dir, name)))
 	}
 	for _, each := range dirs {
 		place, err := a.at(each)
@@ -57,13 +58,6 @@ func (a *Admin) BeforeImport(ctx context.Context, dir string, names []string) er
 		}
 	}
 	return nil
-}
-
-func within(dir, name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(dir, name)
 }
 
 func lacksSecret(f *importer.File) bool {
@@ -250,6 +244,6 @@ func (a *Admin) GoneFiles(dir string, names []string) ([]importer.Gone, error) {
 	})
 	here := filepath.Join(place.Project.Root, place.Dir)
 	return slices.DeleteFunc(gone, func(g importer.Gone) bool {
-		return names != nil && !slices.ContainsFunc(names, func(name string) bool { return within(here, name) == g.Path })
+		return names != nil && !slices.ContainsFunc(names, func(name string) bool { return shell.Within(here, name) == g.Path })
 	}), nil
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"keygrant/internal/command/shell"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
 )
@@ -54,16 +55,23 @@ func Find(dir string) Project {
 // At returns the project that begins at root, or would.
 func At(root string) Project {
 	p := Project{Root: root, Main: root}
-	if common, inGit := gitCommonDir(root); inGit {
-		p.gitDir = common
-	}
+	own, common := gitDirs(root)
+	p.gitDir = common
 	if filepath.Base(p.gitDir) == ".git" {
 		p.Main = filepath.Dir(p.gitDir)
 	}
 	if p.ID, p.Former = readIDs(p.markerPath()); p.ID == "" {
 		p.ID, p.Former = readIDs(filepath.Join(p.Main, marker)) // from before `git init`
 	}
-	return p
+	if p.ID == "" || !servesAnother(own, root) {
+		return p
+	}
+	// A copy of a worktree or a submodule still points into the original's repository, whose marker is not its to change.
+	copied := Project{Root: root, Main: root}
+	if copied.ID, copied.Former = readIDs(copied.markerPath()); copied.ID == "" {
+		copied.ID, copied.Former = p.ID, p.Former
+	}
+	return copied
 }
 
 func (p Project) markerPath() string {
@@ -73,26 +81,45 @@ func (p Project) markerPath() string {
 	return filepath.Join(p.gitDir, markerInGit)
 }
 
-// gitCommonDir returns the directory that all worktrees share, if root is the top of one.
-func gitCommonDir(root string) (dir string, ok bool) {
-	// follow reads a file that holds a path, from the directory that it is in.
-	follow := func(file, prefix string) (string, bool) {
-		text, err := disk.ReadText(file, 8<<10)
-		target := strings.TrimSpace(strings.TrimPrefix(text, prefix))
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(filepath.Dir(file), target)
+// follow reads a file that holds a path, from the directory that it is in.
+func follow(file, prefix string) (string, bool) {
+	text, err := disk.ReadText(file, 8<<10)
+	return shell.Within(filepath.Dir(file), strings.TrimSpace(strings.TrimPrefix(text, prefix))), err == nil
+}
+
+// gitDirs returns git's directory for the checkout at root, and the one that all worktrees share, or "".
+func gitDirs(root string) (own, common string) {
+	own = filepath.Join(root, ".git")
+	if linked, ok := follow(own, "gitdir:"); ok {
+		own = linked
+	}
+	common, ok := follow(filepath.Join(own, "commondir"), "")
+	if !ok {
+		common = own
+	}
+	common, _ = disk.RealDir(common)
+	return own, common
+}
+
+var coreWorktree = keyshape.Pattern(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
+
+// servesAnother reports whether a git directory names a checkout that exists and is not root.
+func servesAnother(gitDir, root string) bool {
+	if gitDir == filepath.Join(root, ".git") {
+		return false
+	}
+	link, isLinked := follow(filepath.Join(gitDir, "gitdir"), "")
+	checkout := filepath.Dir(link)
+	if !isLinked {
+		config, _ := disk.ReadText(filepath.Join(gitDir, "config"), 1<<20)
+		match := coreWorktree().FindStringSubmatch(config)
+		if match == nil {
+			return false
 		}
-		return target, err == nil
+		checkout = shell.Within(gitDir, match[1])
 	}
-	dir = filepath.Join(root, ".git")
-	if linked, ok := follow(dir, "gitdir:"); ok {
-		dir = linked
-	}
-	if common, ok := follow(filepath.Join(dir, "commondir"), ""); ok {
-		dir = common
-	}
-	dir, err := disk.RealDir(dir)
-	return dir, err == nil
+	_, err := os.Lstat(filepath.Join(checkout, ".git"))
+	return err == nil && disk.DirectoryID(checkout) != disk.DirectoryID(root)
 }
 
 var originURL = keyshape.Pattern(`\[remote "origin"\][^\[]*?\burl\s*=\s*(?:\w+://)?(?:[^@/\s]*@)?(\S+?)(?:\.git)?/?\s`)
