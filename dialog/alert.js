@@ -57,7 +57,7 @@ function ask(request) {
   if (!fit(parts)) {
     return { unavailable: "the dialog does not fit this screen" };
   }
-  app.mainMenu = pasteMenu();
+  app.mainMenu = editMenu();
   const shownMs = guard(request, parts);
   if (request.dry) {
     return { button: "", typed: [], shownMs: 0 };
@@ -155,11 +155,12 @@ function fit({ alert, scroll, view, fields }) {
   return size.width <= room.width && size.height <= room.height;
 }
 
-/** Command-V works only through a menu. */
-function pasteMenu() {
+/** Command-V and Command-C work only through a menu. */
+function editMenu() {
   const edit = $.NSMenuItem.alloc.init;
   edit.submenu = $.NSMenu.alloc.init;
   edit.submenu.addItemWithTitleActionKeyEquivalent("Paste", "paste:", "v");
+  edit.submenu.addItemWithTitleActionKeyEquivalent("Copy", "copy:", "c");
   const menu = $.NSMenu.alloc.init;
   menu.addItem(edit);
   return menu;

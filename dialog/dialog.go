@@ -47,6 +47,8 @@ type window struct {
 	partial bool
 	// attended is set if the person has just used this prompt's last window, and so expects this one.
 	attended bool
+	// isSecret is set if it shows what no other program should read.
+	isSecret bool
 	// seen is for a desktop that can tell when the window appears, and whether stray keys can reach it.
 	// It is nil for a window that answers nothing.
 	seen func(approval.Guard)
@@ -105,6 +107,8 @@ type desktop interface {
 	read(ctx context.Context, r *approval.Request) error
 	// note asks for the words that go with a Deny. It returns "" if there are none, for whatever reason.
 	note(ctx context.Context) string
+	// reveal shows a text that can be copied. It returns nil if the person chose Done.
+	reveal(ctx context.Context, r approval.Reveal) error
 }
 
 // Channel is the dialog channel.

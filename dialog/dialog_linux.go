@@ -3,6 +3,7 @@ package dialog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -22,6 +23,7 @@ type program interface {
 	show(ctx context.Context, w window) (press, error)
 	read(ctx context.Context, r *approval.Request) error
 	note(ctx context.Context) string
+	reveal(ctx context.Context, r approval.Reveal) error
 }
 
 // linuxDesktop looks for its program each time, so that a running server finds one that was just installed.
@@ -50,6 +52,10 @@ func (linuxDesktop) read(ctx context.Context, r *approval.Request) error {
 }
 
 func (linuxDesktop) note(ctx context.Context) string { return findProgram().note(ctx) }
+
+func (linuxDesktop) reveal(ctx context.Context, r approval.Reveal) error {
+	return findProgram().reveal(ctx, r)
+}
 
 var errNoProgram = approval.Unavailable("zenity is not installed, nor is kdialog (install the zenity package)")
 
@@ -104,7 +110,7 @@ func runWindow(ctx context.Context, w window, path string, args []string, stdin 
 		return reply{}, err
 	}
 	// Only X11 can keep a window on top and unfocused, and only Wayland hides what is typed from other programs.
-	wayland := d.wayland && (!d.x11 || len(w.fields) > 0)
+	wayland := d.wayland && (!d.x11 || len(w.fields) > 0 || w.isSecret)
 	cmd := &exec.Cmd{Path: path, Args: append([]string{filepath.Base(path)}, args...), Env: append(cleanEnv(), toolkitEnv(wayland)...), Stdin: stdin}
 	var started func(pid int)
 	if !wayland {
@@ -137,4 +143,15 @@ func cleanEnv() []string {
 		bus = "disabled:"
 	}
 	return append(env, "DBUS_SESSION_BUS_ADDRESS="+bus)
+}
+
+// revealed reads how zenity or kdialog ended. Nothing is released by it, so the status will do.
+func revealed(r reply, err error) error {
+	switch {
+	case err != nil || r.status == 0:
+		return err
+	case r.status == 1:
+		return approval.ErrNotConfirmed
+	}
+	return errors.New("its window failed: " + lastLine(r.stderr))
 }

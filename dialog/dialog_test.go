@@ -88,6 +88,7 @@ func TestTimeout(t *testing.T) {
 type typist struct{ entries []string }
 
 func (*typist) read(context.Context, *approval.Request) error { return nil }
+func (*typist) reveal(context.Context, approval.Reveal) error { return nil }
 func (*typist) note(context.Context) string                   { return "" }
 func (*typist) check() error                                  { return nil }
 func (*typist) screen(n int) approval.Screen                  { return zenityScreen(n) }

@@ -52,6 +52,16 @@ func (win32) note(ctx context.Context) string {
 	return strings.TrimSpace(p.typed[0])
 }
 
+func (win32) reveal(ctx context.Context, r approval.Reveal) error {
+	f := readForm(r.Rows())
+	f.buttons = []labelled{{denyButton, "Cancel"}, {backButton, r.Done}}
+	p, err := showForm(ctx, f)
+	if err == nil && p.button != backButton {
+		return approval.ErrNotConfirmed
+	}
+	return err
+}
+
 func showForm(ctx context.Context, f *form) (p press, err error) {
 	onOwnThread(func(m monitor) { p, err = (&formWindow{form: f, monitor: m}).run(ctx) })
 	return p, err

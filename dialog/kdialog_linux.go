@@ -69,6 +69,14 @@ func (k kdialog) note(ctx context.Context) string {
 	return strings.TrimSpace(r.stdout)
 }
 
+func (k kdialog) reveal(ctx context.Context, r approval.Reveal) error {
+	var text strings.Builder
+	for line := range strings.Lines(r.Text() + "\nOK: " + r.Done + ". Esc: cancel.") {
+		text.WriteString(fixedWidth(escapeHTML.Replace(strings.TrimSuffix(line, "\n")), "") + "\n")
+	}
+	return revealed(k.run(ctx, window{attended: true, isSecret: true}, []string{"--textbox=-", "760", "300"}, strings.NewReader(text.String())))
+}
+
 // menuArgs starts with Deny selected.
 func menuArgs(w window) []string {
 	args := []string{"--menu=" + qtHTML(w.rows), "--default=Deny"}

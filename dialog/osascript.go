@@ -124,6 +124,14 @@ func (o *osascript) read(ctx context.Context, r *approval.Request) error {
 	return err
 }
 
+func (o *osascript) reveal(ctx context.Context, r approval.Reveal) error {
+	reply, err := o.ask(ctx, newAlert(textRuns(r.Rows()), alertButton{Label: r.Done}, alertButton{Label: "Cancel", Key: escapeKey}))
+	if err == nil && reply.Button != r.Done {
+		return approval.ErrNotConfirmed
+	}
+	return err
+}
+
 func noteAlert() alert {
 	a := newAlert([]textRun{plainRun(notePrompt)}, alertButton{Label: "Send", Key: "\r"}, alertButton{Label: "Skip", Key: escapeKey})
 	a.Fields = []alertField{{Label: "Note"}}
