@@ -103,7 +103,9 @@ func (b *Broker) Authorize(ctx context.Context, action Action) (*Approval, error
 		done(err)
 		return nil, err
 	}
-	return b.issuer.Approve(use.Power, sealed, done), nil
+	approved := b.issuer.Approve(use.Power, sealed, done)
+	approved.Channel = answer.Verdict.By
+	return approved, nil
 }
 
 // skip returns an Approval if the request needs no prompt, and otherwise nil.

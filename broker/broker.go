@@ -142,6 +142,9 @@ func WithPerson(ctx context.Context, tell func(text string)) context.Context {
 // Blocked reports whether err is what a sandbox causes: the home or the keychain is out of reach.
 func Blocked(err error) bool { return disk.Blocked(err) || errors.Is(err, secrets.ErrUnreachable) }
 
+// ErrLost means that the keychain has lost the home's items.
+var ErrLost = secrets.ErrLost
+
 // NotApproved reports whether err means that a request was denied, went unanswered or could not be shown.
 func NotApproved(err error) bool {
 	_, nobody := errors.AsType[*NoChannelError](err)

@@ -70,9 +70,9 @@ func TestImportAtATerminal(t *testing.T) {
 	w.shell("git init -q . && git add .env && git -c user.name=a -c user.email=a@example.com commit -qm x && git rm -q --cached .env").exits(0)
 	c := w.terminal("import", ".env").sees("SECRET  PAGE_KEY", "stays   LICENCE", "numbers to switch").enters("1 2")
 	c.sees("stays   PAGE_KEY", "SECRET  LICENCE", "numbers to switch").enters("y")
-	c.sees("line 3 of .env still holds", "git history holds", "encrypted backup").enters("y")
-	w.dialog("Export every secret").allow(passphrase, passphrase)
-	c.sees("wrote 2 secrets").exits(0)
+	c.sees("line 3 of .env still holds", "git history holds", "Make a recovery key").enters("")
+	w.dialog("Make a recovery key?").deny()
+	c.sees("no recovery key was made", "backup --recovery-key").exits(0)
 	has(t, w.read(".env"), "PAGE_KEY=homepage\n#LICENCE=keygrant://.env/LICENCE\n")
 	lacks(t, c.screen.String(), value)
 }

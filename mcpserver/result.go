@@ -125,6 +125,8 @@ func Explain(err error) string {
 		text += ". Nothing ran, and repeating the call will not help. Pass this message on to the user."
 	case errors.Is(err, context.Canceled):
 		text = "cancelled: the request was withdrawn"
+	case errors.Is(err, broker.ErrLost):
+		text = "error: " + text + ". Pass this on to the user, who must do it themselves. Never ask for the recovery key."
 	case missing:
 		text = "error: " + text + ". list_secrets gives the names, and request_secret asks the user for a new one."
 	default:

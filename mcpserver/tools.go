@@ -66,7 +66,10 @@ type listArguments struct {
 	Cwd string `json:"cwd"`
 }
 
-func (s *service) listSecrets(_ context.Context, _ *call, args listArguments) (*mcp.CallToolResult, error) {
+func (s *service) listSecrets(ctx context.Context, _ *call, args listArguments) (*mcp.CallToolResult, error) {
+	if err := s.admin.ProbeLost(ctx); err != nil {
+		return nil, err
+	}
 	list, _, err := s.admin.List(args.Cwd, false)
 	if err != nil {
 		return nil, err

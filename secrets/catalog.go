@@ -39,6 +39,8 @@ type document struct {
 	Garbage []item `json:"garbage,omitempty"`
 	// Spares holds each item in use by its ID, encrypted once more, for a copy of the home.
 	Spares map[string][]byte `json:"spares,omitempty"`
+	// Recovery holds the copies that the recovery key opens: see recovery.go.
+	Recovery map[string][]byte `json:"recovery,omitempty"`
 }
 
 type contents struct {
@@ -178,6 +180,8 @@ func (d *document) live() []item {
 type Catalog struct {
 	doc      document
 	verified atomic.Bool
+	// isRecovered is set if its items are read from its recovery copies.
+	isRecovered bool
 	// byName is made when it is first needed.
 	byName  map[string][]Entry
 	indexed sync.Once

@@ -25,6 +25,8 @@ type Draft struct {
 	// keyBefore opens what was stored before. unkept has the IDs whose old values are not to be kept, and putBack those that were PutBack.
 	keyBefore       *Key
 	unkept, putBack map[string]bool
+	// hasNewRecoveryKey is set if every recovery copy is to be made anew.
+	hasNewRecoveryKey bool
 }
 
 // Create sets up an empty store, unless another process just has. Values in
@@ -57,6 +59,15 @@ func (s *Store) Change(ctx context.Context, key *Key, edit func(*Draft) error) e
 			return ErrChanged
 		}
 		d := s.draft(c, key)
+		// Verify remembers, and the keychain may have been reset under a running server.
+		if err := s.checkLost(ctx, c); err != nil {
+			return err
+		}
+		if err := s.Verify(ctx, c); errors.Is(err, ErrTampered) {
+			d.RemoveRecord(recoveryRecord) // it may be anybody's
+		} else if err != nil {
+			return err
+		}
 		if err := edit(d); err != nil {
 			return err
 		}
@@ -163,8 +174,8 @@ func (d *Draft) sign(ctx context.Context) (err error) {
 		return err
 	}
 	d.doc.Seal = d.stage(ed25519.Sign(d.key.signer, signed))
-	if spareKey == nil {
-		return nil
+	if err := d.keepRecoveryCopies(ctx); err != nil || spareKey == nil {
+		return err
 	}
 	return d.keepSpares(spareKey)
 }

@@ -110,6 +110,9 @@ func spareCipher(key []byte) (cipher.AEAD, error) {
 // the seal stands no home has removed anything, so an item that is gone was deleted
 // by the person, and stays gone.
 func (s *Store) readOrSpare(ctx context.Context, c *Catalog, wanted []item) ([][]byte, error) {
+	if c.isRecovered {
+		return c.recoveryCopies(wanted), nil
+	}
 	items := s.itemsOf(&c.doc)
 	data, err := items.read(ctx, wanted)
 	if err != nil || !slices.ContainsFunc(data, func(content []byte) bool { return content == nil }) {

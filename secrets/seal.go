@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"encoding/json"
@@ -15,7 +16,7 @@ func (c *contents) signedBytes() ([]byte, error) {
 	return append([]byte("keygrant store\n"), data...), err
 }
 
-// Verify returns ErrTampered unless c is what keygrant last wrote. The signature
+// Verify returns ErrTampered or ErrLost unless c is what keygrant last wrote. The signature
 // is kept beside the values and removed with each change, so an older file has none.
 // Only a copy of the home, at a path of its own, may go by its spare.
 func (s *Store) Verify(ctx context.Context, c *Catalog) error {
@@ -43,7 +44,7 @@ func (s *Store) Verify(ctx context.Context, c *Catalog) error {
 		if s.changedSince(c) {
 			return ErrChanged
 		}
-		return ErrTampered
+		return cmp.Or(s.checkLost(ctx, c), ErrTampered)
 	}
 	c.verified.Store(true)
 	return nil

@@ -30,6 +30,9 @@ var (
 
 // unlock has the service open objects, for which it may ask the person.
 func (k secretService) unlock(ctx context.Context, c collection, objects []dbus.ObjectPath) error {
+	if ctx.Value(noUnlockKey{}) != nil {
+		return errLocked
+	}
 	ctx, cancel := untilAnswerIsDue(ctx)
 	defer cancel()
 	ctx, stop := announceWait(ctx)

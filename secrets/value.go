@@ -55,10 +55,14 @@ var ErrChanged = errors.New("the store changed in the meantime: try again")
 // Fetch reads the encrypted values of entries, which are from c.
 func (s *Store) Fetch(ctx context.Context, c *Catalog, entries []Entry) ([]Sealed, error) {
 	sealed, gone, err := s.FetchRemaining(ctx, c, entries)
-	if len(gone) > 0 {
-		return nil, fmt.Errorf("the value of %s is gone from the %s: store it again with `keygrant set %s`", strings.Join(gone, ", "), c.Place(), strings.Fields(gone[0])[0])
+	if len(gone) == 0 || err != nil {
+		return sealed, err
 	}
-	return sealed, err
+	step := "store it again with `keygrant set " + strings.Fields(gone[0])[0] + "`"
+	if c.HasRecoveryKey() {
+		step = "run `keygrant restore` and type your recovery key, or " + step
+	}
+	return nil, fmt.Errorf("the value of %s is gone from the %s: %s", strings.Join(gone, ", "), c.Place(), step)
 }
 
 // FetchRemaining is Fetch for as many values as are still there. It names the others.
@@ -78,7 +82,10 @@ func (s *Store) FetchRemaining(ctx context.Context, c *Catalog, entries []Entry)
 			sealed = append(sealed, Sealed{Entry: entry, data: data[i]})
 		}
 	}
-	return sealed, gone, nil
+	if gone != nil && !c.isRecovered {
+		err = s.checkLost(ctx, c)
+	}
+	return sealed, gone, err
 }
 
 func (s *Store) changedSince(c *Catalog) bool {

@@ -65,7 +65,7 @@ func (a *Admin) effectOf(ctx context.Context, c *secrets.Catalog, ch change) (e 
 	if err = a.store.Verify(ctx, c); errors.Is(err, secrets.ErrTampered) {
 		e.asks, e.distrust = true, true
 		e.Warnings = append(e.Warnings,
-			approval.Sentence(err)+" Allow keeps its secrets, and forgets any paired phone, trusted policy and standing grant.")
+			approval.Sentence(err)+" Allow keeps its secrets, and forgets any paired phone, trusted policy, standing grant and recovery key.")
 		return e, nil
 	}
 	return e, err

@@ -58,7 +58,7 @@ func (a *Admin) create(ctx context.Context, wantPassphrase bool) (created bool, 
 		r.prompt.Input, r.prompt.Unguarded = newPassphrase("New passphrase", &passphrase), true
 		r.prompt.AddFact("Why", why)
 		r.prompt.AddFact("Home", a.broker.Home)
-		r.prompt.AddFact("Keep it", "without it, the secrets cannot be opened")
+		r.prompt.AddFact("Keep it", "without it or a recovery key, the secrets cannot be opened")
 		err := a.confirm(ctx, r, audit.Record{Event: audit.Passphrase, Detail: "set"})
 		if _, nobody := errors.AsType[*ask.NoChannelError](err); nobody {
 			return false, errors.New("keygrant needs a passphrase, as " + why + ": run `keygrant passphrase set` at a terminal first")
@@ -89,7 +89,7 @@ func (SetPassphrase) prepare(ctx context.Context, a *Admin, _ *Result) (change, 
 			if c.HasPassphrase() {
 				e.Question = "Change keygrant's passphrase?"
 			}
-			e.AddFact("Keep it", "without it, the secrets cannot be opened")
+			e.AddFact("Keep it", "without it or a recovery key, the secrets cannot be opened")
 			e.rekey(c, passphrase, "set")
 			return e, nil
 		},

@@ -39,6 +39,9 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 	if err != nil {
 		return done, err
 	}
+	if err := a.startAgainIfLost(ctx, "keygrant restore "+file); err != nil {
+		return done, err
+	}
 	place, err := a.at(dir)
 	if err != nil {
 		return done, err

@@ -109,9 +109,7 @@ func (a *Admin) CheckStore(ctx context.Context) (place string, err error) {
 			place = string(chosen)
 			return err
 		}
-		if err := a.store.Verify(ctx, c); errors.Is(err, secrets.ErrTampered) {
-			return fmt.Errorf("%w: put the right one back, or accept this one with `keygrant trust`", err)
-		} else if err != nil {
+		if _, err := a.verified(ctx); err != nil {
 			return err
 		}
 		return a.keeper.Check(ctx, c)

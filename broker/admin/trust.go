@@ -42,6 +42,9 @@ func (t Trust) prepare(ctx context.Context, a *Admin, _ *Result) (ch change, err
 	if err != nil {
 		return ch, err
 	}
+	if err := a.startAgainIfLost(ctx, "keygrant trust"); err != nil {
+		return ch, err
+	}
 	// What is read here is what is shown and stored, whatever happens to the files meanwhile.
 	configs, err := a.rules.Files(dir)
 	if err != nil {

@@ -12,10 +12,12 @@ import (
 )
 
 type backupCmd struct {
-	File    string   `arg:"" name:"FILE" help:"The new file."`
+	File    string   `arg:"" optional:"" name:"FILE" help:"The new file."`
 	Project bool     `help:"Only this project's secrets, with the env files that refer to them."`
 	Env     string   `placeholder:"NAME" help:"Only what this environment of the project reads."`
 	To      []string `sep:"none" placeholder:"RECIPIENT" help:"Encrypt to an age or SSH public key, or to a file of them, and not to a passphrase."`
+
+	RecoveryKey bool `help:"Write no file: make or replace the key that brings every secret back if the keychain is lost."`
 }
 
 func (backupCmd) Help() string {
@@ -23,11 +25,27 @@ func (backupCmd) Help() string {
 
 Examples:
 
+	keygrant backup --recovery-key
 	keygrant backup /media/usb/keygrant.age
 	keygrant backup shop.age --project --env development --to teammate.pub`
 }
 
+// Validate is called by kong, so that its errors count as wrong usage.
+func (c backupCmd) Validate() error {
+	selects := c.Project || c.Env != "" || c.To != nil
+	if c.RecoveryKey && (c.File != "" || selects) {
+		return errors.New("--recovery-key covers every secret and is never written to a file, so it takes no file or other option")
+	}
+	if !c.RecoveryKey && c.File == "" {
+		return errors.New(`expected "<FILE>" or --recovery-key`)
+	}
+	return nil
+}
+
 func (c backupCmd) Run(ctx context.Context, a *app) error {
+	if c.RecoveryKey {
+		return a.makeRecoveryKey(ctx)
+	}
 	file, err := filepath.Abs(c.File)
 	if err != nil {
 		return err
@@ -40,4 +58,29 @@ func (c backupCmd) Run(ctx context.Context, a *app) error {
 		err = errors.Join(err, fmt.Errorf("left out, as the stored value is gone or damaged: %s; store each again with `keygrant set`, or remove it with `keygrant rm`", strings.Join(lost, ", ")))
 	}
 	return err
+}
+
+func (a *app) makeRecoveryKey(ctx context.Context) error {
+	err := a.admin.MakeRecoveryKey(ctx)
+	if err == nil {
+		note("the recovery key covers every secret, now and later; if the keychain is lost, `keygrant restore` asks for it")
+	}
+	return err
+}
+
+// offerRecoveryKey follows an import, which has succeeded whatever becomes of the offer.
+func (a *app) offerRecoveryKey(ctx context.Context, interactive bool) {
+	if a.admin.HasRecoveryKey() {
+		return
+	}
+	if interactive {
+		answer, err := askChoice(ctx, "", nil, "No plain-text copy is kept. Make a recovery key, in case the keychain is lost? [Y/n] ")
+		if err == nil && (answer == "" || isYes(answer)) {
+			if err = a.makeRecoveryKey(ctx); err == nil {
+				return
+			}
+			noteLine(err.Error())
+		}
+	}
+	note("no plain-text copy is kept, so make a recovery key: `keygrant backup --recovery-key`")
 }

@@ -21,8 +21,8 @@ type commandLine struct {
 	Rename     renameCmd     `cmd:"" group:"Secrets" help:"Give a secret a new name."`
 	Rm         rmCmd         `cmd:"" group:"Secrets" help:"Remove secrets."`
 	Passphrase passphraseCmd `cmd:"" group:"Secrets" help:"Keep the key under a passphrase."`
-	Backup     backupCmd     `cmd:"" group:"Secrets" help:"Export every secret, or one project's, to an encrypted file."`
-	Restore    restoreCmd    `cmd:"" group:"Secrets" help:"Add the secrets of a backup."`
+	Backup     backupCmd     `cmd:"" group:"Secrets" help:"Export every secret, or one project's, to an encrypted file, or make a recovery key."`
+	Restore    restoreCmd    `cmd:"" group:"Secrets" help:"Add the secrets of a backup, or recover them with the recovery key."`
 
 	Exec    execCmd    `cmd:"" group:"Running" help:"Ask, then run a command with secrets."`
 	MCP     mcpCmd     `cmd:"" group:"Running" help:"Serve an agent over MCP, on standard input and output."`

@@ -30,6 +30,7 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 		Machine: m, Secrets: status.Secrets, Passphrase: status.Passphrase, Phone: status.Phone,
 		InFiles: place == "files", StoreErr: err, Blocked: broker.Blocked(err), DialogErr: a.broker.Channels.Dialog.Check(),
 	}
+	facts.RecoveryKey = a.admin.HasRecoveryKey()
 	if status.Phone != "" {
 		facts.PhoneTried, facts.PhoneErr = a.admin.CheckPhone(ctx)
 	}

@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
@@ -146,7 +143,8 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 	for _, warning := range done.Warnings {
 		note("warning: %s", approval.Line(warning))
 	}
-	return a.offerBackup(ctx, interactive)
+	a.offerRecoveryKey(ctx, interactive)
+	return nil
 }
 
 // review lists the settings, never their values, and lets a person correct the guesses.
@@ -263,18 +261,4 @@ func (c importCmd) undo(ctx context.Context, a *app) error {
 		note("put %s back; the secrets are still stored, and `keygrant rm` removes them", count(len(written), "value"))
 	}
 	return errors.Join(undo.Problems, err)
-}
-
-func (a *app) offerBackup(ctx context.Context, interactive bool) error {
-	if !interactive {
-		note("no plain-text copy is kept, so make a backup: `keygrant backup FILE`")
-		return nil
-	}
-	user, _ := os.UserHomeDir()
-	path := filepath.Join(user, "keygrant-"+time.Now().Format("2006-01-02-150405")+".age")
-	answer, err := askChoice(ctx, "", nil, "No plain-text copy is kept. Write an encrypted backup to "+approval.Line(path)+"? [y/N] ")
-	if err != nil || !isYes(answer) {
-		return err
-	}
-	return backupCmd{File: path}.Run(ctx, a)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 
 	"keygrant/internal/approval"
 )
@@ -11,7 +12,10 @@ type listCmd struct {
 	JSON bool `help:"Print JSON."`
 }
 
-func (c listCmd) Run(a *app) error {
+func (c listCmd) Run(ctx context.Context, a *app) error {
+	if err := a.admin.ProbeLost(ctx); err != nil {
+		defer noteLine("warning: " + err.Error())
+	}
 	list, others, err := a.admin.List(".", c.All)
 	switch {
 	case err != nil:

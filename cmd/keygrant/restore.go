@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -9,7 +10,7 @@ import (
 )
 
 type restoreCmd struct {
-	File     string   `arg:"" name:"FILE" help:"A file from keygrant backup."`
+	File     string   `arg:"" optional:"" name:"FILE" help:"A file from keygrant backup. With none, you are asked for the recovery key."`
 	Identity []string `sep:"none" placeholder:"FILE" help:"The age or SSH private key that it was encrypted to (default: ~/.ssh/id_ed25519, ~/.ssh/id_rsa or sops's keys.txt)."`
 }
 
@@ -18,6 +19,9 @@ func (restoreCmd) Help() string {
 }
 
 func (c restoreCmd) Run(ctx context.Context, a *app) error {
+	if c.File == "" {
+		return c.recover(ctx, a)
+	}
 	file, err := filepath.Abs(c.File)
 	if err != nil {
 		return err
@@ -35,6 +39,26 @@ func (c restoreCmd) Run(ctx context.Context, a *app) error {
 	}
 	for _, line := range done.Hidden {
 		note("warning: %s has a plain value, which wins over the secret until you delete that line", approval.Line(line))
+	}
+	return nil
+}
+
+func (c restoreCmd) recover(ctx context.Context, a *app) error {
+	if c.Identity != nil {
+		return errors.New("--identity opens a backup: name its FILE")
+	}
+	done, err := a.admin.Recover(ctx)
+	if err != nil {
+		return err
+	}
+	if done.Needless {
+		note("that is the right recovery key; nothing is lost, so nothing was changed")
+		return nil
+	}
+	note("recovered %s; the recovery key stays in force", count(done.Secrets, "secret"))
+	note("restart your agents; pair your phone and run `keygrant trust` again, if you had done so")
+	if done.Damaged != nil {
+		return errors.New("left out, as the recovery copy is damaged: " + strings.Join(done.Damaged, ", "))
 	}
 	return nil
 }

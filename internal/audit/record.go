@@ -35,6 +35,7 @@ const (
 	Set        Event = "set"        // a secret was stored or replaced
 	Remove     Event = "remove"     // a secret was removed
 	Passphrase Event = "passphrase" // the passphrase was set or removed
+	Recovery   Event = "recovery"   // a recovery key was made or used, or a lost store was started again
 	Trust      Event = "trust"      // a trust record was made or removed
 	Call       Event = "call"       // a wrapped tool was called, and the policy asked nobody
 	Inventory  Event = "inventory"  // a wrapped server's tools changed

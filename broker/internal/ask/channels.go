@@ -75,3 +75,14 @@ func where(channel string) string {
 func (q *Question) answerableElsewhere() bool {
 	return !q.Route.LocalOnly && q.Prompt.Input == nil && (q.Use.Power == keeper.NoPower || q.Prompt.Lock == nil)
 }
+
+// Reveal shows a secret text where the approval was given, which must be this process's own dialog or terminal.
+// The question must have been LocalOnly, since `keygrant approve` answers in the terminal's name.
+func (a *Asker) Reveal(ctx context.Context, approved *keeper.Approval, r approval.Reveal) error {
+	local := map[string]Dialog{dialogChannel: a.channels.Dialog, terminalChannel: a.channels.Terminal}
+	display, ok := local[approved.Channel].(approval.Display)
+	if !ok {
+		return errors.New("it cannot be shown where it was approved")
+	}
+	return display.Reveal(ctx, r)
+}

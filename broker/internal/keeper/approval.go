@@ -27,6 +27,7 @@ const (
 	ShareKey
 	SignAnswer
 	SignPass
+	SetRecoveryKey
 )
 
 // A Use is what an Approval is wanted for.
@@ -163,6 +164,9 @@ func (i Issuer) Approve(power Power, sealed *Sealed, done func(error)) *Approval
 
 // An Approval lets one action go ahead. Nil, the zero value and one that is done allow nothing.
 type Approval struct {
+	// Channel is where a person gave it, or "" if nobody was asked.
+	Channel string
+
 	keeper *Keeper
 	power  Power
 	sealed *Sealed

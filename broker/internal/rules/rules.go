@@ -87,10 +87,10 @@ func (b *Book) In(ctx context.Context, dir string) (policy.Policy, error) {
 	p.Project.Trusted = record[*config.Config](b, ProjectPrefix+dir)
 	if errors.Is(err, secrets.ErrTampered) {
 		return p, fmt.Errorf("%w, so nothing runs: put the right one back, or accept this one with `keygrant trust`", err)
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, secrets.ErrLost) {
 		return p, storeError{err}
 	}
-	return p, nil
+	return p, err
 }
 
 // Unverified is In without the keychain, for a notice. Nothing is decided by it.

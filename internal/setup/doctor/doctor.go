@@ -18,6 +18,7 @@ type Facts struct {
 	Secrets int
 	// Blocked is set if StoreErr is that the keychain is locked or out of reach.
 	InFiles, Passphrase, Blocked bool
+	RecoveryKey                  bool
 	// Phone describes the paired phone, if there is one.
 	Phone      string
 	PhoneTried bool
@@ -99,11 +100,19 @@ func (e *examination) checkStore() {
 	case e.Blocked:
 		e.fail("keychain", err.Error(), "run this in your desktop session, outside any sandbox, with the keychain unlocked")
 	case err != nil:
-		e.fail("keychain", err.Error(), "do as it says, or restore a backup with `keygrant restore FILE`")
+		e.fail("keychain", err.Error(), "do as it says, or run `keygrant restore` with your recovery key or a backup")
 	case e.InFiles:
 		e.ok("keychain", "there is none, so "+count(e.Secrets, "secret")+" in encrypted files under a passphrase")
 	default:
 		e.ok("keychain", "it answers, and holds "+count(e.Secrets, "secret"))
+	}
+	switch {
+	case e.StoreErr != nil:
+	case e.RecoveryKey:
+		e.ok("recovery key", "it covers every secret; `keygrant backup --recovery-key` replaces it")
+	case e.Secrets > 0:
+		e.warn("recovery key", "there is none, so a reset keychain or a forgotten passphrase loses every secret",
+			"run `keygrant backup --recovery-key`")
 	}
 }
 

@@ -1,0 +1,195 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"keygrant/broker/internal/keeper"
+	"keygrant/internal/approval"
+	"keygrant/internal/audit"
+	"keygrant/internal/sys/control"
+	"keygrant/secrets"
+)
+
+// HasRecoveryKey reports whether the home has one.
+func (a *Admin) HasRecoveryKey() bool {
+	c, err := a.store.Catalog()
+	return err == nil && c.HasRecoveryKey()
+}
+
+// ProbeLost returns broker.ErrLost if the secrets that List names have no values. It never asks anything.
+func (a *Admin) ProbeLost(ctx context.Context) error { return a.store.ProbeLost(ctx) }
+
+// MakeRecoveryKey makes or replaces the recovery key. It comes into force only once the person has seen it.
+func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
+	if err := a.SetUp(ctx); err != nil {
+		return err
+	}
+	c, err := a.verified(ctx)
+	if err != nil {
+		return err
+	}
+	r := a.request("keygrant backup --recovery-key", keeper.Use{Power: keeper.SetRecoveryKey, Catalog: c}, "Make a recovery key?")
+	outcome := "no recovery key was made"
+	if c.HasRecoveryKey() {
+		r.prompt.Question, outcome = "Replace the recovery key?", "the earlier recovery key stays in force"
+		r.prompt.AddFact("Earlier key", "stops working")
+	}
+	r.prompt.Warnings = []string{"Whoever has this key and keygrant's home can read every secret, also those stored later."}
+	r.prompt.AddFact("Why", "it brings your secrets back if the keychain is reset, or the passphrase forgotten")
+	r.prompt.AddFact("After Allow", "it is shown here, once")
+	r.addAsker()
+	approved, err := a.broker.Authorize(ctx, r)
+	if err == nil {
+		err = a.keeper.SetRecoveryKey(ctx, approved, func(key string) error {
+			if err := a.asker.Reveal(ctx, approved, recoveryReveal(key)); err != nil {
+				return err
+			}
+			outcome = "discard the key that was shown: " + outcome
+			return r.scope.Trail.Add(audit.Record{Event: audit.Recovery, Detail: "made a key"})
+		})
+	}
+	approved.Done(err)
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, outcome)
+	}
+	return nil
+}
+
+func recoveryReveal(key string) approval.Reveal {
+	return approval.Reveal{
+		Title: "Your keygrant recovery key", Secret: key, Done: "I have saved it",
+		Advice: "Write it down, or copy it into a password manager. It is not shown again.\n" +
+			"Keep it out of this computer's files, and never give it to an agent.\n" +
+			"If the keychain is lost, run `keygrant restore` and type it.",
+	}
+}
+
+// verified returns the store, provided that it is as keygrant wrote it.
+func (a *Admin) verified(ctx context.Context) (verified *secrets.Catalog, err error) {
+	err = a.store.Settled(func(c *secrets.Catalog) error {
+		verified = c
+		return a.store.Verify(ctx, c)
+	})
+	if errors.Is(err, secrets.ErrTampered) {
+		err = fmt.Errorf("%w: put the right one back, or accept this one with `keygrant trust`", err)
+	}
+	return verified, err
+}
+
+// A Recovery says what the recovery key brought back.
+type Recovery struct {
+	// Needless is set if nothing was lost, and so nothing was changed.
+	Needless bool
+	Secrets  int
+	// Damaged names the secrets that were left out.
+	Damaged []string
+}
+
+// Recover has the person type the recovery key, and stores everything again from its copies.
+func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
+	c, err := a.store.Catalog()
+	if err != nil {
+		return done, err
+	}
+	if !c.HasRecoveryKey() {
+		return done, a.noRecoveryKey(ctx, c)
+	}
+	// Nobody should type the key for a keychain that is locked or out of reach.
+	state := a.store.Verify(ctx, c)
+	if state != nil && !errors.Is(state, secrets.ErrLost) && !errors.Is(state, secrets.ErrTampered) {
+		return done, state
+	}
+	key, recovered, err := a.askRecoveryKey(ctx, c)
+	if err != nil {
+		return done, err
+	}
+	if state == nil && !c.HasPassphrase() && a.keeper.Check(ctx, c) == nil {
+		return Recovery{Needless: true}, nil
+	}
+	passphrase := ""
+	if recovered.HasPassphrase() {
+		r := a.recoveryRequest("Choose a passphrase for the recovered secrets.", newPassphrase("New passphrase", &passphrase))
+		r.prompt.AddFact("Why", "they had one; you may choose the same again")
+		if err := a.confirm(ctx, r); err != nil {
+			return done, err
+		}
+	}
+	if err := a.log.Append(audit.Record{Event: audit.Recovery, Detail: "used the key", Asker: a.broker.AskedBy()}); err != nil {
+		return done, err
+	}
+	if done.Damaged, err = a.store.Recover(ctx, key, passphrase); err != nil {
+		return done, err
+	}
+	done.Secrets = len(recovered.Entries()) - len(done.Damaged)
+	_, err = a.peers.Revoke(ctx, control.Revocation{All: true})
+	return done, err
+}
+
+// recoveryRequest asks for no passphrase, which may be what was lost: the recovery key is the proof.
+func (a *Admin) recoveryRequest(question string, input *approval.Input) *request {
+	r := a.request("keygrant restore", keeper.Use{Catalog: &secrets.Catalog{}}, question)
+	r.prompt.Input, r.prompt.Unguarded = input, true
+	r.prompt.AddFact("Home", a.broker.Home)
+	return r
+}
+
+func (a *Admin) askRecoveryKey(ctx context.Context, c *secrets.Catalog) (key secrets.RecoveryKey, recovered *secrets.Catalog, err error) {
+	r := a.recoveryRequest("Recover your secrets with the recovery key?", &approval.Input{Label: "Recovery key", Accept: func(text string) (err error) {
+		if key, err = secrets.ParseRecoveryKey(text); err == nil {
+			recovered, err = c.Recovered(key)
+		}
+		return err
+	}})
+	r.prompt.AddFact("Forgets", "any paired phone, trusted policy and standing grant")
+	r.addAsker()
+	err = a.confirm(ctx, r)
+	return key, recovered, err
+}
+
+func (a *Admin) noRecoveryKey(ctx context.Context, c *secrets.Catalog) error {
+	if err := a.store.Verify(ctx, c); errors.Is(err, secrets.ErrLost) {
+		return err
+	}
+	if kept, _ := filepath.Glob(filepath.Join(a.broker.Home, "lost-*")); kept != nil {
+		return fmt.Errorf("this home started again, and has no recovery key: for the store that it had, run `keygrant --home %s restore`", kept[len(kept)-1])
+	}
+	if !c.Exists() {
+		return fmt.Errorf("%s has no store to recover: put back its store.json, or name a backup: `keygrant restore FILE`", a.broker.Home)
+	}
+	return errors.New("this home has no recovery key: name a backup, as in `keygrant restore FILE`")
+}
+
+// startAgainIfLost empties a store whose items are lost, after an approval.
+func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
+	c, err := a.verified(ctx)
+	if !errors.Is(err, secrets.ErrLost) {
+		return nil // the caller meets any other error itself
+	}
+	r := a.request(title, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
+	r.prompt.Warnings = []string{"The values of " + approval.Count(len(c.Entries()), "secret") + " are gone from the " + string(c.Place()) + "."}
+	if c.HasRecoveryKey() {
+		r.prompt.Warnings = append(r.prompt.Warnings, "If you have your recovery key, deny this and run `keygrant restore` with no file.")
+	}
+	r.prompt.AddFact("Forgets", "the recovery key, and any paired phone, trusted policy and standing grant")
+	r.prompt.AddFact("Keeps", "the old store.json, in case its keychain or recovery key turns up")
+	r.addAsker()
+	approved, err := a.broker.Authorize(ctx, r)
+	if err == nil {
+		err = r.scope.Trail.Add(audit.Record{Event: audit.Recovery, Detail: "started again"})
+	}
+	var kept string
+	if err == nil {
+		kept, err = a.keeper.StartAgain(ctx, approved)
+	}
+	if approved.Done(err); err != nil {
+		return err
+	}
+	if a.broker.Warn != nil {
+		a.broker.Warn("started again; `keygrant --home " + kept + " list --all` names the secrets that were lost")
+	}
+	_, err = a.peers.Revoke(ctx, control.Revocation{All: true})
+	return err
+}

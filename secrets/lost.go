@@ -1,0 +1,97 @@
+package secrets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+)
+
+// ErrLost means that store.json is there, and the items that it names are not.
+// Such a store takes no change but Recover and StartAgain, as any other would destroy what recovery needs.
+var ErrLost = errors.New("keygrant's items are gone")
+
+// isLost tells a lost keychain from an older or edited store.json, which lacks its seal too.
+func (s *Store) isLost(ctx context.Context, c *Catalog) (bool, error) {
+	items := s.itemsOf(&c.doc)
+	state, err := items.read(ctx, []item{c.doc.Seal, c.doc.spareKey()}) // no change removes the second
+	if err != nil || state[0] != nil || state[1] != nil {
+		return false, err
+	}
+	values, err := items.read(ctx, c.doc.valueItems())
+	if err != nil {
+		return false, err
+	}
+	left := len(slices.DeleteFunc(slices.Clone(values), func(data []byte) bool { return data == nil }))
+	if left < len(values) && c.HasRecoveryKey() {
+		return true, nil // accepting the file would drop their only copies
+	}
+	if c.Place() == InFiles {
+		files, err := os.ReadDir(s.path("values"))
+		return len(files) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)), nil
+	}
+	return left == 0, nil
+}
+
+// checkLost returns ErrLost with the ways on, if it applies.
+func (s *Store) checkLost(ctx context.Context, c *Catalog) error {
+	if isLost, err := s.isLost(ctx, c); err != nil || !isLost {
+		return err
+	}
+	if s.changedSince(c) {
+		return ErrChanged
+	}
+	c.verified.Store(false)
+	cause := "the keychain, which was reset or is not the one that this home was made with"
+	if c.Place() == InFiles {
+		cause = s.path("values")
+	}
+	steps := "There is no recovery key"
+	if c.HasRecoveryKey() {
+		steps = "Run `keygrant restore` and type your recovery key. If that is lost too"
+	}
+	return fmt.Errorf("%w from %s. %s: restore a backup with `keygrant restore FILE`, or start again with `keygrant trust`", ErrLost, cause, steps)
+}
+
+// noUnlockKey marks a context under which the keychain is not asked to unlock.
+type noUnlockKey struct{}
+
+// ProbeLost is for a command that needs no keychain. It returns ErrLost only if that shows quickly, and with no prompt.
+func (s *Store) ProbeLost(ctx context.Context) error {
+	c, err := s.Catalog()
+	if err != nil || !c.Exists() {
+		return nil //nolint:nilerr // the command reports it
+	}
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, noUnlockKey{}, true), 2*time.Second)
+	defer cancel()
+	if err := s.checkLost(ctx, c); errors.Is(err, ErrLost) {
+		return err
+	}
+	return nil
+}
+
+// StartAgain empties a store whose items are lost. It first keeps store.json in a
+// home of its own, which it returns: the recovery key or the keychain may yet turn up.
+func (s *Store) StartAgain(ctx context.Context, key *Key) (kept string, err error) {
+	err = s.locked(ctx, func(c *Catalog) error {
+		if !key.Fits(c) || !errors.Is(s.checkLost(ctx, c), ErrLost) {
+			return ErrChanged
+		}
+		kept = s.path("lost-" + time.Now().Format(time.DateOnly) + "-" + c.doc.Revision[:6])
+		if err := os.MkdirAll(kept, 0o700); err != nil {
+			return err
+		}
+		if err := (&Store{home: kept}).write(c.doc); err != nil {
+			return err
+		}
+		// With a new ID, the items of the old one are left alone if they come back.
+		d := s.draft(&Catalog{}, key)
+		d.doc.contents = contents{ID: newID(), Place: c.doc.Place, Secrets: map[string]Entry{}, Marked: true}
+		d.doc.Key, d.doc.LockedKey, d.doc.PublicKey = c.doc.Key, c.doc.LockedKey, c.doc.PublicKey
+		return d.commit(ctx)
+	})
+	return kept, err
+}
