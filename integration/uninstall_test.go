@@ -129,10 +129,21 @@ func TestUninstallFindsWhatItCanAndNamesTheRest(t *testing.T) {
 	w.set("OLD_KEY", "old-made-up")
 	old.write(".env", "OLD_KEY=keygrant://OLD_KEY\n")
 	old.allowed("exec", "--", "true").exits(0)
+	// One whose earlier value is kept needs its marker still.
+	rotated := w.inside("work/rotated")
+	rotated.write(".env", "API_KEY=first-made-up\n")
+	rotated.start("import", "--yes").exits(0)
+	p := rotated.pipe("second-made-up", "set", "API_KEY")
+	w.dialog().allow()
+	p.exits(0)
+	w.start("set", "PAY", "--from", "op://vault/item/field").exits(0)
 	moved := w.root + "/work/moved"
 	must(t, os.Rename(blog.dir, moved))
 
-	w.allowed("uninstall", "--yes").exits(0, "no longer at "+blog.dir, "known to have API_KEY (blog)\n", blog.dir+"/CLAUDE.md is gone")
+	p = w.allowed("uninstall", "--yes")
+	p.exits(0, "no longer at "+blog.dir, "known to have API_KEY (blog)\n", blog.dir+"/CLAUDE.md is gone")
+	p.exits(0, "password manager, at op://vault/item/field", rotated.dir+"/.keygrant-project stays")
+	equal(t, rotated.read(".env"), "API_KEY=second-made-up\n")
 	has(t, w.read(w.root+"/work/tree/.env"), "='shop-made-up-1'")
 	equal(t, shop.read("dist/.env"), "BUILT_KEY=built-made-up\n")
 	equal(t, old.read(".env"), "OLD_KEY=old-made-up\n")

@@ -130,31 +130,12 @@ func (c initCmd) show(ctx context.Context, plan *agents.Plan) (proceed bool, err
 }
 
 func (a *app) storeTokens(ctx context.Context, servers []*agents.Server) error {
-	var incoming []admin.Secret
-	var tokens []*agents.Token
-	for _, s := range servers {
-		for i, t := range s.Tokens {
-			secret := admin.Secret{Name: t.Var, Value: []byte(t.Value), Description: new("for the MCP server " + s.Name)}
-			secret.Server, secret.Unbind = s.Name, !t.WorksBound()
-			incoming = append(incoming, secret)
-			tokens = append(tokens, &s.Tokens[i])
-		}
-	}
-	if len(incoming) == 0 {
-		return nil
-	}
-	done, err := a.admin.Apply(ctx, admin.Batch{Title: "keygrant init", Source: "the agents' configs", Secrets: incoming})
-	if err != nil {
-		return err
-	}
-	for i, listed := range done.Secrets {
-		tokens[i].Name = listed.Name
+	return a.admin.StoreTokens(ctx, servers, func(listed admin.Listing, value string) {
 		if listed.Hosts != nil {
 			note("stored %s", approval.Line(listed.Summary()))
 		}
-		suggestBinding(listed, tokens[i].Value)
-	}
-	return nil
+		suggestBinding(listed, value)
+	})
 }
 
 func (c initCmd) undo(ctx context.Context, a *app, m agents.Machine) error {
