@@ -24,3 +24,34 @@ func TestOneMistakeCanBeTakenBack(t *testing.T) {
 	p.exits(0, "erased K")
 	w.start("set", "K", "--previous").exits(1, "no earlier value of K")
 }
+
+func TestAnOldBranchDoesNotBringARotatedKeyBack(t *testing.T) {
+	w := emptyDesk(t)
+	w.write(".env", "API_KEY=old-"+value+"\n")
+	w.start("import", "--yes").exits(0)
+	p := w.pipe("new-"+value, "set", "API_KEY")
+	w.dialog("Replace the secret API_KEY").allow()
+	p.exits(0)
+	withReference := w.read(".env")
+	w.write(".env", "API_KEY=old-"+value+"\n")
+	w.start("import", "--yes").exits(0, "OUTDATED", "the newer one stays")
+	equal(t, w.read(".env"), withReference)
+	equal(t, w.valueOf("API_KEY"), "new-"+value)
+}
+
+func TestAnOlderBackupBringsBackOnlyWhatIsMissing(t *testing.T) {
+	w := desk(t)
+	w.set("GONE", "gone-"+value)
+	p := w.start("backup", "b.age")
+	w.dialog().allow("backup words", "backup words")
+	p.exits(0)
+	w.allowed("rm", "GONE").exits(0)
+	p = w.pipe("newer-made-up", "set", "K")
+	w.dialog().allow()
+	p.exits(0)
+	p = w.start("restore", "b.age")
+	w.dialog("Restore the secrets").allow("backup words")
+	p.exits(0, "restored 1 secret", "kept the newer K")
+	equal(t, w.valueOf("K"), "newer-made-up")
+	equal(t, w.valueOf("GONE"), "gone-"+value)
+}
