@@ -46,7 +46,7 @@ linters:
         - {pattern: '^external\.Reference\.Fetch$', msg: only the keeper holds a password manager's values}
         - {pattern: '^grant\.Table\.(Allowed|GivePass)$', msg: only Authorize makes a grant or a pass}
         - {pattern: '^keeper\.(New|Issuer\.[A-Z].*)$', msg: only Authorize makes an Approval}
-        - {pattern: '^broker\.Broker\.Parts$', msg: only admin has the parts of the broker}
+        - {pattern: '^broker\.Broker\.Parts$', msg: only admin and supervise have the parts of the broker}
     errcheck:
       exclude-functions: [golang.org/x/sys/windows.CloseHandle]
     gocritic:
@@ -65,7 +65,7 @@ linters:
     rules:
       - {path: '^(secrets|broker/internal/keeper)/', text: only the keeper holds}
       - {path: '^broker/(broker|authorize)\.go', text: only Authorize makes}
-      - {path: '^broker/admin/admin\.go', text: only admin has}
+      - {path: '^broker/(admin/admin|supervise/supervise)\.go', text: only admin and}
       - {path: _test\.go, linters: [forbidigo, gosec, unparam]} # tests hold made-up secrets and seeded randomness
 formatters:
   enable: [gofmt, goimports]

@@ -10,6 +10,7 @@ import (
 
 	"keygrant/broker/admin"
 	"keygrant/internal/approval"
+	"keygrant/internal/project/importer"
 	"keygrant/internal/sys/control"
 )
 
@@ -20,9 +21,11 @@ func TestWhateverLosesOrExposesTakesAnApproval(t *testing.T) {
 		"Replace the secret K?": func() error { return second(p.admin.Apply(ctx, admin.Secret{Name: "K", Value: []byte("x")})) },
 		"Change how K":          func() error { return second(p.admin.Apply(ctx, admin.Secret{Name: "K", Keep: true, File: new(true)})) },
 		"Remove K":              func() error { return p.remove("K") },
-		"back in plain text?":   func() error { return second(p.admin.Reveal(ctx, []string{"K"}, []string{"f"})) },
-		"Change keygrant's":     func() error { return p.apply(admin.SetPassphrase{}) },
-		"Let this phone":        func() error { return p.apply(admin.PairPhone{}) },
+		"back in plain text?": func() error {
+			return second(p.admin.Reveal(ctx, "keygrant init --undo", importer.Undo{}, []string{"K"}, []string{"f"}))
+		},
+		"Change keygrant's": func() error { return p.apply(admin.SetPassphrase{}) },
+		"Let this phone":    func() error { return p.apply(admin.PairPhone{}) },
 		"store NEW": func() error {
 			return p.apply(admin.Request{Address: "NEW", Where: admin.Where{Dir: p.dir}})
 		},
@@ -47,7 +50,7 @@ func TestChangesThatAreAllowed(t *testing.T) {
 	ctx := t.Context()
 	p.dialog.will(allow, allow, typing("a typed value"), allow, allow)
 	p.set(admin.Secret{Name: "K", Keep: true, Description: new("kept")})
-	values, err := p.admin.Reveal(ctx, []string{"K"}, nil)
+	values, err := p.admin.Reveal(ctx, "keygrant init --undo", importer.Undo{}, []string{"K"}, nil)
 	if must(t, err); string(values["K"]) != value {
 		t.Fatalf("got %q", values)
 	}
@@ -60,7 +63,7 @@ func TestChangesThatAreAllowed(t *testing.T) {
 	if list, _, err := p.admin.List(p.dir, false); err != nil || len(list) != 1 || list[0].LastUsed.IsZero() {
 		t.Fatalf("%+v, %v", list, err)
 	}
-	if place, err := p.admin.CheckStore(ctx); place != "files" || err != nil {
+	if place, err := p.supervisor.CheckStore(ctx); place != "files" || err != nil {
 		t.Fatalf("%s, %v", place, err)
 	}
 }
@@ -106,7 +109,7 @@ func TestABackupRestoresWhatWasLost(t *testing.T) {
 	_, _, err := p.admin.Backup(t.Context(), file, admin.Selection{})
 	must(t, err)
 	p.set(admin.Secret{Name: "K", Value: []byte("x")})
-	if done, err := p.admin.Restore(t.Context(), file, p.dir, nil); done.Written != 1 || done.Same != 0 || err != nil {
+	if done, err := p.admin.Apply(t.Context(), admin.Restore{File: file, Dir: p.dir}); done.Written != 1 || done.Restored.Same != 0 || err != nil {
 		t.Fatal(done, err)
 	}
 	has(t, p.dialog.last(), "Go back to the older values", "These are replaced")
@@ -148,7 +151,7 @@ func TestApproveSendsTheValuesAndNotTheKey(t *testing.T) {
 		}()
 		person := server.another(false)
 		person.terminal.will(c.answer)
-		_, err := person.admin.Approve(t.Context(), os.Getpid(), server.untilWaiting())
+		_, err := person.supervisor.Approve(t.Context(), os.Getpid(), server.untilWaiting())
 		person.Close()
 		if given := <-got; given != c.want || (err == nil) != (c.want != "") {
 			t.Fatalf("the command got %q (%v)", given, err)
@@ -167,17 +170,17 @@ func TestUnlockLastsUntilRevokeAll(t *testing.T) {
 	server := lockedServer(t)
 	person := server.another(false)
 	person.dialog.will(allow)
-	must(t, person.admin.Unlock(t.Context(), control.Process{PID: os.Getpid()}))
+	must(t, person.supervisor.Unlock(t.Context(), control.Process{PID: os.Getpid()}))
 	server.endsWith("request allowed unlock")
 	click := func(context.Context, *approval.Prompt) (approval.Verdict, error) {
 		return approval.Verdict{Outcome: approval.Allow}, nil
 	}
 	server.dialog.will(click, click)
 	server.runs(server.request(), value)
-	if status, err := person.admin.Status(t.Context()); err != nil || !status.Passphrase || status.Secrets != 1 {
+	if status, err := person.supervisor.Status(t.Context()); err != nil || !status.Passphrase || status.Secrets != 1 {
 		t.Fatalf("%+v, %v", status, err)
 	}
-	_, err := person.admin.Revoke(t.Context(), control.Revocation{All: true})
+	_, err := person.supervisor.Revoke(t.Context(), control.Revocation{All: true})
 	must(t, err)
 	server.refuses(server.request(), "revoked")
 }
@@ -196,7 +199,7 @@ func TestRemovingASecretThatWasRenamedDuringThePromptFails(t *testing.T) {
 	other := p.another(false)
 	other.dialog.will(allow)
 	p.dialog.will(after(func() {
-		if _, err := other.admin.Rename(t.Context(), p.dir, "K", "NEW", nil); err != nil {
+		if _, err := other.admin.Apply(t.Context(), admin.Rename{Dir: p.dir, From: "K", To: "NEW"}); err != nil {
 			t.Error(err)
 		}
 	}, allow))

@@ -105,7 +105,7 @@ func New(config Config) *Broker {
 	return b
 }
 
-// Parts is for package admin alone, which the linter sees to. The Issuer is not among them.
+// Parts is for packages admin and supervise alone, which the linter sees to. The Issuer is not among them.
 func (b *Broker) Parts() (*peer.Node, *rules.Book, *audit.Log) { return b.peers, b.rules, b.log }
 
 // Listen makes this process known to the home's others, until Close.

@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,12 +11,13 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
+	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 )
 
 func (p *process) replace(address, text string) {
 	p.Helper()
-	s, err := p.admin.Locate(address, admin.Where{Dir: p.dir})
+	s, err := p.admin.Locate(p.Context(), address, admin.Where{Dir: p.dir})
 	must(p.T, err)
 	s.Value = []byte(text)
 	p.dialog.will(allow)
@@ -23,7 +25,7 @@ func (p *process) replace(address, text string) {
 }
 
 func (p *process) previous(address string) error {
-	s, err := p.admin.Locate(address, admin.Where{Dir: p.dir, WithRemoved: true})
+	s, err := p.admin.Locate(p.Context(), address, admin.Where{Dir: p.dir, WithRemoved: true})
 	if err != nil {
 		return err
 	}
@@ -60,7 +62,7 @@ func (p *process) importEnv(text string) (isEarlier bool, file string) {
 	must(p.T, err)
 	must(p.T, files.Mark(true, "K"))
 	p.admin.Vet(p.Context(), files)
-	must(p.T, second(files.Import(p.Context(), p.admin.ImportFiles)))
+	must(p.T, second(files.Import(p.Context(), p.storeFiles)))
 	data, err := os.ReadFile(path)
 	must(p.T, err)
 	return files[0].Settings[0].IsEarlier, string(data)
@@ -101,7 +103,7 @@ func TestAKeptValueOutlastsANewKeyANewNameAndACopy(t *testing.T) {
 	p.dialog.will(allow, typing(passphrase), allow)
 	must(t, p.remove("K"))
 	must(t, p.apply(admin.SetPassphrase{}))
-	must(t, second(p.admin.Rename(t.Context(), p.dir, "OLD", "K", nil)))
+	must(t, p.apply(admin.Rename{Dir: p.dir, From: "OLD", To: "K"}))
 	fails(t, p.previous("OLD"), "no earlier value of OLD")
 
 	home := filepath.Join(t.TempDir(), "copy")
@@ -236,14 +238,14 @@ func TestRestoreAddsWhatIsMissingAndKeepsWhatIsNewer(t *testing.T) {
 	p.set(admin.Secret{Name: "K", Value: []byte("newer")})
 
 	p.dialog.will(phrase)
-	done, err := p.admin.Restore(t.Context(), file, p.dir, nil)
-	if must(t, err); done.Written != 1 || done.Same != 0 || len(done.Newer) != 1 {
+	done, err := p.admin.Apply(t.Context(), admin.Restore{File: file, Dir: p.dir})
+	if must(t, err); done.Written != 1 || done.Restored.Same != 0 || len(done.Restored.Newer) != 1 {
 		t.Fatalf("%+v", done)
 	}
 	p.holds("newer")
 
 	p.dialog.will(phrase, allow)
-	must(t, second(p.admin.Restore(t.Context(), file, p.dir, nil)))
+	must(t, p.apply(admin.Restore{File: file, Dir: p.dir}))
 	has(t, p.dialog.last(), "Go back to the older values")
 	p.holds(value)
 	p.bringsBack("newer")
@@ -269,4 +271,8 @@ func TestAPromptToReplaceNamesEveryCheckout(t *testing.T) {
 // at returns a process on another home.
 func (p *process) at(home string) *process {
 	return (&process{T: p.T, Broker: broker.New(broker.Config{Home: home}), dir: p.dir}).another(false)
+}
+
+func (p *process) storeFiles(_ context.Context, files importer.Files) error {
+	return p.apply(admin.Import(files))
 }

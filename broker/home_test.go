@@ -12,6 +12,7 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
+	"keygrant/broker/supervise"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/internal/deliver/scratch"
@@ -116,6 +117,7 @@ type process struct {
 	*broker.Broker
 	*testing.T
 	admin                   *admin.Admin
+	supervisor              *supervise.Supervisor
 	dir                     string
 	dialog, terminal, phone *channel
 	// env is the environment of the last command, and running its context.
@@ -142,7 +144,7 @@ func (p *process) another(server bool) *process {
 		Dialog: n.dialog, Terminal: n.terminal,
 		Phone: func([]byte) (approval.Remote, error) { return phone{n.phone}, nil },
 	}})
-	n.admin = admin.New(n.Broker)
+	n.admin, n.supervisor = admin.New(n.Broker), supervise.New(n.Broker)
 	p.Cleanup(n.Close)
 	return n
 }

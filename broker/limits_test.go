@@ -42,7 +42,7 @@ func TestLimitsSurviveRenamingAndABackup(t *testing.T) {
 	p := newHome(t)
 	p.dialog.will(allow, allow, typing("backup phrase"), allow)
 	p.set(admin.Secret{Name: "K", Keep: true, HostBinding: admin.HostBinding{Hosts: []string{"a.example"}, Allow: []string{"GET /v1/*"}, ReadOnly: new(true), Body: new(true)}})
-	must(t, second(p.admin.Rename(t.Context(), p.dir, "K", "RENAMED", nil)))
+	must(t, p.apply(admin.Rename{Dir: p.dir, From: "K", To: "RENAMED"}))
 	file := filepath.Join(p.dir, "backup")
 	_, _, err := p.admin.Backup(t.Context(), file, admin.Selection{})
 	must(t, err)
@@ -50,7 +50,7 @@ func TestLimitsSurviveRenamingAndABackup(t *testing.T) {
 	t.Run("on a new machine", func(t *testing.T) {
 		n := newHome(t)
 		n.dialog.will(typing("backup phrase"))
-		must(t, second(n.admin.Restore(t.Context(), file, n.dir, nil)))
+		must(t, n.apply(admin.Restore{File: file, Dir: n.dir}))
 		listed, err := n.admin.Preview(admin.Secret{Name: "RENAMED", Keep: true})
 		must(t, err)
 		has(t, listed.Limits(), "read-only, and only for GET /v1/*; in bodies too")

@@ -266,7 +266,7 @@ func TestApproveGivesALockedServerAPass(t *testing.T) {
 	go func() { ran <- second(server.Broker.Run(t.Context(), server.agent("app 1", with("BASE_KEY")))) }()
 	person := p.another(false)
 	person.terminal.will(givePass)
-	must(t, second(person.admin.Approve(t.Context(), os.Getpid(), server.untilWaiting())))
+	must(t, second(person.supervisor.Approve(t.Context(), os.Getpid(), server.untilWaiting())))
 	must(t, <-ran)
 	server.passes(server.agent("app 2", with("A_KEY")))
 	if given := strings.Join(server.env, " "); !strings.Contains(given, "dev-made-up") || strings.Contains(given, "base-made-up") {
@@ -279,7 +279,7 @@ func createsNew(plan.Origin) (plan.Created, error) { return plan.Created{Label: 
 func TestACommandUnderAPassIsLoggedWithoutItsOwnValue(t *testing.T) {
 	p := shop(t)
 	const typed = "q8Zr4mXw2LpPassed"
-	s, err := p.admin.Locate(".env/TYPED", admin.Where{Dir: p.dir})
+	s, err := p.admin.Locate(p.Context(), ".env/TYPED", admin.Where{Dir: p.dir})
 	must(t, err)
 	s.Value = []byte(typed)
 	p.set(s)

@@ -9,6 +9,7 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
+	"keygrant/internal/project/importer"
 )
 
 // marked checks which secrets have the production mark, by address.
@@ -31,7 +32,7 @@ func (p *process) marked(want ...string) {
 // locates returns the secret that an address means here, with a value unless that is empty.
 func (p *process) locates(address, text string) admin.Secret {
 	p.Helper()
-	s, err := p.admin.Locate(address, admin.Where{Dir: p.dir})
+	s, err := p.admin.Locate(p.Context(), address, admin.Where{Dir: p.dir})
 	must(p.T, err)
 	s.Value, s.Keep = []byte(text), text == ""
 	return s
@@ -103,11 +104,11 @@ func TestTheMarkComesOffOnlyWithAnApproval(t *testing.T) {
 	p.set(p.locates("A_KEY", "sk_live_"+value))
 	p.set(p.locates("A_KEY", "second-7x"))
 	p.marked(".env/A_KEY")
-	must(t, second(p.admin.Rename(t.Context(), p.dir, "A_KEY", "shared:PROD_KEY", nil)))
-	must(t, second(p.admin.Rename(t.Context(), p.dir, "PROD_KEY", ".env/A_KEY", nil)))
+	must(t, p.apply(admin.Rename{Dir: p.dir, From: "A_KEY", To: "shared:PROD_KEY"}))
+	must(t, p.apply(admin.Rename{Dir: p.dir, From: "PROD_KEY", To: ".env/A_KEY"}))
 	p.marked(".env/A_KEY")
 	p.dialog.answers = []answer{typing("backup phrase"), allow}
-	must(t, second(p.admin.Restore(t.Context(), backup, p.dir, nil)))
+	must(t, p.apply(admin.Restore{File: backup, Dir: p.dir}))
 	p.marked(".env/A_KEY")
 
 	fails(t, p.unmarks("A_KEY", deny), "denied")
@@ -178,7 +179,7 @@ func TestAnOlderHomeIsMarkedOnceItsKeyIsAtHand(t *testing.T) {
 			must(p.T, p.apply(admin.SetPassphrase{}))
 		},
 		"anything else that takes the passphrase": func(p *process) {
-			must(p.T, second(p.admin.Reveal(p.Context(), []string{"K"}, nil)))
+			must(p.T, second(p.admin.Reveal(p.Context(), "keygrant init --undo", importer.Undo{}, []string{"K"}, nil)))
 			p.Close()
 		},
 	} {

@@ -33,7 +33,7 @@ func (p *process) importAgain() {
 	files, err := p.admin.ReadFiles(p.dir, nil)
 	must(p.T, err)
 	p.admin.Vet(p.Context(), files)
-	must(p.T, p.admin.ImportFiles(p.Context(), files))
+	must(p.T, p.apply(admin.Import(files)))
 	for _, f := range files {
 		must(p.T, f.Rewrite())
 	}
@@ -271,7 +271,7 @@ func TestSetMeansThisProjectsSecret(t *testing.T) {
 	p.imports("shop", map[string]string{".env": "A_KEY=first-7x"})
 	set := func(address string, where admin.Where, text string) {
 		where.Dir = p.dir
-		s, err := p.admin.Locate(address, where)
+		s, err := p.admin.Locate(p.Context(), address, where)
 		must(t, err)
 		s.Value, p.dialog.answers = []byte(text), []answer{allow}
 		p.set(s)
@@ -281,9 +281,9 @@ func TestSetMeansThisProjectsSecret(t *testing.T) {
 	set("A_KEY", admin.Where{Env: "production"}, "production")
 	set("B_KEY", admin.Where{InProject: true}, "own")
 	has(t, p.given("true", in("development"))+"; "+p.given("true", in("production")), "rotated own; production own")
-	_, err := p.admin.Locate("A_KEY", admin.Where{Dir: p.dir})
+	_, err := p.admin.Locate(p.Context(), "A_KEY", admin.Where{Dir: p.dir})
 	fails(t, err, "write one of .env.production/A_KEY, .env/A_KEY")
-	_, err = p.admin.Locate("../.env/A_KEY", admin.Where{Dir: p.dir})
+	_, err = p.admin.Locate(p.Context(), "../.env/A_KEY", admin.Where{Dir: p.dir})
 	fails(t, err, "from the project's root")
 }
 
@@ -315,7 +315,7 @@ func TestANewSecretTakesAnothersPlaceOnlyWithAnApproval(t *testing.T) {
 		{".env/NEW_KEY", ""},
 	} {
 		where := admin.Where{Dir: p.dir}
-		s, err := p.admin.Locate(c.address, where)
+		s, err := p.admin.Locate(p.Context(), c.address, where)
 		must(t, err)
 		s.Value = []byte("other-7x")
 		if c.want == "" {
@@ -334,7 +334,7 @@ func TestANewSecretTakesAnothersPlaceOnlyWithAnApproval(t *testing.T) {
 	}
 
 	p.dialog.answers = []answer{deny, allow}
-	fails(t, second(p.admin.Rename(t.Context(), p.dir, "NEW_KEY", "K", nil)), "denied")
+	fails(t, p.apply(admin.Rename{Dir: p.dir, From: "NEW_KEY", To: "K"}), "denied")
 	has(t, p.dialog.last(), "in place of the shared K.")
 	p.imports("blog", map[string]string{".env": "K=" + value + "-2"})
 	has(t, p.dialog.last(), "K: Commands may get the new secret in place of the shared K.")
@@ -376,10 +376,10 @@ func TestRenameTakesItsReferencesAlong(t *testing.T) {
 	p := newHome(t)
 	p.imports("shop", map[string]string{".env": "A_KEY=\"one\\ntwo-7x\"\nB_KEY=keygrant://K\n"})
 	p.dialog.will(deny, allow, allow)
-	fails(t, second(p.admin.Rename(t.Context(), p.dir, "A_KEY", "NEW", nil)), "denied")
-	must(t, second(p.admin.Rename(t.Context(), p.dir, "A_KEY", "NEW", nil)))
-	fails(t, second(p.admin.Rename(t.Context(), p.dir, "K", ".env/NEW", nil)), "already stored")
-	must(t, second(p.admin.Rename(t.Context(), p.dir, "K", ".env/B_KEY", nil)))
+	fails(t, p.apply(admin.Rename{Dir: p.dir, From: "A_KEY", To: "NEW"}), "denied")
+	must(t, p.apply(admin.Rename{Dir: p.dir, From: "A_KEY", To: "NEW"}))
+	fails(t, p.apply(admin.Rename{Dir: p.dir, From: "K", To: ".env/NEW"}), "already stored")
+	must(t, p.apply(admin.Rename{Dir: p.dir, From: "K", To: ".env/B_KEY"}))
 	has(t, p.read(".env"), "#A_KEY=\"keygrant://.env/NEW?escaped=n\"\n#B_KEY=keygrant://.env/B_KEY\n")
 	has(t, p.given("true"), "one\ntwo "+value)
 	p.dialog.will(deny)
@@ -402,7 +402,7 @@ func TestAWholeBackupKeepsProjectsApart(t *testing.T) {
 	t.Run("on a new machine", func(t *testing.T) {
 		n := newHome(t)
 		n.dialog.will(typing("backup phrase"))
-		must(t, second(n.admin.Restore(t.Context(), file, n.dir, nil)))
+		must(t, n.apply(admin.Restore{File: file, Dir: n.dir}))
 		n.imports("clone", map[string]string{".env": imported, ".git/config": strings.Replace(origin, "https://token@git.example/", "git@git.example:", 1)})
 		has(t, n.given("true"), "offers to attach the secrets of shop")
 		n.dialog.answers = []answer{allow}
@@ -427,7 +427,7 @@ func TestImportDoesNotReplaceWhatAnotherFileRefersTo(t *testing.T) {
 	p.importAgain()
 	has(t, p.read(".env")+" "+p.given("true", in("production")), "A_KEY=second-7x first")
 	p.dialog.will(allow, allow)
-	must(t, second(p.admin.Rename(t.Context(), p.dir, ".env/A_KEY", ".env.production/A_KEY", nil)))
+	must(t, p.apply(admin.Rename{Dir: p.dir, From: ".env/A_KEY", To: ".env.production/A_KEY"}))
 	p.importAgain()
 	has(t, p.given("vite")+" "+p.given("vite build"), "second first")
 }

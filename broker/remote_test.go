@@ -52,7 +52,7 @@ func TestARemoteServerGetsItsSecretFromAllowToRevoke(t *testing.T) {
 	p.dialog.will(allow)
 	must(t, serve(site.URL+"/mcp", "Authorization: Bearer $T", func(post func() error) {
 		must(t, post())
-		must(t, second(p.admin.Revoke(t.Context(), control.Revocation{Secrets: []string{"far"}})))
+		must(t, second(p.supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{"far"}})))
 		if err := post(); !errors.Is(err, broker.ErrRevoked) {
 			t.Errorf("after revoke: %v", err)
 		}

@@ -84,12 +84,12 @@ func TestRevokingEndsAGrant(t *testing.T) {
 	for _, r := range []control.Revocation{{Secrets: []string{"K"}}, {All: true}} {
 		p.dialog.will(allow)
 		p.runs(p.request(), value)
-		if ended, err := p.another(false).admin.Revoke(t.Context(), r); err != nil || ended.Voided != 1 {
+		if ended, err := p.another(false).supervisor.Revoke(t.Context(), r); err != nil || ended.Voided != 1 {
 			t.Fatalf("%+v, %v", ended, err)
 		}
 		p.asks(p.request())
 	}
-	_, err := p.admin.Revoke(t.Context(), control.Revocation{Secrets: []string{"KK"}})
+	_, err := p.supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{"KK"}})
 	fails(t, err, "no secret named KK")
 }
 
@@ -183,11 +183,11 @@ func TestThePolicyTightensACommand(t *testing.T) {
 
 func TestOnlySilenceMovesOnToThePhone(t *testing.T) {
 	p := newHome(t)
-	fails(t, p.admin.TestPhone(t.Context(), broker.Caller{}), "phone pair")
+	fails(t, p.supervisor.TestPhone(t.Context(), broker.Caller{}), "phone pair")
 	p.dialog.will(allow, silence, deny, silence)
 	must(t, p.apply(admin.PairPhone{Summary: "a phone", Fingerprint: "12 34", Private: []byte("x")}))
 	p.phone.will(allow, allow, after(func() { must(t, p.apply(admin.UnpairPhone{})) }, allow))
-	must(t, p.admin.TestPhone(t.Context(), broker.Caller{}))
+	must(t, p.supervisor.TestPhone(t.Context(), broker.Caller{}))
 	p.runs(p.request(), value)
 	p.endsWith("request unanswered allowed exit")
 	p.refuses(p.request("denied"), "denied")
@@ -216,7 +216,7 @@ func TestARevocationWhileAPasswordManagerWorksStopsTheCommand(t *testing.T) {
 		for _, err := os.Stat(began); err != nil; _, err = os.Stat(began) {
 			time.Sleep(time.Millisecond)
 		}
-		_, _ = p.admin.Revoke(t.Context(), control.Revocation{Secrets: []string{"M"}})
+		_, _ = p.supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{"M"}})
 		_ = os.WriteFile(resume, nil, 0o600)
 	}()
 	r := p.request()

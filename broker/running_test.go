@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"keygrant/broker/admin"
+	"keygrant/broker/supervise"
 	"keygrant/internal/sys/control"
 )
 
@@ -20,9 +21,9 @@ func TestRevokeNamesTheCommandsThatHoldASecretAndCanStopThem(t *testing.T) {
 	go func() { exited <- second(p.Broker.Run(t.Context(), r)) }()
 	life := <-p.running
 
-	revoke := func(name string, stop bool, stopped, holding int) admin.Revoked {
+	revoke := func(name string, stop bool, stopped, holding int) supervise.Revoked {
 		t.Helper()
-		ended, err := p.another(false).admin.Revoke(t.Context(), control.Revocation{Secrets: []string{name}, Stop: stop})
+		ended, err := p.another(false).supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{name}, Stop: stop})
 		if err != nil || len(ended.Stopped) != stopped || len(ended.Holding) != holding || (life.Err() != nil) != (stopped > 0) {
 			t.Fatalf("revoking %s: %+v, %v", name, ended, err)
 		}
@@ -36,5 +37,5 @@ func TestRevokeNamesTheCommandsThatHoldASecretAndCanStopThem(t *testing.T) {
 	must(t, p.remove("K"))
 	revoke("K", true, 1, 0)
 	must(t, <-exited)
-	fails(t, second(p.admin.Revoke(t.Context(), control.Revocation{Secrets: []string{"K"}, Stop: true})), "no secret named K")
+	fails(t, second(p.supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{"K"}, Stop: true})), "no secret named K")
 }

@@ -96,7 +96,7 @@ func newSequence(t *testing.T, seed uint64) *sequence {
 			".env": "A_KEY=" + base + "\nC_KEY=keygrant://C_KEY\n", ".env.development": "", ".env.production": "A_KEY=" + live + "\n",
 			"q.sql": "select 1;", "sign.js": "require('./lib')", "lib.js": "1",
 		})
-		own, err := s.admin.Locate(".env/C_KEY", admin.Where{Dir: s.dir})
+		own, err := s.admin.Locate(s.Context(), ".env/C_KEY", admin.Where{Dir: s.dir})
 		must(t, err)
 		own.Value = []byte(s.newValue())
 		s.set(own)
@@ -198,7 +198,7 @@ func (s *sequence) importValue() {
 		files, err := s.admin.ReadFiles(s.dir, nil)
 		must(s.T, err)
 		s.admin.Vet(s.Context(), files)
-		if err := s.admin.ImportFiles(s.Context(), files); err != nil {
+		if err := s.apply(admin.Import(files)); err != nil {
 			return err
 		}
 		for _, f := range files {
@@ -221,7 +221,7 @@ func (s *sequence) setValue() {
 	address, value := pick(s, "shared:", ".env/", ".env.development/", ".env.production/")+pick(s, sequenceNames...), s.someValue()
 	s.begin("set", address, value)
 	stored := s.change(func() error {
-		secret, err := s.admin.Locate(address, admin.Where{Dir: s.dir})
+		secret, err := s.admin.Locate(s.Context(), address, admin.Where{Dir: s.dir})
 		if secret.Value = []byte(value); err == nil {
 			_, err = s.admin.Apply(s.Context(), secret)
 		}
@@ -242,7 +242,7 @@ func (s *sequence) moveToken() {
 func (s *sequence) rename() {
 	from, to := pick(s, sequenceFiles...)+"/"+pick(s, sequenceNames...), pick(s, sequenceFiles[:2]...)+"/"+pick(s, sequenceNames...)
 	s.begin("rename", from, to)
-	s.change(func() error { return second(s.admin.Rename(s.Context(), s.dir, from, to, nil)) })
+	s.change(func() error { return s.apply(admin.Rename{Dir: s.dir, From: from, To: to}) })
 }
 
 func (s *sequence) editCode() {
@@ -262,7 +262,7 @@ func (s *sequence) editEnvFile() {
 func (s *sequence) revoke() {
 	name := pick(s, "A_KEY", "B_KEY", "C_KEY", "BOUND")
 	s.begin("revoke", name)
-	_, _ = s.admin.Revoke(s.Context(), control.Revocation{Secrets: []string{name}}) // it may name nothing
+	_, _ = s.supervisor.Revoke(s.Context(), control.Revocation{Secrets: []string{name}}) // it may name nothing
 	maps.DeleteFunc(s.allowed, func(_ string, r allowedRun) bool { return slices.Contains(r.secrets, name) })
 	s.givenNow = slices.DeleteFunc(s.givenNow, func(p givenPass) bool { return strings.Contains(p.shown, name) })
 }

@@ -66,7 +66,7 @@ func TestOnlyAnApprovedCallCanBeContinued(t *testing.T) {
 	p.sends(next, false, silence) // one round for each time that it asks
 
 	p.ExpectInput(next, "state")
-	_, _ = p.admin.Revoke(t.Context(), control.Revocation{Secrets: []string{"files"}})
+	_, _ = p.supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{"files"}})
 	p.sends(next, false, silence)
 }
 
@@ -79,14 +79,14 @@ func TestAStandingGrantCoversOnlyWhatItNames(t *testing.T) {
 	id := done.Grant
 	must(t, err)
 	p.sends(p.call("write", `{"path":["/notes/a"]}`), true)
-	d, err := p.admin.Explain(t.Context(), p.call("write", `{"path":"/notes/a"}`))
+	d, err := p.supervisor.Explain(t.Context(), p.call("write", `{"path":"/notes/a"}`))
 	must(t, err)
 	has(t, d.Rule, id)
 	for _, arguments := range []string{`{"path":"/notes/../etc"}`, `{"path":["/notes/a","/b"]}`, `{}`} {
 		p.sends(p.call("write", arguments), false, deny)
 	}
 	p.sends(p.call("write_and_delete", `{"path":"/notes/a"}`), false, deny)
-	if ended, err := p.another(false).admin.Revoke(t.Context(), control.Revocation{Secrets: []string{id}}); err != nil || ended.Voided != 1 {
+	if ended, err := p.another(false).supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{id}}); err != nil || ended.Voided != 1 {
 		t.Fatalf("%+v, %v", ended, err)
 	}
 	p.sends(p.call("write", `{"path":"/notes/a"}`), false, deny)
@@ -107,7 +107,7 @@ func TestRevocationEndsAServersLease(t *testing.T) {
 		exited <- err
 	}()
 	life := <-p.running
-	ended, err := p.another(false).admin.Revoke(t.Context(), control.Revocation{Secrets: []string{"K"}})
+	ended, err := p.another(false).supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{"K"}})
 	must(t, <-exited)
 	// On a slow machine the server can find the revocation in the file first, and then is not counted.
 	if err != nil || len(ended.Stopped) != 1 && time.Since(began) < time.Second || !errors.Is(context.Cause(life), broker.ErrRevoked) {

@@ -26,7 +26,7 @@ func TestAWellKnownKeyIsBoundByDefault(t *testing.T) {
 	must(t, p.apply(admin.Request{Address: "TYPED", Where: admin.Where{Dir: p.dir}}))
 	has(t, p.dialog.last(), "bound to its hosts")
 	p.set(admin.Secret{Name: "K", Value: key})
-	must(t, second(p.admin.Rename(t.Context(), p.dir, "DECLINED", "RENAMED", nil)))
+	must(t, p.apply(admin.Rename{Dir: p.dir, From: "DECLINED", To: "RENAMED"}))
 	for name, want := range map[string]bool{
 		"PIPED": true, "TYPED": true, "RENAMED": false, "ELSEWHERE": false, "AS_FILE": false, "VITE_KEY": false, "K": false,
 	} {
@@ -50,7 +50,7 @@ func TestABareReferenceIsDisplacedOnlyWithAnApproval(t *testing.T) {
 			_, _, err := p.admin.Backup(p.Context(), file, admin.Selection{})
 			must(p.T, err)
 			must(p.T, p.remove("shared:API_TOKEN"))
-			return second(p.admin.Restore(p.Context(), file, p.dir, nil))
+			return p.apply(admin.Restore{File: file, Dir: p.dir})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

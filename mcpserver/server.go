@@ -16,6 +16,7 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
+	"keygrant/broker/supervise"
 	"keygrant/mcpserver/jsonrpc"
 )
 
@@ -40,18 +41,19 @@ Output shows [NAME:REDACTED] where a value was printed. The command still had th
 If a result begins with "denied", do not retry or work around it, and heed what the user says there. If it gives a job id, call wait_for_job rather than repeating the command.`
 
 type service struct {
-	broker *broker.Broker
-	admin  *admin.Admin
-	env    []string
-	jobs   *jobTable
-	calls  atomic.Int32
+	broker     *broker.Broker
+	admin      *admin.Admin
+	supervisor *supervise.Supervisor
+	env        []string
+	jobs       *jobTable
+	calls      atomic.Int32
 }
 
 // Serve serves one client until it goes away or ctx ends, and then stops every job.
 func Serve(ctx context.Context, b *broker.Broker, version string, environ []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &service{broker: b, admin: admin.New(b), env: commandEnv(environ), jobs: &jobTable{life: ctx}}
+	s := &service{broker: b, admin: admin.New(b), supervisor: supervise.New(b), env: commandEnv(environ), jobs: &jobTable{life: ctx}}
 	core := server.NewMCPServer("keygrant", version,
 		server.WithToolCapabilities(false), server.WithInstructions(instructions), server.WithToolHandlerMiddleware(s.guard))
 	core.AddTools(s.tools()...)

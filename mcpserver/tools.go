@@ -67,7 +67,7 @@ type listArguments struct {
 }
 
 func (s *service) listSecrets(ctx context.Context, _ *call, args listArguments) (*mcp.CallToolResult, error) {
-	if err := s.admin.ProbeLost(ctx); err != nil {
+	if err := s.supervisor.ProbeLost(ctx); err != nil {
 		return nil, err
 	}
 	list, _, err := s.admin.List(args.Cwd, false)

@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"encoding/json"
 	"errors"
+	"fmt"
 )
 
 // ErrTampered means that store.json is not what keygrant last wrote.
@@ -58,4 +59,16 @@ func (k *Key) Sign(statement string) []byte {
 // Signed reports whether signature is the home's key's, for statement.
 func (c *Catalog) Signed(statement string, signature []byte) bool {
 	return c.Exists() && ed25519.Verify(c.doc.PublicKey, []byte("keygrant statement\n"+statement), signature)
+}
+
+// Verified returns the current store, with an error unless it is as keygrant wrote it.
+func (s *Store) Verified(ctx context.Context) (verified *Catalog, err error) {
+	err = s.Settled(func(c *Catalog) error {
+		verified = c
+		return s.Verify(ctx, c)
+	})
+	if errors.Is(err, ErrTampered) {
+		err = fmt.Errorf("%w: put the right one back, or accept this one with `keygrant trust`", err)
+	}
+	return verified, err
 }

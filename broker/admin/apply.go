@@ -19,8 +19,8 @@ import (
 	"keygrant/secrets"
 )
 
-// A Change is something to do to the store: a [Secret] or a [Batch] to store, [Remove], [Request],
-// [Trust], [Grant], [PairPhone], [UnpairPhone], [SetPassphrase] or [RemovePassphrase].
+// A Change is something to do to the store: a [Secret] or a [Batch] to store, [Remove], [Rename], [Import], [Restore],
+// [Request], [Trust], [Grant], [PairPhone], [UnpairPhone], [SetPassphrase] or [RemovePassphrase].
 type Change interface {
 	// prepare reads, once, what the change needs besides the store. It may fill in its own part of the result.
 	prepare(ctx context.Context, a *Admin, result *Result) (change, error)
@@ -35,7 +35,9 @@ type Result struct {
 	Removed   []Listing
 	Referrers []string
 	// Holding are the running commands that have a value which was replaced or removed.
-	Holding []control.Running
+	Holding  []control.Running
+	Renamed  Renamed
+	Restored Restored
 	// Grant is the ID of a new standing grant.
 	Grant string
 }
@@ -50,6 +52,8 @@ type change struct {
 	localOnly bool
 	// plan is called again under the store's lock. If the effect then differs, the person is asked again.
 	plan func(c *secrets.Catalog) (edit, error)
+	// then, if set, changes files once the store has changed.
+	then func() error
 }
 
 func (ch change) prepare(context.Context, *Admin, *Result) (change, error) { return ch, nil }
@@ -92,7 +96,7 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 		return result, err
 	}
 	var shown, done effect
-	var r *request
+	var r *broker.Confirmation
 	var approved *broker.Approval
 	err = a.store.Settled(func(c *secrets.Catalog) error {
 		now, err := a.effectOf(ctx, c, ch)
@@ -112,25 +116,28 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 				return err
 			}
 		}
-		done, err = a.commit(ctx, approved, ch, shown, r.scope.Trail)
+		done, err = a.commit(ctx, approved, ch, shown, r.Needs.Trail)
 		return err
 	})
 	approved.Done(err)
 	if err != nil {
 		return result, err
 	}
-	return result, a.finish(ctx, done, &result)
+	if err = a.finish(ctx, done, &result); err == nil && ch.then != nil {
+		err = ch.then()
+	}
+	return result, err
 }
 
-func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *request {
-	r := &request{prompt: approval.Prompt{Request: e.Request, Input: ch.input, Unguarded: c.IsEmpty()}}
-	r.scope = broker.Scope{
+func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *broker.Confirmation {
+	r := &broker.Confirmation{Words: approval.Prompt{Request: e.Request, Input: ch.input, Unguarded: c.IsEmpty()}}
+	r.Needs = broker.Scope{
 		Trail: a.broker.Begin(ch.title, ch.caller), Caller: ch.caller, Route: ask.Route{LocalOnly: ch.localOnly},
 		Use:   keeper.Use{Power: keeper.ChangeStore, Catalog: c, Entries: e.opens},
 		Grant: grant.Scope{Key: grant.Key{Subject: grant.Subject{Text: ch.title}}, Harmless: !e.asks && a.keeper.HasKey(c)},
 	}
-	r.addAsker()
-	r.prompt.AddClaims(ch.caller)
+	r.AddAsker()
+	r.Words.AddClaims(ch.caller)
 	return r
 }
 
@@ -269,4 +276,20 @@ func (s Secret) place(c *secrets.Catalog) plan.Place {
 		return plan.Place{Catalog: c}
 	}
 	return plan.Place{Catalog: c, Project: *s.Project}
+}
+
+// holding returns the running commands that were given any of the labelled secrets before it was replaced or removed.
+func (a *Admin) holding(ctx context.Context, labels []string) (holding []control.Running) {
+	if labels == nil {
+		return nil
+	}
+	processes, _ := a.peers.Others(ctx) // the change has been made, and this is only advice
+	for _, p := range processes {
+		for _, command := range p.Running {
+			if slices.ContainsFunc(command.Secrets, func(s control.Held) bool { return s.Revoked && slices.Contains(labels, s.Label) }) {
+				holding = append(holding, command)
+			}
+		}
+	}
+	return holding
 }

@@ -64,9 +64,9 @@ func lacksSecret(f *importer.File) bool {
 	return slices.ContainsFunc(f.References(), func(s *importer.Setting) bool { return s.Stored == "" })
 }
 
-// BeforeChange makes the project of where.Dir its own, if one of the addresses means a secret of that project.
+// beforeChange makes the project of where.Dir its own, if one of the addresses means a secret of that project.
 // An address that names a project means that one, wherever it is given.
-func (a *Admin) BeforeChange(ctx context.Context, where Where, caller approval.Caller, addresses ...string) error {
+func (a *Admin) beforeChange(ctx context.Context, where Where, caller approval.Caller, addresses ...string) error {
 	place, err := a.at(where.Dir)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/broker"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
@@ -52,16 +53,16 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 	if err != nil || len(sealed) == 0 {
 		return 0, lost, cmp.Or(err, errNothingToBackUp)
 	}
-	r := a.request("keygrant backup "+file, keeper.Use{Catalog: place.Catalog}, "Export every secret to a backup?")
+	r := a.broker.NewConfirmation("keygrant backup "+file, keeper.Use{Catalog: place.Catalog}, "Export every secret to a backup?")
 	for _, s := range sealed {
-		r.scope.Use.Entries = append(r.scope.Use.Entries, s.Entry)
+		r.Needs.Use.Entries = append(r.Needs.Use.Entries, s.Entry)
 	}
 	var passphrase string
 	if recipients == nil {
-		r.prompt.Input = newPassphrase("Passphrase for the backup", &passphrase)
+		r.Words.Input = newPassphrase("Passphrase for the backup", &passphrase)
 	}
-	r.wordBackup(content, recipients, lost)
-	r.prompt.AddFact("File", file)
+	wordBackup(r, content, recipients, lost)
+	r.Words.AddFact("File", file)
 	values, err := a.export(ctx, r)
 	if values == nil {
 		return 0, lost, err
@@ -136,11 +137,11 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 	return content, entries, nil
 }
 
-func (r *request) wordBackup(content backup.Content, recipients []backup.Recipient, lost []string) {
-	q := &r.prompt
+func wordBackup(r *broker.Confirmation, content backup.Content, recipients []backup.Recipient, lost []string) {
+	q := &r.Words
 	for _, p := range content.Projects {
 		if content.ForClone {
-			q.Question = "Export " + approval.Count(len(r.scope.Use.Entries), "secret") + " of " + p.Name + "?"
+			q.Question = "Export " + approval.Count(len(r.Needs.Use.Entries), "secret") + " of " + p.Name + "?"
 		}
 	}
 	q.Warnings = []string{"Whoever has the file and the passphrase that you choose here has the values."}
@@ -150,7 +151,7 @@ func (r *request) wordBackup(content backup.Content, recipients []backup.Recipie
 	for _, recipient := range recipients {
 		q.Subject = strings.TrimPrefix(q.Subject+"\n"+recipient.Shown, "\n")
 	}
-	q.AddList("Secrets", r.labels())
+	q.AddList("Secrets", labelsOf(r))
 	if len(content.Files) > 0 {
 		q.AddList("With the files", slices.Sorted(maps.Keys(content.Files)))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"keygrant/broker"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
@@ -13,16 +14,16 @@ import (
 )
 
 // export releases values to the person, rather than to a command.
-func (a *Admin) export(ctx context.Context, r *request) (values keeper.Values, err error) {
-	for _, entry := range r.scope.Use.Entries[:min(len(r.scope.Use.Entries), plan.MaxSecrets)] {
-		r.scope.Trail.Request.Secrets = append(r.scope.Trail.Request.Secrets, entry.Label())
+func (a *Admin) export(ctx context.Context, r *broker.Confirmation) (values keeper.Values, err error) {
+	for _, entry := range r.Needs.Use.Entries[:min(len(r.Needs.Use.Entries), plan.MaxSecrets)] {
+		r.Needs.Trail.Request.Secrets = append(r.Needs.Trail.Request.Secrets, entry.Label())
 	}
-	r.addAsker()
+	r.AddAsker()
 	approved, err := a.broker.Authorize(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	err = r.scope.Trail.Add(audit.Record{Event: audit.Export})
+	err = r.Needs.Trail.Add(audit.Record{Event: audit.Export})
 	defer func() { approved.Done(err) }()
 	if err != nil {
 		return nil, err
@@ -30,13 +31,13 @@ func (a *Admin) export(ctx context.Context, r *request) (values keeper.Values, e
 	return a.keeper.Open(approved)
 }
 
-// labels names the values that a request opens, and has its question say if any is for production.
-func (r *request) labels() (labels []string) {
-	for _, entry := range r.scope.Use.Entries {
+// labelsOf names the values that a request opens, and has its question say if any is for production.
+func labelsOf(r *broker.Confirmation) (labels []string) {
+	for _, entry := range r.Needs.Use.Entries {
 		labels = append(labels, labelOf(entry))
 	}
-	if slices.ContainsFunc(r.scope.Use.Entries, secrets.Entry.IsProduction) {
-		r.prompt.Danger = "PRODUCTION"
+	if slices.ContainsFunc(r.Needs.Use.Entries, secrets.Entry.IsProduction) {
+		r.Words.Danger = "PRODUCTION"
 	}
 	return labels
 }
@@ -51,20 +52,15 @@ func (a *Admin) HasValue(name string) bool {
 	return stored && entry.From == ""
 }
 
-// Reveal returns shared values that are to be written back into files, after an approval that says so.
-func (a *Admin) Reveal(ctx context.Context, names, files []string) (map[string][]byte, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	return a.RevealFor(ctx, "keygrant init --undo", importer.Undo{}, names, files)
-}
-
-// RevealFor returns, by ID, the values that u writes, after one approval. That also covers the
+// Reveal returns, by ID, the values that u writes, after one approval. That also covers the
 // shared secrets with those names, which the caller writes into files. title is what the person ran.
-func (a *Admin) RevealFor(ctx context.Context, title string, u importer.Undo, names, files []string) (map[string][]byte, error) {
+func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names, files []string) (map[string][]byte, error) {
 	c, err := a.store.Catalog()
 	if err != nil {
 		return nil, err
+	}
+	if len(names)+len(u.Lines) == 0 {
+		return nil, nil
 	}
 	ids := slices.Clone(names)
 	for _, line := range u.Lines {
@@ -81,9 +77,9 @@ func (a *Admin) RevealFor(ctx context.Context, title string, u importer.Undo, na
 		entries = append(entries, entry)
 	}
 	files = append(u.Paths(), files...)
-	r := a.request(title, keeper.Use{Catalog: c, Entries: entries}, "Write these secrets back in plain text?")
-	r.prompt.SetSubjectList("secrets", r.labels())
-	r.prompt.Warnings = append(slices.Clone(u.Warnings), "Any program that can read these files, an agent included, will then have the values.")
-	r.prompt.AddList("Into", files)
+	r := a.broker.NewConfirmation(title, keeper.Use{Catalog: c, Entries: entries}, "Write these secrets back in plain text?")
+	r.Words.SetSubjectList("secrets", labelsOf(r))
+	r.Words.Warnings = append(slices.Clone(u.Warnings), "Any program that can read these files, an agent included, will then have the values.")
+	r.Words.AddList("Into", files)
 	return a.export(ctx, r)
 }

@@ -149,20 +149,22 @@ func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files impo
 	}
 }
 
-// ImportFiles stores the files' secrets, and reads each back. It marks the stored secrets that they give to
-// production, and leaves the files as they are.
-func (a *Admin) ImportFiles(ctx context.Context, files importer.Files) error {
+// Import is the Change that stores the files' secrets, and reads each back. It marks the stored secrets that they
+// give to production, and leaves the files as they are.
+type Import importer.Files
+
+func (files Import) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
 	for _, f := range files {
 		if f.Project == nil || len(f.Secrets()) == 0 {
 			continue
 		}
 		if err := a.beforeStoring(ctx, f.Project); err != nil {
-			return err
+			return ch, err
 		}
 	}
 	c, err := a.store.Catalog()
 	if err != nil {
-		return err
+		return ch, err
 	}
 	m := Batch{Title: "keygrant import"}
 	var settings []*importer.Setting
@@ -182,13 +184,16 @@ func (a *Admin) ImportFiles(ctx context.Context, files importer.Files) error {
 		}
 	}
 	if m.Source == "" {
-		return nil
+		return ch, nil
 	}
 	slices.Sort(m.Marks)
 	m.Marks = slices.Compact(m.Marks)
-	done, err := a.Apply(ctx, m)
-	for i, listed := range done.Secrets { // Vet could not tell without the passphrase
-		settings[i].IsEarlier = listed.IsNewer
+	ch, err = m.prepare(ctx, a, result)
+	ch.then = func() error {
+		for i, listed := range result.Secrets { // Vet could not tell without the passphrase
+			settings[i].IsEarlier = listed.IsNewer
+		}
+		return nil
 	}
-	return err
+	return ch, err
 }

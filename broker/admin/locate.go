@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"keygrant/broker/internal/plan"
+	"keygrant/internal/approval"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/importer"
@@ -39,7 +41,15 @@ func (a *Admin) at(dir string) (plan.Place, error) {
 
 // Locate returns the secret that an address means, stored or new, with no value. A bare
 // name means this project's secret if it has one, and never another project's.
-func (a *Admin) Locate(address string, where Where) (Secret, error) {
+// In a copy of a project, it first offers to make that a project of its own.
+func (a *Admin) Locate(ctx context.Context, address string, where Where) (Secret, error) {
+	if err := a.beforeChange(ctx, where, approval.Caller{}, address); err != nil {
+		return Secret{}, err
+	}
+	return a.locate(address, where)
+}
+
+func (a *Admin) locate(address string, where Where) (Secret, error) {
 	place, err := a.at(where.Dir)
 	if err != nil {
 		return Secret{}, err
@@ -139,7 +149,7 @@ func secretOf(place plan.Place, entry secrets.Entry, address string) Secret {
 // locateNew is Locate for an agent, who may add a secret but never replace one.
 func (a *Admin) locateNew(address string, where Where) (Secret, error) {
 	where.PreferProject = true
-	s, err := a.Locate(address, where)
+	s, err := a.locate(address, where)
 	if err != nil {
 		return s, err
 	}

@@ -54,12 +54,12 @@ func (a *Admin) create(ctx context.Context, wantPassphrase bool) (created bool, 
 	}
 	passphrase := ""
 	if why != "" {
-		r := a.request("keygrant passphrase set", keeper.Use{Catalog: &secrets.Catalog{}}, "Choose a passphrase for keygrant.")
-		r.prompt.Input, r.prompt.Unguarded = newPassphrase("New passphrase", &passphrase), true
-		r.prompt.AddFact("Why", why)
-		r.prompt.AddFact("Home", a.broker.Home)
-		r.prompt.AddFact("Keep it", "without it or a recovery key, the secrets cannot be opened")
-		err := a.confirm(ctx, r, audit.Record{Event: audit.Passphrase, Detail: "set"})
+		r := a.broker.NewConfirmation("keygrant passphrase set", keeper.Use{Catalog: &secrets.Catalog{}}, "Choose a passphrase for keygrant.")
+		r.Words.Input, r.Words.Unguarded = newPassphrase("New passphrase", &passphrase), true
+		r.Words.AddFact("Why", why)
+		r.Words.AddFact("Home", a.broker.Home)
+		r.Words.AddFact("Keep it", "without it or a recovery key, the secrets cannot be opened")
+		err := a.broker.Confirm(ctx, r, audit.Record{Event: audit.Passphrase, Detail: "set"})
 		if _, nobody := errors.AsType[*ask.NoChannelError](err); nobody {
 			return false, errors.New("keygrant needs a passphrase, as " + why + ": run `keygrant passphrase set` at a terminal first")
 		} else if err != nil {

@@ -2,12 +2,10 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/keeper"
-	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/secrets"
 )
@@ -46,43 +44,4 @@ func (UnpairPhone) plan(c *secrets.Catalog) (e edit, err error) {
 	e.Question, e.records = "Unpair the phone?", map[string]*record{keeper.PhoneRecord: nil}
 	e.log = []audit.Record{{Event: audit.Trust, Detail: "unpaired " + ask.PhoneSummary(c)}}
 	return e, nil
-}
-
-// CheckPhone tries the paired phone's service, unless that would take the passphrase. It sends nothing to the phone.
-func (a *Admin) CheckPhone(ctx context.Context) (tried bool, err error) {
-	channel, err := a.asker.Phone(ctx)
-	if errors.Is(err, ask.ErrPhoneLocked) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	return true, channel.Check(ctx)
-}
-
-// TestPhone sends the phone a request that releases nothing, and returns nil if it is allowed.
-func (a *Admin) TestPhone(ctx context.Context, caller approval.Caller) error {
-	c, err := a.store.Catalog()
-	if err != nil {
-		return err
-	}
-	phone, err := a.asker.Phone(ctx)
-	if errors.Is(err, ask.ErrPhoneLocked) {
-		r := a.request("keygrant phone test", keeper.Use{Catalog: c}, "Send a test request to the phone?")
-		r.addAsker()
-		if err := a.confirm(ctx, r); err != nil {
-			return err
-		}
-		phone, err = a.asker.Phone(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	if phone.Topic() != "" {
-		caller.Tell("the ntfy app must be subscribed to " + phone.Topic())
-	}
-	r := a.request("keygrant phone test", keeper.Use{Catalog: c}, "This is a test. Does your phone work with keygrant?")
-	r.scope.Caller, r.scope.Route = caller, ask.Route{PhoneOnly: true}
-	r.addAsker()
-	r.prompt.AddFact("Allow covers", "nothing")
-	return a.confirm(ctx, r)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"keygrant/broker"
 	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
@@ -13,34 +14,25 @@ import (
 	"keygrant/secrets"
 )
 
-// HasRecoveryKey reports whether the home has one.
-func (a *Admin) HasRecoveryKey() bool {
-	c, err := a.store.Catalog()
-	return err == nil && c.HasRecoveryKey()
-}
-
-// ProbeLost returns broker.ErrLost if the secrets that List names have no values. It never asks anything.
-func (a *Admin) ProbeLost(ctx context.Context) error { return a.store.ProbeLost(ctx) }
-
 // MakeRecoveryKey makes or replaces the recovery key. It comes into force only once the person has seen it.
 func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 	if err := a.SetUp(ctx); err != nil {
 		return err
 	}
-	c, err := a.verified(ctx)
+	c, err := a.store.Verified(ctx)
 	if err != nil {
 		return err
 	}
-	r := a.request("keygrant backup --recovery-key", keeper.Use{Power: keeper.SetRecoveryKey, Catalog: c}, "Make a recovery key?")
+	r := a.broker.NewConfirmation("keygrant backup --recovery-key", keeper.Use{Power: keeper.SetRecoveryKey, Catalog: c}, "Make a recovery key?")
 	outcome := "no recovery key was made"
 	if c.HasRecoveryKey() {
-		r.prompt.Question, outcome = "Replace the recovery key?", "the earlier recovery key stays in force"
-		r.prompt.AddFact("Earlier key", "stops working")
+		r.Words.Question, outcome = "Replace the recovery key?", "the earlier recovery key stays in force"
+		r.Words.AddFact("Earlier key", "stops working")
 	}
-	r.prompt.Warnings = []string{"Whoever has this key and keygrant's home can read every secret, also those stored later."}
-	r.prompt.AddFact("Why", "it brings your secrets back if the keychain is reset, or the passphrase forgotten")
-	r.prompt.AddFact("After Allow", "it is shown here, once")
-	r.addAsker()
+	r.Words.Warnings = []string{"Whoever has this key and keygrant's home can read every secret, also those stored later."}
+	r.Words.AddFact("Why", "it brings your secrets back if the keychain is reset, or the passphrase forgotten")
+	r.Words.AddFact("After Allow", "it is shown here, once")
+	r.AddAsker()
 	approved, err := a.broker.Authorize(ctx, r)
 	if err == nil {
 		err = a.keeper.SetRecoveryKey(ctx, approved, func(key string) error {
@@ -48,7 +40,7 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 				return err
 			}
 			outcome = "discard the key that was shown: " + outcome
-			return r.scope.Trail.Add(audit.Record{Event: audit.Recovery, Detail: "made a key"})
+			return r.Needs.Trail.Add(audit.Record{Event: audit.Recovery, Detail: "made a key"})
 		})
 	}
 	approved.Done(err)
@@ -65,18 +57,6 @@ func recoveryReveal(key string) approval.Reveal {
 			"Keep it out of this computer's files, and never give it to an agent.\n" +
 			"If the keychain is lost, run `keygrant restore` and type it.",
 	}
-}
-
-// verified returns the store, provided that it is as keygrant wrote it.
-func (a *Admin) verified(ctx context.Context) (verified *secrets.Catalog, err error) {
-	err = a.store.Settled(func(c *secrets.Catalog) error {
-		verified = c
-		return a.store.Verify(ctx, c)
-	})
-	if errors.Is(err, secrets.ErrTampered) {
-		err = fmt.Errorf("%w: put the right one back, or accept this one with `keygrant trust`", err)
-	}
-	return verified, err
 }
 
 // A Recovery says what the recovery key brought back.
@@ -112,8 +92,8 @@ func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 	passphrase := ""
 	if recovered.HasPassphrase() {
 		r := a.recoveryRequest("Choose a passphrase for the recovered secrets.", newPassphrase("New passphrase", &passphrase))
-		r.prompt.AddFact("Why", "they had one; you may choose the same again")
-		if err := a.confirm(ctx, r); err != nil {
+		r.Words.AddFact("Why", "they had one; you may choose the same again")
+		if err := a.broker.Confirm(ctx, r); err != nil {
 			return done, err
 		}
 	}
@@ -129,10 +109,10 @@ func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 }
 
 // recoveryRequest asks for no passphrase, which may be what was lost: the recovery key is the proof.
-func (a *Admin) recoveryRequest(question string, input *approval.Input) *request {
-	r := a.request("keygrant restore", keeper.Use{Catalog: &secrets.Catalog{}}, question)
-	r.prompt.Input, r.prompt.Unguarded = input, true
-	r.prompt.AddFact("Home", a.broker.Home)
+func (a *Admin) recoveryRequest(question string, input *approval.Input) *broker.Confirmation {
+	r := a.broker.NewConfirmation("keygrant restore", keeper.Use{Catalog: &secrets.Catalog{}}, question)
+	r.Words.Input, r.Words.Unguarded = input, true
+	r.Words.AddFact("Home", a.broker.Home)
 	return r
 }
 
@@ -143,9 +123,9 @@ func (a *Admin) askRecoveryKey(ctx context.Context, c *secrets.Catalog) (key sec
 		}
 		return err
 	}})
-	r.prompt.AddFact("Forgets", "any paired phone, trusted policy and standing grant")
-	r.addAsker()
-	err = a.confirm(ctx, r)
+	r.Words.AddFact("Forgets", "any paired phone, trusted policy and standing grant")
+	r.AddAsker()
+	err = a.broker.Confirm(ctx, r)
 	return key, recovered, err
 }
 
@@ -164,21 +144,21 @@ func (a *Admin) noRecoveryKey(ctx context.Context, c *secrets.Catalog) error {
 
 // startAgainIfLost empties a store whose items are lost, after an approval.
 func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
-	c, err := a.verified(ctx)
+	c, err := a.store.Verified(ctx)
 	if !errors.Is(err, secrets.ErrLost) {
 		return nil // the caller meets any other error itself
 	}
-	r := a.request(title, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
-	r.prompt.Warnings = []string{"The values of " + approval.Count(len(c.Entries()), "secret") + " are gone from the " + string(c.Place()) + "."}
+	r := a.broker.NewConfirmation(title, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
+	r.Words.Warnings = []string{"The values of " + approval.Count(len(c.Entries()), "secret") + " are gone from the " + string(c.Place()) + "."}
 	if c.HasRecoveryKey() {
-		r.prompt.Warnings = append(r.prompt.Warnings, "If you have your recovery key, deny this and run `keygrant restore` with no file.")
+		r.Words.Warnings = append(r.Words.Warnings, "If you have your recovery key, deny this and run `keygrant restore` with no file.")
 	}
-	r.prompt.AddFact("Forgets", "the recovery key, and any paired phone, trusted policy and standing grant")
-	r.prompt.AddFact("Keeps", "the old store.json, in case its keychain or recovery key turns up")
-	r.addAsker()
+	r.Words.AddFact("Forgets", "the recovery key, and any paired phone, trusted policy and standing grant")
+	r.Words.AddFact("Keeps", "the old store.json, in case its keychain or recovery key turns up")
+	r.AddAsker()
 	approved, err := a.broker.Authorize(ctx, r)
 	if err == nil {
-		err = r.scope.Trail.Add(audit.Record{Event: audit.Recovery, Detail: "started again"})
+		err = r.Needs.Trail.Add(audit.Record{Event: audit.Recovery, Detail: "started again"})
 	}
 	var kept string
 	if err == nil {

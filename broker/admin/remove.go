@@ -20,7 +20,7 @@ type Remove struct {
 }
 
 func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
-	if err := a.BeforeChange(ctx, Where{Dir: r.Dir, WithRemoved: r.Purge}, approval.Caller{}, r.Addresses...); err != nil {
+	if err := a.beforeChange(ctx, Where{Dir: r.Dir, WithRemoved: r.Purge}, approval.Caller{}, r.Addresses...); err != nil {
 		return ch, err
 	}
 	place, err := a.at(r.Dir)

@@ -18,60 +18,63 @@ type Renamed struct {
 	Rewritten, Left []string
 }
 
-// Rename gives a secret a new name, or with an address a new owner, after an approval. References
-// in env files follow it. The variables that they set stay as they are. Running it again finishes one that was cut short.
-func (a *Admin) Rename(ctx context.Context, dir, from, to string, configs []string) (Renamed, error) {
-	if err := a.BeforeChange(ctx, Where{Dir: dir}, approval.Caller{}, from, to); err != nil {
-		return Renamed{}, err
+// Rename is the Change that gives a secret a new name, or with an address a new owner. References in env files
+// follow it. The variables that they set stay as they are. Applying it again finishes one that was cut short.
+type Rename struct {
+	Dir, From, To string
+	// Configs are searched for references that cannot follow.
+	Configs []string
+}
+
+func (r Rename) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
+	if err := a.beforeChange(ctx, Where{Dir: r.Dir}, approval.Caller{}, r.From, r.To); err != nil {
+		return ch, err
 	}
-	place, err := a.at(dir)
+	place, err := a.at(r.Dir)
 	if err != nil {
-		return Renamed{}, err
+		return ch, err
 	}
-	if done, isDone, err := a.resumeRename(place, from, to, configs); isDone {
-		return done, err
+	done, isDone := &result.Renamed, false
+	if *done, isDone, err = a.resumeRename(place, r.From, r.To, r.Configs); isDone {
+		return ch, err
 	}
-	old, s, err := locateRename(place, from, to)
+	old, s, err := locateRename(place, r.From, r.To)
 	if err != nil {
-		return Renamed{}, err
+		return ch, err
 	}
 	uses := a.usesOf(place, []secrets.Entry{old})[old.ID()]
 	s.restored, s.Unlisted = &old, uses == nil && s.Project != nil && !refers(*s.Project, s.EnvFile, s.Name)
 	s.renames, s.isDueMark = old.ID(), old.IsProduction()
 	s = a.surveyed(place, s)
-	done := Renamed{From: old.Label(), Rewritten: placesOf(old, uses, nil), Left: placesOf(old, nil, configs)}
-	_, err = a.Apply(ctx, change{
-		title: "keygrant rename " + from + " " + to,
-		plan: func(c *secrets.Catalog) (e edit, err error) {
-			entry, err := s.entry(c)
-			if err != nil {
-				return e, err
-			}
-			if _, taken := c.Entry(s.id()); taken {
-				return e, fmt.Errorf("%s is already stored: remove it first", entry.Label())
-			}
-			if now, _ := c.Entry(old.ID()); now.Version() != old.Version() {
-				return e, fmt.Errorf("%s changed meanwhile: try again", old.Label())
-			}
-			done.To = entry.Label()
-			e.Question = "Rename " + labelOf(old) + " to " + labelOf(entry) + "?"
-			e.puts = []Secret{s}
-			if done.Rewritten != nil {
-				e.AddList("References that follow", done.Rewritten)
-			}
-			e.AddFindings(stillNamed(done.Left))
-			return e, nil
-		},
-	})
-	if err != nil {
-		return done, err
+	*done = Renamed{From: old.Label(), Rewritten: placesOf(old, uses, nil), Left: placesOf(old, nil, r.Configs)}
+	ch.title = "keygrant rename " + r.From + " " + r.To
+	ch.plan = func(c *secrets.Catalog) (e edit, err error) {
+		entry, err := s.entry(c)
+		if err != nil {
+			return e, err
+		}
+		if _, taken := c.Entry(s.id()); taken {
+			return e, fmt.Errorf("%s is already stored: remove it first", entry.Label())
+		}
+		if now, _ := c.Entry(old.ID()); now.Version() != old.Version() {
+			return e, fmt.Errorf("%s changed meanwhile: try again", old.Label())
+		}
+		done.To = entry.Label()
+		e.Question, e.puts = "Rename "+labelOf(old)+" to "+labelOf(entry)+"?", []Secret{s}
+		if done.Rewritten != nil {
+			e.AddList("References that follow", done.Rewritten)
+		}
+		e.AddFindings(stillNamed(done.Left))
+		return e, nil
 	}
-	c, err := a.store.Catalog()
-	if err != nil {
-		return done, err
+	ch.then = func() error {
+		c, err := a.store.Catalog()
+		if err != nil {
+			return err
+		}
+		return redirect(c, uses, result.Secrets[0].entry)
 	}
-	entry, _ := c.Entry(s.id())
-	return done, redirect(c, uses, entry)
+	return ch, nil
 }
 
 func locateRename(place plan.Place, from, to string) (old secrets.Entry, s Secret, err error) {

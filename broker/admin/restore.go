@@ -25,35 +25,41 @@ import (
 
 // A Restored says what a restore did.
 type Restored struct {
-	Written, Same int
+	Same int
 	// Newer has the labels of the secrets that stay, as the backup's are older.
 	Newer []string
 	// Files are those that it added to the project, and Hidden the lines whose plain values win over its secrets.
 	Files, Hidden []string
 }
 
-// Restore adds a backup's secrets to the store. One project's backup is attached to the project of dir.
-// keys are the files of private keys to try. Replacing a secret that differs takes an approval of its own.
-func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (done Restored, err error) {
-	content, err := a.openBackup(ctx, file, keys)
+// Restore is the Change that adds a backup's secrets to the store. One project's backup is attached to the project of Dir.
+type Restore struct {
+	File, Dir string
+	// Keys are the files of private keys to try.
+	Keys []string
+}
+
+func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
+	file, done := r.File, &result.Restored
+	content, err := a.openBackup(ctx, file, r.Keys)
 	if err != nil {
-		return done, err
+		return ch, err
 	}
 	if err := a.startAgainIfLost(ctx, "keygrant restore "+file); err != nil {
-		return done, err
+		return ch, err
 	}
-	place, err := a.at(dir)
+	place, err := a.at(r.Dir)
 	if err != nil {
-		return done, err
+		return ch, err
 	}
 	m := Batch{Title: "keygrant restore " + file, Source: file, isBackup: true}
 	clone := &place.Project
 	if content.ForClone {
 		if user, _ := os.UserHomeDir(); clone.Root == user {
-			return done, errors.New("this is one project's backup: restore it in your clone of that project")
+			return ch, errors.New("this is one project's backup: restore it in your clone of that project")
 		}
 		if err := a.beforeStoring(ctx, clone); err != nil {
-			return done, err
+			return ch, err
 		}
 		done.Files = slices.DeleteFunc(slices.Sorted(maps.Keys(content.Files)), func(name string) bool {
 			_, err := os.Lstat(filepath.Join(clone.Root, name))
@@ -73,13 +79,13 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 		entry := secrets.Entry{Description: saved.Description, Updated: saved.Updated}
 		s := Secret{Name: saved.Name, Project: projects[saved.Project], EnvFile: saved.File, Unlisted: saved.Unlisted, Value: saved.Value, restored: &entry}
 		if entry.Restrictions, err = secrets.ParseRestrictions(saved.Restrictions); err != nil {
-			return done, fmt.Errorf("%s: %w", file, err)
+			return ch, fmt.Errorf("%s: %w", file, err)
 		}
 		switch {
 		case saved.Project == "":
 			s.Project = nil
 		case s.Project == nil, !filepath.IsLocal(saved.File), path.Clean(saved.File) != saved.File, !content.ForClone && !project.IsID(saved.Project):
-			return done, fmt.Errorf("%s: the backup is damaged", file)
+			return ch, fmt.Errorf("%s: the backup is damaged", file)
 		case !content.ForClone:
 			p := content.Projects[saved.Project]
 			s.restoredProject = &secrets.Project{Root: p.Root, Origin: p.Origin}
@@ -89,17 +95,17 @@ func (a *Admin) Restore(ctx context.Context, file, dir string, keys []string) (d
 		}
 		m.Secrets = append(m.Secrets, s)
 	}
-	result, err := a.Apply(ctx, m)
-	if err != nil {
-		return done, err
-	}
-	for _, listed := range result.Secrets {
-		if listed.IsNewer {
-			done.Newer = append(done.Newer, listed.Label())
+	ch, err = m.prepare(ctx, a, result)
+	ch.then = func() error {
+		for _, listed := range result.Secrets {
+			if listed.IsNewer {
+				done.Newer = append(done.Newer, listed.Label())
+			}
 		}
+		done.Same = len(m.Secrets) - result.Written - len(done.Newer)
+		return addFiles(clone.Root, done.Files, content.Files)
 	}
-	done.Written, done.Same = result.Written, len(m.Secrets)-result.Written-len(done.Newer)
-	return done, addFiles(clone.Root, done.Files, content.Files)
+	return ch, err
 }
 
 func plainLines(p project.Project, s Secret) []string {
@@ -165,24 +171,24 @@ func (a *Admin) openBackup(ctx context.Context, file string, keys []string) (con
 	if err != nil {
 		return content, err
 	}
-	r := a.request("keygrant restore "+file, keeper.Use{Catalog: c}, "Restore the secrets in this backup?")
+	r := a.broker.NewConfirmation("keygrant restore "+file, keeper.Use{Catalog: c}, "Restore the secrets in this backup?")
 	var openErr error
 	if sealed.Lock == "" {
 		content, openErr = sealed.Open("")
 	} else {
-		r.prompt.Unguarded = true
-		r.prompt.Input = &approval.Input{Label: "Passphrase of " + sealed.Lock, Accept: func(text string) error {
+		r.Words.Unguarded = true
+		r.Words.Input = &approval.Input{Label: "Passphrase of " + sealed.Lock, Accept: func(text string) error {
 			if content, openErr = sealed.Open(text); errors.Is(openErr, backup.ErrWrongPassphrase) {
 				return openErr
 			}
 			return nil
 		}}
 	}
-	r.prompt.AddFact("File", file)
-	r.addAsker()
+	r.Words.AddFact("File", file)
+	r.AddAsker()
 	// Attaching has a prompt of its own.
 	if sealed.Lock != "" || openErr == nil && !content.ForClone {
-		err = a.confirm(ctx, r)
+		err = a.broker.Confirm(ctx, r)
 	}
 	return content, cmp.Or(err, openErr)
 }

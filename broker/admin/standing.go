@@ -14,6 +14,7 @@ import (
 	"keygrant/internal/audit"
 	"keygrant/internal/policy"
 	"keygrant/internal/policy/config"
+	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 )
 
@@ -40,7 +41,11 @@ func (g Grant) prepare(ctx context.Context, a *Admin, result *Result) (ch change
 	if g.Tool == "" || len(g.String()) > approval.MaxSubject {
 		return ch, errors.New("a grant needs a tool pattern, and must fit in 2000 characters")
 	}
-	configs, err := a.Policy(ctx, g.Dir)
+	dir, err := disk.RealDir(g.Dir)
+	if err != nil {
+		return ch, err
+	}
+	configs, err := a.rules.In(ctx, dir)
 	if err != nil {
 		return ch, err
 	}
@@ -75,7 +80,7 @@ func CheckServerName(name string) error {
 	if strings.EqualFold(name, policy.CommandServer) {
 		return errors.New("exec is the policy's name for commands that use secrets: no server or standing grant can have it")
 	}
-	if !isName(name) || len(name) > 64 || strings.ContainsAny(name, "./") {
+	if !grant.IsName(name) || len(name) > 64 || strings.ContainsAny(name, "./") {
 		return errors.New("a server's name is up to 64 letters, digits, _ and -")
 	}
 	return nil

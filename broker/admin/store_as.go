@@ -28,7 +28,7 @@ func (a *Admin) RunAndStore(
 	if err := a.SetUp(ctx); err != nil {
 		return exit, stored, err
 	}
-	if err := a.BeforeChange(ctx, Where{Dir: r.Dir, PreferProject: true}, r.Caller, address); err != nil {
+	if err := a.beforeChange(ctx, Where{Dir: r.Dir, PreferProject: true}, r.Caller, address); err != nil {
 		return exit, stored, err
 	}
 	var s Secret

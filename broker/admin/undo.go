@@ -10,7 +10,7 @@ import (
 )
 
 // PlanUndo plans to put values back in the named files, or with none, in those of dir's project. It does not touch the keychain.
-// Join plans with Add, get their values with RevealFor, and give those to Write. The secrets stay stored.
+// Join plans with Add, get their values with Reveal, and give those to Write. The secrets stay stored.
 func (a *Admin) PlanUndo(_ context.Context, dir string, names []string) (u importer.Undo, err error) {
 	c, err := a.store.Catalog()
 	if err != nil {

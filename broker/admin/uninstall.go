@@ -214,12 +214,9 @@ func (u *Uninstall) OnlyCopies() (labels []string) {
 
 // Run carries the plan out, after one approval if it writes any value. It returns how many lines it wrote, and deletes no secret.
 func (u *Uninstall) Run(ctx context.Context) (int, error) {
-	var values keeper.Values
-	if u.Files.Lines != nil || u.Setup.Names != nil {
-		var err error
-		if values, err = u.admin.RevealFor(ctx, uninstallTitle, u.Files, u.Setup.Names, u.Setup.Files); err != nil {
-			return 0, err
-		}
+	values, err := u.admin.Reveal(ctx, uninstallTitle, u.Files, u.Setup.Names, u.Setup.Files)
+	if err != nil {
+		return 0, err
 	}
 	written, err := u.Files.Write(values)
 	// While a reference may be left, the agents keep the tools that can use it.
@@ -246,18 +243,18 @@ func removeAll(paths []string) (err error) {
 func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	a, c := u.admin, u.catalog
 	question := "Delete " + approval.Count(len(c.Entries()), "secret") + " and keygrant's key for good?"
-	r := a.request(uninstallTitle, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, question)
-	r.prompt.Warnings = []string{"Earlier values go too. Neither a recovery key nor a copy of the home is sure to bring anything back."}
+	r := a.broker.NewConfirmation(uninstallTitle, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, question)
+	r.Words.Warnings = []string{"Earlier values go too. Neither a recovery key nor a copy of the home is sure to bring anything back."}
 	if only := u.OnlyCopies(); only != nil {
-		r.prompt.SetSubjectList("secrets", only)
-		r.prompt.Warnings = slices.Insert(r.prompt.Warnings, 0, "No file is known to have the values of the secrets named here.")
+		r.Words.SetSubjectList("secrets", only)
+		r.Words.Warnings = slices.Insert(r.Words.Warnings, 0, "No file is known to have the values of the secrets named here.")
 	}
-	r.addAsker()
+	r.AddAsker()
 	approved, err := a.broker.Authorize(ctx, r)
 	if err != nil {
 		return "", err
 	}
-	err = r.scope.Trail.Add(audit.Record{Event: audit.Remove, Detail: "the whole store"})
+	err = r.Needs.Trail.Add(audit.Record{Event: audit.Remove, Detail: "the whole store"})
 	if err == nil {
 		err = removeAll(u.KeptMarkers) // afterwards, nothing says where they are
 	}

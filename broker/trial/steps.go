@@ -19,7 +19,7 @@ func (t *trial) store(ctx context.Context) (string, error) {
 	if _, err := t.admin.Apply(ctx, admin.Secret{Name: secretName, Value: []byte(t.value)}); err != nil {
 		return "", err
 	}
-	place, err := t.admin.CheckStore(ctx)
+	place, err := t.supervisor.CheckStore(ctx)
 	t.inKeychain = place != "files"
 	if !t.inKeychain {
 		return "there is no keychain, so it went into encrypted files, and opens again", err

@@ -13,6 +13,7 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
+	"keygrant/broker/supervise"
 	"keygrant/internal/approval"
 	"keygrant/internal/run"
 	"keygrant/internal/setup/doctor"
@@ -31,8 +32,9 @@ type Config struct {
 
 type trial struct {
 	Config
-	broker *broker.Broker
-	admin  *admin.Admin
+	broker     *broker.Broker
+	admin      *admin.Admin
+	supervisor *supervise.Supervisor
 	// program is keygrant itself, and dir where the command runs.
 	program, dir string
 	value        string
@@ -69,7 +71,7 @@ func Run(ctx context.Context, config Config) ([]doctor.Finding, error) {
 	// The value has what a shell or a code page would spoil.
 	t := &trial{Config: config, program: program, dir: filepath.Join(root, "work"), value: "made-up&^%é" + rand.Text()}
 	t.broker = broker.New(broker.Config{Home: home, Role: "doctor", Server: true, Channels: config.Channels(home), Environ: config.Environ})
-	t.admin = admin.New(t.broker)
+	t.admin, t.supervisor = admin.New(t.broker), supervise.New(t.broker)
 	dispose, err := t.admin.Disposable()
 	if err = errors.Join(err, os.Mkdir(t.dir, 0o700)); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(root))

@@ -66,7 +66,7 @@ func (c addPackCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	rules, err := a.admin.Policy(ctx, ".")
+	rules, err := a.supervisor.Policy(ctx, ".")
 	if err != nil {
 		return err
 	}

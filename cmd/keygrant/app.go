@@ -10,6 +10,7 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
+	"keygrant/broker/supervise"
 	"keygrant/dialog"
 	"keygrant/internal/approval"
 	"keygrant/internal/approval/browser"
@@ -34,6 +35,7 @@ type app struct {
 	dialogTimeout time.Duration
 	broker        *broker.Broker
 	admin         *admin.Admin
+	supervisor    *supervise.Supervisor
 }
 
 // wire builds the broker and its channels. It touches no keychain or display.
@@ -62,7 +64,7 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 		channels.Terminal = nil
 	}
 	a.broker = broker.New(broker.Config{Home: home, Role: a.role, Server: server, Channels: channels, Environ: a.environ, Warn: noteLine})
-	a.admin = admin.New(a.broker)
+	a.admin, a.supervisor = admin.New(a.broker), supervise.New(a.broker)
 	return nil
 }
 

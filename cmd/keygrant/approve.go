@@ -20,7 +20,7 @@ func (approveCmd) Help() string {
 }
 
 func (c approveCmd) Run(ctx context.Context, a *app) error {
-	status, err := a.admin.Status(ctx)
+	status, err := a.supervisor.Status(ctx)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (c approveCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	ending, err := a.admin.Approve(ctx, pids[n], ids[n])
+	ending, err := a.supervisor.Approve(ctx, pids[n], ids[n])
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func (a *app) makeRecoveryKey(ctx context.Context) error {
 
 // offerRecoveryKey follows an import, which has succeeded whatever becomes of the offer.
 func (a *app) offerRecoveryKey(ctx context.Context, interactive bool) {
-	if a.admin.HasRecoveryKey() {
+	if a.supervisor.HasRecoveryKey() {
 		return
 	}
 	if interactive {

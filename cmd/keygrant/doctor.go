@@ -24,28 +24,28 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	status, _ := a.admin.Status(ctx) // CheckStore meets the same error
-	place, err := a.admin.CheckStore(ctx)
+	status, _ := a.supervisor.Status(ctx) // CheckStore meets the same error
+	place, err := a.supervisor.CheckStore(ctx)
 	facts := doctor.Facts{
 		Machine: m, Secrets: status.Secrets, Passphrase: status.Passphrase, Phone: status.Phone,
 		InFiles: place == "files", StoreErr: err, Blocked: broker.Blocked(err), DialogErr: a.broker.Channels.Dialog.Check(),
 	}
-	facts.RecoveryKey = a.admin.HasRecoveryKey()
+	facts.RecoveryKey = a.supervisor.HasRecoveryKey()
 	if status.Phone != "" {
-		facts.PhoneTried, facts.PhoneErr = a.admin.CheckPhone(ctx)
+		facts.PhoneTried, facts.PhoneErr = a.supervisor.CheckPhone(ctx)
 	}
 	facts.Machine.Confine = true
 	facts.Machine.Level, facts.WhyNotBest = confine.OfCommands(ctx, m.Home)
 	facts.Files, facts.FilesErr = a.admin.ReadFiles(".", nil)
 	facts.Files = append(facts.Files, a.admin.UsersFiles()...)
-	for _, b := range a.admin.Bindable(ctx, ".") {
+	for _, b := range a.supervisor.Bindable(ctx, ".") {
 		line := bindCommand(b.Address, b.Hosts)
 		if b.WhyNot != "" {
 			line += "  # but " + b.WhyNot
 		}
 		facts.Bindable = append(facts.Bindable, line)
 	}
-	facts.Policy, facts.PolicyErr = a.admin.Policy(ctx, ".")
+	facts.Policy, facts.PolicyErr = a.supervisor.Policy(ctx, ".")
 	for _, p := range status.Processes {
 		if p.Unlocked {
 			facts.Unlocked = append(facts.Unlocked, describeProcess(p))

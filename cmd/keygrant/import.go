@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"keygrant/broker/admin"
 	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
 	"keygrant/internal/project/importer"
@@ -109,7 +110,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 	if proceed, err := confirm(ctx, "", c.Yes || interactive, c.DryRun); !proceed {
 		return err
 	}
-	done, err := files.Import(ctx, a.admin.ImportFiles)
+	done, err := files.Import(ctx, func(ctx context.Context, files importer.Files) error { return a.apply(ctx, admin.Import(files)) })
 	if err != nil {
 		return err
 	}
@@ -252,7 +253,7 @@ func (c importCmd) undo(ctx context.Context, a *app) error {
 	if proceed, err := confirm(ctx, "", true, c.DryRun); !proceed {
 		return errors.Join(err, undo.Problems)
 	}
-	values, err := a.admin.RevealFor(ctx, "keygrant import --undo", undo, nil, nil)
+	values, err := a.admin.Reveal(ctx, "keygrant import --undo", undo, nil, nil)
 	if err != nil {
 		return err
 	}

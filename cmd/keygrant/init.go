@@ -9,6 +9,7 @@ import (
 	"keygrant/broker/admin"
 	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
+	"keygrant/internal/project/importer"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/setup/agents"
 	"keygrant/internal/sys/disk"
@@ -87,7 +88,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	fmt.Printf("\nkeygrant is set up for %s. Next:\n", strings.Join(agents.Names(picked), ", "))
-	status, err := a.admin.Status(ctx)
+	status, err := a.supervisor.Status(ctx)
 	for _, step := range plan.NextSteps(len(servers) > 0, err == nil && !status.Passphrase) {
 		fmt.Println("  - " + approval.Line(step))
 	}
@@ -155,7 +156,7 @@ func (c initCmd) undo(ctx context.Context, a *app, m agents.Machine) error {
 	if proceed, err := c.show(ctx, plan.Plan); !proceed {
 		return err
 	}
-	values, err := a.admin.Reveal(ctx, plan.Names, plan.Files)
+	values, err := a.admin.Reveal(ctx, "keygrant init --undo", importer.Undo{}, plan.Names, plan.Files)
 	if err != nil {
 		return err
 	}

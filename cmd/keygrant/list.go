@@ -13,7 +13,7 @@ type listCmd struct {
 }
 
 func (c listCmd) Run(ctx context.Context, a *app) error {
-	if err := a.admin.ProbeLost(ctx); err != nil {
+	if err := a.supervisor.ProbeLost(ctx); err != nil {
 		defer noteLine("warning: " + err.Error())
 	}
 	list, others, err := a.admin.List(".", c.All)

@@ -165,7 +165,7 @@ func (a *app) report(err error) int {
 	if isUnattended || a.role == "exec" && broker.Blocked(err) {
 		note("from cron or a service, a person must still approve each run: pair a phone (`keygrant phone pair`), and on Linux set XDG_RUNTIME_DIR=/run/user/$(id -u) to reach the keychain")
 	}
-	if errors.Is(err, approval.ErrWrongPassphrase) && a.admin.HasRecoveryKey() {
+	if errors.Is(err, approval.ErrWrongPassphrase) && a.supervisor.HasRecoveryKey() {
 		note("if you have forgotten the passphrase, run `keygrant restore` and type your recovery key")
 	}
 	if broker.NotApproved(err) {

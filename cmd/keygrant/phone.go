@@ -120,7 +120,7 @@ func printQR(link string) {
 type phoneTestCmd struct{}
 
 func (phoneTestCmd) Run(ctx context.Context, a *app) error {
-	err := a.admin.TestPhone(ctx, broker.Caller{Progress: noteProgress})
+	err := a.supervisor.TestPhone(ctx, broker.Caller{Progress: noteProgress})
 	if errors.Is(err, approval.ErrDenied) {
 		note("the phone works, and answered Deny")
 		return exitStatus(exitNotApproved)

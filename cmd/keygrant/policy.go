@@ -40,11 +40,11 @@ func (c policyExplainCmd) Run(ctx context.Context, a *app) error {
 	if json.Unmarshal([]byte(c.Args), new(map[string]any)) != nil {
 		return errors.New("--args is not a JSON object")
 	}
-	d, err := a.admin.Explain(ctx, broker.ToolCall{Server: server, Name: name, Arguments: json.RawMessage(strings.TrimSpace(c.Args)), Client: c.Agent, Dir: "."})
+	d, err := a.supervisor.Explain(ctx, broker.ToolCall{Server: server, Name: name, Arguments: json.RawMessage(strings.TrimSpace(c.Args)), Client: c.Agent, Dir: "."})
 	if err != nil {
 		return err
 	}
-	if rules, err := a.admin.Policy(ctx, "."); err == nil {
+	if rules, err := a.supervisor.Policy(ctx, "."); err == nil {
 		noteUntrusted(rules)
 	}
 	if c.JSON {

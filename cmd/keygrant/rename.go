@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"keygrant/broker/admin"
 	"keygrant/internal/approval"
 )
 
@@ -21,10 +22,11 @@ Examples:
 }
 
 func (c renameCmd) Run(ctx context.Context, a *app) error {
-	done, err := a.admin.Rename(ctx, ".", c.Old, c.New, a.agentConfigs())
+	result, err := a.admin.Apply(ctx, admin.Rename{From: c.Old, To: c.New, Configs: a.agentConfigs()})
 	if err != nil {
 		return err
 	}
+	done := result.Renamed
 	note("renamed %s to %s, and %s with it", approval.Line(done.From), approval.Line(done.To), count(len(done.Rewritten), "reference"))
 	for _, config := range done.Left {
 		note("warning: %s still has the old name: change it there", approval.Line(config))

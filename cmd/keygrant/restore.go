@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"keygrant/broker/admin"
 	"keygrant/internal/approval"
 )
 
@@ -26,11 +27,12 @@ func (c restoreCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	done, err := a.admin.Restore(ctx, file, ".", c.Identity)
+	result, err := a.admin.Apply(ctx, admin.Restore{File: file, Keys: c.Identity})
 	if err != nil {
 		return err
 	}
-	note("restored %s; %d already matched", count(done.Written, "secret"), done.Same)
+	done := result.Restored
+	note("restored %s; %d already matched", count(result.Written, "secret"), done.Same)
 	if done.Newer != nil {
 		note("kept the newer %s; to go back to the backup's, run this again", approval.Line(strings.Join(done.Newer, ", ")))
 	}

@@ -33,7 +33,7 @@ func (c revokeCmd) Run(ctx context.Context, a *app) error {
 		return errors.New("name the secrets whose grants to void, or give --all")
 	}
 	revocation := control.Revocation{All: c.All, Secrets: c.Names, Stop: c.Stop}
-	ended, err := a.admin.Revoke(ctx, revocation)
+	ended, err := a.supervisor.Revoke(ctx, revocation)
 	if err == nil && !c.Stop || ended.Voided+ended.Passes > 0 {
 		note("revoked %s", grantsAndPasses(ended.Voided, ended.Passes))
 	}

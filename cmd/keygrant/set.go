@@ -55,10 +55,7 @@ Examples:
 
 func (c setCmd) Run(ctx context.Context, a *app) error {
 	where := admin.Where{InProject: c.Project, Env: c.Env, WithRemoved: c.Previous}
-	if err := a.admin.BeforeChange(ctx, where, broker.Caller{}, c.Name); err != nil {
-		return err
-	}
-	secret, err := a.admin.Locate(c.Name, where)
+	secret, err := a.admin.Locate(ctx, c.Name, where)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"keygrant/broker/admin"
+	"keygrant/broker/supervise"
 	"keygrant/internal/sys/control"
 )
 
@@ -20,7 +20,7 @@ type statusCmd struct {
 }
 
 func (c statusCmd) Run(ctx context.Context, a *app) error {
-	status, err := a.admin.Status(ctx)
+	status, err := a.supervisor.Status(ctx)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (c statusCmd) Run(ctx context.Context, a *app) error {
 	return nil
 }
 
-func printStatus(w io.Writer, status admin.Status) {
+func printStatus(w io.Writer, status supervise.Status) {
 	for _, i := range summaryOf(status) {
 		i.print(w)
 	}
@@ -88,7 +88,7 @@ func printSection(w io.Writer, title string, items []item) {
 	}
 }
 
-func summaryOf(status admin.Status) []item {
+func summaryOf(status supervise.Status) []item {
 	store := "not set up yet"
 	if status.Store != "" {
 		store = count(status.Secrets, "secret") + " in the " + status.Store + ", with no passphrase"

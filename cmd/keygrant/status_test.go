@@ -8,11 +8,12 @@ import (
 	"unicode/utf8"
 
 	"keygrant/broker/admin"
+	"keygrant/broker/supervise"
 	"keygrant/internal/audit"
 	"keygrant/internal/sys/control"
 )
 
-func statusText(status admin.Status) string {
+func statusText(status supervise.Status) string {
 	var out strings.Builder
 	printStatus(&out, status)
 	return out.String()
@@ -23,7 +24,7 @@ func TestStatusFitsEightyColumns(t *testing.T) {
 		for _, n := range []int{1, 13, 32, 33, 64, 65, 66, 130, 600} {
 			text := strings.Repeat(piece, n)
 			labels := []string{text, text + " (" + text + ")"}
-			out := statusText(admin.Status{
+			out := statusText(supervise.Status{
 				Home: text, Phone: text, PhoneTopic: text,
 				Standing:   []admin.StandingGrant{{ID: text, Server: text}},
 				Unanswered: []audit.Missed{{Command: text, Dir: text, Secrets: labels, Times: 2, Unshown: true, Time: time.Now()}},
@@ -47,7 +48,7 @@ func TestStatusFitsEightyColumns(t *testing.T) {
 func TestStatusSaysWhatWaitsRunsAndHolds(t *testing.T) {
 	const shop = " (shop, development)"
 	before, later := time.Now().Add(-3*time.Hour), time.Now().Add(5*time.Hour)
-	got := statusText(admin.Status{
+	got := statusText(supervise.Status{
 		Unanswered: []audit.Missed{{Command: "npm publish", Dir: "/shop", Secrets: []string{"NPM"}, Times: 2, Time: before}},
 		Processes: []control.Process{{
 			Server: true, Role: "mcp", PID: 7, Parent: "claude", Dir: strings.Repeat("/deep", 20) + "/shop", Started: before,

@@ -38,11 +38,8 @@ func (a *app) complete(ctx context.Context, request *broker.Request) error {
 
 func (a *app) fillIn(ctx context.Context, missing *broker.MissingError) (bool, error) {
 	note("%s; you can store %s now, or press Ctrl-C", approval.Line(missing.Error()), map[bool]string{true: "it", false: "them"}[len(missing.Addresses) == 1])
-	if err := a.admin.BeforeChange(ctx, admin.Where{}, broker.Caller{}, missing.Addresses...); err != nil {
-		return false, err
-	}
 	for _, address := range missing.Addresses {
-		secret, err := a.admin.Locate(address, admin.Where{})
+		secret, err := a.admin.Locate(ctx, address, admin.Where{})
 		if err != nil {
 			return false, err
 		}

@@ -17,7 +17,7 @@ func (unlockCmd) Help() string {
 }
 
 func (c unlockCmd) Run(ctx context.Context, a *app) error {
-	status, err := a.admin.Status(ctx)
+	status, err := a.supervisor.Status(ctx)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (c unlockCmd) Run(ctx context.Context, a *app) error {
 	}
 	n, err := pickOne(ctx, "Locked servers:", lines, "keygrant unlock PID")
 	if err == nil {
-		err = a.admin.Unlock(ctx, servers[n])
+		err = a.supervisor.Unlock(ctx, servers[n])
 	}
 	if err == nil {
 		note("process %d is unlocked", servers[n].PID)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"keygrant/internal/sys/control"
 	"keygrant/internal/sys/proc"
 	"keygrant/secrets"
+	"keygrant/secrets/varname"
 )
 
 const life = 15 * time.Minute
@@ -195,4 +197,10 @@ func (t *Table) List() []control.Grant {
 	}
 	slices.SortFunc(list, func(a, b control.Grant) int { return a.Expires.Compare(b.Expires) })
 	return list
+}
+
+// IsName reports whether a secret, a server, a tool or a standing grant could be revoked by this name.
+func IsName(name string) bool {
+	isOther := func(r rune) bool { return !varname.IsPart(r) && !strings.ContainsRune(".-/", r) }
+	return name != "" && len(name) <= 200 && !strings.ContainsFunc(name, isOther)
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"slices"
 	"sync"
 
 	"keygrant/broker/internal/keeper"
@@ -89,4 +91,17 @@ func (n *Node) Shield(ctx context.Context, c *secrets.Catalog, p Peer) error {
 		_, err = p.Call(ctx, control.Message{Voucher: voucher})
 	}
 	return err
+}
+
+// Others returns the other processes that answer, the oldest first, and an error for those that do not.
+func (n *Node) Others(ctx context.Context) ([]control.Process, error) {
+	processes := []control.Process{}
+	replies, err := n.CallAll(ctx, control.Message{Status: true})
+	for _, reply := range replies {
+		if p := reply.Process; p != nil && p.PID != os.Getpid() {
+			processes = append(processes, *p)
+		}
+	}
+	slices.SortFunc(processes, func(a, b control.Process) int { return a.Started.Compare(b.Started) })
+	return processes, err
 }

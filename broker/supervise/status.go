@@ -1,23 +1,21 @@
-package admin
+package supervise
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"keygrant/broker"
 	"keygrant/broker/internal/ask"
+	"keygrant/broker/internal/grant"
 	"keygrant/internal/audit"
 	"keygrant/internal/policy"
 	"keygrant/internal/policy/inventory"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/sys/control"
 	"keygrant/internal/sys/disk"
-	"keygrant/secrets"
 )
 
 // lately is how long an unanswered request stays in a Status.
@@ -36,7 +34,7 @@ type Status struct {
 	PhoneTopic string `json:"phoneTopic,omitempty"`
 	// Confinement is the level that holds for agents' commands, or "" for none.
 	Confinement confine.Level     `json:"confinement"`
-	Standing    []StandingGrant   `json:"standingGrants"`
+	Standing    []grant.Standing  `json:"standingGrants"`
 	Processes   []control.Process `json:"processes"`
 	// Unanswered are the requests of the last day that nobody answered, the newest first.
 	Unanswered []audit.Missed `json:"unanswered"`
@@ -45,46 +43,33 @@ type Status struct {
 }
 
 // Status asks every running process what it holds.
-func (a *Admin) Status(ctx context.Context) (Status, error) {
-	c, err := a.store.Catalog()
+func (v *Supervisor) Status(ctx context.Context) (Status, error) {
+	c, err := v.peers.Store.Catalog()
 	if err != nil {
 		return Status{}, err
 	}
-	s := Status{Home: a.broker.Home, Store: string(c.Place()), Secrets: len(c.Entries()), Passphrase: c.HasPassphrase()}
-	s.Confinement, _ = confine.OfCommands(ctx, a.broker.Home)
+	s := Status{Home: v.broker.Home, Store: string(c.Place()), Secrets: len(c.Entries()), Passphrase: c.HasPassphrase()}
+	s.Confinement, _ = confine.OfCommands(ctx, v.broker.Home)
 	asked := time.Now()
 	var unreached, unread error
-	s.Processes, unreached = a.processes(ctx)
+	s.Processes, unreached = v.peers.Others(ctx)
 	if c.Exists() {
-		unreached = errors.Join(unreached, a.checkListening())
+		unreached = errors.Join(unreached, v.checkListening())
 	}
-	s.Unanswered, unread = a.log.Unanswered(asked.Add(-lately), asked, waitingIn(s.Processes))
-	s.Phone, s.Standing = ask.PhoneSummary(c), a.grants.Standing(ctx, c)
-	if phone, err := a.asker.Phone(ctx); err == nil {
+	s.Unanswered, unread = v.log.Unanswered(asked.Add(-lately), asked, waitingIn(s.Processes))
+	s.Phone, s.Standing = ask.PhoneSummary(c), v.peers.Grants.Standing(ctx, c)
+	if phone, err := v.peers.Asker.Phone(ctx); err == nil {
 		s.PhoneTopic = phone.Topic()
 	}
-	if err = errors.Join(unreached, unread, a.store.Verify(ctx, c)); err != nil {
+	if err = errors.Join(unreached, unread, v.peers.Store.Verify(ctx, c)); err != nil {
 		s.Problems = strings.Split(err.Error(), "\n")
 	}
 	return s, nil
 }
 
-// processes returns the others that answer, the oldest first, and an error for those that do not.
-func (a *Admin) processes(ctx context.Context) ([]control.Process, error) {
-	processes := []control.Process{}
-	replies, err := a.peers.CallAll(ctx, control.Message{Status: true})
-	for _, reply := range replies {
-		if p := reply.Process; p != nil && p.PID != os.Getpid() {
-			processes = append(processes, *p)
-		}
-	}
-	slices.SortFunc(processes, func(a, b control.Process) int { return a.Started.Compare(b.Started) })
-	return processes, err
-}
-
 // checkListening fails where a process that runs would not be found.
-func (a *Admin) checkListening() error {
-	if err := control.Check(a.broker.Home); err != nil {
+func (v *Supervisor) checkListening() error {
+	if err := control.Check(v.broker.Home); err != nil {
 		return fmt.Errorf("running processes may be missing, as keygrant cannot listen here: %w", err)
 	}
 	return nil
@@ -99,44 +84,26 @@ func waitingIn(processes []control.Process) (ids []string) {
 	return ids
 }
 
-// CheckStore checks that every value is there, and opens if the key is at hand.
-// It returns where values are kept, or would be.
-func (a *Admin) CheckStore(ctx context.Context) (place string, err error) {
-	err = a.store.Settled(func(c *secrets.Catalog) error {
-		place = string(c.Place())
-		if !c.Exists() {
-			chosen, err := a.store.ChoosePlace(ctx)
-			place = string(chosen)
-			return err
-		}
-		if _, err := a.verified(ctx); err != nil {
-			return err
-		}
-		return a.keeper.Check(ctx, c)
-	})
-	return place, err
-}
-
 // Policy returns the policy for dir.
-func (a *Admin) Policy(ctx context.Context, dir string) (policy.Policy, error) {
+func (v *Supervisor) Policy(ctx context.Context, dir string) (policy.Policy, error) {
 	dir, err := disk.RealDir(dir)
 	if err != nil {
 		return policy.Policy{}, err
 	}
-	return a.rules.In(ctx, dir)
+	return v.rules.In(ctx, dir)
 }
 
 // Explain returns what would be decided on a call, going by the tool's recorded definition.
-func (a *Admin) Explain(ctx context.Context, call broker.ToolCall) (d policy.Decision, err error) {
+func (v *Supervisor) Explain(ctx context.Context, call broker.ToolCall) (d policy.Decision, err error) {
 	if call.Dir, err = disk.RealDir(call.Dir); err != nil {
 		return d, err
 	}
-	if recorded := inventory.Latest(a.broker.Home, call.Server); recorded != nil {
+	if recorded := inventory.Latest(v.broker.Home, call.Server); recorded != nil {
 		call.Definition = recorded.Tools[call.Name]
 	}
-	decided, _, err := a.rules.Decide(ctx, call)
+	decided, _, err := v.rules.Decide(ctx, call)
 	if decided == nil {
 		return d, err
 	}
-	return a.grants.Decision(ctx, decided), nil
+	return v.peers.Grants.Decision(ctx, decided), nil
 }

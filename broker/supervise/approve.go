@@ -1,4 +1,4 @@
-package admin
+package supervise
 
 import (
 	"cmp"
@@ -21,12 +21,12 @@ import (
 
 // Approve asks the person here about a request that waits in another process,
 // and passes the answer on. If they allowed it, it returns what came of that.
-func (a *Admin) Approve(ctx context.Context, pid int, id string) (ending approval.Ending, err error) {
-	c, err := a.store.Catalog()
+func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending approval.Ending, err error) {
+	c, err := v.peers.Store.Catalog()
 	if err != nil {
 		return ending, err
 	}
-	p, err := a.peers.Meet(ctx, c, pid)
+	p, err := v.peers.Meet(ctx, c, pid)
 	if err != nil {
 		return ending, err
 	}
@@ -40,28 +40,28 @@ func (a *Admin) Approve(ctx context.Context, pid int, id string) (ending approva
 	if err != nil {
 		return ending, err
 	}
-	r := a.request("keygrant approve "+id, use, "")
-	r.prompt.Request = offer.Request
+	r := v.broker.NewConfirmation("keygrant approve "+id, use, "")
+	r.Words.Request = offer.Request
 	if use, err := answering(c, p, keeper.SignPass, offer.PassVersions); err != nil {
-		r.prompt.Pass = nil
-	} else if r.prompt.Pass != nil {
-		r.pass = &pass.Pass{Use: use}
+		r.Words.Pass = nil
+	} else if r.Words.Pass != nil {
+		r.Pass = &pass.Pass{Use: use}
 	}
 
-	approved, err := a.authorizeWhileWaiting(ctx, r, p, id)
+	approved, err := v.authorizeWhileWaiting(ctx, r, p, id)
 	defer func() { approved.Done(err) }()
 	answer := control.Answer{ID: id}
 	if err == nil {
-		answer.Allow, err = a.keeper.SignAnswer(approved, offer.Bytes())
+		answer.Allow, err = v.peers.Keeper.SignAnswer(approved, offer.Bytes())
 	}
 	if note, ok := errors.AsType[*approval.NoteError](err); ok {
 		answer.Note = note.Note
 	}
 	if err == nil && use.Entries != nil {
-		if err := a.peers.Shield(ctx, c, p); err != nil {
+		if err := v.peers.Shield(ctx, c, p); err != nil {
 			return ending, err
 		}
-		answer.Values, err = a.keeper.Open(approved)
+		answer.Values, err = v.peers.Keeper.Open(approved)
 	}
 	if err != nil && !errors.Is(err, approval.ErrDenied) {
 		return ending, err
@@ -84,7 +84,7 @@ func answering(c *secrets.Catalog, p peer.Peer, power keeper.Power, versions map
 }
 
 // authorizeWhileWaiting withdraws its prompt if the request ends some other way.
-func (a *Admin) authorizeWhileWaiting(ctx context.Context, r *request, p peer.Peer, id string) (*broker.Approval, error) {
+func (v *Supervisor) authorizeWhileWaiting(ctx context.Context, r *broker.Confirmation, p peer.Peer, id string) (*broker.Approval, error) {
 	asking, stop := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -101,7 +101,7 @@ func (a *Admin) authorizeWhileWaiting(ctx context.Context, r *request, p peer.Pe
 			}
 		}
 	})
-	approved, err := a.broker.Authorize(asking, r)
+	approved, err := v.broker.Authorize(asking, r)
 	if err != nil && ctx.Err() == nil {
 		err = cmp.Or(context.Cause(asking), err)
 	}
@@ -109,12 +109,12 @@ func (a *Admin) authorizeWhileWaiting(ctx context.Context, r *request, p peer.Pe
 }
 
 // Unlock gives the key to one running server, after an approval with the passphrase.
-func (a *Admin) Unlock(ctx context.Context, server control.Process) (err error) {
-	c, err := a.store.Catalog()
+func (v *Supervisor) Unlock(ctx context.Context, server control.Process) (err error) {
+	c, err := v.peers.Store.Catalog()
 	if err != nil {
 		return err
 	}
-	p, err := a.peers.Meet(ctx, c, server.PID)
+	p, err := v.peers.Meet(ctx, c, server.PID)
 	if err != nil {
 		return err
 	}
@@ -122,24 +122,24 @@ func (a *Admin) Unlock(ctx context.Context, server control.Process) (err error) 
 	if p.HasKey {
 		return fmt.Errorf("process %d already has the key", server.PID)
 	}
-	r := a.request(fmt.Sprint("keygrant unlock ", server.PID), keeper.Use{Power: keeper.ShareKey, Catalog: c},
+	r := v.broker.NewConfirmation(fmt.Sprint("keygrant unlock ", server.PID), keeper.Use{Power: keeper.ShareKey, Catalog: c},
 		"Give this server the key? Each of its requests will still need an approval, but no passphrase.")
-	r.prompt.AddFact("Server", fmt.Sprintf("keygrant %s (process %d), started by %s", server.Role, server.PID, server.Parent))
-	r.prompt.AddFact("Directory", server.Dir)
-	r.addAsker()
-	r.prompt.AddFact("Allow covers", "until it exits, or `keygrant revoke --all`")
-	approved, err := a.broker.Authorize(ctx, r)
+	r.Words.AddFact("Server", fmt.Sprintf("keygrant %s (process %d), started by %s", server.Role, server.PID, server.Parent))
+	r.Words.AddFact("Directory", server.Dir)
+	r.AddAsker()
+	r.Words.AddFact("Allow covers", "until it exits, or `keygrant revoke --all`")
+	approved, err := v.broker.Authorize(ctx, r)
 	if err != nil {
 		return err
 	}
 	defer func() { approved.Done(err) }()
-	if err := r.scope.Trail.Add(audit.Record{Event: audit.Unlock, Detail: fmt.Sprint("process ", server.PID)}); err != nil {
+	if err := r.Needs.Trail.Add(audit.Record{Event: audit.Unlock, Detail: fmt.Sprint("process ", server.PID)}); err != nil {
 		return err
 	}
-	if err := a.peers.Shield(ctx, c, p); err != nil {
+	if err := v.peers.Shield(ctx, c, p); err != nil {
 		return err
 	}
-	key, err := a.keeper.ShareKey(approved)
+	key, err := v.peers.Keeper.ShareKey(approved)
 	if err == nil {
 		_, err = p.Call(ctx, control.Message{Key: key})
 	}

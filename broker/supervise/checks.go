@@ -1,0 +1,107 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+
+	"keygrant/broker/internal/ask"
+	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/approval"
+	"keygrant/internal/deliver/usual"
+	"keygrant/secrets"
+)
+
+// CheckStore checks that every value is there, and opens if the key is at hand.
+// It returns where values are kept, or would be.
+func (v *Supervisor) CheckStore(ctx context.Context) (place string, err error) {
+	err = v.peers.Store.Settled(func(c *secrets.Catalog) error {
+		place = string(c.Place())
+		if !c.Exists() {
+			chosen, err := v.peers.Store.ChoosePlace(ctx)
+			place = string(chosen)
+			return err
+		}
+		if _, err := v.peers.Store.Verified(ctx); err != nil {
+			return err
+		}
+		return v.peers.Keeper.Check(ctx, c)
+	})
+	return place, err
+}
+
+// HasRecoveryKey reports whether the home has one.
+func (v *Supervisor) HasRecoveryKey() bool {
+	c, err := v.peers.Store.Catalog()
+	return err == nil && c.HasRecoveryKey()
+}
+
+// ProbeLost returns broker.ErrLost if the secrets that List names have no values. It never asks anything.
+func (v *Supervisor) ProbeLost(ctx context.Context) error { return v.peers.Store.ProbeLost(ctx) }
+
+// CheckPhone tries the paired phone's service, unless that would take the passphrase. It sends nothing to the phone.
+func (v *Supervisor) CheckPhone(ctx context.Context) (tried bool, err error) {
+	channel, err := v.peers.Asker.Phone(ctx)
+	if errors.Is(err, ask.ErrPhoneLocked) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, channel.Check(ctx)
+}
+
+// TestPhone sends the phone a request that releases nothing, and returns nil if it is allowed.
+func (v *Supervisor) TestPhone(ctx context.Context, caller approval.Caller) error {
+	c, err := v.peers.Store.Catalog()
+	if err != nil {
+		return err
+	}
+	phone, err := v.peers.Asker.Phone(ctx)
+	if errors.Is(err, ask.ErrPhoneLocked) {
+		r := v.broker.NewConfirmation("keygrant phone test", keeper.Use{Catalog: c}, "Send a test request to the phone?")
+		r.AddAsker()
+		if err := v.broker.Confirm(ctx, r); err != nil {
+			return err
+		}
+		phone, err = v.peers.Asker.Phone(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if phone.Topic() != "" {
+		caller.Tell("the ntfy app must be subscribed to " + phone.Topic())
+	}
+	r := v.broker.NewConfirmation("keygrant phone test", keeper.Use{Catalog: c}, "This is a test. Does your phone work with keygrant?")
+	r.Needs.Caller, r.Needs.Route = caller, ask.Route{PhoneOnly: true}
+	r.AddAsker()
+	r.Words.AddFact("Allow covers", "nothing")
+	return v.broker.Confirm(ctx, r)
+}
+
+// A Bindable is a stored secret that commands hold, though they need not.
+type Bindable struct {
+	Address string
+	usual.Binding
+}
+
+// Bindable returns those of dir's project and the shared ones. While the key takes a passphrase, it finds none.
+func (v *Supervisor) Bindable(ctx context.Context, dir string) (found []Bindable) {
+	c, err := v.peers.Store.Catalog()
+	if err != nil {
+		return nil
+	}
+	place := plan.At(c, dir)
+	var unbound []secrets.Entry
+	for _, entry := range c.Entries() {
+		if place.Owns(entry) && entry.Hosts == nil && !entry.File && entry.From == "" {
+			unbound = append(unbound, entry)
+		}
+	}
+	bindings := v.peers.Keeper.UsualBindings(ctx, c, unbound)
+	for _, entry := range unbound {
+		if b := bindings[entry.ID()]; b.Hosts != nil {
+			found = append(found, Bindable{place.Address(entry), b})
+		}
+	}
+	return found
+}
