@@ -51,7 +51,9 @@ func (s Spec) enter(path string, args []string) error {
 		return err
 	}
 	if p := s.Pass; p != nil {
-		p.settle()
+		if err := p.settle(); err != nil {
+			return err
+		}
 		// Of the rules that match a path, the last decides.
 		profile.WriteString(seatbeltWrites)
 		for _, place := range p.places() {

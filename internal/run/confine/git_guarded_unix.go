@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,10 +17,35 @@ type repository struct {
 	guarded []string
 	// read holds each config with the checkout that it was read for, as configs can include each other.
 	read map[[2]string]bool
+	// size counts the bytes of the configs. Past a limit, err is set and the search ends.
+	size int64
+	err  error
+}
+
+// Links can make a few files name others without end.
+const maxGitPaths = 20_000
+
+// admits counts a file that is about to be read, and reports whether the search is still within its limits.
+func (r *repository) admits(file string) bool {
+	if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+		r.size += info.Size()
+	}
+	if r.err == nil && (r.size > maxSmall || len(r.guarded) > maxGitPaths) {
+		r.err = fmt.Errorf("with %.200q, git's configs are over the limit of %d MiB or %d paths", file, maxSmall>>20, maxGitPaths)
+	}
+	return r.err == nil
+}
+
+// text returns that of a config, or "" past a limit.
+func (r *repository) text(file string) string {
+	if !r.admits(file) {
+		return ""
+	}
+	return readSmall(file)
 }
 
 // gitFiles returns the files that say what git runs in a checkout, whether or not they exist.
-func gitFiles(root, user string, configs []string) []string {
+func gitFiles(root, user string, configs []string) ([]string, error) {
 	r := repository{user: user, read: map[[2]string]bool{}}
 	own, common := gitDirs(root)
 	r.guardLink(filepath.Join(root, ".git"))
@@ -28,7 +54,7 @@ func gitFiles(root, user string, configs []string) []string {
 		r.guardGitDir(other, root)
 	}
 	// A submodule that was added from a clone has its git directory in its own checkout.
-	for _, path := range configValues(readSmall(filepath.Join(root, ".gitmodules")), "submodule", "path") {
+	for _, path := range configValues(r.text(filepath.Join(root, ".gitmodules")), "submodule", "path") {
 		if checkout := filepath.Join(root, path); isDir(filepath.Join(checkout, ".git")) {
 			r.guardGitDir(filepath.Join(checkout, ".git"), checkout)
 		}
@@ -37,7 +63,9 @@ func gitFiles(root, user string, configs []string) []string {
 		r.guardConfig(config, root)
 	}
 	// With a HEAD of its own, the checkout could pass for a bare repository, whose config is any file of that name.
-	return append(r.guarded, under(root, "HEAD .gitmodules .husky .pre-commit-config.yaml lefthook.yml lefthook.yaml .lefthook.yml lefthook-local.yml .lefthook .lefthook-local")...)
+	files := under(root, "HEAD .gitmodules .husky .pre-commit-config.yaml")
+	lefthook := under(root, "lefthook.yml lefthook.yaml .lefthook.yml lefthook-local.yml .lefthook .lefthook-local")
+	return slices.Concat(r.guarded, files, lefthook), r.err
 }
 
 // guardLink guards a .git that is a file or is absent. A directory is kept in place by way of what is in it.
@@ -49,6 +77,9 @@ func (r *repository) guardLink(dotGit string) {
 }
 
 func (r *repository) guardGitDir(dir, checkout string) {
+	if !r.admits(dir) {
+		return
+	}
 	// A commondir would have git take its config and hooks from another directory.
 	r.guarded = append(r.guarded, under(dir, "commondir keygrant-project")...)
 	r.guardHooks(filepath.Join(dir, "hooks"))
@@ -69,6 +100,9 @@ func (r *repository) guardGitDir(dir, checkout string) {
 // guardSubmodules looks at any depth, as a submodule's name can hold slashes. It goes on
 // below a config, since a command could put one halfway to end the search.
 func (r *repository) guardSubmodules(dir string) {
+	if !r.admits(dir) {
+		return
+	}
 	config := filepath.Join(dir, "config")
 	hasConfig := exists(config) && !isDir(config)
 	if hasConfig {
@@ -93,7 +127,7 @@ func (r *repository) guardConfig(file, checkout string) {
 	}
 	r.read[[2]string{file, checkout}] = true
 	r.guarded = append(r.guarded, file)
-	text := readSmall(file)
+	text := r.text(file)
 	for _, path := range configValues(text, "include", "path") {
 		r.guardConfig(from(filepath.Dir(file), r.withHome(path)), checkout)
 	}
@@ -104,7 +138,10 @@ func (r *repository) guardConfig(file, checkout string) {
 
 // guardHooks also guards the scripts that hooks are links to.
 func (r *repository) guardHooks(dir string) {
-	r.guarded = slices.Concat(r.guarded, []string{dir}, slices.DeleteFunc(matches(dir, "*"), func(hook string) bool { return !isLink(hook) }))
+	if r.admits(dir) {
+		links := slices.DeleteFunc(matches(dir, "*"), func(hook string) bool { return !isLink(hook) })
+		r.guarded = append(append(r.guarded, dir), links...)
+	}
 }
 
 func (r *repository) withHome(path string) string {

@@ -58,7 +58,9 @@ func (s Spec) cover() error {
 	hidden, fixed := slices.Concat(s.Hidden, s.Files, s.Sockets), slices.Concat(s.Fixed, s.InProject)
 	passed := ancestors(slices.Concat([]string{s.Home}, hidden, fixed))
 	if s.Pass != nil {
-		s.Pass.settle()
+		if err := s.Pass.settle(); err != nil {
+			return err
+		}
 		m.limitWrites(s.Pass)
 		fixed = append(fixed, s.Pass.Guarded...)
 		passed = slices.Compact(slices.Sorted(slices.Values(append(passed, s.Pass.Passed...))))

@@ -46,7 +46,9 @@ func specAt(root string) Spec {
 
 func passAt(root string) *Pass {
 	p := specAt(root).Pass
-	p.settle()
+	if err := p.settle(); err != nil {
+		panic(err)
+	}
 	return p
 }
 

@@ -9,8 +9,12 @@ import (
 
 // settle adds git's files to Guarded, follows the links in it, and fills in Passed. The helper
 // does this, as on Linux no mode that an earlier command has set can hide anything from it.
-func (p *Pass) settle() {
-	paths := append(p.Guarded, gitFiles(p.Project, p.UserHome, p.GitConfigs)...)
+func (p *Pass) settle() error {
+	forGit, err := gitFiles(p.Project, p.UserHome, p.GitConfigs)
+	if err != nil {
+		return err
+	}
+	paths := append(p.Guarded, forGit...)
 	p.Guarded = nil
 	w := walker{}
 	for _, path := range paths {
@@ -21,6 +25,7 @@ func (p *Pass) settle() {
 	p.Passed = slices.DeleteFunc(ancestors(slices.Concat(paths, p.Writable, p.ReadOnly)), func(path string) bool { return !p.canWrite(filepath.Dir(path)) })
 	slices.Sort(p.Guarded)
 	p.Guarded = slices.Compact(p.Guarded)
+	return nil
 }
 
 // places returns Writable and ReadOnly, each before those within it.

@@ -60,6 +60,8 @@ func matches(dir, pattern string) (paths []string) {
 	return paths
 }
 
+const maxSmall = 4 << 20
+
 // readSmall returns a plain file's text, or "". Confined code may have put anything there.
 func readSmall(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
@@ -70,7 +72,7 @@ func readSmall(path string) string {
 		return ""
 	}
 	defer f.Close()
-	text, _ := io.ReadAll(io.LimitReader(f, 1<<20))
+	text, _ := io.ReadAll(io.LimitReader(f, maxSmall))
 	return strings.TrimPrefix(string(text), "\ufeff")
 }
 
