@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -124,14 +126,18 @@ func findShipped(p *project.Project, reasons map[string]string) {
 		if !whole && !mayShip().MatchString(filepath.Base(path)) || strings.HasPrefix(rel, ".github/") {
 			return
 		}
-		text, _ := disk.ReadText(path, 256<<10)
+		text, err := disk.ReadText(path, 256<<10)
 		isCompose := compose.IsFile(path, text)
+		isUnread := (whole || isCompose) && err != nil && !errors.Is(err, fs.ErrNotExist)
 		isBundler := whole && strings.Contains(filepath.Base(path), ".config.")
 		if isBundler {
 			text = layers.WithImports(path, text)
 		}
 		for name, reason := range reasons {
-			if reason == "" && (namesToShip(text, name, whole || isCompose) || isBundler && bundlesUnnamed(text, name)) {
+			if reason != "" {
+				continue
+			}
+			if isUnread || namesToShip(text, name, whole || isCompose) || isBundler && bundlesUnnamed(text, name) {
 				reasons[name] = rel + " may put it in a bundle or a container"
 			}
 		}

@@ -2,7 +2,9 @@ package importer
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -38,8 +40,11 @@ func (f *File) Leftovers(ctx context.Context) (warnings []string) {
 	if disk.Links(f.Path) > 1 {
 		warnings = append(warnings, f.Name+" had another hard link, which keeps the values in plain text: find it, and delete it")
 	}
-	if inGit(ctx, f.target, holdsValue) {
+	if found, err := inGit(ctx, f.target, holdsValue); found {
 		warnings = append(warnings, "git history holds values from "+f.Name+"; anybody with the repository has them, so replace those keys")
+	} else if err != nil {
+		const format = "keygrant gave up searching git history for values from %s, as %v; if the file was ever committed, replace its keys"
+		warnings = append(warnings, fmt.Sprintf(format, f.Name, err))
 	}
 	return warnings
 }
@@ -57,30 +62,46 @@ func (f *File) valueFinder() func(text string) bool {
 	return func(text string) bool { return len(remover.Replace(text)) < len(text) }
 }
 
-// inGit reports whether git's history or index holds one of a file's secrets.
-func inGit(ctx context.Context, path string, holdsValue func(string) bool) bool {
-	name := "./" + filepath.Base(path)
-	prints := func(args ...string) (found bool) {
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		defer cancel()
-		// An agent can write the repository's config, and these would run a program that it names.
-		git := exec.CommandContext(ctx, "git", append(strings.Fields("-c core.fsmonitor=false -c log.showSignature=false -c protocol.allow=never"), args...)...)
-		git.Env = append(os.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=")
-		git.Dir = filepath.Dir(path)
-		out, err := git.StdoutPipe()
-		if err != nil || git.Start() != nil {
-			return false
-		}
-		lines := bufio.NewScanner(out)
-		lines.Buffer(nil, 2*dotenv.MaxSize)
-		for !found && lines.Scan() {
-			found = holdsValue(lines.Text())
-		}
-		cancel()
-		_ = git.Wait() // outside a repository it fails, and that is no finding
-		return found
+// inGit reports whether git's history or index holds one of a file's secrets. An error means that it may.
+func inGit(ctx context.Context, path string, holdsValue func(string) bool) (bool, error) {
+	const limit = 10 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took over %v", limit))
+	defer cancel()
+	dir, name := filepath.Dir(path), "./"+filepath.Base(path)
+	// This fails for a file that is not in the index. Any other fault stops the log too.
+	if found, _ := gitPrints(ctx, dir, holdsValue, "cat-file", "blob", ":"+name); found {
+		return true, nil
 	}
-	return prints("log", "--all", "--patch", "--text", "--no-textconv", "--no-ext-diff", "--", name) || prints("cat-file", "blob", ":"+name)
+	return gitPrints(ctx, dir, holdsValue, "log", "--all", "--patch", "--text", "--no-textconv", "--no-ext-diff", "--", name)
+}
+
+// gitPrints returns an error if git did not get to the end. Having no git or no repository is none.
+func gitPrints(ctx context.Context, dir string, matches func(line string) bool, args ...string) (bool, error) {
+	// An agent can write the repository's config, and these would run a program that it names.
+	safe := strings.Fields("-c core.fsmonitor=false -c log.showSignature=false -c protocol.allow=never")
+	git := exec.CommandContext(ctx, "git", append(safe, args...)...)
+	git.Dir, git.Env = dir, append(os.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "LC_ALL=C")
+	out, err := git.StdoutPipe()
+	git.Stderr = git.Stdout
+	if err != nil || git.Start() != nil {
+		return false, context.Cause(ctx)
+	}
+	lines := bufio.NewScanner(out)
+	lines.Buffer(nil, 2*dotenv.MaxSize)
+	found, isOutside := false, false
+	for !found && lines.Scan() {
+		found, isOutside = matches(lines.Text()), isOutside || strings.HasPrefix(lines.Text(), "fatal: not a git repository")
+	}
+	if found || lines.Err() != nil {
+		_ = git.Process.Kill()
+	}
+	switch err := git.Wait(); {
+	case lines.Err() != nil:
+		return false, errors.New("it has a line over 2 MiB")
+	case found, isOutside, err == nil:
+		return found, nil
+	}
+	return false, cmp.Or(context.Cause(ctx), errors.New("`git log` failed"))
 }
 
 // OtherKeys says where the files under dir hold well-known keys that are not among the settings

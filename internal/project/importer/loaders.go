@@ -126,6 +126,7 @@ func (files Files) findLoaders(p *project.Project) (stacks []composeFile) {
 	project.Walk(p.Root, func(path string) {
 		rel, _ := p.Rel(path)
 		text, isRead := "", false
+		var err error
 		for i := range loaders {
 			l := &loaders[i]
 			// What runs elsewhere makes its own env file.
@@ -133,7 +134,7 @@ func (files Files) findLoaders(p *project.Project) (stacks []composeFile) {
 				continue
 			}
 			if !isRead {
-				text, _ = disk.ReadText(path, 256<<10)
+				text, err = disk.ReadText(path, 256<<10)
 				isRead = true
 			}
 			if !strings.Contains(text, "env") && !strings.Contains(text, "next") && !strings.Contains(text, "vite") {
@@ -144,7 +145,7 @@ func (files Files) findLoaders(p *project.Project) (stacks []composeFile) {
 			}
 		}
 		if compose.IsFile(path, text) {
-			stacks = append(stacks, files.readCompose(p, path, text))
+			stacks = append(stacks, files.readCompose(p, path, text, err))
 		}
 	})
 	return stacks

@@ -1,6 +1,9 @@
 package importer
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -9,6 +12,7 @@ import (
 	"keygrant/internal/project"
 	"keygrant/internal/project/compose"
 	"keygrant/internal/project/dotenv"
+	"keygrant/internal/setup/confedit"
 	"keygrant/secrets/varname"
 )
 
@@ -157,10 +161,18 @@ type composeFile struct {
 	services   map[string]Files
 }
 
-func (files Files) readCompose(p *project.Project, path, text string) composeFile {
+func (files Files) readCompose(p *project.Project, path, text string, readErr error) composeFile {
 	c := composeFile{text: text, services: map[string]Files{}}
 	c.name, _ = p.Rel(path)
 	parsed, err := compose.Parse(text)
+	if refused := cmp.Or(readErr, err); errors.Is(err, confedit.ErrLimit) || readErr != nil && !errors.Is(readErr, fs.ErrNotExist) {
+		// It could give any env file to any service.
+		for _, f := range files.where(func(f *File) bool { return f.Project == p }) {
+			for _, s := range f.Secrets() {
+				s.Stays("%s may need it, and cannot be read: %v", c.name, refused)
+			}
+		}
+	}
 	services := parsed.EnvFiles
 	if err != nil {
 		services = map[string][]string{"any": project.Mentions(text)}
