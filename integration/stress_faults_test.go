@@ -90,15 +90,16 @@ func TestStressLimitsHoldUnderAMemoryCap(t *testing.T) {
 	w := server(t)
 	const endless, ping = `head -c 600M /dev/zero | tr '\0' x`, `echo; echo '{"jsonrpc":"2.0","id":7,"method":"ping"}'; sleep 0.5`
 	deep := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":{"a":` + strings.Repeat("[", 400_000) + strings.Repeat("]", 400_000) + "}}}"
+	const cedar = "{ echo 'forbid(principal, action, resource) when {'; "
 	w.write("deep", deep)
-	w.shell("truncate -s 1T huge.env huge.yaml huge.sh huge.age").exits(0)
+	w.shell("truncate -s 1T ../huge.env huge.yaml huge.sh huge.age").exits(0)
 	for _, c := range []struct{ script, config, want string }{
 		{"$KG set BIG < /dev/zero", "", "64 KiB"},
 		{"{ " + endless + "; " + ping + "; } | $KG mcp", "", `1 MiB"},"id":null,"jsonrpc":"2.0"}` + "\n" + `{"jsonrpc":"2.0","id":7`},
 		{"{ " + endless + "; " + ping + "; } | $KG -- cat", "", "64 MiB"},
 		{"{ cat deep; " + ping + "; } | $KG mcp", "", "-32700"},
 		{"{ cat deep; " + ping + "; } | $KG -- cat", "", "10000 levels"},
-		{"$KG import huge.env", "", "limit of 1 MiB"},
+		{"$KG import ../huge.env", "", "limit of 1 MiB"},
 		{"$KG import /dev/zero", "", "not a regular file"},
 		{"$KG add pack huge.yaml", "", "limit of 256 KiB"},
 		{"$KG restore huge.age", "", "over the limit"},
@@ -107,12 +108,14 @@ func TestStressLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"$KG policy explain a.b", strings.Repeat("? ", 100_000), "over the limit"},
 		{"$KG policy explain a.b", "a: &a [x,x,x,x,x,x,x,x,x]\nb: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a]\nc: &c [*b,*b,*b,*b,*b,*b,*b,*b,*b]\nd: &d [*c,*c,*c,*c,*c,*c,*c,*c,*c]\ne: [*d,*d,*d,*d,*d,*d,*d,*d,*d]", "over the limit"},
 		{"rm " + configFile + "; head -c 199000 /dev/zero | tr '\\0' '[' > keygrant.config.json; $KG policy explain a.b; rm keygrant.config.json", "", "over the limit"},
+		{cedar + "yes ! | head -n 100000; echo 'true};'; } > keygrant.cedar; $KG policy explain a.b", "pdp: {engine: cedar}", "20000 operators"},
+		{cedar + "echo context has a; yes .a | head -n 19000; echo '};'; } > keygrant.cedar; $KG policy explain a.b", "pdp: {engine: cedar}", "in a row"},
 		{"head -c 200000 /dev/zero | tr '\\0' '(' > deep.sh; timeout 3 $KG exec K -- sh deep.sh", "", "waiting for approval"},
 		{"yes 'a|' | head -c 250000 | tr -d '\\n' > long.sh; echo a >> long.sh; timeout 3 $KG exec K -- sh long.sh", "", "waiting for approval"},
 		{"timeout 3 $KG exec K -- sh huge.sh", "", "waiting for approval"},
 	} {
 		w.write(configFile, c.config)
-		p := w.shell("ulimit -d 400000; " + c.script)
+		p := w.shell(memoryCap + c.script)
 		p.wait()
 		lacks(t, p.stderr.String(), "out of memory", "goroutine ")
 		has(t, p.stdout.String()+p.stderr.String(), c.want)

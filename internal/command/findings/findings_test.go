@@ -355,7 +355,7 @@ func TestKeysWrittenInAScriptAreLeftOut(t *testing.T) {
 	}
 }
 
-// FuzzInspect reads text as a command, a script, a Makefile and a package.json.
+// FuzzInspect reads text as a command, a script, a Makefile, SQL and the files of a package.
 func FuzzInspect(f *testing.F) {
 	f.Add("all: x\n\t./x $(A) \\\n $$K\ninclude Makefile\nA := $(A)$(A)\n")
 	f.Add(`{"main":".","scripts":{"start":"npm start && make -C"}}`)
@@ -364,10 +364,10 @@ func FuzzInspect(f *testing.F) {
 	f.Add("f() { local a=${1:-b}; shift; return; }; for i in a \"$@\"; do f $i || break; done; set -- a; case $1 in *) pushd .;; esac; trap f EXIT; pnpm -F a run b; env -u A xargs -I{} node -r ./x {}")
 	f.Fuzz(func(t *testing.T, text string) {
 		p := &project{t: t, dir: t.TempDir(), env: map[string]string{"PATH": "/nowhere"}, approved: map[string]string{}}
-		for _, name := range []string{"x", "Makefile", "package.json"} {
+		for _, name := range []string{"x", "Makefile", "package.json", "pnpm-workspace.yaml", "x.sql"} {
 			p.write(name, text)
 		}
-		for _, command := range []string{text, "sh x; make; npm start; node ."} {
+		for _, command := range []string{text, "sh x; make; npm start; node .; pnpm -r start; psql -f x.sql"} {
 			if p.findings(command); p.inspect(command).Pin() != p.inspect(command).Pin() { //nolint:staticcheck // each reads the files afresh
 				t.Errorf("the pin of %q is not steady", command)
 			}

@@ -239,6 +239,10 @@ func (m *makefile) rule(raw, line string) {
 	if strings.ContainsAny(normal+orderOnly, `*?[\(:=;~`) {
 		prerequisites = []string{unknown}
 	}
+	if !m.reader.Spend(len(targets) * (1 + len(normal) + len(orderOnly))) {
+		m.fail("it has too many rules")
+		return
+	}
 	m.current = []*rule{}
 	for _, target := range targets {
 		r := &rule{target: target, prerequisites: prerequisites, normal: len(names(normal)), recipe: slices.Clip(recipe), maybe: m.undecided()}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,8 +30,11 @@ forbid (principal, action, resource == Tool::"stripe.create_refund")
 unless { context.arguments has amount && context.arguments.amount <= 100 };
 `
 
-// maxBrackets bounds the parser's recursion.
-const maxBrackets = 5000
+// These bound the library's recursion. Each operator can add a level, as a bracket does.
+const (
+	maxBrackets  = 5000
+	maxOperators = 20_000
+)
 
 // Policies is a parsed Cedar file.
 type Policies struct{ set *cedar.PolicySet }
@@ -39,6 +43,13 @@ type Policies struct{ set *cedar.PolicySet }
 func Cedar(file, text string) (Policies, error) {
 	if strings.Count(text, "(")+strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
 		return Policies{}, fmt.Errorf("%s is over the limit of %d brackets", file, maxBrackets)
+	}
+	if len(regexp.MustCompile(`[-+*!.]|&&|\|\||\bif\b`).FindAllStringIndex(text, maxOperators+1)) > maxOperators {
+		return Policies{}, fmt.Errorf("%s is over the limit of %d operators", file, maxOperators)
+	}
+	// The library writes `has a.b.c` out as a test of each prefix.
+	if regexp.MustCompile(`(?:\.(?:\w|\s|//.*\n)+){200}`).MatchString(regexp.MustCompile(`(?m)^\s*//.*`).ReplaceAllString(text, "")) {
+		return Policies{}, fmt.Errorf("%s is over the limit of 200 attributes in a row", file)
 	}
 	set, err := cedar.NewPolicySetFromBytes(file, []byte(text))
 	if err != nil {

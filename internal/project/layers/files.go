@@ -41,6 +41,8 @@ type files struct {
 	layers   map[string]*layer
 	// err is the first file that could not be read.
 	err error
+	// refused is the first that stops the command, whatever the others say.
+	refused error
 	// total counts the bytes that were read.
 	total int
 }
@@ -184,11 +186,11 @@ func (f *files) checkOwnFile(dir, env, variable string, a answer) error {
 	return nil
 }
 
-func (f *files) checkTotal() error {
-	if f.total > dotenv.MaxTotal {
-		return dotenv.ErrTotal
+// refuse stops the command if err is set. A file that was not read must not pass for one that needs nothing.
+func (f *files) refuse(err error) {
+	if err != nil && f.refused == nil {
+		f.refused = fmt.Errorf("%w, so keygrant cannot tell which secrets the command needs: mend that, or name its env files", err)
 	}
-	return nil
 }
 
 func (f *files) checkExist(names []string) error {
@@ -230,7 +232,7 @@ func (f *files) read(path string) *layer {
 	}
 	l := f.unlisted(path)
 	f.layers[path] = l
-	if f.checkTotal() != nil {
+	if f.total > dotenv.MaxTotal {
 		return l
 	}
 	text, err := disk.ReadText(path, dotenv.MaxSize)
@@ -247,10 +249,14 @@ func (f *files) read(path string) *layer {
 	// What keygrant may not read, the command may not either.
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		f.err = cmp.Or(f.err, err)
+		if isFile(path) {
+			f.refuse(err)
+		}
 	}
-	if f.total += len(text); f.total <= dotenv.MaxTotal {
-		l.parse(text, !isAbsent)
+	if f.total += len(text); f.total > dotenv.MaxTotal {
+		f.refuse(dotenv.ErrTotal)
 	}
+	l.parse(text, !isAbsent)
 	return l
 }
 

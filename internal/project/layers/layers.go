@@ -83,8 +83,6 @@ type Layers struct {
 	programs []program
 	// launched are the files that dotenv has loaded, for the call that is being read.
 	launched []*layer
-	// refused is the first of the files that say which env files are read that could not be read itself.
-	refused error
 }
 
 // Read finds a command's env files, and reads them.
@@ -92,7 +90,7 @@ func Read(q Query) (*Layers, error) {
 	l := &Layers{query: q, files: newFiles(q), Env: q.Env}
 	if q.Files != nil {
 		l.programs = []program{{name: "the command", stacks: []stack{{layers: l.files.named(q.Dir, q.Files)}}}}
-		return l, cmp.Or(l.files.err, l.files.checkTotal(), l.files.checkExist(q.Files))
+		return l, cmp.Or(l.files.err, l.files.refused, l.files.checkExist(q.Files))
 	}
 	l.loads = l.findLoads()
 	l.programs = l.findPrograms()
@@ -109,14 +107,7 @@ func Read(q Query) (*Layers, error) {
 	if envs = slices.Compact(slices.DeleteFunc(envs, func(env string) bool { return env == "" })); len(envs) == 1 {
 		l.Env = cmp.Or(q.Env, envs[0])
 	}
-	return l, cmp.Or(l.refused, l.files.checkTotal(), l.files.checkEnv(q.Env, dirs))
-}
-
-// refuse stops the command if err is set. A file that was not read must not pass for one that needs nothing.
-func (l *Layers) refuse(err error) {
-	if err != nil && l.refused == nil {
-		l.refused = fmt.Errorf("%w, so keygrant cannot tell which env files are read: mend it, or name the env files", err)
-	}
+	return l, cmp.Or(l.files.refused, l.files.checkEnv(q.Env, dirs))
 }
 
 // Variables returns those that any of the files has a reference for.

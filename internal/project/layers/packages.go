@@ -25,10 +25,10 @@ type manifest struct {
 func (l *Layers) readJSON(path string, into any) {
 	text, err := disk.ReadText(path, 1<<20)
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-		l.refuse(err)
+		l.files.refuse(err)
 	}
 	if err := confedit.DecodeJSON(text, into); errors.Is(err, confedit.ErrLimit) {
-		l.refuse(fmt.Errorf("%s: %w", path, err))
+		l.files.refuse(fmt.Errorf("%s: %w", path, err))
 	}
 }
 

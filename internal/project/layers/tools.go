@@ -60,7 +60,7 @@ func (l *Layers) containers(call shell.Call) []program {
 		return []program{l.container(call.Name(), call.Dir, named)}
 	}
 	files, err := ComposeFiles(call, l.files.downTo(call.Dir))
-	l.refuse(err)
+	l.files.refuse(err)
 	if files == nil {
 		return []program{l.unknown(call)}
 	}

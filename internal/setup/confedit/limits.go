@@ -12,6 +12,7 @@ const (
 
 	maxDepth      = 200
 	maxJSONValues = 500_000
+	maxTOMLKeys   = 10_000
 	// These two count an alias as all that it stands for.
 	maxYAMLValues = 100_000
 	maxYAMLText   = 4 << 20

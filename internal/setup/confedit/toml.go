@@ -18,6 +18,10 @@ func DecodeTOML(text string) (map[string]any, error) {
 	if err := checkSize(text); err != nil {
 		return nil, err
 	}
+	// The parser's time grows with the square of their number.
+	if strings.Count(text, "=")+strings.Count(text, "[") > maxTOMLKeys {
+		return nil, overLimit(1, maxTOMLKeys, "keys, tables and lists")
+	}
 	data := map[string]any{}
 	err := toml.Unmarshal([]byte(text), &data)
 	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
