@@ -257,8 +257,9 @@ func TestAPromptToReplaceNamesEveryCheckout(t *testing.T) {
 	}
 	p := newHome(t)
 	worktree := filepath.Join(t.TempDir(), "feature")
+	options := []string{"-C", p.dir, "-c", "user.name=a", "-c", "user.email=a@example.com"}
 	for _, args := range [][]string{{"init"}, {"commit", "--allow-empty", "-m", "x"}, {"worktree", "add", worktree}} {
-		git := exec.CommandContext(t.Context(), "git", append([]string{"-C", p.dir, "-c", "user.name=a", "-c", "user.email=a@example.com"}, args...)...)
+		git := exec.CommandContext(t.Context(), "git", append(options, args...)...)
 		git.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 		must(t, git.Run())
 	}

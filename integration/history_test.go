@@ -2,7 +2,10 @@
 
 package integration
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
 func TestOneMistakeCanBeTakenBack(t *testing.T) {
 	w := desk(t)
@@ -13,6 +16,8 @@ func TestOneMistakeCanBeTakenBack(t *testing.T) {
 	w.dialog("Remove K").allow()
 	p.exits(0, "kept for 30 days", "keygrant set K --previous")
 	w.nowhereOnDisk(value)
+	copied := w.with("KEYGRANT_HOME=" + w.path("copy"))
+	must(t, os.CopyFS(w.path("copy"), os.DirFS(w.home)))
 	for range 2 {
 		p = w.start("set", "K", "--previous")
 		w.dialog("Bring back the earlier value of K?").allow()
@@ -23,6 +28,12 @@ func TestOneMistakeCanBeTakenBack(t *testing.T) {
 	w.dialog("None can be brought back").allow()
 	p.exits(0, "erased K")
 	w.start("set", "K", "--previous").exits(1, "no earlier value of K")
+
+	// The original has erased the keychain's items, so the copy reads its spares.
+	for range 2 {
+		copied.allowed("set", "K", "--previous").exits(0)
+	}
+	equal(t, copied.valueOf("K"), value)
 }
 
 func TestAnOldBranchDoesNotBringARotatedKeyBack(t *testing.T) {

@@ -53,7 +53,9 @@ func (g Grant) prepare(ctx context.Context, a *Admin, result *Result) (ch change
 		return ch, fmt.Errorf("adminEnvelope.grantCeiling allows no grant above %s", configs.Ceiling())
 	}
 	result.Grant = g.ID
-	return change{title: "keygrant grant", plan: func(c *secrets.Catalog) (edit, error) { return g.plan(c, a.grants.Standing(ctx, c)), nil }}, nil
+	ch.title = "keygrant grant"
+	ch.plan = func(c *secrets.Catalog) (edit, error) { return g.plan(c, a.grants.Standing(ctx, c)), nil }
+	return ch, nil
 }
 
 // plan also drops the records of grants that are no longer live.

@@ -158,11 +158,12 @@ func (a *app) review(ctx context.Context, files importer.Files, interactive bool
 			for _, s := range f.Settings {
 				settings = append(settings, s)
 				verdict, why := "stays", s.Why
-				if s.Secret && s.Replaces {
+				switch {
+				case s.Secret && s.Replaces:
 					verdict, why = "REPLACES", "once you approve; the stored value is kept for 30 days"
-				} else if s.Secret && s.IsEarlier {
+				case s.Secret && s.IsEarlier:
 					verdict, why = "OUTDATED", "it was replaced since; the newer value stays"
-				} else if s.Secret {
+				case s.Secret:
 					verdict, why = "SECRET", why+bindingOf(s)
 				}
 				if s.Marked {

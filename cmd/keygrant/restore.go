@@ -16,7 +16,7 @@ type restoreCmd struct {
 }
 
 func (restoreCmd) Help() string {
-	return "Restore one project's backup in your clone of it. Secrets that are not in the backup stay, and so do newer ones. Replacing any takes an approval."
+	return "Restore one project's backup in your clone of it. It adds what is missing, and leaves newer values in place."
 }
 
 func (c restoreCmd) Run(ctx context.Context, a *app) error {

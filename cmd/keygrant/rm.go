@@ -13,7 +13,7 @@ import (
 
 type rmCmd struct {
 	Names []string `arg:"" name:"NAME" help:"The secrets to remove. It takes one approval."`
-	Purge bool     `help:"Erase the value and all earlier ones at once, also of a secret that was removed before. Otherwise they are kept for 30 days."`
+	Purge bool     `help:"Keep nothing for 30 days: erase every value now, even of a secret that was removed before."`
 }
 
 func (c rmCmd) Run(ctx context.Context, a *app) error {
