@@ -10,6 +10,7 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 )
 
@@ -66,6 +67,9 @@ func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names
 	for _, line := range u.Lines {
 		ids = append(ids, line.ID)
 	}
+	if len(ids) == 0 {
+		return nil, nil
+	}
 	var entries []secrets.Entry
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		entry, stored := c.Entry(id)
@@ -81,5 +85,12 @@ func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names
 	r.Words.SetSubjectList("secrets", labelsOf(r))
 	r.Words.Warnings = append(slices.Clone(u.Warnings), "Any program that can read these files, an agent included, will then have the values.")
 	r.Words.AddList("Into", files)
-	return a.export(ctx, r)
+	values, err := a.export(ctx, r)
+	if err == nil {
+		err = disk.NoteRewrites(a.broker.Home, files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return values, nil
 }

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,7 +111,7 @@ func (u *Uninstall) addCheckout(ctx context.Context, s survey, own checkout) {
 		problems = u.addFiles(ctx, s, own, nil, walked)
 	}
 	for _, name := range names {
-		if !s.seen[resolved(name)] {
+		if !s.seen[disk.Target(name)] {
 			files, _ := u.admin.ReadFiles(own.Root, []string{name}) // addFiles reports it
 			problems = errors.Join(problems, u.addFiles(ctx, s, own, []string{name}, files))
 		}
@@ -131,14 +130,14 @@ func (u *Uninstall) addFiles(ctx context.Context, s survey, own checkout, names 
 		if s.gone[line.ID] {
 			problems = errors.Join(problems, fmt.Errorf("%s in %s stays a reference: its value is gone", line.Setting.Name, line.File.Name))
 		}
-		return s.gone[line.ID] || s.seen[resolved(line.File.Path)]
+		return s.gone[line.ID] || s.seen[disk.Target(line.File.Path)]
 	})
 	u.Files.Add(more)
 	for _, line := range more.Lines {
-		s.placed[line.ID], s.seen[resolved(line.File.Path)] = true, true
+		s.placed[line.ID], s.seen[disk.Target(line.File.Path)] = true, true
 	}
 	for _, f := range files {
-		s.seen[resolved(f.Path)] = true
+		s.seen[disk.Target(f.Path)] = true
 		u.admin.notePlain(ctx, s.placed, plainIn(own.ID, f))
 	}
 	return problems
@@ -168,11 +167,6 @@ func (u *Uninstall) findLeftovers(s survey) {
 		}
 		u.Left = append(u.Left, left)
 	}
-}
-
-func resolved(path string) string {
-	target, _ := disk.Resolve(path)
-	return cmp.Or(target, path)
 }
 
 // plainIn returns a file's values under the IDs that import would have given them, as a project's and as shared.

@@ -18,6 +18,7 @@ import (
 	"keygrant/internal/run/confine"
 	"keygrant/internal/setup/agents"
 	"keygrant/internal/sys/desktop"
+	"keygrant/internal/sys/disk"
 	"keygrant/internal/sys/homedir"
 	"keygrant/internal/sys/proc"
 	"keygrant/phone"
@@ -47,6 +48,9 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 	a.confined = confine.Inside(home)
 	if a.confined && !slices.Contains([]string{"exec", "mcp", "wrap", "completion"}, a.role) {
 		return confine.ErrInside
+	}
+	if err := disk.RemoveLeftovers(home); err != nil && !a.confined {
+		noteLine("warning: a file with values in plain text may be left: " + err.Error())
 	}
 	server := a.role == "mcp" || a.role == "wrap"
 	// These are shielded once they are to hold a value: until then, they must be recognisable to each other.

@@ -67,3 +67,14 @@ func RealDir(dir string) (string, error) {
 	}
 	return resolved, nil
 }
+
+// Target returns a path without links, as far as it exists.
+func Target(path string) string {
+	if resolved, err := Resolve(path); err == nil {
+		return resolved
+	}
+	if dir := filepath.Dir(path); dir != path {
+		return filepath.Join(Target(dir), filepath.Base(path))
+	}
+	return path
+}

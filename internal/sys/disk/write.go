@@ -88,9 +88,7 @@ func Write(path string, data []byte) error { return replace(path, path+".new", d
 // Rewrite replaces a file of the user's in one step. It keeps the file's mode and owner,
 // and writes through a link rather than over it. A new file gets the mode given.
 func Rewrite(path string, data []byte, mode fs.FileMode) error {
-	if target, err := Resolve(path); err == nil {
-		path = target
-	}
+	path = Target(path)
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
@@ -127,7 +125,7 @@ func replace(path, tmp string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := os.Remove(tmp); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := ignoreAbsent(os.Remove(tmp)); err != nil {
 		return err
 	}
 	err := Create(tmp, data)
