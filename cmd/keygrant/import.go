@@ -248,7 +248,13 @@ func (c importCmd) undo(ctx context.Context, a *app) error {
 	}
 	var rows [][]string
 	for _, line := range undo.Lines {
-		rows = append(rows, []string{line.File.Name, line.Setting.Name})
+		row := []string{line.File.Name, line.Setting.Name, ""}
+		if line.File.IsAbsent {
+			row[2] = "in a new file"
+		} else if line.Setting.Line == 0 {
+			row[2] = "on a new line"
+		}
+		rows = append(rows, row)
 	}
 	printTable("  ", rows)
 	if proceed, err := confirm(ctx, "", true, c.DryRun); !proceed {

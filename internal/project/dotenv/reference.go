@@ -16,6 +16,8 @@ type Reference struct {
 	// Escaped is that of the Entry that it replaced, and Unsure is set if that was.
 	Escaped string
 	Unsure  bool
+	// Unquoted is set if that lacked the quotes that a shell would need.
+	Unquoted bool
 }
 
 // ParseReference reads a variable's value as a reference.
@@ -24,7 +26,7 @@ func ParseReference(value string) (r Reference, ok bool) {
 	address, query, _ := strings.Cut(rest, "?")
 	r.Address, _ = url.PathUnescape(address) // if it is malformed, it names nothing
 	notes, _ := url.ParseQuery(query)
-	r.Escaped, r.Unsure = notes.Get("escaped"), notes.Has("verbatim")
+	r.Escaped, r.Unsure, r.Unquoted = notes.Get("escaped"), notes.Has("verbatim"), notes.Has("unquoted")
 	return r, ok
 }
 
@@ -36,6 +38,9 @@ func (r Reference) String() string {
 	}
 	if r.Unsure {
 		notes = append(notes, "verbatim")
+	}
+	if r.Unquoted {
+		notes = append(notes, "unquoted")
 	}
 	return strings.ReplaceAll(strings.TrimSuffix(text+"?"+strings.Join(notes, "&"), "?"), "+", "%20")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/redact/keyshape"
@@ -124,6 +125,7 @@ func isHarmless(name, value string) bool {
 
 func (envFormat) hide(f *File, s *Setting) []edit {
 	reference := dotenv.Reference{Address: cmp.Or(s.Stored, f.Address(s.Name)), Escaped: s.Escaped, Unsure: s.Unsure != ""}
+	reference.Unquoted = !reference.Unsure && isShellSyntax(s.Quote, s.Value)
 	forms := f.forms()
 	if s.Address != "" && (forms == 0 || !s.Commented && s.Stored == "") {
 		return nil
@@ -146,26 +148,85 @@ func (envFormat) hide(f *File, s *Setting) []edit {
 	return append(f.without(s.outdated), edit{from, s.End, line})
 }
 
+// reveal writes a value as it was written before import, if the reference shows that this still suits it.
+// One that has been replaced since gets the quotes with which all loaders agree, if there are any.
 func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
-	reference, _ := s.Reference()
-	from, eol := s.From, dotenv.LineEnd(f.text)
+	eol := dotenv.LineEnd(f.text)
+	head, rest, place := s.Name+"=", "", f.newLine
+	if s.To > 0 {
+		head, rest, place = f.text[s.Head:s.Start-len(s.Quote)], f.text[s.End+len(s.Quote):s.To], (*Setting).replacement
+	}
+	// spell returns the line, and how keygrant reads it. isRight is set if that gives the value.
+	spell := func(quote, escaped string) (line string, read dotenv.Entry, isRight bool) {
+		line = head + quote + dotenv.Spell(value, escaped, eol) + quote
+		entries := dotenv.Parse(line + rest)
+		if len(entries) != 1 {
+			return line, read, false
+		}
+		return line, entries[0], entries[0].Value == value
+	}
+	was, _ := s.Reference()
+	if line, read, isRight := spell(s.Quote, was.Escaped); isRight && mayStandAs(was, read) {
+		return place(s, line), nil
+	}
+	if !utf8.ValidString(value) || strings.Contains(value, "\x00") {
+		return nil, errors.New("its value is not text")
+	}
+	problem := "no quotes would give every loader its value"
+	for _, quote := range []string{"'", `"`, ""} {
+		line, read, isRight := spell(quote, "")
+		switch {
+		case !isRight:
+		case read.Unsure != "":
+			problem = read.Unsure
+		case f.suitsLoaders(read):
+			return place(s, line), nil
+		}
+	}
+	return nil, errors.New(problem)
+}
+
+// mayStandAs reports whether a line has no fault but that of the line which the reference replaced.
+func mayStandAs(was dotenv.Reference, e dotenv.Entry) bool {
+	if e.Unsure != "" {
+		return was.Unsure
+	}
+	return was.Unquoted || !isShellSyntax(e.Quote, e.Value)
+}
+
+// suitsLoaders reports whether the file's loaders get a value between such quotes. Any file may be sourced,
+// so a shell counts too, unless a loader that was found would keep the quotes that it needs.
+func (f *File) suitsLoaders(e dotenv.Entry) bool {
+	misreads := func(quote, value string) bool {
+		return slices.ContainsFunc(f.loaders, func(l foundLoader) bool {
+			return l.differs != nil && l.differs("NAME="+quote, value, quote+"\n")
+		})
+	}
+	if misreads(e.Quote, dotenv.Spell(e.Value, "", dotenv.LineEnd(f.text))) {
+		return false
+	}
+	return !isShellSyntax(e.Quote, e.Value) || misreads("'", "text")
+}
+
+// replacement puts a line in the place of a reference and its companion. A comment after it stays.
+func (s *Setting) replacement(line string) []edit {
+	from := s.From
 	if s.companion != nil {
 		from = s.companion.From
 	}
-	name, rest := f.text[s.Head:s.Start-len(s.Quote)], f.text[s.End+len(s.Quote):s.To]
-	// A value that has been replaced since may need other quotes. The first is how it was written.
-	var best []edit
-	problem := errors.New("its value cannot be written in an env file")
-	for i, spelling := range [][2]string{{s.Quote, reference.Escaped}, {"'", ""}, {`"`, "n"}, {`"`, "nr\"\\$"}} {
-		line := name + spelling[0] + dotenv.Spell(value, spelling[1], eol) + spelling[0]
-		read, edits := dotenv.Parse(line+rest), []edit{{from, s.End + len(s.Quote), line}}
-		switch {
-		case len(read) != 1 || read[0].Value != value:
-		case read[0].Unsure == "" || i == 0 && reference.Unsure:
-			return edits, nil
-		case best == nil && i > 0:
-			best, problem = edits, errors.New(read[0].Unsure)
+	return []edit{{from, s.End + len(s.Quote), line}}
+}
+
+// newLine adds a line at the end, or before one that is made from it or whose open quote could take it in.
+func (f *File) newLine(s *Setting, line string) []edit {
+	eol := dotenv.LineEnd(f.text)
+	for _, other := range f.Settings {
+		if other.Unclosed || strings.Contains(other.Value, s.Name) && slices.Contains(other.Uses(), s.Name) {
+			return []edit{{other.From, other.From, line + eol}}
 		}
 	}
-	return best, problem
+	if f.text != "" && !strings.HasSuffix(f.text, eol[len(eol)-1:]) {
+		return []edit{{len(f.text), len(f.text), eol + line}}
+	}
+	return []edit{{len(f.text), len(f.text), line + eol}}
 }

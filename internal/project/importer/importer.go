@@ -5,9 +5,9 @@
 package importer
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,6 +27,8 @@ type File struct {
 	Project  *project.Project
 	Rel      string
 	Settings []*Setting
+	// IsAbsent is set on one that an undo is to make.
+	IsAbsent bool
 
 	// target is Path without links.
 	target  string
@@ -42,7 +44,6 @@ type format interface {
 	// settings finds them, and guesses which are secrets.
 	settings(f *File, lookUp Lookup) []*Setting
 	// hide returns the edits that leave a reference for a secret, and reveal those that put its value there.
-	// With both edits and an error, the value may be misread.
 	hide(f *File, s *Setting) []edit
 	reveal(f *File, s *Setting, value string) ([]edit, error)
 }
@@ -123,15 +124,37 @@ func Read(dir string, names []string, lookUp Lookup) (Files, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if other := slices.IndexFunc(files, func(o *File) bool { return o.Project != nil && f.Project != nil && o.Project.Root == f.Project.Root }); other >= 0 {
-			f.Project = files[other].Project
-		}
-		if !slices.ContainsFunc(files, func(other *File) bool { return other.target == f.target }) {
-			f.Settings = f.format.settings(f, lookUp)
-			files = append(files, f)
-		}
+		files.add(f, lookUp)
 	}
 	return files, unread
+}
+
+// add does nothing if the same file is among them.
+func (files *Files) add(f *File, lookUp Lookup) {
+	for _, other := range *files {
+		if other.target == f.target {
+			return
+		}
+		if other.Project != nil && f.Project != nil && other.Project.Root == f.Project.Root {
+			f.Project = other.Project
+		}
+	}
+	f.Settings = f.format.settings(f, lookUp)
+	*files = append(*files, f)
+}
+
+// Include adds a file to those that were read from dir, unless it is among them. It need not exist.
+func (files *Files) Include(dir, name string) error {
+	dir, err := disk.RealDir(dir)
+	if err != nil {
+		return err
+	}
+	f, err := open(dir, name, new(project.Find(dir)))
+	if f == nil {
+		return err
+	}
+	files.add(f, func(*File, string) string { return "" })
+	return nil
 }
 
 // Holds reports whether a file is of a kind that secrets are moved out of.
@@ -159,14 +182,10 @@ func filesOf(p project.Project) (paths []string, err error) {
 
 func isUsersOwn(dir string) bool {
 	user, _ := os.UserHomeDir()
-	return dir == target(user) || dir == target(filepath.Join(user, ".aws"))
+	return dir == disk.Target(user) || dir == disk.Target(filepath.Join(user, ".aws"))
 }
 
-func target(path string) string {
-	resolved, _ := disk.Resolve(path)
-	return cmp.Or(resolved, path)
-}
-
+// open returns both an empty File and an error for a project's file that does not exist.
 func open(dir, name string, here *project.Project) (f *File, err error) {
 	f = &File{Path: name, format: envFormat{}}
 	if !filepath.IsAbs(name) {
@@ -175,14 +194,14 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 	if f.raw, err = disk.Read(f.Path, dotenv.MaxSize); err == nil {
 		f.text, err = disk.Text(f.raw)
 	}
-	if err != nil {
+	if f.IsAbsent = errors.Is(err, fs.ErrNotExist); err != nil && !f.IsAbsent {
 		return nil, err
 	}
-	f.Path = filepath.Join(target(filepath.Dir(f.Path)), filepath.Base(f.Path))
-	if _, inside := here.Rel(target(f.Path)); inside && Holds(target(f.Path)) {
-		f.Path = target(f.Path) // a link from .env to .env.production says which environment it is
+	f.Path = filepath.Join(disk.Target(filepath.Dir(f.Path)), filepath.Base(f.Path))
+	if _, inside := here.Rel(disk.Target(f.Path)); inside && Holds(disk.Target(f.Path)) {
+		f.Path = disk.Target(f.Path) // a link from .env to .env.production says which environment it is
 	}
-	f.Name, f.target = f.Path, target(f.Path)
+	f.Name, f.target = f.Path, disk.Target(f.Path)
 	if _, inside := here.Rel(f.Path); inside {
 		f.Name, _ = filepath.Rel(dir, f.Path)
 	}
@@ -198,8 +217,10 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 	if !isUsersOwn(filepath.Dir(f.Path)) {
 		f.Project = &own
 		f.Rel, _ = own.Rel(f.Path)
+	} else if f.IsAbsent {
+		return nil, err
 	}
-	return f, nil
+	return f, err
 }
 
 // Mark corrects the guess for one setting.
@@ -264,6 +285,9 @@ func (files Files) CountMarks() (n int) {
 func (f *File) References() []*Setting {
 	return slices.DeleteFunc(slices.Clone(f.Settings), func(s *Setting) bool { return s.Address == "" })
 }
+
+// Is reports whether path leads to the file.
+func (f *File) Is(path string) bool { return disk.Target(path) == f.target }
 
 // Bytes returns the file as it was read.
 func (f *File) Bytes() []byte { return f.raw }

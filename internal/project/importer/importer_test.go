@@ -45,6 +45,7 @@ func TestWhatIsWrittenSuitsTheLoadersAndCanBePutBack(t *testing.T) {
 		{reference, []string{".env", plain}},
 		{"  #export A_KEY = \"keygrant://.env/A_KEY\"#prod\r\n", []string{".env", "  export A_KEY = \"abc123def456\"#prod\r\n"}},
 		{"DEBUG\n[section]\n; note\nB='it\\'s'\nC: value\nJ=\"{\"a\":\"b\"}\"\n" + reference, []string{".env", "DEBUG\n[section]\n; note\nB='it\\'s'\nC: value\nJ=\"{\"a\":\"b\"}\"\n" + plain}},
+		{"#A_KEY=keygrant://.env/A_KEY?unquoted\n", []string{".env", "A_KEY=made;up&7x\n"}},
 		{reference, []string{".env", "A_KEY=op://dev/mail/credential\n"}},
 		{"export A_KEY\n" + reference, []string{".env", plain, "compose.yaml", composeFor + ".env", "Makefile", "include .env"}},
 		{"A_KEY\n" + reference, []string{".env", plain, "run.sh", "docker run --rm \\\n --env-file .env app"}},
@@ -126,10 +127,12 @@ func TestAnOlderReferenceIsHiddenAndALaterLoaderServed(t *testing.T) {
 
 func TestAReplacedValueGetsTheQuotesItNeeds(t *testing.T) {
 	for value, want := range map[string]struct{ text, why string }{
-		"a #b":       {"A='a #b' # c", ""},
-		"it's\ntwo":  {`A="it's\ntwo" # c`, ""},
-		"a$b":        {"A='a$b' # c", "some loaders expand its $"},
-		"it's $a #b": {`A="it's $a #b" # c`, "some loaders expand its $"},
+		"a #b":      {"A='a #b' # c", ""},
+		"a;b&c":     {"A='a;b&c' # c", ""},
+		"it's\ntwo": {"A=\"it's\ntwo\" # c", ""},
+		"a$b":       {"#A=keygrant://.env/A # c", "some loaders expand its $"},
+		"it's `a`":  {"#A=keygrant://.env/A # c", "no quotes would give"},
+		"a \xff":    {"#A=keygrant://.env/A # c", "not text"},
 	} {
 		dir := t.TempDir()
 		err := putBack(read(t, dir, ".env", "#A=keygrant://.env/A # c")[0], value)
@@ -146,5 +149,16 @@ func TestOnlyTheProjectsOwnEnvFilesAreTaken(t *testing.T) {
 	}
 	if got := strings.Join(names, " "); got != ".env.test.local a/prod.env" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestALoaderThatKeepsQuotesGetsNone(t *testing.T) {
+	const reference, docker = "A\n#A=keygrant://.env/A\n", "docker run --env-file .env app\n"
+	for script, want := range map[string]string{docker: "A=a;b&c\n", docker + ". ./.env": reference} {
+		dir := t.TempDir()
+		err := putBack(read(t, dir, ".env", reference, "run.sh", script)[0], "a;b&c")
+		if got := read(t, dir)[0].text; got != want || (err == nil) == (want == reference) {
+			t.Errorf("with %q, got %q, %v", script, got, err)
+		}
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -77,10 +75,7 @@ func inGit(ctx context.Context, path string, holdsValue func(string) bool) (bool
 
 // gitPrints returns an error if git did not get to the end. Having no git or no repository is none.
 func gitPrints(ctx context.Context, dir string, matches func(line string) bool, args ...string) (bool, error) {
-	// An agent can write the repository's config, and these would run a program that it names.
-	safe := strings.Fields("-c core.fsmonitor=false -c log.showSignature=false -c protocol.allow=never")
-	git := exec.CommandContext(ctx, "git", append(safe, args...)...)
-	git.Dir, git.Env = dir, append(os.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "LC_ALL=C")
+	git := gitCommand(ctx, dir, args...)
 	out, err := git.StdoutPipe()
 	git.Stderr = git.Stdout
 	if err != nil || git.Start() != nil {
@@ -118,7 +113,7 @@ func (files Files) OtherKeys(dir string) (places []string, whole bool) {
 		if at := slices.IndexFunc(files, func(f *File) bool { return f.Path == path }); at >= 0 {
 			settings = files[at].Settings
 		}
-		if settings == nil && Holds(path) && target(path) != path {
+		if settings == nil && Holds(path) && disk.Target(path) != path {
 			return // a link to one of the files
 		}
 		text, _ := disk.ReadText(path, 256<<10)

@@ -86,13 +86,21 @@ var (
 )
 
 func inShell(before, value, after string) bool {
-	special := "\\`\r"
-	if strings.HasSuffix(before, "'") {
-		special = "\r"
-	} else if !strings.HasSuffix(before, `"`) {
-		special += " \t\"'&;|<>()~"
+	if !shellHead().MatchString(before) || !shellTail().MatchString(after) {
+		return true
 	}
-	return !shellHead().MatchString(before) || strings.ContainsAny(value, special) || !shellTail().MatchString(after)
+	return strings.Contains(value, "\r") || isShellSyntax(before[strings.Index(before, "=")+1:], value)
+}
+
+// isShellSyntax reports whether a shell would take some of a value, between such quotes, for more than text. It leaves $ to Entry.Unsure.
+func isShellSyntax(quote, value string) bool {
+	switch quote {
+	case "'":
+		return false
+	case `"`:
+		return strings.ContainsAny(value, "\\`")
+	}
+	return strings.ContainsAny(value, "\\` \t\"'&;|<>()~") || strings.Contains(value, "{") && !strings.Contains(value, "${")
 }
 
 func keepsCarriageReturns(_, value, _ string) bool { return strings.Contains(value, "\r") }
@@ -175,7 +183,7 @@ func (files Files) readBy(l *loader, p *project.Project, path, text string) File
 
 func isLinkTo(path, file string) bool {
 	info, err := os.Lstat(path)
-	return err == nil && info.Mode().Type() == os.ModeSymlink && target(path) == file
+	return err == nil && info.Mode().Type() == os.ModeSymlink && disk.Target(path) == file
 }
 
 func (files Files) where(keep func(*File) bool) Files {

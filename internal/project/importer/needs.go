@@ -13,6 +13,7 @@ import (
 	"keygrant/internal/project/compose"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/setup/confedit"
+	"keygrant/internal/sys/disk"
 	"keygrant/secrets/varname"
 )
 
@@ -56,7 +57,7 @@ func (files Files) neighbours(p *project.Project) (others Files) {
 		known[f.target] = true
 	}
 	for _, path := range paths {
-		if known[target(path)] {
+		if known[disk.Target(path)] {
 			continue
 		}
 		if f, err := open(p.Root, path, p); err == nil {

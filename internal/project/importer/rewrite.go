@@ -2,8 +2,10 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,7 +20,7 @@ type edit struct {
 }
 
 func (f *File) edited(edits []edit) string {
-	slices.SortStableFunc(edits, func(a, b edit) int { return a.from - b.from })
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.from-b.from, a.to-b.to) })
 	var text strings.Builder
 	copied := 0
 	for _, e := range edits {
@@ -100,6 +102,9 @@ func (f *File) write(text string) error {
 	if text == f.text {
 		return nil
 	}
+	if f.IsAbsent {
+		return f.create(text)
+	}
 	if now, _ := disk.Read(f.Path, dotenv.MaxSize); !bytes.Equal(now, f.raw) {
 		return fmt.Errorf("%s changed meanwhile, so it is left as it is: try again", f.Name)
 	}
@@ -108,4 +113,13 @@ func (f *File) write(text string) error {
 		return err
 	}
 	return disk.Rewrite(f.Path, data, 0o600)
+}
+
+func (f *File) create(text string) error {
+	root, err := os.OpenRoot(f.Project.Root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return disk.CreateIn(root, f.Rel, []byte(text))
 }

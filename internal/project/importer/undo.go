@@ -1,9 +1,13 @@
 package importer
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
+
+	"keygrant/internal/project"
+	"keygrant/internal/project/dotenv"
 )
 
 // An Undo is a plan to put values back in files. Making it changes nothing, and it holds no value.
@@ -29,24 +33,77 @@ func (u *Undo) Add(other Undo) {
 	u.Problems = errors.Join(u.Problems, other.Problems)
 }
 
-// Paths returns the files that it writes.
+// Paths returns the files that it writes, without links.
 func (u Undo) Paths() (paths []string) {
-	for _, line := range u.Lines {
-		paths = append(paths, line.File.Path)
+	for _, f := range u.files() {
+		paths = append(paths, f.target)
 	}
-	return slices.Compact(paths)
+	return paths
+}
+
+func (u Undo) files() (files Files) {
+	seen := map[*File]bool{}
+	for _, line := range u.Lines {
+		if !seen[line.File] {
+			seen[line.File], files = true, append(files, line.File)
+		}
+	}
+	return files
+}
+
+// Skip notes why a secret stays out of a file.
+func (u *Undo) Skip(f *File, s *Setting, why error) {
+	u.Problems = errors.Join(u.Problems, f.skipped(s, why))
+}
+
+func (f *File) skipped(s *Setting, why error) error {
+	if s.Address == "" {
+		return fmt.Errorf("%s is not written to %s: %w", s.Name, f.Name, why)
+	}
+	return fmt.Errorf("%s on line %d of %s stays a reference: %w", s.Name, s.Line, f.Name, why)
+}
+
+// Vacancy returns where the value of a secret can go that no line of the file refers to.
+// It returns nil if the file sets that variable, which then wins over the secret.
+func (f *File) Vacancy(name string) (*Setting, error) {
+	s := f.setting(name)
+	switch {
+	case s == nil || s.Commented && s.Address == "":
+		s = &Setting{Entry: dotenv.Entry{Name: name}}
+	case s.Value != "":
+		return nil, nil
+	case s.Quote == "":
+		// The value goes before any blanks, which must part it from a comment.
+		s.Start = len(strings.TrimRight(f.text[:s.Start], " \t"))
+		s.End = s.Start
+	}
+	isWholeFile := f.format == awsFormat{} && f.IsAbsent && name == project.AWSVariable
+	if f.format != (envFormat{}) && !isWholeFile {
+		return s, errors.New("no line of it can take the value")
+	}
+	return s, nil
+}
+
+// Survey completes a plan for one project's files. It finds their loaders, and warns of those that git would take in.
+func (u *Undo) Survey(ctx context.Context) {
+	u.files().KeepWhatLoadersNeed()
+	for _, f := range u.files() {
+		if warning := f.gitWarning(ctx); warning != "" {
+			u.Warnings = append(u.Warnings, warning)
+		}
+	}
 }
 
 // Write puts the values, which are by ID, in their files. It returns the lines that it wrote, and an error for each other.
 // Each file changes in one step, so a new plan has just what a kill or a full disk left undone.
 func (u Undo) Write(values map[string][]byte) (written []Line, err error) {
-	for rest := u.Lines; len(rest) > 0; {
-		f, n := rest[0].File, 1
-		for n < len(rest) && rest[n].File == f {
-			n++
-		}
-		own, problems := f.putBack(rest[:n], values)
-		written, err, rest = append(written, own...), errors.Join(err, problems), rest[n:]
+	byFile := map[*File][]Line{}
+	for _, line := range u.Lines {
+		byFile[line.File] = append(byFile[line.File], line)
+	}
+	for _, f := range u.files() {
+		own, problems := f.putBack(byFile[f], values)
+		written, err = append(written, own...), errors.Join(err, problems)
 	}
 	return written, err
 }
@@ -54,19 +111,15 @@ func (u Undo) Write(values map[string][]byte) (written []Line, err error) {
 func (f *File) putBack(lines []Line, values map[string][]byte) (written []Line, err error) {
 	var edits []edit
 	for _, line := range lines {
-		s := line.Setting
-		own, problem := f.format.reveal(f, s, string(values[line.ID]))
-		if problem != nil && own == nil {
-			err = errors.Join(err, fmt.Errorf("%s on line %d of %s stays a reference: %w", s.Name, s.Line, f.Name, problem))
-			continue
-		}
+		own, problem := f.format.reveal(f, line.Setting, string(values[line.ID]))
 		if problem != nil {
-			err = errors.Join(err, fmt.Errorf("%s on line %d of %s is back, but check that your program reads it whole: %w", s.Name, s.Line, f.Name, problem))
+			err = errors.Join(err, f.skipped(line.Setting, problem))
+			continue
 		}
 		edits, written = append(edits, own...), append(written, line)
 	}
 	if failed := f.write(f.edited(edits)); failed != nil {
-		return nil, failed
+		return nil, errors.Join(err, failed)
 	}
 	return written, err
 }

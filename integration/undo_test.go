@@ -1,0 +1,124 @@
+//go:build linux
+
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+)
+
+// stores pipes a value to set.
+func (w *world) stores(value string, args ...string) {
+	w.t.Helper()
+	c := w.with("VALUE=" + value).terminalShell(append([]string{"-c", `printf %s "$VALUE" | $KG set "$@"`, "-"}, args...)...)
+	c.answersUntil(func() bool { return false })
+	c.exits(0)
+}
+
+func TestUndoWarnsOfAFileThatGitWouldTake(t *testing.T) {
+	need(t, "git")
+	w := server(t)
+	for _, name := range []string{".env", ".env.local", "wéb/.env.test"} {
+		w.write(name, "A_KEY=made-up-7x\n")
+	}
+	w.write(".gitignore", ".env\n.env.local\n")
+	w.shell("git init -q").exits(0)
+	w.answering("import", "--yes").exits(0)
+	w.shell("git add -f .env && git -c user.name=a -c user.email=a@example.com commit -qm a").exits(0)
+	c := w.terminal("import", "--undo")
+	c.sees("git tracks "+w.path(".env")+",", "git does not seem to ignore "+w.path("wéb/.env.test"))
+	c.approves().exits(0)
+	lacks(t, c.screen.String(), "tracks "+w.path(".env.local"), "ignore "+w.path(".env.local"))
+}
+
+func TestUndoWritesSecretsThatHaveNoLine(t *testing.T) {
+	w := server(t)
+	w.write(".git/HEAD", "")
+	w.write(".env", "A_KEY=made-up-7x\r\nOFF_KEY=made-up-8x\r\nURL=x${USED}\r\nEMPTY= # fill in\r\nPORT=1")
+	w.write("gone/.env", "G_KEY=made-up-9x\n")
+	w.write("gone/.aws/credentials", "[default]\naws_secret_access_key = made-up\n")
+	w.answering("import", "--yes").exits(0)
+	w.write(".env", strings.Replace(w.read(".env"), "#OFF", "##OFF", 1))
+	must(t, os.RemoveAll(w.path("gone")))
+	for _, name := range []string{"ADDED", "USED", "EMPTY", "PORT"} {
+		w.stores("made-up-"+name, name, "--project")
+	}
+	w.stores("made up", "STAGED", "--env", "staging")
+
+	w.answering("import", "--undo", ".env.staging").sees("put 1 value back").exits(0)
+	w.absent("gone")
+	w.answering("import", "--undo").exits(0)
+	want := map[string]string{
+		".env": "A_KEY=made-up-7x\r\n##OFF_KEY=keygrant://.env/OFF_KEY\r\nUSED=made-up-USED\r\nURL=x${USED}\r\n" +
+			"EMPTY=made-up-EMPTY # fill in\r\nPORT=1\r\nADDED=made-up-ADDED",
+		".env.staging": "STAGED='made up'\n", "gone/.env": "G_KEY=made-up-9x\n",
+		"gone/.aws/credentials": "[default]\naws_secret_access_key = made-up\n",
+	}
+	if got := w.projectFiles(); !maps.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	w.answering("import", "--undo").sees("nothing to undo").exits(0)
+	w.answering("import", "--undo", ".env.typo").sees(".env.typo does not exist").exits(1)
+}
+
+func TestUndoNamesWhatItCannotWrite(t *testing.T) {
+	w := server(t)
+	w.write(".git/HEAD", "")
+	w.write(".env", "A_KEY=op://dev/mail/credential\n")
+	w.write("out/.env", "B_KEY=made-up-7x\n")
+	w.answering("import", "--yes").exits(0)
+	w.stores("made-up", "CERT", "--project", "--file")
+	w.shell("rm -r out; ln -s ../tmp out").exits(0)
+	w.answering("import", "--undo").sees("CERT is not written to .env: it is stored as a file").exits(1)
+	equal(t, w.read(".env"), "A_KEY=op://dev/mail/credential\n")
+	w.absent("../tmp/.env")
+}
+
+func TestEveryLoaderGetsAReplacedValueAfterUndo(t *testing.T) {
+	w, random := withLoaders(t), rand.New(rand.NewPCG(22, 1))
+	values := []string{"a;b&c", "two words", "it's", `say "hi"`, "a`id`b", "a#b", " a #b ", "~/x", "x{a,b}", `a\b`, "one\ntwo", "it's\ntwo", "a$b"}
+	sure, alphabet := len(values)-1, []rune("ane é;&|<>()'\"`#$\\{},=*~!\n\t")
+	for range scale(5, 400) {
+		var value strings.Builder
+		for range 1 + random.IntN(5) {
+			value.WriteRune(alphabet[random.IntN(len(alphabet))])
+		}
+		values = append(values, value.String()+"z")
+	}
+	var text strings.Builder
+	for i := range values {
+		fmt.Fprintf(&text, "%sVITE_%d_KEY=%[3]smade-up-7x%[3]s\n", []string{"", "export "}[i%2], i, []string{"", "", `"`, "'", ""}[i%5])
+	}
+	w.write(".env", text.String())
+	w.answering("import", "--yes").exits(0)
+	for i, value := range values {
+		w.stores(value, fmt.Sprintf("VITE_%d_KEY", i))
+	}
+	c := w.answering("import", "--undo")
+	c.sees(fmt.Sprintf("VITE_%d_KEY on line %d of .env stays a reference: some loaders expand its $", sure, sure+1)).exits(1)
+	want := map[string]string{}
+	for i, value := range values {
+		if name := fmt.Sprintf("VITE_%d_KEY", i); i < sure || !strings.Contains(w.read(".env"), "keygrant://.env/"+name) {
+			want[name] = value
+		}
+	}
+	w.write(".env.production", "")
+	// make takes no quotes, so its projects get none.
+	for _, name := range []string{"source", "dotenv", "node --env-file", "vite build", "Next's loader", "python-dotenv", "godotenv", "Compose"} {
+		for file, text := range loaders[name].files {
+			w.write(file, text)
+		}
+		w.spawn(w.command(loaders[name].command[0], loaders[name].command[1:]...)).exits(0)
+		got := w.got()
+		equal(t, len(got), len(want))
+		for variable, value := range want {
+			if got[variable] != value {
+				t.Errorf("%s reads %q as %q", name, value, got[variable])
+			}
+		}
+	}
+}
