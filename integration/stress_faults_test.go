@@ -5,6 +5,7 @@ package integration
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,6 +29,24 @@ func TestStressAFullDisk(t *testing.T) {
 	w.start("import", ".env", "--yes").exits(0)
 	equal(t, w.valueOf("K"), value)
 	w.start("audit", "verify").exits(0, "intact")
+}
+
+func TestStressAChangeOfFilesOnAFullDiskIsFinishedByTheNext(t *testing.T) {
+	if exec.Command("unshare", "-Urm", "mount", "-t", "tmpfs", "none", t.TempDir()).Run() != nil {
+		t.Skip("no tmpfs can be mounted here")
+	}
+	for name, prepare := range fileChanges {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			pages := 0
+			for survives(t, prepare, onAFullDisk(pages)) {
+				pages++
+			}
+			if t.Logf("it takes %d free pages", pages); pages == 0 {
+				t.Error("the disk was not full")
+			}
+		})
+	}
 }
 
 func TestStressAReadOnlyHome(t *testing.T) {

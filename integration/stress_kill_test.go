@@ -134,3 +134,28 @@ func TestStressKilledWritesLoseNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestStressAKilledChangeOfFilesIsFinishedByTheNext(t *testing.T) {
+	need(t, "strace")
+	for name, prepare := range fileChanges {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			// The files come last, so the short run goes back from the end.
+			var steps int
+			survives(t, prepare, func(w *world, args []string) bool {
+				killedAt(1000)(w, args)
+				steps = strings.Count(w.read("../calls"), "(")
+				return false
+			})
+			killed := 0
+			for n := steps; n > 0 && killed < scale(3, steps); n-- {
+				if survives(t, prepare, killedAt(n)) {
+					killed++
+				}
+			}
+			if t.Logf("killed at %d of %d steps", killed, steps); killed < 2 {
+				t.Error("too few kills came in time")
+			}
+		})
+	}
+}
