@@ -53,6 +53,7 @@ func (w *formWindow) run(ctx context.Context) (press, error) {
 		return press{}, approval.Unavailable("Windows could not open a window")
 	}
 	defer call("DestroyWindow", uintptr(w.frame))
+	defer keepCopiedText()
 	if err := w.addControls(font); err != nil {
 		return press{}, err
 	}

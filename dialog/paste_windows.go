@@ -43,3 +43,8 @@ func clipboardText() string {
 	_, _, _ = kernel32.NewProc("lstrcpynW").Call(uintptr(unsafe.Pointer(&text[0])), start, size/2)
 	return windows.UTF16ToString(text)
 }
+
+// keepCopiedText lets what was copied from the text box outlast it. Until then the clipboard only refers to the box.
+func keepCopiedText() {
+	_, _, _ = windows.NewLazySystemDLL("ole32.dll").NewProc("OleFlushClipboard").Call()
+}

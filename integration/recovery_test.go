@@ -51,9 +51,12 @@ func TestALostKeychainIsRecovered(t *testing.T) {
 	key := w.readsRecoveryKey("I have saved it")
 	c.sees("covers every secret").exits(0)
 	lacks(t, c.screen.String(), key)
-	w.set("LATER", "made-up-later")
+	w.set("LATER", "made-up-earlier")
+	p := w.pipe("made-up-later", "set", "LATER")
+	w.dialog().allow()
+	p.exits(0)
 
-	p := w.start("backup", "--recovery-key")
+	p = w.start("backup", "--recovery-key")
 	w.dialog("Replace the recovery key?").allow()
 	unconfirmed := w.readsRecoveryKey("Cancel")
 	p.exits(1, "the earlier recovery key stays in force")
@@ -65,8 +68,9 @@ func TestALostKeychainIsRecovered(t *testing.T) {
 	const cause, step = "items are gone from the keychain", "`keygrant restore` and type your recovery key"
 	w.write("other.env", "OTHER_KEY="+value+"\n")
 	for _, args := range []string{
-		"list", "status", "doctor", "exec -- true", "set NEW", "set LATER", "rm LATER", "rename LATER SOONER", "backup b.age", "backup --recovery-key",
-		"import other.env --yes", "import --undo .env", "passphrase set", "phone test",
+		"list", "status", "doctor", "exec -- true", "set NEW", "set LATER", "set LATER --previous", "rm LATER", "rm LATER --purge",
+		"rename LATER SOONER", "backup b.age", "backup --recovery-key", "import other.env --yes", "import --undo .env",
+		"passphrase set", "phone test", "uninstall --yes",
 	} {
 		p := w.pipe(value, strings.Fields(args)...)
 		p.wait()
@@ -84,7 +88,7 @@ func TestALostKeychainIsRecovered(t *testing.T) {
 	w.dialog("has a typo").allow(unconfirmed)
 	w.dialog("was replaced or is another home's").allow(strings.ToLower(strings.ReplaceAll(key, "-", " ")))
 	p.exits(0, "recovered 2 secrets")
-	p = w.start("import", "--undo", ".env")
+	p = w.start("uninstall", "--yes")
 	w.dialog().allow()
 	p.exits(0)
 	equal(t, w.read(".env"), original)

@@ -53,7 +53,8 @@ func (s *Store) checkLost(ctx context.Context, c *Catalog) error {
 	if c.HasRecoveryKey() {
 		steps = "Run `keygrant restore` and type your recovery key. If that is lost too"
 	}
-	return fmt.Errorf("%w from %s. %s: restore a backup with `keygrant restore FILE`, or start again with `keygrant trust`", ErrLost, cause, steps)
+	steps += ": restore a backup with `keygrant restore FILE`, or start again with `keygrant trust`"
+	return fmt.Errorf("%w from %s. %s", ErrLost, cause, steps)
 }
 
 // noUnlockKey marks a context under which the keychain is not asked to unlock.

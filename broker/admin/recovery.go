@@ -23,14 +23,15 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r := a.broker.NewConfirmation("keygrant backup --recovery-key", keeper.Use{Power: keeper.SetRecoveryKey, Catalog: c}, "Make a recovery key?")
+	use := keeper.Use{Power: keeper.SetRecoveryKey, Catalog: c}
+	r := a.broker.NewConfirmation("keygrant backup --recovery-key", use, "Make a recovery key?")
 	outcome := "no recovery key was made"
 	if c.HasRecoveryKey() {
 		r.Words.Question, outcome = "Replace the recovery key?", "the earlier recovery key stays in force"
 		r.Words.AddFact("Earlier key", "stops working")
 	}
-	r.Words.Warnings = []string{"Whoever has this key and keygrant's home can read every secret, also those stored later."}
-	r.Words.AddFact("Why", "it brings your secrets back if the keychain is reset, or the passphrase forgotten")
+	r.Words.Warnings = []string{"Whoever has this key and keygrant's home can read every secret, now and later."}
+	r.Words.AddFact("Why", "it brings secrets back if the keychain or the passphrase is lost")
 	r.Words.AddFact("After Allow", "it is shown here, once")
 	r.AddAsker()
 	approved, err := a.broker.Authorize(ctx, r)
@@ -53,8 +54,8 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 func recoveryReveal(key string) approval.Reveal {
 	return approval.Reveal{
 		Title: "Your keygrant recovery key", Secret: key, Done: "I have saved it",
-		Advice: "Write it down, or copy it into a password manager. It is not shown again.\n" +
-			"Keep it out of this computer's files, and never give it to an agent.\n" +
+		Advice: "Write it down, or paste it into a password manager, before you close this.\n" +
+			"It is not shown again. Keep it out of files, and never give it to an agent.\n" +
 			"If the keychain is lost, run `keygrant restore` and type it.",
 	}
 }
@@ -117,12 +118,13 @@ func (a *Admin) recoveryRequest(question string, input *approval.Input) *broker.
 }
 
 func (a *Admin) askRecoveryKey(ctx context.Context, c *secrets.Catalog) (key secrets.RecoveryKey, recovered *secrets.Catalog, err error) {
-	r := a.recoveryRequest("Recover your secrets with the recovery key?", &approval.Input{Label: "Recovery key", Accept: func(text string) (err error) {
+	input := &approval.Input{Label: "Recovery key", Accept: func(text string) (err error) {
 		if key, err = secrets.ParseRecoveryKey(text); err == nil {
 			recovered, err = c.Recovered(key)
 		}
 		return err
-	}})
+	}}
+	r := a.recoveryRequest("Recover your secrets with the recovery key?", input)
 	r.Words.AddFact("Forgets", "any paired phone, trusted policy and standing grant")
 	r.AddAsker()
 	err = a.broker.Confirm(ctx, r)
@@ -134,7 +136,8 @@ func (a *Admin) noRecoveryKey(ctx context.Context, c *secrets.Catalog) error {
 		return err
 	}
 	if kept, _ := filepath.Glob(filepath.Join(a.broker.Home, "lost-*")); kept != nil {
-		return fmt.Errorf("this home started again, and has no recovery key: for the store that it had, run `keygrant --home %s restore`", kept[len(kept)-1])
+		last := kept[len(kept)-1]
+		return fmt.Errorf("this home started again, and has no recovery key: for its old store, run `keygrant --home %s restore`", last)
 	}
 	if !c.Exists() {
 		return fmt.Errorf("%s has no store to recover: put back its store.json, or name a backup: `keygrant restore FILE`", a.broker.Home)
@@ -149,7 +152,8 @@ func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
 		return nil // the caller meets any other error itself
 	}
 	r := a.broker.NewConfirmation(title, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
-	r.Words.Warnings = []string{"The values of " + approval.Count(len(c.Entries()), "secret") + " are gone from the " + string(c.Place()) + "."}
+	lost := approval.Count(len(c.Entries()), "secret")
+	r.Words.Warnings = []string{"The values of " + lost + " are gone from the " + string(c.Place()) + "."}
 	if c.HasRecoveryKey() {
 		r.Words.Warnings = append(r.Words.Warnings, "If you have your recovery key, deny this and run `keygrant restore` with no file.")
 	}
