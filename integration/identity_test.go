@@ -81,6 +81,14 @@ func TestNoChangeInACopyReachesTheOriginal(t *testing.T) {
 	equal(t, w.keys(), "shop-new shop-b")
 	lacks(t, w.read(".env"), "C_KEY")
 
+	w.shell("cp -r . ../previous").exits(0)
+	has(t, w.in("../previous").screenOf("set", "A_KEY", "--previous"), splitQuestion)
+	equal(t, w.in("../previous").keys(), "shop-a shop-b")
+	w.in("../previous").screenOf("rm", "A_KEY", "--purge")
+	equal(t, w.keys(), "shop-new shop-b")
+	w.screenOf("set", "A_KEY", "--previous")
+	equal(t, w.keys(), "shop-a shop-b")
+
 	w.shell("cp -r . ../named").exits(0)
 	lacks(t, w.in("../named").screenOf("set", "project:.env/B_KEY", "--keep", "--desc", "from afar"), splitQuestion)
 	w.start("list").exits(0, "from afar")
@@ -168,6 +176,13 @@ func TestADeletedEnvFileStopsACommandAndIsWrittenAgain(t *testing.T) {
 	w.shell("mv .env .env.local").exits(0)
 	equal(t, w.keys(), "shop-a shop-b")
 	lacks(t, w.start("import", "--yes").exits(0, ".env.staging is gone"), ".env is gone")
+}
+
+func TestUndoWorksWithNeitherMarkerNorFile(t *testing.T) {
+	w := imported(t)
+	w.shell("git clean -xfdq && rm -rf .git && git init -q").exits(0)
+	has(t, w.screenOf("import", "--undo"), "Attach the secrets")
+	equal(t, w.read(".env"), "A_KEY=shop-a\nB_KEY=shop-b\n")
 }
 
 func TestAMarkerThatAKillLeftIsMended(t *testing.T) {

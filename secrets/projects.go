@@ -37,11 +37,17 @@ func (d *Draft) PutProject(id string, p Project) {
 	d.doc.Projects[id] = p
 }
 
-// CopyProject gives another project a copy of each secret of one, with all its restrictions and marks.
+// CopyProject gives another project a copy of each secret of one, with its restrictions, marks and history.
 // It leaves out a value that no longer opens.
 func (d *Draft) CopyProject(ctx context.Context, from, to string) error {
 	if err := d.load(ctx, func(e Entry) bool { return e.Owner.Project == from }); err != nil {
 		return err
+	}
+	for id, history := range d.before.doc.History {
+		if owner, name := varname.ParseID(id); owner.Project == from {
+			owner.Project = to
+			d.doc.History[owner.ID(name)] = history // resealHistory gives it values of its own
+		}
 	}
 	for _, entry := range d.before.OwnedBy(from) {
 		value := d.values[entry.ID()]
