@@ -181,6 +181,7 @@ func TestADeletedEnvFileStopsACommandAndIsWrittenAgain(t *testing.T) {
 func TestUndoWorksWithNeitherMarkerNorFile(t *testing.T) {
 	w := imported(t)
 	w.shell("git clean -xfdq && rm -rf .git && git init -q").exits(0)
+	w.start("uninstall", "--yes").exits(0, "has lost its project's id")
 	has(t, w.screenOf("import", "--undo"), "Attach the secrets")
 	equal(t, w.read(".env"), "A_KEY=shop-a\nB_KEY=shop-b\n")
 }

@@ -18,6 +18,7 @@ import (
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 )
 
@@ -228,6 +229,9 @@ func recordOf(p project.Project) secrets.Project {
 
 // AttachHint says that stored secrets can be attached to dir, or returns "".
 func (a *Admin) AttachHint(dir string) string {
+	if _, err := disk.RealDir(cmp.Or(dir, ".")); err != nil {
+		return ""
+	}
 	place, _ := a.at(dir)
 	return place.AttachHint()
 }

@@ -162,6 +162,8 @@ func (u *Uninstall) findLeftovers(s survey) {
 			left.Why = "its value is gone from the " + string(c.Place())
 		case id == "":
 			left.Why = "it is shared, and " + left.Why
+		case u.admin.AttachHint(c.Projects()[id].Root) != "":
+			left.Why = c.Projects()[id].Root + " has lost its project's id: run `keygrant import --undo` there"
 		case !s.found[id]:
 			left.Why = "its project is no longer at " + c.Projects()[id].Root + ": if it has moved, run this again there"
 		}
