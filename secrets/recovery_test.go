@@ -129,7 +129,7 @@ func TestEditsHaveNoEffectOnRecovery(t *testing.T) {
 	must(s.Recover(t.Context(), r, "phrase"))
 	holds(t, s, "K=k L=l")
 	c := must(s.Catalog())
-	if entry, _ := c.Entry("K"); !entry.Restrictions.Equal(bound) || c.Record("config", new(int)) {
+	if entry, _ := c.Entry("K"); !entry.Equal(bound) || c.Record("config", new(int)) {
 		t.Errorf("an edit took effect: %+v, %v", entry, c.RecordNames(""))
 	}
 }
