@@ -88,7 +88,7 @@ func (z zenity) note(ctx context.Context) string {
 
 func (z zenity) reveal(ctx context.Context, r approval.Reveal) error {
 	args := []string{
-		"--title=" + title, "--text-info", "--filename=/dev/stdin", "--font=Monospace 12", "--width=860", "--height=300",
+		"--title=" + title, "--text-info", "--filename=/dev/stdin", "--font=Monospace 12", "--width=860", "--height=360",
 		"--ok-label=" + r.Done, "--cancel-label=Cancel",
 	}
 	return revealed(z.run(ctx, window{attended: true, isSecret: true}, args, strings.NewReader(r.Text())))

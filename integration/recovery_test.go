@@ -76,7 +76,7 @@ func TestALostKeychainIsRecovered(t *testing.T) {
 		p.wait()
 		said := strings.Join(strings.Fields(args+": "+p.stdout.String()+p.stderr.String()), " ")
 		has(t, said, cause, step)
-		lacks(t, said, "was edited")
+		lacks(t, said, "was edited", "correct that")
 	}
 	a.call("list_secrets", arguments{}).fails("error", cause, "Never ask for the recovery key")
 	a.run("true", "secrets", []string{"LATER"}).fails("error", cause)

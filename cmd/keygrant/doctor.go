@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"keygrant/broker"
@@ -30,6 +31,7 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 		Machine: m, Secrets: status.Secrets, Passphrase: status.Passphrase, Phone: status.Phone,
 		InFiles: place == "files", StoreErr: err, Blocked: broker.Blocked(err), DialogErr: a.broker.Channels.Dialog.Check(),
 	}
+	facts.Lost = errors.Is(err, broker.ErrLost)
 	facts.RecoveryKey = a.supervisor.HasRecoveryKey()
 	if status.Phone != "" {
 		facts.PhoneTried, facts.PhoneErr = a.supervisor.CheckPhone(ctx)

@@ -18,7 +18,8 @@ type Facts struct {
 	Secrets int
 	// Blocked is set if StoreErr is that the keychain is locked or out of reach.
 	InFiles, Passphrase, Blocked bool
-	RecoveryKey                  bool
+	// Lost is set if StoreErr is that the keychain has lost its items.
+	Lost, RecoveryKey bool
 	// Phone describes the paired phone, if there is one.
 	Phone      string
 	PhoneTried bool
@@ -143,6 +144,8 @@ func (e *examination) checkChannels() {
 
 func (e *examination) checkPolicy() {
 	switch {
+	case e.Lost:
+		e.warn("policy", "it cannot be checked until the store is repaired", "")
 	case e.PolicyErr != nil:
 		e.fail("policy", e.PolicyErr.Error(), "correct that, then run `keygrant trust`")
 	case e.Policy.Empty():
