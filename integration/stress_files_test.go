@@ -113,13 +113,13 @@ func TestStressAHostileFileCannotExhaustACommand(t *testing.T) {
 		{"a.ps1", repeating("", "& {", size), "pwsh a.ps1", asks},
 		{"a.ps1", doubling("$a0='x'\n", "$a%[1]d=\"$a%[2]d$a%[2]d\"\n", "echo $a40"), "pwsh a.ps1", asks},
 		{"a.js", holding(numbered("require('dotenv');", "require('./a.js'); '.env.%d'\n", size)), "node a.js", asks},
-		{".env", repeating("K=keygrant://K\n", "a\n", 1_000_000), "true", asks},
-		{".env", repeating("K=keygrant://K\n", "a='\n", 1_000_000), "true", asks},
+		{".env", repeating("K=keygrant://K\n", "a\n", 1_000_000), "true", "over the limit of 20000 lines"},
+		{".env", repeating("K=keygrant://K\n", "a='\n", 70_000), "true", asks},
 		{".env", doubling("K=keygrant://K\n", "a%[1]d=${a%[2]d}${a%[2]d}\n", ""), "true", asks},
 		{".env", aHugeOne, "true", ".env is over the limit of 1 MiB"},
 		{".env", func(w *world, name string) {
 			for i := range 5 {
-				repeating("K=keygrant://K\n", "# a\n", 1_000_000)(w, fmt.Sprint(name, ".e", i))
+				repeating("K=keygrant://K\n", strings.Repeat("#", 99)+"\n", 1_000_000)(w, fmt.Sprint(name, ".e", i))
 			}
 		}, "node a.js", "over the limit of 4 MiB in all"},
 		{".npmrc", aPipe, "npm install", "not a regular file"},
@@ -157,6 +157,8 @@ func TestStressHostileFilesCannotExhaustASearch(t *testing.T) {
 		"many tables":  holding(numbered("", "[t%d]\n", size)),
 		"long array":   holding("a = [\n" + strings.Repeat("1,\n", size/3) + "]\n"),
 		"long string":  holding(`a = "` + strings.Repeat("#", size) + "\"\n"),
+		"many servers": holding(numbered("", "[mcp_servers.s%d]\ncommand='x'\nenv={A_TOKEN='made-up-9f8e7d6c5b4a'}\n", size/2)),
+		"many lines":   repeating("", "a\n", 1_000_000),
 		"many tokens":  holding(numbered("", "//r%d/:_authToken=x\n", size)),
 		"many uses":    holding(numbered("", "A%[1]d_TOKEN=${A%[1]d_KEY}\n", size)),
 		"many secrets": holding(numbered("", "A%d_TOKEN=made-up-9f8e7d6c5b4a\n", size)),

@@ -15,7 +15,6 @@ import (
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/importer"
-	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
 )
@@ -123,9 +122,9 @@ func packageOf(place plan.Place, namesake secrets.Entry) string {
 
 // refers reports whether a line of a project's file has a reference for a variable.
 func refers(p project.Project, file, name string) bool {
-	text, err := disk.ReadText(filepath.Join(p.Root, file), dotenv.MaxSize)
+	text, err := dotenv.ReadFile(filepath.Join(p.Root, file))
 	if err != nil {
-		text, _ = disk.ReadText(filepath.Join(p.Main, file), dotenv.MaxSize)
+		text, _ = dotenv.ReadFile(filepath.Join(p.Main, file))
 	}
 	return refersIn(text, name)
 }

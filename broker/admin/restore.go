@@ -109,7 +109,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 }
 
 func plainLines(p project.Project, s Secret) []string {
-	text, _ := disk.ReadText(filepath.Join(p.Root, s.EnvFile), dotenv.MaxSize)
+	text, _ := dotenv.ReadFile(filepath.Join(p.Root, s.EnvFile))
 	e := dotenv.InForce(dotenv.Parse(text))[s.Name]
 	if _, refers := e.Reference(); refers || e.Value == "" {
 		return nil

@@ -11,7 +11,6 @@ import (
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/layers"
 	"keygrant/internal/redact/keyshape"
-	"keygrant/internal/sys/disk"
 )
 
 var (
@@ -43,7 +42,7 @@ func composed(call shell.Call) (passed []string, err error) {
 	}
 	total := 0
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(envFiles))) {
-		text, err := disk.ReadText(path, dotenv.MaxSize)
+		text, err := dotenv.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return nil, err
 		}

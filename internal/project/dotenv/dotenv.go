@@ -5,10 +5,12 @@
 package dotenv
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/sys/disk"
 )
 
 // MaxSize is the size of the largest file, and MaxTotal that of all the files of one command.
@@ -19,6 +21,24 @@ const (
 
 // ErrTotal is the error past MaxTotal.
 var ErrTotal = fmt.Errorf("the command's env files are over the limit of %d MiB in all", MaxTotal>>20)
+
+// CheckLines returns an error for a file with too many to parse. An entry takes far more memory than its text.
+func CheckLines(path, text string) error {
+	const most = 20_000
+	if strings.Count(lineEnds.Replace(text), "\n") > most {
+		return fmt.Errorf("%s is over the limit of %d lines", path, most)
+	}
+	return nil
+}
+
+// ReadFile returns the text of a file that is within the limits.
+func ReadFile(path string) (string, error) {
+	text, err := disk.ReadText(path, MaxSize)
+	if err := cmp.Or(err, CheckLines(path, text)); err != nil {
+		return "", err
+	}
+	return text, nil
+}
 
 // An Entry is one assignment.
 type Entry struct {

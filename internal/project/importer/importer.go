@@ -197,6 +197,9 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 	if f.IsAbsent = errors.Is(err, fs.ErrNotExist); err != nil && !f.IsAbsent {
 		return nil, err
 	}
+	if err := dotenv.CheckLines(f.Path, f.text); err != nil {
+		return nil, err
+	}
 	f.Path = filepath.Join(disk.Target(filepath.Dir(f.Path)), filepath.Base(f.Path))
 	if _, inside := here.Rel(disk.Target(f.Path)); inside && Holds(disk.Target(f.Path)) {
 		f.Path = disk.Target(f.Path) // a link from .env to .env.production says which environment it is

@@ -8,7 +8,6 @@ import (
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/redact/keyshape"
-	"keygrant/internal/sys/disk"
 	"keygrant/secrets/production"
 	"keygrant/secrets/varname"
 )
@@ -65,7 +64,7 @@ func SignsOf(path string) (signs Signs) {
 
 // settingsIn returns a file's plain settings. A file that cannot be read gives no command anything.
 func settingsIn(path string) map[string]dotenv.Entry {
-	text, _ := disk.ReadText(path, dotenv.MaxSize)
+	text, _ := dotenv.ReadFile(path)
 	settings := map[string]dotenv.Entry{}
 	for name, setting := range dotenv.InForce(dotenv.Parse(text)) {
 		if _, refers := setting.Reference(); !refers {

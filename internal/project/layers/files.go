@@ -13,7 +13,6 @@ import (
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/sys/disk"
 	"keygrant/secrets/varname"
 )
 
@@ -235,7 +234,7 @@ func (f *files) read(path string) *layer {
 	if f.total > dotenv.MaxTotal {
 		return l
 	}
-	text, err := disk.ReadText(path, dotenv.MaxSize)
+	text, err := dotenv.ReadFile(path)
 	for name, piped := range f.query.Piped {
 		if shell.Within(f.query.Dir, name) == path {
 			l.path, text, err = filepath.Join(f.query.Dir, filepath.Base(path)), piped, nil
@@ -243,7 +242,7 @@ func (f *files) read(path string) *layer {
 	}
 	isAbsent := errors.Is(err, fs.ErrNotExist)
 	if isAbsent {
-		text, err = disk.ReadText(f.inMain(filepath.Dir(path), filepath.Base(path)), dotenv.MaxSize)
+		text, err = dotenv.ReadFile(f.inMain(filepath.Dir(path), filepath.Base(path)))
 	}
 	l.exists = err == nil
 	// What keygrant may not read, the command may not either.

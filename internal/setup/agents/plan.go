@@ -122,9 +122,19 @@ func (f *file) isTOML() bool { return filepath.Ext(f.path) == ".toml" }
 
 func decode(f *file, text string) (data any, err error) {
 	if f.isTOML() {
-		return confedit.DecodeTOML(text)
+		return decodeTOML(text)
 	}
 	err = confedit.DecodeJSON(text, &data)
+	return data, err
+}
+
+// decodeTOML bounds the work of a plan, which may edit each setting of a server and reads the whole file for each edit.
+func decodeTOML(text string) (any, error) {
+	const most = 1_000_000
+	data, err := confedit.DecodeTOML(text)
+	if bytes.Count(encoded(data["mcp_servers"]), []byte(`":`))*strings.Count(text, "=") > most {
+		return nil, fmt.Errorf("its servers' settings times all its settings are over the limit of %d", most)
+	}
 	return data, err
 }
 
