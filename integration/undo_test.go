@@ -122,3 +122,25 @@ func TestEveryLoaderGetsAReplacedValueAfterUndo(t *testing.T) {
 		}
 	}
 }
+
+func TestRenameFinishesOnlyItsOwnWork(t *testing.T) {
+	w := server(t)
+	w.write(".git/HEAD", "")
+	w.write(".env", "A_KEY=made-up-7x\n")
+	w.answering("import", "--yes").exits(0)
+	w.stores("made-up-shared", "shared:TOKEN")
+	for _, c := range []struct{ from, to, before, after string }{
+		{"TOKEN", ".env/TOKEN", "shared:TOKEN", ".env/TOKEN"},
+		{"TOKEN", "shared:OTHER", ".env/TOKEN", "shared:OTHER"},
+	} {
+		// An old branch brings the old name back.
+		for range 2 {
+			w.write(".env", "#V=keygrant://"+c.before+"\n")
+			w.answering("rename", c.from, c.to).exits(0)
+			equal(t, w.read(".env"), "#V=keygrant://"+c.after+"\n")
+		}
+	}
+	w.write(".env", "#V=keygrant://.env/NEVER\n")
+	w.answering("rename", "NEVER", "A_KEY").sees("no secret named NEVER").exits(1)
+	equal(t, w.read(".env"), "#V=keygrant://.env/NEVER\n")
+}
