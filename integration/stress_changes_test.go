@@ -111,17 +111,18 @@ func killedAt(n int) func(*world, []string) bool {
 	}
 }
 
-// onAFullDisk runs a command with the project and the home on a tmpfs that has so many pages free, and copies both back.
-func onAFullDisk(pages int) func(*world, []string) bool {
+// onAFullDisk runs a command with dirs, such as "project home", on a tmpfs that has so many pages free, and copies them back.
+func onAFullDisk(dirs string, pages int) func(*world, []string) bool {
 	const script = `set -e; cd ..; mkdir disk
 mount -t tmpfs -o size=1m none disk
-cp -a project home disk; mount --bind disk/project project; mount --bind disk/home home
-head -c $(($(stat -f -c '(%a - '$1') * %S' disk))) /dev/zero > disk/filler; shift
-status=0; (cd project; "$KG" "$@") || status=$?
-umount project home; find project home -mindepth 1 -delete; cp -a disk/project disk/home .
+for dir in $DIRS; do cp -a $dir disk; mount --bind disk/$dir $dir; done
+head -c $(($(stat -f -c "(%a - $PAGES) * %S" disk))) /dev/zero > disk/filler
+status=0; (cd project; "$@") || status=$?
+for dir in $DIRS; do umount $dir; find $dir -mindepth 1 -delete; cp -a disk/$dir .; done
 exit $status`
 	return func(w *world, args []string) bool {
-		c := w.atTerminal(w.with("KG="+binary).command("unshare", append([]string{"-Urm", "bash", "-c", script, "-", fmt.Sprint(pages)}, args...)...))
+		full := w.with("DIRS="+dirs, fmt.Sprint("PAGES=", pages))
+		c := w.atTerminal(full.command("unshare", append([]string{"-Urm", "bash", "-c", script, "-", binary}, args...)...))
 		c.answersUntil(func() bool { return false })
 		if c.wait() == 0 {
 			return false

@@ -38,12 +38,14 @@ func TestStressAChangeOfFilesOnAFullDiskIsFinishedByTheNext(t *testing.T) {
 	for name, prepare := range fileChanges {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			pages := 0
-			for survives(t, prepare, onAFullDisk(pages)) {
-				pages++
-			}
-			if t.Logf("it takes %d free pages", pages); pages == 0 {
-				t.Error("the disk was not full")
+			for _, dirs := range []string{"project", "project home"} {
+				pages := 0
+				for survives(t, prepare, onAFullDisk(dirs, pages)) {
+					pages++
+				}
+				if pages == 0 {
+					t.Errorf("the disk of %s was not full", dirs)
+				}
 			}
 		})
 	}

@@ -78,7 +78,7 @@ func TestUndoNamesWhatItCannotWrite(t *testing.T) {
 	w.absent("../tmp/.env")
 }
 
-func TestEveryLoaderGetsAReplacedValueAfterUndo(t *testing.T) {
+func TestStressEveryLoaderGetsAReplacedValueAfterUndo(t *testing.T) {
 	w, random := withLoaders(t), rand.New(rand.NewPCG(22, 1))
 	values := []string{"a;b&c", "two words", "it's", `say "hi"`, "a`id`b", "a#b", " a #b ", "~/x", "x{a,b}", `a\b`, "one\ntwo", "it's\ntwo", "a$b"}
 	sure, alphabet := len(values)-1, []rune("ane é;&|<>()'\"`#$\\{},=*~!\n\t")

@@ -140,6 +140,11 @@ func (files *Files) add(f *File, lookUp Lookup) {
 		}
 	}
 	f.Settings = f.format.settings(f, lookUp)
+	if err := f.checkEncoding(); err != nil {
+		for _, s := range f.Secrets() {
+			s.cannotMove(err.Error())
+		}
+	}
 	*files = append(*files, f)
 }
 

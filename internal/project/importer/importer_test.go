@@ -88,6 +88,7 @@ func TestWhatStaysSaysWhy(t *testing.T) {
 		{"backslash", true, []string{".env", `DB_PASSWORD='back\\slash9'`}},
 		{"backticks", true, []string{".env", "DB_PASSWORD=`made-up-7x`"}},
 		{"rename it to DB_PASSWORD", true, []string{".env", "db.password=made-up-7x"}},
+		{"save it as UTF-8", true, []string{".env", "\ufeffN=caf\xe9\n" + plain}},
 		{"more than once", true, []string{".env", plain + plain}},
 		{"line 2 has no closing quote", true, []string{".env", plain + "B='x\nC=1"}},
 		{"make (see Makefile) reads this line otherwise", true, []string{".env", `A_KEY="made-up-7x"`, "Makefile", "F = .env\n-include $(ENV_FILE)"}},

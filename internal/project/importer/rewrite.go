@@ -108,11 +108,22 @@ func (f *File) write(text string) error {
 	if now, _ := disk.Read(f.Path, dotenv.MaxSize); !bytes.Equal(now, f.raw) {
 		return fmt.Errorf("%s changed meanwhile, so it is left as it is: try again", f.Name)
 	}
+	if err := f.checkEncoding(); err != nil {
+		return err
+	}
 	data, err := disk.EncodedLike(f.raw, text)
 	if err != nil {
 		return err
 	}
 	return disk.Rewrite(f.Path, data, 0o600)
+}
+
+// checkEncoding returns an error if reading the file as text has changed some of its bytes.
+func (f *File) checkEncoding() error {
+	if again, _ := disk.EncodedLike(f.raw, f.text); !bytes.Equal(again, f.raw) {
+		return fmt.Errorf("%s is not all in the encoding that its first bytes name: save it as UTF-8", f.Name)
+	}
+	return nil
 }
 
 func (f *File) create(text string) error {
