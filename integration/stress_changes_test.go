@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -87,7 +88,9 @@ func survives(t *testing.T, prepare func(*world) fileChange, fault func(w *world
 			t.Fatalf("%s is left as %q", name, text)
 		}
 	}
-	w.answering(change.args...).exits(0)
+	if c := w.answering(change.args...); c.wait() != 0 {
+		t.Fatalf("running it again gives:\n%s", &c.screen)
+	}
 	if got := w.projectFiles(); !maps.Equal(got, change.after) {
 		t.Fatalf("the files end as %q", got)
 	}
@@ -111,23 +114,43 @@ func killedAt(n int) func(*world, []string) bool {
 	}
 }
 
-// onAFullDisk runs a command with dirs, such as "project home", on a tmpfs that has so many pages free, and copies them back.
-func onAFullDisk(dirs string, pages int) func(*world, []string) bool {
-	const script = `set -e; cd ..; mkdir disk
-mount -t tmpfs -o size=1m none disk
-for dir in $DIRS; do cp -a $dir disk; mount --bind disk/$dir $dir; done
-head -c $(($(stat -f -c "(%a - $PAGES) * %S" disk))) /dev/zero > disk/filler
-status=0; (cd project; "$@") || status=$?
-for dir in $DIRS; do umount $dir; find $dir -mindepth 1 -delete; cp -a disk/$dir .; done
-exit $status`
+// onATmpfs puts dirs, such as "project home", on one small disk, and then prepares a change.
+func onATmpfs(dirs string, prepare func(*world) fileChange) func(*world) fileChange {
+	return func(w *world) fileChange {
+		w.shell("set -e; cd ..; mkdir disk; mount -t tmpfs -o size=1m none disk; " +
+			"for dir in " + dirs + "; do cp -a $dir disk; mount --bind disk/$dir $dir; done").exits(0)
+		w.t.Cleanup(func() { w.shell("cd ..; umount --lazy disk " + dirs).exits(0) })
+		return prepare(w)
+	}
+}
+
+// withFreePages runs a command while that disk has only so much room.
+func withFreePages(pages int) func(*world, []string) bool {
 	return func(w *world, args []string) bool {
-		full := w.with("DIRS="+dirs, fmt.Sprint("PAGES=", pages))
-		c := w.atTerminal(full.command("unshare", append([]string{"-Urm", "bash", "-c", script, "-", binary}, args...)...))
-		c.answersUntil(func() bool { return false })
+		w.shell(fmt.Sprintf(`head -c $(($(stat -f -c "(%%a - %d) * %%S" ../disk))) /dev/zero > ../disk/filler`, pages)).exits(0)
+		c := w.answering(args...)
+		must(w.t, os.Remove(w.path("../disk/filler")))
 		if c.wait() == 0 {
 			return false
 		}
 		c.sees("no space left on device")
 		return true
 	}
+}
+
+// mayMount reports whether this is the test's run in a mount namespace of its own. If not, it makes that run.
+func mayMount(t *testing.T) bool {
+	const variable = "KEYGRANT_TEST_MAY_MOUNT"
+	if os.Getenv(variable) != "" {
+		return true
+	}
+	if exec.Command("unshare", "-Urm", "mount", "-t", "tmpfs", "none", t.TempDir()).Run() != nil {
+		t.Skip("no tmpfs can be mounted here")
+	}
+	cmd := exec.Command("unshare", "-Urm", os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=5m")
+	cmd.Env = append(os.Environ(), variable+"=1", builtVariable+"="+filepath.Dir(binary))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+	return false
 }

@@ -5,7 +5,6 @@ package integration
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,15 +31,15 @@ func TestStressAFullDisk(t *testing.T) {
 }
 
 func TestStressAChangeOfFilesOnAFullDiskIsFinishedByTheNext(t *testing.T) {
-	if exec.Command("unshare", "-Urm", "mount", "-t", "tmpfs", "none", t.TempDir()).Run() != nil {
-		t.Skip("no tmpfs can be mounted here")
+	if !mayMount(t) {
+		return
 	}
 	for name, prepare := range fileChanges {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for _, dirs := range []string{"project", "project home"} {
 				pages := 0
-				for survives(t, prepare, onAFullDisk(dirs, pages)) {
+				for survives(t, onATmpfs(dirs, prepare), withFreePages(pages)) {
 					pages++
 				}
 				if pages == 0 {
