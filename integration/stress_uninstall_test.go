@@ -171,3 +171,30 @@ func TestStressInitAndUninstallFinishAfterAFullDisk(t *testing.T) {
 	w.finish(w.start("uninstall", "--yes")).exits(0)
 	w.isAs(before)
 }
+
+func TestStressUninstallAfterALostKeychain(t *testing.T) {
+	w := emptyDesk(t)
+	shop, blog := w.withTwoProjects()
+	before := w.everyFile()
+	w.importAndInit(shop)
+	p := w.start("backup", "--recovery-key")
+	w.dialog("recovery key?").allow()
+	key := w.readsRecoveryKey("I have saved it")
+	p.exits(0)
+	blog.start("import", "--yes").exits(0)
+	installed := w.everyFile()
+
+	w.emptyKeychain()
+	w.start("uninstall", "--yes").exits(1, "items are gone from the keychain", "recovery key")
+	w.isAs(installed)
+	p = w.start("restore")
+	w.dialog("Recover your secrets").allow(key)
+	p.exits(0)
+	c := w.terminal("uninstall").sees("Go ahead?").enters("y")
+	w.dialog("plain text").allow()
+	c.sees("Delete every secret").enters("y")
+	w.dialog("for good").allow()
+	c.exits(0)
+	w.isAs(before)
+	equal(t, w.keychainItems(), 0)
+}
