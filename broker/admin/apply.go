@@ -57,6 +57,8 @@ type change struct {
 	localOnly bool
 	// plan is called again under the store's lock. If the effect then differs, the person is asked again.
 	plan func(c *secrets.Catalog) (edit, error)
+	// show, if set, runs between the approval and the commit. An error stops the change.
+	show func(*broker.Approval) error
 	// then, if set, changes files once the store has changed.
 	then func() error
 }
@@ -117,7 +119,10 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 		if approved == nil || !a.keeper.HasKey(c) || !shown.covers(now) {
 			approved.Done(secrets.ErrChanged) // an earlier Allow was for something else
 			shown, r = now, a.requestFor(ch, now, c)
-			if approved, err = a.broker.Authorize(ctx, r); err != nil {
+			if approved, err = a.broker.Authorize(ctx, r); err == nil && ch.show != nil {
+				err = ch.show(approved)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -135,7 +140,9 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 }
 
 func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *broker.Confirmation {
-	r := &broker.Confirmation{Words: approval.Prompt{Request: e.Request, Input: ch.input, Unguarded: c.IsEmpty()}}
+	// What is shown opens the secrets that are stored later, too.
+	isUnguarded := c.IsEmpty() && ch.show == nil
+	r := &broker.Confirmation{Words: approval.Prompt{Request: e.Request, Input: ch.input, Unguarded: isUnguarded}}
 	r.Needs = broker.Scope{
 		Trail: a.broker.Begin(ch.title, ch.caller), Caller: ch.caller, Route: ask.Route{LocalOnly: ch.localOnly},
 		Use:   keeper.Use{Power: keeper.ChangeStore, Catalog: c, Entries: e.opens},

@@ -16,39 +16,38 @@ import (
 
 // MakeRecoveryKey makes or replaces the recovery key. It comes into force only once the person has seen it.
 func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
-	if err := a.SetUp(ctx); err != nil {
-		return err
-	}
-	c, err := a.store.Verified(ctx)
+	key, err := secrets.NewRecoveryKey()
 	if err != nil {
 		return err
 	}
-	use := keeper.Use{Power: keeper.SetRecoveryKey, Catalog: c}
-	r := a.broker.NewConfirmation("keygrant backup --recovery-key", use, "Make a recovery key?")
-	outcome := "no recovery key was made"
-	if c.HasRecoveryKey() {
-		r.Words.Question, outcome = "Replace the recovery key?", "the earlier recovery key stays in force"
-		r.Words.AddFact("Earlier key", "stops working")
+	outcome, wasShown := "no recovery key was made", false
+	ch := change{title: "keygrant backup --recovery-key", localOnly: true}
+	ch.plan = func(c *secrets.Catalog) (e edit, err error) {
+		e.Question = "Make a recovery key?"
+		if c.HasRecoveryKey() {
+			e.Question, outcome = "Replace the recovery key?", "the earlier recovery key stays in force"
+			e.AddFact("Earlier key", "stops working")
+		}
+		e.Warnings = []string{"Whoever has this key and keygrant's home can read every secret, now and later."}
+		e.AddFact("Why", "it brings secrets back if the keychain or the passphrase is lost")
+		e.AddFact("After Allow", "it is shown here, once")
+		e.other = func(d *secrets.Draft) error { return d.SetRecoveryKey(key) }
+		e.log = []audit.Record{{Event: audit.Recovery, Detail: "made a key"}}
+		// The key would cover whatever was edited, so `trust` must accept that first.
+		return e, a.store.Verify(ctx, c)
 	}
-	r.Words.Warnings = []string{"Whoever has this key and keygrant's home can read every secret, now and later."}
-	r.Words.AddFact("Why", "it brings secrets back if the keychain or the passphrase is lost")
-	r.Words.AddFact("After Allow", "it is shown here, once")
-	r.AddAsker()
-	approved, err := a.broker.Authorize(ctx, r)
-	if err == nil {
-		err = a.keeper.SetRecoveryKey(ctx, approved, func(key string) error {
-			if err := a.asker.Reveal(ctx, approved, recoveryReveal(key)); err != nil {
-				return err
-			}
-			outcome = "discard the key that was shown: " + outcome
-			return r.Needs.Trail.Add(audit.Record{Event: audit.Recovery, Detail: "made a key"})
-		})
+	ch.show = func(approved *broker.Approval) error {
+		err := a.asker.Reveal(ctx, approved, recoveryReveal(key.Text()))
+		wasShown = wasShown || err == nil
+		return err
 	}
-	approved.Done(err)
-	if err != nil {
-		return fmt.Errorf("%w; %s", err, outcome)
+	if _, err = a.Apply(ctx, ch); err == nil {
+		return nil
 	}
-	return nil
+	if wasShown {
+		outcome = "discard the key that was shown: " + outcome
+	}
+	return fmt.Errorf("%w; %s", err, outcome)
 }
 
 func recoveryReveal(key string) approval.Reveal {

@@ -27,7 +27,6 @@ const (
 	ShareKey
 	SignAnswer
 	SignPass
-	SetRecoveryKey
 )
 
 // A Use is what an Approval is wanted for.
