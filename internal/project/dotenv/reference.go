@@ -18,6 +18,8 @@ type Reference struct {
 	Unsure  bool
 	// Unquoted is set if that lacked the quotes that a shell would need.
 	Unquoted bool
+	// Above is the person's own line, such as `export NAME`, that stood just above it.
+	Above string
 }
 
 // ParseReference reads a variable's value as a reference.
@@ -27,6 +29,7 @@ func ParseReference(value string) (r Reference, ok bool) {
 	r.Address, _ = url.PathUnescape(address) // if it is malformed, it names nothing
 	notes, _ := url.ParseQuery(query)
 	r.Escaped, r.Unsure, r.Unquoted = notes.Get("escaped"), notes.Has("verbatim"), notes.Has("unquoted")
+	r.Above = notes.Get("above")
 	return r, ok
 }
 
@@ -41,6 +44,9 @@ func (r Reference) String() string {
 	}
 	if r.Unquoted {
 		notes = append(notes, "unquoted")
+	}
+	if r.Above != "" {
+		notes = append(notes, "above="+url.QueryEscape(r.Above))
 	}
 	return strings.ReplaceAll(strings.TrimSuffix(text+"?"+strings.Join(notes, "&"), "?"), "+", "%20")
 }

@@ -47,8 +47,8 @@ func (envFormat) settings(f *File, lookUp Lookup) (settings []*Setting) {
 		case refers || e.Commented || e.Inherits():
 			continue
 		default:
-			s.judge(f, inForce, isStored(e.Name))
-			s.outdated = outdated[e.Name]
+			s.outdated, s.wasStored = outdated[e.Name], isStored(e.Name)
+			s.judge(f, inForce, s.wasStored)
 		}
 		if assigned[e.Name] > 1 && s.Address == "" {
 			s.cannotMove("it is set more than once: delete the lines that do not count")
@@ -130,6 +130,12 @@ func (envFormat) hide(f *File, s *Setting) []edit {
 	if s.Address != "" && (forms == 0 || !s.Commented && s.Stored == "") {
 		return nil
 	}
+	if s.companion != nil && !s.Commented {
+		// A value that was pasted over a reference may still have keygrant's line above it.
+		if above := f.text[s.companion.From:s.companion.To]; !s.wasStored || above != forms.line(s.Name) {
+			reference.Above = above
+		}
+	}
 	line := "#" + f.text[s.Head:s.Start] + reference.String()
 	if s.Address != "" && s.Commented {
 		line = f.text[s.From:s.End]
@@ -166,8 +172,12 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 		return line, entries[0], entries[0].Value == value
 	}
 	was, _ := s.Reference()
+	above := ""
+	if own := dotenv.Parse(was.Above); len(own) == 1 && own[0].Name == s.Name && own[0].Inherits() {
+		above = was.Above + eol
+	}
 	if line, read, isRight := spell(s.Quote, was.Escaped); isRight && mayStandAs(was, read) {
-		return place(s, line), nil
+		return place(s, above+line), nil
 	}
 	if !utf8.ValidString(value) || strings.Contains(value, "\x00") {
 		return nil, errors.New("its value is not text")
@@ -180,7 +190,7 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 		case read.Unsure != "":
 			problem = read.Unsure
 		case f.suitsLoaders(read):
-			return place(s, line), nil
+			return place(s, above+line), nil
 		}
 	}
 	return nil, errors.New(problem)

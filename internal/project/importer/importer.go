@@ -72,6 +72,8 @@ type Setting struct {
 
 	// companion is the line that passes the variable on, and outdated a reference that its value replaces.
 	companion, outdated *dotenv.Entry
+	// wasStored is set if its value may have been pasted over a reference.
+	wasStored bool
 }
 
 // Binds reports whether it is to be stored bound. One that is stored already stays as it is.
