@@ -50,7 +50,7 @@ func (f *follower) manifest(dir string) *manifest {
 
 // pnpmPackages returns the patterns in a pnpm-workspace.yaml. One that cannot be read may name any package.
 func (f *follower) pnpmPackages(dir string) (patterns []string) {
-	text, readErr := disk.ReadText(filepath.Join(dir, "pnpm-workspace.yaml"), confedit.MaxSize)
+	text, readErr := disk.ReadText(filepath.Join(dir, "pnpm-workspace.yaml"), confedit.MaxYAML)
 	if errors.Is(readErr, fs.ErrNotExist) {
 		return nil
 	}

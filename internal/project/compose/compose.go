@@ -27,6 +27,8 @@ var (
 	name     = keyshape.Pattern(`(?i)compose.*\.ya?ml$`)
 	isYAML   = keyshape.Pattern(`\.ya?ml$`)
 	services = keyshape.Pattern(`(?ms)^services:.*\b(?:image|build|extends|environment|env_file):`)
+
+	isDescriptor = keyshape.Pattern(`^/dev/stdin$|^/(?:dev|proc/self)/fd/\d+$`)
 )
 
 // IsFile goes by a file's name, or else by its text.
@@ -74,13 +76,14 @@ func Parse(text string) (File, error) {
 }
 
 // Load reads the files of the project in dir, and then those that they include. It skips one that
-// does not exist, as a remote one does not. Any other that it cannot read is an error that names it.
+// does not exist, as a remote one does not, or that only the command has open.
+// Any other that it cannot read is an error that names it.
 func Load(dir string, names []string) (files []File, err error) {
 	names = slices.Clone(names)
 	// An included file's paths are from its own directory.
 	from := map[string]string{}
 	for i, total := 0, 0; i < len(names); i++ {
-		text, err := disk.ReadText(names[i], confedit.MaxSize)
+		text, err := readFile(names[i])
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -100,6 +103,14 @@ func Load(dir string, names []string) (files []File, err error) {
 		files = append(files, f)
 	}
 	return files, nil
+}
+
+// readFile takes a descriptor, such as that of a here-document, for empty: this process's is another one.
+func readFile(path string) (string, error) {
+	if isDescriptor().MatchString(path) {
+		return "", nil
+	}
+	return disk.ReadText(path, confedit.MaxYAML)
 }
 
 // paths reads a string, an object with one under key, or a list of those.

@@ -7,8 +7,12 @@ import (
 
 // docs/file-limits.md states these.
 const (
-	// MaxSize is that of YAML and TOML, whose parsers take hundreds of bytes for each one that they read.
-	MaxSize = 256 << 10
+	// MaxYAML is the size of the largest YAML text.
+	MaxYAML = 1 << 20
+	maxTOML = 256 << 10
+	// The parser takes a kilobyte for each indicator, and the square of the number of %TAG lines.
+	maxYAMLIndicators = 130_000
+	maxYAMLTags       = 100
 
 	maxDepth      = 200
 	maxJSONValues = 500_000
@@ -25,9 +29,9 @@ func overLimit(line, limit int, unit string) error {
 	return fmt.Errorf("line %d: this is %w of %d %s", line, ErrLimit, limit, unit)
 }
 
-func checkSize(text string) error {
-	if len(text) > MaxSize {
-		return overLimit(1, MaxSize>>10, "KiB")
+func checkSize(text string, limit int) error {
+	if len(text) > limit {
+		return overLimit(1, limit>>10, "KiB")
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 
 // DecodeTOML reads a whole file.
 func DecodeTOML(text string) (map[string]any, error) {
-	if err := checkSize(text); err != nil {
+	if err := checkSize(text, maxTOML); err != nil {
 		return nil, err
 	}
 	// The parser's time grows with the square of their number.

@@ -13,7 +13,7 @@ import (
 // ParseYAML returns the root of each document that is not empty. Each is within the limits with its
 // aliases written out, so a caller may follow those. An error begins with the line, and quotes no value.
 func ParseYAML(text string) (roots []*yaml.Node, err error) {
-	if err := checkSize(text); err != nil {
+	if err := checkYAML(text); err != nil {
 		return nil, err
 	}
 	// The parser reads 1.2, but refuses a file that says so.
@@ -33,6 +33,21 @@ func ParseYAML(text string) (roots []*yaml.Node, err error) {
 			roots = append(roots, root)
 		}
 	}
+}
+
+// checkYAML comes before the parser, which builds a whole document before its values can be counted.
+func checkYAML(text string) error {
+	indicators := 0
+	for _, indicator := range "-?:,[{#" {
+		indicators += strings.Count(text, string(indicator))
+	}
+	switch {
+	case indicators > maxYAMLIndicators:
+		return overLimit(1, maxYAMLIndicators, "of - ? : , [ { and #")
+	case strings.Count(text, "%TAG") > maxYAMLTags:
+		return overLimit(1, maxYAMLTags, "%TAG lines")
+	}
+	return checkSize(text, MaxYAML)
 }
 
 // DecodeYAML returns each document of [ParseYAML] as a T.
