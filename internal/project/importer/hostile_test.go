@@ -68,3 +68,15 @@ func FuzzFormats(f *testing.F) {
 		}
 	})
 }
+
+func TestAProjectsEnvFilesHaveALimitInAll(t *testing.T) {
+	for _, text := range []string{strings.Repeat("a=\n", 19_000), strings.Repeat("#", 800_000)} {
+		dir := t.TempDir()
+		for _, env := range strings.Fields("a b c d e f") {
+			must(t, os.WriteFile(filepath.Join(dir, ".env."+env), []byte(text), 0o600))
+		}
+		if _, err := Read(dir, nil, func(*File, string) string { return "" }); err == nil || !strings.Contains(err.Error(), "in all") {
+			t.Errorf("six files of %.5q: %v", text, err)
+		}
+	}
+}

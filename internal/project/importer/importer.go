@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project"
@@ -102,6 +103,9 @@ type Files []*File
 // A Lookup returns the full address of the secret that a reference in a file means, or "" if it is not stored.
 type Lookup func(f *File, address string) string
 
+// A Setting takes far more memory than its line.
+const maxTotalLines = 100_000
+
 // Read reads the named files, or with none, all those of dir's project. If
 // some of those cannot be read, it returns the rest with the error.
 func Read(dir string, names []string, lookUp Lookup) (Files, error) {
@@ -118,8 +122,16 @@ func Read(dir string, names []string, lookUp Lookup) (Files, error) {
 	}
 	var files Files
 	var unread error
+	size, lines := 0, 0
 	for _, name := range names {
 		f, err := open(dir, name, &here)
+		if err == nil {
+			size, lines = size+len(f.text), lines+strings.Count(f.text, "\n")+strings.Count(f.text, "\r")
+		}
+		if size > dotenv.MaxTotal || lines > maxTotalLines {
+			return nil, fmt.Errorf("the env files of %s are over the limit of %d MiB or %d line ends in all: name a few at a time",
+				here.Root, dotenv.MaxTotal>>20, maxTotalLines)
+		}
 		if err != nil && !isNamed {
 			unread = errors.Join(unread, err)
 			continue
