@@ -118,6 +118,12 @@ func TestALostKeychainWithNoRecoveryKey(t *testing.T) {
 	p.exits(0, "names the secrets that were lost")
 	w.set("K", value)
 	lacks(t, w.start("status", "--json").exits(0), "problems")
+
+	asked := w.terminal("uninstall").sees("backup").enters("n").sees("Delete every secret").enters("y")
+	w.dialog("for good", "started again").allow()
+	asked.exits(0)
+	left, _ := filepath.Glob(w.home + "/lost-*")
+	equal(t, len(left), 0)
 }
 
 func TestAForgottenPassphraseIsRecoveredAtATerminal(t *testing.T) {

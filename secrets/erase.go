@@ -7,14 +7,18 @@ import (
 	"slices"
 )
 
-// Erase deletes the store that c is, and all that it has in the keychain. store.json names those items, so it goes last,
-// and a second Erase finishes one that was cut short. It needs no item to be there.
+// Erase deletes the store that c is, its LostHomes, and all that they have in the keychain.
+// store.json names those items, so it goes last, and a second Erase finishes one that was cut short.
+// It needs no item to be there.
 //
 // A copy of a home leaves the items to the original. leftIn then names their service in the keychain.
 func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error) {
 	err = s.locked(ctx, func(now *Catalog) error {
 		if !now.IsSame(c) {
 			return ErrChanged
+		}
+		if err := s.eraseLost(ctx); err != nil {
+			return err
 		}
 		doc := &now.doc
 		r, err := s.residenceOf(ctx, doc)
@@ -37,6 +41,24 @@ func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error
 		return os.Remove(s.path(storeFile))
 	})
 	return leftIn, err
+}
+
+// eraseLost deletes the old stores, which their recovery keys would still open.
+func (s *Store) eraseLost(ctx context.Context) error {
+	for _, home := range s.LostHomes() {
+		old := Open(home)
+		c, err := old.Catalog()
+		if err == nil && c.Exists() {
+			_, err = old.Erase(ctx, c)
+		}
+		if err == nil {
+			err = os.RemoveAll(home)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // eraseItems first empties store.json in one step, so that a crash leaves every secret or none.

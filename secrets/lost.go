@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -74,6 +75,19 @@ func (s *Store) ProbeLost(ctx context.Context) error {
 	return nil
 }
 
+const lostPrefix = "lost-"
+
+// LostHomes returns the homes that StartAgain has made, the earliest first. A link is not one.
+func (s *Store) LostHomes() (homes []string) {
+	entries, _ := os.ReadDir(s.home) // there may be no home yet
+	for _, entry := range entries {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), lostPrefix) {
+			homes = append(homes, s.path(entry.Name()))
+		}
+	}
+	return homes
+}
+
 // StartAgain empties a store whose items are lost. It first keeps store.json in a
 // home of its own, which it returns: the recovery key or the keychain may yet turn up.
 func (s *Store) StartAgain(ctx context.Context, key *Key) (kept string, err error) {
@@ -81,7 +95,7 @@ func (s *Store) StartAgain(ctx context.Context, key *Key) (kept string, err erro
 		if !key.Fits(c) || !errors.Is(s.checkLost(ctx, c), ErrLost) {
 			return ErrChanged
 		}
-		kept = s.path("lost-" + time.Now().Format(time.DateOnly) + "-" + c.doc.Revision[:6])
+		kept = s.path(lostPrefix + time.Now().Format(time.DateOnly) + "-" + c.doc.Revision[:6])
 		if err := os.MkdirAll(kept, 0o700); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"keygrant/broker"
 	"keygrant/broker/internal/keeper"
@@ -134,7 +133,7 @@ func (a *Admin) noRecoveryKey(ctx context.Context, c *secrets.Catalog) error {
 	if err := a.store.Verify(ctx, c); errors.Is(err, secrets.ErrLost) {
 		return err
 	}
-	if kept, _ := filepath.Glob(filepath.Join(a.broker.Home, "lost-*")); kept != nil {
+	if kept := a.store.LostHomes(); kept != nil {
 		last := kept[len(kept)-1]
 		return fmt.Errorf("this home started again, and has no recovery key: for its old store, run `keygrant --home %s restore`", last)
 	}

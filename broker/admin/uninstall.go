@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
@@ -244,6 +245,9 @@ func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	if only := u.OnlyCopies(); only != nil {
 		r.Words.SetSubjectList("secrets", only)
 		r.Words.Warnings = slices.Insert(r.Words.Warnings, 0, "No file is known to have the values of the secrets named here.")
+	}
+	if lost := a.store.LostHomes(); lost != nil {
+		r.Words.Warnings = append(r.Words.Warnings, "This also deletes what was kept when you started again: "+strings.Join(lost, ", ")+".")
 	}
 	r.AddAsker()
 	approved, err := a.broker.Authorize(ctx, r)
