@@ -178,8 +178,12 @@ func (t attachment) split(ctx context.Context, c *secrets.Catalog, home string) 
 	e.Question = "Make this directory a project of its own, with copies of the secrets of " + t.kin.Name + "?"
 	t.describe(&e, c, "copied to the new project "+name)
 	e.AddFact("New project", name)
+	what := "This directory is not the project " + t.kin.Name
+	if t.kin.Root == t.kin.Here.Main {
+		what = "This directory has taken the place of " + t.kin.Name + ", which may have been moved"
+	}
 	e.Warnings = []string{
-		"This directory is not the project " + t.kin.Name + ". Its commands will get these values with no warning of that, " +
+		what + ". Its commands will get these values with no warning of that, " +
 			"and the config of " + t.kin.Name + " will not apply to them.",
 	}
 	copyOf := func(entry secrets.Entry) string {
