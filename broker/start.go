@@ -65,7 +65,9 @@ func (c *command) start(ctx context.Context, approved *Approval) (wait func() ru
 	return func() run.Exit {
 		exit := exited()
 		exit.Notes = append(exit.Notes, delivery.Close(exit.Status != 0 && !exit.Stopped)...)
-		p.CheckBundles(&exit, delivery.StandIns, began)
+		if p.Shipping != nil {
+			p.Shipping.CheckBundles(&exit, delivery.StandIns, began)
+		}
 		return exit
 	}, nil
 }

@@ -16,6 +16,7 @@ import (
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/deliver/origin"
+	"keygrant/internal/deliver/shipping"
 	"keygrant/internal/project/layers"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
@@ -95,6 +96,8 @@ type Plan struct {
 	Env     map[string]string
 	Command run.Command
 	Basis   *pin.Basis
+	// Shipping is nil unless the command gets a placeholder.
+	Shipping *shipping.Command
 	// NoGrantReason says why an Allow cannot be repeated, if it cannot.
 	NoGrantReason string
 	Pinned        Pinned
@@ -136,8 +139,10 @@ func New(ctx context.Context, c *secrets.Catalog, r Request) (p *Plan, err error
 	if p.Basis, p.NoGrantReason, err = p.Pinned.read(ctx); err != nil {
 		return p, err
 	}
-	if err := p.checkShipping(); err != nil {
-		return p, err
+	if p.Shipping = p.shipping(); p.Shipping != nil {
+		if err := p.Shipping.Check(); err != nil {
+			return p, err
+		}
 	}
 	if runtime.GOOS == "windows" {
 		p.Command.Uses = p.Basis.Uses
@@ -301,6 +306,22 @@ func (p *Plan) chooseRaw() error {
 // IsBound reports whether the command gets a placeholder for a secret.
 func (p *Plan) IsBound(entry secrets.Entry) bool {
 	return entry.Hosts != nil && !slices.Contains(p.Raw, entry.Name)
+}
+
+func (p *Plan) shipping() *shipping.Command {
+	c := &shipping.Command{Args: p.Request.Args, Basis: p.Basis, Dir: p.Dir, Root: p.Dir}
+	for _, b := range p.Bindings {
+		if p.IsBound(b.Entry) {
+			c.Placeholders = append(c.Placeholders, shipping.Placeholder{Var: b.Var, Name: b.Entry.Name, AllowRaw: b.Entry.AllowRaw})
+		}
+	}
+	if c.Placeholders == nil {
+		return nil
+	}
+	if p.Place.Project.IsMarked() {
+		c.Root = p.Place.Project.Root
+	}
+	return c
 }
 
 // Pinned is the state that a command's secrets, programs and scripts were read in.

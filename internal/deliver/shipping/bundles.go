@@ -1,4 +1,4 @@
-package plan
+package shipping
 
 import (
 	"fmt"
@@ -18,7 +18,9 @@ import (
 )
 
 const (
-	bundlers      = `vite|next|nuxt|nuxi|astro|remix|react-router|svelte-kit|gatsby|ng|react-scripts|expo|webpack|rspack|rsbuild|rollup|rolldown|esbuild|parcel|tsup|turbo|nx|lerna`
+	bundlers = `vite|next|nuxt|nuxi|astro|remix|react-router|svelte-kit|gatsby|ng|react-scripts|expo|` +
+		`webpack|rspack|rsbuild|rollup|rolldown|esbuild|parcel|tsup|turbo|nx|lerna`
+	notBuilds     = ".git node_modules vendor .venv cache .cache .turbo .nx .parcel-cache .angular"
 	maxBundleSize = 64 << 20
 )
 
@@ -30,41 +32,38 @@ var (
 
 // CheckBundles marks a build as damaged if it succeeded and wrote a placeholder, which dies with it, into a bundle.
 // No reading of a bundler's config can tell that beforehand.
-func (p *Plan) CheckBundles(exit *run.Exit, placeholders []redact.Secret, began time.Time) {
-	if len(placeholders) == 0 || p.Request.Remote != nil || exit.Status != 0 || exit.Stopped || !p.builds() {
+func (c *Command) CheckBundles(exit *run.Exit, placeholders []redact.Secret, began time.Time) {
+	if exit.Status != 0 || exit.Stopped || !c.builds() {
 		return
 	}
-	bundles := p.bundlesSince(began.Add(-2 * time.Second)) // some file systems round times down
-	for _, entry := range p.Entries {
-		at := slices.IndexFunc(placeholders, func(s redact.Secret) bool { return s.Name == entry.Name })
-		if at < 0 {
+	bundles := c.bundlesSince(began.Add(-2 * time.Second)) // some file systems round times down
+	for i, p := range c.Placeholders {
+		at := slices.IndexFunc(placeholders, func(s redact.Secret) bool { return s.Name == p.Name })
+		if at < 0 || slices.ContainsFunc(c.Placeholders[:i], func(earlier Placeholder) bool { return earlier.Name == p.Name }) {
 			continue
 		}
 		forms := redact.NewSet(placeholders[at : at+1])
 		for _, file := range bundles {
 			if data, _ := disk.Read(file, maxBundleSize); forms.Finds(data) {
-				name, _ := filepath.Rel(p.Dir, file)
+				name, _ := filepath.Rel(c.Dir, file)
 				exit.Damaged = true
-				exit.Notes = append(exit.Notes, fmt.Sprintf("do not use this build: %s has only a placeholder for %s, which is bound; if the value itself belongs there, %s",
-					name, entry.Name, advice.Raw(entry.Name, entry.AllowRaw)))
+				const text = "do not use this build: %s has only a placeholder for %s, which is bound; if the value itself belongs there, %s"
+				exit.Notes = append(exit.Notes, fmt.Sprintf(text, name, p.Name, advice.Raw(p.Name, p.AllowRaw)))
 				break
 			}
 		}
 	}
 }
 
-func (p *Plan) builds() bool {
-	return slices.ContainsFunc(p.Basis.Calls, func(call shell.Call) bool { return isBundler().MatchString(call.Name()) }) ||
-		slices.ContainsFunc(p.Basis.Scripts, func(s pin.Script) bool { return usesBundler().MatchString(s.Path + "\n" + s.Text) })
+func (c *Command) builds() bool {
+	return slices.ContainsFunc(c.Basis.Calls, func(call shell.Call) bool { return isBundler().MatchString(call.Name()) }) ||
+		slices.ContainsFunc(c.Basis.Scripts, func(s pin.Script) bool { return usesBundler().MatchString(s.Path + "\n" + s.Text) })
 }
 
 // bundlesSince returns the scripts and pages that have been written in the project, or where an option sends a build.
-func (p *Plan) bundlesSince(began time.Time) (files []string) {
-	roots := []string{p.Dir}
-	if p.Place.Project.IsMarked() {
-		roots[0] = p.Place.Project.Root
-	}
-	for _, call := range p.Basis.Calls {
+func (c *Command) bundlesSince(began time.Time) (files []string) {
+	roots := []string{c.Root}
+	for _, call := range c.Basis.Calls {
 		words := strings.Fields(strings.ReplaceAll(shell.Joined(call.Args).Text, "=", " "))
 		for i := 1; i < len(words); i++ {
 			if shell.Among(words[i-1], "--outDir --outdir --out-dir --outfile --output-path --dist-dir") {
@@ -76,7 +75,7 @@ func (p *Plan) bundlesSince(began time.Time) (files []string) {
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
-			case entry.IsDir() && path != root && shell.Among(entry.Name(), ".git node_modules vendor .venv cache .cache .turbo .nx .parcel-cache .angular"):
+			case entry.IsDir() && path != root && shell.Among(entry.Name(), notBuilds):
 				return fs.SkipDir
 			case entry.Type().IsRegular() && shell.Among(filepath.Ext(path), ".js .mjs .cjs .html .css .rsc .hbc"):
 				if info, err := entry.Info(); err == nil && !info.ModTime().Before(began) {

@@ -1,0 +1,102 @@
+// Package shipping notices a placeholder that leaves its command, for a container, a service or a bundle.
+// No proxy can swap it there, so the command would succeed and its work would fail later.
+package shipping
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"keygrant/internal/command/pin"
+	"keygrant/internal/command/shell"
+	"keygrant/internal/deliver/advice"
+	"keygrant/secrets/varname"
+)
+
+// A Placeholder is what a command has in the variable Var, in place of the bound secret Name.
+type Placeholder struct {
+	Var, Name string
+	AllowRaw  bool
+}
+
+// A Command is one that gets placeholders.
+type Command struct {
+	// Args is nil for a script.
+	Args  []string
+	Basis *pin.Basis
+	// Dir is where it runs, and Root its project, or Dir if it has none.
+	Dir, Root    string
+	Placeholders []Placeholder
+}
+
+// Check refuses a command that would hand a placeholder to a container or a service.
+func (c *Command) Check() error {
+	pipelines := c.Basis.Pipelines
+	if c.Args != nil {
+		pipelines = append(slices.Clip(pipelines), []shell.Stage{{Commands: [][]shell.Word{shell.Words(c.Args...)}}})
+	}
+	for _, pipeline := range pipelines {
+		if err := c.checkPassed(shipped(pipeline)); err != nil {
+			return err
+		}
+	}
+	for _, call := range c.Basis.Calls {
+		passed, err := composed(call)
+		if err := cmp.Or(err, c.checkPassed("docker compose", passed)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Command) checkPassed(shipper string, passed []string) error {
+	for _, p := range c.Placeholders {
+		if shipper != "" && slices.Contains(passed, p.Var) {
+			const text = "`%s` would pass on only a placeholder for %s, which is bound, so nothing ran: %s"
+			return fmt.Errorf(text, shipper, p.Name, advice.Raw(p.Name, p.AllowRaw))
+		}
+	}
+	return nil
+}
+
+// shipped returns what in a pipeline hands values on, if anything does, and the variables in its words.
+func shipped(pipeline []shell.Stage) (shipper string, passed []string) {
+	for _, stage := range pipeline {
+		for _, words := range stage.Commands {
+			shipper = cmp.Or(shipper, ships(words))
+			byName := shell.Among(filepath.Base(words[0].Text), "docker podman printenv") // as in -e NAME
+			for _, word := range words {
+				for _, name := range strings.FieldsFunc(word.Text, func(r rune) bool { return !varname.IsPart(r) }) {
+					if byName || strings.Contains(word.Text, "${"+name+"}") {
+						passed = append(passed, name)
+					}
+				}
+			}
+		}
+	}
+	return shipper, passed
+}
+
+// ships returns the start of a command that hands a value to a container, or has a service keep it.
+func ships(words []shell.Word) string {
+	var texts []string
+	for _, word := range words[:min(len(words), 4)] {
+		if word.Text != "npx" && word.Text != "sudo" {
+			texts = append(texts, filepath.Base(word.Text))
+		}
+	}
+	line := strings.Join(texts, " ") + " "
+	for start := range strings.SplitSeq(shippers, ",") {
+		if start = strings.TrimSpace(start); strings.HasPrefix(line, start+" ") {
+			return start
+		}
+	}
+	return ""
+}
+
+const shippers = `docker run, docker create, docker exec, docker build, docker buildx, docker login, docker compose run,
+	podman run, podman create, podman exec, podman build, podman login,
+	kubectl create secret, gh secret set, glab variable set, vercel env add, netlify env:set,
+	fly secrets set, flyctl secrets set, heroku config:set, wrangler secret put, supabase secrets set, railway variables`
