@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 )
 
 // Find returns the home, given the --home flag. It tells note if it has moved one.
@@ -39,25 +38,3 @@ func Find(ctx context.Context, flag string, note func(string)) (string, error) {
 	}
 	return filepath.Join(config, "keygrant"), nil
 }
-
-// find takes the former home for the present one, since agents' configs still name it.
-func (m move) find(ctx context.Context, given string, note func(string)) (string, error) {
-	namesFormer := strings.EqualFold(given, m.former)
-	if given != "" && !namesFormer && !strings.EqualFold(given, m.home) {
-		return given, nil
-	}
-	if err := m.finish(ctx, note); err != nil {
-		return "", fmt.Errorf("keygrant's home has to move from %s to %s: %w", m.former, m.home, err)
-	}
-	if namesFormer && hasStore(m.former) {
-		return given, nil // there are two homes, and this one was asked for
-	}
-	return m.home, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func hasStore(dir string) bool { return exists(filepath.Join(dir, "store.json")) }

@@ -9,157 +9,109 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"keygrant/internal/sys/disk"
 )
 
-// A move takes a home out of %AppData%. The keychain's items go by the ID in
-// store.json, so they need no change.
-//
-// It is one rename where it can be. To another volume it takes the steps below,
-// and the next process goes on from whichever a crash has left:
-//
-//  1. The old directory gets the suffix .moving, so that nothing writes to it.
-//  2. It is copied to beside the new home.
-//  3. It gets the suffix .moved, which says that the copy is whole.
-//  4. The copy becomes the home, and the old directory is removed.
+// A move takes a home out of %AppData% in one rename, which a crash cannot leave half done.
+// The keychain's items go by the ID in store.json, so they need no change.
 type move struct {
 	home, former string
-	// packages holds the private copies of %AppData%.
-	packages string
-	rename   func(from, to string) error
+	// private has the copies of former that Claude Desktop has made for its children.
+	private []string
 }
-
-const moving, moved = ".moving", ".moved"
 
 func newMove(profile, roaming, local string) move {
 	roaming = cmp.Or(roaming, filepath.Join(profile, "AppData", "Roaming"))
 	local = cmp.Or(local, filepath.Join(profile, "AppData", "Local"))
-	return move{
-		home:     filepath.Join(profile, ".keygrant"),
-		former:   filepath.Join(roaming, "keygrant"),
-		packages: filepath.Join(local, "Packages"),
-		rename:   os.Rename,
-	}
-}
-
-// privateCopies returns where Claude Desktop's children would have written the former home.
-func (m move) privateCopies() (dirs []string) {
-	names, _ := fs.Glob(os.DirFS(m.packages), "Claude_*")
+	m := move{home: filepath.Join(profile, ".keygrant"), former: filepath.Join(roaming, "keygrant")}
+	names, _ := fs.Glob(os.DirFS(local), "Packages/Claude_*/LocalCache/Roaming/keygrant")
 	for _, name := range names {
-		dirs = append(dirs, filepath.Join(m.packages, name, "LocalCache", "Roaming", "keygrant"))
+		m.private = append(m.private, filepath.Join(local, name))
 	}
-	return dirs
+	return m
 }
 
-// source returns the directory that has yet to move, or "". It looks in the
-// order of the steps, so that it cannot miss a move that another process is making.
+// find returns the home. Agents' configs may still name the former one, which means the present one once it has moved.
+func (m move) find(ctx context.Context, given string, note func(string)) (string, error) {
+	namesFormer := strings.EqualFold(given, m.former)
+	if given != "" && !namesFormer && !strings.EqualFold(given, m.home) {
+		return given, nil
+	}
+	if err := m.finish(ctx, note); err != nil {
+		return "", fmt.Errorf("close your agents, and move keygrant's home from %s to %s: %w", m.source(), m.home, err)
+	}
+	if namesFormer && hasStore(m.former) {
+		return given, nil // there are two homes, and this one was asked for
+	}
+	return m.home, nil
+}
+
+// source returns the directory that has yet to move, or "".
 func (m move) source() string {
-	if hasStore(m.home) && !exists(m.former+moved) {
+	if hasStore(m.home) {
 		return ""
 	}
-	for _, dir := range append([]string{m.former}, m.privateCopies()...) {
-		if hasStore(dir) || underWay(dir) {
+	// An earlier release left the whole home under one of these suffixes if it was stopped while it copied it.
+	for _, dir := range append([]string{m.former, m.former + ".moving", m.former + ".moved"}, m.private...) {
+		if hasStore(dir) {
 			return dir
 		}
 	}
-	// With no store, it may still hold a policy and a log.
-	if exists(m.former) && !exists(m.home) || underWay(m.former) {
+	if exists(m.former) && !exists(m.home) { // with no store, it may still hold a policy and a log
 		return m.former
 	}
 	return ""
 }
 
-func underWay(dir string) bool { return exists(dir+moving) || exists(dir+moved) }
-
+// finish also waits for another process's move, as Windows lets nobody read a directory that is being renamed.
 func (m move) finish(ctx context.Context, note func(string)) error {
+	lock := m.home + ".lock"
+	if m.source() == "" && !exists(lock) {
+		return nil
+	}
+	unlock, err := disk.Lock(ctx, lock, time.Minute)
+	if err == nil {
+		err = m.rename(note)
+		unlock()
+		_ = os.Remove(lock) // whoever still waits for it will find nothing to do
+	}
 	if m.source() == "" {
 		return nil
 	}
-	unlock, err := disk.Lock(ctx, m.home+".lock", time.Minute)
-	if err != nil && m.source() == "" {
-		return nil // another process has finished, and was removing the lock
-	}
-	if err != nil {
-		return err
-	}
-	from := m.source()
-	if from != "" {
-		err = m.from(from)
-	}
-	unlock()
-	if err != nil || from == "" {
-		return err
-	}
-	_ = os.Remove(m.home + ".lock") // whoever still waits for it will find nothing to do
-	note(fmt.Sprintf("the home has moved from %s to %s: run `keygrant init` again, so that the agents' deny rules cover it", from, m.home))
-	for _, dir := range m.privateCopies() {
-		if hasStore(dir) {
-			note(fmt.Sprintf("Claude Desktop had a second home, which stays at %s: reach it with --home", dir))
-		}
-	}
-	return nil
+	return err
 }
 
-func (m move) from(dir string) error {
-	if !underWay(dir) {
-		if slices.ContainsFunc(m.privateCopies(), m.hidesFormer) {
-			return errors.New("run `keygrant status` once in a terminal, since Claude Desktop shows its programs only a copy")
-		}
-		if err := os.Remove(m.home); err != nil && exists(m.home) {
-			return errors.New("that directory holds other files, so move them away first")
-		}
-		if m.rename(dir, m.home) == nil {
-			return nil
-		}
-		if err := m.rename(dir, dir+moving); err != nil {
-			return fmt.Errorf("close the agents that run keygrant, then try again (%w)", err)
-		}
+func (m move) rename(note func(string)) error {
+	from := m.source()
+	if from == "" {
+		return nil
 	}
-	copied := m.home + moving
-	if exists(dir + moving) {
-		if err := copyAll(dir+moving, copied); err != nil {
-			return err
-		}
-		if err := m.rename(dir+moving, dir+moved); err != nil {
-			return err
-		}
+	if slices.ContainsFunc(m.private, m.hidesFormer) {
+		return errors.New("this program sees only Claude Desktop's copy; `keygrant status` in a terminal moves it")
 	}
-	if exists(copied) || !exists(m.home) {
-		if err := m.rename(copied, m.home); err != nil {
-			return err
-		}
+	if err := os.Rename(from, m.home); err != nil {
+		return err
 	}
-	return os.RemoveAll(dir + moved)
+	note(fmt.Sprintf("the home has moved from %s to %s: run `keygrant init` again, so that the agents' deny rules cover it", from, m.home))
+	if second := slices.IndexFunc(m.private, hasStore); second >= 0 {
+		note(fmt.Sprintf("Claude Desktop had a second home, which stays at %s: reach it with --home", m.private[second]))
+	}
+	return nil
 }
 
 // hidesFormer reports whether this process is given private in place of the former home.
 func (m move) hidesFormer(private string) bool {
 	seen, seenErr := os.Stat(m.former)
 	own, ownErr := os.Stat(private)
-	return seenErr == nil && ownErr == nil && os.SameFile(seen, own)
+	return errors.Join(seenErr, ownErr) == nil && os.SameFile(seen, own)
 }
 
-// copyAll replaces to with a copy of from that has reached the disk. What is in run belongs to processes that have ended.
-func copyAll(from, to string) error {
-	if err := os.RemoveAll(to); err != nil {
-		return err
-	}
-	source := os.DirFS(from)
-	return fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && name == "run":
-			return fs.SkipDir
-		case entry.IsDir():
-			return os.Mkdir(filepath.Join(to, name), 0o700)
-		}
-		data, err := fs.ReadFile(source, name)
-		if err != nil {
-			return err
-		}
-		return disk.Create(filepath.Join(to, name), data)
-	})
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
+
+func hasStore(dir string) bool { return exists(filepath.Join(dir, "store.json")) }

@@ -45,58 +45,31 @@ func finds(t *testing.T, m move, given, want string) (notes string) {
 	return notes
 }
 
-// acrossVolumes renames only within a directory, and so many times before it fails for good.
-func acrossVolumes(times int) func(from, to string) error {
-	return func(from, to string) error {
-		times--
-		if times < 0 || filepath.Dir(from) != filepath.Dir(to) {
-			return errors.New("refused")
-		}
-		return os.Rename(from, to)
-	}
-}
-
-func TestAMoveThatStopsAtAnyStepIsFinishedByTheNextProcess(t *testing.T) {
-	for step := range 5 {
+func TestAHomeThatAnEarlierReleaseWasCopyingOpens(t *testing.T) {
+	for _, suffix := range []string{".moving", ".moved"} {
 		m := newMove(t.TempDir(), "", "")
-		write(t, m.former, sample)
-		m.rename = acrossVolumes(step)
-		if _, err := m.find(t.Context(), "", func(string) {}); (err == nil) != (step == 4) {
-			t.Fatalf("after %d renames: %v", step, err)
-		}
-		if exists(m.former + moving) {
-			write(t, m.home+moving, map[string]string{"store.json": "half"})
-		}
-		if step == 4 {
-			write(t, m.former+moved, map[string]string{"store.id": "not yet removed"})
-		}
-		m.rename = acrossVolumes(9)
+		write(t, m.former+suffix, sample)
+		write(t, m.home+".moving", map[string]string{"store.json": "half"})
 		finds(t, m, "", m.home)
 		holds(t, m.home, sample)
-		holds(t, filepath.Dir(m.former), nil)
 	}
 }
 
 func TestProcessesThatStartTogetherEachFindTheWholeHome(t *testing.T) {
-	for _, rename := range []func(from, to string) error{os.Rename, acrossVolumes(4)} {
-		m := newMove(t.TempDir(), "", "")
-		m.rename = rename
-		write(t, m.former, sample)
-		var all sync.WaitGroup
-		for _, given := range []string{"", m.former, m.home, "", m.former, m.home} {
-			all.Go(func() {
-				finds(t, m, given, m.home)
-				holds(t, m.home, sample)
-			})
-		}
-		all.Wait()
+	m := newMove(t.TempDir(), "", "")
+	write(t, m.former, sample)
+	var all sync.WaitGroup
+	for _, given := range []string{"", m.former, m.home, "", m.former, m.home} {
+		all.Go(func() {
+			finds(t, m, given, m.home)
+			holds(t, m.home, sample)
+		})
 	}
+	all.Wait()
 }
 
 func TestWhichHomeMoves(t *testing.T) {
 	other := map[string]string{"store.json": "another"}
-	private := func(m move) string { return filepath.Join(m.packages, "Claude_x/LocalCache/Roaming/keygrant") }
-
 	m := newMove(t.TempDir(), "", "")
 	finds(t, m, m.former, m.home)
 	write(t, m.former, sample)
@@ -104,7 +77,7 @@ func TestWhichHomeMoves(t *testing.T) {
 	holds(t, m.former, sample)
 
 	write(t, m.home, map[string]string{"notes": "mine"})
-	if _, err := m.find(t.Context(), "", nil); err == nil || !strings.Contains(err.Error(), "holds other files") {
+	if _, err := m.find(t.Context(), "", nil); err == nil || !strings.Contains(err.Error(), "move keygrant's home from "+m.former) {
 		t.Errorf("a store was passed over: %v", err)
 	}
 	write(t, m.home, other)
@@ -112,22 +85,35 @@ func TestWhichHomeMoves(t *testing.T) {
 	finds(t, m, m.former, m.former)
 	holds(t, m.former, sample)
 
+	policy := map[string]string{"keygrant.config.yaml": "deny: [a.b]"}
 	m = newMove(t.TempDir(), "", "")
-	write(t, private(m), sample)
+	write(t, m.former, policy)
+	finds(t, m, "", m.home)
+	holds(t, m.home, policy)
+}
+
+func TestClaudeDesktopsCopyMovesOnlyIfItIsTheOneHome(t *testing.T) {
+	withCopy := func(files map[string]string) (m move, private string) {
+		profile := t.TempDir()
+		private = filepath.Join(profile, "AppData/Local/Packages/Claude_x/LocalCache/Roaming/keygrant")
+		write(t, private, files)
+		return newMove(profile, "", ""), private
+	}
+	m, _ := withCopy(sample)
 	finds(t, m, "", m.home)
 	holds(t, m.home, sample)
 
-	m = newMove(t.TempDir(), "", "")
+	other := map[string]string{"store.json": "another"}
+	m, private := withCopy(other)
 	write(t, m.former, sample)
-	write(t, private(m), other)
 	inside := m
-	inside.former = private(m)
+	inside.former = private
 	if _, err := inside.find(t.Context(), "", nil); err == nil || !strings.Contains(err.Error(), "in a terminal") {
 		t.Errorf("a private copy was taken for the home: %v", err)
 	}
-	if notes := finds(t, m, "", m.home); !strings.Contains(notes, private(m)) {
+	if notes := finds(t, m, "", m.home); !strings.Contains(notes, private) {
 		t.Errorf("the second home is not named in %q", notes)
 	}
 	holds(t, m.home, sample)
-	holds(t, private(m), other)
+	holds(t, private, other)
 }
