@@ -46,7 +46,6 @@ linters:
         - {pattern: '^external\.Reference\.Fetch$', msg: only the keeper holds a password manager's values}
         - {pattern: '^grant\.Table\.(Allowed|GivePass)$', msg: only Authorize makes a grant or a pass}
         - {pattern: '^keeper\.(New|Issuer\.[A-Z].*)$', msg: only Authorize makes an Approval}
-        - {pattern: '^broker\.Broker\.Parts$', msg: only admin and supervise have the parts of the broker}
     errcheck:
       exclude-functions: [golang.org/x/sys/windows.CloseHandle]
     gocritic:
@@ -64,8 +63,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: '^(secrets|broker/internal/keeper)/', text: only the keeper holds}
-      - {path: '^broker/(broker|authorize)\.go', text: only Authorize makes}
-      - {path: '^broker/(admin/admin|supervise/supervise)\.go', text: only admin and}
+      - {path: '^broker/internal/gate/(gate|authorize)\.go', text: only Authorize makes}
       - {path: _test\.go, linters: [forbidigo, gosec, unparam]} # tests hold made-up secrets and seeded randomness
 formatters:
   enable: [gofmt, goimports]

@@ -144,7 +144,7 @@ func (p *process) another(server bool) *process {
 		Dialog: n.dialog, Terminal: n.terminal,
 		Phone: func([]byte) (approval.Remote, error) { return phone{n.phone}, nil },
 	}})
-	n.admin, n.supervisor = admin.New(n.Broker), supervise.New(n.Broker)
+	n.admin, n.supervisor = n.Broker.Admin, n.Broker.Supervisor
 	p.Cleanup(n.Close)
 	return n
 }

@@ -13,19 +13,19 @@ import (
 // mark gives the production mark to the secrets of c with those IDs, and upgrades a store that predates the mark.
 func (b *Broker) mark(ctx context.Context, c *secrets.Catalog, ids []string) error {
 	var revoked []string
-	err := b.keeper.Mark(ctx, c, append(ids, marks.ForUpgrade(c)...), func(gained []secrets.Entry) error {
+	err := b.gate.Keeper.Mark(ctx, c, append(ids, marks.ForUpgrade(c)...), func(gained []secrets.Entry) error {
 		revoked = marks.Revoked(c, gained)
 		records := marks.Records(gained)
 		for i := range records {
-			records[i].Asker = b.AskedBy()
+			records[i].Asker = b.gate.AskedBy()
 		}
-		return b.log.Append(records...)
+		return b.gate.Log.Append(records...)
 	})
 	if err != nil || revoked == nil {
 		return err
 	}
 	// Every process reads the file. A call to this one would wait for the command that is being started.
-	return b.grants.Write(ctx, control.Revocation{Secrets: revoked})
+	return b.gate.Grants.Write(ctx, control.Revocation{Secrets: revoked})
 }
 
 // markPlanned marks what the command gets through a file for production, if the key is at hand.
@@ -40,7 +40,7 @@ func (c *command) markPlanned(ctx context.Context, catalog *secrets.Catalog) err
 		}
 	}
 	isDue := ids != nil || !catalog.HasMarks() || catalog.HasExpired()
-	if !isDue || !c.broker.keeper.HasKey(catalog) {
+	if !isDue || !c.broker.gate.Keeper.HasKey(catalog) {
 		return nil
 	}
 	err := c.broker.mark(ctx, catalog, ids)
@@ -55,7 +55,7 @@ func (c *command) markPlanned(ctx context.Context, catalog *secrets.Catalog) err
 
 // markApproved is markPlanned once the command is approved, when a passphrase may have brought the key.
 func (c *command) markApproved(ctx context.Context) error {
-	return c.broker.store.Settled(func(catalog *secrets.Catalog) error { return c.markPlanned(ctx, catalog) })
+	return c.broker.gate.Store.Settled(func(catalog *secrets.Catalog) error { return c.markPlanned(ctx, catalog) })
 }
 
 // markProject marks what the project's files give to production, so that a pass can go by the marks alone.
@@ -68,7 +68,7 @@ func (c *command) markProject(ctx context.Context) error {
 		return nil
 	case ids == nil && unread != nil:
 		return fmt.Errorf("cannot tell which secrets are for production: %w", unread)
-	case !c.broker.keeper.HasKey(p.Catalog):
+	case !c.broker.gate.Keeper.HasKey(p.Catalog):
 		return errors.New("secrets for production have yet to be marked, which takes the passphrase")
 	}
 	if err := c.broker.mark(ctx, p.Catalog, ids); err != nil {
@@ -80,11 +80,11 @@ func (c *command) markProject(ctx context.Context) error {
 // upgradeUnlocked upgrades a store whose passphrase this process was given. A server that
 // is only ever answered by `keygrant approve` has no key with which to do so itself.
 func (b *Broker) upgradeUnlocked(ctx context.Context) {
-	c, err := b.store.Catalog()
+	c, err := b.gate.Store.Catalog()
 	if err != nil || c.HasMarks() {
 		return
 	}
-	if c.HasPassphrase() && b.keeper.HasKey(c) {
+	if c.HasPassphrase() && b.gate.Keeper.HasKey(c) {
 		_ = b.mark(ctx, c, nil) // the next process tries again
 	}
 }

@@ -62,5 +62,5 @@ func (c *command) neighbours(ctx context.Context) (*redact.Fingerprints, error) 
 			}
 		}
 	}
-	return c.broker.keeper.Fingerprints(ctx, c.plan.Catalog, others)
+	return c.broker.gate.Keeper.Fingerprints(ctx, c.plan.Catalog, others)
 }

@@ -14,15 +14,14 @@ import (
 func (c *command) forPass() *pass.Command {
 	return &pass.Command{
 		Plan: c.plan, Policy: c.ruling,
-		Report:    func() findings.Report { return c.review().Report },
-		WasDenied: func() bool { return c.broker.asker.Denied(c.plan.Text) },
+		Report: func() findings.Report { return c.review().Report },
 	}
 }
 
 // offerPass returns the pass that the command's prompt offers, or why it offers none.
 func (c *command) offerPass(ctx context.Context) (*pass.Pass, error) {
 	b := c.broker
-	if err := b.grants.CheckPasses(c.forPass()); errors.Is(err, pass.ErrUnusual) {
+	if err := b.gate.Grants.CheckPasses(c.forPass()); errors.Is(err, pass.ErrUnusual) {
 		return nil, err
 	}
 	offer, err := pass.Offer(c.forPass())

@@ -206,7 +206,7 @@ func TestAPolicyShortensAndEndsAPass(t *testing.T) {
 
 func TestRevokingAnyOfItsSecretsEndsAPass(t *testing.T) {
 	p := shop(t)
-	node, _, _ := p.Parts()
+	node := p.Gate()
 	for _, revocation := range []control.Revocation{{Secrets: []string{"BASE_KEY"}}, {Secrets: []string{"A_KEY"}}, {All: true}} {
 		p.getsPass()
 		if listed := node.Grants.List(); len(listed) != 1 || listed[0].Pass != "shop, development" {
@@ -251,7 +251,7 @@ func TestAPassAnswersTheRequestsThatWaitBehindIt(t *testing.T) {
 		if err := <-ended; (err == nil) != (c.err != nil) {
 			t.Errorf("%s: got %v", c.script, err)
 		}
-		node, _, _ := p.Parts()
+		node := p.Gate()
 		must(t, node.Grants.Write(t.Context(), control.Revocation{Secrets: []string{"A_KEY"}}))
 	}
 	has(t, drawn(p.prompt(p.agent("sh x.sh"))), "x.sh (new)")

@@ -328,7 +328,7 @@ func TestANewSecretTakesAnothersPlaceOnlyWithAnApproval(t *testing.T) {
 		has(t, n.dialog.last(), "Store the new secret", c.want)
 		fails(t, n.apply(admin.Request{Address: c.address, Where: where}), "denied")
 		has(t, n.dialog.last(), "An agent asks", c.want)
-		_, _, err = n.admin.RunAndStore(t.Context(), n.request(), c.address, run.Captured{})
+		_, _, err = n.RunAndStore(t.Context(), n.request(), c.address, run.Captured{})
 		fails(t, err, "denied")
 		has(t, n.dialog.last(), "Its output", c.want)
 	}
@@ -366,7 +366,7 @@ func TestWhatACommandCreatesIsOfItsEnvironment(t *testing.T) {
 		r := p.request(strconv.Itoa(i))
 		c.change(&r)
 		p.dialog.will(deny)
-		_, _, err := p.admin.RunAndStore(t.Context(), r, "NEW", run.Captured{})
+		_, _, err := p.RunAndStore(t.Context(), r, "NEW", run.Captured{})
 		fails(t, err, "denied")
 		has(t, p.dialog.last(), "the new secret "+c.want)
 	}

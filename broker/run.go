@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/guessed"
 	"keygrant/broker/internal/keeper"
@@ -34,13 +35,13 @@ type command struct {
 	warnedOf []secrets.Entry
 }
 
-func (c *command) Scope() Scope {
+func (c *command) Scope() gate.Scope {
 	p, r := c.plan, c.plan.Request
 	with := fmt.Sprint(p.Raw, r.Confined)
 	for _, binding := range p.Bindings {
 		with += " " + binding.Var + "=" + binding.Entry.ID() + "@" + binding.Entry.Version()
 	}
-	return Scope{
+	return gate.Scope{
 		Use: keeper.Use{Catalog: p.Catalog, Entries: p.Entries, Managers: p.Managers, Env: r.OwnEnv},
 		Grant: grant.Scope{
 			Key:   grant.Key{Subject: grant.Subject{Text: p.Text, Dir: p.Dir, With: with}, Pin: p.Pinned.Hash},
@@ -51,7 +52,7 @@ func (c *command) Scope() Scope {
 }
 
 func (c *command) seen() prompt.Seen {
-	return prompt.Seen{Home: c.broker.Home, Catalog: c.plan.Catalog, Keeper: c.broker.keeper}
+	return prompt.Seen{Home: c.broker.Home, Catalog: c.plan.Catalog, Keeper: c.broker.gate.Keeper}
 }
 
 func (c *command) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pass, _ error) {
@@ -71,7 +72,7 @@ func (c *command) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pass, 
 
 func (c *command) Recheck(ctx context.Context) error {
 	c.approves, c.warnedOf = c.review().Approves, c.review().Guessed // only now has a person seen it
-	return c.plan.Pinned.Recheck(ctx, c.broker.store)
+	return c.plan.Pinned.Recheck(ctx, c.broker.gate.Store)
 }
 
 // Check returns the error that Run would return before asking anybody.
@@ -80,7 +81,7 @@ func (b *Broker) Check(r Request) error {
 	if err != nil {
 		return err
 	}
-	c, err := b.store.Catalog()
+	c, err := b.gate.Store.Catalog()
 	if err == nil {
 		_, err = plan.New(context.Background(), c, r)
 	}
@@ -90,16 +91,16 @@ func (b *Broker) Check(r Request) error {
 // Run runs a command once it is approved, and returns how it ended.
 func (b *Broker) Run(ctx context.Context, r Request) (run.Exit, error) {
 	ctx = WithPerson(ctx, r.Caller.Tell)
-	c := &command{broker: b, trail: b.Begin(r.Text(), r.Caller)}
+	c := &command{broker: b, trail: b.gate.Begin(r.Text(), r.Caller)}
 	var wait func() run.Exit
-	err := b.store.Settled(func(catalog *secrets.Catalog) error {
+	err := b.gate.Store.Settled(func(catalog *secrets.Catalog) error {
 		if err := c.prepare(ctx, catalog, r); err != nil {
 			return err
 		}
 		if err := c.markPlanned(ctx, catalog); err != nil {
 			return err
 		}
-		approved, err := b.Authorize(ctx, c)
+		approved, err := b.gate.Authorize(ctx, c)
 		if err != nil {
 			return err
 		}
@@ -124,7 +125,7 @@ func (b *Broker) Run(ctx context.Context, r Request) (run.Exit, error) {
 		return b.runWithout(ctx, c.plan.Request, c.plan.Command.Env, nil)
 	}
 	if err != nil {
-		c.watched().Refused(b.keeper, err)
+		c.watched().Refused(b.gate.Keeper, err)
 		return run.Exit{}, err
 	}
 	r.Caller.Tell(Running)
@@ -143,13 +144,31 @@ func (c *command) prepare(ctx context.Context, catalog *secrets.Catalog, r Reque
 	}
 	if r.OnRead != nil {
 		// It is kept for as long as the result is, so it holds no more than the check needs.
-		pinned, store := c.plan.Pinned, c.broker.store
+		pinned, store := c.plan.Pinned, c.broker.gate.Store
 		r.OnRead(Reading{Complete: c.plan.NoGrantReason == "", Unchanged: func(ctx context.Context) bool { return pinned.Recheck(ctx, store) == nil }})
 	}
 	c.review = sync.OnceValue(func() *prompt.Review { return prompt.NewReview(c.plan, c.seen()) })
-	c.ruling, err = c.broker.rules.ForCommand(ctx, c.plan)
+	c.ruling, err = c.broker.gate.Policies.ForCommand(ctx, c.plan)
 	if err == nil && c.ruling.AlwaysAsks != "" {
 		c.plan.NoGrantReason = "the policy has " + c.ruling.AlwaysAsks + " ask every time"
 	}
 	return err
+}
+
+// BeforeRun offers to attach stored secrets to a command's directory, if the command would go without.
+func (b *Broker) BeforeRun(ctx context.Context, r Request) error {
+	c, err := b.gate.Store.Catalog()
+	if err != nil {
+		return nil //nolint:nilerr // the run reports it, and logs it
+	}
+	place := plan.At(c, cmp.Or(r.Dir, "."))
+	if place.AttachHint() == "" || !lacksSecrets(b.Check(r)) {
+		return nil
+	}
+	return b.Admin.Attach(ctx, place, r.Caller)
+}
+
+func lacksSecrets(err error) bool {
+	_, isMissing := errors.AsType[*MissingError](err)
+	return isMissing || errors.Is(err, ErrNoSecrets) || errors.Is(err, ErrNothingToRelease)
 }

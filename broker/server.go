@@ -21,7 +21,7 @@ import (
 // CheckServer returns a wrapped server's request with its directory resolved, and
 // the names that revoke the secrets that it would get. It asks nobody, and does not touch the keychain.
 func (b *Broker) CheckServer(r Request) (checked Request, secrets []string, err error) {
-	c, err := b.store.Catalog()
+	c, err := b.gate.Store.Catalog()
 	if err != nil {
 		return r, nil, err
 	}
@@ -78,21 +78,23 @@ func (b *Broker) runWithout(ctx context.Context, r Request, env []string, mask *
 
 // NoticeRevocations ends the context of a wrapped server whose revocation has yet to
 // be heard, as after a suspension. A front end calls it before it sends the server anything.
-func (b *Broker) NoticeRevocations() { b.grants.Notice() }
+func (b *Broker) NoticeRevocations() { b.gate.Grants.Notice() }
 
 // NoPassthrough has a wrapped server's calls go by the default tiers even with no config.
-func (b *Broker) NoPassthrough() { b.rules.NoPassthrough.Store(true) }
+func (b *Broker) NoPassthrough() { b.gate.Policies.NoPassthrough.Store(true) }
 
 // UnverifiedPolicy returns the policy for dir without the keychain, for a notice. Nothing is decided by it.
-func (b *Broker) UnverifiedPolicy(dir string) (policy.Policy, error) { return b.rules.Unverified(dir) }
+func (b *Broker) UnverifiedPolicy(dir string) (policy.Policy, error) {
+	return b.gate.Policies.Unverified(dir)
+}
 
 // NoteInventory records how a server's tools have changed.
 func (b *Broker) NoteInventory(server string, changes []string) {
 	records := make([]audit.Record, len(changes))
 	for i, change := range changes {
-		records[i] = audit.Record{Event: audit.Inventory, Tool: server, Asker: b.AskedBy(), Detail: audit.Clip(change, 300)}
+		records[i] = audit.Record{Event: audit.Inventory, Tool: server, Asker: b.gate.AskedBy(), Detail: audit.Clip(change, 300)}
 	}
-	_ = b.log.Append(records...) // if this fails, so does the record of every call
+	_ = b.gate.Log.Append(records...) // if this fails, so does the record of every call
 }
 
 // connectWithout reaches a remote server that gets no secret, and so needs no approval.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/plan"
 	"keygrant/broker/internal/watch"
 	"keygrant/internal/deliver"
@@ -14,9 +15,9 @@ import (
 )
 
 // start is the only place where a value leaves the broker for a command.
-func (c *command) start(ctx context.Context, approved *Approval) (wait func() run.Exit, err error) {
+func (c *command) start(ctx context.Context, approved *gate.Approval) (wait func() run.Exit, err error) {
 	b, p := c.broker, c.plan
-	values, err := b.keeper.Open(approved)
+	values, err := b.gate.Keeper.Open(approved)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func (c *command) start(ctx context.Context, approved *Approval) (wait func() ru
 		return nil, err
 	}
 	for _, entry := range p.Entries {
-		b.store.MarkUsed(entry.ID())
+		b.gate.Store.MarkUsed(entry.ID())
 	}
 	return func() run.Exit {
 		exit := exited()
@@ -91,7 +92,7 @@ func (c *command) launch(ctx context.Context, delivery *deliver.Delivery, mask *
 		return nil, err
 	}
 	if r.Wrap != "" {
-		if _, err := b.grants.RevokedAll(); err != nil {
+		if _, err := b.gate.Grants.RevokedAll(); err != nil {
 			return nil, err
 		}
 	}
@@ -119,5 +120,5 @@ func (c *command) launch(ctx context.Context, delivery *deliver.Delivery, mask *
 }
 
 func (c *command) watched() watch.Command {
-	return watch.Command{Home: c.broker.Home, Plan: c.plan, Trail: c.trail, Grants: c.broker.grants}
+	return watch.Command{Home: c.broker.Home, Plan: c.plan, Trail: c.trail, Grants: c.broker.gate.Grants}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/prompt"
@@ -14,9 +15,9 @@ import (
 )
 
 // A toolCall is the Action of calling a wrapped server. It opens no value.
-type toolCall struct{ scope Scope }
+type toolCall struct{ scope gate.Scope }
 
-func (t toolCall) Scope() Scope { return t.scope }
+func (t toolCall) Scope() gate.Scope { return t.scope }
 
 func (t toolCall) Prompt(context.Context) (p approval.Prompt, _ *pass.Pass, err error) {
 	p.Request, err = prompt.Call(t.scope.Grant.Call, t.scope.Trail.Request.Dir, t.scope.Trail.Request.Asker)
@@ -29,7 +30,7 @@ func (toolCall) Recheck(context.Context) error { return nil }
 // Permit calls send if the call may go to its server, and otherwise says why not.
 func (b *Broker) Permit(ctx context.Context, call ToolCall, caller Caller, send func()) error {
 	trail := b.beginCall(call)
-	approved, err := b.authorizeCall(WithPerson(ctx, caller.Tell), call, Scope{Caller: caller, Trail: trail})
+	approved, err := b.authorizeCall(WithPerson(ctx, caller.Tell), call, gate.Scope{Caller: caller, Trail: trail})
 	if err != nil {
 		trail.Fail(err)
 		return err
@@ -39,8 +40,8 @@ func (b *Broker) Permit(ctx context.Context, call ToolCall, caller Caller, send 
 	return nil
 }
 
-func (b *Broker) authorizeCall(ctx context.Context, call ToolCall, scope Scope) (*Approval, error) {
-	decided, route, err := b.rules.Decide(ctx, call)
+func (b *Broker) authorizeCall(ctx context.Context, call ToolCall, scope gate.Scope) (*gate.Approval, error) {
+	decided, route, err := b.gate.Policies.Decide(ctx, call)
 	if err != nil {
 		return nil, err
 	}
@@ -50,22 +51,22 @@ func (b *Broker) authorizeCall(ctx context.Context, call ToolCall, scope Scope) 
 	if decided.Decision.Action != policy.Allow {
 		scope.Grant.Key = grant.Key{Subject: grant.Subject{Text: tool, With: fmt.Sprintf("%x", sha256.Sum256(call.Arguments))}, Pin: call.Definition.Hash}
 		// The passphrase is asked for once, although no value is used, since a click can be faked.
-		if scope.Use.Catalog, err = b.store.Catalog(); err != nil {
+		if scope.Use.Catalog, err = b.gate.Store.Catalog(); err != nil {
 			return nil, err
 		}
 	}
-	return b.Authorize(ctx, toolCall{scope})
+	return b.gate.Authorize(ctx, toolCall{scope})
 }
 
 // ExpectInput says that the server answered a call by asking for more input, under
 // state. If a person approved that call, its next round needs no prompt.
 func (b *Broker) ExpectInput(call ToolCall, state string) {
-	b.grants.ExpectInput(call.Undecided(), state)
+	b.gate.Grants.ExpectInput(call.Undecided(), state)
 }
 
 // Screen refuses a call that the policy denies by name, so that no server is started for it.
 func (b *Broker) Screen(ctx context.Context, call ToolCall) error {
-	err := b.rules.Screen(ctx, call)
+	err := b.gate.Policies.Screen(ctx, call)
 	if err != nil {
 		b.Refuse(call, err)
 	}
@@ -77,7 +78,7 @@ func (b *Broker) Refuse(call ToolCall, why error) { b.beginCall(call).Fail(why) 
 
 func (b *Broker) beginCall(call ToolCall) *audit.Trail {
 	arguments := call.Arguments[:min(len(call.Arguments), 4*approval.MaxSubject+4)]
-	trail := b.Begin(string(arguments), Caller{Client: call.Client})
+	trail := b.gate.Begin(string(arguments), Caller{Client: call.Client})
 	trail.Request.Tool, trail.Request.Dir = audit.Clip(call.Server+"."+call.Name, 300), call.Dir
 	return trail
 }

@@ -53,7 +53,7 @@ type service struct {
 func Serve(ctx context.Context, b *broker.Broker, version string, environ []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &service{broker: b, admin: admin.New(b), supervisor: supervise.New(b), env: commandEnv(environ), jobs: &jobTable{life: ctx}}
+	s := &service{broker: b, admin: b.Admin, supervisor: b.Supervisor, env: commandEnv(environ), jobs: &jobTable{life: ctx}}
 	core := server.NewMCPServer("keygrant", version,
 		server.WithToolCapabilities(false), server.WithInstructions(instructions), server.WithToolHandlerMiddleware(s.guard))
 	core.AddTools(s.tools()...)

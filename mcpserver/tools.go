@@ -126,14 +126,14 @@ func (s *service) runWithSecrets(ctx context.Context, c *call, args runArguments
 			OnRead: func(reading broker.Reading) { j.reading = reading },
 			Caller: c.caller(j, args.Reason),
 		}
-		if err := s.admin.BeforeRun(ctx, request); err != nil {
+		if err := s.broker.BeforeRun(ctx, request); err != nil {
 			return outcome{}, err
 		}
 		if args.StoreAs == "" {
 			exit, err := s.broker.Run(ctx, request)
 			return exitOutcome(exit, limit), err
 		}
-		exit, stored, err := s.admin.RunAndStore(ctx, request, args.StoreAs, launcher)
+		exit, stored, err := s.broker.RunAndStore(ctx, request, args.StoreAs, launcher)
 		note := "its standard output is stored as " + stored.Summary()
 		if stored.Name == "" {
 			note = "nothing was stored, and its standard output is withheld"

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"keygrant/broker"
 	"keygrant/broker/internal/ask"
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/guessed"
 	"keygrant/broker/internal/keeper"
@@ -58,7 +58,7 @@ type change struct {
 	// plan is called again under the store's lock. If the effect then differs, the person is asked again.
 	plan func(c *secrets.Catalog) (edit, error)
 	// show, if set, runs between the approval and the commit. An error stops the change.
-	show func(*broker.Approval) error
+	show func(*gate.Approval) error
 	// then, if set, changes files once the store has changed.
 	then func() error
 }
@@ -103,8 +103,8 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 		return result, err
 	}
 	var shown, done effect
-	var r *broker.Confirmation
-	var approved *broker.Approval
+	var r *gate.Confirmation
+	var approved *gate.Approval
 	err = a.store.Settled(func(c *secrets.Catalog) error {
 		now, err := a.effectOf(ctx, c, ch)
 		if err != nil {
@@ -119,7 +119,7 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 		if approved == nil || !a.keeper.HasKey(c) || !shown.covers(now) {
 			approved.Done(secrets.ErrChanged) // an earlier Allow was for something else
 			shown, r = now, a.requestFor(ch, now, c)
-			if approved, err = a.broker.Authorize(ctx, r); err == nil && ch.show != nil {
+			if approved, err = a.gate.Authorize(ctx, r); err == nil && ch.show != nil {
 				err = ch.show(approved)
 			}
 			if err != nil {
@@ -139,12 +139,12 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 	return result, err
 }
 
-func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *broker.Confirmation {
+func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *gate.Confirmation {
 	// What is shown opens the secrets that are stored later, too.
 	isUnguarded := c.IsEmpty() && ch.show == nil
-	r := &broker.Confirmation{Words: approval.Prompt{Request: e.Request, Input: ch.input, Unguarded: isUnguarded}}
-	r.Needs = broker.Scope{
-		Trail: a.broker.Begin(ch.title, ch.caller), Caller: ch.caller, Route: ask.Route{LocalOnly: ch.localOnly},
+	r := &gate.Confirmation{Words: approval.Prompt{Request: e.Request, Input: ch.input, Unguarded: isUnguarded}}
+	r.Needs = gate.Scope{
+		Trail: a.gate.Begin(ch.title, ch.caller), Caller: ch.caller, Route: ask.Route{LocalOnly: ch.localOnly},
 		Use:   keeper.Use{Power: keeper.ChangeStore, Catalog: c, Entries: e.opens},
 		Grant: grant.Scope{Key: grant.Key{Subject: grant.Subject{Text: ch.title}}, Harmless: !e.asks && a.keeper.HasKey(c)},
 	}
@@ -154,7 +154,7 @@ func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *broker.Conf
 }
 
 // commit makes the change under the store's lock, provided that it is still what was shown.
-func (a *Admin) commit(ctx context.Context, approved *broker.Approval, ch change, shown effect, trail *audit.Trail) (e effect, err error) {
+func (a *Admin) commit(ctx context.Context, approved *gate.Approval, ch change, shown effect, trail *audit.Trail) (e effect, err error) {
 	var opened keeper.Values
 	if shown.opens != nil {
 		if opened, err = a.keeper.Open(approved); err != nil {
@@ -179,17 +179,17 @@ func (a *Admin) commit(ctx context.Context, approved *broker.Approval, ch change
 		e.log = append(e.log, marks.Records(gained)...)
 		e.revokes = append(e.revokes, marks.Revoked(d.Before(), gained)...)
 		for i := range e.log {
-			e.log[i].Asker = a.broker.AskedBy()
+			e.log[i].Asker = a.gate.AskedBy()
 			if trail.Logged() {
 				e.log[i].Request = trail.ID()
 			}
 		}
-		err = a.log.Append(e.log...)
+		err = a.gate.Log.Append(e.log...)
 		logged = err == nil
 		return err
 	})
 	if err != nil && logged && !trail.Logged() {
-		_ = a.log.Append(audit.Record{Event: audit.Verdict, Verdict: audit.Failed, Command: ch.title, Detail: err.Error()})
+		_ = a.gate.Log.Append(audit.Record{Event: audit.Verdict, Verdict: audit.Failed, Command: ch.title, Detail: err.Error()})
 	}
 	return e, err
 }
@@ -245,7 +245,7 @@ func (e effect) write(ctx context.Context, d *secrets.Draft, opened keeper.Value
 // finish does what follows a commit, and fills in the result.
 func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error) {
 	if e.revokes != nil || e.passphrase != nil {
-		_, err = a.peers.Revoke(ctx, control.Revocation{Secrets: e.revokes, All: e.passphrase != nil})
+		_, err = a.gate.Peers.Revoke(ctx, control.Revocation{Secrets: e.revokes, All: e.passphrase != nil})
 	}
 	c, readErr := a.store.Catalog()
 	if readErr != nil {
@@ -266,7 +266,7 @@ func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error
 		listed.IsNewer = s.isOutdated
 		result.Secrets = append(result.Secrets, listed)
 		if !s.Keep && !s.unchanged {
-			guessed.Forget(a.broker.Home, s.id())
+			guessed.Forget(a.gate.Home, s.id())
 		}
 	}
 	result.Written, result.Holding = len(e.written()), a.holding(ctx, e.changed)
@@ -295,7 +295,7 @@ func (a *Admin) holding(ctx context.Context, labels []string) (holding []control
 	if labels == nil {
 		return nil
 	}
-	processes, _ := a.peers.Others(ctx) // the change has been made, and this is only advice
+	processes, _ := a.gate.Peers.Others(ctx) // the change has been made, and this is only advice
 	for _, p := range processes {
 		for _, command := range p.Running {
 			if slices.ContainsFunc(command.Secrets, func(s control.Held) bool { return s.Revoked && slices.Contains(labels, s.Label) }) {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/broker"
 	"keygrant/broker/internal/guessed"
 	"keygrant/broker/internal/marks"
 	"keygrant/broker/internal/plan"
@@ -21,20 +20,6 @@ import (
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 )
-
-// BeforeRun offers to attach stored secrets to a command's directory, if the command would go without.
-func (a *Admin) BeforeRun(ctx context.Context, r broker.Request) error {
-	place, err := a.at(r.Dir)
-	if err != nil || place.AttachHint() == "" {
-		return nil //nolint:nilerr // Run reports it, and logs it
-	}
-	err = a.broker.Check(r)
-	_, isMissing := errors.AsType[*plan.MissingError](err)
-	if !isMissing && !errors.Is(err, plan.ErrNoSecrets) && !errors.Is(err, plan.ErrNothingToRelease) {
-		return nil
-	}
-	return a.settle(ctx, place, r.Caller)
-}
 
 // BeforeImport offers to attach stored secrets to the directories of the named files, or with none, to dir.
 // A new clone that brings its own values needs none.
@@ -53,7 +38,7 @@ func (a *Admin) BeforeImport(ctx context.Context, dir string, names []string) er
 		}
 		files, _ := a.ReadFiles(dir, names)
 		if kin := place.Kin(); kin.IsInPlace() || files.CountSecrets() == 0 || slices.ContainsFunc(files, lacksSecret) {
-			if err := a.settle(ctx, place, approval.Caller{}); err != nil {
+			if err := a.Attach(ctx, place, approval.Caller{}); err != nil {
 				return err
 			}
 		}
@@ -80,7 +65,7 @@ func (a *Admin) beforeChange(ctx context.Context, where Where, caller approval.C
 	settled.Project.ID = kin.ID
 	for _, address := range addresses {
 		if s, err := locate(settled, address, where); err == nil && s.Project != nil && !strings.Contains(address, ":") {
-			return a.settle(ctx, place, caller)
+			return a.Attach(ctx, place, caller)
 		}
 	}
 	return nil
@@ -97,7 +82,7 @@ func (a *Admin) beforeStoring(ctx context.Context, p *project.Project) error {
 		p.ID = cmp.Or(place.Project.ID, p.ID)
 		return nil
 	}
-	if err := a.settle(ctx, place, approval.Caller{}); err != nil {
+	if err := a.Attach(ctx, place, approval.Caller{}); err != nil {
 		return err
 	}
 	place, err = a.at(p.Root)
@@ -105,9 +90,9 @@ func (a *Admin) beforeStoring(ctx context.Context, p *project.Project) error {
 	return err
 }
 
-// settle gives a directory the secrets of its Kin, after an approval. A copy can change nothing without that.
+// Attach gives a directory the secrets of its Kin, after an approval. A copy can change nothing without that.
 // Any other directory goes on as a new project after a Deny, and this process does not ask about it again.
-func (a *Admin) settle(ctx context.Context, place plan.Place, caller approval.Caller) error {
+func (a *Admin) Attach(ctx context.Context, place plan.Place, caller approval.Caller) error {
 	kin := place.Kin()
 	if kin == nil {
 		return nil
@@ -119,7 +104,7 @@ func (a *Admin) settle(ctx context.Context, place plan.Place, caller approval.Ca
 	_, err := a.Apply(ctx, attachment{kin: *kin, id: project.NewID(), caller: caller})
 	if errors.Is(err, approval.ErrDenied) && !kin.IsMarked {
 		a.declined.Store(offer, true)
-		if !a.broker.Server { // an agent's request ends at a Deny
+		if !a.gate.Server { // an agent's request ends at a Deny
 			return nil
 		}
 	}
@@ -153,7 +138,7 @@ func (t attachment) prepare(ctx context.Context, a *Admin, _ *Result) (change, e
 		if t.kin.IsSame {
 			return t.attach(c), nil
 		}
-		return t.split(ctx, c, a.broker.Home)
+		return t.split(ctx, c, a.gate.Home)
 	}
 	return ch, t.caller.Check()
 }

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/broker"
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
@@ -53,7 +53,7 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 	if err != nil || len(sealed) == 0 {
 		return 0, lost, cmp.Or(err, errNothingToBackUp)
 	}
-	r := a.broker.NewConfirmation("keygrant backup "+file, keeper.Use{Catalog: place.Catalog}, "Export every secret to a backup?")
+	r := a.gate.NewConfirmation("keygrant backup "+file, keeper.Use{Catalog: place.Catalog}, "Export every secret to a backup?")
 	for _, s := range sealed {
 		r.Needs.Use.Entries = append(r.Needs.Use.Entries, s.Entry)
 	}
@@ -137,7 +137,7 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 	return content, entries, nil
 }
 
-func wordBackup(r *broker.Confirmation, content backup.Content, recipients []backup.Recipient, lost []string) {
+func wordBackup(r *gate.Confirmation, content backup.Content, recipients []backup.Recipient, lost []string) {
 	q := &r.Words
 	for _, p := range content.Projects {
 		if content.ForClone {

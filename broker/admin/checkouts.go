@@ -32,7 +32,7 @@ func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) 
 	for id, known := range c.Projects() {
 		starts[known.Root], stored[known.Root] = true, id
 	}
-	for record := range a.log.Records() { // a damaged log still gives what it has
+	for record := range a.gate.Log.Records() { // a damaged log still gives what it has
 		starts[record.Dir] = true
 	}
 	roots := map[string]bool{}

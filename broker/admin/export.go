@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"keygrant/broker"
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
@@ -15,12 +15,12 @@ import (
 )
 
 // export releases values to the person, rather than to a command.
-func (a *Admin) export(ctx context.Context, r *broker.Confirmation) (values keeper.Values, err error) {
+func (a *Admin) export(ctx context.Context, r *gate.Confirmation) (values keeper.Values, err error) {
 	for _, entry := range r.Needs.Use.Entries[:min(len(r.Needs.Use.Entries), plan.MaxSecrets)] {
 		r.Needs.Trail.Request.Secrets = append(r.Needs.Trail.Request.Secrets, entry.Label())
 	}
 	r.AddAsker()
-	approved, err := a.broker.Authorize(ctx, r)
+	approved, err := a.gate.Authorize(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func (a *Admin) export(ctx context.Context, r *broker.Confirmation) (values keep
 }
 
 // labelsOf names the values that a request opens, and has its question say if any is for production.
-func labelsOf(r *broker.Confirmation) (labels []string) {
+func labelsOf(r *gate.Confirmation) (labels []string) {
 	for _, entry := range r.Needs.Use.Entries {
 		labels = append(labels, labelOf(entry))
 	}
@@ -81,13 +81,13 @@ func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names
 		entries = append(entries, entry)
 	}
 	files = append(u.Paths(), files...)
-	r := a.broker.NewConfirmation(title, keeper.Use{Catalog: c, Entries: entries}, "Write these secrets back in plain text?")
+	r := a.gate.NewConfirmation(title, keeper.Use{Catalog: c, Entries: entries}, "Write these secrets back in plain text?")
 	r.Words.SetSubjectList("secrets", labelsOf(r))
 	r.Words.Warnings = append(slices.Clone(u.Warnings), "Any program that can read these files, an agent included, will then have the values.")
 	r.Words.AddList("Into", files)
 	values, err := a.export(ctx, r)
 	if err == nil {
-		err = disk.NoteRewrites(a.broker.Home, files)
+		err = disk.NoteRewrites(a.gate.Home, files)
 	}
 	if err != nil {
 		return nil, err

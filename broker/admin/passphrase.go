@@ -43,7 +43,7 @@ func (a *Admin) create(ctx context.Context, wantPassphrase bool) (created bool, 
 	if err != nil {
 		return false, err
 	}
-	channels, why := a.broker.Channels, ""
+	channels, why := a.gate.Channels, ""
 	switch {
 	case place == secrets.InFiles:
 		why = "no keychain was found, so values are kept in encrypted files"
@@ -54,12 +54,12 @@ func (a *Admin) create(ctx context.Context, wantPassphrase bool) (created bool, 
 	}
 	passphrase := ""
 	if why != "" {
-		r := a.broker.NewConfirmation("keygrant passphrase set", keeper.Use{Catalog: &secrets.Catalog{}}, "Choose a passphrase for keygrant.")
+		r := a.gate.NewConfirmation("keygrant passphrase set", keeper.Use{Catalog: &secrets.Catalog{}}, "Choose a passphrase for keygrant.")
 		r.Words.Input, r.Words.Unguarded = newPassphrase("New passphrase", &passphrase), true
 		r.Words.AddFact("Why", why)
-		r.Words.AddFact("Home", a.broker.Home)
+		r.Words.AddFact("Home", a.gate.Home)
 		r.Words.AddFact("Keep it", "without it or a recovery key, the secrets cannot be opened")
-		err := a.broker.Confirm(ctx, r, audit.Record{Event: audit.Passphrase, Detail: "set"})
+		err := a.gate.Confirm(ctx, r, audit.Record{Event: audit.Passphrase, Detail: "set"})
 		if _, nobody := errors.AsType[*ask.NoChannelError](err); nobody {
 			return false, errors.New("keygrant needs a passphrase, as " + why + ": run `keygrant passphrase set` at a terminal first")
 		} else if err != nil {
@@ -130,7 +130,7 @@ func (e *edit) rekey(c *secrets.Catalog, passphrase, did string) {
 
 // meetPeers finds the processes that the key of c vouches for, while it still is the home's.
 func (a *Admin) meetPeers(ctx context.Context, c *secrets.Catalog) []peer.Peer {
-	peers, _ := a.peers.MeetAll(ctx, c, func(pid int) bool { return pid != os.Getpid() })
+	peers, _ := a.gate.Peers.MeetAll(ctx, c, func(pid int) bool { return pid != os.Getpid() })
 	return peers
 }
 
@@ -140,7 +140,7 @@ func (a *Admin) vouchAgain(ctx context.Context, c *secrets.Catalog, peers []peer
 		err = lock.Open(passphrase)
 	}
 	for _, p := range peers {
-		_ = a.peers.Shield(ctx, c, p) // one that misses it can be restarted
+		_ = a.gate.Peers.Shield(ctx, c, p) // one that misses it can be restarted
 		p.Close()
 	}
 	return err

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"keygrant/broker"
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
@@ -35,8 +35,8 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 		// The key would cover whatever was edited, so `trust` must accept that first.
 		return e, a.store.Verify(ctx, c)
 	}
-	ch.show = func(approved *broker.Approval) error {
-		err := a.asker.Reveal(ctx, approved, recoveryReveal(key.Text()))
+	ch.show = func(approved *gate.Approval) error {
+		err := a.gate.Asker.Reveal(ctx, approved, recoveryReveal(key.Text()))
 		wasShown = wasShown || err == nil
 		return err
 	}
@@ -92,26 +92,26 @@ func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 	if recovered.HasPassphrase() {
 		r := a.recoveryRequest("Choose a passphrase for the recovered secrets.", newPassphrase("New passphrase", &passphrase))
 		r.Words.AddFact("Why", "they had one; you may choose the same again")
-		if err := a.broker.Confirm(ctx, r); err != nil {
+		if err := a.gate.Confirm(ctx, r); err != nil {
 			return done, err
 		}
 	}
-	if err := a.log.Append(audit.Record{Event: audit.Recovery, Detail: "used the key", Asker: a.broker.AskedBy()}); err != nil {
+	if err := a.gate.Log.Append(audit.Record{Event: audit.Recovery, Detail: "used the key", Asker: a.gate.AskedBy()}); err != nil {
 		return done, err
 	}
 	if done.Damaged, err = a.store.Recover(ctx, key, passphrase); err != nil {
 		return done, err
 	}
 	done.Secrets = len(recovered.Entries()) - len(done.Damaged)
-	_, err = a.peers.Revoke(ctx, control.Revocation{All: true})
+	_, err = a.gate.Peers.Revoke(ctx, control.Revocation{All: true})
 	return done, err
 }
 
 // recoveryRequest asks for no passphrase, which may be what was lost: the recovery key is the proof.
-func (a *Admin) recoveryRequest(question string, input *approval.Input) *broker.Confirmation {
-	r := a.broker.NewConfirmation("keygrant restore", keeper.Use{Catalog: &secrets.Catalog{}}, question)
+func (a *Admin) recoveryRequest(question string, input *approval.Input) *gate.Confirmation {
+	r := a.gate.NewConfirmation("keygrant restore", keeper.Use{Catalog: &secrets.Catalog{}}, question)
 	r.Words.Input, r.Words.Unguarded = input, true
-	r.Words.AddFact("Home", a.broker.Home)
+	r.Words.AddFact("Home", a.gate.Home)
 	return r
 }
 
@@ -125,7 +125,7 @@ func (a *Admin) askRecoveryKey(ctx context.Context, c *secrets.Catalog) (key sec
 	r := a.recoveryRequest("Recover your secrets with the recovery key?", input)
 	r.Words.AddFact("Forgets", "any paired phone, trusted policy and standing grant")
 	r.AddAsker()
-	err = a.broker.Confirm(ctx, r)
+	err = a.gate.Confirm(ctx, r)
 	return key, recovered, err
 }
 
@@ -138,7 +138,7 @@ func (a *Admin) noRecoveryKey(ctx context.Context, c *secrets.Catalog) error {
 		return fmt.Errorf("this home started again, and has no recovery key: for its old store, run `keygrant --home %s restore`", last)
 	}
 	if !c.Exists() {
-		return fmt.Errorf("%s has no store to recover: put back its store.json, or name a backup: `keygrant restore FILE`", a.broker.Home)
+		return fmt.Errorf("%s has no store to recover: put back its store.json, or name a backup: `keygrant restore FILE`", a.gate.Home)
 	}
 	return errors.New("this home has no recovery key: name a backup, as in `keygrant restore FILE`")
 }
@@ -149,7 +149,7 @@ func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
 	if !errors.Is(err, secrets.ErrLost) {
 		return nil // the caller meets any other error itself
 	}
-	r := a.broker.NewConfirmation(title, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
+	r := a.gate.NewConfirmation(title, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
 	lost := approval.Count(len(c.Entries()), "secret")
 	r.Words.Warnings = []string{"The values of " + lost + " are gone from the " + string(c.Place()) + "."}
 	if c.HasRecoveryKey() {
@@ -158,7 +158,7 @@ func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
 	r.Words.AddFact("Forgets", "the recovery key, and any paired phone, trusted policy and standing grant")
 	r.Words.AddFact("Keeps", "the old store.json, in case its keychain or recovery key turns up")
 	r.AddAsker()
-	approved, err := a.broker.Authorize(ctx, r)
+	approved, err := a.gate.Authorize(ctx, r)
 	if err == nil {
 		err = r.Needs.Trail.Add(audit.Record{Event: audit.Recovery, Detail: "started again"})
 	}
@@ -169,9 +169,9 @@ func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
 	if approved.Done(err); err != nil {
 		return err
 	}
-	if a.broker.Warn != nil {
-		a.broker.Warn("started again; `keygrant --home " + kept + " list --all` names the secrets that were lost")
+	if a.gate.Warn != nil {
+		a.gate.Warn("started again; `keygrant --home " + kept + " list --all` names the secrets that were lost")
 	}
-	_, err = a.peers.Revoke(ctx, control.Revocation{All: true})
+	_, err = a.gate.Peers.Revoke(ctx, control.Revocation{All: true})
 	return err
 }

@@ -171,7 +171,7 @@ func (a *Admin) openBackup(ctx context.Context, file string, keys []string) (con
 	if err != nil {
 		return content, err
 	}
-	r := a.broker.NewConfirmation("keygrant restore "+file, keeper.Use{Catalog: c}, "Restore the secrets in this backup?")
+	r := a.gate.NewConfirmation("keygrant restore "+file, keeper.Use{Catalog: c}, "Restore the secrets in this backup?")
 	var openErr error
 	if sealed.Lock == "" {
 		content, openErr = sealed.Open("")
@@ -188,7 +188,7 @@ func (a *Admin) openBackup(ctx context.Context, file string, keys []string) (con
 	r.AddAsker()
 	// Attaching has a prompt of its own.
 	if sealed.Lock != "" || openErr == nil && !content.ForClone {
-		err = a.broker.Confirm(ctx, r)
+		err = a.gate.Confirm(ctx, r)
 	}
 	return content, cmp.Or(err, openErr)
 }

@@ -45,7 +45,7 @@ func (g Grant) prepare(ctx context.Context, a *Admin, result *Result) (ch change
 	if err != nil {
 		return ch, err
 	}
-	configs, err := a.rules.In(ctx, dir)
+	configs, err := a.gate.Policies.In(ctx, dir)
 	if err != nil {
 		return ch, err
 	}
@@ -54,7 +54,7 @@ func (g Grant) prepare(ctx context.Context, a *Admin, result *Result) (ch change
 	}
 	result.Grant = g.ID
 	ch.title = "keygrant grant"
-	ch.plan = func(c *secrets.Catalog) (edit, error) { return g.plan(c, a.grants.Standing(ctx, c)), nil }
+	ch.plan = func(c *secrets.Catalog) (edit, error) { return g.plan(c, a.gate.Grants.Standing(ctx, c)), nil }
 	return ch, nil
 }
 

@@ -46,7 +46,7 @@ func (t Trust) prepare(ctx context.Context, a *Admin, _ *Result) (ch change, err
 		return ch, err
 	}
 	// What is read here is what is shown and stored, whatever happens to the files meanwhile.
-	configs, err := a.rules.Files(dir)
+	configs, err := a.gate.Policies.Files(dir)
 	if err != nil {
 		return ch, err
 	}
@@ -78,7 +78,7 @@ func (t Trust) prepare(ctx context.Context, a *Admin, _ *Result) (ch change, err
 }
 
 func (a *Admin) readOnlyTools(server string) (map[string]string, error) {
-	recorded := inventory.Latest(a.broker.Home, server)
+	recorded := inventory.Latest(a.gate.Home, server)
 	if recorded == nil || recorded.Tools == nil {
 		return nil, fmt.Errorf("no tools of %s are recorded: run it once under `keygrant wrap`", server)
 	}

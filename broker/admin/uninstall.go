@@ -240,7 +240,7 @@ func removeAll(paths []string) (err error) {
 func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	a, c := u.admin, u.catalog
 	question := "Delete " + approval.Count(len(c.Entries()), "secret") + " and keygrant's key for good?"
-	r := a.broker.NewConfirmation(uninstallTitle, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, question)
+	r := a.gate.NewConfirmation(uninstallTitle, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, question)
 	r.Words.Warnings = []string{"Earlier values go too. Neither a recovery key nor a copy of the home is sure to bring anything back."}
 	if only := u.OnlyCopies(); only != nil {
 		r.Words.SetSubjectList("secrets", only)
@@ -250,7 +250,7 @@ func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 		r.Words.Warnings = append(r.Words.Warnings, "This also deletes what was kept when you started again: "+strings.Join(lost, ", ")+".")
 	}
 	r.AddAsker()
-	approved, err := a.broker.Authorize(ctx, r)
+	approved, err := a.gate.Authorize(ctx, r)
 	if err != nil {
 		return "", err
 	}
@@ -263,7 +263,7 @@ func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	}
 	approved.Done(err)
 	if err == nil {
-		_, err = a.peers.Revoke(ctx, control.Revocation{All: true})
+		_, err = a.gate.Peers.Revoke(ctx, control.Revocation{All: true})
 	}
 	return leftIn, err
 }

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"keygrant/broker"
 	"keygrant/broker/internal/ask"
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/peer"
@@ -22,11 +22,11 @@ import (
 // Approve asks the person here about a request that waits in another process,
 // and passes the answer on. If they allowed it, it returns what came of that.
 func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending approval.Ending, err error) {
-	c, err := v.peers.Store.Catalog()
+	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return ending, err
 	}
-	p, err := v.peers.Meet(ctx, c, pid)
+	p, err := v.gate.Peers.Meet(ctx, c, pid)
 	if err != nil {
 		return ending, err
 	}
@@ -40,7 +40,7 @@ func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending ap
 	if err != nil {
 		return ending, err
 	}
-	r := v.broker.NewConfirmation("keygrant approve "+id, use, "")
+	r := v.gate.NewConfirmation("keygrant approve "+id, use, "")
 	r.Words.Request = offer.Request
 	if use, err := answering(c, p, keeper.SignPass, offer.PassVersions); err != nil {
 		r.Words.Pass = nil
@@ -52,16 +52,16 @@ func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending ap
 	defer func() { approved.Done(err) }()
 	answer := control.Answer{ID: id}
 	if err == nil {
-		answer.Allow, err = v.peers.Keeper.SignAnswer(approved, offer.Bytes())
+		answer.Allow, err = v.gate.Keeper.SignAnswer(approved, offer.Bytes())
 	}
 	if note, ok := errors.AsType[*approval.NoteError](err); ok {
 		answer.Note = note.Note
 	}
 	if err == nil && use.Entries != nil {
-		if err := v.peers.Shield(ctx, c, p); err != nil {
+		if err := v.gate.Peers.Shield(ctx, c, p); err != nil {
 			return ending, err
 		}
-		answer.Values, err = v.peers.Keeper.Open(approved)
+		answer.Values, err = v.gate.Keeper.Open(approved)
 	}
 	if err != nil && !errors.Is(err, approval.ErrDenied) {
 		return ending, err
@@ -84,7 +84,7 @@ func answering(c *secrets.Catalog, p peer.Peer, power keeper.Power, versions map
 }
 
 // authorizeWhileWaiting withdraws its prompt if the request ends some other way.
-func (v *Supervisor) authorizeWhileWaiting(ctx context.Context, r *broker.Confirmation, p peer.Peer, id string) (*broker.Approval, error) {
+func (v *Supervisor) authorizeWhileWaiting(ctx context.Context, r *gate.Confirmation, p peer.Peer, id string) (*gate.Approval, error) {
 	asking, stop := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -101,7 +101,7 @@ func (v *Supervisor) authorizeWhileWaiting(ctx context.Context, r *broker.Confir
 			}
 		}
 	})
-	approved, err := v.broker.Authorize(asking, r)
+	approved, err := v.gate.Authorize(asking, r)
 	if err != nil && ctx.Err() == nil {
 		err = cmp.Or(context.Cause(asking), err)
 	}
@@ -110,11 +110,11 @@ func (v *Supervisor) authorizeWhileWaiting(ctx context.Context, r *broker.Confir
 
 // Unlock gives the key to one running server, after an approval with the passphrase.
 func (v *Supervisor) Unlock(ctx context.Context, server control.Process) (err error) {
-	c, err := v.peers.Store.Catalog()
+	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return err
 	}
-	p, err := v.peers.Meet(ctx, c, server.PID)
+	p, err := v.gate.Peers.Meet(ctx, c, server.PID)
 	if err != nil {
 		return err
 	}
@@ -122,13 +122,13 @@ func (v *Supervisor) Unlock(ctx context.Context, server control.Process) (err er
 	if p.HasKey {
 		return fmt.Errorf("process %d already has the key", server.PID)
 	}
-	r := v.broker.NewConfirmation(fmt.Sprint("keygrant unlock ", server.PID), keeper.Use{Power: keeper.ShareKey, Catalog: c},
+	r := v.gate.NewConfirmation(fmt.Sprint("keygrant unlock ", server.PID), keeper.Use{Power: keeper.ShareKey, Catalog: c},
 		"Give this server the key? Each of its requests will still need an approval, but no passphrase.")
 	r.Words.AddFact("Server", fmt.Sprintf("keygrant %s (process %d), started by %s", server.Role, server.PID, server.Parent))
 	r.Words.AddFact("Directory", server.Dir)
 	r.AddAsker()
 	r.Words.AddFact("Allow covers", "until it exits, or `keygrant revoke --all`")
-	approved, err := v.broker.Authorize(ctx, r)
+	approved, err := v.gate.Authorize(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -136,10 +136,10 @@ func (v *Supervisor) Unlock(ctx context.Context, server control.Process) (err er
 	if err := r.Needs.Trail.Add(audit.Record{Event: audit.Unlock, Detail: fmt.Sprint("process ", server.PID)}); err != nil {
 		return err
 	}
-	if err := v.peers.Shield(ctx, c, p); err != nil {
+	if err := v.gate.Peers.Shield(ctx, c, p); err != nil {
 		return err
 	}
-	key, err := v.peers.Keeper.ShareKey(approved)
+	key, err := v.gate.Keeper.ShareKey(approved)
 	if err == nil {
 		_, err = p.Call(ctx, control.Message{Key: key})
 	}

@@ -15,33 +15,33 @@ import (
 // CheckStore checks that every value is there, and opens if the key is at hand.
 // It returns where values are kept, or would be.
 func (v *Supervisor) CheckStore(ctx context.Context) (place string, err error) {
-	err = v.peers.Store.Settled(func(c *secrets.Catalog) error {
+	err = v.gate.Store.Settled(func(c *secrets.Catalog) error {
 		place = string(c.Place())
 		if !c.Exists() {
-			chosen, err := v.peers.Store.ChoosePlace(ctx)
+			chosen, err := v.gate.Store.ChoosePlace(ctx)
 			place = string(chosen)
 			return err
 		}
-		if _, err := v.peers.Store.Verified(ctx); err != nil {
+		if _, err := v.gate.Store.Verified(ctx); err != nil {
 			return err
 		}
-		return v.peers.Keeper.Check(ctx, c)
+		return v.gate.Keeper.Check(ctx, c)
 	})
 	return place, err
 }
 
 // HasRecoveryKey reports whether the home has one.
 func (v *Supervisor) HasRecoveryKey() bool {
-	c, err := v.peers.Store.Catalog()
+	c, err := v.gate.Store.Catalog()
 	return err == nil && c.HasRecoveryKey()
 }
 
-// ProbeLost returns broker.ErrLost if the secrets that List names have no values. It never asks anything.
-func (v *Supervisor) ProbeLost(ctx context.Context) error { return v.peers.Store.ProbeLost(ctx) }
+// ProbeLost returns secrets.ErrLost if the secrets that List names have no values. It never asks anything.
+func (v *Supervisor) ProbeLost(ctx context.Context) error { return v.gate.Store.ProbeLost(ctx) }
 
 // CheckPhone tries the paired phone's service, unless that would take the passphrase. It sends nothing to the phone.
 func (v *Supervisor) CheckPhone(ctx context.Context) (tried bool, err error) {
-	channel, err := v.peers.Asker.Phone(ctx)
+	channel, err := v.gate.Asker.Phone(ctx)
 	if errors.Is(err, ask.ErrPhoneLocked) {
 		return false, nil
 	} else if err != nil {
@@ -52,18 +52,18 @@ func (v *Supervisor) CheckPhone(ctx context.Context) (tried bool, err error) {
 
 // TestPhone sends the phone a request that releases nothing, and returns nil if it is allowed.
 func (v *Supervisor) TestPhone(ctx context.Context, caller approval.Caller) error {
-	c, err := v.peers.Store.Catalog()
+	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return err
 	}
-	phone, err := v.peers.Asker.Phone(ctx)
+	phone, err := v.gate.Asker.Phone(ctx)
 	if errors.Is(err, ask.ErrPhoneLocked) {
-		r := v.broker.NewConfirmation("keygrant phone test", keeper.Use{Catalog: c}, "Send a test request to the phone?")
+		r := v.gate.NewConfirmation("keygrant phone test", keeper.Use{Catalog: c}, "Send a test request to the phone?")
 		r.AddAsker()
-		if err := v.broker.Confirm(ctx, r); err != nil {
+		if err := v.gate.Confirm(ctx, r); err != nil {
 			return err
 		}
-		phone, err = v.peers.Asker.Phone(ctx)
+		phone, err = v.gate.Asker.Phone(ctx)
 	}
 	if err != nil {
 		return err
@@ -71,11 +71,11 @@ func (v *Supervisor) TestPhone(ctx context.Context, caller approval.Caller) erro
 	if phone.Topic() != "" {
 		caller.Tell("the ntfy app must be subscribed to " + phone.Topic())
 	}
-	r := v.broker.NewConfirmation("keygrant phone test", keeper.Use{Catalog: c}, "This is a test. Does your phone work with keygrant?")
+	r := v.gate.NewConfirmation("keygrant phone test", keeper.Use{Catalog: c}, "This is a test. Does your phone work with keygrant?")
 	r.Needs.Caller, r.Needs.Route = caller, ask.Route{PhoneOnly: true}
 	r.AddAsker()
 	r.Words.AddFact("Allow covers", "nothing")
-	return v.broker.Confirm(ctx, r)
+	return v.gate.Confirm(ctx, r)
 }
 
 // A Bindable is a stored secret that commands hold, though they need not.
@@ -86,7 +86,7 @@ type Bindable struct {
 
 // Bindable returns those of dir's project and the shared ones. While the key takes a passphrase, it finds none.
 func (v *Supervisor) Bindable(ctx context.Context, dir string) (found []Bindable) {
-	c, err := v.peers.Store.Catalog()
+	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (v *Supervisor) Bindable(ctx context.Context, dir string) (found []Bindable
 			unbound = append(unbound, entry)
 		}
 	}
-	bindings := v.peers.Keeper.UsualBindings(ctx, c, unbound)
+	bindings := v.gate.Keeper.UsualBindings(ctx, c, unbound)
 	for _, entry := range unbound {
 		if b := bindings[entry.ID()]; b.Hosts != nil {
 			found = append(found, Bindable{place.Address(entry), b})

@@ -31,8 +31,8 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 	typed := r.Secrets
 	// A value that was typed as a name must not reach the file of revocations.
 	r.Secrets = slices.DeleteFunc(slices.Clone(typed), func(name string) bool { return errors.Is(v.checkKnown([]string{name}), plan.ErrValueAsName) })
-	standing, unknown := v.peers.Grants.VoidStanding(ctx, r)
-	ended, err = v.peers.Revoke(ctx, r)
+	standing, unknown := v.gate.Grants.VoidStanding(ctx, r)
+	ended, err = v.gate.Peers.Revoke(ctx, r)
 	// A mistyped name is reported, but does not hold up the others.
 	ended.Voided += standing
 	// A secret that has been removed is still known to the commands that hold it.
@@ -44,7 +44,7 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 	if unknown == nil {
 		unknown = v.checkKnown(slices.DeleteFunc(slices.Clone(typed), held))
 	}
-	record := audit.Record{Event: audit.Revoke, Asker: v.broker.AskedBy(), Detail: approval.Count(ended.Voided, "grant")}
+	record := audit.Record{Event: audit.Revoke, Asker: v.gate.AskedBy(), Detail: approval.Count(ended.Voided, "grant")}
 	if ended.Passes > 0 {
 		record.Detail += fmt.Sprint("; passes: ", ended.Passes)
 	}
@@ -60,12 +60,12 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 	if r.Stop {
 		record.Detail += "; --stop ended " + approval.Count(len(ended.Stopped), "command")
 	}
-	return ended, errors.Join(err, v.log.Append(record), unknown)
+	return ended, errors.Join(err, v.gate.Log.Append(record), unknown)
 }
 
 // checkKnown returns an error for a name that is neither a secret's nor a wrapped server's.
 func (v *Supervisor) checkKnown(names []string) error {
-	c, err := v.peers.Store.Catalog()
+	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (v *Supervisor) checkKnown(names []string) error {
 		server, _, _ := strings.Cut(name, ".")
 		standing := slices.ContainsFunc(grant.Recorded(c), func(g grant.Standing) bool { return g.ID == name || g.Server == server })
 		stored := len(c.Named(name)) > 0
-		if !stored && !standing && inventory.Latest(v.broker.Home, server) == nil {
+		if !stored && !standing && inventory.Latest(v.gate.Home, server) == nil {
 			return plan.Place{Catalog: c}.Missing(name)
 		}
 	}

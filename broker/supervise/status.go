@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"keygrant/broker"
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/rules"
 	"keygrant/internal/audit"
 	"keygrant/internal/policy"
 	"keygrant/internal/policy/inventory"
@@ -44,24 +44,24 @@ type Status struct {
 
 // Status asks every running process what it holds.
 func (v *Supervisor) Status(ctx context.Context) (Status, error) {
-	c, err := v.peers.Store.Catalog()
+	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return Status{}, err
 	}
-	s := Status{Home: v.broker.Home, Store: string(c.Place()), Secrets: len(c.Entries()), Passphrase: c.HasPassphrase()}
-	s.Confinement, _ = confine.OfCommands(ctx, v.broker.Home)
+	s := Status{Home: v.gate.Home, Store: string(c.Place()), Secrets: len(c.Entries()), Passphrase: c.HasPassphrase()}
+	s.Confinement, _ = confine.OfCommands(ctx, v.gate.Home)
 	asked := time.Now()
 	var unreached, unread error
-	s.Processes, unreached = v.peers.Others(ctx)
+	s.Processes, unreached = v.gate.Peers.Others(ctx)
 	if c.Exists() {
 		unreached = errors.Join(unreached, v.checkListening())
 	}
-	s.Unanswered, unread = v.log.Unanswered(asked.Add(-lately), asked, waitingIn(s.Processes))
-	s.Phone, s.Standing = ask.PhoneSummary(c), v.peers.Grants.Standing(ctx, c)
-	if phone, err := v.peers.Asker.Phone(ctx); err == nil {
+	s.Unanswered, unread = v.gate.Log.Unanswered(asked.Add(-lately), asked, waitingIn(s.Processes))
+	s.Phone, s.Standing = ask.PhoneSummary(c), v.gate.Grants.Standing(ctx, c)
+	if phone, err := v.gate.Asker.Phone(ctx); err == nil {
 		s.PhoneTopic = phone.Topic()
 	}
-	if err = errors.Join(unreached, unread, v.peers.Store.Verify(ctx, c)); err != nil {
+	if err = errors.Join(unreached, unread, v.gate.Store.Verify(ctx, c)); err != nil {
 		s.Problems = strings.Split(err.Error(), "\n")
 	}
 	return s, nil
@@ -69,7 +69,7 @@ func (v *Supervisor) Status(ctx context.Context) (Status, error) {
 
 // checkListening fails where a process that runs would not be found.
 func (v *Supervisor) checkListening() error {
-	if err := control.Check(v.broker.Home); err != nil {
+	if err := control.Check(v.gate.Home); err != nil {
 		return fmt.Errorf("running processes may be missing, as keygrant cannot listen here: %w", err)
 	}
 	return nil
@@ -90,20 +90,20 @@ func (v *Supervisor) Policy(ctx context.Context, dir string) (policy.Policy, err
 	if err != nil {
 		return policy.Policy{}, err
 	}
-	return v.rules.In(ctx, dir)
+	return v.gate.Policies.In(ctx, dir)
 }
 
 // Explain returns what would be decided on a call, going by the tool's recorded definition.
-func (v *Supervisor) Explain(ctx context.Context, call broker.ToolCall) (d policy.Decision, err error) {
+func (v *Supervisor) Explain(ctx context.Context, call rules.ToolCall) (d policy.Decision, err error) {
 	if call.Dir, err = disk.RealDir(call.Dir); err != nil {
 		return d, err
 	}
-	if recorded := inventory.Latest(v.broker.Home, call.Server); recorded != nil {
+	if recorded := inventory.Latest(v.gate.Home, call.Server); recorded != nil {
 		call.Definition = recorded.Tools[call.Name]
 	}
-	decided, _, err := v.rules.Decide(ctx, call)
+	decided, _, err := v.gate.Policies.Decide(ctx, call)
 	if decided == nil {
 		return d, err
 	}
-	return v.peers.Grants.Decision(ctx, decided), nil
+	return v.gate.Grants.Decision(ctx, decided), nil
 }

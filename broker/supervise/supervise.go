@@ -1,25 +1,13 @@
 // Package supervise is how a person watches over a home and the processes that use it: status and
-// checks, and answering, unlocking or revoking. It stores nothing, which is package supervise's job.
+// checks, and answering, unlocking or revoking. It stores nothing, which is package admin's job.
 package supervise
 
 import (
-	"keygrant/broker"
-	"keygrant/broker/internal/peer"
-	"keygrant/broker/internal/rules"
-	"keygrant/internal/audit"
+	"keygrant/broker/internal/gate"
 )
 
-// A Supervisor watches over the home of one Broker.
-type Supervisor struct {
-	broker *broker.Broker
-	peers  *peer.Node
-	rules  *rules.Book
-	log    *audit.Log
-}
+// A Supervisor watches over one home.
+type Supervisor struct{ gate *gate.Gate }
 
 // New returns a Supervisor. It touches nothing.
-func New(b *broker.Broker) *Supervisor {
-	v := &Supervisor{broker: b}
-	v.peers, v.rules, v.log = b.Parts()
-	return v
-}
+func New(g *gate.Gate) *Supervisor { return &Supervisor{g} }

@@ -71,7 +71,7 @@ func Run(ctx context.Context, config Config) ([]doctor.Finding, error) {
 	// The value has what a shell or a code page would spoil.
 	t := &trial{Config: config, program: program, dir: filepath.Join(root, "work"), value: "made-up&^%é" + rand.Text()}
 	t.broker = broker.New(broker.Config{Home: home, Role: "doctor", Server: true, Channels: config.Channels(home), Environ: config.Environ})
-	t.admin, t.supervisor = admin.New(t.broker), supervise.New(t.broker)
+	t.admin, t.supervisor = t.broker.Admin, t.broker.Supervisor
 	dispose, err := t.admin.Disposable()
 	if err = errors.Join(err, os.Mkdir(t.dir, 0o700)); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(root))

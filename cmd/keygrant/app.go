@@ -68,7 +68,7 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 		channels.Terminal = nil
 	}
 	a.broker = broker.New(broker.Config{Home: home, Role: a.role, Server: server, Channels: channels, Environ: a.environ, Warn: noteLine})
-	a.admin, a.supervisor = admin.New(a.broker), supervise.New(a.broker)
+	a.admin, a.supervisor = a.broker.Admin, a.broker.Supervisor
 	return nil
 }
 

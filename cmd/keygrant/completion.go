@@ -12,7 +12,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"keygrant/broker"
-	"keygrant/broker/admin"
 	"keygrant/internal/setup/agents"
 	"keygrant/internal/sys/homedir"
 	"keygrant/secrets/varname"
@@ -135,7 +134,7 @@ func valuesOf(node *kong.Node, value *kong.Value, homeFlag string) (options []st
 		return agents.Names(agents.Machine{Getenv: os.Getenv}.Agents())
 	case strings.HasPrefix(value.Name, "NAME"), value.Name == "secret" && node.Name != "import":
 		home, _ := homedir.Find(context.Background(), homeFlag, noteLine)
-		list, _, _ := admin.New(broker.New(broker.Config{Home: home})).List(".", false)
+		list, _, _ := broker.New(broker.Config{Home: home}).Admin.List(".", false)
 		for _, secret := range list {
 			if varname.Check(secret.Name) == nil && !slices.Contains(options, secret.Name) { // the shell will expand it, and the file could have been edited
 				options = append(options, secret.Name)

@@ -60,7 +60,7 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 	start := a.broker.Run
 	if a.confined {
 		start = a.broker.RunInside
-	} else if err := a.admin.BeforeRun(ctx, request); err != nil {
+	} else if err := a.broker.BeforeRun(ctx, request); err != nil {
 		return explainRun(err)
 	} else if terminal.Exists() {
 		if err := a.complete(ctx, &request); err != nil {

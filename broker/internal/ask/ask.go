@@ -43,19 +43,26 @@ type Route struct {
 	LocalOnly, PhoneOnly bool
 }
 
+// A Scope says what a request needs, and who may allow it.
+type Scope struct {
+	// Use is what its approval opens.
+	Use keeper.Use
+	// Grant is what may stand in for a prompt.
+	Grant  grant.Scope
+	Route  Route
+	Caller approval.Caller
+	Trail  *audit.Trail
+}
+
 // A Question is a prompt, with what it takes to put it to a person.
 type Question struct {
-	Prompt  approval.Prompt
-	Caller  approval.Caller
-	Trail   *audit.Trail
-	Subject grant.Subject
-	Use     keeper.Use
-	Route   Route
+	Scope
+	Prompt approval.Prompt
 	// Pass is what the prompt's pass is for, if it offers one.
 	Pass *pass.Pass
-	// Covered reports whether a pass has come, since the question was put, that makes it needless.
-	Covered func() bool
 }
+
+var errDeniedTwice = errors.New("the same request was denied twice just now, so nobody was asked")
 
 // ErrCovered means that a question was withdrawn for a pass. The caller must reach its Conclusion.
 var ErrCovered = errors.New("a pass covered the request, but ended before it could run")
@@ -72,16 +79,16 @@ type Asker struct {
 	channels Channels
 	store    *secrets.Store
 	keeper   *keeper.Keeper
+	grants   *grant.Table
 
-	denials denials
 	waiting waitingList
 	// withdrawing counts the requests that are being taken back from the phone.
 	withdrawing sync.WaitGroup
 }
 
 // New returns an Asker.
-func New(channels Channels, store *secrets.Store, k *keeper.Keeper) *Asker {
-	return &Asker{channels: channels, store: store, keeper: k, denials: denials{denied: map[grant.Subject]denial{}}}
+func New(channels Channels, store *secrets.Store, k *keeper.Keeper, grants *grant.Table) *Asker {
+	return &Asker{channels: channels, store: store, keeper: k, grants: grants}
 }
 
 // Wait returns once what has ended is withdrawn from the phone.
@@ -93,7 +100,7 @@ func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 	if q.Caller.Asking != nil {
 		q.Caller.Asking()
 	}
-	if a.denials.tooMany(q.Subject) {
+	if a.grants.Denials.TooMany(q.Grant.Key.Subject) {
 		return Answer{Verdict: approval.Verdict{Why: errDeniedTwice}}, nil
 	}
 	if err := ctx.Err(); err != nil {
@@ -121,7 +128,7 @@ func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 		q.Prompt.Conclusion.Reach(err)
 		return Answer{}, err
 	}
-	a.denials.add(q.Subject)
+	a.grants.Denials.Add(q.Grant.Key.Subject)
 	q.Prompt.Conclusion.Reach(answer.Verdict.Err())
 	return answer, nil
 }

@@ -167,7 +167,7 @@ func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
 				s.locked = false
 				s.start(asking, phoneChannel)
 			}
-			if !s.covered && s.q.Covered() {
+			if !s.covered && s.asker.grants.CheckPasses(s.q.Grant.Command) == nil {
 				s.covered = true
 				s.withdraw() // a Deny that is on its way still counts
 			}

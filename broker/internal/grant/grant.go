@@ -57,7 +57,8 @@ type Scope struct {
 // A Table holds this process's grants and passes. They exist nowhere else.
 type Table struct {
 	// Keeper takes a pass's values out of the record of a command under it.
-	Keeper *keeper.Keeper
+	Keeper  *keeper.Keeper
+	Denials Denials
 
 	home   string
 	store  *secrets.Store
@@ -80,7 +81,10 @@ type Table struct {
 
 // New returns an empty Table.
 func New(home string, store *secrets.Store) *Table {
-	return &Table{home: home, store: store, uptime: proc.Uptime, grants: map[Key]*grant{}, rounds: map[round]*grant{}, heard: map[string]int{}}
+	return &Table{
+		home: home, store: store, uptime: proc.Uptime, Denials: Denials{denied: map[Subject]denial{}},
+		grants: map[Key]*grant{}, rounds: map[round]*grant{}, heard: map[string]int{},
+	}
 }
 
 type grant struct {

@@ -92,7 +92,7 @@ func TestAPassLastsAnHourOrAsLongAsThePolicyNowAllows(t *testing.T) {
 		grants.uptime = func() time.Duration { return time.Since(boot) }
 		command := &pass.Command{
 			Plan:   &plan.Plan{Dir: home, Request: plan.Request{Server: true, Confined: true}},
-			Report: func() findings.Report { return findings.Report{} }, WasDenied: func() bool { return false },
+			Report: func() findings.Report { return findings.Report{} },
 		}
 		covers := func(limit time.Duration) bool {
 			command.Policy = passLife(limit)

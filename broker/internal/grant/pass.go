@@ -21,7 +21,7 @@ func (t *Table) passFor(c *pass.Command) (*grant, error) {
 	}
 	whyNot := errNoPass
 	for _, g := range t.passes() {
-		err := g.pass.Check(c, t.age(g))
+		err := g.pass.Check(c, t.age(g), t.Denials.hasText(c.Plan.Text))
 		if err == nil {
 			return g, nil
 		}

@@ -51,8 +51,6 @@ type Command struct {
 	Policy Policy
 	// Report reads the command. It is called only if all else passes.
 	Report func() findings.Report
-	// WasDenied reports whether the person has lately denied it.
-	WasDenied func() bool
 }
 
 // checkEligible returns an error if no pass may cover the command, whatever its text.
@@ -153,7 +151,8 @@ func (c *Command) checkSecret(e secrets.Entry, env string) error {
 var ErrUnusual = errors.New("the current pass does not cover this command")
 
 // Check returns nil if the pass, at its present age, lets the command run without a prompt.
-func (p *Pass) Check(c *Command, age time.Duration) error {
+// wasDenied is set if the person has lately denied it.
+func (p *Pass) Check(c *Command, age time.Duration, wasDenied bool) error {
 	if err := c.checkEligible(); err != nil {
 		return err
 	}
@@ -176,7 +175,7 @@ func (p *Pass) Check(c *Command, age time.Duration) error {
 		return fmt.Errorf("%w: it has a warning", ErrUnusual)
 	case report.NewHost:
 		return fmt.Errorf("%w: it names a new host", ErrUnusual)
-	case c.WasDenied():
+	case wasDenied:
 		return fmt.Errorf("%w: you denied it in the last hour", ErrUnusual)
 	}
 	return nil

@@ -44,8 +44,8 @@ func (call ToolCall) Undecided() *grant.Call {
 }
 
 // Screen refuses a call that the policy denies by name alone.
-func (b *Book) Screen(ctx context.Context, call ToolCall) error {
-	rules, err := b.In(ctx, call.Dir)
+func (cache *PolicyCache) Screen(ctx context.Context, call ToolCall) error {
+	rules, err := cache.In(ctx, call.Dir)
 	tool := policy.Tool{Server: call.Server, Name: call.Name}
 	if rule, refused := rules.Denies(tool); err == nil && refused {
 		return denied(tool.FullName(), rule)
@@ -54,12 +54,12 @@ func (b *Book) Screen(ctx context.Context, call ToolCall) error {
 }
 
 // Decide returns a call with the policy's decision, and where to ask. A denial is an error too.
-func (b *Book) Decide(ctx context.Context, call ToolCall) (*grant.Call, ask.Route, error) {
-	rules, err := b.In(ctx, call.Dir)
+func (cache *PolicyCache) Decide(ctx context.Context, call ToolCall) (*grant.Call, ask.Route, error) {
+	rules, err := cache.In(ctx, call.Dir)
 	_, unverified := errors.AsType[storeError](err)
 	definition := call.Definition
 	// A person may have accepted that this definition of the tool is read-only.
-	accepted := definition.Hash != "" && record[map[string]string](b, AcceptedPrefix+call.Server)[call.Name] == definition.Hash
+	accepted := definition.Hash != "" && record[map[string]string](cache, AcceptedPrefix+call.Server)[call.Name] == definition.Hash
 	tool := policy.Tool{Server: call.Server, Name: call.Name, ReadOnly: definition.ReadOnly, Destructive: definition.Destructive, Accepted: accepted}
 	if err != nil && (!unverified || !rules.FailsOpen(tool)) {
 		return nil, ask.Route{}, err

@@ -28,9 +28,9 @@ type Ruling struct {
 
 // ForCommand can only refuse a command, or take its grant or pass away.
 // An agent chooses its directory, so the configs of each secret's own project count too.
-func (b *Book) ForCommand(ctx context.Context, p *plan.Plan) (*Ruling, error) {
+func (cache *PolicyCache) ForCommand(ctx context.Context, p *plan.Plan) (*Ruling, error) {
 	r := &Ruling{place: p.Place, dir: p.Dir, policies: map[string]policy.Policy{}}
-	if err := r.load(ctx, b, p.Entries); err != nil {
+	if err := r.load(ctx, cache, p.Entries); err != nil {
 		return nil, err
 	}
 	arguments, _ := json.Marshal(map[string]any{"command": p.Text, "cwd": p.Dir, "secrets": p.Names}) // it is plain data
@@ -49,7 +49,7 @@ func (b *Book) ForCommand(ctx context.Context, p *plan.Plan) (*Ruling, error) {
 	return r, nil
 }
 
-func (r *Ruling) load(ctx context.Context, b *Book, entries []secrets.Entry) error {
+func (r *Ruling) load(ctx context.Context, cache *PolicyCache, entries []secrets.Entry) error {
 	dirs := upTo(r.dir, r.place.Project.Root)
 	for _, e := range entries {
 		dirs = append(dirs, r.dirsOf(e)...)
@@ -58,7 +58,7 @@ func (r *Ruling) load(ctx context.Context, b *Book, entries []secrets.Entry) err
 		if slices.Index(dirs, dir) < i {
 			continue
 		}
-		rules, err := b.In(ctx, dir)
+		rules, err := cache.In(ctx, dir)
 		if err != nil {
 			return err
 		}

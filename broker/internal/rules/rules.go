@@ -21,8 +21,8 @@ const (
 	AcceptedPrefix = "annotations:"
 )
 
-// A Book spares each call the reading of files and records that have not changed.
-type Book struct {
+// PolicyCache caches policy files and trust records.
+type PolicyCache struct {
 	Home  string
 	Store *secrets.Store
 	// NoPassthrough has a wrapped server's calls go by the default tiers even with no
@@ -37,29 +37,29 @@ type Book struct {
 }
 
 // record returns a record of the last verified catalog.
-func record[T any](b *Book, name string) T {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	decoded, ok := b.records[name].(T)
-	if !ok && b.verified != nil && b.verified.Record(name, &decoded) {
-		b.records[name] = decoded
+func record[T any](cache *PolicyCache, name string) T {
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	decoded, ok := cache.records[name].(T)
+	if !ok && cache.verified != nil && cache.verified.Record(name, &decoded) {
+		cache.records[name] = decoded
 	}
 	return decoded
 }
 
 // Files returns the configs that apply in dir, as they are now and with none trusted.
-func (b *Book) Files(dir string) (p policy.Policy, err error) {
+func (cache *PolicyCache) Files(dir string) (p policy.Policy, err error) {
 	var errs [3]error
-	p.System, errs[0] = b.files.System(config.SystemDir())
-	p.Personal.Current, errs[1] = b.files.Load(b.Home)
-	p.Project.Current, errs[2] = b.files.Load(dir)
+	p.System, errs[0] = cache.files.System(config.SystemDir())
+	p.Personal.Current, errs[1] = cache.files.Load(cache.Home)
+	p.Project.Current, errs[2] = cache.files.Load(dir)
 	if err := errors.Join(errs[:]...); err != nil {
 		return p, fmt.Errorf("the policy is broken, so nothing runs: %w", err)
 	}
 	if !p.Empty() {
-		b.NoPassthrough.Store(true)
+		cache.NoPassthrough.Store(true)
 	}
-	p.NoPassthrough = b.NoPassthrough.Load()
+	p.NoPassthrough = cache.NoPassthrough.Load()
 	return p, nil
 }
 
@@ -69,22 +69,22 @@ type storeError struct{ error }
 func (e storeError) Unwrap() error { return e.error }
 
 // In returns the policy for dir. With a storeError it is the policy as last verified.
-func (b *Book) In(ctx context.Context, dir string) (policy.Policy, error) {
-	p, err := b.Files(dir)
+func (cache *PolicyCache) In(ctx context.Context, dir string) (policy.Policy, error) {
+	p, err := cache.Files(dir)
 	if err != nil {
 		return p, err
 	}
-	err = b.Store.Settled(func(c *secrets.Catalog) error {
-		err := b.Store.Verify(ctx, c)
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if err == nil && b.verified != c {
-			b.verified, b.records = c, map[string]any{}
+	err = cache.Store.Settled(func(c *secrets.Catalog) error {
+		err := cache.Store.Verify(ctx, c)
+		cache.mu.Lock()
+		defer cache.mu.Unlock()
+		if err == nil && cache.verified != c {
+			cache.verified, cache.records = c, map[string]any{}
 		}
 		return err
 	})
-	p.Personal.Trusted = record[*config.Config](b, PersonalRecord)
-	p.Project.Trusted = record[*config.Config](b, ProjectPrefix+dir)
+	p.Personal.Trusted = record[*config.Config](cache, PersonalRecord)
+	p.Project.Trusted = record[*config.Config](cache, ProjectPrefix+dir)
 	if errors.Is(err, secrets.ErrTampered) {
 		return p, fmt.Errorf("%w, so nothing runs: put the right one back, or accept this one with `keygrant trust`", err)
 	} else if err != nil && !errors.Is(err, secrets.ErrLost) {
@@ -94,9 +94,9 @@ func (b *Book) In(ctx context.Context, dir string) (policy.Policy, error) {
 }
 
 // Unverified is In without the keychain, for a notice. Nothing is decided by it.
-func (b *Book) Unverified(dir string) (policy.Policy, error) {
-	p, err := b.Files(dir)
-	if c, storeErr := b.Store.Catalog(); storeErr == nil {
+func (cache *PolicyCache) Unverified(dir string) (policy.Policy, error) {
+	p, err := cache.Files(dir)
+	if c, storeErr := cache.Store.Catalog(); storeErr == nil {
 		c.Record(PersonalRecord, &p.Personal.Trusted)
 		c.Record(ProjectPrefix+dir, &p.Project.Trusted)
 	}

@@ -1,4 +1,4 @@
-package broker
+package gate
 
 import (
 	"context"
@@ -18,8 +18,8 @@ type Confirmation struct {
 }
 
 // NewConfirmation returns one that only a person at this machine can answer. title is what they ran.
-func (b *Broker) NewConfirmation(title string, use keeper.Use, question string) *Confirmation {
-	r := &Confirmation{Needs: Scope{Trail: b.Begin(title, Caller{}), Use: use, Route: ask.Route{LocalOnly: true}}}
+func (g *Gate) NewConfirmation(title string, use keeper.Use, question string) *Confirmation {
+	r := &Confirmation{Needs: Scope{Trail: g.Begin(title, approval.Caller{}), Use: use, Route: ask.Route{LocalOnly: true}}}
 	r.Words.Question = question
 	return r
 }
@@ -40,8 +40,8 @@ func (r *Confirmation) Recheck(context.Context) error { return nil }
 func (r *Confirmation) AddAsker() { r.Words.AddFact("Asked by", r.Needs.Trail.Request.Asker) }
 
 // Confirm has a person allow what uses no value, and adds records to its trail.
-func (b *Broker) Confirm(ctx context.Context, r *Confirmation, records ...audit.Record) error {
-	approved, err := b.Authorize(ctx, r)
+func (g *Gate) Confirm(ctx context.Context, r *Confirmation, records ...audit.Record) error {
+	approved, err := g.Authorize(ctx, r)
 	if err == nil && records != nil {
 		err = r.Needs.Trail.Add(records...)
 	}

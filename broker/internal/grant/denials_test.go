@@ -1,25 +1,23 @@
-package ask
+package grant
 
 import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"keygrant/broker/internal/grant"
 )
 
 func TestTwoDenialsRefuseForAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d, subject := &New(Channels{}, nil, nil).denials, grant.Subject{Text: "k"}
-		if d.add(subject); d.tooMany(subject) {
+		d, subject := &New("", nil).Denials, Subject{Text: "k"}
+		if d.Add(subject); d.TooMany(subject) {
 			t.Error("refused after one denial")
 		}
-		d.add(subject)
+		d.Add(subject)
 		time.Sleep(59 * time.Second)
-		if !d.tooMany(subject) || d.tooMany(grant.Subject{Text: "other"}) {
+		if !d.TooMany(subject) || d.TooMany(Subject{Text: "other"}) {
 			t.Error("the wrong request is refused")
 		}
-		if time.Sleep(time.Second); d.tooMany(subject) {
+		if time.Sleep(time.Second); d.TooMany(subject) {
 			t.Error("still refused after a minute")
 		}
 	})

@@ -1,0 +1,74 @@
+// Package gate stands between a request and a secret. [Gate.Authorize] alone makes an [Approval],
+// and without one package keeper opens nothing.
+package gate
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"keygrant/broker/internal/ask"
+	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/peer"
+	"keygrant/broker/internal/rules"
+	"keygrant/internal/approval"
+	"keygrant/internal/audit"
+	"keygrant/secrets"
+)
+
+// Config is what a process is wired with.
+type Config struct {
+	Home string
+	// Role is the keygrant command that is running, such as exec.
+	Role string
+	// Server is set in a process that serves an agent.
+	Server   bool
+	Channels ask.Channels
+	// Environ is the environment that this process was given, with which it runs password managers.
+	Environ []string
+	// Warn tells the person of trouble that stops nothing. It may be nil.
+	Warn func(string)
+}
+
+// A Gate is one process's hold on one home. It is safe for concurrent use.
+type Gate struct {
+	Config
+	Store    *secrets.Store
+	Log      *audit.Log
+	Keeper   *keeper.Keeper
+	Grants   *grant.Table
+	Asker    *ask.Asker
+	Peers    *peer.Node
+	Policies *rules.PolicyCache
+
+	issuer keeper.Issuer
+}
+
+// New returns a Gate. It touches no file, keychain or display.
+func New(config Config) *Gate {
+	g := &Gate{Config: config, Store: secrets.Open(config.Home), Log: audit.Open(config.Home)}
+	g.Grants = grant.New(g.Home, g.Store)
+	g.Keeper, g.issuer = keeper.New(g.Store, g.Grants.RevokedAll)
+	g.Grants.Keeper = g.Keeper
+	g.Asker = ask.New(g.Channels, g.Store, g.Keeper, g.Grants)
+	g.Policies = &rules.PolicyCache{Home: g.Home, Store: g.Store}
+	g.Peers = &peer.Node{
+		Home: g.Home, Role: g.Role, Server: g.Server, Started: time.Now(), Warn: g.Warn,
+		Store: g.Store, Keeper: g.Keeper, Grants: g.Grants, Asker: g.Asker,
+	}
+	return g
+}
+
+// AskedBy says who asks, as far as the system can tell.
+func (g *Gate) AskedBy() string {
+	return fmt.Sprintf("keygrant %s (process %d), started by %s", g.Role, os.Getpid(), peer.ParentName())
+}
+
+// Begin starts the audit trail of a request.
+func (g *Gate) Begin(command string, caller approval.Caller) *audit.Trail {
+	return g.Log.Begin(audit.Record{
+		Command: audit.Clip(command, approval.MaxSubject), Asker: g.AskedBy(),
+		Client: audit.Clip(caller.Client, approval.MaxClient), Reason: audit.Clip(caller.Reason, approval.MaxReason),
+	})
+}
