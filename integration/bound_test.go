@@ -83,6 +83,10 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/repo.git/HEAD":
 		fmt.Fprintln(w, "ref: refs/heads/main")
 	case "/gzip":
+		if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+			fmt.Fprintln(w, "not packed", key)
+			return
+		}
 		w.Header().Set("Content-Encoding", "gzip")
 		packed := gzip.NewWriter(w)
 		fmt.Fprintln(packed, "packed", key)
@@ -153,7 +157,7 @@ func TestRealClientsReachABoundHost(t *testing.T) {
 		`node -e 'fetch("URL/node", {headers: {authorization: process.env.K}}).then(r => r.text()).then(console.log)'`:                              "hello [K:REDACTED]",
 		`node -e 'require("https").get("URL/node-https", {headers: {authorization: process.env.K}}, r => r.pipe(process.stdout))'`:                  "hello [K:REDACTED]",
 		strings.Join(role("go-client"), " ") + ` URL/go`: "HTTP/2.0 hello [K:REDACTED]",
-		`curl -s --compressed -u "me:$K" URL/gzip`:       "packed [K:REDACTED]",
+		`curl -s --compressed -u "me:$K" URL/gzip`:       "not packed [K:REDACTED]",
 		`node -e 's = new WebSocket("wss://` + api.host + `/socket", {headers: {authorization: process.env.K}}); s.onopen = () => s.send("hi"); s.onmessage = m => { console.log(m.data); process.exit() }'`: "[K:REDACTED]***",
 	} {
 		before := len(api.heard.String())

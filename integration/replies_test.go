@@ -35,6 +35,8 @@ func storedFiles(files map[string][]byte) http.HandlerFunc {
 		w.Header()["Content-Type"] = nil
 		if strings.HasSuffix(name, ".gz") {
 			w = encodedAs{w, "gzip"}
+		} else if strings.HasSuffix(name, ".br") {
+			w = encodedAs{w, "br"}
 		}
 		switch r.URL.RawQuery {
 		case "empty":
@@ -111,7 +113,7 @@ func TestRepliesFromABoundHost(t *testing.T) {
 	files := map[string][]byte{
 		"noise.bin": noise, "noise.tar.gz": gzipOf(noise), "small.json.gz": gzipOf([]byte(`{"a":1}`)),
 		"echo.json": echo, "echo.json.gz": gzipOf(echo), "key.bin": append([]byte{0}, value...),
-		"late.txt.gz": gzipOf(append(bytes.Repeat([]byte("text\n"), 500_000), value...)),
+		"page.br": noise[:100], "late.txt.gz": gzipOf(append(bytes.Repeat([]byte("text\n"), 500_000), value...)),
 	}
 	api.files = storedFiles(files)
 	w.write("noise.tar.gz", string(files["noise.tar.gz"]))
@@ -121,21 +123,19 @@ func TestRepliesFromABoundHost(t *testing.T) {
 
 	p := w.unmasked(`sh downloads.sh > through
 		for version in --http1.1 --http2; do
-			for file in 'noise.bin?cut' 'noise.bin?cut-chunked' 'small.json.gz?cut' 'small.json.gz?cut-chunked' key.bin late.txt.gz; do
+			for file in 'noise.bin?cut' 'noise.bin?cut-chunked' 'small.json.gz?cut' 'small.json.gz?cut-chunked' key.bin late.txt.gz echo.json.gz page.br; do
 				curl -sk $version -o failed "$URL/$file" && echo "$file passed"
 			done
 		done 2>&1
 		curl -sk -r 10-40 "$URL/echo.json.gz" && echo "a range passed"
-		curl -sik "$URL/echo.json" > plain
 		curl -sk --compressed "$URL/echo.json.gz" > unpacked
-		curl -sk "$URL/echo.json.gz" | gunzip > saved`)
+		curl -sik "$URL/echo.json" > plain`)
 	equal(t, p.exits(0), "")
 	w.write("direct", direct+"resumed\n")
 	w.shell("diff -U12 direct through").exits(0)
-	has(t, p.stderr.String(), "K in binary data", "had already been passed on", "a range of a compressed body that holds a value", "the value of K was masked")
+	has(t, p.stderr.String(), "K in binary data", "K in compressed data", "encoded as br", "the value of K was masked")
 
 	masked := `{"key":"` + maskedValue + `"}`
 	has(t, w.read("plain"), fmt.Sprint("content-length: ", len(echo)), masked)
-	equal(t, w.read("unpacked"), masked)
-	equal(t, w.read("saved"), masked)
+	equal(t, w.read("unpacked"), "")
 }

@@ -93,6 +93,11 @@ func isSigned(r *http.Request) bool {
 	return sigv4.Parse(r) != nil || isPresigned([]byte(r.URL.RawQuery))
 }
 
+// signsAcceptEncoding reports whether a change to that header would spoil r's signature.
+func signsAcceptEncoding(r *http.Request) bool {
+	return isSigned(r) && strings.Contains(r.Header.Get("Authorization")+r.URL.RawQuery, "accept-encoding")
+}
+
 func isPresigned(text []byte) bool {
 	return bytes.Contains(text, []byte("X-Amz-Signature")) || bytes.Contains(text, []byte("AWSAccessKeyId"))
 }

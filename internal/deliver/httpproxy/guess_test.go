@@ -32,13 +32,12 @@ func TestNoKindOfReplyPassesPartOfAValue(t *testing.T) {
 	for kind, pass := range map[string]func(*Proxy) error{
 		"plain": body(false, []byte(guess)), "live": body(true, []byte(guess)),
 		"gzip": body(false, gzipped.pack(guess), "gzip"), "live gzip": body(true, gzipped.pack(guess[:12], guess[12:]), "gzip"),
-		"gzip twice": body(false, gzipped.pack(string(gzipped.pack(guess))), "gzip", "gzip"),
 		"header": func(p *Proxy) error {
 			p.maskHeaders(http.Header{"X-Echo": {guess}})
 			return p.mask.Err()
 		},
 		"WebSocket": func(p *Proxy) error {
-			return (&maskedSocket{frames: bytes.NewReader(ws.MustCompileFrame(ws.NewTextFrame([]byte(guess)))), mask: p.mask}).next()
+			return (&maskedSocket{frames: bytes.NewReader(ws.MustCompileFrame(ws.NewTextFrame([]byte(guess)))), reply: &reply{mask: p.mask}}).next()
 		},
 	} {
 		ended := ""

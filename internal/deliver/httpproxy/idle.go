@@ -12,11 +12,19 @@ import (
 type idleReader struct {
 	src  io.Reader
 	mask *redact.Writer
-	// idle is called, within Read, when what is held back has waited long enough. After an error, Read must not be called again.
-	idle func() error
+	// send is called, within Read, once the mask has let the word go. After an error, Read must not be called again.
+	send func() error
 
 	// buffer is its own, as a read into it may outlast an error.
 	buffer []byte
+}
+
+// idling returns src, as an idleReader if the reply is live.
+func (r *reply) idling(src io.Reader, mask *redact.Writer, send func() error) io.Reader {
+	if !r.live {
+		return src
+	}
+	return &idleReader{src: src, mask: mask, send: send}
 }
 
 func (r *idleReader) Read(p []byte) (int, error) {
@@ -38,7 +46,8 @@ func (r *idleReader) Read(p []byte) (int, error) {
 		case err := <-read:
 			return copy(p, r.buffer[:n]), err
 		case <-waited:
-			if err := r.idle(); err != nil {
+			_ = r.mask.FlushWord() // send finds out if it fails
+			if err := r.send(); err != nil {
 				return 0, err
 			}
 		}

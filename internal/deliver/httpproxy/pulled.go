@@ -37,11 +37,12 @@ type pulledBody struct {
 	err   error
 }
 
-type yielder func([]byte) bool
+// A writerFunc takes all of each piece, or fails.
+type writerFunc func([]byte) error
 
-func (y yielder) Write(piece []byte) (int, error) {
-	if len(piece) > 0 && !y(piece) {
-		return 0, io.ErrClosedPipe
+func (f writerFunc) Write(piece []byte) (int, error) {
+	if err := f(piece); err != nil {
+		return 0, err
 	}
 	return len(piece), nil
 }
@@ -55,7 +56,14 @@ func newPulledBody(write func(io.Writer) error, small bool) *pulledBody {
 		b.piece, b.next, b.stop = whole.Bytes(), func() ([]byte, bool) { return nil, false }, func() {}
 		return b
 	}
-	b.next, b.stop = iter.Pull(func(yield func([]byte) bool) { b.err = write(yielder(yield)) })
+	b.next, b.stop = iter.Pull(func(yield func([]byte) bool) {
+		b.err = write(writerFunc(func(piece []byte) error {
+			if len(piece) > 0 && !yield(piece) {
+				return io.ErrClosedPipe
+			}
+			return nil
+		}))
+	})
 	return b
 }
 

@@ -3,8 +3,11 @@ package httpproxy
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"slices"
 	"strings"
 
 	"keygrant/internal/redact"
@@ -19,8 +22,8 @@ type reply struct {
 	note      func(text string)
 	rawAdvice func(name string) string
 
-	// masked is set once a value has been found, and repacked if that changed its length.
-	masked, repacked bool
+	// masked is set once a value has been found.
+	masked bool
 }
 
 // copy writes the body in src, which is length bytes long or -1.
@@ -28,10 +31,29 @@ func (r *reply) copy(dst io.Writer, src io.Reader, length int64) error {
 	switch {
 	case len(r.codings) == 0:
 		return r.copyPlain(dst, src, length)
-	case len(r.codings) == 1 && canStream(r.codings[0]):
-		return r.copyCompressed(dst, src)
+	case isGzip(r.codings):
+		return r.copyGzip(dst, src)
 	}
-	return r.copyWhole(dst, src)
+	if _, err := io.ReadFull(src, make([]byte, 1)); errors.Is(err, io.EOF) {
+		return nil
+	}
+	return fmt.Errorf("it is encoded as %.40s, which keygrant cannot check for a value. "+
+		"Have the host keep it uncompressed or as gzip. For the raw value, %s", strings.Join(r.codings, ", "), r.rawAdvice(anySecret))
+}
+
+// codingsOf returns a body's codings, less the labels of stored objects that name none.
+func codingsOf(header http.Header) (codings []string) {
+	for coding := range strings.SplitSeq(strings.ToLower(strings.Join(header.Values("Content-Encoding"), ",")), ",") {
+		coding = strings.TrimSpace(coding)
+		if !slices.Contains([]string{"", "identity", "none", "binary", "utf-8", "utf8", "aws-chunked"}, coding) {
+			codings = append(codings, coding)
+		}
+	}
+	return codings
+}
+
+func isGzip(codings []string) bool {
+	return len(codings) == 1 && strings.TrimPrefix(codings[0], "x-") == "gzip"
 }
 
 // copyPlain masks in place, so that the length, and any range of the same body, still fit.
@@ -49,12 +71,7 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 		_, err := checked.WriteTo(dst)
 		return err
 	}
-	if r.live {
-		src = &idleReader{src: src, mask: w, idle: func() error {
-			_ = w.FlushWord()
-			return send()
-		}}
-	}
+	src = r.idling(src, w, send)
 	for {
 		n, err := src.Read(in[:len(in)-1024]) // leaves room for what the mask held back
 		left -= int64(n)
@@ -80,7 +97,7 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 
 // judge tells the user of the first masking, or returns why a masked body is of no use.
 func (r *reply) judge(report redact.Report) error {
-	if err := cmp.Or(r.mask.Err(), damage(report, r.rawAdvice)); err != nil {
+	if err := cmp.Or(r.mask.Err(), r.damage(report)); err != nil {
 		return err
 	}
 	if report.Count > 0 && !r.masked {
@@ -90,15 +107,25 @@ func (r *reply) judge(report redact.Report) error {
 	return nil
 }
 
-func damage(report redact.Report, rawAdvice func(string) string) error {
+// maskWhole masks text that nothing follows.
+func (r *reply) maskWhole(text []byte) ([]byte, redact.Report, error) {
+	var masked bytes.Buffer
+	w := r.mask.InPlace(&masked)
+	_, _ = w.Write(text) // Close returns the same error
+	err := w.Close()
+	return masked.Bytes(), w.Report(), err
+}
+
+func (r *reply) damage(report redact.Report) error {
 	if report.Count == 0 || !report.Binary {
 		return nil
 	}
-	return holdsValue(report, "binary data, which masking would damage", rawAdvice)
+	return r.holdsValue(report, "binary data, which masking would damage")
 }
 
-func holdsValue(report redact.Report, where string, rawAdvice func(string) string) error {
-	return fmt.Errorf("it holds the value of %s in %s. For the raw value, %s", strings.Join(report.Names, ", "), where, rawAdvice(report.Names[0]))
+func (r *reply) holdsValue(report redact.Report, where string) error {
+	names := strings.Join(report.Names, ", ")
+	return fmt.Errorf("it holds the value of %s in %s. For the raw value, %s", names, where, r.rawAdvice(report.Names[0]))
 }
 
 func maskedNote(report redact.Report) string {

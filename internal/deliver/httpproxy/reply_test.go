@@ -2,9 +2,7 @@ package httpproxy
 
 import (
 	"bytes"
-	"compress/flate"
 	"compress/gzip"
-	"compress/zlib"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -14,9 +12,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/zstd"
 
 	"keygrant/internal/redact"
 )
@@ -57,11 +52,6 @@ var (
 			stored, _ := gzip.NewWriterLevel(w, gzip.NoCompression)
 			return stored
 		}},
-		{"deflate", func(w io.Writer) packer { return zlib.NewWriter(w) }},
-		{"deflate", func(w io.Writer) packer {
-			bare, _ := flate.NewWriter(w, flate.BestSpeed)
-			return bare
-		}},
 	}
 )
 
@@ -82,9 +72,15 @@ func (p packing) pack(texts ...string) []byte { return slices.Concat(p.pieces(te
 
 // unpacked returns all that a client could make of body.
 func unpacked(body []byte, codings ...string) (string, error) {
-	var text strings.Builder
-	err := unpack(&text, body, codings)
-	return text.String(), err
+	if len(codings) == 0 || !bytes.HasPrefix(body, []byte(gzipMagic)) {
+		return string(body), nil
+	}
+	decoder, err := gzip.NewReader(bytes.NewReader(body))
+	if err != nil {
+		return "", err
+	}
+	text, err := io.ReadAll(decoder)
+	return string(text), err
 }
 
 func prose(size int) string {
@@ -111,44 +107,36 @@ func TestABodyWithoutAValueIsUnchanged(t *testing.T) {
 		check(nil, p.coding)
 		check(p.pack(), p.coding)
 		check(p.pack("a", "", echoed[:10], "b", echoed[:15]), p.coding)
-		check(p.pack(prose(maxKept+100_000), "end"), p.coding)
+		check(p.pack(prose(1_200_000), "end"), p.coding)
 	}
 	check(slices.Concat(gzipped.pack("one"), gzipped.pack(), gzipped.pack("two"), make([]byte, 500)), "gzip")
 	check([]byte("only labelled as compressed"), "gzip")
-	check(gzipped.pack(string(gzipped.pack("twice"))), "gzip", "gzip")
-	for _, p := range wholeOnly {
-		check(p.pack(prose(1000)), p.coding)
+	check(gzipped.pack("text"), "x-gzip")
+	check(nil, "br")
+}
+
+func TestABodyThatIsOnlyLabelledGzipIsMasked(t *testing.T) {
+	var out bytes.Buffer
+	err := newReply(false, "gzip").copy(&out, strings.NewReader("not packed "+echoed), -1)
+	if err != nil || out.String() != "not packed "+echoedMasked {
+		t.Errorf("got %q, %v", &out, err)
 	}
 }
 
-var wholeOnly = []packing{
-	{"br", func(w io.Writer) packer { return brotli.NewWriter(w) }},
-	{"zstd", func(w io.Writer) packer {
-		packed, _ := zstd.NewWriter(w, zstd.WithEncoderConcurrency(1))
-		return packed
-	}},
-}
-
-func TestACompressedValueIsMaskedAndStillUnpacks(t *testing.T) {
+func TestNoLengthOrFlushLetsACompressedValueThrough(t *testing.T) {
 	t.Parallel()
-	check := func(coding string, body []byte, want string) {
-		t.Helper()
-		for _, live := range []bool{false, true} {
-			var out bytes.Buffer
-			err := newReply(live, coding).copy(&out, iotest.HalfReader(bytes.NewReader(body)), -1)
-			if got, unpackErr := unpacked(out.Bytes(), coding); err != nil || unpackErr != nil || got != want {
-				t.Errorf("%s, live %v: got %.99q, %v, %v", coding, live, got, err, unpackErr)
-			}
+	text, random := prose(200_000), rand.New(rand.NewPCG(3, 4))
+	for i := range 120 {
+		at := (1+random.IntN(4))<<15 - random.IntN(2*len(echoed)) // near the end of the decoder's window
+		plain := text[:at] + " " + echoed + " " + text[:random.IntN(50_000)]
+		flush := random.IntN(len(plain))
+		var out bytes.Buffer
+		body := streamable[i%2].pack(plain[:flush], plain[flush:])
+		err := newReply(i%3 == 0, "gzip").copy(&out, iotest.HalfReader(bytes.NewReader(body)), -1)
+		if got, _ := unpacked(out.Bytes(), "gzip"); err == nil || len(got) > at+1 || !bytes.HasPrefix(body, out.Bytes()) {
+			t.Fatalf("with the value at %d and a flush at %d, the client has %d bytes, %v", at, flush, len(got), err)
 		}
 	}
-	long := prose(100_000)
-	for _, p := range streamable {
-		check(p.coding, p.pack(`{"key":"`+echoed+`"}`), `{"key":"`+echoedMasked+`"}`)
-		check(p.coding, p.pack("a\n", "b "+echoed[:9], echoed[9:]+"\n", "c\n"), "a\nb "+echoedMasked+"\nc\n")
-		check(p.coding, p.pack(long, long+echoed+long), long+long+echoedMasked+long)
-	}
-	check("gzip", slices.Concat(gzipped.pack("a\n"), gzipped.pack("b\n", echoed[:9]), gzipped.pack(echoed[9:])), "a\nb\n"+echoedMasked)
-	check("gzip", []byte("not packed "+echoed), "not packed "+echoedMasked)
 }
 
 func TestAValueThatCannotBeMaskedFailsTheBody(t *testing.T) {
@@ -165,25 +153,30 @@ func TestAValueThatCannotBeMaskedFailsTheBody(t *testing.T) {
 		}
 	}
 	check("K in binary data", []byte("\x00\x01"+echoed))
-	check("K in binary data", gzipped.pack("\x00\x01"+echoed), "gzip")
+	check("K in compressed data", gzipped.pack("\x00\x01"+echoed), "gzip")
 	// These put the value before, across and after the end of the decoder's window.
-	long := strings.Repeat("0123456789abcde\n", 2*maxKept/16)
+	long := strings.Repeat("0123456789abcde\n", 1<<17)
 	for _, short := range []int{40, 20, 0} {
-		check("had already been passed on", gzipped.pack(long[short:]+echoed+long[:100_000]), "gzip")
+		check("K in compressed data", gzipped.pack(long[short:]+echoed+long[:100_000]), "gzip")
 	}
 	check("K in its gzip header", packing{writer: func(w io.Writer) packer {
 		named := gzip.NewWriter(w)
 		named.Name = echoed
 		return named
 	}}.pack("text"), "gzip")
-	check("K in data encoded as gzip, gzip", gzipped.pack(string(gzipped.pack(echoed))), "gzip", "gzip")
-	for _, p := range wholeOnly {
-		check("K in data encoded as "+p.coding, p.pack(echoed), p.coding)
+	for _, p := range streamable {
+		check("K in compressed data", p.pack(`{"key":"`+echoed+`"}`), p.coding)
+		check("K in compressed data", p.pack("a\n", "b "+echoed[:9], echoed[9:]+"\n", "c\n"), p.coding)
 	}
-	check("does not know that coding", []byte("text"), "compress")
+	check("K in compressed data", slices.Concat(gzipped.pack("a\n"), gzipped.pack("b\n", echoed[:9]), gzipped.pack(echoed[9:])), "gzip")
+	check("encoded as gzip, gzip, which keygrant cannot check", gzipped.pack(string(gzipped.pack(echoed))), "gzip", "gzip")
+	for _, coding := range []string{"br", "zstd", "deflate", "compress"} {
+		check("encoded as "+coding+", which keygrant cannot check", []byte(echoed), coding)
+		check("--raw NAME", []byte(echoed), coding)
+	}
 }
 
-// FuzzCompressed checks that any gzip stream arrives as it was, or masked and whole, or fails, and never with the value.
+// FuzzCompressed checks that any gzip stream arrives as it was, or fails, and never with the value.
 func FuzzCompressed(f *testing.F) {
 	f.Add(gzipped.pack("a", "b"), true)
 	f.Add(gzipped.pack("a", echoed, "b"), true)
@@ -228,8 +221,7 @@ func (s *sender) Read(p []byte) (int, error) {
 }
 
 func TestEachEventIsPassedOnBeforeTheNextIsAwaited(t *testing.T) {
-	// The second ends just as the decoder's window is full.
-	events := []string{"data: 1\n\n", prose(32<<10-11) + "\n\n", "", "data: " + echoed + "\n\n", "data: 2\n\n"}
+	events := []string{"data: 1\n\n", prose(40_000) + "\n\n", "", "data: " + echoed + "\n\n", "data: 2\n\n"}
 	check := func(pieces [][]byte, codings ...string) {
 		t.Helper()
 		var out bytes.Buffer
@@ -246,9 +238,12 @@ func TestEachEventIsPassedOnBeforeTheNextIsAwaited(t *testing.T) {
 	var plain, members [][]byte
 	for _, event := range events {
 		plain = append(plain, []byte(event))
-		members = append(members, gzipped.pack(event))
 	}
 	check(plain)
+	events = slices.Delete(events, 3, 4) // the value would end a compressed stream
+	for _, event := range events {
+		members = append(members, gzipped.pack(event))
+	}
 	check(members, "gzip")
 	for _, p := range streamable {
 		check(p.pieces(events...), p.coding)
@@ -284,16 +279,17 @@ func TestABombCostsBoundedMemory(t *testing.T) {
 	}
 }
 
-func TestOnlyCodingsThatStreamAreAskedFor(t *testing.T) {
-	for offer, want := range map[string]string{
-		"": "", "GZIP,deflate": "GZIP,deflate", "deflate, gzip, br, zstd": "deflate, gzip", "br;q=1, gzip;q=0.5, *": "gzip;q=0.5", "br": "identity",
-	} {
-		out := &http.Request{Header: http.Header{"Accept-Encoding": strings.Split(offer, "\n")}}
-		askForReadable(out)
-		if got := out.Header.Get("Accept-Encoding"); got != want {
-			t.Errorf("%q became %q", offer, got)
-		}
+func TestAHostIsAskedForAnUncompressedReply(t *testing.T) {
+	d := newDesk(t, Secret{Name: "K", Value: echoed})
+	d.host.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "asked for "+strings.Join(r.Header.Values("Accept-Encoding"), "+"))
+	})
+	for _, offer := range []string{"", "GZIP,deflate", "deflate, gzip, br, zstd", "br;q=1, gzip;q=0.5, *"} {
+		d.has(d.send("GET /", "", "Authorization", "$K", "Accept-Encoding", offer), "asked for identity")
 	}
+	// keygrant cannot sign again with a key that is the command's own.
+	const signed = "AWS4-HMAC-SHA256 Credential=ID/20260101/us-east-1/s3/aws4_request, SignedHeaders=accept-encoding;host, Signature=00"
+	d.has(d.send("GET /", "", "Authorization", signed, "X-Amz-Date", "20260101T000000Z", "Accept-Encoding", "gzip"), "asked for gzip")
 }
 
 func TestAStripeAccountsIDArrivesWhole(t *testing.T) {

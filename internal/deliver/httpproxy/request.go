@@ -44,7 +44,9 @@ func (p *Proxy) serveTunnelled(w http.ResponseWriter, r *http.Request) {
 		Transport: transport,
 		Rewrite: func(pr *httputil.ProxyRequest) {
 			pr.Out.URL.Scheme, pr.Out.URL.Host, pr.Out.URL.RawQuery = "https", target, r.URL.RawQuery
-			askForReadable(pr.Out)
+			if u.signer != nil || !signsAcceptEncoding(r) {
+				askForReadable(pr.Out)
+			}
 			if u.carried != nil || !isSigned(r) { // a signature by the command's own key may cover the range
 				asked = widenRange(pr.Out, p.rangeMargin())
 			}
@@ -61,7 +63,7 @@ func (p *Proxy) serveTunnelled(w http.ResponseWriter, r *http.Request) {
 			} else if err := u.signature.Conceal(response); err != nil {
 				return err
 			}
-			return asked.narrow(response, masked.maskResponse)
+			return masked.maskResponse(response, asked)
 		},
 	})
 }

@@ -14,34 +14,10 @@ import (
 	"keygrant/internal/redact"
 )
 
-// askForReadable keeps a host from choosing a form that cannot be checked as it arrives.
+// askForReadable keeps a host from compressing a reply. A stored object may come compressed all the same.
 func askForReadable(out *http.Request) {
 	out.Header.Del("Sec-WebSocket-Extensions")
-	offered := listIn(out.Header, "Accept-Encoding")
-	readable := slices.DeleteFunc(slices.Clone(offered), func(offer string) bool {
-		coding, _, _ := strings.Cut(offer, ";")
-		coding = strings.TrimSpace(coding)
-		return coding != "identity" && !canStream(coding)
-	})
-	if len(readable) == len(offered) {
-		return
-	}
-	if len(readable) == 0 {
-		readable = []string{"identity"}
-	}
-	out.Header.Set("Accept-Encoding", strings.Join(readable, ", "))
-}
-
-// listIn returns the items of a header, in lower case.
-func listIn(header http.Header, name string) (items []string) {
-	for _, value := range header.Values(name) {
-		for item := range strings.SplitSeq(strings.ToLower(value), ",") {
-			if item := strings.TrimSpace(item); item != "" {
-				items = append(items, item)
-			}
-		}
-	}
-	return items
+	out.Header.Set("Accept-Encoding", "identity")
 }
 
 func (p *Proxy) makeMasks() {
@@ -119,7 +95,7 @@ func (w *maskedWriter) WriteHeader(status int) {
 	if _, typed := header["Content-Type"]; !typed {
 		header["Content-Type"] = nil // or the server would guess one
 	}
-	if status == http.StatusNoContent || status == http.StatusNotModified {
+	if !allowsBody(status) {
 		for _, name := range []string{"Content-Length", "Content-Type"} {
 			header[strings.ToLower(name)] = header[name] // the server drops them under their usual spelling
 			delete(header, name)
@@ -147,12 +123,34 @@ func (w *maskedWriter) FlushError() error {
 
 func (w *maskedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// maskResponse leaves a reply that holds no value exactly as it is. A body that cannot be
-// passed on is cut off, since many clients would save an error page as if it were the file.
-func (w *maskedWriter) maskResponse(response *http.Response, margins redact.Margins) error {
+// maskResponse leaves a reply that holds no value exactly as it is, less the margins of a range. A body that
+// cannot be passed on is cut off, since many clients would save an error page as if it were the file.
+func (w *maskedWriter) maskResponse(response *http.Response, asked *rangeRequest) error {
+	margins, err := asked.narrow(response)
+	if err != nil {
+		return err
+	}
+	keep := span{margins.Before, margins.Length - margins.After - 1}
+	if isGzip(codingsOf(response.Header)) && isRange(response) && hasBody(response) {
+		margins = redact.Margins{}
+		if keep, err = refetchWhole(response, w.resend); err != nil {
+			return err
+		}
+	}
 	w.maskBody(response, w.p.mask.WithMargins(margins))
+	if keep.length() > 0 && hasBody(response) {
+		response.Body = &cutBody{ReadCloser: response.Body, skip: keep.first, left: keep.length()}
+	}
 	w.p.maskHeaders(response.Header)
 	return w.p.refusedSinceGuess()
+}
+
+func hasBody(response *http.Response) bool {
+	return response.Request.Method != http.MethodHead && response.ContentLength != 0 && allowsBody(response.StatusCode)
+}
+
+func allowsBody(status int) bool {
+	return status != http.StatusNoContent && status != http.StatusNotModified
 }
 
 func (w *maskedWriter) maskBody(response *http.Response, mask *redact.Set) {
@@ -161,20 +159,16 @@ func (w *maskedWriter) maskBody(response *http.Response, mask *redact.Set) {
 	r := &reply{mask: mask, rawAdvice: p.rawAdvice, codings: codingsOf(response.Header), live: response.ContentLength < 0}
 	r.note = func(text string) { p.note(p.scrub(fmt.Sprintf("in a reply from %s, %s", response.Request.Host, text))) }
 	if socket, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
-		response.Body = &maskedSocket{ReadWriteCloser: socket, frames: bufio.NewReader(socket), mask: p.mask, note: r.note, rawAdvice: p.rawAdvice}
+		response.Body = &maskedSocket{ReadWriteCloser: socket, frames: bufio.NewReader(socket), reply: r}
 		return
 	}
 	p.maskHeaders(response.Trailer)
 	upstream := &hostBody{ReadCloser: response.Body}
-	write := func(dst io.Writer) error { return r.copy(dst, upstream, response.ContentLength) }
-	switch {
-	case response.Request.Method == http.MethodHead, response.ContentLength == 0,
-		response.StatusCode == http.StatusNoContent, response.StatusCode == http.StatusNotModified:
-		write = func(io.Writer) error { return nil }
-	case len(r.codings) > 0 && isRange(response):
-		part := *response
-		part.Header = response.Header.Clone()
-		write = func(dst io.Writer) error { return r.copyRange(dst, &part, w.resend) }
+	write := func(dst io.Writer) error {
+		if !hasBody(response) {
+			return nil
+		}
+		return r.copy(dst, upstream, response.ContentLength)
 	}
 	body := newPulledBody(write, !r.live && len(r.codings) == 0 && response.ContentLength <= smallBody)
 	body.ended = func(err error) {
@@ -198,10 +192,6 @@ func (w *maskedWriter) maskBody(response *http.Response, mask *redact.Set) {
 	body.begin()
 	if r.masked {
 		dropChecksums(response.Header)
-	}
-	if r.repacked {
-		response.Header.Del("Content-Length")
-		response.ContentLength = -1
 	}
 }
 

@@ -108,6 +108,7 @@ func (s *Sender) send(r *http.Request) (*http.Response, error) {
 	if len(restricted) == len(s.proxy.secrets) && len(restricted) > 0 { // an unbound one may be in the path
 		s.proxy.tally.add(r, s.target)
 	}
+	askForReadable(r)
 	return s.transport.RoundTrip(r)
 }
 

@@ -2,12 +2,11 @@ package httpproxy
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 
 	"github.com/gobwas/ws"
-
-	"keygrant/internal/redact"
 )
 
 const maxSocketMessage = 32 << 20
@@ -19,10 +18,7 @@ var errBadFrame = errors.New("a WebSocket frame is malformed, compressed or over
 type maskedSocket struct {
 	io.ReadWriteCloser
 	frames io.Reader
-	mask   *redact.Set
-	// note tells the user what became of a message.
-	note      func(text string)
-	rawAdvice func(name string) string
+	reply  *reply
 
 	opcode  ws.OpCode
 	message bytes.Buffer
@@ -45,15 +41,16 @@ func (s *maskedSocket) next() error {
 		return err
 	}
 	control := header.OpCode.IsControl()
-	if header.Rsv != 0 || header.Masked || header.Length > int64(maxSocketMessage-s.message.Len()) || control && header.Length > ws.MaxControlFramePayloadSize {
-		s.note(errBadFrame.Error())
-		return errBadFrame
-	}
-	payload := &s.message
+	payload, room := &s.message, maxSocketMessage-s.message.Len()
 	if control {
-		payload = new(bytes.Buffer)
-	} else if header.OpCode != ws.OpContinuation {
-		s.opcode = header.OpCode
+		payload, room = new(bytes.Buffer), ws.MaxControlFramePayloadSize
+	} else {
+		s.opcode = cmp.Or(header.OpCode, s.opcode) // a continuation has none
+		header.OpCode = s.opcode
+	}
+	if header.Rsv != 0 || header.Masked || header.Length > int64(room) {
+		s.reply.note(errBadFrame.Error())
+		return errBadFrame
 	}
 	if _, err := io.CopyN(payload, s.frames, header.Length); err != nil {
 		return err
@@ -61,31 +58,25 @@ func (s *maskedSocket) next() error {
 	if !control && !header.Fin {
 		return nil
 	}
-	masked, err := s.masked(payload.Bytes(), control)
+	masked, err := s.masked(payload.Bytes(), header.OpCode)
 	if err != nil {
 		return err
 	}
 	payload.Reset()
-	if control {
-		return ws.WriteFrame(&s.ready, ws.NewFrame(header.OpCode, true, masked))
-	}
-	return ws.WriteFrame(&s.ready, ws.NewFrame(s.opcode, true, masked))
+	return ws.WriteFrame(&s.ready, ws.NewFrame(header.OpCode, true, masked))
 }
 
-func (s *maskedSocket) masked(payload []byte, control bool) ([]byte, error) {
-	var out bytes.Buffer
-	w := s.mask.InPlace(&out)
-	_, _ = w.Write(payload) // Close returns the same error
-	if err := w.Close(); err != nil {
+func (s *maskedSocket) masked(payload []byte, opcode ws.OpCode) ([]byte, error) {
+	masked, report, err := s.reply.maskWhole(payload)
+	if err != nil {
 		return nil, err
 	}
-	report := w.Report()
-	if err := damage(report, s.rawAdvice); err != nil && !control && s.opcode == ws.OpBinary {
-		s.note("a message was not passed on: " + err.Error())
+	if err := s.reply.damage(report); err != nil && opcode == ws.OpBinary {
+		s.reply.note("a message was not passed on: " + err.Error())
 		return nil, err
 	}
 	if report.Count > 0 {
-		s.note(maskedNote(report))
+		s.reply.note(maskedNote(report))
 	}
-	return out.Bytes(), nil
+	return masked, nil
 }

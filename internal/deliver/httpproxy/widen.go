@@ -101,47 +101,36 @@ func (a *rangeRequest) parse(text string) (wider string) {
 
 var errUnsatisfiable = errors.New("the range is past the end")
 
-// narrow has mask check a reply, and leaves of it the range that the client asked for. a may be nil.
-func (a *rangeRequest) narrow(response *http.Response, mask func(*http.Response, redact.Margins) error) error {
-	var margins redact.Margins
+// narrow gives a reply the headers of the range that the client asked for, and returns
+// the margins that are to be cut from its body, if there are any. a may be nil.
+func (a *rangeRequest) narrow(response *http.Response) (none redact.Margins, _ error) {
 	if a == nil || !isByteRange(response) {
-		return mask(response, margins)
+		return none, nil
 	}
 	got, total, ok := parseContentRange(response.Header.Get("Content-Range"))
-	if ok && !a.widened && (got.length() == total || isS3Part(response.Request)) {
-		return mask(response, margins)
-	}
 	if !ok || !a.widened {
-		return uncheckable(response, "was not asked for as one range in a Range header")
+		if ok && (got.length() == total || isS3Part(response.Request)) {
+			return none, nil
+		}
+		return none, uncheckable(response, "was not asked for as one range in a Range header")
 	}
 	keep, err := a.within(got, total)
-	if errors.Is(err, errUnsatisfiable) {
+	switch {
+	case errors.Is(err, errUnsatisfiable):
 		_ = response.Body.Close()
 		response.StatusCode, response.Body, response.ContentLength = http.StatusRequestedRangeNotSatisfiable, http.NoBody, 0
 		response.Header = http.Header{"Content-Range": {fmt.Sprintf("bytes */%d", total)}, "Content-Length": {"0"}}
-		return mask(response, margins)
-	} else if err != nil {
-		return uncheckable(response, err.Error())
-	}
-	if keep == got {
-		return mask(response, margins)
+		return none, nil
+	case err != nil:
+		return none, uncheckable(response, err.Error())
+	case keep == got:
+		return none, nil
 	}
 	_, size, _ := strings.Cut(response.Header.Get("Content-Range"), "/")
 	response.Header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%s", keep.first, keep.last, size))
 	response.Header.Set("Content-Length", strconv.FormatInt(keep.length(), 10))
 	dropChecksums(response.Header)
-	// copyRange cuts the range of a compressed body itself.
-	needsCut := len(codingsOf(response.Header)) == 0 && response.Request.Method != http.MethodHead
-	if needsCut {
-		margins = redact.Margins{Before: keep.first - got.first, After: got.last - keep.last, Length: got.length()}
-	}
-	if err := mask(response, margins); err != nil {
-		return err
-	}
-	if needsCut {
-		response.Body = &cutBody{ReadCloser: response.Body, skip: keep.first - got.first, left: keep.length()}
-	}
-	return nil
+	return redact.Margins{Before: keep.first - got.first, After: got.last - keep.last, Length: got.length()}, nil
 }
 
 // isByteRange leaves out ranges of rows, and the replies to uploads that repeat their range.

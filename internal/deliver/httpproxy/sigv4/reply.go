@@ -2,7 +2,6 @@ package sigv4
 
 import (
 	"bytes"
-	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
@@ -29,7 +28,8 @@ func (s *Signature) Conceal(response *http.Response) error {
 			values[i] = strings.ReplaceAll(value, s.ours.last, s.theirs.last)
 		}
 	}
-	if response.StatusCode < http.StatusMultipleChoices || response.StatusCode == http.StatusNotModified || response.Request.Method == http.MethodHead {
+	succeeded := response.StatusCode < http.StatusMultipleChoices || response.StatusCode == http.StatusNotModified
+	if succeeded || response.Request.Method == http.MethodHead {
 		return nil
 	}
 	defer response.Body.Close()
@@ -38,27 +38,19 @@ func (s *Signature) Conceal(response *http.Response) error {
 		return fmt.Errorf("the reply with status %d was withheld, as it could hold a signature: %w", response.StatusCode, err)
 	}
 	concealed := quoted().ReplaceAll(bytes.ReplaceAll(body, []byte(s.ours.last), []byte(s.theirs.last)), []byte("$1"))
-	if !bytes.Equal(concealed, body) || response.Header.Get("Content-Encoding") != "" {
+	if !bytes.Equal(concealed, body) {
 		response.Header.Del("X-Amz-Crc32") // DynamoDB's clients check it
 	}
-	response.Header.Del("Content-Encoding")
 	response.Header.Set("Content-Length", strconv.Itoa(len(concealed)))
 	response.Body, response.ContentLength, response.Trailer = io.NopCloser(bytes.NewReader(concealed)), int64(len(concealed)), nil
 	return nil
 }
 
-func readError(response *http.Response) (body []byte, err error) {
-	var from io.Reader = response.Body
-	switch coding := strings.ToLower(strings.Join(response.Header.Values("Content-Encoding"), ",")); coding {
-	case "", "identity":
-	case "gzip":
-		if from, err = gzip.NewReader(from); err != nil {
-			return nil, err
-		}
-	default:
+func readError(response *http.Response) ([]byte, error) {
+	if coding := strings.Join(response.Header.Values("Content-Encoding"), ","); coding != "" && !strings.EqualFold(coding, "identity") {
 		return nil, fmt.Errorf("it is encoded as %.20s", coding)
 	}
-	body, err = io.ReadAll(io.LimitReader(from, maxError+1))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxError+1))
 	if len(body) > maxError {
 		return nil, fmt.Errorf("it is over %d MiB", maxError>>20)
 	}
