@@ -39,7 +39,6 @@ type link struct {
 	ntfy
 	ID         string `json:"id"`
 	Since      int64  `json:"since"`
-	Expires    int64  `json:"expires"`
 	Credential []byte `json:"credential"`
 }
 
@@ -48,10 +47,6 @@ var noPush = http.Header{"Firebase": {"no"}}
 
 // Topic implements approval.Remote.
 func (k *passkey) Topic() string { return k.Mailbox.topic("push") + " on " + k.Server }
-
-// farFuture is every link's expiry. Only an outdated page reads it, which then says
-// that it is too old, and not that nothing ran.
-const farFuture = 4e12
 
 // Check implements approval.Remote.
 func (k *passkey) Check(ctx context.Context) error {
@@ -85,7 +80,7 @@ func (k *passkey) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 		return approval.Verdict{}, unreachable(ctx, k.Server, err)
 	}
 	defer k.withdraw(ctx, p, r.ID)
-	address := k.Page + "#r=" + k.Mailbox.seal(forLink, link{k.ntfy, r.ID, first.Time, farFuture, k.CredentialID})
+	address := k.Page + "#r=" + k.Mailbox.seal(forLink, link{k.ntfy, r.ID, first.Time, k.CredentialID})
 	// The server reads a notification, so that of a dangerous request looks like any other.
 	push := func() error {
 		_, err := k.publish(ctx, k.Mailbox.topic("push")+"/"+r.ID, "A request is waiting. Tap to read it.",

@@ -22,10 +22,7 @@ const (
 	pairingID      = "pairing"
 )
 
-var (
-	errNoPhoneCame = errors.New("no phone answered within 10 minutes")
-	errOldPage     = errors.New("the page is too old: run `keygrant phone page DIR`, publish it again, then pair")
-)
+var errNoPhoneCame = errors.New("no phone answered within 10 minutes")
 
 // An Invitation is a link for a phone to open.
 type Invitation struct {
@@ -84,11 +81,11 @@ func (k *passkey) awaitPasskey(ctx context.Context, since string) (fingerprint s
 	deadline := time.Now().Add(invitationLife)
 	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	answerHello, greeted := k.helloAnswerer(waiting, deadline, nil), false
+	answerHello := k.helloAnswerer(waiting, deadline, nil)
 	err := k.follow(waiting, subscription{topic: k.Mailbox.topic("reply"), since: since, take: func(event ntfyEvent) bool {
 		var from reply
 		if k.Mailbox.open(event.Message, &from) == nil && from.Hello != "" {
-			greeted, failure = true, answerHello(from)
+			failure = answerHello(from)
 			return failure != nil
 		}
 		fingerprint, _ = k.register(event.Message)
@@ -99,8 +96,6 @@ func (k *passkey) awaitPasskey(ctx context.Context, since string) (fingerprint s
 		return "", errNoPhoneCame
 	case err != nil:
 		return "", unreachable(ctx, k.Server, err)
-	case !greeted:
-		return "", errOldPage
 	}
 	return fingerprint, failure
 }

@@ -102,7 +102,7 @@ func (n *Node) serve(conn *control.Conn) {
 		case message.Key != "":
 			err = errors.New("only a server can be unlocked")
 		default:
-			err = errors.New("the other process is an older keygrant: restart it")
+			err = errors.New("the message asks for nothing")
 		}
 		if err != nil {
 			reply.Error = err.Error()
