@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -109,15 +109,15 @@ func (a *agent) run(command string, more ...any) *pending {
 func (a *agent) granted(command string, more ...any) string {
 	a.w.t.Helper()
 	call := a.run(command, more...)
-	a.w.dialog().allow()
+	a.w.asked().allow()
 	return call.succeeds()
 }
 
-// asksAgain checks that a command brings a dialog, and denies it.
+// asksAgain checks that a command brings a prompt, and denies it.
 func (a *agent) asksAgain(command string, more ...any) {
 	a.w.t.Helper()
 	call := a.run(command, more...)
-	a.w.dialog().deny()
+	a.w.asked().deny()
 	call.fails("denied")
 }
 

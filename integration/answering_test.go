@@ -93,14 +93,6 @@ func (d *window) altTab() {
 	})
 }
 
-// unanswered checks that p still waits.
-func (p *process) unanswered() {
-	p.w.t.Helper()
-	if !p.running() {
-		p.w.t.Fatalf("the request was answered, and ended with %d: %s", p.wait(), &p.stderr)
-	}
-}
-
 // point moves the mouse to a part of the dialog.
 func (d *window) point(n node) {
 	d.w.t.Helper()
@@ -228,16 +220,6 @@ func TestTypingAnswersNothingUnderWayland(t *testing.T) {
 	w.dialog("stray typing")
 	w.shell("xdotool key Tab Tab Return").exits(0)
 	p.exits(0)
-}
-
-func TestTypingAtATerminalAnswersNothing(t *testing.T) {
-	w := server(t)
-	c := w.terminal("exec", "K", "--", "touch", "ran").sees("Passphrase to allow")
-	for _, keys := range []string{"\r", "ls\r", "y\r", "git status\r", "\x1b"} {
-		c.types(keys).sees("Passphrase to allow")
-	}
-	c.unanswered()
-	c.enters(passphrase).exits(0)
 }
 
 func TestASuspendedProcessBlocksNoDialog(t *testing.T) {

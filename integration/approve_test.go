@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -8,23 +8,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 )
-
-func (w *world) untilWaiting(n int) (ids []string) {
-	w.t.Helper()
-	w.until("requests to wait", func() bool {
-		ids = nil
-		for _, match := range regexp.MustCompile(`as request (\w{10})`).FindAllStringSubmatch(w.start("status").exits(0), -1) {
-			ids = append(ids, match[1])
-		}
-		return len(ids) == n
-	})
-	return ids
-}
 
 func TestApproveFromAnotherTerminal(t *testing.T) {
 	w := server(t)
@@ -89,4 +76,22 @@ func TestOnlyKeygrantMayAnswerOrBeUnlocked(t *testing.T) {
 	c := w.terminal("unlock", strconv.Itoa(os.Getpid()))
 	c.sees("not this keygrant").exits(1)
 	lacks(t, strings.ToLower(heard.String()+c.screen.String()), "age-secret", "passphrase")
+}
+
+func TestTypingAtATerminalAnswersNothing(t *testing.T) {
+	w := server(t)
+	c := w.terminal("exec", "K", "--", "touch", "ran").sees("Passphrase to allow")
+	for _, keys := range []string{"\r", "ls\r", "y\r", "git status\r", "\x1b"} {
+		c.types(keys).sees("Passphrase to allow")
+	}
+	c.unanswered()
+	c.enters(passphrase).exits(0)
+}
+
+// unanswered checks that p still waits.
+func (p *process) unanswered() {
+	p.w.t.Helper()
+	if !p.running() {
+		p.w.t.Fatalf("the request was answered, and ended with %d: %s", p.wait(), &p.stderr)
+	}
 }

@@ -26,9 +26,6 @@ import (
 	"keygrant/internal/run/confine"
 )
 
-// builtVariable gives a copy of the test binary the directory of the programs under test.
-const builtVariable = "KEYGRANT_TEST_BUILT"
-
 // asAUser reports whether the test can go on here. Root would get past file permissions
 // that a user does not, so for root it runs the test again as another user.
 func asAUser(t *testing.T) bool {

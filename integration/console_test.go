@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"keygrant/internal/approval"
+	"keygrant/internal/sys/termios"
 )
 
 // A console is a program at a terminal, with a person who reads and types.
@@ -41,16 +42,22 @@ func (w *world) terminalShell(args ...string) *console {
 
 func (w *world) atTerminal(cmd *exec.Cmd) *console {
 	w.t.Helper()
+	c := w.newConsole(120)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = c.tty, c.tty, c.tty, true
+	c.process = w.spawn(cmd)
+	return c
+}
+
+func (w *world) newConsole(columns uint16) *console {
+	w.t.Helper()
 	master, tty, err := pty.Open()
 	must(w.t, err)
-	must(w.t, pty.Setsize(master, &pty.Winsize{Rows: 50, Cols: 120}))
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = tty, tty, tty, true
-	settings, err := unix.IoctlGetTermios(int(tty.Fd()), unix.TCGETS)
+	must(w.t, pty.Setsize(master, &pty.Winsize{Rows: 50, Cols: columns}))
+	settings, err := termios.Get(int(tty.Fd()))
 	must(w.t, err)
 	c := &console{master: master, tty: tty, settings: *settings}
 	w.t.Cleanup(func() { _, _ = tty.Close(), master.Close() })
 	go func() { _, _ = io.Copy(&c.screen, master) }()
-	c.process = w.spawn(cmd)
 	return c
 }
 
@@ -98,5 +105,13 @@ func server(t testing.TB) *world {
 	w := bare(t)
 	must(t, os.CopyFS(w.home, os.DirFS("testdata/cheap-home")))
 	w.spawn(w.command("chmod", "-R", "go=", w.home)).exits(0)
+	return w
+}
+
+// emptyServer returns such a machine with nothing stored.
+func emptyServer(t testing.TB) *world {
+	t.Helper()
+	w := server(t)
+	w.allowed("rm", "K", "--purge").exits(0)
 	return w
 }

@@ -274,6 +274,8 @@ func (d *window) allow(entries ...string) {
 
 func (d *window) deny() { d.press("Deny") }
 
+func (d *window) shows() string { return d.text }
+
 // reads checks what is behind Read, and returns the dialog once it is back.
 func (d *window) reads(texts ...string) *window {
 	d.w.t.Helper()
@@ -332,22 +334,6 @@ func (d *window) fitsTheScreen() {
 	if d.box.Width > 1366 || d.box.Height > 768-40 { // a panel takes some
 		d.w.t.Fatalf("the dialog is %dx%d", d.box.Width, d.box.Height)
 	}
-}
-
-// allowed runs keygrant, and allows its dialog.
-func (w *world) allowed(args ...string) *process {
-	w.t.Helper()
-	p := w.start(args...)
-	w.dialog().allow()
-	return p
-}
-
-// valueOf returns what a command is given for a secret.
-func (w *world) valueOf(name string, entries ...string) string {
-	w.t.Helper()
-	p := w.start("exec", name, "--no-redact", "--", "printenv", name)
-	w.dialog().allow(entries...)
-	return strings.TrimSuffix(p.exits(0), "\n")
 }
 
 func (w *world) setPassphrase() {

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -8,12 +8,13 @@ import (
 	"syscall"
 	"testing"
 
+	"keygrant/internal/sys/termios"
+
 	"github.com/creack/pty"
-	"golang.org/x/sys/unix"
 )
 
 func TestExecExitStatuses(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write("plain", "echo no first line")
 	w.allowed("exec", "K", "--", "./plain").exits(0, "no first line")
 
@@ -23,26 +24,6 @@ func TestExecExitStatuses(t *testing.T) {
 		p.signal(syscall.SIGTERM)
 		p.exits(status)
 	}
-}
-
-func TestExecWorksOutWhichSecrets(t *testing.T) {
-	w := desk(t)
-	w.set("SHOP_DB", "postgres://made-up")
-	w.start("exec", "--", "true").exits(125, "name them")
-	w.allowed("exec", "--", "sh", "-c", `echo "$K" "${DB-none}"`).exits(0, "[K:REDACTED] none")
-	w.with("TOKEN=keygrant://K").allowed("exec", "--", "printenv", "TOKEN").exits(0, "[K:REDACTED]")
-
-	c := w.terminal("exec", "--", "env")
-	c.sees("2  SHOP_DB", "Numbers or names").enters("2")
-	w.dialog("use SHOP_DB?").allow()
-	c.sees("SHOP_DB=[SHOP_DB:REDACTED]").exits(0)
-
-	w.write(".env", "DB=keygrant://SHOP_DB\nPORT=1\n")
-	p := w.start("exec", "--", "env")
-	w.dialog("SHOP_DB as DB").allow()
-	lacks(t, p.exits(0, "DB=[SHOP_DB:REDACTED]"), "PORT=", "K=[")
-	w.write("other.env", "X=keygrant://K")
-	lacks(t, w.allowed("exec", "--env-file", "other.env", "--", "env").exits(0, "X=[K:REDACTED]"), "DB=")
 }
 
 func TestExecLeavesItsStreamsToTheCommand(t *testing.T) {
@@ -61,7 +42,7 @@ func TestExecLeavesItsStreamsToTheCommand(t *testing.T) {
 }
 
 func TestExecReturnsThoughABackgroundProcessHoldsTheOutput(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.allowed("exec", "K", "--", "sh", "-c", `sleep 100 & echo $! > pid; echo "$K"`).exits(0, "[K:REDACTED]")
 	must(t, syscall.Kill(w.pidIn("pid"), syscall.SIGKILL))
 }
@@ -73,7 +54,7 @@ func TestExecAtATerminal(t *testing.T) {
 	c.approves().sees("50 120", "\x1b[31m[K:REDACTED]", "Continue? ")
 	must(t, pty.Setsize(c.master, &pty.Winsize{Rows: 30, Cols: 99}))
 	c.types("ye").sees("ye").enters("s").sees("30 99", "got yes").exits(0)
-	after, err := unix.IoctlGetTermios(int(c.tty.Fd()), unix.TCGETS)
+	after, err := termios.Get(int(c.tty.Fd()))
 	must(t, err)
 	equal(t, *after, c.settings)
 }

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -26,7 +26,7 @@ func (s *site) keepNotes() {
 }
 
 func TestARightGuessThroughABoundHostEndsTheAccess(t *testing.T) {
-	w, api := boundDesk(t)
+	w, api := boundServer(t)
 	api.keepNotes()
 	a := w.agent()
 	notes := api.url + "/files/notes"
@@ -50,10 +50,10 @@ func TestARightGuessThroughABoundHostEndsTheAccess(t *testing.T) {
 	// Every process warns of it, until a person allows it all the same.
 	const warning = "may be guessing"
 	denied := w.start("exec", "K", "--", "true")
-	w.dialog(warning).deny()
+	w.asked(warning).deny()
 	denied.exits(77)
 	call := a.run("true")
-	w.dialog(warning).allow()
+	w.asked(warning).allow()
 	call.succeeds()
 	a.asksAgain(command)
 	notesLeft, err := os.ReadDir(filepath.Join(w.home, "guessed"))
@@ -62,11 +62,11 @@ func TestARightGuessThroughABoundHostEndsTheAccess(t *testing.T) {
 }
 
 func TestARightGuessThroughAWrappedServerEndsTheAccess(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	c := w.wrapRaw("K")
 	wrong, right := value[:15]+"?", value[:16]
 	c.call("echo", `{"text":"`+wrong+" "+value+`"}`)
-	w.dialog("to use K").allow()
+	w.asked("to use K").allow()
 	c.gets(wrong + " [K:REDACTED]")
 	lacks(t, c.call("echo", `{"text":"`+right+`"}`).gets("a reply held part of a secret"), "REDACTED")
 	has(t, w.start("audit").exits(0), "a reply held part of K")
@@ -74,7 +74,7 @@ func TestARightGuessThroughAWrappedServerEndsTheAccess(t *testing.T) {
 }
 
 func TestARightGuessThroughARemoteServerEndsTheAccess(t *testing.T) {
-	w, api := boundDesk(t)
+	w, api := boundServer(t)
 	api.files = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		request, _ := io.ReadAll(r.Body)
 		var m struct{ ID json.RawMessage }
@@ -90,23 +90,23 @@ func TestARightGuessThroughARemoteServerEndsTheAccess(t *testing.T) {
 		return c.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"resources/read","params":{"uri":%q}}`, id, uri))
 	}
 	read(1, value[:15]+"?")
-	w.dialog("to use K").allow()
+	w.asked("to use K").allow()
 	c.gets(value[:15] + "?")
 	lacks(t, read(2, value[:16]).gets("a reply held part of a secret"), "REDACTED")
 	has(t, w.start("audit").exits(0), "a reply held part of K")
 	read(3, "again")
-	w.dialog("to use K").deny()
+	w.asked("to use K").deny()
 }
 
 func TestTheProxysRefusalDoesNotConfirmAGuess(t *testing.T) {
-	w, api := boundDesk(t)
+	w, api := boundServer(t)
 	right := value[:20] + ".example"
 	w.unmasked(`curl -sS -H "Host: `+right+`" `+api.url).exits(0, "was for the host "+right)
 }
 
 func TestAHostDoesNotShowACommandAnotherOfItsKeys(t *testing.T) {
 	const other = "Zq81bnXw0pLm5TtR2vvKe9aU"
-	w, api := boundDesk(t)
+	w, api := boundServer(t)
 	w.set("B", other, "--host", "*.localhost"+api.host[strings.IndexByte(api.host, ':'):])
 	api.files = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "keys:", other, other[:20]) })
 	w.unmasked(`curl -sS -H "Authorization: Bearer $K" `+api.url+`/files/keys`).exits(0, "keys: [B:REDACTED]************ "+other[:20])
@@ -114,21 +114,21 @@ func TestAHostDoesNotShowACommandAnotherOfItsKeys(t *testing.T) {
 
 func TestADumpOfAValueIsMasked(t *testing.T) {
 	need(t, "xxd")
-	w := desk(t)
+	w := server(t)
 	out := w.allowed("exec", "K", "--", "sh", "-c", `echo "the key is $K" | xxd; echo "$K" | od -c`).exits(0)
 	equal(t, strings.TrimSpace(out), "00000000: [K:REDACTED]\n00000010: [K:REDACTED]\n00000020: [K:REDACTED]\n"+
 		"0000000 [K:REDACTED]\n0000020 [K:REDACTED]\n0000034")
 }
 
 func TestAServerMayLogPartOfItsKeyAsItStarts(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	const script = `printf 'using %.18s...\n' "$K" >&2; read -r line; echo '{"jsonrpc":"2.0","id":1,"result":{}}'; cat >&2`
 	cmd := w.command(binary, "wrap", "--server", "logs", "K", "--", "sh", "-c", script)
 	in, err := cmd.StdinPipe()
 	must(t, err)
 	c := &wire{process: w.spawn(cmd), in: in}
 	c.send(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}`)
-	w.dialog("to use K").allow()
+	w.asked("to use K").allow()
 	c.gets(`"result"`)
 	w.until("the log", func() bool { return strings.Contains(c.stderr.String(), "using [K:REDACTED]...") })
 	c.send(`{"jsonrpc":"2.0","id":2,"method":"resources/read","params":{"uri":"` + value[:16] + `"}}`).gets("a reply held part of a secret")

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -17,7 +17,7 @@ func TestAnAgentUsesAKeyItNeverSees(t *testing.T) {
 	for _, protocol := range []string{modern, legacy, "2024-11-05"} {
 		t.Run(protocol, func(t *testing.T) {
 			need(t, "curl")
-			w := emptyDesk(t)
+			w := emptyServer(t)
 			w.set("K", value, "--desc", "the test API")
 			var received buffer
 			api := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
@@ -30,7 +30,7 @@ func TestAnAgentUsesAKeyItNeverSees(t *testing.T) {
 			has(t, a.session.InitializeResult().Instructions, "run_with_secrets")
 			a.call("list_secrets", nil).succeeds("K: the test API")
 			call := a.run(`curl -s -H "Authorization: Bearer $K" `+api.URL, "reason", "to check the account")
-			d := w.dialog(api.URL, "to check the account")
+			d := w.asked(api.URL, "to check the account")
 			w.until("progress", func() bool { return strings.Contains(a.progress.String(), "waiting for approval") })
 			d.allow()
 			equal(t, call.succeeds(), "exit status 0\n\nstdout:\nBearer [K:REDACTED]\n")
@@ -41,7 +41,7 @@ func TestAnAgentUsesAKeyItNeverSees(t *testing.T) {
 }
 
 func TestResultsOfCommands(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	a := w.agent()
 	out := a.granted("seq 1000000; echo warning >&2; cat")
 	has(t, out, "exit status 0\n\nstdout:\n1\n2\n", "bytes left out", "\n1000000\n\nstderr:\nwarning\n")
@@ -51,34 +51,23 @@ func TestResultsOfCommands(t *testing.T) {
 	w.untilGone(w.pidIn("pid"))
 
 	call := a.run("echo no >&2; exit 3")
-	w.dialog().allow()
+	w.asked().allow()
 	call.fails("exit status 3", "stderr:\nno")
 
 	call = a.run(`printf %.10s "$K"; sleep 100`, "timeout_seconds", 0.5)
-	w.dialog().allow()
+	w.asked().allow()
 	lacks(t, call.fails("timed out"), value[:4])
 }
 
-func TestSilenceAndNoChannelAreNotDenials(t *testing.T) {
-	w := desk(t)
-	a := w.with("KEYGRANT_APPROVAL_TIMEOUT_MS=200").agent()
-	a.run("true", "wait_seconds", 0).job()
-	w.until("silence", func() bool { return strings.Contains(w.story(), "unanswered") })
-	w.untilWaiting(0)
-	a.run("true").fails("no answer")
-	equal(t, strings.Count(w.story(), "unanswered"), 2) // the repeat asked again
-	w.with("DISPLAY=").agent().run("true").fails("nobody could be asked", "no display")
-}
-
 func TestASlowCallBecomesAJobThatRunsOnce(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	a := w.agent()
 	const command = "echo >> runs; echo listening; until [ -e stop ]; do sleep 0.05; done; echo finished"
 	job := a.run(command, "wait_seconds", 0.1).job()
 	equal(t, a.run(command, "wait_seconds", 0).job()["job"], job["job"])
-	w.dialog()
-	w.start("status").exits(0, "waiting", "at dialog", "echo >> runs")
-	w.dialog().allow()
+	w.untilWaiting(1)
+	w.start("status").exits(0, "waiting", "at block_and_wait", "echo >> runs")
+	w.asked().allow()
 	w.until("output", func() bool {
 		return strings.Contains(a.call("wait_for_job", arguments{"job": job["job"], "wait_seconds": 0.1}).succeeds("not finished"), "\nlistening")
 	})
@@ -88,7 +77,7 @@ func TestASlowCallBecomesAJobThatRunsOnce(t *testing.T) {
 	equal(t, w.read("runs"), "\n")
 
 	job = a.run("echo $$ > pid; sleep 100", "wait_seconds", 0).job()
-	w.dialog().allow()
+	w.asked().allow()
 	pid := w.pidIn("pid")
 	waiting := a.call("wait_for_job", job)
 	w.until("the call to arrive", func() bool { return strings.HasSuffix(a.progress.String(), "running\n") })
@@ -100,20 +89,8 @@ func TestASlowCallBecomesAJobThatRunsOnce(t *testing.T) {
 	a.call("wait_for_job", arguments{"job": "job-none"}).fails("error", "no job")
 }
 
-func TestTwoAgentsAreAskedInTurn(t *testing.T) {
-	w := desk(t)
-	calls := map[string]*pending{"echo one": w.agent().run("echo one"), "echo two": w.agent().run("echo two")}
-	w.until("both to wait", func() bool { return strings.Count(w.start("status").exits(0), "waiting") == 2 })
-	first := w.dialog()
-	first.deny()
-	second := w.dialog()
-	second.allow()
-	calls[first.subject()].fails("denied")
-	calls[second.subject()].succeeds(second.subject()[len("echo "):])
-}
-
 func TestTheNumberWaitingIsBounded(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	a := w.agent()
 	for i := range 8 {
 		a.run(fmt.Sprint("echo ", i))

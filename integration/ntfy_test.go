@@ -5,7 +5,6 @@ package integration
 import (
 	"encoding/json"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -20,13 +19,6 @@ type ntfyServer struct {
 	token        string
 	env          []string
 	*process
-}
-
-func freeAddress(w *world) string {
-	listener, err := new(net.ListenConfig).Listen(w.t.Context(), "tcp", "127.0.0.1:0")
-	must(w.t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func (w *world) ntfy(env ...string) *ntfyServer {

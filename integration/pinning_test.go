@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -19,7 +19,7 @@ func TestAnEditToTheScriptThatRunsAsksAgain(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			need(t, "npm", "make")
-			w := desk(t).with("PATH="+os.Getenv("PATH"), "npm_config_update_notifier=false")
+			w := server(t).with("PATH="+os.Getenv("PATH"), "npm_config_update_notifier=false")
 			for name, text := range map[string]string{
 				"package.json": `{"scripts": {"deploy": "sh prod.sh"}}`, "web/package.json": `{"scripts": {"build": "true"}}`, "web/deep/x": "", ".env": "A=1", "app.js": "0",
 				"Makefile": "ENV = dev\ndeploy:\n\tsh $(ENV).sh\n", "both.sh": "pushd web; npm run build; popd; npm run deploy", "dev.sh": "echo wrong", c.script: "echo first",
@@ -29,15 +29,15 @@ func TestAnEditToTheScriptThatRunsAsksAgain(t *testing.T) {
 			must(t, os.Symlink("web/deep", w.path("link")))
 			a := w.agent()
 			call := a.run(c.command)
-			d := w.dialog(c.shown)
-			lacks(t, d.text, " dev.sh (")
-			lacks(t, d.text, ".env (")
+			d := w.asked(c.shown)
+			lacks(t, d.shows(), " dev.sh (")
+			lacks(t, d.shows(), ".env (")
 			d.allow()
 			call.succeeds("first")
 
 			w.write(c.script, "touch edited")
 			call = a.run(c.command)
-			w.dialog().deny()
+			w.asked().deny()
 			call.fails("denied")
 			w.absent("edited")
 		})
@@ -45,15 +45,15 @@ func TestAnEditToTheScriptThatRunsAsksAgain(t *testing.T) {
 }
 
 func TestAnUncollectedJobAnswersOnlyWhileItsScriptIsTheSame(t *testing.T) {
-	w := desk(t)
-	a := w.agent()
+	w := server(t)
+	a := w.agent().unlocked()
 	w.write("job.sh", "echo >> runs; until [ -e go ]; do sleep 0.05; done; rm go; echo broken; exit 3")
 	failUnseen := func(exits int) {
 		w.write("go", "")
 		w.until("the job to fail", func() bool { return strings.Count(w.story(), "exit") == exits })
 	}
 	a.run("sh job.sh", "wait_seconds", 0).job()
-	w.dialog().allow()
+	w.asked().allow()
 	failUnseen(1)
 	a.run("sh job.sh").fails("exit status 3", "broken")
 	equal(t, w.read("runs"), "\n")
@@ -62,12 +62,12 @@ func TestAnUncollectedJobAnswersOnlyWhileItsScriptIsTheSame(t *testing.T) {
 	failUnseen(2)
 	w.write("job.sh", "echo fixed")
 	call := a.run("sh job.sh")
-	w.dialog("changed since").allow()
+	w.asked("changed since").allow()
 	call.succeeds("fixed")
 }
 
 func TestStopJobEndsTheReadingOfALongScript(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write("package.json", `{"scripts": {"x": "true"}, "files": [`+strings.Repeat(`"file",`, 100_000)+`"last"]}`)
 	w.write("long.sh", strings.Repeat("npm run x\n", 5000))
 	a := w.agent()
@@ -75,7 +75,7 @@ func TestStopJobEndsTheReadingOfALongScript(t *testing.T) {
 }
 
 func TestCommandsRunInBashWithNoStartUpFile(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write("x", "GREETING=hello")
 	w.write("startup", "touch loaded")
 	a := w.with("BASH_ENV=" + w.path("startup")).agent()
@@ -89,10 +89,10 @@ func TestCommandsRunInBashWithNoStartUpFile(t *testing.T) {
 }
 
 func TestAProxyThatIsStoredAsASecretIsWarnedOf(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.set("ALL_PROXY", "http://127.0.0.1:9")
 	w.write(".env", "K=keygrant://K\nALL_PROXY=keygrant://ALL_PROXY\n")
 	p := w.start("exec", "--", "true")
-	w.dialog("! ALL_PROXY, set from the secret ALL_PROXY, can redirect").deny()
+	w.asked("! ALL_PROXY, set from the secret ALL_PROXY, can redirect").deny()
 	p.exits(77)
 }

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -16,15 +16,16 @@ import (
 )
 
 func TestAnUntrustedConfigOnlyTightens(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.explains("a.delete", "critical allow")
 	const config = "tiers:\n  overrides:\n    a.read: routine\n    a.send: critical\ndeny: [a.leak]\n"
 	w.write(configFile, config)
 	w.explains("a.read", "sensitive ask")
 	w.explains("a.send", "critical ask")
-	p := w.start("trust")
-	d := w.dialog()
-	equal(t, d.subject(), "a.read: routine")
+	p := w.attended("", "trust")
+	d := p.asks()
+	has(t, d.shows(), "│ a.read: routine\n")
+	equal(t, strings.Count(d.shows(), "│ "), 1)
 	w.write(configFile, config+"failOpen: [{class: routine, tools: ['*']}]") // swapped while the prompt is open
 	d.allow()
 	p.exits(0)
@@ -41,8 +42,8 @@ func TestAnUntrustedConfigOnlyTightens(t *testing.T) {
 		w.explains("a.leak", "sensitive deny")
 		w.explains("a.other", "sensitive ask")
 	}
-	p = w.start("trust")
-	w.dialog("a.leak (deny): dropped", "Deleted").allow()
+	p = w.attended("", "trust")
+	p.asks("a.leak (deny): dropped", "Deleted").allow()
 	p.exits(0)
 	w.explains("a.leak", "sensitive allow")
 
@@ -58,7 +59,7 @@ func TestAnUntrustedConfigOnlyTightens(t *testing.T) {
 }
 
 func TestPolicyCanOnlyTightenACommand(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.set("PROD", value)
 	w.write("elsewhere/.keep", "")
 	w.write(w.home+"/knotrust.config.json", `{"deny": ["exec.PROD"]}`)
@@ -71,7 +72,7 @@ func TestPolicyCanOnlyTightenACommand(t *testing.T) {
 
 	w.write(configFile, `tiers: {overrides: {exec.K: critical}}`)
 	call := a.run("true")
-	w.dialog("this run only").allow()
+	w.asked("this run only").allow()
 	call.succeeds()
 	a.asksAgain("true")
 
@@ -115,7 +116,7 @@ export default defineConfig({
 }
 
 func TestAddPack(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	const pack = "apiVersion: knotrust/v1\nkind: PolicyPack\nmetadata: {id: shop, version: 2}\ntiers:\n  shop.list: routine\n  shop.pay: routine\n  shop.mail: critical\n"
 	const config = "{\n\t// ours\n\t\"adminEnvelope\": {\"tierFloors\": {\"*.pay\": \"critical\"}} // theirs\n}\n"
 	w.write("shop.yaml", pack)
@@ -145,7 +146,7 @@ func TestAddPack(t *testing.T) {
 }
 
 func TestCedarSeesTheArguments(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write(configFile, "tiers:\n  overrides: {stripe.create_refund: routine} # small ones are fine\n")
 	w.start("add", "pdp", "cedar").exits(0, "starter policy")
 	w.write("keygrant.cedar", w.read("keygrant.cedar")+`permit (principal == Agent::"me", action, resource); forbid (principal, action, resource) when { resource.tool == "leak" };`)
@@ -166,7 +167,7 @@ func TestCedarSeesTheArguments(t *testing.T) {
 
 func TestARealOPA(t *testing.T) {
 	need(t, "opa")
-	w := desk(t)
+	w := server(t)
 	w.write("policy.rego", `package keygrant
 decision := "deny" if input.tool == "leak"
 else := {"decision": "ask", "reason": "over 100"} if input.arguments.amount > 100
@@ -196,7 +197,7 @@ else := "default"`)
 }
 
 func TestAnAuthZENService(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	var heard buffer
 	pdp := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -219,7 +220,7 @@ func TestAnAuthZENService(t *testing.T) {
 }
 
 func TestOnlyFailOpenToolsOutliveTheStore(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.trusted("tiers: {overrides: {'raw.*': routine}}\nfailOpen: [{class: routine, tools: [raw.weather]}]")
 	c := w.wrapRaw()
 	c.passes("other", "{}")

@@ -1,53 +1,26 @@
-//go:build linux
+//go:build unix
 
 package integration
 
 import (
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
 )
 
+// These need no desktop. What only a dialog can show of the promises is in dialog_test.go.
+
 // Promise 1: no value is released without a person's approval of that exact request.
 
-func TestOnlyAllowAllows(t *testing.T) {
-	w := desk(t)
-	touch := []string{"exec", "K", "--", "touch", "ran"}
-	for _, refuse := range []func(*window){
-		(*window).deny,
-		func(d *window) { d.key("Return") },
-		func(d *window) { d.key("Escape") },
-		func(d *window) { d.key("alt+F4") },
-	} {
-		p := w.start(touch...)
-		refuse(w.dialog("touch ran"))
-		p.exits(77, "denied")
-	}
-	w.with("KEYGRANT_APPROVAL_TIMEOUT_MS=300").start(touch...).exits(77, "no answer")
-	w.with("DISPLAY=").start(touch...).exits(77, "nobody could be asked", "no display")
-	w.with("KEYGRANT_APPROVAL_TIMEOUT_MS=soon").start(touch...).exits(125, "KEYGRANT_APPROVAL_TIMEOUT_MS")
-
-	p := w.start(touch...)
-	var crashed uint32
-	must(t, w.a11y.BusObject().Call("org.freedesktop.DBus.GetConnectionUnixProcessID", 0, w.dialog().app).Store(&crashed))
-	must(t, syscall.Kill(int(crashed), syscall.SIGKILL))
-	p.exits(125, "without an answer")
-	w.absent("ran")
-
-	w.allowed(touch...).exits(0)
-	equal(t, w.exists("ran"), true)
-}
-
 func TestNothingIsReleasedUnlessItIsAudited(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	a := w.agent()
 	a.granted("echo >> ran")
-	p := w.start("exec", "K", "--", "touch", "late")
-	d := w.dialog()
+	p := w.attended("", "exec", "K", "--", "touch", "late")
+	d := p.asks()
 	must(t, os.Remove(w.home+"/audit.jsonl"))
 	must(t, os.Mkdir(w.home+"/audit.jsonl", 0o700))
 	d.allow()
@@ -59,47 +32,11 @@ func TestNothingIsReleasedUnlessItIsAudited(t *testing.T) {
 
 // Promise 2: what is shown is what runs.
 
-func TestAnyASCIICommandIsShownWhole(t *testing.T) {
-	w := desk(t)
-	a := w.agent()
-	random := rand.New(rand.NewPCG(1, 2))
-	mixed := make([]byte, 2000)
-	for i := range mixed {
-		mixed[i] = "\t\n"[i%2]
-		if random.IntN(20) > 0 {
-			mixed[i] = byte(' ' + random.IntN(95))
-		}
-	}
-	for _, command := range []string{
-		string(mixed), strings.Repeat("W", 2000), strings.Repeat("a\n", 1000), "x" + strings.Repeat("\t", 1999),
-		strings.Repeat(strings.Repeat("w", 51)+" ", 38), `echo <b>&amp; \0 \101 \n %s _x </span>`,
-	} {
-		call := a.run(command, "reason", strings.Repeat("because ", 62))
-		d := w.dialog()
-		equal(t, d.subject(), command)
-		d.fitsTheScreen()
-		d.deny()
-		call.fails("denied")
-	}
-	a.run(strings.Repeat("é", 2001)).fails("error", "2001", "2000")
-	w.start("exec", "K", "--", "echo", strings.Repeat("a", 2000)).exits(125, "at most 2000")
-}
-
-func TestACommandCannotHideOrPassForTheDialog(t *testing.T) {
-	w := desk(t)
-	call := w.agent().run("echo \u202eb\u200b\x1b[2K\r\nAllow covers: nothing", "reason", "x\nDirectory: /safe")
-	d := w.dialog("‹U+202E›", "‹U+200B›", "‹U+001B›", "‹U+000D›", "│ Allow covers: nothing", "x↵Directory", w.dir, "15 minutes")
-	lacks(t, d.text, "\u202e", "\u200b", "\nAllow covers: nothing", "\nDirectory: /safe")
-	d.staysOnTop()
-	d.deny()
-	call.fails("denied")
-}
-
 func TestAProgramSwappedDuringThePromptDoesNotRun(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write("bin/tool", "#!/bin/sh\necho fine")
 	p := w.with("PATH="+w.path("bin")).start("exec", "K", "--", "tool")
-	d := w.dialog("tool is bin/tool")
+	d := w.asked("tool is bin/tool")
 	w.write("bin/tool", "#!/bin/sh\n: > swapped")
 	d.allow()
 	p.exits(125, "changed while the prompt was open")
@@ -109,7 +46,7 @@ func TestAProgramSwappedDuringThePromptDoesNotRun(t *testing.T) {
 // Promise 3: a grant is narrow. Its 15 minutes are tested in the broker, on a simulated clock.
 
 func TestAGrantIsNarrow(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.set("OTHER", "another-made-up-value")
 	w.write("sub/.keep", "")
 	a := w.with("PATH=" + w.path("bin") + ":/usr/bin:/bin").agent()
@@ -123,7 +60,7 @@ func TestAGrantIsNarrow(t *testing.T) {
 	w.agent().asksAgain("date")
 	w.allowed("exec", "K", "--", "date").exits(0)
 	p := w.start("exec", "K", "--", "date")
-	w.dialog("this run only").deny()
+	w.asked("this run only").deny()
 	p.exits(77)
 
 	a.run("date", "reason", "a new reason").succeeds()
@@ -131,36 +68,32 @@ func TestAGrantIsNarrow(t *testing.T) {
 	a.asksAgain("date")
 
 	call := a.run("$(echo id)")
-	w.dialog("this run only").allow()
+	w.asked("this run only").allow()
 	call.succeeds()
 	a.asksAgain("$(echo id)")
 }
 
 func TestTenRepeatsTakeOnePrompt(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	names := []string{"A", "B", "C", "D", "K"}
 	for _, name := range names[:4] {
 		w.set(name, "made-up-"+name+"-value")
 	}
-	a := w.agent()
+	before, a := w.story(), w.agent()
 	a.granted("echo $A $D >&2; echo >> runs", "secrets", names)
 	for range 9 {
 		a.run("echo $A $D >&2; echo >> runs", "secrets", names).succeeds("[A:REDACTED] [D:REDACTED]")
 	}
 	equal(t, len(w.read("runs")), 10)
-	equal(t, w.story(), "set set set set set request allowed@dialog exit"+strings.Repeat(" request grant exit", 9))
+	story := strings.TrimPrefix(w.story(), before)
+	equal(t, strings.Count(story, "request"), 11) // one is that of approve
+	has(t, story, "exit"+strings.Repeat(" request grant exit", 9))
 }
 
 // Promise 4: Deny is final, and a cancelled request never runs.
 
 func TestDenyIsFinal(t *testing.T) {
-	w := desk(t)
-	w.setPassphrase()
-	c := w.terminal("exec", "K", "--", "touch", "ran")
-	w.dialog().deny()
-	c.sees("denied").exits(77)
-	lacks(t, c.screen.String(), "Passphrase")
-
+	w := server(t)
 	a := w.agent()
 	a.asksAgain("touch ran")
 	a.asksAgain("touch ran")
@@ -168,41 +101,43 @@ func TestDenyIsFinal(t *testing.T) {
 	w.absent("ran")
 }
 
+var waysToAbandon = map[string]func(*agent, *pending){
+	"cancel":  func(_ *agent, call *pending) { call.cancel() },
+	"EOF":     func(a *agent, _ *pending) { _ = a.stdin.Close() },
+	"SIGHUP":  func(a *agent, _ *pending) { a.signal(syscall.SIGHUP) },
+	"SIGKILL": func(a *agent, _ *pending) { a.signal(syscall.SIGKILL) },
+}
+
 func TestAnAbandonedRequestNeverRuns(t *testing.T) {
-	w := desk(t)
-	for name, abandon := range map[string]func(*agent, *pending){
-		"cancel":  func(_ *agent, call *pending) { call.cancel() },
-		"EOF":     func(a *agent, _ *pending) { _ = a.stdin.Close() },
-		"SIGHUP":  func(a *agent, _ *pending) { a.signal(syscall.SIGHUP) },
-		"SIGKILL": func(a *agent, _ *pending) { a.signal(syscall.SIGKILL) },
-	} {
+	w := server(t)
+	for name, abandon := range waysToAbandon {
 		a := w.agent()
 		call := a.run("touch ran")
-		d := w.dialog()
+		d := w.asked()
 		abandon(a, call)
-		w.noDialog()
+		w.untilWaiting(0)
 		d.allow()
 
 		a = w.agent()
-		call = a.run("timeout 100 sh -c 'echo $$ > " + name + "; sleep 100' & wait")
-		w.dialog().allow()
+		call = a.run("set -m; sh -c 'echo $$ > " + name + "; sleep 100' & wait")
+		w.asked().allow()
 		grandchild := w.pidIn(name)
 		abandon(a, call)
 		w.untilGone(grandchild)
 	}
 	p := w.start("exec", "K", "--", "touch", "ran")
-	w.dialog()
+	w.asked()
 	p.signal(syscall.SIGINT)
 	p.exits(130)
-	w.noDialog()
+	w.untilWaiting(0)
 	w.absent("ran")
-	has(t, w.story(), "request cancelled@dialog")
+	has(t, w.story(), "cancelled@block_and_wait")
 }
 
 // Promise 5: revocation is immediate.
 
 func TestRevocationReachesEveryServer(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.set("OTHER", "another-made-up-value")
 	other := []any{"secrets", []string{"OTHER"}}
 	a, b := w.agent(), w.agent()
@@ -230,11 +165,11 @@ func TestRevocationReachesEveryServer(t *testing.T) {
 }
 
 func TestReplacingOrRemovingRevokes(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	a := w.agent()
 	a.granted("true")
-	p := w.pipe("a-new-made-up-value", "set", "K")
-	w.dialog("Replace the secret K").allow()
+	p := w.attended("a-new-made-up-value", "set", "K")
+	p.asks("Replace the secret K").allow()
 	p.exits(0, "replaced")
 	a.granted("true")
 	w.allowed("rm", "K").exits(0)
@@ -246,14 +181,14 @@ func TestReplacingOrRemovingRevokes(t *testing.T) {
 // Promise 6: a value goes to the approved command and nowhere else.
 
 func TestAValueGoesOnlyToTheCommand(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	a := w.with("ANTHROPIC_API_KEY=the-agents-own").agent()
-	out := a.granted(`echo "$K"; echo "$K" | base64 >&2; printf %s "$K" | wc -c; env; cat /proc/$PPID/cmdline; ulimit -c; printf %s "$K"`)
-	has(t, out, "[K:REDACTED]\n", fmt.Sprintf("\n%d\n", len(value)), "\x000\n")
+	out := a.granted(`echo "$K"; echo "$K" | base64 >&2; echo ${#K}; env; ` + parentsArguments + `; echo core=$(ulimit -c); printf %s "$K"`)
+	has(t, out, "[K:REDACTED]\n", fmt.Sprintf("\n%d\n", len(value)), "core=0\n")
 	lacks(t, a.wire.String()+a.stderr.String(), value, "the-agents-own", "c2tfbWFkZV91cF80Zjlj")
 
 	p := w.start("exec", "K", "--no-redact", "--", "printenv", "K")
-	w.dialog("Masking is off").allow()
+	w.asked("Masking is off").allow()
 	equal(t, p.exits(0), value+"\n")
 
 	lacks(t, w.start("list", "--json").exits(0, `"K"`), value)
@@ -262,32 +197,9 @@ func TestAValueGoesOnlyToTheCommand(t *testing.T) {
 	p.exits(1, "never a value as an argument")
 	lacks(t, p.stderr.String(), value)
 	w.nowhereOnDisk(value)
-
-	need(t, "secret-tool")
-	var store struct{ ID string }
-	must(t, json.Unmarshal([]byte(w.read(w.home+"/store.json")), &store))
-	items := w.shell("secret-tool search --all service keygrant-"+store.ID).exits(0, "secret = YWdlLWVuY3J5cHRpb24") // age's header, in base64
-	lacks(t, items, value)
 }
 
 // Promise 7: an agent cannot answer for the person.
-
-func TestTheEnvironmentCannotAnswer(t *testing.T) {
-	w := desk(t)
-	w.write("bin/zenity", "#!/bin/sh\necho Allow; exit 1")
-	p := w.with("PATH="+w.path("bin")+":/usr/bin:/bin", "ZENITY_CANCEL=0", "ZENITY_EXTRA=0", "ZENITY_OK=1", "GTK_MODULES=evil", "LC_ALL=C").
-		start("exec", "K", "--", "touch", "ran", "é")
-	d := w.dialog("é")
-	var pid uint32
-	must(t, w.a11y.BusObject().Call("org.freedesktop.DBus.GetConnectionUnixProcessID", 0, d.app).Store(&pid))
-	lacks(t, w.read(fmt.Sprintf("/proc/%d/environ", pid)), "ZENITY_", "GTK_MODULES", w.dir)
-	d.deny()
-	p.exits(77)
-
-	c := w.with("DISPLAY=").terminal("exec", "K", "--", "touch", "ran")
-	c.enters("y").sees("only with a passphrase").exits(77)
-	w.absent("ran")
-}
 
 func TestYesAtATerminalDoesNotApprove(t *testing.T) {
 	w := server(t)
@@ -301,21 +213,21 @@ func TestYesAtATerminalDoesNotApprove(t *testing.T) {
 }
 
 func TestDestructiveCommandsTakeAnApproval(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	for _, args := range [][]string{{"set", "K"}, {"rm", "K"}, {"passphrase", "set"}} {
-		p := w.pipe("a-new-made-up-value", args...)
-		w.dialog().deny()
+		p := w.attended("a-new-made-up-value", args...)
+		p.asks().deny()
 		p.exits(77)
 	}
 	equal(t, w.valueOf("K"), value)
 }
 
 func TestAnEditedStoreCannotPassOneSecretOffAsAnother(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write(w.home+"/store.json", strings.Replace(w.read(w.home+"/store.json"), `"K"`, `"HARMLESS"`, 1))
 	w.start("exec", "HARMLESS", "--", "touch", "ran").exits(125, "store.json was edited", "keygrant trust")
-	p := w.pipe(value, "set", "NEW")
-	w.dialog("store.json was edited").deny()
+	p := w.attended(value, "set", "NEW")
+	p.asks("store.json was edited").deny()
 	p.exits(77)
 
 	// Even once the edit is accepted, the value knows its own name.
@@ -326,23 +238,8 @@ func TestAnEditedStoreCannotPassOneSecretOffAsAnother(t *testing.T) {
 
 // Promise 8: nothing stored is lost. Crashes are in stress_kill_test.go.
 
-func TestTwentySetsAtOnce(t *testing.T) {
-	w := emptyDesk(t)
-	var sets []*process
-	var want strings.Builder
-	for i := range 20 {
-		sets = append(sets, w.pipe(fmt.Sprint("value-", i), "set", fmt.Sprintf("S%02d", i)))
-		fmt.Fprintf(&want, "S%02d=value-%d\n", i, i)
-	}
-	for _, p := range sets {
-		p.exits(0)
-	}
-	equal(t, w.allowed("exec", "--all", "--no-redact", "--", "sh", "-c", "env | grep '^S[0-9]' | sort").exits(0), want.String())
-	w.start("audit", "verify").exits(0, "intact")
-}
-
 func TestALostOrDamagedStoreIsAnError(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	good := w.read(w.home + "/store.json")
 	w.write(w.home+"/store.json", good[:len(good)/2])
 	w.pipe(value, "set", "NEW").exits(1, "damaged")

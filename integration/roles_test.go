@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"time"
@@ -18,7 +19,9 @@ import (
 const roleVariable = "KEYGRANT_TEST_ROLE"
 
 func playRole(role string) {
-	map[string]func(){"raw": rawServer, "sdk": sdkServer, "go-client": goClient, "timed-client": timedClient, "echo": echoServer, "without": runWithout, "pass": runUnderPass}[role]()
+	roles := map[string]func(){"raw": rawServer, "sdk": sdkServer}
+	maps.Copy(roles, systemRoles)
+	roles[role]()
 }
 
 // role returns the command that plays a role.

@@ -3,9 +3,10 @@
 package integration
 
 import (
+	"encoding/json"
+	"fmt"
 	"io/fs"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -135,32 +136,6 @@ func TestFirstUseAtATerminal(t *testing.T) {
 	w.terminal("passphrase", "remove").sees("all that protects them").exits(1)
 }
 
-func TestAPastedValueKeepsItsLines(t *testing.T) {
-	w := server(t)
-	pem := "-----BEGIN KEY-----\n" + strings.Repeat(strings.Repeat("A", 64)+"\n", 80) + "-----END KEY-----"
-	w.terminal("set", "PEM").sees("Value of PEM").enters("\x1b[200~" + strings.ReplaceAll(pem, "\n", "\r") + "\x1b[201~").approves().exits(0)
-	w.terminal("exec", "PEM", "--", "sh", "-c", `printf %s "$PEM" > out`).approves().exits(0)
-	equal(t, w.read("out"), pem)
-}
-
-// Each directory in testdata/homes was written by a release, and must open in every later one.
-func TestSampleHomesOpen(t *testing.T) {
-	samples, _ := filepath.Glob("testdata/homes/*")
-	equal(t, len(samples) > 0, true)
-	for _, sample := range samples {
-		t.Run(filepath.Base(sample), func(t *testing.T) {
-			w := bare(t)
-			must(t, os.CopyFS(w.home, os.DirFS(sample)))
-			w.start("list").exits(0, "a sample")
-			w.terminal("exec", "K", "--no-redact", "--", "printenv", "K").approves().sees(value).exits(0)
-			c := w.terminal("set", "NEW").sees("Value of NEW").enters(value).approves()
-			c.sees("stored NEW").exits(0)
-			lacks(t, c.screen.String(), "edited")
-			w.start("audit", "verify").exits(0, "intact")
-		})
-	}
-}
-
 func TestAuditIsFilteredAndVerified(t *testing.T) {
 	w := desk(t)
 	w.set("OTHER", value)
@@ -176,4 +151,29 @@ func TestAuditIsFilteredAndVerified(t *testing.T) {
 
 	w.write(w.home+"/audit.jsonl", strings.Replace(w.read(w.home+"/audit.jsonl"), "exit 3", "exit 0", 1))
 	w.start("audit", "verify").exits(1, "record 3")
+}
+
+func TestTwentySetsAtOnce(t *testing.T) {
+	w := emptyDesk(t)
+	var sets []*process
+	var want strings.Builder
+	for i := range 20 {
+		sets = append(sets, w.pipe(fmt.Sprint("value-", i), "set", fmt.Sprintf("S%02d", i)))
+		fmt.Fprintf(&want, "S%02d=value-%d\n", i, i)
+	}
+	for _, p := range sets {
+		p.exits(0)
+	}
+	equal(t, w.allowed("exec", "--all", "--no-redact", "--", "sh", "-c", "env | grep '^S[0-9]' | sort").exits(0), want.String())
+	w.start("audit", "verify").exits(0, "intact")
+}
+
+func TestTheKeychainHoldsOnlyEncryptedValues(t *testing.T) {
+	need(t, "secret-tool")
+	w := desk(t)
+	var store struct{ ID string }
+	must(t, json.Unmarshal([]byte(w.read(w.home+"/store.json")), &store))
+	items := w.shell("secret-tool search --all service keygrant-"+store.ID).exits(0, "secret = YWdlLWVuY3J5cHRpb24") // age's header, in base64
+	lacks(t, items, value)
+	w.nowhereOnDisk(value)
 }

@@ -22,8 +22,6 @@ const (
 	owner    = 4242
 )
 
-type object = map[string]any
-
 // A botAPI stands in for Telegram's server, as the Bot API reference describes it.
 type botAPI struct {
 	w *world

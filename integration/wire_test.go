@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -54,18 +54,18 @@ func (c *wire) passes(tool, arguments string) {
 	c.call(tool, arguments).gets(`"heard"`)
 }
 
-// asks checks that a call brings a dialog with texts, and denies it.
+// asks checks that a call brings a prompt with texts, and denies it.
 func (c *wire) asks(tool, arguments string, texts ...string) {
 	c.w.t.Helper()
 	c.call(tool, arguments)
-	c.w.dialog(texts...).deny()
+	c.w.asked(texts...).deny()
 	c.gets(`"text":"denied`, `"isError":true`)
 }
 
 func (c *wire) allowed(tool, arguments string, texts ...string) {
 	c.w.t.Helper()
 	c.call(tool, arguments)
-	c.w.dialog(texts...).allow()
+	c.w.asked(texts...).allow()
 	c.gets(`"heard"`)
 }
 

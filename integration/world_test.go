@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -8,11 +8,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,7 +30,12 @@ const (
 	patience = 40 * time.Second
 )
 
+// builtVariable gives a copy of the test binary the directory of the programs under test.
+const builtVariable = "KEYGRANT_TEST_BUILT"
+
 var binary string
+
+type object = map[string]any
 
 func TestMain(m *testing.M) {
 	if role := os.Getenv(roleVariable); role != "" {
@@ -88,10 +93,12 @@ type world struct {
 	t               testing.TB
 	root, home, dir string
 	env             []string
+	// desktop is nil on a machine where the person has only terminals.
 	*desktop
 }
 
-// bare returns a machine with no display and no keychain.
+// bare returns a machine with no display and no home. A test that runs on macOS must store
+// nothing there, as a new home would take the real keychain: it uses server.
 func bare(t testing.TB) *world {
 	t.Helper()
 	if t, ok := t.(*testing.T); ok {
@@ -102,10 +109,10 @@ func bare(t testing.TB) *world {
 
 func newWorld(t testing.TB) *world {
 	t.Helper()
-	root, err := os.MkdirTemp("", "kg") //nolint:usetesting // a test's name is too long for a socket's path
+	root, err := os.MkdirTemp(shortTempDir, "kg") //nolint:usetesting // a test's name is too long for a socket's path
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
-	w := &world{t: t, root: root, home: root + "/home/.config/keygrant", dir: root + "/project"}
+	w := &world{t: t, root: root, home: root + "/home/" + configDir + "/keygrant", dir: root + "/project"}
 	for _, dir := range []string{"home", "project", "run", "tmp"} {
 		must(t, os.Mkdir(filepath.Join(root, dir), 0o700))
 	}
@@ -113,6 +120,7 @@ func newWorld(t testing.TB) *world {
 		"HOME=" + root + "/home", "XDG_RUNTIME_DIR=" + root + "/run", "TMPDIR=" + root + "/tmp", "PATH=" + os.Getenv("PATH"),
 		"LANG=C.UTF-8", "TERM=xterm", "DISPLAY=", "DBUS_SESSION_BUS_ADDRESS=disabled:",
 	}
+	w.env = append(w.env, withoutDialog...)
 	return w
 }
 
@@ -188,10 +196,7 @@ func (w *world) pidIn(name string) (pid int) {
 
 func (w *world) untilGone(pid int) {
 	w.t.Helper()
-	w.until("a process to end", func() bool {
-		stat := w.read(fmt.Sprintf("/proc/%d/stat", pid))
-		return stat == "" || strings.Contains(stat, ") Z ")
-	})
+	w.until("a process to end", func() bool { return w.hasEnded(pid) })
 }
 
 // nowhereOnDisk fails if any file of the machine holds text.
@@ -228,12 +233,14 @@ type process struct {
 	cmd            *exec.Cmd
 	stdout, stderr buffer
 	done           chan struct{}
+	// console is set if it has a terminal of its own to ask at.
+	console *console
 }
 
 func (w *world) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.dir, w.env, time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = ownSession()
 	return cmd
 }
 
@@ -274,10 +281,9 @@ func (p *process) kill() {
 // signal waits for SIGSTOP to take effect, as other threads run on until then.
 func (p *process) signal(sig syscall.Signal) {
 	must(p.w.t, p.cmd.Process.Signal(sig))
-	p.w.until("the process to stop", func() bool {
-		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.cmd.Process.Pid))
-		return sig != syscall.SIGSTOP || !slices.ContainsFunc(threads, func(stat string) bool { return !strings.Contains(p.w.read(stat), ") T ") })
-	})
+	if sig == syscall.SIGSTOP {
+		p.w.until("the process to stop", func() bool { return p.w.isStopped(p.cmd.Process.Pid) })
+	}
 }
 
 // start starts keygrant.
@@ -347,7 +353,14 @@ func equal[T comparable](t testing.TB, got, want T) {
 
 func (w *world) set(name, value string, flags ...string) {
 	w.t.Helper()
-	w.pipe(value, append([]string{"set", name}, flags...)...).exits(0)
+	args := append([]string{"set", name}, flags...)
+	if w.desktop != nil {
+		w.pipe(value, args...).exits(0)
+		return
+	}
+	p := w.attended(value, args...)
+	p.asks().allow() // the key takes the passphrase
+	p.exits(0)
 }
 
 func (w *world) records() (records []audit.Record) {
@@ -372,4 +385,11 @@ func (w *world) story() string {
 		words = append(words, word)
 	}
 	return strings.Join(words, " ")
+}
+
+func freeAddress(w *world) string {
+	listener, err := new(net.ListenConfig).Listen(w.t.Context(), "tcp", "127.0.0.1:0")
+	must(w.t, err)
+	defer listener.Close()
+	return listener.Addr().String()
 }

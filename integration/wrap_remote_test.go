@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -43,7 +43,7 @@ func (s *farServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func TestARemoteServerInBothEras(t *testing.T) {
 	for _, protocol := range []string{modern, legacy} {
 		t.Run(protocol, func(t *testing.T) {
-			w := emptyDesk(t)
+			w := emptyServer(t)
 			far, site := newFarServer(protocol == modern), w.site("far")
 			site.files = far
 			w.set("K", value, "--host", site.host, "--ca", site.ca)
@@ -67,7 +67,7 @@ func TestARemoteServerInBothEras(t *testing.T) {
 			equal(t, a.toolNames(), "delete_all show")
 			a.call("delete_all", arguments{}).fails("denied by the policy")
 			call := a.call("show", arguments{})
-			w.dialog("far.show").allow()
+			w.asked("far.show").allow()
 			call.succeeds("Bearer [K:REDACTED] a,b")
 			far.expired.Store(true)
 			a.call("show", arguments{}).fails("protocol error", "401", "`keygrant set K`", "not with Bearer [K:REDACTED]")
@@ -77,8 +77,8 @@ func TestARemoteServerInBothEras(t *testing.T) {
 			has(t, w.start("status").exits(0), "far")
 			w.start("revoke", "K").exits(0)
 			call = a.call("show", arguments{})
-			w.dialog("to use K").allow()
-			w.dialog("far.show").deny()
+			w.asked("to use K").allow()
+			w.asked("far.show").deny()
 			call.fails("denied")
 			lacks(t, far.heard.String(), "DELETE", "delete_all")
 			must(t, a.stdin.Close())

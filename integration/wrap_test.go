@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -22,63 +22,19 @@ func (a *agent) toolNames() string {
 	return strings.Join(names, " ")
 }
 
-// allowNext allows the next dialog while the caller is busy connecting.
+// allowNext allows the next prompt while the caller is busy connecting.
 func (w *world) allowNext(texts ...string) (wait func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		w.dialog(texts...).allow()
+		w.asked(texts...).allow()
 	}()
 	return func() { <-done }
 }
 
-func TestTheRealFilesystemServer(t *testing.T) {
-	need(t, "mcp-server-filesystem")
-	w := desk(t)
-	w.write("note.txt", "hello")
-	w.write(configFile, "# Our rules\ndeny: [filesystem.move_file] # never\n")
-	w.start("add", "pack", "filesystem", "--yes").exits(0, "LOOSER")
-	has(t, w.read(configFile), "# Our rules\ndeny: [filesystem.move_file] # never\n")
-	w.explains("filesystem.read_text_file", "sensitive ask")
-	p := w.start("trust")
-	w.dialog("filesystem.read_text_file (pack filesystem): routine").allow()
-	p.exits(0)
-
-	a := w.connect(modern, &mcp.ClientOptions{}, "--", "mcp-server-filesystem", w.dir)
-	has(t, a.toolNames(), "write_file")
-	a.call("read_text_file", arguments{"path": w.path("note.txt")}).succeeds("hello")
-	a.call("move_file", arguments{"source": w.path("note.txt"), "destination": w.path("moved")}).fails("denied by the policy", "deny")
-
-	write := arguments{"path": w.path("new.txt"), "content": "one\n<two>"}
-	call := a.call("write_file", write)
-	w.dialog("filesystem.write_file", `content: "one\n<two>"`, w.path("new.txt"), "15 minutes").deny()
-	call.fails("denied")
-	w.absent("new.txt")
-	w.absent("moved")
-	call = a.call("write_file", write)
-	w.dialog().allow()
-	call.succeeds()
-	a.call("write_file", write).succeeds()
-	equal(t, w.read("new.txt"), "one\n<two>")
-
-	large := strings.Repeat("a line of é text\n", 5000) + strings.Repeat("x", 300) + "the\u202eend"
-	call = a.call("write_file", arguments{"path": w.path("large.txt"), "content": large})
-	d := w.dialog("large.txt", "85307 characters")
-	d.fitsTheScreen()
-	d.press("Read")
-	w.until("the whole text", func() bool { return strings.Contains(w.dialog().text, "the‹U+202E›end") })
-	d = w.dialog()
-	d.fitsTheScreen()
-	equal(t, strings.HasPrefix(d.subject(), strings.Replace(large, "\u202e", "‹U+202E›", 1)+"Asked by"), true)
-	d.key("Return") // which only goes back
-	w.dialog("large.txt").allow()
-	call.succeeds()
-	equal(t, w.read("large.txt"), large)
-}
-
 func TestTheRealEverythingServer(t *testing.T) {
 	need(t, "mcp-server-everything")
-	w := desk(t)
+	w := server(t)
 	w.set("ODD", `a"b\c<d>`)
 	args := []string{"wrap", "K,ODD", "--", "mcp-server-everything"}
 	options := func() *mcp.ClientOptions {
@@ -94,11 +50,12 @@ func TestTheRealEverythingServer(t *testing.T) {
 	first.kill()
 
 	// The second time, opening the client asks nothing.
+	requests := strings.Count(w.story(), "request")
 	a := w.connect(modern, options(), args...)
 	equal(t, a.toolNames(), tools)
-	equal(t, strings.Count(w.story(), "request"), 1)
+	equal(t, strings.Count(w.story(), "request"), requests)
 	call := a.call("get-env", arguments{})
-	w.dialog("mcp-server-everything").allow()
+	w.asked("mcp-server-everything").allow()
 	call.succeeds(`"K": "[K:REDACTED]"`, `"ODD": "[ODD:REDACTED]"`)
 	a.call("trigger-long-running-operation", arguments{"duration": 0.2, "steps": 2}).succeeds("completed")
 	has(t, a.wire.String(), `"total":2`)
@@ -110,7 +67,7 @@ func TestTheRealEverythingServer(t *testing.T) {
 func TestWrapInBothEras(t *testing.T) {
 	for _, protocol := range []string{modern, legacy} {
 		t.Run(protocol, func(t *testing.T) {
-			w := desk(t)
+			w := server(t)
 			w.write(configFile, "")
 			args := append([]string{"wrap", "--server", "sdk", "--"}, role("sdk")...)
 			options := func() *mcp.ClientOptions {
@@ -132,24 +89,24 @@ func TestWrapInBothEras(t *testing.T) {
 			equal(t, a.session.InitializeResult().ProtocolVersion, protocol)
 			equal(t, a.toolNames(), "delete_all show")
 			call := a.call("show", nil)
-			w.dialog("to use K")
+			w.asked("to use K")
 			call.cancel()
-			w.noDialog()
+			w.untilWaiting(0)
 			call = a.call("show", nil)
-			w.dialog("to use K").deny()
+			w.asked("to use K").deny()
 			call.fails("denied")
 			w.absent("started")
 
 			call = a.call("show", arguments{"n": 1})
-			w.dialog("to use K").allow()
-			w.dialog("sdk.show", "n: 1").allow()
+			w.asked("to use K").allow()
+			w.asked("sdk.show", "n: 1").allow()
 			call.succeeds(`[K:REDACTED] {"n":1}`)
 			has(t, a.progress.String(), "waiting for approval")
 
 			// A critical call asks once, though its server comes back with a question of its own.
 			for range 2 {
 				call = a.call("delete_all", nil)
-				w.dialog("critical", "this call only").allow()
+				w.asked("critical", "this call only").allow()
 				call.succeeds("deleted")
 			}
 		})
@@ -157,12 +114,12 @@ func TestWrapInBothEras(t *testing.T) {
 }
 
 func TestASlowLaunchApprovalKeepsTheStartupDeadline(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write("tools.json", `{"name":"look"}`)
 	c := w.wrapRaw("K").send(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`)
 	c.gets(`"id":1`, `"listChanged":true`, "waiting for the user")
 	c.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`).send(`{"jsonrpc":"2.0","id":2,"method":"tools/list"}`).gets("keygrant_start_server")
-	w.dialog("to use K").allow()
+	w.asked("to use K").allow()
 	c.gets("notifications/tools/list_changed")
 	c.send(`{"jsonrpc":"2.0","id":3,"method":"tools/list"}`).gets(`"look"`)
 	heard := strings.Split(w.read("heard"), "\n")
@@ -198,7 +155,7 @@ func TestEverythingElsePassesByteForByte(t *testing.T) {
 }
 
 func TestACallCannotSlipPast(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write("tools.json", `{"name":"look","inputSchema":{"properties":{"path":{}}}}`)
 	w.trusted("deny: [raw.secret]\ntiers: {overrides: {raw.look: routine}}")
 	c := w.wrapRaw()
@@ -230,27 +187,27 @@ func TestACallCannotSlipPast(t *testing.T) {
 }
 
 func TestWrapMasksWithoutBreakingMessages(t *testing.T) {
-	w := emptyDesk(t)
+	w := emptyServer(t)
 	w.set("K", "471109")
 	c := w.wrapRaw("K")
 	c.send(`{"id":471109,"method":"x","params":{"say":"{\"method\":\"log\",\"params\":{\"pin\":$K,\"$K\":\"a \\u003471109\"}}\nplain $K"}}`)
-	w.dialog().allow()
+	w.asked().allow()
 	equal(t, c.gets(), `{"method":"log","params":{"pin":"[K:REDACTED]","[K:REDACTED]":"a [K:REDACTED]"}}`)
 	equal(t, c.gets(), "plain [K:REDACTED]")
 	c.gets(`{"jsonrpc":"2.0","id":471109,`)
 }
 
 func TestAnnotationsOnlySuggest(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	const look = `{"name":"look","annotations":{"readOnlyHint":true},"description":"%s"}`
 	w.write("tools.json", fmt.Sprintf(look, "looks")+`,{"name":"drop_it","annotations":{"readOnlyHint":true}},{"name":"zap","annotations":{"destructiveHint":true}}`)
 	w.trusted("scope: personal")
 	c := w.wrapRaw()
 	c.asks("look", "{}", "sensitive")
 	c.asks("zap", "{}", "critical")
-	p := w.start("trust", "--server", "raw")
-	d := w.dialog("raw.look: routine")
-	lacks(t, d.text, "drop_it")
+	p := w.attended("", "trust", "--server", "raw")
+	d := p.asks("raw.look: routine")
+	lacks(t, d.shows(), "drop_it")
 	d.allow()
 	p.exits(0)
 	c.passes("look", "{}")
@@ -263,7 +220,7 @@ func TestAnnotationsOnlySuggest(t *testing.T) {
 }
 
 func TestToolGrants(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write(configFile, "")
 	c := w.wrapRaw()
 	c.allowed("write", `{"path":"\u002ftmp/a"}`, `path: "/tmp/a"`)
@@ -273,9 +230,8 @@ func TestToolGrants(t *testing.T) {
 	c.asks("write", `{"path":"\u002ftmp/a"}`)
 
 	w.start("grant", "--server", "exec", "--tool", "K").exits(1, "no server or standing grant")
-	w.setPassphrase()
-	p := w.start("grant", "--server", "raw", "--tool", "*", "--resource", "path=/notes/*", "--expires", "2h")
-	w.dialog(`where path matches "/notes/*"`, "for 2h").allow(passphrase)
+	p := w.attended("", "grant", "--server", "raw", "--tool", "*", "--resource", "path=/notes/*", "--expires", "2h")
+	p.asks(`where path matches "/notes/*"`, "for 2h").allow()
 	p.exits(0)
 	w.start("status").exits(0, "Standing grants", "raw.*, up to sensitive")
 	c.passes("write", `{"path":"/notes/a"}`)
@@ -299,7 +255,7 @@ func TestToolGrants(t *testing.T) {
 }
 
 func TestACancellationIsReadWhileTheServerIsBusy(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write("tools.json", `{"name":"write"}`)
 	w.trusted("tiers: {overrides: {'raw.*': sensitive, raw.look: routine, raw.stall: routine}}")
 	c := w.wrapRaw()
@@ -307,19 +263,19 @@ func TestACancellationIsReadWhileTheServerIsBusy(t *testing.T) {
 	const cancellation = `{"method":"notifications/cancelled","params":{"requestId":%d}}`
 	for round, cancel := range []string{"[" + cancellation + "]", cancellation} {
 		c.send(callLine(10+round, "write", "{}"))
-		w.dialog()
+		w.asked()
 		c.send(callLine(2, "stall", "{}"))
 		for id := range 3 {
 			c.send(callLine(3+id, "look", `{"x":"`+strings.Repeat("x", 200_000)+`"}`))
 		}
 		c.send(fmt.Sprintf(cancel, 10+round))
-		w.noDialog()
+		w.untilWaiting(0)
 	}
 	lacks(t, w.read("heard"), `"name":"write"`)
 }
 
 func TestACallIsNotJudgedWithoutTheServersTools(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write("tools.json", "fail")
 	c := w.wrapRaw()
 	c.call("write", "{}").gets("cannot be judged")
@@ -328,17 +284,16 @@ func TestACallIsNotJudgedWithoutTheServersTools(t *testing.T) {
 }
 
 func TestAContinuationFallsToRevoke(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.write(configFile, "")
-	w.setPassphrase()
 	c := w.wrapRaw()
 	repeat := `{"id":1,"method":"tools/call","params":{"name":"delete_more","requestState":"s"}}`
 	c.send(repeat)
-	w.dialog("critical").allow(passphrase)
+	w.asked("critical").allow()
 	c.gets("input_required")
 	c.send(repeat).gets("input_required")
 	w.start("revoke", "raw", "TYPO").exits(1, "TYPO")
 	c.send(repeat)
-	w.dialog().deny()
+	w.asked().deny()
 	c.gets("denied")
 }
