@@ -47,7 +47,8 @@ func Evaluate(name, source string) (string, error) {
 	case err == nil:
 		return string(out), nil
 	case cmd.ProcessState == nil:
-		return "", fmt.Errorf("%s needs keygrant-ts in the same directory as keygrant: install both again, or write the config in YAML (%w)", name, err)
+		return "", fmt.Errorf("%s needs keygrant-ts in the same directory as keygrant: "+
+			"install both again, or write the config in YAML (%w)", name, err)
 	case status == ScriptFailed:
 		return "", errors.New(string(out))
 	case status == OutOfTime || ctx.Err() != nil:

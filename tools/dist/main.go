@@ -53,7 +53,8 @@ func release(version, dir, system, arch string) error {
 	}
 	defer os.RemoveAll(programs)
 	env := []string{"GOOS=" + system, "GOARCH=" + arch, "GOFLAGS=", "GOAMD64=v1", "GOARM64=v8.0", "CGO_ENABLED=0"}
-	if err := runGo(env, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid= -X main.version="+version, "-o", programs, "./cmd/..."); err != nil {
+	ldflags := "-ldflags=-s -w -buildid= -X main.version=" + version
+	if err := runGo(env, "build", "-trimpath", "-buildvcs=false", ldflags, "-o", programs, "./cmd/..."); err != nil {
 		return fmt.Errorf("building for %s/%s: %w", system, arch, err)
 	}
 	members := read(programs, "*", 0o755)
@@ -69,7 +70,9 @@ func release(version, dir, system, arch string) error {
 	}
 	err = write(dir, name+".tar.gz", tarball(members))
 	if system == "linux" {
-		env := []string{"VERSION=" + packageVersion(version), "ARCH=" + arch, "PROGRAMS=" + programs, fmt.Sprint("SOURCE_DATE_EPOCH=", stamp.Unix())}
+		env := []string{
+			"VERSION=" + packageVersion(version), "ARCH=" + arch, "PROGRAMS=" + programs, fmt.Sprint("SOURCE_DATE_EPOCH=", stamp.Unix()),
+		}
 		for _, format := range []string{"deb", "rpm"} {
 			file := filepath.Join(dir, fmt.Sprintf("keygrant_%s_%s.%s", packageVersion(version), arch, format))
 			err = errors.Join(err, runGo(env, "run", nfpm, "package", "--config", "tools/dist/nfpm.yaml", "--target", file))

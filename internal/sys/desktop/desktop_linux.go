@@ -22,10 +22,12 @@ const (
 // the client that left them out. It never guesses at a display: under SSH that
 // would put the dialog on a screen that nobody is looking at.
 func Recover(server bool) {
-	for pid, n := os.Getppid(), 0; server && pid > 1 && n < 8 && lacking(); pid, n = parentOf(pid), n+1 {
+	for pid := range ancestors {
+		if !server || !lacking() {
+			break
+		}
 		theirs := environOf(pid, Variables...)
-		_, decided := os.LookupEnv("DISPLAY")
-		if !decided && os.Getenv("WAYLAND_DISPLAY") == "" && theirs["DISPLAY"]+theirs["WAYLAND_DISPLAY"] != "" {
+		if lacksDisplay() {
 			fill(theirs, "DISPLAY", "WAYLAND_DISPLAY")
 		}
 		if theirs["DISPLAY"] == os.Getenv("DISPLAY") {
@@ -38,7 +40,10 @@ func Recover(server bool) {
 	if server {
 		dir = cmp.Or(dir, fmt.Sprint("/run/user/", os.Getuid()))
 	}
-	if info, err := os.Stat(dir + "/bus"); dir != "" && err == nil && info.Mode().Type() == fs.ModeSocket && os.Getenv(bus) == "" {
+	if dir == "" || os.Getenv(bus) != "" {
+		return
+	}
+	if info, err := os.Stat(dir + "/bus"); err == nil && info.Mode().Type() == fs.ModeSocket {
 		_ = os.Setenv(bus, "unix:path="+dir+"/bus")
 	}
 }
@@ -46,24 +51,40 @@ func Recover(server bool) {
 // Inherited returns a variable, from this process or else the nearest of its ancestors that has it.
 func Inherited(name string) string {
 	value := os.Getenv(name)
-	for pid, n := os.Getppid(), 0; value == "" && pid > 1 && n < 8; pid, n = parentOf(pid), n+1 {
+	for pid := range ancestors {
+		if value != "" {
+			break
+		}
 		value = environOf(pid, name)[name]
 	}
 	return value
 }
 
+// ancestors yields this process's nearest ancestors, its parent first.
+func ancestors(yield func(pid int) bool) {
+	for pid, n := os.Getppid(), 0; pid > 1 && n < 8 && yield(pid); n++ {
+		pid = parentOf(pid)
+	}
+}
+
 // lacking reports whether an ancestor could have anything to add.
 func lacking() bool {
-	unset := func(name string) bool {
-		_, set := os.LookupEnv(name)
-		return !set
+	if os.Getenv("DISPLAY") != "" && isUnset("XAUTHORITY") {
+		return true
 	}
-	return unset(bus) || unset(runtimeDir) || unset("DISPLAY") && os.Getenv("WAYLAND_DISPLAY") == "" || os.Getenv("DISPLAY") != "" && unset("XAUTHORITY")
+	return isUnset(bus) || isUnset(runtimeDir) || lacksDisplay()
+}
+
+func lacksDisplay() bool { return isUnset("DISPLAY") && os.Getenv("WAYLAND_DISPLAY") == "" }
+
+func isUnset(name string) bool {
+	_, set := os.LookupEnv(name)
+	return !set
 }
 
 func fill(from map[string]string, names ...string) {
 	for _, name := range names {
-		if _, set := os.LookupEnv(name); !set && from[name] != "" {
+		if isUnset(name) && from[name] != "" {
 			_ = os.Setenv(name, from[name])
 		}
 	}

@@ -19,7 +19,10 @@ func Links(path string) int {
 // ownLike gives a file the owner and group of another, if that exists.
 func ownLike(path, other string) error {
 	var own, wanted unix.Stat_t
-	if unix.Stat(other, &wanted) != nil || unix.Stat(path, &own) != nil || own.Uid == wanted.Uid && own.Gid == wanted.Gid {
+	if unix.Stat(other, &wanted) != nil || unix.Stat(path, &own) != nil {
+		return nil
+	}
+	if own.Uid == wanted.Uid && own.Gid == wanted.Gid {
 		return nil
 	}
 	return os.Chown(path, int(wanted.Uid), int(wanted.Gid))

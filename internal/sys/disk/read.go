@@ -36,7 +36,8 @@ func isPrivate(f *os.File) bool {
 		_, err := os.Lstat(dir + "store.id")
 		return err == nil
 	}
-	return strings.HasPrefix(path, "/proc/") || strings.HasPrefix(filepath.Base(dir), "keygrant-files-") || filepath.Base(dir) == "keyrings" && filepath.Ext(name) == ".keyring"
+	isKeyring := filepath.Base(dir) == "keyrings" && filepath.Ext(name) == ".keyring"
+	return isKeyring || strings.HasPrefix(path, "/proc/") || strings.HasPrefix(filepath.Base(dir), "keygrant-files-")
 }
 
 func read(path string, limit int64, isRefused func(*os.File) bool) ([]byte, error) {

@@ -13,5 +13,15 @@ var Client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) er
 // Secure accepts HTTPS, and HTTP to this machine alone: whoever can forge an answer can allow a call.
 func Secure(u *url.URL) bool {
 	addr, _ := netip.ParseAddr(u.Hostname())
-	return u.Scheme == "https" || u.Scheme == "http" && (u.Hostname() == "localhost" || addr.IsLoopback())
+	isLocal := u.Hostname() == "localhost" || addr.IsLoopback()
+	return u.Scheme == "https" || u.Scheme == "http" && isLocal
+}
+
+// Parse returns nil unless address names a host, and has no user or password in it.
+func Parse(address string) *url.URL {
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" || u.User != nil {
+		return nil
+	}
+	return u
 }

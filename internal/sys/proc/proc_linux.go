@@ -7,20 +7,19 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// NoCoreDumps keeps this process and its commands from writing their memory to disk.
-func NoCoreDumps() {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_CORE, &limit) == nil {
-		limit.Cur = 0
-		_ = unix.Setrlimit(unix.RLIMIT_CORE, &limit)
-	}
-	// A crash reporter that reads cores from a pipe is not bound by the limit.
-	_ = os.WriteFile("/proc/self/coredump_filter", []byte("0"), 0)
+const clockWithSleep = unix.CLOCK_BOOTTIME
+
+// The places of some fields in what stat returns.
+const state, parent, threads, startTime = 0, 1, 17, 19
+
+// stat returns the fields of a process's status that follow its name.
+func stat(pid int) []string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 }
 
 // Shield bars the user's other processes from this one's memory.
@@ -28,11 +27,9 @@ func Shield() { _ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
 // Identity returns a text that no other process has had or will have, though IDs are used again.
 func Identity(pid int) string {
-	const startTime = 19 // counted from the field after the name
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	fields := stat(pid)
 	if len(fields) <= startTime {
 		return rand.Text()
 	}
@@ -58,12 +55,6 @@ func All() []int {
 		}
 	}
 	return pids
-}
-
-func bootClock() (time.Duration, bool) {
-	var now unix.Timespec
-	err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
-	return time.Duration(now.Nano()), err == nil
 }
 
 // Program returns the path of the file that a process runs, or ran before an upgrade.

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"os"
 	"path/filepath"
 	"time"
 
@@ -12,12 +11,6 @@ import (
 func NoCoreDumps() {
 	windows.SetErrorMode(windows.SEM_FAILCRITICALERRORS | windows.SEM_NOGPFAULTERRORBOX)
 }
-
-// Shield does nothing: Windows has no barrier between the processes of one user.
-func Shield() {}
-
-// Identity returns "": as nothing is shielded here, a process is known by its program.
-func Identity(int) string { return "" }
 
 // Name returns the name of a process's program, or "".
 func Name(pid int) string {
@@ -42,9 +35,3 @@ func Program(pid int) (string, error) {
 }
 
 func bootClock() (time.Duration, bool) { return windows.DurationSinceBoot(), true }
-
-// LimitMemory does nothing here; callers also watch their own heap.
-func LimitMemory(uint64) {}
-
-// Self returns a path that runs this program.
-func Self() (string, error) { return os.Executable() }

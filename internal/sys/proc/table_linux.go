@@ -1,19 +1,15 @@
 package proc
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 )
 
 // Living returns every process that has not ended.
 func Living() (living []Process) {
-	const state, parent, threads, startTime = 0, 1, 17, 19 // counted from the field after the name
 	for _, pid := range All() {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		fields := stat(pid)
 		if len(fields) <= startTime || fields[state] == "Z" && fields[threads] == "1" {
 			continue
 		}
