@@ -157,9 +157,5 @@ func endingOf(where string, err error) Ending {
 	case errors.Is(err, context.Canceled):
 		return Ending{State: Withdrawn, Text: "This request was withdrawn, so nothing ran."}
 	}
-	reason := []rune(Line(err.Error()))
-	if len(reason) > maxReason {
-		reason = append(reason[:maxReason], '…')
-	}
-	return Ending{State: Failed, Text: "This request was not carried out: " + string(reason) + "."}
+	return Ending{State: Failed, Text: "This request was not carried out: " + Shorten(Line(err.Error()), maxReason, "…") + "."}
 }

@@ -129,12 +129,7 @@ func (g *group) line() (text string, whole bool) {
 
 func fitsLine(text string) bool { return utf8.RuneCountInString(Line(text)) <= maxLine }
 
-func cut(text string, width int) string {
-	if utf8.RuneCountInString(text) <= width {
-		return text
-	}
-	return string([]rune(text)[:width]) + "..."
-}
+func cut(text string, width int) string { return Shorten(text, width, "...") }
 
 func shorten(text string) string {
 	for width := maxLine; ; width-- {

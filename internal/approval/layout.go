@@ -54,7 +54,8 @@ type Screen struct {
 // fit it gives up large type, then excerpts, and then runs a command of many short
 // lines together, with a sign for each line end. Nothing else is ever left out.
 func (r *Request) Layout(screen Screen) (rows []Row, fits bool) {
-	for _, f := range []form{{large: screen.HasLarge && r.Leads, excerpts: true}, {excerpts: true}, {}, {style: atWords}, {style: anywhere}} {
+	large := screen.HasLarge && r.Leads
+	for _, f := range []form{{large: large, excerpts: true}, {excerpts: true}, {}, {style: atWords}, {style: anywhere}} {
 		for _, f.width = range screen.Widths {
 			if rows = r.rows(f); height(rows) <= screen.Rows {
 				return rows, true
@@ -104,7 +105,8 @@ func (r *Request) rows(f form) []Row {
 	}
 	rows = append(rows, f.facts(FactRow, r.Facts, labels)...)
 	for _, claim := range r.Claims {
-		rows = append(rows, f.rows(Row{Kind: ClaimRow, Margin: claimMargin}, claimMargin, prose(claim.Label+": "+claim.Text), max(f.style, atWords))...)
+		text := prose(claim.Label + ": " + claim.Text)
+		rows = append(rows, f.rows(Row{Kind: ClaimRow, Margin: claimMargin}, claimMargin, text, max(f.style, atWords))...)
 	}
 	return rows
 }
@@ -126,10 +128,11 @@ func (f form) rows(row Row, rest string, text []Span, style breaking) (rows []Ro
 }
 
 func (f form) facts(kind Kind, facts []Fact, labels int) (rows []Row) {
+	rest := strings.Repeat(" ", labels) + "┆ "
 	for _, fact := range facts {
 		label := Line(fact.Label) + ":"
 		label += strings.Repeat(" ", max(1, labels+2-columns(label)))
-		rows = append(rows, f.rows(Row{Kind: kind, Margin: label}, strings.Repeat(" ", labels)+"┆ ", glyphs(fact.Text), max(f.style, atWords))...)
+		rows = append(rows, f.rows(Row{Kind: kind, Margin: label}, rest, glyphs(fact.Text), max(f.style, atWords))...)
 	}
 	return rows
 }

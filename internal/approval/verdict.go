@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 )
 
 // An Outcome is what a person decided.
@@ -42,7 +41,7 @@ func (v Verdict) Err() error {
 	case v.Allows():
 		return nil
 	case v.Why == nil && strings.TrimSpace(v.Note) != "":
-		return &NoteError{Note: string([]rune(v.Note)[:min(utf8.RuneCountInString(v.Note), MaxNote)])}
+		return &NoteError{Note: Shorten(v.Note, MaxNote, "")}
 	case v.Why == nil:
 		return ErrDenied
 	case errors.Is(v.Why, ErrDenied):

@@ -64,8 +64,7 @@ func (r *Request) Denial(note string) Verdict {
 	if !r.TakesNote {
 		return Verdict{}
 	}
-	runes := []rune(strings.TrimSpace(note))
-	return Verdict{Note: string(runes[:min(len(runes), MaxNote)])}
+	return Verdict{Note: Shorten(strings.TrimSpace(note), MaxNote, "")}
 }
 
 func viewOfDocuments(documents []Document) []FactView {

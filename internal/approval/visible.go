@@ -130,3 +130,24 @@ func Text(spans []Span) string {
 	}
 	return b.String()
 }
+
+// Markup returns spans for a page or a window. All text goes through escape, and each sign then through signFormat.
+func Markup(spans []Span, escape func(string) string, signFormat string) string {
+	var b strings.Builder
+	for _, span := range spans {
+		if span.Sign {
+			fmt.Fprintf(&b, signFormat, escape(span.Text))
+		} else {
+			b.WriteString(escape(span.Text))
+		}
+	}
+	return b.String()
+}
+
+// Shorten returns text cut to at most limit characters. If it was longer, an ellipsis follows.
+func Shorten(text string, limit int, ellipsis string) string {
+	if utf8.RuneCountInString(text) <= limit {
+		return text
+	}
+	return string([]rune(text)[:limit]) + ellipsis
+}

@@ -142,10 +142,12 @@ func (v *visit) showWaiting(w http.ResponseWriter, r *http.Request) bool {
 	}
 	if cookie, err := r.Cookie(cookieName); !first && (err != nil || !matches(browser, cookie.Value)) {
 		writeState(w, http.StatusGone, "plain", "Opened in another browser",
-			"Only the browser that opened this link first can answer, and it needs cookies. Answer there, or cancel the call in your agent and ask again.")
+			"Only the browser that opened this link first can answer, and it needs cookies. "+
+				"Answer there, or cancel the call in your agent and ask again.")
 		return true
 	}
-	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: browser, Path: r.URL.Path, HttpOnly: true, SameSite: http.SameSiteLaxMode}) //nolint:gosec // loopback has no TLS
+	//nolint:gosec // loopback has no TLS
+	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: browser, Path: r.URL.Path, HttpOnly: true, SameSite: http.SameSiteLaxMode})
 	atPass := r.URL.RawQuery == passQuery && prompt.Pass != nil
 	if atPass {
 		v.mu.Lock()

@@ -16,7 +16,8 @@ func writePage(w http.ResponseWriter, status int, body string) {
 	sum := sha256.Sum256(style)
 	h := w.Header()
 	h.Set("Content-Type", "text/html; charset=utf-8")
-	h.Set("Content-Security-Policy", "default-src 'none'; form-action 'self'; frame-ancestors 'none'; style-src 'sha256-"+base64.StdEncoding.EncodeToString(sum[:])+"'")
+	h.Set("Content-Security-Policy", "default-src 'none'; form-action 'self'; frame-ancestors 'none'; style-src 'sha256-"+
+		base64.StdEncoding.EncodeToString(sum[:])+"'")
 	h.Set("Referrer-Policy", "same-origin")
 	h.Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
@@ -26,7 +27,8 @@ func writePage(w http.ResponseWriter, status int, body string) {
 
 func writeState(w http.ResponseWriter, status int, tone, title, text string) {
 	mark := map[string]string{"good": "✓", "bad": "✕", "plain": "···"}[tone]
-	writePage(w, status, fmt.Sprintf(`<section class="state %s"><div class="mark" aria-hidden="true">%s</div><h1>%s</h1><p>%s</p></section>`, tone, mark, title, html.EscapeString(text)))
+	const section = `<section class="state %s"><div class="mark" aria-hidden="true">%s</div><h1>%s</h1><p>%s</p></section>`
+	writePage(w, status, fmt.Sprintf(section, tone, mark, title, html.EscapeString(text)))
 }
 
 // writeEnding says what became of a request. late is set if this tab gave an answer that did not count.

@@ -64,7 +64,8 @@ func article(v approval.View) string {
 func (f form) markup(v approval.View) string {
 	var b strings.Builder
 	// A disabled first button makes Return in a field do nothing, as in the dialog.
-	fmt.Fprintf(&b, `<form method="post"><button disabled hidden></button><input type="hidden" name="form" value="%s"><input type="hidden" name="try" value="%d">`, f.secret, f.tries)
+	fmt.Fprintf(&b, `<form method="post"><button disabled hidden></button>`+
+		`<input type="hidden" name="form" value="%s"><input type="hidden" name="try" value="%d">`, f.secret, f.tries)
 	// Folded, the note's field cannot be mistaken for the passphrase's.
 	if v.MaxNote > 0 {
 		open := ""
@@ -80,10 +81,12 @@ func (f form) markup(v approval.View) string {
 	if f.tries > 0 {
 		focus, problem = " autofocus", fmt.Sprintf("Wrong passphrase. Tries left: %d.", approval.Tries-f.tries)
 	}
-	fmt.Fprintf(&b, `<label>Passphrase, to allow<input type="password" name="passphrase" autocomplete="off"%s></label><p class="hint bad" role="alert">%s</p>`, focus, problem)
+	fmt.Fprintf(&b, `<label>Passphrase, to allow<input type="password" name="passphrase" autocomplete="off"%s></label>`+
+		`<p class="hint bad" role="alert">%s</p>`, focus, problem)
 	const deny = `<button name="verdict" value="deny">Deny</button>`
 	if f.atPass {
-		b.WriteString(`<div class="buttons settling">` + deny + `<button class="primary" name="verdict" value="pass">Allow</button><a class="button" href="?">Back</a>`)
+		b.WriteString(`<div class="buttons settling">` + deny + `<button class="primary" name="verdict" value="pass">Allow</button>` +
+			`<a class="button" href="?">Back</a>`)
 	} else {
 		b.WriteString(`<div class="buttons">` + deny + `<button class="primary" name="verdict" value="allow">Allow</button>`)
 		if v.Pass != nil {
@@ -118,13 +121,5 @@ func listing(d approval.FactView) string {
 }
 
 func markup(spans []approval.Span) string {
-	var b strings.Builder
-	for _, span := range spans {
-		if span.Sign {
-			b.WriteString(`<span class="sign">` + html.EscapeString(span.Text) + "</span>")
-		} else {
-			b.WriteString(html.EscapeString(span.Text))
-		}
-	}
-	return b.String()
+	return approval.Markup(spans, html.EscapeString, `<span class="sign">%s</span>`)
 }

@@ -55,7 +55,8 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 	switch {
 	case r.Host == host && v == nil:
-		writeState(w, http.StatusNotFound, "plain", "Unknown link", "It is damaged, or its request is long over. “keygrant audit” shows how each request ended.")
+		writeState(w, http.StatusNotFound, "plain", "Unknown link",
+			"It is damaged, or its request is long over. “keygrant audit” shows how each request ended.")
 	case r.Host == host && r.Method == http.MethodGet:
 		v.show(w, r)
 	case r.Host == host && r.Header.Get("Origin") == "http://"+host && matches(v.form, r.PostFormValue("form")):

@@ -29,7 +29,8 @@ func (Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict, e
 	}
 	defer t.Close()
 	if p.Lock == nil && !p.Unguarded {
-		return approval.Verdict{}, approval.Unavailable("a terminal approves only with a passphrase, and this home has none (run `keygrant passphrase set` at a desktop)")
+		return approval.Verdict{}, approval.Unavailable("a terminal approves only with a passphrase, and this home has none " +
+			"(run `keygrant passphrase set` at a desktop)")
 	}
 	defer t.Mute()()
 	t.discardTypeAhead()
@@ -124,8 +125,11 @@ func (t *Terminal) take(ctx context.Context, e entry) (approval.Verdict, error) 
 		typed, err := t.readEntry(ctx, e.labels)
 		deliberate := e.attended || guard.Deliberate(time.Now())
 		isKey := err == nil && slices.Contains(e.keys, typed[0])
+		// Reading does no harm, but every other key takes the person somewhere.
+		couldBeTyping := !e.provable || isKey && typed[0] != "r"
 		switch {
-		case errors.Is(err, errEscape) && !deliberate, err == nil && !deliberate && (!e.provable || isKey && typed[0] != "r"):
+		case !deliberate && errors.Is(err, errEscape),
+			!deliberate && err == nil && couldBeTyping:
 			err = errStray
 		case errors.Is(err, ErrDismissed):
 			return approval.Verdict{}, nil

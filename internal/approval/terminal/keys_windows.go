@@ -64,7 +64,8 @@ func (t *Terminal) key(wait time.Duration) (byte, error) {
 		}
 		var event inputRecord
 		var count uint32
-		if ok, _, _ := readConsoleInput.Call(uintptr(console), uintptr(unsafe.Pointer(&event)), 1, uintptr(unsafe.Pointer(&count))); ok == 0 {
+		ok, _, _ := readConsoleInput.Call(uintptr(console), uintptr(unsafe.Pointer(&event)), 1, uintptr(unsafe.Pointer(&count)))
+		if ok == 0 {
 			return 0, ErrDismissed
 		}
 		t.keyboard.take(event)

@@ -165,7 +165,8 @@ func (e *editor) finish() (string, error) {
 		more = more || key != '\n' && key != '\r'
 	}
 	if more {
-		return "", errors.New("several lines arrived, and this terminal does not mark pastes: give the value on standard input, as in `keygrant set NAME < file`")
+		return "", errors.New("several lines arrived, and this terminal does not mark pastes: " +
+			"give the value on standard input, as in `keygrant set NAME < file`")
 	}
 	return string(e.text), nil
 }

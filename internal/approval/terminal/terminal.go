@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"golang.org/x/term"
 
@@ -61,32 +60,26 @@ func (t *Terminal) Show(r *approval.Request) {
 }
 
 func drawRow(row approval.Row) string {
-	var text strings.Builder
-	for _, span := range row.Spans {
-		if span.Sign {
-			text.WriteString(style("35", span.Text))
-		} else {
-			text.WriteString(span.Text)
-		}
-	}
+	text := approval.Markup(row.Spans, func(plain string) string { return plain }, style("35", "%s"))
 	switch row.Kind {
 	case approval.QuestionRow:
-		return style("1", text.String())
+		return style("1", text)
 	case approval.SubjectRow:
-		return style("2", row.Margin) + style("1", text.String())
+		return style("2", row.Margin) + style("1", text)
 	case approval.DangerRow:
-		return style("1;37;41", row.Margin+text.String()+" ")
+		return style("1;37;41", row.Margin+text+" ")
 	case approval.ExcerptRow:
-		return style("2", row.Margin) + style(map[byte]string{0: "39", '+': "32", '-': "31"}[row.Change], text.String())
+		return style("2", row.Margin) + style(map[byte]string{0: "39", '+': "32", '-': "31"}[row.Change], text)
 	case approval.WarningRow:
-		return style("1;33", row.Margin+text.String())
+		return style("1;33", row.Margin+text)
 	default:
-		return style("2", row.Margin) + text.String()
+		return style("2", row.Margin) + text
 	}
 }
 
 func style(code, text string) string {
-	if text == "" && code != "0" || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
+	isPlain := os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"
+	if isPlain || text == "" && code != "0" {
 		return text
 	}
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
