@@ -3,7 +3,6 @@ package dialog
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"keygrant/internal/approval"
@@ -149,13 +148,9 @@ func (a *asking) showOnce(ctx context.Context) (button, error) {
 	if err != nil {
 		return denyButton, err
 	}
-	var seen atomic.Pointer[approval.Guard]
-	w.seen = func(g approval.Guard) { seen.Store(&g) }
-	w.seen(approval.Guard{Shown: time.Now().Add(startUp), HasKeyboard: true})
-
+	guardNow := w.watchGuard()
 	pressed, err := a.desktop.show(ctx, w)
-	guard, now := *seen.Load(), time.Now()
-	guard.HasKeyboard = guard.HasKeyboard && !a.attended
+	guard, now := guardNow(), time.Now()
 	if err != nil {
 		return denyButton, err
 	}
@@ -163,7 +158,8 @@ func (a *asking) showOnce(ctx context.Context) (button, error) {
 		pressed.button = denyButton // some systems take Return in an empty field for Allow
 	}
 	// Typing gives neither the passphrase nor the same text twice by chance.
-	provable := pressed.button == allowButton && (locked || a.prompt.Input != nil && a.prompt.Input.Twice)
+	typedTwice := a.prompt.Input != nil && a.prompt.Input.Twice
+	provable := pressed.button == allowButton && (locked || typedTwice)
 	switch {
 	case pressed.button != denyButton && pressed.button != noteButton && !a.turn.held():
 		return denyButton, errTurnLost // it lay under another process's dialog, and may have caught a click meant for that

@@ -64,7 +64,7 @@ func TestOnlyADeliberateAnswerCounts(t *testing.T) {
 		"typing is not a new value": {prompt: value, answers: []answer{allow(2*time.Second, "hello")}, want: "silence"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			channel := Channel{&person{answers: c.answers, unfocused: c.unfocused}, time.Minute, []string{filepath.Join(t.TempDir(), "lock")}}
+			channel := Channel{only(&person{answers: c.answers, unfocused: c.unfocused}), time.Minute, []string{filepath.Join(t.TempDir(), "lock")}}
 			if got := outcome(channel.Ask(t.Context(), &c.prompt)); got != c.want {
 				t.Errorf("%s: got %v, want %s", name, got, c.want)
 			}
@@ -75,7 +75,7 @@ func TestOnlyADeliberateAnswerCounts(t *testing.T) {
 func TestALiveDialogKeepsItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		locks := []string{filepath.Join(t.TempDir(), "lock")}
-		slow := Channel{&person{answers: []answer{{after: 5 * abandonedAfter, button: allowButton}}}, time.Minute, locks}
+		slow := Channel{only(&person{answers: []answer{{after: 5 * abandonedAfter, button: allowButton}}}), time.Minute, locks}
 		first := make(chan string, 1)
 		go func() { first <- outcome(slow.Ask(t.Context(), &approval.Prompt{})) }()
 		synctest.Wait()
@@ -90,3 +90,5 @@ func TestALiveDialogKeepsItsTurn(t *testing.T) {
 		}
 	})
 }
+
+func only(d desktop) func() desktop { return func() desktop { return d } }

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"keygrant/internal/approval"
@@ -54,6 +55,25 @@ type window struct {
 	seen func(approval.Guard)
 }
 
+// watchGuard sets w.seen, and returns a function that gives the guard for an answer in w.
+// Whoever was told of the window before still is.
+func (w *window) watchGuard() func() approval.Guard {
+	var latest atomic.Pointer[approval.Guard]
+	outer := w.seen
+	w.seen = func(g approval.Guard) {
+		latest.Store(&g)
+		if outer != nil {
+			outer(g)
+		}
+	}
+	w.seen(approval.Guard{Shown: time.Now().Add(startUp), HasKeyboard: true})
+	return func() approval.Guard {
+		guard := *latest.Load()
+		guard.HasKeyboard = guard.HasKeyboard && !w.attended
+		return guard
+	}
+}
+
 // A button is one of a window's. The zero value is Deny.
 type button int
 
@@ -69,14 +89,6 @@ const (
 type labelled struct {
 	button button
 	label  string
-}
-
-// labels returns those of the buttons between Deny and Allow.
-func (w window) labels() (labels []string) {
-	for _, other := range w.others {
-		labels = append(labels, other.label)
-	}
-	return labels
 }
 
 // other returns the button between Deny and Allow that has a label.
@@ -113,7 +125,8 @@ type desktop interface {
 
 // Channel is the dialog channel.
 type Channel struct {
-	desktop desktop
+	// desktop looks each time, so that a running server finds a program that was just installed.
+	desktop func() desktop
 	timeout time.Duration
 	// locks are the places to take turns, of which the first that works is used.
 	locks []string
@@ -121,7 +134,7 @@ type Channel struct {
 
 // New returns the channel for this system's desktop. It touches nothing yet.
 func New(home string, timeout time.Duration) *Channel {
-	c := &Channel{desktop: newDesktop(), timeout: timeout}
+	c := &Channel{desktop: findDesktop, timeout: timeout}
 	// The screen is the user's, not a home's. XDG variables would not do: agents drop them.
 	if user, err := os.UserHomeDir(); err == nil {
 		c.locks = append(c.locks, filepath.Join(user, cacheDir, "keygrant", "dialog.lock"))
@@ -131,14 +144,14 @@ func New(home string, timeout time.Duration) *Channel {
 }
 
 // Check returns an UnavailableError if no dialog can be shown now.
-func (c *Channel) Check() error { return c.desktop.check() }
+func (c *Channel) Check() error { return c.desktop().check() }
 
 // Ask implements approval.Channel.
 func (c *Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict, error) {
 	if err := c.Check(); err != nil {
 		return approval.Verdict{}, err
 	}
-	a := &asking{desktop: c.desktop, timeout: c.timeout, prompt: p, request: &p.Request}
+	a := &asking{desktop: c.desktop(), timeout: c.timeout, prompt: p, request: &p.Request}
 	for {
 		var err error
 		if a.turn, err = takeTurn(ctx, c.locks); err != nil {

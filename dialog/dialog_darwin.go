@@ -8,7 +8,9 @@ import (
 
 const cacheDir = "Library/Caches"
 
-func newDesktop() desktop { return &osascript{run: runOsascript} }
+var systemDesktop = &osascript{run: runOsascript}
+
+func findDesktop() desktop { return systemDesktop }
 
 // runOsascript keeps all but the script out of the arguments, which every process can read.
 func runOsascript(ctx context.Context, script string, input []byte) (reply, error) {

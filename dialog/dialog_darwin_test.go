@@ -9,7 +9,7 @@ func TestTheAlertCanBeMade(t *testing.T) {
 	if os.Getenv("CI") == "" {
 		t.Skip("this uses the real desktop, so it runs only in CI")
 	}
-	if err := newDesktop().check(); err != nil {
+	if err := findDesktop().check(); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -17,54 +17,22 @@ import (
 
 const cacheDir = ".cache"
 
-// A program draws the windows.
-type program interface {
-	screen(fields int) approval.Screen
-	show(ctx context.Context, w window) (press, error)
-	read(ctx context.Context, r *approval.Request) error
-	note(ctx context.Context) string
-	reveal(ctx context.Context, r approval.Reveal) error
-}
+// A program is the path of zenity or kdialog. It is empty if neither is installed.
+type program string
 
-// linuxDesktop looks for its program each time, so that a running server finds one that was just installed.
-type linuxDesktop struct{}
-
-func newDesktop() desktop { return linuxDesktop{} }
-
-func (linuxDesktop) check() error {
-	if _, err := findDisplay(); err != nil {
-		return err
+func (p program) check() error {
+	_, err := findDisplay()
+	if err == nil && p == "" {
+		return approval.Unavailable("zenity is not installed, nor is kdialog (install the zenity package)")
 	}
-	if systemPath("zenity") == "" && systemPath("kdialog") == "" {
-		return errNoProgram
-	}
-	return nil
+	return err
 }
 
-func (linuxDesktop) screen(fields int) approval.Screen { return findProgram().screen(fields) }
-
-func (linuxDesktop) show(ctx context.Context, w window) (press, error) {
-	return findProgram().show(ctx, w)
-}
-
-func (linuxDesktop) read(ctx context.Context, r *approval.Request) error {
-	return findProgram().read(ctx, r)
-}
-
-func (linuxDesktop) note(ctx context.Context) string { return findProgram().note(ctx) }
-
-func (linuxDesktop) reveal(ctx context.Context, r approval.Reveal) error {
-	return findProgram().reveal(ctx, r)
-}
-
-var errNoProgram = approval.Unavailable("zenity is not installed, nor is kdialog (install the zenity package)")
-
-// findProgram returns one with an empty path if neither is installed.
-func findProgram() program {
+func findDesktop() desktop {
 	if path := systemPath("zenity"); path != "" {
-		return zenity(path)
+		return zenity{program(path)}
 	}
-	return kdialog(systemPath("kdialog"))
+	return kdialog{program(systemPath("kdialog"))}
 }
 
 func systemPath(name string) string {
@@ -100,18 +68,19 @@ func findDisplay() (display, error) {
 	return d, nil
 }
 
-// runWindow runs a program, whose arguments make the window w. toolkitEnv points it at a window system.
-func runWindow(ctx context.Context, w window, path string, args []string, stdin io.Reader, toolkitEnv func(wayland bool) []string) (reply, error) {
-	if path == "" {
-		return reply{}, errNoProgram
-	}
+// runWindow runs the program, whose arguments make the window w. toolkitEnv points it at a window system.
+func (p program) runWindow(ctx context.Context, w window, args []string, stdin io.Reader, toolkitEnv func(bool) []string) (reply, error) {
 	d, err := findDisplay()
 	if err != nil {
 		return reply{}, err
 	}
 	// Only X11 can keep a window on top and unfocused, and only Wayland hides what is typed from other programs.
-	wayland := d.wayland && (!d.x11 || len(w.fields) > 0 || w.isSecret)
-	cmd := &exec.Cmd{Path: path, Args: append([]string{filepath.Base(path)}, args...), Env: append(cleanEnv(), toolkitEnv(wayland)...), Stdin: stdin}
+	isPrivate := len(w.fields) > 0 || w.isSecret
+	wayland := d.wayland && (isPrivate || !d.x11)
+	cmd := &exec.Cmd{
+		Path: string(p), Args: append([]string{filepath.Base(string(p))}, args...),
+		Env: append(cleanEnv(), toolkitEnv(wayland)...), Stdin: stdin,
+	}
 	var started func(pid int)
 	if !wayland {
 		watcher, err := newWatcher(w)
@@ -154,4 +123,12 @@ func revealed(r reply, err error) error {
 		return approval.ErrNotConfirmed
 	}
 	return errors.New("its window failed: " + lastLine(r.stderr))
+}
+
+// typedNote reads the window that took a note.
+func typedNote(r reply, err error) string {
+	if err != nil || r.status != 0 {
+		return ""
+	}
+	return strings.TrimSpace(r.stdout)
 }

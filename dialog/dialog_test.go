@@ -116,7 +116,7 @@ func (lock) Open(passphrase string) error {
 func TestAsk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for entries, want := range map[string]string{"right": "allow", "a,b,right": "allow", "a,b,c,right": "deny", ",right": "deny", "a": "silence"} {
-			c := Channel{&typist{strings.Split(entries, ",")}, time.Minute, []string{filepath.Join(t.TempDir(), "lock")}}
+			c := Channel{only(&typist{strings.Split(entries, ",")}), time.Minute, []string{filepath.Join(t.TempDir(), "lock")}}
 			start := time.Now()
 			got := outcome(c.Ask(t.Context(), &approval.Prompt{Lock: lock{}}))
 			if got != want || want == "silence" && time.Since(start) != 5*time.Second+c.timeout {

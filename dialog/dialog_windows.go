@@ -14,13 +14,14 @@ const cacheDir = `AppData\Local`
 
 type win32 struct{}
 
-func newDesktop() desktop { return win32{} }
+func findDesktop() desktop { return win32{} }
 
 // check refuses a service or an SSH session, whose windows nobody would see.
 func (win32) check() error {
 	const uoiFlags, visible = 1, 1
 	var info struct{ inherit, reserved, flags uint32 }
-	ok := call("GetUserObjectInformationW", call("GetProcessWindowStation"), uoiFlags, uintptr(unsafe.Pointer(&info)), unsafe.Sizeof(info), 0)
+	station := call("GetProcessWindowStation")
+	ok := call("GetUserObjectInformationW", station, uoiFlags, uintptr(unsafe.Pointer(&info)), unsafe.Sizeof(info), 0)
 	if ok != 0 && info.flags&visible == 0 {
 		return approval.Unavailable("this session has no desktop")
 	}

@@ -137,6 +137,7 @@ func (w *formWindow) enter(at handle) {
 // handle reports whether it has dealt with a message for the frame.
 func (w *formWindow) handle(kind uint32, wParam uintptr) bool {
 	low, high := int(uint16(wParam)), uint16(wParam>>16)
+	isButton := low >= firstButtonID && low < firstButtonID+len(w.buttons)
 	switch {
 	case kind == wmTimer:
 		w.refresh()
@@ -153,7 +154,7 @@ func (w *formWindow) handle(kind uint32, wParam uintptr) bool {
 		w.focus.focus()
 	case kind == wmCommand && low == idCancel:
 		w.press(0)
-	case kind == wmCommand && high == 0 && low >= firstButtonID && low < firstButtonID+len(w.buttons):
+	case kind == wmCommand && high == 0 && isButton:
 		w.press(low - firstButtonID)
 	default:
 		return false

@@ -4,17 +4,16 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"keygrant/internal/approval"
 )
 
-// A kdialog is the path of that program.
+// A kdialog is the desktop that this program draws.
 //
 // A request is a menu, which prints the choice. kdialog's message boxes answer
 // by exit status alone, and silently cut the middle out of a long line.
-type kdialog string
+type kdialog struct{ program }
 
 // allowItem starts with a sign that is on no keyboard, since typing an item's first letter selects it.
 const allowItem = "✓ Allow"
@@ -22,7 +21,7 @@ const allowItem = "✓ Allow"
 func (kdialog) screen(fields int) approval.Screen { return stepScreen(27, fields) }
 
 func (k kdialog) run(ctx context.Context, w window, args []string, stdin io.Reader) (reply, error) {
-	return runWindow(ctx, w, string(k), append([]string{"--title=" + title}, args...), stdin, func(wayland bool) []string {
+	return k.runWindow(ctx, w, append([]string{"--title=" + title}, args...), stdin, func(wayland bool) []string {
 		if wayland {
 			return []string{"QT_QPA_PLATFORM=wayland"}
 		}
@@ -41,7 +40,7 @@ func (k kdialog) choose(ctx context.Context, w window) (press, error) {
 }
 
 func (k kdialog) enter(ctx context.Context, w window) (press, error) {
-	r, err := k.run(ctx, w, []string{"--password=<p>" + escapeHTML.Replace(w.fields[0]) + ":</p>"}, nil)
+	r, err := k.run(ctx, w, []string{"--password=<p>" + escapeMarkup(w.fields[0]) + ":</p>"}, nil)
 	if err != nil {
 		return press{}, err
 	}
@@ -51,30 +50,27 @@ func (k kdialog) enter(ctx context.Context, w window) (press, error) {
 	return press{}, kdialogFailure(r)
 }
 
-// read starts each line with a tag, as kdialog guesses for each whether it is HTML.
 func (k kdialog) read(ctx context.Context, r *approval.Request) error {
-	var text strings.Builder
-	for row := range r.DocumentRows(110) {
-		text.WriteString(fixedWidth(escapeHTML.Replace(row.String()), "") + "\n")
-	}
-	_, err := k.run(ctx, window{attended: true}, []string{"--textbox=-", "980", "640"}, strings.NewReader(text.String()))
+	_, err := k.run(ctx, window{attended: true}, []string{"--textbox=-", "980", "640"}, textBoxInput(documentText(r)))
 	return err
 }
 
 func (k kdialog) note(ctx context.Context) string {
-	r, err := k.run(ctx, window{attended: true}, []string{"--inputbox=" + notePrompt}, nil)
-	if err != nil || r.status != 0 {
-		return ""
-	}
-	return strings.TrimSpace(r.stdout)
+	return typedNote(k.run(ctx, window{attended: true}, []string{"--inputbox=" + notePrompt}, nil))
 }
 
 func (k kdialog) reveal(ctx context.Context, r approval.Reveal) error {
-	var text strings.Builder
-	for line := range strings.Lines(r.Text() + "\nOK: " + r.Done + ". Esc: cancel.") {
-		text.WriteString(fixedWidth(escapeHTML.Replace(strings.TrimSuffix(line, "\n")), "") + "\n")
+	input := textBoxInput(r.Text() + "\nOK: " + r.Done + ". Esc: cancel.")
+	return revealed(k.run(ctx, window{attended: true, isSecret: true}, []string{"--textbox=-", "760", "300"}, input))
+}
+
+// textBoxInput starts each line with a tag, as kdialog guesses for each whether it is HTML.
+func textBoxInput(text string) io.Reader {
+	var html strings.Builder
+	for line := range strings.Lines(text) {
+		html.WriteString(fixedWidth(escapeMarkup(strings.TrimSuffix(line, "\n")), "") + "\n")
 	}
-	return revealed(k.run(ctx, window{attended: true, isSecret: true}, []string{"--textbox=-", "760", "300"}, strings.NewReader(text.String())))
+	return strings.NewReader(html.String())
 }
 
 // menuArgs starts with Deny selected.
@@ -87,8 +83,8 @@ func menuArgs(w window) []string {
 		args = append(args, fmt.Sprintf("--geometry=560x%d+30+50", height))
 	}
 	args = append(args, "Deny", "Deny")
-	for _, label := range w.labels() {
-		args = append(args, label, label)
+	for _, other := range w.others {
+		args = append(args, other.label, other.label)
 	}
 	return append(args, "Allow", allowItem)
 }
@@ -119,17 +115,12 @@ func kdialogFailure(r reply) error {
 	return fmt.Errorf("the dialog ended without an answer (kdialog's status was %d)", r.status)
 }
 
-// kdialog decodes backslash escapes, and then Qt's subset of HTML.
-var escapeHTML = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `\`, "&#92;")
-
 func fixedWidth(html, style string) string {
 	return `<pre align="left" dir="ltr" style="font-family:monospace; font-size:10pt; margin:0; ` + style + `">` + html + "</pre>"
 }
 
 // partGap is the space in pixels between the parts of a request.
 const partGap = 6
-
-func startsPart(rows []approval.Row, i int) bool { return i > 0 && rows[i-1].Kind != rows[i].Kind }
 
 // textHeight is that of qtHTML in pixels, in the usual font.
 func textHeight(rows []approval.Row) (height int) {
@@ -148,7 +139,7 @@ func textHeight(rows []approval.Row) (height int) {
 // qtHTML gives every background a text colour too, so that it reads under a dark theme.
 func qtHTML(rows []approval.Row) string {
 	colour, tint := "#3584e4", "#dbe6f5"
-	if slices.ContainsFunc(rows, func(row approval.Row) bool { return row.Kind == approval.DangerRow }) {
+	if isDangerous(rows) {
 		colour, tint = "#c01c28", "#f0d8d9"
 	}
 	span := func(style, html string) string { return `<span style="` + style + `">` + html + "</span>" }
@@ -157,15 +148,8 @@ func qtHTML(rows []approval.Row) string {
 
 	var all strings.Builder
 	for i, row := range rows {
-		var b strings.Builder
-		for _, s := range row.Spans {
-			if s.Sign {
-				b.WriteString(span("color:#a347ba", escapeHTML.Replace(s.Text)))
-			} else {
-				b.WriteString(escapeHTML.Replace(s.Text))
-			}
-		}
-		margin, text, style := escapeHTML.Replace(row.Margin), b.String(), ""
+		margin, style := escapeMarkup(row.Margin), ""
+		text := approval.Markup(row.Spans, escapeMarkup, span("color:#a347ba", "%s"))
 		switch row.Kind {
 		case approval.QuestionRow:
 			style = "font-weight:bold;"

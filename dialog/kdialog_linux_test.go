@@ -26,7 +26,7 @@ func TestOnlyAPrintedAllowAllowsInKDialog(t *testing.T) {
 
 func TestLongestCommandFitsBesideAPanel(t *testing.T) {
 	r := approval.Request{Question: "Run?", Subject: strings.Repeat("a\n", approval.MaxSubject/2), Facts: slices.Repeat([]approval.Fact{{Label: "Label", Text: "text"}}, 6)}
-	if rows, fits := r.Layout(kdialog("").screen(1)); !fits {
+	if rows, fits := r.Layout(kdialog{}.screen(1)); !fits {
 		t.Errorf("%d rows do not fit", len(rows))
 	}
 }

@@ -53,7 +53,8 @@ func fontOrSpare(face string) string {
 	screen := call("GetDC", 0)
 	defer call("ReleaseDC", 0, screen)
 	// The result is the callback's if there is such a font, and otherwise 1.
-	if result, _, _ := gdi32.NewProc("EnumFontFamiliesExW").Call(screen, uintptr(unsafe.Pointer(&query)), stopAtFirst(), 0, 0); int32(result) != 0 {
+	result, _, _ := gdi32.NewProc("EnumFontFamiliesExW").Call(screen, uintptr(unsafe.Pointer(&query)), stopAtFirst(), 0, 0)
+	if int32(result) != 0 {
 		return "DejaVu Sans Mono"
 	}
 	return face

@@ -91,8 +91,8 @@ func (o *osascript) check() error {
 func (o *osascript) show(ctx context.Context, w window) (press, error) {
 	// AppKit makes the first button the default, so that is Deny.
 	a := newAlert(textRuns(w.rows), alertButton{Label: "Deny", Key: escapeKey})
-	for _, label := range w.labels() {
-		a.Buttons = append(a.Buttons, alertButton{Label: label})
+	for _, other := range w.others {
+		a.Buttons = append(a.Buttons, alertButton{Label: other.label})
 	}
 	a.Buttons = append(a.Buttons, alertButton{Label: "Allow", Allows: true})
 	for _, label := range w.fields {
@@ -116,11 +116,7 @@ func (o *osascript) show(ctx context.Context, w window) (press, error) {
 }
 
 func (o *osascript) read(ctx context.Context, r *approval.Request) error {
-	var text strings.Builder
-	for row := range r.DocumentRows(110) {
-		text.WriteString(row.String() + "\n")
-	}
-	_, err := o.ask(ctx, newAlert([]textRun{plainRun(text.String())}, alertButton{Label: "Back", Key: escapeKey}))
+	_, err := o.ask(ctx, newAlert([]textRun{plainRun(documentText(r))}, alertButton{Label: "Back", Key: escapeKey}))
 	return err
 }
 
@@ -157,7 +153,8 @@ func (o *osascript) ask(ctx context.Context, a alert) (r alertReply, err error) 
 		return r, err
 	}
 	if out.status != 0 || json.Unmarshal([]byte(out.stdout), &r) != nil {
-		return alertReply{}, fmt.Errorf("the dialog ended without an answer (osascript's status was %d: %s)", out.status, cmp.Or(lastLine(out.stderr), "no message"))
+		return alertReply{}, fmt.Errorf("the dialog ended without an answer (osascript's status was %d: %s)",
+			out.status, cmp.Or(lastLine(out.stderr), "no message"))
 	}
 	if r.Unavailable != "" {
 		return alertReply{}, approval.Unavailable("%s", approval.Line(r.Unavailable))

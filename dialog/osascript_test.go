@@ -85,7 +85,7 @@ func (m *mac) ask(t *testing.T, p *approval.Prompt, scenes ...[]act) (approval.V
 	t.Setenv("SSH_CONNECTION", "")
 	d := m.desktop(t, scenes...)
 	d.works.Store(true)
-	return (&Channel{desktop: d, timeout: time.Hour, locks: []string{filepath.Join(t.TempDir(), "lock")}}).Ask(t.Context(), p)
+	return (&Channel{desktop: only(d), timeout: time.Hour, locks: []string{filepath.Join(t.TempDir(), "lock")}}).Ask(t.Context(), p)
 }
 
 func fullRequest(command string) approval.Request {

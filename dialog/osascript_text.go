@@ -4,7 +4,6 @@ package dialog
 
 import (
 	"fmt"
-	"slices"
 
 	"keygrant/internal/approval"
 )
@@ -25,14 +24,14 @@ func plainRun(text string) textRun { return textRun{Text: text, Size: 12, Ink: "
 // textRuns draws rows for alert.js.
 func textRuns(rows []approval.Row) (runs []textRun) {
 	accent := "systemBlueColor"
-	if slices.ContainsFunc(rows, func(row approval.Row) bool { return row.Kind == approval.DangerRow }) {
+	if isDangerous(rows) {
 		accent = "systemRedColor"
 	}
 	for i, row := range rows {
 		if i > 0 {
 			runs = append(runs, plainRun("\n"))
 		}
-		if i > 0 && rows[i-1].Kind != row.Kind {
+		if startsPart(rows, i) {
 			runs = append(runs, textRun{Text: "\n", Size: 4, Ink: "labelColor"})
 		}
 		if row.Kind == approval.DangerRow {

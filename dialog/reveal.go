@@ -17,7 +17,7 @@ func (c *Channel) Reveal(ctx context.Context, r approval.Reveal) error {
 	for {
 		// A second click or Return on Allow must not put the text away unread.
 		guard := approval.Guard{Shown: time.Now(), HasKeyboard: true}
-		if err := c.desktop.reveal(ctx, r); err != nil || guard.Deliberate(time.Now()) {
+		if err := c.desktop().reveal(ctx, r); err != nil || guard.Deliberate(time.Now()) {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package dialog
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf16"
 
@@ -79,13 +78,13 @@ func richText(rows []approval.Row, t theme) string {
 		}
 		fmt.Fprintf(&b, `\cf%d\highlight%d %s`, colour, background, escapeRichText(text))
 	}
-	danger := slices.ContainsFunc(rows, func(row approval.Row) bool { return row.Kind == approval.DangerRow })
-	large := hasLargeType(rows)
+	danger, large := isDangerous(rows), hasLargeType(rows)
 
-	fmt.Fprintf(&b, `{\rtf1\ansi\deff0\uc1{\fonttbl{\f0\fmodern\fprq1\fcharset0 %s;}{\f1\fnil\fcharset0 %s;}}%s`, t.textFont, t.signFont, colourTable)
+	fmt.Fprintf(&b, `{\rtf1\ansi\deff0\uc1{\fonttbl{\f0\fmodern\fprq1\fcharset0 %s;}{\f1\fnil\fcharset0 %s;}}%s`,
+		t.textFont, t.signFont, colourTable)
 	for i, row := range rows {
 		l, gap := lookOf(row, danger), 0
-		if i == 0 || rows[i-1].Kind != row.Kind {
+		if i == 0 || startsPart(rows, i) {
 			gap = 120
 		}
 		if large && row.Large {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"keygrant/internal/approval"
@@ -30,22 +29,16 @@ func inSteps(ctx context.Context, w window, s stepper) (press, error) {
 	}
 	request := w
 	request.fields = nil
-	next := approval.Row{Kind: approval.NoteRow, Margin: "After Allow, type: ", Spans: []approval.Span{{Text: shortList(w.fields)}}}
+	names := approval.Shorten(strings.Join(w.fields, "; "), 64, "…") // to keep them to one row
+	next := approval.Row{Kind: approval.NoteRow, Margin: "After Allow, type: ", Spans: []approval.Span{{Text: names}}}
 	request.rows = append(slices.Clip(w.rows), next)
-	var seen atomic.Pointer[approval.Guard]
-	request.seen = func(g approval.Guard) {
-		seen.Store(&g)
-		w.seen(g)
-	}
-	request.seen(approval.Guard{Shown: time.Now().Add(startUp), HasKeyboard: true})
+	guardNow := request.watchGuard()
 	pressed, err := s.choose(ctx, request)
 	if err != nil || pressed.button != allowButton {
 		return pressed, err
 	}
 	// The fields' windows do not show the request, so this Allow must be deliberate by itself.
-	guard := *seen.Load()
-	guard.HasKeyboard = guard.HasKeyboard && !w.attended
-	if !guard.Deliberate(time.Now()) {
+	if !guardNow().Deliberate(time.Now()) {
 		return press{}, &retryError{errTooSoon, true}
 	}
 	for _, field := range w.fields {
@@ -56,14 +49,4 @@ func inSteps(ctx context.Context, w window, s stepper) (press, error) {
 		pressed.typed = append(pressed.typed, entered.typed[0])
 	}
 	return pressed, nil
-}
-
-// shortList keeps the names of fields to one row.
-func shortList(fields []string) string {
-	const most = 64
-	text := []rune(strings.Join(fields, "; "))
-	if len(text) > most {
-		return string(text[:most]) + "…"
-	}
-	return string(text)
 }

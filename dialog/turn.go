@@ -8,6 +8,7 @@ import (
 
 	"keygrant/internal/approval"
 	"keygrant/internal/sys/disk"
+	"keygrant/internal/sys/proc"
 )
 
 const (
@@ -72,15 +73,11 @@ func (t *turn) during(ctx context.Context, show func(context.Context) (approval.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		for t.held() {
+		for ctx.Err() == nil && t.held() {
 			_ = os.Chtimes(t.path, time.Time{}, time.Now()) // at worst, another dialog shows sooner
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(heartbeat):
-			}
+			proc.Sleep(ctx, heartbeat)
 		}
-		cancel(errTurnLost)
+		cancel(errTurnLost) // a context that has ended keeps its own cause
 	}()
 	return show(ctx)
 }

@@ -84,8 +84,10 @@ func findCookie(file []byte, host, display string) []byte {
 			fields[i], file = string(file[2:end]), file[end:]
 		}
 		address, number, protocol, cookie := fields[0], fields[1], fields[2], fields[3]
-		applies := (family == anyHost || family == local && address == host) && (number == "" || number == display)
-		if applies && protocol == cookieProtocol && len(cookie) == cookieSize {
+		forHost := family == anyHost || family == local && address == host
+		forDisplay := number == "" || number == display
+		isCookie := protocol == cookieProtocol && len(cookie) == cookieSize
+		if forHost && forDisplay && isCookie {
 			return []byte(cookie)
 		}
 	}

@@ -50,7 +50,9 @@ func newWatcher(window window) (*watcher, error) {
 		takesFocus: window.attended || len(window.fields) > 0 && startedByHand(),
 		atoms:      map[string]xproto.Atom{}, shields: map[xproto.Window]xproto.Window{},
 	}
-	for _, name := range []string{"_NET_WM_PID", "_NET_WM_USER_TIME", "_NET_WM_NAME", "UTF8_STRING", "_NET_WM_STATE", "_NET_WM_STATE_ABOVE", "_NET_WM_STATE_STICKY"} {
+	for _, name := range []string{
+		"_NET_WM_PID", "_NET_WM_USER_TIME", "_NET_WM_NAME", "UTF8_STRING", "_NET_WM_STATE", "_NET_WM_STATE_ABOVE", "_NET_WM_STATE_STICKY",
+	} {
 		if reply, err := xproto.InternAtom(x, false, uint16(len(name)), name).Reply(); err == nil && reply != nil {
 			w.atoms[name] = reply.Atom
 		}
@@ -139,7 +141,8 @@ func (w *watcher) adopt(window xproto.Window) bool {
 	}
 	if !w.takesFocus {
 		// A time of zero asks the window manager not to focus the window when it appears.
-		xproto.ChangeProperty(w.x, xproto.PropModeReplace, window, w.atoms["_NET_WM_USER_TIME"], xproto.AtomCardinal, 32, 1, make([]byte, 4))
+		xproto.ChangeProperty(w.x, xproto.PropModeReplace, window, w.atoms["_NET_WM_USER_TIME"],
+			xproto.AtomCardinal, 32, 1, make([]byte, 4))
 	}
 	w.listen(window, xproto.EventMaskStructureNotify|xproto.EventMaskExposure|xproto.EventMaskFocusChange)
 	const everywhere = 1<<15 - 1
@@ -168,9 +171,10 @@ func (w *watcher) raise(window xproto.Window) bool {
 	}
 	w.dialog = window
 	const add, fromPager = 1, 2
+	above, sticky := uint32(w.atoms["_NET_WM_STATE_ABOVE"]), uint32(w.atoms["_NET_WM_STATE_STICKY"])
 	message := xproto.ClientMessageEvent{
 		Format: 32, Window: window, Type: w.atoms["_NET_WM_STATE"],
-		Data: xproto.ClientMessageDataUnionData32New([]uint32{add, uint32(w.atoms["_NET_WM_STATE_ABOVE"]), uint32(w.atoms["_NET_WM_STATE_STICKY"]), fromPager, 0}),
+		Data: xproto.ClientMessageDataUnionData32New([]uint32{add, above, sticky, fromPager, 0}),
 	}
 	xproto.SendEvent(w.x, false, w.root, xproto.EventMaskSubstructureRedirect|xproto.EventMaskSubstructureNotify, string(message.Bytes()))
 	w.handBack()
@@ -181,7 +185,10 @@ func (w *watcher) raise(window xproto.Window) bool {
 // Once the dialog has settled, the person may have turned to it.
 func (w *watcher) handBack() bool {
 	const insistent = 3
-	if w.takesFocus || w.settled || w.dialog == 0 || w.handedBack == insistent || !w.isOurs(w.focused()) {
+	if w.takesFocus || w.settled || w.handedBack == insistent {
+		return false
+	}
+	if w.dialog == 0 || !w.isOurs(w.focused()) {
 		return false
 	}
 	w.handedBack++
@@ -208,7 +215,8 @@ func (w *watcher) holdKeys() bool {
 	}
 	w.keys.awaitPause(time.Now())
 	w.pausing = time.After(time.Until(w.keys.opens))
-	return xproto.GrabKeyChecked(w.x, false, w.dialog, xproto.ModMaskAny, xproto.GrabAny, xproto.GrabModeAsync, xproto.GrabModeAsync).Check() == nil
+	grab := xproto.GrabKeyChecked(w.x, false, w.dialog, xproto.ModMaskAny, xproto.GrabAny, xproto.GrabModeAsync, xproto.GrabModeAsync)
+	return grab.Check() == nil
 }
 
 // followFocus holds the keys whenever the focus comes or goes. It also comes unasked,
@@ -246,7 +254,8 @@ func (w *watcher) showReady() {
 	if len(w.window.fields) > 0 && !w.takesFocus {
 		text += " (click the field before you type)"
 	}
-	xproto.ChangeProperty(w.x, xproto.PropModeReplace, w.dialog, w.atoms["_NET_WM_NAME"], w.atoms["UTF8_STRING"], 8, uint32(len(text)), []byte(text))
+	xproto.ChangeProperty(w.x, xproto.PropModeReplace, w.dialog, w.atoms["_NET_WM_NAME"],
+		w.atoms["UTF8_STRING"], 8, uint32(len(text)), []byte(text))
 }
 
 func (w *watcher) listen(window xproto.Window, events uint32) {

@@ -25,12 +25,13 @@ func zenityScreen(fields int) approval.Screen {
 func zenityArgs(w window) []string {
 	args := []string{"--title=" + title, "--text=" + markup(w.rows)}
 	var others []string
-	for _, label := range w.labels() {
-		others = append(others, "--extra-button="+label)
+	for _, other := range w.others {
+		others = append(others, "--extra-button="+other.label)
 	}
 	if len(w.fields) == 0 {
 		// With --switch the pressed label is printed, and Return presses the first.
-		return slices.Concat(args, []string{"--question", "--switch", "--no-wrap", "--extra-button=Deny"}, others, []string{"--extra-button=Allow"})
+		args = append(args, "--question", "--switch", "--no-wrap", "--extra-button=Deny")
+		return slices.Concat(args, others, []string{"--extra-button=Allow"})
 	}
 	args = slices.Concat(args, others, []string{"--forms", "--separator=\x1f", "--cancel-label=Deny", "--ok-label=Allow"})
 	for _, field := range w.fields {
@@ -39,41 +40,32 @@ func zenityArgs(w window) []string {
 	return args
 }
 
-// zenity decodes backslash escapes, and then Pango markup.
-var escapeMarkup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `\`, "&#92;")
-
 func markup(rows []approval.Row) string {
 	colour := "#3584e4"
-	if slices.ContainsFunc(rows, func(row approval.Row) bool { return row.Kind == approval.DangerRow }) {
+	if isDangerous(rows) {
 		colour = "#c01c28"
 	}
 	text := approval.Draw(rows, `<span font="4"> </span>`, func(row approval.Row) string {
-		var b strings.Builder
-		for _, span := range row.Spans {
-			if span.Sign {
-				fmt.Fprintf(&b, `<span foreground="#c061cb">%s</span>`, span.Text)
-			} else {
-				b.WriteString(escapeMarkup.Replace(span.Text))
-			}
-		}
-		margin := escapeMarkup.Replace(row.Margin)
+		margin := escapeMarkup(row.Margin)
+		text := approval.Markup(row.Spans, escapeMarkup, `<span foreground="#c061cb">%s</span>`)
 		switch row.Kind {
 		case approval.QuestionRow:
-			return "<b>" + b.String() + "</b>"
+			return "<b>" + text + "</b>"
 		case approval.WarningRow:
-			return `<span foreground="#c64600" weight="bold">` + margin + b.String() + "</span>"
+			return `<span foreground="#c64600" weight="bold">` + margin + text + "</span>"
 		case approval.SubjectRow:
 			font := map[bool]string{false: "10", true: "Bold 15"}[row.Large]
-			return fmt.Sprintf(`<span font="Monospace %s"><span foreground="%s">%s</span><span background="%[2]s" bgalpha="12%%">%[4]s</span></span>`, font, colour, margin, &b)
+			return fmt.Sprintf(`<span font="Monospace %s"><span foreground="%s">%s</span>`+
+				`<span background="%[2]s" bgalpha="12%%">%[4]s</span></span>`, font, colour, margin, text)
 		case approval.DangerRow:
-			return fmt.Sprintf(`<span background="%s" foreground="white" weight="bold"> %-83s</span>`, colour, margin+b.String())
+			return fmt.Sprintf(`<span background="%s" foreground="white" weight="bold"> %-83s</span>`, colour, margin+text)
 		case approval.ExcerptRow:
 			tint := map[byte]string{0: "#808080", '+': "#2ec27e", '-': "#e01b24"}[row.Change]
-			return fmt.Sprintf(`<span alpha="60%%">%s</span><span background="%s" bgalpha="18%%">%s</span>`, margin, tint, &b)
+			return fmt.Sprintf(`<span alpha="60%%">%s</span><span background="%s" bgalpha="18%%">%s</span>`, margin, tint, text)
 		case approval.ClaimRow:
-			return `<span alpha="60%">` + margin + `</span><span background="#808080" bgalpha="15%" style="italic">` + b.String() + "</span>"
+			return `<span alpha="60%">` + margin + `</span><span background="#808080" bgalpha="15%" style="italic">` + text + "</span>"
 		default:
-			return `<span alpha="60%">` + margin + "</span>" + b.String()
+			return `<span alpha="60%">` + margin + "</span>" + text
 		}
 	})
 	// One fixed-width font makes the size of the window a matter of counting, and

@@ -10,8 +10,8 @@ import (
 	"keygrant/internal/approval"
 )
 
-// A zenity is the path of that program.
-type zenity string
+// A zenity is the desktop that this program draws.
+type zenity struct{ program }
 
 // isOld tells zenity 3 by a file that zenity 4 has built in. What serves 4 would also do for 3.
 func (zenity) isOld() bool {
@@ -27,7 +27,7 @@ func (z zenity) screen(fields int) approval.Screen {
 }
 
 func (z zenity) run(ctx context.Context, w window, args []string, stdin io.Reader) (reply, error) {
-	return runWindow(ctx, w, string(z), args, stdin, func(wayland bool) []string {
+	return z.runWindow(ctx, w, args, stdin, func(wayland bool) []string {
 		backend := "x11"
 		if wayland {
 			backend = "wayland"
@@ -62,28 +62,25 @@ func (z zenity) choose(ctx context.Context, w window) (press, error) {
 var escapeEntryLabel = strings.NewReplacer(`\`, `\\`, "_", "__")
 
 func (z zenity) enter(ctx context.Context, w window) (press, error) {
-	text := escapeEntryLabel.Replace(w.fields[0]) + ":"
-	return z.ask(ctx, w, []string{"--title=" + title, "--entry", "--hide-text", "--text=" + text, "--width=560", "--ok-label=Allow", "--cancel-label=Deny"})
+	return z.ask(ctx, w, entryArgs(escapeEntryLabel.Replace(w.fields[0])+":", "Allow", "Deny", "--hide-text"))
+}
+
+func entryArgs(text, ok, cancel string, more ...string) []string {
+	return append(more, "--title="+title, "--entry", "--text="+text, "--width=560", "--ok-label="+ok, "--cancel-label="+cancel)
 }
 
 func (z zenity) read(ctx context.Context, r *approval.Request) error {
-	var text strings.Builder
-	for row := range r.DocumentRows(110) {
-		text.WriteString(row.String() + "\n")
-	}
 	// As a file it is read in one go. From a pipe, zenity would split characters.
-	args := []string{"--title=" + title, "--text-info", "--filename=/dev/stdin", "--font=Monospace 10", "--no-wrap", "--width=980", "--height=640", "--ok-label=Back", "--cancel-label=Close"}
-	_, err := z.run(ctx, window{attended: true}, args, strings.NewReader(text.String()))
+	args := []string{
+		"--title=" + title, "--text-info", "--filename=/dev/stdin", "--font=Monospace 10", "--no-wrap", "--width=980", "--height=640",
+		"--ok-label=Back", "--cancel-label=Close",
+	}
+	_, err := z.run(ctx, window{attended: true}, args, strings.NewReader(documentText(r)))
 	return err
 }
 
 func (z zenity) note(ctx context.Context) string {
-	args := []string{"--title=" + title, "--entry", "--text=" + notePrompt, "--width=560", "--ok-label=Send", "--cancel-label=Skip"}
-	r, err := z.run(ctx, window{attended: true}, args, nil)
-	if err != nil || r.status != 0 {
-		return ""
-	}
-	return strings.TrimSpace(r.stdout)
+	return typedNote(z.run(ctx, window{attended: true}, entryArgs(notePrompt, "Send", "Skip"), nil))
 }
 
 func (z zenity) reveal(ctx context.Context, r approval.Reveal) error {
