@@ -65,10 +65,14 @@ type botUpdate struct {
 
 // repliesTo returns the message that the update answers in its sender's own words, or nil.
 func (u botUpdate) repliesTo() *botMessage {
-	if m := u.Message; m != nil && m.Text != "" && m.Forwarded == nil && m.ViaBot == nil {
+	if m := u.Message; m != nil && m.Text != "" && m.isSendersOwn() {
 		return m.ReplyTo
 	}
 	return nil
+}
+
+func (m *botMessage) isSendersOwn() bool {
+	return m.Forwarded == nil && m.ViaBot == nil
 }
 
 func (b bot) call(ctx context.Context, method string, params parameters, result any) error {
@@ -96,7 +100,8 @@ func (b bot) call(ctx context.Context, method string, params parameters, result 
 	}{Result: result}
 	err = json.NewDecoder(io.LimitReader(response.Body, 8<<20)).Decode(&reply)
 	if response.StatusCode != http.StatusOK {
-		return &refusal{status: response.StatusCode, text: reply.Description, wait: time.Duration(reply.Parameters.RetryAfter) * time.Second}
+		wait := time.Duration(reply.Parameters.RetryAfter) * time.Second
+		return &refusal{status: response.StatusCode, text: reply.Description, wait: wait}
 	}
 	if err != nil || !reply.OK {
 		return errors.New("its reply is not the Bot API's")

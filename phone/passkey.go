@@ -52,10 +52,8 @@ func (k *passkey) Topic() string { return k.Mailbox.topic("push") + " on " + k.S
 func (k *passkey) Check(ctx context.Context) error {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if _, err := k.call(call, http.MethodGet, k.Mailbox.topic("reply")+"/json?poll=1&since=1s", "", nil); err != nil {
-		return unreachable(ctx, k.Server, err)
-	}
-	return nil
+	_, err := k.call(call, http.MethodGet, k.Mailbox.topic("reply")+"/json?poll=1&since=1s", "", nil)
+	return unreachable(ctx, k.Server, err)
 }
 
 // Ask implements approval.Channel.
@@ -119,20 +117,18 @@ func (k *passkey) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 		},
 		// A server that keeps its messages in memory forgets them when it restarts.
 		resumed: func() {
-			if kept, err := k.call(ctx, http.MethodGet, k.Mailbox.topic("request")+"/json?poll=1&id="+first.ID, "", nil); err == nil && kept.ID == "" {
+			kept, err := k.call(ctx, http.MethodGet, k.Mailbox.topic("request")+"/json?poll=1&id="+first.ID, "", nil)
+			if err == nil && kept.ID == "" {
 				if first, err = k.post(ctx, letters); err == nil {
 					_ = push()
 				}
 			}
 		},
 	})
-	switch {
-	case err == nil:
-		return verdict, fault
-	case errors.Is(err, ctx.Err()):
-		return approval.Verdict{}, err
+	if err != nil {
+		return approval.Verdict{}, waitError(ctx, k.Server, err)
 	}
-	return approval.Verdict{}, unreachable(ctx, k.Server, err)
+	return verdict, fault
 }
 
 // helloAnswerer returns a function that tells a page that the computer still waits, and
@@ -147,7 +143,8 @@ func (k *passkey) helloAnswerer(ctx context.Context, deadline time.Time, request
 			return nil
 		}
 		answered[hello.Hello] = true
-		letters := []string{k.Mailbox.seal(forPhone, letter{ID: hello.ID, Echo: hello.Hello, Left: time.Until(deadline.Round(0)).Milliseconds()})}
+		echo := letter{ID: hello.ID, Echo: hello.Hello, Left: time.Until(deadline.Round(0)).Milliseconds()}
+		letters := []string{k.Mailbox.seal(forPhone, echo)}
 		if hello.Lacking {
 			letters = slices.Concat(request, letters)
 		}

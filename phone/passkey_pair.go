@@ -54,7 +54,10 @@ func InvitePasskey(ctx context.Context, home, page, server, token string) (*Invi
 	if err != nil {
 		return nil, unreachable(ctx, server, err)
 	}
-	fields := url.Values{"pair": {base64URL.EncodeToString(k.Mailbox)}, "s": {k.Server}, "m": {machineName()}, "h": {homeName(home)}, "n": {strconv.FormatInt(first.Time, 10)}}
+	fields := url.Values{
+		"pair": {base64URL.EncodeToString(k.Mailbox)}, "s": {k.Server},
+		"m": {machineName()}, "h": {homeName(home)}, "n": {strconv.FormatInt(first.Time, 10)},
+	}
 	if token != "" {
 		fields.Set("t", token)
 	}

@@ -71,8 +71,8 @@ func machineName() string {
 }
 
 func checkURL(what, text string) (*url.URL, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	u := endpoint.Parse(text)
+	if u == nil || u.RawQuery != "" || u.Fragment != "" {
 		return nil, fmt.Errorf("the address of %s must look like https://example.com/path", what)
 	}
 	if !endpoint.Secure(u) {

@@ -10,6 +10,7 @@ import (
 
 	"keygrant/internal/approval"
 	"keygrant/internal/sys/endpoint"
+	"keygrant/internal/sys/proc"
 )
 
 const (
@@ -53,7 +54,8 @@ func isPermanent(err error) bool {
 	if !ok {
 		return false
 	}
-	return r.code == dailyQuota || r.status < 500 && r.status != http.StatusTooManyRequests && r.status != http.StatusConflict
+	mayPass := r.status >= 500 || r.status == http.StatusTooManyRequests || r.status == http.StatusConflict
+	return r.code == dailyQuota || !mayPass
 }
 
 // backOff waits before try number n, longer if the service asked for that.
@@ -62,14 +64,7 @@ func backOff(ctx context.Context, n int, after error) {
 	if r, ok := errors.AsType[*refusal](after); ok && r.status == http.StatusTooManyRequests {
 		wait = max(maxBackoff, r.wait)
 	}
-	sleep(ctx, wait)
-}
-
-func sleep(ctx context.Context, wait time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
+	proc.Sleep(ctx, wait)
 }
 
 // retry calls try until it works. It waits out a short rate limit, but not an outage.
@@ -92,11 +87,23 @@ func retry(ctx context.Context, try func(context.Context) error) error {
 	}
 }
 
-// unreachable is how asking ends when a service failed, unless the caller gave up first.
+// unreachable is how asking ends when a service failed, unless the caller gave up first. It returns nil if err is.
 func unreachable(ctx context.Context, service string, err error) error {
+	if err == nil {
+		return nil
+	}
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
 	address, _ := url.Parse(service)
-	return &approval.UnavailableError{Unreachable: true, Why: fmt.Sprintf("the phone could not be reached through %s: %v", address.Host, err)}
+	why := fmt.Sprintf("the phone could not be reached through %s: %v", address.Host, err)
+	return &approval.UnavailableError{Unreachable: true, Why: why}
+}
+
+// waitError is unreachable for the error of a wait for an answer, which may be only that ctx has ended.
+func waitError(ctx context.Context, service string, err error) error {
+	if errors.Is(err, ctx.Err()) {
+		return err
+	}
+	return unreachable(ctx, service, err)
 }

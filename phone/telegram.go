@@ -34,10 +34,7 @@ func (t *telegram) Topic() string { return "" }
 func (t *telegram) Check(ctx context.Context) error {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if err := t.call(call, "getMe", parameters{}, nil); err != nil {
-		return unreachable(ctx, t.API, err)
-	}
-	return nil
+	return unreachable(ctx, t.API, t.call(call, "getMe", parameters{}, nil))
 }
 
 // Ask implements approval.Channel.
@@ -48,7 +45,8 @@ func (t *telegram) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdic
 		return approval.Verdict{}, approval.Unavailable("%v", err)
 	}
 	for _, page := range pages {
-		if err := t.send(ctx, "sendMessage", parameters{"chat_id": t.Account, "text": page.text, "entities": page.entities, "disable_notification": true}, nil); err != nil {
+		silent := parameters{"chat_id": t.Account, "text": page.text, "entities": page.entities, "disable_notification": true}
+		if err := t.send(ctx, "sendMessage", silent, nil); err != nil {
 			return approval.Verdict{}, unreachable(ctx, t.API, err)
 		}
 	}
@@ -110,13 +108,10 @@ func (t *telegram) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdic
 		}
 		return fault != nil
 	})
-	switch {
-	case err == nil:
-		return verdict, fault
-	case errors.Is(err, ctx.Err()):
-		return approval.Verdict{}, err
+	if err != nil {
+		return approval.Verdict{}, waitError(ctx, t.API, err)
 	}
-	return approval.Verdict{}, unreachable(ctx, t.API, err)
+	return verdict, fault
 }
 
 // show sends the dialogue's message, or turns it into another of its prompts.
@@ -145,7 +140,9 @@ func (t *telegram) show(ctx context.Context, d *dialogue, prompt *chatPrompt) er
 }
 
 func (t *telegram) message(content styledText) parameters {
-	return parameters{"chat_id": t.Account, "text": content.text, "entities": content.entities, "link_preview_options": parameters{"is_disabled": true}}
+	return parameters{
+		"chat_id": t.Account, "text": content.text, "entities": content.entities, "link_preview_options": parameters{"is_disabled": true},
+	}
 }
 
 // answer shows text to whoever tapped, if anybody did. Their button spins until then.

@@ -109,5 +109,8 @@ func (d *dialogue) read(u botUpdate) (choice, note string, err error) {
 
 // is goes by the content, since a reaction sets edit_date too.
 func (c *chatPrompt) is(m botMessage) bool {
-	return c != nil && c.sent.ID == m.ID && m.Text == c.sent.Text && reflect.DeepEqual(m.Entities, c.sent.Entities) && reflect.DeepEqual(m.Buttons, c.sent.Buttons)
+	if c == nil || c.sent.ID != m.ID {
+		return false
+	}
+	return m.Text == c.sent.Text && reflect.DeepEqual(m.Entities, c.sent.Entities) && reflect.DeepEqual(m.Buttons, c.sent.Buttons)
 }

@@ -44,14 +44,16 @@ func InviteTelegram(ctx context.Context, home, api, token string) (*Invitation, 
 			return nil, err
 		}
 		t.Account = user.ID
+		name := strings.TrimSuffix(user.FirstName+" @"+user.Username, " @")
 		c := &Candidate{
-			Summary:     fmt.Sprintf("Telegram account %d (%s), through @%s at %s", user.ID, strings.TrimSuffix(user.FirstName+" @"+user.Username, " @"), me.Username, apiURL.Host),
+			Summary:     fmt.Sprintf("Telegram account %d (%s), through @%s at %s", user.ID, name, me.Username, apiURL.Host),
 			Fingerprint: fingerprint(sha256.Sum256(fmt.Append(nil, rand.Text(), user.ID))),
 		}
 		say := func(ctx context.Context, text string) error {
 			return t.send(ctx, "sendMessage", parameters{"chat_id": t.Account, "text": text}, nil)
 		}
-		if err := say(ctx, "Allow the pairing on "+machineName()+" only if it shows this fingerprint:\n\n"+c.Fingerprint+"\n\n"+TelegramSees); err != nil {
+		advice := "Allow the pairing on " + machineName() + " only if it shows this fingerprint:\n\n" + c.Fingerprint
+		if err := say(ctx, advice+"\n\n"+TelegramSees); err != nil {
 			return nil, unreachable(ctx, api, err)
 		}
 		c.Finish = func(accepted bool) {
@@ -84,8 +86,6 @@ func (t *telegram) awaitStart(ctx context.Context, nonce string) (user botUser, 
 	confirm()
 	if errors.Is(err, context.DeadlineExceeded) {
 		return user, errNoPhoneCame
-	} else if err != nil {
-		return user, unreachable(ctx, t.API, err)
 	}
-	return user, nil
+	return user, unreachable(ctx, t.API, err)
 }

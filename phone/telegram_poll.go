@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"keygrant/internal/sys/disk"
+	"keygrant/internal/sys/proc"
 )
 
 const (
@@ -84,7 +85,7 @@ func (t *telegram) follow(ctx context.Context, nonce string, take func(botUpdate
 			}
 		}
 		if held {
-			sleep(ctx, pollGap)
+			proc.Sleep(ctx, pollGap)
 		}
 	}
 }
@@ -110,7 +111,8 @@ func (t *telegram) poll(ctx context.Context, offset int64) ([]botUpdate, error) 
 }
 
 func (t *telegram) updates(ctx context.Context, offset int64, wait time.Duration) (updates []botUpdate, err error) {
-	err = t.call(ctx, "getUpdates", parameters{"offset": offset, "timeout": int(wait.Seconds()), "allowed_updates": []string{"message", "callback_query"}}, &updates)
+	params := parameters{"offset": offset, "timeout": int(wait.Seconds()), "allowed_updates": []string{"message", "callback_query"}}
+	err = t.call(ctx, "getUpdates", params, &updates)
 	return updates, err
 }
 

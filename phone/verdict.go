@@ -99,7 +99,8 @@ func (k *passkey) register(message string) (string, error) {
 		{Type: protocol.PublicKeyCredentialType, Algorithm: webauthncose.AlgRS256},
 	}
 	if _, err := made.Verify(base64URL.EncodeToString(challenge[:]), rp, origins, nil, nil,
-		protocol.TopOriginExplicitVerificationMode, false, true, true, nil, algorithms, protocol.AttestationPolicy{}, protocol.SignaturePolicy{}); err != nil {
+		protocol.TopOriginExplicitVerificationMode, false, true, true, nil, algorithms,
+		protocol.AttestationPolicy{}, protocol.SignaturePolicy{}); err != nil {
 		return "", err
 	}
 	data := made.Response.AttestationObject.AuthData.AttData
