@@ -18,8 +18,11 @@ type Filter struct {
 }
 
 func (f Filter) matches(r Record) bool {
-	return (f.Secret == "" || slices.ContainsFunc(r.Secrets, func(label string) bool { return label == f.Secret || strings.HasPrefix(label, f.Secret+" (") })) &&
-		(f.Text == "" || strings.Contains(r.Tool+" "+r.Command, f.Text) || strings.Contains(r.Dir, f.Text) || strings.Contains(r.Reason, f.Text))
+	isSecret := func(label string) bool { return label == f.Secret || strings.HasPrefix(label, f.Secret+" (") }
+	if f.Secret != "" && !slices.ContainsFunc(r.Secrets, isSecret) {
+		return false
+	}
+	return strings.Contains(r.Tool+" "+r.Command, f.Text) || strings.Contains(r.Dir, f.Text) || strings.Contains(r.Reason, f.Text)
 }
 
 // Select calls show for the records that f picks, oldest first. It reads past a
@@ -62,7 +65,10 @@ func (l *Log) Select(ctx context.Context, f Filter, show func(Record)) (broken e
 			open[r.Request] = &r
 		}
 		first, followed := open[r.Request]
-		if r.Seq > 0 && (followed || f.matches(r)) && (f.Verdict == "" || r.Verdict == f.Verdict || followed && first == nil) {
+		isAbout := followed || f.matches(r)
+		wasShown := followed && first == nil
+		hasVerdict := f.Verdict == "" || r.Verdict == f.Verdict || wasShown
+		if r.Seq > 0 && isAbout && hasVerdict {
 			if first != nil && first.Seq != r.Seq {
 				emit(*first)
 			}
@@ -71,7 +77,7 @@ func (l *Log) Select(ctx context.Context, f Filter, show func(Record)) (broken e
 				open[r.Request] = nil
 			}
 		}
-		if r.Event == Exit || r.Verdict == Denied || r.Verdict == Refused || r.Verdict == Cancelled {
+		if r.Event == Exit || slices.Contains([]string{Denied, Refused, Cancelled}, r.Verdict) {
 			delete(open, r.Request)
 		}
 	}

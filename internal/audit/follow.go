@@ -12,6 +12,8 @@ import (
 	"math"
 	"os"
 	"time"
+
+	"keygrant/internal/sys/proc"
 )
 
 // PollTime is how often a follower looks for new records.
@@ -82,7 +84,7 @@ func (l *Log) StillHolds(at Position) error {
 		if err != nil {
 			return err
 		}
-		if line.file > at.File || line.file == at.File && line.end > at.Offset {
+		if line.isAfter(at) {
 			break
 		}
 		digest = extend(digest, line.text)
@@ -120,12 +122,16 @@ type line struct {
 	end  int64
 }
 
+func (l line) isAfter(at Position) bool {
+	return l.file > at.File || l.file == at.File && l.end > at.Offset
+}
+
 func (l *Log) linesAfter(at Position) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
 		for more := true; more; at.File, at.Offset = at.File+1, 0 {
 			f, isOlder, err := l.openFile(at)
 			if err != nil {
-				yield(line{}, err)
+				yield(line{file: at.File}, err)
 			}
 			if f == nil {
 				return
@@ -192,10 +198,7 @@ func (l *Log) follow(ctx context.Context, caughtUp func()) iter.Seq2[Record, err
 			}
 			if len(entries) == 0 {
 				caughtUp()
-				select {
-				case <-ctx.Done():
-				case <-time.After(PollTime):
-				}
+				proc.Sleep(ctx, PollTime)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -30,50 +31,48 @@ func (e *BrokenError) Error() string {
 // or cannot be read, the last item is an error with an empty record.
 func (l *Log) Records() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		files, end, err := l.takeSnapshot()
+		s, err := l.takeSnapshot()
 		if err != nil {
 			yield(Record{}, fmt.Errorf("reading the audit log: %w", err))
 			return
 		}
-		defer files.current.Close() // it may be nil
-
 		var prev Record
-		at := BrokenError{File: currentFile}
+		file, lineNumber := 0, 0
 		broken := func(why string) error {
-			return &BrokenError{Seq: prev.Seq + 1, File: at.File, Line: at.Line, Why: why}
+			return &BrokenError{Seq: prev.Seq + 1, File: filepath.Base(s.files[file]), Line: lineNumber, Why: why}
 		}
-		for name, content := range files.all() {
-			at.File, at.Line = name, 0
-			lines := bufio.NewScanner(content)
-			lines.Buffer(make([]byte, 64<<10), maxRecord+1)
-			lines.Split(wholeLines)
-			for lines.Scan() {
-				at.Line++
-				r, err := parse(lines.Bytes())
-				switch {
-				case err != nil:
-					err = broken(err.Error())
-				case r.Seq != prev.Seq+1:
-					err = broken(fmt.Sprintf("record %d stands in its place", r.Seq))
-				case r.Prev != prev.Hash:
-					err = broken("it does not follow from the record before it")
-				case r.Seq == end.Seq && r.Hash != end.Hash:
-					err = broken("it is not the record that was written last")
-				}
-				if !yield(r, err) {
-					return
-				}
-				prev = r
+		for line, err := range l.linesAfter(Position{}) {
+			if line.isAfter(s.end) {
+				break
 			}
-			if err := lines.Err(); err != nil {
-				at.Line++
-				yield(Record{}, broken(err.Error()))
+			if line.file > file {
+				file, lineNumber = line.file, 0
+			}
+			lineNumber++
+			text, isWhole := bytes.CutSuffix(line.text, []byte("\n"))
+			if !isWhole {
+				yield(Record{}, broken(cmp.Or(err, bufio.ErrTooLong).Error()))
 				return
 			}
+			r, err := parse(text)
+			switch {
+			case err != nil:
+				err = broken(err.Error())
+			case r.Seq != prev.Seq+1:
+				err = broken(fmt.Sprintf("record %d stands in its place", r.Seq))
+			case r.Prev != prev.Hash:
+				err = broken("it does not follow from the record before it")
+			case r.Seq == s.head.Seq && r.Hash != s.head.Hash:
+				err = broken("it is not the record that was written last")
+			}
+			if !yield(r, err) {
+				return
+			}
+			prev = r
 		}
-		if prev.Seq < end.Seq {
-			at.Line++
-			yield(Record{}, broken(fmt.Sprintf("the log ends here, but %d records were written", end.Seq)))
+		if prev.Seq < s.head.Seq {
+			lineNumber++
+			yield(Record{}, broken(fmt.Sprintf("the log ends here, but %d records were written", s.head.Seq)))
 		}
 	}
 }
@@ -89,19 +88,12 @@ func (l *Log) Verify() (last Record, err error) {
 	return last, nil
 }
 
-// wholeLines is bufio.ScanLines, less a last line that a killed writer tore.
-func wholeLines(data []byte, _ bool) (int, []byte, error) {
-	if line, _, ok := bytes.Cut(data, []byte("\n")); ok {
-		return len(line) + 1, line, nil
-	}
-	return 0, nil, nil
-}
-
-// A snapshot is the log as it stood at one moment.
+// A snapshot says where the log ended at one moment.
 type snapshot struct {
-	older   []string
-	current *os.File // nil if there is none
-	size    int64
+	// files are those that were set aside, and then the current one.
+	files []string
+	end   Position
+	head  head
 }
 
 // olderFiles returns the files that were set aside, oldest first.
@@ -116,56 +108,33 @@ func (l *Log) olderFiles() (paths []string, err error) {
 }
 
 // takeSnapshot holds the lock only while it looks, so a slow reader delays no request.
-func (l *Log) takeSnapshot() (files snapshot, end head, err error) {
+func (l *Log) takeSnapshot() (s snapshot, err error) {
 	if _, err := os.Stat(l.home); errors.Is(err, fs.ErrNotExist) {
-		return files, end, nil
+		return snapshot{files: []string{currentFile}}, nil
 	}
 	// A log that cannot be locked, such as a read-only copy, has no writer.
 	if unlock, lockErr := l.lock(); lockErr == nil {
 		defer unlock()
 	}
-	if files.older, err = l.olderFiles(); err != nil {
-		return files, end, err
+	older, err := l.olderFiles()
+	if err != nil {
+		return s, err
 	}
+	s.files, s.end.File = append(older, l.path(currentFile)), len(older)
 	f, err := os.Open(l.path(headFile))
 	if err == nil {
 		defer f.Close()
-		end, err = readHead(f)
+		s.head, err = readHead(f)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return files, end, err
+		return s, err
 	}
-	info, err := os.Stat(l.path(currentFile))
+	if f, err = os.Open(l.path(currentFile)); err == nil {
+		defer f.Close()
+		s.end.Offset, err = f.Seek(0, io.SeekEnd)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return files, end, nil
+		return s, nil
 	}
-	if err == nil {
-		files.size = info.Size()
-		files.current, err = os.Open(l.path(currentFile))
-	}
-	return files, end, err
+	return s, err
 }
-
-func (s snapshot) all() iter.Seq2[string, io.Reader] {
-	return func(yield func(string, io.Reader) bool) {
-		for _, path := range s.older {
-			f, err := os.Open(path)
-			if err != nil {
-				yield(filepath.Base(path), failingReader{err})
-				return
-			}
-			more := yield(filepath.Base(path), f)
-			_ = f.Close()
-			if !more {
-				return
-			}
-		}
-		if s.current != nil {
-			yield(currentFile, io.LimitReader(s.current, s.size))
-		}
-	}
-}
-
-type failingReader struct{ err error }
-
-func (r failingReader) Read([]byte) (int, error) { return 0, r.err }

@@ -29,9 +29,9 @@ type Collector struct {
 
 // NewCollector takes headers as OTEL_EXPORTER_OTLP_HEADERS has them. An address with no path gets the usual one.
 func NewCollector(address, headers string) (*Collector, error) {
-	u, err := url.Parse(address)
+	u := endpoint.Parse(address)
 	switch {
-	case err != nil || u.Hostname() == "" || u.User != nil:
+	case u == nil:
 		return nil, errors.New("give the collector's address, such as http://127.0.0.1:4318, with no password in it")
 	case !endpoint.Secure(u):
 		return nil, errors.New("the address of a collector on another machine must begin with https://")
@@ -43,7 +43,8 @@ func NewCollector(address, headers string) (*Collector, error) {
 		name, text, found := strings.Cut(pair, "=")
 		text, err := url.PathUnescape(strings.TrimSpace(text))
 		name = strings.TrimSpace(name)
-		if !found || err != nil || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(text) {
+		isValid := httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(text)
+		if !found || err != nil || !isValid {
 			return nil, errors.New(HeadersVariable + " must be NAME=VALUE pairs between commas, with any % in a value written as %25")
 		}
 		c.header.Set(name, text)

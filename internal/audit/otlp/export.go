@@ -13,6 +13,7 @@ import (
 
 	"keygrant/internal/audit"
 	"keygrant/internal/sys/disk"
+	"keygrant/internal/sys/proc"
 )
 
 // HeadersVariable holds the headers that a collector wants.
@@ -56,7 +57,7 @@ func (e *Export) Run(ctx context.Context) (sent int, err error) {
 		if entries, err = log.After(at); err != nil || len(entries) == 0 && !e.Follow {
 			break
 		} else if len(entries) == 0 {
-			sleep(ctx, audit.PollTime)
+			proc.Sleep(ctx, audit.PollTime)
 		} else if err = e.deliver(ctx, entries); err == nil {
 			sent, at = sent+len(entries), entries[len(entries)-1].Next
 			err = remember(file, at)
@@ -102,14 +103,7 @@ func (e *Export) deliver(ctx context.Context, entries []audit.Entry) error {
 		if tries == 0 {
 			e.Tell(fmt.Errorf("%w; trying again until it answers", err))
 		}
-		sleep(ctx, max(busy.wait, time.Second/2<<min(tries, 6)))
+		proc.Sleep(ctx, max(busy.wait, time.Second/2<<min(tries, 6)))
 	}
 	return ctx.Err()
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

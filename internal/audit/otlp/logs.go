@@ -64,7 +64,8 @@ func encode(version string, entries []audit.Entry) []byte {
 	}
 	type object = map[string]any
 	scope := object{"scope": object{"name": "keygrant.audit"}, "logRecords": records}
-	data, _ := json.Marshal(object{"resourceLogs": []any{object{"resource": object{"attributes": resource}, "scopeLogs": []any{scope}}}}) // it is plain data
+	logs := object{"resource": object{"attributes": resource}, "scopeLogs": []any{scope}}
+	data, _ := json.Marshal(object{"resourceLogs": []any{logs}}) // it is plain data
 	return data
 }
 
