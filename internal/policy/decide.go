@@ -77,7 +77,8 @@ func (p Policy) Decide(ctx context.Context, call Call) Decision {
 		}
 	}
 	// A permit stands in for a grant, so it never reaches a command or a critical tool.
-	if permit != "" && !forced && d.Grant && !command {
+	mayPermit := d.Grant && !forced && !command
+	if permit != "" && mayPermit {
 		d.Action, d.Rule, d.Grant = Allow, permit, false
 	}
 	return d
@@ -86,7 +87,10 @@ func (p Policy) Decide(ctx context.Context, call Call) Decision {
 // byRules decides without the engines. forced is set if only a fresh approval will do.
 func (p Policy) byRules(tool Tool) (d Decision, forced bool) {
 	found := p.tier(tool)
-	d = Decision{Tier: found.tier, Action: Ask, Rule: found.String(), Grant: found.tier == config.Sensitive, Standing: tool.Server != CommandServer}
+	d = Decision{
+		Tier: found.tier, Action: Ask, Rule: found.String(),
+		Grant: found.tier == config.Sensitive, Standing: tool.Server != CommandServer,
+	}
 	if d.Tier == config.Routine {
 		d.Action = Allow
 	}
@@ -148,7 +152,7 @@ func (p Policy) FailsOpen(t Tool) bool {
 			return listed
 		})
 	}
-	return lists(p.Personal.Trusted) && lists(p.Personal.Current) || lists(p.Project.Trusted) && lists(p.Project.Current)
+	return slices.ContainsFunc([]Layer{p.Personal, p.Project}, func(l Layer) bool { return lists(l.Trusted) && lists(l.Current) })
 }
 
 // Ceiling returns the highest tier that a standing grant may cover.

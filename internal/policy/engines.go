@@ -25,7 +25,8 @@ func (p Policy) engines() (engines []configuredEngine) {
 		if trusted != nil && (trusted.PDP.Outside() || trusted.PDP.Engine == "cedar") {
 			engines = append(engines, configuredEngine{trusted, p.allTrusted()})
 		}
-		if current != nil && current.PDP.Engine == "cedar" && (trusted == nil || trusted.PDP != current.PDP) {
+		isCedar := current != nil && current.PDP.Engine == "cedar"
+		if isCedar && (trusted == nil || trusted.PDP != current.PDP) {
 			engines = append(engines, configuredEngine{current, false})
 		}
 	}
@@ -34,7 +35,9 @@ func (p Policy) engines() (engines []configuredEngine) {
 
 func (e configuredEngine) consult(ctx context.Context, call Call, tier config.Tier) (engine.Opinion, error) {
 	pdp := e.config.PDP
-	query := engine.Query{Agent: cmp.Or(call.Agent, "unknown"), Server: call.Server, Tool: call.Name, Tier: string(tier), Arguments: call.Arguments}
+	query := engine.Query{
+		Agent: cmp.Or(call.Agent, "unknown"), Server: call.Server, Tool: call.Name, Tier: string(tier), Arguments: call.Arguments,
+	}
 	if len(query.Arguments) == 0 || string(query.Arguments) == "null" {
 		query.Arguments = []byte("{}")
 	}

@@ -61,7 +61,9 @@ func destructiveWord(name string) string {
 	runes := []rune(name)
 	for i, r := range runes {
 		// A capital begins a word after a small letter, or before one as in DBDrop.
-		if i > 0 && unicode.IsUpper(r) && (unicode.IsLower(runes[i-1]) || i+1 < len(runes) && unicode.IsLower(runes[i+1])) {
+		afterSmall := i > 0 && unicode.IsLower(runes[i-1])
+		beforeSmall := i+1 < len(runes) && unicode.IsLower(runes[i+1])
+		if unicode.IsUpper(r) && (afterSmall || beforeSmall) {
 			spaced.WriteByte(' ')
 		}
 		spaced.WriteRune(unicode.ToLower(r))

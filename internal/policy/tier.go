@@ -105,7 +105,11 @@ func best(found []tierRule) tierRule {
 		return tierRule{}
 	}
 	return slices.MaxFunc(found, func(a, b tierRule) int {
-		return cmp.Or(specificity(a.pattern)-specificity(b.pattern), a.tier.Strictness()-b.tier.Strictness(), strings.Compare(b.pattern, a.pattern))
+		return cmp.Or(
+			specificity(a.pattern)-specificity(b.pattern),
+			a.tier.Strictness()-b.tier.Strictness(),
+			strings.Compare(b.pattern, a.pattern),
+		)
 	})
 }
 
@@ -178,7 +182,8 @@ func (p Policy) tier(t Tool) tierRule {
 
 func tierFloor(c *config.Config, name string) (highest tierRule) {
 	for pattern, tier := range c.Envelope.TierFloors {
-		if Matches(pattern, name) && (tier.Above(highest.tier) || tier == highest.tier && pattern < highest.pattern) {
+		outranks := tier.Above(highest.tier) || tier == highest.tier && pattern < highest.pattern
+		if outranks && Matches(pattern, name) {
 			highest = tierRule{tier, "adminEnvelope.tierFloors", pattern, c}
 		}
 	}

@@ -30,17 +30,20 @@ func (s shape) read(name string, n node) (any, error) {
 		}
 		return list, nil
 	case s.kind == numberKind && (n.kind == numberKind || n.kind == textKind):
-		if v, err := strconv.ParseFloat(n.text, 64); err == nil && v == math.Trunc(v) && v >= float64(s.least) && v <= float64(s.most) {
+		v, err := strconv.ParseFloat(n.text, 64)
+		isWhole := err == nil && v == math.Trunc(v)
+		if isWhole && v >= float64(s.least) && v <= float64(s.most) {
 			return int(v), nil
 		}
 	case s.kind == boolKind && n.kind == boolKind:
 		return strings.EqualFold(n.text, "true"), nil
-	case s.kind == textKind && (n.kind == textKind || s.label && n.kind == numberKind):
+	case s.kind == textKind && n.kind == textKind, s.label && n.kind == numberKind:
 		if s.pattern {
 			return n.text, checkPattern(n.line, n.text)
 		}
 		if s.options != nil && !slices.Contains(s.options, n.text) {
-			return nil, errorAt(n.line, "%s cannot be %.40q%s: it must be %s", name, n.text, varname.Suggest(n.text, s.options), s.wanted())
+			return nil, errorAt(n.line, "%s cannot be %.40q%s: it must be %s",
+				name, n.text, varname.Suggest(n.text, s.options), s.wanted())
 		}
 		return n.text, nil
 	}
@@ -55,7 +58,8 @@ func (s shape) readMap(name string, n node) (any, error) {
 			inner = *s.each
 		} else if !known {
 			keys := slices.DeleteFunc(slices.Sorted(maps.Keys(s.fields)), func(key string) bool { return key == "$schema" })
-			return nil, errorAt(item.line, "%s has no key %.40q%s: its keys are %s", name, item.key, varname.Suggest(item.key, keys), strings.Join(keys, ", "))
+			return nil, errorAt(item.line, "%s has no key %.40q%s: its keys are %s",
+				name, item.key, varname.Suggest(item.key, keys), strings.Join(keys, ", "))
 		}
 		if _, twice := data[item.key]; twice {
 			return nil, errorAt(item.line, "%.40q is given twice: keep one", item.key)
@@ -106,7 +110,9 @@ func checkPattern(line int, pattern string) error {
 		return errorAt(line, "a pattern is over the limit of %d bytes", MaxPattern)
 	case strings.ContainsFunc(pattern, odd):
 		return errorAt(line, "the pattern %q has a space, a quote or a bracket: give one name, with * and ? as the only wildcards", pattern)
-	case server == pattern && !strings.Contains(pattern, "*"), strings.HasSuffix(pattern, "."), !regexp.MustCompile(`^[\w*?-]+$`).MatchString(server):
+	case server == pattern && !strings.Contains(pattern, "*"),
+		strings.HasSuffix(pattern, "."),
+		!regexp.MustCompile(`^[\w*?-]+$`).MatchString(server):
 		return errorAt(line, `the pattern %q names no tool: write SERVER.TOOL, such as "github.*" or "*.delete_file"`, pattern)
 	}
 	return nil
@@ -121,5 +127,9 @@ func (s shape) wanted() string {
 	case s.kind == numberKind:
 		return "a whole number from " + strconv.Itoa(s.least) + " to " + strconv.Itoa(s.most)
 	}
-	return map[kind]string{textKind: "text", boolKind: "true or false", listKind: "a list, as in [a, b]", mapKind: "a mapping of keys to values"}[s.kind]
+	return kindNames[s.kind]
+}
+
+var kindNames = map[kind]string{
+	textKind: "text", boolKind: "true or false", listKind: "a list, as in [a, b]", mapKind: "a mapping of keys to values",
 }

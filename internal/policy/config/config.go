@@ -124,4 +124,9 @@ func (c *Config) setDigest() {
 
 // Same reports whether two configs, either of which may be nil, mean the same.
 // Comments and layout make no difference.
-func Same(a, b *Config) bool { return a == b || a != nil && b != nil && a.digest == b.digest }
+func Same(a, b *Config) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.digest == b.digest
+}

@@ -110,7 +110,8 @@ func (d *Draft) set(want Config, settings ...setting) (err error) {
 	}
 	if err != nil || !Same(got, &want) {
 		encoded, _ := json.Marshal(settings[0].value) // it is plain data
-		return fmt.Errorf("%s is written in a way that keygrant cannot safely change, so it is as it was; set %s yourself, to %s", d.File, strings.Join(settings[0].path, "."), encoded)
+		return fmt.Errorf("%s is written in a way that keygrant cannot safely change, so it is as it was; set %s yourself, to %s",
+			d.File, strings.Join(settings[0].path, "."), encoded)
 	}
 	d.Text, d.Config = text, got
 	return nil

@@ -21,14 +21,16 @@ func byName(each shape) shape { return shape{kind: mapKind, each: &each} }
 func knotrustShape() shape {
 	names, flag := listOf("", shape{kind: textKind}), shape{kind: boolKind}
 	tool := object("", map[string]shape{
-		"tier": tier(""), "source": oneOf("", "annotation", "pack", "user"), "explicitAllow": flag, "explicitDeny": flag, "mapping": anything,
+		"tier": tier(""), "source": oneOf("", "annotation", "pack", "user"),
+		"explicitAllow": flag, "explicitDeny": flag, "mapping": anything,
 	}, "tier", "source")
 	return object("", map[string]shape{
 		"$schema": text(""), "version": {kind: numberKind, least: 1, most: 1}, "scope": oneOf("", "personal", "org"),
 		"servers":         byName(object("", map[string]shape{"tools": byName(tool)})),
 		"unknownToolTier": oneOf("", "sensitive", "critical"),
 		"envelope": object("", map[string]shape{
-			"denyTools": names, "forceApprovalTools": names, "forceApprovalTiers": listOf("", tier("")), "tierFloors": byName(tier("")), "grantCeiling": tier(""),
+			"denyTools": names, "forceApprovalTools": names, "forceApprovalTiers": listOf("", tier("")),
+			"tierFloors": byName(tier("")), "grantCeiling": tier(""),
 		}),
 		"failOpen":               object("", map[string]shape{"routine": flag}),
 		"approvalTimeoutSeconds": {kind: numberKind, least: 1, most: math.MaxInt32},
@@ -168,7 +170,8 @@ func parseKnoTrustPack(file string, root node) (Pack, error) {
 func (d *Draft) setKnoTrustPack(server string, pack Pack) error {
 	for _, name := range slices.Sorted(maps.Keys(pack.Tiers)) {
 		if strings.ContainsAny(name, "*?") {
-			return fmt.Errorf("%s is in KnoTrust's own format, which has no patterns such as %q: add this pack with --personal", d.File, name)
+			return fmt.Errorf("%s is in KnoTrust's own format, which has no patterns such as %q: add this pack with --personal",
+				d.File, name)
 		}
 		if d.Config.Tiers.Overrides[name] != "" {
 			continue

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"keygrant/internal/command/shell"
 	"keygrant/internal/policy/engine"
 	"keygrant/internal/sys/disk"
 )
@@ -85,7 +84,8 @@ func parse(file, text string, s shape) (*Config, error) {
 func (c *Config) checkEngine() (err error) {
 	switch p := &c.PDP; {
 	case p.URL+p.TokenFile != "" && !p.Outside(), p.Policy != "" && p.Engine != "cedar":
-		return fmt.Errorf("the engine is %s, but url and tokenFile are for opa and authzen_http, and policy is for cedar", cmp.Or(p.Engine, "L0"))
+		return fmt.Errorf("the engine is %s, but url and tokenFile are for opa and authzen_http, and policy is for cedar",
+			cmp.Or(p.Engine, "L0"))
 	case p.Outside():
 		return engine.CheckURL(p.URL)
 	case p.Engine == "cedar":
@@ -102,7 +102,15 @@ func (c *Config) checkEngine() (err error) {
 
 // CedarFile returns where the policies of a cedar engine are.
 func (c *Config) CedarFile() string {
-	return shell.Within(filepath.Dir(c.File), cmp.Or(c.PDP.Policy, DefaultCedar))
+	return c.resolve(cmp.Or(c.PDP.Policy, DefaultCedar))
+}
+
+// resolve returns where a path in the config leads. A relative one starts at the config's directory.
+func (c *Config) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(c.File), path)
 }
 
 // Token returns the bearer token for an outside engine, or "" if the config names none.
@@ -110,7 +118,7 @@ func (c *Config) Token() (string, error) {
 	if c.PDP.TokenFile == "" {
 		return "", nil
 	}
-	text, err := disk.ReadText(shell.Within(filepath.Dir(c.File), c.PDP.TokenFile), 8<<10)
+	text, err := disk.ReadText(c.resolve(c.PDP.TokenFile), 8<<10)
 	if words := strings.Fields(text); err == nil && len(words) == 1 {
 		return words[0], nil
 	}
@@ -185,7 +193,8 @@ func (l *Loader) load(dir string, s func() shape) (*Config, error) {
 		}
 		// A busy directory changes often, and TypeScript is slow to evaluate.
 		next.config = last.config
-		if last.config == nil || last.config.File != file || last.text != next.text || last.config.PDP.Engine == "cedar" {
+		isSame := last.config != nil && last.config.File == file && last.text == next.text
+		if !isSame || last.config.PDP.Engine == "cedar" {
 			next.config, err = parse(file, next.text, s())
 		}
 	}

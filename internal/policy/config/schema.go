@@ -47,7 +47,9 @@ func header(kind string, fields map[string]shape, required ...string) shape {
 	fields["$schema"] = text("")
 	fields["apiVersion"] = oneOf("", "knotrust/v1")
 	fields["kind"] = oneOf("", kind)
-	fields["metadata"] = object("", map[string]shape{"id": text(""), "version": text(""), "name": text(""), "description": text(""), "signature": anything})
+	fields["metadata"] = object("", map[string]shape{
+		"id": text(""), "version": text(""), "name": text(""), "description": text(""), "signature": anything,
+	})
 	return object("", fields, required...)
 }
 
@@ -66,7 +68,9 @@ func configShape() shape {
 		}, "tiers"))},
 		"deny": patterns("Tools and secrets that are refused without asking."),
 		"failOpen": listOf("Routine tools that may run when the store or the engine cannot be reached.",
-			object("", map[string]shape{"class": oneOf("Only routine tools can fail open.", "routine"), "tools": patterns("")}, "class", "tools")),
+			object("", map[string]shape{
+				"class": oneOf("Only routine tools can fail open.", "routine"), "tools": patterns(""),
+			}, "class", "tools")),
 		"approval": object("", map[string]shape{
 			"channelOrder":   listOf("Where to ask, in order.", oneOf("", "dialog", "phone", "elicitation_url", "block_and_wait")),
 			"timeoutSeconds": {kind: numberKind, help: "How long each channel but the dialog waits. Default: 300.", least: 1, most: 86400},
@@ -115,7 +119,8 @@ func (s shape) schema() map[string]any {
 	if s.ignored {
 		return map[string]any{"description": "keygrant passes this over."}
 	}
-	out := map[string]any{"type": map[kind]string{textKind: "string", numberKind: "integer", boolKind: "boolean", listKind: "array", mapKind: "object"}[s.kind]}
+	types := map[kind]string{textKind: "string", numberKind: "integer", boolKind: "boolean", listKind: "array", mapKind: "object"}
+	out := map[string]any{"type": types[s.kind]}
 	set := func(when bool, key string, value any) {
 		if when {
 			out[key] = value

@@ -68,7 +68,9 @@ func (p Policies) Evaluate(q Query) (Opinion, error) {
 		return Opinion{}, err
 	}
 	tool := cedar.NewEntityUID("Tool", cedar.String(q.name()))
-	attributes := cedar.NewRecord(cedar.RecordMap{"server": cedar.String(q.Server), "tool": cedar.String(q.Tool), "tier": cedar.String(q.Tier)})
+	attributes := cedar.NewRecord(cedar.RecordMap{
+		"server": cedar.String(q.Server), "tool": cedar.String(q.Tool), "tier": cedar.String(q.Tier),
+	})
 	_, diagnostic := cedar.Authorize(p.set, cedar.EntityMap{tool: {UID: tool, Attributes: attributes}}, cedar.Request{
 		Principal: cedar.NewEntityUID("Agent", cedar.String(q.Agent)),
 		Action:    cedar.NewEntityUID("Action", "call"),

@@ -11,7 +11,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -20,8 +19,8 @@ import (
 
 // CheckURL returns the reason that an engine cannot be at address, if there is one.
 func CheckURL(address string) error {
-	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || u.User != nil {
+	u := endpoint.Parse(address)
+	if u == nil {
 		return errors.New("this engine needs a url, such as http://127.0.0.1:8181, with no password in it")
 	}
 	if !endpoint.Secure(u) {

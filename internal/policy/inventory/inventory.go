@@ -80,7 +80,8 @@ func Open(home, server string, command []string) *Inventory {
 func read(path string) *Inventory {
 	inv := &Inventory{}
 	data, err := disk.Read(path, maxFile)
-	if err != nil || json.Unmarshal(data, inv) != nil || inv.Version != formatVersion || inv.Replies == nil {
+	isRead := err == nil && json.Unmarshal(data, inv) == nil
+	if !isRead || inv.Version != formatVersion || inv.Replies == nil {
 		inv = &Inventory{Version: formatVersion, Replies: map[string]Reply{}}
 	}
 	inv.path = path
@@ -93,7 +94,8 @@ func Latest(home, server string) (latest *Inventory) {
 	var newest time.Time
 	for _, entry := range entries {
 		info, err := entry.Info()
-		if err == nil && strings.HasPrefix(entry.Name(), server+".") && strings.HasSuffix(entry.Name(), ".json") && info.ModTime().After(newest) {
+		isServers := strings.HasPrefix(entry.Name(), server+".") && strings.HasSuffix(entry.Name(), ".json")
+		if isServers && err == nil && info.ModTime().After(newest) {
 			latest, newest = read(filepath.Join(dir(home), entry.Name())), info.ModTime()
 		}
 	}

@@ -92,7 +92,8 @@ func Target(p config.Pack, server string) (config.Pack, string, error) {
 	own, moved := "", map[string]config.Tier{}
 	for _, pattern := range slices.Sorted(maps.Keys(p.Tiers)) {
 		named, tool, dotted := strings.Cut(pattern, ".")
-		if !dotted || strings.ContainsAny(named, "*?") || len(moved) > 0 && named != own {
+		isSecondServer := len(moved) > 0 && named != own
+		if !dotted || strings.ContainsAny(named, "*?") || isSecondServer {
 			return p, "", fmt.Errorf("a pack is for one server, but its pattern %q reaches another", pattern)
 		}
 		own = named
