@@ -62,10 +62,7 @@ func (a *attachment) start(ctx context.Context, c Command) (wait func() Exit, er
 		wait, err = startUnderLeader(a.cmd, a.keyboard.suspend)
 	} else {
 		a.cmd, err = start(a.cmd)
-		wait = func() Exit {
-			_ = a.cmd.Wait() // the status is read from ProcessState
-			return exitOf(a.cmd.ProcessState)
-		}
+		wait = func() Exit { return waitFor(a.cmd) }
 	}
 	if err != nil {
 		return nil, startError(c, err)

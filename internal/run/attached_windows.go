@@ -33,10 +33,7 @@ func (Attached) Start(_ context.Context, c Command, mask *redact.Set) (wait func
 		stop.close()
 		return nil, startError(c, err)
 	}
-	ended := func() Exit {
-		_ = cmd.Wait() // the status is read from ProcessState
-		return exitOf(cmd.ProcessState)
-	}
+	ended := func() Exit { return waitFor(cmd) }
 	end := func() []int {
 		defer func() { _ = cmd.Process.Kill() }()
 		return c.Recall.end(cmd.Process.Pid, false)

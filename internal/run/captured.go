@@ -58,7 +58,8 @@ func (l Captured) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 		return nil, startError(c, err)
 	}
 	return func() Exit {
-		ended := background(func() { _ = cmd.Wait() }) // the status is read from ProcessState
+		var exit Exit
+		ended := background(func() { exit = waitFor(cmd) })
 		var timedOut, stopped bool
 		select {
 		case <-ended:
@@ -82,7 +83,6 @@ func (l Captured) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 				<-ended
 			}
 		}
-		exit := exitOf(cmd.ProcessState)
 		exit.TimedOut, exit.Stopped = timedOut, stopped
 		if recalled {
 			exit = exit.recalled(survivors)

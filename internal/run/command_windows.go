@@ -18,7 +18,8 @@ func SystemShell() Shell {
 	for _, root := range gitRoots() {
 		if bash := filepath.Join(root, `usr\bin\bash.exe`); filepath.IsAbs(root) && exists(bash) {
 			bins := []string{filepath.Join(root, `mingw64\bin`), filepath.Join(root, `clangarm64\bin`), filepath.Dir(bash)}
-			return Shell{Name: "bash", Title: "Git Bash", Path: bash, Bins: slices.DeleteFunc(bins, func(dir string) bool { return !exists(dir) })}
+			bins = slices.DeleteFunc(bins, func(dir string) bool { return !exists(dir) })
+			return Shell{Name: "bash", Title: "Git Bash", Path: bash, Bins: bins}
 		}
 	}
 	if pwsh := inFolder(windows.FOLDERID_ProgramFiles, `PowerShell\7\pwsh.exe`); exists(pwsh) {

@@ -44,7 +44,8 @@ func (s *stream) account() (note string, damaged bool) {
 	names := strings.Join(report.Names, ", ")
 	switch {
 	case report.Binary:
-		return "the output is binary, and masking " + names + " in it has damaged it: discard it, and run the command with --no-redact", true
+		return "the output is binary, and masking " + names + " in it has damaged it: " +
+			"discard it, and run the command with --no-redact", true
 	case sameFile(to, os.Stderr):
 		return "", false // it is a log, where the note would only follow the markers
 	}

@@ -59,9 +59,8 @@ func startUnderLeader(cmd *exec.Cmd, suspend func()) (wait func() Exit, err erro
 			_ = cmd.Process.Signal(unix.SIGCONT)
 			_, err = fmt.Fscanln(reports, &status)
 		}
-		_ = cmd.Wait()
-		if err != nil { // the leader was killed
-			return exitOf(cmd.ProcessState)
+		if leaders := waitFor(cmd); err != nil { // the leader was killed
+			return leaders
 		}
 		return exitWith(status)
 	}, nil
@@ -74,7 +73,8 @@ func leaderMain() {
 	proc.NoCoreDumps()
 	proc.Shield() // the values are in its environment
 	unix.CloseOnExec(reportsFD)
-	lead(os.NewFile(reportsFD, "reports"), &exec.Cmd{Path: os.Args[1], Args: os.Args[2:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+	cmd := &exec.Cmd{Path: os.Args[1], Args: os.Args[2:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	lead(os.NewFile(reportsFD, "reports"), cmd)
 	os.Exit(0)
 }
 

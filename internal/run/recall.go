@@ -1,6 +1,9 @@
 package run
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // requestVariable is inherited by all that a command starts, which finds even a daemon that has left its parent.
 const requestVariable = "KEYGRANT_REQUEST"
@@ -31,7 +34,7 @@ func (c Command) environ() []string {
 	if c.Recall.Request == "" {
 		return c.Env
 	}
-	return append(c.Env[:len(c.Env):len(c.Env)], c.Recall.mark())
+	return append(slices.Clip(c.Env), c.Recall.mark())
 }
 
 // during waits for an attached command, and calls end if the recall comes first.

@@ -87,6 +87,12 @@ func startError(c Command, err error) error {
 	return &StartError{Program: c.Args[0], Err: err}
 }
 
+// waitFor waits for a command that has started.
+func waitFor(cmd *exec.Cmd) Exit {
+	_ = cmd.Wait() // the status is read from ProcessState
+	return exitOf(cmd.ProcessState)
+}
+
 // background runs work on a goroutine, and returns a channel that is closed when it ends.
 func background(work func()) <-chan struct{} {
 	done := make(chan struct{})

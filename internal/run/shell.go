@@ -81,9 +81,11 @@ func (c Command) checkUses() error {
 			return fmt.Errorf("%s is longer than the %d characters that cmd can take: %s", use.Var, maxCmdLine, instead)
 		// Delayed expansion, which the registry can turn on too, acts on ! and ^ even within quotes.
 		case inCmd && strings.ContainsAny(value, "\"\r\n!^"), use.How == BareInCmd && strings.ContainsAny(value, "&|<>%()"):
-			return fmt.Errorf("%s would be parsed by cmd, in a batch file or a package script, and has a character that cmd would act on: %s"+unknownArgument, use.Var, instead)
+			return fmt.Errorf("%s would be parsed by cmd, in a batch file or a package script, "+
+				"and has a character that cmd would act on: %s"+unknownArgument, use.Var, instead)
 		case use.How == ByOldPowerShell && (strings.Contains(value, `"`) || strings.HasSuffix(value, `\`)):
-			return fmt.Errorf("%s has a character that Windows PowerShell 5.1 alters in an argument: %s, or install Git for Windows or PowerShell 7"+unknownArgument, use.Var, instead)
+			return fmt.Errorf("%s has a character that Windows PowerShell 5.1 alters in an argument: %s, "+
+				"or install Git for Windows or PowerShell 7"+unknownArgument, use.Var, instead)
 		}
 	}
 	return nil
@@ -127,11 +129,14 @@ func (c Command) explain(exit Exit) Exit {
 	}
 	for _, use := range c.Uses {
 		if use.How == ThroughCmd && lengthInCmd(valueOf(c.Env, use.Var)) > maxCmdLine {
-			exit.Notes = append(exit.Notes, fmt.Sprintf("the command runs through cmd, which ignores a variable of over %d characters, such as %s: start the program without npm or a batch file, or store the secret with --file", maxCmdLine, use.Var))
+			exit.Notes = append(exit.Notes, fmt.Sprintf("the command runs through cmd, "+
+				"which ignores a variable of over %d characters, such as %s: "+
+				"start the program without npm or a batch file, or store the secret with --file", maxCmdLine, use.Var))
 		}
 	}
 	if c.shell.Name == "bash" && c.mayBeRewritten(AsArgument) {
-		exit.Notes = append(exit.Notes, "Git Bash's conversion of paths was off, as it could have altered a secret: write C:/dir for /c/dir, and NUL for /dev/null, in a program's arguments")
+		exit.Notes = append(exit.Notes, "Git Bash's conversion of paths was off, as it could have altered a secret: "+
+			"write C:/dir for /c/dir, and NUL for /dev/null, in a program's arguments")
 	}
 	return exit
 }

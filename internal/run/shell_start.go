@@ -9,9 +9,12 @@ package run
 // SetShouldExit stands for exit, which would discard a table that is still being laid out.
 const startPowerShell = `$ProgressPreference = 'SilentlyContinue'; if ($PSStyle) { $PSStyle.OutputRendering = 'PlainText' }; ` +
 	`try { $OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; ` +
-	`try { $null = [scriptblock]::Create($env:KEYGRANT_COMMAND) } catch { [Console]::Error.WriteLine($_.Exception.GetBaseException().Message); exit 1 }; ` +
-	`$keygrantCommand = [scriptblock]::Create($env:KEYGRANT_COMMAND + [char]10 + [char]10 + '$keygrantOK = $?'); $env:KEYGRANT_COMMAND = $null; ` +
-	`. $keygrantCommand; if ($keygrantOK -eq $false -or ($null -eq $keygrantOK -and $LASTEXITCODE)) { $host.SetShouldExit($(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 })) }`
+	`try { $null = [scriptblock]::Create($env:KEYGRANT_COMMAND) } ` +
+	`catch { [Console]::Error.WriteLine($_.Exception.GetBaseException().Message); exit 1 }; ` +
+	`$keygrantCommand = [scriptblock]::Create($env:KEYGRANT_COMMAND + [char]10 + [char]10 + '$keygrantOK = $?'); ` +
+	`$env:KEYGRANT_COMMAND = $null; ` +
+	`. $keygrantCommand; if ($keygrantOK -eq $false -or ($null -eq $keygrantOK -and $LASTEXITCODE)) ` +
+	`{ $host.SetShouldExit($(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 })) }`
 
 // throughEnvironment returns the command that runs script in a shell of Windows.
 func (s Shell) throughEnvironment(script string) Command {

@@ -65,7 +65,8 @@ type witness struct {
 
 // newWitness returns nil where there is no shell, and then every signal is passed on.
 func newWitness() *witness {
-	cmd := &exec.Cmd{Path: shell, Args: []string{"keygrant-witness", "-c", "trap exit QUIT; while read line; do echo; done"}, Dir: "/", Env: []string{}}
+	const script = "trap exit QUIT; while read line; do echo; done"
+	cmd := &exec.Cmd{Path: shell, Args: []string{"keygrant-witness", "-c", script}, Dir: "/", Env: []string{}}
 	ask, err := cmd.StdinPipe()
 	if err != nil {
 		return nil

@@ -28,7 +28,9 @@ type stopSignals struct {
 const recently = 10 * time.Second
 
 func watchForStop(recall Recall) *stopSignals {
-	w := &stopSignals{signals: make(chan os.Signal, 1), exited: make(chan struct{}), done: make(chan struct{}), stopping: make(chan struct{})}
+	w := &stopSignals{
+		signals: make(chan os.Signal, 1), exited: make(chan struct{}), done: make(chan struct{}), stopping: make(chan struct{}),
+	}
 	notify(w.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
 		var latest time.Time

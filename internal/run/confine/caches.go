@@ -16,7 +16,8 @@ var caches = []struct {
 	// signs are programs on PATH, or files in the project, that show a tool to be in use.
 	signs, dirs string
 }{
-	{"npm package.json", "~/.npm $npm_config_cache $NPM_CONFIG_CACHE $CACHE/node-gyp $XDG_CACHE_HOME/node/corepack $COREPACK_HOME $XDG_CACHE_HOME/prisma"},
+	{"npm package.json", "~/.npm $npm_config_cache $NPM_CONFIG_CACHE $CACHE/node-gyp " +
+		"$XDG_CACHE_HOME/node/corepack $COREPACK_HOME $XDG_CACHE_HOME/prisma"},
 	{"pnpm pnpm-lock.yaml", "$PNPM_HOME/store $CACHE/pnpm $XDG_STATE_HOME/pnpm"},
 	{"yarn yarn.lock", "$CACHE/yarn $YARN_CACHE_FOLDER ~/.yarn/berry"},
 	{"bun bun.lock bun.lockb", "$BUN_INSTALL/install/cache $BUN_INSTALL_CACHE_DIR"},
@@ -28,7 +29,8 @@ var caches = []struct {
 	{"go go.mod", "$CACHE/go-build $GOCACHE $GOPATH/pkg/mod $GOPATH/pkg/sumdb $GOMODCACHE $CACHE/golangci-lint"},
 	{"cargo Cargo.toml", "$CARGO_HOME/registry $CARGO_HOME/git"},
 	{"mvn pom.xml", "~/.m2/repository ~/.m2/wrapper"},
-	{"gradle gradlew", "$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/native $GRADLE_USER_HOME/.tmp $GRADLE_USER_HOME/notifications $GRADLE_USER_HOME/workers " + gradleDaemons},
+	{"gradle gradlew", "$GRADLE_USER_HOME/caches $GRADLE_USER_HOME/wrapper $GRADLE_USER_HOME/native " +
+		"$GRADLE_USER_HOME/.tmp $GRADLE_USER_HOME/notifications $GRADLE_USER_HOME/workers " + gradleDaemons},
 	{"sbt build.sbt", "$CACHE/coursier ~/.ivy2/cache"},
 	{"composer composer.json", "$CACHE/composer"},
 	{"bundle Gemfile", "~/.bundle/cache $XDG_CACHE_HOME/gem"},
@@ -72,7 +74,7 @@ func isInUse(signs, root string) bool {
 
 // cacheEnvironment returns a Getenv that also knows what `go env -w` has set, and the defaults that differ by system.
 func cacheEnvironment(user string) func(string) string {
-	known := map[string]string{"PNPM_HOME": filepath.Join(cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(user, ".local", "share")), "pnpm")}
+	known := map[string]string{"PNPM_HOME": filepath.Join(dataHome(user), "pnpm")}
 	if runtime.GOOS == "darwin" {
 		known["PNPM_HOME"] = filepath.Join(user, "Library", "pnpm")
 	}

@@ -49,12 +49,13 @@ const OpenUnderPass = "the network, reading your other files, and changing code 
 
 // Describe says what a level is, and what it costs.
 func (l Level) Describe() string {
+	const landlockCosts = "no new file can be made directly in your home directory, and other terminals stay within reach"
 	return map[Level]string{
 		"":                "none for single commands, as this system does not allow it",
 		Namespaces:        "full, by namespaces",
 		NamespacesOnly:    "by namespaces, but an X11 display stays within reach before Linux 6.12",
-		Landlock:          "by Landlock: no new file can be made directly in your home directory, and other terminals stay within reach",
-		LandlockNoSockets: "by Landlock: ssh-agent and Docker are cut off, no new file can be made directly in your home directory, and other terminals stay within reach",
+		Landlock:          "by Landlock: " + landlockCosts,
+		LandlockNoSockets: "by Landlock: ssh-agent and Docker are cut off, " + landlockCosts,
 		Seatbelt:          "by sandbox-exec",
 	}[l]
 }
@@ -67,7 +68,8 @@ const (
 )
 
 // ErrInside means that this process is confined.
-var ErrInside = errors.New("this shell is confined, and cannot reach keygrant's home: an agent uses the MCP tool run_with_secrets, and a person runs keygrant in a terminal of their own")
+var ErrInside = errors.New("this shell is confined, and cannot reach keygrant's home: " +
+	"an agent uses the MCP tool run_with_secrets, and a person runs keygrant in a terminal of their own")
 
 // Inside reports whether this process is kept from a home.
 func Inside(home string) bool {

@@ -2,7 +2,6 @@ package confine
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,11 +9,10 @@ import (
 
 var levels = []Level{Seatbelt}
 
-func (Spec) prepare(*exec.Cmd) {}
-
 const seatbelt = `(version 1)
 (allow default)
-(deny mach-lookup (global-name "com.apple.SecurityServer" "com.apple.securityd.xpc" "com.apple.windowserver.active" "com.apple.coreservices.appleevents"))
+(deny mach-lookup (global-name "com.apple.SecurityServer" "com.apple.securityd.xpc"
+  "com.apple.windowserver.active" "com.apple.coreservices.appleevents"))
 (deny appleevent-send)
 (deny lsopen)
 (deny job-creation)
@@ -67,7 +65,8 @@ func (s Spec) enter(path string, args []string) error {
 			}
 		}
 		rule("(deny file-write* file-link (subpath %s))", p.Guarded...)
-		rule("(deny file-write-create file-write-unlink file-write-mode file-write-acl (literal %s))", slices.Concat(p.Passed, p.places())...)
+		rule("(deny file-write-create file-write-unlink file-write-mode file-write-acl (literal %s))",
+			slices.Concat(p.Passed, p.places())...)
 	}
 	rule("(deny file-read* file-write* (subpath %s))", secret...)
 	rule("(deny network-outbound (remote unix-socket (subpath %s)))", append(s.Sockets, secret...)...)
@@ -77,7 +76,3 @@ func (s Spec) enter(path string, args []string) error {
 	rule("(allow network-outbound (remote unix-socket (subpath %s)))", s.kept()...)
 	return become("/usr/bin/sandbox-exec", slices.Concat(command, []string{"-p", profile.String(), path}, args[1:]), s.environ())
 }
-
-func isShut(string) bool { return false }
-
-func runGuard([]string) error { return errNoWay }

@@ -53,7 +53,8 @@ func (s Spec) keepIDs() error {
 	if len(everyID("uid_map")) > 0 {
 		return nil
 	}
-	for _, write := range [][2]string{{"setgroups", "deny"}, {"uid_map", fmt.Sprint(s.User, s.User, 1)}, {"gid_map", fmt.Sprint(s.Group, s.Group, 1)}} {
+	users, groups := fmt.Sprint(s.User, s.User, 1), fmt.Sprint(s.Group, s.Group, 1)
+	for _, write := range [][2]string{{"setgroups", "deny"}, {"uid_map", users}, {"gid_map", groups}} {
 		if err := os.WriteFile("/proc/self/"+write[0], []byte(write[1]), 0); err != nil {
 			return err
 		}
@@ -93,7 +94,8 @@ func (s Spec) enter(path string, args []string) error {
 // or an agent's own, where nothing can nest. It goes only by what confined code cannot bring about.
 func isShut(home string) bool {
 	var own, parent unix.Stat_t
-	if locked, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0); locked != 1 || unix.Stat(home, &own) != nil || unix.Stat(home+"/..", &parent) != nil {
+	locked, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
+	if locked != 1 || unix.Stat(home, &own) != nil || unix.Stat(home+"/..", &parent) != nil {
 		return false
 	}
 	journal := filepath.Join(home, "setup.json")
@@ -120,7 +122,8 @@ func keepCapabilities(wanted ...int) error {
 		return os.NewSyscallError("capget", err)
 	}
 	if os.Geteuid() == 0 {
-		wanted = append(wanted, unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_KILL, unix.CAP_SETGID, unix.CAP_SETUID, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETFCAP)
+		wanted = append(wanted, unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_KILL,
+			unix.CAP_SETGID, unix.CAP_SETUID, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETFCAP)
 	}
 	kept := uint32(0)
 	for _, capability := range wanted {

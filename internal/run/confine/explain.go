@@ -8,7 +8,8 @@ import (
 
 // signs are what programs print when they meet confinement, in small letters.
 var signs = []struct{ needs, texts string }{
-	{"sudo, or another program that gains rights", `no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|cap_net_raw`},
+	{"sudo, or another program that gains rights",
+		`no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|cap_net_raw`},
 	{"a window", `open display|$display|missing x server|no display|connect to x server|connect to display|xdg-open: no method`},
 	{"the keyring or the session bus", `d-bus|dbus|org.freedesktop.secret|keyring|libsecret|connect to bus|connect to user scope bus`},
 	{"a terminal multiplexer that runs outside", `no server running on|/tmux-|no sockets found|no screen session`},
@@ -37,10 +38,13 @@ var signsUnderPass = []struct{ needs, texts string }{
 	{"Docker or Podman", `docker.sock|docker daemon|docker api|podman.sock|connect to podman|valid docker environment|container runtime`},
 	{"ssh-agent, or a key in ~/.ssh", `authentication agent|connecting to agent|(publickey|host key verification failed|ssh_auth_sock`},
 	{"gpg-agent, or a signing key", `failed to sign|no secret key|gpg-agent|couldn't load public key`},
-	{"a credential file, such as ~/.aws or ~/.npmrc", `unable to locate credentials|could not load credentials|config profile (|default credentials|gcloud auth login|az login|gh auth login|` +
-		`could not read username|eneedauth|npm login|code e401|no password supplied|current-context|localhost:8080 was refused|cargo login`},
-	{"to change git's config or hooks, or to make a repository in the project", `.git: read-only|.git/config|.git/hooks|could not lock config|could not write config|.husky`},
-	{"to write outside the project, or to git's hooks, git's config or an agent's settings", `read-only file system|device or resource busy|erofs|ebusy`},
+	{"a credential file, such as ~/.aws or ~/.npmrc", `unable to locate credentials|could not load credentials|` +
+		`config profile (|default credentials|gcloud auth login|az login|gh auth login|could not read username|eneedauth|npm login|` +
+		`code e401|no password supplied|current-context|localhost:8080 was refused|cargo login`},
+	{"to change git's config or hooks, or to make a repository in the project",
+		`.git: read-only|.git/config|.git/hooks|could not lock config|could not write config|.husky`},
+	{"to write outside the project, or to git's hooks, git's config or an agent's settings",
+		`read-only file system|device or resource busy|erofs|ebusy`},
 }
 
 // ExplainUnderPass returns what a command that failed under a pass seems to have needed and been refused by the pass, or "".

@@ -23,7 +23,10 @@ func gitDirs(root string) (own, common string) {
 // The checkout's word is not enough to make a directory writable: that must name the checkout too.
 func sharedGitDir(root string) []string {
 	own, common := gitDirs(root)
-	if !within(own, root) && isGitDir(common) && (common != own || slices.Contains(checkouts(own), root)) {
+	if within(own, root) || !isGitDir(common) {
+		return nil
+	}
+	if common != own || slices.Contains(checkouts(own), root) {
 		return []string{common}
 	}
 	return nil

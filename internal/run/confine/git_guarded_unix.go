@@ -70,7 +70,7 @@ func gitFiles(root, user string, configs []string) ([]string, error) {
 
 // guardLink guards a .git that is a file or is absent. A directory is kept in place by way of what is in it.
 func (r *repository) guardLink(dotGit string) {
-	if info, err := os.Stat(dotGit); err == nil && info.IsDir() {
+	if isDir(dotGit) {
 		dotGit = filepath.Join(dotGit, "config")
 	}
 	r.guarded = append(r.guarded, dotGit)
@@ -114,7 +114,8 @@ func (r *repository) guardSubmodules(dir string) {
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if isGits := hasConfig && slices.Contains([]string{"objects", "refs", "logs", "modules", "worktrees"}, entry.Name()); entry.IsDir() && !isGits {
+		isGits := hasConfig && slices.Contains([]string{"objects", "refs", "logs", "modules", "worktrees"}, entry.Name())
+		if entry.IsDir() && !isGits {
 			r.guardSubmodules(filepath.Join(dir, entry.Name()))
 		}
 	}

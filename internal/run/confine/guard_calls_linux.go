@@ -130,7 +130,8 @@ func (c *call) readText(address uint64) (string, error) {
 		part := make([]byte, page-address%page)
 		local := unix.Iovec{Base: &part[0]}
 		local.SetLen(len(part))
-		if _, err := unix.ProcessVMReadv(c.thread, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(part)}}, 0); err != nil {
+		remote := unix.RemoteIovec{Base: uintptr(address), Len: len(part)}
+		if _, err := unix.ProcessVMReadv(c.thread, []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0); err != nil {
 			return "", err
 		}
 		if last, _, ok := bytes.Cut(part, []byte{0}); ok {

@@ -56,7 +56,10 @@ func guardCommand(socket *os.File, args ...string) *exec.Cmd {
 func guardFilter() filter {
 	// Programs fall back from io_uring and openat2 to calls that the guard knows. The
 	// rest make mounts, under which a guarded file would go by another path.
-	absent := []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_OPENAT2, unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR, unix.SYS_FSOPEN, unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR}
+	absent := []uint32{
+		unix.SYS_IO_URING_SETUP, unix.SYS_OPENAT2,
+		unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR, unix.SYS_FSOPEN, unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR,
+	}
 	var program, native filter
 	for _, number := range absent { // these have one number on every architecture
 		program = append(program, when(callNumber, unix.BPF_JEQ, number, refuse(unix.ENOSYS))...)

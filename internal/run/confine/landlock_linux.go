@@ -14,9 +14,8 @@ const (
 	connecting = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	// writingFiles is what a rule for one file can give.
 	writingFiles = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
-	writing      = writingFiles | unix.LANDLOCK_ACCESS_FS_REFER | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
-		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
-		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
+	removing     = unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE
+	writing      = writingFiles | removing | newNames | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK | unix.LANDLOCK_ACCESS_FS_REFER
 )
 
 // landlock refuses what attr handles, except for the rights that allowed gives under each path. Any
@@ -60,7 +59,9 @@ func (s Spec) restrict() error {
 			secret = append(secret, dir)
 		}
 	}
-	fixed := slices.DeleteFunc(slices.Concat(secret, s.Fixed), func(path string) bool { return isOthers(filepath.Dir(path)) && isOthers(path) })
+	fixed := slices.DeleteFunc(slices.Concat(secret, s.Fixed), func(path string) bool {
+		return isOthers(filepath.Dir(path)) && isOthers(path)
+	})
 	links := slices.DeleteFunc(ancestors(fixed), func(path string) bool {
 		return !isLink(path) || isOthers(filepath.Dir(path))
 	})
@@ -69,7 +70,8 @@ func (s Spec) restrict() error {
 		attr.Handled_access_fs |= connecting
 		attr.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
-	for rights, paths := range map[uint64][]string{reading: secret, writing: fixed, connecting: slices.Concat(s.Sockets, s.Files, []string{s.Home})} {
+	sockets := slices.Concat(s.Sockets, s.Files, []string{s.Home})
+	for rights, paths := range map[uint64][]string{reading: secret, writing: fixed, connecting: sockets} {
 		excepted, err := locate(paths...)
 		if err != nil {
 			return err

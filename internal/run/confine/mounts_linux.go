@@ -63,7 +63,7 @@ func (s Spec) cover() error {
 		}
 		m.limitWrites(s.Pass)
 		fixed = append(fixed, s.Pass.Guarded...)
-		passed = slices.Compact(slices.Sorted(slices.Values(append(passed, s.Pass.Passed...))))
+		passed = union(passed, s.Pass.Passed)
 	}
 	hidden, err = locate(hidden...)
 	m.do("finding what to hide", err)

@@ -37,19 +37,16 @@ func (s *Spec) ForPass(root string) {
 	user, _ := os.UserHomeDir()
 	root = destination(root)
 	caches, private := makeCaches(user, root)
-	p := &Pass{Project: root, ReadOnly: resolved(user), Defaults: cacheVariables(user, root)}
-	p.Writable = slices.Concat([]string{root}, sharedGitDir(root), resolved(s.Files...), unplanted(slices.Concat(tempDirs(), caches), user, root))
-	slices.Sort(p.Writable)
-	p.Writable = slices.Compact(p.Writable)
-	p.Guarded = slices.Concat(Settings(user, os.Getenv), projectSettings(root, s.dirs), programDirs(root, p.Writable))
-	slices.Sort(p.Guarded)
-	p.Guarded = slices.Compact(p.Guarded)
-	p.UserHome, p.GitConfigs = user, expand(user, "~/.gitconfig $XDG_CONFIG_HOME/git/config $GIT_CONFIG_GLOBAL /etc/gitconfig $GIT_CONFIG_SYSTEM", os.Getenv)
+	p := &Pass{Project: root, UserHome: user, ReadOnly: resolved(user), Defaults: cacheVariables(user, root)}
+	scratch := withoutUntrustedLinks(slices.Concat(tempDirs(), caches), user, root)
+	p.Writable = union([]string{root}, sharedGitDir(root), resolved(s.Files...), scratch)
+	p.Guarded = union(Settings(user, os.Getenv), projectSettings(root, s.dirs), programDirs(root, p.Writable))
+	p.GitConfigs = expand(user, "~/.gitconfig $XDG_CONFIG_HOME/git/config $GIT_CONFIG_GLOBAL /etc/gitconfig $GIT_CONFIG_SYSTEM", os.Getenv)
 	s.Pass = p
 
 	// A project's own file, such as one that KUBECONFIG names, is the project's to read.
 	for _, path := range slices.Concat(credentials(user), private) {
-		if to := destination(path); exists(path) && !within(to, root) && !slices.ContainsFunc(p.Writable, func(dir string) bool { return within(dir, to) }) {
+		if to := destination(path); exists(path) && !within(to, root) && !holdsAny(to, p.Writable) {
 			s.Hidden = append(s.Hidden, path)
 		}
 	}
@@ -82,7 +79,8 @@ func CanHoldPass(root string) bool {
 		return false
 	}
 	root = destination(root)
-	wide := slices.Concat(tempDirs(), under(user, ".config .cache .local/share .local/bin Library"), under("/", "etc usr/bin usr/local/bin"), []string{user, configHome(user, os.Getenv)})
+	wide := slices.Concat(tempDirs(), under(user, ".config .cache .local/share .local/bin Library"),
+		under("/", "etc usr/bin usr/local/bin"), []string{user, configHome(user, os.Getenv)})
 	for _, dir := range wide {
 		if within(destination(dir), root) {
 			return false
@@ -103,9 +101,9 @@ func tempDirs() []string {
 	return dirs
 }
 
-// unplanted resolves dirs. It leaves out one that is reached through a link which
+// withoutUntrustedLinks resolves dirs. It leaves out one that is reached through a link which
 // an earlier command could have made, as that could lead anywhere.
-func unplanted(dirs []string, user, root string) []string {
+func withoutUntrustedLinks(dirs []string, user, root string) []string {
 	open := Pass{Writable: resolved(append(tempDirs(), root)...), ReadOnly: resolved(user)}
 	isPlanted := func(path string) bool { return isLink(path) && open.canWrite(filepath.Dir(path)) }
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return slices.ContainsFunc(ancestors([]string{dir}), isPlanted) })
@@ -137,7 +135,7 @@ func projectSettings(root string, dirs []string) (paths []string) {
 func programDirs(root string, writable []string) []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		to := destination(dir)
-		return !filepath.IsAbs(dir) || within(to, root) || slices.ContainsFunc(writable, func(place string) bool { return within(place, to) })
+		return !filepath.IsAbs(dir) || within(to, root) || holdsAny(to, writable)
 	})
 }
 

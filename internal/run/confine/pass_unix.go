@@ -22,13 +22,11 @@ func (p *Pass) settle() error {
 			p.Guarded = append(p.Guarded, to)
 		}
 	}
-	p.Passed = slices.DeleteFunc(ancestors(slices.Concat(paths, p.Writable, p.ReadOnly)), func(path string) bool { return !p.canWrite(filepath.Dir(path)) })
-	slices.Sort(p.Guarded)
-	p.Guarded = slices.Compact(p.Guarded)
+	p.Guarded = union(p.Guarded)
+	onTheWay := ancestors(slices.Concat(paths, p.Writable, p.ReadOnly))
+	p.Passed = slices.DeleteFunc(onTheWay, func(path string) bool { return !p.canWrite(filepath.Dir(path)) })
 	return nil
 }
 
 // places returns Writable and ReadOnly, each before those within it.
-func (p *Pass) places() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Writable, p.ReadOnly))))
-}
+func (p *Pass) places() []string { return union(p.Writable, p.ReadOnly) }

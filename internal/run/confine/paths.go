@@ -43,6 +43,16 @@ func withinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
 }
 
+// holdsAny reports whether any of paths is within dir.
+func holdsAny(dir string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return within(path, dir) })
+}
+
+// union returns the paths in all the lists, sorted and each once.
+func union(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
 // from returns a path that may be relative to dir as an absolute one.
 func from(dir, path string) string {
 	if filepath.IsAbs(path) {
@@ -83,8 +93,7 @@ func ancestors(paths []string) (passed []string) {
 	for _, path := range paths {
 		w.walk(path, func(step string) { passed = append(passed, step) })
 	}
-	slices.Sort(passed)
-	return slices.Compact(passed)
+	return union(passed)
 }
 
 // destination returns where a path leads, whether or not anything is there.

@@ -23,7 +23,8 @@ func (s Spec) kept() []string {
 func locate(paths ...string) (found []string, err error) {
 	for _, path := range paths {
 		path, err := filepath.EvalSymlinks(path)
-		if refused, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrPermission) && !isOthers(filepath.Dir(refused.Path)) {
+		refused, ok := errors.AsType[*fs.PathError](err)
+		if ok && errors.Is(err, fs.ErrPermission) && !isOthers(filepath.Dir(refused.Path)) {
 			return nil, fmt.Errorf("%w: give its directory back its mode", err)
 		}
 		if err == nil && path != "/" && !slices.Contains(found, path) {

@@ -53,10 +53,12 @@ func (s Spec) filterCalls() error {
 		rules := []filter{
 			when(callNumber, unix.BPF_JGE, x32, refuse(unix.ENOSYS)),
 			when(callNumber, unix.BPF_JEQ, a.ioctl,
-				when(secondArgument, unix.BPF_JEQ, unix.TIOCSTI, refuse(unix.EPERM)), when(secondArgument, unix.BPF_JEQ, unix.TIOCLINUX, refuse(unix.EPERM))),
+				when(secondArgument, unix.BPF_JEQ, unix.TIOCSTI, refuse(unix.EPERM)),
+				when(secondArgument, unix.BPF_JEQ, unix.TIOCLINUX, refuse(unix.EPERM))),
 		}
 		if s.Level == LandlockNoSockets {
-			rules = append(rules, when(callNumber, unix.BPF_JEQ, a.socket, when(firstArgument, unix.BPF_JEQ, unix.AF_UNIX, refuse(unix.EACCES))))
+			rules = append(rules, when(callNumber, unix.BPF_JEQ, a.socket,
+				when(firstArgument, unix.BPF_JEQ, unix.AF_UNIX, refuse(unix.EACCES))))
 			for _, call := range a.otherWays {
 				rules = append(rules, when(callNumber, unix.BPF_JEQ, call, refuse(unix.ENOSYS)))
 			}

@@ -2,6 +2,7 @@ package confine
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -11,16 +12,22 @@ func configHome(user string, getenv func(string) string) string {
 	return cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config"))
 }
 
+func dataHome(user string) string {
+	return cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(user, ".local", "share"))
+}
+
 // Settings returns the user's files that say what a shell or an agent runs, whether or not they exist.
 func Settings(user string, getenv func(string) string) []string {
-	return slices.DeleteFunc(append(startUpFiles(user, getenv), agentFiles(user, getenv)...), func(path string) bool { return !filepath.IsAbs(path) })
+	paths := append(startUpFiles(user, getenv), agentFiles(user, getenv)...)
+	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
 }
 
 // startUpFiles returns what a shell or a session loads code from.
 func startUpFiles(user string, getenv func(string) string) []string {
 	const zsh = ".zshrc .zshenv .zprofile .zlogin .zlogout"
 	return slices.Concat(
-		under(user, zsh+" .bashrc .bashrc.d .bash_profile .bash_login .bash_logout .bash_aliases .profile .kshrc .cshrc .tcshrc .xprofile .xsessionrc .xinitrc .pam_environment .local/share/dbus-1"),
+		under(user, zsh+` .bashrc .bashrc.d .bash_profile .bash_login .bash_logout .bash_aliases .profile .kshrc .cshrc .tcshrc
+			.xprofile .xsessionrc .xinitrc .pam_environment .local/share/dbus-1`),
 		under(cmp.Or(getenv("ZDOTDIR"), user), zsh),
 		under(configHome(user, getenv), "fish/config.fish fish/conf.d environment.d autostart systemd/user"),
 	)
@@ -42,8 +49,10 @@ func agentFiles(user string, getenv func(string) string) []string {
 		under(cmp.Or(getenv("CLAUDE_CONFIG_DIR"), filepath.Join(user, ".claude")), "settings.json settings.local.json hooks"),
 		under(cmp.Or(getenv("CODEX_HOME"), filepath.Join(user, ".codex")), "config.toml hooks.json rules"),
 		under(filepath.Join(cmp.Or(getenv("GEMINI_CLI_HOME"), user), ".gemini"), "settings.json policies"),
-		under(filepath.Join(config, "opencode"), opencode), under(filepath.Join(user, ".opencode"), opencode), under(getenv("OPENCODE_CONFIG_DIR"), opencode),
-		under(user, ".cursor/mcp.json .cursor/cli-config.json .cursor/hooks.json"), under(cmp.Or(getenv("CURSOR_CONFIG_DIR"), filepath.Join(config, "cursor")), "mcp.json cli-config.json"),
+		under(filepath.Join(config, "opencode"), opencode), under(filepath.Join(user, ".opencode"), opencode),
+		under(getenv("OPENCODE_CONFIG_DIR"), opencode),
+		under(user, ".cursor/mcp.json .cursor/cli-config.json .cursor/hooks.json"),
+		under(cmp.Or(getenv("CURSOR_CONFIG_DIR"), filepath.Join(config, "cursor")), "mcp.json cli-config.json"),
 		under(cmp.Or(getenv("COPILOT_HOME"), filepath.Join(user, ".copilot")), "mcp-config.json"),
 		under(apps, "Code/User/mcp.json Code/User/settings.json Claude/claude_desktop_config.json"), profiles,
 	)
@@ -52,5 +61,6 @@ func agentFiles(user string, getenv func(string) string) []string {
 // ProjectFiles returns those of a project.
 func ProjectFiles(dir string) []string {
 	return under(dir, `.claude/settings.json .claude/settings.local.json .mcp.json .codex/config.toml .gemini/settings.json
-		opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc .opencode/plugin .opencode/plugins .cursor/mcp.json .vscode/mcp.json`)
+		opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc .opencode/plugin .opencode/plugins
+		.cursor/mcp.json .vscode/mcp.json`)
 }

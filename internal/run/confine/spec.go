@@ -1,7 +1,6 @@
 package confine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,8 +61,7 @@ func For(level Level, home string, dirs ...string) Spec {
 		}
 	}
 	for _, paths := range []*[]string{&s.Hidden, &s.Files, &s.Sockets, &s.Kept, &s.Fixed, &s.InProject} {
-		slices.Sort(*paths)
-		*paths = slices.DeleteFunc(slices.Compact(*paths), func(path string) bool {
+		*paths = slices.DeleteFunc(union(*paths), func(path string) bool {
 			_, err := os.Lstat(path)
 			return errors.Is(err, fs.ErrNotExist) || !filepath.IsAbs(path)
 		})
@@ -80,7 +78,7 @@ func under(dir, names string) (paths []string) {
 
 // Keyrings returns where Linux desktops keep the keychain.
 func Keyrings(user string) []string {
-	return under(cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(user, ".local", "share")), "keyrings kwalletd")
+	return under(dataHome(user), "keyrings kwalletd")
 }
 
 // FileDirs returns where commands' file secrets may go, the best first. Those in memory come first.
@@ -95,7 +93,8 @@ func FileDirs() []string {
 func (s *Spec) addSockets(user string) {
 	uid := os.Getuid()
 	s.Sockets = slices.Concat(
-		under("/tmp", fmt.Sprintf(".X11-unix .ICE-unix tmux-%d zellij-%[1]d emacs%[1]d screens", uid)), under(user, ".screen .cache/at-spi"),
+		under("/tmp", fmt.Sprintf(".X11-unix .ICE-unix tmux-%d zellij-%[1]d emacs%[1]d screens", uid)),
+		under(user, ".screen .cache/at-spi"),
 		[]string{"/mnt/wslg", filepath.Join(os.Getenv("TMUX_TMPDIR"), fmt.Sprint("tmux-", uid))},
 	)
 	for _, pattern := range []string{"/run/screen/S-*", "/tmp/dbus-*", "/tmp/vscode-ipc-*"} {
@@ -120,7 +119,9 @@ func (s *Spec) addSockets(user string) {
 	for _, name := range []string{"SSH_AUTH_SOCK", "DOCKER_HOST"} {
 		// Confined code could have put a link to the session bus there.
 		path, _ := filepath.EvalSymlinks(strings.TrimPrefix(os.Getenv(name), "unix://"))
-		isNamedSo := slices.ContainsFunc(strings.Fields("ssh agent docker podman"), func(word string) bool { return strings.Contains(filepath.Base(path), word) })
+		isNamedSo := slices.ContainsFunc(strings.Fields("ssh agent docker podman"), func(word string) bool {
+			return strings.Contains(filepath.Base(path), word)
+		})
 		if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSocket && isNamedSo {
 			s.Kept = append(s.Kept, path)
 		}

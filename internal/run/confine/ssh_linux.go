@@ -15,7 +15,10 @@ func (m *mounts) ownSSHConfig(user, workshop string) {
 		files := under(dir, "ssh_config config")
 		for i := 0; i < len(files) && i < most && os.Geteuid() != 0; i++ {
 			info, err := os.Stat(files[i])
-			if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > 64<<10 {
+			if err != nil || !info.Mode().IsRegular() {
+				continue
+			}
+			if info.Size() == 0 || info.Size() > 64<<10 {
 				continue
 			}
 			text, err := os.ReadFile(files[i])
@@ -33,10 +36,7 @@ func included(config, dir string) (files []string) {
 		words := strings.Fields(line)
 		for i := 1; i < len(words) && strings.EqualFold(words[0], "include"); i++ {
 			pattern := strings.TrimPrefix(strings.Trim(words[i], `"`), "~/.ssh/")
-			if !filepath.IsAbs(pattern) {
-				pattern = filepath.Join(dir, pattern)
-			}
-			matches, _ := filepath.Glob(pattern)
+			matches, _ := filepath.Glob(from(dir, pattern))
 			files = append(files, matches...)
 		}
 	}

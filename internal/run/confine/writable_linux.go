@@ -46,7 +46,8 @@ func (m *mounts) attach(mount int, dir string) {
 // allReadOnly also keeps out what is mounted there later, such as a disk, which would be writable.
 func (m *mounts) allReadOnly(dir string) {
 	if m.err == nil {
-		m.do("making "+dir+" read-only", unix.MountSetattr(unix.AT_FDCWD, dir, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY, Propagation: unix.MS_PRIVATE}))
+		attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY, Propagation: unix.MS_PRIVATE}
+		m.do("making "+dir+" read-only", unix.MountSetattr(unix.AT_FDCWD, dir, unix.AT_RECURSIVE, &attr))
 	}
 }
 

@@ -146,7 +146,11 @@ func Call(ctx context.Context, relay string, request Request) (status int, err e
 			status, err := replies.ReadByte()
 			return int(status), err
 		} else if err == nil {
-			_, err = io.CopyN(map[bool]io.Writer{true: os.Stdout, false: os.Stderr}[head[0] == stdout], replies, int64(binary.BigEndian.Uint32(head[1:])))
+			to := os.Stderr
+			if head[0] == stdout {
+				to = os.Stdout
+			}
+			_, err = io.CopyN(to, replies, int64(binary.BigEndian.Uint32(head[1:])))
 		}
 	}
 	return 0, errors.Join(errors.New("the `keygrant confine` around this agent has gone"), ctx.Err())
