@@ -156,10 +156,10 @@ func TestTheCallersEnvironmentCannotVouchForAHost(t *testing.T) {
 	impostor := w.site("api")
 	hostile, _ := w.corporateProxy(impostor.Listener.Addr().String())
 	tricked := w.with("HTTPS_PROXY="+hostile, "SSL_CERT_FILE="+impostor.ca, "SSL_CERT_DIR="+w.dir)
-	tricked.unmasked(fetch).exits(0, "not vouched for")
+	tricked.unmasked(fetch).exits(0, "cannot verify")
 	// Nor can another secret's CA, which takes no approval to store.
 	w.set("DECOY", "made-up-decoy", "--host", api.host, "--ca", impostor.ca)
-	tricked.allowed("exec", "K,DECOY", "--", "sh", "-c", fetch).exits(0, "not vouched for")
+	tricked.allowed("exec", "K,DECOY", "--", "sh", "-c", fetch).exits(0, "cannot verify")
 	equal(t, impostor.heard.String(), "")
 
 	// What the command trusted before, it still does.

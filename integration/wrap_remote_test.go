@@ -55,7 +55,7 @@ func TestARemoteServerInBothEras(t *testing.T) {
 			in, err := cmd.StdinPipe()
 			must(t, err)
 			stranger := &wire{process: w.spawn(cmd), in: in}
-			stranger.send(`{"jsonrpc":"2.0","id":1,"method":"ping"}`).gets("not vouched for")
+			stranger.send(`{"jsonrpc":"2.0","id":1,"method":"ping"}`).gets("cannot verify")
 			equal(t, far.heard.String(), "")
 
 			// A client of the later era falls back to the earlier one if it must.

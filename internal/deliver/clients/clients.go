@@ -103,9 +103,9 @@ type Setup struct {
 	Env map[string]string
 	// Write stores a file for the command, and returns its path.
 	Write func(name string, data []byte) (string, error)
-	// OpenDoor starts a way into the proxy that takes no token, and returns its port.
+	// ListenWithoutAuth starts a way into the proxy that takes no token, and returns its port.
 	// Through it, hosts are reached as the proxy variables in env say.
-	OpenDoor func(env map[string]string) (port string, err error)
+	ListenWithoutAuth func(env map[string]string) (port string, err error)
 
 	added []string
 	err   error

@@ -21,7 +21,7 @@ func given(t *testing.T, env map[string]string, host string) map[string]string {
 		Write: func(name string, data []byte) (string, error) {
 			return filepath.Join(dir, name), os.WriteFile(filepath.Join(dir, name), data, 0o600)
 		},
-		OpenDoor: func(map[string]string) (string, error) { return "1234", nil },
+		ListenWithoutAuth: func(map[string]string) (string, error) { return "1234", nil },
 	}
 	added, err := setup.Variables()
 	if err != nil {

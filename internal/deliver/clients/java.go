@@ -26,7 +26,7 @@ func (s *Setup) setUpJava() {
 		onward["HTTPS_PROXY"] = "http://" + net.JoinHostPort(host, cmp.Or(own["https.proxyPort"], "443"))
 	}
 	var port string
-	port, s.err = s.OpenDoor(onward)
+	port, s.err = s.ListenWithoutAuth(onward)
 	store := s.file("roots.jks", keyStoreOf(append(roots, derIn(s.Route.CA)...), cmp.Or(own["javax.net.ssl.trustStorePassword"], "changeit")))
 	options := []string{
 		s.Env["JAVA_TOOL_OPTIONS"], "-Dhttps.proxyHost=127.0.0.1", "-Dhttps.proxyPort=" + port, javaQuote("-Djavax.net.ssl.trustStore=" + store),

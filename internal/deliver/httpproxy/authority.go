@@ -48,7 +48,7 @@ func (a *authority) pem() []byte {
 }
 
 // certificateFor returns a certificate for one host, so that a client cannot reuse the connection for another.
-func (a *authority) certificateFor(host string) (tls.Certificate, error) {
+func (a *authority) certificateFor(host string) (*tls.Certificate, error) {
 	leaf := template("keygrant proxy")
 	leaf.KeyUsage, leaf.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 	if ip := net.ParseIP(host); ip != nil {
@@ -57,5 +57,5 @@ func (a *authority) certificateFor(host string) (tls.Certificate, error) {
 		leaf.DNSNames = []string{host}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, leaf, a.certificate, &a.leafKey.PublicKey, a.key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.leafKey}, err
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.leafKey}, err
 }

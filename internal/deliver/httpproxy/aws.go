@@ -2,7 +2,6 @@ package httpproxy
 
 import (
 	"bytes"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,46 +24,46 @@ func isAWSKey(s Secret) bool {
 	return awsKeyName().MatchString(s.Name) || likeOne && slices.ContainsFunc(s.Hosts, awsHost().MatchString)
 }
 
+func isSigningKey(s *bound) bool { return s.signsOnly }
+
 func (s *bound) neverSent(host string) error {
-	return refusal(fmt.Sprintf("the placeholder for %s was in a request to %s. An AWS secret key only signs requests, and is never sent", s.Name, host))
+	return refuse("the placeholder for %s was in a request to %s. An AWS secret key only signs requests, and is never sent", s.Name, host)
 }
 
-// findSigner notes the secret whose placeholder r was signed with, if there is one.
-func (p *Proxy) findSigner(r *http.Request, u *use) error {
-	signature := sigv4.Parse(r)
+// findSigner notes the secret whose placeholder the request was signed with, if there is one.
+func (x *exchange) findSigner() error {
+	signature := sigv4.Parse(x.in)
 	if signature == nil {
 		return nil
 	}
-	placeholders := make([]string, len(p.secrets))
-	for i, s := range p.secrets {
-		placeholders[i] = s.placeholder
+	var placeholders []string
+	for _, s := range x.secrets {
+		placeholders = append(placeholders, s.placeholder)
 	}
-	at, err := signature.Verify(r, placeholders)
+	at, err := signature.Verify(x.in, placeholders)
 	if at < 0 {
 		return err // it may be good as it is, with credentials from a role
 	}
-	u.signer, u.signature = p.secrets[at], signature
+	x.signer, x.signature = x.secrets[at], signature
 	return nil
 }
 
 // signChunks comes after all that reads the body ahead, as a chunk's signature builds on the request's.
-func (u *use) signChunks(r *http.Request) error {
-	if u.signer == nil {
+func (x *exchange) signChunks() (err error) {
+	if x.signer == nil {
 		return nil
 	}
-	body, err := u.signature.Body(r.Body)
+	body, err := x.signature.Body(x.in.Body)
 	if err != nil {
-		return refusal(fmt.Sprintf("a request to %s cannot use %s: %v. For the raw value, %s", r.Host, u.signer.Name, err, u.signer.rawAdvice()))
+		return refuse("a request to %s cannot use %s: %v. For the raw value, %s", x.in.Host, x.signer.Name, err, x.signer.rawAdvice())
 	}
-	r.Body = body
+	x.in.Body = body
 	return nil
 }
 
 // explainUnsigned says why a host may have turned down a signature that was passed on as it came.
-func (p *Proxy) explainUnsigned(r *http.Request, u *use, status int) {
-	if status != http.StatusBadRequest && status != http.StatusUnauthorized && status != http.StatusForbidden {
-		return
-	}
+func (x *exchange) explainUnsigned(status int) {
+	r := x.in
 	var why string
 	switch authorization := r.Header.Get("Authorization"); {
 	case isPresigned([]byte(r.URL.RawQuery)):
@@ -78,14 +77,13 @@ func (p *Proxy) explainUnsigned(r *http.Request, u *use, status int) {
 	default:
 		return
 	}
-	for _, s := range p.secrets {
-		if s.signsOnly && s.goesTo(u.target) {
-			p.note(p.scrub(fmt.Sprintf("%s answered %d to a request that keygrant could not sign with %s: %s. For the raw value, %s", r.Host, status, s.Name, why, s.rawAdvice())))
-			return
-		}
-	}
-	if token := r.Header.Get("X-Amz-Security-Token"); slices.ContainsFunc(u.carried, func(s *bound) bool { return s.placeholder == token }) {
-		p.note("a bound session token spoils a signature unless the secret access key is bound to the same hosts: bind both, or neither")
+	token := r.Header.Get("X-Amz-Security-Token")
+	if s := x.secrets.boundTo(x.target).find(isSigningKey); s != nil {
+		x.report.notef("%s answered %d to a request that keygrant could not sign with %s: %s. For the raw value, %s",
+			r.Host, status, s.Name, why, s.rawAdvice())
+	} else if x.carried.find(func(s *bound) bool { return s.placeholder == token }) != nil {
+		x.report.notef("a bound session token spoils a signature unless the secret access key is bound to the same hosts: " +
+			"bind both, or neither")
 	}
 }
 
@@ -100,13 +98,4 @@ func signsAcceptEncoding(r *http.Request) bool {
 
 func isPresigned(text []byte) bool {
 	return bytes.Contains(text, []byte("X-Amz-Signature")) || bytes.Contains(text, []byte("AWSAccessKeyId"))
-}
-
-// watchPresigned is shown the command and its output. A URL is presigned without a request, so only they show that it was.
-func (p *Proxy) watchPresigned(text []byte) {
-	at := slices.IndexFunc(p.secrets, func(s *bound) bool { return s.signsOnly })
-	if at >= 0 && (isPresigned(text) || bytes.Contains(text, []byte(" s3 presign "))) {
-		s := p.secrets[at]
-		p.note(fmt.Sprintf("a URL that the command presigned with %s will not work, as it had only a placeholder. For the raw value, %s", s.Name, s.rawAdvice()))
-	}
 }

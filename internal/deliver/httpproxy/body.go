@@ -9,7 +9,6 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync/atomic"
 )
@@ -39,15 +38,17 @@ func escapeJSON(value string) string {
 	return quoted.String()[1 : quoted.Len()-len("\"\n")]
 }
 
-// holdBody reads the body of r, if a value may go into it, and leaves it to be read again.
-func (p *Proxy) holdBody(r *http.Request, u *use) error {
-	wanted := slices.ContainsFunc(p.secrets, func(s *bound) bool { return s.Body && s.goesTo(u.target) })
-	if !wanted || u.signer != nil || r.ContentLength == 0 || r.ContentLength > maxSwapped || escaperFor(r.Header) == nil {
+// holdBody reads the request's body, if a value may go into it, and leaves it to be read again.
+func (x *exchange) holdBody() error {
+	r := x.in
+	wanted := x.signer == nil && x.secrets.find(func(s *bound) bool { return s.Body && s.goesTo(x.target) }) != nil
+	fits := r.ContentLength != 0 && r.ContentLength <= maxSwapped
+	if !wanted || !fits || escaperFor(r.Header) == nil {
 		return nil
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxSwapped+1))
 	if len(body) <= maxSwapped {
-		u.body = string(body)
+		x.body = string(body)
 		r.ContentLength, r.TransferEncoding = int64(len(body)), nil
 	}
 	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
@@ -56,29 +57,29 @@ func (p *Proxy) holdBody(r *http.Request, u *use) error {
 
 // awaitGuards reads a held body to its end. A guard judges a large body only as
 // it is read, and what swapBody sends in its place passes no guard.
-func (u *use) awaitGuards(r *http.Request) error {
-	if u.body == "" {
+func (x *exchange) awaitGuards() error {
+	if x.body == "" {
 		return nil
 	}
-	_, err := io.Copy(io.Discard, r.Body)
-	r.Body = io.NopCloser(strings.NewReader(u.body))
+	_, err := io.Copy(io.Discard, x.in.Body)
+	x.in.Body = io.NopCloser(strings.NewReader(x.body))
 	return err
 }
 
 // swapBody puts the values into the body that is held.
-func (u *use) swapBody(out *http.Request) {
-	if u.body == "" {
+func (x *exchange) swapBody(out *http.Request) {
+	if x.body == "" {
 		return
 	}
 	escape := escaperFor(out.Header)
 	var pairs []string
-	for _, s := range u.carried {
-		if escape != nil && s.Body && s.in(u.body) {
-			pairs = append(pairs, s.placeholder, escape(s.Value), escape(s.placeholder), escape(s.Value))
+	for _, s := range x.carried {
+		if escape != nil && s.Body && s.in(x.body) {
+			pairs = append(pairs, s.swapPairs(escape)...)
 		}
 	}
 	if pairs != nil {
-		body := strings.NewReplacer(pairs...).Replace(u.body)
+		body := strings.NewReplacer(pairs...).Replace(x.body)
 		out.Body, out.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 	}
 }
@@ -88,9 +89,11 @@ func (s *bound) inBody(host string) error {
 	if s.signsOnly {
 		return s.neverSent(host)
 	}
-	advice := fmt.Sprintf(", as a host could be told to publish a body. For a form or JSON, the user can run `keygrant set %s --keep --body`", s.Name)
+	advice := fmt.Sprintf(", as a host could be told to publish a body. "+
+		"For a form or JSON, the user can run `keygrant set %s --keep --body`", s.Name)
 	if s.Body {
-		advice = fmt.Sprintf(", and into a body there only if its Content-Type is a form or JSON and it is uncompressed, unsigned and at most %d MiB", maxSwapped>>20)
+		advice = fmt.Sprintf(", and into a body there only if its Content-Type is a form or JSON "+
+			"and it is uncompressed, unsigned and at most %d MiB", maxSwapped>>20)
 	}
 	return s.misplaced("the body of a request to "+host, advice)
 }
@@ -98,7 +101,7 @@ func (s *bound) inBody(host string) error {
 // A watchedBody fails a request whose body holds a placeholder.
 type watchedBody struct {
 	io.ReadCloser
-	secrets []*bound
+	secrets bindings
 	host    string
 	tail    []byte
 	// refused is kept, as the transport may report a failed write instead.

@@ -17,11 +17,11 @@ import (
 
 func TestNoKindOfReplyPassesPartOfAValue(t *testing.T) {
 	guess := "guess " + echoed[:16] + " end"
-	body := func(live bool, data []byte, codings ...string) func(*Proxy) error {
-		return func(p *Proxy) error {
+	body := func(live bool, data []byte, codings ...string) func(*masker) error {
+		return func(p *masker) error {
 			var out bytes.Buffer
 			r := newReply(live, codings...)
-			r.mask = p.mask
+			r.mask = p.Set
 			err := r.copy(&out, bytes.NewReader(data), -1)
 			if text, _ := unpacked(out.Bytes(), codings...); strings.Contains(text, "end") {
 				return nil
@@ -29,21 +29,20 @@ func TestNoKindOfReplyPassesPartOfAValue(t *testing.T) {
 			return err
 		}
 	}
-	for kind, pass := range map[string]func(*Proxy) error{
+	for kind, pass := range map[string]func(*masker) error{
 		"plain": body(false, []byte(guess)), "live": body(true, []byte(guess)),
 		"gzip": body(false, gzipped.pack(guess), "gzip"), "live gzip": body(true, gzipped.pack(guess[:12], guess[12:]), "gzip"),
-		"header": func(p *Proxy) error {
+		"header": func(p *masker) error {
 			p.maskHeaders(http.Header{"X-Echo": {guess}})
-			return p.mask.Err()
+			return p.Err()
 		},
-		"WebSocket": func(p *Proxy) error {
-			return (&maskedSocket{frames: bytes.NewReader(ws.MustCompileFrame(ws.NewTextFrame([]byte(guess)))), reply: &reply{mask: p.mask}}).next()
+		"WebSocket": func(p *masker) error {
+			return (&maskedSocket{frames: bytes.NewReader(ws.MustCompileFrame(ws.NewTextFrame([]byte(guess)))), reply: &reply{mask: p.Set}}).next()
 		},
 	} {
 		ended := ""
-		p := &Proxy{Config: Config{Secrets: []Secret{{Name: "K", Value: echoed}}, EndAccess: func(name string) { ended += name }}}
-		p.makeMasks()
-		if got := p.scrub(guess); got != guess || ended != "" {
+		p, report := maskerOf(Config{Secrets: []Secret{{Name: "K", Value: echoed}}, EndAccess: func(name string) { ended += name }})
+		if got := report.scrub(guess); got != guess || ended != "" {
 			t.Fatalf("the proxy's own words became %q", got)
 		}
 		if err := pass(p); !errors.Is(err, redact.ErrPartial) || ended != "K" {

@@ -28,12 +28,14 @@ func basic(value string) (string, bool) {
 	return string(decoded), err == nil && strings.EqualFold(scheme, "Basic")
 }
 
+func encodeBasic(credentials string) string {
+	return base64.StdEncoding.EncodeToString([]byte(credentials))
+}
+
 func (s *bound) inValue(value string) bool {
 	credentials, ok := basic(value)
 	return strings.Contains(value, s.placeholder) || ok && strings.Contains(credentials, s.placeholder)
 }
-
-func (s *bound) inHeaders(header http.Header) bool { return s.headersHolding(header) != nil }
 
 // headersHolding returns the names of the headers that hold the placeholder, sorted.
 func (s *bound) headersHolding(header http.Header) (names []string) {
@@ -66,7 +68,7 @@ func (s *bound) swapHeaders(header http.Header) {
 		}
 		for i, value := range values {
 			if credentials, ok := basic(value); ok && strings.Contains(credentials, s.placeholder) {
-				values[i] = "Basic " + base64.StdEncoding.EncodeToString([]byte(strings.ReplaceAll(credentials, s.placeholder, s.Value)))
+				values[i] = "Basic " + encodeBasic(strings.ReplaceAll(credentials, s.placeholder, s.Value))
 			} else {
 				values[i] = strings.ReplaceAll(value, s.placeholder, s.Value)
 			}
@@ -76,7 +78,7 @@ func (s *bound) swapHeaders(header http.Header) {
 
 // checkAlone refuses a well-known key that is inside or beside a credential that is not one of own.
 // The host could take the request for someone else's, and show it to them.
-func (s *bound) checkAlone(header http.Header, own []*bound) error {
+func (s *bound) checkAlone(header http.Header, own bindings) error {
 	if s.kind.Headers == nil {
 		return nil
 	}
@@ -100,8 +102,8 @@ func (s *bound) checkAlone(header http.Header, own []*bound) error {
 }
 
 func (s *bound) notAlone(how string) error {
-	return refusal(fmt.Sprintf("%s %s, so the host could show it to someone else. Send it as the only credential. For the raw value, %s",
-		s.Name, how, s.rawAdvice()))
+	return refuse("%s %s, so the host could show it to someone else. Send it as the only credential. For the raw value, %s",
+		s.Name, how, s.rawAdvice())
 }
 
 // credentialsIn returns the credentials among a header's values. Of subprotocols, only one kind is a credential.
@@ -161,7 +163,7 @@ func (s Secret) PermitsHeaders(header http.Header, own []Secret) error {
 			return fmt.Errorf("%s. `keygrant set %s --keep --unbind` would let it", b.keptOutOf(name), s.Name)
 		}
 	}
-	var others []*bound
+	var others bindings
 	for _, other := range own {
 		others = append(others, asSent(other))
 	}

@@ -7,15 +7,15 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
-	"slices"
+	"net/url"
 	"strconv"
 	"strings"
 
-	"keygrant/internal/deliver/clients"
-
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/idna"
+
+	"keygrant/internal/deliver/clients"
+	"keygrant/internal/redact/keyshape"
 )
 
 // split returns a host in lower case, and its port, which is 443 if it has none.
@@ -27,19 +27,31 @@ func split(address string) (host, port string) {
 	return strings.TrimSuffix(strings.ToLower(host), "."), cmp.Or(port, "443")
 }
 
+// HostAndPort returns a URL's host in lower case, with its scheme's port if it names none.
+func HostAndPort(u *url.URL) string {
+	port := "443"
+	if u.Scheme == "http" {
+		port = "80"
+	}
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
+}
+
+var hostName = keyshape.Pattern(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
+
 // ParseHost checks a name, *.name or name:port, and returns it as it is stored and shown.
 func ParseHost(text string) (string, error) {
 	host, port := split(strings.TrimSpace(text))
 	name, wild := strings.CutPrefix(host, "*.")
-	_, notAddress := netip.ParseAddr(host)
 	var err error
-	if notAddress != nil {
-		name, err = idna.Lookup.ToASCII(name)
+	if _, notAddress := netip.ParseAddr(host); notAddress != nil {
+		if name, err = idna.Lookup.ToASCII(name); !hostName().MatchString(name) {
+			err = notAddress
+		}
 	}
-	wellFormed, _ := regexp.MatchString(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`, name)
 	n, badPort := strconv.ParseUint(port, 10, 16)
-	if err != nil || badPort != nil || n == 0 || notAddress != nil && !wellFormed || len(name) > 253 {
-		return "", fmt.Errorf("%.100q is not a host: write api.example.com, *.example.com or api.example.com:8443, with no scheme or path", text)
+	if cmp.Or(err, badPort) != nil || n == 0 || len(name) > 253 {
+		return "", fmt.Errorf("%.100q is not a host: write api.example.com, *.example.com or api.example.com:8443, "+
+			"with no scheme or path", text)
 	}
 	if wild && !strings.Contains(name, ".") && name != "localhost" {
 		return "", fmt.Errorf("*.%s would cover anybody's host", name)
@@ -52,11 +64,6 @@ func ParseHost(text string) (string, error) {
 func hostOf(pattern string) clients.Host {
 	name, port := split(pattern)
 	return clients.Host{Name: name, Port: port}
-}
-
-func (s *bound) goesTo(target string) bool {
-	host, port := split(target)
-	return slices.ContainsFunc(s.Hosts, func(pattern string) bool { return hostOf(pattern).Matches(host, port) })
 }
 
 // ShareHost reports whether some host is in both lists.

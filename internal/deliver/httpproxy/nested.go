@@ -4,12 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 
 	"keygrant/internal/deliver/clients"
 )
@@ -18,8 +16,7 @@ import (
 // environment vouches for it, so it is never trusted with a value of this proxy's.
 type outerProxy struct {
 	clients.Route
-	via       *url.URL
-	transport *http.Transport
+	via *url.URL
 }
 
 func outerOf(env map[string]string) outerProxy {
@@ -28,19 +25,22 @@ func outerOf(env map[string]string) outerProxy {
 	if err != nil || route.URL == "" {
 		return outerProxy{}
 	}
+	return outerProxy{route, via}
+}
+
+func (o outerProxy) newTransport() *http.Transport {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(route.CA))
-	return outerProxy{Route: route, via: via, transport: &http.Transport{
-		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return dialVia(ctx, via, address, nil) },
-		TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true, ForceAttemptHTTP2: true,
-	}}
+	roots.AppendCertsFromPEM([]byte(o.CA))
+	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
+		return dialVia(ctx, o.via, address, nil)
+	}
+	return newTransport(dial, &tls.Config{RootCAs: roots}, true)
 }
 
 // keyIn returns the name of an outer secret for target whose placeholder a request carries, or "".
 func (o outerProxy) keyIn(r *http.Request, target string) string {
 	for _, key := range o.Keys {
-		s := &bound{placeholder: key.Placeholder}
-		if key.Covers(split(target)) && (s.inHeaders(r.Header) || s.in(r.URL.RawQuery)) {
+		if s := (&bound{placeholder: key.Placeholder}); key.Covers(split(target)) && s.inHead(r) {
 			return key.Name
 		}
 	}
@@ -49,16 +49,10 @@ func (o outerProxy) keyIn(r *http.Request, target string) string {
 
 // serveOuter passes a request to the outer proxy as it is, for that to swap.
 func (p *Proxy) serveOuter(w http.ResponseWriter, r *http.Request, name string) {
-	target := targetOf(r.Context())
-	if at := slices.IndexFunc(p.secrets, func(s *bound) bool { return s.inHeaders(r.Header) || s.in(r.URL.RawQuery) }); at >= 0 {
-		p.fail(w, r, refusal(fmt.Sprintf("a request to %s carried both %s and %s, which an outer keygrant command holds. Ask for both in one command", target, p.secrets[at].Name, name)))
+	if s := p.secrets.find(func(s *bound) bool { return s.inHead(r) }); s != nil {
+		p.fail(w, r, refuse("a request to %s carried both %s and %s, which an outer keygrant command holds. Ask for both in one command",
+			tunnelOf(r).target, s.Name, name))
 		return
 	}
-	through := &httputil.ReverseProxy{
-		Transport: p.outer.transport, FlushInterval: -1, ErrorLog: silent, ErrorHandler: p.fail,
-		Rewrite: func(pr *httputil.ProxyRequest) {
-			pr.Out.URL.Scheme, pr.Out.URL.Host, pr.Out.URL.RawQuery = "https", target, r.URL.RawQuery
-		},
-	}
-	through.ServeHTTP(w, r)
+	p.forward(w, r, &httputil.ReverseProxy{Transport: p.upstream.toOuter, FlushInterval: -1})
 }

@@ -54,7 +54,7 @@ func FuzzSocketFrames(f *testing.F) {
 	f.Add([]byte("\x01\x04made\x89\x00\x80\x09-up-value"))
 	f.Add([]byte("\x82\x7e\x00\x0dmade-up-value\x88\x0dmade-up-value"))
 	f.Fuzz(func(t *testing.T, frames []byte) {
-		out, _ := io.ReadAll(&maskedSocket{frames: bytes.NewReader(frames), reply: &reply{mask: mask, note: func(string) {}, rawAdvice: new(Proxy).rawAdvice}})
+		out, _ := io.ReadAll(&maskedSocket{frames: bytes.NewReader(frames), reply: &reply{mask: mask, note: func(string) {}, rawAdvice: bindings{}.rawAdvice}})
 		again := &maskedSocket{frames: bytes.NewReader(out), reply: &reply{mask: redact.NewSet(nil), note: func(string) {}}}
 		for again.next() == nil {
 			frame := again.ready.Next(len(out))

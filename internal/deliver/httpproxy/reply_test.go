@@ -21,16 +21,21 @@ const (
 	echoedMasked = "[K:REDACTED]***********************"
 )
 
+func maskerOf(config Config) (*masker, *reporter) {
+	secrets, _ := bindAll(config.Secrets)
+	report := newReporter(config, secrets)
+	return newMasker(config, report), report
+}
+
 func maskOf(secrets []Secret) *redact.Set {
-	p := &Proxy{Config: Config{Secrets: secrets}}
-	p.makeMasks()
-	return p.mask
+	m, _ := maskerOf(Config{Secrets: secrets})
+	return m.Set
 }
 
 var echoedMask = maskOf([]Secret{{Name: "K", Value: echoed}})
 
 func newReply(live bool, codings ...string) *reply {
-	return &reply{mask: echoedMask, codings: codings, live: live, note: func(string) {}, rawAdvice: new(Proxy).rawAdvice}
+	return &reply{mask: echoedMask, codings: codings, live: live, note: func(string) {}, rawAdvice: bindings{}.rawAdvice}
 }
 
 type packer interface {

@@ -2,16 +2,15 @@ package httpproxy
 
 import (
 	"bufio"
-	"cmp"
-	"fmt"
 	"io"
+	"maps"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"keygrant/internal/redact"
+	"keygrant/internal/redact/keyshape"
 )
 
 // askForReadable keeps a host from compressing a reply. A stored object may come compressed all the same.
@@ -20,39 +19,26 @@ func askForReadable(out *http.Request) {
 	out.Header.Set("Accept-Encoding", "identity")
 }
 
-func (p *Proxy) makeMasks() {
-	var held redact.Held
-	for _, s := range p.Secrets {
-		held = append(held, redact.Secret{Name: s.Name, Value: []byte(s.Value)})
-	}
-	neighbours := cmp.Or(p.Neighbours, redact.NewFingerprints(nil))
-	p.mask = redact.NewReplySet(held, p.endAccess, neighbours)
-	p.whole = redact.NewSet(nil, redact.NewFingerprints(held), neighbours)
+// A masker hides the values in whatever comes back from a bound host. Once a reply has held part of one, it lets nothing through.
+type masker struct {
+	*redact.Set
+	secrets bindings
 }
 
-// endAccess is called when a reply holds part of a value. No reply from a bound host is passed on after it.
-func (p *Proxy) endAccess(name string) {
-	p.mu.Lock()
-	p.notes = slices.Insert(p.notes, 0, fmt.Sprintf("a reply held part of %s, which could confirm a guess at it. "+
-		"So the reply was stopped, and %[1]s was revoked: the next command that uses it will ask the user", name))
-	p.mu.Unlock()
-	if p.EndAccess != nil {
-		p.EndAccess(name)
+func newMasker(config Config, report *reporter) *masker {
+	endAccess := func(name string) {
+		report.noteGuess(name)
+		if config.EndAccess != nil {
+			config.EndAccess(name)
+		}
 	}
-}
-
-// refusedSinceGuess returns an error once a reply has held part of a value.
-func (p *Proxy) refusedSinceGuess() error {
-	if err := p.mask.Err(); err != nil {
-		return refusal(err.Error())
-	}
-	return nil
+	return &masker{redact.NewReplySet(report.secrets.held(), endAccess, config.neighbours()), report.secrets}
 }
 
 // maskHeaders gives a whole value back as its placeholder, so that a client can send it again.
-func (p *Proxy) maskHeaders(header http.Header) {
+func (m *masker) maskHeaders(header http.Header) {
 	for name, values := range header {
-		for _, s := range p.secrets {
+		for _, s := range m.secrets {
 			if len(s.Value) < 8 {
 				continue
 			}
@@ -64,8 +50,8 @@ func (p *Proxy) maskHeaders(header http.Header) {
 			}
 		}
 		for i, value := range values {
-			if name != "Content-Length" && p.mask.Finds([]byte(value)) {
-				values[i] = p.mask.String(value)
+			if name != "Content-Length" && m.Finds([]byte(value)) {
+				values[i] = m.String(value)
 			}
 		}
 	}
@@ -75,9 +61,7 @@ func (p *Proxy) maskHeaders(header http.Header) {
 // on, and keeps the server from changing the headers of the last or holding its body back.
 type maskedWriter struct {
 	http.ResponseWriter
-	p *Proxy
-	// resend sends a changed copy of the request, where a range cannot be checked by itself.
-	resend func(*http.Request) (*http.Response, error)
+	masker *masker
 	// left is how much of a body of known length is still to come.
 	left int64
 	// flushing is held for each flush, as ReverseProxy has a timer that flushes too.
@@ -87,7 +71,7 @@ type maskedWriter struct {
 func (w *maskedWriter) WriteHeader(status int) {
 	header := w.Header()
 	if status < http.StatusOK {
-		w.p.maskHeaders(header)
+		w.masker.maskHeaders(header)
 		w.ResponseWriter.WriteHeader(status)
 		return
 	}
@@ -125,7 +109,12 @@ func (w *maskedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // maskResponse leaves a reply that holds no value exactly as it is, less the margins of a range. A body that
 // cannot be passed on is cut off, since many clients would save an error page as if it were the file.
-func (w *maskedWriter) maskResponse(response *http.Response, asked *rangeRequest) error {
+func (x *exchange) maskResponse(response *http.Response, asked *rangeRequest) error {
+	if x.signer != nil {
+		if err := x.signature.Conceal(response); err != nil {
+			return err
+		}
+	}
 	margins, err := asked.narrow(response)
 	if err != nil {
 		return err
@@ -133,16 +122,19 @@ func (w *maskedWriter) maskResponse(response *http.Response, asked *rangeRequest
 	keep := span{margins.Before, margins.Length - margins.After - 1}
 	if isGzip(codingsOf(response.Header)) && isRange(response) && hasBody(response) {
 		margins = redact.Margins{}
-		if keep, err = refetchWhole(response, w.resend); err != nil {
+		if keep, err = refetchWhole(response, x.send); err != nil {
 			return err
 		}
 	}
-	w.maskBody(response, w.p.mask.WithMargins(margins))
+	x.maskBody(response, x.masker.WithMargins(margins))
 	if keep.length() > 0 && hasBody(response) {
 		response.Body = &cutBody{ReadCloser: response.Body, skip: keep.first, left: keep.length()}
 	}
-	w.p.maskHeaders(response.Header)
-	return w.p.refusedSinceGuess()
+	x.masker.maskHeaders(response.Header)
+	if err := x.masker.Err(); err != nil {
+		return refuse("%v", err)
+	}
+	return nil
 }
 
 func hasBody(response *http.Response) bool {
@@ -153,36 +145,35 @@ func allowsBody(status int) bool {
 	return status != http.StatusNoContent && status != http.StatusNotModified
 }
 
-func (w *maskedWriter) maskBody(response *http.Response, mask *redact.Set) {
-	p := w.p
+func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 	response.Status = http.StatusText(response.StatusCode)
-	r := &reply{mask: mask, rawAdvice: p.rawAdvice, codings: codingsOf(response.Header), live: response.ContentLength < 0}
-	r.note = func(text string) { p.note(p.scrub(fmt.Sprintf("in a reply from %s, %s", response.Request.Host, text))) }
+	r := &reply{mask: mask, rawAdvice: x.secrets.rawAdvice, codings: codingsOf(response.Header), live: response.ContentLength < 0}
+	r.note = func(text string) { x.report.notef("in a reply from %s, %s", response.Request.Host, text) }
 	if socket, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
 		response.Body = &maskedSocket{ReadWriteCloser: socket, frames: bufio.NewReader(socket), reply: r}
 		return
 	}
-	p.maskHeaders(response.Trailer)
-	upstream := &hostBody{ReadCloser: response.Body}
+	x.masker.maskHeaders(response.Trailer)
+	host := &hostBody{ReadCloser: response.Body}
 	write := func(dst io.Writer) error {
 		if !hasBody(response) {
 			return nil
 		}
-		return r.copy(dst, upstream, response.ContentLength)
+		return r.copy(dst, host, response.ContentLength)
 	}
 	body := newPulledBody(write, !r.live && len(r.codings) == 0 && response.ContentLength <= smallBody)
 	body.ended = func(err error) {
 		if err == nil || response.Request.Context().Err() != nil {
 			return
 		}
-		if !upstream.cut {
+		if !host.cut {
 			r.note("the body was not passed on in full: " + err.Error())
 		}
-		_ = w.FlushError() // without the status, a client might take it for a stale connection
+		_ = x.flush() // without the status, a client might take it for a stale connection
 	}
 	body.closed = func() error {
-		defer func() { p.maskHeaders(response.Trailer) }() // they arrive with the end of the body
-		return upstream.Close()
+		defer func() { x.masker.maskHeaders(response.Trailer) }() // they arrive with the end of the body
+		return host.Close()
 	}
 	response.Body = body
 	if r.live {
@@ -209,9 +200,7 @@ func (b *hostBody) Read(p []byte) (int, error) {
 
 // dropChecksums removes the headers by which a client would reject a masked body.
 func dropChecksums(header http.Header) {
-	for name := range header {
-		if strings.HasPrefix(name, "X-Amz-Checksum-") || slices.Contains([]string{"Content-Md5", "Content-Digest", "Repr-Digest", "Digest", "X-Amz-Crc32", "X-Goog-Hash"}, name) {
-			delete(header, name)
-		}
-	}
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return checksumHeader().MatchString(name) })
 }
+
+var checksumHeader = keyshape.Pattern(`^(X-Amz-Checksum-.*|Content-Md5|(Content-|Repr-)?Digest|X-Amz-Crc32|X-Goog-Hash)$`)

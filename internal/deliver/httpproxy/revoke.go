@@ -3,77 +3,59 @@ package httpproxy
 import (
 	"context"
 	"net/http"
-	"slices"
 )
 
-// track keeps a tunnel to a bound host within reach of a revocation, until it is closed.
-func (p *Proxy) track(c *tunnelConn) {
-	p.Notice() // an older revocation must not close it, but have its requests refused with a reason
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.tunnels[c] = true
-	for _, s := range p.secrets {
-		if s.goesTo(c.target) && s.lease.Err() == nil {
-			c.mayCarry = append(c.mayCarry, s)
-		}
+// onRevoke calls revoked for each of the secrets whose lease ends, until stop is called.
+func (all bindings) onRevoke(revoked func(*bound)) (stop func()) {
+	var stops []func() bool
+	for _, s := range all {
+		stops = append(stops, context.AfterFunc(s.lease, func() { revoked(s) }))
 	}
-	c.closed = func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.tunnels, c)
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
 	}
 }
 
-// closeTunnels closes those to the hosts of a revoked secret. One that never carried it
-// goes too, as it may be open on a cookie or a ticket that the secret got. Only one that
+// closeOnRevoke closes a tunnel when a secret for its host is revoked. One that never carried
+// it goes too, as it may be open on a cookie or a ticket that the secret got. Only one that
 // another secret uses is left, and there each request ends by itself.
-func (p *Proxy) closeTunnels(s *bound) {
-	if p.life.Err() != nil {
-		return
-	}
-	var doomed []*tunnelConn
-	p.mu.Lock()
-	for c := range p.tunnels {
-		if slices.Contains(c.mayCarry, s) && !slices.ContainsFunc(c.carried, func(other *bound) bool { return other.lease.Err() == nil }) {
-			doomed = append(doomed, c)
+func (p *Proxy) closeOnRevoke(c *tunnelConn) {
+	p.config.Notice() // an older revocation must not close it, but have its requests refused with a reason
+	c.closed = p.secrets.boundTo(c.target).where((*bound).isLive).onRevoke(func(s *bound) {
+		for other := range c.carried.Range {
+			if other.(*bound).isLive() {
+				return
+			}
 		}
-	}
-	p.mu.Unlock()
-	for _, c := range doomed {
 		p.noteCut(s)
-		_ = c.Close()
+		_ = c.Conn.Close()
+	})
+}
+
+// untilRevoked returns r with a context that ends when a secret that it carries is revoked. Call done once it is served.
+func (p *Proxy) untilRevoked(r *http.Request, carried bindings) (_ *http.Request, done func()) {
+	tunnel := tunnelOf(r)
+	for _, s := range carried {
+		tunnel.carried.LoadOrStore(s, true)
+	}
+	open, cut := context.WithCancel(r.Context())
+	stop := carried.onRevoke(func(s *bound) {
+		p.noteCut(s)
+		if r.ProtoMajor == 1 {
+			_ = tunnel.Close() // nothing else interrupts a wait for the command to send or read more
+		}
+		cut()
+	})
+	return r.WithContext(open), func() {
+		stop()
+		cut()
 	}
 }
 
 func (p *Proxy) noteCut(s *bound) {
 	if p.life.Err() == nil {
-		p.note(s.Name + " was revoked, so its open connections were closed")
-	}
-}
-
-// untilRevoked returns r with a context that ends when a secret that it carries is revoked. Call done once it is served.
-func (p *Proxy) untilRevoked(r *http.Request, carried []*bound) (_ *http.Request, done func()) {
-	tunnel := tunnelOf(r.Context())
-	open, cut := context.WithCancel(r.Context())
-	var stops []func() bool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range carried {
-		if !slices.Contains(tunnel.carried, s) {
-			tunnel.carried = append(tunnel.carried, s)
-		}
-		stops = append(stops, context.AfterFunc(s.lease, func() {
-			p.noteCut(s)
-			if r.ProtoMajor == 1 {
-				_ = tunnel.Close() // nothing else interrupts a wait for the command to send or read more
-			}
-			cut()
-		}))
-	}
-	return r.WithContext(open), func() {
-		for _, stop := range stops {
-			stop()
-		}
-		cut()
+		p.report.notef("%s was revoked, so its open connections were closed", s.Name)
 	}
 }

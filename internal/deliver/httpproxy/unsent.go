@@ -3,87 +3,61 @@ package httpproxy
 import (
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 )
 
-// A visit is how far the command got with a bound host. A later one outranks an earlier.
-type visit int
+// progress is how far the command got with a bound host. A later one outranks an earlier.
+type progress int
 
 const (
-	connected visit = iota + 1
+	connected progress = iota + 1
 	asked
-	turnedAway
+	unauthorized
 )
 
-func (p *Proxy) visited(target string, how visit) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+// reached records the progress with a host, and the secrets that were sent to it.
+func (r *reporter) reached(target string, how progress, sent ...*bound) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range sent {
+		r.sent[s] = true
+	}
 	// Under a wildcard, a command can make up any number of names.
-	if p.visits[target] != 0 || len(p.visits) < maxAudited {
-		p.visits[target] = max(p.visits[target], how)
+	if r.progress[target] != 0 || len(r.progress) < maxAudited {
+		r.progress[target] = max(r.progress[target], how)
 	}
 }
 
-// serveBound takes a request from within a tunnel to a bound host, and notes how it fared.
-func (p *Proxy) serveBound(w http.ResponseWriter, r *http.Request) {
-	target := targetOf(r.Context())
-	p.visited(target, asked)
-	if name := p.outer.keyIn(r, target); name != "" {
-		p.serveOuter(w, r, name)
-		return
-	}
-	// git asks without a credential first, and may then have a login of the user's own.
-	if strings.HasPrefix(r.UserAgent(), "git") && r.Header.Get("Authorization") == "" {
-		p.serveTunnelled(w, r)
-		return
-	}
-	p.serveTunnelled(&statusWatcher{ResponseWriter: w, turnedAway: func() { p.visited(target, turnedAway) }}, r)
-}
-
-// A statusWatcher tells of a reply that asks for a credential.
-type statusWatcher struct {
-	http.ResponseWriter
-	turnedAway func()
-}
-
-func (w *statusWatcher) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-func (w *statusWatcher) WriteHeader(status int) {
-	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		w.turnedAway()
-	}
-	w.ResponseWriter.WriteHeader(status)
-}
+func (r *reporter) wasSent(s *bound) bool { return r.sent[s] }
 
 // whyUnsent explains a secret that was never sent, if there is a sign that the command
 // had a use for it. Most commands in a project have none. The caller holds the lock.
-func (p *Proxy) whyUnsent(s *bound, failed bool) string {
-	if p.refusals > 0 || slices.ContainsFunc(p.notes, func(note string) bool { return strings.Contains(" "+note, " "+s.Name+" ") }) {
+func (r *reporter) whyUnsent(s *bound, failed bool) string {
+	if r.refusals > 0 || strings.Contains(" "+strings.Join(r.notes, "\n "), " "+s.Name+" ") {
 		return "" // the cause has been told
 	}
-	for _, target := range slices.Sorted(maps.Keys(p.visits)) {
-		if !s.goesTo(target) || slices.ContainsFunc(p.secrets, func(other *bound) bool { return p.sent[other.Name] && other.goesTo(target) }) {
-			continue
-		}
-		if p.visits[target] == turnedAway {
+	for _, target := range slices.Sorted(maps.Keys(r.progress)) {
+		switch how := r.progress[target]; {
+		case !s.goesTo(target), r.secrets.boundTo(target).find(r.wasSent) != nil:
+		case how == unauthorized:
 			return fmt.Sprintf("%s was never sent, and %s asked for a credential: no request held its placeholder as it was given. "+
 				"A command that encodes the key, or signs with it (HMAC, JWT), needs the raw value: %s", s.Name, target, s.rawAdvice())
-		}
-		if p.visits[target] == connected && failed {
+		case how == connected && failed:
 			return fmt.Sprintf("%s was never sent: the command connected to %s, but asked nothing. %s", s.Name, target, s.distrustAdvice())
 		}
 	}
-	if failed && s.Named && len(p.sent) == 0 && len(p.notes) == 0 && p.unreached == "" {
-		return fmt.Sprintf("%s was never sent: the command had only a placeholder, which works in HTTPS requests to %s, through keygrant's proxy. "+
-			"If it failed for want of the key: a program that signs with it (HMAC, JWT), speaks another protocol or ignores HTTPS_PROXY needs the raw value: %s",
-			s.Name, strings.Join(s.Hosts, ", "), s.rawAdvice())
+	nothingHappened := len(r.sent) == 0 && len(r.notes) == 0 && r.unreached == ""
+	if failed && s.Named && nothingHappened {
+		return fmt.Sprintf("%s was never sent: the command had only a placeholder, which works in HTTPS requests to %s, "+
+			"through keygrant's proxy. If it failed for want of the key: a program that signs with it (HMAC, JWT), "+
+			"speaks another protocol or ignores HTTPS_PROXY needs the raw value: %s", s.Name, strings.Join(s.Hosts, ", "), s.rawAdvice())
 	}
 	return ""
 }
 
 func (s *bound) distrustAdvice() string {
 	return "If it is given roots of its own, as by --cacert, drop them, and bind the key with --ca instead. " +
-		"A program that pins certificates, ignores SSL_CERT_FILE (as Go and .NET do on macOS and Windows) or does not speak HTTPS needs the raw value: " + s.rawAdvice()
+		"A program that pins certificates, ignores SSL_CERT_FILE (as Go and .NET do on macOS and Windows) " +
+		"or does not speak HTTPS needs the raw value: " + s.rawAdvice()
 }

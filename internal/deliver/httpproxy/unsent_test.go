@@ -7,7 +7,7 @@ import (
 
 func TestAnUnsentKeyIsExplainedOnlyIfTheCommandHadAUseForIt(t *testing.T) {
 	for _, c := range []struct {
-		how                 visit
+		how                 progress
 		named, failed, sent bool
 		want                string
 	}{
@@ -15,15 +15,15 @@ func TestAnUnsentKeyIsExplainedOnlyIfTheCommandHadAUseForIt(t *testing.T) {
 		{named: true},
 		{how: connected},
 		{how: asked, failed: true},
-		{how: turnedAway, named: true, failed: true, sent: true},
-		{how: turnedAway, want: "asked for a credential"},
+		{how: unauthorized, named: true, failed: true, sent: true},
+		{how: unauthorized, want: "asked for a credential"},
 		{how: connected, failed: true, want: "asked nothing"},
 		{named: true, failed: true, want: "only a placeholder"},
 	} {
 		s := &bound{Secret: Secret{Name: "K", Hosts: []string{"a.example"}, Named: c.named}}
-		p := &Proxy{secrets: []*bound{s}, sent: map[string]bool{}, visits: map[string]visit{"a.example:443": c.how, "b.example:443": turnedAway}}
+		p := &reporter{secrets: bindings{s}, sent: map[*bound]bool{}, progress: map[string]progress{"a.example:443": c.how, "b.example:443": unauthorized}}
 		if c.sent {
-			p.sent["K"] = true
+			p.sent[p.secrets[0]] = true
 		}
 		if got := p.whyUnsent(s, c.failed); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%+v: got %q", c, got)
@@ -32,9 +32,9 @@ func TestAnUnsentKeyIsExplainedOnlyIfTheCommandHadAUseForIt(t *testing.T) {
 }
 
 func TestAdviceAsksForAllowRawOnlyWhereItIsMissing(t *testing.T) {
-	p := &Proxy{secrets: []*bound{{Secret: Secret{Name: "A", AllowRaw: true}}, {Secret: Secret{Name: "B"}}}}
+	p := &reporter{secrets: bindings{{Secret: Secret{Name: "A", AllowRaw: true}}, {Secret: Secret{Name: "B"}}}}
 	for name, want := range map[string]bool{"A": false, "B": true, anySecret: true} {
-		if got := p.rawAdvice(name); strings.Contains(got, "--allow-raw") != want || !strings.Contains(got, "--raw "+name) {
+		if got := p.secrets.rawAdvice(name); strings.Contains(got, "--allow-raw") != want || !strings.Contains(got, "--raw "+name) {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
@@ -46,12 +46,12 @@ func TestARejectionInTheOutputIsTracedToAnUnsentKey(t *testing.T) {
 		"Incorrect API key provided": true, "invalid x-api-key": true, "gh: Bad credentials": true, "<h1>401 Unauthorized": true,
 		"401 tests passed": false, "main.go:401: invalid input": false, "status 4012": false,
 	} {
-		p := &Proxy{secrets: []*bound{{Secret: Secret{Name: "K", Hosts: []string{"a.example"}}}}, sent: map[string]bool{}}
-		p.Watch([]byte(output))
+		p := &reporter{secrets: bindings{{Secret: Secret{Name: "K", Hosts: []string{"a.example"}}}}, sent: map[*bound]bool{}}
+		p.watch([]byte(output))
 		if got := p.whyRejected(); strings.Contains(got, "never sent K (for a.example)") != want {
 			t.Errorf("%s: got %q", output, got)
 		}
-		p.sent["K"] = true
+		p.sent[p.secrets[0]] = true
 		if got := p.whyRejected(); got != "" {
 			t.Errorf("%s, once it was sent: got %q", output, got)
 		}

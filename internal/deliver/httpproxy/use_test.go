@@ -151,7 +151,7 @@ func TestLimitsAreEnforcedAndRequestsAreTallied(t *testing.T) {
 	d.send("GET /v1/made-up-value-1?private", "")
 	d.send("GET /v1/made-up-value-1?private", "")
 	for i := range 1000 {
-		d.proxy.tally.add(&http.Request{Method: http.MethodGet, URL: &url.URL{Path: fmt.Sprint("/", i)}}, fmt.Sprintf("h%d.example:443", i/10))
+		d.proxy.report.requests.add(&http.Request{Method: http.MethodGet, URL: &url.URL{Path: fmt.Sprint("/", i)}}, fmt.Sprintf("h%d.example:443", i/10))
 	}
 	d.send("DELETE /last", "")
 	d.proxy.Close(false)

@@ -34,10 +34,10 @@ func offset(digits string) int64 {
 }
 
 // rangeMargin is enough for any value in the longest encoding that is masked.
-func (p *Proxy) rangeMargin() int64 {
+func (all bindings) rangeMargin() int64 {
 	const least, longestEncoding = 4096, 12
 	margin := least
-	for _, s := range p.secrets {
+	for _, s := range all {
 		margin = max(margin, longestEncoding*len(s.Value))
 	}
 	return int64(margin)
@@ -190,8 +190,8 @@ func (a *rangeRequest) within(got span, total int64) (span, error) {
 }
 
 func uncheckable(response *http.Response, why string) error {
-	return refusal(fmt.Sprintf("%s sent a range that %s, so it cannot be checked for a part of a value: download it in one piece",
-		response.Request.Host, why))
+	return refuse("%s sent a range that %s, so it cannot be checked for a part of a value: download it in one piece",
+		response.Request.Host, why)
 }
 
 // A cutBody is one range of a body.

@@ -156,8 +156,8 @@ func TestABoundValueKeepsItsHostsLimitsAndAuthority(t *testing.T) {
 	expect(t, send(t, s.URL+"/$T", "POST", "", same), "URL's path")
 	expect(t, send(t, "http://"+host+"/mcp", "POST", "", same), "only over HTTPS")
 	expect(t, send(t, s.URL+"/mcp", "POST", "", with(func(b *httpproxy.Secret) { b.Hosts = []string{"a.example"} })), "--host a.example,"+host)
-	expect(t, send(t, s.URL+"/mcp", "POST", "", with(func(b *httpproxy.Secret) { b.CA = "" })), "not vouched for")
+	expect(t, send(t, s.URL+"/mcp", "POST", "", with(func(b *httpproxy.Secret) { b.CA = "" })), "cannot verify")
 	// An agent can store a secret of its own with any CA, which must not vouch for another.
-	expect(t, send(t, s.URL+"/mcp?k=$U", "POST", "", same), "not vouched for")
+	expect(t, send(t, s.URL+"/mcp?k=$U", "POST", "", same), "cannot verify")
 	s.hasHeard(t, "POST /mcp Bearer "+value+"$")
 }

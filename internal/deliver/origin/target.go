@@ -75,7 +75,7 @@ func (t *Target) parseURL() error {
 	if err != nil {
 		return err
 	}
-	if t.Host, err = httpproxy.ParseHost(hostAndPort(u)); err != nil {
+	if t.Host, err = httpproxy.ParseHost(httpproxy.HostAndPort(u)); err != nil {
 		return errors.New("the URL's host or port is malformed")
 	}
 	t.Plain = u.Scheme == "http"
@@ -113,11 +113,6 @@ func (t *Target) addHeader(line string) error {
 func isLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return err == nil && address.IsLoopback() || strings.HasSuffix("."+strings.ToLower(host), ".localhost")
-}
-
-func hostAndPort(u *url.URL) string {
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	return strings.TrimSuffix(strings.ToLower(u.Host), ":"+u.Port()) + ":" + port
 }
 
 // url returns the URL with a value for each variable.

@@ -53,7 +53,7 @@ func (t *Target) Open(secrets map[string]httpproxy.Secret, config httpproxy.Conf
 			return nil, err
 		}
 	}
-	sender, err := httpproxy.NewSender(config, hostAndPort(u), t.Plain)
+	sender, err := httpproxy.NewSender(config, httpproxy.HostAndPort(u), t.Plain)
 	return &Transport{url: u, header: header, sender: sender}, err
 }
 
@@ -64,7 +64,7 @@ var ErrOtherOrigin = errors.New("the server named an address on another origin, 
 func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	out := r.Clone(r.Context())
 	out.URL = t.url.ResolveReference(r.URL)
-	if out.URL.Scheme != t.url.Scheme || hostAndPort(out.URL) != hostAndPort(t.url) || out.URL.User != nil {
+	if out.URL.Scheme != t.url.Scheme || httpproxy.HostAndPort(out.URL) != httpproxy.HostAndPort(t.url) || out.URL.User != nil {
 		return nil, ErrOtherOrigin
 	}
 	out.URL.Host, out.Host = t.url.Host, t.url.Host

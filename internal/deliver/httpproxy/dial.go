@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"net"
@@ -14,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"keygrant/internal/deliver/clients"
-
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
+
+	"keygrant/internal/deliver/clients"
 )
 
 const dialPatience = 30 * time.Second
@@ -38,7 +37,10 @@ type chooser func(*url.URL) (*url.URL, error)
 // proxyChooser goes by the variables in env.
 func proxyChooser(env map[string]string) chooser {
 	get := func(name string) string { return clients.Getenv(env, name) }
-	config := httpproxy.Config{HTTPProxy: cmp.Or(get("HTTP_PROXY"), get("ALL_PROXY")), HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), get("ALL_PROXY")), NoProxy: get("NO_PROXY")}
+	all := get("ALL_PROXY")
+	config := httpproxy.Config{
+		HTTPProxy: cmp.Or(get("HTTP_PROXY"), all), HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), all), NoProxy: get("NO_PROXY"),
+	}
 	return config.ProxyFunc()
 }
 
@@ -64,24 +66,6 @@ func direct(ctx context.Context, network, address string) (net.Conn, error) {
 	return (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, network, address)
 }
 
-// dial reaches a bound host as the command would have: directly, or through the
-// proxy that the program or its environment names. That proxy sees only TLS.
-func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
-	p.mu.Lock()
-	via := p.vias[address]
-	p.mu.Unlock()
-	return p.dialUntouched(ctx, cmp.Or(via, p.proxyFor.via(address)), address)
-}
-
-// dialUntouched reaches the host itself, even if an outer command's proxy would stand in for it.
-func (p *Proxy) dialUntouched(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
-	header := http.Header{}
-	if p.outer.via != nil {
-		header.Set(untouchedHeader, "1")
-	}
-	return dialVia(ctx, via, address, header)
-}
-
 // dialVia reaches an address through a proxy, to which it sends header, or directly if via is nil.
 func dialVia(ctx context.Context, via *url.URL, address string, header http.Header) (net.Conn, error) {
 	const network = "tcp"
@@ -97,7 +81,7 @@ func dialVia(ctx context.Context, via *url.URL, address string, header http.Head
 		}
 		return nil, err
 	}
-	conn, err := direct(ctx, network, net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), map[string]string{"http": "80", "https": "443"}[via.Scheme])))
+	conn, err := direct(ctx, network, HostAndPort(via))
 	if err != nil {
 		return nil, fmt.Errorf("reaching the proxy %s: %w", via.Host, err)
 	}
@@ -118,7 +102,7 @@ func connectThrough(conn net.Conn, via *url.URL, address string, header http.Hea
 	maps.Copy(request.Header, header)
 	if via.User != nil {
 		password, _ := via.User.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
+		request.Header.Set("Proxy-Authorization", "Basic "+encodeBasic(via.User.Username()+":"+password))
 	}
 	if err := request.Write(conn); err != nil {
 		return nil, err

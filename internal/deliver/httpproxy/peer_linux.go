@@ -17,7 +17,10 @@ func isAnotherUsers(from, to string) bool {
 		for line := range strings.Lines(string(text)) {
 			const local, remote, state, user, established = 1, 2, 3, 7, "01"
 			fields := strings.Fields(line)
-			if len(fields) > user && fields[state] == established && strings.HasSuffix(fields[local], asListed(from)) && strings.HasSuffix(fields[remote], asListed(to)) {
+			if len(fields) <= user || fields[state] != established {
+				continue
+			}
+			if strings.HasSuffix(fields[local], asListed(from)) && strings.HasSuffix(fields[remote], asListed(to)) {
 				return fields[user] != strconv.Itoa(os.Geteuid()) && fields[user] != "0"
 			}
 		}

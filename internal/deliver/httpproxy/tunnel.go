@@ -4,13 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -20,9 +19,9 @@ type tunnelConn struct {
 	reader io.Reader
 	target string
 
-	// These are for a tunnel to a bound host. The lists are under the proxy's lock.
-	mayCarry, carried []*bound
-	closed            func()
+	// These are for a tunnel to a bound host. carried holds each *bound that a request in it has used.
+	carried sync.Map
+	closed  func()
 }
 
 func (c *tunnelConn) Close() error {
@@ -73,33 +72,35 @@ func withTunnel(ctx context.Context, conn net.Conn) context.Context {
 	return ctx
 }
 
-func tunnelOf(ctx context.Context) *tunnelConn {
-	tunnel, _ := ctx.Value(tunnelKey{}).(*tunnelConn)
+// tunnelOf returns the tunnel to a bound host that a request came through, or nil.
+func tunnelOf(r *http.Request) *tunnelConn {
+	tunnel, _ := r.Context().Value(tunnelKey{}).(*tunnelConn)
 	return tunnel
-}
-
-// targetOf returns the bound host and port that a request's tunnel was opened to, or "".
-func targetOf(ctx context.Context) string {
-	if tunnel := tunnelOf(ctx); tunnel != nil {
-		return tunnel.target
-	}
-	return ""
 }
 
 // connect opens a tunnel. It reaches other hosts as choose says, and a bound one through the program's own proxy, if it has one.
 func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, choose chooser, own *url.URL) {
 	target := net.JoinHostPort(split(r.Host))
-	if at := slices.IndexFunc(p.secrets, func(s *bound) bool { return strings.Contains(target, strings.ToLower(s.placeholder)) }); at >= 0 {
-		p.fail(w, r, p.secrets[at].misplaced("a host's name", ""))
-		return
+	var host net.Conn // stays nil if the proxy is to stand in for it
+	var err error
+	switch misplaced := p.secrets.find(func(s *bound) bool { return s.inHost(target) }); {
+	case misplaced != nil:
+		err = misplaced.misplaced("a host's name", "")
+	case r.Header.Get(untouchedHeader) != "":
+		host, err = p.upstream.dialUntouched(r.Context(), choose.via(target), target)
+	case len(p.secrets.boundTo(target)) > 0:
+		p.upstream.route(target, own)
+	case p.upstream.outer.Covers(split(target)):
+		host, err = dialVia(r.Context(), p.upstream.outer.via, target, nil)
+	default:
+		host, err = dialVia(r.Context(), choose.via(target), target, nil)
 	}
-	upstream, err := p.reach(r, target, choose, own)
 	if err != nil {
 		p.fail(w, r, err)
 		return
 	}
-	if upstream != nil {
-		defer upstream.Close()
+	if host != nil {
+		defer host.Close()
 	}
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
@@ -110,49 +111,26 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, choose chooser, 
 	}
 	ahead, _ := buffered.Peek(buffered.Reader.Buffered())
 	client := &tunnelConn{Conn: conn, reader: io.MultiReader(strings.NewReader(string(ahead)), conn), target: target}
-	if upstream == nil {
-		p.track(client)
+	if host == nil {
+		p.closeOnRevoke(client)
 		p.decrypt(client)
-		return
+	} else {
+		splice(p.life, client, host)
 	}
-	defer conn.Close()
-	defer context.AfterFunc(p.life, func() { _, _ = conn.Close(), upstream.Close() })()
-	sent := make(chan struct{})
-	go func() {
-		_, _ = io.Copy(upstream, client)
-		closeWrite(upstream)
-		close(sent)
-	}()
-	_, _ = io.Copy(conn, upstream)
-	closeWrite(conn)
-	<-sent
 }
 
-// reach returns the connection that a tunnel leads to, or nil if the proxy is to stand in for the host.
-func (p *Proxy) reach(r *http.Request, target string, choose chooser, own *url.URL) (net.Conn, error) {
-	switch {
-	case r.Header.Get(untouchedHeader) != "":
-		return p.dialUntouched(r.Context(), choose.via(target), target)
-	case p.secretFor(target) != nil:
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.vias, target)
-		if own != nil && len(p.vias) < maxAudited {
-			p.vias[target] = own
-		}
-		return nil, nil
-	case p.outer.Covers(split(target)):
-		return dialVia(r.Context(), p.outer.via, target, nil)
-	}
-	return dialVia(r.Context(), choose.via(target), target, nil)
-}
-
-// secretFor returns the first secret that is bound to target, or nil.
-func (p *Proxy) secretFor(target string) *bound {
-	if at := slices.IndexFunc(p.secrets, func(s *bound) bool { return s.goesTo(target) }); at >= 0 {
-		return p.secrets[at]
-	}
-	return nil
+// splice copies both ways, until both have ended or ctx has.
+func splice(ctx context.Context, client *tunnelConn, host net.Conn) {
+	defer client.Close()
+	defer context.AfterFunc(ctx, func() { _, _ = client.Close(), host.Close() })()
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		_, _ = io.Copy(host, client)
+		closeWrite(host)
+	})
+	_, _ = io.Copy(client.Conn, host)
+	closeWrite(client)
+	sending.Wait()
 }
 
 // decrypt answers the command's TLS as the bound host.
@@ -165,8 +143,7 @@ func (p *Proxy) decrypt(client *tunnelConn) {
 		NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			greeted = true
-			certificate, err := p.ca.certificateFor(host)
-			return &certificate, err
+			return p.ca.certificateFor(host)
 		},
 	})
 	ctx, cancel := context.WithTimeout(p.life, time.Minute)
@@ -174,12 +151,13 @@ func (p *Proxy) decrypt(client *tunnelConn) {
 	if err := secure.HandshakeContext(ctx); err != nil {
 		// A connection that is opened ahead of need, and dropped, is no sign of anything.
 		if _, notTLS := errors.AsType[tls.RecordHeaderError](err); greeted || notTLS {
-			p.note(p.scrub(fmt.Sprintf("the command did not complete TLS with the proxy for %s (%v). %s", client.target, err, p.secretFor(client.target).distrustAdvice())))
+			advice := p.secrets.boundTo(client.target)[0].distrustAdvice()
+			p.report.notef("the command did not complete TLS with the proxy for %s (%v). %s", client.target, err, advice)
 		}
 		_ = client.Close()
 		return
 	}
-	p.visited(client.target, connected)
+	p.report.reached(client.target, connected)
 	select {
 	case p.decrypted.conns <- secure:
 	case <-p.life.Done():

@@ -1,0 +1,97 @@
+package httpproxy
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// maxPaths holds for reads and for writes apart, so that a flood of reads cannot hide a write.
+	maxPaths = 50
+	// maxGroups bounds the lines that give only a method and a host, for the paths beyond that.
+	maxGroups = 20
+
+	// A command that runs on is reported on after a minute, and then ever more rarely.
+	firstReport, rarestReport = time.Minute, time.Hour
+)
+
+type requestLine struct{ method, host, path string }
+
+// A requestLog counts the requests to bound hosts in memory, and reports them in one piece.
+type requestLog struct {
+	// report may be nil.
+	report func(lines []string)
+	scrub  func(string) string
+
+	// reporting keeps the last report from overtaking one that is being written.
+	reporting sync.Mutex
+	mu        sync.Mutex
+	counts    map[requestLine]int
+	order     []requestLine
+	// These count the lines of each kind.
+	reads, writes, groups int
+	timer                 *time.Timer
+	wait                  time.Duration
+}
+
+func (l *requestLog) add(r *http.Request, target string) {
+	line := requestLine{clip(r.Method, 20), clip(strings.TrimSuffix(target, ":443"), 260), clip(r.URL.EscapedPath(), 200)}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.counts == nil {
+		l.counts, l.wait = map[requestLine]int{}, min(max(2*l.wait, firstReport), rarestReport)
+		l.timer = time.AfterFunc(l.wait, l.flush)
+	}
+	kind, limit := &l.writes, maxPaths
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		kind = &l.reads
+	}
+	if l.counts[line] == 0 && *kind >= limit {
+		line.path, kind, limit = " (other paths)", &l.groups, maxGroups
+	}
+	if l.counts[line] == 0 && *kind >= limit {
+		line = requestLine{method: "other", host: "requests"}
+	}
+	if l.counts[line] == 0 {
+		*kind++
+		l.order = append(l.order, line)
+	}
+	l.counts[line]++
+}
+
+// clip copies what it keeps, or a line would keep a whole request alive.
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		return text[:limit] + "…"
+	}
+	return strings.Clone(text)
+}
+
+// flush reports what has been counted since the last report.
+func (l *requestLog) flush() {
+	l.reporting.Lock()
+	defer l.reporting.Unlock()
+	lines := l.take()
+	for i, line := range lines {
+		lines[i] = l.scrub(line)
+	}
+	if lines != nil && l.report != nil {
+		l.report(lines)
+	}
+}
+
+func (l *requestLog) take() (lines []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	for _, line := range l.order {
+		lines = append(lines, fmt.Sprintf("%d %s %s%s", l.counts[line], line.method, line.host, line.path))
+	}
+	l.counts, l.order, l.reads, l.writes, l.groups = nil, nil, 0, 0, 0
+	return lines
+}
