@@ -20,14 +20,17 @@ const cacheDir = ".cache"
 // A program is the path of zenity or kdialog. It is empty if neither is installed.
 type program string
 
+var errNoProgram = approval.Unavailable("zenity is not installed, nor is kdialog (install the zenity package)")
+
 func (p program) check() error {
 	_, err := findDisplay()
 	if err == nil && p == "" {
-		return approval.Unavailable("zenity is not installed, nor is kdialog (install the zenity package)")
+		return errNoProgram
 	}
 	return err
 }
 
+// findDesktop prefers zenity.
 func findDesktop() desktop {
 	if path := systemPath("zenity"); path != "" {
 		return zenity{program(path)}
@@ -70,6 +73,9 @@ func findDisplay() (display, error) {
 
 // runWindow runs the program, whose arguments make the window w. toolkitEnv points it at a window system.
 func (p program) runWindow(ctx context.Context, w window, args []string, stdin io.Reader, toolkitEnv func(bool) []string) (reply, error) {
+	if p == "" {
+		return reply{}, errNoProgram
+	}
 	d, err := findDisplay()
 	if err != nil {
 		return reply{}, err
