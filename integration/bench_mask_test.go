@@ -19,16 +19,6 @@ import (
 
 const logSize = 256 << 20
 
-func madeUpValue(n int) string {
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	random := rand.New(rand.NewPCG(7, uint64(n)))
-	value := []byte("sk_test_")
-	for range 32 {
-		value = append(value, letters[random.IntN(len(letters))])
-	}
-	return string(value)
-}
-
 // secretNames returns S0 to S(n-1).
 func secretNames(n int) (names []string) {
 	for i := range n {

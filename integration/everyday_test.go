@@ -144,7 +144,7 @@ func TestBackupAndRestore(t *testing.T) {
 
 func TestCompletionsIncludeSecretNames(t *testing.T) {
 	need(t, "zsh", "fish")
-	w := desk(t)
+	w := server(t)
 	w.set("STRIPE_KEY", value)
 	w = w.with("PATH=" + filepath.Dir(binary) + ":/usr/bin:/bin")
 	for shell, load := range map[string]string{"bash --norc": "source <(keygrant completion bash)", "zsh -f": "source <(keygrant completion zsh)"} {

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package integration
 
@@ -260,57 +260,10 @@ func TestASplitKeepsBindingsAndWhatTheOriginalGivesToProduction(t *testing.T) {
 	other.start("list").exits(0, "copy", "PRODUCTION; bound to localhost:9", "read-only")
 }
 
-func TestAnAgentIsAskedAboutACopyAndALostMarker(t *testing.T) {
-	need(t, "git")
-	w := desk(t)
-	w.write(".env", "A_KEY=shop-a\n")
-	w.shell("git init -q && $KG import --yes && cp -r . ../asks && cp -r . ../stores && rm -rf .git && git init -q").exits(0)
-	a := w.agent()
-	a.call("list_secrets", nil).succeeds("attach")
-	call := a.call("run_with_secrets", arguments{"command": `test "$A_KEY" = shop-a && echo same`})
-	w.dialog("Attach the secrets of project").allow()
-	w.dialog("to use A_KEY (project)").allow()
-	call.succeeds("same")
-
-	request := arguments{"name": "NEW_KEY", "description": "new", "cwd": w.path("../asks")}
-	call = a.call("request_secret", request)
-	w.dialog(splitQuestion, "is not the project").allow()
-	w.dialog("NEW_KEY (asks)").allow("typed-value")
-	call.succeeds("stored")
-
-	call = a.call("run_with_secrets", arguments{"command": "echo made", "store_as": "NEW_KEY", "cwd": w.path("../stores")})
-	w.dialog(splitQuestion).deny()
-	call.fails("denied")
-	lacks(t, w.start("list").exits(0), "NEW_KEY")
-	lacks(t, w.start("list", "--all").exits(0), "stores")
-}
-
 // ageRecipient writes ../age-key, and returns its public key.
 func ageRecipient(w *world) string {
 	identity, err := age.GenerateX25519Identity()
 	must(w.t, err)
 	w.write("../age-key", identity.String())
 	return identity.Recipient().String()
-}
-
-func TestStressAKilledSplitIsFinishedByTheNext(t *testing.T) {
-	need(t, "strace")
-	t.Parallel()
-	var original *world
-	prepare := func(w *world) fileChange {
-		w.write(".env", "PORT=1\nA_KEY=original-7x\n")
-		w.screenOf("import", "--yes")
-		w.shell("cd .. && mv project moved; cp -r moved project").exits(0)
-		original = w.in("../moved")
-		w.write(".env", plainFiles[".env"])
-		return fileChange{[]string{"import", "--yes"}, w.projectFiles(), movedFiles}
-	}
-	n := 1
-	for ; survives(t, prepare, killedAt(n)); n += scale(13, 1) {
-		equal(t, original.keys(), "original-7x")
-		equal(t, strings.Count(original.start("list", "--all").exits(0), "A_KEY"), 2)
-	}
-	if t.Logf("killed up to step %d", n); n == 1 {
-		t.Error("no kill came in time")
-	}
 }

@@ -13,13 +13,6 @@ func (w *world) projectEnv(names ...string) string {
 	return w.allowed(append([]string{"exec", "--no-redact", "--", "printenv"}, names...)...).exits(0)
 }
 
-func (w *world) in(dir string) *world {
-	other := *w
-	other.dir = w.path(dir)
-	w.write(other.dir+"/.keep", "")
-	return &other
-}
-
 func TestImportLeavesTheProjectWorking(t *testing.T) {
 	need(t, "node", "npm")
 	w := emptyDesk(t)
@@ -78,15 +71,95 @@ func TestImportAtATerminal(t *testing.T) {
 }
 
 func TestAFailedImportChangesNothing(t *testing.T) {
-	w := desk(t)
-	w.setPassphrase()
+	w := server(t)
 	original := "A_KEY=" + value + "\n"
 	w.write(".env", original)
-	p := w.start("import", ".env", "--yes")
-	w.dialog("Store 1 secret").deny()
+	p := w.attended("", "import", ".env", "--yes")
+	p.asks("Store 1 secret").deny()
 	p.exits(77, "every file is unchanged")
 	w.write("big.env", original+"B_KEY="+strings.Repeat("x", 70000))
 	w.start("import", "big.env", "--yes").exits(1, "B_KEY", "64 KiB")
 	equal(t, w.read(".env"), original)
 	lacks(t, w.start("list").exits(0), "A_KEY")
+}
+
+func TestAnAgentIsAskedAboutACopyAndALostMarker(t *testing.T) {
+	need(t, "git")
+	w := desk(t)
+	w.write(".env", "A_KEY=shop-a\n")
+	w.shell("git init -q && $KG import --yes && cp -r . ../asks && cp -r . ../stores && rm -rf .git && git init -q").exits(0)
+	a := w.agent()
+	a.call("list_secrets", nil).succeeds("attach")
+	call := a.call("run_with_secrets", arguments{"command": `test "$A_KEY" = shop-a && echo same`})
+	w.dialog("Attach the secrets of project").allow()
+	w.dialog("to use A_KEY (project)").allow()
+	call.succeeds("same")
+
+	request := arguments{"name": "NEW_KEY", "description": "new", "cwd": w.path("../asks")}
+	call = a.call("request_secret", request)
+	w.dialog(splitQuestion, "is not the project").allow()
+	w.dialog("NEW_KEY (asks)").allow("typed-value")
+	call.succeeds("stored")
+
+	call = a.call("run_with_secrets", arguments{"command": "echo made", "store_as": "NEW_KEY", "cwd": w.path("../stores")})
+	w.dialog(splitQuestion).deny()
+	call.fails("denied")
+	lacks(t, w.start("list").exits(0), "NEW_KEY")
+	lacks(t, w.start("list", "--all").exits(0), "stores")
+}
+
+func TestAnAgentWorksInAProject(t *testing.T) {
+	w := desk(t)
+	w.write("../other/.env", "OTHER_KEY=other-7x\n")
+	w.in("../other").start("import", "--yes").exits(0)
+	w.write(".env", "A_KEY=dev-7x\n")
+	w.write(".env.production", "A_KEY=production-7x\n")
+	w.start("import", "--yes").exits(0)
+	a := w.agent()
+	lacks(t, a.call("list_secrets", arguments{}).succeeds("K\n", "A_KEY (project)\n", "A_KEY (project, production) (PRODUCTION)"), "OTHER_KEY")
+	const command = `printenv A_KEY > out`
+	a.run(command, "secrets", []string{}).fails("error", `"env": "development", or "env": "production"`)
+	call := a.run(command, "secrets", []string{}, "env", "production")
+	w.dialog("!! PRODUCTION").allow()
+	call.succeeds()
+	equal(t, w.read("out"), "production-7x\n")
+	a.asksAgain(command, "secrets", []string{}, "env_files", []string{".env"})
+	a.run(command, "secrets", []string{}, "env_files", []string{"/dev/stdin"}).fails("error", "not a regular file")
+
+	const made = "sk_live_madeUp0123456789abcdefXYZ"
+	w.write("make-key", "#!/bin/sh\nkey=$(cat ../seed); echo \"made $key\" >&2; echo \"$key\"; exit $1")
+	w.write("../seed", made)
+	a.run("./make-key 0", "store_as", "K").fails("error", "already stored")
+	call = a.run("./make-key 3", "store_as", "NEW_KEY")
+	w.dialog("NEW_KEY (project)").allow()
+	call.fails("exit status 3", "nothing was stored")
+	w.write("../hex", "9f3a7c1e5b2d8f4a6c0e9b7d3f1a5c8e")
+	call = a.run("set -x; v=$(cat ../hex); false", "store_as", "NEW_KEY")
+	w.dialog().allow()
+	lacks(t, call.fails("exit status 1", "REDACTED]"), "9f3a7c1e")
+	has(t, a.granted("./make-key 0", "secrets", []string{}, "env", "development", "store_as", "NEW_KEY"), "stored as NEW_KEY (project, development)", "made [")
+	raw := w.allowed("exec", "NEW_KEY", "--raw", "NEW_KEY", "--no-redact", "--", "printenv", "NEW_KEY")
+	equal(t, raw.exits(0), made+"\n")
+	lacks(t, a.wire.String()+w.read(w.home+"/audit.jsonl"), made)
+
+	a.granted(`echo "token-$A_KEY"`, "secrets", []string{"A_KEY"}, "env", "production", "store_as", ".env/P_TOKEN")
+	a.granted(`echo "token-$A_KEY"`, "secrets", []string{"A_KEY"}, "env", "development", "store_as", ".env/D_TOKEN")
+	a.call("list_secrets", arguments{}).succeeds("P_TOKEN (project) (PRODUCTION)\n", "D_TOKEN (project)\n")
+}
+
+func TestExecFromCronSaysThatAPersonMustApprove(t *testing.T) {
+	w := desk(t)
+	w.shell(`env -i HOME=$HOME PATH=/usr/bin:/bin $KG exec K -- true`).exits(125, "a person must still approve", "keygrant phone pair")
+}
+
+func TestImportKeepsAFilesLinksAndOwnerInMind(t *testing.T) {
+	need(t, "git")
+	w := server(t)
+	w.write("config/settings", "A_KEY="+value+"\n")
+	w.write(".env.local", "B_KEY=made-up-7x\n")
+	w.shell("git init -q && git add config && " + strings.TrimPrefix(commit, "git add -A && ") + " && ln -s config/settings .env && ln .env.local ../kept && { chown 1234:1234 .env.local || true; }").exits(0)
+	owner := w.shell("stat -c %u:%g:%a .env.local").exits(0)
+	w.answering("import", "--yes").sees("git history holds values from .env", ".env.local had another hard link").exits(0)
+	equal(t, w.shell("test -L .env && stat -c %u:%g:%a .env.local").exits(0), owner)
+	equal(t, w.shown(printing("A_KEY B_KEY")...), value+" made-up-7x")
 }

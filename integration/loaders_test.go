@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -98,26 +100,6 @@ func (w *world) got() map[string]string {
 	return got
 }
 
-// answering runs keygrant at a terminal, allows what it asks, and declines any question.
-func (w *world) answering(args ...string) *console {
-	c := w.terminal(args...)
-	c.answersUntil(func() bool { return false })
-	return c
-}
-
-// answersUntil answers as answering does, until it is done or the program has ended.
-func (c *console) answersUntil(done func() bool) {
-	c.w.until("keygrant to end", func() bool {
-		switch screen := c.screen.String()[c.seen:]; {
-		case strings.Contains(screen, "Passphrase to allow"):
-			c.approves()
-		case strings.Contains(screen, "(Enter stops)"):
-			c.sees("(Enter stops)").enters("")
-		}
-		return done() || !c.running()
-	})
-}
-
 func TestStressEveryLoaderGetsWhatItGotBeforeImport(t *testing.T) {
 	t.Parallel()
 	names, projects := slices.Sorted(maps.Keys(loaders)), 8
@@ -161,4 +143,128 @@ func TestStressEveryLoaderGetsWhatItGotBeforeImport(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestStressEveryLoaderGetsAReplacedValueAfterUndo(t *testing.T) {
+	w, random := withLoaders(t), rand.New(rand.NewPCG(22, 1))
+	values := []string{"a;b&c", "two words", "it's", `say "hi"`, "a`id`b", "a#b", " a #b ", "~/x", "x{a,b}", `a\b`, "one\ntwo", "it's\ntwo", "a$b"}
+	sure, alphabet := len(values)-1, []rune("ane é;&|<>()'\"`#$\\{},=*~!\n\t")
+	for range scale(5, 400) {
+		var value strings.Builder
+		for range 1 + random.IntN(5) {
+			value.WriteRune(alphabet[random.IntN(len(alphabet))])
+		}
+		values = append(values, value.String()+"z")
+	}
+	var text strings.Builder
+	for i := range values {
+		fmt.Fprintf(&text, "%sVITE_%d_KEY=%[3]smade-up-7x%[3]s\n", []string{"", "export "}[i%2], i, []string{"", "", `"`, "'", ""}[i%5])
+	}
+	w.write(".env", text.String())
+	w.answering("import", "--yes").exits(0)
+	for i, value := range values {
+		w.stores(value, fmt.Sprintf("VITE_%d_KEY", i))
+	}
+	c := w.answering("import", "--undo")
+	c.sees(fmt.Sprintf("VITE_%d_KEY on line %d of .env stays a reference: some loaders expand its $", sure, sure+1)).exits(1)
+	want := map[string]string{}
+	for i, value := range values {
+		if name := fmt.Sprintf("VITE_%d_KEY", i); i < sure || !strings.Contains(w.read(".env"), "keygrant://.env/"+name) {
+			want[name] = value
+		}
+	}
+	w.write(".env.production", "")
+	// make takes no quotes, so its projects get none.
+	for _, name := range []string{"source", "dotenv", "node --env-file", "vite build", "Next's loader", "python-dotenv", "godotenv", "Compose"} {
+		for file, text := range loaders[name].files {
+			w.write(file, text)
+		}
+		w.spawn(w.command(loaders[name].command[0], loaders[name].command[1:]...)).exits(0)
+		got := w.got()
+		equal(t, len(got), len(want))
+		for variable, value := range want {
+			if got[variable] != value {
+				t.Errorf("%s reads %q as %q", name, value, got[variable])
+			}
+		}
+	}
+}
+
+func TestABuildGetsItsOwnEnvironmentOrStops(t *testing.T) {
+	w := withLoaders(t)
+	w.write(".env", "VITE_MAPS_KEY=dev-7x\n")
+	w.write(".env.production", "VITE_MAPS_KEY=production-7x\n")
+	w.write("package.json", `{"scripts": {"build": "vite build --logLevel error"}}`)
+	w.write("index.html", `<script type="module">console.log(import.meta.env.VITE_MAPS_KEY)</script>`)
+	w.answering("import", "--yes").sees("moved 2 secrets out of .env, .env.production").exits(0)
+	w.terminal("exec", "--", "npm", "run", "build").sees("PRODUCTION", "Allow it to use VITE_MAPS_KEY (project, production)?").approves().exits(0)
+	lacks(t, w.shell("cat dist/assets/*").exits(0, "production-7x"), "dev-7x")
+	lacks(t, w.shell("npm run build && cat dist/assets/*").exits(0), "keygrant:", "-7x")
+
+	w.start("exec", "--", "node", "deploy.js").exits(125, "differ on VITE_MAPS_KEY", "--env development", "--env production")
+	c := w.terminal("exec", "--no-redact", "--", "node", "-p", "process.env.VITE_MAPS_KEY").sees("2  --env production", "Enter stops").enters("2")
+	c.approves().sees("production-7x").exits(0)
+	equal(t, w.shown(append([]string{"--env-file", ".env.production", "--env-file", ".env"}, printing("VITE_MAPS_KEY")...)...), "dev-7x")
+	w.terminalShell("-c", "$KG exec --no-redact --env-file <(cat .env.production) -- printenv VITE_MAPS_KEY").approves().sees("production-7x").exits(0)
+}
+
+func TestABundleNeverGetsAPlaceholderInSilence(t *testing.T) {
+	const early, late = "hf_madeUp5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3", "hf_madeUp9zY7xW5vU3tS1rQ9pO7nM5lK3jI1"
+	w := withLoaders(t)
+	w.write(".env", "EARLY_TOKEN="+early+"\nLATE_TOKEN="+late+"\n")
+	w.write("index.html", `<script type="module" src="/main.js"></script>`)
+	w.write("main.js", "console.log(TOKEN)")
+	w.write("defs.mjs", "export const define = {TOKEN: JSON.stringify(process.env.EARLY_TOKEN)}")
+	w.write("vite.config.mjs", "import {define} from './defs.mjs'; export default {define, logLevel: 'error'}")
+	w.answering("import", "--yes").sees("placeholder for LATE_TOKEN;").exits(0)
+	w.answering("exec", "--", "vite", "build").exits(0)
+	w.shell("cat dist/assets/*").exits(0, early)
+
+	w.write("defs.mjs", "export const define = {TOKEN: JSON.stringify(process.env.LATE_TOKEN)}")
+	w.answering("exec", "--", "vite", "build").sees("do not use this build: dist/assets/", "placeholder for LATE_TOKEN", "--raw LATE_TOKEN").exits(125)
+
+	w.write("defs.mjs", "export const define = {TOKEN: JSON.stringify(btoa('user:' + process.env.LATE_TOKEN))}")
+	w.answering("exec", "--", "vite", "build", "--outDir", "../out").sees("this build: ../out/assets/").exits(125)
+	w.write("build.cjs", "require('vite').build()")
+	w.answering("exec", "--", "node", "build.cjs").sees("this build: dist/assets/").exits(125)
+	w.answering("exec", "--", "sh", "-c", "vite --version; env > env.log").exits(0)
+}
+
+func TestALoaderThatWouldSpoilAValueStopsTheCommand(t *testing.T) {
+	w := withLoaders(t)
+	w.write(".env", "A_KEY=\nOLD=keygrant://K\n")
+	w.write(".env.local", "A_KEY=made-up-7x\n")
+	w.answering("import", ".env.local", "--yes").exits(0)
+	w.start("exec", "--", "sh", "-c", ". ./.env; . ./.env.local").exits(125, "line 1 would replace the secret A_KEY")
+	w.start("exec", "--", "sh", "-c", ". ./.env").exits(125, "text of the reference on line 2")
+	w.write("compose.yml", "services: {app: {image: none, env_file: .env.local}}")
+	w.start("exec", "--", "docker-compose", "config").exits(125, "would not get A_KEY", "keygrant import")
+	w.start("doctor").exits(0, "could get the text of a reference")
+	w.start("import", "--yes").exits(0, "up to date")
+	w.answering("exec", "--", "docker-compose", "config").sees("A_KEY: [A_KEY:REDACTED]").exits(0)
+}
+
+func TestNpmAndAWSGetTheirTokensAfterImport(t *testing.T) {
+	need(t, "npm")
+	w := server(t)
+	if w.shell("/usr/bin/python3 -c 'import botocore'").wait() != 0 {
+		missing(t, "python3-botocore")
+	}
+	registry := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		_, _ = out.Write([]byte(`{"username": "` + strings.ToUpper(r.Header.Get("Authorization")) + `"}`))
+	}))
+	defer registry.Close()
+	npmrc := "registry=" + registry.URL + "/\n" + strings.TrimPrefix(registry.URL, "http:") + "/:_authToken=made-up-7x\n"
+	aws, credentials := w.root+"/home/.aws/credentials", "[default]\naws_access_key_id = AKIDEV\naws_secret_access_key = dev-7x\n[prod]\naws_access_key_id = AKIPROD\naws_secret_access_key = "+value+"\n"
+	w.write(".npmrc", npmrc)
+	w.write("package.json", "{}")
+	w.write(aws, credentials)
+	w.start("doctor").exits(1, ".npmrc:2: NPMRC_", "credentials:3", "keygrant import .npmrc "+aws)
+	w.answering("import", ".npmrc", aws, "--yes").exits(0)
+	w.nowhereOnDisk(value)
+	w.answering("exec", "--", "npm", "whoami").sees("BEARER MADE-UP-7X").exits(0)
+	read := []string{"exec", "--", "/usr/bin/python3", "-c", "import botocore.session as s; print(s.Session().get_credentials().secret_key.upper())"}
+	w.with("AWS_PROFILE=prod", "AWS_EC2_METADATA_DISABLED=true").terminal(read...).sees("PRODUCTION").approves().sees(strings.ToUpper(value)).exits(0)
+	w.answering("import", "--undo", ".npmrc", aws).exits(0)
+	equal(t, w.read(".npmrc")+w.read(aws), npmrc+credentials)
 }

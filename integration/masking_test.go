@@ -20,12 +20,12 @@ const (
 func (w *world) allowedShell(script string) *process {
 	w.t.Helper()
 	p := w.shell(script)
-	w.dialog().allow()
+	w.asked().allow()
 	return p
 }
 
 func TestEverydayWordsLeaveOutputIntact(t *testing.T) {
-	w := emptyDesk(t)
+	w := emptyServer(t)
 	for name, word := range map[string]string{"A": "postgres", "B": "app", "C": "true", "D": "1"} {
 		w.set(name, word)
 	}
@@ -34,12 +34,12 @@ func TestEverydayWordsLeaveOutputIntact(t *testing.T) {
 	p := w.allowedShell(`$KG exec A,B,C,X=D -- sh -c 'cat dump; { env; echo "$B"; echo "postgres://app:$A@db"; } >&2' > copy`)
 	p.exits(0, "A=[A:REDACTED]", "X=[D:REDACTED]", "\n[B:REDACTED]\n", "postgres://app:[A:REDACTED]@db")
 	equal(t, w.read("copy"), dump)
-	lacks(t, p.stderr.String(), "keygrant: ")
+	equal(t, strings.Count(p.stderr.String(), "keygrant: "), 1) // that it waits for approve
 }
 
 func TestRedirectedOutputIsNeverAlteredInSilence(t *testing.T) {
 	need(t, "tar", "gzip")
-	w := desk(t)
+	w := server(t)
 	w.write("conf/app.ini", "key = "+value+"\n")
 	w.allowedShell(`$KG exec K -- tar cf - conf > out.tar`).exits(125, "binary", "--no-redact")
 	lacks(t, w.read("out.tar"), value)
@@ -52,7 +52,7 @@ func TestRedirectedOutputIsNeverAlteredInSilence(t *testing.T) {
 
 func TestFieldsAreMaskedThroughRealTools(t *testing.T) {
 	need(t, "jq", "python3", "node")
-	w := emptyDesk(t)
+	w := emptyServer(t)
 	for name, text := range map[string]string{
 		"J": `{"user":"app","pass":"k7;Qz&9w,Lp2x","key":"ab\/Cd9\/ef+G7\/hi2"}`, "P": "deploy:Hunter2Hunter9", "G": "Grüße-9Xk2Lp",
 		"U": "postgres://app:Tr0/ub4dor@db/shop", "D": "Server=db;Password=Zq8 x&W4v;Encrypt=true", "L": "aB3dE6gH9j,zY8xW5vU2t",
@@ -72,15 +72,15 @@ func TestFieldsAreMaskedThroughRealTools(t *testing.T) {
 }
 
 func TestAServerMasksAllItHasReleasedAndWellKnownKeys(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.set("OTHER", "made-up-0ther-9x")
 	w.write("reply.json", `{"secret":"`+stripeKey+`"}`)
 	a := w.with("GH=" + githubToken).agent()
 	first := a.run(`echo "using $K" > app.log`)
-	w.dialog().allow()
+	w.asked().allow()
 	first.succeeds()
 	second := a.run("cat app.log reply.json; env", "secrets", []string{"OTHER"})
-	w.dialog().allow()
+	w.asked().allow()
 	second.succeeds("using [K:REDACTED]", `{"secret":"[Stripe key:REDACTED]"}`, "GH=[GitHub token:REDACTED]")
 	a.run("true", "cwd", "/"+value).fails("error", "[K:REDACTED]")
 	lacks(t, a.wire.String()+w.read(w.home+"/audit.jsonl"), value, stripeKey, githubToken)
@@ -147,7 +147,7 @@ func (w *world) peakWithFiles(n int) float64 {
 }
 
 func TestASignalEndsExecThoughItsReaderHasStalled(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	// The command is blocked in the first case, and has ended in the second.
 	for script, status := range map[string]int{"exec yes": 143, "exec head -c 100000 /dev/zero": 125} {
 		unread, out, err := os.Pipe()
@@ -158,7 +158,7 @@ func TestASignalEndsExecThoughItsReaderHasStalled(t *testing.T) {
 		cmd := w.command(binary, "exec", "K", "--", "sh", "-c", "echo $$ > pid; "+script)
 		cmd.Stdout, cmd.Stderr = out, out
 		p := w.spawn(cmd)
-		w.dialog().allow()
+		w.asked().allow()
 		pid := w.pidIn("pid")
 		if status == 125 {
 			w.untilGone(pid)
@@ -171,7 +171,7 @@ func TestASignalEndsExecThoughItsReaderHasStalled(t *testing.T) {
 }
 
 func TestABackgroundProcessRunsOnAfterExec(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	const script = `(for i in $(seq 800); do [ -e go ] && break; sleep 0.05; done; echo "$K" && echo "$K" >&2 && touch alive) &`
 	runsOn := func() {
 		w.write("go", "")
@@ -182,8 +182,7 @@ func TestABackgroundProcessRunsOnAfterExec(t *testing.T) {
 	runsOn()
 	equal(t, w.read("out"), "")
 
-	c := w.terminal("exec", "K", "--", "sh", "-c", script)
-	w.dialog().allow()
+	c := w.terminal("exec", "K", "--", "sh", "-c", script).approves()
 	c.exits(0)
 	runsOn()
 	lacks(t, c.screen.String(), value)

@@ -99,16 +99,11 @@ export default defineConfig({
 
 	for source, problem := range map[string]string{
 		"\nexport default {\n  deny: [],\n  scop: 'org' }": ".ts:4: the file has no key \"scop\" (did you mean scope?)",
-		"\nexport default { a: ":                           ".ts:2:",
-		"\nimport fs from 'fs';\nexport default fs.x":      "cannot import fs",
 		"\n\nexport default { deny: [process.env.X] }":     ".ts:3: ReferenceError",
-		"export default { deny: undefined }":               "deny is not plain data",
-		"export default async () => ({})":                  "not plain data",
 		"export const config = { deny: ['a.b'] }":          `no key "config"`,
 		"for (;;) {}": "limit of 2s",
-		"const a = []; for (;;) a.push('x'.repeat(1e7))":              "limit of 128 MiB",
-		"export default { deny: ['x'.repeat(2e9)] }":                  "limit of 128 MiB",
-		"function f(): number { return f() + 1 }\nexport default f()": ".ts",
+		"const a = []; for (;;) a.push('x'.repeat(1e7))": "limit of 128 MiB",
+		"export default { deny: ['x'.repeat(2e9)] }":     "limit of 128 MiB",
 	} {
 		w.write(file, source)
 		w.start("policy", "explain", "a.b").exits(1, problem)

@@ -106,7 +106,7 @@ wget -q --ca-certificate "$SSL_CERT_FILE" -c -O part.tar.gz "$URL/noise.tar.gz" 
 
 func TestRepliesFromABoundHost(t *testing.T) {
 	need(t, "wget")
-	w, api := boundDesk(t)
+	w, api := boundServer(t)
 	noise := make([]byte, 1500_000)
 	_, _ = io.ReadFull(rand.NewChaCha8([32]byte{}), noise)
 	echo := []byte(`{"key":"` + value + `"}`)

@@ -40,7 +40,7 @@ func TestBadSecretsAreRefusedWithTheReason(t *testing.T) {
 }
 
 func TestListShowsDescriptionsAndUse(t *testing.T) {
-	w := desk(t)
+	w := server(t)
 	w.set("D", value, "--desc", "for \x1b[2Jtests")
 	w.start("list").exits(0, "never", "for ‹U+001B›[2Jtests")
 	w.allowed("exec", "D,K", "--", "true").exits(0)

@@ -4,7 +4,6 @@ package integration
 
 import (
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -53,18 +52,6 @@ var fileChanges = map[string]func(w *world) fileChange{
 		w.shell("chmod -R go= " + w.home).exits(0)
 		return fileChange{[]string{"restore", "../b.age", "--identity", "../key"}, nil, movedFiles}
 	},
-}
-
-// projectFiles returns every file outside .git.
-func (w *world) projectFiles() map[string]string {
-	files := map[string]string{}
-	must(w.t, fs.WalkDir(os.DirFS(w.dir), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !strings.HasPrefix(path, ".git/") {
-			files[path] = w.read(path)
-		}
-		return err
-	}))
-	return files
 }
 
 // survives has fault cut a change short in a new world, and checks what is left and what the same command then does.

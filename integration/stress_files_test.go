@@ -196,3 +196,25 @@ func TestImportLeavesWhatARefusedComposeFileMayNeed(t *testing.T) {
 		})
 	}
 }
+
+func TestStressAKilledSplitIsFinishedByTheNext(t *testing.T) {
+	need(t, "strace")
+	t.Parallel()
+	var original *world
+	prepare := func(w *world) fileChange {
+		w.write(".env", "PORT=1\nA_KEY=original-7x\n")
+		w.screenOf("import", "--yes")
+		w.shell("cd .. && mv project moved; cp -r moved project").exits(0)
+		original = w.in("../moved")
+		w.write(".env", plainFiles[".env"])
+		return fileChange{[]string{"import", "--yes"}, w.projectFiles(), movedFiles}
+	}
+	n := 1
+	for ; survives(t, prepare, killedAt(n)); n += scale(13, 1) {
+		equal(t, original.keys(), "original-7x")
+		equal(t, strings.Count(original.start("list", "--all").exits(0), "A_KEY"), 2)
+	}
+	if t.Logf("killed up to step %d", n); n == 1 {
+		t.Error("no kill came in time")
+	}
+}

@@ -1,11 +1,10 @@
-//go:build linux
+//go:build unix
 
 package integration
 
 import (
-	"fmt"
+	"io/fs"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -78,51 +77,6 @@ func TestUndoNamesWhatItCannotWrite(t *testing.T) {
 	w.absent("../tmp/.env")
 }
 
-func TestStressEveryLoaderGetsAReplacedValueAfterUndo(t *testing.T) {
-	w, random := withLoaders(t), rand.New(rand.NewPCG(22, 1))
-	values := []string{"a;b&c", "two words", "it's", `say "hi"`, "a`id`b", "a#b", " a #b ", "~/x", "x{a,b}", `a\b`, "one\ntwo", "it's\ntwo", "a$b"}
-	sure, alphabet := len(values)-1, []rune("ane é;&|<>()'\"`#$\\{},=*~!\n\t")
-	for range scale(5, 400) {
-		var value strings.Builder
-		for range 1 + random.IntN(5) {
-			value.WriteRune(alphabet[random.IntN(len(alphabet))])
-		}
-		values = append(values, value.String()+"z")
-	}
-	var text strings.Builder
-	for i := range values {
-		fmt.Fprintf(&text, "%sVITE_%d_KEY=%[3]smade-up-7x%[3]s\n", []string{"", "export "}[i%2], i, []string{"", "", `"`, "'", ""}[i%5])
-	}
-	w.write(".env", text.String())
-	w.answering("import", "--yes").exits(0)
-	for i, value := range values {
-		w.stores(value, fmt.Sprintf("VITE_%d_KEY", i))
-	}
-	c := w.answering("import", "--undo")
-	c.sees(fmt.Sprintf("VITE_%d_KEY on line %d of .env stays a reference: some loaders expand its $", sure, sure+1)).exits(1)
-	want := map[string]string{}
-	for i, value := range values {
-		if name := fmt.Sprintf("VITE_%d_KEY", i); i < sure || !strings.Contains(w.read(".env"), "keygrant://.env/"+name) {
-			want[name] = value
-		}
-	}
-	w.write(".env.production", "")
-	// make takes no quotes, so its projects get none.
-	for _, name := range []string{"source", "dotenv", "node --env-file", "vite build", "Next's loader", "python-dotenv", "godotenv", "Compose"} {
-		for file, text := range loaders[name].files {
-			w.write(file, text)
-		}
-		w.spawn(w.command(loaders[name].command[0], loaders[name].command[1:]...)).exits(0)
-		got := w.got()
-		equal(t, len(got), len(want))
-		for variable, value := range want {
-			if got[variable] != value {
-				t.Errorf("%s reads %q as %q", name, value, got[variable])
-			}
-		}
-	}
-}
-
 func TestRenameFinishesOnlyItsOwnWork(t *testing.T) {
 	w := server(t)
 	w.write(".git/HEAD", "")
@@ -143,4 +97,16 @@ func TestRenameFinishesOnlyItsOwnWork(t *testing.T) {
 	w.write(".env", "#V=keygrant://.env/NEVER\n")
 	w.answering("rename", "NEVER", "A_KEY").sees("no secret named NEVER").exits(1)
 	equal(t, w.read(".env"), "#V=keygrant://.env/NEVER\n")
+}
+
+// projectFiles returns every file outside .git.
+func (w *world) projectFiles() map[string]string {
+	files := map[string]string{}
+	must(w.t, fs.WalkDir(os.DirFS(w.dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(path, ".git/") {
+			files[path] = w.read(path)
+		}
+		return err
+	}))
+	return files
 }

@@ -3,6 +3,9 @@
 package integration
 
 import (
+	"math/rand/v2"
+	"runtime"
+
 	"bytes"
 	"context"
 	"encoding/json"
@@ -70,7 +73,7 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-// need skips a test whose programs are missing, except in CI, where it fails.
+// need skips a test whose programs are missing, except in CI on Linux, which installs them all.
 func need(t testing.TB, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
@@ -82,7 +85,7 @@ func need(t testing.TB, programs ...string) {
 
 func missing(t testing.TB, program string) {
 	t.Helper()
-	if os.Getenv("CI") != "" {
+	if os.Getenv("CI") != "" && runtime.GOOS == "linux" {
 		t.Fatalf("%s is not installed", program)
 	}
 	t.Skipf("%s is not installed", program)
@@ -392,4 +395,21 @@ func freeAddress(w *world) string {
 	must(w.t, err)
 	defer listener.Close()
 	return listener.Addr().String()
+}
+
+func (w *world) in(dir string) *world {
+	other := *w
+	other.dir = w.path(dir)
+	w.write(other.dir+"/.keep", "")
+	return &other
+}
+
+func madeUpValue(n int) string {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	random := rand.New(rand.NewPCG(7, uint64(n)))
+	value := []byte("sk_test_")
+	for range 32 {
+		value = append(value, letters[random.IntN(len(letters))])
+	}
+	return string(value)
 }
