@@ -1,9 +1,10 @@
 PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 BUILD    = CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)'
+REPORT   = go run ./tools/testreport
 UNITS   ?= $(filter-out keygrant/integration,$(shell go list ./...))
 
-.PHONY: build install uninstall test interop wine race lint dist bench stress
+.PHONY: build install uninstall test-quick test interop wine race lint dist bench stress
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -17,10 +18,15 @@ uninstall:
 	rm -f $(foreach program,keygrant keygrant-ts keygrant-confine,'$(DESTDIR)$(PREFIX)/bin/$(program)')
 	@echo 'Your secrets are untouched. If you have not run `keygrant uninstall`, run `make install` and then that.'
 
-# The integration tests build the binary themselves, which Go's test cache cannot see.
-# Most of them wait as a person would, so more run at once than there are cores. `make lint` vets.
+# The unit tests and the command line's scripts. The cache is off, as it cannot see the binary that the scripts build.
+test-quick:
+	go test -json -count=1 -vet=off -parallel 6 $(UNITS) | $(REPORT)
+
+# Most integration tests wait as a person would, so more run at once than there are cores. `make lint` vets.
 test:
-	go test -count=1 -vet=off -parallel 6 -timeout 12m -skip '^TestStress' ./...
+	go test -json -count=1 -vet=off -parallel 6 -timeout 12m -skip '^TestStress' ./... | $(REPORT)
+	@[ "$$(uname)" = Linux ] || echo 'Not built here: the tests of the desktop and of confinement, which need Linux.'
+	@echo 'Not part of this run: `make interop`, `make wine`, `make race` and `make lint`.'
 
 # These are too slow for every run: keygrant with other people's large programs, and the stress tests at a small size.
 interop:
