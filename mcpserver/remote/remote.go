@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mark3labs/mcp-go/mcp"
+
 	"keygrant/mcpserver/jsonrpc"
 )
 
@@ -68,8 +70,8 @@ type client struct {
 	setUp map[string]*message
 	// version is the last that a request of the 2026-07-28 era named.
 	version string
-	// mirrors holds, by tool, the arguments that go in headers too.
-	mirrors map[string][]mirror
+	// mirrored holds, by name, the tools with arguments that go in headers too.
+	mirrored map[string]*mcp.Tool
 }
 
 // Serve passes the lines of in to the server, and writes what it says to out. It
@@ -83,7 +85,7 @@ func serve(ctx context.Context, config Config, timing timing, in io.Reader, out 
 	defer stop()
 	c := &client{
 		Config: config, timing: timing, life: life, out: &jsonrpc.Writer{To: out}, greeted: make(chan struct{}), handshaking: make(chan struct{}, 1),
-		pending: map[string]*request{}, setUp: map[string]*message{}, mirrors: map[string][]mirror{},
+		pending: map[string]*request{}, setUp: map[string]*message{}, mirrored: map[string]*mcp.Tool{},
 	}
 	close(c.greeted)
 	go func() {
