@@ -28,9 +28,9 @@ type link struct {
 	host string
 	// socket is what Conn runs over. Closing it never waits.
 	socket net.Conn
-	// certificate is nil without TLS. verified is set if a root that no command can change vouches that it is the host's.
-	certificate *x509.Certificate
-	verified    bool
+	// tls is nil without TLS. verified is set if a root that no command can change vouches that it is the host's.
+	tls      *tls.ConnectionState
+	verified bool
 }
 
 // roots are the certificates that a secret brings.
@@ -114,7 +114,7 @@ func (p *Proxy) secure(ctx context.Context, l *link) error {
 		ServerName: name, MinVersion: t.minVersion, NextProtos: []string{"postgresql"},
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection verifies
 		VerifyConnection: func(state tls.ConnectionState) (err error) {
-			l.certificate = state.PeerCertificates[0]
+			l.tls = &state
 			for _, pool := range p.roots.also {
 				if err := checkChain(state.PeerCertificates, pool, ""); err != nil {
 					return fmt.Errorf("PGSSLROOTCERT does not vouch for it: %w", err)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xdg-go/scram"
+
 	"keygrant/internal/redact"
 )
 
@@ -18,9 +20,9 @@ var (
 // A login is the only code that uses the real password.
 type login struct {
 	*target
-	name   string
-	link   *link
-	salted *saltedPassword
+	name  string
+	link  *link
+	scram *scram.Client
 	// told is set once the server has been sent the password itself, and so could repeat it.
 	told bool
 }
@@ -39,7 +41,7 @@ func (l *login) authenticate(parameters []byte) error {
 	}
 	switch code {
 	case authSASL:
-		err = l.scram(strings.Split(string(data), "\x00"))
+		err = l.answerSASL(strings.Split(string(data), "\x00"))
 	case authMD5:
 		err = send(l.link, kindPassword, []byte("md5"+hexMD5(hexMD5(l.password+l.user)+string(data))+"\x00"))
 	case authClear:

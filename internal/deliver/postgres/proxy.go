@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/xdg-go/scram"
+
 	"keygrant/internal/deliver/advice"
 )
 
@@ -46,7 +48,7 @@ type Proxy struct {
 	config      Config
 	target      *target
 	roots       roots
-	salted      saltedPassword
+	scram       *scram.Client
 	listenerTLS func() (*tls.Config, error)
 
 	// life ends with Close, and lease also on a revocation.
@@ -76,7 +78,7 @@ func Start(secret Secret, config Config) (*Proxy, error) {
 	}
 	p := &Proxy{
 		Password: rand.Text(), secret: secret, config: config, target: t, roots: readRoots(secret.CA, t.security, config.Dir),
-		listenerTLS: sync.OnceValues(selfSigned), sessions: map[string]*session{},
+		scram: newSCRAMClient(t.password), listenerTLS: sync.OnceValues(selfSigned), sessions: map[string]*session{},
 	}
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	p.lease = config.Lease(p.life, secret.Name)

@@ -18,6 +18,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/xdg-go/scram"
 )
 
 const realPassword = "made-up-Zq7w2Lp9xK4m"
@@ -279,9 +281,12 @@ func TestARemoteServerDoesNotLookLocal(t *testing.T) {
 }
 
 func TestAPasswordIsNormalisedAsTheServerDoes(t *testing.T) {
+	factors := scram.KeyFactors{Salt: "salt", Iters: 1}
 	for password, want := range map[string]string{"plain ": "plain ", "I\u00adX": "IX", "\u2168\u00a0": "IX ", "\u2168\a": "\u2168\a", "\xff\u2168": "\xff\u2168"} {
-		if got := saslPrep(password); got != want {
-			t.Errorf("%q: got %q, want %q", password, got, want)
+		asItIs, _ := scram.SHA256.NewClientUnprepped("", want, "")
+		wanted, _ := asItIs.GetStoredCredentialsWithError(factors)
+		if got, err := newSCRAMClient(password).GetStoredCredentialsWithError(factors); err != nil || !bytes.Equal(got.StoredKey, wanted.StoredKey) {
+			t.Errorf("%q was not taken as %q: %v", password, want, err)
 		}
 	}
 }

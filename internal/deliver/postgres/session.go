@@ -93,7 +93,7 @@ func (p *Proxy) connect(c *client, first int) (*session, error) {
 
 func (p *Proxy) logIn(c *client, l *link) (s *session, err error) {
 	defer context.AfterFunc(p.lease, func() { _ = l.socket.Close() })()
-	in := &login{target: p.target, name: p.secret.Name, link: l, salted: &p.salted}
+	in := &login{target: p.target, name: p.secret.Name, link: l, scram: p.scram}
 	s = &session{link: l}
 	if err = in.authenticate(c.parameters); err == nil {
 		s.greeting, s.key, err = in.greeting()
