@@ -26,6 +26,15 @@ type Secret struct {
 
 func (s Secret) isDatabase() bool { return s.Bound != nil && postgres.IsURL(string(s.Value)) }
 
+// forProxy returns the value with its binding, if it has one.
+func (s Secret) forProxy() (sent httpproxy.Secret) {
+	if s.Bound != nil {
+		sent = *s.Bound
+	}
+	sent.Name, sent.Value = s.Name, string(s.Value)
+	return sent
+}
+
 // A Delivery is what a command has been given, until Close.
 type Delivery struct {
 	// Env is to be added to the command's environment.
@@ -62,10 +71,9 @@ func Prepare(secrets []Secret, config httpproxy.Config, database postgres.Config
 
 func (d *Delivery) startProxy(secrets []Secret, config httpproxy.Config) (err error) {
 	for _, s := range secrets {
-		if s.Bound != nil && !s.isDatabase() && !slices.ContainsFunc(config.Secrets, func(other httpproxy.Secret) bool { return other.Name == s.Name }) {
-			bound := *s.Bound
-			bound.Name, bound.Value = s.Name, string(s.Value)
-			config.Secrets = append(config.Secrets, bound)
+		added := slices.ContainsFunc(config.Secrets, func(other httpproxy.Secret) bool { return other.Name == s.Name })
+		if s.Bound != nil && !s.isDatabase() && !added {
+			config.Secrets = append(config.Secrets, s.forProxy())
 		}
 	}
 	if config.Secrets != nil {
@@ -97,10 +105,13 @@ func (d *Delivery) startDatabase(s Secret, config postgres.Config) (string, erro
 		return started.URL, nil
 	}
 	// A password manager's value was not known when it was bound.
-	if b := s.Bound; b.Query || b.Body || b.ReadOnly || b.Allow != nil {
+	b := s.Bound
+	limited := b.ReadOnly || b.Allow != nil
+	if limited || b.Query || b.Body {
 		return "", fmt.Errorf("%s: %w", s.Name, postgres.ErrHTTPOnly)
 	}
-	proxy, err := postgres.Start(postgres.Secret{Name: s.Name, URL: string(s.Value), Hosts: s.Bound.Hosts, CA: s.Bound.CA, AllowRaw: s.Bound.AllowRaw}, config)
+	secret := postgres.Secret{Name: s.Name, URL: string(s.Value), Hosts: b.Hosts, CA: b.CA, AllowRaw: b.AllowRaw}
+	proxy, err := postgres.Start(secret, config)
 	if err != nil {
 		return "", err
 	}

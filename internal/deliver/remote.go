@@ -9,12 +9,7 @@ import (
 func ToOrigin(target *origin.Target, secrets []Secret, config httpproxy.Config) (*Delivery, error) {
 	byVariable := map[string]httpproxy.Secret{}
 	for _, s := range secrets {
-		var sent httpproxy.Secret
-		if s.Bound != nil {
-			sent = *s.Bound
-		}
-		sent.Name, sent.Value = s.Name, string(s.Value)
-		byVariable[s.Var] = sent
+		byVariable[s.Var] = s.forProxy()
 	}
 	transport, err := target.Open(byVariable, config)
 	if err != nil {

@@ -9,9 +9,10 @@ import (
 
 // codePages are the single-byte ones that Windows has for a console (OEM) and for other output (ANSI).
 var codePages = []*charmap.Charmap{
-	charmap.CodePage437, charmap.CodePage850, charmap.CodePage852, charmap.CodePage855, charmap.CodePage858, charmap.CodePage860, charmap.CodePage862,
-	charmap.CodePage863, charmap.CodePage865, charmap.CodePage866, charmap.Windows874, charmap.Windows1250, charmap.Windows1251, charmap.Windows1252,
-	charmap.Windows1253, charmap.Windows1254, charmap.Windows1255, charmap.Windows1256, charmap.Windows1257, charmap.Windows1258,
+	charmap.CodePage437, charmap.CodePage850, charmap.CodePage852, charmap.CodePage855, charmap.CodePage858,
+	charmap.CodePage860, charmap.CodePage862, charmap.CodePage863, charmap.CodePage865, charmap.CodePage866,
+	charmap.Windows874, charmap.Windows1250, charmap.Windows1251, charmap.Windows1252, charmap.Windows1253,
+	charmap.Windows1254, charmap.Windows1255, charmap.Windows1256, charmap.Windows1257, charmap.Windows1258,
 }
 
 // inCodePages returns a value that is not ASCII as programs on Windows print it, with ? for what a code page lacks.

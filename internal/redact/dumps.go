@@ -12,6 +12,8 @@ import (
 const (
 	// maxDumpLine is the length of the longest line that xxd writes.
 	maxDumpLine = 1200
+	// minOffset is the fewest digits in the offset that a line begins with, if it has one.
+	minOffset = 6
 	// dumpGrowth is how many bytes a dump takes for each that it shows, or more.
 	dumpGrowth = 8
 )
@@ -38,7 +40,7 @@ func (d *dumps) load(text []byte) {
 		if n := bytes.IndexByte(text[start:], '\n'); n >= 0 {
 			end = start + n
 		}
-		if d.loadLine(text[start:end], start) {
+		if line := text[start:end]; mayBeDump(line) && d.loadLine(line, start) {
 			inDump = true
 		} else if inDump { // a short value is masked only apart from other text
 			inDump = false
@@ -47,13 +49,22 @@ func (d *dumps) load(text []byte) {
 	}
 }
 
+// mayBeDump spares most lines a call of loadLine.
+func mayBeDump(line []byte) bool {
+	if len(line) > minOffset && line[0] != ' ' {
+		return isHex[line[0]] && isHex[line[minOffset-1]]
+	}
+	return true
+}
+
 // loadLine reports whether line, which begins at start, is one of a dump.
 func (d *dumps) loadLine(line []byte, start int) bool {
 	offset := 0
 	for offset < len(line) && isHex[line[offset]] {
 		offset++
 	}
-	if 0 < offset && offset < 6 || offset == len(line) || len(line) > maxDumpLine {
+	shortOffset := 0 < offset && offset < minOffset
+	if shortOffset || offset == len(line) || len(line) > maxDumpLine {
 		return false
 	}
 	isXxd := offset > 0 && line[offset] == ':'

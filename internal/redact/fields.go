@@ -87,7 +87,8 @@ func (p *parser) parse(text string) {
 // decodings returns the text that is inside quotes, escapes or base64.
 func decodings(text string) (decoded []string) {
 	var unquoted string
-	if strings.ContainsAny(text, `"\`) && (json.Unmarshal([]byte(text), &unquoted) == nil || json.Unmarshal([]byte(`"`+text+`"`), &unquoted) == nil) {
+	unquote := func(quoted string) bool { return json.Unmarshal([]byte(quoted), &unquoted) == nil }
+	if strings.ContainsAny(text, `"\`) && (unquote(text) || unquote(`"`+text+`"`)) {
 		decoded = append(decoded, unquoted)
 	}
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimPrefix(text, "Basic "), "="))
@@ -134,9 +135,10 @@ func (p *parser) walk(name string, node any) {
 
 var (
 	secretName = keyshape.Pattern(`(?i)pass|pwd|secret|token|key|auth|credential|(?:^|[_.-])(?:pw|pin|sig|signature)$`)
-	plainName  = keyshape.Pattern(`(?i)(?:user|name|login|host|hostname|server|port|database|db|region|type|ur[il]|e?mail|domain|path|file|version|mode|method|(?:^|[_.-]|user|client|project)id)$`)
-	loginName  = keyshape.Pattern(`(?i)^(?:(?:proxy-)?user|login)$`)
-	isSwitch   = keyshape.Pattern(`^(?i:true|false|yes|no|on|off|null|none|\d)$`)
+	plainName  = keyshape.Pattern(`(?i)(?:user|name|login|host|hostname|server|port|database|db|region|type|ur[il]|e?mail|domain|path|` +
+		`file|version|mode|method|(?:^|[_.-]|user|client|project)id)$`)
+	loginName = keyshape.Pattern(`(?i)^(?:(?:proxy-)?user|login)$`)
+	isSwitch  = keyshape.Pattern(`^(?i:true|false|yes|no|on|off|null|none|\d)$`)
 )
 
 // setting takes a named field, and reports whether it is secret.
@@ -285,11 +287,13 @@ func (p *parser) parseURLs(text string) bool {
 
 func (p *parser) userInfo(info, address string) {
 	user, password, _ := strings.Cut(info, ":")
-	if !strings.Contains(user, "/") && len(user) >= 8 && (password == "" && !isPlain(user) || keyshape.Scrambled(user)) {
+	isToken := password == "" && !isPlain(user) || keyshape.Scrambled(user)
+	if isToken && len(user) >= 8 && !strings.Contains(user, "/") {
 		p.add(user)
 	}
 	// In postgres://shop1:shop1@db/shop1 the password is also a name that output is full of.
-	if password == user || slices.Contains(strings.FieldsFunc(address, func(r rune) bool { return strings.ContainsRune(":/?", r) }), password) {
+	names := strings.FieldsFunc(address, func(r rune) bool { return strings.ContainsRune(":/?", r) })
+	if password == user || slices.Contains(names, password) {
 		p.addAs(password, asCredential)
 	}
 	p.add(password)

@@ -54,7 +54,9 @@ func originsOf(value string) []string {
 // areNames reports whether every word of text reads as a name, rather than as a key.
 func areNames(text string) bool {
 	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("/?&=", r) })
-	return !slices.ContainsFunc(words, func(word string) bool { return keyshape.Scrambled(word) || len(word) >= runLength && !isPlain(word) })
+	return !slices.ContainsFunc(words, func(word string) bool {
+		return keyshape.Scrambled(word) || len(word) >= runLength && !isPlain(word)
+	})
 }
 
 // publicBytes marks the PEM armour, the indentation, an account's id and the origins in

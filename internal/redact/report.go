@@ -37,6 +37,7 @@ func amidBinary(buf []byte, s span) bool {
 		return true
 	}
 	return bytes.ContainsFunc(buf[max(0, s.start-near):min(len(buf), s.end+near)], func(r rune) bool {
-		return r < '\a' || r > '\r' && r < ' ' && r != escape
+		inText := '\a' <= r && r <= '\r' || r == escape
+		return r < ' ' && !inText
 	})
 }

@@ -55,18 +55,26 @@ var unknownValue = &form{owner: &owner{marker: "[REDACTED]"}}
 func findCredentials(spans []span, text []byte) []span {
 	for start, end := 0, 0; start < len(text); start = end + 1 {
 		end = start
-		for end < len(text) && (keyshape.IsAlphanumeric(text[end]) || text[end] >= 0x80 || strings.IndexByte("_-.+/~%!*#^", text[end]) >= 0) {
+		for end < len(text) && inCredential(text[end]) {
 			end++
 		}
 		before := text[max(0, start-lookBack):start]
 		if end == start || strings.IndexByte("./~", text[start]) >= 0 {
 			continue
 		}
-		inURL := end < len(text) && text[end] == '@' && followsUser(before) && bytes.Contains(before, []byte("://"))
-		if inURL || end-start >= 8 && keyshape.Scrambled(string(text[start:end])) &&
-			(followsCredentialName(before, nil) || bytes.HasSuffix(before, []byte("Basic ")) || bytes.HasSuffix(before, []byte(": token "))) {
+		inURL := bytes.HasPrefix(text[end:], []byte("@")) && followsUser(before) && bytes.Contains(before, []byte("://"))
+		scrambled := end-start >= 8 && keyshape.Scrambled(string(text[start:end]))
+		if inURL || scrambled && introducesCredential(before) {
 			spans = append(spans, span{start: start, end: end, form: unknownValue})
 		}
 	}
 	return spans
+}
+
+func inCredential(c byte) bool {
+	return keyshape.IsAlphanumeric(c) || c >= 0x80 || strings.IndexByte("_-.+/~%!*#^", c) >= 0
+}
+
+func introducesCredential(text []byte) bool {
+	return followsCredentialName(text, nil) || bytes.HasSuffix(text, []byte("Basic ")) || bytes.HasSuffix(text, []byte(": token "))
 }

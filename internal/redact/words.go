@@ -154,8 +154,11 @@ func followsCredentialName(before []byte, names []string) bool {
 		return !strings.Contains(separator, ",") && endsIn("password", "bearer")
 	}
 	// A bare "key" is left out: primary_key and sortKey are no credentials.
-	return slices.Contains(names, name) || strings.HasSuffix(name, "_KEY") || lower == "pin" ||
-		endsIn("password", "passwd", "passphrase", "pass", "pwd", "_pin", "secret", "token", "apikey", "api_key", "api-key", "authorization")
+	if slices.Contains(names, name) || strings.HasSuffix(name, "_KEY") || lower == "pin" {
+		return true
+	}
+	return endsIn("password", "passwd", "passphrase", "pass", "pwd", "_pin", "secret", "token",
+		"apikey", "api_key", "api-key", "authorization")
 }
 
 // findBasic appends each Basic credential whose user or password is one of forms.

@@ -181,7 +181,8 @@ func (w *Writer) findSpans(x *index, how ending) (undecided int) {
 	undecided = len(w.buf)
 	for i := raw; i < len(w.spans); i++ {
 		// A value longer than the window may yet turn out whole.
-		if w.set.guard != nil && how == flowing && w.spans[i].partial && w.spans[i].end >= len(w.view.text)-len("\r\n") {
+		cutShort := w.spans[i].partial && w.spans[i].end >= len(w.view.text)-len("\r\n")
+		if cutShort && w.set.guard != nil && how == flowing {
 			w.spans[i].undecided = true
 		}
 		w.spans[i] = w.view.rawSpan(w.spans[i])
@@ -217,8 +218,8 @@ func (w *Writer) send(limit int, settle bool) {
 			w.out = append(w.out, w.buf[w.sent:max(w.sent, s.start)]...)
 			w.sent, w.owed = max(w.sent, s.start), s
 			w.report.Binary = w.report.Binary || amidBinary(w.buf, s)
-		} else if w.owed.form != nil && s.form.owner.names != nil && (s.complete || !w.owed.complete) {
-			w.owed = s // values can share a beginning: the one that goes on names the marker
+		} else if w.owed.form != nil && s.outranks(w.owed) {
+			w.owed = s
 		}
 		w.coloured = w.coloured || bytes.IndexByte(w.buf[w.sent:s.end], escape) >= 0
 		if w.inPlace {
@@ -238,6 +239,11 @@ func (w *Writer) send(limit int, settle bool) {
 	if len(rest) > 0 {
 		_, w.err = w.dst.Write(rest)
 	}
+}
+
+// outranks reports whether s is to name the marker of a match that it overlaps. Values can share a beginning: the one that goes on does.
+func (s span) outranks(other span) bool {
+	return s.form.owner.names != nil && (s.complete || !other.complete)
 }
 
 func (w *Writer) payMarker() {

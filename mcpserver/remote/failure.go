@@ -59,11 +59,20 @@ func readStatus(response *http.Response, inSession bool) *statusError {
 		e.complaint, e.raw, e.text = complaint, fields.Get("error"), complaint.Text("message")
 	}
 	// The protocol says 404, but many servers say 400, and some give either for a tool's own error.
-	saysSo := namesSession().MatchString(e.text)
-	e.expired = inSession && e.code() != "-32601" && e.code() != "-32602" &&
-		(e.status == http.StatusNotFound && (saysSo || e.complaint == nil) || e.status == http.StatusBadRequest && saysSo)
+	saysSo := hasStatus(e, http.StatusBadRequest, http.StatusNotFound) && namesSession().MatchString(e.text)
+	bare404 := e.status == http.StatusNotFound && e.complaint == nil
+	if inSession && e.code() != "-32601" && e.code() != "-32602" {
+		e.expired = saysSo || bare404
+	}
 	return e
 }
+
+func hasStatus(err error, statuses ...int) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return ok && slices.Contains(statuses, e.status)
+}
+
+func isDenied(err error) bool { return hasStatus(err, http.StatusUnauthorized, http.StatusForbidden) }
 
 func (e *statusError) code() string { return string(e.complaint.Get("code")) }
 
@@ -76,13 +85,13 @@ func isExpired(err error) bool {
 func isFinal(err error) bool {
 	status, ok := errors.AsType[*statusError](err)
 	return ok && status.status < http.StatusInternalServerError &&
-		!slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}, status.status)
+		!hasStatus(err, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests)
 }
 
 // isOlderServer reports whether a refusal is that of a server from before the request's era or transport.
 func isOlderServer(err error) bool {
 	status, ok := errors.AsType[*statusError](err)
-	return ok && slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, status.status) &&
+	return ok && hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed) &&
 		!slices.Contains([]string{headerMismatch, missingCapability, unsupportedVersion, "-32602"}, status.code())
 }
 
@@ -92,14 +101,15 @@ func (c *client) failure(r *request, err error) []byte {
 	switch {
 	case r.method == discoverMethod && isOlderServer(err):
 		return jsonrpc.Failure(r.id, jsonrpc.MethodNotFound, "Method not found") // on which a client tries initialize
-	case replied && status.complaint != nil && !status.expired && (status.status == http.StatusBadRequest || status.status == http.StatusNotFound):
+	case hasStatus(err, http.StatusBadRequest, http.StatusNotFound) && status.complaint != nil && !status.expired:
 		if status.code() == headerMismatch && r.method == callMethod {
 			c.announce("tools", nil) // so that the next call is made on the tool's new schema
 		}
 		return jsonrpc.Encode(map[string]any{"id": json.RawMessage(r.id), "error": status.raw})
 	}
 	text := c.explain(err)
-	if r.method == callMethod && r.sent.Load() && (!replied || status.status >= http.StatusInternalServerError) {
+	turnedAway := replied && status.status < http.StatusInternalServerError
+	if r.method == callMethod && r.sent.Load() && !turnedAway {
 		text += ". The call may have run, so check before you repeat it"
 	}
 	return jsonrpc.Failure(r.id, jsonrpc.InternalError, "keygrant: %s", text)
@@ -115,12 +125,14 @@ func (c *client) explain(err error) string {
 	switch {
 	case e.expired:
 		return c.Host + " had ended the session, and turned the request away. Send it again"
-	case (e.status == http.StatusUnauthorized || e.status == http.StatusForbidden) && names == "":
-		text += ". The user must store a token with `keygrant set NAME`, and give wrap --header 'Authorization: Bearer $NAME'. keygrant cannot sign in with OAuth"
+	case isDenied(e) && names == "":
+		text += ". The user must store a token with `keygrant set NAME`, and give wrap --header 'Authorization: Bearer $NAME'. " +
+			"keygrant cannot sign in with OAuth"
 	case e.status == http.StatusUnauthorized:
 		text += fmt.Sprintf(": %s is wrong or has expired. The user can replace it with `keygrant set %s`", names, c.Secrets[0])
 	case e.status == http.StatusForbidden:
-		text += fmt.Sprintf(": %s may not do this. The user can give it more rights, or replace it with `keygrant set %s`", names, c.Secrets[0])
+		text += fmt.Sprintf(": %s may not do this. The user can give it more rights, or replace it with `keygrant set %s`",
+			names, c.Secrets[0])
 	case e.status/100 == 3:
 		place, _, _ := strings.Cut(e.header.Get("Location"), "?") // a query may carry the request's own URL along
 		return text + fmt.Sprintf(", and keygrant follows no redirect. If %s is right, the user must give that as --url", c.quote(place))

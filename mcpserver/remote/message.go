@@ -51,7 +51,9 @@ func split(text []byte) (messages []*message, err error) {
 				part[i] = ' '
 			}
 		}
-		messages = append(messages, &message{raw: part, fields: fields, params: fields.Object("params"), id: fields.Get("id"), method: fields.Text("method")})
+		messages = append(messages, &message{
+			raw: part, fields: fields, params: fields.Object("params"), id: fields.Get("id"), method: fields.Text("method"),
+		})
 	}
 	return messages, nil
 }
@@ -78,7 +80,14 @@ func (m *message) version() string {
 // errorCode returns the code of an error response, or "".
 func (m *message) errorCode() string { return string(m.fields.Object("error").Get("code")) }
 
+// isErrorWithoutID is for a server that could not read which request it refuses.
+func (m *message) isErrorWithoutID() bool {
+	return m.errorCode() != "" && (m.id == nil || string(m.id) == "null")
+}
+
 // isBrief reports whether a server has no reason to take long over it.
 func (m *message) isBrief() bool {
-	return !m.isRequest() || m.method == initializeMethod || m.method == discoverMethod || m.method == "ping" || strings.HasSuffix(m.method, "/list")
+	isHandshake := m.method == initializeMethod || m.method == discoverMethod
+	isQuery := m.method == "ping" || strings.HasSuffix(m.method, "/list")
+	return !m.isRequest() || isHandshake || isQuery
 }

@@ -84,7 +84,8 @@ func serve(ctx context.Context, config Config, timing timing, in io.Reader, out 
 	life, stop := context.WithCancel(ctx)
 	defer stop()
 	c := &client{
-		Config: config, timing: timing, life: life, out: &jsonrpc.Writer{To: out}, greeted: make(chan struct{}), handshaking: make(chan struct{}, 1),
+		Config: config, timing: timing, life: life, out: &jsonrpc.Writer{To: out},
+		greeted: make(chan struct{}), handshaking: make(chan struct{}, 1),
 		pending: map[string]*request{}, setUp: map[string]*message{}, mirrored: map[string]*mcp.Tool{},
 	}
 	close(c.greeted)

@@ -149,7 +149,7 @@ func (c *client) receive(text []byte, from *request) error {
 			c.resubscribed(m)
 		case m.method != "":
 			c.out.Send(m.raw)
-		case from != nil && from.isRequest() && m.errorCode() != "" && (m.id == nil || string(m.id) == "null"):
+		case from != nil && from.isRequest() && m.isErrorWithoutID():
 			c.settle(compose(map[string]any{"id": json.RawMessage(from.id), "error": json.RawMessage(m.fields.Get("error"))}))
 		default:
 			c.settle(m)

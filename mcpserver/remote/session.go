@@ -97,7 +97,7 @@ func (c *client) initialize(r *request) error {
 	if isOlderServer(err) {
 		if oldErr := c.openOldTransport(r, s); oldErr == nil {
 			err = c.exchange(r, s)
-		} else if status, ok := errors.AsType[*statusError](oldErr); ok && (status.status == http.StatusUnauthorized || status.status == http.StatusForbidden) {
+		} else if isDenied(oldErr) {
 			err = oldErr
 		}
 	}
@@ -191,7 +191,8 @@ func (c *client) established(ctx context.Context) (s *session, err error) {
 
 // restore brings a new session to where the last one was.
 func (c *client) restore(ctx context.Context, s *session, setUp []*message) error {
-	if err := c.repeat(ctx, compose(map[string]any{"method": initializedMethod}), func(r *request) error { return c.start(r, s) }); err != nil {
+	initialized := compose(map[string]any{"method": initializedMethod})
+	if err := c.repeat(ctx, initialized, func(r *request) error { return c.start(r, s) }); err != nil {
 		return err
 	}
 	for _, m := range setUp {

@@ -51,8 +51,10 @@ type Host struct {
 
 // Matches reports whether a host in lower case, and its port, are among those that h stands for.
 func (h Host) Matches(host, port string) bool {
-	suffix, wild := strings.CutPrefix(h.Name, "*")
-	return port == h.Port && (host == h.Name && !wild || wild && len(host) > len(suffix) && strings.HasSuffix(host, suffix))
+	if suffix, wild := strings.CutPrefix(h.Name, "*"); wild {
+		return port == h.Port && host != suffix && strings.HasSuffix(host, suffix)
+	}
+	return h == Host{host, port}
 }
 
 // Covers reports whether the key is bound to a host and port.

@@ -15,9 +15,11 @@ const gitHelper = `!f() { test "$1" = get || return 0; grep -q '^username=' || e
 
 // gitFallback answers as gitHelper does, but only if the user's own helpers have no login. It calls them
 // itself, from a git without these settings, so that they are never told to save the placeholder.
-const gitFallback = `!own() { printf '%%s\n' "$asked" | GIT_CONFIG_COUNT=%[2]d GIT_TERMINAL_PROMPT=0 GIT_ASKPASS= git credential "$1" 2>/dev/null; }; ` +
+const gitFallback = `!own() { printf '%%s\n' "$asked" | ` +
+	`GIT_CONFIG_COUNT=%[2]d GIT_TERMINAL_PROMPT=0 GIT_ASKPASS= git credential "$1" 2>/dev/null; }; ` +
 	`f() { asked=$(cat); key=$(cat '%[1]s'); case "$1:$asked" in *"$key"*) ;; store:*) own approve;; erase:*) own reject;; ` +
-	`get:*) own fill || { printf '%%s\n' "$asked" | grep -q '^username=' || echo username=x-access-token; printf '%%s\n' "$key"; };; esac; }; f`
+	`get:*) own fill || { printf '%%s\n' "$asked" | grep -q '^username=' || echo username=x-access-token; ` +
+	`printf '%%s\n' "$key"; };; esac; }; f`
 
 // gitLabels is how deep under a wildcard git is told of, as its own * stands for one label.
 const gitLabels = 4
@@ -45,7 +47,8 @@ func (s *Setup) setUpGit(bundle string) {
 			for _, url := range gitURLs(host) {
 				// The empty helper drops the user's own, which would save the placeholder.
 				fmt.Fprintf(&settings, "[credential %s]\n\thelper =\n\thelper = %s\n", gitQuote(url), gitQuote(helper))
-				fmt.Fprintf(&settings, "[http %s]\n\tproxy = %s\n\tproxyAuthMethod = basic\n\tsslCAInfo = %s\n", gitQuote(url), gitQuote(s.Route.URL), gitQuote(bundle))
+				fmt.Fprintf(&settings, "[http %s]\n\tproxy = %s\n\tproxyAuthMethod = basic\n\tsslCAInfo = %s\n",
+					gitQuote(url), gitQuote(s.Route.URL), gitQuote(bundle))
 				settings.WriteString("\tschannelUseSSLCAInfo = true\n\tschannelCheckRevoke = false\n")
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// setUpJava adds to the options that every JVM reads. No option gives a JVM a proxy's password, so it gets a door.
+// setUpJava adds to the options that every JVM reads. No option gives a JVM a proxy's password, so it gets a listener that needs none.
 // If there is no JVM, or its roots cannot be read, it is left as it is rather than cut off from other hosts.
 func (s *Setup) setUpJava() {
 	own := javaProperties(s.Env["JAVA_TOOL_OPTIONS"])
@@ -27,9 +27,11 @@ func (s *Setup) setUpJava() {
 	}
 	var port string
 	port, s.err = s.ListenWithoutAuth(onward)
-	store := s.file("roots.jks", keyStoreOf(append(roots, derIn(s.Route.CA)...), cmp.Or(own["javax.net.ssl.trustStorePassword"], "changeit")))
+	password := cmp.Or(own["javax.net.ssl.trustStorePassword"], "changeit")
+	store := s.file("roots.jks", keyStoreOf(append(roots, derIn(s.Route.CA)...), password))
 	options := []string{
-		s.Env["JAVA_TOOL_OPTIONS"], "-Dhttps.proxyHost=127.0.0.1", "-Dhttps.proxyPort=" + port, javaQuote("-Djavax.net.ssl.trustStore=" + store),
+		s.Env["JAVA_TOOL_OPTIONS"], "-Dhttps.proxyHost=127.0.0.1", "-Dhttps.proxyPort=" + port,
+		javaQuote("-Djavax.net.ssl.trustStore=" + store),
 		"-Daether.connector.http.useSystemProperties=true", // Maven, from 3.9
 	}
 	exempt := slices.DeleteFunc(slices.Clone(before), s.Route.escapes)
@@ -69,8 +71,8 @@ func (s *Setup) javaRoots(properties map[string]string) [][]byte {
 	}
 	stores := []string{properties["javax.net.ssl.trustStore"]}
 	for _, home := range s.javaHomes() {
-		for _, name := range []string{"lib/security/jssecacerts", "lib/security/cacerts", "jre/lib/security/jssecacerts", "jre/lib/security/cacerts"} {
-			stores = append(stores, filepath.Join(home, name))
+		for _, dir := range []string{"lib/security", "jre/lib/security"} {
+			stores = append(stores, filepath.Join(home, dir, "jssecacerts"), filepath.Join(home, dir, "cacerts"))
 		}
 	}
 	for _, path := range stores {

@@ -30,10 +30,18 @@ func certificateLength(data cryptobyte.String) int {
 	}
 	rest := data
 	var fields cryptobyte.String
-	if rest.ReadASN1(&fields, asn1.SEQUENCE) && fields.SkipASN1(asn1.SEQUENCE) && fields.SkipASN1(asn1.SEQUENCE) && fields.SkipASN1(asn1.BIT_STRING) && fields.Empty() {
-		return len(data) - len(rest)
+	if !rest.ReadASN1(&fields, asn1.SEQUENCE) {
+		return 0
 	}
-	return 0
+	for _, tag := range []asn1.Tag{asn1.SEQUENCE, asn1.SEQUENCE, asn1.BIT_STRING} {
+		if !fields.SkipASN1(tag) {
+			return 0
+		}
+	}
+	if !fields.Empty() {
+		return 0
+	}
+	return len(data) - len(rest)
 }
 
 func derIn(text string) (certificates [][]byte) {

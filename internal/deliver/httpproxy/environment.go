@@ -16,6 +16,8 @@ func (p *Proxy) Environment(write func(name string, data []byte) (string, error)
 		}
 		route.Keys = append(route.Keys, key)
 	}
-	setup := clients.Setup{Route: route.Inside(p.upstream.outer.Route), Env: p.config.Env, Write: write, ListenWithoutAuth: p.listenWithoutAuth}
+	setup := clients.Setup{
+		Route: route.Inside(p.upstream.outer.Route), Env: p.config.Env, Write: write, ListenWithoutAuth: p.listenWithoutAuth,
+	}
 	return setup.Variables()
 }

@@ -168,7 +168,8 @@ func (s Secret) PermitsHeaders(header http.Header, own []Secret) error {
 		others = append(others, asSent(other))
 	}
 	if holding != nil && b.checkAlone(header, others) != nil {
-		return fmt.Errorf("%s is %s, so it must be the only credential in the headers. `keygrant set %[1]s --keep --unbind` would lift that",
+		return fmt.Errorf("%s is %s, so it must be the only credential in the headers. "+
+			"`keygrant set %[1]s --keep --unbind` would lift that",
 			s.Name, b.kind.Name)
 	}
 	return nil

@@ -39,7 +39,8 @@ type header struct {
 var (
 	urlParts = keyshape.Pattern(`^((?i:https?)://[^/?#]*)([^?#]*)(\?[^#]*)?$`)
 	// reserved matches the headers that say where a request goes, or that the transport sets.
-	reserved = keyshape.Pattern(`(?i)^(host|connection|upgrade|te|trailer|expect|keep-alive|(transfer|content|accept)-encoding|content-length|proxy-.*|last-event-id|mcp-(session-id|method|name))$`)
+	reserved = keyshape.Pattern(`(?i)^(host|connection|upgrade|te|trailer|expect|keep-alive|(transfer|content|accept)-encoding|` +
+		`content-length|proxy-.*|last-event-id|mcp-(session-id|method|name))$`)
 	// credential matches the name of a header or a query parameter that carries one.
 	credential = keyshape.Pattern(`(?i)(authorization|^auth|^cookie|^key|(api|access|secret|subscription)[-_]?key|token|secret|password)$`)
 )
@@ -64,9 +65,11 @@ func (t *Target) parseURL() error {
 	case parts == nil:
 		return errors.New("the URL must be like https://mcp.example.com/mcp, with no #")
 	case strings.ContainsFunc(t.address, func(r rune) bool { return r <= ' ' || r > '~' || r == '\\' }):
-		return errors.New("the URL has a space, a backslash or a character outside ASCII: percent-encode it, and write the host in its xn-- form")
+		return errors.New("the URL has a space, a backslash or a character outside ASCII: " +
+			"percent-encode it, and write the host in its xn-- form")
 	case strings.Contains(parts[1], "@"):
-		return errors.New("the URL holds a user or a password: store user:password in base64 with `keygrant set NAME`, and give --header 'Authorization: Basic $NAME'")
+		return errors.New("the URL holds a user or a password: " +
+			"store user:password in base64 with `keygrant set NAME`, and give --header 'Authorization: Basic $NAME'")
 	case strings.ContainsAny(parts[1], "$*"):
 		return errors.New("the URL's host must be written out, so that the prompt can show it")
 	}
@@ -85,7 +88,7 @@ func (t *Target) parseURL() error {
 	written := keyshape.Find(t.address) != nil
 	for pair := range strings.SplitSeq(strings.TrimPrefix(parts[3], "?"), "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		written = written || credential().MatchString(name) && len(value) >= 8 && template(value).variables() == nil
+		written = written || len(value) >= 8 && isLiteralCredential(name, template(value))
 	}
 	if written {
 		return errors.New("the URL holds a credential: store it with `keygrant set NAME`, and write $NAME in its place, in single quotes")
@@ -97,17 +100,22 @@ func (t *Target) addHeader(line string) error {
 	name, text, found := strings.Cut(line, ":")
 	value := template(strings.TrimSpace(text))
 	switch {
-	case !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(text) || keyshape.Find(name) != nil:
+	case !found, !httpguts.ValidHeaderFieldName(name), !httpguts.ValidHeaderFieldValue(text), keyshape.Find(name) != nil:
 		return errors.New("write a header on one line, as in --header 'Authorization: Bearer $NAME'")
 	case reserved().MatchString(name):
 		return fmt.Errorf("the header %s is keygrant's to set", name)
 	case slices.ContainsFunc(t.headers, func(h header) bool { return strings.EqualFold(h.name, name) }):
 		return fmt.Errorf("the header %s is given twice", name)
-	case keyshape.Find(text) != nil, credential().MatchString(name) && value.variables() == nil && len(value) >= len("Bearer"):
-		return fmt.Errorf("the header %s must name its credential, not hold it: store it with `keygrant set NAME`, and write $NAME in its place, in single quotes", name)
+	case keyshape.Find(text) != nil, len(value) >= len("Bearer") && isLiteralCredential(name, value):
+		return fmt.Errorf("the header %s must name its credential, not hold it: "+
+			"store it with `keygrant set NAME`, and write $NAME in its place, in single quotes", name)
 	}
 	t.headers = append(t.headers, header{name, value})
 	return nil
+}
+
+func isLiteralCredential(name string, value template) bool {
+	return credential().MatchString(name) && value.variables() == nil
 }
 
 func isLoopback(host string) bool {
@@ -151,7 +159,8 @@ func (t *Target) Admits(variable string, s httpproxy.Secret) error {
 	case t.Plain:
 		return fmt.Errorf("%s is bound to hosts, so it goes only over HTTPS", s.Name)
 	case slices.Contains(t.path.variables(), variable):
-		return fmt.Errorf("%s is bound to hosts, so it cannot go in a URL's path: `keygrant set %[1]s --keep --unbind` would let it", s.Name)
+		return fmt.Errorf("%s is bound to hosts, so it cannot go in a URL's path: `keygrant set %[1]s --keep --unbind` would let it",
+			s.Name)
 	case slices.Contains(t.query.variables(), variable) && !s.Query:
 		return fmt.Errorf("%s is bound to hosts, and may go in a query only after `keygrant set %[1]s --keep --query`", s.Name)
 	}

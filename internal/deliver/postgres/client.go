@@ -56,8 +56,9 @@ func (p *Proxy) acceptTLS(c *client) error {
 	conn := tls.Server(c.Conn, config)
 	c.Conn = conn
 	if err = conn.HandshakeContext(p.lease); err != nil {
-		p.noteIfFailed("a client broke off TLS with keygrant's listener for " + p.secret.Name + ". keygrant verifies the real server itself, " +
-			"so let the client follow the URL's sslmode. One that must verify the server needs the raw value: " + p.rawAdvice())
+		p.noteIfFailed("a client broke off TLS with keygrant's listener for " + p.secret.Name + ". " +
+			"keygrant verifies the real server itself, so let the client follow the URL's sslmode. " +
+			"One that must verify the server needs the raw value: " + p.rawAdvice())
 	}
 	return err
 }
@@ -67,7 +68,9 @@ func selfSigned() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "keygrant"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0)}
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "keygrant"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}, MinVersion: tls.VersionTLS12}, err
 }
@@ -108,8 +111,9 @@ func (p *Proxy) admit(c *client, version int, startup []byte) error {
 	answer, err := readMessage(c)
 	switch {
 	case err != nil:
-		p.noteIfFailed("a client left keygrant's listener for " + p.secret.Name + " when it was asked for the password. It must use the one in the URL, " +
-			"and must not insist on channel binding or SCRAM, as by PGCHANNELBINDING or PGREQUIREAUTH. Otherwise it needs the raw value: " + p.rawAdvice())
+		p.noteIfFailed("a client left keygrant's listener for " + p.secret.Name + " when it was asked for the password. " +
+			"It must use the one in the URL, and must not insist on channel binding or SCRAM, " +
+			"as by PGCHANNELBINDING or PGREQUIREAUTH. Otherwise it needs the raw value: " + p.rawAdvice())
 		return err
 	case answer.kind != kindPassword || subtle.ConstantTimeCompare(answer.body, []byte(p.Password+"\x00")) != 1:
 		return p.refuse("28P01", "a client of "+p.secret.Name+" gave a password that is not the one in this run's URL")

@@ -10,7 +10,8 @@ import (
 // fallbacks are the variables that libpq reads for a parameter about the login, where a URL lacks it.
 var fallbacks = map[string]string{
 	"PGSSLMODE": "sslmode", "PGREQUIRESSL": "requiressl", "PGSSLROOTCERT": "sslrootcert", "PGSSLNEGOTIATION": "sslnegotiation",
-	"PGSSLMINPROTOCOLVERSION": "ssl_min_protocol_version", "PGCHANNELBINDING": "channel_binding", "PGREQUIREAUTH": "require_auth", "PGGSSENCMODE": "gssencmode",
+	"PGSSLMINPROTOCOLVERSION": "ssl_min_protocol_version", "PGCHANNELBINDING": "channel_binding",
+	"PGREQUIREAUTH": "require_auth", "PGGSSENCMODE": "gssencmode",
 }
 
 // Variables returns the names of those that can change how or where a URL logs in.
@@ -52,7 +53,8 @@ func (t *target) obey(name, value string) error {
 	case value == "":
 		return nil
 	case name == "PGPORT" && t.portless && value != defaultPort:
-		return errors.New("its URL has no port, so PGPORT would lead to another server than the bound one: store it with its port, or unset PGPORT")
+		return errors.New("its URL has no port, so PGPORT would lead to another server than the bound one: " +
+			"store it with its port, or unset PGPORT")
 	case name == "PGHOSTADDR", name == "PGSERVICE":
 		return fmt.Errorf("%s may lead to another server than the bound one: unset it", name)
 	case t.mode != disable && slices.Contains([]string{"PGSSLCERT", "PGSSLCRL", "PGSSLCRLDIR"}, name):

@@ -151,7 +151,8 @@ func (p *Proxy) verify(chain []*x509.Certificate, name string, mode sslMode) (ve
 	if hasOwn {
 		err = checkChain(chain, own, name)
 	}
-	if err != nil && hasOwn && mode == verifyCA && checkChain(chain, own, "") == nil {
+	anyName := hasOwn && mode == verifyCA
+	if err != nil && anyName && checkChain(chain, own, "") == nil {
 		return false, nil
 	}
 	if p.target.rootFile == "" && (!hasOwn || errors.As(err, new(x509.UnknownAuthorityError))) {
@@ -160,7 +161,8 @@ func (p *Proxy) verify(chain []*x509.Certificate, name string, mode sslMode) (ve
 	if errors.As(err, new(x509.HostnameError)) {
 		return false, fmt.Errorf("%w. If the server has a CA of its own, give it with --ca, and put sslmode=verify-ca in the URL", err)
 	} else if err != nil {
-		return false, fmt.Errorf("%w. If its provider has a CA of its own, the user can run `keygrant set %s --keep --ca FILE`", err, p.secret.Name)
+		return false, fmt.Errorf("%w. If its provider has a CA of its own, the user can run `keygrant set %s --keep --ca FILE`",
+			err, p.secret.Name)
 	}
 	// An earlier command may have put a root of its own in the file.
 	return p.target.rootFile == "" || checkChain(chain, stored, name) == nil || checkChain(chain, nil, name) == nil, nil

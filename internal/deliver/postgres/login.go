@@ -70,8 +70,10 @@ func (l *login) permits(code int) error {
 		return errNoBinding
 	case (method == methodPassword || method == methodMD5) && !l.link.verified:
 		// Loopback is no exception: a command can listen on the port while the server does not.
-		return fmt.Errorf("it asks for the method %q, which gives the password away, over a link that is not verified by the system's roots or the secret's --ca: "+
-			"have the server use scram-sha-256, or TLS with sslmode=verify-full and, for a CA of its own, `keygrant set %s --keep --ca FILE`", method, l.name)
+		return fmt.Errorf("it asks for the method %q, which gives the password away, "+
+			"over a link that is not verified by the system's roots or the secret's --ca: "+
+			"have the server use scram-sha-256, or TLS with sslmode=verify-full and, for a CA of its own, "+
+			"`keygrant set %s --keep --ca FILE`", method, l.name)
 	}
 	return nil
 }
@@ -113,10 +115,13 @@ func (l *login) greeting() (said, key []byte, err error) {
 // read returns the server's own error as a fatal.
 func (l *login) read() (message, error) {
 	m, err := readMessage(l.link)
-	if err == nil && l.told && (m.kind == kindError || m.kind == kindNotice) {
+	if err != nil {
+		return m, err
+	}
+	if l.told && (m.kind == kindError || m.kind == kindNotice) {
 		m.body = l.masked(m.body)
 	}
-	if err == nil && m.kind == kindError {
+	if m.kind == kindError {
 		err = fatal(m.body)
 	}
 	return m, err

@@ -74,7 +74,8 @@ func Start(secret Secret, config Config) (*Proxy, error) {
 		return nil, fmt.Errorf("%s: %w", secret.Name, err)
 	}
 	if err := t.obeyAll(config.Env); err != nil {
-		return nil, fmt.Errorf("%s is bound, and %w. Otherwise the command needs the raw value: %s", secret.Name, err, advice.Raw(secret.Name, secret.AllowRaw))
+		return nil, fmt.Errorf("%s is bound, and %w. Otherwise the command needs the raw value: %s",
+			secret.Name, err, advice.Raw(secret.Name, secret.AllowRaw))
 	}
 	p := &Proxy{
 		Password: rand.Text(), secret: secret, config: config, target: t, roots: readRoots(secret.CA, t.security, config.Dir),

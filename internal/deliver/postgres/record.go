@@ -49,7 +49,8 @@ func (p *Proxy) noteIfFailed(text string) {
 
 func (p *Proxy) connected(host, database string) {
 	p.count(&p.record.logins)
-	if text := fmt.Sprintf("%s: login to %s, database %.63q", p.secret.Name, host, database); p.addNew(&p.record.destinations, text, maxAudited) {
+	text := fmt.Sprintf("%s: login to %s, database %.63q", p.secret.Name, host, database)
+	if p.addNew(&p.record.destinations, text, maxAudited) {
 		p.config.Connected(redact.Scrub(text))
 	}
 }

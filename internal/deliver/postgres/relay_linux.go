@@ -119,7 +119,8 @@ func (l *loop) remove(p *pair) {
 func (l *loop) run() {
 	events, buffer := make([]unix.EpollEvent, 64), make([]byte, 64<<10)
 	for yielded := time.Now(); ; {
-		// The runtime preempts a goroutine after 10 ms, and then checks on it every 20 µs for a while, which costs a quarter as much as the relaying.
+		// The runtime preempts a goroutine after 10 ms, and then checks on it every 20 µs for a while, which costs a quarter
+		// as much as the relaying.
 		if time.Since(yielded) > 4*time.Millisecond {
 			runtime.Gosched()
 			yielded = time.Now()

@@ -108,9 +108,11 @@ func (p *Proxy) logIn(c *client, l *link) (s *session, err error) {
 	case p.lease.Err() != nil:
 		return nil, p.lease.Err()
 	case !errors.As(err, &own):
-		return nil, p.refuse("08001", fmt.Sprintf("%s could not log in to %s: %v. Otherwise the command needs the raw value: %s", p.secret.Name, l.host, err, p.rawAdvice()))
+		return nil, p.refuse("08001", fmt.Sprintf("%s could not log in to %s: %v. Otherwise the command needs the raw value: %s",
+			p.secret.Name, l.host, err, p.rawAdvice()))
 	case own.field("C") == "28P01":
-		p.report(fmt.Sprintf("%s refused the user or password that is stored in %s: the user can replace it with `keygrant set %[2]s`", l.host, p.secret.Name))
+		p.report(fmt.Sprintf("%s refused the user or password that is stored in %s: the user can replace it with `keygrant set %[2]s`",
+			l.host, p.secret.Name))
 	}
 	return nil, own
 }

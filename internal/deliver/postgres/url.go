@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"keygrant/internal/deliver/clients"
+	"keygrant/internal/redact/keyshape"
 )
 
 const defaultPort = "5432"
@@ -33,16 +34,18 @@ type target struct {
 }
 
 // ErrHTTPOnly is for a URL that is bound with options which nothing here would enforce.
-var ErrHTTPOnly = errors.New("--allow, --read-only, --query and --body are for HTTP, not for a PostgreSQL URL: to limit what it may do, use a database role with fewer privileges")
+var ErrHTTPOnly = errors.New("--allow, --read-only, --query and --body are for HTTP, not for a PostgreSQL URL: " +
+	"to limit what it may do, use a database role with fewer privileges")
 
-var errAmbiguous = errors.New("clients would not agree on where its password ends: write @ / ? # and % within its parts as %40 %2F %3F %23 and %25")
+var errAmbiguous = errors.New("clients would not agree on where its password ends: " +
+	"write @ / ? # and % within its parts as %40 %2F %3F %23 and %25")
 
 // IsURL reports whether a value is a postgres:// or postgresql:// URL, with or without SQLAlchemy's +driver.
 func IsURL(value string) bool {
-	scheme, _, found := strings.Cut(value, "://")
-	name, _, _ := strings.Cut(strings.ToLower(scheme), "+")
-	return found && (name == "postgres" || name == "postgresql") && !strings.ContainsAny(scheme, " \t\r\n:/@")
+	return urlScheme().MatchString(value)
 }
+
+var urlScheme = keyshape.Pattern(`^(?i:postgres(ql)?)(\+[^ \t\r\n:/@]*)?://`)
 
 // Hosts returns the hosts, as name:port, that a URL would be bound to, or the reason that it cannot be bound.
 func Hosts(value string) ([]string, error) {
@@ -62,7 +65,8 @@ func Check(value string, bound []string) error {
 	}
 	for _, host := range hosts {
 		if !slices.ContainsFunc(bound, func(pattern string) bool { return covers(pattern, host) }) {
-			return fmt.Errorf("the PostgreSQL URL is for %s, which is not among its bound hosts: bind it with --host %s", host, strings.Join(hosts, ","))
+			return fmt.Errorf("the PostgreSQL URL is for %s, which is not among its bound hosts: bind it with --host %s",
+				host, strings.Join(hosts, ","))
 		}
 	}
 	return nil
@@ -189,7 +193,7 @@ func addresses(names, ports []string) (hosts []string, err error) {
 		switch {
 		case name == "" || name[0] == '/' || name[0] == '@':
 			return nil, errors.New("it is for a Unix socket: name a host, such as localhost")
-		case notAddress != nil && !wellFormed.MatchString(name) || badPort != nil || port == 0:
+		case notAddress != nil && !wellFormed.MatchString(name), badPort != nil, port == 0:
 			return nil, errors.New("its host or port is not well formed")
 		}
 		hosts = append(hosts, net.JoinHostPort(name, strconv.FormatUint(port, 10)))

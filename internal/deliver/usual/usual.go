@@ -71,7 +71,8 @@ func forDatabase(url string) Binding {
 		if runtime.GOOS == "darwin" {
 			b.WhyNot = "on macOS, a command would take its server for a local one"
 		}
-		if err == nil || !strings.Contains(host, ".") || slices.ContainsFunc(ownAuthority, func(domain string) bool { return strings.HasSuffix(host, domain) }) {
+		hasOwnCA := slices.ContainsFunc(ownAuthority, func(domain string) bool { return strings.HasSuffix(host, domain) })
+		if err == nil || !strings.Contains(host, ".") || hasOwnCA {
 			b.WhyNot = "its server's certificate can be verified only with --ca"
 		}
 	}

@@ -22,7 +22,8 @@ func matcher(expr string) func(string) bool {
 }
 
 var (
-	hasPassword     = matcher(`://[^/\s:@]*:[^\s@$][^\s@]*@|://[\w-]{20,}@|(?i:[?&;\s](?:password|pwd|token|key|secret|api_?key|sig|accountkey)=[^&;\s]+)|^[\w.-]+:[^\s$]+@(?:tcp|unix)\(`)
+	hasPassword = matcher(`://[^/\s:@]*:[^\s@$][^\s@]*@|://[\w-]{20,}@|` +
+		`(?i:[?&;\s](?:password|pwd|token|key|secret|api_?key|sig|accountkey)=[^&;\s]+)|^[\w.-]+:[^\s$]+@(?:tcp|unix)\(`)
 	isAuthorization = matcher(`^(?i:bearer|basic) \S{8,}`)
 	// usesVariable is how dotenv-expand, Compose and MCP clients refer to another variable.
 	usesVariable = matcher(`\$\{[A-Za-z_][^}]*\}|\{(env|file):[^}]+\}`)
@@ -52,7 +53,8 @@ const Composed = "it is made from other variables"
 
 // Judge reports whether a setting looks like a secret, and why or why not.
 func Judge(name, value string) (secret bool, why string) {
-	if isVariable(value) || strings.Contains(value, "{") && usesVariable(value) && !isPassword(name) && Find(value) == nil {
+	expands := strings.Contains(value, "{") && usesVariable(value) && !isPassword(name)
+	if isVariable(value) || expands && Find(value) == nil {
 		return false, Composed
 	}
 	return JudgeLiteral(name, value)
@@ -64,7 +66,11 @@ func isPassword(name string) bool {
 	return hasWord(lastWord(name), "PASSWORD PASSWD PASS PWD PW PASSPHRASE PIN")
 }
 
-const tellingWords = "KEY KEYS APIKEY TOKEN SECRET SECRETS PASSWORD CREDENTIAL CREDENTIALS AUTH AUTHORIZATION SALT PEPPER PRIVATE PAT COOKIE MNEMONIC"
+const tellingWords = "KEY KEYS APIKEY TOKEN SECRET SECRETS PASSWORD CREDENTIAL CREDENTIALS AUTH AUTHORIZATION SALT PEPPER PRIVATE PAT " +
+	"COOKIE MNEMONIC"
+
+const plainWords = "ID NAME USER USERNAME HOST PORT REGION TYPE MODE PROVIDER METHOD ALGORITHM ALG DOMAIN ISSUER AUDIENCE HEADER PREFIX " +
+	"FILE PATH DIR SHA HASH VERSION MODEL"
 
 // JudgeLiteral is Judge for a value that nothing expands.
 func JudgeLiteral(name, value string) (secret bool, why string) {
@@ -73,6 +79,7 @@ func JudgeLiteral(name, value string) (secret bool, why string) {
 	if found := Find(value); found != nil {
 		return true, "it looks like " + found[0].Name
 	}
+	mayBeNumericKey := len(value) >= 8 && hasWord(last, tellingWords)
 	switch {
 	case value == "":
 		return false, "it is empty"
@@ -80,24 +87,30 @@ func JudgeLiteral(name, value string) (secret bool, why string) {
 		return false, "it is already a reference"
 	case HoldsPassword(value), holdsSecretField(value), isWebAddress(value) && slices.ContainsFunc(strings.Split(value, "/"), LooksRandom):
 		return true, "it holds a password or token"
-	case isSwitch(value), isQuantity(value) && !password && (len(value) < 8 || !hasWord(last, tellingWords)):
+	case isSwitch(value), isQuantity(value) && !password && !mayBeNumericKey:
 		return false, "it is a number or a switch"
 	case isPath(value) && !password && !LooksRandom(value):
 		return false, "it is a path"
 	case hasWord(name, "PUBLIC PUBLISHABLE") && !hasWord(name, "SECRET PRIVATE"):
 		return false, "its name says that it is public"
-	case hasWord(name, "DSN WEBHOOK CONNECTIONSTRING") && !hasWord(last, "PATH PORT HOST"), strings.Contains(strings.ToUpper(name), "CONNECTION_STRING"),
-		hasWord(name, "DATABASE DB POSTGRES MYSQL MONGO MONGODB") && hasWord(last, "URL URI"), strings.HasSuffix(strings.ToUpper(name), "SECRET_ID"):
+	case hasWord(name, "DSN WEBHOOK CONNECTIONSTRING") && !hasWord(last, "PATH PORT HOST"),
+		strings.Contains(strings.ToUpper(name), "CONNECTION_STRING"),
+		hasWord(name, "DATABASE DB POSTGRES MYSQL MONGO MONGODB") && hasWord(last, "URL URI"),
+		strings.HasSuffix(strings.ToUpper(name), "SECRET_ID"):
 		return true, ByName
-	case hasWord(last, "ID NAME USER USERNAME HOST PORT REGION TYPE MODE PROVIDER METHOD ALGORITHM ALG DOMAIN ISSUER AUDIENCE HEADER PREFIX FILE PATH DIR SHA HASH VERSION MODEL"), isWebAddress(value):
+	case hasWord(last, plainWords), isWebAddress(value):
 		return false, ""
 	// A word such as lax in COOKIE_SAMESITE would be masked all over the output.
-	case password, hasWord(last, tellingWords), hasWord(name, tellingWords) && (len(value) >= 16 || len(value) >= 8 && strings.ContainsAny(value, "0123456789")):
+	case password, hasWord(last, tellingWords), hasWord(name, tellingWords) && isMoreThanAWord(value):
 		return true, ByName
 	case LooksRandom(value):
 		return true, Random
 	}
 	return false, ""
+}
+
+func isMoreThanAWord(value string) bool {
+	return len(value) >= 16 || len(value) >= 8 && strings.ContainsAny(value, "0123456789")
 }
 
 // HoldsPassword reports whether a URL, connection string or header has a password written in it.
@@ -137,12 +150,14 @@ func LooksRandom(value string) bool {
 		return slices.IndexFunc([]string{"09", "AZ", "az"}, func(r string) bool { return b >= r[0] && b <= r[1] })
 	}
 	var counts [256]float64
-	changes := 0
-	for i := range len(value) {
-		counts[value[i]]++
-		if i > 0 && class(value[i]) != class(value[i-1]) && class(value[i]) >= 0 && class(value[i-1]) >= 0 {
+	changes, before := 0, -1
+	for _, b := range []byte(value) {
+		counts[b]++
+		now := class(b)
+		if now != before && min(now, before) >= 0 {
 			changes++
 		}
+		before = now
 	}
 	bits := 0.0
 	for _, n := range counts {

@@ -137,8 +137,15 @@ func beginsWord(text string, at int) bool {
 // does after an escape such as \n or %20.
 func EndsOutsideWord[T string | []byte](text T) bool {
 	n := len(text)
-	return n == 0 || !IsAlphanumeric(text[n-1]) || n >= 2 && text[n-2] == '\\' || n >= 3 && text[n-3] == '%'
+	switch {
+	case n == 0, !IsAlphanumeric(text[n-1]), n >= 2 && text[n-2] == '\\':
+		return true
+	}
+	return n >= 3 && text[n-3] == '%'
 }
 
 // IsAlphanumeric reports whether c is an ASCII letter or digit.
-func IsAlphanumeric(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' }
+func IsAlphanumeric(c byte) bool {
+	isLetter := 'a' <= c|0x20 && c|0x20 <= 'z'
+	return isLetter || '0' <= c && c <= '9'
+}

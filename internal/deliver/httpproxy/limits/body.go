@@ -102,17 +102,22 @@ func (t *laggingTee) finish() error {
 // A visitor is given the beginnings of a field's name and value, and may stop the scan.
 type visitor func(name, value string) error
 
+func lowered(header http.Header, name string) string {
+	return strings.ToLower(strings.Join(header.Values(name), ","))
+}
+
 // scannerFor returns nil for a body that has no fields.
 func scannerFor(header http.Header) (func(io.Reader, visitor) error, error) {
 	// A header that Connection names is dropped on the way.
-	if len(header.Values("Content-Type")) > 1 || strings.Contains(strings.ToLower(strings.Join(header.Values("Connection"), ",")), "content-") {
+	if len(header.Values("Content-Type")) > 1 || strings.Contains(lowered(header, "Connection"), "content-") {
 		return nil, errUnclearType
 	}
 	var scans []func(*bufio.Reader, visitor) error
 	kind := strings.ToLower(header.Get("Content-Type"))
 	// Rack takes a body for a form if it has no type, or has a multipart type with no boundary.
 	multipart := strings.HasPrefix(kind, "multipart/")
-	if kind == "" || strings.Contains(kind, "x-www-form-urlencoded") || multipart && !strings.Contains(kind, "boundary=") {
+	lacksBoundary := multipart && !strings.Contains(kind, "boundary=")
+	if kind == "" || lacksBoundary || strings.Contains(kind, "x-www-form-urlencoded") {
 		scans = append(scans, scanForm)
 	} else if multipart {
 		scans = append(scans, scanMultipart)
@@ -121,7 +126,7 @@ func scannerFor(header http.Header) (func(io.Reader, visitor) error, error) {
 	if strings.Contains(kind, "/json") || strings.Contains(kind, "+json") {
 		scans = append(scans, scanJSON)
 	}
-	coding := strings.ToLower(strings.Join(header.Values("Content-Encoding"), ","))
+	coding := lowered(header, "Content-Encoding")
 	switch {
 	case scans == nil:
 		return nil, nil

@@ -23,7 +23,8 @@ var errWideJSON = errors.New("its JSON is not in UTF-8, so it cannot be checked 
 
 // keep drops leading spaces, as PHP does from a name.
 func keep(field []byte, b byte) []byte {
-	if len(field) >= maxField || len(field) == 0 && (b == ' ' || b == '+') {
+	leadingSpace := len(field) == 0 && (b == ' ' || b == '+')
+	if leadingSpace || len(field) >= maxField {
 		return field
 	}
 	field = append(field, b)

@@ -129,7 +129,10 @@ func reads(method string) bool {
 // isGitFetch is strict, so that a write to some other API cannot be dressed up as one.
 func isGitFetch(r *http.Request) bool {
 	path := r.URL.EscapedPath()
-	return r.Method == http.MethodPost && strings.HasSuffix(path, gitFetch) && r.URL.RawQuery == "" &&
-		slices.Equal(r.Header.Values("Content-Type"), []string{"application/x-git-upload-pack-request"}) &&
-		!climbs(path) && !strings.ContainsAny(loosest(path), ";?#") && !signedForAWS(r)
+	switch {
+	case r.Method != http.MethodPost, r.URL.RawQuery != "", signedForAWS(r), climbs(path), strings.ContainsAny(loosest(path), ";?#"):
+		return false
+	}
+	return strings.HasSuffix(path, gitFetch) &&
+		slices.Equal(r.Header.Values("Content-Type"), []string{"application/x-git-upload-pack-request"})
 }

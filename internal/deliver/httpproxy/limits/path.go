@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"keygrant/internal/redact/keyshape"
 )
 
 // maxDecodings is more than any chain of gateways applies.
@@ -91,7 +93,7 @@ func Normalize(u *url.URL) {
 	var out []byte
 	for i := 0; i < len(path); i++ {
 		r, ok := hexAfter(path[i:], "%", 2)
-		if ok && r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-._~", r)) {
+		if ok && (keyshape.IsAlphanumeric(byte(r)) || strings.ContainsRune("-._~", r)) {
 			out = append(out, byte(r))
 			i += 2
 		} else {

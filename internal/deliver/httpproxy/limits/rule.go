@@ -77,11 +77,13 @@ func (r Rule) OnlyWrites() bool {
 func (r Rule) Covers(other Rule) bool {
 	stem, open := strings.CutSuffix(r.pattern, "*")
 	below := open && strings.HasPrefix(other.pattern, stem) && other.pattern != stem
-	return r.takes(other.method) && (r.pattern == other.pattern || r.pattern == "/*" || below)
+	coversPath := r.pattern == other.pattern || r.pattern == "/*" || below
+	return r.takes(other.method) && coversPath
 }
 
 func (r Rule) takes(method string) bool {
-	return r.method == anyMethod || r.method == method || r.method == http.MethodGet && method == http.MethodHead
+	headOfGet := r.method == http.MethodGet && method == http.MethodHead
+	return r.method == anyMethod || r.method == method || headOfGet
 }
 
 // matches reports whether path, as it is sent, fits the pattern however a server reads it.
@@ -113,7 +115,8 @@ func (s segment) is(part string) bool {
 	}
 	text, hasPrefix := strings.CutPrefix(text, s.prefix)
 	text, hasSuffix := strings.CutSuffix(text, s.suffix)
-	return hasPrefix && hasSuffix && !isBlank(part) && !strings.ContainsAny(loosest(text), "/;?#")
+	isOneSegment := !isBlank(part) && !strings.ContainsAny(loosest(text), "/;?#")
+	return hasPrefix && hasSuffix && isOneSegment
 }
 
 // starts does not take /a/ for something below /a, since many servers take it for /a itself.

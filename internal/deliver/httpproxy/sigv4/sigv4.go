@@ -63,15 +63,17 @@ func fieldsOf(authorization string) (fields map[string]string) {
 // the host, or a host that was sent a true signature could use it at another.
 func Parse(r *http.Request) *Signature {
 	fields := fieldsOf(r.Header.Get("Authorization"))
-	if fields == nil {
+	if fields == nil || len(r.Header.Values("Authorization")) > 1 {
 		return nil
 	}
 	credential := strings.Split(fields["Credential"], "/")
-	s := &Signature{time: r.Header.Get("X-Amz-Date"), headers: strings.Split(fields["SignedHeaders"], ";"), theirs: chain{last: fields["Signature"]}}
+	s := &Signature{
+		time: r.Header.Get("X-Amz-Date"), headers: strings.Split(fields["SignedHeaders"], ";"), theirs: chain{last: fields["Signature"]},
+	}
 	if date, err := http.ParseTime(r.Header.Get("Date")); s.time == "" && err == nil {
 		s.time = date.UTC().Format("20060102T150405Z")
 	}
-	if len(credential) < 5 || s.time == "" || !slices.Contains(s.headers, "host") || len(r.Header.Values("Authorization")) > 1 {
+	if len(credential) < 5 || s.time == "" || !slices.Contains(s.headers, "host") {
 		return nil
 	}
 	s.scope = strings.Join(credential[len(credential)-4:], "/")
@@ -124,12 +126,14 @@ func (s *Signature) find(r *http.Request, secretKeys []string, payloads ...strin
 func (s *Signature) Sign(out *http.Request, secretKey string) {
 	// Headers that are about one connection have not come along, and the next may frame the body otherwise.
 	headers := slices.DeleteFunc(slices.Clone(s.headers), func(name string) bool {
-		return name == "expect" || name == "content-length" && out.ContentLength <= 0 || headerValues(out, name) == nil || name == "transfer-encoding"
+		unframed := name == "transfer-encoding" || name == "content-length" && out.ContentLength <= 0
+		return unframed || name == "expect" || headerValues(out, name) == nil
 	})
 	s.ours.key = s.signingKey(secretKey)
 	s.ours.last = s.of(s.ours.key, out, out.URL.EscapedPath(), canonicalHeaders(out, headers))
 	credential := fieldsOf(out.Header.Get("Authorization"))["Credential"]
-	out.Header.Set("Authorization", fmt.Sprintf("%s Credential=%s, SignedHeaders=%s, Signature=%s", algorithm, credential, strings.Join(headers, ";"), s.ours.last))
+	out.Header.Set("Authorization", fmt.Sprintf("%s Credential=%s, SignedHeaders=%s, Signature=%s",
+		algorithm, credential, strings.Join(headers, ";"), s.ours.last))
 }
 
 func (s *Signature) of(key []byte, r *http.Request, path, headers string) string {
