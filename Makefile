@@ -20,7 +20,7 @@ uninstall:
 
 # The unit tests and the command line's scripts. The cache is off, as it cannot see the binary that the scripts build.
 test-quick:
-	go test -json -count=1 -vet=off -parallel 6 $(UNITS) | $(REPORT)
+	@go test -json -count=1 -vet=off -parallel 6 $(UNITS) | $(REPORT)
 
 # Most integration tests wait as a person would, so more run at once than there are cores. `make lint` vets.
 test:

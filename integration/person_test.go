@@ -40,7 +40,7 @@ func (w *world) attended(input string, args ...string) *process {
 	cmd.Stdin, cmd.ExtraFiles = strings.NewReader(input), []*os.File{c.tty}
 	cmd.SysProcAttr.Setctty, cmd.SysProcAttr.Ctty = true, 3
 	c.process = w.spawn(cmd)
-	c.process.console = c
+	c.console = c
 	return c.process
 }
 

@@ -44,12 +44,17 @@ jobs:
           fi
       - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run
-  other:
-    strategy:
-      fail-fast: false
-      matrix:
-        os: [macos-latest, windows-latest]
-    runs-on: ${{ matrix.os }}
+  # This includes the integration tests that need no desktop, and so most tests of the promises.
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with: {go-version-file: go.mod}
+      - run: make test
+  windows:
+    runs-on: windows-latest
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
