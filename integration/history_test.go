@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"keygrant/internal/approval"
 )
 
 func TestAnOlderBackupBringsBackOnlyWhatIsMissing(t *testing.T) {
@@ -42,6 +45,19 @@ func TestSampleHomesOpen(t *testing.T) {
 			w.start("audit", "verify").exits(0, "intact")
 		})
 	}
+}
+
+func TestTheRecoveryKeyOfASampleHomeOpensIt(t *testing.T) {
+	const madeUpKey = "KGP3Z-KE9N5-DKYY7-50S0E-U9LCF-REXFH-D5HWV-SYCTT-VRLNZ-N0VL6-VFRSF-KLSKV"
+	w := bare(t)
+	must(t, os.CopyFS(w.home, os.DirFS("testdata/homes/v3")))
+	must(t, os.RemoveAll(w.home+"/values"))
+	c := w.terminal("restore").sees("Recovery key: ")
+	time.Sleep(approval.TypingTime)
+	c.enters(madeUpKey).sees("New passphrase: ").enters(passphrase).sees("again").enters(passphrase)
+	c.sees("recovered 3 secrets").exits(0)
+	c = w.terminal("exec", "ROTATED", "--no-redact", "--", "printenv", "ROTATED")
+	c.sees("PRODUCTION").approves().sees("second-made-up-7x").exits(0)
 }
 
 func TestAPastedValueKeepsItsLines(t *testing.T) {
