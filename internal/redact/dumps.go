@@ -40,21 +40,13 @@ func (d *dumps) load(text []byte) {
 		if n := bytes.IndexByte(text[start:], '\n'); n >= 0 {
 			end = start + n
 		}
-		if line := text[start:end]; mayBeDump(line) && d.loadLine(line, start) {
+		if d.loadLine(text[start:end], start) {
 			inDump = true
 		} else if inDump { // a short value is masked only apart from other text
 			inDump = false
 			d[0].data, d[1].data = append(d[0].data, '\n'), append(d[1].data, '\n')
 		}
 	}
-}
-
-// mayBeDump spares most lines a call of loadLine.
-func mayBeDump(line []byte) bool {
-	if len(line) > minOffset && line[0] != ' ' {
-		return isHex[line[0]] && isHex[line[minOffset-1]]
-	}
-	return true
 }
 
 // loadLine reports whether line, which begins at start, is one of a dump.
