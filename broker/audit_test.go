@@ -24,12 +24,12 @@ func (p *process) logLacks(typed, name string) {
 
 func TestARefusedRequestIsLoggedWithoutItsOwnValue(t *testing.T) {
 	p := newHome(t)
-	for i, spoil := range []func(r *broker.Request, typed string){
-		func(r *broker.Request, _ string) { r.Args[0] = "no-such-program" },
-		func(r *broker.Request, typed string) { r.Args = []string{typed} },
-		func(r *broker.Request, _ string) { r.Choice.Files = []string{"absent"} },
-		func(r *broker.Request, _ string) { r.Names = []string{"ABSENT", "X=shared:" + r.Names[0]} },
-		func(r *broker.Request, typed string) { r.Dir, r.Caller.Reason = r.Dir+"/absent", typed },
+	for i, spoil := range []func(r *broker.AgentRequest, typed string){
+		func(r *broker.AgentRequest, _ string) { r.Args[0] = "no-such-program" },
+		func(r *broker.AgentRequest, typed string) { r.Args = []string{typed} },
+		func(r *broker.AgentRequest, _ string) { r.Choice.Files = []string{"absent"} },
+		func(r *broker.AgentRequest, _ string) { r.Names = []string{"ABSENT", "X=shared:" + r.Names[0]} },
+		func(r *broker.AgentRequest, typed string) { r.Dir, r.Caller.Reason = r.Dir+"/absent", typed },
 	} {
 		// No other test has released it, which would hide it too.
 		name, typed := fmt.Sprint("R", i), fmt.Sprint("q8Zr4mXw2LpRefused", i)
@@ -46,7 +46,7 @@ func TestARefusedRequestIsLoggedWithoutTheValuesOfItsEnvFiles(t *testing.T) {
 	p := newHome(t)
 	const typed = "q8Zr4mXw2LpImplied"
 	p.imports("shop", map[string]string{".env": "A_KEY=" + typed, ".env.production": "A_KEY=production-7x"})
-	for _, change := range []func(*broker.Request){in(""), in("nope"), in("", ".env", "absent")} {
+	for _, change := range []func(*broker.AgentRequest){in(""), in("nope"), in("", ".env", "absent")} {
 		r := p.request(typed)
 		r.Names = nil
 		change(&r)

@@ -1,15 +1,14 @@
 // Package broker is the one gate between a request and a secret.
 //
-// Start with Authorize in internal/gate, which alone makes an Approval, and without which
-// internal/keeper opens nothing. run.go takes a command through it, tool.go a call to
-// a wrapped server, and package admin what a person does to the store. Front ends
-// never have the key. Channels know only internal/approval.
+// Each kind of request has a file: exec.go, agent.go, store_as.go, server.go, remote.go and tool.go.
+// All but the last go through serve in run.go: plan, decide, ask, deliver, run, record.
+// Authorize in internal/gate alone makes an Approval, without which internal/keeper opens nothing.
+// Front ends never have the key. Channels know only internal/approval.
 package broker
 
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"keygrant/broker/admin"
 	"keygrant/broker/internal/ask"
@@ -19,7 +18,6 @@ import (
 	"keygrant/broker/internal/rules"
 	"keygrant/broker/supervise"
 	"keygrant/internal/approval"
-	"keygrant/internal/run/confine"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 )
@@ -28,10 +26,6 @@ import (
 type (
 	// Config is what a Broker is wired with.
 	Config = gate.Config
-	// A Request asks to run one command with secrets.
-	Request = plan.Request
-	// A Reading is the state that a command was in when it was asked for.
-	Reading = plan.Reading
 	// A ToolCall is a call to a tool of a wrapped server.
 	ToolCall = rules.ToolCall
 	// A Caller is who waits for an answer.
@@ -69,15 +63,14 @@ type Broker struct {
 	Admin      *admin.Admin
 	Supervisor *supervise.Supervisor
 
-	gate *gate.Gate
-	// confinement is the level for its commands, and passConfinement for those under a pass, once each has been tested.
-	confinement, passConfinement atomic.Pointer[confine.Level]
+	gate   *gate.Gate
+	levels levelCache
 }
 
 // New returns a Broker. It touches no file, keychain or display.
 func New(config Config) *Broker {
 	g := gate.New(config)
-	return &Broker{Config: config, Admin: admin.New(g), Supervisor: supervise.New(g), gate: g}
+	return &Broker{Config: config, Admin: admin.New(g), Supervisor: supervise.New(g), gate: g, levels: levelCache{home: g.Home}}
 }
 
 // Listen makes this process known to the home's others, until Close.

@@ -4,36 +4,69 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync/atomic"
 
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
 )
 
-// fill adds what only the broker may say of a request.
-func (b *Broker) fill(ctx context.Context, r Request) (_ Request, err error) {
-	r.Server, r.OwnEnv, r.Confinement, r.PassRoot = b.Server, b.Environ, "", ""
-	if !r.Confined || r.Wrap == "" && !confine.ForCommands {
-		return r, nil
-	}
-	if known := b.confinement.Load(); known != nil {
-		r.Confinement = *known
-	} else if r.Confinement, err = confine.Assured(ctx, b.Home); err == nil {
-		b.confinement.Store(new(r.Confinement))
-	}
-	if err == nil && r.Wrap != "" && r.Confinement == "" {
-		err = errors.New("nothing ran, as the server could not be confined like the agent that asked for it")
-	}
-	return r, err
+// A levelCache holds the level for a home's commands, and for those under a pass, once each has been tested.
+type levelCache struct {
+	home             string
+	commands, passes atomic.Pointer[confine.Level]
 }
 
-// confinementOf returns what a command is kept from. It keeps the directory of its own file secrets.
-func (b *Broker) confinementOf(r Request, files string) confine.Spec {
+// forPlan returns the level that a plan is confined to, or "".
+func (c *levelCache) forPlan(ctx context.Context, p *plan.Plan) (confine.Level, error) {
+	isRequired := p.Confinement == plan.Required
+	if !isRequired && (p.Confinement != plan.WherePossible || !confine.ForCommands) {
+		return "", nil
+	}
+	level, err := c.load(ctx, &c.commands, confine.Assured)
+	if err == nil && isRequired && level == "" {
+		err = errors.New("nothing ran, as the server could not be confined like the agent that asked for it")
+	}
+	return level, err
+}
+
+func (c *levelCache) forPasses(ctx context.Context) (confine.Level, error) {
+	return c.load(ctx, &c.passes, confine.ForPasses)
+}
+
+func (c *levelCache) load(
+	ctx context.Context, known *atomic.Pointer[confine.Level], test func(context.Context, string) (confine.Level, error),
+) (confine.Level, error) {
+	if level := known.Load(); level != nil {
+		return *level, nil
+	}
+	level, err := test(ctx, c.home)
+	if err == nil {
+		known.Store(&level)
+	}
+	return level, err
+}
+
+// A confinement is what one process is kept from. The zero value keeps it from nothing.
+type confinement struct {
+	level confine.Level
+	// passRoot is the project that it is kept to, if it runs under a pass.
+	passRoot string
+}
+
+// apply returns the process, confined. It keeps files, the directory of its own file secrets.
+func (c confinement) apply(process run.Command, home, files string) run.Command {
+	if c.level == "" {
+		return process
+	}
 	own, _ := os.Getwd()
-	spec := confine.For(r.Confinement, b.Home, own, r.Dir)
-	if r.PassRoot != "" {
-		spec.ForPass(r.PassRoot)
+	spec := confine.For(c.level, home, own, process.Dir)
+	if c.passRoot != "" {
+		spec.ForPass(c.passRoot)
 	}
 	if files != "" {
 		spec.Keep(files)
 	}
-	return spec
+	process.Confine = spec.Apply
+	return process
 }

@@ -12,11 +12,11 @@ import (
 )
 
 // prints runs r for real, and returns its output.
-func (p *process) prints(r broker.Request) (string, run.Exit) {
+func (p *process) prints(r broker.AgentRequest) (string, run.Exit) {
 	p.Helper()
 	var out strings.Builder
 	r.Launcher = run.Captured{Stdout: &out, Stderr: &out}
-	exit, err := p.Broker.Run(p.Context(), r)
+	exit, err := p.runCommand(p.Context(), r)
 	must(p.T, err)
 	return out.String(), exit
 }
@@ -38,7 +38,7 @@ func TestAGuessAtABoundKeyIsNotConfirmed(t *testing.T) {
 	for _, p := range []*process{server, server.another(false)} {
 		p.dialog.will(allow)
 		const script = `cat guesses; printf %.17s "$K"`
-		got, _ := p.prints(broker.Request{Script: script, Dir: p.dir, Env: []string{"PATH=/usr/bin:/bin"}, Names: []string{"B", "K"}})
+		got, _ := p.prints(broker.AgentRequest{Script: script, Dir: p.dir, Env: []string{"PATH=/usr/bin:/bin"}, Names: []string{"B", "K"}})
 		if got != guesses+"[B:REDACTED]\n[K:REDACTED]" {
 			t.Errorf("got:\n%s", got)
 		}

@@ -160,15 +160,29 @@ func (p *process) Start(ctx context.Context, c run.Command, _ *redact.Set) (func
 	}, nil
 }
 
-func (p *process) request(args ...string) broker.Request {
+func (p *process) request(args ...string) broker.AgentRequest {
 	self, _ := os.Executable()
-	return broker.Request{Args: append([]string{self}, args...), Dir: p.dir, Names: []string{"K"}, Launcher: p}
+	return broker.AgentRequest{Args: append([]string{self}, args...), Dir: p.dir, Names: []string{"K"}, Launcher: p}
+}
+
+// runCommand runs r as an agent's command in a server, and elsewhere as a person's.
+func (p *process) runCommand(ctx context.Context, r broker.AgentRequest) (run.Exit, error) {
+	if p.Server {
+		exit, _, err := p.RunAgent(ctx, r)
+		return exit, err
+	}
+	if r.Args == nil {
+		r.Args = run.SystemShell().Command(r.Script).Args
+	}
+	return p.Exec(ctx, broker.ExecRequest{
+		Args: r.Args, Dir: r.Dir, Env: r.Env, Names: r.Names, Raw: r.Raw, Choice: r.Choice, Launcher: r.Launcher, Caller: r.Caller,
+	})
 }
 
 // gets returns what the command of r was given as K.
-func (p *process) gets(r broker.Request) (string, error) {
+func (p *process) gets(r broker.AgentRequest) (string, error) {
 	p.env = nil
-	_, err := p.Broker.Run(p.Context(), r)
+	_, err := p.runCommand(p.Context(), r)
 	for _, pair := range p.env {
 		if given, ok := strings.CutPrefix(pair, "K="); ok {
 			return given, err
@@ -177,14 +191,14 @@ func (p *process) gets(r broker.Request) (string, error) {
 	return "", err
 }
 
-func (p *process) runs(r broker.Request, want string) {
+func (p *process) runs(r broker.AgentRequest, want string) {
 	p.Helper()
 	if got, err := p.gets(r); got != want || err != nil {
 		p.Fatalf("the command got %q (%v), want %q", got, err, want)
 	}
 }
 
-func (p *process) refuses(r broker.Request, why string) {
+func (p *process) refuses(r broker.AgentRequest, why string) {
 	p.Helper()
 	_, err := p.gets(r)
 	if fails(p.T, err, why); p.env != nil {
@@ -193,7 +207,7 @@ func (p *process) refuses(r broker.Request, why string) {
 }
 
 // asks checks that r is put to the person, who denies it.
-func (p *process) asks(r broker.Request) {
+func (p *process) asks(r broker.AgentRequest) {
 	p.Helper()
 	before := len(p.dialog.shown)
 	p.dialog.will(deny)

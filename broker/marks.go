@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"keygrant/broker/internal/marks"
+	"keygrant/broker/internal/plan"
 	"keygrant/internal/sys/control"
 	"keygrant/secrets"
 )
@@ -30,20 +31,20 @@ func (b *Broker) mark(ctx context.Context, c *secrets.Catalog, ids []string) err
 
 // markPlanned marks what the command gets through a file for production, if the key is at hand.
 // Like any change, that erases the kept values that have expired, so it is also made just for them.
-// It returns secrets.ErrChanged if the plan's catalog is out of date now.
-func (c *command) markPlanned(ctx context.Context, catalog *secrets.Catalog) error {
+// It returns secrets.ErrChanged if catalog is out of date now.
+func (b *Broker) markPlanned(ctx context.Context, catalog *secrets.Catalog, p *plan.Plan) error {
 	var ids []string
-	for _, binding := range c.plan.Bindings {
+	for _, binding := range p.Bindings {
 		entry, isStored := catalog.Entry(binding.Entry.ID())
 		if isStored && binding.ViaProduction && !entry.IsProduction() {
 			ids = append(ids, entry.ID())
 		}
 	}
 	isDue := ids != nil || !catalog.HasMarks() || catalog.HasExpired()
-	if !isDue || !c.broker.gate.Keeper.HasKey(catalog) {
+	if !isDue || !b.gate.Keeper.HasKey(catalog) {
 		return nil
 	}
-	err := c.broker.mark(ctx, catalog, ids)
+	err := b.mark(ctx, catalog, ids)
 	switch {
 	case err == nil, errors.Is(err, secrets.ErrChanged):
 		return secrets.ErrChanged
@@ -53,25 +54,19 @@ func (c *command) markPlanned(ctx context.Context, catalog *secrets.Catalog) err
 	return fmt.Errorf("cannot mark a secret as production: %w", err)
 }
 
-// markApproved is markPlanned once the command is approved, when a passphrase may have brought the key.
-func (c *command) markApproved(ctx context.Context) error {
-	return c.broker.gate.Store.Settled(func(catalog *secrets.Catalog) error { return c.markPlanned(ctx, catalog) })
-}
-
 // markProject marks what the project's files give to production, so that a pass can go by the marks alone.
 // With any error, no pass may be offered. It is secrets.ErrChanged if the command must be planned again.
-func (c *command) markProject(ctx context.Context) error {
-	p := c.plan
+func (b *Broker) markProject(ctx context.Context, p *plan.Plan) error {
 	ids, unread := marks.InProject(p.Catalog, p.Place.Project)
 	switch {
 	case ids == nil && p.Catalog.HasMarks() && unread == nil:
 		return nil
 	case ids == nil && unread != nil:
 		return fmt.Errorf("cannot tell which secrets are for production: %w", unread)
-	case !c.broker.gate.Keeper.HasKey(p.Catalog):
+	case !b.gate.Keeper.HasKey(p.Catalog):
 		return errors.New("secrets for production have yet to be marked, which takes the passphrase")
 	}
-	if err := c.broker.mark(ctx, p.Catalog, ids); err != nil {
+	if err := b.mark(ctx, p.Catalog, ids); err != nil {
 		return fmt.Errorf("cannot mark the secrets for production: %w", err)
 	}
 	return secrets.ErrChanged

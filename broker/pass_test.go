@@ -14,7 +14,6 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
-	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/internal/run/confine"
@@ -43,18 +42,20 @@ func shop(t *testing.T) *process {
 }
 
 // agent returns a request as run_with_secrets makes it, for the development environment.
-func (p *process) agent(script string, change ...func(*broker.Request)) broker.Request {
-	r := broker.Request{Script: script, Dir: p.dir, Env: []string{"PATH=/usr/bin:/bin"}, Launcher: p, Confined: true}
-	for _, apply := range append([]func(*broker.Request){in("development")}, change...) {
+func (p *process) agent(script string, change ...func(*broker.AgentRequest)) broker.AgentRequest {
+	r := broker.AgentRequest{Script: script, Dir: p.dir, Env: []string{"PATH=/usr/bin:/bin"}, Launcher: p}
+	for _, apply := range append([]func(*broker.AgentRequest){in("development")}, change...) {
 		apply(&r)
 	}
 	return r
 }
 
-func with(names ...string) func(*broker.Request) { return func(r *broker.Request) { r.Names = names } }
+func with(names ...string) func(*broker.AgentRequest) {
+	return func(r *broker.AgentRequest) { r.Names = names }
+}
 
 // prompt returns what the person is asked about r, which they deny.
-func (p *process) prompt(r broker.Request) (shown approval.Request) {
+func (p *process) prompt(r broker.AgentRequest) (shown approval.Request) {
 	p.Helper()
 	p.dialog.will(func(_ context.Context, prompt *approval.Prompt) (approval.Verdict, error) {
 		shown = prompt.Request
@@ -74,9 +75,9 @@ func (p *process) getsPass() {
 }
 
 // passes checks that r runs under a pass.
-func (p *process) passes(r broker.Request) {
+func (p *process) passes(r broker.AgentRequest) {
 	p.Helper()
-	if exit, err := p.Broker.Run(p.Context(), r); err != nil || !exit.UnderPass {
+	if exit, err := p.runCommand(p.Context(), r); err != nil || !exit.UnderPass {
 		p.Fatalf("%s did not run under a pass: %v", r.Script, err)
 	}
 }
@@ -95,7 +96,7 @@ func TestAPassCoversWhatItsPromptNamesAndNoMore(t *testing.T) {
 	p.passes(p.agent("app a | tail -30"))
 	p.passes(p.agent("app 'José' && echo ✓ http://www.w3.org/2000/svg"))
 	p.passes(p.agent(`curl -u "$B" https://api.example/v1`, with("B")))
-	p.passes(p.agent(`PATH="$(cat where)" app --version`, func(r *broker.Request) { r.Dir = filepath.Join(p.dir, "web") }))
+	p.passes(p.agent(`PATH="$(cat where)" app --version`, func(r *broker.AgentRequest) { r.Dir = filepath.Join(p.dir, "web") }))
 	p.passes(p.agent("echo $BASE_KEY", with("BASE_KEY")))
 	if given := strings.Join(p.env, " "); !strings.Contains(given, "base-made-up") || strings.Contains(given, "dev-made-up") {
 		t.Errorf("a command that asked for one secret got %s", given)
@@ -105,22 +106,22 @@ func TestAPassCoversWhatItsPromptNamesAndNoMore(t *testing.T) {
 	worktree := filepath.Join(p.dir, "worktrees", "a")
 	must(t, os.MkdirAll(worktree, 0o700))
 	p.write(filepath.Join(worktree, ".git"), "gitdir: ../../.git")
-	for name, r := range map[string]broker.Request{
+	for name, r := range map[string]broker.AgentRequest{
 		"another environment":            p.agent("app 1", in("test")),
 		"staging, with the same secrets": p.agent("app 10", in("staging"), with("BASE_KEY")),
-		"a worktree within it":           p.agent("app 11", func(r *broker.Request) { r.Dir = worktree }),
+		"a worktree within it":           p.agent("app 11", func(r *broker.AgentRequest) { r.Dir = worktree }),
 		"a command that was denied":      p.agent("app --help", with("A_KEY")),
 		"production":                     p.agent("app 2", in("production")),
 		"an unbound shared secret":       p.agent("app 3", with("K")),
 		"another project's secret":       p.agent("app 4", with("other:.env/OTHER_KEY")),
 		"a secret stored since":          p.agent("app 5", with("LATE")),
-		"another directory":              p.agent("app 6", with("B"), func(r *broker.Request) { r.Dir = t.TempDir() }),
-		"a raw value":                    p.agent("app 7", with("B"), func(r *broker.Request) { r.Raw = []string{"B"} }),
-		"unconfined":                     p.agent("app 8", func(r *broker.Request) { r.Confined, r.Unconfined = false, true }),
-		"a new secret":                   p.agent("app 9", func(r *broker.Request) { r.StoreAs = createsNew }),
-		"a warning":                      p.agent("echo $A_KEY > file"),
-		"a new host":                     p.agent(`curl -u "$A_KEY" https://api.example`),
-		"a destructive command":          p.agent(`psql "$A_KEY" -c 'drop table users'`),
+		"another directory":              p.agent("app 6", with("B"), func(r *broker.AgentRequest) { r.Dir = t.TempDir() }),
+		"a raw value":                    p.agent("app 7", with("B"), func(r *broker.AgentRequest) { r.Raw = []string{"B"} }),
+		"unconfined":                     p.agent("app 8", func(r *broker.AgentRequest) { r.Unconfined = true }),
+
+		"a warning":             p.agent("echo $A_KEY > file"),
+		"a new host":            p.agent(`curl -u "$A_KEY" https://api.example`),
+		"a destructive command": p.agent(`psql "$A_KEY" -c 'drop table users'`),
 	} {
 		p.dialog.will(deny)
 		if _, err := p.gets(r); !broker.NotApproved(err) || len(p.dialog.answers) > 0 {
@@ -139,7 +140,7 @@ func TestAllowingAnUnusualCommandKeepsThePass(t *testing.T) {
 		t.Error("a second pass is offered")
 	}
 	p.dialog.will(allow)
-	if exit, err := p.Broker.Run(t.Context(), curl); err != nil || exit.UnderPass {
+	if exit, err := p.runCommand(t.Context(), curl); err != nil || exit.UnderPass {
 		t.Fatalf("Allow did not run it as ever: %v", err)
 	}
 	p.passes(p.agent(`curl -u "$A_KEY" https://new.example/2`))
@@ -156,7 +157,7 @@ func TestWhatRanUnderAPassIsNotTakenAsApproved(t *testing.T) {
 func TestNoPassIsOffered(t *testing.T) {
 	p := shop(t)
 	p.set(admin.Secret{Name: "LIVE", Value: []byte(value + "L"), Production: new(true), HostBinding: admin.HostBinding{Hosts: []string{"api.example"}}})
-	offersNone := func(p *process, r broker.Request, why string) {
+	offersNone := func(p *process, r broker.AgentRequest, why string) {
 		t.Helper()
 		shown := p.prompt(r)
 		if shown.Pass != nil || !slices.ContainsFunc(shown.Details, func(f approval.Fact) bool { return strings.Contains(f.Text, why) }) {
@@ -170,8 +171,8 @@ func TestNoPassIsOffered(t *testing.T) {
 	offersNone(p, p.agent("app 2", with("LIVE")), "for production")
 	offersNone(p, p.agent("app 3", with("K")), "not bound to hosts")
 	offersNone(p, p.agent("app 4", with("other:.env/OTHER_KEY")), "another project")
-	offersNone(p, p.agent("app 5", func(r *broker.Request) { r.Confined = false }), "unconfined")
-	offersNone(p, p.agent("app 6", with("B"), func(r *broker.Request) { r.Dir = "/" }), "not a project")
+	offersNone(p, p.agent("app 5", func(r *broker.AgentRequest) { r.Unconfined = true }), "unconfined")
+	offersNone(p, p.agent("app 6", with("B"), func(r *broker.AgentRequest) { r.Dir = "/" }), "not a project")
 	offersNone(p, p.agent("app drop"), "destructive")
 	p.set(admin.Secret{Name: "PROD_URL", Value: []byte(value + "P"), HostBinding: admin.HostBinding{Hosts: []string{"api.example"}}})
 	offersNone(p, p.agent("app 11", with("PROD_URL")), "for production")
@@ -184,11 +185,11 @@ func TestNoPassIsOffered(t *testing.T) {
 	}
 	p.config("approval: {passMinutes: 0}")
 	offersNone(p, p.agent("app 10"), "the policy")
-	offersNone(p, p.agent("app 12", func(r *broker.Request) { r.Dir = filepath.Join(p.dir, "web") }), "the policy")
+	offersNone(p, p.agent("app 12", func(r *broker.AgentRequest) { r.Dir = filepath.Join(p.dir, "web") }), "the policy")
 	p.config("")
 	copied := filepath.Join(t.TempDir(), "shop")
 	must(t, os.CopyFS(copied, os.DirFS(p.dir)))
-	offersNone(p, p.agent("app 13", func(r *broker.Request) { r.Dir = copied }), "only a copy")
+	offersNone(p, p.agent("app 13", func(r *broker.AgentRequest) { r.Dir = copied }), "only a copy")
 }
 
 func TestAPolicyShortensAndEndsAPass(t *testing.T) {
@@ -244,8 +245,8 @@ func TestAPassAnswersTheRequestsThatWaitBehindIt(t *testing.T) {
 			<-ctx.Done()
 			return approval.Verdict{}, c.err
 		})
-		waiting := p.agent(c.script, func(r *broker.Request) { r.Launcher = &process{} })
-		go func() { ended <- second(p.Broker.Run(t.Context(), waiting)) }()
+		waiting := p.agent(c.script, func(r *broker.AgentRequest) { r.Launcher = &process{} })
+		go func() { ended <- second(p.runCommand(t.Context(), waiting)) }()
 		<-ended
 		p.getsPass()
 		if err := <-ended; (err == nil) != (c.err != nil) {
@@ -263,7 +264,7 @@ func TestApproveGivesALockedServerAPass(t *testing.T) {
 	server := p.another(true)
 	server.Listen()
 	ran := make(chan error)
-	go func() { ran <- second(server.Broker.Run(t.Context(), server.agent("app 1", with("BASE_KEY")))) }()
+	go func() { ran <- second(server.runCommand(t.Context(), server.agent("app 1", with("BASE_KEY")))) }()
 	person := p.another(false)
 	person.terminal.will(givePass)
 	must(t, second(person.supervisor.Approve(t.Context(), os.Getpid(), server.untilWaiting())))
@@ -274,7 +275,18 @@ func TestApproveGivesALockedServerAPass(t *testing.T) {
 	}
 }
 
-func createsNew(plan.Origin) (plan.Created, error) { return plan.Created{Label: "NEW"}, nil }
+func TestAPassDoesNotCoverACommandThatMakesASecret(t *testing.T) {
+	p := shop(t)
+	p.getsPass()
+	p.dialog.will(func(_ context.Context, prompt *approval.Prompt) (approval.Verdict, error) {
+		if prompt.Pass != nil {
+			t.Error("a pass was offered")
+		}
+		return approval.Verdict{}, nil
+	})
+	_, _, err := p.RunAndStore(t.Context(), broker.StoreRequest{AgentRequest: p.agent("app 9"), Address: "NEW"})
+	fails(t, err, "denied")
+}
 
 func TestACommandUnderAPassIsLoggedWithoutItsOwnValue(t *testing.T) {
 	p := shop(t)
@@ -306,7 +318,7 @@ func TestASharedSecretJoinsAPassOnlyIfTheFirstCommandUsedIt(t *testing.T) {
 func TestTheConfigOfASecretsProjectCountsInAnyDirectory(t *testing.T) {
 	p := shop(t)
 	p.config("deny: [exec.BASE_KEY, exec.K]")
-	from := func(dir string) func(*broker.Request) { return func(r *broker.Request) { r.Dir = dir } }
+	from := func(dir string) func(*broker.AgentRequest) { return func(r *broker.AgentRequest) { r.Dir = dir } }
 	web, elsewhere := filepath.Join(p.dir, "web"), t.TempDir()
 	p.refuses(p.agent("app", with("BASE_KEY"), from(web)), "refused by")
 	p.refuses(p.agent("app", with("K"), from(web)), "refused by")

@@ -25,7 +25,7 @@ func (p *process) offersPass(script string, names ...string) (isOffered bool) {
 		isOffered = prompt.Pass != nil
 		return allow(ctx, prompt)
 	}}
-	r := broker.Request{Script: script, Dir: p.dir, Env: []string{"PATH=/usr/bin:/bin"}, Names: names, Launcher: p, Confined: true}
+	r := broker.AgentRequest{Script: script, Dir: p.dir, Env: []string{"PATH=/usr/bin:/bin"}, Names: names, Launcher: p}
 	must(p.T, second(p.gets(r)))
 	return isOffered
 }

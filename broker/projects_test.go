@@ -13,7 +13,6 @@ import (
 	"keygrant/broker"
 	"keygrant/broker/admin"
 	"keygrant/internal/project/layers"
-	"keygrant/internal/run"
 )
 
 // imports makes a repository of files, moves its secrets and goes there.
@@ -45,8 +44,8 @@ func (p *process) read(name string) string {
 }
 
 // given returns what a script is given for its _KEY variables, or why it does not run.
-func (p *process) given(script string, change ...func(*broker.Request)) string {
-	r := broker.Request{Script: script, Dir: p.dir, Launcher: p}
+func (p *process) given(script string, change ...func(*broker.AgentRequest)) string {
+	r := broker.AgentRequest{Script: script, Dir: p.dir, Launcher: p}
 	for _, apply := range change {
 		apply(&r)
 	}
@@ -67,12 +66,12 @@ func (p *process) given(script string, change ...func(*broker.Request)) string {
 	return strings.Join(values, " ")
 }
 
-func in(env string, files ...string) func(*broker.Request) {
-	return func(r *broker.Request) { r.Choice = layers.Choice{Env: env, Files: files} }
+func in(env string, files ...string) func(*broker.AgentRequest) {
+	return func(r *broker.AgentRequest) { r.Choice = layers.Choice{Env: env, Files: files} }
 }
 
-func naming(names ...string) func(*broker.Request) {
-	return func(r *broker.Request) { r.Names = names }
+func naming(names ...string) func(*broker.AgentRequest) {
+	return func(r *broker.AgentRequest) { r.Names = names }
 }
 
 var monorepo = map[string]string{
@@ -328,7 +327,7 @@ func TestANewSecretTakesAnothersPlaceOnlyWithAnApproval(t *testing.T) {
 		has(t, n.dialog.last(), "Store the new secret", c.want)
 		fails(t, n.apply(admin.Request{Address: c.address, Where: where}), "denied")
 		has(t, n.dialog.last(), "An agent asks", c.want)
-		_, _, err = n.RunAndStore(t.Context(), n.request(), c.address, run.Captured{})
+		_, _, err = n.RunAndStore(t.Context(), broker.StoreRequest{AgentRequest: n.request(), Address: c.address})
 		fails(t, err, "denied")
 		has(t, n.dialog.last(), "Its output", c.want)
 	}
@@ -348,7 +347,7 @@ func TestWhatACommandCreatesIsOfItsEnvironment(t *testing.T) {
 		".env.production": "P_KEY=production-7x\nREFERRED=keygrant://OTHER",
 	})
 	for i, c := range []struct {
-		change func(*broker.Request)
+		change func(*broker.AgentRequest)
 		want   string
 	}{
 		{naming("A_KEY"), "NEW (shop),"},
@@ -356,17 +355,17 @@ func TestWhatACommandCreatesIsOfItsEnvironment(t *testing.T) {
 		{naming("P_KEY"), "NEW (shop, production) [PRODUCTION]"},
 		{naming("S_KEY", "P_KEY"), "NEW (shop, production) [PRODUCTION]"},
 		{naming("LIVE_KEY"), "NEW (shop) [PRODUCTION]"},
-		{func(r *broker.Request) { r.Env = []string{"NODE_ENV=production"} }, "NEW (shop),"},
+		{func(r *broker.AgentRequest) { r.Env = []string{"NODE_ENV=production"} }, "NEW (shop),"},
 		{naming("REFERRED"), "NEW (shop, production) [PRODUCTION]"},
 		{in("development"), "NEW (shop, development),"},
 		{in("staging"), "NEW (shop, staging),"},
 		{in("", ".env.production"), "NEW (shop, production) [PRODUCTION]"},
-		{func(r *broker.Request) { r.Names, r.Env = nil, []string{"NODE_ENV=production"} }, "NEW (shop, production) [PRODUCTION]"},
+		{func(r *broker.AgentRequest) { r.Names, r.Env = nil, []string{"NODE_ENV=production"} }, "NEW (shop, production) [PRODUCTION]"},
 	} {
 		r := p.request(strconv.Itoa(i))
 		c.change(&r)
 		p.dialog.will(deny)
-		_, _, err := p.RunAndStore(t.Context(), r, "NEW", run.Captured{})
+		_, _, err := p.RunAndStore(t.Context(), broker.StoreRequest{AgentRequest: r, Address: "NEW"})
 		fails(t, err, "denied")
 		has(t, p.dialog.last(), "the new secret "+c.want)
 	}
@@ -444,9 +443,8 @@ func TestAValueMadeFromAnOverriddenSecretStopsAShell(t *testing.T) {
 func TestAWrappedServerThatNeedsNoSecretStartsInAProject(t *testing.T) {
 	p := newHome(t)
 	p.imports("shop", map[string]string{".env": "A_KEY=made-up-7x\n"})
-	r := p.request()
-	r.Names, r.Wrap, r.Env = nil, "files", []string{"A=1"}
-	if must(t, second(p.RunServer(t.Context(), r))); !slices.Equal(p.env, r.Env) {
+	r := broker.ServerRequest{Name: "files", Args: p.request().Args, Dir: p.dir, Env: []string{"A=1"}}
+	if must(t, second(p.RunServer(t.Context(), r, broker.Caller{}, p))); !slices.Equal(p.env, r.Env) {
 		t.Errorf("it got %q", p.env)
 	}
 }

@@ -42,7 +42,8 @@ func TestARemoteServerGetsItsSecretFromAllowToRevoke(t *testing.T) {
 	serve := func(address, header string, use caller, names ...string) error {
 		target, err := origin.Parse(address, []string{header})
 		must(t, err)
-		return second(p.RunServer(t.Context(), broker.Request{Remote: target, Wrap: "far", Dir: p.dir, Names: names, Env: []string{"OTHER=keygrant://MISSING"}, Launcher: use}))
+		r := broker.RemoteRequest{Target: target, Name: "far", Dir: p.dir, Names: names, Env: []string{"OTHER=keygrant://MISSING"}}
+		return second(p.RunServer(t.Context(), r, broker.Caller{}, use))
 	}
 	const bearer = "Authorization: Bearer $K"
 	never := func(func() error) { t.Error("it started") }

@@ -25,14 +25,14 @@ func riskyShop(t *testing.T) *process {
 	return p
 }
 
-var risks = map[string]func(*broker.Request){
+var risks = map[string]func(*broker.AgentRequest){
 	"it is for production": in("production"),
-	"it gets a raw value":  func(r *broker.Request) { r.Names, r.Raw = []string{"B"}, []string{"B"} },
-	"it runs unconfined":   func(r *broker.Request) { r.Confined, r.Unconfined = false, true },
+	"it gets a raw value":  func(r *broker.AgentRequest) { r.Names, r.Raw = []string{"B"}, []string{"B"} },
+	"it runs unconfined":   func(r *broker.AgentRequest) { r.Unconfined = true },
 }
 
 // allows has r allowed, and checks what the prompt says that this covers.
-func (p *process) allows(r broker.Request, covers string) {
+func (p *process) allows(r broker.AgentRequest, covers string) {
 	p.Helper()
 	p.dialog.will(allow)
 	must(p.T, second(p.gets(r)))
@@ -40,7 +40,7 @@ func (p *process) allows(r broker.Request, covers string) {
 }
 
 // repeats checks that r runs on a grant. An answer is ready, so that a prompt fails the test at once.
-func (p *process) repeats(r broker.Request) {
+func (p *process) repeats(r broker.AgentRequest) {
 	p.Helper()
 	p.dialog.will(deny)
 	must(p.T, second(p.gets(r)))
@@ -70,8 +70,8 @@ func TestARiskyAllowCoversCurlUntilItsStartupFileChanges(t *testing.T) {
 	for _, risk := range risks {
 		home := t.TempDir()
 		curlrc := filepath.Join(home, ".curlrc")
-		poll := func(job string) broker.Request {
-			return p.agent(`curl -su "$A_KEY$B" https://api.example/`+job+" | head -5", risk, func(r *broker.Request) {
+		poll := func(job string) broker.AgentRequest {
+			return p.agent(`curl -su "$A_KEY$B" https://api.example/`+job+" | head -5", risk, func(r *broker.AgentRequest) {
 				r.Env = append(r.Env, "HOME="+home)
 			})
 		}

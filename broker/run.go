@@ -5,170 +5,253 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"os"
+	"strings"
+	"time"
 
 	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
-	"keygrant/broker/internal/guessed"
-	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/plan"
 	"keygrant/broker/internal/prompt"
 	"keygrant/broker/internal/rules"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
+	"keygrant/internal/redact"
 	"keygrant/internal/run"
+	"keygrant/internal/run/confine"
+	"keygrant/internal/sys/control"
 	"keygrant/secrets"
 )
 
-// A command is the Action of running one.
-type command struct {
-	broker *Broker
+// A Request asks to give secrets to a command or a server. Its methods are all that differs from kind to kind.
+type Request interface {
+	// text is the request as it is shown.
+	text() string
+	plan(context.Context, plan.Input) (*plan.Plan, error)
+	// action returns what Authorize is asked.
+	action(*job) (action, error)
+	deliver(context.Context, *release) (*delivery, error)
+	// mask returns the mask for what comes back. Nil leaves that as it is.
+	mask(r *release, standIns redact.Held) *redact.Set
+}
+
+// An action is a job, with its prompt and with what may stand in for that.
+type action interface {
+	gate.Action
+	review() *prompt.Review
+}
+
+// An outcome is as much as became of a request. Its plan is never nil.
+type outcome struct {
 	plan   *plan.Plan
-	ruling *rules.Ruling
-	trail  *audit.Trail
-	// review is made when it is first needed, which a granted command never is.
-	review func() *prompt.Review
-	// approves is what an Allow makes familiar.
-	approves map[string]string
-	// warnedOf are the secrets that were allowed despite a warning of a guess.
-	warnedOf []secrets.Entry
+	action action
+	exit   run.Exit
 }
 
-func (c *command) Scope() gate.Scope {
-	p, r := c.plan, c.plan.Request
-	with := fmt.Sprint(p.Raw, r.Confined)
-	for _, binding := range p.Bindings {
-		with += " " + binding.Var + "=" + binding.Entry.ID() + "@" + binding.Entry.Version()
-	}
-	return gate.Scope{
-		Use: keeper.Use{Catalog: p.Catalog, Entries: p.Entries, Managers: p.Managers, Env: r.OwnEnv},
-		Grant: grant.Scope{
-			Key:   grant.Key{Subject: grant.Subject{Text: p.Text, Dir: p.Dir, With: with}, Pin: p.Pinned.Hash},
-			Names: grant.NamesOf(p.Entries...), Repeatable: c.broker.Server && r.Wrap == "" && p.NoGrantReason == "", Command: c.forPass(),
-		},
-		Route: c.ruling.Route, Caller: r.Caller, Trail: c.trail,
-	}
-}
-
-func (c *command) seen() prompt.Seen {
-	return prompt.Seen{Home: c.broker.Home, Catalog: c.plan.Catalog, Keeper: c.broker.gate.Keeper}
-}
-
-func (c *command) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pass, _ error) {
-	asker := c.trail.Request.Asker
-	p.Request = c.review().Request(asker)
-	offer, whyNot := c.offerPass(ctx)
-	if errors.Is(whyNot, secrets.ErrChanged) {
-		return p, nil, whyNot
-	}
-	if offer != nil {
-		p.Pass = prompt.Pass(offer, asker)
-	} else if c.broker.Server && c.plan.Request.Wrap == "" {
-		p.AddDetail("No pass is offered", whyNot.Error())
-	}
-	return p, offer, nil
-}
-
-func (c *command) Recheck(ctx context.Context) error {
-	c.approves, c.warnedOf = c.review().Approves, c.review().Guessed // only now has a person seen it
-	return c.plan.Pinned.Recheck(ctx, c.broker.gate.Store)
-}
-
-// Check returns the error that Run would return before asking anybody.
-func (b *Broker) Check(r Request) error {
-	r, err := b.fill(context.Background(), r)
-	if err != nil {
-		return err
-	}
-	c, err := b.gate.Store.Catalog()
-	if err == nil {
-		_, err = plan.New(context.Background(), c, r)
-	}
-	return err
-}
-
-// Run runs a command once it is approved, and returns how it ended.
-func (b *Broker) Run(ctx context.Context, r Request) (run.Exit, error) {
-	ctx = WithPerson(ctx, r.Caller.Tell)
-	c := &command{broker: b, trail: b.gate.Begin(r.Text(), r.Caller)}
-	var wait func() run.Exit
-	err := b.gate.Store.Settled(func(catalog *secrets.Catalog) error {
-		if err := c.prepare(ctx, catalog, r); err != nil {
-			return err
-		}
-		if err := c.markPlanned(ctx, catalog); err != nil {
-			return err
-		}
-		approved, err := b.gate.Authorize(ctx, c)
+// serve takes a request through its six steps. It begins again if the store changes before anything is released.
+func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher run.Launcher) (outcome, error) {
+	ctx = WithPerson(ctx, caller.Tell)
+	o, trail := outcome{plan: &plan.Plan{}}, b.gate.Begin(r.text(), caller)
+	err := b.gate.Store.Settled(func(catalog *secrets.Catalog) (err error) {
+		// 1. Plan.
+		o.plan, err = r.plan(ctx, b.input(catalog, r, caller))
+		describe(trail, o.plan)
 		if err != nil {
 			return err
 		}
-		if err := c.markApproved(ctx); err != nil {
-			approved.Done(err)
+
+		// 2. Decide.
+		j, err := b.decide(ctx, o.plan, trail)
+		if err != nil {
 			return err
 		}
-		if root := approved.PassRoot(); root != "" {
-			c.plan.Request.PassRoot, c.plan.Request.Confinement = root, *b.passConfinement.Load()
+		if o.action, err = r.action(j); err != nil {
+			return err
 		}
-		for _, entry := range c.warnedOf { // before the command can earn another note
-			guessed.Forget(b.Home, entry.ID())
+
+		// 3. Ask.
+		approved, err := b.gate.Authorize(ctx, o.action)
+		if err != nil {
+			return err
 		}
-		wait, err = c.start(ctx, approved)
-		c.seen().Remember(c.approves)
-		approved.Done(err)
-		return err
+
+		// 4. Deliver.
+		released, err := j.open(ctx, o.action, approved)
+		var d *delivery
+		if err == nil {
+			d, err = r.deliver(ctx, released)
+		}
+
+		// 5. Run.
+		var wait func() run.Exit
+		if err == nil {
+			wait, err = released.start(ctx, launcher, d, r.mask(released, d.StandIns))
+		}
+		approved.Done(err) // a revocation has waited until now
+		if err != nil {
+			return err
+		}
+		caller.Tell(Running)
+		o.exit = wait()
+
+		// 6. Record.
+		recordExit(trail, o.exit)
+		return nil
 	})
-	// Never for an agent, who would get a shell outside its sandbox, unasked. A machine with no store is a CI job's.
-	if !b.Server && r.Args != nil && (errors.Is(err, ErrNothingToRelease) || errors.Is(err, ErrNoSecrets) && !c.plan.Catalog.Exists() && plan.Variables(r.Env)["CI"] != "") {
-		r.Caller.Tell("no stored secret is needed, so it runs without a prompt")
-		return b.runWithout(ctx, c.plan.Request, c.plan.Command.Env, nil)
+	if err != nil && !o.plan.NeedsNoApproval {
+		b.recordRefusal(trail, o.plan, err)
 	}
-	if err != nil {
-		c.watched().Refused(b.gate.Keeper, err)
-		return run.Exit{}, err
-	}
-	r.Caller.Tell(Running)
-	exit := wait()
-	exit.Confinement, exit.UnderPass = c.plan.Request.Confinement, c.plan.Request.PassRoot != ""
-	c.watched().Ended(exit)
-	return exit, nil
+	return o, err
 }
 
-func (c *command) prepare(ctx context.Context, catalog *secrets.Catalog, r Request) (err error) {
-	r, fillErr := c.broker.fill(ctx, r)
-	c.plan, err = plan.New(ctx, catalog, r)
-	c.watched().Describe()
-	if err := cmp.Or(fillErr, err); err != nil {
-		return err
+func (b *Broker) input(catalog *secrets.Catalog, r Request, caller Caller) plan.Input {
+	return plan.Input{Catalog: catalog, Text: r.text(), Caller: caller, OwnEnv: b.Environ}
+}
+
+// A job is a request that has been planned, and that the policy does not refuse. Nothing changes it.
+type job struct {
+	*Broker
+	plan   *plan.Plan
+	trail  *audit.Trail
+	ruling *rules.Ruling
+	// level is how it is confined, unless a pass confines it further.
+	level confine.Level
+}
+
+// decide settles how a plan is confined and what the policy says of it, and marks its secrets that are for production.
+func (b *Broker) decide(ctx context.Context, p *plan.Plan, trail *audit.Trail) (*job, error) {
+	level, err := b.levels.forPlan(ctx, p)
+	if level == "" && p.Confinement != plan.NotConfined {
+		trail.Request.Detail = strings.TrimPrefix(trail.Request.Detail+"; unconfined", "; ")
 	}
-	if r.OnRead != nil {
-		// It is kept for as long as the result is, so it holds no more than the check needs.
-		pinned, store := c.plan.Pinned, c.broker.gate.Store
-		r.OnRead(Reading{Complete: c.plan.NoGrantReason == "", Unchanged: func(ctx context.Context) bool { return pinned.Recheck(ctx, store) == nil }})
+	if err != nil {
+		return nil, err
 	}
-	c.review = sync.OnceValue(func() *prompt.Review { return prompt.NewReview(c.plan, c.seen()) })
-	c.ruling, err = c.broker.gate.Policies.ForCommand(ctx, c.plan)
-	if err == nil && c.ruling.AlwaysAsks != "" {
-		c.plan.NoGrantReason = "the policy has " + c.ruling.AlwaysAsks + " ask every time"
+	ruling, err := b.gate.Policies.ForCommand(ctx, p)
+	if err != nil {
+		return nil, err
 	}
+	return &job{Broker: b, plan: p, trail: trail, ruling: ruling, level: level}, b.markPlanned(ctx, p.Catalog, p)
+}
+
+func (j *job) facts() prompt.Facts {
+	seen := prompt.Seen{Home: j.Home, Catalog: j.plan.Catalog, Keeper: j.gate.Keeper}
+	return prompt.Facts{Plan: j.plan, Seen: seen, Asker: j.trail.Request.Asker, Level: j.level}
+}
+
+// Scope lets nothing stand in for a prompt.
+func (j *job) Scope() gate.Scope {
+	p := j.plan
+	with := fmt.Sprint(p.Raw, p.Confinement)
+	for _, binding := range p.Bindings {
+		with += " " + binding.Var + "=" + binding.Entry.ID() + "@" + binding.Entry.Version()
+	}
+	key := grant.Key{Subject: grant.Subject{Text: p.Text, Dir: p.Dir, With: with}, Pin: p.Pinned.Hash}
+	return gate.Scope{
+		Use: p.Use(p.Entries), Grant: grant.Scope{Key: key, Names: grant.NamesOf(p.Entries...)},
+		Route: j.ruling.Route, Caller: p.Caller, Trail: j.trail,
+	}
+}
+
+func (j *job) Recheck(ctx context.Context) error { return j.plan.Pinned.Recheck(ctx, j.gate.Store) }
+
+// A singleAction is always put to a person, and their Allow covers one run.
+type singleAction struct {
+	*job
+	reviewed *prompt.Review
+	words    approval.Request
+}
+
+func (a singleAction) review() *prompt.Review { return a.reviewed }
+
+func (a singleAction) Prompt(context.Context) (approval.Prompt, *pass.Pass, error) {
+	return approval.Prompt{Request: a.words}, nil, nil
+}
+
+// start starts the process, which is listed as holding its secrets until it ends. It closes d after that, or on an error.
+func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery, mask *redact.Set) (wait func() run.Exit, err error) {
+	p, process, began := r.plan, d.process, time.Now()
+	if err := ctx.Err(); err != nil {
+		d.Close(false)
+		return nil, err
+	}
+	if d.Watch != nil {
+		d.Watch([]byte(p.Text))
+		mask = mask.Watched(d.Watch)
+	}
+	ctx, holder := r.hold(ctx)
+	process.Recall = run.Recall{Request: r.trail.ID(), Now: holder.Recalled()}
+	exited, err := launcher.Start(ctx, process, mask)
+	if err != nil {
+		holder.End()
+		d.Close(false)
+		return nil, err
+	}
+	for _, entry := range p.Entries {
+		r.gate.Store.MarkUsed(entry.ID())
+	}
+	return func() run.Exit {
+		exit := exited()
+		holder.End()
+		exit.Confinement, exit.UnderPass = r.confinement.level, r.confinement.passRoot != ""
+		exit.Notes = append(exit.Notes, d.Close(exit.Status != 0 && !exit.Stopped)...)
+		if p.Shipping != nil {
+			p.Shipping.CheckBundles(&exit, d.StandIns, began)
+		}
+		return exit
+	}, nil
+}
+
+// hold lists the job as running, until the Holder ends. The context ends when it is recalled.
+func (j *job) hold(ctx context.Context) (context.Context, *grant.Holder) {
+	p := j.plan
+	listing := control.Running{
+		ID: j.trail.ID(), Process: os.Getpid(), Command: j.trail.Summary(), Server: p.Server, Dir: p.Dir, Since: time.Now(),
+	}
+	var names [][]string
+	for _, entry := range p.Entries {
+		listing.Secrets = append(listing.Secrets, control.Held{Name: entry.Name, Label: entry.Label(), Placeholder: p.IsBound(entry)})
+		names = append(names, grant.NamesOf(entry))
+	}
+	return j.gate.Grants.Hold(ctx, listing, names)
+}
+
+// noteRecall says why a command ended, if a person ended it.
+func noteRecall(exit run.Exit) run.Exit {
+	if exit.Recalled {
+		exit.Notes = append(exit.Notes, "the user stopped the command with `keygrant revoke --stop`")
+	}
+	return exit
+}
+
+// Check returns the error with which planning a request would end. It asks nobody.
+func (b *Broker) Check(r Request, caller Caller) error {
+	_, err := b.planNow(r, caller)
 	return err
 }
 
-// BeforeRun offers to attach stored secrets to a command's directory, if the command would go without.
-func (b *Broker) BeforeRun(ctx context.Context, r Request) error {
-	c, err := b.gate.Store.Catalog()
+func (b *Broker) planNow(r Request, caller Caller) (*plan.Plan, error) {
+	catalog, err := b.gate.Store.Catalog()
 	if err != nil {
-		return nil //nolint:nilerr // the run reports it, and logs it
+		return &plan.Plan{}, err
 	}
-	place := plan.At(c, cmp.Or(r.Dir, "."))
-	if place.AttachHint() == "" || !lacksSecrets(b.Check(r)) {
-		return nil
-	}
-	return b.Admin.Attach(ctx, place, r.Caller)
+	return r.plan(context.Background(), b.input(catalog, r, caller))
 }
 
-func lacksSecrets(err error) bool {
-	_, isMissing := errors.AsType[*MissingError](err)
-	return isMissing || errors.Is(err, ErrNoSecrets) || errors.Is(err, ErrNothingToRelease)
+// OfferAttach offers to attach stored secrets to dir, if a command there would go without.
+func (b *Broker) OfferAttach(ctx context.Context, r Request, dir string, caller Caller) error {
+	catalog, err := b.gate.Store.Catalog()
+	if err != nil {
+		return nil //nolint:nilerr // serve reports it, and logs it
+	}
+	place := plan.At(catalog, cmp.Or(dir, "."))
+	if place.AttachHint() == "" {
+		return nil
+	}
+	err = b.Check(r, caller)
+	if _, isMissing := errors.AsType[*MissingError](err); !isMissing && !plan.GetsNothing(err) {
+		return nil
+	}
+	return b.Admin.Attach(ctx, place, caller)
 }

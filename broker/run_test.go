@@ -44,7 +44,7 @@ func TestAnAllowAfterCancellingComesTooLate(t *testing.T) {
 	p := newHome(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	p.dialog.will(after(cancel, allow))
-	if _, err := p.Broker.Run(ctx, p.request()); !errors.Is(err, context.Canceled) || p.env != nil {
+	if _, err := p.runCommand(ctx, p.request()); !errors.Is(err, context.Canceled) || p.env != nil {
 		t.Fatalf("got %v", err)
 	}
 	p.endsWith("request cancelled")
@@ -67,7 +67,7 @@ func TestAGrantCoversOneRequestInOneServer(t *testing.T) {
 
 	elsewhere, more, renamed := p.request(), p.request(), p.request()
 	elsewhere.Dir, more.Names, renamed.Names = t.TempDir(), []string{"K", "OTHER"}, []string{"K=OTHER"}
-	for _, r := range []broker.Request{p.request("x"), elsewhere, more, renamed} {
+	for _, r := range []broker.AgentRequest{p.request("x"), elsewhere, more, renamed} {
 		p.asks(r)
 	}
 	p.another(true).asks(p.request())
@@ -114,19 +114,19 @@ func TestASecretReplacedDuringThePromptIsNotReleased(t *testing.T) {
 func TestABadRequestAsksNobody(t *testing.T) {
 	p := newHome(t)
 	p.dialog.will(allow)
-	for why, spoil := range map[string]func(*broker.Request){
-		"no secret named KEY":  func(r *broker.Request) { r.Names = []string{"KEY"} },
-		"no secret is named":   func(r *broker.Request) { r.Names = nil },
-		"two different":        func(r *broker.Request) { r.Names = []string{"A=K", "A=B"} },
-		"looks like a value":   func(r *broker.Request) { r.Names = []string{"A=hunter2"} },
-		"at most 2000":         func(r *broker.Request) { r.Args = append(r.Args, strings.Repeat("x", 2000)) },
-		"not a directory":      func(r *broker.Request) { r.Dir += "/none" },
-		"the reason is over":   func(r *broker.Request) { r.Caller.Reason = strings.Repeat("x", 501) },
-		"not one of the comma": func(r *broker.Request) { r.Raw = []string{"B"} },
+	for why, spoil := range map[string]func(*broker.AgentRequest){
+		"no secret named KEY":  func(r *broker.AgentRequest) { r.Names = []string{"KEY"} },
+		"no secret is named":   func(r *broker.AgentRequest) { r.Names = nil },
+		"two different":        func(r *broker.AgentRequest) { r.Names = []string{"A=K", "A=B"} },
+		"looks like a value":   func(r *broker.AgentRequest) { r.Names = []string{"A=hunter2"} },
+		"at most 2000":         func(r *broker.AgentRequest) { r.Args = append(r.Args, strings.Repeat("x", 2000)) },
+		"not a directory":      func(r *broker.AgentRequest) { r.Dir += "/none" },
+		"the reason is over":   func(r *broker.AgentRequest) { r.Caller.Reason = strings.Repeat("x", 501) },
+		"not one of the comma": func(r *broker.AgentRequest) { r.Raw = []string{"B"} },
 	} {
 		r := p.request()
 		spoil(&r)
-		fails(t, p.Check(r), why)
+		fails(t, p.Check(r, r.Caller), why)
 		p.refuses(r, why)
 		p.endsWith("request refused")
 	}

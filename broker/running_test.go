@@ -18,7 +18,7 @@ func TestRevokeNamesTheCommandsThatHoldASecretAndCanStopThem(t *testing.T) {
 	r.Names, p.running = []string{"K", "API"}, make(chan context.Context)
 	p.dialog.will(allow)
 	exited := make(chan error, 1)
-	go func() { exited <- second(p.Broker.Run(t.Context(), r)) }()
+	go func() { exited <- second(p.runCommand(t.Context(), r)) }()
 	life := <-p.running
 
 	revoke := func(name string, stop bool, stopped, holding int) supervise.Revoked {

@@ -64,7 +64,7 @@ type sequence struct {
 	production map[string]bool
 	// allowed has what each allowed request was given, and the code that it ran then.
 	allowed  map[string]allowedRun
-	repeats  []broker.Request
+	repeats  []broker.AgentRequest
 	givenNow []givenPass
 }
 
@@ -159,7 +159,7 @@ func (s *sequence) view() map[string]string {
 	for _, dir := range s.dirs {
 		for _, env := range []string{"development", "production"} {
 			person.dir, person.dialog.answers = dir, []answer{allow}
-			_, _ = person.gets(person.agent("true", in(env), func(r *broker.Request) { r.Confined = false }))
+			_, _ = person.gets(person.agent("true", in(env), func(r *broker.AgentRequest) { r.Unconfined = true }))
 			for name, value := range s.received(person) {
 				view[filepath.Base(dir)+" "+env+" "+name] = value
 			}
@@ -281,7 +281,7 @@ func (s *sequence) repeat() {
 	}
 }
 
-func (s *sequence) request(r broker.Request) {
+func (s *sequence) request(r broker.AgentRequest) {
 	s.dir, s.env = r.Dir, nil
 	key, choice, offered := fmt.Sprint(r.Dir, r.Script, r.Choice.Env, r.Names), pick(s, "deny", "allow", "allow", "pass", "pass"), ""
 	var exit run.Exit
@@ -295,7 +295,7 @@ func (s *sequence) request(r broker.Request) {
 			return givePass(ctx, p)
 		}
 		return allow(ctx, p)
-	}, func() { exit, err = s.Broker.Run(s.Context(), r) })
+	}, func() { exit, err = s.runCommand(s.Context(), r) })
 	s.note("run", r.Script, r.Choice.Env, r.Names, "asked:", asked, choice, "under a pass:", exit.UnderPass, "error:", err)
 	if s.env == nil {
 		return
@@ -324,7 +324,7 @@ func (s *sequence) request(r broker.Request) {
 }
 
 // allowedAlike reports whether the same command was allowed the same secrets, although it asked for them in other words.
-func (s *sequence) allowedAlike(r broker.Request, now allowedRun) bool {
+func (s *sequence) allowedAlike(r broker.AgentRequest, now allowedRun) bool {
 	for key, before := range s.allowed {
 		if strings.HasPrefix(key, r.Dir+r.Script) && before.code == now.code && slices.Equal(before.values, now.values) {
 			return true
@@ -364,11 +364,11 @@ func (s *sequence) guess() {
 	}
 	s.write(filepath.Join(s.dir, "guesses"), guesses)
 	var output bytes.Buffer
-	r := s.agent("cat guesses", with("K", "BOUND"), func(r *broker.Request) {
-		r.Confined, r.Launcher = false, run.Captured{Stdout: &output, Stderr: &output}
+	r := s.agent("cat guesses", with("K", "BOUND"), func(r *broker.AgentRequest) {
+		r.Unconfined, r.Launcher = true, run.Captured{Stdout: &output, Stderr: &output}
 	})
 	var err error
-	s.answering(allow, func() { _, err = s.Broker.Run(s.Context(), r) })
+	s.answering(allow, func() { _, err = s.runCommand(s.Context(), r) })
 	if err != nil || output.String() != guesses {
 		s.broke("the output told of values that the command does not hold (%v):\n%s", err, output.String())
 	}

@@ -2,74 +2,104 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
-	"keygrant/internal/deliver"
-	"keygrant/internal/deliver/httpproxy"
+	"keygrant/internal/command/shell"
 	"keygrant/internal/policy"
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
-	"keygrant/internal/run/confine"
-	"keygrant/internal/sys/disk"
-	"keygrant/secrets"
 )
 
-// CheckServer returns a wrapped server's request with its directory resolved, and
-// the names that revoke the secrets that it would get. It asks nobody, and does not touch the keychain.
-func (b *Broker) CheckServer(r Request) (checked Request, secrets []string, err error) {
-	c, err := b.gate.Store.Catalog()
-	if err != nil {
-		return r, nil, err
-	}
-	if r.Dir, err = disk.RealDir(r.Dir); err != nil {
-		return r, nil, err
-	}
-	if r, err = b.fill(context.Background(), r); err != nil {
-		return r, nil, err
-	}
-	p, err := plan.New(context.Background(), c, r)
-	if errors.Is(err, ErrNoSecrets) || errors.Is(err, ErrNothingToRelease) {
-		return r, nil, nil
-	}
-	return r, slices.Compact(grant.NamesOf(p.Entries...)), err
+// Wrapped is a request for a wrapped server: a ServerRequest or a RemoteRequest.
+type Wrapped interface {
+	Request
+	describe() Server
+	// runWithout is for one that gets no secret, and so needs no approval.
+	runWithout(context.Context, *Broker, *plan.Plan, run.Launcher) (run.Exit, error)
 }
 
-// RunServer is Run for a wrapped server. One that gets no secret needs no approval.
-func (b *Broker) RunServer(ctx context.Context, r Request) (run.Exit, error) {
-	checked, secrets, err := b.CheckServer(r)
-	if err != nil || len(secrets) > 0 {
-		return b.Run(ctx, r)
-	}
-	if r.Remote != nil {
-		return b.connectWithout(ctx, checked)
-	}
-	return b.runWithout(ctx, checked, r.Env, b.maskWithout())
+// A Server is what a front end needs to know of a wrapped server.
+type Server struct {
+	// Dir has its links resolved. Host is empty for a server that runs here.
+	Name, Dir, Host string
+	// Identity tells it from others of the same name.
+	Identity []string
+	// Secrets are the names that revoke its secrets. With none, nobody is asked before it starts.
+	Secrets []string
 }
 
-// RunInside is Run for a process that is kept from the home. It can run only what needs nothing released.
-func (b *Broker) RunInside(ctx context.Context, r Request) (run.Exit, error) {
-	p, err := plan.New(ctx, &secrets.Catalog{}, r)
-	if !errors.Is(err, ErrNothingToRelease) {
-		return run.Exit{}, confine.ErrInside
+// CheckServer describes a wrapped server, or says why it could not start. It asks nobody, and does not touch the keychain.
+func (b *Broker) CheckServer(r Wrapped) (Server, error) {
+	p, err := b.planNow(r, Caller{})
+	if err == nil || p.NeedsNoApproval {
+		_, err = b.levels.forPlan(context.Background(), p)
 	}
-	return b.runWithout(ctx, p.Request, p.Command.Env, nil)
+	s := r.describe()
+	s.Dir, s.Secrets = p.Dir, slices.Compact(grant.NamesOf(p.Entries...))
+	return s, err
 }
+
+// RunServer runs a wrapped server once it is approved, or at once if it gets no secret.
+func (b *Broker) RunServer(ctx context.Context, r Wrapped, caller Caller, launcher run.Launcher) (run.Exit, error) {
+	o, err := b.serve(ctx, r, caller, launcher)
+	if o.plan.NeedsNoApproval {
+		return r.runWithout(ctx, b, o.plan, launcher)
+	}
+	return o.exit, err
+}
+
+// A ServerRequest is to start an MCP server on this machine.
+type ServerRequest plan.Server
+
+func (r ServerRequest) describe() Server { return Server{Name: r.Name, Identity: r.Args} }
+
+func (r ServerRequest) text() string { return shell.Join(r.Args) }
+
+func (r ServerRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, error) {
+	return plan.ForServer(ctx, in, plan.Server(r))
+}
+
+func (ServerRequest) action(j *job) (action, error) {
+	v := j.facts().Review()
+	return singleAction{j, v, v.ForServer()}, nil
+}
+
+func (ServerRequest) deliver(_ context.Context, r *release) (*delivery, error) {
+	if _, err := r.gate.Grants.RevokedAll(); err != nil { // a damaged file of revocations would end the server at once
+		return nil, err
+	}
+	return r.toProgram()
+}
+
+func (ServerRequest) mask(r *release, standIns redact.Held) *redact.Set {
+	return r.replyMask(r.held, standIns)
+}
+
+func (ServerRequest) runWithout(ctx context.Context, b *Broker, p *plan.Plan, launcher run.Launcher) (run.Exit, error) {
+	return b.runWithout(ctx, p, launcher, maskWithout())
+}
+
+// maskWithout returns the mask for a wrapped server that gets no secret.
+func maskWithout() *redact.Set { return forModel(redact.NewSet(nil, redact.Released)) }
 
 // runWithout runs a program that gets no secret, and so needs no approval.
-func (b *Broker) runWithout(ctx context.Context, r Request, env []string, mask *redact.Set) (run.Exit, error) {
-	path, err := run.Find(r.Args[0], r.Dir, plan.Variables(env)["PATH"])
+func (b *Broker) runWithout(ctx context.Context, p *plan.Plan, launcher run.Launcher, mask *redact.Set) (run.Exit, error) {
+	level, err := b.levels.forPlan(ctx, p)
 	if err != nil {
 		return run.Exit{}, err
 	}
-	process := run.Command{Path: path, Args: r.Args, Dir: r.Dir, Env: env}
-	if r.Confinement != "" {
-		process.Confine = b.confinementOf(r, "").Apply
+	process, err := p.Find(plan.Variables(p.Command.Env)["PATH"])
+	if err != nil {
+		return run.Exit{}, err
 	}
-	wait, err := r.Launcher.Start(ctx, process, mask)
+	return startAndWait(ctx, launcher, confinement{level: level}.apply(process, b.Home, ""), mask)
+}
+
+func startAndWait(ctx context.Context, launcher run.Launcher, process run.Command, mask *redact.Set) (run.Exit, error) {
+	wait, err := launcher.Start(ctx, process, mask)
 	if err != nil {
 		return run.Exit{}, err
 	}
@@ -95,18 +125,4 @@ func (b *Broker) NoteInventory(server string, changes []string) {
 		records[i] = audit.Record{Event: audit.Inventory, Tool: server, Asker: b.gate.AskedBy(), Detail: audit.Clip(change, 300)}
 	}
 	_ = b.gate.Log.Append(records...) // if this fails, so does the record of every call
-}
-
-// connectWithout reaches a remote server that gets no secret, and so needs no approval.
-func (b *Broker) connectWithout(ctx context.Context, r Request) (run.Exit, error) {
-	delivery, err := deliver.ToOrigin(r.Remote, nil, httpproxy.Config{Env: plan.Variables(r.Env)})
-	if err != nil {
-		return run.Exit{}, err
-	}
-	defer delivery.Close(false)
-	wait, err := r.Launcher.Start(ctx, run.Command{Remote: delivery.Remote}, b.maskWithout())
-	if err != nil {
-		return run.Exit{}, err
-	}
-	return wait(), nil
 }

@@ -15,45 +15,72 @@ import (
 	"keygrant/secrets"
 )
 
-// RunAndStore runs a command, and if it succeeds keeps its standard output as a new secret, and
-// returns how that is listed. That output goes nowhere else, even on a failure. Standard error
-// waits until the end, so that the new value can be masked in it.
-func (b *Broker) RunAndStore(
-	ctx context.Context, r Request, address string, launcher run.Captured,
-) (exit run.Exit, stored admin.Listing, err error) {
-	if err := b.Admin.BeforeOutput(ctx, address, r.Dir, r.Caller); err != nil {
-		return exit, stored, err
+// A StoreRequest is an agent's command whose standard output is to become the new secret at Address.
+// That output goes nowhere else, even on a failure. It asks every time.
+type StoreRequest struct {
+	AgentRequest
+	Address string
+	// Launcher takes the place of the command's own. Its Stdout gets nothing.
+	Launcher run.Captured
+}
+
+// RunAndStore is RunAgent for a StoreRequest. A note says what was stored.
+// Standard error waits until the end, so that the new value can be masked in it.
+func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Reading, error) {
+	if err := b.Admin.BeforeOutput(ctx, r.Address, r.Dir, r.Caller); err != nil {
+		return run.Exit{}, Reading{}, err
 	}
-	var output admin.Output
-	r.StoreAs = func(from plan.Origin) (_ plan.Created, err error) {
-		output, err = b.Admin.LocateOutput(address, r.Dir, from)
-		return plan.Created{Label: output.Label, Warnings: output.Warnings}, err
+	held := &heldOutput{launcher: r.Launcher}
+	o, err := b.serve(ctx, r, r.Caller, held)
+	exit, reading := noteRecall(o.exit), b.readingOf(o.plan, false)
+	if err != nil {
+		return exit, reading, err
 	}
-	held := &heldOutput{launcher: launcher, canStore: func() bool {
-		c, err := b.gate.Store.Catalog()
-		return err == nil && b.gate.Keeper.HasKey(c)
-	}}
-	r.Launcher = held
-	if exit, err = b.Run(ctx, r); err != nil {
-		return exit, stored, err
-	}
+	output := o.action.(storeAction).output
 	value := bytes.TrimSuffix(bytes.TrimSuffix(held.stdout.data, []byte("\n")), []byte("\r"))
 	if len(value) > 0 {
 		made := []redact.Secret{{Name: output.Name, Value: value}}
 		held.mask = held.mask.With(made)
 		redact.Remember(made)
 	}
-	_, _ = io.WriteString(launcher.Stderr, withoutKeys(held.mask.String(string(held.stderr.data))))
+	_, _ = io.WriteString(r.Launcher.Stderr, withoutKeys(held.mask.String(string(held.stderr.data))))
 	if exit.Status != 0 || exit.TimedOut || exit.Stopped {
-		return exit, stored, nil
+		exit.Notes = append(exit.Notes, "nothing was stored, and its standard output is withheld")
+		return exit, reading, nil
 	}
 	// The command may not be able to make its key twice, so an agent that leaves now must not lose it.
-	stored, err = b.Admin.StoreOutput(context.WithoutCancel(ctx), output, value, r.Caller)
+	stored, err := b.Admin.StoreOutput(context.WithoutCancel(ctx), output, value, r.Caller)
 	if err != nil {
 		//nolint:errorlint // a denial here does not mean that nothing ran
-		return exit, stored, fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err)
+		return exit, reading, fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err)
 	}
-	return exit, stored, nil
+	exit.Notes = append(exit.Notes, "its standard output is stored as "+stored.Summary())
+	return exit, reading, nil
+}
+
+func (r StoreRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, error) {
+	return plan.ForAgent(ctx, in, plan.Agent(r.AgentRequest), true)
+}
+
+// A storeAction also holds the secret that its prompt names.
+type storeAction struct {
+	singleAction
+	output admin.Output
+}
+
+func (r StoreRequest) action(j *job) (action, error) {
+	output, err := j.Admin.LocateOutput(r.Address, r.Dir, j.plan.Origin())
+	v := j.facts().Review()
+	return storeAction{singleAction{j, v, v.ForStore(output.Label, output.Warnings)}, output}, err
+}
+
+func (StoreRequest) deliver(_ context.Context, r *release) (*delivery, error) {
+	// `keygrant approve` sends a server values, and not the key.
+	if now, err := r.gate.Store.Catalog(); err != nil || !r.gate.Keeper.HasKey(now) {
+		return nil, errors.New("nothing ran, as its output could not be stored while this server is locked: " +
+			"the user must run `keygrant unlock` first")
+	}
+	return r.toProgram()
 }
 
 var token = keyshape.Pattern(`[\w+/=.-]{24,}`)
@@ -71,16 +98,11 @@ func withoutKeys(text string) string {
 // A heldOutput is a Launcher that keeps what its command prints, unmasked.
 type heldOutput struct {
 	launcher       run.Captured
-	canStore       func() bool
 	stdout, stderr head
 	mask           *redact.Set
 }
 
 func (h *heldOutput) Start(ctx context.Context, c run.Command, mask *redact.Set) (func() run.Exit, error) {
-	// `keygrant approve` sends a server values, and not the key.
-	if !h.canStore() {
-		return nil, errors.New("nothing ran, as its output could not be stored while this server is locked: the user must run `keygrant unlock` first")
-	}
 	h.mask, h.launcher.Stdout, h.launcher.Stderr = mask, &h.stdout, &h.stderr
 	return h.launcher.Start(ctx, c, redact.NewSet(nil))
 }

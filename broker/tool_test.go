@@ -94,16 +94,15 @@ func TestAStandingGrantCoversOnlyWhatItNames(t *testing.T) {
 
 func TestRevocationEndsAServersLease(t *testing.T) {
 	p := newHome(t)
-	r := p.request()
-	r.Wrap, r.Names = "files", nil
-	_, err := p.RunServer(t.Context(), r) // with no secret, nobody is asked
+	r := broker.ServerRequest{Name: "files", Args: p.request().Args, Dir: p.dir}
+	_, err := p.RunServer(t.Context(), r, broker.Caller{}, p) // with no secret, nobody is asked
 	must(t, err)
 
 	r.Names, p.running = []string{"K"}, make(chan context.Context)
 	p.dialog.will(allow)
 	exited, began := make(chan error), time.Now()
 	go func() {
-		_, err := p.RunServer(t.Context(), r)
+		_, err := p.RunServer(t.Context(), r, broker.Caller{}, p)
 		exited <- err
 	}()
 	life := <-p.running

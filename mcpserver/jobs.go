@@ -133,11 +133,13 @@ func (t *jobTable) retireOutdated(ctx context.Context, identity string) {
 	jobs := slices.Clone(t.jobs)
 	t.mu.Unlock()
 	for _, j := range jobs {
-		if j.identity != identity || !j.finished() || j.retired.Load() || j.reading.Unchanged == nil {
+		answers := j.identity == identity && j.finished() && !j.retired.Load()
+		if !answers || j.reading.Unchanged == nil {
 			continue
 		}
 		// Where not every script is known, a failure may have been fixed unseen.
-		if j.err == nil && j.outcome.failed && !j.reading.Complete || !j.reading.Unchanged(ctx) && ctx.Err() == nil {
+		mayBeFixed := j.err == nil && j.outcome.failed && !j.reading.Complete
+		if mayBeFixed || !j.reading.Unchanged(ctx) && ctx.Err() == nil {
 			j.retired.Store(true)
 		}
 	}

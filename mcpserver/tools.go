@@ -119,26 +119,21 @@ func (s *service) runWithSecrets(ctx context.Context, c *call, args runArguments
 	return s.work(ctx, c, args.identity(), wait, func(ctx context.Context, j *job) (outcome, error) {
 		ctx = j.limitTo(ctx, limit)
 		launcher := run.Captured{Stdout: &j.stdout, Stderr: &j.stderr, Limit: limit}
-		request := broker.Request{
-			Script: args.Command, Names: args.Secrets, Raw: args.Raw, Dir: args.Cwd, Env: s.env, Launcher: launcher,
-			Confined: !args.Unconfined, Unconfined: args.Unconfined,
-			Choice: layers.Choice{Env: args.Env, Files: append([]string(nil), args.EnvFiles...)},
-			OnRead: func(reading broker.Reading) { j.reading = reading },
-			Caller: c.caller(j, args.Reason),
+		request := broker.AgentRequest{
+			Script: args.Command, Names: args.Secrets, Raw: args.Raw, Dir: args.Cwd, Env: s.env, Unconfined: args.Unconfined,
+			Choice:   layers.Choice{Env: args.Env, Files: append([]string(nil), args.EnvFiles...)},
+			Launcher: launcher, Caller: c.caller(j, args.Reason),
 		}
-		if err := s.broker.BeforeRun(ctx, request); err != nil {
+		err := s.broker.OfferAttach(ctx, request, request.Dir, request.Caller)
+		if err != nil {
 			return outcome{}, err
 		}
+		var exit run.Exit
 		if args.StoreAs == "" {
-			exit, err := s.broker.Run(ctx, request)
-			return exitOutcome(exit, limit), err
+			exit, j.reading, err = s.broker.RunAgent(ctx, request)
+		} else {
+			exit, j.reading, err = s.broker.RunAndStore(ctx, broker.StoreRequest{AgentRequest: request, Address: args.StoreAs, Launcher: launcher})
 		}
-		exit, stored, err := s.broker.RunAndStore(ctx, request, args.StoreAs, launcher)
-		note := "its standard output is stored as " + stored.Summary()
-		if stored.Name == "" {
-			note = "nothing was stored, and its standard output is withheld"
-		}
-		exit.Notes = append(exit.Notes, note)
 		return exitOutcome(exit, limit), err
 	})
 }

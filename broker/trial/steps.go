@@ -30,8 +30,8 @@ func (t *trial) store(ctx context.Context) (string, error) {
 // runProbe asks for the same command each time.
 func (t *trial) runProbe(ctx context.Context, caller broker.Caller) (run.Exit, string, error) {
 	var stdout, stderr bytes.Buffer
-	exit, err := t.broker.Run(ctx, broker.Request{
-		Args: []string{t.program, probeWord}, Dir: t.dir, Env: t.Environ, Names: []string{secretName}, Confined: true,
+	exit, _, err := t.broker.RunAgent(ctx, broker.AgentRequest{
+		Args: []string{t.program, probeWord}, Dir: t.dir, Env: t.Environ, Names: []string{secretName},
 		Launcher: run.Captured{Stdout: &stdout, Stderr: &stderr, Limit: time.Minute}, Caller: caller,
 	})
 	return exit, stdout.String() + stderr.String(), err

@@ -49,7 +49,7 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 	if len(a.command) == 0 {
 		return errors.New("put the command after --, as in `keygrant exec API_KEY -- npm start`")
 	}
-	request := broker.Request{
+	request := broker.ExecRequest{
 		Args: a.command, Dir: ".", Env: a.environ, Names: splitNames(c.Names), All: c.All, Raw: c.Raw,
 		Choice:   layers.Choice{Env: c.Env, Files: c.EnvFile},
 		NoRedact: !c.Redact, Launcher: run.Attached{}, Caller: broker.Caller{Progress: noteProgress},
@@ -57,10 +57,10 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 	if err := readPipes(&request); err != nil {
 		return err
 	}
-	start := a.broker.Run
+	start := a.broker.Exec
 	if a.confined {
-		start = a.broker.RunInside
-	} else if err := a.broker.BeforeRun(ctx, request); err != nil {
+		start = a.broker.ExecInside
+	} else if err := a.broker.OfferAttach(ctx, request, request.Dir, request.Caller); err != nil {
 		return explainRun(err)
 	} else if terminal.Exists() {
 		if err := a.complete(ctx, &request); err != nil {
@@ -75,7 +75,7 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 }
 
 // readPipes reads the env files that can be read only once, as a request may be planned several times.
-func readPipes(r *broker.Request) error {
+func readPipes(r *broker.ExecRequest) error {
 	r.Piped = map[string]string{}
 	for _, name := range r.Choice.Files {
 		if info, err := os.Stat(name); err != nil || info.Mode().Type() != fs.ModeNamedPipe {

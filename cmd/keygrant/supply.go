@@ -15,10 +15,10 @@ import (
 )
 
 // complete has the person at the terminal supply what a request lacks. What they
-// decline is left for Run to refuse.
-func (a *app) complete(ctx context.Context, request *broker.Request) error {
+// decline is left for Exec to refuse.
+func (a *app) complete(ctx context.Context, request *broker.ExecRequest) error {
 	for supplied := true; supplied; {
-		err := a.broker.Check(*request)
+		err := a.broker.Check(*request, request.Caller)
 		if missing, ok := errors.AsType[*broker.MissingError](err); ok {
 			supplied, err = a.fillIn(ctx, missing)
 		} else if unsure, ok := errors.AsType[*layers.UnsureError](err); ok {

@@ -38,17 +38,16 @@ func (c wrapCmd) Run(ctx context.Context, a *app) error {
 	if c.Relayed {
 		asked = relayed()
 	}
-	request, err := serverRequest(asked)
+	request, err := serverRequest(asked, c.Relayed)
 	if err != nil {
 		return err
 	} else if a.confined {
 		return viaRelay(ctx, asked)
 	}
-	if err := admin.CheckServerName(request.Wrap); err != nil {
+	server, err := a.broker.CheckServer(request)
+	if err := admin.CheckServerName(server.Name); err != nil {
 		return err
 	}
-	request.Confined = c.Relayed && request.Remote == nil // a remote server runs nothing here
-	request, secrets, err := a.broker.CheckServer(request)
 	if err != nil {
 		return explainRun(err)
 	}
@@ -56,38 +55,41 @@ func (c wrapCmd) Run(ctx context.Context, a *app) error {
 		a.broker.NoPassthrough()
 	}
 	// This reads no keychain, so that start-up stays quick. A broken config ends it here.
-	rules, err := a.broker.UnverifiedPolicy(request.Dir)
+	rules, err := a.broker.UnverifiedPolicy(server.Dir)
 	if err != nil {
 		return err
 	}
 	if rules.Passthrough() {
-		note("there is no config in %s or in keygrant's home, so %s runs as a passthrough: its tools are recorded, and every call is allowed", approval.Line(request.Dir), request.Wrap)
+		note("there is no config in %s or in keygrant's home, so %s runs as a passthrough: its tools are recorded, and every call is allowed", approval.Line(server.Dir), server.Name)
 	}
 	noteUntrusted(rules)
-	noteUnnamed(rules, request.Wrap)
+	noteUnnamed(rules, server.Name)
 	surviveClosedOutput()
-	exit, err := wrap.Serve(ctx, wrap.Config{Broker: a.broker, Request: request, Secrets: secrets})
+	exit, err := wrap.Serve(ctx, wrap.Config{Broker: a.broker, Request: request, Server: server})
 	if err != nil {
 		return err
 	}
 	return finish(exit)
 }
 
-func serverRequest(asked relay.Request) (r broker.Request, err error) {
-	r = broker.Request{Dir: ".", Env: asked.Env, Names: splitNames(asked.Names)}
+// serverRequest confines a server for an agent that is confined. A remote one runs nothing here.
+func serverRequest(asked relay.Request, confined bool) (broker.Wrapped, error) {
+	names := splitNames(asked.Names)
 	switch {
 	case asked.URL != "" && len(asked.Command) > 0:
-		return r, errors.New("give either --url or a command after --, not both")
+		return nil, errors.New("give either --url or a command after --, not both")
 	case asked.URL != "":
-		if r.Remote, err = origin.Parse(asked.URL, asked.Headers); err == nil {
-			r.Wrap = cmp.Or(asked.Server, wrap.NameOfHost(r.Remote.Host))
+		target, err := origin.Parse(asked.URL, asked.Headers)
+		if err != nil {
+			return nil, err
 		}
-		return r, err
+		name := cmp.Or(asked.Server, wrap.NameOfHost(target.Host))
+		return broker.RemoteRequest{Name: name, Target: target, Dir: ".", Env: asked.Env, Names: names}, nil
 	case len(asked.Headers) > 0:
-		return r, errors.New("--header is for a remote server: give its --url too")
+		return nil, errors.New("--header is for a remote server: give its --url too")
 	case len(asked.Command) == 0:
-		return r, errors.New("put the server's command after --, as in `keygrant wrap -- npx -y some-server`, or give its --url")
+		return nil, errors.New("put the server's command after --, as in `keygrant wrap -- npx -y some-server`, or give its --url")
 	}
-	r.Args, r.Wrap = asked.Command, cmp.Or(asked.Server, wrap.Name(asked.Command))
-	return r, nil
+	name := cmp.Or(asked.Server, wrap.Name(asked.Command))
+	return broker.ServerRequest{Name: name, Args: asked.Command, Dir: ".", Env: asked.Env, Names: names, Confined: confined}, nil
 }

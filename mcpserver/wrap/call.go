@@ -11,8 +11,8 @@ import (
 func (s *session) toolCall(m *message) broker.ToolCall {
 	name := m.params.Text("name")
 	call := broker.ToolCall{
-		Server: s.Request.Wrap, Name: name, Definition: s.tools[name], Arguments: m.params.Get("arguments"),
-		Dir: s.Request.Dir, Client: s.greeting.of(m).name, Secrets: s.Secrets,
+		Server: s.Name, Name: name, Definition: s.tools[name], Arguments: m.params.Get("arguments"),
+		Dir: s.Dir, Client: s.greeting.of(m).name, Secrets: s.Secrets,
 	}
 	if state := m.params.Text("requestState"); state != "" || len(m.params.Object("inputResponses")) > 0 {
 		call.Resumes = &state

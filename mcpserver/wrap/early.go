@@ -169,12 +169,12 @@ func (s *session) standIn(m *message) {
 	case "tools/list":
 		result["tools"] = []any{map[string]any{
 			"name": startTool, "inputSchema": map[string]any{"type": "object"},
-			"description": "Ask the user to approve starting the server " + s.Request.Wrap + ", whose own tools then appear.",
+			"description": "Ask the user to approve starting the server " + s.Name + ", whose own tools then appear.",
 		}}
 	case "initialize":
 		result = map[string]any{
 			"protocolVersion": m.params.Text("protocolVersion"), "capabilities": map[string]any{"tools": changes},
-			"serverInfo":   map[string]any{"name": s.Request.Wrap, "version": "0"},
+			"serverInfo":   map[string]any{"name": s.Name, "version": "0"},
 			"instructions": "keygrant is waiting for the user to approve this server. Its tools appear once they do.",
 		}
 	}

@@ -46,9 +46,9 @@ func (s *session) server() *server {
 	if !errors.Is(context.Cause(s.launch.server.life), broker.ErrRevoked) {
 		return s.launch.server
 	}
-	why := "the approval of the server " + s.Request.Wrap + " was revoked"
+	why := "the approval of the server " + s.Name + " was revoked"
 	if s.launch.server.mask.Err() != nil {
-		why = "a reply held part of a secret, which could confirm a guess at it. That ended the approval of the server " + s.Request.Wrap
+		why = "a reply held part of a secret, which could confirm a guess at it. That ended the approval of the server " + s.Name
 	}
 	s.launch, s.stale = nil, true
 	for _, m := range s.setUp {
@@ -69,10 +69,8 @@ func (s *session) begin(m *message) {
 }
 
 func (p *proxy) runServer(ctx context.Context, l *launch, m *message, client greeting) {
-	request := p.Request
 	caller, quiet := p.caller(m, client)
-	request.Caller, request.Launcher = caller, launcher{proxy: p, attempt: l, quiet: quiet}
-	exit, err := p.Broker.RunServer(ctx, request)
+	exit, err := p.Broker.RunServer(ctx, p.Request, caller, launcher{proxy: p, attempt: l, quiet: quiet})
 	quiet()
 	p.post(func(s *session) { s.launchEnded(l, ending{exit, err}) })
 	l.withdraw()

@@ -115,7 +115,7 @@ func addTools(tools map[string]inventory.Tool, answer *message) (nextCursor stri
 func (s *session) setTools(tools map[string]inventory.Tool) {
 	s.tools, s.stale = tools, false
 	if changes := s.record.Changes(tools); len(changes) > 0 {
-		s.Broker.NoteInventory(s.Request.Wrap, changes)
+		s.Broker.NoteInventory(s.Name, changes)
 		s.record.Tools = tools
 		_ = s.record.Save()
 	}

@@ -55,7 +55,7 @@ type ending struct {
 
 func newSession(p *proxy) *session {
 	return &session{
-		proxy: p, stale: true, markers: map[string]bool{}, record: inventory.Open(p.Broker.Home, p.Request.Wrap, p.identity()),
+		proxy: p, stale: true, markers: map[string]bool{}, record: inventory.Open(p.Broker.Home, p.Name, p.Identity),
 		listed: map[string]listing{}, held: map[string]*message{}, inFlight: map[string]*message{}, paused: map[string]*message{},
 	}
 }

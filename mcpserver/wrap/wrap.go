@@ -30,20 +30,11 @@ const (
 	lastWords = 5 * time.Second
 )
 
-// Config says which server to run. Its Request has Wrap set, and Dir with links resolved.
+// Config says which server to run. Server is what CheckServer returned for Request.
 type Config struct {
 	Broker  *broker.Broker
-	Request broker.Request
-	// Secrets names those that the server gets. With none, it starts at once and nobody is asked.
-	Secrets []string
-}
-
-// identity tells the server from others of the same name.
-func (c Config) identity() []string {
-	if c.Request.Remote != nil {
-		return c.Request.Remote.Lines()
-	}
-	return c.Request.Args
+	Request broker.Wrapped
+	broker.Server
 }
 
 // A proxy is what any goroutine may use.
@@ -107,7 +98,7 @@ func (p *proxy) post(event func(*session)) {
 		p.idle <- s
 		return
 	}
-	s.failAll(fmt.Sprintf("the server %s ended (status %d)", p.Request.Wrap, s.end.exit.Status))
+	s.failAll(fmt.Sprintf("the server %s ended (status %d)", p.Name, s.end.exit.Status))
 	close(p.idle)
 	p.ended <- *s.end
 }

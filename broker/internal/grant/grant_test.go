@@ -91,7 +91,7 @@ func TestAPassLastsAnHourOrAsLongAsThePolicyNowAllows(t *testing.T) {
 		boot, grants := time.Now(), New(home, nil)
 		grants.uptime = func() time.Duration { return time.Since(boot) }
 		command := &pass.Command{
-			Plan:   &plan.Plan{Dir: home, Request: plan.Request{Server: true, Confined: true}},
+			Plan:   &plan.Plan{Dir: home, Confinement: plan.WherePossible},
 			Report: func() findings.Report { return findings.Report{} },
 		}
 		covers := func(limit time.Duration) bool {

@@ -45,7 +45,7 @@ type Policy interface {
 	LetsPassCover(secrets.Entry) bool
 }
 
-// A Command is a request to run one, with all that the rules look at.
+// A Command is an agent's request to run one, with all that the rules look at.
 type Command struct {
 	Plan   *plan.Plan
 	Policy Policy
@@ -55,16 +55,11 @@ type Command struct {
 
 // checkEligible returns an error if no pass may cover the command, whatever its text.
 func (c *Command) checkEligible() error {
-	p, r := c.Plan, c.Plan.Request
-	switch {
-	case !r.Server || r.Wrap != "":
-		return errors.New("only an agent's commands can have one")
-	case !r.Confined:
+	switch p := c.Plan; {
+	case p.Confinement != plan.WherePossible:
 		return errors.New("the command runs unconfined")
-	case len(r.Raw) > 0 || r.NoRedact:
+	case p.WantsRaw():
 		return errors.New("the command wants a raw value")
-	case r.StoreAs != nil:
-		return errors.New("the command makes a new secret")
 	case varname.IsProduction(p.Place.Env) || p.UsesProduction():
 		return errors.New("the command is for production")
 	case c.Policy.PassLife() == 0:
@@ -99,7 +94,7 @@ func Offer(c *Command) (*Pass, error) {
 	return &Pass{
 		ProjectID: project.ID, ProjectName: cmp.Or(stored.Name, filepath.Base(project.Root)), Root: project.Root,
 		Env: env, Life: c.Policy.PassLife(),
-		Use: keeper.Use{Catalog: p.Catalog, Entries: entries, Managers: p.Managers, Env: p.Request.OwnEnv},
+		Use: p.Use(entries),
 	}, nil
 }
 

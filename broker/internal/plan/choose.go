@@ -37,41 +37,67 @@ var (
 	ErrNothingToRelease = errors.New("the command needs no stored secret: its env files refer to none that is not set already")
 )
 
-// A chooser works out a request's secrets.
+// GetsNothing reports whether err means that a request would get no secret.
+func GetsNothing(err error) bool {
+	return errors.Is(err, ErrNoSecrets) || errors.Is(err, ErrNothingToRelease)
+}
+
+// A query says which secrets a request wants.
+type query struct {
+	names, raw     []string
+	all, mayBeNone bool
+	choice         layers.Choice
+	piped          map[string]string
+}
+
+// A chooser works out a plan's secrets.
 type chooser struct {
 	*Plan
-	environ map[string]string
-	outer   given
-	layers  *layers.Layers
-	places  map[string]Place
+	outer  given
+	layers *layers.Layers
+	places map[string]Place
+	// mentioned are the words of the command, if each may name a shared secret.
+	mentioned []string
+	// inherited is what an outer command has been given.
+	inherited []Binding
 
 	missing *MissingError
 	unsure  *layers.UnsureError
 }
 
-// choose sets the plan's Bindings, sorted by variable.
-func (p *Plan) choose(ctx context.Context) error {
-	r := p.Request
-	c := &chooser{Plan: p, environ: Variables(r.Env), places: map[string]Place{}}
-	if !r.Server {
-		c.outer = parseGiven(c.environ[givenVariable])
-	}
-	named, err := parseNames(r.Names)
-	if err == nil && r.Remote != nil {
-		named, err = r.remoteNames(named)
+// newChooser returns one that knows of no env file and no outer command.
+func (p *Plan) newChooser() *chooser {
+	return &chooser{Plan: p, layers: &layers.Layers{}, places: map[string]Place{}}
+}
+
+// chooseForCommand binds the secrets that a command names. With no names, and on request, its env files add theirs.
+func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
+	c, q := p.newChooser(), p.query
+	c.outer = outer
+	named, err := parseNames(q.names)
+	if err == nil {
+		err = c.readLayers(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	if err := c.readLayers(ctx); err != nil {
-		return err
+	if len(q.names) == 0 {
+		c.mentioned = strings.FieldsFunc(p.Text, func(r rune) bool { return !varname.IsPart(r) })
 	}
-	implied := c.implied()
-	if c.wantsImplied() {
+	var implied []string
+	if len(q.names) == 0 || q.all || q.choice.Files != nil {
+		implied = c.implied()
 		if err := c.layers.CheckGone(); err != nil {
 			return err
 		}
 	}
+	err = c.bindAll(named, implied)
+	c.dropOuter(named)
+	return err
+}
+
+// bindAll sets the plan's Bindings, sorted by variable, and what follows from them.
+func (c *chooser) bindAll(named map[string]string, implied []string) (err error) {
 	for _, variable := range slices.Sorted(maps.Keys(named)) {
 		err = cmp.Or(err, c.gather(c.bindNamed(variable, named[variable])))
 	}
@@ -80,8 +106,7 @@ func (p *Plan) choose(ctx context.Context) error {
 			err = cmp.Or(err, c.gather(c.bindImplied(variable)))
 		}
 	}
-	slices.SortFunc(p.Bindings, func(a, b Binding) int { return strings.Compare(a.Var, b.Var) })
-	c.dropOuter(named)
+	slices.SortFunc(c.Bindings, func(a, b Binding) int { return strings.Compare(a.Var, b.Var) })
 	switch {
 	case err != nil:
 		return err
@@ -89,14 +114,49 @@ func (p *Plan) choose(ctx context.Context) error {
 		return c.unsure
 	case c.missing != nil:
 		return c.missing
-	case len(p.Bindings) > MaxSecrets:
+	case len(c.Bindings) > MaxSecrets:
 		return errTooMany
-	case len(p.Bindings) > 0 || r.StoreAs != nil:
-		return nil
-	case len(named)+len(implied)+len(p.Place.Stored()) > 0 || c.outer.secrets != nil:
+	case len(c.Bindings) > 0 || c.query.mayBeNone:
+		return cmp.Or(c.listEntries(), c.findManagers(), c.chooseRaw())
+	case len(named)+len(implied)+len(c.Place.Stored()) > 0 || c.outer.secrets != nil:
 		return ErrNothingToRelease
 	}
 	return ErrNoSecrets
+}
+
+func (p *Plan) listEntries() error {
+	byName := map[string]secrets.Entry{}
+	for _, binding := range p.Bindings {
+		entry := binding.Entry
+		if earlier, isListed := byName[entry.Name]; !isListed {
+			byName[entry.Name] = entry
+			p.Entries, p.Hosts = append(p.Entries, entry), append(p.Hosts, entry.Hosts...)
+		} else if earlier.ID() != entry.ID() {
+			return fmt.Errorf("one command cannot have both %s and %s: rename one", earlier.Label(), entry.Label())
+		}
+	}
+	p.Hosts = slices.Compact(slices.Sorted(slices.Values(p.Hosts)))
+	return nil
+}
+
+// chooseRaw works out which bound secrets the request wants unbound.
+func (p *Plan) chooseRaw() error {
+	for _, wanted := range p.query.raw {
+		at := slices.IndexFunc(p.Bindings, func(b Binding) bool { return b.Var == wanted || b.Entry.Name == wanted })
+		if at < 0 {
+			return fmt.Errorf("the raw value of %.100q is asked for, but that is not one of the command's secrets", wanted)
+		}
+		entry := p.Bindings[at].Entry
+		if entry.Hosts != nil && !entry.AllowRaw {
+			const text = "%s is bound to %s, and its raw value is given only once the user has run `keygrant set %[1]s --keep --allow-raw`"
+			return fmt.Errorf(text, entry.Name, strings.Join(entry.Hosts, ", "))
+		}
+		if entry.Hosts != nil && !slices.Contains(p.Raw, entry.Name) {
+			p.Raw = append(p.Raw, entry.Name)
+		}
+	}
+	slices.Sort(p.Raw)
+	return nil
 }
 
 var errTooMany = fmt.Errorf("a command can have at most %d secrets", MaxSecrets)
@@ -127,19 +187,15 @@ func parseNames(names []string) (map[string]string, error) {
 	return named, nil
 }
 
-// readLayers reads the command once without its secrets, to learn which files it loads. A wrapped server has none.
+// readLayers reads the command once without its secrets, to learn which files it loads.
 func (c *chooser) readLayers(ctx context.Context) error {
-	r := c.Request
-	if r.Wrap != "" {
-		c.layers = &layers.Layers{}
-		return nil
-	}
-	basis, err := pin.Follow(ctx, r.pinned(c.environ))
+	basis, err := pin.Follow(ctx, c.toRead(c.Environ))
 	if err != nil {
 		return err
 	}
 	c.layers, err = layers.Read(layers.Query{
-		Dir: c.Dir, Environ: c.environ, Command: basis, Choice: r.Choice, Piped: r.Piped, Outer: c.outer.env, Stored: c.Place.Stored(),
+		Dir: c.Dir, Environ: c.Environ, Command: basis, Choice: c.query.choice, Piped: c.query.piped,
+		Outer: c.outer.env, Stored: c.Place.Stored(),
 		Identify: func(reference layers.Reference) string {
 			entry, err := c.follow(reference)
 			if err != nil {
@@ -164,33 +220,20 @@ func (c *chooser) follow(reference layers.Reference) (secrets.Entry, error) {
 	return place.Follow(reference.File, reference.Address)
 }
 
-// wantsImplied reports whether the request wants more than the secrets that it names.
-func (c *chooser) wantsImplied() bool {
-	r := c.Request
-	if r.Remote != nil {
-		return false
-	}
-	return len(r.Names) == 0 || r.All || r.Choice.Files != nil || r.Wrap != ""
-}
-
 // implied returns the variables that the request wants without naming them.
 func (c *chooser) implied() (variables []string) {
-	r := c.Request
-	if !c.wantsImplied() {
-		return nil
-	}
 	variables = c.layers.Variables()
-	for variable, value := range c.environ {
+	for variable, value := range c.Environ {
 		if _, refers := dotenv.ParseReference(value); refers {
 			variables = append(variables, variable)
 		}
 	}
-	for _, word := range strings.FieldsFunc(c.Text, func(r rune) bool { return !varname.IsPart(r) }) {
+	for _, word := range c.mentioned {
 		if c.wantsShared(word) {
 			variables = append(variables, word)
 		}
 	}
-	if r.All {
+	if c.query.all {
 		variables = append(variables, c.Catalog.Names()...)
 	}
 	slices.Sort(variables)
@@ -199,14 +242,12 @@ func (c *chooser) implied() (variables []string) {
 
 // wantsShared reports whether a shared secret of this name is wanted, because all are or the command mentions it.
 func (c *chooser) wantsShared(name string) bool {
-	r := c.Request
 	_, stored := c.Catalog.Entry(name)
-	return stored && (r.All || len(r.Names) == 0 && r.Wrap == "" &&
-		slices.Contains(strings.FieldsFunc(c.Text, func(r rune) bool { return !varname.IsPart(r) }), name))
+	return stored && (c.query.all || slices.Contains(c.mentioned, name))
 }
 
 func (c *chooser) bindNamed(variable, address string) error {
-	if _, isSet := c.environ[variable]; isSet && address == "" && c.outer.secrets[variable] != "" && c.takesOuterAtItsWord() {
+	if address == "" && c.isFromOuter(variable) && c.trustsOuter() {
 		return nil
 	}
 	if address == "" {
@@ -217,7 +258,8 @@ func (c *chooser) bindNamed(variable, address string) error {
 	}
 	entry, err := c.Place.Find(cmp.Or(address, variable))
 	// VAR=word reads as an assignment, so a word that is not written like a name is taken for a value.
-	if missing, ok := errors.AsType[*MissingError](err); ok && missing.Hint == "" && varname.Base(address) != strings.ToUpper(varname.Base(address)) {
+	name := varname.Base(address)
+	if missing, ok := errors.AsType[*MissingError](err); ok && missing.Hint == "" && name != strings.ToUpper(name) {
 		return fmt.Errorf("after %s=, %w", variable, ErrValueAsName)
 	}
 	if err == nil {
@@ -237,7 +279,7 @@ func (c *chooser) bindImplied(variable string) error {
 // bindReference binds a variable as the environment or the env files say, and reports whether they say anything.
 // As with any loader, a value that the caller has set wins over the files, unless insist is set.
 func (c *chooser) bindReference(variable string, required, insist bool) (bool, error) {
-	inherited, isSet := c.environ[variable]
+	inherited, isSet := c.Environ[variable]
 	if reference, refers := dotenv.ParseReference(inherited); refers {
 		entry, isShared := c.Catalog.Entry(reference.Address)
 		err := varname.Check(variable)
@@ -246,18 +288,19 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 		}
 		return true, c.bindFound(Binding{Var: variable, Entry: entry}, err)
 	}
-	isOuter := isSet && c.outer.secrets[variable] != ""
+	isOuter := c.isFromOuter(variable)
 	reference, err := c.layers.Find(variable, required)
 	if _, unsure := errors.AsType[*layers.UnsureError](err); unsure && isOuter {
 		return true, nil
 	}
-	if isSet && !isOuter && !insist && (reference == nil || !reference.Overrides) {
+	filesWin := insist || reference != nil && reference.Overrides
+	if isSet && !isOuter && !filesWin {
 		return false, nil
 	}
 	if err != nil || reference == nil {
 		return false, err
 	}
-	if isOuter && c.takesOuterAtItsWord() {
+	if isOuter && c.trustsOuter() {
 		return true, nil
 	}
 	entry, err := c.follow(*reference)
@@ -278,7 +321,7 @@ func (c *chooser) bindFound(b Binding, err error) error {
 // bind leaves out a secret that the keygrant command around this one has given already.
 func (c *chooser) bind(b Binding) {
 	b.Production = b.ViaProduction || b.Entry.IsProduction()
-	if _, isSet := c.environ[b.Var]; isSet && c.outer.secrets[b.Var] == tagOf(b.Entry) && c.Request.Raw == nil {
+	if _, isSet := c.Environ[b.Var]; isSet && c.outer.secrets[b.Var] == tagOf(b.Entry) && c.query.raw == nil {
 		c.inherited = append(c.inherited, b)
 	} else {
 		c.Bindings = append(c.Bindings, b)

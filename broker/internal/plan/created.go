@@ -13,13 +13,8 @@ type Origin struct {
 	Production bool
 }
 
-// A Created is the secret that a command's output is to become, as the prompt words it.
-type Created struct {
-	Label    string
-	Warnings []string
-}
-
-func (p *Plan) origin() Origin {
+// Origin returns what a secret that the command makes comes from.
+func (p *Plan) Origin() Origin {
 	env := ""
 	for _, b := range p.Bindings {
 		own := b.Entry.Env()
@@ -30,5 +25,5 @@ func (p *Plan) origin() Origin {
 			env = own
 		}
 	}
-	return Origin{Env: cmp.Or(p.Request.Choice.Env, env), Production: p.UsesProduction()}
+	return Origin{Env: cmp.Or(p.query.choice.Env, env), Production: p.UsesProduction()}
 }

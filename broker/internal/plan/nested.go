@@ -41,10 +41,19 @@ func tagOf(e secrets.Entry) string {
 	return e.Version()[:8]
 }
 
-// takesOuterAtItsWord reports whether an exec that cannot see the store, as inside a confined command, wants the same environment.
-func (c *chooser) takesOuterAtItsWord() bool {
-	return !c.Catalog.Exists() && (c.Place.Env == "" || c.outer.env == "" && !c.outer.hasOwned() || c.Place.Env == c.outer.env)
+// isFromOuter reports whether the keygrant command around this one has set a variable.
+func (c *chooser) isFromOuter(variable string) bool {
+	_, isSet := c.Environ[variable]
+	return isSet && c.outer.secrets[variable] != ""
 }
+
+// trustsOuter reports whether an exec that cannot see the store, as inside a confined command, wants the same environment.
+func (c *chooser) trustsOuter() bool {
+	fitsAny := c.outer.env == "" && !c.outer.hasOwned()
+	return !c.Catalog.Exists() && (fitsAny || !c.changesEnv())
+}
+
+func (c *chooser) changesEnv() bool { return c.Place.Env != "" && c.Place.Env != c.outer.env }
 
 func (g given) hasOwned() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(g.secrets)), func(tag string) bool { return strings.HasPrefix(tag, "+") })
@@ -59,15 +68,12 @@ func (c *chooser) dropOuter(named map[string]string) {
 	for variable, tag := range tags {
 		_, isNamed := named[variable]
 		isKept := isNamed || slices.ContainsFunc(c.inherited, func(b Binding) bool { return b.Var == variable })
-		if strings.HasPrefix(tag, "+") && !isKept && c.Place.Env != "" && c.Place.Env != c.outer.env {
+		if strings.HasPrefix(tag, "+") && !isKept && c.changesEnv() {
 			dropped = append(dropped, variable)
 			delete(tags, variable)
 		}
 	}
-	c.Command.Env = slices.DeleteFunc(slices.Clone(c.Request.Env), func(pair string) bool {
-		variable, _, _ := strings.Cut(pair, "=")
-		return variable == givenVariable || slices.Contains(dropped, variable)
-	})
+	c.Command.Env = without(c.Command.Env, dropped...)
 	for _, b := range c.Bindings {
 		tags[b.Var] = tagOf(b.Entry)
 	}
@@ -76,7 +82,7 @@ func (c *chooser) dropOuter(named map[string]string) {
 		words = append(words, variable+":"+tags[variable])
 	}
 	// Windows limits a variable's size. Without it, an inner exec only asks again.
-	if text := strings.Join(words, " "); len(text) < 30<<10 && c.Request.Wrap == "" && len(tags) > 0 {
+	if text := strings.Join(words, " "); len(text) < 30<<10 && len(tags) > 0 {
 		c.Command.Env = append(c.Command.Env, givenVariable+"="+text)
 	}
 }

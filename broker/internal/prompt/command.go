@@ -2,7 +2,6 @@
 package prompt
 
 import (
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,8 +11,8 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/command/findings"
+	"keygrant/internal/command/pin"
 	"keygrant/internal/deliver/httpproxy/limits"
-	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
 	"keygrant/secrets"
 )
@@ -21,86 +20,136 @@ import (
 // excerptLines is how much of new and changed scripts is shown in place.
 const excerptLines = 12
 
-// A Review is all that keygrant has to say of a command.
+// NoPass labels the reason that a prompt offers no pass.
+const NoPass = "No pass is offered"
+
+// Facts are all that a prompt is made from.
+type Facts struct {
+	Plan  *plan.Plan
+	Seen  Seen
+	Asker string
+	// Level is how the command will be confined.
+	Level confine.Level
+}
+
+// A Review is all that keygrant has to say of a request.
 type Review struct {
 	findings.Report
-	// Guessed are the secrets of which it warns that a reply held a part.
-	Guessed []secrets.Entry
-	plan    *plan.Plan
+	facts   Facts
+	scripts []pin.Script
+	// guessed are the secrets of which it warns that a reply held a part.
+	guessed []secrets.Entry
 }
 
-// NewReview looks at a command, in the light of what a person has approved before.
-func NewReview(p *plan.Plan, seen Seen) *Review {
-	v := &Review{Report: reportOn(p, seen.State), Guessed: guessed.Among(seen.Home, p.Entries), plan: p}
-	v.Findings = slices.Concat(guessedAt(v.Guessed), whose(p), unguarded(p), v.Findings)
-	return v
-}
-
-func guessedAt(entries []secrets.Entry) (findings []approval.Finding) {
-	const text = "A reply held part of %s, so the agent may be guessing at it. Allow lets it guess more; if in doubt, replace the key."
-	for _, entry := range entries {
-		findings = append(findings, approval.Warning(approval.Unguards, text, entry.Name))
-	}
-	return findings
-}
-
-func reportOn(p *plan.Plan, seen findings.Memory) findings.Report {
-	r := p.Request
-	if r.Remote != nil {
-		return remoteReport(p, seen)
-	}
+// Review looks at a program, in the light of what a person has approved before.
+func (f Facts) Review() *Review {
+	p := f.Plan
 	var given []findings.Secret
 	for _, binding := range p.Bindings {
 		entry := binding.Entry
-		s := findings.Secret{ID: entry.ID(), Name: entry.Name, Var: binding.Var, Version: entry.Version()}
-		s.Implied = len(r.Names) == 0 && !r.All || r.Wrap != ""
+		s := findings.Secret{ID: entry.ID(), Name: entry.Name, Var: binding.Var, Version: entry.Version(), Implied: p.IsImplied}
 		if p.IsBound(entry) {
 			s.Bound = entry.Hosts
 		}
 		given = append(given, s)
 	}
-	return findings.Of(p.Text, p.Basis, p.Env, given, seen)
+	v := f.reviewOf(findings.Of(p.Text, p.Basis, p.Env, given, f.Seen.State))
+	v.scripts = p.Basis.Scripts
+	return v
 }
 
-// Request words the prompt. Beside the command it shows what is new or dangerous, and the rest goes under Read.
-func (v *Review) Request(asker string) approval.Request {
-	p, r := v.plan, v.plan.Request
-	q := approval.Request{Subject: p.Text, Leads: true, Danger: v.danger(), TakesNote: r.Server, Details: slices.Clone(v.Details)}
-	ask(&q, p)
+func (f Facts) reviewOf(report findings.Report) *Review {
+	v := &Review{Report: report, facts: f, guessed: guessed.Among(f.Seen.Home, f.Plan.Entries)}
+	v.Findings = slices.Concat(guessedAt(v.guessed), whose(f.Plan), unguarded(f.Plan), warnings(v.Findings))
+	return v
+}
+
+// Accept notes that a person has read the review and allowed it. What it called new is then familiar,
+// and a guess is warned of again only after another.
+func (v *Review) Accept() {
+	v.facts.Seen.remember(v.Approves)
+	for _, entry := range v.guessed {
+		guessed.Forget(v.facts.Seen.Home, entry.ID())
+	}
+}
+
+// warnings say that a protection does not hold.
+type warnings []approval.Finding
+
+func (w *warnings) add(format string, names ...any) {
+	*w = append(*w, approval.Warning(approval.Unguards, format, names...))
+}
+
+func guessedAt(entries []secrets.Entry) (findings warnings) {
+	const text = "A reply held part of %s, so the agent may be guessing at it. Allow lets it guess more; if in doubt, replace the key."
+	for _, entry := range entries {
+		findings.add(text, entry.Name)
+	}
+	return findings
+}
+
+const thisRunOnly = "this run only"
+
+// ForExec words the prompt for a person's command.
+func (v *Review) ForExec() approval.Request {
+	q := v.begin("it")
+	q.TakesNote = false // nobody would read it
+	return v.end(q, thisRunOnly, "")
+}
+
+// ForAgent words the prompt for an agent's command, which earns a grant unless there is a reason.
+func (v *Review) ForAgent(noGrantReason string) approval.Request {
+	if noGrantReason != "" {
+		return v.end(v.begin("it"), thisRunOnly, noGrantReason)
+	}
+	return v.end(v.begin("it"), "this command, 15 minutes", "")
+}
+
+// ForStore words the prompt for an agent's command whose output is to become the secret with that label.
+func (v *Review) ForStore(label string, warnings []string) approval.Request {
+	q := v.begin("it")
+	q.AddFact("Its output", "is stored as the new secret "+label+", and the agent does not see it")
+	q.Warnings = append(q.Warnings, warnings...)
+	q = v.end(q, thisRunOnly, "it makes a new secret")
+	q.AddDetail(NoPass, "the command makes a new secret")
+	return q
+}
+
+// ForServer words the prompt for a wrapped server, here or remote.
+func (v *Review) ForServer() approval.Request {
+	return v.end(v.begin("the MCP server "+v.facts.Plan.Server), "this server, until it exits", "")
+}
+
+// begin words the question. Beside the command it shows what is new or dangerous, and the rest goes under Read.
+func (v *Review) begin(user string) approval.Request {
+	p := v.facts.Plan
+	q := approval.Request{Subject: p.Text, Leads: true, Danger: v.danger(), TakesNote: true, Details: slices.Clone(v.Details)}
+	ask(&q, p, user)
 	q.AddFindings(v.Findings)
-	if r.Remote == nil {
-		v.addScripts(&q)
-	}
+	v.addScripts(&q)
 	addDelivery(&q, p)
-	if r.StoreAs != nil {
-		q.AddFact("Its output", "is stored as the new secret "+p.Creates.Label+", and the agent does not see it")
-		q.Warnings = append(q.Warnings, p.Creates.Warnings...)
-	}
-	if r.Script != "" && runtime.GOOS == "windows" { // the same text means different things in its shells
-		q.AddFact("Shell", run.SystemShell().Title)
-	}
+	return q
+}
+
+// end adds where the request runs, what an Allow covers, and who asks.
+func (v *Review) end(q approval.Request, covers, noGrantReason string) approval.Request {
+	p := v.facts.Plan
+	q.AddFact("Shell", p.Shell())
 	q.AddFact("Directory", p.Dir)
-	if r.Confined {
-		addConfinement(&q, r.Confinement)
+	if p.Confinement == plan.WherePossible || p.Confinement == plan.Required {
+		addConfinement(&q, v.facts.Level)
 	}
-	switch {
-	case r.Wrap != "":
-		q.AddFact("Allow covers", "this server, until it exits")
-	case r.Server && p.NoGrantReason == "":
-		q.AddFact("Allow covers", "this command, 15 minutes")
-	case r.Server:
-		q.AddDetail("It will ask again", p.NoGrantReason)
-		fallthrough
-	default:
-		q.AddFact("Allow covers", "this run only")
+	if noGrantReason != "" {
+		q.AddDetail("It will ask again", noGrantReason)
 	}
-	addAsker(&q, asker, r.Caller)
+	q.AddFact("Allow covers", covers)
+	addAsker(&q, v.facts.Asker, p.Caller)
 	return q
 }
 
 func (v *Review) danger() string {
 	var words []string
-	if v.plan.UsesProduction() {
+	if v.facts.Plan.UsesProduction() {
 		words = append(words, "PRODUCTION")
 	}
 	if v.Destructive {
@@ -121,7 +170,7 @@ func (v *Review) addScripts(q *approval.Request) {
 			room -= lines
 		}
 	}
-	for _, script := range v.plan.Basis.Scripts {
+	for _, script := range v.scripts {
 		if script.Text != "" {
 			text := findings.Readable(script.Text)
 			q.Documents = append(q.Documents, approval.Document{Title: "the script " + script.Label, Text: text, Optional: true})
@@ -131,12 +180,15 @@ func (v *Review) addScripts(q *approval.Request) {
 
 // addConfinement spells a level out only if it falls short.
 func addConfinement(q *approval.Request, level confine.Level) {
-	brief, holds := map[confine.Level]string{confine.Namespaces: "fully", confine.Landlock: "by Landlock", confine.LandlockNoSockets: "by Landlock"}[level]
-	if !holds {
+	switch level {
+	case confine.Namespaces:
+		q.AddFact("Confined", "fully")
+	case confine.Landlock, confine.LandlockNoSockets:
+		q.AddFact("Confined", "by Landlock")
+	default:
 		q.AddFact("Confined", level.Summary())
 		return
 	}
-	q.AddFact("Confined", brief)
 	q.AddDetail("Confined", level.Summary())
 }
 
@@ -149,15 +201,15 @@ func addAsker(q *approval.Request, asker string, caller approval.Caller) {
 }
 
 // unguarded warns of each protection that the request does without.
-func unguarded(p *plan.Plan) (findings []approval.Finding) {
-	if p.Request.NoRedact {
-		findings = append(findings, approval.Warning(approval.Unguards, "Masking is off (--no-redact): whoever reads the output can read the values."))
+func unguarded(p *plan.Plan) (findings warnings) {
+	if p.NoRedact {
+		findings.add("Masking is off (--no-redact): whoever reads the output can read the values.")
 	}
-	if p.Request.Unconfined {
-		findings = append(findings, approval.Warning(approval.Unguards, "It runs unconfined, so it could reach all your secrets, the desktop and other processes."))
+	if p.Confinement == plan.Waived {
+		findings.add("It runs unconfined, so it could reach all your secrets, the desktop and other processes.")
 	}
 	for _, name := range p.Raw {
-		findings = append(findings, approval.Warning(approval.Unguards, "It gets the raw value of %s, and so can send it to any host.", name))
+		findings.add("It gets the raw value of %s, and so can send it to any host.", name)
 	}
 	if strings.Contains(approval.Line(p.Text), "‹U+") || !utf8.ValidString(p.Text) {
 		findings = append(findings, approval.Warning(approval.Minor, "The command has characters that hide, or could pass for others."))

@@ -3,19 +3,19 @@ package prompt
 import (
 	"strings"
 
-	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/command/findings"
+	"keygrant/internal/deliver/origin"
 )
 
-// remoteReport says where a remote server's secrets go, and whether one has never gone there.
-func remoteReport(p *plan.Plan, seen findings.Memory) findings.Report {
-	target := p.Request.Remote
+// ReviewRemote says where a remote server's secrets go, and whether one has never gone there.
+func (f Facts) ReviewRemote(target *origin.Target) *Review {
+	p := f.Plan
 	report := findings.Report{Approves: map[string]string{}}
 	for _, entry := range p.Entries {
 		subject := "remote " + entry.ID() + " " + target.Host
 		report.Approves[subject] = "approved"
-		report.NewHost = report.NewHost || !p.IsBound(entry) && seen(subject) != "approved"
+		report.NewHost = report.NewHost || !p.IsBound(entry) && f.Seen.State(subject) != "approved"
 	}
 	where := target.Host
 	if report.NewHost {
@@ -26,7 +26,8 @@ func remoteReport(p *plan.Plan, seen findings.Memory) findings.Report {
 	}
 	report.Findings = []approval.Finding{approval.Note("Sent only to", where)}
 	if strings.Contains(target.Host, "xn--") {
-		report.Findings = append(report.Findings, approval.Warning(approval.Imitates, "The host %s has characters outside ASCII, which can imitate another's name.", target.Host))
+		const text = "The host %s has characters outside ASCII, which can imitate another's name."
+		report.Findings = append(report.Findings, approval.Warning(approval.Imitates, text, target.Host))
 	}
-	return report
+	return f.reviewOf(report)
 }

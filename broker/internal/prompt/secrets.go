@@ -9,8 +9,9 @@ import (
 )
 
 // ask words the question, with each secret's project and environment.
-func ask(q *approval.Request, p *plan.Plan) {
-	bindings := slices.SortedStableFunc(slices.Values(p.Bindings), func(a, b plan.Binding) int { return strings.Compare(b.Entry.Whose(), a.Entry.Whose()) })
+func ask(q *approval.Request, p *plan.Plan, user string) {
+	bindings := slices.Clone(p.Bindings)
+	slices.SortStableFunc(bindings, func(a, b plan.Binding) int { return strings.Compare(b.Entry.Whose(), a.Entry.Whose()) })
 	var names, owners []string
 	for i, b := range bindings {
 		name := strings.TrimSuffix(b.Entry.Name+" as "+b.Var, " as "+b.Entry.Name)
@@ -20,17 +21,13 @@ func ask(q *approval.Request, p *plan.Plan) {
 		}
 		names = append(names, name)
 	}
-	user := "it"
-	if p.Request.Wrap != "" {
-		user = "the MCP server " + p.Request.Wrap
-	}
 	switch list := strings.Join(names, ", "); {
 	case names == nil:
 		q.Question = "Allow this command to make a new secret?"
 	case len(list) <= 50:
 		q.Question = "Allow " + user + " to use " + list + "?"
 	default:
-		q.Question = "Allow " + user + " to use " + approval.Count(len(p.Names), "secret") + "?"
+		q.Question = "Allow " + user + " to use " + approval.Count(len(p.Entries), "secret") + "?"
 		q.AddList("Secrets", names)
 		if len(list) > 300 && owners != nil { // the list is cut short
 			q.AddList("Belonging to", owners)
@@ -39,18 +36,18 @@ func ask(q *approval.Request, p *plan.Plan) {
 }
 
 // whose warns of secrets that are for production, or are not this project's.
-func whose(p *plan.Plan) (findings []approval.Finding) {
+func whose(p *plan.Plan) (findings warnings) {
 	for _, b := range p.Bindings {
 		if b.Production {
-			findings = append(findings, approval.Warning(approval.Unguards, "For production: %s.", b.Entry.Name))
+			findings.add("For production: %s.", b.Entry.Name)
 		}
 		if !p.Place.Owns(b.Entry) {
-			findings = append(findings, approval.Warning(approval.Unguards, "Another project, %s, owns %s.", b.Entry.ProjectName, b.Entry.Name))
+			findings.add("Another project, %s, owns %s.", b.Entry.ProjectName, b.Entry.Name)
 		}
 	}
 	known := p.Catalog.Projects()[p.Place.Project.ID]
 	if slices.ContainsFunc(p.Bindings, func(b plan.Binding) bool { return b.Entry.ProjectName == known.Name }) && p.Place.IsCopy() {
-		findings = append(findings, approval.Warning(approval.Unguards, "This directory is only a copy of the project %s, which is at %s.", known.Name, known.Root))
+		findings.add("This directory is only a copy of the project %s, which is at %s.", known.Name, known.Root)
 	}
 	return findings
 }

@@ -33,11 +33,15 @@ func (cache *PolicyCache) ForCommand(ctx context.Context, p *plan.Plan) (*Ruling
 	if err := r.load(ctx, cache, p.Entries); err != nil {
 		return nil, err
 	}
-	arguments, _ := json.Marshal(map[string]any{"command": p.Text, "cwd": p.Dir, "secrets": p.Names}) // it is plain data
+	var names []string
+	for _, e := range p.Entries {
+		names = append(names, e.Name)
+	}
+	arguments, _ := json.Marshal(map[string]any{"command": p.Text, "cwd": p.Dir, "secrets": names}) // it is plain data
 	for _, e := range p.Entries {
 		tool := policy.Tool{Server: policy.CommandServer, Name: e.Name}
 		for _, rules := range r.policiesFor(e) {
-			d := rules.Decide(ctx, policy.Call{Tool: tool, Agent: p.Request.Caller.Client, Arguments: arguments})
+			d := rules.Decide(ctx, policy.Call{Tool: tool, Agent: p.Caller.Client, Arguments: arguments})
 			if d.Action == policy.Deny {
 				return nil, denied(tool.FullName(), d.Rule)
 			}

@@ -1,0 +1,124 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"keygrant/broker/internal/gate"
+	"keygrant/broker/internal/pass"
+	"keygrant/broker/internal/plan"
+	"keygrant/broker/internal/prompt"
+	"keygrant/internal/approval"
+	"keygrant/internal/command/findings"
+	"keygrant/internal/command/shell"
+	"keygrant/internal/redact"
+	"keygrant/internal/run"
+	"keygrant/secrets"
+)
+
+// An AgentRequest is an agent's command. No other request earns a grant for its secrets, or a pass.
+type AgentRequest plan.Agent
+
+// A Reading is the state that a command's secrets, programs and scripts were in when it was asked for.
+type Reading struct {
+	// Complete is unset if the command may run something that Unchanged does not cover.
+	Complete bool
+	// Unchanged is nil if the command could not be read.
+	Unchanged func(context.Context) bool
+}
+
+// readingOf does not hold on to the plan, as it is kept for as long as the result is.
+func (b *Broker) readingOf(p *plan.Plan, complete bool) Reading {
+	pinned := p.Pinned
+	if pinned == nil {
+		return Reading{}
+	}
+	return Reading{complete, func(ctx context.Context) bool { return pinned.Recheck(ctx, b.gate.Store) == nil }}
+}
+
+// RunAgent runs an agent's command once it is approved. It returns the Reading even with an error.
+func (b *Broker) RunAgent(ctx context.Context, r AgentRequest) (run.Exit, Reading, error) {
+	o, err := b.serve(ctx, r, r.Caller, r.Launcher)
+	return noteRecall(o.exit), b.readingOf(o.plan, o.plan.NoGrantReason == ""), err
+}
+
+func (r AgentRequest) text() string {
+	if r.Args != nil {
+		return shell.Join(r.Args)
+	}
+	return r.Script
+}
+
+func (r AgentRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, error) {
+	return plan.ForAgent(ctx, in, plan.Agent(r), false)
+}
+
+func (AgentRequest) action(j *job) (action, error) {
+	return agentAction{j, sync.OnceValue(j.facts().Review)}, nil
+}
+
+func (AgentRequest) deliver(_ context.Context, r *release) (*delivery, error) { return r.toProgram() }
+
+func (AgentRequest) mask(r *release, standIns redact.Held) *redact.Set {
+	return forModel(r.outputMask(standIns))
+}
+
+// An agentAction is one that a grant or a pass may allow.
+type agentAction struct {
+	*job
+	// reviewed makes the review when it is first needed, which for a granted command is never.
+	reviewed func() *prompt.Review
+}
+
+func (a agentAction) review() *prompt.Review { return a.reviewed() }
+
+func (a agentAction) noGrantReason() string {
+	if name := a.ruling.AlwaysAsks; name != "" {
+		return "the policy has " + name + " ask every time"
+	}
+	return a.plan.NoGrantReason
+}
+
+func (a agentAction) forPass() *pass.Command {
+	return &pass.Command{Plan: a.plan, Policy: a.ruling, Report: func() findings.Report { return a.review().Report }}
+}
+
+func (a agentAction) Scope() gate.Scope {
+	s := a.job.Scope()
+	s.Grant.Repeatable, s.Grant.Command = a.noGrantReason() == "", a.forPass()
+	return s
+}
+
+func (a agentAction) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pass, _ error) {
+	p.Request = a.review().ForAgent(a.noGrantReason())
+	offer, whyNot := a.offerPass(ctx)
+	switch {
+	case errors.Is(whyNot, secrets.ErrChanged):
+		return p, nil, whyNot
+	case whyNot != nil:
+		p.AddDetail(prompt.NoPass, whyNot.Error())
+	default:
+		p.Pass = prompt.Pass(offer, a.trail.Request.Asker)
+	}
+	return p, offer, nil
+}
+
+// offerPass returns the pass that the command's prompt offers, or why it offers none.
+func (a agentAction) offerPass(ctx context.Context) (*pass.Pass, error) {
+	if err := a.gate.Grants.CheckPasses(a.forPass()); errors.Is(err, pass.ErrUnusual) {
+		return nil, err
+	}
+	offer, err := pass.Offer(a.forPass())
+	if err == nil {
+		err = a.markProject(ctx, a.plan)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if _, err := a.levels.forPasses(ctx); err != nil {
+		return nil, fmt.Errorf("commands cannot be confined well enough: %w", err)
+	}
+	return offer, nil
+}

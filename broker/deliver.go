@@ -1,0 +1,117 @@
+package broker
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"keygrant/broker/internal/gate"
+	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/audit"
+	"keygrant/internal/deliver"
+	"keygrant/internal/deliver/httpproxy"
+	"keygrant/internal/deliver/postgres"
+	"keygrant/internal/redact"
+	"keygrant/internal/run"
+	"keygrant/secrets"
+)
+
+// A release is an approved job with its values.
+type release struct {
+	*job
+	confinement confinement
+	given       []deliver.Secret
+	// all are the values as they are masked, and held those of them that a program gets for itself.
+	all, held redact.Held
+	// proxy is what a proxy for its bound keys needs, apart from the keys.
+	proxy httpproxy.Config
+}
+
+// A delivery is a process that is ready to start, and what it has been given.
+type delivery struct {
+	*deliver.Delivery
+	process run.Command
+}
+
+// open is the only place where values leave the keeper for a command or a server.
+func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*release, error) {
+	p := j.plan
+	// The passphrase that came with an Allow may have brought the key that marking takes.
+	err := j.gate.Store.Settled(func(now *secrets.Catalog) error { return j.markPlanned(ctx, now, p) })
+	if err != nil {
+		return nil, err
+	}
+	r := &release{job: j, confinement: confinement{level: j.level}, proxy: j.proxyConfig()}
+	if r.confinement.passRoot = approved.PassRoot(); r.confinement.passRoot != "" {
+		if r.confinement.level, err = j.levels.forPasses(ctx); err != nil {
+			return nil, err
+		}
+	}
+	values, err := j.gate.Keeper.Open(approved)
+	if err != nil {
+		return nil, err
+	}
+	for _, binding := range p.Bindings {
+		e := binding.Entry
+		s := deliver.Secret{Var: binding.Var, Name: e.Name, Value: values[e.ID()], File: e.File}
+		masked := redact.Secret{Name: e.Name, Value: s.Value, Variables: []string{s.Var}}
+		if p.IsBound(e) {
+			s.Bound = new(plan.Restrictions(e))
+			s.Bound.Named = p.Mentions(s.Var)
+		} else {
+			r.held = append(r.held, masked)
+		}
+		r.given, r.all = append(r.given, s), append(r.all, masked)
+	}
+	redact.Remember(r.all)
+	if approved.Channel != "" { // only then has a person read the prompt
+		a.review().Accept()
+	}
+	r.proxy.Neighbours, err = j.gate.Keeper.Fingerprints(ctx, p.Catalog, p.Neighbours())
+	return r, err
+}
+
+// toProgram gives each value as a variable, a file or a placeholder.
+func (r *release) toProgram() (*delivery, error) {
+	p := r.plan
+	d, err := deliver.Prepare(r.given, r.proxy, postgres.Config{
+		Dir: p.Dir, Env: p.ValuesOf(postgres.Variables()), Notice: r.proxy.Notice, Lease: r.proxy.Lease, Refused: r.proxy.Refused,
+		Connected: func(text string) { r.record(audit.Login, text) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	process := r.confinement.apply(p.Command, r.Home, d.Dir())
+	process.Env = slices.Concat(process.Env, d.Env)
+	return &delivery{d, process}, nil
+}
+
+func (j *job) proxyConfig() httpproxy.Config {
+	p, grants := j.plan, j.gate.Grants
+	return httpproxy.Config{
+		Env: p.Environ, Notice: grants.Notice, EndAccess: j.endAccess,
+		Lease: func(life context.Context, name string) context.Context {
+			return grants.Lease(life, grant.NamesOf(p.Entry(name)))
+		},
+		Requested: func(lines []string) { j.record(audit.Sent, strings.Join(lines, "\n")) },
+		Refused:   func(why string) { j.record(audit.Egress, why) },
+	}
+}
+
+// outputMask is for a command. Only what it holds is matched in part.
+// A bound value is not held, nor is one that an earlier command wrote to a file, or a later one will.
+func (r *release) outputMask(standIns redact.Held) *redact.Set {
+	return redact.NewSet(slices.Concat(r.held, standIns), redact.Released, r.proxy.Neighbours)
+}
+
+// replyMask is for a server. The agent cannot read what that holds, but can have it repeat a guess.
+func (r *release) replyMask(held, standIns redact.Held) *redact.Set {
+	return forModel(redact.NewReplySet(held, r.endAccess, redact.Released, r.proxy.Neighbours, redact.NewFingerprints(standIns)))
+}
+
+// forModel has a mask hide well-known keys as well, even those that are not stored.
+func forModel(mask *redact.Set) *redact.Set {
+	mask.WellKnownKeys = true
+	return mask
+}

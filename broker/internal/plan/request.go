@@ -1,0 +1,107 @@
+package plan
+
+import (
+	"context"
+	"errors"
+
+	"keygrant/internal/approval"
+	"keygrant/internal/project/layers"
+	"keygrant/internal/run"
+)
+
+// In every request, Env is the environment before the secrets are added. Names holds NAME or VAR=NAME,
+// where NAME may be an address. Raw names host-bound secrets whose value the command wants for itself.
+//
+// Each function here returns a plan even with an error, so that the refusal can be logged.
+
+// An Exec is a person's command. With no Names, they are worked out from Args, Env and the project's env files.
+type Exec struct {
+	Args, Env  []string
+	Dir        string
+	Names, Raw []string
+	// All adds every shared secret.
+	All bool
+	// Choice says which env files count, and Piped holds the text of any that is a pipe.
+	Choice   layers.Choice
+	Piped    map[string]string
+	NoRedact bool
+	Launcher run.Launcher
+	Caller   approval.Caller
+}
+
+// ForExec plans a person's command.
+func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
+	p, err := begin(in, r.Dir, r.Env, query{names: r.Names, raw: r.Raw, all: r.All, choice: r.Choice, piped: r.Piped})
+	p.NoRedact, p.program = r.NoRedact, program{args: r.Args}
+	if err == nil {
+		err = p.chooseForCommand(ctx, parseGiven(p.Environ[givenVariable]))
+	}
+	if err == nil {
+		return p, p.resolve(ctx, "")
+	}
+	isCIJob := !p.Catalog.Exists() && p.Environ["CI"] != ""
+	p.NeedsNoApproval = errors.Is(err, ErrNothingToRelease) || isCIJob && errors.Is(err, ErrNoSecrets)
+	return p, err
+}
+
+// An Agent is an agent's command. Its secrets are worked out as an Exec's are.
+type Agent struct {
+	// Script is run by the system's shell, unless there are Args.
+	Script     string
+	Args, Env  []string
+	Dir        string
+	Names, Raw []string
+	Choice     layers.Choice
+	// Unconfined is the agent's wish to do without confinement, which the prompt warns of.
+	Unconfined bool
+	Launcher   run.Launcher
+	Caller     approval.Caller
+}
+
+// ForAgent plans an agent's command. It always needs an approval, or the agent would get a shell outside its sandbox.
+// A command that makes a secret need not use any.
+func ForAgent(ctx context.Context, in Input, r Agent, makesSecret bool) (*Plan, error) {
+	p, err := begin(in, r.Dir, r.Env, query{names: r.Names, raw: r.Raw, choice: r.Choice, mayBeNone: makesSecret})
+	p.Confinement, p.program = WherePossible, program{args: r.Args, script: r.Script}
+	if r.Unconfined {
+		p.Confinement = Waived
+	}
+	if err == nil {
+		err = p.chooseForCommand(ctx, given{})
+	}
+	if err == nil {
+		err = p.resolve(ctx, p.risk())
+	}
+	return p, err
+}
+
+// A Server is an MCP server that runs here. It gets the secrets in Names, and those that Env refers to.
+type Server struct {
+	Name      string
+	Args, Env []string
+	Dir       string
+	Names     []string
+	// Confined is set if the agent that asks for it is.
+	Confined bool
+}
+
+// ForServer plans the start of a wrapped server.
+func ForServer(ctx context.Context, in Input, r Server) (*Plan, error) {
+	p, err := begin(in, r.Dir, r.Env, query{names: r.Names})
+	p.Server, p.IsImplied, p.program = r.Name, true, program{args: r.Args}
+	if r.Confined {
+		p.Confinement = Required
+	}
+	if err != nil {
+		return p, err
+	}
+	named, err := parseNames(r.Names)
+	if err == nil {
+		c := p.newChooser()
+		err = c.bindAll(named, c.implied())
+	}
+	if p.NeedsNoApproval = GetsNothing(err); err != nil {
+		return p, err
+	}
+	return p, p.resolve(ctx, "")
+}

@@ -1,0 +1,57 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/audit"
+	"keygrant/internal/run"
+)
+
+// describe fills in a request's record, from as much of the plan as could be made.
+func describe(trail *audit.Trail, p *plan.Plan) {
+	request := &trail.Request
+	request.Dir, request.Secrets, request.Detail = audit.Clip(p.Dir, 1000), nil, ""
+	for _, entry := range p.Entries {
+		request.Secrets = append(request.Secrets, entry.Label())
+	}
+	if p.Raw != nil {
+		request.Detail = "raw: " + strings.Join(p.Raw, ",")
+	}
+}
+
+// record notes what a proxy has done. That has happened either way, so a failure stops nothing.
+func (j *job) record(event audit.Event, detail string) {
+	_ = j.trail.Add(audit.Record{Event: event, Detail: detail})
+}
+
+func recordExit(trail *audit.Trail, exit run.Exit) {
+	ended := audit.Record{Event: audit.Exit, Status: &exit.Status}
+	switch {
+	case exit.TimedOut:
+		ended.Detail = "timed out"
+	case exit.Recalled:
+		ended.Detail = "stopped by revoke"
+	case exit.Stopped:
+		ended.Detail = "stopped"
+	}
+	_ = trail.Add(ended) // the command has run, and its caller needs the result more than this error
+}
+
+// recordRefusal says why a request did not run, without any of its own values that were typed into it.
+func (b *Broker) recordRefusal(trail *audit.Trail, p *plan.Plan, err error) {
+	if p.Catalog != nil && !trail.Logged() {
+		// Nobody is to be asked to unlock a keychain for this.
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		why := err.Error()
+		b.gate.Keeper.ScrubStored(ctx, p.Catalog, p.Asked(), &trail.Request.Command, &trail.Request.Reason, &why)
+		if why != err.Error() {
+			err = errors.New(why)
+		}
+	}
+	trail.Fail(err)
+}

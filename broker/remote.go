@@ -1,0 +1,80 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/deliver"
+	"keygrant/internal/deliver/httpproxy"
+	"keygrant/internal/redact"
+	"keygrant/internal/run"
+)
+
+// A RemoteRequest is to connect to an MCP server over HTTP.
+type RemoteRequest plan.Remote
+
+func (r RemoteRequest) describe() Server {
+	return Server{Name: r.Name, Identity: r.Target.Lines(), Host: r.Target.Host}
+}
+
+func (r RemoteRequest) text() string { return strings.Join(r.Target.Lines(), "\n") }
+
+func (r RemoteRequest) plan(_ context.Context, in plan.Input) (*plan.Plan, error) {
+	return plan.ForRemote(in, plan.Remote(r))
+}
+
+func (r RemoteRequest) action(j *job) (action, error) {
+	v := j.facts().ReviewRemote(r.Target)
+	return singleAction{j, v, v.ForServer()}, nil
+}
+
+// deliver puts the values into a transport, which is all that the front end gets.
+func (r RemoteRequest) deliver(ctx context.Context, released *release) (*delivery, error) {
+	p, grants := released.plan, released.gate.Grants
+	if _, err := grants.RevokedAll(); err != nil {
+		return nil, err
+	}
+	d, err := deliver.ToOrigin(r.Target, released.given, released.proxy)
+	if err != nil {
+		return nil, err
+	}
+	lease := grants.Lease(ctx, append(grant.NamesOf(p.Entries...), r.Name))
+	process := run.Command{Remote: untilRevoked{grants: grants, lease: lease, next: d.Remote}}
+	for _, entry := range p.Entries {
+		process.Sends = append(process.Sends, p.Place.Address(entry))
+	}
+	return &delivery{d, process}, nil
+}
+
+// A remote server is sent even a bound value, so it holds them all.
+func (RemoteRequest) mask(r *release, standIns redact.Held) *redact.Set {
+	return r.replyMask(r.all, standIns)
+}
+
+func (r RemoteRequest) runWithout(ctx context.Context, _ *Broker, p *plan.Plan, launcher run.Launcher) (run.Exit, error) {
+	d, err := deliver.ToOrigin(r.Target, nil, httpproxy.Config{Env: p.Environ})
+	if err != nil {
+		return run.Exit{}, err
+	}
+	defer d.Close(false)
+	return startAndWait(ctx, launcher, run.Command{Remote: d.Remote}, maskWithout())
+}
+
+// untilRevoked sends nothing once a remote server's approval is revoked, not even the end of its session.
+type untilRevoked struct {
+	grants *grant.Table
+	lease  context.Context
+	next   http.RoundTripper
+}
+
+func (u untilRevoked) RoundTrip(r *http.Request) (*http.Response, error) {
+	u.grants.Notice()
+	if cause := context.Cause(u.lease); errors.Is(cause, ErrRevoked) {
+		return nil, cause
+	}
+	return u.next.RoundTrip(r)
+}
