@@ -76,6 +76,7 @@ func TestDeletingAConfigDoesNotEndTheAsking(t *testing.T) {
 }
 
 func TestRevocationClosesAnOpenStream(t *testing.T) {
+	need(t, "curl")
 	w := emptyServer(t)
 	api := w.site("api")
 	t.Cleanup(func() { close(api.proceed) })
