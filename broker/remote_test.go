@@ -18,11 +18,11 @@ import (
 )
 
 // A caller is a Launcher that uses a remote server's transport.
-type caller func(post func() error)
+type caller func(ctx context.Context, post func() error)
 
 func (c caller) Start(ctx context.Context, command run.Command, _ *redact.Set) (func() run.Exit, error) {
 	return func() run.Exit {
-		c(func() error {
+		c(ctx, func() error {
 			r, _ := http.NewRequestWithContext(context.WithoutCancel(ctx), http.MethodPost, "", nil)
 			response, err := command.Remote.RoundTrip(r)
 			if err != nil {
@@ -46,18 +46,23 @@ func TestARemoteServerGetsItsSecretFromAllowToRevoke(t *testing.T) {
 		return second(p.RunServer(t.Context(), r, broker.Caller{}, use))
 	}
 	const bearer = "Authorization: Bearer $K"
-	never := func(func() error) { t.Error("it started") }
+	never := func(context.Context, func() error) { t.Error("it started") }
 	fails(t, serve(site.URL, "X-Plain: text", never, "K"), "K would not be sent")
 	fails(t, serve(site.URL, "Authorization: Bearer $GONE", never), "no secret named GONE")
 
 	p.dialog.will(allow)
-	must(t, serve(site.URL+"/mcp", "Authorization: Bearer $T", func(post func() error) {
+	revoked := make(chan error) // revoke waits for the server to end
+	must(t, serve(site.URL+"/mcp", "Authorization: Bearer $T", func(ctx context.Context, post func() error) {
 		must(t, post())
-		must(t, second(p.supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{"far"}})))
+		go func() {
+			revoked <- second(p.supervisor.Revoke(t.Context(), control.Revocation{Secrets: []string{"far"}}))
+		}()
+		<-ctx.Done()
 		if err := post(); !errors.Is(err, broker.ErrRevoked) {
 			t.Errorf("after revoke: %v", err)
 		}
 	}, "T=K"))
+	must(t, <-revoked)
 	has(t, p.dialog.last(), "MCP server far to use K as T", site.URL+"/mcp", "Authorization: Bearer $T", "(new), on this machine and without TLS")
 
 	p.dialog.will(deny)
