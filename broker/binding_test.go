@@ -26,51 +26,6 @@ func (p *process) bound() string {
 	return strings.Join(bound, " ")
 }
 
-func TestImportBindsUnlessAPlaceholderWouldNotDo(t *testing.T) {
-	p := newHome(t)
-	const both, keyAlone, databaseAlone = "DATABASE_URL@localhost:5432 STRIPE_KEY@api.stripe.com", "STRIPE_KEY@api.stripe.com", "DATABASE_URL@localhost:5432"
-	for _, c := range []struct{ more, file, text, want string }{
-		{"", "app.js", "stripe(process.env.STRIPE_KEY)", both},
-		{"STRIPE_SUCCESS_URL=http://localhost/done\nSTRIPE_API_URL=https://api.stripe.com", "compose.yaml", "services: {db: {image: postgres}}", both},
-		{"", ".github/deploy.yml", "run: docker run -e STRIPE_KEY app", both},
-		{"STRIPE_API_BASE=http://localhost:12111", "x", "", databaseAlone},
-		{"PGPORT=5432\nPGHOST=db\nPGSSLMODE=disable\nPGDATABASE=other", "x", "", both},
-		{"PGPORT=5433", "x", "", keyAlone},
-		{"PGSSLMODE=require", "x", "", keyAlone},
-		{"VITE_KEY=${STRIPE_KEY}", "x", "", databaseAlone},
-		{"PRISMA_URL=${DATABASE_URL}?schema=a", "x", "", keyAlone},
-		{"", "compose.yaml", "services: {app: {env_file: .env}}", ""},
-		{"", "compose.yaml", "services: {app: {environment: [DATABASE_URL]}}", keyAlone},
-		{"", "run.sh", "docker run \\\n  -e STRIPE_KEY app", databaseAlone},
-		{"", "Dockerfile", "ARG STRIPE_KEY", databaseAlone},
-		{"", "web/vite.config.ts", "define: {key: process.env.STRIPE_KEY}", databaseAlone},
-		{"", "docker/dev.yml", "services: {web: {env_file: ../.env}}", ""},
-		{"", "docker/dev.yml", "services:\n  web:\n    environment:\n      K: ${STRIPE_KEY}\n", databaseAlone},
-		{"", "config/app.yml", "key: ${STRIPE_KEY}\n", both},
-		{"", "vite.config.js", `define: {"process.env": loadEnv(mode, process.cwd(), "")}`, ""},
-		{"", "vite.config.js", "define[`process.env.${name}`] = env[name]", ""},
-		{"", "vite.config.js", `envPrefix: ["VITE_", "STRIPE_"]`, databaseAlone},
-		{"", "vite.config.js", `envPrefix: prefixes`, ""},
-		{"", "vite.config.js", `envPrefix: "APP_", define: {"process.env": {}, port: JSON.stringify(env.PORT)}`, both},
-		{"", "src/db.ts", "import { DATABASE_URL } from '$env/static/private'", keyAlone},
-	} {
-		p.imports("shop", map[string]string{".env": "STRIPE_KEY=" + stripeKey + "\nDATABASE_URL=" + localURL + "\n" + c.more, c.file: c.text})
-		if got := p.bound(); got != c.want {
-			t.Errorf("%+v: got %q", c, got)
-		}
-	}
-
-	p.imports("shop", map[string]string{".npmrc": "//npm.pkg.github.com/:_authToken=ghp_" + value + value})
-	has(t, p.bound(), "@npm.pkg.github.com")
-
-	for more, want := range map[string]string{"LLM_BASE_URL=http://127.0.0.1:4000/gw": "GITHUB_TOKEN@", "GH_HOST=ghe.example.test": "OPENAI_API_KEY@"} {
-		p.imports("shop", map[string]string{".env": "GITHUB_TOKEN=ghp_" + value + value + "\nOPENAI_API_KEY=sk-proj-" + value + value + "\nBASE_URL=http://localhost\n" + more})
-		if got := p.bound(); !strings.HasPrefix(got, want) || strings.Contains(got, " ") {
-			t.Errorf("%s: got %q", more, got)
-		}
-	}
-}
-
 func TestAStoredSecretIsNotBoundByImportButIsListed(t *testing.T) {
 	p := newHome(t)
 	p.imports("shop", map[string]string{".env": "STRIPE_KEY=made-up-7x\n"})

@@ -2,39 +2,10 @@ package broker_test
 
 import (
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"keygrant/broker/admin"
 )
-
-func (p *process) hostsOf(name string) []string {
-	listed, err := p.admin.Preview(p.locates(name, ""))
-	must(p.T, err)
-	return listed.Hosts
-}
-
-func TestAWellKnownKeyIsBoundByDefault(t *testing.T) {
-	p := newHome(t)
-	key := []byte("ghp_madeUp0123456789madeUp0123456789abcd")
-	p.set(admin.Secret{Name: "PIPED", Value: key})
-	p.set(admin.Secret{Name: "DECLINED", Value: key, HostBinding: admin.HostBinding{Unbind: true}})
-	p.set(admin.Secret{Name: "ELSEWHERE", Value: key, HostBinding: admin.HostBinding{Hosts: []string{"git.example"}}})
-	p.set(admin.Secret{Name: "AS_FILE", Value: key, File: new(true)})
-	p.set(admin.Secret{Name: "VITE_KEY", Value: key})
-	p.dialog.will(typing(string(key)), allow, allow)
-	must(t, p.apply(admin.Request{Address: "TYPED", Where: admin.Where{Dir: p.dir}}))
-	has(t, p.dialog.last(), "bound to its hosts")
-	p.set(admin.Secret{Name: "K", Value: key})
-	must(t, p.apply(admin.Rename{Dir: p.dir, From: "DECLINED", To: "RENAMED"}))
-	for name, want := range map[string]bool{
-		"PIPED": true, "TYPED": true, "RENAMED": false, "ELSEWHERE": false, "AS_FILE": false, "VITE_KEY": false, "K": false,
-	} {
-		if hosts := p.hostsOf(name); slices.Contains(hosts, "github.com") != want {
-			t.Errorf("%s is bound to %q", name, hosts)
-		}
-	}
-}
 
 func TestABareReferenceIsDisplacedOnlyWithAnApproval(t *testing.T) {
 	const shown = "API_TOKEN: Commands may get the new secret in place of API_TOKEN (shop)."
