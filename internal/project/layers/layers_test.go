@@ -1,0 +1,167 @@
+//go:build unix
+
+package layers_test
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"keygrant/internal/command/pin"
+	"keygrant/internal/command/shell"
+	"keygrant/internal/project/layers"
+)
+
+var monorepo = map[string]string{
+	".env":                 "A_KEY=base-7x\nB_KEY=base-7x\n",
+	".env.local":           "B_KEY=local-7x\n",
+	".env.production":      "A_KEY=production-7x\nB_KEY=production-7x\nP_KEY=only-7x\n",
+	".env.staging":         "A_KEY=staging-7x\n",
+	".env.bak":             "A_KEY=stale-7x\n",
+	"web/.env":             "W_KEY=web-7x\n",
+	"web/.env.production":  "W_KEY=webproduction-7x\n",
+	"web/package.json":     `{"name": "web", "scripts": {"build": "tsc && vite build"}}`,
+	"api/.env":             "A_KEY\nA_KEY=api-7x\n", // import adds the bare name, for Compose
+	"api/app.py":           "load_dotenv()",
+	"api/app.js":           "require('dotenv').config()",
+	"docs/index.md":        "",
+	"package.json":         `{"workspaces": ["web"], "scripts": {"dev": "next dev"}}`,
+	"app.js":               "require('./absent')",
+	"deep.js":              "require('./lib')",
+	"lib/index.js":         "require('dotenv').config()",
+	"deep.py":              "from lib.settings import x",
+	"lib/settings.py":      "load_dotenv()",
+	"named.js":             "require('dotenv').config({path: '.env.staging'})",
+	"varied.js":            "require('dotenv').config({path: `.env.${process.env.NODE_ENV || 'development'}`})",
+	"turbo.json":           `{"tasks": {"build": {"inputs": ["*"]}, /* c */ "lint": {"env": ["W_*"]}}}`,
+	"api/package.json":     `{"name": "api"}`,
+	"plain/package.json":   `{"name": "plain"}`,
+	"plain/.env":           "W_KEY=test",
+	"both.yml":             "include: [api/compose.yaml]",
+	"api/compose.yaml":     "services: {api: {env_file: .env}}",
+	"lab/.env":             "L_KEY=lab-7x",
+	"lab/.env.test":        "L_KEY=labtest-7x",
+	"lab/vitest.config.js": "setupFiles: ['dotenv/config']",
+	"lab/other.js":         "envDir: dir",
+}
+
+// An imported is a project whose secrets, the values that end in -7x, have become references.
+type imported struct {
+	t      *testing.T
+	dir    string
+	values map[string]string
+	stored map[string]map[string]bool
+}
+
+func newImported(t *testing.T, texts map[string]string) *imported {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &imported{t: t, dir: dir, values: map[string]string{}, stored: map[string]map[string]bool{}}
+	tree := fstest.MapFS{".git": {Mode: fs.ModeDir}}
+	secret := regexp.MustCompile(`(\w+)=(\w+)-7x`)
+	for name, text := range texts {
+		stored := map[string]bool{}
+		for _, match := range secret.FindAllStringSubmatch(text, -1) {
+			address := name + "/" + match[1]
+			p.values[address], stored[match[1]] = match[2], true
+			p.stored[filepath.Join(dir, name)] = stored
+			text = strings.Replace(text, match[0], "#"+match[1]+"=keygrant://"+address, 1)
+		}
+		tree[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	if err := os.CopyFS(dir, tree); err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+// given returns the values of a script's variables, or why there is no answer.
+func (p *imported) given(script, env string) string {
+	basis, err := pin.Follow(p.t.Context(), pin.Command{Shell: "sh", Script: script, Dir: p.dir, Env: shell.NewEnv(nil)})
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	l, err := layers.Read(layers.Query{
+		Dir: p.dir, Command: basis, Choice: layers.Choice{Env: env}, Stored: p.stored,
+		Identify: func(r layers.Reference) string { return p.values[r.Address] },
+	})
+	if err != nil {
+		return err.Error()
+	}
+	var values, problems []string
+	for _, variable := range l.Variables() {
+		if reference, err := l.Find(variable, false); err != nil {
+			problems = append(problems, err.Error())
+		} else if reference != nil {
+			values = append(values, p.values[reference.Address])
+		}
+	}
+	return cmp.Or(strings.Join(problems, "\n"), strings.Join(values, " "))
+}
+
+func TestTheCommandSaysWhichLayersItReads(t *testing.T) {
+	p := newImported(t, monorepo)
+	const unsure = "keygrant cannot tell"
+	for _, c := range []struct{ script, env, want string }{
+		{"vite", "", "base local"},
+		{"vite build", "", "production production only"},
+		{"vite build --mode=staging", "", "staging local"},
+		{"vitest run", "", "base local"},
+		{"vite build --mode $(cat mode)", "", unsure},
+		{"npm run dev", "", "base local"},
+		{"next build", "", "production local only"},
+		{"NODE_ENV=test next build", "", "base base"},
+		{"npm run build -w web", "", "webproduction"},
+		{"cd web && npm run build", "", "webproduction"},
+		{"vite build web", "", "webproduction"},
+		{"cd docs && vite", "", "base local"},
+		{"node app.js", "", unsure},
+		{"node app.js", "staging", "staging local"},
+		{"node app.js", "production", unsure}, // .env.local or .env.production, as the loader has it
+		{"node app.js", "prodution", "no environment prodution: it has development, production, staging"},
+		{"NODE_ENV=development node app.js", "", "base local"},
+		{"NODE_ENV=production node app.js", "staging", "staging local"},
+		{"vite build", "development", "given as development, but vite build reads the files of production"},
+		{"node --env-file .env --env-file .env.local app.js", "", "base local"},
+		{"node --env-file .env.production app.js", "", "production production only"},
+		{"node --env-file .env.production app.js", "staging", "reads the files of production"},
+		{"cd api && node app.js", "", "api"},
+		{"python api/app.py", "", "api"},
+		{"dotenv -e .env.staging -- next build", "", "staging local only"},
+		{". ./.env; . ./.env.staging; node app.js", "", "staging base"},
+		{"if test -e x; then . ./.env.staging; else . ./.env.production; fi; node app.js", "", unsure},
+		{"if test -e x; then . ./.env.staging; else . ./.env.production; fi; node app.js", "staging", "staging"},
+		{". ./.env.staging; node app.js; . ./.env.production; node app.js", "", unsure},
+		{"vite & cd api && node app.js", "", "vite takes A_KEY from .env, and node takes it from api/.env"},
+		{"NODE_ENV=production node deep.js", "", "base base"},
+		{"APP_ENV=production python deep.py", "", "base base"},
+		{"node deep.js", "staging", "staging base"},
+		{"NODE_ENV=development node named.js", "", "staging"},
+		{"node varied.js", "", "base local"},
+		{"DOTENV_CONFIG_PATH=.env.staging node -r dotenv/config app.js", "", "staging"},
+		{"dotenv -o -e .env -e .env.local -- node app.js", "", "base local"},
+		{"dotenv -c production -- node app.js", "", "production local only"},
+		{"godotenv -f .env.local,.env app", "", "base local"},
+		{"dotenv -e .env.staging -- node app.js; node deep.js", "", "takes A_KEY from .env.staging, and node takes it from .env;"},
+		{"cp .env.production .env && node deep.js", "", unsure},
+		{"cat .env.production > .env && node deep.js", "production", "production production only"},
+		{"next typegen", "", "production local only"},
+		{"docker compose -f both.yml up", "", "api base"},
+		{"cd lab && vitest", "", unsure},
+		{"cd lab && vite -c other.js", "", unsure},
+		{"turbo build --filter=web", "staging", "turbo would keep W_KEY of web/.env from the task build"},
+		{"turbo lint --filter=web", "staging", "staging local web"},
+		{"turbo lint --env-mode=loose", "staging", "one command can have only one"},
+	} {
+		if got := p.given(c.script, c.env); got != c.want && (!strings.Contains(got, c.want) || len(got) < 40) {
+			t.Errorf("%s, in %q: got %q, want %q", c.script, c.env, got, c.want)
+		}
+	}
+}
