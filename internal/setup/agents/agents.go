@@ -74,9 +74,10 @@ func (m Machine) ConfigFiles() (paths []string) {
 			paths = append(paths, t.file)
 		}
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	return sortedSet(paths)
 }
+
+func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
 // firstExisting returns the last of paths if none exists.
 func firstExisting(paths ...string) string {
@@ -103,17 +104,19 @@ func (m Machine) configHome() string {
 
 // opencodeTables returns the files that opencode merges, the weakest first.
 func (m Machine) opencodeTables(dir string) (beneath []table, user table, others []table) {
+	at := func(file string, shared bool) table { return table{file, []string{"mcp"}, shared} }
 	in := func(dir string, shared bool) []table {
-		return []table{{filepath.Join(dir, "opencode.json"), []string{"mcp"}, shared}, {filepath.Join(dir, "opencode.jsonc"), []string{"mcp"}, shared}}
+		return []table{at(filepath.Join(dir, "opencode.json"), shared), at(filepath.Join(dir, "opencode.jsonc"), shared)}
 	}
-	global := append([]table{{file: filepath.Join(dir, "config.json"), path: []string{"mcp"}}}, in(dir, false)...)
+	global := append([]table{at(filepath.Join(dir, "config.json"), false)}, in(dir, false)...)
 	if !exists(global[2].file) {
 		global = global[:2]
 	}
 	if file := m.Getenv("OPENCODE_CONFIG"); file != "" {
-		others = append(others, table{file: m.absolute(file), path: []string{"mcp"}})
+		others = append(others, at(m.absolute(file), false))
 	}
-	others = slices.Concat(others, in(m.Project, true), in(filepath.Join(m.Project, ".opencode"), true), in(filepath.Join(m.User, ".opencode"), false))
+	others = slices.Concat(others, in(m.Project, true), in(filepath.Join(m.Project, ".opencode"), true),
+		in(filepath.Join(m.User, ".opencode"), false))
 	if dir := m.Getenv("OPENCODE_CONFIG_DIR"); dir != "" {
 		others = append(others, in(m.absolute(dir), false)...)
 	}
@@ -158,7 +161,9 @@ func (m Machine) Agents() []Agent {
 	claudeDesktop := firstExisting(append(packaged, filepath.Join(m.appData(), "Claude"))...)
 	opencodeBeneath, opencodeUser, opencodeOthers := m.opencodeTables(opencode)
 	copilot := m.absolute(cmp.Or(m.Getenv("COPILOT_HOME"), filepath.Join(m.User, ".copilot")))
-	vscodeOthers := []table{in(copilot, "mcp-config.json", "mcpServers"), project(".vscode/mcp.json", "servers"), project(".mcp.json", "mcpServers")}
+	vscodeOthers := []table{
+		in(copilot, "mcp-config.json", "mcpServers"), project(".vscode/mcp.json", "servers"), project(".mcp.json", "mcpServers"),
+	}
 	profiles, _ := os.ReadDir(filepath.Join(vscode, "profiles"))
 	for _, profile := range profiles {
 		vscodeOthers = append(vscodeOthers, in(filepath.Join(vscode, "profiles", profile.Name()), "mcp.json", "servers"))
@@ -167,10 +172,13 @@ func (m Machine) Agents() []Agent {
 
 	return []Agent{{
 		Name: "claude", program: "claude", dir: claudeDir,
-		user:    in(claudeState, ".claude.json", "mcpServers"),
-		others:  []table{in(claudeState, ".claude.json", "projects", filepath.ToSlash(m.Project), "mcpServers"), project(".mcp.json", "mcpServers")},
+		user: in(claudeState, ".claude.json", "mcpServers"),
+		others: []table{
+			in(claudeState, ".claude.json", "projects", filepath.ToSlash(m.Project), "mcpServers"), project(".mcp.json", "mcpServers"),
+		},
 		backups: []string{filepath.Join(claudeState, ".claude.json.backup"), filepath.Join(claudeDir, "backups", ".claude.json.backup")},
-		forward: "${%s:-}", own: map[string]any{"type": "stdio", "alwaysLoad": true}, guard: guardClaude, guide: []string{"CLAUDE.md", "AGENTS.md"},
+		forward: "${%s:-}", own: map[string]any{"type": "stdio", "alwaysLoad": true},
+		guard: guardClaude, guide: []string{"CLAUDE.md", "AGENTS.md"},
 		confine: confineClaude, overridden: claudeOverridden,
 	}, {
 		Name: "codex", program: "codex", dir: codex, listsVariables: true,
@@ -185,24 +193,28 @@ func (m Machine) Agents() []Agent {
 	}, {
 		Name: "opencode", program: "opencode", dir: opencode,
 		beneath: opencodeBeneath, user: opencodeUser, others: opencodeOthers, merges: true,
-		commandList: true, deadline: inMilliseconds, own: map[string]any{"type": "local"}, guard: guardOpencode, guide: []string{"AGENTS.md", "CLAUDE.md"},
+		commandList: true, deadline: inMilliseconds, own: map[string]any{"type": "local"},
+		guard: guardOpencode, guide: []string{"AGENTS.md", "CLAUDE.md"},
 		confine: confineOpencode, overridden: opencodeOverridden,
 	}, {
 		Name: "cursor", program: "cursor", dir: firstExisting(m.cursorCLI(), cursor),
-		user: in(cursor, "mcp.json", "mcpServers"), others: []table{in(m.cursorCLI(), "mcp.json", "mcpServers"), project(".cursor/mcp.json", "mcpServers")},
+		user:    in(cursor, "mcp.json", "mcpServers"),
+		others:  []table{in(m.cursorCLI(), "mcp.json", "mcpServers"), project(".cursor/mcp.json", "mcpServers")},
 		forward: "${env:%s}", guard: guardCursor, guide: []string{"AGENTS.md"},
 	}, {
 		Name: "vscode", program: "code", dir: vscode,
 		user: in(vscode, "mcp.json", "servers"), others: vscodeOthers,
 		own: map[string]any{"type": "stdio"}, guard: guardVSCode, guide: []string{".github/copilot-instructions.md", "AGENTS.md"},
 	}, {
-		Name: "claude-desktop", dir: claudeDesktop, copiesTimeout: true, user: in(claudeDesktop, "claude_desktop_config.json", "mcpServers"),
+		Name: "claude-desktop", dir: claudeDesktop, copiesTimeout: true,
+		user: in(claudeDesktop, "claude_desktop_config.json", "mcpServers"),
 	}}
 }
 
 func (a Agent) installed() bool {
 	_, err := exec.LookPath(a.program)
-	return err == nil || exists(a.dir) || slices.ContainsFunc(a.tables(), func(t table) bool { return !t.shared && exists(t.file) })
+	hasOwnFile := func(t table) bool { return !t.shared && exists(t.file) }
+	return err == nil || exists(a.dir) || slices.ContainsFunc(a.tables(), hasOwnFile)
 }
 
 // Names returns the names of agents.
@@ -219,7 +231,8 @@ func (m Machine) Pick(names []string) ([]Agent, error) {
 	known := Names(all)
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("%q is not an agent that keygrant knows%s: they are %s", name, varname.Suggest(name, known), strings.Join(known, ", "))
+			return nil, fmt.Errorf("%q is not an agent that keygrant knows%s: they are %s",
+				name, varname.Suggest(name, known), strings.Join(known, ", "))
 		}
 	}
 	return slices.DeleteFunc(all, func(a Agent) bool { return !slices.Contains(names, a.Name) && (len(names) > 0 || !a.installed()) }), nil

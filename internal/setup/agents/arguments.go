@@ -33,16 +33,17 @@ func leaksInArguments(path, args []string) (leaks []leak) {
 		}
 		first := len(leaks)
 		for _, l := range found {
-			overlaps := func(other leak) bool {
-				return l.at >= 0 && other.at >= 0 && l.at < other.at+len(other.value) && other.at < l.at+len(l.value)
-			}
-			if !slices.ContainsFunc(leaks[first:], overlaps) {
+			if !slices.ContainsFunc(leaks[first:], l.overlaps) {
 				l.path, l.argument = path, i
 				leaks = append(leaks, l)
 			}
 		}
 	}
 	return leaks
+}
+
+func (l leak) overlaps(other leak) bool {
+	return min(l.at, other.at) >= 0 && l.at < other.at+len(other.value) && other.at < l.at+len(l.value)
 }
 
 func leaksInArgument(previous, arg string) []leak {
@@ -62,12 +63,14 @@ func leaksInArgument(previous, arg string) []leak {
 	} else if scriptFlag.MatchString(previous) || strings.ContainsAny(value, " \t\n") && !bearerPattern.MatchString(value) {
 		// Several words are one value only where a name says so, as in --password 'two words'.
 		named, _ := keyshape.Judge(name, "two words 123456789")
-		alone := isOption || assigned && (previous == "env" || previous == "--env" || previous == "-e" && !strings.Contains(value, ";"))
+		setsVariable := slices.Contains([]string{"env", "--env"}, previous) || previous == "-e" && !strings.Contains(value, ";")
+		alone := isOption || assigned && setsVariable
 		line := arg
 		if isOption {
 			line = value
 		}
-		if (!named || !alone || keyshape.Find(value) != nil) && !isPlainWord(line) {
+		isOneValue := named && alone && keyshape.Find(value) == nil
+		if !isOneValue && !isPlainWord(line) {
 			return leaksInLine(line, len(arg)-len(line))
 		}
 	}

@@ -97,7 +97,9 @@ func (t *template) piece(name, value, written string) string {
 	text, done := "", 0
 	for _, at := range references {
 		reference := written[at[0]:at[1]]
-		t.fetched = t.fetched || secret || namesSecret(name) || mayBeSecret(reference)
+		if secret || namesSecret(name) || mayBeSecret(reference) {
+			t.fetched = true
+		}
 		text += strings.ReplaceAll(written[done:at[0]], "$", "$$") + reference
 		done = at[1]
 	}
@@ -112,7 +114,7 @@ func namesSecret(name string) bool {
 func mayBeSecret(reference string) bool {
 	words := strings.FieldsFunc(reference, func(r rune) bool { return strings.ContainsRune("${}:", r) })
 	return slices.ContainsFunc(words, func(word string) bool {
-		return word == "input" || word == "file" || word == "keygrant" || namesSecret(word)
+		return slices.Contains([]string{"input", "file", "keygrant"}, word) || namesSecret(word)
 	})
 }
 

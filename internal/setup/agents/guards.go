@@ -32,7 +32,9 @@ func (m Machine) homeSuffix() (suffix string, underUser bool) {
 func guardClaude(p *Plan, a Agent) {
 	f := p.open(filepath.Join(a.dir, "settings.json"))
 	// One slash would mean a path from the settings file, and a drive is written /c.
-	home := "/" + regexp.MustCompile(`^(\w):`).ReplaceAllStringFunc(filepath.ToSlash(p.Home), func(drive string) string { return "/" + strings.ToLower(drive[:1]) })
+	home := "/" + regexp.MustCompile(`^(\w):`).ReplaceAllStringFunc(filepath.ToSlash(p.Home), func(drive string) string {
+		return "/" + strings.ToLower(drive[:1])
+	})
 	if suffix, underUser := p.homeSuffix(); underUser {
 		home = "~/" + suffix
 	}
@@ -75,7 +77,8 @@ func guardCodex(p *Plan, a Agent) {
 func guardGemini(p *Plan, a Agent) {
 	rules := "# Written by keygrant init.\n"
 	deny := func(tool, key, value string) {
-		rules += fmt.Sprintf("[[rule]]\ntoolName = %q\n%s = %s\ndecision = \"deny\"\npriority = 900\ndenyMessage = %q\n", tool, key, encoded(value), denyMessage)
+		rules += fmt.Sprintf("[[rule]]\ntoolName = %q\n%s = %s\ndecision = \"deny\"\npriority = 900\ndenyMessage = %q\n",
+			tool, key, encoded(value), denyMessage)
 	}
 	for _, tool := range p.keychainTools() {
 		deny("run_shell_command", "commandPrefix", tool)

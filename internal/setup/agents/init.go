@@ -23,7 +23,8 @@ func ThisMachine(home, project string) (Machine, error) {
 			program = link
 		}
 	}
-	return Machine{Program: program, Home: home, User: user, Project: project, OS: runtime.GOOS, Getenv: os.Getenv}, errors.Join(programErr, userErr)
+	m := Machine{Program: program, Home: home, User: user, Project: project, OS: runtime.GOOS, Getenv: os.Getenv}
+	return m, errors.Join(programErr, userErr)
 }
 
 // Survey returns the servers that init could wrap for agents, and those that it cannot. It fails if init could not go on.
@@ -32,7 +33,8 @@ func (m Machine) Survey(agents []Agent) (servers []*Server, exceptions []Excepti
 		return nil, nil, errors.New("no agent was found: name yours, as in `keygrant init claude` (see `keygrant init --help`)")
 	}
 	if strings.Contains(m.Program, "go-build") {
-		return nil, nil, errors.New("this keygrant is a temporary build, which an agent could not find later: run `make install`, then `keygrant init`")
+		return nil, nil, errors.New("this keygrant is a temporary build, which an agent could not find later: " +
+			"run `make install`, then `keygrant init`")
 	}
 	p := NewPlan(m)
 	for _, a := range agents {
@@ -55,7 +57,8 @@ func (m Machine) Init(agents []Agent, servers []*Server, known func(command []st
 		p.refresh(a)
 		p.ConfineShell(a)
 		if backups := p.LeakyBackups(a); backups != nil {
-			p.Advice = append(p.Advice, "Delete these copies that "+a.Name+" made of its config, which hold tokens in plain text: "+strings.Join(backups, ", "))
+			p.advise("Delete these copies that %s made of its config, which hold tokens in plain text: %s",
+				a.Name, strings.Join(backups, ", "))
 		}
 	}
 	for _, s := range servers {
@@ -85,7 +88,8 @@ func (p *Plan) NextSteps(wrapped, needsPassphrase bool) []string {
 		steps = append(steps, "Run `keygrant trust` to accept the suggested tiers. Until then every call to a wrapped server asks.")
 	}
 	if needsPassphrase && len(p.Confined) < len(p.shells) {
-		steps = append(steps, "Run `keygrant passphrase set`. Without one, an agent's unconfined shell could read the store if it set out to.")
+		steps = append(steps, "Run `keygrant passphrase set`. "+
+			"Without one, an agent's unconfined shell could read the store if it set out to.")
 	}
 	return slices.Concat(steps, p.Advice, []string{"`keygrant doctor` checks the result."})
 }

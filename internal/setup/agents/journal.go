@@ -61,15 +61,22 @@ func readJournal(home string) (j journal, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return journal{Version: 1}, nil
 	}
-	if err == nil && (confedit.DecodeJSON(text, &j) != nil || j.Version != 1 || slices.ContainsFunc(j.Steps, (*step).malformed)) {
-		err = fmt.Errorf("%s is damaged or from a newer keygrant: upgrade, or remove it and lose what --undo needs", path)
+	if err != nil {
+		return j, err
 	}
 	j.text = text
-	return j, err
+	if confedit.DecodeJSON(text, &j) != nil || j.Version != 1 || slices.ContainsFunc(j.Steps, (*step).malformed) {
+		return j, fmt.Errorf("%s is damaged or from a newer keygrant: upgrade, or remove it and lose what --undo needs", path)
+	}
+	return j, nil
 }
 
 func (s *step) malformed() bool {
-	return s == nil || (s.Text == "" || s.Wrapped) && len(s.Path) == 0 || s.Existed < 0 || s.Existed > len(s.Path) || s.Empty != nil && !isEmpty(*s.Empty)
+	if s == nil || s.Existed < 0 || s.Existed > len(s.Path) {
+		return true
+	}
+	lacksPath := len(s.Path) == 0 && (s.Text == "" || s.Wrapped)
+	return lacksPath || s.Empty != nil && !isEmpty(*s.Empty)
 }
 
 func isEmpty(source string) bool { return strings.Trim(source, "{} \t\r\n") == "" }

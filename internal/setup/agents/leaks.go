@@ -63,7 +63,7 @@ func (p *Plan) ConfigLeaks(a Agent) (places []string) {
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(places)))
+	return sortedSet(places)
 }
 
 // LeakyBackups returns the agent's own copies of its config in which a server has a key. init does not edit those.
@@ -103,5 +103,6 @@ func (p *Plan) serverLeaks(data any, t table) (leaks []leak) {
 // isTemplate reports whether what looks like a leak is an argument of `wrap --url` that only names a secret.
 func (p *Plan) isTemplate(e *entry, found leak) bool {
 	w, wrapped := p.wrapping(e)
-	return wrapped && w.remote && found.path[len(found.path)-1] == e.listKey() && (strings.Contains(found.value, "$") || strings.HasPrefix(found.name, aliasPrefix))
+	isArgument := wrapped && w.remote && found.path[len(found.path)-1] == e.listKey()
+	return isArgument && (strings.Contains(found.value, "$") || strings.HasPrefix(found.name, aliasPrefix))
 }

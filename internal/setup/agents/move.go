@@ -112,8 +112,11 @@ func (p *Plan) moveRemote(f *file, s *Server, e *entry, tokens []Token) {
 	}
 	rest, sameStart := strings.CutPrefix(f.text, before[:start])
 	after, sameEnd := strings.CutSuffix(rest, before[end:])
+	if end == 0 || !sameStart || !sameEnd {
+		return
+	}
 	source := blank(before[start:end])
-	if end > 0 && sameStart && sameEnd && isFreeOfTokens(f, before[:start]+source+before[end:], e.path, tokens) && keyshape.Find(source) == nil {
+	if isFreeOfTokens(f, before[:start]+source+before[end:], e.path, tokens) && keyshape.Find(source) == nil {
 		m.Before, m.After = source, after
 	}
 }

@@ -97,6 +97,10 @@ func (p *Plan) fail(f *file, err error) {
 	}
 }
 
+func (p *Plan) advise(format string, args ...any) {
+	p.Advice = append(p.Advice, fmt.Sprintf(format, args...))
+}
+
 func (p *Plan) open(path string) *file {
 	if target, err := disk.Resolve(path); err == nil {
 		path = target
@@ -227,15 +231,16 @@ func (p *Plan) Diff() string {
 	var diff strings.Builder
 	for _, f := range p.changed() {
 		var secrets []redact.Secret
+		mask := func(value string) { secrets = append(secrets, redact.Secret{Name: "VALUE", Value: []byte(value)}) }
 		data, _ := decode(f, f.before) // prose has no settings
 		for _, leak := range leaksIn(nil, data) {
-			secrets = append(secrets, redact.Secret{Name: "VALUE", Value: []byte(leak.value)})
+			mask(leak.value)
 		}
 		for _, token := range p.masked {
-			secrets = append(secrets, redact.Secret{Name: "VALUE", Value: []byte(token)})
+			mask(token)
 		}
 		for _, key := range keyshape.Find(f.before) {
-			secrets = append(secrets, redact.Secret{Name: "VALUE", Value: []byte(f.before[key.Start:key.End])})
+			mask(f.before[key.Start:key.End])
 		}
 		after := f.text
 		if f.remove {

@@ -12,9 +12,11 @@ import (
 const guidance = `<!-- keygrant -->
 ## Secrets
 
-API keys and passwords are kept in keygrant. A line with ` + "`keygrant://`" + ` in an env file refers to one: leave it as it is, though it looks like a comment.
+API keys and passwords are kept in keygrant. A line with ` + "`keygrant://`" +
+	` in an env file refers to one: leave it as it is, though it looks like a comment.
 
-- Run any command that needs a secret with the keygrant MCP tool ` + "`run_with_secrets`" + `. With ` + "`\"secrets\": []`" + ` it gets those that the env files refer to.
+- Run any command that needs a secret with the keygrant MCP tool ` + "`run_with_secrets`" +
+	`. With ` + "`\"secrets\": []`" + ` it gets those that the env files refer to.
 - ` + "`list_secrets`" + ` gives the names, and ` + "`request_secret`" + ` asks the user for a new one. Never ask for a value in the chat.
 - Never try to print, decode or store a value. If a request is denied, do not retry it.
 `

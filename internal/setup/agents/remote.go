@@ -46,8 +46,8 @@ func (e *entry) isRemote() bool { return e.command == nil && (e.sets(addressKeys
 
 // isOn tells a setting from one that only says to do without, as "oauth": false does.
 func isOn(setting any) bool {
-	table, isTable := setting.(map[string]any)
-	return setting != nil && setting != false && (!isTable || table["enabled"] != false)
+	table, _ := setting.(map[string]any)
+	return setting != nil && setting != false && table["enabled"] != false
 }
 
 // readRemote reads an entry that has a URL, or says why wrap cannot serve it.
@@ -69,7 +69,8 @@ func readRemote(e *entry) (r remote, why, fix string) {
 	}
 	for _, key := range headerKeys {
 		headers, isTable := e.settings[key].(map[string]any)
-		if e.sets(key) && !isTable || slices.ContainsFunc(slices.Collect(maps.Values(headers)), func(value any) bool { return !isScalar(value) }) {
+		hasNested := slices.ContainsFunc(slices.Collect(maps.Values(headers)), func(value any) bool { return !isScalar(value) })
+		if hasNested || e.sets(key) && !isTable {
 			return r, outside + "its headers are not names with texts", "correct them, and run init again"
 		}
 		for _, name := range slices.Sorted(maps.Keys(headers)) {

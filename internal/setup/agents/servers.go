@@ -120,13 +120,15 @@ func (p *Plan) Servers(a Agent) (servers []*Server, exceptions []Exception) {
 		// A crash can come between the file that had the token and the one that has the command.
 		personal = personal || slices.ContainsFunc(s.entries, p.tookTokenFrom)
 		bare := slices.ContainsFunc(s.entries, func(e *entry) bool { return e.command != nil && !p.runsKeygrant(e) })
-		return !runs || len(s.Tokens) == 0 && (!personal || !bare)
+		hasWork := len(s.Tokens) > 0 || personal && bare
+		return !runs || !hasWork
 	})
 	return servers, exceptions
 }
 
 func (p *Plan) tookTokenFrom(e *entry) bool {
-	return slices.ContainsFunc(p.journal.Steps, func(s *step) bool { return s.Secrets != nil && s.within(&step{File: e.file, Path: e.path}) })
+	whole := &step{File: e.file, Path: e.path}
+	return slices.ContainsFunc(p.journal.Steps, func(s *step) bool { return s.Secrets != nil && s.within(whole) })
 }
 
 // obstacle says why an entry would not work behind keygrant, if it would not.
@@ -153,7 +155,8 @@ func (p *Plan) obstacle(e *entry) (why, fix string) {
 func isCommandLine(command string) bool {
 	first, _, spaced := strings.Cut(command, " ")
 	info, err := os.Stat(first)
-	return spaced && (!strings.ContainsAny(first, `/\`) || err == nil && !info.IsDir())
+	isProgram := !strings.ContainsAny(first, `/\`) || err == nil && !info.IsDir()
+	return spaced && isProgram
 }
 
 func policyName(key string) string {
@@ -180,7 +183,8 @@ func (s *Server) findTokens(p *Plan, e *entry) {
 	fixed := keyshape.Find(layout) != nil || slices.ContainsFunc(leaks, func(l leak) bool { return strings.Contains(layout, l.value) })
 	for _, leak := range leaks {
 		// An argument takes sh to fill in, which drops a final line end.
-		if fixed || p.OS == "windows" || leak.argument == 0 || leak.at < 0 || strings.HasSuffix(leak.value, "\n") {
+		shCanFill := leak.argument > 0 && leak.at >= 0 && !strings.HasSuffix(leak.value, "\n")
+		if fixed || p.OS == "windows" || !shCanFill {
 			e.keepsToken = true
 			continue
 		}

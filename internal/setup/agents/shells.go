@@ -33,7 +33,8 @@ func (a Agent) LauncherAdvice() string {
 
 // Codex has a sandbox of its own. The others take keygrant's, as their shell.
 func (p *Plan) canConfine(a Agent) bool {
-	return a.confine != nil && (p.Level != "" || a.Name == "codex" && p.OS != "windows")
+	hasOwnSandbox := a.Name == "codex" && p.OS != "windows"
+	return a.confine != nil && (p.Level != "" || hasOwnSandbox)
 }
 
 // ConfineShell has an agent's own commands run confined, where it has a setting for that.
@@ -45,27 +46,29 @@ func (p *Plan) ConfineShell(a Agent) {
 	switch {
 	case !p.Confine:
 		if f, path := p.shellSetting(a); a.Name != "codex" && a.confine != nil && p.isShim(p.get(f, path...)) {
-			p.Advice = append(p.Advice, "The shell of "+a.Name+" stays confined: run `keygrant init "+a.Name+" --undo` first.")
+			p.advise("The shell of %s stays confined: run `keygrant init %[1]s --undo` first.", a.Name)
 		}
 	case p.canConfine(a):
 		a.confine(p, a)
 		p.Confined = append(p.Confined, a.Name)
 		if why := a.overridden(p, a); why != "" {
-			p.Advice = append(p.Advice, "The shell of "+a.Name+" is not wholly confined, as "+why+". Change that, or "+a.LauncherAdvice()+".")
+			p.advise("The shell of %s is not wholly confined, as %s. Change that, or %s.", a.Name, why, a.LauncherAdvice())
 		}
 	case p.OS != "windows" && (p.Level != "" || p.OS == "darwin"):
-		p.Advice = append(p.Advice, "To confine "+a.Name+", "+a.LauncherAdvice()+".")
+		p.advise("To confine %s, %s.", a.Name, a.LauncherAdvice())
 	}
 }
 
 // Costs says what confinement takes from the agents.
 func (p *Plan) Costs() (lines []string) {
 	if shimmed := slices.DeleteFunc(slices.Clone(p.Confined), func(name string) bool { return name == "codex" }); len(shimmed) > 0 {
-		lines = append(lines, "the shell of "+strings.Join(shimmed, " and ")+" will be confined. It loses sudo, windows, the clipboard, keyring logins and your tmux, "+
+		lines = append(lines, "the shell of "+strings.Join(shimmed, " and ")+" will be confined. "+
+			"It loses sudo, windows, the clipboard, keyring logins and your tmux, "+
 			"and cannot change agents' configs or your shell's start-up files. Confinement here is "+p.Level.Describe())
 	}
 	if slices.Contains(p.Confined, "codex") {
-		lines = append(lines, "codex will use its own sandbox, with keygrant's home denied. Its commands can write only to the project and temporary files")
+		lines = append(lines, "codex will use its own sandbox, with keygrant's home denied. "+
+			"Its commands can write only to the project and temporary files")
 	}
 	if lines != nil {
 		lines = append(lines, "--no-confine declines that, and --undo takes it back")
@@ -84,7 +87,8 @@ func (p *Plan) shim(setting any) string {
 	}
 	dir, own := confine.ShellDir(p.User), "/bin/bash"
 	for _, path := range slices.Backward(candidates) {
-		if found, err := exec.LookPath(path); err == nil && shell.Among(filepath.Base(path), "bash zsh") && !p.isShim(found) {
+		isSupported := slices.Contains([]string{"bash", "zsh"}, filepath.Base(path))
+		if found, err := exec.LookPath(path); err == nil && isSupported && !p.isShim(found) {
 			own = found
 		}
 	}
@@ -182,7 +186,8 @@ func confineClaude(p *Plan, a Agent) {
 
 func claudeOverridden(p *Plan, a Agent) string {
 	f, path := p.shellSetting(a)
-	return p.overrides(append(p.inProject(".claude/settings.local.json", ".claude/settings.json"), "/etc/claude-code/managed-settings.json"), p.get(f, path...), path...)
+	files := append(p.inProject(".claude/settings.local.json", ".claude/settings.json"), "/etc/claude-code/managed-settings.json")
+	return p.overrides(files, p.get(f, path...), path...)
 }
 
 //go:embed opencode_plugin.js
@@ -231,7 +236,8 @@ func confineCodex(p *Plan, a Agent) {
 	}
 	// Without a network it refuses every socket by itself.
 	if p.OS == "linux" && p.get(f, "permissions", profile, "network", "enabled") == true {
-		denied = append(denied, "/tmp/.X11-unix", fmt.Sprint("/tmp/tmux-", os.Getuid()), cmp.Or(p.Getenv("XDG_RUNTIME_DIR"), fmt.Sprint("/run/user/", os.Getuid())))
+		denied = append(denied, "/tmp/.X11-unix", fmt.Sprint("/tmp/tmux-", os.Getuid()),
+			cmp.Or(p.Getenv("XDG_RUNTIME_DIR"), fmt.Sprint("/run/user/", os.Getuid())))
 	}
 	for _, dir := range denied {
 		p.set(f, []string{"permissions", profile, "filesystem", dir}, "deny")
@@ -245,7 +251,11 @@ func codexOverridden(p *Plan, a Agent) string {
 	if p.get(f, "permissions", name, "network", "enabled") == true && p.OS == "linux" {
 		return "with its network on, Codex's sandbox leaves an X11 display within reach"
 	}
-	return cmp.Or(p.overrides(files, profile, "default_permissions"), p.overrides(files, nil, "sandbox_mode"), p.overrides(files, nil, "permissions", name))
+	return cmp.Or(
+		p.overrides(files, profile, "default_permissions"),
+		p.overrides(files, nil, "sandbox_mode"),
+		p.overrides(files, nil, "permissions", name),
+	)
 }
 
 // The reasons that an agent's shell is not meant to be confined.

@@ -51,9 +51,7 @@ func (p *Plan) Undo(agents []string, values map[string][]byte) (back WriteBack) 
 		}
 	}
 	p.nameWhatRemains(agents)
-	back.Names = slices.Compact(slices.Sorted(slices.Values(back.Names)))
-	back.Files = slices.Compact(slices.Sorted(slices.Values(back.Files)))
-	return back
+	return WriteBack{sortedSet(back.Names), sortedSet(back.Files)}
 }
 
 // An Undoing is a plan of Undo, which has references where the values will go.
@@ -128,9 +126,9 @@ func (p *Plan) nameWhatRemains(agents []string) {
 		for _, e := range entriesIn(f.path, nil, data) {
 			switch {
 			case p.runsKeygrant(e) && slices.Contains(e.command, p.Home):
-				p.Advice = append(p.Advice, e.String()+" still runs keygrant: init did not write it that way, so edit it yourself")
+				p.advise("%s still runs keygrant: init did not write it that way, so edit it yourself", e)
 			case !p.runsKeygrant(e) && strings.Contains(string(encoded(e.settings)), dotenv.Scheme):
-				p.Advice = append(p.Advice, e.String()+" still has a keygrant:// reference, which it cannot use: put the value there")
+				p.advise("%s still has a keygrant:// reference, which it cannot use: put the value there", e)
 			}
 		}
 	}
@@ -153,14 +151,14 @@ func (p *Plan) undo(f *file, s *step, values map[string][]byte) bool {
 		}
 	case s.Item != "", now == nil:
 	case same(now, s.New), s.Old == nil && s.Path[len(s.Path)-1] == serverName:
-		old := withValues(s.Old, s.Secrets, values)
+		old := withTexts(s.Old, func(text string) string { return withValues(text, s.Secrets, values) })
 		p.write(f, s.Path, old)
 		if source, fits := confedit.Fill(s.Layout, wordsOf(old)); fits && source != "" {
 			p.writeSource(f, s.Path, source)
 		}
 	default:
 		if !same(now, s.Old) && !s.resumed {
-			p.Advice = append(p.Advice, strings.Join(s.Path, ".")+" in "+f.path+" has changed since init, so it is left as it is")
+			p.advise("%s in %s has changed since init, so it is left as it is", strings.Join(s.Path, "."), f.path)
 		}
 		return false
 	}
@@ -180,7 +178,10 @@ func (p *Plan) undo(f *file, s *step, values map[string][]byte) bool {
 
 // scriptOf returns the script that init made of a command with tokens, if it still runs one.
 func scriptOf(s *step, inner []string) (text string, ok bool) {
-	if s.Secrets == nil || len(inner) < 3 || inner[0] != "/bin/sh" || !strings.Contains(inner[2], "$(printenv ") {
+	if s.Secrets == nil || len(inner) < 3 {
+		return "", false
+	}
+	if inner[0] != "/bin/sh" || !strings.Contains(inner[2], "$(printenv ") {
 		return "", false
 	}
 	if len(inner) > 3 {
@@ -228,8 +229,7 @@ func (p *Plan) unwrap(f *file, s *step, values map[string][]byte) bool {
 			if reference, refers := dotenv.ParseReference(value); refers {
 				s.Secrets = append(s.Secrets, reference.Address)
 			}
-			value, _ = withValues(value, s.Secrets, values).(string)
-			return value
+			return withValues(value, s.Secrets, values)
 		})
 		list = listOf(command)
 		if source, fits := confedit.Fill(s.Layout, command); fits {
@@ -251,24 +251,14 @@ func (p *Plan) unwrap(f *file, s *step, values map[string][]byte) bool {
 	return true
 }
 
-// withValues replaces the references to names in a string, or in a list of them.
-func withValues(old any, names []string, values map[string][]byte) any {
-	switch v := old.(type) {
-	case string:
-		return regexp.MustCompile(dotenv.Scheme+`\w+`).ReplaceAllStringFunc(v, func(reference string) string {
-			if name := strings.TrimPrefix(reference, dotenv.Scheme); slices.Contains(names, name) && values[name] != nil {
-				return string(values[name])
-			}
-			return reference
-		})
-	case []any:
-		list := make([]any, len(v))
-		for i := range v {
-			list[i] = withValues(v[i], names, values)
+// withValues replaces the references to names in a text.
+func withValues(text string, names []string, values map[string][]byte) string {
+	return regexp.MustCompile(dotenv.Scheme+`\w+`).ReplaceAllStringFunc(text, func(reference string) string {
+		if name := strings.TrimPrefix(reference, dotenv.Scheme); slices.Contains(names, name) && values[name] != nil {
+			return string(values[name])
 		}
-		return list
-	}
-	return old
+		return reference
+	})
 }
 
 // Dirs returns the directories of the files that init changed, among which are the projects that it was run in.

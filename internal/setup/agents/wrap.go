@@ -44,7 +44,7 @@ func (p *Plan) wrap(s *Server) {
 			p.wrapCommand(f, e, s.Name, slices.DeleteFunc(tokens, func(t Token) bool { return t.argument == 0 }))
 		}
 		if e.keepsToken {
-			p.Advice = append(p.Advice, "The arguments of the server "+s.Name+" still hold a token: pass it in its env instead, and run init again.")
+			p.advise("The arguments of the server %s still hold a token: pass it in its env instead, and run init again.", s.Name)
 		}
 		for key, value := range s.Agent.deadline {
 			if !slices.ContainsFunc(s.entries, func(e *entry) bool { return e.settings[key] != nil }) {
@@ -62,7 +62,8 @@ func (p *Plan) isAsFound(e *entry, a Agent, tokens []Token) bool {
 	if e.template != nil {
 		return same(now.settings, e.settings)
 	}
-	return slices.Equal(now.command, e.command) && now.asList == e.asList && now.flat() && !slices.ContainsFunc(tokens, func(t Token) bool {
+	sameCommand := slices.Equal(now.command, e.command) && now.asList == e.asList && now.flat()
+	return sameCommand && !slices.ContainsFunc(tokens, func(t Token) bool {
 		return t.argument == 0 && p.get(f, e.at(a.envKey(), t.Var)...) != t.Value
 	})
 }

@@ -8,7 +8,8 @@ import (
 
 // tokens finds the strings, comments, punctuation and bare words of a value that
 // is known to be valid JSON or TOML.
-var tokens = regexp.MustCompile(`"""(?s:\\.|[^\\])*?"{3,5}|'''(?s:.)*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|(?:#|//).*|/\*(?s:.)*?\*/|[\[\]{},]|[^\s\[\]{},"'#/]+`)
+var tokens = regexp.MustCompile(`"""(?s:\\.|[^\\])*?"{3,5}|'''(?s:.)*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|` +
+	`(?:#|//).*|/\*(?s:.)*?\*/|[\[\]{},]|[^\s\[\]{},"'#/]+`)
 
 func isComment(token string) bool { return token[0] == '#' || token[0] == '/' }
 
@@ -126,7 +127,7 @@ func Fill(layout string, texts []string) (source string, fits bool) {
 			return token
 		}
 		switch text := texts[used-1]; {
-		case token == "''" && !strings.ContainsFunc(text, func(r rune) bool { return r == '\'' || r < ' ' || r == 0x7f }):
+		case token == "''" && !strings.ContainsFunc(text, needsEscape):
 			return "'" + text + "'"
 		case token == text && token != `""` && token != "''":
 			return token
@@ -136,3 +137,6 @@ func Fill(layout string, texts []string) (source string, fits bool) {
 	})
 	return source, used == len(texts)
 }
+
+// needsEscape reports whether a literal string of TOML cannot hold r.
+func needsEscape(r rune) bool { return r == '\'' || r < ' ' || r == 0x7f }

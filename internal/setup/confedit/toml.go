@@ -278,9 +278,10 @@ func inPlaceEdits(text string, path []string, value any) []string {
 		return nil
 	}
 	table := SplitList(text[start:end])
+	isRemoved := func(item string) bool { return hasPrefix(member(item).path, path[len(path)-1:]) }
 	if value != nil {
 		table.Insert(len(table.Items), dotted(rest[:1])+" = "+inline(With(nil, rest[1:], value)))
-	} else if at := slices.IndexFunc(table.Items, func(item string) bool { return hasPrefix(member(item).path, path[len(path)-1:]) }); at >= 0 {
+	} else if at := slices.IndexFunc(table.Items, isRemoved); at >= 0 {
 		table.Remove(at)
 	}
 	return []string{text[:start] + table.String() + text[end:]}
@@ -290,7 +291,8 @@ func inPlaceEdits(text string, path []string, value any) []string {
 func tomlEdits(text string, path []string, value any) (candidates []string) {
 	list := statements(text)
 	for i, s := range list {
-		if !s.header && hasPrefix(path, s.path) && (value != nil || len(path) > len(s.path)) {
+		staysSet := value != nil || len(path) > len(s.path)
+		if !s.header && hasPrefix(path, s.path) && staysSet {
 			list[i].text = s.key + "= " + inline(With(s.value, path[len(s.path):], value)) + s.rest
 			return []string{join(list)}
 		}

@@ -70,7 +70,7 @@ func dropStyle(n *yaml.Node) {
 
 func hasContent(line string) bool {
 	line = strings.TrimSpace(line)
-	return line != "" && line[0] != '#' && line[0] != '%' && !strings.HasPrefix(line, "---")
+	return line != "" && !strings.ContainsAny(line[:1], "#%") && !strings.HasPrefix(line, "---")
 }
 
 // blockEnd returns the line after the last one that belongs to the key at start.

@@ -22,11 +22,15 @@ func (e *examination) checkConfinement() {
 	case level == confine.Namespaces:
 		e.ok("confinement", text)
 	case e.Machine.OS == "darwin":
-		e.warn("confinement", "an approved command is not confined here", "start agents as `keygrant confine -- AGENT`, and run `keygrant passphrase set`")
+		e.warn("confinement", "an approved command is not confined here",
+			"start agents as `keygrant confine -- AGENT`, and run `keygrant passphrase set`")
 	case confine.NeedsAppArmorProfile() && level != confine.NamespacesOnly:
 		e.warn("confinement", text+". AppArmor gives namespaces only to programs with a profile, such as this:",
-			"install the .deb; or save that as /etc/apparmor.d/keygrant and run `sudo apparmor_parser -r /etc/apparmor.d/keygrant`. Then run `keygrant init`",
-			"abi <abi/4.0>,", fmt.Sprintf("profile keygrant %q flags=(unconfined) { userns, }", strings.TrimSuffix(confine.Helper(), "-confine")+"{,-confine}"))
+			"install the .deb; or save that as /etc/apparmor.d/keygrant "+
+				"and run `sudo apparmor_parser -r /etc/apparmor.d/keygrant`. Then run `keygrant init`",
+			"abi <abi/4.0>,",
+			fmt.Sprintf("profile keygrant %q flags=(unconfined) { userns, }",
+				strings.TrimSuffix(confine.Helper(), "-confine")+"{,-confine}"))
 	case e.Machine.OS == "linux":
 		e.warn("confinement", text, "allow user namespaces, on Linux 6.12 or later; until then, run `keygrant passphrase set`")
 	default:
@@ -52,7 +56,8 @@ func (e *examination) checkShell(ctx context.Context, agent agents.Agent) {
 	case errors.Is(err, agents.ErrNotConfined):
 		e.warn(agent.Name, exposed, "run `keygrant init "+agent.Name+"`")
 	default:
-		e.fail(agent.Name, "its shell is meant to be confined, but "+err.Error(), "run `keygrant init "+agent.Name+"` and change any setting named here, or "+agent.LauncherAdvice())
+		e.fail(agent.Name, "its shell is meant to be confined, but "+err.Error(),
+			"run `keygrant init "+agent.Name+"` and change any setting named here, or "+agent.LauncherAdvice())
 	}
 }
 
@@ -65,8 +70,10 @@ func (e *examination) checkExposure() {
 		e.warn("exposure", "with no passphrase, an agent's unconfined shell could read the key and the keychain together, or fake a click",
 			"confine it as above, or run `keygrant passphrase set`")
 	case len(e.Unlocked) > 0:
-		e.warn("exposure", "an agent's unconfined shell cannot read the store, but could fake a click for these:", "`keygrant revoke --all` locks them", e.Unlocked...)
+		e.warn("exposure", "an agent's unconfined shell cannot read the store, but could fake a click for these:",
+			"`keygrant revoke --all` locks them", e.Unlocked...)
 	default:
-		e.ok("exposure", "an agent's shell cannot read the store or approve; unconfined, it could still read a running command's environment")
+		e.ok("exposure", "an agent's shell cannot read the store or approve; "+
+			"unconfined, it could still read a running command's environment")
 	}
 }

@@ -70,7 +70,8 @@ func Examine(ctx context.Context, facts Facts) []Finding {
 	e.checkChannels()
 	e.checkPolicy()
 	if last, err := audit.Open(e.Machine.Home).Verify(); err != nil {
-		e.fail("audit log", err.Error(), "read what is left with `keygrant audit`; to begin a new chain, move every audit* file out of "+e.Machine.Home)
+		e.fail("audit log", err.Error(),
+			"read what is left with `keygrant audit`; to begin a new chain, move every audit* file out of "+e.Machine.Home)
 	} else {
 		e.ok("audit log", count(int(last.Seq), "record")+", chain intact")
 	}
@@ -78,7 +79,8 @@ func Examine(ctx context.Context, facts Facts) []Finding {
 	e.checkAgents(ctx)
 	e.checkProject()
 	if e.Bindable != nil {
-		e.warn("binding", "commands hold these secrets, though keygrant could use them on their behalf:", "run each line, unless the secret goes into a bundle or a container", e.Bindable...)
+		e.warn("binding", "commands hold these secrets, though keygrant could use them on their behalf:",
+			"run each line, unless the secret goes into a bundle or a container", e.Bindable...)
 	}
 	e.checkExposure()
 	return e.findings
@@ -179,10 +181,13 @@ func (e *examination) checkAgents(ctx context.Context) {
 			e.ok(agent.Name, "keygrant is registered")
 		}
 		if leaks := plan.ConfigLeaks(agent); len(leaks) > 0 {
-			e.fail(agent.Name, "its config holds keys in plain text:", fix+" to wrap its servers, after moving to env any key that it has left in args; for anything else, sign in instead, or start the agent under `keygrant exec`", leaks...)
+			e.fail(agent.Name, "its config holds keys in plain text:",
+				fix+" to wrap its servers, after moving to env any key that it has left in args; "+
+					"for anything else, sign in instead, or start the agent under `keygrant exec`", leaks...)
 		}
 		if backups := plan.LeakyBackups(agent); backups != nil {
-			e.warn(agent.Name, "these copies that it made of its config hold keys in plain text:", "delete them, once the config itself holds none", backups...)
+			e.warn(agent.Name, "these copies that it made of its config hold keys in plain text:",
+				"delete them, once the config itself holds none", backups...)
 		}
 		if places := plan.Passthroughs(agent); len(places) > 0 {
 			e.warn(agent.Name, "these are wrapped without --ask, so with no config they are a passthrough that allows every call:",

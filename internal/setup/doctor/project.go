@@ -45,14 +45,17 @@ func (e *examination) checkProject() {
 		e.fail("project", "these are in plain text, and import leaves them:", "do as each says, then run `keygrant import`", stuck...)
 	}
 	if missing != nil {
-		e.fail("references", "these lead to no stored secret:", "store each with `keygrant set`, or restore a teammate's `keygrant backup --project`", missing...)
+		e.fail("references", "these lead to no stored secret:",
+			"store each with `keygrant set`, or restore a teammate's `keygrant backup --project`", missing...)
 	}
 	if outdated != nil {
-		e.warn("references", "a loader of these files could get the text of a reference, or miss a variable:", "run `keygrant import`", outdated...)
+		e.warn("references", "a loader of these files could get the text of a reference, or miss a variable:",
+			"run `keygrant import`", outdated...)
 	}
 	elsewhere, whole := e.Files.OtherKeys(e.Machine.Project)
 	if len(elsewhere) > 0 {
-		e.fail("project", "these files hold keys:", "store each with `keygrant set NAME` (--file for a whole file), and delete it there", elsewhere...)
+		e.fail("project", "these files hold keys:",
+			"store each with `keygrant set NAME` (--file for a whole file), and delete it there", elsewhere...)
 	}
 	if !whole {
 		e.warn("project", "only the first 5000 files were searched for keys", "run doctor in a smaller directory")
