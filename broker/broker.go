@@ -15,7 +15,6 @@ import (
 	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/plan"
-	"keygrant/broker/internal/rules"
 	"keygrant/broker/supervise"
 	"keygrant/internal/approval"
 	"keygrant/internal/sys/disk"
@@ -27,7 +26,7 @@ type (
 	// Config is what a Broker is wired with.
 	Config = gate.Config
 	// A ToolCall is a call to a tool of a wrapped server.
-	ToolCall = rules.ToolCall
+	ToolCall = grant.ToolCall
 	// A Caller is who waits for an answer.
 	Caller = approval.Caller
 	// Channels are the ways to reach a person.

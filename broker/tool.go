@@ -20,7 +20,7 @@ type toolCall struct{ scope gate.Scope }
 func (t toolCall) Scope() gate.Scope { return t.scope }
 
 func (t toolCall) Prompt(context.Context) (p approval.Prompt, _ *pass.Pass, err error) {
-	p.Request, err = prompt.Call(t.scope.Grant.Call, t.scope.Trail.Request.Dir, t.scope.Trail.Request.Asker)
+	p.Request, err = prompt.Call(t.scope.Grant.Call, t.scope.Trail.Request.Asker)
 	return p, nil, err
 }
 
@@ -47,9 +47,11 @@ func (b *Broker) authorizeCall(ctx context.Context, call ToolCall, scope gate.Sc
 	}
 	tool := call.Server + "." + call.Name
 	scope.Route = route
-	scope.Grant = grant.Scope{Call: decided, Repeatable: decided.Decision.Grant, Names: append([]string{call.Server, tool}, call.Secrets...)}
+	scope.Grant = grant.Scope{Call: decided, Repeatable: decided.Decision.Grant}
+	scope.Grant.Names = append([]string{call.Server, tool}, call.Secrets...)
 	if decided.Decision.Action != policy.Allow {
-		scope.Grant.Key = grant.Key{Subject: grant.Subject{Text: tool, With: fmt.Sprintf("%x", sha256.Sum256(call.Arguments))}, Pin: call.Definition.Hash}
+		subject := grant.Subject{Text: tool, With: fmt.Sprintf("%x", sha256.Sum256(call.Arguments))}
+		scope.Grant.Key = grant.Key{Subject: subject, Pin: call.Definition.Hash}
 		// The passphrase is asked for once, although no value is used, since a click can be faked.
 		if scope.Use.Catalog, err = b.gate.Store.Catalog(); err != nil {
 			return nil, err
@@ -61,7 +63,7 @@ func (b *Broker) authorizeCall(ctx context.Context, call ToolCall, scope gate.Sc
 // ExpectInput says that the server answered a call by asking for more input, under
 // state. If a person approved that call, its next round needs no prompt.
 func (b *Broker) ExpectInput(call ToolCall, state string) {
-	b.gate.Grants.ExpectInput(call.Undecided(), state)
+	b.gate.Grants.ExpectInput(call, state)
 }
 
 // Screen refuses a call that the policy denies by name, so that no server is started for it.

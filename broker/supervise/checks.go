@@ -93,7 +93,8 @@ func (v *Supervisor) Bindable(ctx context.Context, dir string) (found []Bindable
 	place := plan.At(c, dir)
 	var unbound []secrets.Entry
 	for _, entry := range c.Entries() {
-		if place.Owns(entry) && entry.Hosts == nil && !entry.File && entry.From == "" {
+		isPlainValue := !entry.File && entry.From == ""
+		if place.Owns(entry) && entry.Hosts == nil && isPlainValue {
 			unbound = append(unbound, entry)
 		}
 	}

@@ -30,7 +30,9 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 	}
 	typed := r.Secrets
 	// A value that was typed as a name must not reach the file of revocations.
-	r.Secrets = slices.DeleteFunc(slices.Clone(typed), func(name string) bool { return errors.Is(v.checkKnown([]string{name}), plan.ErrValueAsName) })
+	r.Secrets = slices.DeleteFunc(slices.Clone(typed), func(name string) bool {
+		return errors.Is(v.checkKnown(name), plan.ErrValueAsName)
+	})
 	standing, unknown := v.gate.Grants.VoidStanding(ctx, r)
 	ended, err = v.gate.Peers.Revoke(ctx, r)
 	// A mistyped name is reported, but does not hold up the others.
@@ -42,7 +44,7 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 		})
 	}
 	if unknown == nil {
-		unknown = v.checkKnown(slices.DeleteFunc(slices.Clone(typed), held))
+		unknown = v.checkKnown(slices.DeleteFunc(slices.Clone(typed), held)...)
 	}
 	record := audit.Record{Event: audit.Revoke, Asker: v.gate.AskedBy(), Detail: approval.Count(ended.Voided, "grant")}
 	if ended.Passes > 0 {
@@ -50,7 +52,7 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 	}
 	for _, name := range r.Secrets {
 		// What names nothing may be a value, typed in the wrong place.
-		if unknown == nil || held(name) || v.checkKnown([]string{name}) == nil {
+		if unknown == nil || held(name) || v.checkKnown(name) == nil {
 			record.Secrets = append(record.Secrets, name)
 		}
 	}
@@ -64,7 +66,7 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 }
 
 // checkKnown returns an error for a name that is neither a secret's nor a wrapped server's.
-func (v *Supervisor) checkKnown(names []string) error {
+func (v *Supervisor) checkKnown(names ...string) error {
 	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return err

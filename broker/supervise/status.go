@@ -9,7 +9,6 @@ import (
 
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
-	"keygrant/broker/internal/rules"
 	"keygrant/internal/audit"
 	"keygrant/internal/policy"
 	"keygrant/internal/policy/inventory"
@@ -94,7 +93,7 @@ func (v *Supervisor) Policy(ctx context.Context, dir string) (policy.Policy, err
 }
 
 // Explain returns what would be decided on a call, going by the tool's recorded definition.
-func (v *Supervisor) Explain(ctx context.Context, call rules.ToolCall) (d policy.Decision, err error) {
+func (v *Supervisor) Explain(ctx context.Context, call grant.ToolCall) (d policy.Decision, err error) {
 	if call.Dir, err = disk.RealDir(call.Dir); err != nil {
 		return d, err
 	}

@@ -80,7 +80,8 @@ func (t *trial) confined(ctx context.Context) (string, error) {
 		if !strings.Contains(t.output, homeShut) {
 			return "", fmt.Errorf("the command was not kept from keygrant's home (%s)", level)
 		}
-		return "the command could not read keygrant's home; " + level.Describe(), readStore(t.dir) // a file that is not there would look shut too
+		// A file that is not there would look shut too.
+		return "the command could not read keygrant's home; " + level.Describe(), readStore(t.dir)
 	}
 	level, whyNot := confine.Strongest(ctx, t.broker.Home)
 	switch {

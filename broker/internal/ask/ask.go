@@ -160,7 +160,8 @@ func (q *Question) advice() string {
 }
 
 func (q *Question) recordIgnored(channel, why string) {
-	_ = q.Trail.Add(audit.Record{Event: audit.Verdict, Channel: channel, Verdict: audit.Ignored, Detail: why}) // the wait goes on either way
+	// The wait goes on either way.
+	_ = q.Trail.Add(audit.Record{Event: audit.Verdict, Channel: channel, Verdict: audit.Ignored, Detail: why})
 }
 
 // A reply is how one channel's asking ended.

@@ -73,7 +73,8 @@ func where(channel string) string {
 // answerableElsewhere reports whether `keygrant approve` can supply all that an
 // Allow needs. It sends values, but never the key.
 func (q *Question) answerableElsewhere() bool {
-	return !q.Route.LocalOnly && q.Prompt.Input == nil && (q.Use.Power == keeper.NoPower || q.Prompt.Lock == nil)
+	needsKey := q.Use.Power != keeper.NoPower && q.Prompt.Lock != nil
+	return !q.Route.LocalOnly && q.Prompt.Input == nil && !needsKey
 }
 
 // Reveal shows a secret text where the approval was given, which must be this process's own dialog or terminal.

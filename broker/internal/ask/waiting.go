@@ -73,7 +73,9 @@ func (a *Asker) Waiting() []control.Waiting {
 	list := []control.Waiting{}
 	for _, w := range a.waiting.shown() {
 		t := w.question.Trail
-		list = append(list, control.Waiting{ID: t.ID(), Secrets: t.Request.Secrets, Command: t.Summary(), Dir: t.Request.Dir, Since: w.since, Channels: w.channels})
+		list = append(list, control.Waiting{
+			ID: t.ID(), Secrets: t.Request.Secrets, Command: t.Summary(), Dir: t.Request.Dir, Since: w.since, Channels: w.channels,
+		})
 	}
 	return list
 }
@@ -116,7 +118,8 @@ func (a *Asker) Take(answer control.Answer, pid int) (approval.Ending, error) {
 		if err != nil {
 			return approval.Ending{}, err
 		}
-		r := reply{answer: Answer{Verdict: approval.Verdict{By: terminalChannel, Note: answer.Note}}, detail: fmt.Sprintf("keygrant approve (process %d)", pid)}
+		r := reply{detail: fmt.Sprintf("keygrant approve (process %d)", pid)}
+		r.answer.Verdict = approval.Verdict{By: terminalChannel, Note: answer.Note}
 		catalog := w.question.Use.Catalog
 		r.answer.Verdict.Pass = keeper.IsAnswer(catalog, keeper.SignPass, offer.Bytes(), answer.Allow)
 		if r.answer.Verdict.Pass || keeper.IsAnswer(catalog, keeper.SignAnswer, offer.Bytes(), answer.Allow) {

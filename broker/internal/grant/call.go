@@ -8,14 +8,27 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"keygrant/internal/policy"
+	"keygrant/internal/policy/inventory"
 )
 
-// A Call is a call to a tool of a wrapped server, with the policy's decision on it.
-type Call struct {
-	Server, Tool, Client string
-	Arguments            json.RawMessage
+// A ToolCall is a call to a tool of a wrapped server.
+type ToolCall struct {
+	Server, Name string
+	// Definition is what the running server says of the tool, if it lists it.
+	Definition inventory.Tool
+	Arguments  json.RawMessage
+	// Dir is where the server runs, with links resolved.
+	Dir    string
+	Client string
+	// Secrets are the server's. Revoking one voids the grants of its tools.
+	Secrets []string
 	// Resumes is the server's state that the call comes back with, if it brings input that was asked for.
-	Resumes  *string
+	Resumes *string
+}
+
+// A Call is a ToolCall with the policy's decision on it.
+type Call struct {
+	ToolCall
 	Decision policy.Decision
 }
 
@@ -43,10 +56,10 @@ type round struct {
 	state        string
 }
 
-func (call *Call) round(state *string) round {
+func (call ToolCall) round(state *string) round {
 	arguments := jsontext.Value(call.Arguments).Clone()
 	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // a client may encode them afresh
-	r := round{server: call.Server, tool: call.Tool, arguments: sha256.Sum256(arguments)}
+	r := round{server: call.Server, tool: call.Name, arguments: sha256.Sum256(arguments)}
 	if state != nil {
 		r.waiting, r.state = true, *state
 	}
@@ -55,7 +68,7 @@ func (call *Call) round(state *string) round {
 
 // ExpectInput lets a call be repeated once with the input that its server asks for,
 // provided that a person approved it.
-func (t *Table) ExpectInput(call *Call, state string) { t.move(call.round(nil), call.round(&state)) }
+func (t *Table) ExpectInput(call ToolCall, state string) { t.move(call.round(nil), call.round(&state)) }
 
 func (t *Table) continues(call *Call) bool {
 	return call.Resumes != nil && t.move(call.round(call.Resumes), call.round(nil))

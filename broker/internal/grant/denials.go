@@ -15,7 +15,8 @@ const (
 // denialLife is how long a denied command asks although a pass would cover it.
 const denialLife = time.Hour
 
-// Denials remembers what a person has denied. It goes by a request's subject and not its pin, which an agent could change by touching a file.
+// Denials remembers what a person has denied.
+// It goes by a request's subject and not its pin, which an agent could change by touching a file.
 type Denials struct {
 	mu     sync.Mutex
 	denied map[Subject]denial

@@ -159,7 +159,9 @@ func (t *Table) newGrant(listing control.Grant, sealed *keeper.Sealed, names []s
 	now := time.Now().Round(0)
 	listing.Expires = now.Add(life)
 	time.AfterFunc(life, func() { t.List() }) // frees it even if nothing more is asked
-	return &grant{listing: listing, sealed: sealed, names: names, stamp: t.stamper()(names), life: life, issued: now, issuedUptime: t.uptime()}
+	return &grant{
+		listing: listing, sealed: sealed, names: names, stamp: t.stamper()(names), life: life, issued: now, issuedUptime: t.uptime(),
+	}
 }
 
 // age goes by the clock that has run furthest. Once the wall clock is set back, it is older than any grant lives.

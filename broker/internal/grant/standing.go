@@ -47,7 +47,10 @@ func (g Standing) String() string {
 }
 
 func (g Standing) covers(call *Call) bool {
-	if g.Server != call.Server || !policy.Matches(g.Tool, call.Tool) || call.Decision.Tier.Above(g.TierCap) || g.Agent != "" && g.Agent != call.Client {
+	if g.Agent != "" && g.Agent != call.Client {
+		return false
+	}
+	if g.Server != call.Server || !policy.Matches(g.Tool, call.Name) || call.Decision.Tier.Above(g.TierCap) {
 		return false
 	}
 	var arguments map[string]json.RawMessage
@@ -67,7 +70,10 @@ func (g Standing) covers(call *Call) bool {
 // resourceMatches refuses a value that climbs with .., as /project/* must not reach /etc.
 func resourceMatches(pattern string, value json.RawMessage) bool {
 	text := string(value)
-	if text == "" || text == "null" || strings.ContainsAny(text[:1], "[{") || text[0] == '"' && json.Unmarshal(value, &text) != nil {
+	if text == "" || text == "null" || strings.ContainsAny(text[:1], "[{") {
+		return false
+	}
+	if text[0] == '"' && json.Unmarshal(value, &text) != nil {
 		return false
 	}
 	climbs, _ := regexp.MatchString(`(?i)(^|[/\\]|%2f|%5c)(\.|%2e){2}($|[/\\]|%2f|%5c)`, text)
@@ -93,7 +99,8 @@ func (t *Table) Standing(ctx context.Context, c *secrets.Catalog) []Standing {
 func (t *Table) standing(ctx context.Context, c *secrets.Catalog, wanted func(Standing) bool) []Standing {
 	live, now := []Standing{}, time.Now()
 	for _, g := range Recorded(c) {
-		if now.Before(g.Expires) && !now.Before(g.Created) && wanted(g) && t.store.Stands(ctx, c, StandingPrefix+g.ID) {
+		isCurrent := now.Before(g.Expires) && !now.Before(g.Created)
+		if isCurrent && wanted(g) && t.store.Stands(ctx, c, StandingPrefix+g.ID) {
 			live = append(live, g)
 		}
 	}

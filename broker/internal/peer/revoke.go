@@ -70,7 +70,10 @@ func (n *Node) mayRun(ctx context.Context, command control.Running) (runs bool) 
 	for _, conn := range conns {
 		if conn.PID == command.Process {
 			reply, err := conn.Call(ctx, control.Message{Status: true})
-			runs = runs || err != nil || reply.Process != nil && slices.ContainsFunc(reply.Process.Running, func(r control.Running) bool { return r.ID == command.ID })
+			isCommand := func(r control.Running) bool { return r.ID == command.ID }
+			if err != nil || reply.Process != nil && slices.ContainsFunc(reply.Process.Running, isCommand) {
+				runs = true
+			}
 		}
 		conn.Close()
 	}

@@ -118,7 +118,8 @@ func (e *MissingError) Error() string {
 }
 
 // ErrValueAsName does not quote the name, so that no message or record holds it.
-var ErrValueAsName = errors.New("no secret has that name, and it looks like a value: give a name from `keygrant list`, or store the value with `keygrant set NAME`")
+var ErrValueAsName = errors.New("no secret has that name, and it looks like a value: " +
+	"give a name from `keygrant list`, or store the value with `keygrant set NAME`")
 
 // Missing returns the error for an address that names nothing.
 func (p Place) Missing(address string) error {

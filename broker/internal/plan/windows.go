@@ -32,7 +32,8 @@ func checkForWindows(script string, shell run.Shell, basis *pin.Basis, bindings 
 	}
 	for _, binding := range bindings {
 		if wrong := written[strings.ToUpper(binding.Var)]; wrong != "" {
-			return fmt.Errorf("the command runs in %s, where %s is not the secret: write %s", shell.Title, wrong, shell.Variable(binding.Var))
+			const text = "the command runs in %s, where %s is not the secret: write %s"
+			return fmt.Errorf(text, shell.Title, wrong, shell.Variable(binding.Var))
 		}
 	}
 	if basis.Garbled != "" {

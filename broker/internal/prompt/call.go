@@ -21,16 +21,16 @@ import (
 // MaxOnScreen is how much of a call goes on screen before its largest arguments become documents.
 const MaxOnScreen = 1500
 
-// Call words the prompt for a call to a wrapped server that runs in dir.
-func Call(call *grant.Call, dir, asker string) (q approval.Request, err error) {
+// Call words the prompt for a call to a wrapped server.
+func Call(call *grant.Call, asker string) (q approval.Request, err error) {
 	q.Question = "Allow this call to the MCP server " + call.Server + "?"
 	q.Subject, q.Documents, err = describeCall(call)
 	q.Leads, q.TakesNote = true, true
 	if call.Decision.Tier == config.Critical {
 		q.Danger = "CRITICAL"
 	}
-	q.AddFact("Tier", string(call.Decision.Tier)+", by "+strings.ReplaceAll(call.Decision.Rule, dir+string(filepath.Separator), ""))
-	q.AddFact("Directory", dir)
+	q.AddFact("Tier", string(call.Decision.Tier)+", by "+strings.ReplaceAll(call.Decision.Rule, call.Dir+string(filepath.Separator), ""))
+	q.AddFact("Directory", call.Dir)
 	if call.Decision.Grant {
 		q.AddFact("Allow covers", "this call, 15 minutes")
 	} else {
@@ -59,7 +59,8 @@ func describeCall(call *grant.Call) (subject string, documents []approval.Docume
 	for _, a := range arguments {
 		total += a.weight
 	}
-	for _, a := range slices.SortedStableFunc(slices.Values(arguments), func(a, b *argument) int { return cmp.Compare(b.weight, a.weight) }) {
+	heavierFirst := func(a, b *argument) int { return cmp.Compare(b.weight, a.weight) }
+	for _, a := range slices.SortedStableFunc(slices.Values(arguments), heavierFirst) {
 		if total <= MaxOnScreen {
 			break
 		}
@@ -68,7 +69,7 @@ func describeCall(call *grant.Call) (subject string, documents []approval.Docume
 		a.shown = fmt.Sprintf("%s: (%d characters, which you can read in full)", a.name, utf8.RuneCountInString(text))
 		total += len(a.shown) - a.weight
 	}
-	lines := []string{call.Server + "." + call.Tool}
+	lines := []string{call.Server + "." + call.Name}
 	for _, a := range arguments {
 		lines = append(lines, a.shown)
 	}
