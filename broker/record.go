@@ -8,6 +8,7 @@ import (
 
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
+	"keygrant/internal/redact"
 	"keygrant/internal/run"
 )
 
@@ -47,9 +48,10 @@ func (b *Broker) recordRefusal(trail *audit.Trail, p *plan.Plan, err error) {
 		// Nobody is to be asked to unlock a keychain for this.
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
-		why := err.Error()
-		b.gate.Keeper.ScrubStored(ctx, p.Catalog, p.Asked(), &trail.Request.Command, &trail.Request.Reason, &why)
-		if why != err.Error() {
+		own, _ := b.gate.Keeper.Fingerprints(ctx, p.Catalog, p.Asked())
+		r := &trail.Request
+		r.Command, r.Reason = redact.Scrub(r.Command, own), redact.Scrub(r.Reason, own)
+		if why := redact.Scrub(err.Error(), own); why != err.Error() {
 			err = errors.New(why)
 		}
 	}

@@ -40,7 +40,7 @@ func (g *Gate) Authorize(ctx context.Context, action Action) (*Approval, error) 
 	if err != nil {
 		return nil, err
 	}
-	g.Keeper.Scrub(sealed, &scope.Trail.Request.Command, &scope.Trail.Request.Reason)
+	g.Keeper.Scrub(sealed, &scope.Trail.Request)
 	q := &ask.Question{Scope: scope}
 	if q.Prompt, q.Pass, err = action.Prompt(ctx); err != nil {
 		return nil, err

@@ -120,7 +120,7 @@ func (t *Table) Skip(ctx context.Context, s Scope, trail *audit.Trail) (sealed *
 	}
 	if g, err := t.passFor(s.Command); err == nil {
 		share := g.sealed.UnderPass(g.pass.Root, s.Command.Plan.Entries)
-		t.Keeper.Scrub(share, &trail.Request.Command, &trail.Request.Reason)
+		t.Keeper.Scrub(share, &trail.Request)
 		return share, true, trail.Add(audit.Record{Event: audit.Pass, Detail: "given at " + g.request})
 	}
 	return nil, false, nil

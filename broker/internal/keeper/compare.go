@@ -4,10 +4,22 @@ import (
 	"bytes"
 	"context"
 
+	"keygrant/internal/audit"
 	"keygrant/internal/deliver/usual"
 	"keygrant/internal/redact"
 	"keygrant/secrets"
 )
+
+// peek returns those of the values that are there and open, for this package to compare.
+// While the key takes a passphrase, none opens.
+func (k *Keeper) peek(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) (Values, error) {
+	if len(entries) == 0 || !k.HasKey(c) {
+		return nil, nil
+	}
+	items, _, err := k.store.FetchRemaining(ctx, c, entries)
+	values, _ := k.decrypt(&Sealed{use: Use{Catalog: c}, items: items})
+	return values, err
+}
 
 // Holds reports, for each ID, whether exactly that value is stored under it. A
 // value that is gone or damaged is not the same.
@@ -19,8 +31,7 @@ func (k *Keeper) Holds(ctx context.Context, values Values) (same map[string]bool
 				entries = append(entries, entry)
 			}
 		}
-		items, _, err := k.store.FetchRemaining(ctx, c, entries)
-		stored, _ := k.decrypt(&Sealed{use: Use{Catalog: c}, items: items})
+		stored, err := k.peek(ctx, c, entries)
 		same = map[string]bool{}
 		for id, value := range stored {
 			same[id] = bytes.Equal(value, values[id])
@@ -53,8 +64,7 @@ func (k *Keeper) Check(ctx context.Context, c *secrets.Catalog) error {
 
 // UsualBindings says, by ID, what kind of key each value looks like and which hosts it is for, as far as they open.
 func (k *Keeper) UsualBindings(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) map[string]usual.Binding {
-	items, _, _ := k.store.FetchRemaining(ctx, c, entries)
-	values, _ := k.decrypt(&Sealed{use: Use{Catalog: c}, items: items})
+	values, _ := k.peek(ctx, c, entries)
 	bindings := map[string]usual.Binding{}
 	for _, entry := range entries {
 		if b := usual.For(entry.Name, string(values[entry.ID()])); b.Hosts != nil {
@@ -64,41 +74,29 @@ func (k *Keeper) UsualBindings(ctx context.Context, c *secrets.Catalog, entries 
 	return bindings
 }
 
-// Scrub takes the sealed values out of texts that they were typed into. While the
-// key takes a passphrase, they cannot be recognised.
-func (k *Keeper) Scrub(sealed *Sealed, texts ...*string) {
-	own := k.fingerprintsOf(sealed)
-	for _, text := range texts {
-		*text = redact.Scrub(*text, own)
-	}
+// Scrub takes the sealed values out of a request's record, if they were typed into it.
+// While the key takes a passphrase, they cannot be recognised.
+func (k *Keeper) Scrub(sealed *Sealed, request *audit.Record) {
+	values, _ := k.decrypt(sealed)
+	own := fingerprintsOf(sealed.use.Entries, values)
+	request.Command, request.Reason = redact.Scrub(request.Command, own), redact.Scrub(request.Reason, own)
 }
 
 // Fingerprints returns what recognises the values when they are whole, and gives nothing of them away.
 // While the key takes a passphrase, they cannot be recognised.
 func (k *Keeper) Fingerprints(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) (*redact.Fingerprints, error) {
-	if len(entries) == 0 || !k.HasKey(c) {
-		return redact.NewFingerprints(nil), nil
-	}
-	items, _, err := k.store.FetchRemaining(ctx, c, entries)
-	return k.fingerprintsOf(&Sealed{use: Use{Catalog: c}, items: items}), err
+	values, err := k.peek(ctx, c, entries)
+	return fingerprintsOf(entries, values), err
 }
 
-// fingerprintsOf leaves out a value that does not open.
-func (k *Keeper) fingerprintsOf(sealed *Sealed) *redact.Fingerprints {
-	values, _ := k.decrypt(sealed)
+func fingerprintsOf(entries []secrets.Entry, values Values) *redact.Fingerprints {
 	var opened []redact.Secret
-	for _, item := range sealed.items {
-		opened = append(opened, redact.Secret{Name: item.Name, Value: values[item.ID()]})
+	for _, entry := range entries {
+		if value, isOpen := values[entry.ID()]; isOpen {
+			opened = append(opened, redact.Secret{Name: entry.Name, Value: value})
+		}
 	}
 	return redact.NewFingerprints(opened)
-}
-
-// ScrubStored is Scrub for a request that failed before its values were fetched.
-func (k *Keeper) ScrubStored(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry, texts ...*string) {
-	if len(entries) > 0 && k.HasKey(c) {
-		items, _, _ := k.store.FetchRemaining(ctx, c, entries)
-		k.Scrub(&Sealed{use: Use{Catalog: c}, items: items}, texts...)
-	}
 }
 
 // PhoneRecord names the record of the paired phone.

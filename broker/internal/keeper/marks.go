@@ -33,12 +33,11 @@ func (k *Keeper) Mark(ctx context.Context, c *secrets.Catalog, ids []string, rec
 // MatchMarked reports, for each ID, whether a secret with the production mark has exactly that value.
 // While the key takes a passphrase, none matches.
 func (k *Keeper) MatchMarked(ctx context.Context, c *secrets.Catalog, values Values) map[string]bool {
-	if len(values) == 0 || !k.HasKey(c) {
+	if len(values) == 0 {
 		return nil
 	}
 	entries := slices.DeleteFunc(c.Entries(), func(e secrets.Entry) bool { return !e.IsProduction() })
-	items, _, _ := k.store.FetchRemaining(ctx, c, entries)
-	stored, _ := k.decrypt(&Sealed{use: Use{Catalog: c}, items: items})
+	stored, _ := k.peek(ctx, c, entries)
 	marked, matches := map[string]bool{}, map[string]bool{}
 	for _, value := range stored {
 		marked[string(value)] = true
