@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"reflect"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
@@ -53,6 +55,25 @@ func (a *app) parser(ctx context.Context, line *commandLine) *kong.Kong {
 	return kong.Must(line,
 		kong.Name("keygrant"), kong.Description(description), kong.Vars{"version": "keygrant " + a.version},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 100}),
-		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.BindTo(ctx, (*context.Context)(nil)), only(a.role),
 	)
+}
+
+// only leaves the other commands out of the grammar, which is built anew at each start. With an unknown word, it keeps them all.
+func only(command string) kong.Option {
+	var others []string
+	isKnown := false
+	for field := range reflect.TypeFor[commandLine]().Fields() {
+		switch _, isCommand := field.Tag.Lookup("cmd"); {
+		case !isCommand:
+		case strings.ToLower(field.Name) == command:
+			isKnown = true
+		default:
+			others = append(others, field.Name)
+		}
+	}
+	if !isKnown {
+		return kong.IgnoreFields()
+	}
+	return kong.IgnoreFields(`^commandLine\.(` + strings.Join(others, "|") + `)$`)
 }
