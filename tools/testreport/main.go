@@ -96,5 +96,6 @@ func printSkipped(out io.Writer, skipped map[string][]string) {
 		}
 		fmt.Fprintf(out, "  %s: %s\n", reason, list)
 	}
-	fmt.Fprintln(out, "On Debian or Ubuntu, `. .ci/tools` installs every program and puts it on PATH. See docs/development.md for the rest.")
+	fmt.Fprintln(out, "On Debian or Ubuntu, `. .ci/tools` installs every program and puts it on PATH. "+
+		"See docs/development.md for the rest.")
 }
