@@ -27,7 +27,11 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-const maxFile = 64 << 20
+// An agent's own config may hold its whole history. Any other file may be a project's, which anybody can have written.
+const (
+	maxFile      = 64 << 20
+	maxOtherFile = 512 << 10
+)
 
 // A Machine is what a plan is made for.
 type Machine struct {
@@ -52,6 +56,8 @@ type Plan struct {
 
 	files   []*file
 	journal journal
+	// usersOwn has the agents' own configs, with links resolved.
+	usersOwn []string
 	// agent is whose files are being changed.
 	agent string
 	// offered holds the place of each entry that Servers has seen.
@@ -85,6 +91,9 @@ type file struct {
 func NewPlan(m Machine) *Plan {
 	p := &Plan{Machine: m, offered: map[string]bool{}}
 	p.journal, p.err = readJournal(m.Home)
+	for _, a := range m.Agents() {
+		p.usersOwn = append(p.usersOwn, disk.Target(a.user.file))
+	}
 	return p
 }
 
@@ -112,12 +121,19 @@ func (p *Plan) open(path string) *file {
 	}
 	f := &file{path: path}
 	var err error
-	if f.before, err = disk.ReadText(path, maxFile); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+	if f.before, err = disk.ReadText(path, p.limit(path)); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		f.existed, f.text = true, f.before
 		p.fail(f, err)
 	}
 	p.files = append(p.files, f)
 	return f
+}
+
+func (p *Plan) limit(path string) int64 {
+	if slices.Contains(p.usersOwn, path) {
+		return maxFile
+	}
+	return maxOtherFile
 }
 
 func (f *file) changed() bool { return f.text != f.before || f.remove && f.existed }
