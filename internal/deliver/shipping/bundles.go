@@ -1,6 +1,7 @@
 package shipping
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -44,15 +45,25 @@ func (c *Command) CheckBundles(exit *run.Exit, placeholders []redact.Secret, beg
 		}
 		forms := redact.NewSet(placeholders[at : at+1])
 		for _, file := range bundles {
-			if data, _ := disk.Read(file, maxBundleSize); forms.Finds(data) {
-				name, _ := filepath.Rel(c.Dir, file)
-				exit.Damaged = true
-				const text = "do not use this build: %s has only a placeholder for %s, which is bound; if the value itself belongs there, %s"
-				exit.Notes = append(exit.Notes, fmt.Sprintf(text, name, p.Name, advice.Raw(p.Name, p.AllowRaw)))
+			if fault := c.faultIn(file, forms, p); fault != "" {
+				exit.Damaged, exit.Notes = true, append(exit.Notes, "do not use this build: "+fault)
 				break
 			}
 		}
 	}
+}
+
+// faultIn returns "" only for a bundle that is known to be without the placeholder.
+func (c *Command) faultIn(bundle string, forms *redact.Set, p Placeholder) string {
+	name, _ := filepath.Rel(c.Dir, bundle)
+	way := "if the value itself belongs there, " + advice.Raw(p.Name, p.AllowRaw)
+	switch data, err := disk.Read(bundle, maxBundleSize); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return fmt.Sprintf("%s may have only a placeholder for %s, and cannot be checked: %v; %s", name, p.Name, err, way)
+	case forms.Finds(data):
+		return fmt.Sprintf("%s has only a placeholder for %s, which is bound; %s", name, p.Name, way)
+	}
+	return ""
 }
 
 func (c *Command) builds() bool {

@@ -126,18 +126,18 @@ func findShipped(p *project.Project, reasons map[string]string) {
 		if !whole && !mayShip().MatchString(filepath.Base(path)) || strings.HasPrefix(rel, ".github/") {
 			return
 		}
-		text, err := disk.ReadText(path, 256<<10)
-		isCompose := compose.IsFile(path, text)
-		isUnread := (whole || isCompose) && err != nil && !errors.Is(err, fs.ErrNotExist)
+		text, err := disk.ReadText(path, maxSource)
+		shipsAnyName := whole || compose.IsFile(path, text)
+		isUnread := err != nil && !errors.Is(err, fs.ErrNotExist)
+		isUnknown := isUnread && (shipsAnyName || isLargeText(path))
 		isBundler := whole && strings.Contains(filepath.Base(path), ".config.")
 		if isBundler {
 			text = layers.WithImports(path, text)
 		}
 		for name, reason := range reasons {
-			if reason != "" {
-				continue
-			}
-			if isUnread || namesToShip(text, name, whole || isCompose) || isBundler && bundlesUnnamed(text, name) {
+			switch {
+			case reason != "":
+			case isUnknown, namesToShip(text, name, shipsAnyName), isBundler && bundlesUnnamed(text, name):
 				reasons[name] = rel + " may put it in a bundle or a container"
 			}
 		}

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -125,6 +126,33 @@ func (f *File) forms() forms {
 	return suitable
 }
 
+// maxSource leaves room for a lock file, which most projects have and which looks like any other JSON or YAML.
+const maxSource = 8 << 20
+
+// isLargeText reports whether a file is over maxSource, and is no compiled program or other binary.
+func isLargeText(path string) bool {
+	if info, err := os.Stat(path); err != nil || info.Size() <= maxSource {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, 8<<10))
+	text, _ := disk.Text(head)
+	return !strings.Contains(text, "\x00")
+}
+
+// keepAllFor keeps a project's secrets for a file that cannot be read, and so could load any env file in any way.
+func (files Files) keepAllFor(p *project.Project, name string, why error) {
+	for _, f := range files.where(func(f *File) bool { return f.Project == p }) {
+		for _, s := range f.Secrets() {
+			s.Stays("%s may need it, and cannot be read: %v", name, why)
+		}
+	}
+}
+
 // findLoaders searches a project for what reads its env files. It returns its Compose files' services.
 func (files Files) findLoaders(p *project.Project) (stacks []composeFile) {
 	patterns := map[string]*regexp.Regexp{}
@@ -133,21 +161,21 @@ func (files Files) findLoaders(p *project.Project) (stacks []composeFile) {
 	}
 	project.Walk(p.Root, func(path string) {
 		rel, _ := p.Rel(path)
-		text, isRead := "", false
-		var err error
-		for i := range loaders {
-			l := &loaders[i]
-			// What runs elsewhere makes its own env file.
-			if !patterns[l.files].MatchString(filepath.Base(path)) || strings.HasPrefix(rel, ".github/") {
-				continue
+		var possible []*loader
+		for i, l := range loaders {
+			if patterns[l.files].MatchString(filepath.Base(path)) {
+				possible = append(possible, &loaders[i])
 			}
-			if !isRead {
-				text, err = disk.ReadText(path, 256<<10)
-				isRead = true
-			}
-			if !strings.Contains(text, "env") && !strings.Contains(text, "next") && !strings.Contains(text, "vite") {
-				break
-			}
+		}
+		text, err := "", error(nil)
+		// What runs elsewhere makes its own env file.
+		if possible != nil && !strings.HasPrefix(rel, ".github/") {
+			text, err = disk.ReadText(path, maxSource)
+		}
+		if err != nil && isLargeText(path) {
+			files.keepAllFor(p, rel, err)
+		}
+		for _, l := range possible {
 			for _, f := range files.readBy(l, p, path, text) {
 				f.loaders = append(f.loaders, foundLoader{l, rel})
 			}
@@ -161,12 +189,16 @@ func (files Files) findLoaders(p *project.Project) (stacks []composeFile) {
 
 func (files Files) readBy(l *loader, p *project.Project, path, text string) Files {
 	if l.code != nil {
-		if !l.code().MatchString(text) {
+		mayMatch := slices.ContainsFunc([]string{"env", "next", "vite"}, func(word string) bool { return strings.Contains(text, word) })
+		if !mayMatch || !l.code().MatchString(text) {
 			return nil
 		}
 		return files.where(func(f *File) bool {
 			return f.Project == p && strings.HasPrefix(path, filepath.Dir(f.Path)+string(filepath.Separator))
 		})
+	}
+	if !strings.Contains(text, ".env") {
+		return nil
 	}
 	var mentions []string
 	for _, line := range l.line().FindAllString(text, -1) {

@@ -167,12 +167,7 @@ func (files Files) readCompose(p *project.Project, path, text string, readErr er
 	c.name, _ = p.Rel(path)
 	parsed, err := compose.Parse(text)
 	if refused := cmp.Or(readErr, err); errors.Is(err, confedit.ErrLimit) || readErr != nil && !errors.Is(readErr, fs.ErrNotExist) {
-		// It could give any env file to any service.
-		for _, f := range files.where(func(f *File) bool { return f.Project == p }) {
-			for _, s := range f.Secrets() {
-				s.Stays("%s may need it, and cannot be read: %v", c.name, refused)
-			}
-		}
+		files.keepAllFor(p, c.name, refused)
 	}
 	services := parsed.EnvFiles
 	if err != nil {
