@@ -147,21 +147,40 @@ func (d *document) named(id string, entry Entry) Entry {
 }
 
 func (d *document) wellFormed() bool {
-	return d.Version >= 1 && isID(d.Revision) && isID(d.ID) && (d.Place == InKeychain || d.Place == InFiles) &&
-		(d.Key == "") != (len(d.LockedKey) == 0) && len(d.PublicKey) == ed25519.PublicKeySize && d.Secrets != nil &&
-		!slices.ContainsFunc(append(d.live(), d.Garbage...), func(it item) bool { return !it.wellFormed() })
+	switch {
+	case d.Version < 1, !isID(d.Revision), !isID(d.ID), d.Secrets == nil:
+		return false
+	case d.Place != InKeychain && d.Place != InFiles:
+		return false
+	case (d.Key == "") == (len(d.LockedKey) == 0), len(d.PublicKey) != ed25519.PublicKeySize:
+		return false
+	}
+	return !slices.ContainsFunc(append(d.live(), d.Garbage...), func(it item) bool { return !it.wellFormed() })
 }
 
-// live returns the items in use.
-func (d *document) live() []item {
-	items := []item{d.Seal}
-	for _, entry := range d.Secrets {
-		items = append(items, entry.Item)
+// emptied returns contents with the same key and place, and nothing stored.
+func (c *contents) emptied(id string) contents {
+	return contents{
+		ID: id, Place: c.Place, Key: c.Key, LockedKey: c.LockedKey, PublicKey: c.PublicKey,
+		Secrets: map[string]Entry{}, Marked: true,
 	}
+}
+
+// live returns the items in use, the seal first.
+func (d *document) live() []item {
+	items := append([]item{d.Seal}, d.valueItems()...)
 	for _, record := range d.Records {
 		if record.Private != (item{}) {
 			items = append(items, record.Private)
 		}
+	}
+	return items
+}
+
+// valueItems returns the items in use that hold the secrets' present and earlier values, or the key of their digests.
+func (d *document) valueItems() (items []item) {
+	for _, entry := range d.Secrets {
+		items = append(items, entry.Item)
 	}
 	for _, history := range d.History {
 		for _, earlier := range history {
@@ -222,24 +241,28 @@ func (c *Catalog) Entry(id string) (Entry, bool) {
 	return entry, ok
 }
 
+// clone returns a catalog whose secrets may be edited. It is never verified.
+func (c *Catalog) clone() *Catalog {
+	other := &Catalog{doc: c.doc}
+	other.doc.Secrets = maps.Clone(c.doc.Secrets)
+	return other
+}
+
 // BeforeRename returns c with a secret under the name that it last had, only to look names up in.
 // It returns nil if the secret had no other name, or that is in use again.
 func (c *Catalog) BeforeRename(e Entry) *Catalog {
 	if _, taken := c.Entry(e.RenamedFrom); taken || e.RenamedFrom == "" {
 		return nil
 	}
-	before := &Catalog{doc: c.doc}
-	before.doc.Secrets = maps.Clone(c.doc.Secrets)
+	before := c.clone()
 	delete(before.doc.Secrets, e.ID())
-	e.Owner, e.Name = varname.ParseID(e.RenamedFrom)
-	e.ProjectName = c.doc.Projects[e.Owner.Project].Name
-	before.doc.Secrets[e.RenamedFrom] = e
+	before.doc.Secrets[e.RenamedFrom] = c.doc.named(e.RenamedFrom, e)
 	return before
 }
 
 // Names returns the names of the shared secrets, sorted.
 func (c *Catalog) Names() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.doc.Secrets)), func(id string) bool { return c.doc.Secrets[id].Owner.Project != "" })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.doc.Secrets)), func(id string) bool { return !c.doc.Secrets[id].IsShared() })
 }
 
 // All yields the secrets in no order.

@@ -32,16 +32,14 @@ type Draft struct {
 // Create sets up an empty store, unless another process just has. Values in
 // files need a passphrase, since the key lies beside them.
 func (s *Store) Create(ctx context.Context, place Place, passphrase string) (*Key, error) {
-	if place == InFiles && passphrase == "" {
-		return nil, errors.New("a home without a keychain needs a passphrase")
-	}
 	var key *Key
 	err := s.locked(ctx, func(c *Catalog) (err error) {
 		if c.Exists() {
 			return ErrChanged
 		}
 		d := s.draft(c, nil)
-		d.doc.contents = contents{ID: newID(), Place: place, Secrets: map[string]Entry{}, Marked: true}
+		d.doc.Place = place
+		d.doc.contents = d.doc.emptied(newID())
 		if key, err = d.doc.setNewKey(passphrase); err != nil {
 			return err
 		}
@@ -89,17 +87,18 @@ func (s *Store) locked(ctx context.Context, do func(*Catalog) error) error {
 }
 
 func (s *Store) draft(c *Catalog, key *Key) *Draft {
-	d := &Draft{store: s, before: c, doc: c.doc, key: key, staged: map[item][]byte{}}
-	d.values, d.arrived = map[string][]byte{}, map[string]bool{}
-	d.doc.Secrets, d.doc.Records = maps.Clone(c.doc.Secrets), map[string]Record{}
-	maps.Copy(d.doc.Records, c.doc.Records)
-	d.keyBefore, d.unkept, d.putBack = key, map[string]bool{}, map[string]bool{}
-	d.doc.History = map[string][]Earlier{}
-	maps.Copy(d.doc.History, c.doc.History)
-	d.doc.Projects = map[string]Project{}
-	maps.Copy(d.doc.Projects, c.doc.Projects)
+	d := &Draft{
+		store: s, before: c, doc: c.doc, key: key, keyBefore: key,
+		staged: map[item][]byte{}, values: map[string][]byte{},
+		arrived: map[string]bool{}, unkept: map[string]bool{}, putBack: map[string]bool{},
+	}
+	d.doc.Secrets, d.doc.Records = editable(c.doc.Secrets), editable(c.doc.Records)
+	d.doc.History, d.doc.Projects = editable(c.doc.History), editable(c.doc.Projects)
 	return d
 }
+
+// editable is maps.Clone, but never returns nil.
+func editable[V any](m map[string]V) map[string]V { return maps.Collect(maps.All(m)) }
 
 // Before returns the store that the draft changes. No other process can change
 // it until the draft is committed or dropped.
@@ -111,6 +110,12 @@ func (d *Draft) stage(data []byte) item {
 	return it
 }
 
+// seal encrypts a value as entry's, and stages it.
+func (d *Draft) seal(entry Entry, value []byte) (item, error) {
+	data, err := d.key.seal(entry, value)
+	return d.stage(data), err
+}
+
 // Put stores value as the secret that entry describes.
 func (d *Draft) Put(entry Entry, value []byte) error {
 	d.arrived[entry.ID()], entry.Cleared = true, false
@@ -118,18 +123,15 @@ func (d *Draft) Put(entry Entry, value []byte) error {
 }
 
 // Keep is Put for the value that the secret has already, which Mark does not judge again.
-func (d *Draft) Keep(entry Entry, value []byte) error {
+func (d *Draft) Keep(entry Entry, value []byte) (err error) {
 	if len(value) > MaxValue {
 		return fmt.Errorf("the value of %s is over the limit of %d KiB", entry.Name, MaxValue>>10)
 	}
-	data, err := d.key.seal(entry, value)
-	if err != nil {
-		return err
-	}
 	delete(d.staged, d.doc.Secrets[entry.ID()].Item)
-	entry.Item, entry.Live = d.stage(data), false
+	entry.Live = false
+	entry.Item, err = d.seal(entry, value)
 	d.doc.Secrets[entry.ID()], d.values[entry.ID()] = entry, value
-	return nil
+	return err
 }
 
 // Remove removes a secret. Its value is kept, as one that Put replaces is: see history.go.
@@ -138,9 +140,6 @@ func (d *Draft) Remove(id string) { delete(d.doc.Secrets, id) }
 // Rekey encrypts everything to a new key, kept under the passphrase unless it is
 // empty. The old key opens none of this home's items then. It must come before any Put.
 func (d *Draft) Rekey(ctx context.Context, passphrase string) error {
-	if d.doc.Place == InFiles && passphrase == "" {
-		return errors.New("a home without a keychain needs a passphrase")
-	}
 	all, err := d.store.Fetch(ctx, d.before, slices.Collect(maps.Values(d.doc.Secrets)))
 	if err != nil {
 		return err

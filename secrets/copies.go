@@ -115,7 +115,7 @@ func (s *Store) readOrSpare(ctx context.Context, c *Catalog, wanted []item) ([][
 	}
 	items := s.itemsOf(&c.doc)
 	data, err := items.read(ctx, wanted)
-	if err != nil || !slices.ContainsFunc(data, func(content []byte) bool { return content == nil }) {
+	if err != nil || !slices.ContainsFunc(data, isGone) {
 		return data, err
 	}
 	state, err := items.read(ctx, []item{c.doc.Seal, c.doc.spareKey()})

@@ -16,29 +16,29 @@ func (s *Store) Disposable() (dispose func(context.Context) error, err error) {
 	if c.Exists() {
 		return nil, errors.New("a home that is in use cannot be made disposable")
 	}
-	tracked := &trackedShelf{shelf: s.keychain, written: map[partName]bool{}}
+	tracked := &trackedBackend{backend: s.keychain, written: map[partName]bool{}}
 	s.keychain = tracked
 	return tracked.dispose, nil
 }
 
 type partName struct{ home, name string }
 
-// A trackedShelf remembers what it was given.
-type trackedShelf struct {
-	shelf
+// A trackedBackend remembers what it was given.
+type trackedBackend struct {
+	backend
 	mu      sync.Mutex
 	written map[partName]bool
 }
 
 // put is not abandoned when ctx ends, as the write could then land after dispose.
-func (t *trackedShelf) put(ctx context.Context, home, name, text string) error {
+func (t *trackedBackend) put(ctx context.Context, home, name, text string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.written[partName{home, name}] = true
-	return t.shelf.put(context.WithoutCancel(ctx), home, name, text)
+	return t.backend.put(context.WithoutCancel(ctx), home, name, text)
 }
 
-func (t *trackedShelf) dispose(ctx context.Context) error {
+func (t *trackedBackend) dispose(ctx context.Context) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for part := range t.written {

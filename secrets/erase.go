@@ -22,15 +22,13 @@ func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error
 		}
 		doc := &now.doc
 		r, err := s.residenceOf(ctx, doc)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case !r.owner:
+		}
+		if !r.owner {
 			leftIn = service(doc.ID)
-		default:
-			if err := s.eraseItems(ctx, doc, r); err != nil {
-				return err
-			}
+		} else if err := s.eraseItems(ctx, doc, r); err != nil {
+			return err
 		}
 		for _, name := range []string{"values", "used", storeFile + ".new", markerFile} {
 			err = errors.Join(err, os.RemoveAll(s.path(name)))
@@ -63,9 +61,8 @@ func (s *Store) eraseLost(ctx context.Context) error {
 
 // eraseItems first empties store.json in one step, so that a crash leaves every secret or none.
 func (s *Store) eraseItems(ctx context.Context, doc *document, r residence) error {
-	empty := document{Seal: doc.Seal, Garbage: append(doc.live(), doc.Garbage...)}
-	empty.contents = contents{ID: doc.ID, Place: doc.Place, Directory: doc.Directory, Path: doc.Path, Secrets: map[string]Entry{}, Marked: true}
-	empty.Key, empty.LockedKey, empty.PublicKey = doc.Key, doc.LockedKey, doc.PublicKey
+	empty := document{contents: doc.emptied(doc.ID), Seal: doc.Seal, Garbage: append(doc.live(), doc.Garbage...)}
+	empty.Directory, empty.Path = doc.Directory, doc.Path
 	if err := s.write(empty); err != nil {
 		return err
 	}

@@ -10,12 +10,12 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A fileShelf is a directory in the home, for machines with no keychain.
-type fileShelf string
+// A fileBackend is a directory in the home, for machines with no keychain.
+type fileBackend string
 
-func (fileShelf) ready(context.Context) error { return nil }
+func (fileBackend) ready(context.Context) error { return nil }
 
-func (dir fileShelf) get(_ context.Context, _, name string) (string, error) {
+func (dir fileBackend) get(_ context.Context, _, name string) (string, error) {
 	data, err := os.ReadFile(filepath.Join(string(dir), name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", errAbsent
@@ -23,11 +23,11 @@ func (dir fileShelf) get(_ context.Context, _, name string) (string, error) {
 	return string(data), err
 }
 
-func (dir fileShelf) put(_ context.Context, _, name, text string) error {
+func (dir fileBackend) put(_ context.Context, _, name, text string) error {
 	return disk.Write(filepath.Join(string(dir), name), []byte(text))
 }
 
-func (dir fileShelf) remove(_ context.Context, _, name string) error {
+func (dir fileBackend) remove(_ context.Context, _, name string) error {
 	path := filepath.Join(string(dir), name)
 	return errors.Join(os.RemoveAll(path), os.RemoveAll(path+".new"))
 }

@@ -30,7 +30,7 @@ type From struct {
 
 // Address names the secret from anywhere: PROJECT:FILE/NAME, or NAME if it is shared.
 func (e Entry) Address() string {
-	if e.Owner.Project == "" {
+	if e.IsShared() {
 		return e.Name
 	}
 	return e.ProjectName + ":" + e.Owner.File + "/" + e.Name
@@ -47,11 +47,12 @@ func (c *Catalog) Find(address string, from From) (Entry, error) {
 	}
 	var own, others []Entry
 	for _, e := range c.Named(name) {
-		if e.Owner.Project == "" {
+		if e.IsShared() {
 			continue
 		}
 		byFile := where == e.Owner.File+"/" || address == e.Address()
-		byName := (where == "" || where == e.ProjectName+":") && (from.Env == "" || e.Env() == "" || e.Env() == from.Env)
+		isInEnv := from.Env == "" || e.Env() == "" || e.Env() == from.Env
+		byName := isInEnv && (where == "" || where == e.ProjectName+":")
 		switch {
 		case !byFile && !byName:
 		case e.Owner.Project == from.Project:
@@ -71,7 +72,8 @@ func (c *Catalog) Find(address string, from From) (Entry, error) {
 	}
 	// An environment's own file wins over one that all environments read.
 	forAll := func(e Entry) bool { return e.Env() == "" && e.Owner.Project == found[0].Owner.Project }
-	if exact := slices.DeleteFunc(slices.Clone(found), forAll); from.Env != "" && len(exact) > 0 && exact[0].Owner.Project == found[0].Owner.Project {
+	exact := slices.DeleteFunc(slices.Clone(found), forAll)
+	if from.Env != "" && len(exact) > 0 && exact[0].Owner.Project == found[0].Owner.Project {
 		found = exact
 	}
 	if len(found) > 1 {

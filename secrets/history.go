@@ -6,7 +6,6 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"maps"
 	"slices"
 	"time"
 )
@@ -60,8 +59,7 @@ func (c *Catalog) HasExpired() bool {
 
 // WithRemoved returns a catalog for finding names, which also lists the secrets that are only kept. It opens none of those.
 func (c *Catalog) WithRemoved() *Catalog {
-	view := &Catalog{doc: c.doc}
-	view.doc.Secrets = maps.Clone(c.doc.Secrets)
+	view := c.clone()
 	for id := range c.doc.History {
 		_, isStored := c.Entry(id)
 		if kept := c.Kept(id); !isStored && len(kept) > 0 {
@@ -102,15 +100,15 @@ func (s *Store) digestKey(ctx context.Context, c *Catalog, key *Key) ([]byte, er
 	}
 	entry := c.doc.digestKeyEntry()
 	values, err := s.openRemaining(ctx, c, key, []Entry{entry})
-	return values[entry.Item], err
+	return values[entry.ID()], err
 }
 
-// openRemaining leaves out the values that are gone or damaged.
-func (s *Store) openRemaining(ctx context.Context, c *Catalog, key *Key, entries []Entry) (map[item][]byte, error) {
+// openRemaining returns values by ID, with nil for those that are gone or damaged.
+func (s *Store) openRemaining(ctx context.Context, c *Catalog, key *Key, entries []Entry) (map[string][]byte, error) {
 	all, _, err := s.FetchRemaining(ctx, c, entries)
-	values := map[item][]byte{}
+	values := map[string][]byte{}
 	for _, sealed := range all {
-		values[sealed.Item], _ = key.Open(sealed)
+		values[sealed.ID()], _ = key.Open(sealed)
 	}
 	return values, err
 }
@@ -177,7 +175,7 @@ func (d *Draft) addToHistory(ctx context.Context) error {
 		return err
 	}
 	for _, old := range leaving {
-		id, value := old.ID(), values[old.Item]
+		id, value := old.ID(), values[old.ID()]
 		if value == nil || d.arrived[id] && bytes.Equal(value, d.values[id]) {
 			continue
 		}
@@ -207,17 +205,13 @@ func (d *Draft) ownDigestKey(ctx context.Context) ([]byte, error) {
 	if key == nil {
 		key = []byte(rand.Text())
 	}
-	data, err := d.key.seal(d.doc.digestKeyEntry(), key)
-	if err == nil {
-		d.doc.DigestKey = d.stage(data)
-	}
+	d.doc.DigestKey, err = d.seal(d.doc.digestKeyEntry(), key)
 	return key, err
 }
 
-func (d *Draft) sealEarlier(e Earlier, entry Entry, value []byte) (Earlier, error) {
+func (d *Draft) sealEarlier(e Earlier, entry Entry, value []byte) (_ Earlier, err error) {
 	e.Entry = &entry
-	data, err := d.key.seal(e.Sealed(), value)
-	entry.Item = d.stage(data)
+	entry.Item, err = d.seal(e.Sealed(), value)
 	return e, err
 }
 
@@ -231,7 +225,7 @@ func (d *Draft) resealHistory(ctx context.Context) error {
 			}
 			values, err := d.store.openRemaining(ctx, d.before, d.keyBefore, []Entry{e.Sealed()})
 			history[i].Entry = nil
-			if value := values[e.Entry.Item]; value != nil {
+			if value := values[e.Sealed().ID()]; value != nil {
 				history[i], err = d.sealEarlier(e, d.doc.named(id, *e.Entry), value)
 			}
 			if err != nil {

@@ -16,7 +16,7 @@ import (
 // same size, so that a test on one exercises them all.
 const partSize = 1800
 
-// An item is a run of bytes kept on a shelf, in one or more parts.
+// An item is a run of bytes kept in a backend, in one or more parts.
 type item struct {
 	ID    string `json:"id"`
 	Parts int    `json:"parts"`
@@ -28,27 +28,27 @@ func (it item) wellFormed() bool { return isID(it.ID) && it.Parts > 0 && it.Part
 
 func (it item) part(n int) string { return fmt.Sprintf("%s.%d", it.ID, n+1) }
 
-// errAbsent means that a working shelf has no such part.
+// errAbsent means that a working backend has no such part.
 var errAbsent = errors.New("no such part")
 
-// A shelf keeps short texts by the ID of a home and a name.
-type shelf interface {
-	// ready returns an error that names the cause if the shelf cannot be used.
+// A backend keeps short texts by the ID of a home and a name.
+type backend interface {
+	// ready returns an error that names the cause if the backend cannot be used.
 	ready(ctx context.Context) error
 	get(ctx context.Context, home, name string) (string, error)
 	put(ctx context.Context, home, name, text string) error
 	remove(ctx context.Context, home, name string) error
 }
 
-// homeItems is one home's part of a shelf.
+// homeItems is one home's part of a backend.
 type homeItems struct {
-	shelf shelf
-	home  string
+	backend backend
+	home    string
 }
 
 func (s *Store) itemsOf(doc *document) homeItems {
 	if doc.Place == InFiles {
-		return homeItems{fileShelf(s.path("values")), doc.ID}
+		return homeItems{fileBackend(s.path("values")), doc.ID}
 	}
 	return homeItems{s.keychain, doc.ID}
 }
@@ -58,7 +58,7 @@ func (h homeItems) read(ctx context.Context, items []item) ([][]byte, error) {
 	if len(items) == 0 {
 		return nil, nil
 	}
-	if err := h.shelf.ready(ctx); err != nil {
+	if err := h.backend.ready(ctx); err != nil {
 		return nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -71,7 +71,7 @@ func (h homeItems) read(ctx context.Context, items []item) ([][]byte, error) {
 				if ctx.Err() != nil {
 					return ctx.Err()
 				}
-				if parts[i][n], err = h.shelf.get(ctx, h.home, it.part(n)); errors.Is(err, errAbsent) {
+				if parts[i][n], err = h.backend.get(ctx, h.home, it.part(n)); errors.Is(err, errAbsent) {
 					return nil
 				}
 				return err
@@ -91,13 +91,15 @@ func (h homeItems) read(ctx context.Context, items []item) ([][]byte, error) {
 	return data, nil
 }
 
+func isGone(content []byte) bool { return content == nil }
+
 func (h homeItems) write(ctx context.Context, items map[item][]byte) error {
-	if err := h.shelf.ready(ctx); err != nil {
+	if err := h.backend.ready(ctx); err != nil {
 		return err
 	}
 	for it, data := range items {
 		for n, part := range slices.Collect(slices.Chunk(data, partSize)) {
-			err := h.shelf.put(ctx, h.home, it.part(n), base64.StdEncoding.EncodeToString(part))
+			err := h.backend.put(ctx, h.home, it.part(n), base64.StdEncoding.EncodeToString(part))
 			if isFull(err) {
 				return errFull
 			}
@@ -112,7 +114,7 @@ func (h homeItems) write(ctx context.Context, items map[item][]byte) error {
 func (h homeItems) remove(ctx context.Context, items []item) error {
 	for _, it := range items {
 		for n := range it.Parts {
-			if err := h.shelf.remove(ctx, h.home, it.part(n)); err != nil && !errors.Is(err, errAbsent) {
+			if err := h.backend.remove(ctx, h.home, it.part(n)); err != nil && !errors.Is(err, errAbsent) {
 				return err
 			}
 		}

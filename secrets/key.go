@@ -29,7 +29,11 @@ type Key struct {
 	signer   ed25519.PrivateKey
 }
 
-func keyFrom(identity *age.X25519Identity) (*Key, error) {
+// keyFrom takes both results of a function that makes an identity.
+func keyFrom(identity *age.X25519Identity, err error) (*Key, error) {
+	if err != nil {
+		return nil, err
+	}
 	seed, err := hkdf.Key(sha256.New, []byte(identity.String()), nil, "keygrant signing key", ed25519.SeedSize)
 	if err != nil {
 		return nil, err
@@ -39,15 +43,14 @@ func keyFrom(identity *age.X25519Identity) (*Key, error) {
 
 // setNewKey gives c a new key, under the passphrase unless it is empty.
 func (c *contents) setNewKey(passphrase string) (*Key, error) {
-	identity, err := age.GenerateX25519Identity()
+	if c.Place == InFiles && passphrase == "" {
+		return nil, errors.New("a home without a keychain needs a passphrase")
+	}
+	key, err := keyFrom(age.GenerateX25519Identity())
 	if err != nil {
 		return nil, err
 	}
-	key, err := keyFrom(identity)
-	if err != nil {
-		return nil, err
-	}
-	c.Key, c.LockedKey, c.PublicKey = identity.String(), nil, key.public()
+	c.Key, c.LockedKey, c.PublicKey = key.Export(), nil, key.public()
 	if passphrase == "" {
 		return key, nil
 	}
@@ -58,7 +61,7 @@ func (c *contents) setNewKey(passphrase string) (*Key, error) {
 	}
 	recipient.SetWorkFactor(WorkFactor)
 	c.Key = ""
-	c.LockedKey, err = encrypt([]byte(identity.String()), recipient)
+	c.LockedKey, err = encrypt([]byte(key.Export()), recipient)
 	return key, err
 }
 
@@ -89,15 +92,14 @@ func (k *Key) Export() string { return k.identity.String() }
 
 // ImportKey returns the key that text holds, provided that it is the home's.
 func (c *Catalog) ImportKey(text string) (*Key, error) {
-	identity, err := age.ParseX25519Identity(text)
+	key, err := keyFrom(age.ParseX25519Identity(text))
 	if err != nil {
 		return nil, fmt.Errorf("the key in %s is damaged", storeFile)
 	}
-	key, err := keyFrom(identity)
-	if err == nil && !key.Fits(c) {
+	if !key.Fits(c) {
 		return nil, fmt.Errorf("the key in %s is not this home's key", storeFile)
 	}
-	return key, err
+	return key, nil
 }
 
 // Fits reports whether k is the key of c. A nil key fits nothing.
@@ -114,10 +116,8 @@ func encrypt(plain []byte, to age.Recipient) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := w.Write(plain); err != nil {
-		return nil, err
-	}
-	err = w.Close()
+	_, err = w.Write(plain)
+	err = errors.Join(err, w.Close())
 	return out.Bytes(), err
 }
 

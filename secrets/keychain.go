@@ -44,22 +44,20 @@ func WithPerson(ctx context.Context, tell func(text string)) context.Context {
 func service(home string) string { return "keygrant-" + home }
 
 // within gives a deadline to a call that has none and cannot be interrupted.
-func within(ctx context.Context, call func() (string, error)) (string, error) {
-	type reply struct {
-		text string
-		err  error
-	}
-	replies := make(chan reply, 1)
+func within[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
 	go func() {
-		text, err := call()
-		replies <- reply{text, err}
+		var err error
+		result, err = call()
+		done <- err
 	}()
 	select {
-	case r := <-replies:
-		return r.text, r.err
+	case err := <-done:
+		return result, err
 	case <-time.After(patience):
-		return "", errSilent
+		return none, errSilent
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return none, ctx.Err()
 	}
 }

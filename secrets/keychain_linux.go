@@ -18,7 +18,7 @@ const (
 // service itself: go-keyring can neither withdraw a prompt nor have one prompt cover many items.
 type secretService struct{ store *Store }
 
-func newKeychain(s *Store) shelf { return secretService{s} }
+func newKeychain(s *Store) backend { return secretService{s} }
 
 func named(home, name string) attributes {
 	return attributes{"service": service(home), "username": name}

@@ -57,7 +57,7 @@ func TestOnlyAPersonIsWaitedFor(t *testing.T) {
 		attended := WithPerson(t.Context(), func(string) {})
 		wait := func(ctx context.Context, display string) time.Duration {
 			t.Setenv("DISPLAY", display)
-			ctx, cancel := untilAnswerIsDue(ctx)
+			ctx, cancel := waitForPerson(ctx)
 			defer cancel()
 			due, _ := ctx.Deadline()
 			return time.Until(due)

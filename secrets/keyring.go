@@ -14,7 +14,7 @@ import (
 // osKeychain is the system's keychain, through go-keyring.
 type osKeychain struct{}
 
-func newKeychain(*Store) shelf { return osKeychain{} }
+func newKeychain(*Store) backend { return osKeychain{} }
 
 func (osKeychain) get(ctx context.Context, home, name string) (string, error) {
 	return throughKeyring(ctx, func() (string, error) { return keyring.Get(service(home), name) })

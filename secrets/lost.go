@@ -26,15 +26,14 @@ func (s *Store) isLost(ctx context.Context, c *Catalog) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	left := len(slices.DeleteFunc(slices.Clone(values), func(data []byte) bool { return data == nil }))
-	if left < len(values) && c.HasRecoveryKey() {
+	if slices.ContainsFunc(values, isGone) && c.HasRecoveryKey() {
 		return true, nil // accepting the file would drop their only copies
 	}
 	if c.Place() == InFiles {
 		files, err := os.ReadDir(s.path("values"))
 		return len(files) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)), nil
 	}
-	return left == 0, nil
+	return len(slices.DeleteFunc(values, isGone)) == 0, nil
 }
 
 // checkLost returns ErrLost with the ways on, if it applies.
@@ -104,8 +103,7 @@ func (s *Store) StartAgain(ctx context.Context, key *Key) (kept string, err erro
 		}
 		// With a new ID, the items of the old one are left alone if they come back.
 		d := s.draft(&Catalog{}, key)
-		d.doc.contents = contents{ID: newID(), Place: c.doc.Place, Secrets: map[string]Entry{}, Marked: true}
-		d.doc.Key, d.doc.LockedKey, d.doc.PublicKey = c.doc.Key, c.doc.LockedKey, c.doc.PublicKey
+		d.doc.contents = c.doc.emptied(newID())
 		return d.commit(ctx)
 	})
 	return kept, err

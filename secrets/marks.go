@@ -150,9 +150,7 @@ func (d *Draft) load(ctx context.Context, wanted func(Entry) bool) error {
 			entries = append(entries, entry)
 		}
 	}
-	all, _, err := d.store.FetchRemaining(ctx, d.before, entries)
-	for _, sealed := range all {
-		d.values[sealed.ID()], _ = d.key.Open(sealed) // no command can get one that does not open
-	}
+	values, err := d.store.openRemaining(ctx, d.before, d.key, entries) // no command can get one that does not open
+	maps.Copy(d.values, values)
 	return err
 }

@@ -93,6 +93,9 @@ func (c *contents) dropUnusedProjects() {
 // ID is the secret's key in the store. For a shared secret it is the name.
 func (e Entry) ID() string { return e.Owner.ID(e.Name) }
 
+// IsShared reports whether the secret belongs to no project.
+func (e Entry) IsShared() bool { return e.Owner.Project == "" }
+
 // Identity is the same for two secrets only if a command could not tell them apart.
 func (e Entry) Identity() string {
 	if e.Twins == "" {
@@ -110,7 +113,7 @@ func (e Entry) Env() string {
 // Whose says which project, package and environment a secret belongs to, as in
 // "shop/web, production". It is "" for a shared one.
 func (e Entry) Whose() string {
-	if e.Owner.Project == "" {
+	if e.IsShared() {
 		return ""
 	}
 	words := []string{path.Join(e.ProjectName, path.Dir(e.Owner.File))}
@@ -126,7 +129,7 @@ func (e Entry) Whose() string {
 
 // Label names a secret for a person, as in "API_KEY (shop, production)".
 func (e Entry) Label() string {
-	if e.Owner.Project == "" {
+	if e.IsShared() {
 		return e.Name
 	}
 	return e.Name + " (" + e.Whose() + ")"

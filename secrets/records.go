@@ -49,14 +49,10 @@ func (d *Draft) PutRecord(name string, data any, private []byte) (err error) {
 		return err
 	}
 	if private != nil {
-		sealed, err := d.key.seal(record.entry(name), private)
-		if err != nil {
-			return err
-		}
-		record.Private = d.stage(sealed)
+		record.Private, err = d.seal(record.entry(name), private)
 	}
 	d.doc.Records[name] = record
-	return nil
+	return err
 }
 
 // RemoveRecord removes a record.
@@ -82,7 +78,7 @@ func (d *Draft) rekeyRecords(ctx context.Context, old *Key) error {
 func (s *Store) Void(ctx context.Context, c *Catalog, name string) error {
 	void := func(c *Catalog) error {
 		items := s.itemsOf(&c.doc)
-		if err := items.shelf.ready(ctx); err != nil {
+		if err := items.backend.ready(ctx); err != nil {
 			return err
 		}
 		if borrowed, err := s.borrows(ctx, c); borrowed || err != nil {

@@ -34,15 +34,6 @@ func (d *Draft) SetRecoveryKey(r RecoveryKey) error {
 	return d.PutRecord(recoveryRecord, true, []byte(r.key.identity.Recipient().String()))
 }
 
-// valueItems returns the items in use that hold a secret's value.
-func (d *document) valueItems() []item {
-	others := map[item]bool{d.Seal: true}
-	for _, record := range d.Records {
-		others[record.Private] = true
-	}
-	return slices.DeleteFunc(d.live(), func(it item) bool { return others[it] })
-}
-
 // keepRecoveryCopies leaves a signed draft with a copy of each value in use, and no others.
 func (d *Draft) keepRecoveryCopies(ctx context.Context) error {
 	record, hasKey := d.doc.Records[recoveryRecord]

@@ -25,11 +25,7 @@ var lookalikes = strings.NewReplacer("O", "0", "I", "L", "1", "L", "B", "8")
 
 // NewRecoveryKey returns a key that opens nothing until Draft.SetRecoveryKey.
 func NewRecoveryKey() (RecoveryKey, error) {
-	identity, err := age.GenerateX25519Identity()
-	if err != nil {
-		return RecoveryKey{}, err
-	}
-	key, err := keyFrom(identity)
+	key, err := keyFrom(age.GenerateX25519Identity())
 	return RecoveryKey{key}, err
 }
 
@@ -57,10 +53,9 @@ func ParseRecoveryKey(text string) (RecoveryKey, error) {
 	if n := len([]rune(text)); n != recoveryKeyLength {
 		return RecoveryKey{}, fmt.Errorf("that has a typo: it has %d letters and digits, and a recovery key has %d", n, recoveryKeyLength)
 	}
-	identity, err := age.ParseX25519Identity(agePrefix + body)
+	key, err := keyFrom(age.ParseX25519Identity(agePrefix + body))
 	if err != nil {
 		return RecoveryKey{}, errors.New("that has a typo: compare each group with your copy of the recovery key")
 	}
-	key, err := keyFrom(identity)
-	return RecoveryKey{key}, err
+	return RecoveryKey{key}, nil
 }

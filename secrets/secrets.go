@@ -46,7 +46,7 @@ const (
 // processes may use the same home at the same time.
 type Store struct {
 	home     string
-	keychain shelf
+	keychain backend
 
 	mu sync.Mutex
 	// cached was parsed from text. If the file had settled, it need not be read again while it has this identity.

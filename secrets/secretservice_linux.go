@@ -27,20 +27,17 @@ type collection struct {
 
 // findCollection chooses as go-keyring does: the login keyring, or else the default.
 func findCollection(ctx context.Context) (c collection, err error) {
-	buses := make(chan *dbus.Conn, 1)
-	_, err = within(ctx, func() (string, error) {
+	c.bus, err = within(ctx, func() (*dbus.Conn, error) {
 		bus, err := dbus.SessionBus()
 		if err != nil {
-			return "", fmt.Errorf("%w: no session bus answers at %s: %w", ErrUnreachable, busVariable, err)
+			return nil, fmt.Errorf("%w: no session bus answers at %s: %w", ErrUnreachable, busVariable, err)
 		}
-		buses <- bus
-		return "", nil
+		return bus, nil
 	})
 	if err != nil {
 		return c, err
 	}
-	c = collection{bus: <-buses, path: secretsPath + "/collection/login"}
-
+	c.path = secretsPath + "/collection/login"
 	// gnome-keyring can abort, and come back locked, if a connection's first call is
 	// one that needs its record of the caller. This one does not, and has it made.
 	var all []dbus.ObjectPath
@@ -103,7 +100,8 @@ type wireSecret struct {
 // inSession calls use with a secret that holds text. A session is not kept, as it would not outlive a restart of the service.
 func (c collection) inSession(ctx context.Context, text string, use func(wireSecret) error) error {
 	secret := wireSecret{Value: []byte(text), ContentType: "text/plain; charset=utf8"}
-	if err := c.call(ctx, secretsPath, api+"Service.OpenSession", "plain", dbus.MakeVariant("")).Store(new(dbus.Variant), &secret.Session); err != nil {
+	opened := c.call(ctx, secretsPath, api+"Service.OpenSession", "plain", dbus.MakeVariant(""))
+	if err := opened.Store(new(dbus.Variant), &secret.Session); err != nil {
 		return err
 	}
 	defer c.bus.Object(secretsName, secret.Session).Go(api+"Session.Close", dbus.FlagNoReplyExpected|dbus.FlagNoAutoStart, nil)
@@ -124,7 +122,10 @@ func label(of attributes) string { return of["service"] + " " + of["username"] }
 
 // create replaces an item that has the same attributes.
 func (c collection) create(ctx context.Context, with attributes, text string) error {
-	properties := map[string]dbus.Variant{api + "Item.Label": dbus.MakeVariant(label(with)), api + "Item.Attributes": dbus.MakeVariant(with)}
+	properties := map[string]dbus.Variant{
+		api + "Item.Label":      dbus.MakeVariant(label(with)),
+		api + "Item.Attributes": dbus.MakeVariant(with),
+	}
 	return c.inSession(ctx, text, func(secret wireSecret) error {
 		var item, prompt dbus.ObjectPath
 		if err := c.call(ctx, c.path, api+"Collection.CreateItem", properties, secret, true).Store(&item, &prompt); err != nil {

@@ -12,7 +12,8 @@ func securityState(status int) error {
 	case 0:
 		return nil
 	case notAllowed: // a home that is made here could not open it tomorrow either
-		return noKeychainError("it is locked, and this session cannot ask for its password, as over SSH: run `security unlock-keychain`, then try again")
+		return noKeychainError("it is locked, and this session cannot ask for its password, as over SSH: " +
+			"run `security unlock-keychain`, then try again")
 	case noDefault, noSuchKeychain:
 		return noKeychainError("this user has no default keychain")
 	case authFailed, cancelled:

@@ -10,7 +10,7 @@ import (
 
 // A macKeychain answers as the security tool does with one exit status.
 type macKeychain struct {
-	shelf
+	backend
 	status int
 }
 

@@ -33,9 +33,7 @@ func (k secretService) unlock(ctx context.Context, c collection, objects []dbus.
 	if ctx.Value(noUnlockKey{}) != nil {
 		return errLocked
 	}
-	ctx, cancel := untilAnswerIsDue(ctx)
-	defer cancel()
-	ctx, stop := announceWait(ctx)
+	ctx, stop := waitForPerson(ctx)
 	defer stop()
 	turn, err := takePromptTurn(ctx, k.promptDirs())
 	if err != nil {
@@ -61,29 +59,26 @@ func (k secretService) promptDirs() (dirs []string) {
 	return append(dirs, k.store.home)
 }
 
-// untilAnswerIsDue waits for a person only where there may be one.
-func untilAnswerIsDue(ctx context.Context) (context.Context, context.CancelFunc) {
-	if teller(ctx) == nil || os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "" {
-		return context.WithTimeoutCause(ctx, patience, errLocked)
-	}
-	return context.WithTimeoutCause(ctx, answerTime, errUnanswered)
-}
-
-func teller(ctx context.Context) func(string) {
-	tell, _ := ctx.Value(tellerKey{}).(func(string))
-	return tell
-}
-
 type announcedKey struct{}
 
-// announceWait says what is waited for, unless stop comes first or ctx has said it already.
-func announceWait(ctx context.Context) (_ context.Context, stop func() bool) {
+// waitForPerson returns a context that ends when an answer is due, which is soon unless a person may be there.
+// It says what is waited for, unless stop comes first or ctx has said it already.
+func waitForPerson(ctx context.Context) (_ context.Context, stop func()) {
+	tell, _ := ctx.Value(tellerKey{}).(func(string))
+	limit, cause := answerTime, errUnanswered
+	if tell == nil || os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "" {
+		limit, cause = patience, errLocked
+	}
 	timer := time.AfterFunc(noticeTime, func() {
-		if tell := teller(ctx); tell != nil && ctx.Value(announcedKey{}) == nil {
+		if tell != nil && ctx.Value(announcedKey{}) == nil {
 			tell("waiting for the keychain's own prompt to be answered")
 		}
 	})
-	return context.WithValue(ctx, announcedKey{}, true), timer.Stop
+	waiting, cancel := context.WithTimeoutCause(context.WithValue(ctx, announcedKey{}, true), limit, cause)
+	return waiting, func() {
+		timer.Stop()
+		cancel()
+	}
 }
 
 // await shows a prompt, and waits for it to be accepted.
@@ -91,9 +86,7 @@ func (c collection) await(ctx context.Context, prompt dbus.ObjectPath) error {
 	if prompt == noObject {
 		return nil
 	}
-	ctx, cancel := untilAnswerIsDue(ctx)
-	defer cancel()
-	ctx, stop := announceWait(ctx)
+	ctx, stop := waitForPerson(ctx)
 	defer stop()
 
 	signals := make(chan *dbus.Signal, 16)
@@ -113,7 +106,8 @@ func (c collection) await(ctx context.Context, prompt dbus.ObjectPath) error {
 			if !open {
 				return fmt.Errorf("%w: the session bus has ended", ErrUnreachable)
 			}
-			if signal.Sender != owner || signal.Path != prompt || signal.Name != api+"Prompt.Completed" || len(signal.Body) == 0 {
+			isAnswer := signal.Sender == owner && signal.Path == prompt && signal.Name == api+"Prompt.Completed"
+			if !isAnswer || len(signal.Body) == 0 {
 				continue
 			}
 			if dismissed, _ := signal.Body[0].(bool); dismissed {
@@ -170,7 +164,8 @@ func takePromptTurn(ctx context.Context, dirs []string) (turn promptTurn, err er
 func (t promptTurn) ask(prompt func() error) error {
 	if last, err := os.Stat(t.asked); err == nil {
 		if left := quietTime - time.Since(last.ModTime()); left > 0 && left <= quietTime {
-			return fmt.Errorf("keychain is locked: its last prompt was not accepted; unlock it, or try again in %v", left.Truncate(time.Second)+time.Second)
+			return fmt.Errorf("keychain is locked: its last prompt was not accepted; unlock it, or try again in %v",
+				left.Truncate(time.Second)+time.Second)
 		}
 	}
 	// It is noted beforehand too, in case this process is killed.

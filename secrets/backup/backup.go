@@ -81,6 +81,8 @@ var WorkFactor = 18
 // ErrWrongPassphrase means that the passphrase does not open the backup, or the key to it.
 var ErrWrongPassphrase = errors.New("that is not its passphrase")
 
+var errDamaged = errors.New("the backup is damaged or cut short")
+
 // A Sealed is a backup that can be opened.
 type Sealed struct {
 	// Lock names what takes a passphrase, if anything does.
@@ -126,7 +128,7 @@ func (s *Sealed) Open(passphrase string) (c Content, err error) {
 		plain, err = io.ReadAll(r)
 	}
 	if err != nil || json.Unmarshal(plain, &c) != nil || c.Version == 0 {
-		return Content{}, errors.New("the backup is damaged or cut short")
+		return Content{}, errDamaged
 	}
 	if c.Version > formatVersion {
 		return Content{}, errors.New("the backup is from a newer keygrant: upgrade to read it")

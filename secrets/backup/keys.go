@@ -43,7 +43,8 @@ func ParseRecipients(items []string) (recipients []Recipient, err error) {
 			}
 			recipient, ok := parseRecipient(line)
 			if !ok { // the line is not quoted, as it may be a private key
-				return nil, errors.New("--to takes public keys that begin with age1, ssh-ed25519 or ssh-rsa; for an SSH key, give its .pub file")
+				return nil, errors.New("--to takes public keys that begin with age1, ssh-ed25519 or ssh-rsa; " +
+					"for an SSH key, give its .pub file")
 			}
 			recipients = append(recipients, recipient)
 		}
@@ -73,7 +74,11 @@ func parseRecipient(line string) (Recipient, bool) {
 func usualKeys() []string {
 	user, _ := os.UserHomeDir()
 	config, _ := os.UserConfigDir()
-	return []string{filepath.Join(user, ".ssh", "id_ed25519"), filepath.Join(user, ".ssh", "id_rsa"), filepath.Join(config, "sops", "age", "keys.txt")}
+	return []string{
+		filepath.Join(user, ".ssh", "id_ed25519"),
+		filepath.Join(user, ".ssh", "id_rsa"),
+		filepath.Join(config, "sops", "age", "keys.txt"),
+	}
 }
 
 var errLocked = errors.New("the key takes a passphrase")
@@ -99,14 +104,15 @@ func (s *Sealed) findKey(files []string) error {
 				continue
 			}
 			if _, isLocked := identity.(*agessh.EncryptedSSHIdentity); !isLocked {
-				return errors.New("the backup is damaged or cut short")
+				return errDamaged
 			}
 			s.Lock = file
 			s.identity = func(passphrase string) (age.Identity, error) { return unlock([]byte(text), passphrase) }
 			return nil
 		}
 	}
-	return fmt.Errorf("it is encrypted to a public key, and its private key is not in %s: give that with --identity FILE", strings.Join(files, ", "))
+	return fmt.Errorf("it is encrypted to a public key, and its private key is not in %s: give that with --identity FILE",
+		strings.Join(files, ", "))
 }
 
 // identitiesIn returns the keys in a file. One under a passphrase only tells whether it fits.

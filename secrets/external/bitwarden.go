@@ -49,8 +49,8 @@ func (item bitwardenItem) field(name string) ([]byte, error) {
 	if name == "" {
 		return []byte(item.Login.Password), nil
 	}
-	fields := append([]bitwardenField{{"password", item.Login.Password}, {"username", item.Login.Username}, {"notes", item.Notes}}, item.Fields...)
-	fields = slices.DeleteFunc(fields, func(f bitwardenField) bool { return f.Name != name || f.Value == "" })
+	builtIn := []bitwardenField{{"password", item.Login.Password}, {"username", item.Login.Username}, {"notes", item.Notes}}
+	fields := slices.DeleteFunc(append(builtIn, item.Fields...), func(f bitwardenField) bool { return f.Name != name || f.Value == "" })
 	switch len(fields) {
 	case 0:
 		return nil, nil
@@ -72,7 +72,8 @@ func (r Reference) Ready(ctx context.Context, program string, env []string) erro
 	}
 	var state struct{ Status string }
 	_ = json.Unmarshal(output, &state) // if it says something else, Fetch will tell
-	const unlock = "`export BW_SESSION=$(bw unlock --raw)`, then start keygrant or the agent from that shell: bw opens the vault only with the key in BW_SESSION"
+	const unlock = "`export BW_SESSION=$(bw unlock --raw)`, then start keygrant or the agent from that shell: " +
+		"bw opens the vault only with the key in BW_SESSION"
 	switch state.Status {
 	case "locked":
 		return fmt.Errorf("%s is in Bitwarden, which is locked: run %s", r.text, unlock)

@@ -33,7 +33,8 @@ type Reference struct {
 func Parse(text string) (Reference, error) {
 	scheme, rest, _ := strings.Cut(text, "://")
 	r := Reference{text: text, pick: func(output []byte, _ bool) ([]byte, error) { return output, nil }}
-	if rest == "" || rest[0] == '-' || len(text) > 500 || strings.ContainsFunc(text, unicode.IsControl) {
+	isPlain := len(text) <= 500 && !strings.ContainsFunc(text, unicode.IsControl)
+	if !isPlain || rest == "" || rest[0] == '-' {
 		scheme = ""
 	}
 	switch path, field, _ := strings.Cut(rest, "#"); {

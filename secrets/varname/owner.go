@@ -40,7 +40,8 @@ func Layer(file string) (env string, local bool) {
 		return "", false
 	}
 	local = slices.Contains(words, "local")
-	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" || word == "env" || word == "local" }), "."), local
+	words = slices.DeleteFunc(words, func(word string) bool { return word == "" || word == "env" || word == "local" })
+	return strings.Join(words, "."), local
 }
 
 // IsProduction reports whether an environment's name means production, as prod and production-eu do.

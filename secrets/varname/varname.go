@@ -37,7 +37,7 @@ func Steers(name string) bool {
 
 // IsPart reports whether r can occur in a name.
 func IsPart(r rune) bool {
-	return r == '_' || r >= '0' && r <= '9' || r >= 'A' && r <= 'Z' || r >= 'a' && r <= 'z'
+	return strings.ContainsRune("_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", r)
 }
 
 // Check returns the reason that name cannot be used, if there is one. It does not
