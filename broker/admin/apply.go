@@ -19,16 +19,11 @@ import (
 	"keygrant/secrets"
 )
 
-// A Change is something to do to the store.
+// A Change is something to do to the store. Other packages can make these: Secret, Batch, Request, Remove,
+// Rename, Import, Restore, Trust, Grant, PairPhone, UnpairPhone, SetPassphrase and RemovePassphrase.
 type Change interface {
 	// prepare reads, once, what the change needs besides the store. It may fill in its own part of the result.
 	prepare(ctx context.Context, a *Admin, result *Result) (change, error)
-}
-
-// These are all the Changes that other packages can make.
-var _ = []Change{
-	Secret{}, Batch{}, Request{}, Remove{}, Rename{}, Import{}, Restore{},
-	Trust{}, Grant{}, PairPhone{}, UnpairPhone{}, SetPassphrase{}, RemovePassphrase{},
 }
 
 // A Result says what Apply did.
@@ -87,6 +82,11 @@ type edit struct {
 	accepted []string
 	// log has the audit records for all but secrets, which get theirs from effectOf.
 	log []audit.Record
+}
+
+// addLog adds an audit record, which names as many of the labelled secrets as one record may.
+func (e *edit) addLog(event audit.Event, detail string, labels ...string) {
+	e.log = append(e.log, audit.Record{Event: event, Detail: detail, Secrets: labels[:min(len(labels), plan.MaxSecrets)]})
 }
 
 type record struct {

@@ -51,24 +51,27 @@ func lacksSecret(f *importer.File) bool {
 }
 
 // beforeChange makes the project of where.Dir its own, if one of the addresses means a secret of that project.
-// An address that names a project means that one, wherever it is given.
-func (a *Admin) beforeChange(ctx context.Context, where Where, caller approval.Caller, addresses ...string) error {
+// An address that names a project means that one, wherever it is given. It returns where.Dir as it then stands.
+func (a *Admin) beforeChange(ctx context.Context, where Where, caller approval.Caller, addresses ...string) (plan.Place, error) {
 	place, err := a.at(where.Dir)
 	if err != nil {
-		return err
+		return place, err
 	}
 	kin := place.Kin()
 	if kin == nil {
-		return nil
+		return place, nil
 	}
 	settled := place
 	settled.Project.ID = kin.ID
 	for _, address := range addresses {
 		if s, err := locate(settled, address, where); err == nil && s.Project != nil && !strings.Contains(address, ":") {
-			return a.Attach(ctx, place, caller)
+			if err := a.Attach(ctx, place, caller); err != nil {
+				return place, err
+			}
+			return a.at(where.Dir)
 		}
 	}
-	return nil
+	return place, nil
 }
 
 // beforeStoring is for a project that is about to get secrets from files. It updates p's ID.
@@ -209,7 +212,7 @@ func (t attachment) describe(e *edit, c *secrets.Catalog, detail string) {
 	e.AddFact("Directory", t.kin.Here.Main)
 	e.AddFact("Stored from", t.kin.Root)
 	e.AddList("Secrets", shown)
-	e.log = []audit.Record{{Event: audit.Set, Secrets: labels[:min(len(labels), plan.MaxSecrets)], Detail: detail}}
+	e.addLog(audit.Set, detail, labels...)
 }
 
 func recordOf(p project.Project) secrets.Project {

@@ -127,7 +127,10 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 		}
 	}
 	entries = slices.DeleteFunc(place.Catalog.Entries(), func(e secrets.Entry) bool {
-		return !shared[fullAddress(place, e)] && e.Owner.Project == "" || e.Owner.Project != "" && (!place.Owns(e) || !isWanted(e.Owner.File))
+		if e.IsShared() {
+			return !shared[fullAddress(place, e)]
+		}
+		return !place.Owns(e) || !isWanted(e.Owner.File)
 	})
 	if !envExists && which.Env != "development" {
 		return content, nil, fmt.Errorf("this project has no environment %.40s", which.Env)

@@ -1,7 +1,7 @@
 package admin
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -9,6 +9,7 @@ import (
 
 	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
+	"keygrant/internal/project"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
 )
@@ -57,21 +58,23 @@ func (b Batch) plan(ctx context.Context, a *Admin, c *secrets.Catalog) (e edit, 
 		}
 		current, _ := c.Entry(s.id())
 		isSame, opens := same[s.id()]
+		isOlder := earlier[s.id()] || b.isBackup && !current.Updated.Before(entry.Updated)
 		switch {
 		case isSame && current.WithMark(entry.Production, false).Equal(entry.Restrictions): // adding the mark replaces nothing
 			e.puts[i].unchanged = true
 			if entry.Production && !current.Production && !current.Cleared {
 				e.marks = append(e.marks, s.id())
 			}
-		case opens && earlier[s.id()], opens && b.isBackup && !current.Updated.Before(entry.Updated):
+		case opens && isOlder:
 			e.puts[i].unchanged, e.puts[i].isOutdated = true, true
 			outdated = append(outdated, &e.puts[i])
 		}
 	}
 	count := len(e.written())
+	addsNothing := count == 0 && !b.addsFiles
 	switch {
 	// A backup that adds nothing can only have been restored for its older values.
-	case b.isBackup && !b.addsFiles && count == 0 && outdated != nil:
+	case b.isBackup && addsNothing && outdated != nil:
 		e.Question = "Go back to the older values in " + b.Source + "? What is stored is newer."
 		for _, s := range outdated {
 			s.unchanged, s.isOutdated = false, false
@@ -100,18 +103,18 @@ func valuesOf(list []Secret) keeper.Values {
 
 // markTwins notes a project's secrets that have one name and one value, so that a command need not choose between them.
 func markTwins(list []Secret) {
-	byName := map[string][]*Secret{}
-	for i := range list {
-		s := &list[i]
-		at := slices.IndexFunc(byName[s.Name], func(other *Secret) bool { return other.Project == s.Project && bytes.Equal(other.Value, s.Value) })
-		if at < 0 {
-			byName[s.Name] = append(byName[s.Name], s)
-			continue
+	type key struct {
+		project     *project.Project
+		name, value string
+	}
+	firsts := map[key]*Secret{}
+	for i, s := range list {
+		k := key{s.Project, s.Name, string(s.Value)}
+		if first := firsts[k]; first == nil {
+			firsts[k] = &list[i]
+		} else {
+			first.twins = cmp.Or(first.twins, rand.Text()[:10])
+			list[i].twins = first.twins
 		}
-		first := byName[s.Name][at]
-		if first.twins == "" {
-			first.twins = rand.Text()[:10]
-		}
-		s.twins = first.twins
 	}
 }

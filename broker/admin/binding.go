@@ -47,35 +47,37 @@ func (h HostBinding) apply(r secrets.Restrictions) (_ secrets.Restrictions, err 
 			return r, fmt.Errorf("--ca: %w", err)
 		}
 	}
-	if h.Query != nil {
-		r.Query = *h.Query
-	}
-	if h.AllowRaw != nil {
-		r.AllowRaw = *h.AllowRaw
-	}
-	if h.Body != nil {
-		r.Body = *h.Body
-	}
-	if h.ReadOnly != nil {
-		r.ReadOnly = *h.ReadOnly
-	}
+	update(&r.Query, h.Query)
+	update(&r.AllowRaw, h.AllowRaw)
+	update(&r.Body, h.Body)
+	update(&r.ReadOnly, h.ReadOnly)
 	if h.AllowAny || len(h.Allow) > 0 {
 		if r.Allow, err = parseRules(h.Allow, r.ReadOnly); err != nil {
 			return r, fmt.Errorf("--allow: %w", err)
 		}
 	}
+	widensBinding := r.CA != "" || r.Query || r.AllowRaw
 	switch {
-	case r.Hosts == nil && (r.Body || r.ReadOnly || r.Allow != nil):
+	case r.Hosts == nil && hasRequestRules(r):
 		return r, errors.New("--allow, --read-only and --body are for a secret that is bound with --host")
 	case len(r.Hosts) > maxHosts:
 		return r, fmt.Errorf("a secret can be bound to at most %d hosts", maxHosts)
-	case r.Hosts == nil && (r.CA != "" || r.Query || r.AllowRaw):
+	case r.Hosts == nil && widensBinding:
 		return r, errors.New("--ca, --query and --allow-raw are for a secret that is bound with --host")
 	case r.Hosts != nil && r.File:
 		return r, errors.New("a file is given to the command itself, so it cannot be bound to hosts")
 	}
 	return r, nil
 }
+
+// update sets a field to what a flag says, if it was given.
+func update(field, flag *bool) {
+	if flag != nil {
+		*field = *flag
+	}
+}
+
+func hasRequestRules(r secrets.Restrictions) bool { return r.Body || r.ReadOnly || r.Allow != nil }
 
 func parseRules(texts []string, readOnly bool) (rules []string, err error) {
 	if len(texts) > maxRules {
@@ -87,7 +89,8 @@ func parseRules(texts []string, readOnly bool) (rules []string, err error) {
 			return nil, err
 		}
 		if readOnly && rule.OnlyWrites() {
-			return nil, fmt.Errorf("a read-only key could never use '%s': to allow it beside every read, add --no-read-only --allow 'GET /*'", rule)
+			return nil, fmt.Errorf("a read-only key could never use '%s': "+
+				"to allow it beside every read, add --no-read-only --allow 'GET /*'", rule)
 		}
 		if !slices.Contains(rules, rule.String()) {
 			rules = append(rules, rule.String())
@@ -129,25 +132,30 @@ func (s Secret) loosenings(c *secrets.Catalog, entry secrets.Entry) (ways []stri
 
 // loosening says how now lets a value go further than before, or returns "".
 func loosening(before, now secrets.Restrictions) string {
-	var ways []string
-	add := func(when bool, way string) {
-		if when {
-			ways = append(ways, way)
-		}
-	}
+	var ways phrases
 	added := slices.DeleteFunc(slices.Clone(now.Hosts), func(host string) bool { return slices.Contains(before.Hosts, host) })
-	add(now.Hosts == nil, "commands will get the value itself, for any host")
-	add(len(added) > 0, "it will also go to "+strings.Join(added, ", "))
-	add(now.CA != "" && now.CA != before.CA, "whoever holds a new CA's key can pose as its hosts")
-	add(now.Query && !before.Query, "it may go into URLs, which get logged")
-	add(now.Body && !before.Body, "it may go into request bodies, which a host may store or publish")
-	add(now.Hosts != nil && before.ReadOnly && !now.ReadOnly, "it will no longer be read-only")
-	add(now.Hosts != nil && before.Allow != nil && now.Allow == nil, "it will no longer be limited to "+strings.Join(before.Allow, ", "))
+	ways.add(now.Hosts == nil, "commands will get the value itself, for any host")
+	ways.add(len(added) > 0, "it will also go to "+strings.Join(added, ", "))
+	ways.add(now.CA != "" && now.CA != before.CA, "whoever holds a new CA's key can pose as its hosts")
+	ways.add(now.Query && !before.Query, "it may go into URLs, which get logged")
+	ways.add(now.Body && !before.Body, "it may go into request bodies, which a host may store or publish")
+	ways.add(now.Hosts != nil && before.ReadOnly && !now.ReadOnly, "it will no longer be read-only")
+	losesRules := before.Allow != nil && now.Allow == nil
+	ways.add(now.Hosts != nil && losesRules, "it will no longer be limited to "+strings.Join(before.Allow, ", "))
 	rules := newRules(before.Allow, now.Allow)
-	add(len(rules) > 0, "it may also be used for "+strings.Join(rules, ", "))
-	add(now.AllowRaw && !before.AllowRaw, "a command may ask for the raw value")
+	ways.add(len(rules) > 0, "it may also be used for "+strings.Join(rules, ", "))
+	ways.add(now.AllowRaw && !before.AllowRaw, "a command may ask for the raw value")
 	if before.Hosts == nil || ways == nil {
 		return ""
 	}
 	return "This loosens its binding: " + strings.Join(ways, "; ") + "."
+}
+
+// phrases are the parts of a sentence.
+type phrases []string
+
+func (p *phrases) add(applies bool, phrase string) {
+	if applies {
+		*p = append(*p, phrase)
+	}
 }

@@ -25,7 +25,7 @@ type checkout struct {
 // checkouts returns every one that can be found from the store, from the audit log and from dirs.
 // The log is the only trace of a project that has moved, or that uses only shared secrets.
 func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) {
-	starts, stored := map[string]bool{}, map[string]string{}
+	starts, stored := set{}, map[string]string{}
 	for _, dir := range dirs {
 		starts[dir] = true
 	}
@@ -35,7 +35,7 @@ func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) 
 	for record := range a.gate.Log.Records() { // a damaged log still gives what it has
 		starts[record.Dir] = true
 	}
-	roots := map[string]bool{}
+	roots := set{}
 	for start := range starts {
 		if dir, err := disk.RealDir(start); err == nil && filepath.IsAbs(start) {
 			p := project.Find(dir)
@@ -46,11 +46,9 @@ func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) 
 	}
 	user, _ := os.UserHomeDir()
 	user, _ = disk.RealDir(user)
-	roots[user] = user != ""
+	roots[user] = true
+	delete(roots, "")
 	for _, root := range slices.Sorted(maps.Keys(roots)) {
-		if !roots[root] {
-			continue
-		}
 		place := plan.At(c, root)
 		own := checkout{Project: place.Project}
 		if own.ID == "" {
@@ -59,10 +57,10 @@ func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) 
 		own.isProject = own.IsMarked() && root != user
 		paths := slices.Collect(maps.Keys(place.Stored()))
 		if !own.isProject { // it may be any directory, and of any size
-			paths = holdersIn(root)
+			paths = filesIn(root, importer.Holds)
 		}
 		if root == user {
-			paths = append(paths, holdersIn(filepath.Join(user, ".aws"))...)
+			paths = append(paths, filesIn(filepath.Join(user, ".aws"), importer.Holds)...)
 		}
 		own.named = slices.DeleteFunc(slices.Sorted(slices.Values(paths)), func(path string) bool { return !isRegular(path) })
 		found = append(found, own)
@@ -70,10 +68,10 @@ func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) 
 	return found
 }
 
-func holdersIn(dir string) (paths []string) {
+func filesIn(dir string, isWanted func(path string) bool) (paths []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); importer.Holds(path) {
+		if path := filepath.Join(dir, entry.Name()); isWanted(path) {
 			paths = append(paths, path)
 		}
 	}

@@ -20,11 +20,7 @@ func (s Secret) displaced(c *secrets.Catalog, entry secrets.Entry) (others []sec
 		return nil
 	}
 	for _, old := range c.Named(entry.Name) {
-		isInReach := old.Owner.Project == "" || old.Owner.Project == entry.Owner.Project && (old.IsProduction() || !areSiblings(old, entry))
-		// Environments of one package are apart, and a line in an environment's file settles that it wins there.
-		isApart := old.Owner.Project != "" && path.Dir(old.Owner.File) == path.Dir(entry.Owner.File) &&
-			entry.Env() != "" && entry.Env() != old.Env() && (old.Env() != "" || !entry.Unlisted)
-		if isInReach && !isApart {
+		if mayTakePlaceOf(entry, old) {
 			others = append(others, old)
 		}
 	}
@@ -34,6 +30,25 @@ func (s Secret) displaced(c *secrets.Catalog, entry secrets.Entry) (others []sec
 		}
 	}
 	return slices.DeleteFunc(others, func(old secrets.Entry) bool { return old.ID() == s.renames })
+}
+
+func mayTakePlaceOf(entry, old secrets.Entry) bool {
+	switch {
+	case old.IsShared():
+		return true
+	case old.Owner.Project != entry.Owner.Project, areApart(entry, old):
+		return false
+	}
+	return old.IsProduction() || !areSiblings(old, entry)
+}
+
+// areApart reports whether a new secret is for an environment of old's package that is not old's.
+// If old is for all environments, a line in the new one's file settles that it wins there.
+func areApart(entry, old secrets.Entry) bool {
+	if path.Dir(old.Owner.File) != path.Dir(entry.Owner.File) || entry.Env() == "" || entry.Env() == old.Env() {
+		return false
+	}
+	return old.Env() != "" || !entry.Unlisted
 }
 
 // areSiblings reports whether two secrets are of packages that do not read each other's files.
@@ -102,8 +117,9 @@ func (f takeOverFinder) takenOver(s Secret) (ids []string) {
 		for _, u := range uses {
 			for _, line := range u.settings {
 				// A namesake is judged by its file instead.
-				isAlias := s.Unlisted && u.file.Project != nil && line.Name == s.Name && varname.Base(id) != s.Name
-				if isAlias || s.Project == nil && line.Address == s.Name {
+				isAlias := u.file.Project != nil && line.Name == s.Name && varname.Base(id) != s.Name
+				isBare := s.Project == nil && line.Address == s.Name
+				if isBare || isAlias && s.Unlisted {
 					ids = append(ids, id)
 				}
 			}
@@ -120,11 +136,11 @@ func displacing(others []secrets.Entry) []string {
 	}
 	var labels []string
 	for _, old := range others {
-		if old.Owner.Project == "" {
-			labels = append(labels, "the shared "+labelOf(old))
-		} else {
-			labels = append(labels, labelOf(old))
+		label := labelOf(old)
+		if old.IsShared() {
+			label = "the shared " + label
 		}
+		labels = append(labels, label)
 	}
 	return []string{"Commands may get the new secret in place of " + strings.Join(labels, " or ") + "."}
 }

@@ -65,7 +65,8 @@ func (a *Admin) effectOf(ctx context.Context, c *secrets.Catalog, ch change) (e 
 	if err = a.store.Verify(ctx, c); errors.Is(err, secrets.ErrTampered) {
 		e.asks, e.distrust = true, true
 		e.Warnings = append(e.Warnings,
-			approval.Sentence(err)+" Allow keeps its secrets, and forgets any paired phone, trusted policy, standing grant and recovery key.")
+			approval.Sentence(err)+" Allow keeps its secrets, "+
+				"and forgets any paired phone, trusted policy, standing grant and recovery key.")
 		return e, nil
 	}
 	return e, err
@@ -104,15 +105,13 @@ func (e *effect) sayKept(c *secrets.Catalog, ids []string) {
 }
 
 func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
-	puts := e.written()
-	if len(puts) > 0 {
+	if len(e.written()) > 0 {
 		a.survey(plan.At(c, "."), e.puts)
-		puts = e.written()
 	}
 	var warnings, labels []string
 	var findings []approval.Finding
 	var replaced []secrets.Entry
-	for _, s := range puts {
+	for _, s := range e.written() {
 		entry, err := s.entry(c)
 		if err != nil {
 			return err
@@ -139,8 +138,7 @@ func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
 		}
 		labels = append(labels, entry.Label())
 		if e.source == "" {
-			detail := strings.Trim(did+"; "+Listing{Restrictions: entry.Restrictions}.Limits(), "; ")
-			e.log = append(e.log, audit.Record{Event: audit.Set, Secrets: []string{entry.Label()}, Detail: detail})
+			e.addLog(audit.Set, strings.Trim(did+"; "+describe(entry.Restrictions), "; "), entry.Label())
 		}
 	}
 	e.asks = e.asks || !slices.Equal(warnings, e.accepted)
@@ -151,8 +149,7 @@ func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
 	}
 	e.AddFindings(findings)
 	a.warnOfReplacing(c, e, replaced) // it comes last, as it introduces the list below it
-	detail := fmt.Sprintf("from %s; %d replaced", e.source, len(replaced))
-	e.log = append(e.log, audit.Record{Event: audit.Set, Secrets: labels[:min(len(labels), plan.MaxSecrets)], Detail: detail})
+	e.addLog(audit.Set, fmt.Sprintf("from %s; %d replaced", e.source, len(replaced)), labels...)
 	return nil
 }
 
@@ -180,6 +177,8 @@ func (a *Admin) warnOfReplacing(c *secrets.Catalog, e *effect, replaced []secret
 	}
 	e.sayKept(c, ids)
 }
+
+func thisSecond() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
 func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 

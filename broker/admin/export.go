@@ -10,6 +10,7 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/sys/control"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 )
@@ -19,17 +20,30 @@ func (a *Admin) export(ctx context.Context, r *gate.Confirmation) (values keeper
 	for _, entry := range r.Needs.Use.Entries[:min(len(r.Needs.Use.Entries), plan.MaxSecrets)] {
 		r.Needs.Trail.Request.Secrets = append(r.Needs.Trail.Request.Secrets, entry.Label())
 	}
+	err = a.perform(ctx, r, audit.Record{Event: audit.Export}, func(approved *gate.Approval) (err error) {
+		values, err = a.keeper.Open(approved)
+		return err
+	})
+	return values, err
+}
+
+// perform is for the few uses of the key that are no Change. It asks, writes the audit record, and only then acts.
+func (a *Admin) perform(ctx context.Context, r *gate.Confirmation, record audit.Record, act func(*gate.Approval) error) error {
 	r.AddAsker()
 	approved, err := a.gate.Authorize(ctx, r)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = r.Needs.Trail.Add(record)
 	}
-	err = r.Needs.Trail.Add(audit.Record{Event: audit.Export})
-	defer func() { approved.Done(err) }()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = act(approved)
 	}
-	return a.keeper.Open(approved)
+	approved.Done(err)
+	return err
+}
+
+func (a *Admin) revokeAll(ctx context.Context) error {
+	_, err := a.gate.Peers.Revoke(ctx, control.Revocation{All: true})
+	return err
 }
 
 // labelsOf names the values that a request opens, and has its question say if any is for production.
@@ -60,9 +74,6 @@ func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names
 	if err != nil {
 		return nil, err
 	}
-	if len(names)+len(u.Lines) == 0 {
-		return nil, nil
-	}
 	ids := slices.Clone(names)
 	for _, line := range u.Lines {
 		ids = append(ids, line.ID)
@@ -83,7 +94,8 @@ func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names
 	files = append(u.Paths(), files...)
 	r := a.gate.NewConfirmation(title, keeper.Use{Catalog: c, Entries: entries}, "Write these secrets back in plain text?")
 	r.Words.SetSubjectList("secrets", labelsOf(r))
-	r.Words.Warnings = append(slices.Clone(u.Warnings), "Any program that can read these files, an agent included, will then have the values.")
+	r.Words.Warnings = append(slices.Clone(u.Warnings),
+		"Any program that can read these files, an agent included, will then have the values.")
 	r.Words.AddList("Into", files)
 	values, err := a.export(ctx, r)
 	if err == nil {

@@ -49,7 +49,7 @@ func placeOf(c *secrets.Catalog, f *importer.File) plan.Place {
 
 // fullAddress is never a bare name, which a comment would not count.
 func fullAddress(place plan.Place, entry secrets.Entry) string {
-	if entry.Owner.Project == "" {
+	if entry.IsShared() {
 		return secrets.SharedPrefix + entry.Name
 	}
 	return place.Address(entry)
@@ -105,7 +105,7 @@ func (a *Admin) Vet(ctx context.Context, files importer.Files) {
 				continue
 			}
 			if uses[f.Project.Root] == nil {
-				uses[f.Project.Root] = a.usesOf(placeOf(c, f), []secrets.Entry{old})
+				uses[f.Project.Root] = a.usesOf(placeOf(c, f), old)
 			}
 			if f.Project.Root != f.Project.Main {
 				setting.Stays("every worktree shares the stored one; to replace that, give --secret %s", setting.Name)

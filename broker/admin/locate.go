@@ -15,6 +15,7 @@ import (
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
 )
@@ -42,14 +43,7 @@ func (a *Admin) at(dir string) (plan.Place, error) {
 // name means this project's secret if it has one, and never another project's.
 // In a copy of a project, it first offers to make that a project of its own.
 func (a *Admin) Locate(ctx context.Context, address string, where Where) (Secret, error) {
-	if err := a.beforeChange(ctx, where, approval.Caller{}, address); err != nil {
-		return Secret{}, err
-	}
-	return a.locate(address, where)
-}
-
-func (a *Admin) locate(address string, where Where) (Secret, error) {
-	place, err := a.at(where.Dir)
+	place, err := a.beforeChange(ctx, where, approval.Caller{}, address)
 	if err != nil {
 		return Secret{}, err
 	}
@@ -58,6 +52,16 @@ func (a *Admin) locate(address string, where Where) (Secret, error) {
 		return s, err
 	}
 	return a.surveyed(place, s), nil
+}
+
+func (w Where) needsProject() bool { return w.InProject || w.Env != "" }
+
+// accepts reports whether a stored secret is the one that is meant. prefix is what the address has before the name.
+func (w Where) accepts(entry secrets.Entry, prefix string) bool {
+	if entry.IsShared() {
+		return !w.needsProject()
+	}
+	return prefix != "" || w.Env == "" || entry.Env() == w.Env
 }
 
 func locate(place plan.Place, address string, where Where) (Secret, error) {
@@ -70,18 +74,19 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 	}
 	name := varname.Base(address)
 	prefix := strings.TrimSuffix(address, name)
-	inProject := where.InProject || where.Env != ""
 	if err := varname.Check(name); err != nil || prefix == secrets.SharedPrefix {
 		return Secret{Name: name}, err
 	}
 	entry, err := place.FindOwn(address)
-	_, isNew := errors.AsType[*plan.MissingError](err)
+	_, isMissing := errors.AsType[*plan.MissingError](err)
+	mayBeNew := (isMissing || errors.Is(err, plan.ErrValueAsName)) && !strings.Contains(prefix, ":")
+	goesInProject := where.needsProject() || where.PreferProject && place.Project.IsMarked()
 	switch {
-	case err != nil && !isNew && !errors.Is(err, plan.ErrValueAsName), err != nil && strings.Contains(prefix, ":"):
+	case err != nil && !mayBeNew:
 		return Secret{}, err
-	case err == nil && (!inProject || entry.Owner.Project != "" && (prefix != "" || where.Env == "" || entry.Env() == where.Env)):
+	case err == nil && where.accepts(entry, prefix):
 		return secretOf(place, entry, address), nil
-	case prefix == "" && !inProject && (!where.PreferProject || !place.Project.IsMarked()):
+	case prefix == "" && !goesInProject:
 		return Secret{Name: name}, nil
 	}
 	file := path.Clean(prefix)
@@ -89,7 +94,8 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 		file = path.Join(packageOf(place, entry), strings.TrimSuffix(".env."+where.Env, "."))
 	}
 	if !filepath.IsLocal(file) || !importer.Holds(file) {
-		return Secret{}, errors.New("what comes before the name must be an env file's path from the project's root, as in web/.env.production/NAME")
+		return Secret{}, errors.New("what comes before the name must be an env file's path from the project's root, " +
+			"as in web/.env.production/NAME")
 	}
 	if user, _ := os.UserHomeDir(); place.Project.Root == user {
 		return Secret{}, errors.New("this is your home directory, and not a project")
@@ -97,8 +103,11 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 	return Secret{Name: name, Project: &place.Project, EnvFile: file, Unlisted: !refers(place.Project, file, name)}, nil
 }
 
+var isEnvName = keyshape.Pattern(`^[\w.-]{0,40}$`)
+
 func checkEnvName(env string) error {
-	if own, local := varname.Layer(".env." + env); own != env || local || len(env) > 40 || !project.IsEnvFile(".env."+env) || strings.ContainsFunc(env, func(r rune) bool { return !varname.IsPart(r) && r != '-' && r != '.' }) {
+	own, _ := varname.Layer(".env." + env)
+	if !isEnvName().MatchString(env) || own != env || !project.IsEnvFile(".env."+env) {
 		return errors.New("that cannot be an environment's name: use one such as production or staging")
 	}
 	return nil
@@ -106,15 +115,12 @@ func checkEnvName(env string) error {
 
 // packageOf returns the directory of a secret of the same name, or else the nearest with an env file, or the root.
 func packageOf(place plan.Place, namesake secrets.Entry) string {
-	if namesake.Owner.Project != "" {
+	if !namesake.IsShared() {
 		return path.Dir(namesake.Owner.File)
 	}
 	for dir := place.Dir; dir != "."; dir = path.Dir(dir) {
-		entries, _ := os.ReadDir(filepath.Join(place.Project.Root, dir))
-		for _, entry := range entries {
-			if project.IsEnvFile(entry.Name()) {
-				return dir
-			}
+		if filesIn(filepath.Join(place.Project.Root, dir), project.IsEnvFile) != nil {
+			return dir
 		}
 	}
 	return "."
@@ -136,10 +142,10 @@ func refersIn(text, name string) bool {
 
 func secretOf(place plan.Place, entry secrets.Entry, address string) Secret {
 	s := Secret{Name: entry.Name, EnvFile: entry.Owner.File}
-	isOriginals := entry.Owner.Project != "" && strings.Contains(address, ":") && place.Kin() != nil // named from a copy
+	isOriginals := !entry.IsShared() && strings.Contains(address, ":") && place.Kin() != nil // named from a copy
 	if !place.Owns(entry) || isOriginals {
 		s.Project = &project.Project{ID: entry.Owner.Project}
-	} else if entry.Owner.Project != "" {
+	} else if !entry.IsShared() {
 		s.Project = &place.Project
 	}
 	return s
@@ -148,13 +154,18 @@ func secretOf(place plan.Place, entry secrets.Entry, address string) Secret {
 // locateNew is Locate for an agent, who may add a secret but never replace one.
 func (a *Admin) locateNew(address string, where Where) (Secret, error) {
 	where.PreferProject = true
-	s, err := a.locate(address, where)
+	place, err := a.at(where.Dir)
+	if err != nil {
+		return Secret{}, err
+	}
+	s, err := locate(place, address, where)
 	if err != nil {
 		return s, err
 	}
-	listed, err := a.Preview(s)
-	if err == nil && !listed.IsNew {
-		err = errStored(listed.Label())
+	s = a.surveyed(place, s)
+	entry, err := s.entry(place.Catalog)
+	if err == nil && entry.Version() != "" {
+		err = errStored(entry.Label())
 	}
 	return s, err
 }

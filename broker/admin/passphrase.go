@@ -125,7 +125,7 @@ func (e *edit) rekey(c *secrets.Catalog, passphrase, did string) {
 	if len(e.records) > 0 {
 		e.AddFact("Also ends", "every standing grant")
 	}
-	e.log = []audit.Record{{Event: audit.Passphrase, Detail: did}}
+	e.addLog(audit.Passphrase, did)
 }
 
 // meetPeers finds the processes that the key of c vouches for, while it still is the home's.

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"time"
 
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/keeper"
@@ -14,7 +13,7 @@ import (
 type PairPhone ask.Pairing
 
 func (p PairPhone) prepare(context.Context, *Admin, *Result) (change, error) {
-	p.Paired = time.Now().UTC().Truncate(time.Second)
+	p.Paired = thisSecond()
 	return change{title: "keygrant phone pair", localOnly: true, plan: p.plan}, nil
 }
 
@@ -26,7 +25,7 @@ func (p PairPhone) plan(c *secrets.Catalog) (e edit, err error) {
 	e.AddFact("Phone", p.Summary)
 	e.AddFact("Replaces", ask.PhoneSummary(c))
 	e.records = map[string]*record{keeper.PhoneRecord: {ask.Pairing(p), p.Private}}
-	e.log = []audit.Record{{Event: audit.Trust, Detail: "paired " + p.Summary + ", fingerprint " + p.Fingerprint}}
+	e.addLog(audit.Trust, "paired "+p.Summary+", fingerprint "+p.Fingerprint)
 	return e, nil
 }
 
@@ -42,6 +41,6 @@ func (UnpairPhone) plan(c *secrets.Catalog) (e edit, err error) {
 		return e, ask.ErrNoPhone
 	}
 	e.Question, e.records = "Unpair the phone?", map[string]*record{keeper.PhoneRecord: nil}
-	e.log = []audit.Record{{Event: audit.Trust, Detail: "unpaired " + ask.PhoneSummary(c)}}
+	e.addLog(audit.Trust, "unpaired "+ask.PhoneSummary(c))
 	return e, nil
 }

@@ -9,7 +9,6 @@ import (
 	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
-	"keygrant/internal/sys/control"
 	"keygrant/secrets"
 )
 
@@ -31,7 +30,7 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 		e.AddFact("Why", "it brings secrets back if the keychain or the passphrase is lost")
 		e.AddFact("After Allow", "it is shown here, once")
 		e.other = func(d *secrets.Draft) error { return d.SetRecoveryKey(key) }
-		e.log = []audit.Record{{Event: audit.Recovery, Detail: "made a key"}}
+		e.addLog(audit.Recovery, "made a key")
 		// The key would cover whatever was edited, so `trust` must accept that first.
 		return e, a.store.Verify(ctx, c)
 	}
@@ -73,12 +72,13 @@ func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 	if err != nil {
 		return done, err
 	}
-	if !c.HasRecoveryKey() {
-		return done, a.noRecoveryKey(ctx, c)
+	state := a.store.Verify(ctx, c)
+	if !c.HasRecoveryKey() && !errors.Is(state, secrets.ErrLost) {
+		return done, a.noRecoveryKey(c)
 	}
 	// Nobody should type the key for a keychain that is locked or out of reach.
-	state := a.store.Verify(ctx, c)
-	if state != nil && !errors.Is(state, secrets.ErrLost) && !errors.Is(state, secrets.ErrTampered) {
+	isUsable := state == nil || errors.Is(state, secrets.ErrLost) || errors.Is(state, secrets.ErrTampered)
+	if !isUsable || !c.HasRecoveryKey() {
 		return done, state
 	}
 	key, recovered, err := a.askRecoveryKey(ctx, c)
@@ -103,8 +103,7 @@ func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 		return done, err
 	}
 	done.Secrets = len(recovered.Entries()) - len(done.Damaged)
-	_, err = a.gate.Peers.Revoke(ctx, control.Revocation{All: true})
-	return done, err
+	return done, a.revokeAll(ctx)
 }
 
 // recoveryRequest asks for no passphrase, which may be what was lost: the recovery key is the proof.
@@ -129,10 +128,7 @@ func (a *Admin) askRecoveryKey(ctx context.Context, c *secrets.Catalog) (key sec
 	return key, recovered, err
 }
 
-func (a *Admin) noRecoveryKey(ctx context.Context, c *secrets.Catalog) error {
-	if err := a.store.Verify(ctx, c); errors.Is(err, secrets.ErrLost) {
-		return err
-	}
+func (a *Admin) noRecoveryKey(c *secrets.Catalog) error {
 	if kept := a.store.LostHomes(); kept != nil {
 		last := kept[len(kept)-1]
 		return fmt.Errorf("this home started again, and has no recovery key: for its old store, run `keygrant --home %s restore`", last)
@@ -157,21 +153,16 @@ func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
 	}
 	r.Words.AddFact("Forgets", "the recovery key, and any paired phone, trusted policy and standing grant")
 	r.Words.AddFact("Keeps", "the old store.json, in case its keychain or recovery key turns up")
-	r.AddAsker()
-	approved, err := a.gate.Authorize(ctx, r)
-	if err == nil {
-		err = r.Needs.Trail.Add(audit.Record{Event: audit.Recovery, Detail: "started again"})
-	}
 	var kept string
-	if err == nil {
+	err = a.perform(ctx, r, audit.Record{Event: audit.Recovery, Detail: "started again"}, func(approved *gate.Approval) (err error) {
 		kept, err = a.keeper.StartAgain(ctx, approved)
-	}
-	if approved.Done(err); err != nil {
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	if a.gate.Warn != nil {
 		a.gate.Warn("started again; `keygrant --home " + kept + " list --all` names the secrets that were lost")
 	}
-	_, err = a.gate.Peers.Revoke(ctx, control.Revocation{All: true})
-	return err
+	return a.revokeAll(ctx)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"keygrant/broker/internal/plan"
@@ -20,7 +19,7 @@ type use struct {
 }
 
 // usesOf finds the references to some secrets, by ID, in this project and in every other that may have any.
-func (a *Admin) usesOf(here plan.Place, entries []secrets.Entry) map[string][]use {
+func (a *Admin) usesOf(here plan.Place, entries ...secrets.Entry) map[string][]use {
 	uses, _ := a.findUses(here, entries)
 	return uses
 }
@@ -29,7 +28,7 @@ func (a *Admin) usesOf(here plan.Place, entries []secrets.Entry) map[string][]us
 func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string][]use, unread error) {
 	roots := map[string]bool{here.Project.Root: true}
 	for id := range here.Catalog.Projects() {
-		isConcerned := slices.ContainsFunc(entries, func(e secrets.Entry) bool { return e.Owner.Project == "" || e.Owner.Project == id })
+		isConcerned := slices.ContainsFunc(entries, func(e secrets.Entry) bool { return e.IsShared() || e.Owner.Project == id })
 		if !isConcerned {
 			continue
 		}
@@ -48,12 +47,9 @@ func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string
 			continue
 		}
 		// It may be any directory, and of any size.
-		entries, _ := os.ReadDir(root)
-		for _, entry := range entries {
-			if project.IsEnvFile(entry.Name()) {
-				own, _ := a.ReadFiles(root, []string{entry.Name()})
-				files = append(files, own...)
-			}
+		for _, path := range filesIn(root, project.IsEnvFile) {
+			own, _ := a.ReadFiles(root, []string{path})
+			files = append(files, own...)
 		}
 	}
 	uses := map[string][]use{}
@@ -98,7 +94,7 @@ func (a *Admin) checkoutsUsing(c *secrets.Catalog, entries []secrets.Entry) (roo
 		}
 	}
 	if owners[""] {
-		uses := a.usesOf(plan.At(c, "."), entries)
+		uses := a.usesOf(plan.At(c, "."), entries...)
 		for _, entry := range entries {
 			for _, u := range uses[entry.ID()] {
 				if u.file.Project == nil {

@@ -20,10 +20,7 @@ type Remove struct {
 }
 
 func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
-	if err := a.beforeChange(ctx, Where{Dir: r.Dir, WithRemoved: r.Purge}, approval.Caller{}, r.Addresses...); err != nil {
-		return ch, err
-	}
-	place, err := a.at(r.Dir)
+	place, err := a.beforeChange(ctx, Where{Dir: r.Dir, WithRemoved: r.Purge}, approval.Caller{}, r.Addresses...)
 	if err != nil {
 		return ch, err
 	}
@@ -39,7 +36,7 @@ func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 		entries, shown = append(entries, entry), append(shown, labelOf(entry))
 		result.Removed = append(result.Removed, listingOf(place, entry))
 	}
-	uses := a.usesOf(place, entries)
+	uses := a.usesOf(place, entries...)
 	for _, entry := range entries {
 		result.Referrers = append(result.Referrers, placesOf(entry, uses[entry.ID()], r.Configs)...)
 	}

@@ -27,10 +27,7 @@ type Rename struct {
 }
 
 func (r Rename) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
-	if err := a.beforeChange(ctx, Where{Dir: r.Dir}, approval.Caller{}, r.From, r.To); err != nil {
-		return ch, err
-	}
-	place, err := a.at(r.Dir)
+	place, err := a.beforeChange(ctx, Where{Dir: r.Dir}, approval.Caller{}, r.From, r.To)
 	if err != nil {
 		return ch, err
 	}
@@ -42,7 +39,7 @@ func (r Rename) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 	if err != nil {
 		return ch, err
 	}
-	uses := a.usesOf(place, []secrets.Entry{old})[old.ID()]
+	uses := a.usesOf(place, old)[old.ID()]
 	s.restored, s.Unlisted = &old, uses == nil && s.Project != nil && !refers(*s.Project, s.EnvFile, s.Name)
 	s.renames, s.isDueMark = old.ID(), old.IsProduction()
 	s = a.surveyed(place, s)
@@ -101,7 +98,7 @@ func (a *Admin) resumeRename(place plan.Place, from, to string, configs []string
 		if err != nil || old.ID() != entry.RenamedFrom || s.id() != entry.ID() {
 			continue
 		}
-		uses := a.usesOf(before, []secrets.Entry{old})[old.ID()]
+		uses := a.usesOf(before, old)[old.ID()]
 		if other, err := place.FindOwn(from); uses == nil && err == nil && other.ID() != entry.ID() {
 			continue // that rename is complete, and the name now means another secret
 		}

@@ -16,7 +16,7 @@ type Request struct {
 
 func (r Request) prepare(ctx context.Context, a *Admin, _ *Result) (change, error) {
 	r.Where.PreferProject = true
-	if err := a.beforeChange(ctx, r.Where, r.Caller, r.Address); err != nil {
+	if _, err := a.beforeChange(ctx, r.Where, r.Caller, r.Address); err != nil {
 		return change{}, err
 	}
 	s, err := a.locateNew(r.Address, r.Where)

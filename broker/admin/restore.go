@@ -77,14 +77,18 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 	}
 	for _, saved := range content.Secrets {
 		entry := secrets.Entry{Description: saved.Description, Updated: saved.Updated}
-		s := Secret{Name: saved.Name, Project: projects[saved.Project], EnvFile: saved.File, Unlisted: saved.Unlisted, Value: saved.Value, restored: &entry}
+		s := Secret{
+			Name: saved.Name, Project: projects[saved.Project], EnvFile: saved.File,
+			Unlisted: saved.Unlisted, Value: saved.Value, restored: &entry,
+		}
 		if entry.Restrictions, err = secrets.ParseRestrictions(saved.Restrictions); err != nil {
 			return ch, fmt.Errorf("%s: %w", file, err)
 		}
+		isClean := filepath.IsLocal(saved.File) && path.Clean(saved.File) == saved.File
 		switch {
 		case saved.Project == "":
 			s.Project = nil
-		case s.Project == nil, !filepath.IsLocal(saved.File), path.Clean(saved.File) != saved.File, !content.ForClone && !project.IsID(saved.Project):
+		case s.Project == nil, !isClean, !content.ForClone && !project.IsID(saved.Project):
 			return ch, fmt.Errorf("%s: the backup is damaged", file)
 		case !content.ForClone:
 			p := content.Projects[saved.Project]

@@ -47,31 +47,20 @@ func listingOf(place plan.Place, entry secrets.Entry) Listing {
 }
 
 // Limits says in a few words how the secret is restricted, or returns "".
-func (l Listing) Limits() string {
-	var words []string
-	if l.Production {
-		words = append(words, "PRODUCTION")
-	}
-	if l.File {
-		words = append(words, "as a file")
-	}
-	if l.From != "" {
-		words = append(words, "from "+l.From)
-	}
-	if l.Hosts != nil {
-		words = append(words, "bound to "+strings.Join(l.Hosts, ", "))
-	}
-	if uses := limits.Describe(l.Allow, l.ReadOnly); uses != "" {
-		words = append(words, uses)
-	}
-	for _, extra := range []struct {
-		set  bool
-		text string
-	}{{l.CA != "", "with its own CA"}, {l.Query, "in query strings too"}, {l.Body, "in bodies too"}, {l.AllowRaw, "raw on request"}} {
-		if extra.set {
-			words = append(words, extra.text)
-		}
-	}
+func (l Listing) Limits() string { return describe(l.Restrictions) }
+
+func describe(r secrets.Restrictions) string {
+	var words phrases
+	words.add(r.Production, "PRODUCTION")
+	words.add(r.File, "as a file")
+	words.add(r.From != "", "from "+r.From)
+	words.add(r.Hosts != nil, "bound to "+strings.Join(r.Hosts, ", "))
+	uses := limits.Describe(r.Allow, r.ReadOnly)
+	words.add(uses != "", uses)
+	words.add(r.CA != "", "with its own CA")
+	words.add(r.Query, "in query strings too")
+	words.add(r.Body, "in bodies too")
+	words.add(r.AllowRaw, "raw on request")
 	return strings.Join(words, "; ")
 }
 

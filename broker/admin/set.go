@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"keygrant/broker/internal/plan"
@@ -74,6 +73,9 @@ func (s Secret) owner() varname.Owner {
 // id is its key in the store, once its project is claimed.
 func (s Secret) id() string { return s.owner().ID(s.Name) }
 
+// description returns the one that was given, if any.
+func (s Secret) description() string { return *cmp.Or(s.Description, new("")) }
+
 // root returns the directory of its project, or "" if it has none or that is not known.
 func (s Secret) root(c *secrets.Catalog) string {
 	if s.Project == nil {
@@ -104,7 +106,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 			return entry, fmt.Errorf("no earlier value of %s is kept: each goes after %d days", entry.Label(), secrets.KeptDays)
 		}
 		s.restored = new(*kept[0].Entry)
-		s.restored.Updated = time.Now().UTC().Truncate(time.Second)
+		s.restored.Updated = thisSecond()
 		if !stored {
 			entry.Unlisted = s.restored.Unlisted
 		}
@@ -112,7 +114,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	if s.Keep && !stored {
 		return entry, plan.Place{Catalog: c}.Missing(s.Name)
 	} else if !s.Keep {
-		entry.Name, entry.From, entry.Twins, entry.Updated = s.Name, s.From, s.twins, time.Now().UTC().Truncate(time.Second)
+		entry.Name, entry.From, entry.Twins, entry.Updated = s.Name, s.From, s.twins, thisSecond()
 	}
 	if s.restored != nil {
 		entry.Description, entry.Updated, entry.Restrictions = s.restored.Description, s.restored.Updated, s.restored.Restrictions
@@ -125,7 +127,8 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 		return entry, fmt.Errorf("the description is over the limit of %d characters", maxDescription)
 	}
 	// These two are stored in the clear, and shown to agents.
-	if !stored && keyshape.Find(s.Name) != nil || s.Description != nil && keyshape.Find(*s.Description) != nil {
+	isNameAKey := !stored && keyshape.Find(s.Name) != nil
+	if isNameAKey || keyshape.Find(s.description()) != nil {
 		return entry, errors.New("the name or the description holds a key: give the value only at the prompt, or pipe it in")
 	}
 	if s.From != "" {
@@ -133,9 +136,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 			return entry, err
 		}
 	}
-	if s.File != nil {
-		entry.File = *s.File
-	}
+	update(&entry.File, s.File)
 	if entry.Restrictions, err = s.apply(entry.Restrictions); err != nil {
 		return entry, err
 	}
@@ -148,9 +149,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 // withMark decides the production mark, as far as that takes no other secret's value. Only the person's word takes one off.
 func (s Secret) withMark(entry secrets.Entry, wasMarked bool) secrets.Entry {
 	isMarked := wasMarked || entry.Production
-	if s.Production != nil {
-		isMarked = *s.Production
-	}
+	update(&isMarked, s.Production)
 	if !s.Keep {
 		isMarked = isMarked || s.isDueMark || entry.SuggestsProduction(s.Value)
 	}
@@ -178,7 +177,7 @@ func checkValue(r secrets.Restrictions, value []byte) error {
 	case !r.File && slices.Contains(value, 0):
 		return errors.New("the value holds a NUL byte, which no environment variable can: store it with --file")
 	case r.Hosts != nil && postgres.IsURL(string(value)):
-		if r.Query || r.Body || r.ReadOnly || r.Allow != nil {
+		if r.Query || hasRequestRules(r) {
 			return postgres.ErrHTTPOnly
 		}
 		return postgres.Check(string(value), r.Hosts)
@@ -199,7 +198,7 @@ func (s Secret) put(d *secrets.Draft) error {
 	if err != nil {
 		return err
 	}
-	if s.Description != nil && s.From == "" && len(s.Value) >= 8 && strings.Contains(*s.Description, string(s.Value)) {
+	if s.From == "" && len(s.Value) >= 8 && strings.Contains(s.description(), string(s.Value)) {
 		return errors.New("the description holds the value, and agents can read descriptions: leave it out")
 	}
 	switch {
@@ -278,6 +277,6 @@ func (s Secret) plan(c *secrets.Catalog) (e edit, err error) {
 		e.Question = "Replace the secret " + labelOf(old) + "?"
 	}
 	e.puts = []Secret{s}
-	e.AddFact("It will be", Listing{Restrictions: entry.Restrictions}.Limits())
+	e.AddFact("It will be", describe(entry.Restrictions))
 	return e, err
 }

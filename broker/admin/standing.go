@@ -61,12 +61,13 @@ func (g Grant) prepare(ctx context.Context, a *Admin, result *Result) (ch change
 // plan also drops the records of grants that are no longer live.
 func (g Grant) plan(c *secrets.Catalog, live []StandingGrant) (e edit) {
 	e.Question, e.Subject = "Let these calls run without asking?", g.String()
-	e.AddFact("Allow covers", "every such call, in any directory, for "+strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(g.Life.String()))
+	life := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(g.Life.String())
+	e.AddFact("Allow covers", "every such call, in any directory, for "+life)
 	if g.TierCap == config.Critical {
 		e.Warnings = []string{"It covers critical tools, which otherwise ask every time."}
 	}
-	e.log = []audit.Record{{Event: audit.Trust, Detail: "made " + g.ID + ": " + g.String()}}
-	g.Created = time.Now().UTC().Truncate(time.Second)
+	e.addLog(audit.Trust, "made "+g.ID+": "+g.String())
+	g.Created = thisSecond()
 	g.Expires = g.Created.Add(g.Life)
 	e.records = map[string]*record{grant.StandingPrefix + g.ID: {g.StandingGrant, []byte(g.ID)}}
 	for _, name := range c.RecordNames(grant.StandingPrefix) {

@@ -25,7 +25,8 @@ func (a *Admin) BeforeOutput(ctx context.Context, address, dir string, caller ap
 	if err := a.SetUp(ctx); err != nil {
 		return err
 	}
-	return a.beforeChange(ctx, Where{Dir: dir, PreferProject: true}, caller, address)
+	_, err := a.beforeChange(ctx, Where{Dir: dir, PreferProject: true}, caller, address)
+	return err
 }
 
 // LocateOutput settles which secret an address means, before anybody is asked.

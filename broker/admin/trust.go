@@ -100,15 +100,15 @@ func (p *trustPlan) addConfig(c *secrets.Catalog, name string, current *config.C
 	}
 	if current == nil {
 		p.records[name] = nil
-		p.Facts = append(p.Facts, approval.Fact{Label: "Deleted", Text: layer.Trusted.File})
-		p.log = append(p.log, audit.Record{Event: audit.Trust, Detail: "forgot " + layer.Trusted.File})
+		p.AddFact("Deleted", layer.Trusted.File)
+		p.addLog(audit.Trust, "forgot "+layer.Trusted.File)
 		return layer.Trusted
 	}
 	p.records[name] = &record{data: current}
 	whole := *current
 	whole.PDP.Text = ""
 	text, _ := json.MarshalIndent(whole, "", "  ") // it is plain data
-	p.Facts = append(p.Facts, approval.Fact{Label: "Config", Text: current.File})
+	p.AddFact("Config", current.File)
 	if current.Ignored != nil {
 		p.AddList("Passed over", current.Ignored)
 	}
@@ -116,7 +116,7 @@ func (p *trustPlan) addConfig(c *secrets.Catalog, name string, current *config.C
 	if current.PDP.Text != "" {
 		p.Documents = append(p.Documents, approval.Document{Title: "its Cedar policies", Text: current.PDP.Text})
 	}
-	p.log = append(p.log, audit.Record{Event: audit.Trust, Detail: fmt.Sprintf("trusted %s (%.8x)", current.File, sha256.Sum256(append(text, current.PDP.Text...)))})
+	p.addLog(audit.Trust, fmt.Sprintf("trusted %s (%.8x)", current.File, sha256.Sum256(append(text, current.PDP.Text...))))
 	return layer.Trusted
 }
 
@@ -132,7 +132,7 @@ func (p *trustPlan) addAnnotations(c *secrets.Catalog, server string, hashes map
 		}
 	}
 	p.records[rules.AcceptedPrefix+server] = &record{data: hashes}
-	p.log = append(p.log, audit.Record{Event: audit.Trust, Detail: fmt.Sprintf("accepted %s of %s as read-only", approval.Count(len(hashes), "tool"), server)})
+	p.addLog(audit.Trust, "accepted "+approval.Count(len(hashes), "tool")+" of "+server+" as read-only")
 }
 
 func (p *trustPlan) finish() edit {
@@ -147,7 +147,7 @@ func (p *trustPlan) finish() edit {
 		p.Warnings = []string{"It may loosen " + approval.Count(len(p.loosens), "setting") + ": read them before you allow."}
 	}
 	if len(p.log) == 0 {
-		p.log = []audit.Record{{Event: audit.Trust, Detail: "accepted an edited store"}}
+		p.addLog(audit.Trust, "accepted an edited store")
 	}
 	return p.edit
 }

@@ -103,12 +103,13 @@ func entriesByOwner(c *secrets.Catalog) map[string]map[string][]secrets.Entry {
 func addLine(u *importer.Undo, f *importer.File, s *importer.Setting, entry secrets.Entry, problem error) {
 	switch {
 	case problem != nil:
-		u.Skip(f, s, problem)
 	case entry.File != (s.Name == project.AWSVariable):
-		u.Skip(f, s, errors.New("it is stored as a file"))
+		problem = errors.New("it is stored as a file")
 	case entry.From != "" && !strings.HasPrefix(entry.From, "op://"): // which import takes from a file as it stands
-		u.Skip(f, s, fmt.Errorf("its value comes from %s, and keygrant has none to write", entry.From))
+		problem = fmt.Errorf("its value comes from %s, and keygrant has none to write", entry.From)
 	default:
 		u.Lines = append(u.Lines, importer.Line{File: f, Setting: s, ID: entry.ID()})
+		return
 	}
+	u.Skip(f, s, problem)
 }

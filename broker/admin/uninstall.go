@@ -8,14 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/internal/project/importer"
 	"keygrant/internal/setup/agents"
-	"keygrant/internal/sys/control"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
+	"keygrant/secrets/varname"
 )
 
 const uninstallTitle = "keygrant uninstall"
@@ -34,23 +35,21 @@ type Uninstall struct {
 
 	admin   *Admin
 	catalog *secrets.Catalog
+	// placed has the secrets that a file has or will have, and gone those whose values are lost, by ID.
+	placed, gone set
+	// found has the projects that have a checkout, and needed those that must keep their markers.
+	found, needed set
+	// seen has the files that are in the plan, with links resolved.
+	seen set
 }
+
+type set = map[string]bool
 
 // A Leftover is a secret that has no file to go to.
 type Leftover struct {
 	Label, Why string
 	// IsOnlyCopy is set if keygrant has its value, and no file is known to.
 	IsOnlyCopy bool
-}
-
-// A survey is what PlanUninstall learns from the files.
-type survey struct {
-	// placed has the secrets that a file has or will have, and gone those whose values are lost, by ID.
-	placed, gone map[string]bool
-	// found has the projects that have a checkout, and needed those that must keep their markers.
-	found, needed map[string]bool
-	// seen has the files that are in the plan, with links resolved.
-	seen map[string]bool
 }
 
 // PlanUninstall finds every file that keygrant has changed.
@@ -64,30 +63,29 @@ func (a *Admin) PlanUninstall(ctx context.Context, m agents.Machine) (*Uninstall
 	if err != nil {
 		return nil, err
 	}
-	s := survey{map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}}
+	u := &Uninstall{admin: a, catalog: c, HasStore: c.Exists(), placed: set{}, gone: set{}, found: set{}, needed: set{}, seen: set{}}
 	for entry := range c.All() {
-		s.gone[entry.ID()] = slices.Contains(gone, entry.Label())
+		u.gone[entry.ID()] = slices.Contains(gone, entry.Label())
 	}
-	u := &Uninstall{admin: a, catalog: c, HasStore: c.Exists()}
 	// Nor must an agent's config that cannot be read, which Run reports once they are there.
-	u.Setup = m.PlanUndo(nil, func(name string) bool { return a.HasValue(name) && !s.gone[name] })
+	u.Setup = m.PlanUndo(nil, func(name string) bool { return a.HasValue(name) && !u.gone[name] })
 	for _, name := range u.Setup.Names {
-		s.placed[name] = true
+		u.placed[name] = true
 	}
 	for _, token := range m.PlainTokens() {
-		a.notePlain(ctx, s.placed, keeper.Values{token.Var: []byte(token.Value)})
+		u.notePlain(ctx, keeper.Values{token.Var: []byte(token.Value)})
 	}
 	checkouts := a.checkouts(c, append(u.Setup.Dirs(), m.Project))
 	for _, own := range checkouts {
-		u.addCheckout(ctx, s, own)
+		u.addCheckout(ctx, own)
 	}
-	u.findLeftovers(s)
+	u.findLeftovers()
 	for _, own := range checkouts {
 		// A marker that this store does not know may be another home's.
 		if _, known := c.Projects()[own.ID]; !known || own.Root != own.Main {
 			continue
 		}
-		if s.needed[own.ID] {
+		if u.needed[own.ID] {
 			u.KeptMarkers = append(u.KeptMarkers, own.Markers()...)
 		} else {
 			u.Markers = append(u.Markers, own.Markers()...)
@@ -96,8 +94,8 @@ func (a *Admin) PlanUninstall(ctx context.Context, m agents.Machine) (*Uninstall
 	return u, nil
 }
 
-func (u *Uninstall) addCheckout(ctx context.Context, s survey, own checkout) {
-	s.found[own.ID] = true
+func (u *Uninstall) addCheckout(ctx context.Context, own checkout) {
+	u.found[own.ID] = true
 	var walked importer.Files
 	var problems error
 	if own.isProject {
@@ -109,64 +107,65 @@ func (u *Uninstall) addCheckout(ctx context.Context, s survey, own checkout) {
 	}
 	// Only a project's first checkout gets the files that are missing, since its worktrees use those.
 	if own.isProject && own.Root == own.Main {
-		problems = u.addFiles(ctx, s, own, nil, walked)
+		problems = u.addFiles(ctx, own, nil, walked)
 	}
 	for _, name := range names {
-		if !s.seen[disk.Target(name)] {
+		if !u.seen[disk.Target(name)] {
 			files, _ := u.admin.ReadFiles(own.Root, []string{name}) // addFiles reports it
-			problems = errors.Join(problems, u.addFiles(ctx, s, own, []string{name}, files))
+			problems = errors.Join(problems, u.addFiles(ctx, own, []string{name}, files))
 		}
 	}
 	if problems != nil {
-		s.needed[own.ID] = true
+		u.needed[own.ID] = true
 		u.Files.Problems = errors.Join(u.Files.Problems, fmt.Errorf("in %s: %w", own.Root, problems))
 	}
 }
 
 // addFiles adds the undo of names, or with none of the whole checkout, and returns its problems. files are the same ones, read.
-func (u *Uninstall) addFiles(ctx context.Context, s survey, own checkout, names []string, files importer.Files) error {
+func (u *Uninstall) addFiles(ctx context.Context, own checkout, names []string, files importer.Files) error {
 	more, problems := u.admin.PlanUndo(ctx, own.Root, names)
 	problems, more.Problems = errors.Join(problems, more.Problems), nil
 	more.Lines = slices.DeleteFunc(more.Lines, func(line importer.Line) bool {
-		if s.gone[line.ID] {
+		if u.gone[line.ID] {
 			problems = errors.Join(problems, fmt.Errorf("%s in %s stays a reference: its value is gone", line.Setting.Name, line.File.Name))
 		}
-		return s.gone[line.ID] || s.seen[disk.Target(line.File.Path)]
+		return u.gone[line.ID] || u.seen[disk.Target(line.File.Path)]
 	})
 	u.Files.Add(more)
 	for _, line := range more.Lines {
-		s.placed[line.ID], s.seen[disk.Target(line.File.Path)] = true, true
+		u.placed[line.ID], u.seen[disk.Target(line.File.Path)] = true, true
 	}
 	for _, f := range files {
-		s.seen[disk.Target(f.Path)] = true
-		u.admin.notePlain(ctx, s.placed, plainIn(own.ID, f))
+		u.seen[disk.Target(f.Path)] = true
+		u.notePlain(ctx, plainIn(own.ID, f))
 	}
 	return problems
 }
 
-func (u *Uninstall) findLeftovers(s survey) {
+func (u *Uninstall) findLeftovers() {
 	c := u.catalog
 	// No file has an earlier value, which `set --previous` finds by the marker.
 	for entry := range c.WithRemoved().All() {
-		s.needed[entry.Owner.Project] = s.needed[entry.Owner.Project] || len(c.Kept(entry.ID())) > 0
+		u.needed[entry.Owner.Project] = u.needed[entry.Owner.Project] || len(c.Kept(entry.ID())) > 0
 	}
 	for _, entry := range c.Entries() {
 		id := entry.Owner.Project
-		s.needed[id] = s.needed[id] || !s.placed[entry.ID()]
+		root := c.Projects()[id].Root
+		u.needed[id] = u.needed[id] || !u.placed[entry.ID()]
 		left := Leftover{Label: entry.Label(), Why: "no file that keygrant found refers to it", IsOnlyCopy: true}
 		switch {
 		case entry.From != "":
 			left.Why, left.IsOnlyCopy = "it stays in its password manager, at "+entry.From, false
-		case s.placed[entry.ID()]:
+		case u.placed[entry.ID()]:
 			continue
-		case s.gone[entry.ID()]:
+		case u.gone[entry.ID()]:
 			left.Why = "its value is gone from the " + string(c.Place())
 		case id == "":
 			left.Why = "it is shared, and " + left.Why
-		case u.admin.AttachHint(c.Projects()[id].Root) != "":
-			left.Why = c.Projects()[id].Root + " has lost its project's id: run `keygrant import --undo` there"
-		case !s.found[id]:
-			left.Why = "its project is no longer at " + c.Projects()[id].Root + ": if it has moved, run this again there"
+		case u.admin.AttachHint(root) != "":
+			left.Why = root + " has lost its project's id: run `keygrant import --undo` there"
+		case !u.found[id]:
+			left.Why = "its project is no longer at " + root + ": if it has moved, run this again there"
 		}
 		u.Left = append(u.Left, left)
 	}
@@ -179,18 +178,17 @@ func plainIn(projectID string, f *importer.File) keeper.Values {
 		if s.Address != "" {
 			continue
 		}
-		own := secrets.Entry{Name: s.Name}
-		own.Owner.Project, own.Owner.File = projectID, f.Rel
-		values[s.Name], values[own.ID()] = []byte(s.Value), []byte(s.Value)
+		owner := varname.Owner{Project: projectID, File: f.Rel}
+		values[s.Name], values[owner.ID(s.Name)] = []byte(s.Value), []byte(s.Value)
 	}
 	return values
 }
 
 // notePlain adds the secrets that are stored with just these values. While the key takes a passphrase, none is recognised.
-func (a *Admin) notePlain(ctx context.Context, placed map[string]bool, values keeper.Values) {
-	same, _ := a.keeper.Holds(ctx, values) // one that cannot be read is not known to be in a file
+func (u *Uninstall) notePlain(ctx context.Context, values keeper.Values) {
+	same, _ := u.admin.keeper.Holds(ctx, values) // one that cannot be read is not known to be in a file
 	for id := range same {
-		placed[id] = placed[id] || same[id]
+		u.placed[id] = u.placed[id] || same[id]
 	}
 }
 
@@ -249,21 +247,14 @@ func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	if lost := a.store.LostHomes(); lost != nil {
 		r.Words.Warnings = append(r.Words.Warnings, "This also deletes what was kept when you started again: "+strings.Join(lost, ", ")+".")
 	}
-	r.AddAsker()
-	approved, err := a.gate.Authorize(ctx, r)
-	if err != nil {
-		return "", err
-	}
-	err = r.Needs.Trail.Add(audit.Record{Event: audit.Remove, Detail: "the whole store"})
+	err = a.perform(ctx, r, audit.Record{Event: audit.Remove, Detail: "the whole store"}, func(approved *gate.Approval) (err error) {
+		if err = removeAll(u.KeptMarkers); err == nil { // afterwards, nothing says where they are
+			leftIn, err = a.keeper.Erase(ctx, approved, c)
+		}
+		return err
+	})
 	if err == nil {
-		err = removeAll(u.KeptMarkers) // afterwards, nothing says where they are
-	}
-	if err == nil {
-		leftIn, err = a.keeper.Erase(ctx, approved, c)
-	}
-	approved.Done(err)
-	if err == nil {
-		_, err = a.gate.Peers.Revoke(ctx, control.Revocation{All: true})
+		err = a.revokeAll(ctx)
 	}
 	return leftIn, err
 }
