@@ -122,7 +122,7 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 			shared[s.Stored] = true
 		}
 		// One that was never imported may be somebody's own.
-		if len(f.References()) > 0 || !slices.ContainsFunc(f.Settings, func(s *importer.Setting) bool { return s.Secret || s.Exposed }) {
+		if len(f.References()) > 0 || !slices.ContainsFunc(f.Settings, (*importer.Setting).HoldsSecret) {
 			content.Files[f.Rel] = f.Bytes()
 		}
 	}

@@ -85,36 +85,32 @@ func (a *Admin) Vet(ctx context.Context, files importer.Files) {
 		return // storing reports it
 	}
 	var all []Secret
-	for _, f := range files {
-		for _, setting := range f.Secrets() {
-			all = append(all, secretIn(c, f, setting))
-		}
+	for f, setting := range files.Secrets() {
+		all = append(all, secretIn(c, f, setting))
 	}
 	same, _ := a.keeper.Holds(ctx, valuesOf(all))
 	earlier, _ := a.keeper.Recognizes(ctx, c, valuesOf(all))
 	defer files.ChooseBindings()
 	defer a.previewMarks(ctx, c, files)
 	uses := map[string]map[string][]use{}
-	for _, f := range files {
-		for _, setting := range f.Secrets() {
-			old, stored := c.Entry(secretIn(c, f, setting).id())
-			isSame, opens := same[old.ID()]
-			setting.IsEarlier = opens && earlier[old.ID()]
-			setting.IsStored, setting.Replaces = stored, stored && !isSame && !setting.IsEarlier
-			if !setting.Replaces || f.Project == nil {
-				continue
-			}
-			if uses[f.Project.Root] == nil {
-				uses[f.Project.Root] = a.usesOf(placeOf(c, f), old)
-			}
-			if f.Project.Root != f.Project.Main {
-				setting.Stays("every worktree shares the stored one; to replace that, give --secret %s", setting.Name)
-			}
-			for _, u := range uses[f.Project.Root][old.ID()] {
-				if u.file.Rel != f.Rel {
-					setting.Stays("%s refers to the stored one: first run `keygrant rename %s %s`, or give --secret %s to change both",
-						u.file.Rel, f.Address(old.Name), u.file.Address(old.Name), setting.Name)
-				}
+	for f, setting := range files.Secrets() {
+		old, stored := c.Entry(secretIn(c, f, setting).id())
+		isSame, opens := same[old.ID()]
+		setting.IsEarlier = opens && earlier[old.ID()]
+		setting.IsStored, setting.Replaces = stored, stored && !isSame && !setting.IsEarlier
+		if !setting.Replaces || f.Project == nil {
+			continue
+		}
+		if uses[f.Project.Root] == nil {
+			uses[f.Project.Root] = a.usesOf(placeOf(c, f), old)
+		}
+		if f.Project.Root != f.Project.Main {
+			setting.Stays("every worktree shares the stored one; to replace that, give --secret %s", setting.Name)
+		}
+		for _, u := range uses[f.Project.Root][old.ID()] {
+			if u.file.Rel != f.Rel {
+				setting.Stays("%s refers to the stored one: first run `keygrant rename %s %s`, or give --secret %s to change both",
+					u.file.Rel, f.Address(old.Name), u.file.Address(old.Name), setting.Name)
 			}
 		}
 	}

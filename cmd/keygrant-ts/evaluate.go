@@ -19,8 +19,10 @@ function require(name) {
 }`
 	// What JSON would drop or change without a word could be a restriction.
 	export = `JSON.stringify(module.exports.default ?? module.exports, function (key, value) {
-	const plain = typeof value != "object" || value === null || Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
-	if (!plain || ["undefined", "function", "symbol"].includes(typeof value)) throw new Error((key || "the default export") + " is not plain data");
+	const isObject = typeof value == "object" && value !== null && !Array.isArray(value);
+	const plain = !isObject || Object.getPrototypeOf(value) === Object.prototype;
+	if (!plain || ["undefined", "function", "symbol"].includes(typeof value))
+		throw new Error((key || "the default export") + " is not plain data");
 	return value;
 })`
 )

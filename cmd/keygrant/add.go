@@ -42,7 +42,7 @@ func (c configChoice) edit(a *app) (*config.Draft, error) {
 }
 
 func saveConfig(d *config.Draft) error {
-	return noteSuccess(d.Save(), "wrote %s; until you run `keygrant trust`, it can only tighten", approval.Line(d.File))
+	return noteSuccess(d.Save(), "wrote %s; until you run `keygrant trust`, it can only tighten", d.File)
 }
 
 type addPackCmd struct {
@@ -81,7 +81,7 @@ func (c addPackCmd) Run(ctx context.Context, a *app) error {
 	printPack(loaded, changes)
 	noteIgnored(c.Path, loaded.Ignored)
 	if draft.Text == draft.Before {
-		note("%s already has this pack", approval.Line(draft.File))
+		note("%s already has this pack", draft.File)
 		return nil
 	}
 	if proceed, err := confirm(ctx, "Merge it into "+draft.File+"?", c.Yes, c.DryRun); !proceed {
@@ -123,7 +123,7 @@ func (c addPDPCmd) Run(a *app) error {
 	}
 	starter, err := draft.ChooseEngine(c.Engine, c.URL, c.TokenFile)
 	if starter != "" {
-		note("wrote a starter policy to %s", approval.Line(starter))
+		note("wrote a starter policy to %s", starter)
 	}
 	if err != nil {
 		return err

@@ -39,6 +39,8 @@ type app struct {
 	supervisor    *supervise.Supervisor
 }
 
+func (a *app) is(roles ...string) bool { return slices.Contains(roles, a.role) }
+
 // wire builds the broker and its channels. It touches no keychain or display.
 func (a *app) wire(ctx context.Context, homeFlag string) error {
 	home, err := homedir.Find(ctx, homeFlag, noteLine)
@@ -46,20 +48,20 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 		return err
 	}
 	a.confined = confine.Inside(home)
-	if a.confined && !slices.Contains([]string{"exec", "mcp", "wrap", "completion"}, a.role) {
+	if a.confined && !a.is("exec", "mcp", "wrap", "completion") {
 		return confine.ErrInside
 	}
 	if err := disk.RemoveLeftovers(home); err != nil && !a.confined {
 		noteLine("warning: a file with values in plain text may be left: " + err.Error())
 	}
-	server := a.role == "mcp" || a.role == "wrap"
+	server := a.is("mcp", "wrap")
 	// These are shielded once they are to hold a value: until then, they must be recognisable to each other.
-	if !slices.Contains([]string{"exec", "mcp", "wrap", "approve", "unlock"}, a.role) {
+	if !a.is("exec", "mcp", "wrap", "approve", "unlock") {
 		proc.Shield()
 	}
 	err = a.findDesktop(server && !a.confined)
 	// A bad setting must not stand in the way of a command that never asks, least of all revoke.
-	if err != nil && !slices.Contains([]string{"revoke", "status", "list", "audit", "completion"}, a.role) {
+	if err != nil && !a.is("revoke", "status", "list", "audit", "completion") {
 		return err
 	}
 	channels := a.channels(home)
@@ -87,8 +89,6 @@ func (a *app) channels(home string) broker.Channels {
 		Browser:  func(open func(context.Context, string) error) approval.Channel { return browser.Channel{Open: open} },
 	}
 }
-
-func noteLine(text string) { note("%s", approval.Line(text)) }
 
 // untilSignal returns a context that a signal ends, with the matching exitStatus as its cause.
 func untilSignal() (context.Context, func()) {

@@ -16,7 +16,8 @@ type approveCmd struct {
 }
 
 func (approveCmd) Help() string {
-	return "It asks in a dialog where it can, and otherwise takes the passphrase at this terminal. The waiting process gets only the values that you approve."
+	return "It asks in a dialog where it can, and otherwise takes the passphrase at this terminal. " +
+		"The waiting process gets only the values that you approve."
 }
 
 func (c approveCmd) Run(ctx context.Context, a *app) error {
@@ -48,7 +49,7 @@ func (c approveCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	note("%s", approval.Line(ending.Text))
+	noteLine(ending.Text)
 	if ending.State != approval.Allowed && ending.State != approval.Pending {
 		return exitStatus(1)
 	}

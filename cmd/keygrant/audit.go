@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -72,7 +73,8 @@ func (c auditShowCmd) Run(ctx context.Context, a *app) error {
 			_, _ = out.WriteString(formatRecord(r))
 		}
 	})
-	if shown == 0 && broken == nil && !c.JSON && !c.Follow {
+	isStream := c.JSON || c.Follow
+	if shown == 0 && broken == nil && !isStream {
 		note("no records")
 	}
 	return errors.Join(out.Flush(), broken)
@@ -104,15 +106,12 @@ func parseSpan(text string) (time.Duration, error) {
 
 func formatRecord(r audit.Record) string {
 	indent := strings.Repeat(" ", 40)
-	word := string(r.Event)
+	word := cmp.Or(r.Verdict, string(r.Event))
 	var parts []string
 	add := func(prefix, text string) {
 		if text != "" {
 			parts = append(parts, prefix+approval.Line(text))
 		}
-	}
-	if r.Verdict != "" {
-		word = r.Verdict
 	}
 	add("", strings.Join(r.Secrets, ","))
 	add("", r.Tool)
@@ -133,7 +132,8 @@ func formatRecord(r audit.Record) string {
 	} else {
 		add("", r.Detail)
 	}
-	line := fmt.Sprintf("%s  %-4.4s  %-11s  %s\n", r.Time.Local().Format(time.DateTime), approval.Line(r.Request), approval.Line(word), strings.Join(parts, "  "))
+	line := fmt.Sprintf("%s  %-4.4s  %-11s  %s\n",
+		r.Time.Local().Format(time.DateTime), approval.Line(r.Request), approval.Line(word), strings.Join(parts, "  "))
 	if r.Event != audit.Request {
 		return line
 	}

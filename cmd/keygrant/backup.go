@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 )
 
 type backupCmd struct {
@@ -52,20 +51,18 @@ func (c backupCmd) Run(ctx context.Context, a *app) error {
 	}
 	n, lost, err := a.admin.Backup(ctx, file, admin.Selection{Project: c.Project || c.Env != "", Dir: ".", Env: c.Env, To: c.To})
 	if err == nil {
-		note("wrote %s to %s", count(n, "secret"), approval.Line(file))
+		note("wrote %s to %s", count(n, "secret"), file)
 	}
 	if lost != nil {
-		err = errors.Join(err, fmt.Errorf("left out, as the stored value is gone or damaged: %s; store each again with `keygrant set`, or remove it with `keygrant rm`", strings.Join(lost, ", ")))
+		err = errors.Join(err, fmt.Errorf("left out, as the stored value is gone or damaged: %s; "+
+			"store each again with `keygrant set`, or remove it with `keygrant rm`", strings.Join(lost, ", ")))
 	}
 	return err
 }
 
 func (a *app) makeRecoveryKey(ctx context.Context) error {
-	err := a.admin.MakeRecoveryKey(ctx)
-	if err == nil {
-		note("the recovery key covers every secret, now and later; if the keychain is lost, `keygrant restore` asks for it")
-	}
-	return err
+	return noteSuccess(a.admin.MakeRecoveryKey(ctx),
+		"the recovery key covers every secret, now and later; if the keychain is lost, `keygrant restore` asks for it")
 }
 
 // offerRecoveryKey follows an import, which has succeeded whatever becomes of the offer.

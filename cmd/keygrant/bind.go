@@ -27,14 +27,15 @@ func (a *app) offerBinding(ctx context.Context, secret *admin.Secret) error {
 // suggestBinding is for a secret that the default left unbound.
 func suggestBinding(listed admin.Listing, value string) {
 	if b := usual.For(listed.Name, value); b.IsDefault() && listed.Hosts == nil && !listed.File {
-		note("%s looks like %s; to keep it from commands altogether, run: %s", listed.Name, b.Kind, approval.Line(bindCommand(listed.Address, b.Hosts)))
+		note("%s looks like %s; to keep it from commands altogether, run: %s",
+			listed.Name, b.Kind, bindCommand(listed.Address, b.Hosts))
 	}
 }
 
-func unbindCommand(address string) string {
-	return shell.Join([]string{"keygrant", "set", address, "--keep", "--unbind"})
+func setCommand(address string, flags ...string) string {
+	return shell.Join(append([]string{"keygrant", "set", address}, flags...))
 }
 
 func bindCommand(address string, hosts []string) string {
-	return shell.Join([]string{"keygrant", "set", address, "--keep", "--host", strings.Join(hosts, ","), "--allow-raw"})
+	return setCommand(address, "--keep", "--host", strings.Join(hosts, ","), "--allow-raw")
 }

@@ -65,11 +65,19 @@ func confirm(ctx context.Context, question string, yes, dryRun bool) (bool, erro
 	case !terminal.Exists():
 		return false, errors.New("nothing was changed, as there is no terminal to ask at: give --yes to go ahead")
 	}
-	answer, err := askChoice(ctx, "", nil, approval.Line(question)+" [y/N] ")
-	if err == nil && !isYes(answer) {
+	agreed, err := askYes(ctx, question)
+	if err == nil && !agreed {
 		err = errors.New("nothing was changed")
 	}
 	return err == nil, err
+}
+
+func mayAsk(yes, dryRun bool) bool { return !yes && !dryRun && terminal.Exists() }
+
+// askYes takes Enter for no.
+func askYes(ctx context.Context, question string) (bool, error) {
+	answer, err := askChoice(ctx, "", nil, approval.Line(question)+" [y/N] ")
+	return err == nil && isYes(answer), err
 }
 
 func isYes(answer string) bool {

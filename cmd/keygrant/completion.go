@@ -64,7 +64,8 @@ complete -c keygrant -f -n '__keygrant | string length -q' -a '(__keygrant)'
 `,
 		"powershell": `Register-ArgumentCompleter -Native -CommandName keygrant -ScriptBlock {
     param($last, $ast, $cursor)
-    $words = @($ast.CommandElements | Select-Object -Skip 1 | Where-Object { $_.Extent.EndOffset -lt $cursor } | ForEach-Object { $_.Extent.Text })
+    $words = @($ast.CommandElements | Select-Object -Skip 1 |
+        Where-Object { $_.Extent.EndOffset -lt $cursor } | ForEach-Object { $_.Extent.Text })
     keygrant __complete @words "x$last" 2>$null | ForEach-Object { [System.Management.Automation.CompletionResult]::new($_) }
 }
 `,
@@ -136,7 +137,8 @@ func valuesOf(node *kong.Node, value *kong.Value, homeFlag string) (options []st
 		home, _ := homedir.Find(context.Background(), homeFlag, noteLine)
 		list, _, _ := broker.New(broker.Config{Home: home}).Admin.List(".", false)
 		for _, secret := range list {
-			if varname.Check(secret.Name) == nil && !slices.Contains(options, secret.Name) { // the shell will expand it, and the file could have been edited
+			// The shell will expand it, and the file could have been edited.
+			if varname.Check(secret.Name) == nil && !slices.Contains(options, secret.Name) {
 				options = append(options, secret.Name)
 			}
 		}

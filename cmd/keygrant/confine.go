@@ -20,7 +20,8 @@ import (
 type confineCmd struct{}
 
 func (confineCmd) Help() string {
-	return `The program follows --. It and all that it starts cannot reach keygrant's home, the desktop or other processes. Its keygrant mcp and wrap still work, as they run outside. It has no clipboard, keyring or browser, so sign in first.
+	return `The program follows --. It and all that it starts cannot reach keygrant's home, the desktop or other processes. ` +
+		`Its keygrant mcp and wrap still work, as they run outside. It has no clipboard, keyring or browser, so sign in first.
 
 Example:
 
@@ -50,7 +51,8 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	status, err := confine.For(level, a.broker.Home, dir).Run(&exec.Cmd{Path: path, Args: a.command, Env: append(a.environ, relay.Variable+"="+address)})
+	cmd := &exec.Cmd{Path: path, Args: a.command, Env: append(a.environ, relay.Variable+"="+address)}
+	status, err := confine.For(level, a.broker.Home, dir).Run(cmd)
 	return cmp.Or(err, error(exitStatus(status)))
 }
 

@@ -17,7 +17,8 @@ type doctorCmd struct {
 }
 
 func (doctorCmd) Help() string {
-	return "Run it in your project. It changes nothing and prints no value, and without --try it asks nothing. It exits with 1 if any check fails."
+	return "Run it in your project. It changes nothing and prints no value, and without --try it asks nothing. " +
+		"It exits with 1 if any check fails."
 }
 
 func (c doctorCmd) Run(ctx context.Context, a *app) error {
@@ -30,9 +31,8 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	facts := doctor.Facts{
 		Machine: m, Secrets: status.Secrets, Passphrase: status.Passphrase, Phone: status.Phone,
 		InFiles: place == "files", StoreErr: err, Blocked: broker.Blocked(err), DialogErr: a.broker.Channels.Dialog.Check(),
+		Lost: errors.Is(err, broker.ErrLost), RecoveryKey: a.supervisor.HasRecoveryKey(),
 	}
-	facts.Lost = errors.Is(err, broker.ErrLost)
-	facts.RecoveryKey = a.supervisor.HasRecoveryKey()
 	if status.Phone != "" {
 		facts.PhoneTried, facts.PhoneErr = a.supervisor.CheckPhone(ctx)
 	}

@@ -22,7 +22,10 @@ func (c doctorCmd) try(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	system := doctor.Finding{Check: "system", Level: doctor.OK, Text: fmt.Sprintf("keygrant %s on %s/%s", a.version, runtime.GOOS, runtime.GOARCH)}
+	system := doctor.Finding{
+		Check: "system", Level: doctor.OK,
+		Text: fmt.Sprintf("keygrant %s on %s/%s", a.version, runtime.GOOS, runtime.GOARCH),
+	}
 	err = c.print(append([]doctor.Finding{system}, findings...))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -32,9 +32,11 @@ type execCmd struct {
 }
 
 func (execCmd) Help() string {
-	return `The command follows --. With no NAMES, it gets the secrets that the project's env files or the environment refer to, and the shared ones that it mentions.
+	return `The command follows --. With no NAMES, it gets the secrets that the project's env files or the environment refer to, ` +
+		`and the shared ones that it mentions.
 
-The exit status is the command's, or 77 if it was not approved, 125 for an error of keygrant's, 126 if it cannot be run and 127 if it is not found.
+The exit status is the command's, or 77 if it was not approved, 125 for an error of keygrant's, ` +
+		`126 if it cannot be run and 127 if it is not found.
 
 Examples:
 
@@ -100,9 +102,7 @@ func readPipes(r *broker.ExecRequest) error {
 func finish(exit run.Exit) error {
 	// The reader of a note can have stalled too, and a signal must then end keygrant.
 	signal.Reset(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	for _, text := range exit.Notes {
-		note("%s", approval.Line(text))
-	}
+	noteAll(exit.Notes)
 	if exit.Damaged && exit.Status == 0 {
 		return exitStatus(exitOwnError)
 	}
@@ -120,7 +120,8 @@ func explainRun(err error) error {
 	if missing, ok := errors.AsType[*broker.MissingError](err); ok && len(missing.Addresses) == 1 {
 		return fmt.Errorf("%w: store it with `keygrant set %s`", err, shell.Join(missing.Addresses))
 	} else if ok {
-		return fmt.Errorf("%w\nrun this at a terminal to type them in, store each with `keygrant set`, or restore a teammate's `keygrant backup --project`", err)
+		return fmt.Errorf("%w\nrun this at a terminal to type them in, store each with `keygrant set`, "+
+			"or restore a teammate's `keygrant backup --project`", err)
 	}
 	if unsure, ok := errors.AsType[*layers.UnsureError](err); ok {
 		lines := ""

@@ -103,6 +103,6 @@ func noteProblems(text string) {
 	const prefix = "keygrant: "
 	for problem := range strings.SplitSeq(text, "\n") {
 		lines := fold(problem, screenWidth-len(prefix), 20)
-		note("%s", strings.Join(lines, "\n"+strings.Repeat(" ", len(prefix))))
+		notePrintable(strings.Join(lines, "\n"+strings.Repeat(" ", len(prefix))))
 	}
 }

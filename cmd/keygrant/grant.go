@@ -32,7 +32,9 @@ func (c grantCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return fmt.Errorf("--expires: %w", err)
 	}
-	g := admin.StandingGrant{Server: c.Server, Tool: c.Tool, Agent: c.Agent, TierCap: config.Tier(c.TierCap), Resources: map[string]string{}}
+	g := admin.StandingGrant{
+		Server: c.Server, Tool: c.Tool, Agent: c.Agent, TierCap: config.Tier(c.TierCap), Resources: map[string]string{},
+	}
 	for _, resource := range c.Resource {
 		name, pattern, _ := strings.Cut(resource, "=")
 		if name == "" || pattern == "" || g.Resources[name] != "" {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
 	"keygrant/internal/project/importer"
 )
@@ -54,10 +53,8 @@ func (c importCmd) Run(ctx context.Context, a *app) error {
 	if err := cmp.Or(files.Mark(true, c.Secret...), files.Mark(false, c.Plain...)); err != nil {
 		return err
 	}
-	for _, f := range files {
-		for _, s := range f.Settings {
-			s.Unbound = c.NoBind
-		}
+	for _, s := range files.Settings() {
+		s.Unbound = c.NoBind
 	}
 	return errors.Join(c.move(ctx, a, files), unread)
 }
@@ -69,14 +66,13 @@ func (c importCmd) rewriteGone(ctx context.Context, a *app) (bool, error) {
 		return err == nil, err
 	}
 	for _, g := range gone {
-		note("%s is gone, and had the references for %s", approval.Line(g.Rel), strings.Join(g.Names, ", "))
+		note("%s is gone, and had the references for %s", g.Rel, strings.Join(g.Names, ", "))
 	}
 	if c.DryRun {
 		return true, nil
 	}
 	if !c.Yes && terminal.Exists() {
-		answer, err := askChoice(ctx, "", nil, "Write the references again? [y/N] ")
-		if !isYes(answer) {
+		if agreed, err := askYes(ctx, "Write the references again?"); !agreed {
 			return err == nil, err
 		}
 	} else if proceed, err := confirm(ctx, "", c.Yes, false); !proceed {
@@ -86,21 +82,19 @@ func (c importCmd) rewriteGone(ctx context.Context, a *app) (bool, error) {
 		if err := g.Write(); err != nil {
 			return false, err
 		}
-		note("wrote the references in %s again; keygrant never had its plain settings", approval.Line(g.Rel))
+		note("wrote the references in %s again; keygrant never had its plain settings", g.Rel)
 	}
 	return true, nil
 }
 
 func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error {
-	interactive := !c.Yes && !c.DryRun && terminal.Exists()
+	interactive := mayAsk(c.Yes, c.DryRun)
 	if err := a.review(ctx, files, interactive); err != nil {
 		return err
 	}
-	for _, f := range files {
-		for _, s := range f.Settings {
-			if s.Exposed {
-				note("warning: %s stays in plain text on line %d of %s", s.Name, s.Line, approval.Line(f.Name))
-			}
+	for f, s := range files.Settings() {
+		if s.Exposed {
+			note("warning: %s stays in plain text on line %d of %s", s.Name, s.Line, f.Name)
 		}
 	}
 	if !files.HasWork() {
@@ -110,15 +104,13 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 	if proceed, err := confirm(ctx, "", c.Yes || interactive, c.DryRun); !proceed {
 		return err
 	}
-	done, err := files.Import(ctx, func(ctx context.Context, files importer.Files) error { return a.apply(ctx, admin.Import(files)) })
+	done, err := files.Import(ctx, func() error { return a.apply(ctx, admin.Import(files)) })
 	if err != nil {
 		return err
 	}
-	for _, f := range files {
-		for _, s := range f.Settings {
-			if s.IsEarlier {
-				note("%s in %s had an earlier value, so the newer one stays; to go back, use `keygrant set`", s.Name, approval.Line(f.Name))
-			}
+	for f, s := range files.Settings() {
+		if s.IsEarlier {
+			note("%s in %s had an earlier value, so the newer one stays; to go back, use `keygrant set`", s.Name, f.Name)
 		}
 	}
 	if n := files.CountMarks(); n > 0 {
@@ -133,16 +125,17 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 		names = append(names, f.Name)
 	}
 	if changed.CountSecrets() == 0 {
-		note("brought the references in %s up to date", approval.Line(strings.Join(names, ", ")))
+		note("brought the references in %s up to date", strings.Join(names, ", "))
 		return nil
 	}
-	note("moved %s out of %s", count(changed.CountSecrets(), "secret"), approval.Line(strings.Join(names, ", ")))
+	note("moved %s out of %s", count(changed.CountSecrets(), "secret"), strings.Join(names, ", "))
 	if bound := boundIn(changed); bound != nil {
-		note("commands get a placeholder for %s; it works only at that secret's hosts, and `exec --raw NAME` asks for the value itself", strings.Join(bound, ", "))
+		note("commands get a placeholder for %s; it works only at that secret's hosts, "+
+			"and `exec --raw NAME` asks for the value itself", strings.Join(bound, ", "))
 	}
 	note("now run your commands as `keygrant exec -- npm start`; `keygrant import --undo` puts the files back")
 	for _, warning := range done.Warnings {
-		note("warning: %s", approval.Line(warning))
+		note("warning: %s", warning)
 	}
 	a.offerRecoveryKey(ctx, interactive)
 	return nil
@@ -154,30 +147,29 @@ func (a *app) review(ctx context.Context, files importer.Files, interactive bool
 		a.admin.Vet(ctx, files)
 		var settings []*importer.Setting
 		var rows [][]string
-		for _, f := range files {
-			for _, s := range f.Settings {
-				settings = append(settings, s)
-				verdict, why := "stays", s.Why
-				switch {
-				case s.Secret && s.Replaces:
-					verdict, why = "REPLACES", "once you approve; the stored value is kept for 30 days"
-				case s.Secret && s.IsEarlier:
-					verdict, why = "OUTDATED", "it was replaced since; the newer value stays"
-				case s.Secret:
-					verdict, why = "SECRET", why+bindingOf(s)
-				}
-				if s.Marked {
-					why = "PRODUCTION; " + why
-				}
-				rows = append(rows, []string{strconv.Itoa(len(settings)), f.Name, verdict, s.Name, why})
+		for f, s := range files.Settings() {
+			settings = append(settings, s)
+			verdict, why := "stays", s.Why
+			switch {
+			case s.Secret && s.Replaces:
+				verdict, why = "REPLACES", "once you approve; the stored value is kept for 30 days"
+			case s.Secret && s.IsEarlier:
+				verdict, why = "OUTDATED", "it was replaced since; the newer value stays"
+			case s.Secret:
+				verdict, why = "SECRET", why+bindingOf(s)
 			}
+			if s.Marked {
+				why = "PRODUCTION; " + why
+			}
+			rows = append(rows, []string{strconv.Itoa(len(settings)), f.Name, verdict, s.Name, why})
 		}
 		printTable("  ", rows)
-		if !interactive || !slices.ContainsFunc(files, (*importer.File).NeedsRewrite) && !slices.ContainsFunc(settings, func(s *importer.Setting) bool { return !s.Fixed }) {
+		maySwitch := slices.ContainsFunc(settings, func(s *importer.Setting) bool { return !s.Fixed })
+		if !interactive || !maySwitch && !slices.ContainsFunc(files, (*importer.File).NeedsRewrite) {
 			return nil
 		}
 		hint := ""
-		if at := slices.IndexFunc(settings, mayBind); at >= 0 {
+		if at := slices.IndexFunc(settings, (*importer.Setting).MayBind); at >= 0 {
 			hint = fmt.Sprintf("b%d switches the binding of number %[1]d.", at+1)
 		}
 		answer, err := askChoice(ctx, hint, nil, "Move "+count(files.CountSecrets(), "secret")+"? [y/N, or numbers to switch] ")
@@ -190,7 +182,7 @@ func (a *app) review(ctx context.Context, files importer.Files, interactive bool
 		}
 		for _, word := range numbers {
 			if err := switchSetting(settings, word); err != nil {
-				note("%s", approval.Line(err.Error()))
+				noteLine(err.Error())
 			}
 		}
 	}
@@ -206,15 +198,13 @@ func switchSetting(settings []*importer.Setting, word string) error {
 	switch s := settings[n-1]; {
 	case !isBinding:
 		return s.Mark(!s.Secret)
-	case !mayBind(s):
+	case !s.MayBind():
 		return errors.New(s.Name + " is not bound by import: once it is stored, use `keygrant set --keep --host`")
 	default:
 		s.Unbound = !s.Unbound
 	}
 	return nil
 }
-
-func mayBind(s *importer.Setting) bool { return s.Secret && s.Binding.IsDefault() && !s.IsStored }
 
 func bindingOf(s *importer.Setting) string {
 	switch {
@@ -227,11 +217,9 @@ func bindingOf(s *importer.Setting) string {
 }
 
 func boundIn(files importer.Files) (names []string) {
-	for _, f := range files {
-		for _, s := range f.Secrets() {
-			if s.Binds() && !slices.Contains(names, s.Name) {
-				names = append(names, s.Name)
-			}
+	for _, s := range files.Secrets() {
+		if s.Binds() && !slices.Contains(names, s.Name) {
+			names = append(names, s.Name)
 		}
 	}
 	return names

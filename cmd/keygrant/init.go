@@ -8,7 +8,6 @@ import (
 
 	"keygrant/broker/admin"
 	"keygrant/internal/approval"
-	"keygrant/internal/approval/terminal"
 	"keygrant/internal/project/importer"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/setup/agents"
@@ -57,7 +56,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	}
 	servers, exceptions, err := m.Survey(picked)
 	for _, exception := range exceptions {
-		note("%s", approval.Line(exception.Text+": "+exception.Fix))
+		noteLine(exception.Text + ": " + exception.Fix)
 	}
 	if err != nil {
 		return err
@@ -68,7 +67,8 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	m.Confine = c.Confine
 	m.Level, _ = confine.OfCommands(ctx, m.Home)
 	if confine.CheckPromise(m.Home, m.Level) != nil && confine.ForCommands {
-		if accepted, err := confirm(ctx, "Confinement is weaker than it was: "+m.Level.Describe()+". Accept that?", c.Yes, c.DryRun); !accepted {
+		question := "Confinement is weaker than it was: " + m.Level.Describe() + ". Accept that?"
+		if accepted, err := confirm(ctx, question, c.Yes, c.DryRun); !accepted {
 			return err
 		}
 		if err := confine.Promise(m.Home, m.Level); err != nil {
@@ -99,14 +99,15 @@ func (c initCmd) chooseServers(ctx context.Context, servers []*agents.Server) ([
 	if !c.Wrap {
 		return nil, nil
 	}
-	if len(servers) == 0 || c.Yes || c.DryRun || !terminal.Exists() {
+	if len(servers) == 0 || !mayAsk(c.Yes, c.DryRun) {
 		return servers, nil
 	}
 	var choices []string
 	for _, s := range servers {
 		choices = append(choices, fmt.Sprintf("%s, in %s, with %s in plain text", s.Name, s.Agent.Name, count(len(s.Tokens), "token")))
 	}
-	answer, err := askChoice(ctx, "These MCP servers can go behind keygrant, which stores their tokens and asks before risky calls:", choices, "Wrap them? [y/N, or numbers] ")
+	const heading = "These MCP servers can go behind keygrant, which stores their tokens and asks before risky calls:"
+	answer, err := askChoice(ctx, heading, choices, "Wrap them? [y/N, or numbers] ")
 	if isYes(answer) {
 		return servers, err
 	}
@@ -133,7 +134,7 @@ func (c initCmd) show(ctx context.Context, plan *agents.Plan) (proceed bool, err
 func (a *app) storeTokens(ctx context.Context, servers []*agents.Server) error {
 	return a.admin.StoreTokens(ctx, servers, func(listed admin.Listing, value string) {
 		if listed.Hosts != nil {
-			note("stored %s", approval.Line(listed.Summary()))
+			note("stored %s", listed.Summary())
 		}
 		suggestBinding(listed, value)
 	})
@@ -151,7 +152,7 @@ func (c initCmd) undo(ctx context.Context, a *app, m agents.Machine) error {
 		return plan.Write(nil) // a crash may have left the journal to clear
 	}
 	if plan.Names != nil {
-		note("the references to %s will become their values", approval.Line(strings.Join(plan.Names, ", ")))
+		note("the references to %s will become their values", strings.Join(plan.Names, ", "))
 	}
 	if proceed, err := c.show(ctx, plan.Plan); !proceed {
 		return err
@@ -168,12 +169,6 @@ func (c initCmd) undo(ctx context.Context, a *app, m agents.Machine) error {
 		outcome = "undone, apart from what is named above"
 	}
 	noteAll(plan.Advice)
-	note("%s; your secrets and policy are still in %s", outcome, approval.Line(m.Home))
+	note("%s; your secrets and policy are still in %s", outcome, m.Home)
 	return nil
-}
-
-func noteAll(lines []string) {
-	for _, line := range lines {
-		note("%s", approval.Line(line))
-	}
 }

@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-
-	"keygrant/internal/approval"
 )
 
 type listCmd struct {
@@ -27,13 +25,14 @@ func (c listCmd) Run(ctx context.Context, a *app) error {
 	}
 	rows := [][]string{{"NAME", "BELONGS TO", "LAST USED", "RESTRICTIONS", "DESCRIPTION"}}
 	for _, secret := range list {
-		rows = append(rows, []string{secret.Name, cmp.Or(secret.Whose(), "shared"), ago(secret.LastUsed), cmp.Or(secret.Limits(), "-"), secret.Description})
+		whose, limits := cmp.Or(secret.Whose(), "shared"), cmp.Or(secret.Limits(), "-")
+		rows = append(rows, []string{secret.Name, whose, ago(secret.LastUsed), limits, secret.Description})
 	}
 	if len(list) > 0 {
 		printTable("", rows)
 	}
 	if hint := a.admin.AttachHint("."); hint != "" {
-		note("%s", approval.Line(hint))
+		noteLine(hint)
 	} else if others > 0 {
 		note("other projects have %s: see `keygrant list --all`", count(others, "secret"))
 	}

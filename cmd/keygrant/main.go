@@ -106,14 +106,15 @@ func commandWord(args []string) string {
 		if arg == "--" {
 			return "wrap"
 		}
-		if !strings.HasPrefix(arg, "-") && (i == 0 || args[i-1] != "--home" && args[i-1] != "--server") {
+		isValue := i > 0 && (args[i-1] == "--home" || args[i-1] == "--server")
+		if !strings.HasPrefix(arg, "-") && !isValue {
 			return arg
 		}
 	}
 	return ""
 }
 
-func (a *app) runsAnother() bool { return a.role == "exec" || a.role == "wrap" || a.role == "confine" }
+func (a *app) runsAnother() bool { return a.is("exec", "wrap", "confine") }
 
 // otherWords are what similar tools call a command. A guess by spelling would offer rm for run.
 var otherWords = map[string]string{
@@ -129,14 +130,16 @@ func (a *app) usageError(err error) error {
 	switch {
 	case otherWords[a.role] != "":
 		return fmt.Errorf("there is no command %s: did you mean `keygrant %s`?", a.role, otherWords[a.role])
-	case slices.Contains([]string{"get", "show", "read", "print"}, a.role):
+	case a.is("get", "show", "read", "print"):
 		return errors.New("no command prints a value: give it to the program that needs it with `keygrant exec NAME -- COMMAND`")
 	case a.role == "set" && stray:
-		return errors.New("set takes one NAME, and never a value as an argument, where other programs could read it: type it at the prompt, or pipe it in")
+		return errors.New("set takes one NAME, and never a value as an argument, where other programs could read it: " +
+			"type it at the prompt, or pipe it in")
 	case a.role == "confine":
 		return errors.New("put -- before the program, as in `keygrant confine -- gemini`")
 	case a.role == "wrap" && a.command == nil:
-		return errors.New("put -- before the command, as in `keygrant wrap API_KEY -- npx -y some-server`, or give --url URL, with each header as --header 'Name: text $SECRET'")
+		return errors.New("put -- before the command, as in `keygrant wrap API_KEY -- npx -y some-server`, " +
+			"or give --url URL, with each header as --header 'Name: text $SECRET'")
 	case a.runsAnother() && a.command == nil:
 		return fmt.Errorf("put -- before the command, as in `keygrant %s API_KEY -- npm start`", a.role)
 	case a.runsAnother() && stray:
@@ -153,7 +156,7 @@ func (a *app) report(err error) int {
 		return int(status)
 	}
 	for line := range strings.Lines(err.Error()) {
-		note("%s", approval.Line(strings.TrimSuffix(line, "\n")))
+		noteLine(strings.TrimSuffix(line, "\n"))
 	}
 	if start, ok := errors.AsType[*run.StartError](err); ok {
 		if start.NotFound() {
@@ -161,9 +164,9 @@ func (a *app) report(err error) int {
 		}
 		return exitCannotRun
 	}
-	isUnattended := a.role == "exec" && errors.Is(err, approval.ErrSilence) && !terminal.Exists() && a.broker.Channels.Dialog.Check() != nil
-	if isUnattended || a.role == "exec" && broker.Blocked(err) {
-		note("from cron or a service, a person must still approve each run: pair a phone (`keygrant phone pair`), and on Linux set XDG_RUNTIME_DIR=/run/user/$(id -u) to reach the keychain")
+	if a.is("exec") && (broker.Blocked(err) || a.isUnattended(err)) {
+		note("from cron or a service, a person must still approve each run: pair a phone (`keygrant phone pair`), " +
+			"and on Linux set XDG_RUNTIME_DIR=/run/user/$(id -u) to reach the keychain")
 	}
 	if errors.Is(err, approval.ErrWrongPassphrase) && a.supervisor.HasRecoveryKey() {
 		note("if you have forgotten the passphrase, run `keygrant restore` and type your recovery key")
@@ -171,13 +174,18 @@ func (a *app) report(err error) int {
 	if broker.NotApproved(err) {
 		return exitNotApproved
 	}
-	if broker.Blocked(err) && slices.Contains([]string{"exec", "list", "status", "set", "import"}, a.role) {
+	if broker.Blocked(err) && a.is("exec", "list", "status", "set", "import") {
 		note("in an agent's sandbox, use the MCP tools list_secrets and run_with_secrets instead")
 	}
 	if a.runsAnother() {
 		return exitOwnError
 	}
 	return exitFailure
+}
+
+// isUnattended reports whether a request went unanswered with nowhere to show it on this machine.
+func (a *app) isUnattended(err error) bool {
+	return errors.Is(err, approval.ErrSilence) && !terminal.Exists() && a.broker.Channels.Dialog.Check() != nil
 }
 
 func currentVersion() string {

@@ -6,8 +6,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"golang.org/x/term"
-
 	"keygrant/internal/run/confine/relay"
 	"keygrant/mcpserver"
 )
@@ -24,7 +22,7 @@ func (mcpCmd) Run(ctx context.Context, a *app) error {
 	if a.confined {
 		return viaRelay(ctx, relay.Request{})
 	}
-	if term.IsTerminal(int(os.Stdin.Fd())) {
+	if isTerminal(os.Stdin) {
 		note("this is the MCP server, which an agent starts (see `keygrant mcp --help`); Ctrl-C stops it")
 	}
 	surviveClosedOutput()

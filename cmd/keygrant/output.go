@@ -8,15 +8,27 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"golang.org/x/term"
+
 	"keygrant/broker"
 	"keygrant/internal/approval"
 	"keygrant/internal/redact"
 )
 
-// note writes one of keygrant's own messages. Text from outside must go through approval.Line.
-func note(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "keygrant:", redact.Scrub(fmt.Sprintf(format, args...)))
+// note writes one of keygrant's own messages, on one line that no text from outside can break or disguise.
+func note(format string, args ...any) { noteLine(fmt.Sprintf(format, args...)) }
+
+func noteLine(text string) { notePrintable(approval.Line(text)) }
+
+func notePrintable(text string) { fmt.Fprintln(os.Stderr, "keygrant:", redact.Scrub(text)) }
+
+func noteAll(lines []string) {
+	for _, line := range lines {
+		noteLine(line)
+	}
 }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // noteSuccess writes a note if err is nil, and returns err.
 func noteSuccess(err error, format string, args ...any) error {
@@ -44,7 +56,7 @@ func printTable(indent string, rows [][]string) {
 	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
-			row[i] = approval.Line(redact.Scrub(row[i]))
+			row[i] = printable(row[i])
 		}
 		fmt.Fprintln(w, strings.Join(row, "\t"))
 	}
@@ -78,6 +90,6 @@ var count = approval.Count
 // noteProgress says where a request is, unless that is plain to see.
 func noteProgress(text string) {
 	if text != broker.AtDialog && text != broker.AtTerminal && text != broker.Running {
-		note("%s", approval.Line(text))
+		noteLine(text)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	qrcode "github.com/skip2/go-qrcode"
-	"golang.org/x/term"
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
@@ -39,7 +38,8 @@ type phonePageCmd struct {
 }
 
 func (c phonePageCmd) Run() error {
-	return noteSuccess(page.Write(c.Dir), "wrote the page to %s: put it on an HTTPS host of its own, then run `keygrant phone pair --page URL`", approval.Line(c.Dir))
+	return noteSuccess(page.Write(c.Dir),
+		"wrote the page to %s: put it on an HTTPS host of its own, then run `keygrant phone pair --page URL`", c.Dir)
 }
 
 type phonePairCmd struct {
@@ -88,7 +88,7 @@ func (c phonePairCmd) invite(ctx context.Context, a *app) (*phone.Invitation, er
 	var token []byte
 	var err error
 	if c.Telegram {
-		note("%s", phone.TelegramSees)
+		noteLine(phone.TelegramSees)
 		if token, err = a.takeValue(ctx, "the bot's token, from @BotFather"); err != nil {
 			return nil, err
 		}
@@ -110,7 +110,7 @@ func printQR(link string) {
 	}
 	for line := range strings.Lines(code.ToSmallString(false)) {
 		line = strings.TrimSuffix(line, "\n")
-		if term.IsTerminal(int(os.Stdout.Fd())) {
+		if isTerminal(os.Stdout) {
 			line = "\x1b[97;40m" + line + "\x1b[0m"
 		}
 		fmt.Println(line)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"keygrant/broker"
-	"keygrant/internal/approval"
 	"keygrant/internal/policy"
 	"keygrant/internal/policy/config"
 )
@@ -40,7 +39,8 @@ func (c policyExplainCmd) Run(ctx context.Context, a *app) error {
 	if json.Unmarshal([]byte(c.Args), new(map[string]any)) != nil {
 		return errors.New("--args is not a JSON object")
 	}
-	d, err := a.supervisor.Explain(ctx, broker.ToolCall{Server: server, Name: name, Arguments: json.RawMessage(strings.TrimSpace(c.Args)), Client: c.Agent, Dir: "."})
+	call := broker.ToolCall{Server: server, Name: name, Arguments: json.RawMessage(strings.TrimSpace(c.Args)), Client: c.Agent, Dir: "."}
+	d, err := a.supervisor.Explain(ctx, call)
 	if err != nil {
 		return err
 	}
@@ -69,23 +69,24 @@ func noteUntrusted(rules policy.Policy) {
 			noteIgnored(layer.Current.File, layer.Current.Ignored)
 		}
 		if layer.Current == nil && layer.Trusted != nil {
-			note("%s has been deleted, but its restrictions hold until `keygrant trust`", approval.Line(layer.Trusted.File))
+			note("%s has been deleted, but its restrictions hold until `keygrant trust`", layer.Trusted.File)
 		} else if layer.Untrusted() {
-			note("%s is not trusted as it now is, so it can only tighten and no outside engine that it names is used: run `keygrant trust`", approval.Line(layer.Current.File))
+			note("%s is not trusted as it now is, so it can only tighten "+
+				"and no outside engine that it names is used: run `keygrant trust`", layer.Current.File)
 		}
 	}
 }
 
 func noteIgnored(file string, fields []string) {
 	if fields != nil {
-		note("%s", approval.Line("these in "+file+" mean nothing here: "+strings.Join(fields, ", ")))
+		note("these in %s mean nothing here: %s", file, strings.Join(fields, ", "))
 	}
 }
 
 // noteUnnamed is for KnoTrust's own format, whose rules miss a server that keygrant knows by another name.
 func noteUnnamed(rules policy.Policy, server string) {
 	if c := rules.Project.Current; c != nil && c.IsKnoTrusts && !c.Names(server) {
-		note("%s has no tools of a server named %s: if it has this one under another name, give that as --server", approval.Line(c.File), server)
+		note("%s has no tools of a server named %s: if it has this one under another name, give that as --server", c.File, server)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 )
 
 type renameCmd struct {
@@ -27,9 +26,9 @@ func (c renameCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	done := result.Renamed
-	note("renamed %s to %s, and %s with it", approval.Line(done.From), approval.Line(done.To), count(len(done.Rewritten), "reference"))
+	note("renamed %s to %s, and %s with it", done.From, done.To, count(len(done.Rewritten), "reference"))
 	for _, config := range done.Left {
-		note("warning: %s still has the old name: change it there", approval.Line(config))
+		note("warning: %s still has the old name: change it there", config)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 )
 
 type restoreCmd struct {
@@ -34,13 +33,13 @@ func (c restoreCmd) Run(ctx context.Context, a *app) error {
 	done := result.Restored
 	note("restored %s; %d already matched", count(result.Written, "secret"), done.Same)
 	if done.Newer != nil {
-		note("kept the newer %s; to go back to the backup's, run this again", approval.Line(strings.Join(done.Newer, ", ")))
+		note("kept the newer %s; to go back to the backup's, run this again", strings.Join(done.Newer, ", "))
 	}
 	if len(done.Files) > 0 {
-		note("added %s", approval.Line(strings.Join(done.Files, ", ")))
+		note("added %s", strings.Join(done.Files, ", "))
 	}
 	for _, line := range done.Hidden {
-		note("warning: %s has a plain value, which wins over the secret until you delete that line", approval.Line(line))
+		note("warning: %s has a plain value, which wins over the secret until you delete that line", line)
 	}
 	return nil
 }

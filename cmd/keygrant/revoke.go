@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/internal/approval"
 	"keygrant/internal/sys/control"
 )
 
@@ -19,7 +18,8 @@ type revokeCmd struct {
 }
 
 func (revokeCmd) Help() string {
-	return `A wrapped server that holds one of the secrets is stopped, and a host-bound secret stops working at once. Any other running command keeps the values that it was given: revoke lists those, and --stop ends them.
+	return `A wrapped server that holds one of the secrets is stopped, and a host-bound secret stops working at once. ` +
+		`Any other running command keeps the values that it was given: revoke lists those, and --stop ends them.
 
 Examples:
 
@@ -97,7 +97,7 @@ func noteHolding(commands []control.Running, revoked func(control.Held) bool) {
 	}
 	noteCommands(fmt.Sprintf("%s still %s with %s", count(len(commands), "command"), verb, what), commands, revoked)
 	// It is one line however long, to be pasted.
-	note("to end %s: keygrant revoke --stop %s", them, approval.Line(strings.Join(names, " ")))
+	note("to end %s: keygrant revoke --stop %s", them, strings.Join(names, " "))
 }
 
 // noteCommands lists commands, each with those of its secrets that are wanted.

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
-	"keygrant/internal/command/shell"
 	"keygrant/internal/sys/control"
 )
 
@@ -26,20 +24,17 @@ func (c rmCmd) Run(ctx context.Context, a *app) error {
 		labels = append(labels, listed.Label())
 	}
 	if c.Purge {
-		note("erased %s, with every earlier value", approval.Line(strings.Join(labels, ", ")))
+		note("erased %s, with every earlier value", strings.Join(labels, ", "))
 	} else {
-		note("removed %s", approval.Line(strings.Join(labels, ", ")))
-		note("a removed value is kept for 30 days: `%s` brings it back, and `rm --purge` erases it", previousCommand(done.Removed[0]))
+		note("removed %s", strings.Join(labels, ", "))
+		note("a removed value is kept for 30 days: `%s` brings it back, and `rm --purge` erases it",
+			setCommand(done.Removed[0].Address, "--previous"))
 	}
 	for _, place := range done.Referrers {
-		note("warning: %s still has a reference, which stops commands until you delete it", approval.Line(place))
+		note("warning: %s still has a reference, which stops commands until you delete it", place)
 	}
 	noteHolding(done.Holding, func(s control.Held) bool { return slices.Contains(labels, s.Label) })
 	return nil
-}
-
-func previousCommand(listed admin.Listing) string {
-	return approval.Line(shell.Join([]string{"keygrant", "set", listed.Address, "--previous"}))
 }
 
 func (a *app) agentConfigs() []string {

@@ -6,11 +6,8 @@ import (
 	"errors"
 	"os"
 
-	"golang.org/x/term"
-
 	"keygrant/broker"
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 	"keygrant/internal/sys/control"
 	"keygrant/internal/sys/disk"
 )
@@ -39,7 +36,8 @@ type setCmd struct {
 }
 
 func (setCmd) Help() string {
-	return `The value comes from a hidden prompt, or from standard input less one final line end. Replacing a secret takes an approval. If this project has a secret of that name, it is the one that is replaced.
+	return `The value comes from a hidden prompt, or from standard input less one final line end. ` +
+		`Replacing a secret takes an approval. If this project has a secret of that name, it is the one that is replaced.
 
 Examples:
 
@@ -74,16 +72,16 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 	switch {
 	case err != nil, c.From != "", c.Keep, c.Previous:
 	case !listed.File:
-		secret.Value, err = a.takeValue(ctx, approval.Line(listed.Label()))
-	case term.IsTerminal(int(os.Stdin.Fd())):
-		secret.Value, err = a.typeValue(ctx, approval.Line(listed.Label()))
+		secret.Value, err = a.takeValue(ctx, listed.Label())
+	case isTerminal(os.Stdin):
+		secret.Value, err = a.typeValue(ctx, listed.Label())
 		if len(secret.Value) > 0 {
 			secret.Value = append(secret.Value, '\n') // a pasted key is not valid without it
 		}
 	default:
 		secret.Value, err = readInput(ctx, broker.MaxValue+1)
 	}
-	if err == nil && !c.Previous && term.IsTerminal(int(os.Stdin.Fd())) {
+	if err == nil && !c.Previous && isTerminal(os.Stdin) {
 		err = a.offerBinding(ctx, &secret)
 	}
 	if err != nil {
@@ -107,13 +105,13 @@ func (a *app) store(ctx context.Context, secret admin.Secret) error {
 	case listed.IsNew:
 		did = "stored"
 	}
-	note("%s %s", did, approval.Line(listed.Summary()))
+	note("%s %s", did, listed.Summary())
 	noteHolding(done.Holding, func(s control.Held) bool { return s.Label == listed.Label() })
 	if secret.Previous {
 		return nil
 	}
 	if listed.IsNew && secret.Hosts == nil && listed.Hosts != nil {
-		note("commands get a placeholder for it; to let them hold the value, run: %s", approval.Line(unbindCommand(listed.Address)))
+		note("commands get a placeholder for it; to let them hold the value, run: %s", setCommand(listed.Address, "--keep", "--unbind"))
 	}
 	if !secret.Unbind {
 		suggestBinding(listed, string(secret.Value))

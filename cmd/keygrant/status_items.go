@@ -12,7 +12,8 @@ import (
 
 func waitingItem(w control.Waiting, parent string) item {
 	where := fmt.Sprintf("waiting at %s, as request %s", strings.Join(w.Channels, ", "), w.ID)
-	return item{since(w.Since), fold(w.Command, textWidth, 3), slices.Concat(secretLines("wants", w.Secrets), placeLines(w.Dir, parent), fold(where, detailWidth, 2))}
+	lines := slices.Concat(secretLines("wants", w.Secrets), placeLines(w.Dir, parent), fold(where, detailWidth, 2))
+	return item{since(w.Since), fold(w.Command, textWidth, 3), lines}
 }
 
 func unansweredItem(m audit.Missed) item {

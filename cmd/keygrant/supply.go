@@ -37,13 +37,17 @@ func (a *app) complete(ctx context.Context, request *broker.ExecRequest) error {
 }
 
 func (a *app) fillIn(ctx context.Context, missing *broker.MissingError) (bool, error) {
-	note("%s; you can store %s now, or press Ctrl-C", approval.Line(missing.Error()), map[bool]string{true: "it", false: "them"}[len(missing.Addresses) == 1])
+	them := "them"
+	if len(missing.Addresses) == 1 {
+		them = "it"
+	}
+	note("%v; you can store %s now, or press Ctrl-C", missing, them)
 	for _, address := range missing.Addresses {
 		secret, err := a.admin.Locate(ctx, address, admin.Where{})
 		if err != nil {
 			return false, err
 		}
-		secret.Value, err = a.typeValue(ctx, approval.Line(address))
+		secret.Value, err = a.typeValue(ctx, address)
 		if errors.Is(err, terminal.ErrDismissed) || err == nil && len(secret.Value) == 0 {
 			return false, nil
 		}

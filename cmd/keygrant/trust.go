@@ -12,7 +12,8 @@ type trustCmd struct {
 }
 
 func (trustCmd) Help() string {
-	return "An agent can write a config, so one can only tighten until you trust it. This shows what the personal config and this directory's would loosen, and asks."
+	return "An agent can write a config, so one can only tighten until you trust it. " +
+		"This shows what the personal config and this directory's would loosen, and asks."
 }
 
 func (c trustCmd) Run(ctx context.Context, a *app) error {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
 )
 
@@ -53,9 +52,10 @@ func (c uninstallCmd) Run(ctx context.Context, a *app) error {
 			return err
 		}
 	}
-	note("keygrant's home, with your policy and the audit log, is %s", approval.Line(m.Home))
-	note("to remove the programs, run `make uninstall` or your package manager, or delete keygrant, keygrant-ts and keygrant-confine from %s",
-		approval.Line(filepath.Dir(m.Program)))
+	note("keygrant's home, with your policy and the audit log, is %s", m.Home)
+	note("to remove the programs, run `make uninstall` or your package manager, "+
+		"or delete keygrant, keygrant-ts and keygrant-confine from %s",
+		filepath.Dir(m.Program))
 	return plan.Files.Problems
 }
 
@@ -81,7 +81,7 @@ func showUninstall(plan *admin.Uninstall) {
 	printPart("Remove keygrant's markers:", markers)
 	printPart("No file gets the value of:", left)
 	if err := plan.Setup.Err(); err != nil {
-		note("init cannot be undone until this is mended: %s", approval.Line(err.Error()))
+		note("init cannot be undone until this is mended: %s", err.Error())
 	}
 	noteAll(plan.Setup.Lost)
 	noteAll(plan.Files.Warnings)
@@ -101,13 +101,14 @@ func printPart(heading string, rows [][]string) {
 func (c uninstallCmd) settleStore(ctx context.Context, a *app, plan *admin.Uninstall) error {
 	only := plan.OnlyCopies()
 	if only != nil {
-		note("only keygrant is known to have %s", approval.Line(strings.Join(only, ", ")))
+		note("only keygrant is known to have %s", strings.Join(only, ", "))
 	}
 	for _, path := range plan.KeptMarkers {
-		note("%s stays, since its project still needs it to find what is stored", approval.Line(path))
+		note("%s stays, since its project still needs it to find what is stored", path)
 	}
 	if c.Yes || !terminal.Exists() {
-		note("every secret is still stored: `keygrant backup FILE` saves them, and `keygrant uninstall` at a terminal offers to delete them")
+		note("every secret is still stored: `keygrant backup FILE` saves them, " +
+			"and `keygrant uninstall` at a terminal offers to delete them")
 		return nil
 	}
 	if only != nil {
@@ -115,8 +116,7 @@ func (c uninstallCmd) settleStore(ctx context.Context, a *app, plan *admin.Unins
 			return err
 		}
 	}
-	answer, err := askChoice(ctx, "", nil, "Delete every secret from keygrant and the keychain? [y/N] ")
-	if err != nil || !isYes(answer) {
+	if agreed, err := askYes(ctx, "Delete every secret from keygrant and the keychain?"); !agreed {
 		return noteSuccess(err, "every secret is still stored")
 	}
 	leftIn, err := plan.Erase(ctx)
@@ -130,8 +130,7 @@ func (c uninstallCmd) settleStore(ctx context.Context, a *app, plan *admin.Unins
 func (a *app) askForBackup(ctx context.Context) error {
 	user, _ := os.UserHomeDir()
 	path := filepath.Join(user, "keygrant-"+time.Now().Format("2006-01-02-150405")+".age")
-	answer, err := askChoice(ctx, "", nil, "Write an encrypted backup to "+approval.Line(path)+"? [y/N] ")
-	if err != nil || !isYes(answer) {
+	if agreed, err := askYes(ctx, "Write an encrypted backup to "+path+"?"); !agreed {
 		return err
 	}
 	return backupCmd{File: path}.Run(ctx, a)

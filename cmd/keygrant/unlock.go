@@ -13,7 +13,8 @@ type unlockCmd struct {
 }
 
 func (unlockCmd) Help() string {
-	return "A phone cannot supply the passphrase, so unlock a server before you walk away. Each request still takes an approval. `keygrant revoke --all` locks it again."
+	return "A phone cannot supply the passphrase, so unlock a server before you walk away. " +
+		"Each request still takes an approval. `keygrant revoke --all` locks it again."
 }
 
 func (c unlockCmd) Run(ctx context.Context, a *app) error {
@@ -25,7 +26,8 @@ func (c unlockCmd) Run(ctx context.Context, a *app) error {
 		return errors.New("this home has no passphrase, so nothing is locked")
 	}
 	servers := slices.DeleteFunc(status.Processes, func(p control.Process) bool {
-		return !p.Server || p.Unlocked || c.PID != 0 && p.PID != c.PID
+		isOther := c.PID != 0 && p.PID != c.PID
+		return isOther || !p.Server || p.Unlocked
 	})
 	if len(servers) == 0 {
 		return errors.New("no such locked server is running (see `keygrant status`)")
@@ -35,11 +37,8 @@ func (c unlockCmd) Run(ctx context.Context, a *app) error {
 		lines = append(lines, describeProcess(server))
 	}
 	n, err := pickOne(ctx, "Locked servers:", lines, "keygrant unlock PID")
-	if err == nil {
-		err = a.supervisor.Unlock(ctx, servers[n])
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		note("process %d is unlocked", servers[n].PID)
-	}
-	return err
+	return noteSuccess(a.supervisor.Unlock(ctx, servers[n]), "process %d is unlocked", servers[n].PID)
 }

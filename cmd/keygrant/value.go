@@ -6,16 +6,15 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/term"
-
 	"keygrant/broker"
+	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
 	"keygrant/internal/sys/disk"
 )
 
 // takeValue reads a value from a hidden prompt, or from standard input if that is not a terminal.
 func (a *app) takeValue(ctx context.Context, name string) ([]byte, error) {
-	if term.IsTerminal(int(os.Stdin.Fd())) {
+	if isTerminal(os.Stdin) {
 		return a.typeValue(ctx, name)
 	}
 	return readValue(ctx)
@@ -32,7 +31,7 @@ func (a *app) typeValue(ctx context.Context, name string) ([]byte, error) {
 	if err := a.admin.SetUp(ctx); err != nil {
 		return nil, err
 	}
-	value, err := t.ReadValue(ctx, "Value of "+name+" (hidden): ")
+	value, err := t.ReadValue(ctx, "Value of "+approval.Line(name)+" (hidden): ")
 	return []byte(value), err
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
-	"keygrant/internal/approval"
 	"keygrant/internal/deliver/origin"
 	"keygrant/internal/run/confine/relay"
 	"keygrant/mcpserver/wrap"
@@ -60,7 +59,8 @@ func (c wrapCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	if rules.Passthrough() {
-		note("there is no config in %s or in keygrant's home, so %s runs as a passthrough: its tools are recorded, and every call is allowed", approval.Line(server.Dir), server.Name)
+		note("there is no config in %s or in keygrant's home, so %s runs as a passthrough: "+
+			"its tools are recorded, and every call is allowed", server.Dir, server.Name)
 	}
 	noteUntrusted(rules)
 	noteUnnamed(rules, server.Name)

@@ -3,7 +3,6 @@ package project
 import (
 	"os"
 	"path/filepath"
-	"strings"
 
 	"keygrant/internal/sys/disk"
 )
@@ -16,12 +15,7 @@ func (p Project) Checkouts() []string {
 	}
 	worktrees, _ := os.ReadDir(filepath.Join(p.gitDir, "worktrees")) // most repositories have none
 	for _, worktree := range worktrees {
-		dir := filepath.Join(p.gitDir, "worktrees", worktree.Name())
-		text, _ := disk.ReadText(filepath.Join(dir, "gitdir"), 8<<10)
-		link := strings.TrimSpace(text)
-		if !filepath.IsAbs(link) {
-			link = filepath.Join(dir, link)
-		}
+		link, _ := follow(filepath.Join(p.gitDir, "worktrees", worktree.Name(), "gitdir"), "")
 		if root, err := disk.RealDir(filepath.Dir(link)); err == nil && Find(root).gitDir == p.gitDir {
 			roots = append(roots, root)
 		}

@@ -44,11 +44,14 @@ func exists(dir, name string) bool {
 func IsEnvFile(path string) bool {
 	name := filepath.Base(path)
 	words := strings.FieldsFunc(name, func(r rune) bool { return r == '.' || r == '-' || r == '_' })
-	isOther := slices.ContainsFunc(words, func(word string) bool {
-		return slices.Contains(strings.Fields("example sample template tpl tmpl dist schema vault keys me js mjs cjs ts json yaml yml py md swp enc gpg age keygrant"), word)
-	})
-	return (name == ".env" || strings.HasPrefix(name, ".env.") || strings.HasSuffix(name, ".env")) && !isOther
+	if slices.ContainsFunc(words, func(word string) bool { return slices.Contains(notEnvWords, word) }) {
+		return false
+	}
+	return strings.HasPrefix(name, ".env.") || strings.HasSuffix(name, ".env")
 }
+
+var notEnvWords = strings.Fields(`example sample template tpl tmpl dist schema vault keys me
+	js mjs cjs ts json yaml yml py md swp enc gpg age keygrant`)
 
 // IsNpmrc and IsAWSCredentials go by a file's name too.
 func IsNpmrc(path string) bool { return filepath.Base(path) == ".npmrc" }
@@ -56,7 +59,10 @@ func IsNpmrc(path string) bool { return filepath.Base(path) == ".npmrc" }
 // IsAWSCredentials reports whether path is where AWS's tools keep their keys.
 func IsAWSCredentials(path string) bool {
 	name := filepath.Base(path)
-	return name == "credentials" && filepath.Base(filepath.Dir(path)) == ".aws" || strings.Trim(strings.ReplaceAll(name, "_", "-"), ".") == "aws-credentials"
+	if name == "credentials" {
+		return filepath.Base(filepath.Dir(path)) == ".aws"
+	}
+	return strings.Trim(strings.ReplaceAll(name, "_", "-"), ".") == "aws-credentials"
 }
 
 // AWSVariable tells AWS's tools where their credentials file is.

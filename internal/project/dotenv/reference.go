@@ -72,7 +72,8 @@ func InForce(entries []Entry) map[string]Entry {
 	}
 	for _, e := range entries {
 		_, refers := e.Reference()
-		if other := inForce[e.Name]; refers && e.Commented && (other.Value == "" || other.Commented) {
+		isOpen := inForce[e.Name].Value == "" || inForce[e.Name].Commented
+		if refers && e.Commented && isOpen {
 			inForce[e.Name] = e
 		}
 	}

@@ -19,13 +19,17 @@ import (
 
 var (
 	// ships matches the files that put a variable into a bundle, an image or a deployment just by naming it.
-	ships = keyshape.Pattern(`^(?:(?:vite|webpack|rollup|rspack|esbuild|tsup|next|nuxt|astro|svelte|app|sst|babel)\.(?:\w+\.)?config\.\w+|(?:Docker|Container)file.*|.*\.dockerfile|` +
+	ships = keyshape.Pattern(`^(?:(?:vite|webpack|rollup|rspack|esbuild|tsup|next|nuxt|astro|svelte|app|sst|babel)` +
+		`\.(?:\w+\.)?config\.\w+|(?:Docker|Container)file.*|.*\.dockerfile|` +
 		`(?:docker-)?compose.*\.ya?ml|serverless\.\w+|devcontainer\.json|skaffold\.yaml|Tiltfile)$`)
 	// shipsLine matches a line of any other file that does.
-	shipsLine = keyshape.Pattern(`(?:docker|podman)[ \t](?:.*\\\r?\n)*.*|import\s*\{[^}]*\}\s*from\s*["']\$env/static/private|import\.meta\.env\.\w+`)
+	shipsLine = keyshape.Pattern(`(?:docker|podman)[ \t](?:.*\\\r?\n)*.*|` +
+		`import\s*\{[^}]*\}\s*from\s*["']\$env/static/private|import\.meta\.env\.\w+`)
 	// bundlesAll matches a bundler's config that takes in the environment without naming its variables.
-	bundlesAll = keyshape.Pattern(`process\.env(?:["']\s*:\s*(?:[^\s{"']|\{\s*[^\s}])|\.\$\{|\.["']\s*\+)|stringify\(\s*(?:process\.env|env|loadEnv\(.*)\s*\)|` +
-		`\b(?:define|env)\s*:\s*(?:process\.env|env|loadEnv\(.*)\s*[,}\n]|envPrefix\s*(?:,|:[\s\[]*[\w.])|dotenv-webpack|vite-plugin-environment`)
+	bundlesAll = keyshape.Pattern(`process\.env(?:["']\s*:\s*(?:[^\s{"']|\{\s*[^\s}])|\.\$\{|\.["']\s*\+)|` +
+		`stringify\(\s*(?:process\.env|env|loadEnv\(.*)\s*\)|` +
+		`\b(?:define|env)\s*:\s*(?:process\.env|env|loadEnv\(.*)\s*[,}\n]|` +
+		`envPrefix\s*(?:,|:[\s\[]*[\w.])|dotenv-webpack|vite-plugin-environment`)
 	envPrefix = keyshape.Pattern(`envPrefix["']?\s*:\s*(\[[^\]]*|\S+)`)
 	mayShip   = keyshape.Pattern(scripts + `|` + sources + `|\.(?:svelte|astro|[jt]sx)$`)
 	isAddress = keyshape.Pattern(`_(?:URL|URI|HOST|HOSTNAME|BASE|BASEURL|BASE_PATH|ENDPOINT|GATEWAY|REGISTRY)$`)
@@ -37,8 +41,9 @@ const anyModel = " LLM AI MODEL GPT COMPLETION COMPLETIONS EMBEDDING EMBEDDINGS 
 
 // serviceNames are the words by which a setting may mean a service, under a label of its host's name.
 var serviceNames = map[string]string{
-	"openai": "OPENAI" + anyModel, "anthropic": "ANTHROPIC CLAUDE" + anyModel, "openrouter": "OPENROUTER" + anyModel, "groq": "GROQ" + anyModel,
-	"huggingface": "HF HUGGINGFACE" + anyModel, "github": "GITHUB GH GHE", "gitlab": "GITLAB GL", "npmjs": "NPM", "stripe": "STRIPE", "slack": "SLACK",
+	"openai": "OPENAI" + anyModel, "anthropic": "ANTHROPIC CLAUDE" + anyModel, "openrouter": "OPENROUTER" + anyModel,
+	"groq": "GROQ" + anyModel, "huggingface": "HF HUGGINGFACE" + anyModel,
+	"github": "GITHUB GH GHE", "gitlab": "GITLAB GL", "npmjs": "NPM", "stripe": "STRIPE", "slack": "SLACK",
 	"sendgrid": "SENDGRID", "linear": "LINEAR", "notion": "NOTION", "digitalocean": "DIGITALOCEAN",
 }
 
@@ -46,24 +51,22 @@ var serviceNames = map[string]string{
 // It comes after KeepWhatLoadersNeed. Namesakes in one project fare alike, so that a command need not choose between them.
 func (files Files) ChooseBindings() {
 	wanted := map[*project.Project]map[string]string{}
-	for _, f := range files {
-		for _, s := range f.Secrets() {
-			s.Binding = usual.Binding{}
-			if !s.IsFile && !s.Managed {
-				s.Binding = usual.For(s.Name, s.Value)
-			}
-			if !s.Binding.IsDefault() {
-				continue
-			}
-			if s.Registry != "" && !slices.Contains(s.Binding.Hosts, s.Registry) {
-				s.Binding.Hosts = []string{s.Registry}
-			}
-			if wanted[f.Project] == nil {
-				wanted[f.Project] = map[string]string{}
-			}
-			if wanted[f.Project][s.Name] == "" {
-				wanted[f.Project][s.Name] = files.needsValue(f, s)
-			}
+	for f, s := range files.Secrets() {
+		s.Binding = usual.Binding{}
+		if !s.IsFile && !s.Managed {
+			s.Binding = usual.For(s.Name, s.Value)
+		}
+		if !s.Binding.IsDefault() {
+			continue
+		}
+		if s.Registry != "" && !slices.Contains(s.Binding.Hosts, s.Registry) {
+			s.Binding.Hosts = []string{s.Registry}
+		}
+		if wanted[f.Project] == nil {
+			wanted[f.Project] = map[string]string{}
+		}
+		if wanted[f.Project][s.Name] == "" {
+			wanted[f.Project][s.Name] = files.needsValue(f, s)
 		}
 	}
 	for p, reasons := range wanted {
@@ -71,11 +74,9 @@ func (files Files) ChooseBindings() {
 			findShipped(p, reasons)
 		}
 	}
-	for _, f := range files {
-		for _, s := range f.Secrets() {
-			if s.Binding.IsDefault() {
-				s.Binding.WhyNot = wanted[f.Project][s.Name]
-			}
+	for f, s := range files.Secrets() {
+		if s.Binding.IsDefault() {
+			s.Binding.WhyNot = wanted[f.Project][s.Name]
 		}
 	}
 }
@@ -88,7 +89,7 @@ func (files Files) needsValue(f *File, s *Setting) string {
 		}
 	}
 	isDatabase := strings.Contains(s.Value, "://")
-	for _, beside := range files.where(func(other *File) bool { return other.Project == f.Project }) {
+	for _, beside := range files.of(f.Project) {
 		for _, other := range beside.Settings {
 			switch {
 			case slices.Contains(other.Uses(), s.Name) && (isDatabase || !usual.For(other.Name, s.Value).IsDefault()):
@@ -107,7 +108,7 @@ func (files Files) needsValue(f *File, s *Setting) string {
 func (s *Setting) mayRedirect(key *Setting) bool {
 	hosts := key.Binding.Hosts
 	atHome := slices.ContainsFunc(hosts, func(host string) bool { return strings.Contains(s.Value, strings.TrimPrefix(host, "*")) })
-	if atHome || s.Value == "" || s.Secret && !strings.HasPrefix(s.Value, "http") || !isAddress().MatchString(s.Name) || isOwnPage().MatchString(s.Name) {
+	if atHome || !s.isServiceAddress() {
 		return false
 	}
 	service, _, _ := strings.Cut(key.Name, "_")
@@ -115,7 +116,15 @@ func (s *Setting) mayRedirect(key *Setting) bool {
 	for label := range strings.SplitSeq(hosts[0], ".") {
 		names = append(names, strings.Fields(serviceNames[label])...)
 	}
-	return strings.HasPrefix(s.Name, service+"_") || slices.ContainsFunc(strings.Split(s.Name, "_"), func(word string) bool { return slices.Contains(names, word) })
+	isNamed := slices.ContainsFunc(strings.Split(s.Name, "_"), func(word string) bool { return slices.Contains(names, word) })
+	return isNamed || strings.HasPrefix(s.Name, service+"_")
+}
+
+func (s *Setting) isServiceAddress() bool {
+	if s.Value == "" || s.Secret && !strings.HasPrefix(s.Value, "http") {
+		return false
+	}
+	return isAddress().MatchString(s.Name) && !isOwnPage().MatchString(s.Name)
 }
 
 // findShipped gives a reason to each of the variables that has none, if a file of the project ships it.

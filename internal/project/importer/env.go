@@ -34,14 +34,15 @@ func (envFormat) settings(f *File, lookUp Lookup) (settings []*Setting) {
 	}
 	for i, e := range entries {
 		s := &Setting{Entry: e}
-		if before := entries[max(0, i-1)]; i > 0 && before.Name == e.Name && before.Inherits() && before.Line == e.Line-1 {
+		if before := entries[max(0, i-1)]; before.Line == e.Line-1 && before.Name == e.Name && before.Inherits() {
 			s.companion = &before
 		}
 		_, isSet := inForce[e.Name]
+		isCommentedValue := e.Commented && e.Value != "" && !strings.HasPrefix(e.Value, dotenv.Scheme)
 		switch reference, refers := e.Reference(); {
 		case refers && inForce[e.Name] == e:
 			s.refers(f, reference, lookUp)
-		case e.Commented && !isSet && !strings.HasPrefix(e.Value, dotenv.Scheme) && e.Value != "" && isStored(e.Name):
+		case isCommentedValue && !isSet && isStored(e.Name):
 			inForce[e.Name] = e // it was pasted over the reference
 			s.judge(f, inForce, true)
 		case refers || e.Commented || e.Inherits():
@@ -68,7 +69,7 @@ func (s *Setting) refers(f *File, reference dotenv.Reference, lookUp Lookup) {
 }
 
 func (s *Setting) cannotMove(why string) {
-	if s.Secret || s.Exposed {
+	if s.HoldsSecret() {
 		s.Secret, s.Exposed = false, true
 	}
 	s.Fixed, s.Why = true, why
@@ -79,7 +80,8 @@ func (s *Setting) judge(f *File, variables map[string]dotenv.Entry, wasStored bo
 	s.Secret, s.Why = keyshape.JudgeLiteral(s.Name, s.Value)
 	_, expanded := keyshape.Judge(s.Name, s.Value)
 	// One letter after a $ is too likely to be chance.
-	isComposed := expanded == keyshape.Composed || slices.ContainsFunc(s.Uses(), func(name string) bool { return len(name) > 1 && variables[name].Name != "" })
+	usesAnother := slices.ContainsFunc(s.Uses(), func(name string) bool { return len(name) > 1 && variables[name].Name != "" })
+	isComposed := usesAnother || expanded == keyshape.Composed
 	switch {
 	case s.Value == "":
 		s.Fixed = true
@@ -112,22 +114,26 @@ func (s *Setting) judge(f *File, variables map[string]dotenv.Entry, wasStored bo
 }
 
 var (
-	isIndexName   = keyshape.Pattern(`(?i)(?:^|_)(?:CACHE|SORT|PARTITION|HASH|RANGE|PRIMARY|FOREIGN|ROUTING|LOOKUP|STORAGE|REDIS|ORDER|INDEX)_KEY$`)
+	isIndexName = keyshape.Pattern(`(?i)(?:^|_)(?:CACHE|SORT|PARTITION|HASH|RANGE|PRIMARY|FOREIGN|ROUTING|` +
+		`LOOKUP|STORAGE|REDIS|ORDER|INDEX)_KEY$`)
 	isIdentifier  = keyshape.Pattern(`^[a-z][A-Za-z]*(?:[_:.-][a-z]+\d?)*$`)
-	isPlaceholder = keyshape.Pattern(`(?i)^(?:postgres(?:ql)?|mysql|maria(?:db)?|mongo(?:db)?|redis|minio(?:admin)?|root|admin|guest|user|app|test|dev|local|secret|example|pass(?:word)?|` +
+	isPlaceholder = keyshape.Pattern(`(?i)^(?:postgres(?:ql)?|mysql|maria(?:db)?|mongo(?:db)?|redis|minio(?:admin)?|` +
+		`root|admin|guest|user|app|test|dev|local|secret|example|pass(?:word)?|` +
 		`change[_-]?(?:me|it|this)|todo|x{3,40}|\.{3}|<[\w -]+>|(?:your|replace)[_-][a-z_-]+)$`)
 )
 
 // isHarmless reports whether a value is no secret, though its name sounds like one.
 func isHarmless(name, value string) bool {
-	return isPlaceholder().MatchString(value) || isIndexName().MatchString(name) && isIdentifier().MatchString(value) && !keyshape.Scrambled(value)
+	isIndex := isIndexName().MatchString(name) && isIdentifier().MatchString(value) && !keyshape.Scrambled(value)
+	return isIndex || isPlaceholder().MatchString(value)
 }
 
 func (envFormat) hide(f *File, s *Setting) []edit {
 	reference := dotenv.Reference{Address: cmp.Or(s.Stored, f.Address(s.Name)), Escaped: s.Escaped, Unsure: s.Unsure != ""}
 	reference.Unquoted = !reference.Unsure && isShellSyntax(s.Quote, s.Value)
 	forms := f.forms()
-	if s.Address != "" && (forms == 0 || !s.Commented && s.Stored == "") {
+	isUnresolved := !s.Commented && s.Stored == ""
+	if s.Address != "" && (forms == 0 || isUnresolved) {
 		return nil
 	}
 	if s.companion != nil && !s.Commented {
@@ -141,17 +147,14 @@ func (envFormat) hide(f *File, s *Setting) []edit {
 		line = f.text[s.From:s.End]
 	}
 	line = strings.Replace(line, "#"+s.Name+": ", "#"+s.Name+"=", 1)
-	from := s.From
 	if s.companion != nil && s.Address != "" && forms&formOf(f.text[s.companion.From:s.companion.To], s.Name) != 0 {
-		return []edit{{from, s.End, line}}
-	} else if s.companion != nil {
-		from = s.companion.From
+		return []edit{{s.From, s.End, line}}
 	}
 	// The companion goes first, as an old Node joins a line that has no = to the next.
 	if companion := forms.line(s.Name); companion != "" {
 		line = companion + dotenv.LineEnd(f.text) + line
 	}
-	return append(f.without(s.outdated), edit{from, s.End, line})
+	return append(f.without(s.outdated), edit{s.top(), s.End, line})
 }
 
 // reveal writes a value as it was written before import, if the reference shows that this still suits it.
@@ -220,12 +223,11 @@ func (f *File) suitsLoaders(e dotenv.Entry) bool {
 
 // replacement puts a line in the place of a reference and its companion. A comment after it stays.
 func (s *Setting) replacement(line string) []edit {
-	from := s.From
-	if s.companion != nil {
-		from = s.companion.From
-	}
-	return []edit{{from, s.End + len(s.Quote), line}}
+	return []edit{{s.top(), s.End + len(s.Quote), line}}
 }
+
+// top returns where the setting begins, with its companion.
+func (s *Setting) top() int { return cmp.Or(s.companion, &s.Entry).From }
 
 // newLine adds a line at the end, or before one that is made from it or whose open quote could take it in.
 func (f *File) newLine(s *Setting, line string) []edit {

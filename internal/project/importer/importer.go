@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,8 +78,17 @@ type Setting struct {
 	wasStored bool
 }
 
-// Binds reports whether it is to be stored bound. One that is stored already stays as it is.
-func (s *Setting) Binds() bool { return s.Secret && s.Binding.IsDefault() && !s.Unbound && !s.IsStored }
+// MayBind reports whether import can bind it. One that is stored already stays as it is.
+func (s *Setting) MayBind() bool { return s.Secret && s.Binding.IsDefault() && !s.IsStored }
+
+// Binds reports whether it is to be stored bound.
+func (s *Setting) Binds() bool { return s.MayBind() && !s.Unbound }
+
+// HoldsSecret reports whether its value is a secret in plain text, whether or not that moves.
+func (s *Setting) HoldsSecret() bool { return s.Secret || s.Exposed }
+
+// isReferred reports whether it is a reference, or is to become one.
+func (s *Setting) isReferred() bool { return s.Secret || s.Address != "" }
 
 const asSaid = "as you said"
 
@@ -100,8 +110,30 @@ func (f *File) Address(name string) string {
 // Files are those of one import.
 type Files []*File
 
+// Settings yields each setting with its file.
+func (files Files) Settings() iter.Seq2[*File, *Setting] {
+	return files.each(func(f *File) []*Setting { return f.Settings })
+}
+
+// Secrets yields each setting that is to move, with its file.
+func (files Files) Secrets() iter.Seq2[*File, *Setting] { return files.each((*File).Secrets) }
+
+func (files Files) each(of func(*File) []*Setting) iter.Seq2[*File, *Setting] {
+	return func(yield func(*File, *Setting) bool) {
+		for _, f := range files {
+			for _, s := range of(f) {
+				if !yield(f, s) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // A Lookup returns the full address of the secret that a reference in a file means, or "" if it is not stored.
 type Lookup func(f *File, address string) string
+
+func noneStored(*File, string) string { return "" }
 
 // A Setting takes far more memory than its line.
 const maxTotalLines = 100_000
@@ -172,7 +204,7 @@ func (files *Files) Include(dir, name string) error {
 	if f == nil {
 		return err
 	}
-	files.add(f, func(*File, string) string { return "" })
+	files.add(f, noneStored)
 	return nil
 }
 
@@ -220,11 +252,13 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 		return nil, err
 	}
 	f.Path = filepath.Join(disk.Target(filepath.Dir(f.Path)), filepath.Base(f.Path))
-	if _, inside := here.Rel(disk.Target(f.Path)); inside && Holds(disk.Target(f.Path)) {
-		f.Path = disk.Target(f.Path) // a link from .env to .env.production says which environment it is
+	f.target = disk.Target(f.Path)
+	if _, inside := here.Rel(f.target); inside && Holds(f.target) {
+		f.Path = f.target // a link from .env to .env.production says which environment it is
 	}
-	f.Name, f.target = f.Path, disk.Target(f.Path)
-	if _, inside := here.Rel(f.Path); inside {
+	f.Name = f.Path
+	_, isInside := here.Rel(f.Path)
+	if isInside {
 		f.Name, _ = filepath.Rel(dir, f.Path)
 	}
 	if project.IsNpmrc(f.Path) {
@@ -233,7 +267,7 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 		f.format = awsFormat{}
 	}
 	own := project.Find(filepath.Dir(f.Path))
-	if _, inside := here.Rel(f.Path); inside && !own.IsMarked() && !isUsersOwn(here.Root) {
+	if isInside && !own.IsMarked() && !isUsersOwn(here.Root) {
 		own = *here
 	}
 	if !isUsersOwn(filepath.Dir(f.Path)) {
@@ -259,15 +293,13 @@ func (s *Setting) Mark(secret bool) error {
 // Mark corrects the guess for every setting with one of those names.
 func (files Files) Mark(secret bool, names ...string) error {
 	var known []string
-	for _, f := range files {
-		for _, s := range f.Settings {
-			known = append(known, s.Name)
-			if !slices.Contains(names, s.Name) {
-				continue
-			}
-			if err := s.Mark(secret); err != nil {
-				return fmt.Errorf("%s: %w", f.Name, err)
-			}
+	for f, s := range files.Settings() {
+		known = append(known, s.Name)
+		if !slices.Contains(names, s.Name) {
+			continue
+		}
+		if err := s.Mark(secret); err != nil {
+			return fmt.Errorf("%s: %w", f.Name, err)
 		}
 	}
 	for _, name := range names {
@@ -293,11 +325,9 @@ func (files Files) CountSecrets() (n int) {
 
 // CountMarks returns how many references add the production mark to their secret.
 func (files Files) CountMarks() (n int) {
-	for _, f := range files {
-		for _, s := range f.Settings {
-			if s.GainsMark {
-				n++
-			}
+	for _, s := range files.Settings() {
+		if s.GainsMark {
+			n++
 		}
 	}
 	return n

@@ -31,7 +31,8 @@ func (f *File) Leftovers(ctx context.Context) (warnings []string) {
 		}
 	}
 	for n, line := range strings.Split(f.hidden(), "\n") {
-		if !named[strings.TrimSpace(line)] && !strings.Contains(line, dotenv.Scheme) && (keyshape.Find(line) != nil || holdsValue(line)) {
+		isAccountedFor := named[strings.TrimSpace(line)] || strings.Contains(line, dotenv.Scheme)
+		if !isAccountedFor && (keyshape.Find(line) != nil || holdsValue(line)) {
 			warnings = append(warnings, fmt.Sprintf("line %d of %s still holds what looks like a key", n+1, f.Name))
 		}
 	}
@@ -122,7 +123,8 @@ func (files Files) OtherKeys(dir string) (places []string, whole bool) {
 		}
 		name, _ := filepath.Rel(dir, path)
 		for _, key := range keyshape.Find(text) {
-			if !slices.ContainsFunc(settings, func(s *Setting) bool { return (s.Secret || s.Exposed) && s.Start <= key.Start && key.Start < s.End }) {
+			holds := func(s *Setting) bool { return s.HoldsSecret() && s.Start <= key.Start && key.Start < s.End }
+			if !slices.ContainsFunc(settings, holds) {
 				places = append(places, fmt.Sprintf("%s:%d: %s", name, 1+strings.Count(text[:key.Start], "\n"), key.Name))
 			}
 		}
@@ -133,8 +135,11 @@ func (files Files) OtherKeys(dir string) (places []string, whole bool) {
 // RefersTo reports whether a file of any kind has a reference to a secret of that name, or gives it to `wrap --url`.
 func RefersTo(path, name string) bool {
 	text, _ := disk.ReadText(path, 16<<20)
-	if strings.Contains(text, "--url") && regexp.MustCompile(`\$\{?`+regexp.QuoteMeta(name)+`\b`).MatchString(text) {
+	namedAfter := func(pattern string) bool {
+		return regexp.MustCompile(pattern + regexp.QuoteMeta(name) + `\b`).MatchString(text)
+	}
+	if strings.Contains(text, "--url") && namedAfter(`\$\{?`) {
 		return true
 	}
-	return strings.Contains(text, dotenv.Scheme) && regexp.MustCompile(dotenv.Scheme+`(?:[^\s"']*[:/])?`+regexp.QuoteMeta(name)+`\b`).MatchString(text)
+	return strings.Contains(text, dotenv.Scheme) && namedAfter(dotenv.Scheme+`(?:[^\s"']*[:/])?`)
 }

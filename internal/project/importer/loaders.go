@@ -28,7 +28,16 @@ const (
 
 // line returns the line that the plainest of the forms adds.
 func (f forms) line(name string) string {
-	return map[forms]string{exported: "export " + name, bare: name, selfValued: name + "=${" + name + "}"}[f&-f]
+	switch {
+	case f&commentOnly != 0:
+	case f&exported != 0:
+		return "export " + name
+	case f&bare != 0:
+		return name
+	case f&selfValued != 0:
+		return name + "=${" + name + "}"
+	}
+	return ""
 }
 
 func formOf(line, name string) (form forms) {
@@ -63,21 +72,60 @@ const (
 )
 
 var loaders = []loader{
-	{name: "a shell", files: scripts, line: keyshape.Pattern(`(?m)(?:^|[\s;&|("'@])(?:source|\.)[ \t]+[^;&|\n]+`), accepts: commentOnly | exported | selfValued, overrides: true, differs: inShell},
-	{name: "a shell", files: scripts, line: keyshape.Pattern(`(?:export|env|eval)[ \t]+"?\$+\((?:e?grep|sed|cat [^)\n]*\|\s*(?:e?grep|sed))[^\n]*`), accepts: commentOnly, overrides: true, differs: inShell},
-	{name: "a shell, which would stumble on a comment", files: scripts, line: keyshape.Pattern(`(?:export|env)[ \t]+\$+\((?:cat [^|)\n]*(?:\|\s*xargs\s*)?|xargs\s*<[^)\n]*)\)`)},
-	{name: "dotenv -o", files: scripts, line: keyshape.Pattern(`dotenv[ \t].*(?:-o|--override)\b.*`), accepts: commentOnly | exported | bare, overrides: true},
-	{name: "make", files: `^(?:GNUm|[Mm])akefile$|\.mk$`, line: keyshape.Pattern(`(?m)^[ \t]*[-s]?include[ \t]+.*`), accepts: commentOnly | exported, overrides: true, differs: verbatim},
-	{name: "docker run", files: scripts, line: keyshape.Pattern(`(?:docker|podman)[ \t]+(?:container[ \t]+)?(?:run|create|exec)\b(?:.|\\\r?\n)*--env-file[= ]+\S+`), accepts: bare, contains: true, differs: verbatim},
+	{
+		name: "a shell", files: scripts,
+		line:    keyshape.Pattern(`(?m)(?:^|[\s;&|("'@])(?:source|\.)[ \t]+[^;&|\n]+`),
+		accepts: commentOnly | exported | selfValued, overrides: true, differs: inShell,
+	},
+	{
+		name: "a shell", files: scripts,
+		line:    keyshape.Pattern(`(?:export|env|eval)[ \t]+"?\$+\((?:e?grep|sed|cat [^)\n]*\|\s*(?:e?grep|sed))[^\n]*`),
+		accepts: commentOnly, overrides: true, differs: inShell,
+	},
+	{
+		name: "a shell, which would stumble on a comment", files: scripts,
+		line: keyshape.Pattern(`(?:export|env)[ \t]+\$+\((?:cat [^|)\n]*(?:\|\s*xargs\s*)?|xargs\s*<[^)\n]*)\)`),
+	},
+	{
+		name: "dotenv -o", files: scripts,
+		line:    keyshape.Pattern(`dotenv[ \t].*(?:-o|--override)\b.*`),
+		accepts: commentOnly | exported | bare, overrides: true,
+	},
+	{
+		name: "make", files: `^(?:GNUm|[Mm])akefile$|\.mk$`,
+		line:    keyshape.Pattern(`(?m)^[ \t]*[-s]?include[ \t]+.*`),
+		accepts: commentOnly | exported, overrides: true, differs: verbatim,
+	},
+	{
+		name: "docker run", files: scripts,
+		line:    keyshape.Pattern(`(?:docker|podman)[ \t]+(?:container[ \t]+)?(?:run|create|exec)\b(?:.|\\\r?\n)*--env-file[= ]+\S+`),
+		accepts: bare, contains: true, differs: verbatim,
+	},
 	{name: "an MCP client, which keygrant does not start", files: `mcp.*\.json$`, line: keyshape.Pattern(`"envFile"\s*:\s*".*`)},
-	{name: "a program that takes the file itself", files: scripts, line: keyshape.Pattern(`(?m)EnvironmentFile=.*|--from-env-file[= ]\S+|^[ \t]*(?:COPY|ADD)[ \t].*|\bscp[ \t].*|^[ \t]*-[ \t]+["']?\S+:/\S*`)},
+	{
+		name: "a program that takes the file itself", files: scripts,
+		line: keyshape.Pattern(`(?m)EnvironmentFile=.*|--from-env-file[= ]\S+|` +
+			`^[ \t]*(?:COPY|ADD)[ \t].*|\bscp[ \t].*|^[ \t]*-[ \t]+["']?\S+:/\S*`),
+	},
 	{name: "code that takes only the file's values", files: sources, code: keyshape.Pattern(`godotenv\.Read\(|dotenv\.parse\(`)},
 	{name: "dotenv_values", files: sources, code: keyshape.Pattern(`\bdotenv_values\(`), accepts: selfValued},
 	{name: "godotenv", files: sources, code: keyshape.Pattern(`joho/godotenv`), accepts: commentOnly | selfValued, expandsAlone: true},
 	{name: "godotenv", files: sources, code: keyshape.Pattern(`godotenv\.Overload\(`), accepts: commentOnly, overrides: true},
-	{name: "dotenv with override", files: sources, code: keyshape.Pattern(`(?:dotenv|config)\([^()]*(?:\([^()]*\)[^()]*)*override\s*[:=]\s*[Tt]rue`), accepts: commentOnly | exported | bare, overrides: true},
-	{name: "Next", files: sources + `|^package\.json$`, code: keyshape.Pattern(`@next/env|"next":`), accepts: anyForm, strongestFirst: true},
-	{name: "a loader for Node", files: `^package\.json$`, code: keyshape.Pattern(`"(?:dotenv[\w-]*|vite|next|@next/env)"|--env-file`), accepts: commentOnly | exported | bare},
+	{
+		name: "dotenv with override", files: sources,
+		code:    keyshape.Pattern(`(?:dotenv|config)\([^()]*(?:\([^()]*\)[^()]*)*override\s*[:=]\s*[Tt]rue`),
+		accepts: commentOnly | exported | bare, overrides: true,
+	},
+	{
+		name: "Next", files: sources + `|^package\.json$`,
+		code:    keyshape.Pattern(`@next/env|"next":`),
+		accepts: anyForm, strongestFirst: true,
+	},
+	{
+		name: "a loader for Node", files: `^package\.json$`,
+		code:    keyshape.Pattern(`"(?:dotenv[\w-]*|vite|next|@next/env)"|--env-file`),
+		accepts: commentOnly | exported | bare,
+	},
 }
 
 var (
@@ -146,10 +194,8 @@ func isLargeText(path string) bool {
 
 // keepAllFor keeps a project's secrets for a file that cannot be read, and so could load any env file in any way.
 func (files Files) keepAllFor(p *project.Project, name string, why error) {
-	for _, f := range files.where(func(f *File) bool { return f.Project == p }) {
-		for _, s := range f.Secrets() {
-			s.Stays("%s may need it, and cannot be read: %v", name, why)
-		}
+	for _, s := range files.of(p).Secrets() {
+		s.Stays("%s may need it, and cannot be read: %v", name, why)
 	}
 }
 
@@ -193,9 +239,7 @@ func (files Files) readBy(l *loader, p *project.Project, path, text string) File
 		if !mayMatch || !l.code().MatchString(text) {
 			return nil
 		}
-		return files.where(func(f *File) bool {
-			return f.Project == p && strings.HasPrefix(path, filepath.Dir(f.Path)+string(filepath.Separator))
-		})
+		return files.of(p).where(func(f *File) bool { return strings.HasPrefix(path, filepath.Dir(f.Path)+string(filepath.Separator)) })
 	}
 	if !strings.Contains(text, ".env") {
 		return nil
@@ -203,13 +247,14 @@ func (files Files) readBy(l *loader, p *project.Project, path, text string) File
 	var mentions []string
 	for _, line := range l.line().FindAllString(text, -1) {
 		own := project.Mentions(line)
-		if own == nil && l.overrides && strings.Contains(strings.ToUpper(line), "ENV") && strings.Contains(line, "$") {
-			own = project.Mentions(text) // the name is in a variable
+		isNameInVariable := strings.Contains(strings.ToUpper(line), "ENV") && strings.Contains(line, "$")
+		if own == nil && l.overrides && isNameInVariable {
+			own = project.Mentions(text)
 		}
 		mentions = append(mentions, own...)
 	}
-	return files.where(func(f *File) bool {
-		return f.Project == p && slices.ContainsFunc(mentions, func(mention string) bool { return f.mayBe(mention, filepath.Dir(path), p.Root) })
+	return files.of(p).where(func(f *File) bool {
+		return slices.ContainsFunc(mentions, func(mention string) bool { return f.mayBe(mention, filepath.Dir(path), p.Root) })
 	})
 }
 
@@ -218,8 +263,14 @@ func isLinkTo(path, file string) bool {
 	return err == nil && info.Mode().Type() == os.ModeSymlink && disk.Target(path) == file
 }
 
+// where returns env files only.
 func (files Files) where(keep func(*File) bool) Files {
 	return slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return f.format != envFormat{} || !keep(f) })
+}
+
+// of returns a project's env files.
+func (files Files) of(p *project.Project) Files {
+	return files.where(func(f *File) bool { return f.Project == p })
 }
 
 // mayBe reports whether a path, which may have variables in it, can mean the file from any of dirs.
@@ -231,6 +282,7 @@ func (f *File) mayBe(mention string, dirs ...string) bool {
 	}
 	return slices.ContainsFunc(dirs, func(from string) bool {
 		path := filepath.Join(from, dir, start)
-		return path == f.Path || isLinkTo(path, f.target) || varies && strings.HasPrefix(f.Path, path)
+		fitsVariable := varies && strings.HasPrefix(f.Path, path)
+		return fitsVariable || path == f.Path || isLinkTo(path, f.target)
 	})
 }

@@ -26,7 +26,7 @@ func (files Files) KeepWhatLoadersNeed() {
 			continue
 		}
 		searched[f.Project] = true
-		own := files.where(func(other *File) bool { return other.Project == f.Project })
+		own := files.of(f.Project)
 		for _, f := range own {
 			f.loaders = nil
 		}
@@ -62,7 +62,7 @@ func (files Files) neighbours(p *project.Project) (others Files) {
 		}
 		if f, err := open(p.Root, path, p); err == nil {
 			known[f.target] = true
-			f.Project, f.Settings = p, f.format.settings(f, func(*File, string) string { return "" })
+			f.Project, f.Settings = p, f.format.settings(f, noneStored)
 			for _, s := range f.Settings {
 				s.Secret = false
 			}
@@ -95,8 +95,11 @@ func (f *File) keepFor(beside Files) {
 		}
 		for _, other := range beside {
 			overriding := slices.IndexFunc(other.loaders, func(l foundLoader) bool { return l.overrides })
-			if plain := other.setting(s.Name); plain != nil && !plain.Secret && plain.Address == "" && overriding >= 0 && other.isBeneath(f) {
-				s.Stays("%s would put line %d of %s over it: move or delete that line too", other.loaders[overriding], plain.Line, other.Name)
+			plain := other.setting(s.Name)
+			isPlain := plain != nil && !plain.isReferred()
+			if isPlain && overriding >= 0 && other.isBeneath(f) {
+				s.Stays("%s would put line %d of %s over it: move or delete that line too",
+					other.loaders[overriding], plain.Line, other.Name)
 			}
 		}
 	}
@@ -129,11 +132,13 @@ func (s *Setting) keepIfMisread(f, user *File, composed *Setting, beside Files) 
 			}
 		}
 	}
+	isInherited := !isLocal && f.isBeneath(user) && user.setting(s.Name) == nil
 	for _, l := range slices.Concat(f.loaders, user.loaders) {
+		goesByFile := l.overrides || l.loader == &composeLoader
 		switch {
 		case l.expandsAlone, l.overrides && l.code != nil && f.forms()&commentOnly == 0:
 			s.Stays("%s is made from it, and %s would fill that in only from the file", composed.Name, l)
-		case !isAlone && (l.overrides || l.loader == &composeLoader), l.strongestFirst && !isLocal && f.isBeneath(user) && user.setting(s.Name) == nil:
+		case isInherited && l.strongestFirst, !isAlone && goesByFile:
 			s.Stays("%s in %s is made from it, and %s fills that in file by file", composed.Name, user.Name, l)
 		}
 	}
@@ -153,7 +158,11 @@ func (f *File) setting(name string) *Setting {
 func (f *File) isBeneath(other *File) bool {
 	env, local := varname.Layer(f.Rel)
 	otherEnv, otherLocal := varname.Layer(other.Rel)
-	return env == "" && otherEnv != "" || !local && otherLocal && (env == otherEnv || otherEnv == "")
+	if env == "" && otherEnv != "" {
+		return true
+	}
+	isForEnv := otherEnv == env || otherEnv == ""
+	return isForEnv && otherLocal && !local
 }
 
 // A composeFile holds the env files of each service. Under "" is the one that fills in its own text.
@@ -192,13 +201,15 @@ func (c composeFile) keepConflicts() {
 	byName := map[string][]*Setting{}
 	for _, service := range slices.Sorted(maps.Keys(c.services)) {
 		inForce := map[string]*Setting{}
-		for _, f := range c.services[service] {
-			for _, s := range f.Settings {
-				inForce[s.Name] = s
-			}
+		for _, s := range c.services[service].Settings() {
+			inForce[s.Name] = s
 		}
 		for name, s := range inForce {
-			if service != "" && (s.Secret || s.Address != "") || service == "" && strings.Contains(c.text, name) {
+			isInherited := s.isReferred()
+			if service == "" {
+				isInherited = strings.Contains(c.text, name)
+			}
+			if isInherited {
 				byName[name] = append(byName[name], s)
 			}
 		}
