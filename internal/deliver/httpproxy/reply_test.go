@@ -270,11 +270,16 @@ func TestABombCostsBoundedMemory(t *testing.T) {
 	// Each flush makes a piece that can be repeated.
 	pieces := gzipped.pieces(strings.Repeat("\n", 1<<20), strings.Repeat("\n", 4<<20))
 	bomb := slices.Concat(pieces[0], bytes.Repeat(pieces[1], 16))
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	err := newReply(false, "gzip").copy(io.Discard, bytes.NewReader(bomb), -1)
-	runtime.ReadMemStats(&after)
-	if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, io.ErrUnexpectedEOF) || used > 16<<20 {
+	// What is in use counts, and not all that was allocated: under the race detector, a sync.Pool drops things at random.
+	inUse := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before, used := inUse(), int64(0)
+	src := &sender{pieces: slices.Collect(slices.Chunk(bomb, len(bomb)/16)), before: func(int) { used = max(used, inUse()-before) }}
+	if err := newReply(false, "gzip").copy(io.Discard, src, -1); !errors.Is(err, io.ErrUnexpectedEOF) || used > 16<<20 {
 		t.Errorf("65 MiB took %d bytes, %v", used, err)
 	}
 
