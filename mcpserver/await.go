@@ -10,8 +10,11 @@ import (
 	"keygrant/mcpserver/elicit"
 )
 
+// A jobFunc is what a job does.
+type jobFunc func(context.Context, *job) (outcome, error)
+
 // work does something as a job, unless an identical call already has, and waits for it.
-func (s *service) work(ctx context.Context, c *call, identity string, wait time.Duration, do func(context.Context, *job) (outcome, error)) (*mcp.CallToolResult, error) {
+func (s *service) work(ctx context.Context, c *call, identity string, wait time.Duration, do jobFunc) (*mcp.CallToolResult, error) {
 	j, err := s.resume(c)
 	if j == nil && err == nil {
 		s.jobs.retireOutdated(ctx, identity)
@@ -21,9 +24,10 @@ func (s *service) work(ctx context.Context, c *call, identity string, wait time.
 		return nil, err
 	}
 	result := c.await(ctx, j, wait)
-	if j.finished() && j.ended.Before(c.began) && j.err == nil && j.outcome.failed {
+	if j.finished() && j.ended.Before(c.began) && j.commandFailed() {
 		// What was fixed meanwhile may be a file that is not pinned, such as an imported one.
-		result.Content = append(result.Content, mcp.NewTextContent("keygrant: this is the result of your earlier identical call. Call again to run the command anew."))
+		result.Content = append(result.Content, mcp.NewTextContent("keygrant: this is the result of your earlier identical call. "+
+			"Call again to run the command anew."))
 	}
 	return result, nil
 }

@@ -50,7 +50,9 @@ func decode(arguments, into any) error {
 		return nil
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		kinds := map[reflect.Kind]string{reflect.String: "a string", reflect.Slice: "an array of strings", reflect.Float64: "a number", reflect.Bool: "true or false"}
+		kinds := map[reflect.Kind]string{
+			reflect.String: "a string", reflect.Slice: "an array of strings", reflect.Float64: "a number", reflect.Bool: "true or false",
+		}
 		return fmt.Errorf("the argument %s has %s where %s belongs", wrong.Field, "a JSON "+wrong.Value, kinds[wrong.Type.Kind()])
 	}
 	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {

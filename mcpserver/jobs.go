@@ -92,12 +92,20 @@ func (j *job) finished() bool {
 	}
 }
 
+func (j *job) answers(identity string) bool { return j.identity == identity && !j.retired.Load() }
+
+// resultStands and commandFailed are for a job that has finished.
+func (j *job) resultStands() bool {
+	return time.Since(j.ended) < rejoinWindow && (j.err == nil || errors.Is(j.err, approval.ErrDenied))
+}
+
+func (j *job) commandFailed() bool { return j.err == nil && j.outcome.failed }
+
 // rejoin adds a waiter if a call of this identity is a repeat of the job's.
 func (j *job) rejoin(identity string) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	stands := !j.finished() || time.Since(j.ended) < rejoinWindow && (j.err == nil || errors.Is(j.err, approval.ErrDenied))
-	if j.identity != identity || j.retired.Load() || !stands {
+	if !j.answers(identity) || j.finished() && !j.resultStands() {
 		return false
 	}
 	j.waiters++
@@ -111,9 +119,10 @@ func (j *job) leave(cancelled bool) {
 	defer j.mu.Unlock()
 	j.waiters--
 	j.attended = time.Now()
+	runsOn := j.announced && j.status.state == running
 	if !cancelled {
 		j.announced = true
-	} else if j.waiters == 0 && !j.finished() && (!j.announced || j.status.state != running) {
+	} else if j.waiters == 0 && !j.finished() && !runsOn {
 		j.stop()
 		j.retired.Store(true)
 	}
@@ -133,12 +142,11 @@ func (t *jobTable) retireOutdated(ctx context.Context, identity string) {
 	jobs := slices.Clone(t.jobs)
 	t.mu.Unlock()
 	for _, j := range jobs {
-		answers := j.identity == identity && j.finished() && !j.retired.Load()
-		if !answers || j.reading.Unchanged == nil {
+		if !j.answers(identity) || !j.finished() || j.reading.Unchanged == nil {
 			continue
 		}
 		// Where not every script is known, a failure may have been fixed unseen.
-		mayBeFixed := j.err == nil && j.outcome.failed && !j.reading.Complete
+		mayBeFixed := j.commandFailed() && !j.reading.Complete
 		if mayBeFixed || !j.reading.Unchanged(ctx) && ctx.Err() == nil {
 			j.retired.Store(true)
 		}
@@ -147,7 +155,7 @@ func (t *jobTable) retireOutdated(ctx context.Context, identity string) {
 
 // join returns the job that an identical call started, or starts work as a new
 // one. The caller must leave it.
-func (t *jobTable) join(identity string, work func(context.Context, *job) (outcome, error)) (*job, error) {
+func (t *jobTable) join(identity string, work jobFunc) (*job, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	unfinished := 0

@@ -39,11 +39,15 @@ func (o outcome) refused(output string) string {
 	if !o.failed || needs == "" {
 		return ""
 	}
-	return "\nkeygrant: the command ran " + how + ", and seems to need " + needs + `. If so, call again with "unconfined": true, which warns the user.`
+	return "\nkeygrant: the command ran " + how + ", and seems to need " + needs +
+		`. If so, call again with "unconfined": true, which warns the user.`
 }
 
 func exitOutcome(exit run.Exit, limit time.Duration) outcome {
-	o := outcome{text: fmt.Sprintf("exit status %d", exit.Status), failed: exit.Status != 0 || exit.Damaged, confinement: exit.Confinement, underPass: exit.UnderPass}
+	o := outcome{
+		text: fmt.Sprintf("exit status %d", exit.Status), failed: exit.Status != 0 || exit.Damaged,
+		confinement: exit.Confinement, underPass: exit.UnderPass,
+	}
 	switch {
 	case exit.TimedOut:
 		o = outcome{text: timedOut(limit), failed: true}
@@ -114,7 +118,8 @@ func Explain(err error) string {
 	case hasNote:
 		text = redact.Scrub(note.Error()) + "\nNothing ran. Do not retry this request; go by what the user says."
 	case isUnsure:
-		text = "error: " + text + ". Nothing ran. Call again with " + approval.Line(arguments(unsure.Choices)) + ". If the task does not make it plain which, ask the user."
+		text = "error: " + text + ". Nothing ran. Call again with " + approval.Line(arguments(unsure.Choices)) +
+			". If the task does not make it plain which, ask the user."
 	case errors.Is(err, broker.ErrNothingToRelease):
 		text = "error: " + text + ". Run it with your own shell."
 	case errors.Is(err, approval.ErrDenied):

@@ -28,36 +28,53 @@ func (s *service) tools() []server.ServerTool {
 	system := run.SystemShell()
 	shell, variable := system.Title, system.Variable("NAME")
 	job := mcp.WithString("job", mcp.Required(), mcp.Description("The job id from an earlier result."))
-	wait := mcp.WithNumber("wait_seconds", mcp.Description("How long this call waits before it returns a job id. The default fits your client's deadline."))
+	wait := mcp.WithNumber("wait_seconds",
+		mcp.Description("How long this call waits before it returns a job id. The default fits your client's deadline."))
 	cwd := mcp.WithString("cwd", mcp.Description("Absolute path of the directory that you are working in."))
-	env := mcp.WithString("env", mcp.Description("The project's environment, such as development or production. Leave it out unless the user chose one or a result asks for it."))
-	harmless := func(t *mcp.Tool) {
-		t.Annotations.ReadOnlyHint, t.Annotations.DestructiveHint, t.Annotations.OpenWorldHint = new(true), new(false), new(false)
-	}
+	env := mcp.WithString("env",
+		mcp.Description("The project's environment, such as development or production. "+
+			"Leave it out unless the user chose one or a result asks for it."))
+	local := func(t *mcp.Tool) { t.Annotations.DestructiveHint, t.Annotations.OpenWorldHint = new(false), new(false) }
+	readOnly := mcp.WithReadOnlyHintAnnotation(true)
 	return []server.ServerTool{
-		{Handler: handler(s.listSecrets), Tool: mcp.NewTool("list_secrets", harmless,
-			mcp.WithDescription("List this project's secrets and the user's shared ones, with their environments. Values are never shown."), cwd)},
+		{Handler: handler(s.listSecrets), Tool: mcp.NewTool("list_secrets", local, readOnly, cwd,
+			mcp.WithDescription("List this project's secrets and the user's shared ones, with their environments. "+
+				"Values are never shown."))},
 		{Handler: handler(s.runWithSecrets), Tool: mcp.NewTool("run_with_secrets",
 			mcp.WithDescription("Run a command in "+shell+" with secrets as environment variables, once the user has approved it. "+
-				"Returns the exit status and the output, with values masked. The command is kept from the desktop and other processes. It has no standard input, and what it leaves in the background is stopped."),
-			mcp.WithString("command", mcp.Required(), mcp.Description("At most 2000 characters, run by "+shell+"; write a secret as "+variable+".")),
+				"Returns the exit status and the output, with values masked. The command is kept from the desktop and other processes. "+
+				"It has no standard input, and what it leaves in the background is stopped."),
+			mcp.WithString("command", mcp.Required(),
+				mcp.Description("At most 2000 characters, run by "+shell+"; write a secret as "+variable+".")),
 			mcp.WithArray("secrets", mcp.Required(), mcp.WithStringItems(),
-				mcp.Description("NAME, or VAR=NAME to use another variable. [] means those that the command mentions and that the project's env files refer to.")),
+				mcp.Description("NAME, or VAR=NAME to use another variable. "+
+					"[] means those that the command mentions and that the project's env files refer to.")),
 			cwd, env,
-			mcp.WithArray("env_files", mcp.WithStringItems(), mcp.Description("Take references from exactly these files, a later one winning.")),
-			mcp.WithString("store_as", mcp.Description("A new secret's name. If the command succeeds, its standard output is stored under it and not shown. Print only the value.")),
+			mcp.WithArray("env_files", mcp.WithStringItems(),
+				mcp.Description("Take references from exactly these files, a later one winning.")),
+			mcp.WithString("store_as",
+				mcp.Description("A new secret's name. If the command succeeds, its standard output is stored under it and not shown. "+
+					"Print only the value.")),
 			mcp.WithString("reason", mcp.Description("One sentence for the user on why this is needed.")),
-			mcp.WithArray("raw", mcp.WithStringItems(), mcp.Description("Host-bound secrets whose real value the command needs, as for signing. Only for those listed as raw on request.")),
-			mcp.WithBoolean("unconfined", mcp.Description("Only for a command that needs sudo, a window, a keyring login, or what a pass shuts. The user is warned.")),
-			mcp.WithNumber("timeout_seconds", mcp.Description("Stop the command after this long, whether or not you wait for it. Without it, the command runs until no call has waited for it for 10 minutes.")),
+			mcp.WithArray("raw", mcp.WithStringItems(),
+				mcp.Description("Host-bound secrets whose real value the command needs, as for signing. "+
+					"Only for those listed as raw on request.")),
+			mcp.WithBoolean("unconfined",
+				mcp.Description("Only for a command that needs sudo, a window, a keyring login, or what a pass shuts. "+
+					"The user is warned.")),
+			mcp.WithNumber("timeout_seconds",
+				mcp.Description("Stop the command after this long, whether or not you wait for it. "+
+					"Without it, the command runs until no call has waited for it for 10 minutes.")),
 			wait)},
-		{Handler: handler(s.requestSecret), Tool: mcp.NewTool("request_secret", mcp.WithOpenWorldHintAnnotation(false), mcp.WithDestructiveHintAnnotation(false),
-			mcp.WithDescription("Ask the user to store a secret that list_secrets does not have. They type it into a private dialog, and you never see it."),
+		{Handler: handler(s.requestSecret), Tool: mcp.NewTool("request_secret", local,
+			mcp.WithDescription("Ask the user to store a secret that list_secrets does not have. "+
+				"They type it into a private dialog, and you never see it."),
 			mcp.WithString("name", mcp.Required(), mcp.Description("Its name, as an environment variable, such as SENDGRID_API_KEY.")),
 			mcp.WithString("description", mcp.Required(), mcp.Description("What it is, and where the user can get it.")), cwd, env)},
-		{Handler: handler(s.waitForJob), Tool: mcp.NewTool("wait_for_job", harmless, job, wait,
-			mcp.WithDescription("Wait for a job that is awaiting approval or still running. Returns its state and any new output. Each call keeps a command with no timeout_seconds, such as a dev server, running for 10 more minutes."))},
-		{Handler: handler(s.stopJob), Tool: mcp.NewTool("stop_job", job, mcp.WithOpenWorldHintAnnotation(false), mcp.WithDestructiveHintAnnotation(false),
+		{Handler: handler(s.waitForJob), Tool: mcp.NewTool("wait_for_job", local, readOnly, job, wait,
+			mcp.WithDescription("Wait for a job that is awaiting approval or still running. Returns its state and any new output. "+
+				"Each call keeps a command with no timeout_seconds, such as a dev server, running for 10 more minutes."))},
+		{Handler: handler(s.stopJob), Tool: mcp.NewTool("stop_job", job, local,
 			mcp.WithDescription("Stop a job: withdraw its request, or end its command."))},
 	}
 }
@@ -132,7 +149,9 @@ func (s *service) runWithSecrets(ctx context.Context, c *call, args runArguments
 		if args.StoreAs == "" {
 			exit, j.reading, err = s.broker.RunAgent(ctx, request)
 		} else {
-			exit, j.reading, err = s.broker.RunAndStore(ctx, broker.StoreRequest{AgentRequest: request, Address: args.StoreAs, Launcher: launcher})
+			exit, j.reading, err = s.broker.RunAndStore(ctx, broker.StoreRequest{
+				AgentRequest: request, Address: args.StoreAs, Launcher: launcher,
+			})
 		}
 		return exitOutcome(exit, limit), err
 	})
@@ -141,7 +160,9 @@ func (s *service) runWithSecrets(ctx context.Context, c *call, args runArguments
 // identity is the same for a call and its repeat.
 func (args runArguments) identity() string {
 	dir, _ := filepath.Abs(args.Cwd)
-	return fmt.Sprintf("%t %q %q %q %q %q %q %q", args.Unconfined, args.Command, dir, args.Env, args.EnvFiles, args.StoreAs, args.Raw, slices.Compact(slices.Sorted(slices.Values(args.Secrets))))
+	secrets := slices.Compact(slices.Sorted(slices.Values(args.Secrets)))
+	return fmt.Sprintf("%t %q %q %q %q %q %q %q",
+		args.Unconfined, args.Command, dir, args.Env, args.EnvFiles, args.StoreAs, args.Raw, secrets)
 }
 
 type requestArguments struct {
@@ -153,9 +174,11 @@ type requestArguments struct {
 
 func (s *service) requestSecret(ctx context.Context, c *call, args requestArguments) (*mcp.CallToolResult, error) {
 	wait, _ := c.patience(nil)
-	return s.work(ctx, c, fmt.Sprintf("request %q %q %q", args.Name, args.Cwd, args.Env), wait, func(ctx context.Context, j *job) (outcome, error) {
+	identity := fmt.Sprintf("request %q %q %q", args.Name, args.Cwd, args.Env)
+	return s.work(ctx, c, identity, wait, func(ctx context.Context, j *job) (outcome, error) {
 		where := admin.Where{Dir: args.Cwd, Env: args.Env}
-		done, err := s.admin.Apply(ctx, admin.Request{Address: args.Name, Description: args.Description, Where: where, Caller: c.caller(j, "")})
+		request := admin.Request{Address: args.Name, Description: args.Description, Where: where, Caller: c.caller(j, "")}
+		done, err := s.admin.Apply(ctx, request)
 		if err != nil {
 			return outcome{}, err
 		}
@@ -198,7 +221,8 @@ func (s *service) stopJob(ctx context.Context, c *call, args jobArguments) (*mcp
 func commandEnv(environ []string) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		own := name == "ANTHROPIC_API_KEY" || name == "ANTHROPIC_AUTH_TOKEN" || strings.HasPrefix(name, "CLAUDE_CODE_") && strings.HasSuffix(name, "TOKEN")
+		isClaudeToken := strings.HasPrefix(name, "CLAUDE_CODE_") && strings.HasSuffix(name, "TOKEN")
+		own := isClaudeToken || name == "ANTHROPIC_API_KEY" || name == "ANTHROPIC_AUTH_TOKEN"
 		return own && !strings.HasPrefix(value, dotenv.Scheme)
 	})
 }

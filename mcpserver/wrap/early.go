@@ -16,9 +16,13 @@ const (
 )
 
 // lists maps each listing method to the key of its items.
-var lists = map[string]string{"tools/list": "tools", "prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "resourceTemplates"}
+var lists = map[string]string{
+	"tools/list": "tools", "prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "resourceTemplates",
+}
 
-var setUpMethods = []string{"initialize", "notifications/initialized", "logging/setLevel", "resources/subscribe", "resources/unsubscribe", listenMethod}
+var setUpMethods = []string{
+	"initialize", "notifications/initialized", "logging/setLevel", "resources/subscribe", "resources/unsubscribe", listenMethod,
+}
 
 // A listing is a list that the client was given before the server had started.
 type listing struct {
@@ -75,13 +79,17 @@ func kindOf(method string) string {
 func (s *session) answerEarly(m *message) bool {
 	reply, recorded := s.recorded(m)
 	// With no tool to call, nothing would ever start the server to put the record right.
-	recorded = recorded && m.id != nil && (m.method != "tools/list" || reply.Error != nil || len(s.record.Tools) > 0)
+	if recorded && m.method == "tools/list" && reply.Error == nil {
+		recorded = len(s.record.Tools) > 0
+	}
+	recorded = recorded && m.id != nil
 	switch {
 	case m.atStartup() && recorded && reply.Error != nil:
 		s.client.Send(jsonrpc.Encode(map[string]any{"id": json.RawMessage(m.id), "error": reply.Error}))
 	case m.atStartup() && recorded:
 		s.told(m, reply.Result)
-	case m.method == discoverMethod && s.recordedHandshake(), lists[m.method] != "" && m.id != nil && s.unadvertised(m):
+	case m.method == discoverMethod && s.recordedHandshake(),
+		lists[m.method] != "" && m.id != nil && s.unadvertised(m):
 		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.MethodNotFound, "Method not found"))
 	case m.id != nil && (m.method == "ping" || m.method == "logging/setLevel"):
 		s.client.Send(m.result(map[string]any{}))

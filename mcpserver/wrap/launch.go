@@ -93,8 +93,9 @@ func (s *session) launchEnded(l *launch, end ending) {
 
 // withdrawIfUnwanted takes back the prompt for a server that no request waits for any more.
 func (s *session) withdrawIfUnwanted() {
-	if l := s.launch; l != nil && l.server == nil && len(s.Secrets) > 0 && !slices.ContainsFunc(s.queue, (*message).isRequest) {
-		l.withdraw()
+	prompting := s.launch != nil && s.launch.server == nil && len(s.Secrets) > 0
+	if prompting && !slices.ContainsFunc(s.queue, (*message).isRequest) {
+		s.launch.withdraw()
 		s.launch = nil
 	}
 }

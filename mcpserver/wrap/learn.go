@@ -144,7 +144,8 @@ func (p *proxy) listTools(m *message, srv *server) (tools map[string]inventory.T
 			return nil, false, fmt.Errorf("the server did not list its tools: %w", err)
 		}
 		if failure := answer.fields.Object("error"); failure != nil && answer.errorCode() != jsonrpc.MethodNotFound {
-			return nil, false, fmt.Errorf("the server did not list its tools, so the call cannot be judged: %.200s", failure.Text("message"))
+			return nil, false, fmt.Errorf("the server did not list its tools, so the call cannot be judged: %.200s",
+				failure.Text("message"))
 		}
 		cursor = addTools(tools, answer)
 		if cursor == "" {

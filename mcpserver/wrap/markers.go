@@ -44,8 +44,9 @@ func (s *session) checkMarkers(m *message) error {
 	_ = arguments.Format(jsontext.AllowInvalidUTF8(true)) // this undoes escapes; vet has checked the syntax
 	for marker := range countMarkers(arguments) {
 		if s.markers[marker] {
-			return fmt.Errorf("the arguments hold %s, which keygrant showed you in place of a secret. Sending it could overwrite the real value, "+
-				"so the call was not made. Leave that text out, as with an edit of other lines only, or ask the user to make the change", marker)
+			return fmt.Errorf("the arguments hold %s, which keygrant showed you in place of a secret. "+
+				"Sending it could overwrite the real value, so the call was not made. "+
+				"Leave that text out, as with an edit of other lines only, or ask the user to make the change", marker)
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package wrap
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -72,7 +73,8 @@ func contextOf(key string, isMember bool) string {
 // isProtocol reports whether a token is one that the client needs unchanged, and that holds no data.
 func isProtocol(key string, kind jsontext.Kind, outermost, isKey bool) bool {
 	if outermost {
-		return key == "jsonrpc" || key == "id" || isKey && (key == "method" || key == "params" || key == "result" || key == "error")
+		isMember := isKey && slices.Contains([]string{"method", "params", "result", "error"}, key)
+		return isMember || key == "jsonrpc" || key == "id"
 	}
 	return kind == '0' && (key == "progressToken" || key == "requestId")
 }

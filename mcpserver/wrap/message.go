@@ -97,8 +97,9 @@ func vet(line []byte) (*message, error) {
 	if err := checkSpelling(m.fields, "jsonrpc", "id", "method", "params"); err != nil {
 		return m, err
 	}
-	if m.method == "" && m.fields.Get("method") != nil || strings.ContainsFunc(m.method, unicode.IsControl) ||
-		m.method != callMethod && strings.EqualFold(strings.TrimSpace(m.method), callMethod) {
+	notText := m.method == "" && m.fields.Get("method") != nil
+	disguisedCall := m.method != callMethod && strings.EqualFold(strings.TrimSpace(m.method), callMethod)
+	if notText || disguisedCall || strings.ContainsFunc(m.method, unicode.IsControl) {
 		return m, errors.New("its method is malformed")
 	}
 	if m.method == callMethod {
@@ -132,13 +133,15 @@ func (m *message) checkCall() error {
 	switch {
 	case m.id == nil || string(m.id) == "null":
 		return errors.New("a tools/call needs an id")
-	case name == "" || len(name) > 256 || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }) || name != strings.TrimSpace(name):
+	case name == "", len(name) > 256, strings.ContainsFunc(name, isUnprintable), name != strings.TrimSpace(name):
 		return errors.New("the tool's name is missing or malformed")
 	case arguments != nil && arguments[0] != '{' && string(arguments) != "null":
 		return errors.New("the tool's arguments are not an object")
 	}
 	return checkSpelling(m.params, "name", "arguments")
 }
+
+func isUnprintable(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
 
 // checkSpelling refuses keys that differ only in case from each other or from a
 // known one. Go's JSON decoder, among others, takes them for the same.
@@ -148,7 +151,9 @@ func checkSpelling(fields jsonrpc.Object, known ...string) error {
 		spellings[fold(name)] = name
 	}
 	for _, field := range fields {
-		if other, seen := spellings[fold(field.Name)]; seen && other != field.Name && (!slices.Contains(known, other) || !slices.Contains(known, field.Name)) {
+		other, seen := spellings[fold(field.Name)]
+		bothKnown := slices.Contains(known, other) && slices.Contains(known, field.Name)
+		if seen && other != field.Name && !bothKnown {
 			return fmt.Errorf("the key %.60q differs only in case from %.60q", field.Name, other)
 		}
 		if strings.ContainsRune(field.Name, 0) {

@@ -11,18 +11,22 @@ import (
 // Name guesses a server's name from its command, so that
 // `npx -y @modelcontextprotocol/server-filesystem` is filesystem.
 func Name(command []string) string {
-	runners := strings.Fields("npx bunx pnpx uvx pipx node bun deno python python3 uv pnpm yarn npm docker podman go env cmd run dlx exec tool")
+	runners := strings.Fields("npx bunx pnpx uvx pipx node bun deno python python3 uv pnpm yarn npm docker podman go env cmd run " +
+		"dlx exec tool")
+	takeValue := strings.Fields("-e --env -v --volume --mount --name --network --from --with --directory")
 	generic := strings.Fields("index main app cli dist build src bin lib")
 	for i, arg := range command {
 		word := strings.TrimSuffix(path.Base(strings.ReplaceAll(arg, `\`, "/")), ".exe")
-		valued := i > 0 && slices.Contains(strings.Fields("-e --env -v --volume --mount --name --network --from --with --directory"), command[i-1])
-		if slices.Contains(runners, word) || strings.HasPrefix(arg, "-") || strings.Contains(arg, "=") || valued || arg == "/c" {
+		isOption := strings.HasPrefix(arg, "-") || strings.Contains(arg, "=") || arg == "/c"
+		isValue := i > 0 && slices.Contains(takeValue, command[i-1])
+		if isOption || isValue || slices.Contains(runners, word) {
 			continue
 		}
 		// The last part of a path or package that says anything is the name.
 		for _, part := range slices.Backward(strings.FieldsFunc(arg, func(r rune) bool { return r == '/' || r == '\\' })) {
 			part = regexp.MustCompile(`[.@:].*`).ReplaceAllString(strings.TrimPrefix(part, "@"), "")
-			words := slices.DeleteFunc(regexp.MustCompile(`[a-z0-9]+`).FindAllString(strings.ToLower(part), -1), func(w string) bool { return w == "mcp" || w == "server" })
+			words := regexp.MustCompile(`[a-z0-9]+`).FindAllString(strings.ToLower(part), -1)
+			words = slices.DeleteFunc(words, func(w string) bool { return w == "mcp" || w == "server" })
 			if name := strings.Join(words, "-"); name != "" && !slices.Contains(generic, name) {
 				return name
 			}

@@ -41,9 +41,11 @@ func (s *session) fromClient(m *message) {
 
 // hold queues a message, which can be cancelled until it is released.
 func (s *session) hold(m *message) {
-	if max(len(s.held), len(s.queue)) >= maxHeld || s.heldBytes+len(m.raw) > maxHeldBytes || m.id != nil && s.held[m.key()] != nil {
+	full := max(len(s.held), len(s.queue)) >= maxHeld || s.heldBytes+len(m.raw) > maxHeldBytes
+	if full || m.id != nil && s.held[m.key()] != nil {
 		if m.id != nil {
-			s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InvalidRequest, "keygrant: too many requests are waiting, or this id is already in use"))
+			s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InvalidRequest,
+				"keygrant: too many requests are waiting, or this id is already in use"))
 		}
 		return
 	}
@@ -196,7 +198,8 @@ func (s *session) answer(m *message, text string, failed bool) {
 // failAll answers every request that the server now never will.
 func (s *session) failAll(what string) {
 	for _, m := range s.inFlight {
-		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InternalError, "keygrant: %s before it answered. It had the request, which may have run", what))
+		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InternalError,
+			"keygrant: %s before it answered. It had the request, which may have run", what))
 	}
 	for _, m := range s.held {
 		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InternalError, "keygrant: %s before it answered", what))

@@ -34,7 +34,8 @@ func (s *session) acknowledge(m *message) {
 		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InvalidParams, "%s needs notifications", listenMethod))
 		return
 	case len(s.setUp) >= maxHeld || s.listening(m.id) != nil:
-		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InvalidRequest, "keygrant: too many subscriptions are open, or this id is already in use"))
+		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InvalidRequest,
+			"keygrant: too many subscriptions are open, or this id is already in use"))
 		return
 	}
 	agreed := map[string]any{}
@@ -44,7 +45,8 @@ func (s *session) acknowledge(m *message) {
 		}
 	}
 	var resources []string
-	if json.Unmarshal(wanted.Get("resourceSubscriptions"), &resources) == nil && len(resources) > 0 && isTrue(offered.Object("resources").Get("subscribe")) {
+	wantsResources := json.Unmarshal(wanted.Get("resourceSubscriptions"), &resources) == nil && len(resources) > 0
+	if wantsResources && isTrue(offered.Object("resources").Get("subscribe")) {
 		agreed["resourceSubscriptions"] = resources
 	}
 	m.subscription = subscription{acknowledged: true, promised: agreed}
