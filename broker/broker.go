@@ -7,6 +7,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -84,6 +85,37 @@ func (b *Broker) Close() {
 
 // Waiting returns how many of this process's requests wait for an answer.
 func (b *Broker) Waiting() int { return len(b.gate.Asker.Waiting()) }
+
+// Check returns the error with which planning a request would end. It asks nobody.
+func (b *Broker) Check(r Request, caller Caller) error {
+	_, err := b.planNow(r, caller)
+	return err
+}
+
+func (b *Broker) planNow(r Request, caller Caller) (*plan.Plan, error) {
+	catalog, err := b.gate.Store.Catalog()
+	if err != nil {
+		return &plan.Plan{}, err
+	}
+	return r.plan(context.Background(), b.input(catalog, r, caller))
+}
+
+// OfferAttach offers to attach stored secrets to dir, if a command there would go without.
+func (b *Broker) OfferAttach(ctx context.Context, r Request, dir string, caller Caller) error {
+	catalog, err := b.gate.Store.Catalog()
+	if err != nil {
+		return nil //nolint:nilerr // serve reports it, and logs it
+	}
+	place := plan.At(catalog, cmp.Or(dir, "."))
+	if place.AttachHint() == "" {
+		return nil
+	}
+	err = b.Check(r, caller)
+	if _, isMissing := errors.AsType[*MissingError](err); !isMissing && !plan.GetsNothing(err) {
+		return nil
+	}
+	return b.Admin.Attach(ctx, place, caller)
+}
 
 // WithPerson returns a context under which the keychain's own prompt is waited for, and tell says so.
 func WithPerson(ctx context.Context, tell func(text string)) context.Context {

@@ -75,10 +75,14 @@ func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*rel
 // toProgram gives each value as a variable, a file or a placeholder.
 func (r *release) toProgram() (*delivery, error) {
 	p := r.plan
-	d, err := deliver.Prepare(r.given, r.proxy, postgres.Config{
-		Dir: p.Dir, Env: p.ValuesOf(postgres.Variables()), Notice: r.proxy.Notice, Lease: r.proxy.Lease, Refused: r.proxy.Refused,
-		Connected: func(text string) { r.record(audit.Login, text) },
-	})
+	var database postgres.Config
+	if p.Hosts != nil {
+		database = postgres.Config{
+			Dir: p.Dir, Env: p.ValuesOf(postgres.Variables()), Notice: r.proxy.Notice, Lease: r.proxy.Lease, Refused: r.proxy.Refused,
+			Connected: func(text string) { r.record(audit.Login, text) },
+		}
+	}
+	d, err := deliver.Prepare(r.given, r.proxy, database)
 	if err != nil {
 		return nil, err
 	}

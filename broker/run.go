@@ -1,9 +1,7 @@
 package broker
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -223,35 +221,4 @@ func noteRecall(exit run.Exit) run.Exit {
 		exit.Notes = append(exit.Notes, "the user stopped the command with `keygrant revoke --stop`")
 	}
 	return exit
-}
-
-// Check returns the error with which planning a request would end. It asks nobody.
-func (b *Broker) Check(r Request, caller Caller) error {
-	_, err := b.planNow(r, caller)
-	return err
-}
-
-func (b *Broker) planNow(r Request, caller Caller) (*plan.Plan, error) {
-	catalog, err := b.gate.Store.Catalog()
-	if err != nil {
-		return &plan.Plan{}, err
-	}
-	return r.plan(context.Background(), b.input(catalog, r, caller))
-}
-
-// OfferAttach offers to attach stored secrets to dir, if a command there would go without.
-func (b *Broker) OfferAttach(ctx context.Context, r Request, dir string, caller Caller) error {
-	catalog, err := b.gate.Store.Catalog()
-	if err != nil {
-		return nil //nolint:nilerr // serve reports it, and logs it
-	}
-	place := plan.At(catalog, cmp.Or(dir, "."))
-	if place.AttachHint() == "" {
-		return nil
-	}
-	err = b.Check(r, caller)
-	if _, isMissing := errors.AsType[*MissingError](err); !isMissing && !plan.GetsNothing(err) {
-		return nil
-	}
-	return b.Admin.Attach(ctx, place, caller)
 }
