@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/project/importer"
@@ -60,60 +59,33 @@ func areSiblings(a, b secrets.Entry) bool {
 	return !isUnder(a, b) && !isUnder(b, a)
 }
 
-// A takeOverFinder reads the files of each project once, for all the secrets of a change.
-type takeOverFinder struct {
-	admin *Admin
-	here  plan.Place
-	// namesakes are the stored secrets that have the name of a new shared one.
-	namesakes []secrets.Entry
-	uses      map[string]func() (map[string][]use, error)
-}
-
-func (a *Admin) newTakeOverFinder(here plan.Place, list []Secret) takeOverFinder {
-	f := takeOverFinder{admin: a, here: here, uses: map[string]func() (map[string][]use, error){}}
-	for _, s := range list {
-		if _, isStored := here.Catalog.Entry(s.id()); s.Project == nil && !isStored {
-			f.namesakes = append(f.namesakes, here.Catalog.Named(s.Name)...)
-		}
+// namesakes returns the stored secrets that have the name of s, if that is new and shared.
+func (s Secret) namesakes(c *secrets.Catalog) []secrets.Entry {
+	if _, isStored := c.Entry(s.id()); isStored || s.Project != nil {
+		return nil
 	}
-	return f
-}
-
-// usesFor returns the references in the projects that s concerns.
-func (f takeOverFinder) usesFor(s Secret) (map[string][]use, error) {
-	root := s.root(f.here.Catalog)
-	if f.uses[root] == nil {
-		place, namesakes := f.here, f.namesakes
-		if root != "" {
-			place, namesakes = plan.At(place.Catalog, root), nil
-		}
-		f.uses[root] = sync.OnceValues(func() (map[string][]use, error) { return f.admin.findUses(place, namesakes) })
-	}
-	return f.uses[root]()
+	return c.Named(s.Name)
 }
 
 // takenOver returns the IDs of the secrets that lines of env files would no longer give, once s is stored.
 // Their names do not show that: a line can give a secret to any variable, and a bare reference prefers the shared one.
-func (f takeOverFinder) takenOver(s Secret) (ids []string) {
-	c := f.here.Catalog
+// usesIn finds the references in the project at root, or with "" in all those that a shared secret concerns.
+func (s Secret) takenOver(c *secrets.Catalog, usesIn func(root string) foundUses) (ids []string) {
 	_, isStored := c.Entry(s.id())
-	var namesakes []secrets.Entry
-	if s.Project == nil {
-		namesakes = c.Named(s.Name)
-	}
+	namesakes := s.namesakes(c)
 	if isStored || !s.Unlisted && namesakes == nil {
 		return nil
 	}
 	if s.Project != nil && s.root(c) == "" {
 		return nil // its project is new to this home, so nothing there gives a secret yet
 	}
-	all, err := f.usesFor(s)
-	if err != nil { // a file that could not be read may refer to any of them
+	found := usesIn(s.root(c))
+	if found.unread != nil { // a file that could not be read may refer to any of them
 		for _, namesake := range namesakes {
 			ids = append(ids, namesake.ID())
 		}
 	}
-	for id, uses := range all {
+	for id, uses := range found.byID {
 		for _, u := range uses {
 			for _, line := range u.settings {
 				// A namesake is judged by its file instead.
@@ -145,22 +117,27 @@ func displacing(others []secrets.Entry) []string {
 	return []string{"Commands may get the new secret in place of " + strings.Join(labels, " or ") + "."}
 }
 
-// survey notes in each secret what the projects' files say of it, unless that is known already.
+// survey notes in each secret what the projects' files say of it, unless that is known already. It reads each project once.
 func (a *Admin) survey(here plan.Place, list []Secret) {
-	finder := a.newTakeOverFinder(here, list)
-	signs := map[string]importer.Signs{}
+	var namesakes []secrets.Entry
+	for _, s := range list {
+		namesakes = append(namesakes, s.namesakes(here.Catalog)...)
+	}
+	usesIn := cached(func(root string) foundUses {
+		if root == "" {
+			return a.usesOf(here, namesakes...)
+		}
+		return a.usesOf(plan.At(here.Catalog, root))
+	})
+	signsOf := cached(importer.SignsOf)
 	for i := range list {
 		s := &list[i]
 		if s.isSurveyed {
 			continue
 		}
-		s.isSurveyed, s.takesOver = true, finder.takenOver(*s)
+		s.isSurveyed, s.takesOver = true, s.takenOver(here.Catalog, usesIn)
 		if root := s.root(here.Catalog); root != "" {
-			file := filepath.Join(root, s.EnvFile)
-			if _, isRead := signs[file]; !isRead {
-				signs[file] = importer.SignsOf(file)
-			}
-			s.isDueMark = s.isDueMark || signs[file].Cover(s.Name)
+			s.isDueMark = s.isDueMark || signsOf(filepath.Join(root, s.EnvFile)).Cover(s.Name)
 		}
 	}
 }

@@ -20,16 +20,13 @@ func (a *Admin) ReadFiles(dir string, names []string) (importer.Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	places := map[*importer.File]plan.Place{}
+	places := cached(func(f *importer.File) plan.Place { return placeOf(c, f) })
 	return importer.Read(dir, names, func(f *importer.File, address string) string {
-		if _, known := places[f]; !known {
-			places[f] = placeOf(c, f)
-		}
-		entry, err := places[f].Follow(f.Path, address)
+		entry, err := places(f).Follow(f.Path, address)
 		if err != nil {
 			return ""
 		}
-		return fullAddress(places[f], entry)
+		return fullAddress(places(f), entry)
 	})
 }
 
@@ -60,7 +57,8 @@ func secretIn(c *secrets.Catalog, f *importer.File, setting *importer.Setting) S
 	if f.Project != nil && f.Project.Former != "" {
 		*f.Project = plan.At(c, f.Project.Root).Project
 	}
-	if _, stored := c.Entry(s.id()); !stored && f.Project == nil {
+	_, stored := c.Entry(s.id())
+	if !stored && f.Project == nil {
 		s.Description = new("from " + f.Name)
 	}
 	if setting.Managed {
@@ -69,7 +67,7 @@ func secretIn(c *secrets.Catalog, f *importer.File, setting *importer.Setting) S
 	// The project may show that a placeholder would not do, or that the key goes to a registry of its own.
 	if setting.Binds() {
 		s.HostBinding = UsualBinding(setting.Binding)
-	} else if _, stored := c.Entry(s.id()); !stored {
+	} else if !stored {
 		s.Unbind = true
 	}
 	s.isDueMark = setting.Production || setting.Marked
@@ -102,7 +100,7 @@ func (a *Admin) Vet(ctx context.Context, files importer.Files) {
 			continue
 		}
 		if uses[f.Project.Root] == nil {
-			uses[f.Project.Root] = a.usesOf(placeOf(c, f), old)
+			uses[f.Project.Root] = a.usesOf(placeOf(c, f), old).byID
 		}
 		if f.Project.Root != f.Project.Main {
 			setting.Stays("every worktree shares the stored one; to replace that, give --secret %s", setting.Name)

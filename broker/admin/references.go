@@ -18,15 +18,15 @@ type use struct {
 	settings []*importer.Setting
 }
 
-// usesOf finds the references to some secrets, by ID, in this project and in every other that may have any.
-func (a *Admin) usesOf(here plan.Place, entries ...secrets.Entry) map[string][]use {
-	uses, _ := a.findUses(here, entries)
-	return uses
+type foundUses struct {
+	byID map[string][]use
+	// unread is set if some of a project's files could not be read.
+	unread error
 }
 
-// findUses is usesOf, with an error if some of a project's files could not be read.
-func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string][]use, unread error) {
-	roots := map[string]bool{here.Project.Root: true}
+// usesOf finds the references to some secrets, in this project and in every other that may have any.
+func (a *Admin) usesOf(here plan.Place, entries ...secrets.Entry) (found foundUses) {
+	roots := set{here.Project.Root: true}
 	for id := range here.Catalog.Projects() {
 		isConcerned := slices.ContainsFunc(entries, func(e secrets.Entry) bool { return e.IsShared() || e.Owner.Project == id })
 		if !isConcerned {
@@ -41,7 +41,7 @@ func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string
 		if project.Find(root).IsMarked() {
 			own, err := a.ReadFiles(root, nil)
 			if !errors.Is(err, importer.ErrNotAProject) {
-				unread = errors.Join(unread, err)
+				found.unread = errors.Join(found.unread, err)
 			}
 			files = append(files, own...)
 			continue
@@ -52,7 +52,7 @@ func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string
 			files = append(files, own...)
 		}
 	}
-	uses := map[string][]use{}
+	found.byID = map[string][]use{}
 	for _, f := range files {
 		place, settings := placeOf(here.Catalog, f), map[string][]*importer.Setting{}
 		for _, s := range f.References() {
@@ -61,10 +61,10 @@ func (a *Admin) findUses(here plan.Place, entries []secrets.Entry) (_ map[string
 			}
 		}
 		for id, own := range settings {
-			uses[id] = append(uses[id], use{f, own})
+			found.byID[id] = append(found.byID[id], use{f, own})
 		}
 	}
-	return uses, unread
+	return found
 }
 
 // placesOf lists the lines that refer to a secret, and those of configs that do.
@@ -94,7 +94,7 @@ func (a *Admin) checkoutsUsing(c *secrets.Catalog, entries []secrets.Entry) (roo
 		}
 	}
 	if owners[""] {
-		uses := a.usesOf(plan.At(c, "."), entries...)
+		uses := a.usesOf(plan.At(c, "."), entries...).byID
 		for _, entry := range entries {
 			for _, u := range uses[entry.ID()] {
 				if u.file.Project == nil {
@@ -107,4 +107,15 @@ func (a *Admin) checkoutsUsing(c *secrets.Catalog, entries []secrets.Entry) (roo
 	}
 	slices.Sort(roots)
 	return slices.Compact(roots)
+}
+
+// cached calls find once for each key.
+func cached[K comparable, V any](find func(K) V) func(K) V {
+	found := map[K]V{}
+	return func(key K) V {
+		if _, isKnown := found[key]; !isKnown {
+			found[key] = find(key)
+		}
+		return found[key]
+	}
 }

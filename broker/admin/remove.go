@@ -36,7 +36,7 @@ func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 		entries, shown = append(entries, entry), append(shown, labelOf(entry))
 		result.Removed = append(result.Removed, listingOf(place, entry))
 	}
-	uses := a.usesOf(place, entries...)
+	uses := a.usesOf(place, entries...).byID
 	for _, entry := range entries {
 		result.Referrers = append(result.Referrers, placesOf(entry, uses[entry.ID()], r.Configs)...)
 	}

@@ -39,7 +39,7 @@ func (r Rename) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 	if err != nil {
 		return ch, err
 	}
-	uses := a.usesOf(place, old)[old.ID()]
+	uses := a.usesOf(place, old).byID[old.ID()]
 	s.restored, s.Unlisted = &old, uses == nil && s.Project != nil && !refers(*s.Project, s.EnvFile, s.Name)
 	s.renames, s.isDueMark = old.ID(), old.IsProduction()
 	s = a.surveyed(place, s)
@@ -98,7 +98,7 @@ func (a *Admin) resumeRename(place plan.Place, from, to string, configs []string
 		if err != nil || old.ID() != entry.RenamedFrom || s.id() != entry.ID() {
 			continue
 		}
-		uses := a.usesOf(before, old)[old.ID()]
+		uses := a.usesOf(before, old).byID[old.ID()]
 		if other, err := place.FindOwn(from); uses == nil && err == nil && other.ID() != entry.ID() {
 			continue // that rename is complete, and the name now means another secret
 		}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 
 	"keygrant/internal/approval"
@@ -24,9 +25,6 @@ func (r Request) prepare(ctx context.Context, a *Admin, _ *Result) (change, erro
 		return change{}, err
 	}
 	s.Description = &r.Description
-	if err := r.Caller.Check(); err != nil {
-		return change{}, err
-	}
 	listed, err := a.Preview(s)
 	return change{
 		title: "request_secret " + s.Name, caller: r.Caller, localOnly: true,
@@ -43,7 +41,7 @@ func (r Request) prepare(ctx context.Context, a *Admin, _ *Result) (change, erro
 			}
 			return e, err
 		},
-	}, err
+	}, cmp.Or(r.Caller.Check(), err)
 }
 
 // addition is the edit that stores s, which must be new.
