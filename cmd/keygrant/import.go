@@ -104,7 +104,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 	if proceed, err := confirm(ctx, "", c.Yes || interactive, c.DryRun); !proceed {
 		return err
 	}
-	done, err := files.Import(ctx, func() error { return a.apply(ctx, admin.Import(files)) })
+	done, err := files.Import(ctx, func(ctx context.Context, files importer.Files) error { return a.apply(ctx, admin.Import(files)) })
 	if err != nil {
 		return err
 	}

@@ -67,8 +67,8 @@ func (files Files) HasWork() bool {
 
 // Import has store keep the secrets, and only then replaces them with references. So one that is cut short
 // loses nothing, and the next finishes it.
-func (files Files) Import(ctx context.Context, store func() error) (done Imported, err error) {
-	if err := store(); err != nil {
+func (files Files) Import(ctx context.Context, store func(context.Context, Files) error) (done Imported, err error) {
+	if err := store(ctx, files); err != nil {
 		return done, fmt.Errorf("%w; every file is unchanged", err)
 	}
 	for _, f := range files {
