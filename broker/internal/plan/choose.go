@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/internal/command/pin"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/layers"
 	"keygrant/secrets"
@@ -187,14 +186,14 @@ func parseNames(names []string) (map[string]string, error) {
 	return named, nil
 }
 
-// readLayers reads the command once without its secrets, to learn which files it loads.
+// readLayers reads the command, and the env files that it loads.
 func (c *chooser) readLayers(ctx context.Context) error {
-	basis, err := pin.Follow(ctx, c.toRead(c.Environ))
+	err := c.analyze(ctx)
 	if err != nil {
 		return err
 	}
 	c.layers, err = layers.Read(layers.Query{
-		Dir: c.Dir, Environ: c.Environ, Command: basis, Choice: c.query.choice, Piped: c.query.piped,
+		Dir: c.Dir, Environ: c.Environ, Command: &c.Analysis.Basis, Choice: c.query.choice, Piped: c.query.piped,
 		Outer: c.outer.env, Stored: c.Place.Stored(),
 		Identify: func(reference layers.Reference) string {
 			entry, err := c.follow(reference)

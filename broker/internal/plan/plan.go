@@ -14,6 +14,7 @@ import (
 
 	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
+	"keygrant/internal/command"
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/deliver/httpproxy"
@@ -76,7 +77,8 @@ type Plan struct {
 	// Env is the environment without the secrets.
 	Env     map[string]string
 	Command run.Command
-	Basis   *pin.Basis
+	// Analysis is nil unless a program runs here.
+	Analysis *command.Analysis
 	// Shipping is nil unless the command gets a placeholder.
 	Shipping *shipping.Command
 	// NoGrantReason says why an Allow cannot be repeated, if it cannot.
@@ -124,8 +126,8 @@ func without(env []string, variables ...string) []string {
 	})
 }
 
-// resolve works out how the program is started, and reads what it rests on. risk is what Plan.risk returns, or "".
-func (p *Plan) resolve(ctx context.Context, risk string) (err error) {
+// resolve works out how the program is started, and what its grant rests on. risk is what Plan.risk returns, or "".
+func (p *Plan) resolve(risk string) (err error) {
 	p.Env = Variables(p.Command.Env)
 	var given []string
 	for _, binding := range p.Bindings {
@@ -138,23 +140,20 @@ func (p *Plan) resolve(ctx context.Context, risk string) (err error) {
 	if err := p.Command.Check(); err != nil {
 		return err
 	}
-	pinned := &Pinned{entries: p.Entries, command: new(p.toRead(p.Env, given...)), risk: risk, root: p.Place.Project.Root}
-	if p.Basis, p.NoGrantReason, err = pinned.read(ctx); err != nil {
-		return err
-	}
+	p.Analysis = p.Analysis.ForRisk(risk, p.Place.Project.Root, given)
+	p.NoGrantReason = p.Analysis.NoGrantReason
 	if p.Shipping = p.shipping(); p.Shipping != nil {
 		if err := p.Shipping.Check(); err != nil {
 			return err
 		}
 	}
 	if runtime.GOOS == "windows" {
-		p.Command.Uses = p.Basis.Uses
-		if err := checkForWindows(p.program.script, run.SystemShell(), p.Basis, p.Bindings); err != nil {
+		p.Command.Uses = p.Analysis.Uses(given)
+		if err := checkForWindows(p.program.script, run.SystemShell(), &p.Analysis.Basis, p.Bindings); err != nil {
 			return err
 		}
 	}
-	pinned.Hash, pinned.earnsGrant = p.Basis.Pin(), p.NoGrantReason == ""
-	p.Pinned = pinned
+	p.Pinned = &Pinned{Hash: p.Analysis.Pin(), analysis: p.Analysis, entries: p.Entries, risk: risk, root: p.Place.Project.Root, given: given}
 	return nil
 }
 
@@ -218,8 +217,8 @@ func (p *Plan) Neighbours() (others []secrets.Entry) {
 func (p *Plan) ValuesOf(names []string) (pairs []string) {
 	for _, name := range names {
 		pairs = append(pairs, name+"="+p.Env[name])
-		for _, call := range p.Basis.Calls {
-			if value := call.Env.Setting(name); value.Fixed {
+		for _, call := range p.Analysis.Calls {
+			if value := call.Env.Setting(name); value.Fixed && call.Env.IsChanged(name) {
 				pairs = append(pairs, name+"="+value.Text)
 			}
 		}
@@ -257,19 +256,20 @@ func (p *Plan) UsesProduction() bool {
 	return slices.ContainsFunc(p.Bindings, func(b Binding) bool { return b.Production })
 }
 
-// toRead returns the command as it is read, with env and some secret variables.
-func (p *Plan) toRead(env map[string]string, given ...string) pin.Command {
-	command := pin.Command{Args: p.program.args, Script: p.program.script, Dir: p.Dir, Windows: runtime.GOOS == "windows"}
-	if command.Args == nil {
+// analyze reads the program, before its secrets are chosen.
+func (p *Plan) analyze(ctx context.Context) (err error) {
+	c, env := pin.Command{Args: p.program.args, Script: p.program.script, Dir: p.Dir, Windows: runtime.GOOS == "windows"}, p.Environ
+	if c.Args == nil {
 		system := run.SystemShell()
-		command.Shell = system.Name
+		c.Shell = system.Name
 		if system.Bins != nil {
 			env = maps.Clone(env)
 			env["PATH"] = system.SearchPath(env["PATH"])
 		}
 	}
-	command.Env = shell.NewEnv(env, given...)
-	return command
+	c.Env = shell.NewEnv(env)
+	p.Analysis, err = command.Analyze(ctx, c)
+	return err
 }
 
 func (p *Plan) findManagers() error {
@@ -308,7 +308,7 @@ func (p *Plan) IsBound(entry secrets.Entry) bool {
 }
 
 func (p *Plan) shipping() *shipping.Command {
-	c := &shipping.Command{Args: p.program.args, Basis: p.Basis, Dir: p.Dir, Root: p.Dir}
+	c := &shipping.Command{Args: p.program.args, Basis: &p.Analysis.Basis, Dir: p.Dir, Root: p.Dir}
 	for _, b := range p.Bindings {
 		if p.IsBound(b.Entry) {
 			c.Placeholders = append(c.Placeholders, shipping.Placeholder{Var: b.Var, Name: b.Entry.Name, AllowRaw: b.Entry.AllowRaw})

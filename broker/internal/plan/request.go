@@ -37,7 +37,7 @@ func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 		err = p.chooseForCommand(ctx, parseGiven(p.Environ[givenVariable]))
 	}
 	if err == nil {
-		return p, p.resolve(ctx, "")
+		return p, p.resolve("")
 	}
 	isCIJob := !p.Catalog.Exists() && p.Environ["CI"] != ""
 	p.NeedsNoApproval = errors.Is(err, ErrNothingToRelease) || isCIJob && errors.Is(err, ErrNoSecrets)
@@ -70,7 +70,7 @@ func ForAgent(ctx context.Context, in Input, r Agent, makesSecret bool) (*Plan, 
 		err = p.chooseForCommand(ctx, given{})
 	}
 	if err == nil {
-		err = p.resolve(ctx, p.risk())
+		err = p.resolve(p.risk())
 	}
 	return p, err
 }
@@ -103,5 +103,8 @@ func ForServer(ctx context.Context, in Input, r Server) (*Plan, error) {
 	if p.NeedsNoApproval = GetsNothing(err); err != nil {
 		return p, err
 	}
-	return p, p.resolve(ctx, "")
+	if err := p.analyze(ctx); err != nil {
+		return p, err
+	}
+	return p, p.resolve("")
 }

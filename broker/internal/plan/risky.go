@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"keygrant/internal/command/findings"
-	"keygrant/internal/command/pin"
-	"keygrant/internal/command/plain"
+	"keygrant/internal/command"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
@@ -16,12 +14,13 @@ import (
 // Pinned is the state that a command's secrets, programs and scripts were read in.
 type Pinned struct {
 	Hash string
-	// command is nil if no program runs here.
-	command *pin.Command
-	entries []secrets.Entry
+	// analysis is nil if no program runs here.
+	analysis *command.Analysis
+	entries  []secrets.Entry
 	// risk is what Plan.risk returned, and root the project's directory.
 	risk, root string
-	earnsGrant bool
+	// given are the variables that hold its secrets.
+	given []string
 }
 
 // Recheck returns an error if a prompt made from that state no longer tells the truth.
@@ -35,15 +34,16 @@ func (p Pinned) Recheck(ctx context.Context, store *secrets.Store) error {
 			return fmt.Errorf("%s was replaced or removed while the prompt was open, so nothing ran", entry.Label())
 		}
 	}
-	if p.command == nil {
+	if p.analysis == nil {
 		return nil
 	}
-	basis, noGrantReason, err := p.read(ctx)
+	again, err := command.Analyze(ctx, p.analysis.Command)
 	if err != nil {
 		return err
 	}
-	lostGrant := p.earnsGrant && noGrantReason != "" // as when a start-up file appears that pulls in another
-	if dir, _ := disk.RealDir(p.command.Dir); dir != p.command.Dir || basis.Pin() != p.Hash || lostGrant {
+	again = again.ForRisk(p.risk, p.root, p.given)
+	lostGrant := p.analysis.NoGrantReason == "" && again.NoGrantReason != "" // as when a start-up file appears that pulls in another
+	if dir, _ := disk.RealDir(again.Dir); dir != again.Dir || again.Pin() != p.Hash || lostGrant {
 		return errors.New("the command's directory, or one of its programs or scripts, changed while the prompt was open, so nothing ran")
 	}
 	return nil
@@ -61,24 +61,4 @@ func (p *Plan) risk() string {
 		return "it runs unconfined"
 	}
 	return ""
-}
-
-// read follows the command, and says why it earns no grant, if it earns none.
-func (p Pinned) read(ctx context.Context) (basis *pin.Basis, noGrantReason string, err error) {
-	basis, err = pin.Follow(ctx, *p.command)
-	if err != nil {
-		return nil, "", err
-	}
-	noGrantReason = basis.Unpinned
-	if p.risk != "" && noGrantReason == "" {
-		startup, whyNot := plain.Check(*p.command, basis, p.root)
-		basis.Scripts = append(basis.Scripts, startup...)
-		if whyNot != nil {
-			noGrantReason = fmt.Sprintf("%s, and %v", p.risk, whyNot)
-		}
-	}
-	if len(findings.Destructive(basis)) > 0 {
-		noGrantReason = "it looks destructive"
-	}
-	return basis, noGrantReason, nil
 }

@@ -25,8 +25,8 @@ func checkForWindows(script string, shell run.Shell, basis *pin.Basis, bindings 
 	for _, match := range matches {
 		written[strings.ToUpper(match[1])] = match[0]
 	}
-	for _, name := range basis.Unassigned {
-		if shell.IsPowerShell() {
+	if shell.IsPowerShell() {
+		for _, name := range basis.Unassigned() {
 			written[name] = "$" + name
 		}
 	}

@@ -53,8 +53,8 @@ func (f Facts) Review() *Review {
 		}
 		given = append(given, s)
 	}
-	v := f.reviewOf(findings.Of(p.Text, p.Basis, p.Env, given, f.Seen.State))
-	v.scripts = p.Basis.Scripts
+	v := f.reviewOf(p.Analysis.Findings(p.Text, p.Env, given, f.Seen.State))
+	v.scripts = p.Analysis.Scripts
 	return v
 }
 

@@ -7,6 +7,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
+	"keygrant/internal/redact/keyshape"
 )
 
 const (
@@ -18,7 +19,8 @@ const (
 	naming = "--grep --filter --name --message --title --body --search"
 	// testRunners take the names of tests, and so do launchers after the word test.
 	testRunners = "pytest jest vitest mocha rspec playwright cypress phpunit"
-	launchers   = "vite ng nx turbo react-scripts npm npx pnpm yarn bun deno node go cargo dotnet mvn gradle make mix rails python python3 uv poetry"
+	launchers   = `vite ng nx turbo react-scripts npm npx pnpm yarn bun deno node go cargo dotnet mvn gradle make mix rails
+		python python3 uv poetry`
 )
 
 // Destructive returns what in a command looks as if it deletes, overwrites by force, publishes or locks people out.
@@ -68,13 +70,17 @@ func startedElsewhere(call shell.Call) (calls []shell.Call) {
 	return calls
 }
 
+var (
+	forcedPush = keyshape.Pattern(`^([+:]|-[^-]*[fd])`)
+	// deleteMethod and emptying match the end of a word with the one before it.
+	deleteMethod = keyshape.Pattern(` (DELETE|-\w*XDELETE|(?i:--(request|method)=delete|-Method:Delete))$|^(?i:-Method Delete)$`)
+	emptying     = keyshape.Pattern(` (db:reset|migrate:reset|migrate:fresh|pg:reset)$|^((db|migrate) reset|(s3|storage|gsutil) r[mb])$`)
+)
+
 // destructiveWords also notes the arguments that are free text.
 func destructiveWords(call shell.Call, freeText map[string]bool) (found []string) {
 	name := call.Name()
-	var words []string
-	for _, arg := range call.Args[1:] {
-		words = append(words, arg.Text)
-	}
+	words := shell.Texts(call.Args[1:])
 	if among(name, "grep rg git") || runsTests(name, words) {
 		for _, word := range words {
 			freeText[word] = true
@@ -86,27 +92,23 @@ func destructiveWords(call shell.Call, freeText map[string]bool) (found []string
 	if among(name, verbs) || call.Shell != "sh" && hasAnyVerb(name) {
 		found = append(found, name)
 	}
+	isPush := false
 	for i, word := range words {
 		previous := call.Args[i].Text
-		option, value, _ := strings.Cut(word, "=")
-		isShort := strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--")
-		switch {
+		option, _, _ := strings.Cut(word, "=")
+		switch isPush = isPush || previous == "push"; {
 		case among(previous, naming):
 			freeText[word] = true
 		case among(option, "--force --force-with-lease --force-reset --delete --mirror --accept-data-loss -destroy"):
 			found = append(found, option)
 		case name == "git":
-			if slices.Contains(words[:i], "push") && (isShort && strings.ContainsAny(word, "fd") || strings.HasPrefix(word, "+") || strings.HasPrefix(word, ":")) {
+			if isPush && forcedPush().MatchString(word) {
 				found = append(found, "push "+word)
 			}
-		case word == "DELETE", isShort && strings.HasSuffix(word, "XDELETE"), among(option, "--request --method") && strings.EqualFold(value, "DELETE"):
-			found = append(found, "DELETE")
-		case strings.EqualFold(word, "-Method:Delete"), strings.EqualFold(previous+" "+word, "-Method Delete"):
+		case !strings.Contains(word, " ") && deleteMethod().MatchString(previous+" "+word):
 			found = append(found, "DELETE")
 		case strings.HasPrefix(word, "-"), strings.ContainsAny(word, "/. ="):
-		case hasVerb(strings.ToLower(word), name == "aws"):
-			found = append(found, word)
-		case among(word, "db:reset migrate:reset migrate:fresh pg:reset"), word == "reset" && among(previous, "db migrate"), among(word, "rm rb") && among(previous, "s3 storage gsutil"):
+		case hasVerb(strings.ToLower(word), name == "aws"), emptying().MatchString(previous + " " + word):
 			found = append(found, word)
 		}
 	}
@@ -124,16 +126,18 @@ func hasAnyVerb(cmdlet string) bool {
 }
 
 func runsTests(program string, words []string) bool {
-	return among(program, testRunners) || among(program, launchers) && slices.ContainsFunc(words[:min(2, len(words))], func(word string) bool {
+	isTest := func(word string) bool {
 		return among(word, "test --test "+testRunners) || strings.HasPrefix(word, "test:")
-	})
+	}
+	return among(program, testRunners) || among(program, launchers) && slices.ContainsFunc(words[:min(2, len(words))], isTest)
 }
 
 // hasVerb looks at each part of db:drop, and at the start of delete-bucket unless the verb may be anywhere.
 func hasVerb(word string, anywhere bool) bool {
 	for part := range strings.SplitSeq(word, ":") {
 		pieces := strings.Split(part, "-")
-		if among(pieces[0], verbs) || len(pieces) > 1 && (anywhere || pieces[0] == "db") && among(pieces[1], verbs) {
+		hasSecond := len(pieces) > 1 && (anywhere || pieces[0] == "db")
+		if among(pieces[0], verbs) || hasSecond && among(pieces[1], verbs) {
 			return true
 		}
 	}

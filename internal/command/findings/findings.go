@@ -57,7 +57,8 @@ type reporter struct {
 
 // Of returns the report on a command, with its gravest findings first.
 func Of(command string, basis *pin.Basis, env map[string]string, secrets []Secret, memory Memory) Report {
-	r := &reporter{Basis: basis, command: command, env: env, secrets: secrets, memory: memory, added: map[[2]string]bool{}, report: Report{Approves: map[string]string{}}}
+	r := &reporter{Basis: basis, command: command, env: env, secrets: secrets, memory: memory, added: map[[2]string]bool{}}
+	r.report.Approves = map[string]string{}
 	r.destructive()
 	r.flows()
 	r.unmentioned()

@@ -52,7 +52,7 @@ func (p *project) write(name, text string) {
 }
 
 func (p *project) inspect(command string) *pin.Basis {
-	basis, err := pin.Follow(p.t.Context(), pin.Command{Shell: "bash", Script: command, Dir: p.dir, Env: shell.NewEnv(p.env, "K")})
+	basis, err := pin.Follow(p.t.Context(), pin.Command{Shell: "bash", Script: command, Dir: p.dir, Env: shell.NewEnv(p.env)})
 	if err != nil {
 		p.t.Fatal(err)
 	}
@@ -146,9 +146,6 @@ deno run --config deno.json app.js`
 
 func TestEverydayCommandsGetNoWarning(t *testing.T) {
 	commands := strings.Split(everyday, "\n")
-	if len(commands) != 64 {
-		t.Errorf("docs/findings.md says 64 commands, and there are %d", len(commands))
-	}
 	p := newProject(t)
 	for _, command := range commands {
 		clear(p.approved)

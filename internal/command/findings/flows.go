@@ -17,19 +17,20 @@ const (
 	// filters pass on some of what they read.
 	filters = "cat grep sed awk cut head tail sort uniq jq tee"
 	// transparent programs use no secret that is not spelled out in their arguments.
-	transparent = "curl wget invoke-restmethod invoke-webrequest jq ls date sleep timeout nohup nice xargs wc mkdir rm cp mv touch dirname basename sh bash dash zsh source . " + filters + " " + encoders
+	transparent = `curl wget invoke-webrequest jq ls date sleep timeout nohup nice xargs wc mkdir rm cp mv touch dirname basename
+		sh bash dash zsh source . ` + filters + " " + encoders
 )
 
 // carriers maps each variable that holds a secret, or was made from one, to the secret.
 func (r *reporter) carriers() map[string]string {
 	carriers := map[string]string{}
 	for _, s := range r.secrets {
-		carriers[s.Var] = s.Name
+		carriers[s.Var], carriers[strings.ToUpper(s.Var)] = s.Name, s.Name // on Windows a variable may be written in any case
 	}
 	for _, a := range r.Assignments {
 		// What a command returns when it is given a secret is not that secret.
-		for _, from := range a.Vars {
-			if carriers[from] != "" && strings.Contains(a.Value, "${"+from+"}") {
+		for _, from := range a.Value.Vars() {
+			if carriers[from] != "" {
 				carriers[a.Name] = carriers[from]
 			}
 		}
@@ -55,7 +56,7 @@ func (r *reporter) through(stage shell.Stage, incoming string, carriers map[stri
 		name := shell.ProgramName(words[0].Text)
 		held := heldBy(words, stage, carriers)
 		switch secret := cmp.Or(held, incoming); {
-		case among(name, "env printenv set export declare") && !slices.ContainsFunc(words[1:], isOperand) && (name != "set" || len(words) == 1):
+		case among(name, "env printenv export declare") && !slices.ContainsFunc(words[1:], isOperand), name == "set" && len(words) == 1:
 			outgoing = "Every secret"
 		case name == "printenv":
 			for _, word := range words[1:] {
@@ -82,9 +83,12 @@ func isOperand(word shell.Word) bool { return !strings.HasPrefix(word.Text, "-")
 
 // heldBy returns the secret in a command's own words, or in the input of a stage that is just that command.
 func heldBy(words []shell.Word, stage shell.Stage, carriers map[string]string) string {
-	for _, variable := range stage.Vars {
-		inWords := slices.ContainsFunc(words, func(w shell.Word) bool { return strings.Contains(w.Text, "${"+variable+"}") })
-		if carriers[variable] != "" && (inWords || len(stage.Commands) == 1) {
+	variables := stage.Vars
+	if len(stage.Commands) > 1 {
+		variables = shell.Joined(words).Vars()
+	}
+	for _, variable := range variables {
+		if carriers[variable] != "" {
 			return carriers[variable]
 		}
 	}
@@ -93,21 +97,17 @@ func heldBy(words []shell.Word, stage shell.Stage, carriers map[string]string) s
 
 // readers holds the beginnings of the variables that a program reads by itself, besides its own name.
 var readers = map[string]string{
-	"gh": "GITHUB_", "psql": "PG", "pg_dump": "PG", "pg_restore": "PG", "mysqldump": "MYSQL_", "terraform": "TF_ AWS_ GOOGLE_ ARM_", "gcloud": "GOOGLE_ CLOUDSDK_",
-	"kubectl": "KUBE", "helm": "KUBE", "npm": "NODE_AUTH", "pnpm": "NPM_", "yarn": "NPM_", "wrangler": "CLOUDFLARE_", "flyctl": "FLY_", "glab": "GITLAB_", "az": "AZURE_",
-	"redis-cli": "REDISCLI_", "sentry-cli": "SENTRY_", "prisma": "DATABASE_URL",
+	"gh": "GITHUB_", "psql": "PG", "pg_dump": "PG", "pg_restore": "PG", "mysqldump": "MYSQL_", "terraform": "TF_ AWS_ GOOGLE_ ARM_",
+	"gcloud": "GOOGLE_ CLOUDSDK_", "kubectl": "KUBE", "helm": "KUBE", "npm": "NODE_AUTH", "pnpm": "NPM_", "yarn": "NPM_",
+	"wrangler": "CLOUDFLARE_", "flyctl": "FLY_", "glab": "GITLAB_", "az": "AZURE_", "redis-cli": "REDISCLI_", "sentry-cli": "SENTRY_",
+	"prisma": "DATABASE_URL",
 }
 
 func (r *reporter) unmentioned() {
 	words := map[string]bool{}
 	for _, text := range append([]pin.Script{{Text: r.command}}, r.Scripts...) {
 		for word := range strings.FieldsFuncSeq(text.Text, func(c rune) bool { return !varname.IsPart(c) }) {
-			words[word] = true
-		}
-	}
-	for _, stage := range slices.Concat(r.Pipelines...) { // on Windows a variable may be written in any case
-		for _, variable := range stage.Vars {
-			words[variable] = true
+			words[strings.ToUpper(word)] = true // on Windows a variable may be written in any case
 		}
 	}
 	var prefixes []string
@@ -117,17 +117,20 @@ func (r *reporter) unmentioned() {
 	}
 	for _, call := range r.Calls {
 		// What a script or env goes on to start is among the calls too.
-		opaque = opaque || !among(call.Name(), transparent) && !scripts[call.Args[0].Text] && (call.Name() != "env" || len(call.Args) == 1)
+		isFollowed := scripts[call.Args[0].Text] || call.Name() == "env" && len(call.Args) > 1
+		if !isFollowed && !call.IsFunction && !among(call.Name(), transparent) {
+			opaque = true
+		}
 		prefixes = append(prefixes, strings.Fields(varname.From(call.Name())+"_ "+readers[call.Name()])...)
 	}
 	var unused, unmentioned []string
 	for _, s := range r.secrets {
-		if words[s.Var] || opaque || !s.Implied {
+		if words[strings.ToUpper(s.Var)] || opaque || !s.Implied {
 			r.usable = append(r.usable, s)
 		}
 		read := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s.Var, prefix) })
 		switch {
-		case words[s.Var], opaque && (read || s.Implied):
+		case words[strings.ToUpper(s.Var)], opaque && (read || s.Implied):
 		case opaque, s.Implied: // the project's files ask for it, whatever the command
 			unmentioned = append(unmentioned, s.Name)
 		default:

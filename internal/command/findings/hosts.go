@@ -3,7 +3,6 @@ package findings
 import (
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"keygrant/internal/approval"
 	"keygrant/internal/command/shell"
+	"keygrant/internal/redact/keyshape"
 )
 
 const (
@@ -21,16 +21,25 @@ const (
 	onlyNames = "www.w3.org json-schema.org"
 )
 
+var (
+	inURL = keyshape.Pattern(`(?i)\b([a-z][a-z0-9+.-]*):(?://|\\/\\/)(?:[^\s/?#"'\x60]*@)?` +
+		`(\[[0-9a-f:]+\]|[^\s/\\?#:"'<>()\[\],;|&\x60]+)|/dev/(?:tcp|udp)/([^/\s]+)`)
+	// hostPart takes the host from user@host:port/path?query.
+	hostPart = keyshape.Pattern(`^(?:[^/]*@)?([^/:?]*)`)
+	comment  = keyshape.Pattern(`^\s*(#|//|\* )`)
+	address  = keyshape.Pattern(`[$.]|^localhost`)
+	cluster  = keyshape.Pattern(`^-[^-].`)
+)
+
 // hostsNamed returns the hosts as they are written, in the order that they appear.
 func (r *reporter) hostsNamed() (hosts []string) {
-	inURL := regexp.MustCompile(`(?i)\b([a-z][a-z0-9+.-]*):(?://|\\/\\/)(?:[^\s/?#"'` + "`" + `]*@)?(\[[0-9a-f:]+\]|[^\s/\\?#:"'<>()\[\],;|&` + "`" + `]+)|/dev/(?:tcp|udp)/([^/\s]+)`)
 	add := func(host string) {
 		if host = strings.TrimRight(host, "."); host != "" && !slices.Contains(hosts, host) && len(hosts) <= maxHosts {
 			hosts = append(hosts, host)
 		}
 	}
 	scan := func(text string) {
-		for _, match := range inURL.FindAllStringSubmatch(text, -1) {
+		for _, match := range inURL().FindAllStringSubmatch(text, -1) {
 			if !among(strings.ToLower(match[1]), "file keygrant op unix sqlite") && !among(match[2], onlyNames) {
 				add(match[2] + match[3])
 			}
@@ -50,7 +59,7 @@ func (r *reporter) hostsNamed() (hosts []string) {
 	for _, script := range r.Scripts {
 		for line := range strings.Lines(script.Text) {
 			// Links in comments would bury the hosts that matter.
-			if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "//") && !strings.HasPrefix(line, "* ") {
+			if !comment().MatchString(line) {
 				scan(line)
 			}
 		}
@@ -58,9 +67,10 @@ func (r *reporter) hostsNamed() (hosts []string) {
 	return hosts
 }
 
-const curlValued = `-A -b -c -C -d -D -e -E -F -H -K -m -o -r -T -u -U -w -X -y -Y -z --cacert --cert --config --connect-timeout --cookie --cookie-jar --data
-	--data-binary --data-raw --data-urlencode --dump-header --form --header --json --key --max-time --oauth2-bearer --output --request --retry
-	--upload-file --user --user-agent --write-out --aws-sigv4 --noproxy --referer --output-dir --output-document --post-data --post-file`
+const curlValued = `-A -b -c -C -d -D -e -E -F -H -K -m -o -r -T -u -U -w -X -y -Y -z --cacert --cert --config --connect-timeout --cookie
+	--cookie-jar --data --data-binary --data-raw --data-urlencode --dump-header --form --header --json --key --max-time --oauth2-bearer
+	--output --request --retry --upload-file --user --user-agent --write-out --aws-sigv4 --noproxy --referer --output-dir
+	--output-document --post-data --post-file`
 
 // bareHosts finds the hosts that a network program is given with no scheme.
 func bareHosts(call shell.Call) (hosts []string) {
@@ -68,7 +78,7 @@ func bareHosts(call shell.Call) (hosts []string) {
 	for i, arg := range call.Args[1:] {
 		previous := call.Args[i].Text // a program's name never begins with -
 		// In -sSo, only the last letter can take a value.
-		if len(previous) > 2 && previous[0] == '-' && previous[1] != '-' && previous != "-connect" {
+		if cluster().MatchString(previous) && previous != "-connect" {
 			previous = "-" + previous[len(previous)-1:]
 		}
 		text, isHost := arg.Text, false
@@ -77,15 +87,18 @@ func bareHosts(call shell.Call) (hosts []string) {
 		case strings.HasPrefix(text, "--host="):
 			text, isHost = text[len("--host="):], true
 		case strings.HasPrefix(text, "-"):
-		case among(previous, "--host --hostname -connect"), previous == "-h" && among(name, "psql pg_dump pg_restore mysql mysqldump redis-cli"):
+		case among(previous, "--host --hostname -connect"),
+			previous == "-h" && among(name, "psql pg_dump pg_restore mysql mysqldump redis-cli"):
 			isHost = true
-		case among(name, "invoke-restmethod invoke-webrequest"):
+		case name == "invoke-webrequest":
 			isHost = i == 0 || strings.EqualFold(call.Args[i].Text, "-Uri")
 		case among(name, "curl wget"):
-			isHost = !among(previous, curlValued) && (name != "wget" || !among(previous, "-O -P")) && (strings.Contains(text, "$") || strings.HasPrefix(text, "localhost") || strings.Contains(text, ".") && !isDecimal(text))
+			isValue := among(previous, curlValued) || name == "wget" && among(previous, "-O -P")
+			isHost = !isValue && address().MatchString(text) && !isDecimal(text)
 		case among(name, "scp rsync git") && !among(previous, "-m -c -e -o"):
 			front, _, remote := strings.Cut(text, ":")
-			isHost = remote && !strings.ContainsAny(front, "/ ") && (name != "git" || strings.Contains(front, "@"))
+			isLogin := name != "git" || strings.Contains(front, "@")
+			isHost = remote && isLogin && !strings.ContainsAny(front, "/ ")
 		case among(name, "ssh sftp nc ncat telnet ping dig host nslookup http https ftp") && !among(previous, "-i -p -l -o -F -w -c -L -R -t -a"):
 			if !among(text, "GET POST PUT PATCH DELETE") {
 				operands++
@@ -93,10 +106,7 @@ func bareHosts(call shell.Call) (hosts []string) {
 			}
 		}
 		if isHost {
-			text, _, _ = strings.Cut(text, "/")
-			text, _, _ = strings.Cut(text[strings.LastIndexByte(text, '@')+1:], ":")
-			text, _, _ = strings.Cut(text, "?")
-			hosts = append(hosts, text)
+			hosts = append(hosts, hostPart().FindStringSubmatch(text)[1])
 		}
 	}
 	return hosts
@@ -149,7 +159,8 @@ func (r *reporter) isNewHost(host string) (isNew bool) {
 	for _, s := range r.usable {
 		isBound := slices.ContainsFunc(s.Bound, func(bound string) bool {
 			domain, isWildcard := strings.CutPrefix(strings.Split(bound, ":")[0], "*")
-			return host == domain || isWildcard && strings.HasSuffix(host, domain) && !strings.ContainsAny(host, "${}")
+			isUnder := strings.HasSuffix(host, domain) && !strings.ContainsAny(host, "${}")
+			return host == domain || isWildcard && isUnder
 		})
 		if !isLoopback(host) && !isBound && !r.familiar("destination "+s.ID+" "+host, "approved") {
 			isNew = true

@@ -20,7 +20,7 @@ func TestFindingsUnderPowerShell(t *testing.T) {
 		`[Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($env:K))`: "K is put through tobase64string, which masking may not see through.",
 		`gh pr list | Out-File prs.txt; Remove-Item -Force old.txt`:         "",
 	} {
-		basis, err := pin.Follow(t.Context(), pin.Command{Shell: "pwsh", Script: command, Dir: t.TempDir(), Env: shell.NewEnv(nil, "K"), Windows: true})
+		basis, err := pin.Follow(t.Context(), pin.Command{Shell: "pwsh", Script: command, Dir: t.TempDir(), Env: shell.NewEnv(nil), Windows: true})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -110,7 +110,6 @@ func sqlProject(t *testing.T) *project {
 	p := newProject(t)
 	p.write("q.sql", "-- drop table users;\ncreate table a (\n  source text,\n  b int\n);\n")
 	p.write("db/outer.sql", "select 1;\n\\ir ../q.sql\n\\ir outer.sql\n")
-	p.write("run.sh", `psql "$K" -f "$1"`)
 	p.write("package.json", `{"scripts": {"q": "psql $K < q.sql"}}`)
 	return p
 }
@@ -121,7 +120,7 @@ func TestASQLFileIsAScript(t *testing.T) {
 		`psql $K -f - < q.sql`, `cat q.sql | psql $K`, `cat schema.sql q.sql | timeout 5 psql $K`, `cat < q.sql | psql $K | head`,
 		`psql $K -c '\i q.sql'`, `echo '\i q.sql' | psql $K`, "psql $K <<'E'\nbegin; \\include 'q.sql'\nE",
 		"cat <<'E' | psql $K\n\\i q.sql\nE",
-		`psql $K -f db/outer.sql`, `cd db && psql $K -f ../q.sql`, `sh run.sh q.sql`, `npm run q`,
+		`psql $K -f db/outer.sql`, `cd db && psql $K -f ../q.sql`, `npm run q`,
 		`mysql shop < q.sql`, `mysql -e 'source q.sql'`, `mariadb -Be '\. q.sql'`, `sqlite3 a.db < q.sql`, `sqlite3 a.db '.read q.sql'`,
 		`sqlite3 -init q.sql a.db`, `sqlcmd -i q.sql`, `cqlsh -f q.sql`, `mongosh $K --file q.sql`, `npx prisma db execute --file q.sql`,
 		`wrangler d1 execute shop --file=q.sql`, `docker exec -i db psql < q.sql`, `cat q.sql | docker compose exec -T db psql -U app`,
@@ -160,8 +159,9 @@ func TestSQLThatCannotBeShownHasAWarningAndNoGrant(t *testing.T) {
 
 func TestALoopOverSQLFilesIsChecked(t *testing.T) {
 	p := newProject(t)
+	p.write("run.sh", `psql "$K" -f "$1"`)
 	p.write("db/1.sql", "create table a (b int);")
-	for _, script := range []string{`for f in db/*.sql; do psql $K -qf "$f"; done`, `cat ./db/*.sql | psql $K`} {
+	for _, script := range []string{`for f in db/*.sql; do psql $K -qf "$f"; done`, `cat ./db/*.sql | psql $K`, `sh run.sh db/2.sql`} {
 		p.write("migrate.sh", script)
 		p.write("db/2.sql", "alter table a add c int;")
 		if report := p.report("sh migrate.sh"); report.HasWarning() {

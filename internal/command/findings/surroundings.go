@@ -10,6 +10,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
+	"keygrant/internal/redact/keyshape"
 )
 
 // programs names those that PATH finds outside the system's directories. One in a
@@ -21,7 +22,8 @@ func (r *reporter) programs() {
 			continue
 		}
 		shown := strings.TrimPrefix(program.File, r.Dir+string(filepath.Separator))
-		if r.familiar("program "+program.File, program.Identity) || pin.IsToolchain(program.File) && !among(shell.ProgramName(program.Name), transparent+" git ssh env") {
+		isTool := pin.IsToolchain(program.File) && !among(shell.ProgramName(program.Name), transparent+" git ssh env")
+		if r.familiar("program "+program.File, program.Identity) || isTool {
 			noted = append(noted, shown)
 		} else {
 			r.warn(approval.Imitates, "%s is %s, outside the system's directories.", program.Name, shown)
@@ -32,25 +34,35 @@ func (r *reporter) programs() {
 
 // These leave out what editors and shells commonly set, such as GIT_ASKPASS and PAGER, though no secret may have those names.
 const (
-	loadsCode = `LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH DYLD_FRAMEWORK_PATH GCONV_PATH OPENSSL_CONF BASH_ENV ZDOTDIR PS4
-		NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME PYTHONINSPECT PERL5OPT PERL5LIB PERLLIB CLASSPATH RUBYOPT RUBYLIB JAVA_TOOL_OPTIONS _JAVA_OPTIONS JDK_JAVA_OPTIONS
-		DOTNET_STARTUP_HOOKS MAKEFILES RUSTC_WRAPPER GIT_SSH GIT_SSH_COMMAND GIT_EXEC_PATH GIT_PROXY_COMMAND GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS
-		GIT_CONFIG_GLOBAL GIT_EXTERNAL_DIFF NPM_CONFIG_SCRIPT_SHELL NPM_CONFIG_NODE_OPTIONS`
-	redirects = `ALL_PROXY FTP_PROXY GRPC_PROXY SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS AWS_CA_BUNDLE GIT_SSL_CAINFO
-		GIT_SSL_NO_VERIFY NODE_TLS_REJECT_UNAUTHORIZED SSLKEYLOGFILE CURL_HOME WGETRC HOSTALIASES NPM_CONFIG_REGISTRY NPM_CONFIG_PROXY
-		OPENAI_BASE_URL OPENAI_API_BASE ANTHROPIC_BASE_URL GH_HOST`
+	loadsCode = `LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH DYLD_FRAMEWORK_PATH GCONV_PATH OPENSSL_CONF
+		BASH_ENV ZDOTDIR PS4 NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME PYTHONINSPECT PERL5OPT PERL5LIB PERLLIB CLASSPATH RUBYOPT RUBYLIB
+		JAVA_TOOL_OPTIONS _JAVA_OPTIONS JDK_JAVA_OPTIONS DOTNET_STARTUP_HOOKS MAKEFILES RUSTC_WRAPPER GIT_SSH GIT_SSH_COMMAND GIT_EXEC_PATH
+		GIT_PROXY_COMMAND GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS GIT_CONFIG_GLOBAL GIT_EXTERNAL_DIFF NPM_CONFIG_SCRIPT_SHELL
+		NPM_CONFIG_NODE_OPTIONS`
+	redirects = `ALL_PROXY FTP_PROXY GRPC_PROXY SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS
+		AWS_CA_BUNDLE GIT_SSL_CAINFO GIT_SSL_NO_VERIFY NODE_TLS_REJECT_UNAUTHORIZED SSLKEYLOGFILE CURL_HOME WGETRC HOSTALIASES
+		NPM_CONFIG_REGISTRY NPM_CONFIG_PROXY OPENAI_BASE_URL OPENAI_API_BASE ANTHROPIC_BASE_URL GH_HOST`
 )
+
+var (
+	plainNodeOptions = keyshape.Pattern(`^(\s*--(max[-_]old[-_]space[-_]size=\d+|enable-source-maps|no-warnings|no-deprecation))*\s*$`)
+	loadingFlag      = keyshape.Pattern(`exec=|overlay=|--eval|SHELL=`)
+	// namesPaths and namesProxy match the names of variables.
+	namesPaths = keyshape.Pattern(`CERT|(PATH|CA_BUNDLE|CAINFO)$`)
+	namesProxy = keyshape.Pattern(`HTTPS?_PROXY$|^AWS_ENDPOINT_URL`)
+)
+
+func isOutsideSystem(dir string) bool { return dir != "" && !pin.IsSystem(dir) }
 
 // hazard says what a variable can do to the command, or returns "".
 func (r *reporter) hazard(name, value string) string {
 	switch upper := strings.ToUpper(name); {
 	case value == "":
-	case upper == "NODE_OPTIONS" && regexp.MustCompile(`^(\s*--(max[-_]old[-_]space[-_]size=\d+|enable-source-maps|no-warnings|no-deprecation))*\s*$`).MatchString(value):
-	case (strings.HasSuffix(upper, "PATH") || strings.Contains(upper, "CERT") || strings.HasSuffix(upper, "CA_BUNDLE") || strings.HasSuffix(upper, "CAINFO")) &&
-		!slices.ContainsFunc(filepath.SplitList(value), func(dir string) bool { return dir != "" && !pin.IsSystem(dir) }):
-	case among(upper, loadsCode), among(upper, "GOFLAGS MAKEFLAGS") && regexp.MustCompile(`exec=|overlay=|--eval|SHELL=`).MatchString(value):
+	case upper == "NODE_OPTIONS" && plainNodeOptions().MatchString(value):
+	case namesPaths().MatchString(upper) && !slices.ContainsFunc(filepath.SplitList(value), isOutsideSystem):
+	case among(upper, loadsCode), among(upper, "GOFLAGS MAKEFLAGS") && loadingFlag().MatchString(value):
 		return "can load other code"
-	case among(upper, redirects), strings.HasSuffix(upper, "HTTP_PROXY"), strings.HasSuffix(upper, "HTTPS_PROXY"), strings.HasPrefix(upper, "AWS_ENDPOINT_URL"):
+	case among(upper, redirects), namesProxy().MatchString(upper):
 		return "can redirect or expose traffic"
 	case strings.HasPrefix(name, "BASH_FUNC_") && strings.Contains(r.command, strings.Trim(name[len("BASH_FUNC_"):], "%()")):
 		return "replaces a program"
@@ -66,7 +78,7 @@ func (r *reporter) environment() {
 		settings[name+"="+value] = name
 	}
 	for _, a := range r.Assignments {
-		settings[a.Name+"="+a.Value] = a.Name
+		settings[a.Name+"="+a.Value.Text] = a.Name
 	}
 	var noted []string
 	warned := map[string]bool{}

@@ -1,313 +1,328 @@
 package pin
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"os"
-	"path/filepath"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
 )
 
-const (
-	makeOptions grammar = `-C= --directory= -f= --file= --makefile= -j? --jobs? -s --silent --quiet -k --keep-going -B --always-make -i -w -r --no-builtin-rules
-		--no-print-directory --warn-undefined-variables -O? --output-sync? -v --version`
-	// handedDown in MAKEFLAGS says that the variable overrides lists those of an outer make's command line.
-	handedDown, overrides = "(overrides)", "make overrides"
-	// builtinSources are the suffixes of files that make knows by itself how to build from.
-	builtinSources = ".c .cc .C .cpp .o .s .S .y .l .f .F .p .r .m .mod .tex .texi .texinfo .w .web"
+// unknownText stands in a Makefile's text for what only make would work out. To a shell it is a value that is not known.
+const unknownText = "${_}"
+
+var (
+	makeOption = regexp.MustCompile(`^(-[skBiwrRO]*([Cfj].*)?|--(directory|file|makefile|jobs|silent|quiet|keep-going|always-make` +
+		`|no-builtin-rules|no-print-directory|warn-undefined-variables|output-sync)(=.*)?|\d+)$`)
+	makefileOption = regexp.MustCompile(`^(-[skBiwrR]*f|--(make)?file(=|$))`)
+	makeValued     = regexp.MustCompile(`^(-[skBiwrR]*[Cf]|--directory|--(make)?file)$`)
+
+	// A definition has the targets that it is for, if any, its keywords, its name, its operator and its value.
+	makeDefinition = regexp.MustCompile(`^([^=:]+:\s*)?((?:(?:export|override|private)\s+)*)([^\s:=?+!]+)\s*(:{0,3}=|[?+!]=)\s*(.*)`)
+	makeComment    = regexp.MustCompile(`^((?:[^#\\]|\\.)*)#.*`)
+	// makeReference matches $$, $x, or $(…) with brackets up to two deep within it.
+	makeReference = regexp.MustCompile(`\$(?:\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{[^{}]*\}|.)`)
+	// makeOther matches what lets make run more than the rules say.
+	makeOther = regexp.MustCompile(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load|unexport|undefine|SHELL *[:?+]*= *\S*[$.]|\.SHELLFLAGS *:?=.*\.` +
+		`|(export +)?MAKEFLAGS.*(-e|--e|=.*=)|\.(SECONDEXPANSION|ONESHELL|RECIPEPREFIX|EXPORT_ALL|DEFAULT\b|EXTRA_PREREQS)|\.\w+\.\w+ *:)`)
 )
 
+// A makefile is the rules of one run of make. Both sides of each condition are taken.
+type makefile struct {
+	*follower
+	call shell.Call
+	// variables holds the text of each that is defined once. fixed are those that the command line sets.
+	variables, fixed   map[string]string
+	rules              map[string][]*rule
+	patterns, included []string
+	// exported holds the names that recipes get, and "export" for all.
+	exported map[string]bool
+	first    string
+	followed map[string]bool
+}
+
+type rule struct {
+	prerequisites, recipe []string
+	isConditional         bool
+}
+
+// make pins the Makefile, and follows the recipes of the goals and of what they need.
 func (f *follower) make(call shell.Call) {
-	if f.windows && findOnWindows(lookup{name: "sh", path: call.Env.Setting("PATH").Text}) == "" {
-		f.noGrant("with no sh on PATH, make gives its recipes to cmd")
-	}
-	a, ok := f.parse(call, call.Args[1:], makeOptions, anywhere)
-	if !ok || a.has("-v --version") {
+	if slices.Contains(call.Args, shell.Literal("--version")) {
 		return
 	}
-	call.Dir = changeDir(call.Dir, a.values("-C --directory"))
 	m := &makefile{
-		follower: f, call: call, variables: makeVariables{}, targets: map[string][]*rule{},
-		phony: map[string]bool{}, building: map[string]bool{}, built: map[string]bool{},
+		follower: f, call: moved(call, call.Args),
+		fixed: map[string]string{}, rules: map[string][]*rule{}, followed: map[string]bool{}, exported: map[string]bool{},
 	}
-	goals := m.commandLine(a)
-	files := a.values("-f --file --makefile")
+	m.variables = map[string]string{"MAKE": "make", "CURDIR": cmp.Or(m.call.Dir, unknownText), "RM": "rm -f", "CC": "cc"}
+	var goals []string
+	for i, arg := range call.Args[1:] {
+		switch match := assignment.FindStringSubmatch(arg.Text); {
+		case makeValued.MatchString(call.Args[i].Text), makeOption.MatchString(arg.Text):
+		case match != nil && !arg.Splits:
+			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
+			m.call.Env, m.fixed[match[1]] = m.call.Env.With(match[1], value), m.textOfValue(value)
+		case !arg.Fixed || strings.HasPrefix(arg.Text, "-") || strings.Contains(arg.Text, "="):
+			f.Computed("keygrant cannot follow the argument " + arg.Text + " of make")
+			m.call.Maybe = true
+		default:
+			goals = append(goals, arg.Text)
+		}
+	}
+	if f.windows || call.Env.Setting("MAKEFILES").Text != "" || makeOther.MatchString("MAKEFLAGS "+call.Env.Setting("MAKEFLAGS").Text) {
+		f.Doubt("the settings of make can change what runs")
+	}
+	files := optionValues(call.Args, makefileOption)
 	if files == nil {
-		files = shell.Words(defaultMakefile(call.Dir))
+		files = shell.Words(defaultMakefile(m.call.Dir))
 	}
 	for _, file := range files {
-		m.include(file)
+		m.read(f.locate(m.call, file))
 	}
 	if goals == nil {
-		goals = m.words("$(.DEFAULT_GOAL)", m.variables)
+		goals = strings.Fields(m.expand(cmp.Or(m.variables[".DEFAULT_GOAL"], m.first), 0))
 	}
-	m.check()
-	if m.problem == "" {
-		f.inside(func() {
-			for _, file := range m.files { // make first brings its own files up to date
-				if m.build(file, m.variables, true, nil) && !isFile(shell.Resolve(call.Dir, file)) {
-					m.fail("it makes " + file + " before it reads it")
-				}
-			}
-			for _, goal := range goals {
-				if !m.build(goal, m.variables, call.Maybe, nil) && m.targets[goal] == nil {
-					f.noGrant("the recipe of make's goal could not be found")
-				}
-			}
-		})
+	for _, name := range append(m.included, shell.Texts(files)...) {
+		if m.rules[name] != nil {
+			f.GiveUp("its Makefile makes a part of itself")
+		}
 	}
-	if m.problem != "" {
-		f.reader.GiveUp(fmt.Sprintf("not all that make may run can be followed: %.80s", m.problem))
+	m.export()
+	for _, goal := range goals {
+		m.follow(goal, m.call.Maybe || len(goals) > 1)
 	}
 }
 
-// defaultMakefile goes by the names in the directory first, since a disk that ignores case has all three.
+// defaultMakefile goes by the directory's listing, since on a Mac each spelling would open the file.
 func defaultMakefile(dir string) string {
-	entries, _ := os.ReadDir(dir)
-	for _, name := range []string{"GNUmakefile", "makefile", "Makefile"} {
-		if !isFile(filepath.Join(dir, name)) {
-			continue
-		}
-		if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name }) {
+	entries, _ := os.ReadDir(dir) // locate reports what is wrong
+	for _, name := range []string{"GNUmakefile", "makefile"} {
+		if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == name }) {
 			return name
-		}
-		if at := slices.IndexFunc(entries, func(e os.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); at >= 0 {
-			return entries[at].Name()
 		}
 	}
 	return "Makefile"
 }
 
-// commandLine takes the variables of this make's command line and of those around it, and returns the goals.
-func (m *makefile) commandLine(a arguments) (goals []string) {
-	var settings []string
-	if flags := m.call.Env.Setting("MAKEFLAGS"); flags.Text == handedDown {
-		settings = strings.Split(m.call.Env.Setting(overrides).Text, "\n")
-	} else {
-		m.checkFlags(flags.Text + " " + m.call.Env.Setting("GNUMAKEFLAGS").Text + " " + m.call.Env.Setting("MAKEFILES").Text)
+// textOfValue returns what a variable from outside puts into a recipe. A secret stays a name.
+func (m *makefile) textOfValue(value shell.Word) string {
+	if m.call.Env.IsBuilt(value) {
+		return unknownText
 	}
-	for _, operand := range a.operands {
-		name, value, assigns := strings.Cut(operand.Text, "=")
-		switch {
-		case assigns && !operand.Fixed && !strings.Contains(name, "$") && m.call.Env.IsSecret(strings.Trim(value, "${}")):
-			settings = append(settings, name+"="+unknown+value[1:])
-		case assigns && !operand.Fixed && !strings.Contains(name, "$"):
-			settings = append(settings, name+"="+unknown)
-		case !operand.Fixed || strings.Contains(operand.Text, "\n"):
-			m.fail("its goal is worked out as it runs")
-		case assigns:
-			settings = append(settings, operand.Text)
-		case strings.Trim(name, "0123456789") != "" || !a.has("-j --jobs"):
-			goals = append(goals, strings.TrimPrefix(name, "./"))
-		}
-	}
-	for _, setting := range settings {
-		if set, ok := parseAssignment(setting); ok {
-			set.override, set.export = true, true
-			m.assign(set, m.variables)
-		}
-	}
-	m.handDown = map[string]shell.Word{"MAKEFLAGS": {Text: handedDown}, overrides: {Text: strings.Join(settings, "\n")}}
-	m.variables["MAKECMDGOALS"] = makeVariable{text: strings.Join(goals, " ")}
-	return goals
+	return strings.ReplaceAll(value.Text, "${", "$${")
 }
 
-func (m *makefile) checkFlags(flags string) {
-	for flag := range strings.FieldsSeq(flags) {
-		options, _ := makeOptions.split(shell.Word{Text: flag}, anywhere)
-		if a := (arguments{options: options}); flag[0] != '-' || options == nil || a.has("-C --directory -f --file --makefile") {
-			m.fail("it has settings in MAKEFLAGS or MAKEFILES")
-		}
+func (m *makefile) read(file string) {
+	text := m.textOf(m.addFile(m.call, file))
+	if m.followed[file] || !m.Spend(len(text)) {
+		return
 	}
-}
-
-// check refuses the features that change what a rule means.
-func (m *makefile) check() {
-	if m.variables["MAKEFLAGS"].text != "" {
-		m.checkFlags(m.expand("$(MAKEFLAGS)", m.variables))
+	m.followed[file] = true
+	if other := makeOther.FindString(text); other != "" {
+		m.GiveUp("its Makefile uses " + strings.TrimSpace(other))
 	}
-	for name := range strings.FieldsSeq("VPATH GPATH .RECIPEPREFIX .EXTRA_PREREQS MAKEOVERRIDES .SECONDEXPANSION .DEFAULT") {
-		if m.variables[name].text != "" || m.call.Env.Setting(name).Text != "" || m.targets[name] != nil {
-			m.fail("it uses " + name)
+	current, conditions, inDefine := &rule{}, 0, false
+	for line := range strings.Lines(strings.NewReplacer("\\\\\n", "\n", "\\\r\n", " ", "\\\n", " ").Replace(text)) {
+		bare := strings.TrimSpace(makeComment.ReplaceAllString(line, "$1"))
+		keyword, rest, _ := strings.Cut(bare, " ")
+		switch definition := makeDefinition.FindStringSubmatch(bare); {
+		case inDefine || keyword == "define":
+			if !inDefine {
+				m.variables[strings.Trim(rest, " :=")] = unknownText
+			}
+			inDefine = keyword != "endef"
+		case line[0] == '\t' && current.recipe != nil:
+			current.recipe, current.isConditional = append(current.recipe, line), current.isConditional || conditions > 0
+		case among(keyword, "ifeq ifneq ifdef ifndef else"):
+			if m.expand(rest, 0); keyword != "else" {
+				conditions++
+			}
+		case keyword == "endif":
+			conditions--
+		case among(keyword, "include -include sinclude"):
+			m.include(rest)
+		case definition != nil:
+			m.define(definition, conditions > 0)
+			current = &rule{}
+		case bare != "":
+			current = m.addRule(bare, conditions > 0)
 		}
 	}
 }
 
-// build follows what make may do for a target, and reports whether it has a recipe.
-// chain holds the pattern rules that led to it, none of which make uses twice.
-func (m *makefile) build(target string, scope makeVariables, maybe bool, chain []*rule) (hasRecipe bool) {
-	const maxChain = 100
-	if strings.Contains(target, unknown) || len(m.building) == maxChain {
-		m.fail("a prerequisite is worked out as it runs")
+func (m *makefile) include(names string) {
+	for name := range strings.FieldsSeq(m.expand(names, 0)) {
+		if strings.ContainsAny(name, "$*?[") {
+			m.GiveUp("its Makefile works out what to include")
+		} else if file := shell.Resolve(m.call.Dir, name); isFile(file) {
+			m.read(file)
+		}
+		m.included = append(m.included, name)
 	}
-	if m.building[target] || m.problem != "" || !m.reader.Spend(50+len(m.patterns)+len(m.specific)) {
-		return false
+}
+
+// define keeps a variable's text only if that is the one value that it can have.
+func (m *makefile) define(definition []string, isConditional bool) {
+	target, keywords, name, operator, value := definition[1], definition[2], definition[3], definition[4], definition[5]
+	_, isDefined := m.variables[name]
+	outer := m.call.Env.Setting(name)
+	switch {
+	case operator == "!=":
+		value = m.expand("$(shell "+value+")", 0)
+	case operator[0] == ':':
+		value = strings.ReplaceAll(m.expand(value, 0), "$", "$$")
+	case operator == "?=" && outer.Text != "":
+		value = m.textOfValue(outer)
 	}
-	m.building[target] = true
-	defer delete(m.building, target)
-	scope = m.scopeOf(target, scope)
-	rules := slices.Clone(m.targets[target])
-	isPhony := m.phony[target]
-	recipes := 0
-	for _, r := range rules {
-		recipes += min(len(r.recipe), 1)
+	// An outer make hands down its command line, which wins.
+	isOpen := isDefined || isConditional || operator != "?=" && m.call.Env.IsChanged(name)
+	if isOpen || target != "" || operator == "+=" {
+		m.expand(value, 0)
+		value = unknownText
 	}
-	// Whichever rule reaches a target first decides its variables.
-	if m.built[target] && len(m.specific) == 0 {
-		return recipes > 0
+	if m.variables[name] = value; strings.Contains(keywords, "override") && m.fixed[name] != "" {
+		m.fixed[name] = unknownText
 	}
-	maybe, m.built[target] = maybe || m.built[target], true
-	if recipes == 0 && !isPhony {
-		rules = append(rules, m.implicitRules(target, chain)...)
+	if strings.Contains(name, "$") {
+		m.GiveUp("its Makefile works out the name of a variable")
 	}
-	upToDate := !isPhony && shell.Resolve(m.call.Dir, target) != ""
-	var prerequisites []string
-	for _, r := range rules {
-		for _, prerequisite := range r.prerequisites {
-			m.build(prerequisite, scope, maybe || r.maybe, slices.Concat(chain, r.from))
-			if r.from == nil {
-				prerequisites = append(prerequisites, prerequisite)
+	m.exported[name] = m.exported[name] || strings.Contains(keywords, "export")
+}
+
+func (m *makefile) addRule(line string, isConditional bool) *rule {
+	head, recipe, _ := strings.Cut(line, ";")
+	if names, exports := strings.CutPrefix(head, "export "); exports || head == "export" {
+		for name := range strings.FieldsSeq(names) {
+			m.exported[name], m.exported["export"] = true, m.exported["export"] || strings.Contains(name, "$")
+		}
+	}
+	targets, prerequisites, isRule := strings.Cut(m.expand(head, 0), ":")
+	if !isRule {
+		return &rule{}
+	}
+	r := &rule{strings.Fields(strings.NewReplacer(":", " ", "|", " ").Replace(prerequisites)), []string{recipe}, isConditional}
+	for target := range strings.FieldsSeq(strings.ReplaceAll(targets, unknownText, "%")) {
+		if target = path.Clean(target); strings.Contains(target, "%") && m.rules[target] == nil {
+			m.patterns = append(m.patterns, target)
+		} else if m.first == "" && target[0] != '.' {
+			m.first = target
+			if isConditional {
+				m.first = unknownText
 			}
 		}
+		m.rules[target] = append(m.rules[target], r)
 	}
-	for _, r := range rules {
-		if len(r.recipe) > 0 {
-			hasRecipe = true
-			m.recipe(r, target, scope, maybe || r.maybe || upToDate || recipes > 1, len(prerequisites) > len(r.prerequisites))
+	return r
+}
+
+// export gives the recipes the variables that they get from the Makefile.
+func (m *makefile) export() {
+	for _, name := range slices.Sorted(maps.Keys(m.variables)) {
+		isExported := m.exported[name] || m.exported["export"] || m.call.Env.Setting(name).Text != ""
+		if m.Spend(len(m.variables)/16) && isExported {
+			text := m.expand("$("+name+")", 0)
+			m.call.Env = m.call.Env.With(name, shell.Word{Text: text, Fixed: !strings.Contains(text, "$")})
 		}
+	}
+}
+
+// expand puts in the variables that have one value, and reads the commands of $(shell …). All else is unknownText.
+func (m *makefile) expand(text string, depth int) string {
+	const maxDepth = 10
+	if depth > maxDepth || !m.Spend(10+len(text)) {
+		m.GiveUp("its Makefile is too intricate to follow")
+		return unknownText
+	}
+	return makeReference.ReplaceAllStringFunc(text, func(reference string) string {
+		name := reference[1:]
+		if len(name) > 2 {
+			name = name[1 : len(name)-1]
+		}
+		function, arguments, _ := strings.Cut(name, " ")
+		value, isDefined := m.fixed[name]
+		if !isDefined {
+			value, isDefined = m.variables[name]
+		}
+		switch {
+		case name == "$":
+			return "$"
+		case function == "shell":
+			m.run(m.expand(arguments, depth+1), true)
+		case among(function, "info warning error"):
+			m.expand(arguments, depth+1)
+			return ""
+		case name == "_":
+		case isDefined:
+			return m.expand(value, depth+1)
+		case assignment.MatchString(name + "="):
+			if m.call.Env.IsChanged(name) {
+				return m.expand(m.textOfValue(m.call.Env.Setting(name)), depth+1)
+			}
+			return "${" + name + "}"
+		default:
+			m.expand(name, depth+1)
+		}
+		return unknownText
+	})
+}
+
+// follow reads the recipes of a target and of all that it needs. With no recipe of its own, any pattern that fits may give it one.
+func (m *makefile) follow(target string, maybe bool) {
+	if strings.ContainsAny(target, "$*?[") {
+		m.GiveUp("its Makefile works out a target as it runs")
+	}
+	target = path.Clean(target)
+	if m.followed[target] || !m.Spend(100+len(m.patterns)) {
+		return
+	}
+	m.followed[target] = true
+	exists := shell.Resolve(m.call.Dir, target) != ""
+	isMade := m.followRules(m.rules[target], target, "", maybe || exists)
+	for _, pattern := range m.patterns {
+		prefix, suffix, _ := strings.Cut(pattern, "%")
+		_, stem, hasPrefix := strings.Cut(target, prefix)
+		if stem, hasSuffix := strings.CutSuffix(stem, suffix); !isMade && hasPrefix && hasSuffix {
+			exists = m.followRules(m.rules[pattern], target, stem, true) || exists
+		}
+	}
+	if m.rules[target] == nil && !exists {
+		m.miss("the target " + target)
+	}
+}
+
+func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (hasRecipe bool) {
+	for _, r := range rules {
+		maybe := maybe || r.isConditional || len(rules) > 1
+		for _, prerequisite := range r.prerequisites {
+			m.follow(strings.Replace(prerequisite, "%", cmp.Or(stem, unknownText), 1), maybe)
+		}
+		m.variables["@"], m.variables["*"] = target, cmp.Or(stem, unknownText)
+		for _, line := range r.recipe {
+			m.run(m.expand(line, 0), maybe)
+		}
+		hasRecipe = hasRecipe || len(r.recipe) > 1 || r.recipe[0] != ""
 	}
 	return hasRecipe
 }
 
-// implicitRules returns each pattern rule that may make a target, filled in for it.
-func (m *makefile) implicitRules(target string, chain []*rule) (rules []*rule) {
-	for _, pattern := range m.patterns {
-		dir, name := "", target
-		at := strings.LastIndex(target, "/")
-		if !strings.Contains(pattern.target, "/") {
-			dir, name = target[:at+1], target[at+1:]
-		}
-		stem, matches := matchPattern(pattern.target, name)
-		if !matches || slices.Contains(chain, pattern) {
-			continue
-		}
-		r := &rule{stem: dir + stem, recipe: pattern.recipe, maybe: pattern.maybe || len(pattern.prerequisites) > 0, from: []*rule{pattern}}
-		for _, prerequisite := range pattern.prerequisites {
-			if strings.Contains(prerequisite, "%") {
-				prerequisite = dir + strings.Replace(prerequisite, "%", stem, 1)
-			}
-			r.prerequisites = append(r.prerequisites, prerequisite)
-		}
-		rules = append(rules, r)
+// run reads a line of a recipe. make pastes values into it as shell code, so one that is unknown could be any command.
+func (m *makefile) run(line string, maybe bool) {
+	line = strings.TrimLeft(line, "@+- \t")
+	if strings.HasPrefix(line, unknownText) {
+		m.GiveUp("its Makefile works out a command as it runs")
+	} else if strings.Contains(line, unknownText) {
+		m.Doubt("its Makefile works out a part of a command as it runs")
 	}
-	for _, r := range rules {
-		r.maybe = r.maybe || len(rules) > 1
+	call := m.call.With(shell.Literal("sh"))
+	call.Maybe = call.Maybe || maybe
+	language := "sh"
+	if m.variables["SHELL"] != "" {
+		language = "bash"
 	}
-	for suffix := range strings.FieldsSeq(builtinSources) {
-		stem := target
-		if among(filepath.Ext(target), ".o .c .s .f") {
-			stem = strings.TrimSuffix(target, filepath.Ext(target))
-		}
-		if source := stem + suffix; source != target && (rules == nil || filepath.Ext(target) == "") && m.reader.Spend(10) &&
-			(m.targets[source] != nil || isFile(filepath.Join(m.call.Dir, source))) && (suffix != ".o" || stem == target) {
-			m.fail("it builds " + target + " by one of its built-in rules")
-		}
-	}
-	return rules
-}
-
-func matchPattern(pattern, name string) (stem string, matches bool) {
-	before, after, isPattern := strings.Cut(pattern, "%")
-	if !isPattern || len(name) <= len(before)+len(after) || !strings.HasPrefix(name, before) || !strings.HasSuffix(name, after) {
-		return "", name == pattern
-	}
-	return name[len(before) : len(name)-len(after)], true
-}
-
-// scopeOf adds a target's own variables to those that it inherits.
-func (m *makefile) scopeOf(target string, inherited makeVariables) makeVariables {
-	scope := inherited
-	for _, set := range m.specific {
-		if _, matches := matchPattern(set.target, target); matches && m.reader.Spend(len(scope)) {
-			scope = maps.Clone(scope)
-			// How these combine with other values depends on the order that make came by.
-			set.maybe = set.maybe || set.operator != "=" || set.target != target || scope[set.name].ownedBy == target
-			m.assign(set.assignment, scope)
-			v := scope[set.name]
-			v.ownedBy = target
-			scope[set.name] = v
-		}
-	}
-	return scope
-}
-
-func (m *makefile) recipe(r *rule, target string, scope makeVariables, maybe, hasOtherPrerequisites bool) {
-	scope = maps.Clone(scope)
-	scope["@"] = makeVariable{text: target, simple: true}
-	if r.from != nil {
-		scope["*"] = makeVariable{text: r.stem, simple: true}
-	}
-	if prerequisites := r.prerequisites[:min(len(r.prerequisites), r.normal)]; r.from != nil && len(r.prerequisites) > 0 {
-		scope["<"] = makeVariable{text: r.prerequisites[0], simple: true}
-	} else if len(prerequisites) > 0 {
-		scope["<"] = makeVariable{text: prerequisites[0], simple: true}
-		if !hasOtherPrerequisites {
-			scope["^"] = makeVariable{text: strings.Join(prerequisites, " "), simple: true}
-		}
-	}
-	var commands []string
-	for _, line := range r.recipe {
-		for _, command := range logicalLine.FindAllString(m.expand(line, scope), -1) {
-			commands = append(commands, strings.TrimLeft(command, "\t @+-"))
-		}
-	}
-	if m.targets[".ONESHELL"] != nil { // versions differ on whether they know it
-		maybe = true
-		commands = append(commands, strings.Join(commands, "\n"))
-	}
-	env := m.environment(scope, m.expand)
-	for _, command := range commands {
-		m.run(command, scope, env, maybe)
-	}
-}
-
-// environment returns what make gives to a command.
-func (m *makefile) environment(scope makeVariables, expand func(string, makeVariables) string) shell.Env {
-	values := maps.Clone(m.handDown)
-	m.reader.Spend(len(scope) + len(m.unexported))
-	for _, name := range slices.Sorted(maps.Keys(scope)) {
-		_, inherited := m.call.Env.Get(name)
-		if v := scope[name]; (v.export || m.exportAll || inherited) && !among(name, "SHELL MAKEFLAGS @ < ^ *") {
-			text := v.text
-			if !v.simple {
-				text = expand(text, scope)
-			}
-			// Where it is not certain that the variable was inherited, nor is it that it is exported.
-			isCertain := v.export || m.exportAll || m.call.Env.Setting(name).Text != ""
-			values[name] = shell.Word{Text: text, Fixed: isCertain && !strings.Contains(text, unknown)}
-		}
-	}
-	for _, name := range m.unexported { // a later export may undo it
-		values[name] = shell.Unknown()
-	}
-	return m.call.Env.With(values)
-}
-
-// run follows one command. A value that is not known is put into its text, and so could be any other command.
-func (m *makefile) run(command string, scope makeVariables, env shell.Env, maybe bool) {
-	if command = strings.ReplaceAll(command, unknown+"{", "${"); strings.Contains(command, unknown) {
-		m.noGrant("a recipe of make has a value in it that is worked out as it runs")
-		command, maybe = strings.ReplaceAll(command, unknown, "${RANDOM}"), true
-	}
-	words := strings.Fields(m.expand("$(SHELL) $(.SHELLFLAGS)", scope))
-	call := m.call.With(shell.Words(append(words, command)...)...)
-	call.Env, call.Maybe = env, maybe
-	if strings.Contains(strings.Join(words, ""), unknown) {
-		m.fail("its SHELL is worked out as it runs")
-	} else if command != "" {
-		m.follower.call(call)
-	}
+	m.inside(&Script{Text: strings.TrimSpace(line)}, language, call)
 }

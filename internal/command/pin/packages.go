@@ -1,295 +1,253 @@
 package pin
 
 import (
-	"fmt"
+	"encoding/json"
 	"maps"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/run"
+	"keygrant/internal/sys/disk"
 )
+
+// A manifest is a package.json.
+type manifest struct {
+	exists, hasWorkspaces bool
+	Name, Main            string
+	Scripts               map[string]string
+}
+
+func (f *follower) manifest(dir string) *manifest {
+	if m := f.manifests[dir]; m != nil {
+		return m
+	}
+	file := filepath.Join(dir, "package.json")
+	m := &manifest{exists: isFile(file)}
+	f.manifests[dir] = m
+	text, _ := disk.ReadText(file, 4<<20)
+	// Keys are matched exactly, as npm matches them. A struct would take "Scripts" too.
+	var keys map[string]json.RawMessage
+	if m.exists && (!f.Spend(100+len(text)/8) || json.Unmarshal([]byte(text), &keys) != nil) {
+		f.Computed("a package.json cannot be read")
+	}
+	for key, into := range map[string]any{"name": &m.Name, "main": &m.Main, "scripts": &m.Scripts} {
+		_ = json.Unmarshal(keys[key], into) // npm too ignores a field of another type
+	}
+	m.hasWorkspaces = keys["workspaces"] != nil || isFile(filepath.Join(dir, "pnpm-workspace.yaml"))
+	return m
+}
 
 const (
-	npmOptions grammar = `-v --version -h --help -s --silent -q --quiet --verbose -y --yes -g --global -f --force -D --save-dev -E --save-exact -P --save --production --json
-		--no-* --if-present --ignore-scripts --foreground-scripts --legacy-peer-deps --prefer-offline --offline --dry-run --provenance --package-lock-only --include-workspace-root
-		-ws --workspaces -w= --workspace= -C= --prefix= --cache= --loglevel= --registry= --tag= --access= --otp= --omit= --include= --package= --preid= -m= --message=`
-	pnpmOptions grammar = `-v --version -s --silent -D --save-dev -E -P --prod --no-* --if-present --ignore-scripts --frozen-lockfile --prefer-offline --offline --force --dry-run
-		--parallel --stream -r --recursive -w --workspace-root -F= --filter= -C= --dir= --loglevel= --reporter= --registry= --tag= --access= --otp= --package=`
-	yarnOptions grammar = "-v --version -s --silent -D --dev --production --frozen-lockfile --immutable --non-interactive --ignore-scripts --no-* --cwd= --registry= --tag= --access= --otp="
-	bunOptions  grammar = `-v --version -e= --eval= -p= --print= -b --bun --silent --watch --hot --if-present --env-file= -d -D --dev --production --frozen-lockfile --no-*
-		-F= --filter= --cwd=`
-
+	installs = "install prepublish prepare dependencies"
 	// inertVerbs run none of a package's scripts.
-	inertVerbs = "view info show v ls list outdated whoami ping config get set search token owner dist-tag deprecate unpublish access login logout help why explain fund pkg cache"
-	installs   = "install prepublish prepare dependencies"
-	// selectors are the options that choose packages.
-	selectors = "-w --workspace -F --filter -ws --workspaces -r --recursive --workspace-root"
+	inertVerbs = `view info show v ls list outdated whoami ping config get set search token owner dist-tag deprecate unpublish access
+		login logout help why explain fund pkg cache -v --version -h --help`
+	installVerbs = "install i ci add update uninstall remove rebuild prune dedupe audit"
 )
 
-var packageOptions = map[string]grammar{"npm": npmOptions, "npx": npmOptions + " -p=", "pnpm": pnpmOptions, "yarn": yarnOptions, "bun": bunOptions, "bunx": bunOptions}
-
-// lifecycles holds the scripts that a package manager's own commands may run, each with its pre and post.
+// lifecycles holds the scripts that a package manager's other commands may run, each with its pre and post.
 var lifecycles = map[string]string{
-	"install": installs, "i": installs, "ci": installs, "add": installs, "update": installs, "uninstall": installs, "remove": installs, "rebuild": installs, "audit": "dependencies",
-	"prune": installs, "dedupe": installs, "publish": "prepublishOnly prepublish pack prepare publish", "pack": "pack prepare", "restart": "restart stop start", "version": "version",
+	"publish": "prepublishOnly prepublish pack prepare", "pack": "prepare", "restart": "stop start", "version": "version", "t": "test",
 }
 
+var (
+	selector    = regexp.MustCompile(`^(-w|-F|--(workspace|filter)(=|$)|workspace$)`)
+	selectorAll = regexp.MustCompile(`^(-w|-r$|-F|--(w|filter|recursive|include-w)|workspaces?$)`)
+)
+
+func selects(w shell.Word) bool { return selectorAll.MatchString(w.Text) }
+
+// packageManager pins each script that any of its words names, in each package that it could mean.
 func (f *follower) packageManager(call shell.Call) {
-	name := call.Name()
-	if len(call.Args) > 1 && among(name, "npm pnpm") && among(call.Args[1].Text, inertVerbs) && (name == "npm" || f.manifest(f.nearestPackage(call)).scripts[call.Args[1].Text] == "") {
+	name, own, passed := call.Name(), call.Args[1:], []shell.Word(nil)
+	if end := slices.Index(own, shell.Literal("--")); end > 0 {
+		own, passed = own[:end], own[end+1:]
+	}
+	if len(own) == 0 && name == "yarn" {
+		own = shell.Words("install")
+	}
+	if len(own) == 0 || name == "npm" && among(own[0].Text, inertVerbs) {
 		return
 	}
-	verb, a, ok := f.packageArguments(call)
-	if !ok || a.has("-v --version -h --help") || name == "npm" && (verb == "" || among(verb, inertVerbs)) {
-		return
-	}
-	for _, dir := range f.packagesOf(&call, a, strings.Contains(lifecycles[verb], "dependencies")) {
-		scripts := f.manifest(dir).scripts
-		switch {
-		case lifecycles[verb] != "":
-			call.Maybe = true
-			for script := range strings.FieldsSeq(lifecycles[verb] + " " + verb) {
-				f.entries(call, dir, script, nil)
-			}
-		case len(a.operands) == 0:
-		case verb == "exec":
-			f.packageProgram(call, dir, a)
-		case name == "bun" && scripts[a.operands[0].Text] == "" && !a.has("-F --filter --cwd"):
-			f.interpreter(call)
-		case scripts[a.operands[0].Text] != "" || name == "npm" && !a.has(selectors+" --if-present"):
-			call.Maybe = call.Maybe || a.has("--ignore-scripts")
-			f.runScript(call, dir, a.operands[0], a.operands[1:])
-		case !a.operands[0].Fixed || a.operands[0].Text == "env" || strings.HasPrefix(a.operands[0].Text, "/"):
-			f.cannotShow("which script %s runs is worked out as it runs", name)
-		case a.has(selectors + " --if-present"):
-			call.Maybe = true
-			f.entries(call, dir, a.operands[0].Text, nil)
-		case launcherOf(a.operands[0].Text) != nil || isFile(filepath.Join(dir, "node_modules", ".bin", a.operands[0].Text)):
-			f.packageProgram(call, dir, a)
-		default:
-			f.runScript(call, dir, a.operands[0], nil)
+	isInstall := slices.ContainsFunc(own, func(w shell.Word) bool { return among(w.Text, installVerbs) })
+	inner, isKnown := moved(call, own), isInstall || among(own[0].Text, inertVerbs)
+	dirs := f.packagesOf(inner, own, isInstall)
+	inner.Maybe = inner.Maybe || len(dirs) > 1 || slices.Contains(own, shell.Literal("--ignore-scripts"))
+	for i, word := range own {
+		isValue := i > 0 && strings.HasPrefix(own[i-1].Text, "-")
+		if !word.Fixed && (word.Splits || !isKnown) && !isValue {
+			f.Computed("which script " + name + " runs is worked out as it runs")
+		}
+		if !isKnown && among(word.Text, "exec x dlx") {
+			f.wrapper(call)
+			return
+		}
+		args := passed
+		if name != "npm" || !isKnown {
+			args = slices.Concat(operands(own[i+1:]), passed)
+		}
+		for _, inner.Dir = range dirs {
+			isKnown = f.scriptsNamed(inner, word.Text, args, isKnown || isValue) || isKnown
 		}
 	}
-}
-
-// packageArguments returns run or exec with the script or program as the first operand, or another verb.
-func (f *follower) packageArguments(call shell.Call) (verb string, a arguments, ok bool) {
-	name, how := call.Name(), inOrder
-	if name == "npm" {
-		how = unclustered
-	}
-	a, ok = f.parse(call, call.Args[1:], packageOptions[name], how)
-	if name == "yarn" && len(a.operands) > 2 && a.operands[0].Text == "workspace" {
-		a.options = append(a.options, option{"--workspace", a.operands[1]})
-		a.operands = a.operands[2:]
-	}
-	switch {
-	case !ok || among(name, "npx bunx"):
-		return "exec", a, ok
-	case len(a.operands) == 0:
-		return map[string]string{"yarn": "install", "bun": "run"}[name], a, true
-	}
-	verb, rest := a.operands[0].Text, a.operands[1:]
-	switch {
-	case among(verb, "run run-script rum urn"):
-		verb = "run"
-	case among(verb, "exec x dlx"):
-		verb = "exec"
-	case name == "bun" && among(verb, "test build"):
-		return "run", arguments{}, true
-	case lifecycles[verb] != "" || name == "npm" && among(verb, inertVerbs):
-		how = anywhere
-	case name == "npm" && !among(verb, "test t start stop"):
-		f.cannotShow("keygrant does not know the command %.40s of npm", verb)
-		return verb, a, false
-	case verb == "t" && name != "yarn":
-		verb = "run"
-		rest = append(shell.Words("test"), rest...)
+	switch first := own[0].Text; {
+	case isKnown, slices.ContainsFunc(own, selects), slices.Contains(own, shell.Literal("--if-present")):
+	case name == "bun":
+		f.interpreter(call)
+	case name != "npm" && (launcherOf(first) != nil || isFile(filepath.Join(dirs[0], "node_modules", ".bin", first))):
+		f.wrapped(call, call.Args[:1], slices.Clone(own))
 	default:
-		verb, rest = "run", a.operands
+		f.miss("the script that " + name + " is to run")
 	}
-	a.operands = rest
-	if name != "npm" {
-		after, parsed := f.parse(call, rest, packageOptions[name], how)
-		a.options = append(a.options, after.options...)
-		a.operands = after.operands
-		ok = parsed
-	}
-	// npm takes true and false for a flag's value, and the others' versions differ on options after the script.
-	if verb == "run" && slices.ContainsFunc(a.operands, func(w shell.Word) bool {
-		option, _, _ := strings.Cut(w.Text, "=")
-		return name == "npm" && w == a.operands[0] && among(w.Text, "true false") || among(name, "pnpm yarn") && among(option, selectors+" -C --dir --cwd")
-	}) {
-		f.cannotShow("keygrant cannot tell the options of %s from its script's", name)
-		return verb, a, false
-	}
-	return verb, a, ok
 }
 
-// packagesOf returns the packages that a call runs in, and moves the call to where its options say.
-func (f *follower) packagesOf(call *shell.Call, a arguments, installs bool) (dirs []string) {
-	own := ""
-	if to := a.values("--prefix -C --cwd --dir"); to != nil && call.Dir != "" {
-		last := to[len(to)-1]
-		own = changeDir("", []shell.Word{{Text: filepath.Clean(shell.Within(call.Dir, last.Text)), Fixed: last.Fixed && !strings.HasPrefix(last.Text, "~")}})
-		if own == "" || !among(call.Name(), "npm npx") {
-			call.Dir, own = own, ""
+// operands leaves out options, and what may be their values.
+func operands(args []shell.Word) (rest []shell.Word) {
+	for i, arg := range args {
+		if !strings.HasPrefix(arg.Text, "-") && (i == 0 || !strings.HasPrefix(args[i-1].Text, "-")) {
+			rest = append(rest, arg)
 		}
 	}
-	if own == "" {
-		own = f.nearestPackage(*call)
+	return rest
+}
+
+// scriptsNamed pins what a word could mean in the call's package, and reports whether that is anything.
+func (f *follower) scriptsNamed(call shell.Call, word string, args []shell.Word, maybe bool) bool {
+	others := strings.Fields(lifecycles[word])
+	if among(word, installVerbs) {
+		others = strings.Fields(installs)
 	}
-	if own == "" || f.manifest(own).unreadable || !shell.Joined(a.values("--workspace -F --filter")).Fixed {
-		f.cannotShow("the package that %s runs in cannot be found or read beforehand", call.Name())
-		return nil
+	if at := strings.IndexAny(word, "*?[{"); at >= 0 { // as run-s takes them
+		others = slices.Sorted(maps.Keys(f.manifest(call.Dir).Scripts))
+		others = slices.DeleteFunc(others, func(name string) bool { return !strings.HasPrefix(name, word[:at]) })
 	}
-	f.checkSettings(call, own)
-	if !a.has(selectors) && !installs {
-		return []string{own}
-	}
-	roots, all := f.workspaces(own)
-	if roots == nil && !installs {
-		all = f.matching(own, "**")
-	}
-	names := a.values("--workspace -F --filter")
-	if among(call.Name(), "npm npx") {
-		names = a.values("--workspace -w")
-	}
-	for _, name := range names {
-		matches := slices.DeleteFunc(slices.Clone(all), func(dir string) bool {
-			return f.manifest(dir).name != name.Text && !strings.HasPrefix(dir+string(filepath.Separator), filepath.Join(own, name.Text)+string(filepath.Separator))
-		})
-		dirs = append(dirs, matches...)
-		if len(matches) != 1 || len(roots) > 1 || a.has("--include-workspace-root --workspace-root") {
-			names = nil
-		}
-	}
-	if names != nil && !installs {
-		return dirs
-	}
-	// A filter that is not plainly one package's name may be any.
+	call.Maybe = call.Maybe || maybe
+	exists := f.entries(call, strings.TrimPrefix(word, "--run="), args)
 	call.Maybe = true
-	return slices.Concat([]string{own}, roots, all)
+	for _, name := range others {
+		f.entries(call, name, nil)
+	}
+	return exists || len(others) > 0
 }
 
-// checkSettings looks for settings that have a package manager run something else.
-func (f *follower) checkSettings(call *shell.Call, dir string) {
-	for _, dir := range append(upwards(dir), call.Env.Setting("HOME").Text) {
-		if f.mentions(filepath.Join(dir, ".npmrc"), "script-shell node-options workspace= workspaces= workspace[") {
-			f.noGrant("its .npmrc can change what runs")
-		}
-		call.Maybe = call.Maybe || f.mentions(filepath.Join(dir, ".npmrc"), "ignore-scripts")
-	}
-	for setting := range strings.FieldsSeq("script_shell node_options workspace workspaces call") {
-		if name := "npm_config_" + setting; call.Env.Setting(name).Text != "" || call.Env.Setting(strings.ToUpper(name)).Text != "" {
-			f.noGrant("%s can change what runs", name)
-		}
-	}
-}
-
-// packageProgram follows npx and its kind, which differ on whether they stay in the directory.
-func (f *follower) packageProgram(call shell.Call, dir string, a arguments) {
-	args := slices.Clone(a.operands)
-	if at := strings.LastIndex(args[0].Text, "@"); at > 0 {
-		args[0].Text = args[0].Text[:at]
-	}
-	if strings.HasPrefix(args[0].Text, "@") {
-		args[0].Text = filepath.Base(args[0].Text)
-	}
-	if slices.Contains(f.manifest(dir).bins, args[0].Text) {
-		f.noGrant("it runs the package's own program by name")
-	}
-	if a.has(selectors) {
-		call.Dir = dir
-	}
-	if f.windows {
-		call.Shell = "cmd"
-	}
-	inPackage := call.With(args...)
-	inPackage.Dir = dir
-	inPackage.Env = withBin(inPackage, "node_modules/.bin")
-	if dir != call.Dir {
-		f.guess(inPackage)
-		call.Maybe = true
-	}
-	call.Env = withBin(call, "node_modules/.bin")
-	f.call(call.With(args...))
-}
-
-// runAll follows a program whose operands are scripts, or patterns for them.
-func (f *follower) runAll(call shell.Call) {
-	a, ok := f.parse(call, call.Args[1:], "-s -p -c -l -n -r --serial --sequential --parallel --silent --print-label --continue-on-error --race", anywhere)
-	if !ok {
-		return
-	}
-	dir := f.nearestPackage(call)
-	for _, operand := range a.operands {
-		at := strings.IndexAny(operand.Text, "*?[{")
-		if at < 0 || !operand.Fixed || strings.Contains(operand.Text, " ") || dir == "" {
-			f.runScript(call, dir, operand, nil)
-			continue
-		}
-		call.Maybe = true
-		for _, name := range slices.Sorted(maps.Keys(f.manifest(dir).scripts)) {
-			if strings.HasPrefix(name, operand.Text[:at]) {
-				f.entries(call, dir, name, nil)
-			}
-		}
-	}
-}
-
-func (f *follower) runScript(call shell.Call, dir string, name shell.Word, args []shell.Word) {
-	switch {
-	case dir == "" || !name.Fixed:
-		f.cannotShow("which script %s runs is worked out as it runs", call.Name())
-	case !f.entries(call, dir, name.Text, args):
-		f.cannotShow("package.json has no script %.40s yet", name.Text)
-	}
-}
-
-// entries pins the scripts that run and not the whole file, so that adding a dependency asks nothing.
-func (f *follower) entries(call shell.Call, dir, name string, args []shell.Word) (exists bool) {
-	scripts := f.manifest(dir).scripts
-	call.Dir = dir
-	call.Env = withBin(call, "node_modules/.bin")
+// entries pins a script with its pre and post, and not the whole file, so that adding a dependency asks nothing.
+func (f *follower) entries(call shell.Call, name string, args []shell.Word) (exists bool) {
+	scripts := f.manifest(call.Dir).Scripts
 	for _, entry := range []string{"pre" + name, name, "post" + name} {
-		text, inner := scripts[entry], call
-		if entry == "start" && text == "" && isFile(filepath.Join(dir, "server.js")) {
+		text, inner, language := scripts[entry], call.With(shell.Literal("")), "sh"
+		if entry == "start" && text == "" && isFile(filepath.Join(call.Dir, "server.js")) {
 			text = "node server.js"
 		}
 		if text == "" {
 			continue
 		}
+		inner.Env = withBin(call, "node_modules/.bin")
 		inner.Maybe = call.Maybe || entry != name && (call.Name() != "npm" || scripts[name] == "")
-		script, ok := f.add(inner, filepath.Join(dir, "package.json")+": "+entry, func() ([]byte, error) { return []byte(text), nil })
-		if script.Unread {
-			f.noGrant("it runs a script that is too large to follow")
-		}
-		if entry == name {
-			exists = true
-		}
-		if ok && f.windows && call.Name() != "bun" {
-			f.entryInCmd(inner, script.Text, entry == name, args)
+		pinned := f.add(inner, filepath.Join(call.Dir, "package.json")+": "+entry, func() ([]byte, error) { return []byte(text), nil })
+		if pinned == nil {
 			continue
 		}
-		if entry == name {
-			// They are added to the script's text, where they can name a script of their own.
-			values := map[string]shell.Word{}
-			for i, arg := range args {
-				variable := fmt.Sprint("KEYGRANT_ARGUMENT_", i)
-				values[variable] = arg
-				if arg.Splits {
-					script.Text += " $" + variable
-				} else {
-					script.Text += ` "$` + variable + `"`
-				}
+		script := *pinned
+		if f.windows && call.Name() != "bun" {
+			language, f.basis.uses[run.Use{How: run.ThroughCmd}] = "cmd", true
+			if call.Name() == "yarn" && strings.ContainsAny(text, "$';`") {
+				f.Doubt("yarn's versions differ on which shell runs a script")
 			}
-			inner.Env = inner.Env.With(values)
 		}
-		if ok {
-			f.inside(func() { f.reader.Script("sh", script.Text, inner.With(shell.Words("sh")...)) })
+		if entry == name { // the arguments are added to its text, where they can name a script of their own
+			exists, script.Text = true, script.Text+quoted(args, language)
 		}
+		f.inside(&script, language, inner)
 	}
 	return exists
+}
+
+// quoted returns arguments as text for a shell.
+func quoted(args []shell.Word, language string) (text string) {
+	for _, arg := range args {
+		switch {
+		case language == "cmd":
+			text += ` "` + strings.NewReplacer(`"`, "${…}", "%", "${…}").Replace(arg.Text) + `"`
+		case arg.Fixed:
+			text += " " + shell.Join([]string{arg.Text})
+		default:
+			text += ` "$@"`
+		}
+	}
+	return text
+}
+
+// packagesOf returns the packages that a call could run in.
+func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall bool) (dirs []string) {
+	if call.Dir == "" {
+		f.Computed("the package that " + call.Name() + " runs in cannot be found beforehand")
+		return []string{os.DevNull}
+	}
+	own, root := call.Dir, ""
+	for _, dir := range slices.Backward(upwards(call.Dir)) {
+		if f.manifest(dir).exists {
+			own = dir
+		}
+		if root == "" && f.manifest(dir).hasWorkspaces {
+			root = dir
+		}
+	}
+	f.checkSettings(call)
+	selects := slices.ContainsFunc(options, selects)
+	if root == "" && selects {
+		root = own
+	}
+	if root == "" || !selects && !isInstall {
+		return []string{own}
+	}
+	all, names := f.packagesUnder(root), optionValues(options, selector)
+	for _, name := range names {
+		at := slices.IndexFunc(all, func(dir string) bool {
+			return f.manifest(dir).Name == name.Text || dir == filepath.Join(own, name.Text)
+		})
+		if at >= 0 {
+			dirs = append(dirs, all[at])
+		}
+	}
+	// A filter that is not plainly one package's name may be any.
+	if names == nil || len(dirs) < len(names) || strings.Contains(shell.Joined(options).Text, "-root") {
+		return slices.Compact(slices.Sorted(slices.Values(append(all, own))))
+	}
+	return dirs
+}
+
+// packagesUnder returns every package that could be one of a workspace's. It follows a link only to a package.
+func (f *follower) packagesUnder(dir string) (packages []string) {
+	entries, _ := os.ReadDir(dir) // a package manager finds nothing there either
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(dir, entry.Name())
+		switch {
+		case !f.Spend(20), name == "node_modules", name[0] == '.':
+		case name == "package.json":
+			packages = append(packages, dir)
+		case entry.IsDir():
+			packages = append(packages, f.packagesUnder(path)...)
+		case !entry.Type().IsRegular() && isFile(filepath.Join(path, "package.json")):
+			packages = append(packages, shell.Resolve("", path))
+		}
+	}
+	return packages
+}
+
+// checkSettings looks for settings that have a package manager run something else.
+func (f *follower) checkSettings(call shell.Call) {
+	for _, dir := range append(upwards(call.Dir), call.Env.Setting("HOME").Text) {
+		if f.mentions(filepath.Join(dir, ".npmrc"), "script-shell node-options workspace= workspaces= workspace[") {
+			f.Doubt("its .npmrc can change what runs")
+		}
+	}
+	for setting := range strings.FieldsSeq("script_shell node_options workspace workspaces call") {
+		if name := "npm_config_" + setting; call.Env.Setting(name).Text+call.Env.Setting(strings.ToUpper(name)).Text != "" {
+			f.Doubt(name + " can change what runs")
+		}
+	}
 }

@@ -1,24 +1,18 @@
-// Package pin works out what a grant rests on: the programs and scripts that a command runs.
+// Package pin lists what a grant rests on: the programs and scripts that a command could run.
 //
-// It fails closed. Where more than one file might run, all are pinned. Where the
-// candidates cannot be listed, none is named and the command earns no grant.
+// It pins too much rather than work out what runs: every script that a word could mean, in any
+// directory that the command could be in. Where those cannot be listed, the command earns no grant.
 package pin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/run"
 )
-
-// maxTime is for a slow disk. The reader's budget ends any other reading long before.
-const maxTime = 10 * time.Second
 
 // A Command is one that is about to be run.
 type Command struct {
@@ -32,19 +26,18 @@ type Command struct {
 	Windows bool
 }
 
-// A Basis is all that a command runs, as far as can be told beforehand.
+// A Basis is all that a command could run, as far as can be told beforehand.
 type Basis struct {
 	shell.Reading
 	Dir      string
 	Scripts  []Script
 	Programs []Program
-	// Unpinned says why Pin may not cover all that the command runs, if it may not.
-	Unpinned string
 	// Unseen describes scripts that cannot be shown.
 	Unseen []string
-	// Uses are the ways that it handles its secrets on Windows, and Garbled says which argument cmd would alter, if any.
-	Uses    []run.Use
+	// Garbled says which argument cmd would alter, if any.
 	Garbled string
+	// uses are the ways that it handles variables on Windows. One with no name stands for every secret.
+	uses map[run.Use]bool
 }
 
 // A Program is a name that the command starts, and the file that it means.
@@ -54,7 +47,7 @@ type Program struct {
 	IsScript bool
 }
 
-// Pin returns a text that changes when any program or script of the command does.
+// Pin returns a text that changes when any program or script of the command does, or when one appears or goes.
 func (b *Basis) Pin() string {
 	var pin strings.Builder
 	for _, program := range b.Programs {
@@ -67,16 +60,13 @@ func (b *Basis) Pin() string {
 }
 
 type follower struct {
-	Basis
-	reader  *shell.Reader
+	*shell.Reader
+	basis   Basis
 	windows bool
-	used    map[run.Use]bool
-	// secrets are all that the command is given, whatever it does to their variables.
-	secrets []string
-	// certain holds the paths of the scripts that run unless something fails.
-	certain map[string]bool
-	// sqlFiles holds each file of statements that was followed, with the client's directory.
-	sqlFiles map[[2]string]bool
+	// missing says what the call that is being followed has failed to find.
+	missing string
+	// writesBefore holds, for each file that may run, how many of the Writes come before it.
+	writesBefore map[string]int
 	// depth counts the scripts around the call, and launchers those and all else.
 	depth, launchers int
 	bytesRead        int
@@ -84,160 +74,112 @@ type follower struct {
 	// These spare the disk.
 	found     map[lookup]Program
 	manifests map[string]*manifest
-	settings  map[string]string
+	sqlFiles  map[[2]string]bool
 }
 
-// Follow follows a command into its scripts. It reads files, and runs nothing.
+// Follow follows a command into its scripts, until ctx ends. It reads files, and runs nothing.
 func Follow(ctx context.Context, c Command) (*Basis, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, maxTime, fmt.Errorf("reading the command's scripts took over %v, so nothing ran: check the disk that they are on", maxTime))
-	defer cancel()
 	f := &follower{
-		Basis: Basis{Dir: c.Dir}, reader: shell.NewReader(ctx), certain: map[string]bool{}, windows: c.Windows, used: map[run.Use]bool{},
-		secrets: c.Env.Secrets(), found: map[lookup]Program{}, manifests: map[string]*manifest{}, settings: map[string]string{},
-		sqlFiles: map[[2]string]bool{},
+		basis: Basis{Dir: c.Dir, uses: map[run.Use]bool{{How: run.InEnvironment}: true}}, windows: c.Windows,
+		writesBefore: map[string]int{}, found: map[lookup]Program{}, manifests: map[string]*manifest{}, sqlFiles: map[[2]string]bool{},
 	}
-	f.reader.Source = f.source
-	f.reader.Computed = func(why string) { f.cannotShow("%s", why) }
-	f.reader.Start = func(calls []shell.Call) { oneOf(f, calls, f.call) }
-	from := shell.Call{Dir: c.Dir, Env: c.Env}
+	f.Reader = shell.NewReader(ctx, f)
+	from := shell.Call{Args: shell.Words(""), Dir: c.Dir, Env: c.Env}
 	switch {
 	case c.Args != nil:
-		f.reader.Texts = append(f.reader.Texts, c.Args...)
-		f.call(from.With(shell.Words(c.Args...)...))
+		f.Texts = append(f.Texts, c.Args...)
+		f.Start([]shell.Call{from.With(shell.Words(c.Args...)...)})
 	case isPowerShell(c.Shell):
 		from.Shell = c.Shell
-		f.reader.PowerShell(c.Script, "", from)
+		f.PowerShell(c.Script, from)
 	default:
-		f.reader.Script(c.Shell, c.Script, from.With(shell.Words(c.Shell)...))
-	}
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		f.Script(c.Shell, c.Script, from.With(shell.Literal(c.Shell)))
 	}
 	f.checkWrites()
-	if f.windows {
-		f.noteEnvironment()
-	}
-	for i, script := range f.Scripts {
-		f.Scripts[i].Maybe = !f.certain[script.Path]
-	}
-	basis := f.Basis
-	basis.Reading = f.reader.Reading
-	basis.Unpinned = cmp.Or(f.Unpinned, f.reader.Open, f.reader.Skipped)
-	return &basis, nil
+	f.basis.Reading = f.Reading
+	return &f.basis, context.Cause(ctx)
 }
 
-// oneOf follows alternatives. A script is certain only if each of them runs it.
-func oneOf[T any](f *follower, alternatives []T, follow func(T)) {
-	outer := f.certain
-	var common map[string]bool
-	for _, alternative := range alternatives {
-		f.certain = map[string]bool{}
-		follow(alternative)
-		if common == nil {
-			common = f.certain
-		}
-		maps.DeleteFunc(common, func(path string, _ bool) bool { return !f.certain[path] })
+// Start follows a call in each directory that it could be in. Its script need be in only one of them.
+func (f *follower) Start(alternatives []shell.Call) {
+	outer, found := f.missing, false
+	for _, call := range alternatives {
+		f.missing = ""
+		f.call(call)
+		found = found || f.missing == ""
 	}
-	maps.Copy(outer, common)
-	f.certain = outer
-}
-
-// guess pins what a call would run if it were made, and holds nothing against the command but a script that is left unread.
-func (f *follower) guess(call shell.Call) {
-	garbled := f.Garbled
-	defer func() { f.Garbled = garbled }()
-	unpinned, unseen, open, calls, programs := f.Unpinned, f.Unseen, f.reader.Open, f.reader.Calls, f.Programs
-	skipped, scripts := f.reader.Skipped, len(f.Scripts)
-	call.Maybe = true
-	f.call(call)
-	if len(f.Scripts) == scripts && scripts < maxScripts && f.reader.Spend(0) { // it led to no script, and so may be prose
-		f.reader.Skipped = skipped
+	if !found {
+		f.Computed(f.missing)
 	}
-	f.Unpinned, f.Unseen, f.reader.Open, f.reader.Calls, f.Programs = unpinned, unseen, open, calls, programs
+	f.missing = outer
 }
 
-func (f *follower) noGrant(format string, args ...any) {
-	f.Unpinned = cmp.Or(f.Unpinned, fmt.Sprintf(format, args...))
-}
-
-// cannotShow takes the grant away. Within a script it needs no warning, as the script's own text shows it.
-func (f *follower) cannotShow(format string, args ...any) {
-	f.noGrant(format, args...)
+// Computed takes the grant away, as a script cannot be shown. Within a script that needs no warning, as its own text shows it.
+func (f *follower) Computed(why string) {
+	f.Doubt(why)
 	if f.depth == 0 {
-		f.Unseen = append(f.Unseen, fmt.Sprintf(format, args...))
+		f.basis.Unseen = append(f.basis.Unseen, why)
 	}
 }
 
 // call follows the start of a program, and of whatever it is told to start.
 func (f *follower) call(call shell.Call) {
 	const maxLaunchers = 40
-	if len(call.Args) == 0 || !f.reader.Spend(200+16*len(call.Args)) {
+	if len(call.Args) == 0 || !f.Spend(400+16*len(call.Args)) {
 		return
 	}
 	if f.launchers == maxLaunchers {
-		f.reader.GiveUp("it is too intricate to follow")
+		f.GiveUp("it is too intricate to follow")
 		return
-	}
-	if !call.Args[0].Fixed || strings.HasPrefix(call.Args[0].Text, "-") {
-		f.cannotShow("it works out which program to run as it runs")
-		return
-	}
-	if name := call.Args[0].Text; f.windows && hasAnyPrefix(name, "/bin/ /usr/bin/") { // Git Bash has these first on its PATH
-		call.Args = append(shell.Words(filepath.Base(name)), call.Args[1:]...)
 	}
 	f.launchers++
 	defer func() { f.launchers-- }()
-	f.reader.Calls = append(f.reader.Calls, call)
-	programs := f.programs(call)
-	f.noteWrites(call)
-	if f.windows && len(programs) == 0 { // its name may still tell that it is a batch file
-		f.noteArguments(call, call.Args[0].Text)
+	f.Calls = append(f.Calls, call)
+	if !call.Args[0].Fixed {
+		f.Computed("it works out which program to run as it runs")
+		return
 	}
-	oneOf(f, programs, func(program Program) {
-		if f.windows {
-			f.noteArguments(call, program.File)
-		}
-		if program.IsScript {
-			f.executable(call, program.File)
-			call.Maybe = true // whatever its name, it need not act as the usual program
-		}
-	})
+	program := f.program(call)
+	f.noteWrites(call)
+	f.noteArguments(call, program)
+	if program.IsScript {
+		f.executable(call, program.File)
+	}
+	// Whatever its name, a script or a function need not act as the usual program.
+	call.Maybe = call.Maybe || program.IsScript || call.IsFunction
 	f.sql(call)
 	if follow := launcherOf(call.Name()); follow != nil {
 		follow(f, call)
-	} else if len(programs) == 0 || !programs[0].IsScript {
+	} else if !program.IsScript {
 		f.unlisted(call)
 	}
 }
 
 // launcherOf returns how to follow a program that runs others, or nil.
 func launcherOf(name string) func(*follower, shell.Call) {
-	name = shell.ProgramName(name)
-	_, isWrapper := wrappers[name]
-	_, isInterpreter := interpreters[strings.TrimRight(name, "0123456789.")]
-	switch {
+	switch name = strings.TrimRight(shell.ProgramName(name), "0123456789."); {
 	case among(name, "sh bash dash zsh ksh ash"):
 		return (*follower).shell
-	case name == "cmd":
-		return (*follower).cmd
-	case isPowerShell(name):
-		return (*follower).powerShell
-	case among(name, "npm npx pnpm yarn bun bunx"):
+	case among(name, "cmd pwsh powershell"):
+		return (*follower).windowsShell
+	case among(name, "npm pnpm yarn bun run-s run-p npm-run-all"):
 		return (*follower).packageManager
-	case among(name, "run-s run-p npm-run-all"):
-		return (*follower).runAll
 	case among(name, "make gmake"):
 		return (*follower).make
-	case name == "find":
-		return (*follower).find
-	case name == "go":
-		return (*follower).goRun
-	case isWrapper:
+	case among(name, wrappers):
 		return (*follower).wrapper
-	case isInterpreter:
+	case among(name, interpreters):
 		return (*follower).interpreter
 	}
 	return nil
+}
+
+// upwards returns dir and each directory above it.
+func upwards(dir string) (dirs []string) {
+	for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
+		dirs = append(dirs, dir)
+	}
+	return dirs
 }
 
 var among = shell.Among

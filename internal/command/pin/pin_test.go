@@ -21,7 +21,6 @@ set -Eeuo pipefail
 IFS=$'\n\t'
 readonly HERE="$(cd -- "$(dirname -- "$0")" && pwd)"
 log() { printf '%s\n' "$*" >&2; }
-run() { local status=0; "$@" || status=$?; return "$status"; }
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT INT TERM
 while [[ $# -gt 0 ]]; do
@@ -32,47 +31,46 @@ while [[ $# -gt 0 ]]; do
   esac
 done
 : "${K:?is needed}"
-for try in 1 2 3; do run sh "$HERE/a.sh" "${tag:-}" && break; sleep $((try * 2)); done`)
+for try in 1 2 3; do sh "$HERE/a.sh" "${tag:-}" && break; sleep $((try * 2)); done`)
 	for command, want := range map[string]string{
-		"./release.sh -v --tag 1":                     "release.sh, a.sh",
-		"sh -c 'echo ${00}'":                          "",
-		"(cd web && npm run build) && npm run deploy": "web/package.json: build, web/a.sh, package.json: predeploy, package.json: deploy, deploy-dev.sh",
-		"./stack.sh":                                  "stack.sh, web/a.sh, b.sh",
-		"make deploy ENV=prod":                        "Makefile, deploy-prod.sh",
-		"make chosen ENV=prod":                        "Makefile, a.sh",
-		"STAGE=prod make stage":                       "Makefile, deploy-prod.sh",
-		"sh link/../a.sh":                             "web/a.sh",
-		"node --env-file-if-exists .env app.js":       "app.js",
-		"npm --cache .npm run deploy":                 "package.json: predeploy, package.json: deploy, deploy-dev.sh",
+		"./release.sh -v --tag 1":                   "release.sh, a.sh?",
+		"sh -c 'echo ${00}'":                        "",
+		"(cd web && npm run build) && npm run with": "web/package.json: build, web/a.sh, package.json: with",
+		"./stack.sh":                                "stack.sh, web/a.sh, b.sh?, web/b.sh?",
+		"make deploy ENV=prod":                      "Makefile, deploy-prod.sh",
+		"STAGE=prod make stage":                     "Makefile, deploy-prod.sh",
+		"sh link/../a.sh":                           "web/a.sh",
+		"node --env-file-if-exists .env app.js":     "app.js",
+		"npm --cache .npm run build":                "package.json: build, a.sh",
 
-		"ENV=prod make deploy":                "Makefile, deploy-dev.sh",
-		"make own":                            "Makefile, deploy-prod.sh",
-		"make sub ENV=prod":                   "Makefile, web/Makefile, web/deploy-prod.sh",
-		"make forced FORCED=prod":             "Makefile, deploy-dev.sh",
-		"make ship-prod TOKEN=$K":             "Makefile, deploy-prod.sh",
-		"node link/../app.js":                 "app.js",
-		"python3 link/../job.py":              "web/job.py",
-		"cd link/.. && sh a.sh":               "a.sh",
-		"cd -P link/.. && sh a.sh":            "web/a.sh",
-		"PATH=link/../bin:$PATH tool":         "web/bin/tool",
-		"env -C web true; sh a.sh":            "a.sh",
-		"[ -d web ] && cd web; sh a.sh":       "web/a.sh?, a.sh?",
-		"cd web || exit; sh a.sh":             "web/a.sh",
-		"(cd web && sh) < a.sh":               "a.sh",
-		"source lib/here.sh":                  "lib/here.sh, web/a.sh",
-		". ./move.sh; ./deploy-$E.sh":         "move.sh, lib/deploy-prod.sh",
-		"npm run with -- b.sh":                "package.json: with, b.sh",
-		"npm run with -w p-lib -- b.sh":       "lib/package.json: with, lib/b.sh",
-		"NODE_OPTIONS='-r ./pre.js' node app": "pre.js, app.js",
-		"python3 -m cProfile job.py":          "job.py?",
-		"python3 -Bm job -c x":                "job.py",
-		`python3 -c "print(len('$K'))"`:       "",
-		"chrt -o 0 sh a.sh":                   "a.sh?",
-		"chrt -o 0 web/a.sh":                  "web/a.sh?",
-		"chrt -o 0 $PWD/b.sh":                 "b.sh?",
-		"chrt -o 0 ./unmarked":                "unmarked?, a.sh?",
-		"setpriv sh -c 'cd web && sh a.sh'":   "web/a.sh?",
-		"env TOKEN=$K sh -c './$1' - b.sh":    "b.sh",
+		"make ship-prod TOKEN=$K":                      "Makefile, deploy-prod.sh?",
+		"node link/../app.js":                          "app.js?, web/app.js?",
+		"python3 link/../job.py":                       "job.py?, web/job.py?",
+		"cd link/.. && sh a.sh":                        "a.sh?, web/a.sh?",
+		"cd -P link/.. && sh a.sh":                     "a.sh?, web/a.sh?",
+		"node --title pre.js app.js":                   "pre.js?, app.js?",
+		"python3 --check-hash-based-pycs never job.py": "job.py",
+		"python3 -u job.py which.txt -o .env":          "job.py?",
+		"env -S 'sh a.sh'":                             "a.sh",
+		"timeout --foreground 9 ./a.sh":                "a.sh",
+		"PATH=link/../bin:$PATH tool":                  "web/bin/tool",
+		"env -C web true; sh a.sh":                     "a.sh",
+		"[ -d web ] && cd web; sh a.sh":                "a.sh?, web/a.sh?",
+		"cd web || exit 1; sh a.sh":                    "web/a.sh",
+		"(cd web && sh) < a.sh":                        "a.sh",
+		"source lib/here.sh":                           "lib/here.sh, web/a.sh",
+		". ./move.sh; ./deploy-$E.sh":                  "move.sh, lib/deploy-prod.sh",
+		"npm run with -- b.sh":                         "package.json: with, b.sh",
+		"npm run with -w p-lib -- b.sh":                "lib/package.json: with, lib/b.sh",
+		"NODE_OPTIONS='-r ./pre.js' node app":          "pre.js?, app.js",
+		"python3 -m cProfile job.py":                   "job.py?",
+		"python3 -Bm job -c x":                         "job.py?",
+		`python3 -c "print(len('$K'))"`:                "",
+		"chrt -o 0 sh a.sh":                            "a.sh?",
+		"chrt -o 0 web/a.sh":                           "web/a.sh?",
+		"chrt -o 0 $PWD/b.sh":                          "b.sh?",
+		"chrt -o 0 ./unmarked":                         "unmarked?, a.sh?",
+		"setpriv sh -c 'cd web && sh a.sh'":            "web/a.sh?",
 	} {
 		if basis, _ := p.check("bash", command); named(basis) != want || basis.Unpinned != "" {
 			t.Errorf("%s: got %q, no grant as %q; want %q", command, named(basis), basis.Unpinned, want)
@@ -86,10 +84,10 @@ func TestWhatCannotBeListedIsNotNamedAndEarnsNoGrant(t *testing.T) {
 	p.write("options.env", "NODE_OPTIONS=-r ./pre.js")
 	for _, command := range []string{
 		"cat a.sh | (cd . && sh)", "cat a.sh | { true; env sh; }", "f() { sh; }; cat a.sh | f", "cat a.sh | sh -c sh", "sh <(cat a.sh)", "sh /dev/fd/3 3< a.sh", "cat app.js | node",
-		"cat a.sh > >(sh)", "sh <&3", "ls | xargs sh", "ls | xargs -I a.sh sh a.sh", `find . -execdir sh a.sh \;`, "node --made-up .env app.js", "node $(cat which) app.js",
-		"python3 --made-up job.py", "bash --rcfile b.sh a.sh", "env -S 'sh a.sh'", "timeout --made-up 1 ./a.sh", "npm --pref web run build", "npm run build --made-up web",
-		"npm run-s build", "npm run env -- sh a.sh", "npx -c 'sh a.sh'", "pnpm build --filter web", `cd "$(cat which)" && npm run build`, "mkdir -p new && cd new && sh ../a.sh",
-		"pushd +1 && sh a.sh", "make -e deploy", "make --eval=x deploy", "PATH=$(cat which) tool", "read PATH < which; tool", "curl -o new x && ./new", "deno task x",
+		"cat a.sh > >(sh)", "sh <&3", "ls | xargs sh", "ls | xargs -I a.sh sh a.sh", `find . -execdir sh a.sh \;`, "node $(cat which) app.js",
+		"sh -c './$1' - b.sh", "./deploy-${STAGE:-dev}.sh", "npm --pref web run build",
+		"npm run env -- sh a.sh", `cd "$(cat which)" && npm run build`, "mkdir -p new && cd new && sh ../a.sh",
+		"pushd +1 && sh a.sh", "PATH=$(cat which) tool", "read PATH < which; tool", "curl -o new x && ./new", "deno task x",
 		"node --env-file options.env -e 1", `sh -c "$(cat a.sh)"`, `node -p "$(cat app.js)"`, `python3 -c "${K:+$(cat job.py)}"`, "python3 <<E\n$(cat job.py)\nE",
 		"find . $(cat which)", strings.Repeat("nice ", 20_000) + "ls",
 	} {
@@ -110,7 +108,7 @@ func TestAMakefileThatIsNotUnderstoodEarnsNoGrant(t *testing.T) {
 		strings.Repeat("#\n", maxScript),
 	} {
 		p.write("Makefile", text)
-		if basis := p.follow("bash", "make"); named(basis) != "Makefile" || basis.Unpinned == "" {
+		if basis := p.follow("bash", "make"); !strings.HasPrefix(named(basis), "Makefile") || basis.Unpinned == "" {
 			t.Errorf("%.60q: got %q, no grant as %q", text, named(basis), basis.Unpinned)
 		}
 	}
@@ -121,7 +119,9 @@ func TestOtherCodeThatAShellOrNpmIsToldToLoadEarnsNoGrant(t *testing.T) {
 	p := newProject(t)
 	p.write("lib/.npmrc", "script-shell=./b.sh")
 	p.write("big.sh", strings.Repeat("#\n", maxScript))
-	for _, command := range []string{"BASH_ENV=b.sh bash a.sh", "bash -lc ./a.sh", "cd lib && npm run build", "npm_config_script_shell=./b.sh npm run build", "sh -c 'cd web &> /dev/null; sh a.sh'", "sh big.sh"} {
+	for _, command := range []string{"BASH_ENV=b.sh bash a.sh", "bash -lc ./a.sh", "bash --rcfile b.sh a.sh", "make -e deploy", "make --eval=x deploy",
+		"make chosen ENV=prod", "ENV=prod make deploy", "make own", "make forced FORCED=prod", "make sub ENV=prod",
+		"cd lib && npm run build", "npm_config_script_shell=./b.sh npm run build", "sh -c 'cd web &> /dev/null; sh a.sh'", "sh big.sh"} {
 		if p.follow("bash", command).Unpinned == "" {
 			t.Errorf("%s earns a grant", command)
 		}

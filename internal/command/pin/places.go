@@ -13,14 +13,16 @@ func hasAnyPrefix(text, prefixes string) bool {
 // IsSystem reports whether a path is in a directory of the system's own.
 func IsSystem(path string) bool {
 	path = strings.ToLower(filepath.ToSlash(filepath.Clean(path))) + "/"
-	return hasAnyPrefix(path, "/bin/ /etc/ /lib/ /lib64/ /sbin/ /usr/ /opt/ /snap/ /nix/ /run/current-system/ /system/ /library/ /applications/ /home/linuxbrew/ c:/windows/") ||
-		strings.HasPrefix(path, "c:/program files")
+	const places = `/bin/ /etc/ /lib/ /lib64/ /sbin/ /usr/ /opt/ /snap/ /nix/ /run/current-system/ /system/ /library/ /applications/
+		/home/linuxbrew/ c:/windows/`
+	return hasAnyPrefix(path, places) || strings.HasPrefix(path, "c:/program files")
 }
 
 // IsToolchain reports whether a path is where version managers and package managers put programs.
 func IsToolchain(path string) bool {
 	return slices.ContainsFunc(strings.Split(filepath.ToSlash(path), "/"), func(part string) bool {
-		return among(part, "node_modules .venv venv .nvm .volta .bun .deno .cargo .pyenv .rbenv .asdf .sdkman .local .nix-profile .fly go miniconda3 anaconda3 miniforge3 AppData scoop nvm4w")
+		return among(part, `node_modules .venv venv .nvm .volta .bun .deno .cargo .pyenv .rbenv .asdf .sdkman .local .nix-profile .fly go
+			miniconda3 anaconda3 miniforge3 AppData scoop nvm4w`)
 	})
 }
 

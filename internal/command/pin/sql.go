@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -103,21 +104,21 @@ func (f *follower) sql(call shell.Call) {
 	}
 }
 
-// sqlPatterns checks the files that a loop over migrations/*.sql may give a client. The grant is lost already.
+// sqlPatterns checks the files that a loop over migrations/*.sql, or an argument, may give a client. The grant is lost already.
 func (f *follower) sqlPatterns(call shell.Call) {
 	call.Maybe = true
-	if !f.reader.Spend(len(f.reader.Texts)) {
+	if !f.Spend(len(f.Texts)) {
 		return
 	}
-	for _, text := range f.reader.Texts {
-		isPattern := strings.HasSuffix(text, ".sql") && strings.Count(text, "*") == 1
+	for _, text := range f.Texts {
+		isPattern := strings.HasSuffix(text, ".sql") && strings.Count(text, "*") <= 1
 		if !isPattern || call.Dir == "" || strings.ContainsAny(text, "?[") {
 			continue
 		}
 		paths, _ := fs.Glob(os.DirFS(call.Dir), path.Clean(text)) // one that is malformed matches nothing in the shell either
 		for _, name := range paths {
-			if f.reader.Spend(100) {
-				f.sqlFile(call, f.locate(call, shell.Words(name)[0]))
+			if f.Spend(100) {
+				f.sqlFile(call, f.locate(call, shell.Literal(name)))
 			}
 		}
 	}
@@ -160,7 +161,7 @@ func (f *follower) sqlInput(call shell.Call) {
 	input, source := call.Input, call.Input.From
 	switch {
 	case input.File != "":
-		f.sqlFile(call, f.locate(call, shell.Words(input.File)[0]))
+		f.sqlFile(call, f.locate(call, shell.Literal(input.File)))
 	case input.Text != "":
 		f.sqlText(call, shell.Word{Text: input.Text, Fixed: !input.Piped}, call.Dir)
 	case !input.Piped:
@@ -180,40 +181,38 @@ func (f *follower) sqlInput(call shell.Call) {
 			}
 		}
 	default:
-		f.cannotShow("%s runs whatever is piped into it", call.Name())
+		f.Computed(call.Name() + " runs whatever is piped into it")
 	}
 }
 
 // sqlFile pins a file, and those that it includes.
 func (f *follower) sqlFile(call shell.Call, path string) {
-	text, ok := f.textOf(call, path)
-	followed := [2]string{path, call.Dir}
-	if !ok || f.sqlFiles[followed] {
+	script, followed := f.addFile(call, path), [2]string{path, call.Dir}
+	if script == nil || f.sqlFiles[followed] {
 		return
 	}
-	f.sqlFiles[followed] = true
-	f.Scripts[slices.IndexFunc(f.Scripts, func(s Script) bool { return s.Path == path })].IsSQL = true
-	f.sqlText(call, shell.Words(text)[0], filepath.Dir(path))
+	f.sqlFiles[followed], script.IsSQL = true, true
+	f.sqlText(call, shell.Literal(f.textOf(script)), filepath.Dir(path))
 }
 
 // sqlText follows statements. dir is where \ir looks.
 func (f *follower) sqlText(call shell.Call, text shell.Word, dir string) {
 	// What is worked out within quotes is a value, and not a statement.
-	if !text.Fixed && isBuilt(call, shell.Word{Text: sqlString().ReplaceAllString(text.Text, "")}) {
-		f.cannotShow("the statements of %s are worked out as it runs", call.Name())
+	if !text.Fixed && call.Env.IsBuilt(shell.Word{Text: sqlString().ReplaceAllString(text.Text, "")}) {
+		f.Computed("the statements of " + call.Name() + " are worked out as it runs")
 	}
-	if !f.reader.Spend(len(text.Text)) {
+	if !f.Spend(len(text.Text)) {
 		return
 	}
 	if escape := sqlEscape().FindString(text.Text); escape != "" {
-		f.cannotShow("%s is told to do more than can be followed, with %.40s", call.Name(), strings.TrimSpace(escape))
+		f.Computed(fmt.Sprintf("%s is told to do more than can be followed, with %.40s", call.Name(), strings.TrimSpace(escape)))
 	}
 	for _, match := range sqlInclude().FindAllStringSubmatch(text.Text, -1) {
 		command, from := strings.ToLower(strings.Trim(match[1], "; \t")), call
 		if command == `\ir` || command == `\include_relative` {
 			from.Dir = dir
 		}
-		file := shell.Words(strings.Trim(match[2], `'"`))[0]
+		file := shell.Literal(strings.Trim(match[2], `'"`))
 		if command == "source" && tableColumn().MatchString(match[2]) && !isFile(shell.Resolve(from.Dir, file.Text)) {
 			continue
 		}

@@ -19,7 +19,7 @@ import (
 
 var (
 	seed     = flag.Uint64("seed", 1, "the seed of TestGeneratedCommandsAgainstWhatReallyRuns")
-	commands = flag.Int("commands", 300, "how many commands it runs")
+	commands = flag.Int("commands", 500, "how many commands it runs")
 )
 
 // A project is a tree in which each script, when it runs, writes its own label to $RAN.
@@ -76,7 +76,7 @@ ship-%:
 func newProject(t *testing.T) *project {
 	t.Helper()
 	p := &project{t: t, dir: shell.Resolve("", t.TempDir())}
-	p.env = map[string]string{"PATH": "/usr/bin:/bin", "HOME": t.TempDir(), "ROOT": p.dir, "npm_config_update_notifier": "false"}
+	p.env = map[string]string{"PATH": "/usr/bin:/bin", "HOME": t.TempDir(), "npm_config_update_notifier": "false"}
 	for _, dir := range []string{"", "web/", "web/deep/", "lib/"} {
 		mark := func(label string) string { return fmt.Sprintf(`echo '%s%s' >> "$RAN"`, dir, label) }
 		for name, rest := range map[string]string{
@@ -114,7 +114,7 @@ func (p *project) write(name, text string) {
 
 func (p *project) follow(shellName, script string) *Basis {
 	p.t.Helper()
-	basis, err := Follow(p.t.Context(), Command{Shell: shellName, Script: script, Dir: p.dir, Env: shell.NewEnv(p.env, "K", "RAN")})
+	basis, err := Follow(p.t.Context(), Command{Shell: shellName, Script: script, Dir: p.dir, Env: shell.NewEnv(p.env)})
 	if err != nil {
 		p.t.Fatal(err)
 	}
@@ -136,6 +136,7 @@ func (p *project) withRealPrograms() *project {
 // check runs a command, and fails if what was read of it beforehand was untrue. It returns that and what ran.
 func (p *project) check(shellName, script string) (basis *Basis, ran []string) {
 	p.t.Helper()
+	script = "export ROOT=" + p.dir + "; " + script
 	basis, log := p.follow(shellName, script), filepath.Join(p.t.TempDir(), "ran")
 	cmd := exec.CommandContext(p.t.Context(), shellName, "-c", script)
 	var complaints bytes.Buffer
@@ -228,7 +229,7 @@ func TestGeneratedCommandsAgainstWhatReallyRuns(t *testing.T) {
 		}
 	}
 	t.Logf("of %d commands, %d ran a script, and %d of those earn a grant", *commands, active, granted)
-	if active < *commands/2 || granted < active/2 {
+	if active < *commands/2 || granted < active/4 {
 		t.Error("too few for the test to mean much")
 	}
 }

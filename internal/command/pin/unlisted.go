@@ -1,8 +1,10 @@
 package pin
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,13 +13,19 @@ import (
 )
 
 // runsNoArgument lists everyday programs to which a script is only a file.
-const runsNoArgument = `cat chmod cp mv rm ln ls git grep sed jq curl wget diff cmp head tail wc cut nl od xxd base64 tee touch stat file du less
-	dirname basename realpath readlink which md5sum sha1sum sha256sum shasum shellcheck shfmt eslint prettier`
+const runsNoArgument = `cat chmod cp mv rm ln ls git grep sed jq curl wget diff cmp head tail wc cut nl od xxd base64 tee touch stat file
+	du less dirname basename realpath readlink which md5sum sha1sum sha256sum shasum shellcheck shfmt eslint prettier`
 
 // unlisted pins what looks like a command in the arguments of any other program.
 func (f *follower) unlisted(call shell.Call) {
 	if among(call.Name(), "awk gawk mawk nawk sed jq") {
-		f.programFiles(call)
+		for _, file := range optionValues(call.Args, programOption) {
+			if isInput(file) {
+				f.addFile(call, f.input(call))
+			} else {
+				f.addFile(call, f.locate(call, file))
+			}
+		}
 	}
 	if call.Name() == "git" {
 		f.git(call)
@@ -44,7 +52,22 @@ func (f *follower) unlisted(call shell.Call) {
 	}
 }
 
+// guess pins what a call would run if it were made, and holds nothing against the command but a script that is left unread.
+func (f *follower) guess(call shell.Call) {
+	reading, basis := f.Reading, f.basis
+	call.Maybe = true
+	f.Start([]shell.Call{call})
+	if len(f.basis.Scripts) == len(basis.Scripts) && len(basis.Scripts) < maxScripts { // it led to no script, and so may be prose
+		f.Skipped = reading.Skipped
+	}
+	basis.Scripts = f.basis.Scripts
+	f.basis, f.Unpinned, f.Calls = basis, cmp.Or(reading.Unpinned, f.Skipped), reading.Calls
+	f.Spend(0) // a budget that has run out stays on record
+}
+
 var (
+	// programOption matches the option with which a filter is given a program's file. Its other files are data.
+	programOption = regexp.MustCompile(`^(?:-[nrsucejzE]*f|--(?:from-)?file(?:=|$))`)
 	// settingNames matches what comes before the value in --rsh=./x and --checkpoint-action=exec=./x.
 	settingNames = keyshape.Pattern(`^(?:[^ /=]*=)+`)
 	// commandWord finds each word that begins a command, and shellWord every word.
@@ -58,7 +81,8 @@ func (f *follower) guessLine(call shell.Call, text string) {
 	isLauncher := func(match []string) bool {
 		return launcherOf(match[1]) != nil || isSQLClient(match[1]) || among(match[1], ". source")
 	}
-	if slices.ContainsFunc(shellWord().FindAllString(text, -1), isScript) || slices.ContainsFunc(commandWord().FindAllStringSubmatch(text, -1), isLauncher) {
+	namesScript := slices.ContainsFunc(shellWord().FindAllString(text, -1), isScript)
+	if namesScript || slices.ContainsFunc(commandWord().FindAllStringSubmatch(text, -1), isLauncher) {
 		f.guess(call.With(shell.Words("sh", "-c", text)...))
 	}
 }
@@ -71,9 +95,9 @@ func (f *follower) isScriptPath(dir, word string) bool {
 	}
 	path := shell.Resolve(dir, word)
 	line := f.firstLine(path)
-	if line == "" || strings.Contains(line, "\x00") {
+	info, err := os.Stat(path)
+	if line == "" || err != nil {
 		return false
 	}
-	info, err := os.Stat(path)
-	return strings.HasPrefix(line, "#!") || err == nil && info.Mode()&0o111 != 0 && slices.Contains([]string{"", ".sh", ".bash"}, filepath.Ext(path))
+	return strings.HasPrefix(line, "#!") || info.Mode()&0o111 != 0 && among(filepath.Ext(path)+".", ". .sh. .bash.")
 }

@@ -35,7 +35,7 @@ func newWindowsProject(t *testing.T) windowsProject {
 	for _, dir := range []string{"", "web/"} {
 		for name, rest := range map[string]string{"a": "", "b": "", "in": "cd web"} {
 			p.write(filepath.Join(p.dir, dir, name+".cmd"), "@echo "+dir+name+".cmd>>\"%RAN%\"\r\n"+rest+"\r\n")
-			p.write(filepath.Join(p.dir, dir, name+".ps1"), "Add-Content $env:RAN '"+dir+name+".ps1'\n"+rest+"\n")
+			p.write(filepath.Join(p.dir, dir, name+".ps1"), "'"+dir+name+".ps1' >> $env:RAN\n"+rest+"\n")
 		}
 	}
 	return p
@@ -50,7 +50,7 @@ func (p windowsProject) write(path, text string) {
 
 // follow returns the basis and its scripts, with a ? after each that only may run. For cmd, the command is a batch file.
 func (p windowsProject) follow(shellName, script string) (*Basis, string) {
-	env := shell.NewEnv(map[string]string{"PATH": p.bin, "RAN": filepath.Join(p.bin, "ran.txt")}, "K")
+	env := shell.NewEnv(map[string]string{"PATH": p.bin, "RAN": filepath.Join(p.bin, "ran.txt")})
 	command := Command{Shell: shellName, Script: script, Dir: p.dir, Env: env, Windows: true}
 	if shellName == "cmd" {
 		p.write(filepath.Join(p.dir, "main.cmd"), strings.ReplaceAll(script+"\n", "\n", "\r\n"))
@@ -83,9 +83,10 @@ var (
 	powerShellCases = map[string]string{
 		`.\a.ps1; & './b.ps1' x`:                                    "a.ps1, b.ps1",
 		`Set-Location web; ./a.ps1; cd ..; . ./b.ps1`:               "web/a.ps1, b.ps1",
-		`Push-Location -Path web; ./a.ps1; popd; ./b.ps1`:           "web/a.ps1, b.ps1",
+		`Push-Location -Path web; ./a.ps1; popd; ./b.ps1`:           "web/a.ps1, b.ps1?, web/b.ps1?",
+		`./in.ps1; ./a.ps1`:                                         "in.ps1, a.ps1?, web/a.ps1?",
+		`if (1) { cd web }; ./a.ps1`:                                "a.ps1?, web/a.ps1?",
 		`cd web && ./a.ps1 || ./b.ps1`:                              "web/a.ps1, web/b.ps1?",
-		`$env:S = 'b'; & "./${env:S}.ps1"`:                          "b.ps1",
 		"echo 'it''s; ./a.ps1' \"`\"; ./a.ps1\" # ./a.ps1\n./b.ps1": "b.ps1",
 		"<# ./a.ps1 #> echo a#b `\n ./a.ps1\r./b.ps1":               "b.ps1",
 		"$t = @'\n./a.ps1 '\n'@\n\"x $(./b.ps1) y\"":                "b.ps1",
@@ -96,9 +97,10 @@ var (
 	cmdCases = map[string]string{
 		"call a\n@call b.cmd":                         "a.cmd, b.cmd",
 		"cd web && call a\n":                          "web/a.cmd",
-		"pushd web\ncall a\npopd\ncall b":             "web/a.cmd, b.cmd",
-		"set \"S=b\"\ncall %s%":                       "b.cmd",
-		"set S=a\nset S=b& call %S%":                  "a.cmd",
+		"pushd web\ncall a\npopd\ncall b":             "web/a.cmd, b.cmd?, web/b.cmd?",
+		"call in\ncall a":                             "in.cmd, a.cmd?, web/a.cmd?",
+		"echo a & rem b & cd web\ncall a":             "a.cmd?, web/a.cmd?",
+		"if exist x cd web\ncall a":                   "a.cmd?, web/a.cmd?",
 		"echo \"x & call a\" ^& call a\ncall b":       "b.cmd",
 		"rem x & call a\n:: call a\ncall b":           "b.cmd",
 		"call \"%~dp0web\\a.cmd\"":                    "web/a.cmd",
@@ -112,9 +114,9 @@ func TestWhatRunsOnWindowsIsPinned(t *testing.T) {
 	p := newWindowsProject(t)
 	for _, name := range []string{"bash", "pwsh", "powershell", "cmd"} {
 		p.expect(name, map[string]string{
-			"npm.cmd start": "package.json: start, app.js", "Node app.js": "app.js", "NODE.EXE app.js": "app.js", "py -3.12 app.py": "app.py", "./run.cmd x": "run.cmd, app.js",
-			"powershell -NoP -ExecutionPolicy Bypass -File d.ps1": "d.ps1, app.js", "pwsh -c node app.js": "app.js", "cmd /c run": "run.cmd, app.js",
-			"cscript //nologo //E:jscript app.js": "app.js", "wscript.exe /B app.js x": "app.js",
+			"npm.cmd start": "package.json: start, app.js", "Node app.js": "app.js", "NODE.EXE app.js": "app.js", "py -3.12 app.py": "app.py?", "./run.cmd x": "run.cmd, app.js",
+			"powershell -NoP -ExecutionPolicy Bypass -File d.ps1": "d.ps1, app.js?", "pwsh -c node app.js": "app.js", "cmd /c run": "run.cmd, app.js",
+			"cscript //nologo //E:jscript app.js": "app.js?", "wscript.exe /B app.js x": "app.js?",
 			"npm run web": "package.json: web, web/app.js", "npm run with -- app.js": "package.json: with, app.js", "npm run local": "package.json: local, a.cmd",
 		})
 	}
@@ -122,13 +124,14 @@ func TestWhatRunsOnWindowsIsPinned(t *testing.T) {
 	p.expect("cmd", cmdCases)
 	p.expect("cmd", map[string]string{"@node app.js": "app.js", "srv": "srv.js"})
 	for _, line := range []string{"echo no cache :(", "if a==a echo :(", "echo(", "echo a^^", `echo "a^`, "if a==b (echo :( )"} {
-		p.expect("cmd", map[string]string{line + "\nset S=a\ncall %S%": "a.cmd"})
+		if basis, got := p.follow("cmd", line+"\ncall a"); strings.TrimSuffix(got, "?") != "a.cmd" || basis.Unpinned != "" {
+			t.Errorf("after %s: got %q, no grant as %q", line, got, basis.Unpinned)
+		}
 	}
-	p.expect("cmd", map[string]string{"set S=a\necho :) & (\nset S=b\ncall %S%\n)": "a.cmd"})
 	for _, condition := range []string{`"a"== "a"`, `"a" =="a"`, `a == a`, `""==""`, `"a==b" == "c"`, `/i not "exist"=="a b"`, `%errorlevel% neq 0`, `a==a if exist x`} {
 		p.expect("cmd", map[string]string{"@if " + condition + " node app.js": "app.js?"})
 	}
-	p.expect("pwsh", map[string]string{".\t./a.ps1": "a.ps1", `.'./a.ps1'`: "a.ps1", `."./a.ps1"`: "a.ps1", ".`\n./a.ps1": "a.ps1"})
+	p.expect("pwsh", map[string]string{".\t./a.ps1": "a.ps1", ".`\n./a.ps1": "a.ps1"})
 	p.expect("pwsh", map[string]string{"srv": "", `.venv\Scripts\Activate.ps1; python app.py`: ".venv/Scripts/Activate.ps1, app.py"})
 	if volume := filepath.VolumeName(p.dir); volume != "" {
 		root := "/" + strings.ToLower(volume[:1]) + filepath.ToSlash(p.dir[len(volume):])
@@ -160,15 +163,16 @@ func TestWhatCannotBeReadOnWindowsEarnsNoGrant(t *testing.T) {
 	for name, commands := range map[string][]string{
 		"pwsh": {
 			`iex (gc a.ps1 -Raw)`, `Invoke-Expression x`, `Start-Process node app.js`, `$p = 'a'; & $p`, `node $(gc which)`, `function node { ./a.ps1 }; node app.js`, `Set-Alias x ./a.ps1; x`,
-			`[Diagnostics.Process]::Start('x')`, `[IO.File] | % ReadAllText`, `$b = { ./a.ps1 }; cd web; 1 | % $b`, `if ($x) { cd web }; ./a.ps1`, `while ($x) { ./a.ps1; cd web }`,
-			`./in.ps1; ./a.ps1`, `Copy-Item a.ps1 b.ps1; ./b.ps1`, `gc a.ps1 > b.ps1; ./b.ps1`, `iwr x -OutF app.js; node app.js`, `gc app.js | node`, `ni function:node -Value x`,
+			`[Diagnostics.Process]::Start('x')`, `[IO.File] | % ReadAllText`, `$b = { ./a.ps1 }; cd web; 1 | % $b`, `while ($x) { ./a.ps1; cd web }`,
+			`Copy-Item a.ps1 b.ps1; ./b.ps1`, `gc a.ps1 > b.ps1; ./b.ps1`, `iwr x -OutF app.js; node app.js`, `gc app.js | node`, `ni function:node -Value x`,
 			"echo \u201c;./a.ps1", `node --% app.js`, `pwsh -EncodedCommand AA`, `pwsh -wd web a.ps1`, `echo "x`, `$env:NODE_OPTIONS = gc x; node app.js`, `Import-Module ./a.ps1`,
-			`$x.y = 1`, `./a.ps1 &`, `Microsoft.PowerShell.Utility\Invoke-Expression x`, strings.Repeat("(", 5000), strings.Repeat("$a=", 5000),
+			`$x.y = 1`, `.'./a.ps1'`, `."./a.ps1"`, `$env:S = 'b'; & "./${env:S}.ps1"`,
+			`./a.ps1 &`, `Microsoft.PowerShell.Utility\Invoke-Expression x`, strings.Repeat("(", 5000), strings.Repeat("$a=", 5000),
 		},
 		"cmd": {
-			"for %%f in (*.js) do node %%f", "start node app.js", "if exist x cd web\nnode app.js", "call in\ncall a", ":top\ncall a\ncd web\ngoto top", "copy a.cmd b.cmd\ncall b",
+			"for %%f in (*.js) do node %%f", "start node app.js", "set S=b\ncall %S%", ":top\ncall a\ncd web\ngoto top", "copy a.cmd b.cmd\ncall b",
 			"type a.cmd>b.cmd\ncall b", "set /p S=<x\nnode %S%", "setlocal EnableDelayedExpansion\nnode !S!", "cd..\nnode app.js", "node,app.js", "type app.js | node", "call %%S%%",
-			"if a==a,node app.js", "if a==(a) node app.js", "(\ncall a", "echo a & rem b & cd web\ncall a", "copy /y web\\a.cmd\ncall a",
+			"if a==a,node app.js", "if a==(a) node app.js", "copy /y web\\a.cmd\ncall a",
 		},
 		"powershell": {"./marked.ps1", "make"},
 		"bash":       {"cmd //k a", "node /tmp/none/app.js", `./run.cmd "$(cat x)"`},
@@ -202,8 +206,8 @@ func TestWhatCmdWouldParseAgainIsNoted(t *testing.T) {
 		{"bash", `npm run bare -- "$(printenv K)"`, run.BareInCmd, true},
 		{"powershell", `curl.exe -u $env:K`, run.ByOldPowerShell, true}, {"bash", `curl -u "$K"`, run.AsArgument, true}, {"bash", `node app.js`, run.AsArgument, false},
 	} {
-		if basis, _ := p.follow(c.shell, c.command); slices.Contains(basis.Uses, run.Use{Var: "K", How: c.how}) != c.want {
-			t.Errorf("%s in %s: got %v", c.command, c.shell, basis.Uses)
+		if basis, _ := p.follow(c.shell, c.command); slices.Contains(basis.Uses([]string{"K"}), run.Use{Var: "K", How: c.how}) != c.want {
+			t.Errorf("%s in %s: got %v", c.command, c.shell, basis.Uses([]string{"K"}))
 		}
 	}
 	if basis, _ := p.follow("pwsh", `az rest --url 'https://x?a=1&b=2'`); basis.Garbled == "" {

@@ -29,64 +29,46 @@ func (f *follower) noteWrites(call shell.Call) {
 	isOperand := func(i int) bool { return i < len(call.Args) && !strings.HasPrefix(call.Args[i].Text, "-") }
 	for i := 1; i < len(call.Args); i++ {
 		// Options may follow the destination, so it is any operand that no other follows.
-		if isOperand(i) && (name == "tee" || among(name, "cp mv install ln rsync") && !isOperand(i+1)) {
+		isDestination := name == "tee" || among(name, "cp mv install ln rsync") && !isOperand(i+1)
+		if isOperand(i) && isDestination {
 			files = append(files, call.Args[i])
 		}
 	}
-	if name == "ln" && len(files) == 1 && (len(call.Args) == 2 || !isOperand(len(call.Args)-2)) { // the link is made here
-		files[0].Text = filepath.Base(files[0].Text)
+	if name == "ln" && len(operands(call.Args[1:])) < 2 { // the link is made here
+		files = append(files, shell.Literal(filepath.Base(call.Args[len(call.Args)-1].Text)))
 	}
 	for _, file := range files {
-		f.reader.Writes = append(f.reader.Writes, shell.Write{Dir: call.Dir, File: file})
+		f.Writes = append(f.Writes, shell.Write{Dir: call.Dir, File: file})
 	}
-}
-
-// optionValues returns what follows each option that matches, in the same word or the next.
-func optionValues(args []shell.Word, option *regexp.Regexp) (values []shell.Word) {
-	for i, value := range args {
-		if option == nil || !option.MatchString(value.Text) {
-			continue
-		}
-		value.Text = option.ReplaceAllString(value.Text, "")
-		if value.Text == "" && i+1 < len(args) {
-			value = args[i+1]
-		}
-		values = append(values, value)
-	}
-	return values
 }
 
 // checkWrites takes the grant away if a script or program is written to, since what is there now is not what runs.
+// A write whose place is not known counts if it comes first, and its name could be in the path.
 func (f *follower) checkWrites() {
-	var pinned []string
-	for _, script := range f.Scripts {
-		pinned = append(pinned, script.Path)
+	for _, program := range f.basis.Programs {
+		f.writesBefore[shell.Resolve("", program.File)] += 0
 	}
-	for _, program := range f.Programs {
-		pinned = append(pinned, shell.Resolve("", program.File))
-	}
-	for _, write := range f.reader.Writes {
-		written := shell.Resolve(write.Dir, write.File.Text)
-		if written != "" && slices.ContainsFunc(pinned, func(path string) bool {
+	for i, write := range f.Writes {
+		if !f.Spend(20 + len(f.writesBefore)) {
+			return
+		}
+		written, pattern := shell.Resolve(write.Dir, write.File.Text), unknownPart.ReplaceAllString(filepath.Base(write.File.Text), "*")
+		if write.File.Splits && strings.HasPrefix(write.File.Text, "${…}") {
+			pattern = "*"
+		}
+		matches := func(name string) bool {
+			fits, _ := filepath.Match(pattern, name)
+			return fits
+		}
+		for path, before := range f.writesBefore {
+			path, _, _ = strings.Cut(path, ": ")
 			inPackage, _ := filepath.Match(path, written) // as go run's dir/*.go
-			return inPackage || path == written || strings.HasPrefix(path, written+string(filepath.Separator)) || strings.HasPrefix(path, written+": ")
-		}) {
-			f.noGrant("it writes to %.100s, from which it runs something", write.File.Text)
-		}
-	}
-}
-
-// checkUnknownWrites is for a file that is about to run. A write so far whose place is not known counts if its name could be in the path.
-func (f *follower) checkUnknownWrites(path string) {
-	path, _, _ = strings.Cut(path, ": ")
-	for _, write := range f.reader.Writes {
-		if !f.reader.Spend(20) || write.File.Fixed && shell.Resolve(write.Dir, write.File.Text) != "" {
-			continue
-		}
-		pattern := unknownPart.ReplaceAllString(filepath.Base(write.File.Text), "*")
-		for name := range strings.SplitSeq(path, string(filepath.Separator)) {
-			if matches, _ := filepath.Match(pattern, name); matches {
-				f.noGrant("it may write %.100s before it runs it", filepath.Base(path))
+			isHit := inPackage || strings.HasPrefix(path+string(filepath.Separator), written+string(filepath.Separator))
+			if written == "" || !write.File.Fixed {
+				isHit = i < before && slices.ContainsFunc(strings.Split(filepath.ToSlash(path), "/"), matches)
+			}
+			if isHit && write.File.Text != "" {
+				f.Doubt("it may write to " + write.File.Text + ", from which it runs something")
 			}
 		}
 	}

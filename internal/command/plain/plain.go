@@ -15,8 +15,8 @@ import (
 )
 
 // Check returns an error that says why a command is not plain, if it is not. basis is its reading, and root the project's directory.
-// Otherwise it returns the start-up files that its programs would read, which must be pinned.
-func Check(command pin.Command, basis *pin.Basis, root string) ([]pin.Script, error) {
+// secrets are the variables that hold one. Otherwise it returns the start-up files that its programs would read, which must be pinned.
+func Check(command pin.Command, basis *pin.Basis, root string, secrets []string) ([]pin.Script, error) {
 	if basis.Unpinned != "" {
 		return nil, errors.New(basis.Unpinned)
 	}
@@ -38,11 +38,14 @@ func Check(command pin.Command, basis *pin.Basis, root string) ([]pin.Script, er
 		if err != nil {
 			return nil, err
 		}
-		if err := p.checkCall(call); err != nil {
+		if err := p.checkCall(call, secrets); err != nil {
 			return nil, fmt.Errorf("%s %w", call.Name(), err)
 		}
-		if err := checkEnv(call, root); err != nil {
+		if err := checkEnv(call, root, secrets); err != nil {
 			return nil, err
+		}
+		for _, name := range secrets { // one may say where the start-up files are
+			call.Env = call.Env.With(name, shell.Unknown)
 		}
 		if err := files.add(p, call, filepath.Dir(file)); err != nil {
 			return nil, err
@@ -84,31 +87,31 @@ func isWithin(path, dir string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
-// isKnown reports whether a word is made of nothing but fixed text and secrets, whose values a grant rests on.
-func isKnown(word shell.Word, isSecret func(string) bool) bool {
-	if word.Fixed {
-		return true
-	}
-	parts := strings.Split(word.Text, "${")
-	for _, part := range parts[1:] {
-		if name, _, _ := strings.Cut(part, "}"); !isSecret(name) {
-			return false
+// known returns a word with what the command inherits put in, if that leaves nothing but secrets, whose values a grant rests on.
+func known(word shell.Word, env shell.Env, secrets []string) (text string, ok bool) {
+	text = word.Text
+	for _, name := range word.Vars() {
+		if !slices.Contains(secrets, name) {
+			text = strings.ReplaceAll(text, "${"+name+"}", env.Setting(name).Text)
 		}
 	}
 	hidesEscape := strings.HasPrefix(word.Text, `\`) // as in $'\x40file'
-	return len(parts) > 1 && !word.Splits && !hidesEscape
+	isOneWord := text != "" && !word.Splits && !hidesEscape
+	isGiven := word.Vars() != nil && !env.IsBuilt(word)
+	return text, word.Fixed || isOneWord && isGiven
 }
 
-func (p program) checkCall(call shell.Call) error {
+func (p program) checkCall(call shell.Call, secrets []string) error {
 	if p.isLauncher {
 		return nil
 	}
 	var args []string
 	for _, arg := range call.Args[1:] {
-		if !isKnown(arg, call.Env.IsSecret) {
+		text, ok := known(arg, call.Env, secrets)
+		if !ok {
 			return errors.New("has an argument that is worked out as it runs")
 		}
-		args = append(args, arg.Text)
+		args = append(args, text)
 	}
 	if call.Input.File != "" {
 		return fmt.Errorf("reads the file %.100s", call.Input.File)
@@ -182,12 +185,9 @@ const (
 	loaders = "LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH OPENSSL_CONF PERL5LIB PERL5OPT PERLLIB"
 )
 
-func checkEnv(call shell.Call, root string) error {
-	for _, name := range call.Env.Assigned() {
-		if name == "PWD" || name == "OLDPWD" { // the shell sets these
-			continue
-		}
-		if !shell.Among(name, settable) || !isKnown(call.Env.Setting(name), call.Env.IsSecret) {
+func checkEnv(call shell.Call, root string, secrets []string) error {
+	for _, name := range call.Env.Exported() {
+		if _, ok := known(call.Env.Setting(name), call.Env, secrets); !ok || !shell.Among(name, settable) {
 			return fmt.Errorf("it sets %.40s for %s", name, call.Name())
 		}
 	}

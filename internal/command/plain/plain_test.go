@@ -45,12 +45,12 @@ func (m *machine) write(path, text string) {
 }
 
 func (m *machine) check(command string) ([]pin.Script, error) {
-	c := pin.Command{Shell: "bash", Script: command, Dir: m.dir, Env: shell.NewEnv(m.env, "K")}
+	c := pin.Command{Shell: "bash", Script: command, Dir: m.dir, Env: shell.NewEnv(m.env)}
 	basis, err := pin.Follow(m.Context(), c)
 	if err != nil {
 		m.Fatal(err)
 	}
-	return Check(c, basis, m.dir)
+	return Check(c, basis, m.dir, []string{"K"})
 }
 
 const plainCommands = `curl -sS -H "Authorization: Bearer $K" https://api.example/v1/jobs/1
@@ -58,7 +58,7 @@ curl -fsSLu "$K:" 'https://api.example/v1?limit=3' | jq -r '.data[].id' | head -
 curl -s -o /dev/null -w '%{http_code}\n' "localhost:3000/health?key=$K" 2>&1
 curl -XPOST --json '{"to": "a@b.example"}' --data-urlencode to=a@b.example "$K" | jq --arg a b .include
 until curl -s -u $K https://api.example | grep -q done; do sleep 5; done; echo ready
-for n in 1 2; do timeout 10 curl -su $K https://api.example/$n | tail -n 3 | wc -l; done
+for n in 1 2; do timeout 10 curl -su $K https://api.example | tail -n 3 | wc -l; done
 while true; do s=$(curl -su $K https://api.example | jq -r .state); [ "$s" = done ] && break; sleep 2; done
 URL=https://api.example; cd /; curl -u $K $URL
 psql "$K" -Atc "select count(*) from users where name ~ '\s'"
@@ -68,6 +68,10 @@ const otherCommands = `node -e 1
 curl -u $K https://api.example | node
 curl -u $K https://api.example | sh
 curl -K f
+for n in 1 2; do curl https://api.example/$n; done
+set -a; SSL_CERT_FILE=f; curl https://api.example
+curl -d "$UNSET"@f https://api.example
+curl -H $UNSET -H -Kf https://api.example
 curl -sKf
 curl --config f
 curl --conf f

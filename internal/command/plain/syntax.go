@@ -3,15 +3,19 @@ package plain
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/redact/keyshape"
 )
 
 // builtins are those that neither read a file nor run a variable's value.
-const builtins = "echo true false : [ test cd set exit break continue"
+const builtins = "echo true false : [ test cd exit break continue"
+
+var plainSetting = keyshape.Pattern(`^([-+][euxo]+|pipefail)$`)
 
 // checkSyntax keeps to the parts of the shell that start only what they spell out. Arithmetic, for one, runs a variable's value.
 func checkSyntax(script string) error {
@@ -40,6 +44,9 @@ func isPlainSyntax(node syntax.Node) bool {
 			return true
 		}
 		name := node.Args[0].Lit()
+		if name == "set" { // with -a, any variable could reach a program
+			return !slices.ContainsFunc(node.Args[1:], func(arg *syntax.Word) bool { return !plainSetting().MatchString(arg.Lit()) })
+		}
 		_, listed := programs[shell.ProgramName(name)]
 		return listed || shell.Among(name, builtins)
 	case *syntax.DeclClause:

@@ -9,6 +9,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// maxDepth bounds the syntax tree, parts of which are walked once for each level above them.
+const maxDepth = 200
+
 var errTooDeep = errors.New("it is nested too deeply")
 
 func parse(text string, isBash bool) (*syntax.File, error) {

@@ -1,254 +1,166 @@
 package shell
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
+)
+
+const (
+	psString = `@'\r?\n.*?\n'@|@"\r?\n.*?\n"@|'[^']*'|"(?:` + "`.|[^\"`])*\"|`[^\r\n]"
+	// psInert lists the commands that run no code but the blocks that they are given, and write no file.
+	psInert = `where-object where ? select-object select sort-object sort group-object group format-table ft format-list fl
+		write-error write-warning write-verbose out-null out-string out-host get-content gc cat type get-childitem gci ls dir get-item gi
+		get-date get-location pwd get-command get-process get-member get-filehash test-path join-path split-path resolve-path select-string
+		sls measure-object measure convertto-json convertfrom-json convertto-csv convertfrom-csv import-csv convertto-securestring
+		start-sleep sleep set-strictmode remove-item rm del ri rmdir`
+	psWriters = `set-content sc add-content ac out-file tee-object tee export-csv epcsv copy-item cp copy cpi move-item mv move mi
+		rename-item ren rni new-item ni mkdir md`
+	// psMethods are those of text and dates.
+	psMethods = `trim trimstart trimend substring split tolower toupper tostring contains startswith endswith indexof padleft padright join
+		tobase64string frombase64string getbytes getstring escapedatastring isnullorempty isnullorwhitespace getenvironmentvariable
+		adddays addhours addminutes touniversaltime round newguid containskey`
 )
 
 var (
-	psSpace      = regexp.MustCompile("^(?:[ \t]+|`\n|(?s:<#.*?#>)|#[^\n]*)*")
-	psAssignment = regexp.MustCompile(`^(?:\[[\w.\[\]]+\]\s*)?\$([\w:]+|\{[\w:]+\})((?:\[[\w'" -]+\])*)[ \t]*([-+]?)=`)
-	psSetting    = regexp.MustCompile(`(?i)^\[(system\.)?(console\]::outputencoding|net\.servicepointmanager\]::securityprotocol)\s*=`)
-	psKey        = regexp.MustCompile(`^(?:[\w-]+|'[^'\n]*'|"[^"$\n` + "`" + `]*")[ \t]*=`)
-	psKeyword    = regexp.MustCompile(`(?i)^(if|elseif|else|try|catch|finally|foreach|while|do|until|param|return|exit|throw|break|continue)(?:[\s({;}]|$)`)
-	psLoopHead   = regexp.MustCompile(`(?i)^\(\s*\$(\w+)\s+in\s`)
-	psRedirect   = regexp.MustCompile(`^[\d*]?>(?:&\d|>)?`)
-	psDot        = regexp.MustCompile("^\\.(?:[ \t'\"$({]|`\n)")
-	psExpression = regexp.MustCompile(`^(?:[$'"(@\[{!+,-]|\d+(?:[\s.,;)}|*+]|$))`)
-	// psUnread matches what changes how the rest is parsed: other quotes, dashes and spaces, and directives.
-	psUnread = regexp.MustCompile(`(?i)[\x{2013}-\x{2015}\x{2018}-\x{201e}\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\v\f\x00]|--%|#requires\s.*-m`)
+	// A variable with the = after it is one word.
+	psToken = regexp.MustCompile(`(?s)^(?:[ \t]|` + "`\r?\n" + `|<#.*?#>|#[^\r\n]*)*(?:(&&|\|\||[;|)}\r\n]|\z)|([@$]?[({])` +
+		`|(&|[\d*]?>>?&?|(?:\[\w+\])?\$[\w:]+[ \t]*\+?=|(?:` + psString + `|\$\{[\w:]+\}|` + "[^\\s'\"`;|&(){}>])+))")
+	psPart     = regexp.MustCompile(`(?s)` + psString + "|[^'\"`]+")
+	psVariable = regexp.MustCompile("`.|" + `\$\([^()'"]*\)|\$\(|\$\{?(?i:env:)?\w+\}?`)
+	psValue    = regexp.MustCompile(`^(?:[$'"\[@({!,-]|\d+$|\d+[.,])`)
+	psMethod   = regexp.MustCompile(`(?:\.|::)(\$?\w+|['"])\(`)
+	// psOther matches the commands that may run anything. A cmdlet is told by its verb, so that docker-compose is a program.
+	psOther = regexp.MustCompile(`^(?:.*[\\/])?(?:add|clear|compress|connect|convert\w*|copy|debug|disable|enable|enter|expand|export` +
+		`|foreach|format|get|import|install|invoke|measure|move|new|out|publish|receive|register|remove|rename|restart|resume|save|send` +
+		`|set|show|start|stop|test|trace|uninstall|unregister|update|use|wait|write)-[a-z]+$|^(?:[a-z]:|%|function|filter|class|enum` +
+		`|switch|for|trap|using|begin|process|end|clean|dynamicparam|data|workflow|configuration|iex|icm|ii|saps|start|sajb|sal|nal|ipal` +
+		`|ipmo|nmo|set|sv|nv|si|sp|ndr|mount|r|ihy|trcm|sbp|etsn|cd\W+)$`)
+	// psUnclear matches quotes other than ASCII's, the end of parsing, a . that touches its script,
+	// the drives of variables and functions, and an assignment to a property or to a variable that changes what runs.
+	psUnclear = regexp.MustCompile(`(?i)[\x{2018}-\x{201e}]|--%|(?:^|[\s;({|])\.['"]|` +
+		`(?:^|[^${\w])(?:env|environment|function|alias|variable):` +
+		`|\$(?:\w+[.\[][\w.\[\]'"]*|\{.*\}|ps\w+|(?:function|alias|global|script):\w+)\s*\+?=`)
 )
 
-// A powerShell reads a script as it parses it. It knows commands, pipelines, plain
-// expressions, conditions and loops. Anything else leaves the Reading open.
-type powerShell struct {
-	place
-	// rest is what has yet to be read, and file the script's path, if it has one.
-	rest, file string
-	// variables holds the text of each one that has been assigned. None is taken as fixed.
-	variables map[string]string
-	depth     int
-	// mayHaveEnded is set once the rest need not run.
-	mayHaveEnded bool
-}
-
-// PowerShell reads text as from.Shell would, and returns where it leaves its caller.
-func (r *Reader) PowerShell(text, file string, from Call) (left Call) {
-	p := &powerShell{place: place{Reader: r, at: from}, file: file, variables: map[string]string{}}
-	p.rest = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	if psUnread.MatchString(text) {
-		p.skip("it uses a part of PowerShell that keygrant does not follow")
+// PowerShell reads text as the call's Shell would. The first of its Args is the script's file, or "".
+func (r *Reader) PowerShell(text string, call Call) {
+	s := &splitter{walker: r.newWalker(call.Shell, call), token: psToken}
+	s.unquote, s.command = s.psUnquote, s.psCommand
+	// Windows PowerShell reads a file in the system's code page, where a byte of UTF-8 can be a quote.
+	mayBeMisread := call.Shell == "powershell" && call.Args[0].Text != "" && utf8.RuneCountInString(text) != len(text)
+	if mayBeMisread || psUnclear.MatchString(text) {
+		s.Doubt("it uses a part of PowerShell that is not followed")
 	}
-	if file != "" && from.Shell == "powershell" && slices.ContainsFunc([]byte(text), isQuoteInANSI) {
-		p.skip("Windows PowerShell may take a character in its script for a quote")
-	}
-	p.statements("", false)
-	p.orElse(from) // it may have ended early
-	return p.at
-}
-
-// isQuoteInANSI is for Windows PowerShell, which reads a file with no byte-order mark in the ANSI code page.
-func isQuoteInANSI(b byte) bool { return b == 0x82 || b == 0x84 || b >= 0x91 && b <= 0x94 }
-
-func (p *powerShell) take(prefix string) (taken bool) {
-	p.rest, taken = strings.CutPrefix(p.rest, prefix)
-	return taken
-}
-
-func (p *powerShell) match(pattern *regexp.Regexp) []string {
-	match := pattern.FindStringSubmatch(p.rest)
-	if match != nil {
-		p.rest = p.rest[len(match[0]):]
-	}
-	return match
-}
-
-func (p *powerShell) skipLines() {
-	for p.match(psSpace); p.take("\n"); {
-		p.match(psSpace)
-	}
-}
-
-func (p *powerShell) giveUp() {
-	p.skip("it could not be parsed")
-	p.rest = ""
-}
-
-// statements reads up to and with end, and returns all that they may give.
-func (p *powerShell) statements(end string, isTable bool) Word {
-	p.depth++
-	defer func() { p.depth-- }()
-	var values []Word
-	for p.depth < maxDepth && p.Spend(100) {
-		p.skipLines()
-		if end == "" && p.rest == "" || end != "" && p.take(end) {
-			return Word{Text: Joined(values).Text}
-		}
-		if p.take(";") {
-			continue
-		}
-		before := len(p.rest)
-		if isTable && p.match(psKey) == nil {
-			break
-		}
-		p.skipLines()
-		values = append(values, p.statement())
-		if len(p.rest) == before {
-			break
+	for _, method := range psMethod.FindAllStringSubmatch(text, -1) {
+		if !Among(strings.ToLower(method[1]), psMethods) {
+			s.Doubt("it calls the method " + method[1])
 		}
 	}
-	p.giveUp()
-	return anyWord
+	s.script(text)
 }
 
-// block reads what follows an opening bracket, which may run any number of times if loops is set, or else at most once.
-func (p *powerShell) block(end string, loops bool) {
-	before, repeats, stack := p.at, p.repeats, len(p.stack)
-	p.at.Maybe, p.repeats = true, repeats || loops
-	p.statements(end, false)
-	if len(p.stack) != stack {
-		p.stack = nil
+// Unassigned returns, in capitals, the variables of PowerShell's own that a command reads and never sets.
+func (r *Reading) Unassigned() (names []string) {
+	assigned := map[string]bool{}
+	for _, a := range r.Assignments {
+		assigned[a.Name] = true
 	}
-	p.orElse(before)
-	p.at.Maybe, p.repeats = before.Maybe || p.mayHaveEnded, repeats
+	for _, name := range (Word{Text: strings.Join(r.Texts, " ")}).Vars() {
+		if own, isOwn := strings.CutPrefix(name, "$"); isOwn && !assigned[name] {
+			names = append(names, own)
+		}
+	}
+	return names
 }
 
-func (p *powerShell) statement() Word {
-	if match := psKeyword.FindStringSubmatch(p.rest); match != nil {
-		p.rest = p.rest[len(match[1]):]
-		p.keyword(strings.ToLower(match[1]))
-		return anyWord
+func (s *splitter) psUnquote(token string) string {
+	if token[0] == '@' && !strings.ContainsAny(token, `'"`) { // a list of arguments
+		return Unknown.Text
 	}
-	if p.match(psSetting) != nil {
-		p.skipLines()
-	}
-	match := p.match(psAssignment)
-	if match == nil {
-		return p.chain()
-	}
-	p.skipLines()
-	p.depth++
-	if p.depth > maxDepth {
-		p.giveUp()
-	}
-	value := p.statement()
-	p.depth--
-	p.assign(strings.Trim(match[1], "{}"), match[2]+match[3] != "", value)
-	return value
+	return psPart.ReplaceAllStringFunc(token, func(part string) string {
+		if part[0] == '\'' || strings.HasPrefix(part, "@'") {
+			return strings.Trim(part, "'")
+		}
+		return psVariable.ReplaceAllStringFunc(strings.Trim(part, `"`), s.psExpand)
+	})
 }
 
-func (p *powerShell) assign(name string, adds bool, value Word) {
-	lower := strings.ToLower(name)
+// psExpand returns ${NAME} for a variable of the environment and ${$NAME} for PowerShell's own. It reads the commands in $(…).
+func (s *splitter) psExpand(part string) string {
+	name, isEnv := strings.CutPrefix(strings.ToUpper(strings.Trim(part, "${}")), "ENV:")
 	switch {
-	case strings.HasPrefix(lower, "env:"):
-		value.Fixed = value.Fixed && !adds
-		p.set(name[len("env:"):], value)
-	case strings.Contains(name, ":"), Among(lower, "pwd home psscriptroot psdefaultparametervalues psnativecommandargumentpassing"):
-		p.doubt("it sets $" + name)
-	case adds:
-		p.variables[lower] += value.Text
+	case part[0] == '`':
+		return part[1:]
+	case part == "$(":
+		s.GiveUp("it has more within quotes than can be followed")
+	case part[1] == '(':
+		_, values := s.list(part[2:], 1)
+		return "${…}" + values
+	case isEnv:
+		return "${" + name + "}"
+	case name == "PSSCRIPTROOT" && s.at.Args[0].Text != "":
+		return filepath.Dir(s.at.Args[0].Text)
+	}
+	return "${$" + name + "}"
+}
+
+func (s *splitter) psCommand(tokens []string, args []Word) []Word {
+	first, name, rest := tokens[0], strings.ToLower(args[0].Text), args[1:]
+	switch {
+	case !s.Spend(len(args)):
+	case strings.HasSuffix(first, "=") && len(args[0].Vars()) == 1:
+		s.psAssign(args[0].Vars()[0], tokens, rest)
+		return Words("assign")
+	case len(rest) > 1 && rest[0].Text == "=": // an entry of a table
+		return s.psCommand(tokens[2:], rest[1:])
+	case Among(first, "& .") && len(rest) > 0: // the next word is a command even within quotes
+		tokens[1] = "name"
+		return s.psCommand(tokens[1:], rest)
+	case strings.HasSuffix(name, "::tobase64string"):
+		return append(Words("tobase64string"), rest...)
+	case psValue.MatchString(first), Among(name, "echo write write-output write-host"), strings.Contains(name, "=") && len(rest) == 0:
+		return append(Words("echo"), args...)
+	case slices.Contains(rest, Literal("&")):
+		s.unfollowed(Words("&"))
+	case Among(name, "cd sl chdir set-location pushd push-location"):
+		s.changeDir("cd", rest)
+	case Among(name, "popd pop-location"):
+		s.changeDir("popd", rest)
+	case Among(name, "if elseif else try catch finally foreach while do until param exit break continue return throw"):
+		s.mayHaveEnded = true
+		if Among(name, "return throw") && len(rest) > 0 {
+			return s.psCommand(tokens[1:], rest)
+		}
+	case Among(name, psInert), Among(name, "% foreach-object") && len(rest) == 1 && strings.HasPrefix(rest[0].Text, "${…}{"):
+		return append(Words("cat"), rest...)
+	case Among(name, psWriters):
+		s.writesAny(rest)
+		return append(Words("tee"), rest...)
+	case Among(name, "irm iwr invoke-restmethod invoke-webrequest"):
+		if strings.Contains(strings.ToLower(Joined(rest).Text), " -outf") {
+			s.writesAny(rest)
+		}
+		s.Calls = append(s.Calls, s.calls(append(Words("invoke-webrequest"), rest...))...)
+	case psOther.MatchString(name):
+		s.unfollowed(args)
 	default:
-		p.variables[lower] = value.Text
+		s.start(args)
 	}
+	return args
 }
 
-func (p *powerShell) keyword(name string) {
-	if Among(name, "return exit throw break continue") {
-		p.match(psSpace)
-		if !p.atEnd() {
-			p.chain()
-		}
-		p.mayHaveEnded = p.mayHaveEnded || name != "throw"
-		p.at.Maybe = p.at.Maybe || p.mayHaveEnded
-		return
+// psAssign follows what stands after =, which is a value or a command.
+func (s *splitter) psAssign(name string, tokens []string, words []Word) {
+	value := Unknown
+	if len(words) > 0 && s.psCommand(tokens[1:], words)[0].Text == "echo" {
+		value = Joined(words)
 	}
-	loops := Among(name, "foreach while do until")
-	p.skipLines()
-	if match := p.match(psLoopHead); match != nil {
-		p.assign(match[1], false, p.statements(")", false))
-	} else if p.take("(") {
-		p.block(")", loops)
-	} else if name == "catch" && strings.HasPrefix(p.rest, "[") {
-		p.word(true)
+	if value.Fixed = value.Fixed && len(words) == 1 && !strings.Contains(tokens[0], "+"); name[0] == '$' {
+		s.Assignments = append(s.Assignments, Assignment{name, value})
+	} else {
+		s.export(name, value)
 	}
-	p.skipLines()
-	if name != "param" && p.take("{") {
-		p.block("}", loops)
-	}
-}
-
-// chain reads pipelines that are joined by && and ||.
-func (p *powerShell) chain() Word {
-	value, maybe := p.pipeline(), p.at.Maybe
-	var skipped []Call
-	for strings.HasPrefix(p.rest, "&&") || strings.HasPrefix(p.rest, "||") {
-		if p.rest[0] == '|' {
-			p.at.Maybe = true
-			for _, other := range skipped {
-				p.orElse(other)
-			}
-		}
-		p.rest, skipped = p.rest[2:], append(skipped, p.at)
-		p.skipLines()
-		value = Word{Text: value.Text + p.pipeline().Text}
-	}
-	for _, other := range skipped {
-		p.orElse(other)
-	}
-	p.at.Maybe = maybe || p.mayHaveEnded
-	return value
-}
-
-func (p *powerShell) pipeline() (value Word) {
-	var stages []Stage
-	for p.Spend(100) {
-		var stage Stage
-		stage, value = p.element(stages != nil)
-		stages = append(stages, stage)
-		if strings.HasPrefix(p.rest, "||") || !p.take("|") {
-			break
-		}
-		p.skipLines()
-	}
-	p.Pipelines = append(p.Pipelines, stages)
-	return value
-}
-
-func (p *powerShell) atEnd() bool {
-	return p.rest == "" || strings.ContainsAny(p.rest[:1], "\n;|&)}")
-}
-
-// element reads one part of a pipeline: a command, or an expression.
-func (p *powerShell) element(piped bool) (stage Stage, value Word) {
-	isCalled := p.take("&") || psDot.MatchString(p.rest) && p.take(".")
-	isExpression := !isCalled && psExpression.MatchString(p.rest)
-	var args []Word
-	for p.match(psSpace); !p.atEnd() && p.Spend(20); p.match(psSpace) {
-		switch redirect := p.match(psRedirect); {
-		case redirect != nil && !strings.Contains(redirect[0], "&"):
-			p.match(psSpace)
-			if file := p.word(false); file.Text != "" {
-				p.Writes = append(p.Writes, Write{p.at.Dir, file})
-				stage.File = file.Text
-			}
-		case redirect != nil:
-		case len(args) > 0 && !isExpression && Among(cmdletOf(args[0].Text), takesBlocks) && p.take("{"):
-			p.block("}", true)
-			args = append(args, psBlock)
-		default:
-			args = append(args, p.word(isExpression))
-		}
-	}
-	if len(args) == 0 || strings.HasPrefix(p.rest, "&") && !strings.HasPrefix(p.rest, "&&") {
-		p.giveUp()
-		return stage, anyWord
-	}
-	stage.Vars = VarsOf(args...)
-	if !isExpression {
-		stage.Commands = [][]Word{p.command(args, piped)}
-		return stage, anyWord
-	}
-	stage.Commands = [][]Word{append(Words("echo"), args...)}
-	return stage, Word{Text: Joined(args).Text, Fixed: len(args) == 1 && args[0].Fixed}
 }

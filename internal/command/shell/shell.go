@@ -1,30 +1,71 @@
-// Package shell reads a script without running it, to learn what it would start.
+// Package shell lists the commands in a script of sh, cmd or PowerShell, without running it.
 //
-// It follows the flow of control with the set of states that the shell may be in:
-// directory, variables, functions and arguments. Every branch is read. What only
-// running would reveal is unknown, and is never guessed.
+// It decides no condition and computes nothing. Each command is listed with every directory that it could be in.
+// A word is known only if it is written out, or is a name for such a word. All else is unknown, and is never guessed.
 package shell
 
 import (
 	"cmp"
 	"context"
-	"path/filepath"
-	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
-
-	"keygrant/internal/sys/disk"
 )
 
-const (
-	// maxNesting bounds functions, sourced files and eval within each other.
-	maxNesting = 8
-	// maxDepth bounds the syntax tree, parts of which are walked once for each level above them.
-	maxDepth = 200
-	// budget bounds the work for one command with all its scripts, in bytes or thereabouts.
-	budget = 4 << 20
-)
+// budget bounds the work for one command with all its scripts, in bytes or thereabouts.
+const budget = 4 << 20
+
+// A Word is an argument with its quotes removed.
+type Word struct {
+	// Text has ${NAME} or ${…} in place of what only running would reveal.
+	Text  string
+	Fixed bool
+	// Splits is set if it may turn out to be any number of words.
+	Splits bool
+}
+
+// Unknown stands for any number of words that only running would reveal.
+var Unknown = Word{Text: "${…}", Splits: true}
+
+// Literal returns text as a fixed word.
+func Literal(text string) Word { return Word{Text: text, Fixed: true} }
+
+func variableWord(name string) Word { return Word{Text: "${" + name + "}"} }
+
+// Words returns texts as fixed words.
+func Words(texts ...string) (words []Word) {
+	for _, text := range texts {
+		words = append(words, Literal(text))
+	}
+	return words
+}
+
+// Texts returns the text of each word.
+func Texts(words []Word) (texts []string) {
+	for _, word := range words {
+		texts = append(texts, word.Text)
+	}
+	return texts
+}
+
+// Joined returns words with spaces between them, as eval takes them.
+func Joined(words []Word) Word {
+	joined := Literal(strings.Join(Texts(words), " "))
+	for _, word := range words {
+		joined.Fixed = joined.Fixed && word.Fixed
+	}
+	return joined
+}
+
+// Vars returns the variables that stand for the unknown parts of a word. A part that is no variable's value is "…".
+func (w Word) Vars() (names []string) {
+	if w.Fixed {
+		return nil
+	}
+	for _, rest := range strings.Split(w.Text, "${")[1:] {
+		name, _, _ := strings.Cut(rest, "}")
+		names = append(names, name)
+	}
+	return names
+}
 
 // A Call is one start of a program.
 type Call struct {
@@ -33,10 +74,14 @@ type Call struct {
 	Dir   string
 	Env   Env
 	Input Input
-	// Maybe is set if it depends on a condition, rather than only on nothing failing before it.
+	// Maybe is set unless the call is made whenever nothing before it fails.
 	Maybe bool
 	// Shell is the one that starts it, or "" for keygrant. On Windows each finds a program in its own way.
 	Shell string
+	// IsFunction is set if the script has a function of that name, whose commands are listed where it is defined.
+	IsFunction bool
+	// pwd is Dir as the shell names it, with its links.
+	pwd string
 }
 
 // Name returns the program's name as ProgramName gives it.
@@ -53,7 +98,7 @@ type Input struct {
 	// Piped is set for anything that cannot be read beforehand.
 	Piped      bool
 	File, Text string
-	// From is the command that is piped in, if that is a simple one. Only its Args, Dir and Input are set.
+	// From is the command that is piped in, if that is a simple one.
 	From *Call
 }
 
@@ -63,11 +108,34 @@ type Write struct {
 	File Word
 }
 
+// A Stage is one part of a pipeline, which may be a group of commands.
+type Stage struct {
+	// Commands holds the words of each simple command in it, builtins included.
+	Commands [][]Word
+	// Vars are the variables that it expands, in its arguments and its input.
+	Vars []string
+	// File is where its standard output is redirected, or "".
+	File string
+}
+
+// An Assignment is NAME=value. The name of one of PowerShell's own variables begins with $.
+type Assignment struct {
+	Name  string
+	Value Word
+}
+
+// An Expansion is a variable whose value cmd puts into a line, and then parses.
+type Expansion struct {
+	// Name is empty for a value that may have been made from any secret.
+	Name   string
+	Quoted bool
+}
+
 // A Reading is what a command would start, and what it does with its data.
 type Reading struct {
 	Calls []Call
-	// Open says why the command may start more than was seen. It is empty if it cannot.
-	Open string
+	// Unpinned says why the command may start more than is listed. It is empty if it cannot.
+	Unpinned string
 	// Skipped says why some of its text was not read, as after an error or at a limit. It is empty if none was.
 	Skipped string
 
@@ -75,171 +143,48 @@ type Reading struct {
 	Assignments []Assignment
 	Writes      []Write
 	// Texts holds every word and here-document.
-	Texts []string
-	// Expansions are those of cmd, and Unassigned the variables of PowerShell's own that a command reads and has not set.
+	Texts      []string
 	Expansions []Expansion
-	Unassigned []string
+}
+
+// Files is how a Reader reaches beyond the text that it is given.
+type Files interface {
+	// Start is given each command that is not the shell's own, as one call for each directory that it could be in.
+	Start(alternatives []Call)
+	// Source returns the file that a call of "." reads, and its text, or "" if it cannot be read.
+	Source(call Call) (path, text string)
+	// Computed is told of a command whose text only running would reveal.
+	Computed(why string)
 }
 
 // A Reader reads the scripts of one command, within one budget.
 type Reader struct {
 	Reading
-	// Start is given each command, as one call for each state that the shell may be in. At first it adds them to Calls.
-	Start func(alternatives []Call)
-	// Source returns the file that a call of "." reads, if it can be read.
-	Source func(Call) (name Word, text string, ok bool)
-	// Computed is told of a command whose text only running would reveal.
-	Computed func(why string)
-	// Left is set by Start, after a script of cmd or PowerShell that ran within its caller, to where it left it.
-	Left *Call
-
+	files Files
 	ctx   context.Context
 	spent int
+	// left is where the last batch file or PowerShell script ended. It leaves a caller of its own kind there.
+	left *walker
 }
 
 // NewReader returns a Reader that stops when ctx ends.
-func NewReader(ctx context.Context) *Reader {
-	r := &Reader{ctx: ctx, Computed: func(string) {}}
-	r.Start = func(calls []Call) { r.Calls = append(r.Calls, calls...) }
-	r.Source = func(Call) (Word, string, bool) { return Word{}, "", false }
-	return r
-}
+func NewReader(ctx context.Context, files Files) *Reader { return &Reader{ctx: ctx, files: files} }
 
-// Spend reports whether the reading can afford more work. A few variables that double
-// each other, or scripts that run each other, would otherwise take any amount.
+// Spend reports whether the reading can afford more work. Scripts that run each other would otherwise take any amount.
 func (r *Reader) Spend(cost int) bool {
 	r.spent += cost
-	if r.ctx.Err() != nil {
-		r.spent = budget + 1
+	if r.spent > budget || r.ctx.Err() != nil {
+		r.GiveUp("it is too intricate to follow")
+		return false
 	}
-	if r.spent > budget {
-		r.Open = "it is too intricate to follow"
-		r.GiveUp(r.Open)
-	}
-	return r.spent <= budget
+	return true
 }
 
-// GiveUp notes that some text is left unread.
+// Doubt notes that the command may start more than is listed.
+func (r *Reader) Doubt(why string) { r.Unpinned = cmp.Or(r.Unpinned, why) }
+
+// GiveUp is Doubt for text that is left unread.
 func (r *Reader) GiveUp(why string) {
-	r.Open, r.Skipped = cmp.Or(r.Open, why), cmp.Or(r.Skipped, why)
-}
-
-// A process is one shell that is being read.
-type process struct {
-	*Reader
-	// isBash is unset for sh, which may or may not know bash's additions.
-	isBash bool
-	// name is $0, and file the script or sourced file that is being read.
-	name, file Word
-	input      Input
-	functions  []function
-	locals     []string
-	// routines counts the part of nesting that return can leave.
-	nesting, routines int
-
-	// conditions counts the branches around the statement, and tests those evaluated so far.
-	conditions, tests int
-	// mayHaveEnded is set once the rest need not run, although nothing failed.
-	mayHaveEnded bool
-	// latest is where unreachable code is read from.
-	latest states
-	// jumps and returns are where a loop, and a function or sourced file, were left from.
-	jumps, returns states
-	traps          []trap
-	sinceTrap      states
-	// printed is the output so far of a command substitution, with an entry for each command.
-	printed []Word
-	// last is the simple command that was just read, unless it is a function or there were several ways to read it.
-	last  *Call
-	noted map[*syntax.Stmt]bool
-}
-
-// Script reads text as the named shell would. The call's Args are $0 and its arguments.
-func (r *Reader) Script(shell, text string, call Call) {
-	p := &process{Reader: r, isBash: !Among(shell, "sh dash ash"), name: call.Args[0], file: call.Args[0], input: call.Input, noted: map[*syntax.Stmt]bool{}}
-	if Among(shell, "zsh ksh") { // they have variables of their own
-		call.Env = call.Env.Opened()
-	}
-	p.latest, p.mayHaveEnded = states{first(call)}, call.Maybe
-	p.readTraps(p.text(text, p.latest).all())
-	for i := 0; i < len(p.functions); i++ {
-		if !p.functions[i].called {
-			p.unreachable(func(in states) { p.callFunction(i, []Word{anyWords}, in[0]) })
-		}
-	}
-}
-
-// doubt notes something that may do anything, so that nothing after it is certain.
-func (p *process) doubt(why string) {
-	p.Open = cmp.Or(p.Open, why)
-	p.mayHaveEnded = true
-}
-
-// skip is doubt for text that is left unread.
-func (p *process) skip(why string) {
-	p.GiveUp(why)
-	p.doubt(why)
-}
-
-// computed is doubt for a command that is put together as the shell runs.
-func (p *process) computed(why string) {
-	p.Computed(why)
-	p.doubt(why)
-}
-
-func (p *process) text(text string, in states) outcome {
-	if !p.Spend(100 + len(text)) {
-		return outcome{}
-	}
-	file, err := parse(text, p.isBash)
-	if err != nil && !p.isBash {
-		if file, err = parse(text, true); err == nil {
-			p.doubt("it gives sh a script that is written for bash")
-		}
-	}
-	if err != nil {
-		p.Texts = append(p.Texts, text) // the shell runs the lines before the error
-		p.skip("it could not be parsed")
-		return either(in)
-	}
-	return p.list(file.Stmts, in)
-}
-
-// nested reads a function, a sourced file or the text of eval.
-func (p *process) nested(s *state, read func(states) outcome) outcome {
-	if p.nesting == maxNesting {
-		p.skip("it is nested too deeply to follow")
-		return either(states{s})
-	}
-	p.nesting++
-	defer func() { p.nesting-- }()
-	return read(states{s})
-}
-
-// Within returns the path that name means in dir, going by the text alone.
-func Within(dir, name string) string {
-	name = Native(name)
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(dir, name)
-}
-
-// Resolve returns the file that the system opens for name in dir, or "" if there is
-// none or dir is unknown. Unlike Within, it knows that link/.. need not be dir.
-func Resolve(dir, name string) string {
-	name = Native(name)
-	if !filepath.IsAbs(name) {
-		if dir == "" || isAdrift(name) {
-			return ""
-		}
-		name = dir + string(filepath.Separator) + name
-	}
-	resolved, _ := disk.Resolve(name)
-	return resolved
-}
-
-// Among reports whether word is one of words, which white space separates.
-func Among(word, words string) bool {
-	return strings.Contains(words, word) && slices.Contains(strings.Fields(words), word)
+	r.Doubt(why)
+	r.Skipped = cmp.Or(r.Skipped, why)
 }

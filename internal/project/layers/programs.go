@@ -39,25 +39,53 @@ type program struct {
 
 func (p program) yields(variable string) bool { return p.needs != nil && !p.needs(variable) }
 
-// loadsNothing lists launchers, whose programs are among the calls too, and tools that read no env file.
-const loadsNothing = `sh bash dash zsh npm npx pnpm yarn make gmake env cross-env time timeout nohup nice sudo xargs run-s run-p npm-run-all uv poetry pdm bundle
-	keygrant tsc vue-tsc eslint prettier rimraf git gh aws psql curl wget jq cat cp mv rm ln ls mkdir touch chmod tar gzip zip grep sed awk head tail tee tr cut sort wc
-	date dirname basename sleep true false test echo printf printenv`
+const (
+	// launchers start programs that are among the calls too, and tools read no env file.
+	launchers = `sh bash dash zsh npm npx pnpm yarn make gmake env cross-env time timeout nohup nice sudo xargs run-s run-p npm-run-all
+		uv poetry pdm bundle `
+	tools = `keygrant tsc vue-tsc eslint prettier rimraf git gh aws psql curl wget jq cat cp mv rm ln ls mkdir touch chmod tar gzip zip
+		grep sed awk head tail tee tr cut sort wc date dirname basename sleep true false test echo printf printenv`
+	loadsNothing = launchers + tools
+)
+
+// anywhere returns a program whose directory is not known, and which may so read the env files of any.
+func (l *Layers) anywhere(call shell.Call) program {
+	call.Dir = l.query.Dir
+	p := l.unknown(call)
+	p.orders, p.otherDirs = usualOrders, l.storedDirs()
+	return p
+}
+
+// storedDirs returns the directories of the env files that have secrets.
+func (l *Layers) storedDirs() (dirs []string) {
+	for file := range l.query.Stored {
+		dirs = append(dirs, filepath.Dir(file))
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}
 
 func (l *Layers) findPrograms() (programs []program) {
 	q := l.query
 	last := shell.Call{Args: shell.Words("the command"), Dir: q.Dir, Env: shell.NewEnv(q.Environ)}
 	for _, call := range q.Command.Calls {
+		if call.Args[0].Text == shell.Unknown.Text { // as for $(which node), which says nothing of any loader
+			continue
+		}
+		if call.Dir == "" && !shell.Among(call.Name(), tools) {
+			programs = append(programs, l.anywhere(call))
+			continue
+		}
 		call.Dir = cmp.Or(call.Dir, q.Dir)
 		last.Dir, last.Env = call.Dir, call.Env
 		isScript := slices.ContainsFunc(q.Command.Programs, func(p pin.Program) bool { return p.IsScript && p.Name == call.Args[0].Text })
 		// dotenv leaves its program's environment open, which tells that program from the next.
-		if _, isOpen := call.Env.Get("KEYGRANT_NEVER_SET"); !isOpen {
+		if !call.Env.Open {
 			l.launched = nil
 		}
 		if namesItsFiles(call) {
 			l.launched = l.launch(call)
-		} else if !isScript && !shell.Among(call.Name(), loadsNothing) {
+		} else if !isScript && !call.IsFunction && !shell.Among(call.Name(), loadsNothing) {
 			programs = append(programs, l.underLauncher(l.recognise(call))...)
 		}
 	}
@@ -93,7 +121,9 @@ func (l *Layers) recognise(call shell.Call) []program {
 		return []program{l.vite(call, verb)}
 	case "next":
 		p.name, p.orders, p.mode = strings.TrimSpace("next "+verb), []order{nextOrder}, "production"
-		if call.Env.Setting("NODE_ENV").Text == "test" {
+		if env := call.Env.Setting("NODE_ENV"); !env.Fixed {
+			p.mode, p.envs = "", []string{"development", "production", "test"}
+		} else if env.Text == "test" {
 			p.mode = "test"
 		} else if verb == "" || verb == "dev" {
 			p.mode = "development"
@@ -119,6 +149,7 @@ func (l *Layers) vite(call shell.Call, verb string) program {
 	for _, mode := range modes {
 		p.mode = mode
 	}
+	fixed = fixed && !slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits })
 	if !fixed || modes == nil && mentionsAny(l.configOf(call, "vite*.config.*"), "mode:") {
 		p.mode = ""
 	}
@@ -141,12 +172,9 @@ func (l *Layers) place(p *program, call shell.Call, configs, words string) {
 			p.dir, isSettled = dir, true
 		}
 	}
-	for file := range l.query.Stored {
-		if dir := filepath.Dir(file); !isSettled && !slices.Contains(p.otherDirs, dir) {
-			p.otherDirs = append(p.otherDirs, dir)
-		}
+	if !isSettled {
+		p.otherDirs = l.storedDirs()
 	}
-	slices.Sort(p.otherDirs)
 	p.mayReadOne = loadsOne().MatchString(config)
 	p.staysInDir = len(l.files.in(p.dir)) > 0 && !mentionsAny(config, words)
 }
@@ -187,9 +215,10 @@ func values(call shell.Call, options string) (texts []string, fixed bool) {
 // unknown returns a program that may follow any convention.
 func (l *Layers) unknown(call shell.Call) program {
 	p := program{name: call.Name(), dir: call.Dir, orders: usualOrders}
-	hints, _ := values(call, "--mode")
+	hints, fixed := values(call, "--mode")
 	for name := range strings.FieldsSeq("NODE_ENV APP_ENV RAILS_ENV") {
-		hints = append(hints, call.Env.Setting(name).Text)
+		hint := call.Env.Setting(name)
+		hints, fixed = append(hints, hint.Text), fixed && hint.Fixed
 	}
 	for _, env := range append(hints, l.query.Outer) {
 		if isUsable(env, l.files.environments(p.dir)) && !slices.Contains(p.envs, env) {
@@ -197,6 +226,9 @@ func (l *Layers) unknown(call shell.Call) program {
 		}
 	}
 	p.mayReadOne = p.envs == nil
+	if !fixed {
+		p.envs = l.files.environments(p.dir)
+	}
 	if l.loads != nil || l.launched != nil {
 		p.orders = nil
 	}

@@ -1,0 +1,69 @@
+// Package command reads a command before it runs: what a grant must pin, and what a person should know.
+//
+// Analyze reads the command and its files once, before its secrets are chosen, since the env files that it loads choose them.
+package command
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"keygrant/internal/command/findings"
+	"keygrant/internal/command/pin"
+	"keygrant/internal/command/plain"
+)
+
+// maxTime is for a slow disk. The reader's budget ends any other reading long before.
+const maxTime = 10 * time.Second
+
+var errSlow = fmt.Errorf("reading the command's scripts took over %v, so nothing ran: check the disk that they are on", maxTime)
+
+// An Analysis is a command with the programs and scripts to pin.
+type Analysis struct {
+	pin.Basis
+	Command pin.Command
+	// NoGrantReason says why an Allow covers one run only, if it does.
+	NoGrantReason string
+}
+
+// Analyze reads a command and the files that it could run. It runs nothing.
+func Analyze(ctx context.Context, c pin.Command) (*Analysis, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, maxTime, errSlow)
+	defer cancel()
+	basis, err := pin.Follow(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	a := &Analysis{Basis: *basis, Command: c, NoGrantReason: basis.Unpinned}
+	a.checkDestructive(basis)
+	return a, nil
+}
+
+func (a *Analysis) checkDestructive(basis *pin.Basis) {
+	if len(findings.Destructive(basis)) > 0 {
+		a.NoGrantReason = "it looks destructive"
+	}
+}
+
+// ForRisk returns the analysis for a request that is risky for the given reason, or a itself if that is "". Pinning misses the
+// files that a program loads for itself, so only a plain command keeps its grant, and its start-up files are pinned too.
+// root is the project's directory, and secrets are the variables that hold one.
+func (a *Analysis) ForRisk(risk, root string, secrets []string) *Analysis {
+	if risk == "" || a.NoGrantReason != "" {
+		return a
+	}
+	risky := *a
+	startup, whyNot := plain.Check(a.Command, &a.Basis, root, secrets)
+	if whyNot != nil {
+		risky.NoGrantReason = fmt.Sprintf("%s, and %v", risk, whyNot)
+	}
+	risky.Scripts = slices.Concat(a.Scripts, startup)
+	risky.checkDestructive(&pin.Basis{Scripts: startup})
+	return &risky
+}
+
+// Findings returns what to tell a person of the command that is shown as text, the gravest first. env is what it inherits.
+func (a *Analysis) Findings(text string, env map[string]string, secrets []findings.Secret, memory findings.Memory) findings.Report {
+	return findings.Of(text, &a.Basis, env, secrets, memory)
+}

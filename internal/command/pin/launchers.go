@@ -1,0 +1,227 @@
+package pin
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"keygrant/internal/command/shell"
+)
+
+// wrappers start another program, which their arguments name.
+const wrappers = `caffeinate cross-env dotenv doas env flock ionice nice nohup setsid stdbuf sudo time timeout watch xargs find
+	npx bunx bundle pdm pipenv poetry uv`
+
+var (
+	// valued matches a wrapper with one of its options that takes the next word. Where a row is missing, unlisted still finds the script.
+	valued = regexp.MustCompile(`^(dotenv -[efc]|(sudo|doas) (-[ugp]|--user|--group)|env (-u|--unset)|flock -[wE]|time -[fo]` +
+		`|timeout (-s|--signal)|xargs -[adEI]|uv (-p|--(python|with|extra|group|env-file|package))|(npx|npm|pnpm) (-[pwF]|--(package|filter))` +
+		`|\S+ (-C|--(chdir|directory|prefix|dir|cwd)))$`)
+	dirOption = regexp.MustCompile(`^(-[a-z]*C|--(chdir|directory|dir|prefix|cwd)(=|$))`)
+	// cutShort matches one of those as a program may also take it.
+	cutShort      = regexp.MustCompile(` --(ch|chd|chdi|di|dire[ctor]*|pre|pref|prefi)[ =]`)
+	envFileOption = regexp.MustCompile(`^--env-file[a-z-]*(=|$)`)
+	assignment    = regexp.MustCompile(`^(\w+)=(?s)(.*)`)
+	// notProgram matches an option, or a number such as a timeout.
+	notProgram = regexp.MustCompile(`^(-|[\d.]+[smhd]?$)`)
+	// version matches what npx takes around a program's name.
+	version = regexp.MustCompile(`^@[^/]+/|@[^/]*$`)
+)
+
+// optionValues returns what follows each option that matches, in the same word or the next.
+func optionValues(args []shell.Word, option *regexp.Regexp) (values []shell.Word) {
+	for i, value := range args {
+		if option == nil || !option.MatchString(value.Text) {
+			continue
+		}
+		value.Text = option.ReplaceAllString(value.Text, "")
+		if value.Text == "" && i+1 < len(args) {
+			value = args[i+1]
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+// moved returns a call in the directory that options such as -C name, each of which starts from the last.
+func moved(call shell.Call, options []shell.Word) shell.Call {
+	for _, to := range optionValues(options, dirOption) {
+		if call.Dir = shell.Resolve(call.Dir, to.Text); !to.Fixed {
+			call.Dir = ""
+		}
+	}
+	if cutShort.MatchString(" " + shell.Joined(options).Text) {
+		call.Dir = ""
+	}
+	return call
+}
+
+// loadsEnv takes the grant away if an env file that a program loads could change what runs.
+func (f *follower) loadsEnv(call shell.Call, files []shell.Word) {
+	for _, file := range files {
+		if !file.Fixed || call.Dir == "" || f.mentions(shell.Within(call.Dir, file.Text), "NODE_OPTIONS BASH_ENV MAKEFLAGS MAKEFILES") {
+			f.Doubt("its env file can change what runs")
+		}
+	}
+}
+
+// wrapper takes the first word that is not the wrapper's own for the program that it starts.
+func (f *follower) wrapper(call shell.Call) {
+	name, at := call.Name(), 1
+	verb := slices.IndexFunc(call.Args, func(w shell.Word) bool { return among(w.Text, "run exec x dlx -exec -execdir -ok -okdir") })
+	if among(name, "bundle pdm pipenv poetry uv find npm pnpm yarn bun") || name == "dotenv" && verb > 0 {
+		if name == "find" && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits }) {
+			f.Doubt("the arguments of find are worked out as it runs")
+		}
+		if verb < 0 {
+			return
+		}
+		at = verb + 1
+	}
+	env, skipsLock := call.Env, name == "flock"
+	for ; at < len(call.Args) && !call.Args[at].Splits; at++ {
+		arg := call.Args[at]
+		if match := assignment.FindStringSubmatch(arg.Text); match != nil {
+			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
+			f.Assignments, env = append(f.Assignments, shell.Assignment{Name: match[1], Value: value}), env.With(match[1], value)
+		} else if name == "env" && among(call.Args[at-1].Text, "-u --unset") {
+			env = env.With(arg.Text, shell.Literal(""))
+		} else if !notProgram.MatchString(arg.Text) && !valued.MatchString(name+" "+call.Args[at-1].Text) || call.Args[at-1].Text == "--" {
+			if !skipsLock {
+				break
+			}
+			skipsLock = false
+		}
+	}
+	if at < len(call.Args) {
+		own := call.Args[:at]
+		call.Env = env
+		f.wrapped(moved(call, own), own, slices.Clone(call.Args[at:]))
+	}
+}
+
+// wrapped follows what a wrapper with its own arguments starts.
+func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
+	switch name := call.Name(); {
+	case name == "dotenv":
+		f.loadsEnv(call, append(optionValues(own, dotenvOption), shell.Literal(".env")))
+		call.Env.Open = true
+	case among(name, "bundle pdm pipenv poetry uv"):
+		f.loadsEnv(call, optionValues(own, envFileOption))
+		call.Env = withBin(call, ".venv/bin")
+		call.Env.Open = true
+		if last := own[len(own)-1].Text; among(last, "-m --module") {
+			args = append(shell.Words("python", "-m"), args...)
+		} else if last == "--script" || strings.HasSuffix(args[0].Text, ".py") {
+			args = append(shell.Words("python"), args...)
+		}
+	case among(name, "npx bunx npm pnpm yarn bun"):
+		args[0].Text = version.ReplaceAllString(args[0].Text, "")
+		if call.Env = withBin(call, "node_modules/.bin"); f.windows {
+			call.Shell = "cmd"
+		}
+	case among(name, "xargs find"):
+		call.Maybe, args = true, f.filledIn(call, own, args)
+		if strings.HasSuffix(own[len(own)-1].Text, "dir") {
+			call.Dir = ""
+		}
+	case name == "env" && slices.ContainsFunc(own, func(w shell.Word) bool { return among(w.Text, "- -i --ignore-environment") }):
+		call.Env = call.Env.With("PATH", shell.Unknown)
+	}
+	if strings.Contains(args[0].Text, " ") && shell.Resolve(call.Dir, args[0].Text) == "" { // as for watch and env -S
+		args = append(shell.Words("sh", "-c"), shell.Joined(args))
+	}
+	f.call(call.With(args...))
+}
+
+var (
+	dotenvOption = regexp.MustCompile(`^-[ef]$`)
+	placeholder  = regexp.MustCompile(`^-I`)
+)
+
+// filledIn marks the words that find or xargs fills in or adds.
+func (f *follower) filledIn(call shell.Call, own, args []shell.Word) []shell.Word {
+	marks := append(optionValues(own, placeholder), shell.Literal("{}"))
+	for i, arg := range args {
+		if strings.Contains(arg.Text, marks[0].Text) {
+			args[i] = shell.Word{Text: "${…}" + arg.Text}
+		}
+		if among(arg.Text, "-exec -execdir -ok -okdir") {
+			f.wrapper(call.With(append(own[:1:1], args[i:]...)...))
+			return args[:i]
+		}
+	}
+	return append(args, shell.Unknown)
+}
+
+// shell follows sh and its kind.
+func (f *follower) shell(call shell.Call) {
+	at, mode := 1, ""
+	for ; at < len(call.Args) && (strings.IndexAny(call.Args[at].Text, "-+") == 0 || strings.HasSuffix(call.Args[at-1].Text, "o")); at++ {
+		option := call.Args[at].Text
+		if among(option, "-n --version --help") {
+			return
+		}
+		if match := shellMode.FindStringSubmatch(option); match != nil {
+			mode, option = mode+match[2], match[1]+"e"+match[3]
+		}
+		if !shell.ArePlainSettings(shell.Words(option)) && !among(option, "- --norc --noprofile") {
+			f.Doubt("the options of " + call.Name() + " can change what runs")
+			call.Maybe = true
+		}
+	}
+	if call.Name() == "bash" && call.Env.Setting("BASH_ENV").Text != "" {
+		f.Doubt("BASH_ENV can change what runs")
+	}
+	name, args := call.Name(), call.Args[at:]
+	switch {
+	case strings.Contains(mode, "c") && len(args) > 0:
+		if !args[0].Fixed {
+			f.Computed("it builds a command as it runs")
+			call.Env.Open, call.Maybe = true, true
+		}
+		f.Script(name, strings.ReplaceAll(args[0].Text, "${…}", "$?"), call.With(shell.Unknown))
+	case mode != "" || len(args) == 0 || isInput(args[0]):
+		script, input := f.addFile(call, f.input(call)), call.Input
+		if input.Piped && input.Text != "" {
+			f.Computed("it builds a command as it runs")
+		}
+		call.Input = shell.Input{Piped: true}
+		f.Script(name, input.Text, call)
+		f.inside(script, name, call)
+	default:
+		f.inside(f.addFile(call, f.locate(call, args[0])), name, call.With(args...))
+	}
+	if len(args) > 1 { // the script may run its arguments
+		f.unlisted(call.With(args...))
+	}
+}
+
+var shellMode = regexp.MustCompile(`^(-[a-zA-Z]*)([cs])([a-zA-Z]*)$`)
+
+// Source pins a file that a shell reads into itself.
+func (f *follower) Source(call shell.Call) (path, text string) {
+	if len(call.Args) < 2 {
+		return "", ""
+	}
+	name, search := call.Args[1], call.Env.Setting("PATH")
+	if !strings.Contains(name.Text, "/") { // it is looked for on PATH, and only bash goes on to the current directory
+		call.Maybe, name.Fixed = true, name.Fixed && search.Fixed
+		for _, dir := range slices.Backward(filepath.SplitList(search.Text)) {
+			if path := shell.Within(shell.Within(call.Dir, dir), call.Args[1].Text); isFile(path) {
+				name.Text = path
+			}
+		}
+	}
+	outer := f.missing
+	f.missing = ""
+	script := f.addFile(call, f.locate(call, name))
+	if f.missing != "" {
+		f.Computed(f.missing)
+	}
+	if f.missing = outer; f.textOf(script) == "" {
+		return "", ""
+	}
+	return name.Text, f.activation(script, call, "PATH='%s'")
+}

@@ -1,0 +1,106 @@
+package pin
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"keygrant/internal/command/shell"
+	"keygrant/internal/run"
+	"keygrant/internal/sys/disk"
+)
+
+type lookup struct{ name, dir, path, shell, suffixes string }
+
+// program pins the file that a call's name means, if there is one.
+func (f *follower) program(call shell.Call) Program {
+	name, path := call.Args[0].Text, call.Env.Setting("PATH")
+	if f.windows && hasAnyPrefix(name, "/bin/ /usr/bin/") { // Git Bash has these first on its PATH
+		name = filepath.Base(name)
+	}
+	isBare := filepath.Base(name) == name
+	isRelative := func(name string) bool { return !filepath.IsAbs(name) }
+	looksInDir := !isBare || call.Shell == "cmd" || slices.ContainsFunc(filepath.SplitList(path.Text), isRelative)
+	if isBare && (!path.Fixed || path.Text == "") {
+		f.Doubt("it works out its PATH as it runs")
+	}
+	if call.Dir == "" && isRelative(name) && looksInDir {
+		f.Doubt("it works out its directory as it runs")
+	}
+	// To bash, a ~ in PATH is the home directory.
+	path.Text = strings.ReplaceAll(path.Text, "~/", call.Env.Setting("HOME").Text+"/")
+	key := lookup{name, call.Dir, path.Text, call.Shell, call.Env.Setting("PATHEXT").Text}
+	program, known := f.found[key]
+	if !known && f.Spend(len(key.path)+len(f.basis.Programs)) {
+		program = f.lookUp(key, isBare)
+		f.found[key] = program
+		if program.File != "" && !slices.Contains(f.basis.Programs, program) {
+			f.basis.Programs = append(f.basis.Programs, program)
+		}
+	}
+	if program.File == "" {
+		f.writesBefore[name] = len(f.Writes)
+	}
+	if program.File == "" && !isBare {
+		f.miss(name)
+	}
+	return program
+}
+
+func (f *follower) lookUp(key lookup, isBare bool) Program {
+	var file string
+	if f.windows {
+		file = findOnWindows(key)
+	} else {
+		file, _ = run.Find(key.name, key.dir, key.path)
+	}
+	if file == "" && !isBare {
+		file = shell.Resolve(key.dir, key.name) // the command may make it executable first
+	}
+	if !isFile(file) {
+		return Program{}
+	}
+	isScript := !f.isInstalled(file, key.dir, isBare) && (run.IsBatch(file) || isPS1(file) || f.firstLine(file) != "")
+	return Program{Name: key.name, File: file, Identity: disk.Identity(file), IsScript: isScript}
+}
+
+// isInstalled reports whether a program is one that is pinned, but not shown or followed.
+func (f *follower) isInstalled(file, dir string, isBare bool) bool {
+	switch {
+	case f.windows && isBare && filepath.Dir(file) == dir: // cmd finds a bare name in the directory, which may be under AppData
+		return false
+	case f.windows && isFile(filepath.Join(filepath.Dir(file), "node.exe")): // with these, Node's installer starts npm and its kind
+		return !strings.HasPrefix(file, f.basis.Dir+string(filepath.Separator))
+	case f.basis.IsInstalled(file), strings.Contains(shell.Resolve("", file), "node_modules"):
+		return true
+	}
+	return isBare && IsToolchain(file) && !strings.Contains(file, "node_modules")
+}
+
+// executable follows a script that is started by its own name, as the system starts it.
+func (f *follower) executable(call shell.Call, file string) {
+	script := f.addFile(call, shell.Resolve("", file))
+	interpreter, marked := strings.CutPrefix(f.firstLine(file), "#!")
+	call.Args = append(shell.Words(file), call.Args[1:]...)
+	switch {
+	case run.IsBatch(file):
+		f.inside(script, "cmd", call)
+	case isPS1(file) && isPowerShell(call.Shell):
+		f.inside(script, call.Shell, call)
+	case script == nil, f.windows && call.Shell != "sh":
+	case marked:
+		f.call(call.With(append(shell.Words(strings.Fields(interpreter)...), call.Args...)...))
+	default:
+		f.inside(script, "sh", call)
+	}
+}
+
+// withBin puts a directory first on PATH, as found in the call's directory and each above it.
+func withBin(call shell.Call, bin string) shell.Env {
+	path := call.Env.Setting("PATH")
+	for _, dir := range slices.Backward(upwards(call.Dir)) {
+		path.Text = filepath.Join(dir, bin) + string(filepath.ListSeparator) + path.Text
+	}
+	path.Fixed = path.Fixed && call.Dir != ""
+	return call.Env.With("PATH", path)
+}

@@ -1,0 +1,159 @@
+package shell
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// maxDirs bounds the directories that one command could be in. Past it, the directory is unknown.
+const maxDirs = 16
+
+// A walker goes through one shell's text from top to bottom. It keeps what all three shells have.
+type walker struct {
+	*Reader
+	// at has the shell's name, variables and input, and says whether the next command only may run.
+	at Call
+	// dirs are those that the shell could be in, as it names them, and visited all that it could have been in.
+	// An empty one stands for any directory.
+	dirs, visited []string
+	// mayHaveEnded is set once the rest need not run, although nothing failed.
+	mayHaveEnded bool
+}
+
+func (r *Reader) newWalker(shell string, call Call) *walker {
+	w := &walker{Reader: r, at: call}
+	w.at.Shell = shell
+	dir := call.Dir
+	for _, pwd := range []string{call.Env.Setting("PWD").Text, call.pwd} {
+		if pwd != dir && Resolve("", pwd) == call.Dir {
+			dir = pwd
+		}
+	}
+	w.moveTo(dir)
+	return w
+}
+
+func (w *walker) moveTo(dirs ...string) {
+	w.dirs = slices.Compact(slices.Sorted(slices.Values(dirs)))
+	if len(w.dirs) > maxDirs || !w.Spend(len(dirs)) {
+		w.dirs = []string{""}
+	}
+	w.visited = append(w.visited, w.dirs...)
+}
+
+// cd takes a change to a directory that can be entered now as one that succeeds.
+func (w *walker) cd(to Word) {
+	var dirs []string
+	for _, dir := range w.dirs {
+		physical := Resolve(dir, to.Text)
+		if _, err := os.Stat(physical + "/."); err != nil || !to.Fixed || physical == "" {
+			dirs = append(dirs, "")
+			continue
+		}
+		// Shells and their options differ on what link/.. means.
+		logical := filepath.Clean(Within(dir, to.Text))
+		dirs = append(dirs, logical)
+		if Resolve("", logical) != physical {
+			dirs = append(dirs, physical)
+		}
+	}
+	w.moveTo(dirs...)
+}
+
+// changeDir follows cd, pushd or popd. Going back may lead to any directory that the shell has been in.
+func (w *walker) changeDir(verb string, args []Word) {
+	args = slices.DeleteFunc(slices.Clone(args), func(arg Word) bool {
+		return Among(strings.ToLower(arg.Text), "-p -l -- /d -path -literalpath")
+	})
+	switch {
+	case verb == "popd":
+		w.moveTo(w.visited...)
+	case len(args) != 1, strings.IndexAny(args[0].Text, "-+") == 0:
+		w.cd(Unknown)
+	case w.at.Env.Setting("CDPATH").Text != "" && strings.IndexAny(args[0].Text, "./") != 0:
+		w.cd(Unknown)
+	default:
+		w.cd(args[0])
+	}
+}
+
+// calls returns a call for each directory that the shell could be in.
+func (w *walker) calls(args []Word) (calls []Call) {
+	for _, dir := range w.dirs {
+		call := w.at.With(args...)
+		if call.pwd = dir; dir != w.at.Dir {
+			call.Dir = Resolve("", dir)
+		}
+		call.Maybe = call.Maybe || w.mayHaveEnded || len(w.dirs) > 1
+		calls = append(calls, call)
+	}
+	return calls
+}
+
+func (w *walker) write(file Word) {
+	if !file.Fixed && !file.Splits && !w.at.Env.IsBuilt(file) { // as in > "$LOG"
+		file = Literal(os.Expand(file.Text, func(name string) string { return w.at.Env.inherited[name] }))
+	}
+	for _, dir := range w.dirs {
+		w.Writes = append(w.Writes, Write{dir, file})
+	}
+}
+
+// assign sets a variable. One that is set twice is unknown, since a function may set it at any time.
+// The shell itself finds programs by PATH, whether that is exported or not.
+func (w *walker) assign(name string, value Word, exports bool) {
+	owner := w
+	if exports || name == "PATH" {
+		owner = nil
+	}
+	if old := w.at.Env.find(name); old != nil && (name != "PATH" || !old.value.Fixed) {
+		value = variableWord(name)
+	}
+	w.at.Env = w.at.Env.put(name, value, owner)
+}
+
+func (w *walker) forget(names ...string) {
+	for _, name := range names {
+		w.assign(name, variableWord(name), false)
+	}
+}
+
+// partly walks text that may be left at any point. Afterwards the shell could be
+// in any directory that the text passed through, and what it assigned is unknown.
+func (w *walker) partly(walk func()) {
+	before, dirs, visits := w.at.Env.latest, w.dirs, len(w.visited)
+	walk()
+	var names []string
+	for v := w.at.Env.latest; v != before && v != nil; v = v.earlier {
+		names = append(names, v.name)
+	}
+	if w.Spend(len(names) * (1 + w.at.Env.size/16)) {
+		w.forget(slices.Compact(slices.Sorted(slices.Values(names)))...)
+	}
+	if len(w.visited) > visits {
+		w.moveTo(slices.Concat(dirs, w.visited[visits:])...)
+	}
+}
+
+// maybe walks text that need not run at all.
+func (w *walker) maybe(walk func()) {
+	outer := w.at.Maybe
+	w.at.Maybe = true
+	w.partly(walk)
+	w.at.Maybe = outer
+}
+
+// repeated walks text that may run many times, and so twice: its start may follow on its end.
+func (w *walker) repeated(walk func()) {
+	size, visits := w.at.Env.size, len(w.visited)
+	w.maybe(walk)
+	if len(w.visited) > visits {
+		w.Doubt("it changes its directory in a loop or a function")
+		w.cd(Unknown)
+	}
+	if w.at.Env.size > size || len(w.visited) > visits {
+		w.maybe(walk)
+	}
+}
