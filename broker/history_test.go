@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
+	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 )
 
@@ -60,7 +62,7 @@ func (p *process) importEnv(text string) (isEarlier bool, file string) {
 	must(p.T, err)
 	must(p.T, files.Mark(true, "K"))
 	p.admin.Vet(p.Context(), files)
-	must(p.T, second(files.Import(p.Context(), func() error { return p.apply(admin.Import(files)) })))
+	must(p.T, second(files.Import(p.Context(), p.storeFiles)))
 	data, err := os.ReadFile(path)
 	must(p.T, err)
 	return files[0].Settings[0].IsEarlier, string(data)
@@ -270,4 +272,8 @@ func TestAPromptToReplaceNamesEveryCheckout(t *testing.T) {
 // at returns a process on another home.
 func (p *process) at(home string) *process {
 	return (&process{T: p.T, Broker: broker.New(broker.Config{Home: home}), dir: p.dir}).another(false)
+}
+
+func (p *process) storeFiles(_ context.Context, files importer.Files) error {
+	return p.apply(admin.Import(files))
 }
