@@ -19,11 +19,16 @@ import (
 	"keygrant/secrets"
 )
 
-// A Change is something to do to the store. Other packages can make these: Secret, Batch, Request, Remove,
-// Rename, Import, Restore, Trust, Grant, PairPhone, UnpairPhone, SetPassphrase and RemovePassphrase.
+// A Change is something to do to the store.
 type Change interface {
 	// prepare reads, once, what the change needs besides the store. It may fill in its own part of the result.
 	prepare(ctx context.Context, a *Admin, result *Result) (change, error)
+}
+
+// These are all the Changes that other packages can make.
+var _ = []Change{
+	Secret{}, Batch{}, Request{}, Remove{}, Rename{}, Import{}, Restore{},
+	Trust{}, Grant{}, PairPhone{}, UnpairPhone{}, SetPassphrase{}, RemovePassphrase{},
 }
 
 // A Result says what Apply did.
