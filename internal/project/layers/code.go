@@ -13,7 +13,8 @@ import (
 )
 
 var (
-	loadsOne     = keyshape.Pattern(`dotenv/config|dotenv(?:['"]\))?\.config\(\s*(?:\{(?:\s*(?:quiet|debug|override):\s*\w+,?)*\s*\})?\s*\)|loadEnvFile\(\)|godotenv(?:/autoload|\.(?:Load|Overload)\(\))`)
+	loadsOne = keyshape.Pattern(`dotenv/config|dotenv(?:['"]\))?\.config\(\s*(?:\{(?:\s*(?:quiet|debug|override):\s*\w+,?)*\s*\})?\s*\)|` +
+		`loadEnvFile\(\)|godotenv(?:/autoload|\.(?:Load|Overload)\(\))`)
 	loadsNearest = keyshape.Pattern(`load_dotenv\(\s*(?:override\s*=\s*\w+)?\s*\)`)
 	loadsAny     = keyshape.Pattern(`dotenv|loadEnvFile`)
 	defaultEnv   = keyshape.Pattern(`(?:NODE|APP)_ENV['"]?\s*(?:\|\||\?\?|,)\s*['"]([\w-]+)['"]`)
@@ -52,7 +53,7 @@ func (l *Layers) byCode(call shell.Call) program {
 	case mentions == nil && loadsNearest().MatchString(code):
 		p.dir = filepath.Dir(sources[slices.IndexFunc(sources, func(s pin.Script) bool { return loadsNearest().MatchString(s.Text) })].Path)
 		p.reads(l.files.nearest(p.dir))
-	case len(mentions) == 1 && mentions[0] != "" && !loadsOne().MatchString(code) && !loadsNearest().MatchString(code):
+	case len(mentions) == 1 && mentions[0] != "" && !loadsByDefault(code):
 		p.reads(l.files.named(call.Dir, mentions))
 	case slices.Contains(mentions, "") && p.envs == nil && defaultEnv().MatchString(code):
 		p.envs, p.mayReadOne = []string{defaultEnv().FindStringSubmatch(code)[1]}, false
@@ -63,6 +64,10 @@ func (l *Layers) byCode(call shell.Call) program {
 	}
 	p.named = append(p.named, l.files.named(call.Dir, named)...)
 	return p
+}
+
+func loadsByDefault(code string) bool {
+	return loadsOne().MatchString(code) || loadsNearest().MatchString(code)
 }
 
 // reads says that a program reads just these files by itself.
@@ -79,7 +84,8 @@ func (l *Layers) asNext(p *program, code string) {
 
 // byArguments is for a tool such as env-cmd, which may start a program that reads more.
 func (l *Layers) byArguments(p *program, call shell.Call) {
-	files := slices.DeleteFunc(l.files.named(call.Dir, project.Mentions(shell.Joined(call.Args[1:]).Text)), func(file *layer) bool { return !file.exists })
+	files := l.files.named(call.Dir, project.Mentions(shell.Joined(call.Args[1:]).Text))
+	files = slices.DeleteFunc(files, func(file *layer) bool { return !file.exists })
 	if len(files) == 1 && p.orders != nil { // of several, which wins is the tool's own affair
 		p.named = files
 	}
@@ -90,7 +96,8 @@ func (l *Layers) resolve(names []string, dirs ...string) (paths []string) {
 	for _, name := range names {
 		var found []string
 		for _, dir := range dirs {
-			if path := filepath.Join(dir, name); !strings.Contains(name, "$") && l.files.read(path).exists && !slices.Contains(found, path) {
+			path := filepath.Join(dir, name)
+			if !strings.Contains(name, "$") && l.files.read(path).exists && !slices.Contains(found, path) {
 				found = append(found, path)
 			}
 		}

@@ -31,7 +31,7 @@ func (l *Layers) launch(call shell.Call) []*layer {
 	call = ownArguments(call)
 	names, _ := values(call, "-e -f")
 	names = orDefault(names, []string{".env"})
-	if at := slices.IndexFunc(call.Args, func(w shell.Word) bool { return w.Text == "-c" }); at >= 0 {
+	if at := indexOfArg(call, "-c"); at >= 0 {
 		endings := []string{".local", ""}
 		if at+1 < len(call.Args) && !strings.HasPrefix(call.Args[at+1].Text, "-") {
 			env := "." + call.Args[at+1].Text
@@ -46,7 +46,7 @@ func (l *Layers) launch(call shell.Call) []*layer {
 		names = cascade
 	}
 	own := l.files.named(call.Dir, names)
-	if slices.ContainsFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, "-o --override") }) {
+	if hasArg(call, "-o", "--override") {
 		for i, file := range own {
 			own[i] = overriding(file)
 		}
@@ -74,7 +74,8 @@ func (l *Layers) underLauncher(programs []program) []program {
 
 // copied returns a stack for each env file that the command may put in another's place, as `cp .env.production .env` does.
 func (l *Layers) copied() (stacks []stack) {
-	isRedirected := slices.ContainsFunc(slices.Concat(l.query.Command.Pipelines...), func(s shell.Stage) bool { return project.IsEnvFile(s.File) })
+	stages := slices.Concat(l.query.Command.Pipelines...)
+	isRedirected := slices.ContainsFunc(stages, func(s shell.Stage) bool { return project.IsEnvFile(s.File) })
 	for _, call := range l.query.Command.Calls {
 		sources := call.Args[1:]
 		if shell.Among(call.Name(), "cp ln mv install") && len(sources) > 1 && project.IsEnvFile(sources[len(sources)-1].Text) {
@@ -98,7 +99,8 @@ func (l *Layers) exported(p *program) (alternatives [][]*layer) {
 			continue
 		}
 		// Another program may have run before it was loaded.
-		if envs == nil && l.query.Env == "" && (file.maybe || len(l.programs) > 1 && l.loads[0].env == "") {
+		mayBeUnloaded := file.maybe || len(l.programs) > 1 && l.loads[0].env == ""
+		if envs == nil && l.query.Env == "" && mayBeUnloaded {
 			envs = append(envs, "")
 		}
 		envs = append(envs, file.env)
@@ -125,8 +127,5 @@ func namesItsFiles(call shell.Call) bool {
 
 // ownArguments returns a launcher's call without the command that it starts.
 func ownArguments(call shell.Call) shell.Call {
-	if end := slices.IndexFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, "-- run") }); end > 0 {
-		call.Args = call.Args[:end]
-	}
-	return call
+	return upTo(call, "--", "run")
 }

@@ -168,7 +168,8 @@ func (f *files) checkEnv(env string, dirs []string) error {
 
 // checkOwnFile keeps a deployed environment from getting the common secret only because its own file or line has been deleted.
 func (f *files) checkOwnFile(dir, env, variable string, a answer) error {
-	if a.address == "" || a.from.env != "" || env == "" || shell.Among(env, "development test") {
+	isDeployed := !slices.Contains([]string{"", "development", "test"}, env)
+	if !isDeployed || a.address == "" || a.from.env != "" {
 		return nil
 	}
 	dirs := f.downTo(dir)
@@ -177,8 +178,10 @@ func (f *files) checkOwnFile(dir, env, variable string, a answer) error {
 			path := filepath.Join(dir, name)
 			if f.query.Stored[path][variable] && f.read(path).references[variable] == "" && f.read(path).lines[variable] == 0 {
 				rel, _ := f.project(dir).Rel(path)
-				return fmt.Errorf("%s would get the %s of %s, though its own is stored: put the line #%s=%s%s/%s back in %s, or run `keygrant rm %s/%s`",
-					env, variable, a.from.name, variable, dotenv.Scheme, rel, variable, rel, rel, variable)
+				address := rel + "/" + variable
+				return fmt.Errorf("%s would get the %s of %s, though its own is stored: "+
+					"put the line #%s=%s back in %s, or run `keygrant rm %s`",
+					env, variable, a.from.name, variable, dotenv.Scheme+address, rel, address)
 			}
 		}
 	}
@@ -211,7 +214,10 @@ func (f *files) named(dir string, names []string) (layers []*layer) {
 // unlisted returns a file's secrets that no line refers to, as `set --project` makes them.
 func (f *files) unlisted(path string) *layer {
 	p := f.project(filepath.Dir(path))
-	l := &layer{path: path, name: path, references: map[string]string{}, lines: map[string]int{}, exposed: map[string]bool{}, inherits: map[string]bool{}, uses: map[string]bool{}}
+	l := &layer{
+		path: path, name: path, references: map[string]string{}, lines: map[string]int{},
+		exposed: map[string]bool{}, inherits: map[string]bool{}, uses: map[string]bool{},
+	}
 	l.env, _ = varname.Layer(filepath.ToSlash(path))
 	if rel, err := filepath.Rel(f.query.Dir, path); err == nil {
 		l.name = rel

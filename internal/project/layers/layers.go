@@ -114,11 +114,9 @@ func Read(q Query) (*Layers, error) {
 func (l *Layers) Variables() []string {
 	variables := map[string]bool{}
 	for _, p := range l.programs {
-		for _, s := range p.stacks {
-			for _, layer := range s.layers {
-				for name := range layer.references {
-					variables[name] = true
-				}
+		for _, layer := range p.layers() {
+			for name := range layer.references {
+				variables[name] = true
 			}
 		}
 	}
@@ -139,7 +137,8 @@ func (l *Layers) Find(variable string, required bool) (*Reference, error) {
 		case found.from == nil, by.yields(variable):
 			found, by = a, p
 		case !l.agree(a, found):
-			return nil, fmt.Errorf("%s takes %s from %s, and %s takes it from %s; one command can have only one, so start each under a `keygrant exec` of its own",
+			return nil, fmt.Errorf("%s takes %s from %s, and %s takes it from %s; "+
+				"one command can have only one, so start each under a `keygrant exec` of its own",
 				by.name, variable, found.from.name, p.name, a.from.name)
 		}
 	}
@@ -193,7 +192,8 @@ func (l *Layers) unsure(p program, variable string) error {
 	e := &UnsureError{Variables: []string{variable}, Program: p.name}
 	for _, s := range p.stacks {
 		if l.query.Env != "" && s.env != "" && s.env != l.query.Env {
-			return fmt.Errorf("the environment is given as %s, but %s reads the files of %s, where %s differs", l.query.Env, p.name, s.env, variable)
+			return fmt.Errorf("the environment is given as %s, but %s reads the files of %s, where %s differs",
+				l.query.Env, p.name, s.env, variable)
 		}
 		choice := Choice{Env: s.env}
 		if !s.oneOfMany {

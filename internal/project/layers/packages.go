@@ -64,7 +64,8 @@ func filtered(call shell.Call, manifests map[string]manifest) (dirs []string) {
 	all := slices.Sorted(maps.Keys(manifests))
 	filters, _ := values(call, "--filter -F")
 	for _, filter := range filters {
-		at := slices.IndexFunc(all, func(dir string) bool { return manifests[dir].Name == filter || dir == filepath.Join(call.Dir, filter) })
+		named := filepath.Join(call.Dir, filter)
+		at := slices.IndexFunc(all, func(dir string) bool { return manifests[dir].Name == filter || dir == named })
 		if at < 0 {
 			return all
 		}
@@ -94,7 +95,8 @@ func (l *Layers) turboCheck(call shell.Call, root, dir, name string) func(string
 		l.readJSON(filepath.Join(root, file), &shared)
 		l.readJSON(filepath.Join(dir, file), &own)
 	}
-	if modes, _ := values(call, "--env-mode"); slices.Contains(append(modes, shared.EnvMode, call.Env.Setting("TURBO_ENV_MODE").Text), "loose") {
+	modes, _ := values(call, "--env-mode")
+	if slices.Contains(append(modes, shared.EnvMode, call.Env.Setting("TURBO_ENV_MODE").Text), "loose") {
 		return nil
 	}
 	return func(variable string, from *layer) error {
@@ -109,7 +111,8 @@ func (l *Layers) turboCheck(call shell.Call, root, dir, name string) func(string
 				return matches
 			})
 			if isTask && !passes && filepath.Dir(from.path) == dir {
-				return fmt.Errorf("turbo would keep %s of %s from the task %s: add it to that task's env in turbo.json, or give turbo --env-mode=loose", variable, from.name, arg.Text)
+				return fmt.Errorf("turbo would keep %s of %s from the task %s: "+
+					"add it to that task's env in turbo.json, or give turbo --env-mode=loose", variable, from.name, arg.Text)
 			}
 		}
 		return nil

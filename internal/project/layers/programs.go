@@ -142,7 +142,7 @@ func (l *Layers) vite(call shell.Call, verb string) program {
 	p := program{name: call.Name(), dir: call.Dir, orders: []order{viteOrder}, mode: "development"}
 	if call.Name() == "vitest" {
 		p.mode = "test"
-	} else if slices.ContainsFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, "build preview") }) {
+	} else if hasArg(call, "build", "preview") {
 		p.name, p.mode = "vite "+cmp.Or(verb, "build"), "production"
 	}
 	modes, fixed := values(call, "--mode -m")
@@ -161,7 +161,8 @@ func (l *Layers) vite(call shell.Call, verb string) program {
 func (l *Layers) place(p *program, call shell.Call, configs, words string) {
 	for i, arg := range call.Args[1:] {
 		dir, err := disk.RealDir(shell.Within(call.Dir, arg.Text))
-		if err == nil && !strings.HasPrefix(call.Args[i].Text, "-") && !shell.Among(arg.Text, "build dev start") && l.files.home(dir) == dir {
+		isOperand := !strings.HasPrefix(call.Args[i].Text, "-") && !slices.Contains([]string{"build", "dev", "start"}, arg.Text)
+		if err == nil && isOperand && l.files.home(dir) == dir {
 			p.dir = dir
 		}
 	}
@@ -193,6 +194,21 @@ func (l *Layers) configOf(call shell.Call, pattern string) (text string) {
 
 func mentionsAny(text, words string) bool {
 	return slices.ContainsFunc(strings.Fields(words), func(word string) bool { return strings.Contains(text, word) })
+}
+
+// indexOfArg returns where a call first has one of some words, or -1.
+func indexOfArg(call shell.Call, words ...string) int {
+	return slices.IndexFunc(call.Args, func(w shell.Word) bool { return slices.Contains(words, w.Text) })
+}
+
+func hasArg(call shell.Call, words ...string) bool { return indexOfArg(call, words...) >= 0 }
+
+// upTo returns a call without the first of some words, and all that follows it.
+func upTo(call shell.Call, words ...string) shell.Call {
+	if end := indexOfArg(call, words...); end > 0 {
+		call.Args = call.Args[:end]
+	}
+	return call
 }
 
 // values returns what a call gives to any of some options, and whether all of it is known.

@@ -39,11 +39,14 @@ func (s stack) answer(variable string) (a answer, err error) {
 		switch line := layer.lines[variable]; {
 		case a.address == "" || !layer.overrides:
 		case line > 0 && layer.exposed[variable]:
-			return a, fmt.Errorf("the command reads %s itself, and would get the text of the reference on line %d: run `keygrant import` to hide it in a comment", layer.name, line)
+			return a, fmt.Errorf("the command reads %s itself, and would get the text of the reference on line %d: "+
+				"run `keygrant import` to hide it in a comment", layer.name, line)
 		case layer != a.from && layer.uses[variable] && layer.references[variable] != "":
-			return a, fmt.Errorf("the command reads %s itself, where a value is made from that file's own %s, and would get the one of %s", layer.name, variable, a.from.name)
+			return a, fmt.Errorf("the command reads %s itself, where a value is made from that file's own %s, "+
+				"and would get the one of %s", layer.name, variable, a.from.name)
 		case line > 0:
-			return a, fmt.Errorf("the command reads %s itself, and line %d would replace the secret %s: delete that line", layer.name, line, variable)
+			return a, fmt.Errorf("the command reads %s itself, and line %d would replace the secret %s: delete that line",
+				layer.name, line, variable)
 		}
 	}
 	return a, nil
@@ -54,8 +57,14 @@ func (s stack) answer(variable string) (a answer, err error) {
 type order func(env string, own, local bool) int
 
 func rank(high, low bool) int {
-	weights := map[bool]int{true: 1}
-	return 1 + 2*weights[high] + weights[low]
+	rank := 1
+	if high {
+		rank += 2
+	}
+	if low {
+		rank++
+	}
+	return rank
 }
 
 // viteOrder is .env, .env.local, .env.NAME, .env.NAME.local.
@@ -130,7 +139,9 @@ func (l *Layers) ownStacks(p *program) (stacks []stack) {
 		for _, order := range p.orders {
 			s := stack{env: env, layers: l.conventional(p, env, order), oneOfMany: len(envs) > 1}
 			// With no environment's files about, this choice is what leaves out the stack below.
-			s.oneOfMany = s.oneOfMany || p.mayReadOne && p.mode == "" && envOf(s.layers) == ""
+			if p.mayReadOne && p.mode == "" && envOf(s.layers) == "" {
+				s.oneOfMany = true
+			}
 			stacks = append(stacks, s)
 		}
 	}

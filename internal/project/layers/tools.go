@@ -13,6 +13,8 @@ import (
 	"keygrant/internal/project/compose"
 )
 
+var awsTools = strings.Fields("aws terraform tofu terragrunt cdk sam serverless sls pulumi eksctl")
+
 // toolFiles returns the .npmrc and AWS credentials files that the command's tools read.
 func (l *Layers) toolFiles() (layers []*layer) {
 	q := l.query
@@ -20,13 +22,13 @@ func (l *Layers) toolFiles() (layers []*layer) {
 	var paths []string
 	for _, call := range q.Command.Calls {
 		// A script that npm merely runs has no use for the registry's token.
-		isRun := call.Name() == "npm" && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, "run run-script start test") })
+		isRun := call.Name() == "npm" && hasArg(call, "run", "run-script", "start", "test")
 		if !isRun && shell.Among(call.Name(), "npm npx pnpm yarn bun bunx lerna changeset semantic-release release-it") {
 			for _, dir := range append([]string{user}, l.files.downTo(cmp.Or(call.Dir, q.Dir))...) {
 				paths = append(paths, filepath.Join(dir, ".npmrc"))
 			}
 		}
-		if q.Environ["AWS_PROFILE"] != "" || shell.Among(call.Name(), "aws terraform tofu terragrunt cdk sam serverless sls pulumi eksctl") {
+		if q.Environ["AWS_PROFILE"] != "" || slices.Contains(awsTools, call.Name()) {
 			paths = append(paths, filepath.Join(user, ".aws", "credentials"))
 		}
 	}
@@ -52,7 +54,7 @@ func (l *Layers) toolFiles() (layers []*layer) {
 // containers returns what Compose itself reads, and each container that is given env files.
 func (l *Layers) containers(call shell.Call) []program {
 	named, fixed := values(call, "--env-file")
-	isCompose := strings.HasSuffix(call.Name(), "compose") || slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Text == "compose" })
+	isCompose := strings.HasSuffix(call.Name(), "compose") || hasArg(call, "compose")
 	if !fixed || !isCompose && named == nil {
 		return []program{l.unknown(call)}
 	}
@@ -103,10 +105,7 @@ func ComposeFiles(call shell.Call, dirs []string) ([]compose.File, error) {
 
 // composePaths returns the files that a call names, or else those of the last of dirs that has any.
 func composePaths(call shell.Call, dirs []string) (files []string) {
-	// After its command, -f means follow or force.
-	if end := slices.IndexFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, "logs rm run exec") }); end > 0 {
-		call.Args = call.Args[:end]
-	}
+	call = upTo(call, "logs", "rm", "run", "exec") // after its command, -f means follow or force
 	names, _ := values(call, "-f --file")
 	for _, name := range orDefault(names, filepath.SplitList(call.Env.Setting("COMPOSE_FILE").Text)) {
 		files = append(files, shell.Within(call.Dir, name))
@@ -128,8 +127,10 @@ func composePaths(call shell.Call, dirs []string) (files []string) {
 func (l *Layers) container(name, dir string, files []string) program {
 	p := program{name: name, dir: dir, named: l.files.named(dir, files), contained: true}
 	p.check = func(variable string, from *layer) error {
-		if slices.Contains(p.named, from) && !from.inherits[variable] && l.query.Stored[from.path][variable] || from.exposed[variable] {
-			return fmt.Errorf("%s would not get %s, as %s does not pass it on: run `keygrant import` to mend the file", name, variable, from.name)
+		isHeldBack := slices.Contains(p.named, from) && !from.inherits[variable] && l.query.Stored[from.path][variable]
+		if isHeldBack || from.exposed[variable] {
+			return fmt.Errorf("%s would not get %s, as %s does not pass it on: run `keygrant import` to mend the file",
+				name, variable, from.name)
 		}
 		return nil
 	}
