@@ -141,7 +141,8 @@ func findShipped(p *project.Project, reasons map[string]string) {
 		isUnknown := isUnread && (shipsAnyName || isLargeText(path))
 		isBundler := whole && strings.Contains(filepath.Base(path), ".config.")
 		if isBundler {
-			text = layers.WithImports(path, text)
+			text, err = layers.WithImports(path, text)
+			isUnknown = isUnknown || err != nil
 		}
 		for name, reason := range reasons {
 			switch {

@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -128,29 +129,33 @@ func (l *Layers) sourcesOf(call shell.Call) (sources []pin.Script) {
 			sources = append(sources, script)
 		}
 	}
-	return withImports(sources)
+	sources, _ = withImports(sources) // a loader that is not found may follow any convention
+	return sources
 }
 
 // WithImports returns a script's text, and that of the project's own modules which it imports.
-func WithImports(path, text string) string {
+// The error is for a module that could not be read.
+func WithImports(path, text string) (string, error) {
 	var all strings.Builder
-	for _, source := range withImports([]pin.Script{{Path: path, Text: text}}) {
+	sources, err := withImports([]pin.Script{{Path: path, Text: text}})
+	for _, source := range sources {
 		all.WriteString(source.Text + "\n")
 	}
-	return all.String()
+	return all.String(), err
 }
 
-func withImports(sources []pin.Script) []pin.Script {
+func withImports(sources []pin.Script) (_ []pin.Script, unread error) {
 	const most = 60
 	for i := 0; i < len(sources); i++ {
 		for _, path := range importedBy(sources[i]) {
 			if len(sources) < most && !slices.ContainsFunc(sources, func(s pin.Script) bool { return s.Path == path }) {
-				text, _ := disk.ReadText(path, 256<<10)
+				text, err := disk.ReadText(path, 256<<10)
+				unread = cmp.Or(unread, err)
 				sources = append(sources, pin.Script{Path: path, Text: text})
 			}
 		}
 	}
-	return sources
+	return sources, unread
 }
 
 func importedBy(script pin.Script) (paths []string) {
