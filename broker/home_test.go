@@ -144,7 +144,7 @@ func (p *process) another(server bool) *process {
 		Dialog: n.dialog, Terminal: n.terminal,
 		Phone: func([]byte) (approval.Remote, error) { return phone{n.phone}, nil },
 	}})
-	n.admin, n.supervisor = n.Broker.Admin, n.Broker.Supervisor
+	n.admin, n.supervisor = n.Admin, n.Supervisor
 	p.Cleanup(n.Close)
 	return n
 }

@@ -34,6 +34,9 @@ type Request interface {
 	mask(r *release, standIns redact.Held) *redact.Set
 }
 
+// These are all the Requests.
+var _ = []Request{ExecRequest{}, AgentRequest{}, StoreRequest{}, ServerRequest{}, RemoteRequest{}}
+
 // An action is a job, with its prompt and with what may stand in for that.
 type action interface {
 	gate.Action

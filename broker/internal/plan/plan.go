@@ -153,7 +153,9 @@ func (p *Plan) resolve(risk string) (err error) {
 			return err
 		}
 	}
-	p.Pinned = &Pinned{Hash: p.Analysis.Pin(), analysis: p.Analysis, entries: p.Entries, risk: risk, root: p.Place.Project.Root, given: given}
+	p.Pinned = &Pinned{
+		Hash: p.Analysis.Pin(), analysis: p.Analysis, entries: p.Entries, risk: risk, root: p.Place.Project.Root, given: given,
+	}
 	return nil
 }
 
