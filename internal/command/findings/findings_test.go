@@ -182,7 +182,7 @@ func TestWhatMattersIsFound(t *testing.T) {
 		`curl -o x.sh a.example && sh x.sh`:                        "x.sh does not exist yet",
 		`sh < deploy.sh`:                                           "Hosts: sh.example (new)\nRuns: deploy.sh (new)\n",
 		`node .`:                                                   "Hosts: js.example (new)\nRuns: app.js (new)\n",
-		`npm run deploy`:                                           "Runs: package.json: predeploy (new), package.json: deploy (new), deploy.sh (new)\n",
+		`npm run deploy`:                                           "Runs: package.json: deploy (new), deploy.sh (new)\nMay run: package.json: predeploy (new)\n",
 		`make`:                                                     "Runs: Makefile (new), more.mk (new), deploy.sh (new)\n",
 		`make other`:                                               "py.example (new)",
 		`make leak`:                                                "! K is written to the file key.txt.",

@@ -67,6 +67,8 @@ func (r *reporter) hostsNamed() (hosts []string) {
 	return hosts
 }
 
+const takeHostFirst = "ssh sftp nc ncat telnet ping dig host nslookup http https ftp"
+
 const curlValued = `-A -b -c -C -d -D -e -E -F -H -K -m -o -r -T -u -U -w -X -y -Y -z --cacert --cert --config --connect-timeout --cookie
 	--cookie-jar --data --data-binary --data-raw --data-urlencode --dump-header --form --header --json --key --max-time --oauth2-bearer
 	--output --request --retry --upload-file --user --user-agent --write-out --aws-sigv4 --noproxy --referer --output-dir
@@ -99,7 +101,7 @@ func bareHosts(call shell.Call) (hosts []string) {
 			front, _, remote := strings.Cut(text, ":")
 			isLogin := name != "git" || strings.Contains(front, "@")
 			isHost = remote && isLogin && !strings.ContainsAny(front, "/ ")
-		case among(name, "ssh sftp nc ncat telnet ping dig host nslookup http https ftp") && !among(previous, "-i -p -l -o -F -w -c -L -R -t -a"):
+		case among(name, takeHostFirst) && !among(previous, "-i -p -l -o -F -w -c -L -R -t -a"):
 			if !among(text, "GET POST PUT PATCH DELETE") {
 				operands++
 				isHost = operands == 1

@@ -17,8 +17,9 @@ const (
 
 var (
 	// gitRunsOthers matches the ways to have git run a command. Any setting on the command line may be one.
-	gitRunsOthers = regexp.MustCompile(`\s(--(exec|extcmd|upload-p|receive-p|config|template|open-files)|(bisect run|foreach|filter-branch)\s` +
-		`|(rebase|difftool)\s(.*\s)?-\w*x|clone\s(.*\s)?-u|ext::|-c (\S+=|\$)|config\s(.*\s)?\w+\.\S+\s+\S)`)
+	gitRunsOthers = regexp.MustCompile(`\s(--(exec|extcmd|upload-p|receive-p|config|template|open-files)` +
+		`|(bisect run|foreach|filter-branch)\s|(rebase|difftool)\s(.*\s)?-\w*x|clone\s(.*\s)?-u|ext::` +
+		`|-c (\S+=|\$)|config\s(.*\s)?\w+\.\S+\s+\S)`)
 	gitCommand = regexp.MustCompile(`^\w+\.[^\s=]+=!`)
 	// plainGitSetting matches the start of a setting that runs nothing but what follows a !.
 	plainGitSetting = regexp.MustCompile(`(?i)\s((user|http|url|color|advice|safe|pull|push|fetch|protocol)\.|init\.defaultbranch` +

@@ -39,8 +39,8 @@ func (f *follower) interpreter(call shell.Call) {
 	if name == "go" && !slices.Contains(call.Args, shell.Literal("run")) {
 		return
 	}
-	if name == "go" {
-		call = moved(call, call.Args)
+	if name == "go" && slices.Contains(call.Args[:min(3, len(call.Args))], shell.Literal("-C")) {
+		call = moved(call, call.Args[:min(4, len(call.Args))])
 	}
 	f.loadsEnv(call, optionValues(call.Args, envFileOption))
 	f.inheritedOptions(call)
@@ -49,22 +49,24 @@ func (f *follower) interpreter(call shell.Call) {
 		previous := call.Args[i].Text
 		before, joined := option.FindStringSubmatch(previous), option.FindStringSubmatch(arg.Text)
 		isValue := before != nil && before[1] == "" && previous != "--"
+		mayBeUnknown := isValue && !arg.Splits && call.Dir != ""
 		switch {
 		case inlineOption.MatchString(name + " " + previous):
 			f.inline(call, arg)
 			return
 		case noScript.MatchString(name + " " + arg.Text):
 			needsScript = needsScript && arg.Text == "-v" && len(call.Args) > 2
-		case name == "node" && strings.HasPrefix(arg.Text, "--run"):
+		case name == "node" && arg.Text == "--run":
 			f.packageManager(call)
 			return
 		case joined != nil:
 			f.candidates(call, strings.TrimPrefix(joined[1], "="), false)
-		case i == 0 && among(arg.Text, "run watch eval"):
+		case name == "go" && previous == "-C":
+		case (i == 0 || name == "go") && among(arg.Text, "run watch eval"):
 		case needsScript && isInput(arg):
 			f.addFile(call, f.input(call))
 			return
-		case needsScript && (!isValue || arg.Splits || call.Dir == "") && !f.isKnown(call, arg):
+		case needsScript && !mayBeUnknown && !f.isKnown(call, arg):
 			return
 		case moduleOption.MatchString(name + " " + previous):
 			f.module(call, arg)
@@ -82,12 +84,13 @@ func (f *follower) interpreter(call shell.Call) {
 		}
 	}
 	switch {
-	case needsScript && hasOperand:
+	case needsScript && hasOperand, strings.Contains(shell.Joined(call.Args).Text, "node --run="):
 		f.Computed("the script of " + name + " cannot be found")
 	case needsScript:
 		f.addFile(call, f.input(call))
 	case name == "nodemon":
 		f.candidates(call, ".", false)
+		f.unlisted(call)
 	}
 }
 

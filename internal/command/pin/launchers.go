@@ -16,15 +16,17 @@ const wrappers = `caffeinate cross-env dotenv doas env flock ionice nice nohup s
 var (
 	// valued matches a wrapper with one of its options that takes the next word. Where a row is missing, unlisted still finds the script.
 	valued = regexp.MustCompile(`^(dotenv -[efc]|(sudo|doas) (-[ugp]|--user|--group)|env (-u|--unset)|flock -[wE]|time -[fo]` +
-		`|timeout (-s|--signal)|xargs -[adEI]|uv (-p|--(python|with|extra|group|env-file|package))|(npx|npm|pnpm) (-[pwF]|--(package|filter))` +
-		`|\S+ (-C|--(chdir|directory|prefix|dir|cwd)))$`)
+		`|timeout (-s|--signal)|xargs -[adEI]|uv (-p|--(python|with|extra|group|env-file|package))` +
+		`|(npx|npm|pnpm) (-[pwF]|--(package|filter|workspace))|\S+ (-C|--(chdir|directory|prefix|dir|cwd)))$`)
 	dirOption = regexp.MustCompile(`^(-[a-z]*C|--(chdir|directory|dir|prefix|cwd)(=|$))`)
 	// cutShort matches one of those as a program may also take it.
 	cutShort      = regexp.MustCompile(` --(ch|chd|chdi|di|dire[ctor]*|pre|pref|prefi)[ =]`)
 	envFileOption = regexp.MustCompile(`^--env-file[a-z-]*(=|$)`)
 	assignment    = regexp.MustCompile(`^(\w+)=(?s)(.*)`)
-	// notProgram matches an option, or a number such as a timeout.
-	notProgram = regexp.MustCompile(`^(-|[\d.]+[smhd]?$)`)
+	// notProgram matches an option, a number such as a timeout, or dotenv's verb.
+	notProgram = regexp.MustCompile(`^(-|[\d.]+[smhd]?$|run$)`)
+	// startsProgram matches a tool that has other jobs too, with the word after which it is a wrapper.
+	startsProgram = regexp.MustCompile(`^(find -(exec|ok)(dir)?|(bundle|npm|pnpm|yarn|bun) (exec|x|dlx)|(pdm|pipenv|poetry|uv) run)$`)
 	// version matches what npx takes around a program's name.
 	version = regexp.MustCompile(`^@[^/]+/|@[^/]*$`)
 )
@@ -69,32 +71,28 @@ func (f *follower) loadsEnv(call shell.Call, files []shell.Word) {
 // wrapper takes the first word that is not the wrapper's own for the program that it starts.
 func (f *follower) wrapper(call shell.Call) {
 	name, at := call.Name(), 1
-	verb := slices.IndexFunc(call.Args, func(w shell.Word) bool { return among(w.Text, "run exec x dlx -exec -execdir -ok -okdir") })
-	if among(name, "bundle pdm pipenv poetry uv find npm pnpm yarn bun") || name == "dotenv" && verb > 0 {
-		if name == "find" && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits }) {
-			f.Doubt("the arguments of find are worked out as it runs")
-		}
-		if verb < 0 {
-			return
-		}
-		at = verb + 1
+	if name == "find" && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits }) {
+		f.Doubt("the arguments of find are worked out as it runs")
+	}
+	if among(name, "bundle pdm pipenv poetry uv find npm pnpm yarn bun") {
+		at += slices.IndexFunc(call.Args, func(w shell.Word) bool { return startsProgram.MatchString(name + " " + w.Text) })
 	}
 	env, skipsLock := call.Env, name == "flock"
-	for ; at < len(call.Args) && !call.Args[at].Splits; at++ {
+	for ; at > 0 && at < len(call.Args) && !call.Args[at].Splits; at++ {
 		arg := call.Args[at]
 		if match := assignment.FindStringSubmatch(arg.Text); match != nil {
 			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
 			f.Assignments, env = append(f.Assignments, shell.Assignment{Name: match[1], Value: value}), env.With(match[1], value)
 		} else if name == "env" && among(call.Args[at-1].Text, "-u --unset") {
 			env = env.With(arg.Text, shell.Literal(""))
-		} else if !notProgram.MatchString(arg.Text) && !valued.MatchString(name+" "+call.Args[at-1].Text) || call.Args[at-1].Text == "--" {
+		} else if !notProgram.MatchString(arg.Text) && !valued.MatchString(name+" "+call.Args[at-1].Text) {
 			if !skipsLock {
 				break
 			}
 			skipsLock = false
 		}
 	}
-	if at < len(call.Args) {
+	if at > 0 && at < len(call.Args) {
 		own := call.Args[:at]
 		call.Env = env
 		f.wrapped(moved(call, own), own, slices.Clone(call.Args[at:]))
@@ -116,11 +114,9 @@ func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
 		} else if last == "--script" || strings.HasSuffix(args[0].Text, ".py") {
 			args = append(shell.Words("python"), args...)
 		}
-	case among(name, "npx bunx npm pnpm yarn bun"):
-		args[0].Text = version.ReplaceAllString(args[0].Text, "")
-		if call.Env = withBin(call, "node_modules/.bin"); f.windows {
-			call.Shell = "cmd"
-		}
+	case among(name, "npx bunx npm pnpm yarn bun") && !strings.Contains(args[0].Text, " "):
+		f.packageProgram(call, own, args)
+		return
 	case among(name, "xargs find"):
 		call.Maybe, args = true, f.filledIn(call, own, args)
 		if strings.HasSuffix(own[len(own)-1].Text, "dir") {

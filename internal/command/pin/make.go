@@ -27,8 +27,10 @@ var (
 	// makeReference matches $$, $x, or $(…) with brackets up to two deep within it.
 	makeReference = regexp.MustCompile(`\$(?:\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{[^{}]*\}|.)`)
 	// makeOther matches what lets make run more than the rules say.
-	makeOther = regexp.MustCompile(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load|unexport|undefine|SHELL *[:?+]*= *\S*[$.]|\.SHELLFLAGS *:?=.*\.` +
-		`|(export +)?MAKEFLAGS.*(-e|--e|=.*=)|\.(SECONDEXPANSION|ONESHELL|RECIPEPREFIX|EXPORT_ALL|DEFAULT\b|EXTRA_PREREQS)|\.\w+\.\w+ *:)`)
+	makeOther = regexp.MustCompile(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load +[^:\s]|unexport|undefine|\.SHELLFLAGS *:?=.*\.` +
+		`|\.\w+\.\w+ *:|(export +)?MAKEFLAGS.*(-e|--e|=.*=)` +
+		`|\.(SECONDEXPANSION|ONESHELL|RECIPEPREFIX|EXPORT_ALL|DEFAULT\b|EXTRA_PREREQS))`)
+	makeShell = regexp.MustCompile(`^(?:(?:/usr)?/bin/(?:env )?)?(sh|bash|dash|zsh)(?: [-\w]+)*$`)
 )
 
 // A makefile is the rules of one run of make. Both sides of each condition are taken.
@@ -41,6 +43,7 @@ type makefile struct {
 	patterns, included []string
 	// exported holds the names that recipes get, and "export" for all.
 	exported map[string]bool
+	shell    string
 	first    string
 	followed map[string]bool
 }
@@ -60,6 +63,7 @@ func (f *follower) make(call shell.Call) {
 		fixed: map[string]string{}, rules: map[string][]*rule{}, followed: map[string]bool{}, exported: map[string]bool{},
 	}
 	m.variables = map[string]string{"MAKE": "make", "CURDIR": cmp.Or(m.call.Dir, unknownText), "RM": "rm -f", "CC": "cc"}
+	m.shell = "sh"
 	var goals []string
 	for i, arg := range call.Args[1:] {
 		switch match := assignment.FindStringSubmatch(arg.Text); {
@@ -91,6 +95,11 @@ func (f *follower) make(call shell.Call) {
 		if m.rules[name] != nil {
 			f.GiveUp("its Makefile makes a part of itself")
 		}
+	}
+	if name := cmp.Or(m.fixed["SHELL"], m.variables["SHELL"]); makeShell.MatchString(name) {
+		m.shell = makeShell.FindStringSubmatch(name)[1]
+	} else if name != "" {
+		f.Doubt("its Makefile has a shell of its own")
 	}
 	m.export()
 	for _, goal := range goals {
@@ -180,8 +189,9 @@ func (m *makefile) define(definition []string, isConditional bool) {
 		value = m.textOfValue(outer)
 	}
 	// An outer make hands down its command line, which wins.
-	isOpen := isDefined || isConditional || operator != "?=" && m.call.Env.IsChanged(name)
-	if isOpen || target != "" || operator == "+=" {
+	mayBeOverridden := operator != "?=" && m.call.Env.IsChanged(name)
+	hasOthers := isDefined || target != "" || operator == "+="
+	if mayBeOverridden || hasOthers || isConditional {
 		m.expand(value, 0)
 		value = unknownText
 	}
@@ -302,6 +312,9 @@ func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (
 			m.follow(strings.Replace(prerequisite, "%", cmp.Or(stem, unknownText), 1), maybe)
 		}
 		m.variables["@"], m.variables["*"] = target, cmp.Or(stem, unknownText)
+		if m.variables["<"] = unknownText; stem == "" && len(r.prerequisites) > 0 {
+			m.variables["<"] = r.prerequisites[0]
+		}
 		for _, line := range r.recipe {
 			m.run(m.expand(line, 0), maybe)
 		}
@@ -320,9 +333,5 @@ func (m *makefile) run(line string, maybe bool) {
 	}
 	call := m.call.With(shell.Literal("sh"))
 	call.Maybe = call.Maybe || maybe
-	language := "sh"
-	if m.variables["SHELL"] != "" {
-		language = "bash"
-	}
-	m.inside(&Script{Text: strings.TrimSpace(line)}, language, call)
+	m.inside(&Script{Text: strings.TrimSpace(line)}, m.shell, call)
 }

@@ -18,7 +18,10 @@ import (
 type manifest struct {
 	exists, hasWorkspaces bool
 	Name, Main            string
-	Scripts               map[string]string
+	// Bin names the package's own programs.
+	Bin      json.RawMessage
+	packages []string
+	Scripts  map[string]string
 }
 
 func (f *follower) manifest(dir string) *manifest {
@@ -34,7 +37,7 @@ func (f *follower) manifest(dir string) *manifest {
 	if m.exists && (!f.Spend(100+len(text)/8) || json.Unmarshal([]byte(text), &keys) != nil) {
 		f.Computed("a package.json cannot be read")
 	}
-	for key, into := range map[string]any{"name": &m.Name, "main": &m.Main, "scripts": &m.Scripts} {
+	for key, into := range map[string]any{"name": &m.Name, "main": &m.Main, "scripts": &m.Scripts, "bin": &m.Bin} {
 		_ = json.Unmarshal(keys[key], into) // npm too ignores a field of another type
 	}
 	m.hasWorkspaces = keys["workspaces"] != nil || isFile(filepath.Join(dir, "pnpm-workspace.yaml"))
@@ -55,68 +58,81 @@ var lifecycles = map[string]string{
 }
 
 var (
-	selector    = regexp.MustCompile(`^(-w|-F|--(workspace|filter)(=|$)|workspace$)`)
+	selector   = regexp.MustCompile(`^(-w|-F|--(workspace|filter)(=|$)|workspace$)`)
+	takesValue = regexp.MustCompile(`^(-[^=]*|workspace)$`)
+	notScript  = regexp.MustCompile(`^(run|run-script|workspaces?|--run|-[^=]*|-.*=.*)$`)
+	// mayFindNone matches the options with which a script need not exist.
+	mayFindNone = regexp.MustCompile(` (--if-present|-w|-r|-F|--workspace|--filter|--recursive)`)
 	selectorAll = regexp.MustCompile(`^(-w|-r$|-F|--(w|filter|recursive|include-w)|workspaces?$)`)
 )
 
 func selects(w shell.Word) bool { return selectorAll.MatchString(w.Text) }
 
-// packageManager pins each script that any of its words names, in each package that it could mean.
+// packageManager pins each script that its words could name, in each package that they could mean.
+// It knows no option, so the word after one may be its value or the script.
 func (f *follower) packageManager(call shell.Call) {
-	name, own, passed := call.Name(), call.Args[1:], []shell.Word(nil)
-	if end := slices.Index(own, shell.Literal("--")); end > 0 {
-		own, passed = own[:end], own[end+1:]
+	name, words := call.Name(), call.Args
+	if len(words) == 1 && name == "yarn" {
+		words = shell.Words(name, "install")
 	}
-	if len(own) == 0 && name == "yarn" {
-		own = shell.Words("install")
+	options := words
+	if end := slices.Index(words, shell.Literal("--")); end > 0 {
+		options = words[:end]
 	}
-	if len(own) == 0 || name == "npm" && among(own[0].Text, inertVerbs) {
-		return
-	}
-	isInstall := slices.ContainsFunc(own, func(w shell.Word) bool { return among(w.Text, installVerbs) })
-	inner, isKnown := moved(call, own), isInstall || among(own[0].Text, inertVerbs)
-	dirs := f.packagesOf(inner, own, isInstall)
-	inner.Maybe = inner.Maybe || len(dirs) > 1 || slices.Contains(own, shell.Literal("--ignore-scripts"))
-	for i, word := range own {
-		isValue := i > 0 && strings.HasPrefix(own[i-1].Text, "-")
-		if !word.Fixed && (word.Splits || !isKnown) && !isValue {
+	isKnown := len(words) == 1 || among(words[1].Text, inertVerbs) || mayFindNone.MatchString(shell.Joined(options).Text)
+	for i := 1; i < len(options); i++ {
+		word, isValue := words[i], takesValue.MatchString(words[i-1].Text)
+		switch {
+		case word.Splits, !word.Fixed && !isValue:
 			f.Computed("which script " + name + " runs is worked out as it runs")
-		}
-		if !isKnown && among(word.Text, "exec x dlx") {
+			return
+		case notScript.MatchString(word.Text):
+			continue
+		case among(word.Text, "exec x dlx"):
 			f.wrapper(call)
 			return
 		}
-		args := passed
-		if name != "npm" || !isKnown {
-			args = slices.Concat(operands(own[i+1:]), passed)
+		inner, isFound := call, false
+		dirs := f.packagesOf(call, options, among(word.Text, installVerbs))
+		if name != "npm" { // the others' versions differ on whether options after the script are its own
+			dirs = slices.Compact(append(dirs, f.packagesOf(call, options[:i], false)...))
 		}
+		inner.Maybe = call.Maybe || isValue || len(dirs) > 1
 		for _, inner.Dir = range dirs {
-			isKnown = f.scriptsNamed(inner, word.Text, args, isKnown || isValue) || isKnown
+			isFound = f.scriptsNamed(inner, word.Text, passed(name, words[i+1:])) || isFound
+		}
+		isProgram := launcherOf(word.Text) != nil || isFile(filepath.Join(dirs[0], "node_modules", ".bin", word.Text))
+		if name != "npm" && isProgram && !isFound {
+			f.wrapped(moved(call, words[:i]), words[:i], slices.Clone(words[i:]))
+			return
+		}
+		if isKnown = isKnown || isFound; !isValue && !strings.Contains(name, "run") {
+			break
 		}
 	}
-	switch first := own[0].Text; {
-	case isKnown, slices.ContainsFunc(own, selects), slices.Contains(own, shell.Literal("--if-present")):
-	case name == "bun":
-		f.interpreter(call)
-	case name != "npm" && (launcherOf(first) != nil || isFile(filepath.Join(dirs[0], "node_modules", ".bin", first))):
-		f.wrapped(call, call.Args[:1], slices.Clone(own))
-	default:
+	if !isKnown && name == "bun" {
+		f.interpreter(moved(call, options))
+	} else if !isKnown {
 		f.miss("the script that " + name + " is to run")
 	}
 }
 
-// operands leaves out options, and what may be their values.
-func operands(args []shell.Word) (rest []shell.Word) {
-	for i, arg := range args {
-		if !strings.HasPrefix(arg.Text, "-") && (i == 0 || !strings.HasPrefix(args[i-1].Text, "-")) {
-			rest = append(rest, arg)
+// passed returns those of the words after a script's name that the script gets. npm keeps its own options.
+func passed(manager string, words []shell.Word) (args []shell.Word) {
+	for i, word := range words {
+		if word.Text == "--" {
+			return append(args, words[i+1:]...)
+		}
+		isOption := strings.HasPrefix(word.Text, "-") || i > 0 && takesValue.MatchString(words[i-1].Text)
+		if manager != "npm" || !isOption {
+			args = append(args, word)
 		}
 	}
-	return rest
+	return args
 }
 
 // scriptsNamed pins what a word could mean in the call's package, and reports whether that is anything.
-func (f *follower) scriptsNamed(call shell.Call, word string, args []shell.Word, maybe bool) bool {
+func (f *follower) scriptsNamed(call shell.Call, word string, args []shell.Word) bool {
 	others := strings.Fields(lifecycles[word])
 	if among(word, installVerbs) {
 		others = strings.Fields(installs)
@@ -125,13 +141,34 @@ func (f *follower) scriptsNamed(call shell.Call, word string, args []shell.Word,
 		others = slices.Sorted(maps.Keys(f.manifest(call.Dir).Scripts))
 		others = slices.DeleteFunc(others, func(name string) bool { return !strings.HasPrefix(name, word[:at]) })
 	}
-	call.Maybe = call.Maybe || maybe
-	exists := f.entries(call, strings.TrimPrefix(word, "--run="), args)
+	exists := f.entries(call, word, args)
 	call.Maybe = true
 	for _, name := range others {
 		f.entries(call, name, nil)
 	}
 	return exists || len(others) > 0
+}
+
+// packageProgram follows npx and its kind, in the call's directory or the packages that its own arguments choose.
+func (f *follower) packageProgram(call shell.Call, own, args []shell.Word) {
+	args[0].Text = version.ReplaceAllString(args[0].Text, "")
+	dirs := f.packagesOf(call, own[:1], false)
+	if m := f.manifest(dirs[0]); m.Bin != nil && strings.Contains(`"`+filepath.Base(m.Name)+`"`+string(m.Bin), `"`+args[0].Text+`"`) {
+		f.Doubt("it runs the package's own program by name")
+	}
+	if dirs = []string{call.Dir}; slices.ContainsFunc(own, selects) {
+		dirs = f.packagesOf(call, own, false)
+	}
+	if call.Maybe = call.Maybe || len(dirs) > 1; f.windows {
+		call.Shell = "cmd"
+	}
+	var calls []shell.Call
+	for _, call.Dir = range dirs {
+		inner := call.With(args...)
+		inner.Env = withBin(call, "node_modules/.bin")
+		calls = append(calls, inner)
+	}
+	f.Start(calls)
 }
 
 // entries pins a script with its pre and post, and not the whole file, so that adding a dependency asks nothing.
@@ -146,7 +183,7 @@ func (f *follower) entries(call shell.Call, name string, args []shell.Word) (exi
 			continue
 		}
 		inner.Env = withBin(call, "node_modules/.bin")
-		inner.Maybe = call.Maybe || entry != name && (call.Name() != "npm" || scripts[name] == "")
+		inner.Maybe = call.Maybe || entry != name // a setting can turn pre and post off
 		pinned := f.add(inner, filepath.Join(call.Dir, "package.json")+": "+entry, func() ([]byte, error) { return []byte(text), nil })
 		if pinned == nil {
 			continue
@@ -183,7 +220,7 @@ func quoted(args []shell.Word, language string) (text string) {
 
 // packagesOf returns the packages that a call could run in.
 func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall bool) (dirs []string) {
-	if call.Dir == "" {
+	if call = moved(call, options); call.Dir == "" {
 		f.Computed("the package that " + call.Name() + " runs in cannot be found beforehand")
 		return []string{os.DevNull}
 	}
@@ -204,7 +241,11 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 	if root == "" || !selects && !isInstall {
 		return []string{own}
 	}
-	all, names := f.packagesUnder(root), optionValues(options, selector)
+	m, names := f.manifest(root), optionValues(options, selector)
+	if m.packages == nil {
+		m.packages = f.packagesUnder(root)
+	}
+	all := m.packages
 	for _, name := range names {
 		at := slices.IndexFunc(all, func(dir string) bool {
 			return f.manifest(dir).Name == name.Text || dir == filepath.Join(own, name.Text)
@@ -215,7 +256,7 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 	}
 	// A filter that is not plainly one package's name may be any.
 	if names == nil || len(dirs) < len(names) || strings.Contains(shell.Joined(options).Text, "-root") {
-		return slices.Compact(slices.Sorted(slices.Values(append(all, own))))
+		return slices.Compact(slices.Sorted(slices.Values(append([]string{own}, all...))))
 	}
 	return dirs
 }

@@ -60,7 +60,10 @@ func (f *follower) lookUp(key lookup, isBare bool) Program {
 	if !isFile(file) {
 		return Program{}
 	}
-	isScript := !f.isInstalled(file, key.dir, isBare) && (run.IsBatch(file) || isPS1(file) || f.firstLine(file) != "")
+	isScript := !f.isInstalled(file, key.dir, isBare)
+	if isScript && !run.IsBatch(file) && !isPS1(file) { // those are run as text, whatever they begin with
+		isScript = f.firstLine(file) != ""
+	}
 	return Program{Name: key.name, File: file, Identity: disk.Identity(file), IsScript: isScript}
 }
 

@@ -55,7 +55,8 @@ func (f *follower) windowsShell(call shell.Call) {
 		if isCmd && strings.ContainsAny(word.Text, " \t") && i > 1 {
 			words[i].Text = `"` + word.Text + `"`
 		}
-		if f.windows && call.Name() != "pwsh" && strings.Contains(word.Text, `"`) || word.Splits {
+		losesQuotes := f.windows && call.Name() != "pwsh" && strings.Contains(word.Text, `"`)
+		if losesQuotes || word.Splits {
 			f.Doubt("what " + call.Name() + " makes of its arguments depends on how they are quoted")
 		}
 	}
@@ -69,7 +70,7 @@ func (f *follower) windowsShell(call shell.Call) {
 	case isCmd && !f.windows && !strings.HasSuffix(call.Args[0].Text, ".exe"):
 		f.unlisted(call)
 	case among(strings.ToLower(line), "-v -version --version"):
-	case text == "" || text[0] == '-' || isCmd && text == line:
+	case text == "", text[0] == '-', isCmd && text == line:
 		f.Computed("keygrant follows " + call.Name() + " only with a command or a file, and the usual options")
 	case isCmd:
 		f.basis.uses[run.Use{How: run.ThroughCmd}] = true

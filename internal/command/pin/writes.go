@@ -34,7 +34,7 @@ func (f *follower) noteWrites(call shell.Call) {
 			files = append(files, call.Args[i])
 		}
 	}
-	if name == "ln" && len(operands(call.Args[1:])) < 2 { // the link is made here
+	if name == "ln" && (len(call.Args) < 3 || !isOperand(len(call.Args)-2)) { // the link is made here
 		files = append(files, shell.Literal(filepath.Base(call.Args[len(call.Args)-1].Text)))
 	}
 	for _, file := range files {

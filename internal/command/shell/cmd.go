@@ -8,7 +8,8 @@ import (
 
 var (
 	// In cmd, a bracket only ends a command, and a quote that is not closed ends with its line.
-	cmdToken = regexp.MustCompile(`^(?:[ \t@]|\^\r?\n)*(?:(&&|\|\||[&|()\r\n]|\z)|()(\d?>>?&?|<|(?:\^(?:\r?\n)?.|"[^"\r\n]*"?|[^\s"&|<>()])+))`)
+	cmdToken = regexp.MustCompile(`^(?:[ \t@]|\^\r?\n)*(?:(&&|\|\||[&|()\r\n]|\z)|()` +
+		`(\d?>>?&?|<|(?:\^(?:\r?\n)?.|"[^"\r\n]*"?|[^\s"&|<>()])+))`)
 	cmdQuote = regexp.MustCompile(`\^(?:\r?\n)?(.)|"([^"]*)"?`)
 	// cmdIgnored matches a comment or a label.
 	cmdIgnored = regexp.MustCompile(`(?im)^[ \t@]*(?:rem[ \t]|:).*`)
