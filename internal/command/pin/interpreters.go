@@ -100,7 +100,7 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 	if name == "" {
 		return false
 	}
-	// Node takes .. away before it follows a link, and the others after.
+	// Node and Go take .. away before they follow a link, and the others after.
 	bases := []string{shell.Resolve(call.Dir, name), filepath.Clean(shell.Within(call.Dir, name))}
 	var paths []string
 	for _, base := range bases {
@@ -121,7 +121,7 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 	}
 	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
 	call.Maybe = call.Maybe || !isScript || len(paths) > 1
-	if dir := bases[0]; call.Name() == "go" && dir != "" && !isFile(dir) {
+	if dir := shell.Resolve("", bases[1]); call.Name() == "go" && dir != "" && !isFile(dir) {
 		return f.add(call, filepath.Join(dir, "*.go"), func() ([]byte, error) { return goFiles(dir) }) != nil
 	}
 	for _, path := range paths {

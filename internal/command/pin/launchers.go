@@ -49,7 +49,8 @@ func optionValues(args []shell.Word, option *regexp.Regexp) (values []shell.Word
 // moved returns a call in the directory that options such as -C name, each of which starts from the last.
 func moved(call shell.Call, options []shell.Word) shell.Call {
 	for _, to := range optionValues(options, dirOption) {
-		if call.Dir = shell.Resolve(call.Dir, to.Text); !to.Fixed {
+		logical := shell.Resolve("", filepath.Clean(shell.Within(call.Dir, to.Text))) // programs differ on what link/.. means
+		if call.Dir = shell.Resolve(call.Dir, to.Text); !to.Fixed || call.Dir != logical {
 			call.Dir = ""
 		}
 	}

@@ -85,7 +85,7 @@ func TestWhatCannotBeListedIsNotNamedAndEarnsNoGrant(t *testing.T) {
 	for _, command := range []string{
 		"cat a.sh | (cd . && sh)", "cat a.sh | { true; env sh; }", "f() { sh; }; cat a.sh | f", "cat a.sh | sh -c sh", "sh <(cat a.sh)", "sh /dev/fd/3 3< a.sh", "cat app.js | node",
 		"cat a.sh > >(sh)", "sh <&3", "ls | xargs sh", "ls | xargs -I a.sh sh a.sh", `find . -execdir sh a.sh \;`, "node $(cat which) app.js",
-		"sh -c './$1' - b.sh", "./deploy-${STAGE:-dev}.sh", "npm --pref web run build",
+		"sh -c './$1' - b.sh", "./deploy-${STAGE:-dev}.sh", "npm --pref web run build", "npm run build --prefix link/..",
 		"npm run env -- sh a.sh", `cd "$(cat which)" && npm run build`, "mkdir -p new && cd new && sh ../a.sh",
 		"pushd +1 && sh a.sh", "PATH=$(cat which) tool", "read PATH < which; tool", "curl -o new x && ./new", "deno task x",
 		"node --env-file options.env -e 1", `sh -c "$(cat a.sh)"`, `node -p "$(cat app.js)"`, `python3 -c "${K:+$(cat job.py)}"`, "python3 <<E\n$(cat job.py)\nE",
