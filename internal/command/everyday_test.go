@@ -5,6 +5,7 @@ package command
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,7 +71,7 @@ func TestEverydayCommandsKeepTheirGrants(t *testing.T) {
 	had, kept := 0, 0
 	for line := range strings.Lines(read(t, "testdata/everyday.txt")) {
 		command := strings.TrimSpace(line[len("grant quiet"):])
-		why, isLost := s.analyze(command).NoGrantReason, strings.Contains(lost+"\n", "\n"+command+"\n")
+		why, isLost := s.analyze(command).NoGrantReason, slices.Contains(strings.Split(lost, "\n"), command)
 		if strings.HasPrefix(line, "grant") {
 			had++
 			if why == "" {

@@ -97,7 +97,7 @@ func (f *follower) interpreter(call shell.Call) {
 // candidates pins the files that a name could mean to an interpreter, and reports whether there is one.
 // Unless the name is sure to be the script's, it takes only those that look like one.
 func (f *follower) candidates(call shell.Call, name string, isScript bool) bool {
-	if name == "" {
+	if name == "" || !f.Spend(500) {
 		return false
 	}
 	// Node and Go take .. away before they follow a link, and the others after.
@@ -113,7 +113,7 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 			for _, suffix := range []string{"", ".js", ".ts", ".tsx", ".py", ".rb"} {
 				path := stem + suffix
 				looksRight := isScript || filepath.Ext(path) == "" || among(strings.ToLower(filepath.Ext(path)), scriptSuffixes)
-				if looksRight && f.Spend(20) && isFile(path) {
+				if looksRight && isFile(path) {
 					paths = append(paths, shell.Resolve("", path))
 				}
 			}

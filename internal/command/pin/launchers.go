@@ -145,7 +145,7 @@ func (f *follower) filledIn(call shell.Call, own, args []shell.Word) []shell.Wor
 			args[i] = shell.Word{Text: "${…}" + arg.Text}
 		}
 		if among(arg.Text, "-exec -execdir -ok -okdir") {
-			f.wrapper(call.With(append(own[:1:1], args[i:]...)...))
+			f.call(call.With(append(own[:1:1], args[i:]...)...))
 			return args[:i]
 		}
 	}

@@ -307,6 +307,9 @@ func (m *makefile) follow(target string, maybe bool) {
 
 func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (hasRecipe bool) {
 	for _, r := range rules {
+		if !m.Spend(20 * (len(r.prerequisites) + len(r.recipe))) {
+			return true
+		}
 		maybe := maybe || r.isConditional || len(rules) > 1
 		for _, prerequisite := range r.prerequisites {
 			m.follow(strings.Replace(prerequisite, "%", cmp.Or(stem, unknownText), 1), maybe)

@@ -80,7 +80,7 @@ func (f *follower) packageManager(call shell.Call) {
 		options = words[:end]
 	}
 	isKnown := len(words) == 1 || among(words[1].Text, inertVerbs) || mayFindNone.MatchString(shell.Joined(options).Text)
-	for i := 1; i < len(options); i++ {
+	for i := 1; i < len(options) && f.Spend(len(words)); i++ {
 		word, isValue := words[i], takesValue.MatchString(words[i-1].Text)
 		switch {
 		case word.Splits, !word.Fixed && !isValue:

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	psString = `@'\r?\n.*?\n'@|@"\r?\n.*?\n"@|'[^']*'|"(?:` + "`.|[^\"`])*\"|`[^\r\n]"
+	psString = `@'\r?\n.*?(?:\n'@|\z)|@"\r?\n.*?(?:\n"@|\z)|'[^']*'|"(?:` + "`.|[^\"`])*\"|`[^\r\n]"
 	// psInert lists the commands that run no code but the blocks that they are given, and write no file.
 	psInert = `where-object where ? select-object select sort-object sort group-object group format-table ft format-list fl
 		write-error write-warning write-verbose out-null out-string out-host get-content gc cat type get-childitem gci ls dir get-item gi
@@ -26,7 +26,7 @@ const (
 
 var (
 	// A variable with the = after it is one word.
-	psToken = regexp.MustCompile(`(?s)^(?:[ \t]|` + "`\r?\n" + `|<#.*?#>|#[^\r\n]*)*(?:(&&|\|\||[;|)}\r\n]|\z)|([@$]?[({])` +
+	psToken = regexp.MustCompile(`(?s)^(?:[ \t]|` + "`\r?\n" + `|<#.*?(?:#>|\z)|#[^\r\n]*)*(?:(&&|\|\||[;|)}\r\n]|\z)|([@$]?[({])` +
 		`|(&|[\d*]?>>?&?|(?:\[\w+\])?\$[\w:]+[ \t]*\+?=|(?:` + psString + `|\$\{[\w:]+\}|` + "[^\\s'\"`;|&(){}>])+))")
 	psPart     = regexp.MustCompile(`(?s)` + psString + "|[^'\"`]+")
 	psVariable = regexp.MustCompile("`.|" + `\$\([^()'"]*\)|\$\(|\$\{?(?i:env:)?\w+\}?`)

@@ -46,6 +46,7 @@ func (w *walker) moveTo(dirs ...string) {
 // cd takes a change to a directory that can be entered now as one that succeeds.
 func (w *walker) cd(to Word) {
 	var dirs []string
+	w.Spend(200 * len(w.dirs))
 	for _, dir := range w.dirs {
 		physical := Resolve(dir, to.Text)
 		if _, err := os.Stat(physical + "/."); err != nil || !to.Fixed || physical == "" {
@@ -104,6 +105,9 @@ func (w *walker) write(file Word) {
 // assign sets a variable. One that is set twice is unknown, since a function may set it at any time.
 // The shell itself finds programs by PATH, whether that is exported or not.
 func (w *walker) assign(name string, value Word, exports bool) {
+	if !w.Spend(w.at.Env.size / 16) {
+		return
+	}
 	owner := w
 	if exports || name == "PATH" {
 		owner = nil
@@ -129,7 +133,7 @@ func (w *walker) partly(walk func()) {
 	for v := w.at.Env.latest; v != before && v != nil; v = v.earlier {
 		names = append(names, v.name)
 	}
-	if w.Spend(len(names) * (1 + w.at.Env.size/16)) {
+	if w.Spend(len(names)) {
 		w.forget(slices.Compact(slices.Sorted(slices.Values(names)))...)
 	}
 	if len(w.visited) > visits {
