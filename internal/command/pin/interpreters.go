@@ -53,12 +53,15 @@ func (f *follower) interpreter(call shell.Call) {
 		switch {
 		case inlineOption.MatchString(name + " " + previous):
 			f.inline(call, arg)
-			return
+			needsScript = false
 		case noScript.MatchString(name + " " + arg.Text):
 			needsScript = needsScript && arg.Text == "-v" && len(call.Args) > 2
 		case name == "node" && arg.Text == "--run":
 			f.packageManager(call)
 			return
+		case strings.HasPrefix(name, "py") && strings.HasPrefix(arg.Text, "-m") && len(arg.Text) > 2:
+			f.module(call, shell.Word{Text: arg.Text[2:], Fixed: arg.Fixed})
+			needsScript = false
 		case joined != nil:
 			f.candidates(call, strings.TrimPrefix(joined[1], "="), false)
 		case name == "go" && previous == "-C":

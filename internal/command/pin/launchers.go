@@ -63,6 +63,9 @@ func moved(call shell.Call, options []shell.Word) shell.Call {
 // loadsEnv takes the grant away if an env file that a program loads could change what runs.
 func (f *follower) loadsEnv(call shell.Call, files []shell.Word) {
 	for _, file := range files {
+		if !file.Fixed {
+			f.basis.UnknownLoads = append(f.basis.UnknownLoads, file.Text)
+		}
 		if !file.Fixed || call.Dir == "" || f.mentions(shell.Within(call.Dir, file.Text), "NODE_OPTIONS BASH_ENV MAKEFLAGS MAKEFILES") {
 			f.Doubt("its env file can change what runs")
 		}
@@ -210,6 +213,9 @@ func (f *follower) Source(call shell.Call) (path, text string) {
 				name.Text = path
 			}
 		}
+	}
+	if !name.Fixed || call.Dir == "" {
+		f.basis.UnknownLoads = append(f.basis.UnknownLoads, name.Text)
 	}
 	outer := f.missing
 	f.missing = ""

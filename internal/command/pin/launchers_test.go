@@ -31,7 +31,7 @@ func TestWhatALauncherCouldStartIsPinned(t *testing.T) {
 		"go run ./cmd --dir web":                 "cmd/*.go",
 		"go -C cmd run .":                        "cmd/*.go",
 		"make -C sql":                            "sql/Makefile, a.sh",
-		"f() { sh a.sh; }; cd web; f":            "a.sh?, web/a.sh?",
+		"f() { sh a.sh; }; cd web; f":            "web/a.sh?",
 		"cd web; trap 'sh a.sh' EXIT; cd ../lib": "a.sh?, lib/a.sh?, web/a.sh?",
 	} {
 		if basis := p.follow("bash", command); named(basis) != want || basis.Unpinned != "" {

@@ -27,8 +27,8 @@ var (
 	// makeReference matches $$, $x, or $(…) with brackets up to two deep within it.
 	makeReference = regexp.MustCompile(`\$(?:\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{[^{}]*\}|.)`)
 	// makeOther matches what lets make run more than the rules say.
-	makeOther = regexp.MustCompile(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load +[^:\s]|unexport|undefine|\.SHELLFLAGS *:?=.*\.` +
-		`|\.\w+\.\w+ *:|(export +)?MAKEFLAGS.*(-e|--e|=.*=)` +
+	makeOther = regexp.MustCompile(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load +[^:\s]|unexport|undefine|\w+\s+define\s` +
+		`|\.SHELLFLAGS *:?=.*\.|\.\w+\.\w+ *:|(export +)?MAKEFLAGS.*(-e|--e|=.*=)` +
 		`|\.(SECONDEXPANSION|ONESHELL|RECIPEPREFIX|EXPORT_ALL|DEFAULT\b|EXTRA_PREREQS))`)
 	makeShell = regexp.MustCompile(`^(?:(?:/usr)?/bin/(?:env )?)?(sh|bash|dash|zsh)(?: [-\w]+)*$`)
 )
@@ -91,17 +91,18 @@ func (f *follower) make(call shell.Call) {
 	if goals == nil {
 		goals = strings.Fields(m.expand(cmp.Or(m.variables[".DEFAULT_GOAL"], m.first), 0))
 	}
-	for _, name := range append(m.included, shell.Texts(files)...) {
-		if m.rules[name] != nil {
-			f.GiveUp("its Makefile makes a part of itself")
-		}
-	}
 	if name := cmp.Or(m.fixed["SHELL"], m.variables["SHELL"]); makeShell.MatchString(name) {
 		m.shell = makeShell.FindStringSubmatch(name)[1]
 	} else if name != "" {
 		f.Doubt("its Makefile has a shell of its own")
 	}
 	m.export()
+	for _, name := range append(m.included, shell.Texts(files)...) { // make brings its own files up to date first
+		if m.rules[path.Clean(name)] != nil {
+			f.GiveUp("its Makefile makes a part of itself")
+		}
+		m.followPatterns(name)
+	}
 	for _, goal := range goals {
 		m.follow(goal, m.call.Maybe || len(goals) > 1)
 	}
@@ -138,7 +139,7 @@ func (m *makefile) read(file string) {
 	current, conditions, inDefine := &rule{}, 0, false
 	for line := range strings.Lines(strings.NewReplacer("\\\\\n", "\n", "\\\r\n", " ", "\\\n", " ").Replace(text)) {
 		bare := strings.TrimSpace(makeComment.ReplaceAllString(line, "$1"))
-		keyword, rest, _ := strings.Cut(bare, " ")
+		keyword, rest, _ := strings.Cut(strings.ReplaceAll(bare, "\t", " "), " ")
 		switch definition := makeDefinition.FindStringSubmatch(bare); {
 		case inDefine || keyword == "define":
 			if !inDefine {
@@ -159,7 +160,7 @@ func (m *makefile) read(file string) {
 			m.define(definition, conditions > 0)
 			current = &rule{}
 		case bare != "":
-			current = m.addRule(bare, conditions > 0)
+			current = m.addRule(bare, line, conditions > 0)
 		}
 	}
 }
@@ -168,6 +169,7 @@ func (m *makefile) include(names string) {
 	for name := range strings.FieldsSeq(m.expand(names, 0)) {
 		if strings.ContainsAny(name, "$*?[") {
 			m.GiveUp("its Makefile works out what to include")
+			m.basis.UnknownLoads = append(m.basis.UnknownLoads, name)
 		} else if file := shell.Resolve(m.call.Dir, name); isFile(file) {
 			m.read(file)
 		}
@@ -204,8 +206,11 @@ func (m *makefile) define(definition []string, isConditional bool) {
 	m.exported[name] = m.exported[name] || strings.Contains(keywords, "export")
 }
 
-func (m *makefile) addRule(line string, isConditional bool) *rule {
-	head, recipe, _ := strings.Cut(line, ";")
+func (m *makefile) addRule(bare, line string, isConditional bool) *rule {
+	head, recipe, hasRecipe := strings.Cut(bare, ";")
+	if hasRecipe { // a # in it is the shell's
+		_, recipe, _ = strings.Cut(line, ";")
+	}
 	if names, exports := strings.CutPrefix(head, "export "); exports || head == "export" {
 		for name := range strings.FieldsSeq(names) {
 			m.exported[name], m.exported["export"] = true, m.exported["export"] || strings.Contains(name, "$")
@@ -287,22 +292,32 @@ func (m *makefile) follow(target string, maybe bool) {
 		m.GiveUp("its Makefile works out a target as it runs")
 	}
 	target = path.Clean(target)
-	if m.followed[target] || !m.Spend(100+len(m.patterns)) {
+	if m.followed[target] || !m.Spend(100) {
 		return
 	}
 	m.followed[target] = true
 	exists := shell.Resolve(m.call.Dir, target) != ""
-	isMade := m.followRules(m.rules[target], target, "", maybe || exists)
-	for _, pattern := range m.patterns {
-		prefix, suffix, _ := strings.Cut(pattern, "%")
-		_, stem, hasPrefix := strings.Cut(target, prefix)
-		if stem, hasSuffix := strings.CutSuffix(stem, suffix); !isMade && hasPrefix && hasSuffix {
-			exists = m.followRules(m.rules[pattern], target, stem, true) || exists
-		}
+	if !m.followRules(m.rules[target], target, "", maybe || exists) && m.followPatterns(target) {
+		return
 	}
 	if m.rules[target] == nil && !exists {
 		m.miss("the target " + target)
 	}
+}
+
+// followPatterns reports whether any pattern with a recipe fits a target.
+func (m *makefile) followPatterns(target string) (fits bool) {
+	if !m.Spend(len(m.patterns)) {
+		return false
+	}
+	for _, pattern := range m.patterns {
+		prefix, suffix, _ := strings.Cut(pattern, "%")
+		_, stem, hasPrefix := strings.Cut(target, prefix)
+		if stem, hasSuffix := strings.CutSuffix(stem, suffix); hasPrefix && hasSuffix {
+			fits = m.followRules(m.rules[pattern], target, stem, true) || fits
+		}
+	}
+	return fits
 }
 
 func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (hasRecipe bool) {

@@ -34,6 +34,8 @@ type Basis struct {
 	Programs []Program
 	// Unseen describes scripts that cannot be shown.
 	Unseen []string
+	// UnknownLoads are the files that it sources, includes or loads variables from, where their names or directory are not known.
+	UnknownLoads []string
 	// Garbled says which argument cmd would alter, if any.
 	Garbled string
 	// uses are the ways that it handles variables on Windows. One with no name stands for every secret.

@@ -6,7 +6,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxNesting bounds sourced files and eval within each other.
+// maxNesting bounds functions, sourced files and eval within each other.
 const maxNesting = 8
 
 // An sh is one run of sh or bash.
@@ -15,9 +15,11 @@ type sh struct {
 	// isBash is unset for sh, which may or may not know bash's additions.
 	isBash bool
 	// file is the script or sourced file that is being read.
-	file      Word
-	functions map[string]bool
-	// atExit holds the traps and functions. They are read again at the end, in every directory that the shell has been in.
+	file Word
+	// functions holds each definition of a name.
+	functions map[string][]*syntax.Stmt
+	called    map[string]bool
+	// atExit holds the traps, and the functions that nothing is seen to call. They may run wherever the shell has been.
 	atExit  []func()
 	nesting int
 	// commands and vars log what has been read, so that a stage of a pipeline is a part of each.
@@ -31,7 +33,8 @@ type sh struct {
 
 // Script reads text as the named shell would. The call's Args are $0 and any arguments, which are not read.
 func (r *Reader) Script(shell, text string, call Call) {
-	s := &sh{walker: r.newWalker("sh", call), isBash: !Among(shell, "sh dash ash"), file: call.Args[0], functions: map[string]bool{}}
+	s := &sh{walker: r.newWalker("sh", call), isBash: !Among(shell, "sh dash ash"), file: call.Args[0]}
+	s.functions, s.called = map[string][]*syntax.Stmt{}, map[string]bool{}
 	s.subshell(func() { s.text(text) })
 }
 
@@ -39,7 +42,7 @@ func (s *sh) text(text string) {
 	if !s.Spend(100 + len(text)) {
 		return
 	}
-	if s.nesting == maxNesting {
+	if s.nesting >= maxNesting {
 		s.GiveUp("it is nested too deeply to follow")
 		return
 	}
@@ -173,19 +176,32 @@ func (s *sh) command(stmt *syntax.Stmt) {
 		s.inside(cmd.Loop)
 		s.repeated(func() { s.list(cmd.Do) })
 	case *syntax.FuncDecl:
-		s.functions[cmd.Name.Value] = true
-		body := func() {
-			s.at.Input.Piped = true
-			s.statement(cmd.Body)
-		}
-		s.repeated(body)
-		s.atExit = append(s.atExit, body)
+		name := cmd.Name.Value
+		s.functions[name] = append(s.functions[name], cmd.Body)
+		s.atExit = append(s.atExit, func() {
+			if !s.called[name] {
+				s.function(name)
+			}
+		})
 	case *syntax.CoprocClause:
 		s.GiveUp("it uses coproc")
 	default:
 		s.tests++
 		s.inside(cmd)
 	}
+}
+
+// function reads the bodies of one in place, without its arguments.
+func (s *sh) function(name string) {
+	bodies := s.functions[name]
+	s.functions[name], s.called[name] = nil, true // so that one that calls itself ends
+	if s.nesting++; s.nesting > maxNesting {
+		s.GiveUp("it is nested too deeply to follow")
+	} else {
+		s.maybe(func() { s.list(bodies) })
+	}
+	s.functions[name] = append(bodies, s.functions[name]...)
+	s.nesting--
 }
 
 // andOr takes what follows && as sure to run, unless a test comes before it.

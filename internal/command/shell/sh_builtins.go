@@ -80,7 +80,7 @@ func (s *sh) simple(cmd *syntax.CallExpr) {
 	}
 	size := s.at.Env.size
 	s.run(args)
-	if s.at.Env.size == size && !s.functions[args[0].Text] {
+	if s.at.Env.size == size {
 		s.at.Env.latest, s.at.Env.size = before.latest, before.size
 	} else { // shells differ on whether these last
 		s.forget(names...)
@@ -90,14 +90,18 @@ func (s *sh) simple(cmd *syntax.CallExpr) {
 // run follows one of the shell's own commands, or starts a program.
 func (s *sh) run(args []Word) {
 	name := args[0].Text
-	s.at.IsFunction = s.functions[name]
+	isFunction := s.functions[name] != nil
+	s.at.IsFunction = isFunction
 	calls := s.calls(args)
 	s.commands, s.at.IsFunction = append(s.commands, args), false
-	if Among(name, "test [ [[ false grep command which type read") || s.functions[name] {
+	if isFunction || Among(name, "test [ [[ false grep command which type read") {
 		s.tests++
 	}
-	if !s.isBash && Among(name, "pushd popd source builtin declare") { // dash does not have these
-		s.maybe(func() { s.builtin(name, args[1:], s.calls(args)) })
+	if isFunction {
+		s.function(name)
+	}
+	if isFunction || !s.isBash && Among(name, "pushd popd source builtin declare") { // dash does not have these
+		s.maybe(func() { s.builtin(name, args[1:], calls) })
 	} else {
 		s.builtin(name, args[1:], calls)
 	}
@@ -129,7 +133,7 @@ func (s *sh) builtin(name string, args []Word, calls []Call) {
 	case name == "trap" && len(args) > 1 && !strings.HasSuffix(line.Text, "DEBUG"):
 		s.atExit = append(s.atExit, func() { s.code(args[0]) })
 	case Among(name, ". source"):
-		s.source(calls)
+		s.source(s.calls(calls[0].Args))
 	case Among(name, "alias hash enable trap"):
 		s.files.Computed("it uses " + name)
 	default:
@@ -168,7 +172,7 @@ func (s *sh) source(calls []Call) {
 	for _, call := range calls {
 		path, text := s.files.Source(call)
 		s.file = Literal(path)
-		if len(calls) > 1 {
+		if len(calls) > 1 || strings.Contains(text, "return") {
 			s.maybe(func() { s.text(text) })
 		} else {
 			s.text(text)

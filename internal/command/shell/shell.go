@@ -78,7 +78,7 @@ type Call struct {
 	Maybe bool
 	// Shell is the one that starts it, or "" for keygrant. On Windows each finds a program in its own way.
 	Shell string
-	// IsFunction is set if the script has a function of that name, whose commands are listed where it is defined.
+	// IsFunction is set if the script has a function of that name, whose commands are listed too.
 	IsFunction bool
 	// pwd is Dir as the shell names it, with its links.
 	pwd string

@@ -102,7 +102,7 @@ func (w *walker) write(file Word) {
 	}
 }
 
-// assign sets a variable. One that is set twice is unknown, since a function may set it at any time.
+// assign sets a variable. One that is set twice is unknown.
 // The shell itself finds programs by PATH, whether that is exported or not.
 func (w *walker) assign(name string, value Word, exports bool) {
 	if !w.Spend(w.at.Env.size / 16) {
@@ -154,7 +154,7 @@ func (w *walker) repeated(walk func()) {
 	size, visits := w.at.Env.size, len(w.visited)
 	w.maybe(walk)
 	if len(w.visited) > visits {
-		w.Doubt("it changes its directory in a loop or a function")
+		w.Doubt("it changes its directory in a loop")
 		w.cd(Unknown)
 	}
 	if w.at.Env.size > size || len(w.visited) > visits {

@@ -2,6 +2,7 @@ package layers
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,15 @@ func (l *Layers) findLoads() (loads []load) {
 	for _, script := range l.query.Command.Scripts {
 		if project.IsEnvFile(script.Path) {
 			loads = append(loads, load{overriding(l.files.read(script.Path)), script.Maybe})
+		}
+	}
+	mayBeEnvFile := func(name string) bool { return strings.Contains(name, ".env") || strings.HasSuffix(name, "}") }
+	if !slices.ContainsFunc(l.query.Command.UnknownLoads, mayBeEnvFile) {
+		return loads
+	}
+	for _, path := range slices.Sorted(maps.Keys(l.query.Stored)) { // it could be any environment's
+		if file := l.files.read(path); file.env != "" {
+			loads = append(loads, load{overriding(file), true})
 		}
 	}
 	return loads
