@@ -50,6 +50,7 @@ func TestCornersAgainstWhatReallyRuns(t *testing.T) {
 		"override define R\nx:\nendef\nall:\n\tsh a.sh",
 		"all:\n\t@true\n%: F\n\tsh a.sh\nF: ;",
 		"include\trules.mk",
+		"all: job.x\n%.x: %.c\n\tsh b.sh\n%.x: %.py\n\tsh a.sh",
 	} {
 		p.write(fmt.Sprint(i, ".mk"), text)
 		commands = append(commands, fmt.Sprintf("make -sf %d.mk", i))

@@ -10,6 +10,7 @@ func TestWhatALauncherCouldStartIsPinned(t *testing.T) {
 	p.write("node_modules/.bin/tsx", "\x00")
 	p.write("cmd/main.go", "package main")
 	p.write("sql/Makefile", "SHELL := /bin/bash\nload: ../a.sh\n\tsh $<")
+	p.write("c/Makefile", "test:\n\tsh ../a.sh\n%: %.c\n\t$(CC) $^")
 	for command, want := range map[string]string{
 		"yarn tsx app.js build":                  "app.js",
 		"pnpm tsx app.js update":                 "app.js",
@@ -30,6 +31,7 @@ func TestWhatALauncherCouldStartIsPinned(t *testing.T) {
 		"nodemon --exec 'sh a.sh'":               "a.sh?",
 		"go run ./cmd --dir web":                 "cmd/*.go",
 		"go -C cmd run .":                        "cmd/*.go",
+		"make -C c":                              "c/Makefile, a.sh",
 		"make -C sql":                            "sql/Makefile, a.sh",
 		"f() { sh a.sh; }; cd web; f":            "web/a.sh?",
 		"cd web; trap 'sh a.sh' EXIT; cd ../lib": "a.sh?, lib/a.sh?, web/a.sh?",

@@ -292,7 +292,7 @@ func (m *makefile) follow(target string, maybe bool) {
 		m.GiveUp("its Makefile works out a target as it runs")
 	}
 	target = path.Clean(target)
-	if m.followed[target] || !m.Spend(100) {
+	if m.followed[target] || !m.Spend(100+len(target)) {
 		return
 	}
 	m.followed[target] = true
@@ -314,7 +314,10 @@ func (m *makefile) followPatterns(target string) (fits bool) {
 		prefix, suffix, _ := strings.Cut(pattern, "%")
 		_, stem, hasPrefix := strings.Cut(target, prefix)
 		if stem, hasSuffix := strings.CutSuffix(stem, suffix); hasPrefix && hasSuffix {
-			fits = m.followRules(m.rules[pattern], target, stem, true) || fits
+			rules := m.rules[pattern]
+			m.rules[pattern] = nil // make uses no pattern twice in a chain, which for %: %.c would have no end
+			fits = m.followRules(rules, target, stem, true) || fits
+			m.rules[pattern] = rules
 		}
 	}
 	return fits
@@ -326,8 +329,13 @@ func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (
 			return true
 		}
 		maybe := maybe || r.isConditional || len(rules) > 1
+		missing := m.missing
 		for _, prerequisite := range r.prerequisites {
 			m.follow(strings.Replace(prerequisite, "%", cmp.Or(stem, unknownText), 1), maybe)
+		}
+		if stem != "" && m.missing != missing { // a pattern holds only if what it needs can be had
+			m.missing = missing
+			continue
 		}
 		m.variables["@"], m.variables["*"] = target, cmp.Or(stem, unknownText)
 		if m.variables["<"] = unknownText; stem == "" && len(r.prerequisites) > 0 {

@@ -158,7 +158,7 @@ func (s *splitter) psAssign(name string, tokens []string, words []Word) {
 	if len(words) > 0 && s.psCommand(tokens[1:], words)[0].Text == "echo" {
 		value = Joined(words)
 	}
-	if value.Fixed = value.Fixed && len(words) == 1 && !strings.Contains(tokens[0], "+"); name[0] == '$' {
+	if value.Fixed = value.Fixed && len(words) == 1 && !strings.Contains(tokens[0], "+"); strings.HasPrefix(name, "$") {
 		s.Assignments = append(s.Assignments, Assignment{name, value})
 	} else {
 		s.export(name, value)
