@@ -359,6 +359,7 @@ func FuzzInspect(f *testing.F) {
 	f.Add("cd \"$(x)\" && env -C; npx; echo $K | tee <<E\n$K\nE\n. ./x")
 	f.Add("ifeq ($(A),b)\nX := $(shell ./x)\nelse ifdef B\nexport X\nendif\ndefine D\na\nendef\nall: Y = 1\nall: a.o | b ; $(D) $@\n%.o: %.c\n\t$< $*\n")
 	f.Add("f() { local a=${1:-b}; shift; return; }; for i in a \"$@\"; do f $i || break; done; set -- a; case $1 in *) pushd .;; esac; trap f EXIT; pnpm -F a run b; env -u A xargs -I{} node -r ./x {}")
+	f.Add("'${}'= 1")
 	f.Fuzz(func(t *testing.T, text string) {
 		p := &project{t: t, dir: t.TempDir(), env: map[string]string{"PATH": "/nowhere"}, approved: map[string]string{}}
 		for _, name := range []string{"x", "Makefile", "package.json", "pnpm-workspace.yaml", "x.sql"} {

@@ -166,7 +166,7 @@ func TestWhatCannotBeReadOnWindowsEarnsNoGrant(t *testing.T) {
 			`[Diagnostics.Process]::Start('x')`, `[IO.File] | % ReadAllText`, `$b = { ./a.ps1 }; cd web; 1 | % $b`, `while ($x) { ./a.ps1; cd web }`,
 			`Copy-Item a.ps1 b.ps1; ./b.ps1`, `gc a.ps1 > b.ps1; ./b.ps1`, `iwr x -OutF app.js; node app.js`, `gc app.js | node`, `ni function:node -Value x`,
 			"echo \u201c;./a.ps1", `node --% app.js`, `pwsh -EncodedCommand AA`, `pwsh -wd web a.ps1`, `echo "x`, `$env:NODE_OPTIONS = gc x; node app.js`, `Import-Module ./a.ps1`,
-			`$x.y = 1`, `'${}'= 1`, `.'./a.ps1'`, `."./a.ps1"`, `$env:S = 'b'; & "./${env:S}.ps1"`,
+			`$x.y = 1`, `.'./a.ps1'`, `."./a.ps1"`, `$env:S = 'b'; & "./${env:S}.ps1"`,
 			`./a.ps1 &`, `Microsoft.PowerShell.Utility\Invoke-Expression x`, strings.Repeat("(", 5000), strings.Repeat("$a=", 5000),
 		},
 		"cmd": {
