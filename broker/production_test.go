@@ -77,7 +77,7 @@ func TestARunThroughAProductionFileMarksAndEndsGrants(t *testing.T) {
 			if isLocked {
 				n = p.another(false)
 			}
-			has(t, n.given("true", in("production"), naming("B_KEY")), value)
+			has(t, n.given("", n.ownProgram, in("production"), naming("B_KEY")), value)
 			must(t, os.Remove(filepath.Join(p.dir, ".env.production")))
 			p.marked("K", ".env/A_KEY")
 			p.asks(p.request())
@@ -85,6 +85,9 @@ func TestARunThroughAProductionFileMarksAndEndsGrants(t *testing.T) {
 		})
 	}
 }
+
+// ownProgram has a request run a program that every system has.
+func (p *process) ownProgram(r *broker.AgentRequest) { r.Args = p.request().Args }
 
 // olderHome returns a locked server on a copy of a sample home, in the project that the sample knows.
 func olderHome(t *testing.T, sample string) *process {
@@ -138,7 +141,7 @@ func TestAnEditedHomeIsNotSignedByAnUpgrade(t *testing.T) {
 	n := p.another(false)
 	n.dialog.will(allow)
 	must(t, n.apply(admin.Trust{Dir: p.dir}))
-	has(t, n.given("true", naming("X_KEY=SAME_URL")), madeUpURL)
+	has(t, n.given("", n.ownProgram, naming("X_KEY=SAME_URL")), madeUpURL)
 	has(t, n.dialog.last(), "!! PRODUCTION")
 }
 
