@@ -27,6 +27,8 @@ var (
 	noScript = regexp.MustCompile(`^(\S+ (-v|-V|-h|--version|--help|--test)|php\S* -S|bun (test|build)` +
 		`|deno (add|cache|check|compile|fmt|info|install|lint|test))$`)
 	moduleOption = regexp.MustCompile(`^py\S* -[a-zA-Z]*m$`)
+	joinedModule = regexp.MustCompile(`^py\S* -[bBdEiIOPqsSuv]*m(.+)`)
+	settingsFile = regexp.MustCompile(`\.(env\b[\w.-]*|jsonc?|toml|ya?ml|ini)$`)
 	// loadOption matches an option whose value is a script beside the main one.
 	loadOption = regexp.MustCompile(`^(-r|--(require|import|preload|(experimental-)?loader))$`)
 	// option matches one, such as -x or cscript's //E:jscript, and takes any value that is joined to it.
@@ -44,6 +46,9 @@ func (f *follower) interpreter(call shell.Call) {
 	}
 	f.loadsEnv(call, optionValues(call.Args, envFileOption))
 	f.inheritedOptions(call)
+	if among(filepath.Ext(call.Input.File), scriptSuffixes) { // as in manage.py shell < job.py
+		f.candidates(call, call.Input.File, false)
+	}
 	needsScript, hasOperand := name != "nodemon", false
 	for i, arg := range call.Args[1:] {
 		previous := call.Args[i].Text
@@ -59,8 +64,8 @@ func (f *follower) interpreter(call shell.Call) {
 		case name == "node" && arg.Text == "--run":
 			f.packageManager(call)
 			return
-		case strings.HasPrefix(name, "py") && strings.HasPrefix(arg.Text, "-m") && len(arg.Text) > 2:
-			f.module(call, shell.Word{Text: arg.Text[2:], Fixed: arg.Fixed})
+		case joinedModule.MatchString(name + " " + arg.Text):
+			f.module(call, shell.Word{Text: joinedModule.FindStringSubmatch(name + " " + arg.Text)[1], Fixed: arg.Fixed})
 			needsScript = false
 		case joined != nil:
 			f.candidates(call, strings.TrimPrefix(joined[1], "="), false)
@@ -83,6 +88,10 @@ func (f *follower) interpreter(call shell.Call) {
 			}
 		default:
 			isFound := f.candidates(call, arg.Text, false)
+			isOther := !isFound && isFile(shell.Resolve(call.Dir, arg.Text))
+			if needsScript && isOther && !settingsFile.MatchString(arg.Text) { // it is not shown, as it may be a key
+				f.Doubt(arg.Text + " could be the script of " + name)
+			}
 			needsScript, hasOperand = needsScript && (!isFound || loadOption.MatchString(previous)), true
 		}
 	}

@@ -137,7 +137,7 @@ func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
 
 var (
 	dotenvOption = regexp.MustCompile(`^-[ef]$`)
-	placeholder  = regexp.MustCompile(`^-I`)
+	placeholder  = regexp.MustCompile(`^(-I|-i\B|--replace=)`)
 )
 
 // filledIn marks the words that find or xargs fills in or adds.

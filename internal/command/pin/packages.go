@@ -63,7 +63,10 @@ var (
 	notScript  = regexp.MustCompile(`^(run|run-script|workspaces?|--run|-[^=]*|-.*=.*)$`)
 	// mayFindNone matches the options with which a script need not exist.
 	mayFindNone = regexp.MustCompile(` (--if-present|-w|-r|-F|--workspace|--filter|--recursive)`)
-	selectorAll = regexp.MustCompile(`^(-w|-r$|-F|--(w|filter|recursive|include-w)|workspaces?$)`)
+	withRoot    = regexp.MustCompile(`-root| -iwr`)
+	// changesRunner matches the options that do what checkSettings looks for.
+	changesRunner = regexp.MustCompile(` --(config\.)?(script-sh|node-op|userconfig|globalconfig)`)
+	selectorAll   = regexp.MustCompile(`^(-w|-r$|-F|--(w|filter|recursive|include-w)|workspaces?$)`)
 )
 
 func selects(w shell.Word) bool { return selectorAll.MatchString(w.Text) }
@@ -234,6 +237,9 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 		}
 	}
 	f.checkSettings(call)
+	if changesRunner.MatchString(shell.Joined(options).Text) {
+		f.Doubt("an option of " + call.Name() + " can change what runs")
+	}
 	selects := slices.ContainsFunc(options, selects)
 	if root == "" && selects {
 		root = own
@@ -255,7 +261,7 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 		}
 	}
 	// A filter that is not plainly one package's name may be any.
-	if names == nil || len(dirs) < len(names) || strings.Contains(shell.Joined(options).Text, "-root") {
+	if names == nil || len(dirs) < len(names) || withRoot.MatchString(shell.Joined(options).Text) {
 		return slices.Compact(slices.Sorted(slices.Values(append([]string{own}, all...))))
 	}
 	return dirs

@@ -50,7 +50,7 @@ func (e Env) IsChanged(name string) bool { return e.find(name) != nil }
 
 var (
 	identifier = regexp.MustCompile(`[a-zA-Z_]\w*`)
-	setByShell = regexp.MustCompile(`^(_$|BASH|REPLY$|OPTARG$|MAPFILE$)`)
+	setByShell = regexp.MustCompile(`^(_$|BASH|REPLY$|OPTARG$|MAPFILE$|S?RANDOM$|SECONDS$|EPOCH)`)
 )
 
 // IsGiven reports whether a variable holds what the command was started with, as a secret's does.
