@@ -17,6 +17,7 @@ func BenchmarkHostileScript(b *testing.B) {
 		{"a.sh", "npm ", "-a b "}, {"a.sh", "node ", "-a b%d "}, {"a.sh", "env ", "a%d=1 "}, {"a.sh", "x ", "'sh a.sh' "},
 		{"a.sh", "find ", "-exec a + "}, {"a.sh", "make ", "t%d "}, {"a.sh", "make ", "-C . "}, {"a.sh", "read ", "a%d "},
 		{"a.sh", "export ", "a%d=1 "}, {"a.sh", "git ", "-c a.b=!c "}, {"a.sh", "", "npm -r test\n"}, {"a.sh", "", "psql -f $a x.sql\n"},
+		{"a.sh", "", "a=%d; x $a\n"}, {"a.sh", "a=1; a=2\n", "a=$a$a\n"}, {"a.sh", "a=1; a=2; x ", "$a"}, {"Makefile", "a:\n\tx $(A)\n", "A += $(A)%d\n"},
 		{"Makefile", "export\n", "A%d = 1\n"}, {"Makefile", "", "t%d: t%[1]d1\n"}, {"Makefile", "a: b\n", "%%%d: %%\n"},
 		{"Makefile", "a:\n\t", "$(a"}, {"Makefile", "", "include x%d\n"}, {"Makefile", "", "t%d "},
 		{"a.ps1", "", "<# "}, {"a.ps1", "", "@'\n"}, {"a.ps1", "", "$a%d = "}, {"a.ps1", "", "$env:a%d = 1\n"}, {"a.ps1", "", "'a';"},

@@ -46,6 +46,9 @@ type makefile struct {
 	shell    string
 	first    string
 	followed map[string]bool
+	// candidates holds every definition of each variable. While turn is over 0, it picks one. turns is how many there are to try.
+	candidates  map[string][]string
+	turn, turns int
 }
 
 type rule struct {
@@ -61,6 +64,7 @@ func (f *follower) make(call shell.Call) {
 	m := &makefile{
 		follower: f, call: moved(call, call.Args),
 		fixed: map[string]string{}, rules: map[string][]*rule{}, followed: map[string]bool{}, exported: map[string]bool{},
+		candidates: map[string][]string{},
 	}
 	m.variables = map[string]string{"MAKE": "make", "CURDIR": cmp.Or(m.call.Dir, unknownText), "RM": "rm -f", "CC": "cc"}
 	m.shell = "sh"
@@ -87,6 +91,9 @@ func (f *follower) make(call shell.Call) {
 	}
 	for _, file := range files {
 		m.read(f.locate(m.call, file))
+	}
+	if goal, isSet := m.variables[".DEFAULT_GOAL"]; isSet && goal == "" { // the next target becomes the first
+		m.first = unknownText
 	}
 	if goals == nil {
 		goals = strings.Fields(m.expand(cmp.Or(m.variables[".DEFAULT_GOAL"], m.first), 0))
@@ -182,6 +189,9 @@ func (m *makefile) define(definition []string, isConditional bool) {
 	target, keywords, name, operator, value := definition[1], definition[2], definition[3], definition[4], definition[5]
 	_, isDefined := m.variables[name]
 	outer := m.call.Env.Setting(name)
+	if operator != "!=" {
+		m.candidates[name] = append(m.candidates[name], value)
+	}
 	switch {
 	case operator == "!=":
 		value = m.expand("$(shell "+value+")", 0)
@@ -224,7 +234,7 @@ func (m *makefile) addRule(bare, line string, isConditional bool) *rule {
 	for target := range strings.FieldsSeq(strings.ReplaceAll(targets, unknownText, "%")) {
 		if target = path.Clean(target); strings.Contains(target, "%") && m.rules[target] == nil {
 			m.patterns = append(m.patterns, target)
-		} else if m.first == "" && target[0] != '.' {
+		} else if m.first == "" && (target[0] != '.' || strings.Contains(target, "/")) {
 			m.first = target
 			if isConditional {
 				m.first = unknownText
@@ -266,6 +276,12 @@ func (m *makefile) expand(text string, depth int) string {
 		switch {
 		case name == "$":
 			return "$"
+		case m.turn > 0 && m.candidates[name] != nil && m.fixed[name] == "":
+			return m.candidate(name, depth)
+		case m.turn > 0 && among(function, "if or and strip"):
+			return strings.ReplaceAll(m.expand(arguments, depth+1), ",", " ")
+		case m.turn > 0 && function == "call":
+			m.GiveUp("its Makefile calls a function of its own")
 		case function == "shell":
 			m.run(m.expand(arguments, depth+1), true)
 		case among(function, "info warning error"):
@@ -275,7 +291,7 @@ func (m *makefile) expand(text string, depth int) string {
 		case isDefined:
 			return m.expand(value, depth+1)
 		case assignment.MatchString(name + "="):
-			if m.call.Env.IsChanged(name) {
+			if m.call.Env.IsChanged(name) || name == "PATH" {
 				return m.expand(m.textOfValue(m.call.Env.Setting(name)), depth+1)
 			}
 			return "${" + name + "}"
@@ -284,6 +300,27 @@ func (m *makefile) expand(text string, depth int) string {
 		}
 		return unknownText
 	})
+}
+
+// candidate expands this turn's definition of a variable.
+func (m *makefile) candidate(name string, depth int) string {
+	values := m.candidates[name]
+	m.turns = max(m.turns, len(values))
+	m.candidates[name] = nil // one may add to those before it
+	defer func() { m.candidates[name] = values }()
+	return m.expand(values[m.turn%len(values)], depth+1)
+}
+
+// recipeLine reads a line. One that earns no grant is read again with each definition of its variables, for what those would run.
+func (m *makefile) recipeLine(line string, maybe bool) {
+	text := m.expand(line, 0)
+	if m.run(text, maybe); !strings.Contains(text, unknownText) {
+		return
+	}
+	for m.turn, m.turns = 1, 1; m.turn <= m.turns && m.Spend(100); m.turn++ {
+		m.run(m.expand(line, 0), true)
+	}
+	m.turn = 0
 }
 
 // follow reads the recipes of a target and of all that it needs. With no recipe of its own, any pattern that fits may give it one.
@@ -330,8 +367,10 @@ func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (
 		}
 		maybe := maybe || r.isConditional || len(rules) > 1
 		missing := m.missing
+		var needed []string
 		for _, prerequisite := range r.prerequisites {
-			m.follow(strings.Replace(prerequisite, "%", cmp.Or(stem, unknownText), 1), maybe)
+			needed = append(needed, strings.Replace(prerequisite, "%", cmp.Or(stem, unknownText), 1))
+			m.follow(needed[len(needed)-1], maybe)
 		}
 		if stem != "" && m.missing != missing { // a pattern holds only if what it needs can be had
 			m.missing = missing
@@ -341,8 +380,9 @@ func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (
 		if m.variables["<"] = unknownText; stem == "" && len(r.prerequisites) > 0 {
 			m.variables["<"] = r.prerequisites[0]
 		}
+		m.candidates["<"], m.candidates["^"] = needed, needed
 		for _, line := range r.recipe {
-			m.run(m.expand(line, 0), maybe)
+			m.recipeLine(line, maybe)
 		}
 		hasRecipe = hasRecipe || len(r.recipe) > 1 || r.recipe[0] != ""
 	}
@@ -358,6 +398,6 @@ func (m *makefile) run(line string, maybe bool) {
 		m.Doubt("its Makefile works out a part of a command as it runs")
 	}
 	call := m.call.With(shell.Literal("sh"))
-	call.Maybe = call.Maybe || maybe
+	call.Maybe, call.IsExample = call.Maybe || maybe, call.IsExample || m.turn > 0
 	m.inside(&Script{Text: strings.TrimSpace(line)}, m.shell, call)
 }

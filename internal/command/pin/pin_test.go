@@ -85,14 +85,23 @@ func TestWhatCannotBeListedIsNotNamedAndEarnsNoGrant(t *testing.T) {
 	for _, command := range []string{
 		"cat a.sh | (cd . && sh)", "cat a.sh | { true; env sh; }", "f() { sh; }; cat a.sh | f", "cat a.sh | sh -c sh", "sh <(cat a.sh)", "sh /dev/fd/3 3< a.sh", "cat app.js | node",
 		"cat a.sh > >(sh)", "sh <&3", "ls | xargs sh", "ls | xargs -I a.sh sh a.sh", `find . -execdir sh a.sh \;`, "node $(cat which) app.js",
-		"sh -c './$1' - b.sh", "./deploy-${STAGE:-dev}.sh", "npm --pref web run build", "npm run build --prefix link/..",
-		"npm run env -- sh a.sh", `cd "$(cat which)" && npm run build`, "mkdir -p new && cd new && sh ../a.sh",
-		"pushd +1 && sh a.sh", "PATH=$(cat which) tool", "read PATH < which; tool", "curl -o new x && ./new", "deno task x",
+		"sh -c './$1' - b.sh", "npm --pref web run build", "npm run build --prefix link/..",
+		"npm run env -- sh a.sh", "mkdir -p new && cd new && sh ../a.sh",
+		"PATH=$(cat which) tool", "read PATH < which; tool", "curl -o new x && ./new", "deno task x",
 		"node --env-file options.env -e 1", `sh -c "$(cat a.sh)"`, `node -p "$(cat app.js)"`, `python3 -c "${K:+$(cat job.py)}"`, "python3 <<E\n$(cat job.py)\nE",
 		"find . $(cat which)", strings.Repeat("nice ", 20_000) + "ls",
 	} {
 		if basis := p.follow("bash", command); named(basis) != "" || basis.Unpinned == "" {
 			t.Errorf("%.60s: got %q, no grant as %q", command, named(basis), basis.Unpinned)
+		}
+	}
+	for command, want := range map[string]string{
+		"./deploy-${STAGE:-dev}.sh":          "deploy-dev.sh?",
+		`cd "$(cat which)" && npm run build`: "package.json: build?, a.sh?",
+		"pushd +1 && sh a.sh":                "a.sh?",
+	} {
+		if basis := p.follow("bash", command); named(basis) != want || basis.Unpinned == "" {
+			t.Errorf("%s: got %q, no grant as %q", command, named(basis), basis.Unpinned)
 		}
 	}
 }

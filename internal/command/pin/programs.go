@@ -27,6 +27,9 @@ func (f *follower) program(call shell.Call) Program {
 	if call.Dir == "" && isRelative(name) && looksInDir {
 		f.Doubt("it works out its directory as it runs")
 	}
+	if !isBare {
+		f.isKnown(call, call.Args[0])
+	}
 	// To bash, a ~ in PATH is the home directory.
 	path.Text = strings.ReplaceAll(path.Text, "~/", call.Env.Setting("HOME").Text+"/")
 	key := lookup{name, call.Dir, path.Text, call.Shell, call.Env.Setting("PATHEXT").Text}

@@ -19,6 +19,8 @@ type sh struct {
 	// functions holds each definition of a name.
 	functions map[string][]*syntax.Stmt
 	called    map[string]bool
+	// candidates holds each written-out value that a variable may have. It may have others too.
+	candidates map[string][]string
 	// atExit holds the traps, and the functions that nothing is seen to call. They may run wherever the shell has been.
 	atExit  []func()
 	nesting int
@@ -31,11 +33,13 @@ type sh struct {
 	tests int
 }
 
-// Script reads text as the named shell would. The call's Args are $0 and any arguments, which are not read.
+// Script reads text as the named shell would. The call's Args are $0 and any arguments.
 func (r *Reader) Script(shell, text string, call Call) {
 	s := &sh{walker: r.newWalker("sh", call), isBash: !Among(shell, "sh dash ash"), file: call.Args[0]}
-	s.functions, s.called = map[string][]*syntax.Stmt{}, map[string]bool{}
-	s.subshell(func() { s.text(text) })
+	s.functions, s.called, s.candidates = map[string][]*syntax.Stmt{}, map[string]bool{}, map[string][]string{}
+	s.withArguments(call.Args, func() {
+		s.subshell(func() { s.text(text) })
+	})
 }
 
 func (s *sh) text(text string) {
@@ -191,7 +195,7 @@ func (s *sh) command(stmt *syntax.Stmt) {
 	}
 }
 
-// function reads the bodies of one in place, without its arguments.
+// function reads the bodies of one in place.
 func (s *sh) function(name string) {
 	bodies := s.functions[name]
 	s.functions[name], s.called[name] = nil, true // so that one that calls itself ends
@@ -239,6 +243,10 @@ func (s *sh) inside(root syntax.Node) {
 			return false
 		case *syntax.WordIter:
 			s.forget(node.Name.Value)
+			for _, item := range node.Items {
+				s.offer(node.Name.Value, s.word(item, asArgument))
+			}
+			return false
 		case *syntax.BinaryArithm, *syntax.UnaryArithm:
 			for part := range syntax.Preorder(node) {
 				if name, ok := part.(*syntax.Lit); ok && s.Spend(4) {

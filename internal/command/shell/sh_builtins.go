@@ -17,6 +17,7 @@ func ArePlainSettings(args []Word) bool { return plainSettings.MatchString(Joine
 func (s *sh) assignment(a *syntax.Assign) (name string, value Word) {
 	name, value = a.Name.Value, s.word(a.Value, asValue)
 	s.Assignments = append(s.Assignments, Assignment{name, value})
+	s.offer(name, value)
 	if a.Array != nil || a.Index != nil {
 		s.inside(a)
 	} else if !a.Append {
@@ -55,6 +56,7 @@ func (s *sh) declare(verb string, args []Word) {
 			s.at.Env = s.at.Env.With(name, s.variable(name))
 		default:
 			s.Assignments = append(s.Assignments, Assignment{name, value})
+			s.offer(name, value)
 			s.assign(name, value, verb == "export")
 		}
 	}
@@ -98,7 +100,7 @@ func (s *sh) run(args []Word) {
 		s.tests++
 	}
 	if isFunction {
-		s.function(name)
+		s.withArguments(args, func() { s.function(name) })
 	}
 	if isFunction || !s.isBash && Among(name, "pushd popd source builtin declare") { // dash does not have these
 		s.maybe(func() { s.builtin(name, args[1:], calls) })
@@ -138,6 +140,13 @@ func (s *sh) builtin(name string, args []Word, calls []Call) {
 		s.files.Computed("it uses " + name)
 	default:
 		s.files.Start(calls)
+		for _, variant := range s.variants(calls[0].Args) {
+			examples := s.calls(variant)
+			for i := range examples {
+				examples[i].Maybe, examples[i].IsExample = true, true
+			}
+			s.files.Start(examples)
+		}
 	}
 }
 

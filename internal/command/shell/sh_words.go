@@ -164,6 +164,9 @@ func (s *sh) parameter(p *syntax.ParamExp) Word {
 		return s.variable(name)
 	}
 	s.maybe(func() { s.inside(p) })
+	if p.Exp != nil && p.Exp.Word != nil {
+		s.offer(name, Word{Text: strings.Trim(printed(p.Exp.Word), `"'`), Fixed: Among(p.Exp.Op.String(), ":- - := = :+ +")})
+	}
 	if p.Exp != nil && Among(p.Exp.Op.String(), ":= =") {
 		s.forget(name)
 	}

@@ -76,6 +76,8 @@ type Call struct {
 	Input Input
 	// Maybe is set unless the call is made whenever nothing before it fails.
 	Maybe bool
+	// IsExample is set if it is only one of the things that another call, which is not known in full, may turn out to be.
+	IsExample bool
 	// Shell is the one that starts it, or "" for keygrant. On Windows each finds a program in its own way.
 	Shell string
 	// IsFunction is set if the script has a function of that name, whose commands are listed too.

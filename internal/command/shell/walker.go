@@ -50,7 +50,7 @@ func (w *walker) cd(to Word) {
 	for _, dir := range w.dirs {
 		physical := Resolve(dir, to.Text)
 		if _, err := os.Stat(physical + "/."); err != nil || !to.Fixed || physical == "" {
-			dirs = append(dirs, "")
+			dirs = append(dirs, "", dir) // as for the project's root, it is often where the shell is already
 			continue
 		}
 		// Shells and their options differ on what link/.. means.
@@ -68,8 +68,9 @@ func (w *walker) changeDir(verb string, args []Word) {
 	args = slices.DeleteFunc(slices.Clone(args), func(arg Word) bool {
 		return Among(strings.ToLower(arg.Text), "-p -l -- /d -path -literalpath")
 	})
+	hasMoved := !slices.Contains(w.dirs, w.visited[0]) && !w.at.Env.IsChanged("OLDPWD")
 	switch {
-	case verb == "popd":
+	case verb == "popd", Joined(args).Text == "-" && hasMoved:
 		w.moveTo(w.visited...)
 	case len(args) != 1, strings.IndexAny(args[0].Text, "-+") == 0:
 		w.cd(Unknown)
@@ -88,6 +89,7 @@ func (w *walker) calls(args []Word) (calls []Call) {
 			call.Dir = Resolve("", dir)
 		}
 		call.Maybe = call.Maybe || w.mayHaveEnded || len(w.dirs) > 1
+		call.IsExample = call.IsExample || dir != "" && w.dirs[0] == ""
 		calls = append(calls, call)
 	}
 	return calls

@@ -161,6 +161,8 @@ func TestTheCommandSaysWhichLayersItReads(t *testing.T) {
 		{"NODE_ENV=$(cat mode) next build", "", unsure},
 		{"for m in staging; do vite build --mode $m; done", "", unsure},
 		{"vite build $(cat options)", "", unsure},
+		{`vite build --mode staging && vite build --mode "$(cat mode)"`, "", unsure},
+		{`for d in web; do (cd "$d" && vite build); done`, "", unsure},
 		{`run() { "$@"; }; run vite build`, "", unsure},
 		{`. "./.env.${1:-staging}"; node deep.js`, "", unsure},
 		{`. "./.env.${1:-staging}"; vite build`, "", unsure},

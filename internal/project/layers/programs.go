@@ -69,6 +69,9 @@ func (l *Layers) findPrograms() (programs []program) {
 	q := l.query
 	last := shell.Call{Args: shell.Words("the command"), Dir: q.Dir, Env: shell.NewEnv(q.Environ)}
 	for _, call := range q.Command.Calls {
+		if call.IsExample { // the call that it stands for may as well read another environment's files
+			continue
+		}
 		if call.Args[0].Text == shell.Unknown.Text { // as for $(which node), which says nothing of any loader
 			continue
 		}
@@ -154,6 +157,9 @@ func (l *Layers) vite(call shell.Call, verb string) program {
 		p.mode = ""
 	}
 	l.place(&p, call, "vite*.config.*", "envDir root: loadEnv dotenv")
+	if !fixed { // or it would be taken to have the mode of what runs beside it
+		p.envs = l.files.environments(p.dir)
+	}
 	return p
 }
 
