@@ -16,6 +16,8 @@ func TestAValueThatAVariableMayHaveIsWarnedOf(t *testing.T) {
 	s := newShop(t)
 	s.write("drop.sql", "drop table x;")
 	s.write("to-prod.sh", `psql "$K" -c "drop table x"`)
+	s.write("push.sh", "git push --force")
+	s.write("with.sh", `exec "$@"`)
 	for _, script := range []string{
 		`rails "db:${1:-drop}"`,
 		`./to-$1.sh`,
@@ -24,6 +26,8 @@ func TestAValueThatAVariableMayHaveIsWarnedOf(t *testing.T) {
 		`F=""; if [ -n "$X" ]; then F=--force; fi; git push $F`,
 		`for m in GET DELETE; do curl -X $m localhost; done`,
 		`f() { rails db:$1; }; f drop`,
+		`f() { "$@"; }; f sh push.sh`,
+		`sh with.sh ./push.sh`,
 	} {
 		if s.write("run.sh", script); !s.report("sh run.sh prod").Destructive {
 			t.Errorf("%s is not destructive", script)

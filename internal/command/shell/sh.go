@@ -21,6 +21,8 @@ type sh struct {
 	called    map[string]bool
 	// candidates holds each written-out value that a variable may have. It may have others too.
 	candidates map[string][]string
+	// arguments are what "$@" may be.
+	arguments []Word
 	// atExit holds the traps, and the functions that nothing is seen to call. They may run wherever the shell has been.
 	atExit  []func()
 	nesting int

@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+var allArguments = Word{Text: "${@}", Splits: true}
+
 // offer notes a value that a variable may have.
 func (s *sh) offer(name string, value Word) {
 	for _, text := range s.writtenOut(value) {
@@ -33,8 +35,11 @@ func (s *sh) withArguments(args []Word, walk func()) {
 		name := strconv.Itoa(i)
 		outer[name], inner[name] = s.candidates[name], s.writtenOut(args[i])
 	}
+	arguments := s.arguments
+	s.arguments = args[1:]
 	maps.Copy(s.candidates, inner)
 	walk()
+	s.arguments = arguments
 	maps.Copy(s.candidates, outer)
 }
 
@@ -42,13 +47,18 @@ func (s *sh) withArguments(args []Word, walk func()) {
 // They only add to what is pinned and warned of: the words as they stand decide on the grant.
 func (s *sh) variants(words []Word) (variants [][]Word) {
 	count := 0
+	if len(s.arguments) > 0 && slices.Contains(words, allArguments) {
+		count = 1
+	}
 	for _, name := range Joined(words).Vars() {
 		count = max(count, len(s.candidates[name]))
 	}
 	for turn := range count {
 		var variant []Word
 		for _, word := range words {
-			variant = append(variant, s.filledIn(word, turn)...)
+			if s.Spend(len(s.arguments)) {
+				variant = append(variant, s.filledIn(word, turn)...)
+			}
 		}
 		if !s.Spend(100 + len(Joined(variant).Text)) {
 			break
@@ -59,6 +69,9 @@ func (s *sh) variants(words []Word) (variants [][]Word) {
 }
 
 func (s *sh) filledIn(word Word, turn int) []Word {
+	if word == allArguments && len(s.arguments) > 0 {
+		return s.arguments
+	}
 	text := word.Text
 	for _, name := range word.Vars() {
 		if values := s.candidates[name]; values != nil {

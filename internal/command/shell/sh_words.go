@@ -181,7 +181,7 @@ func (s *sh) variable(name string) Word {
 	case name == "BASH_SOURCE":
 		return s.file
 	case name == "@":
-		return Word{Text: "${@}", Splits: true}
+		return allArguments
 	case v != nil:
 		if v.value.Fixed && (v.owner == nil || v.owner == s.walker) {
 			return v.value
