@@ -24,7 +24,7 @@ func (p *process) marked(want ...string) {
 		}
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
 		p.Fatalf("the mark is on %q, want %q", got, want)
 	}
 }
