@@ -39,8 +39,9 @@ wine:
 	KEYGRANT_TEST_BUILT='$(CURDIR)/bin/windows' go test -count=1 -vet=off -tags interop -parallel 3 -timeout 8m ./integration/windows
 
 # The race detector needs cgo. It cannot see into the binary that the integration tests run.
+# By default it sleeps for a second as each process exits, and the tests start many helpers.
 race:
-	CGO_ENABLED=1 go test -race -vet=off -timeout 12m $(UNITS)
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -vet=off -timeout 12m $(UNITS)
 
 # The linter's cache names files by their whole paths, so two checkouts must not share one.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
