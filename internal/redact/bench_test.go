@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -66,6 +67,7 @@ func BenchmarkWhole(b *testing.B) {
 			return fmt.Sprintf("12:00:%02d INFO GET /v1/items/%d request=%016x status=200\n", r.IntN(60), r.IntN(1e6), r.Uint64())
 		},
 		"hex":         func() string { return fmt.Sprintf("%016x%016x\n", r.Uint64(), r.Uint64()) },
+		"binary":      func() string { return string(binary.LittleEndian.AppendUint64(nil, r.Uint64())) },
 		"near-misses": guess(secrets[0]),
 		"far-misses":  guess(secrets[100]),
 	} {

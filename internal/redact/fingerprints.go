@@ -105,11 +105,13 @@ type printTable struct {
 	powers  []uint64
 	// longest is the length of the longest form, and margin the most that one has on a side of its word.
 	longest, margin int
+	// searchesBinary is set if a form is not ASCII, or is too short to be found among the stretches that are.
+	searchesBinary bool
 }
 
 // with returns a table that has secrets too.
 func (t *printTable) with(secrets []Secret) *printTable {
-	next := &printTable{key: t.key, forms: map[uint64]*form{}}
+	next := &printTable{key: t.key, forms: map[uint64]*form{}, searchesBinary: t.searchesBinary}
 	maps.Copy(next.forms, t.forms)
 	layouts := map[layout]bool{}
 	for _, l := range t.layouts {
@@ -124,6 +126,7 @@ func (t *printTable) with(secrets []Secret) *printTable {
 			if l := layoutOf(joined.text); l.length() >= minWhole {
 				sum := t.key.sum(joined.text)
 				next.forms[sum], layouts[l] = cmp.Or(next.forms[sum], bare), true
+				next.searchesBinary = next.searchesBinary || l.length() < minStretch || !isASCII(joined.text)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 )
 
 const (
@@ -26,6 +27,8 @@ type runTable struct {
 	slots   []slot // every distinct run, by open addressing
 	// everyByte leaves windows unused, which is slower but takes as long for a near miss as for any text.
 	everyByte bool
+	// isASCII is set if every form is.
+	isASCII bool
 }
 
 // A slot locates a run. Its form counts from 1, so the zero slot is empty.
@@ -59,6 +62,7 @@ func newRunTable(forms []*form) runTable {
 		return runTable{}
 	}
 	t := runTable{forms: forms, windows: newFilter(windows), hashes: newFilter(runs), slots: make([]slot, runs+runs/4+1)}
+	t.isASCII = !slices.ContainsFunc(forms, func(f *form) bool { return !isASCII(f.text) })
 	for i, f := range forms {
 		window := 0
 		for at := range f.runs() {
@@ -103,6 +107,8 @@ func (t *runTable) find(spans []span, text []byte, reach int) []span {
 		window := from + runStride - 1
 		if !t.everyByte {
 			window = t.windows.nextRun(text, window)
+		} else if t.isASCII {
+			window = nextASCII(text, window, runStride)
 		}
 		from = window + 1
 		for at := window - runStride + 1; at <= window && at+runLength <= len(text); at++ {

@@ -58,9 +58,19 @@ func (t *printTable) find(spans []span, text []byte) []span {
 	s := searches.Get().(*search)
 	defer searches.Put(s)
 	s.printTable = t
+	if t.searchesBinary {
+		return s.findFrom(spans, text, 0)
+	}
+	for start, end := range asciiStretches(text) {
+		spans = s.findFrom(spans, text[:end], start)
+	}
+	return spans
+}
+
+func (s *search) findFrom(spans []span, text []byte, start int) []span {
 	// Pieces bound the memory. They overlap by a form and the line ends in it.
-	for at := 0; ; at += chunk {
-		end := min(len(text), at+2*chunk+2*t.longest)
+	for at := start; ; at += chunk {
+		end := min(len(text), at+2*chunk+2*s.longest)
 		if end < len(text) {
 			end -= chunk
 		}
