@@ -49,7 +49,7 @@ type window struct {
 	// attended is set if the person has just used this prompt's last window, and so expects this one.
 	attended bool
 	// isSecret is set if it shows what no other program should read.
-	isSecret bool
+	isSecret bool //nolint:unused,nolintlint // only Linux has a choice of displays
 	// seen is for a desktop that can tell when the window appears, and whether stray keys can reach it.
 	// It is nil for a window that answers nothing.
 	seen func(approval.Guard)
