@@ -6,8 +6,10 @@ import (
 	"bytes"
 	"context"
 	"os/exec"
+	"strings"
 	"time"
 
+	"keygrant/internal/approval"
 	"keygrant/internal/run/tether"
 )
 
@@ -29,4 +31,13 @@ func runProgram(ctx context.Context, cmd *exec.Cmd, started func(pid int)) (repl
 		return reply{}, context.Cause(ctx)
 	}
 	return reply{status: cmd.ProcessState.ExitCode(), stdout: stdout.String(), stderr: stderr.String()}, nil
+}
+
+// documentText returns all that is behind Read, for a window that has no styles.
+func documentText(r *approval.Request) string {
+	var text strings.Builder
+	for row := range r.DocumentRows(110) {
+		text.WriteString(row.String() + "\n")
+	}
+	return text.String()
 }

@@ -16,12 +16,3 @@ func isDangerous(rows []approval.Row) bool {
 
 // startsPart reports whether a gap comes before row i.
 func startsPart(rows []approval.Row, i int) bool { return i > 0 && rows[i-1].Kind != rows[i].Kind }
-
-// documentText returns all that is behind Read, for a window that has no styles.
-func documentText(r *approval.Request) string {
-	var text strings.Builder
-	for row := range r.DocumentRows(110) {
-		text.WriteString(row.String() + "\n")
-	}
-	return text.String()
-}
