@@ -3,12 +3,10 @@ package broker
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/plan"
-	"keygrant/internal/audit"
 	"keygrant/internal/deliver"
 	"keygrant/internal/deliver/httpproxy"
 	"keygrant/internal/deliver/postgres"
@@ -42,7 +40,8 @@ func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*rel
 	if err != nil {
 		return nil, err
 	}
-	r := &release{job: j, confinement: confinement{level: j.level}, proxy: j.proxyConfig()}
+	r := &release{job: j, confinement: confinement{level: j.level}}
+	r.proxy = httpproxy.Config{Env: p.Environ, Log: j.trail, Leases: grant.Leases{Table: j.gate.Grants, Plan: p, Trail: j.trail}}
 	if r.confinement.passRoot = approved.PassRoot(); r.confinement.passRoot != "" {
 		if r.confinement.level, err = j.levels.forPasses(ctx); err != nil {
 			return nil, err
@@ -77,10 +76,7 @@ func (r *release) toProgram() (*delivery, error) {
 	p := r.plan
 	var database postgres.Config
 	if p.Hosts != nil {
-		database = postgres.Config{
-			Dir: p.Dir, Env: p.ValuesOf(postgres.Variables()), Notice: r.proxy.Notice, Lease: r.proxy.Lease, Refused: r.proxy.Refused,
-			Connected: func(text string) { r.record(audit.Login, text) },
-		}
+		database = postgres.Config{Dir: p.Dir, Env: p.ValuesOf(postgres.Variables()), Leases: r.proxy.Leases, Log: r.trail}
 	}
 	d, err := deliver.Prepare(r.given, r.proxy, database)
 	if err != nil {
@@ -91,18 +87,6 @@ func (r *release) toProgram() (*delivery, error) {
 	return &delivery{d, process}, nil
 }
 
-func (j *job) proxyConfig() httpproxy.Config {
-	p, grants := j.plan, j.gate.Grants
-	return httpproxy.Config{
-		Env: p.Environ, Notice: grants.Notice, EndAccess: j.endAccess,
-		Lease: func(life context.Context, name string) context.Context {
-			return grants.Lease(life, grant.NamesOf(p.Entry(name)))
-		},
-		Requested: func(lines []string) { j.record(audit.Sent, strings.Join(lines, "\n")) },
-		Refused:   func(why string) { j.record(audit.Egress, why) },
-	}
-}
-
 // outputMask is for a command. Only what it holds is matched in part.
 // A bound value is not held, nor is one that an earlier command wrote to a file, or a later one will.
 func (r *release) outputMask(standIns redact.Held) *redact.Set {
@@ -111,7 +95,8 @@ func (r *release) outputMask(standIns redact.Held) *redact.Set {
 
 // replyMask is for a server. The agent cannot read what that holds, but can have it repeat a guess.
 func (r *release) replyMask(held, standIns redact.Held) *redact.Set {
-	return forModel(redact.NewReplySet(held, r.endAccess, redact.Released, r.proxy.Neighbours, redact.NewFingerprints(standIns)))
+	return forModel(redact.NewReplySet(held, r.proxy.Leases.EndAccess,
+		redact.Released, r.proxy.Neighbours, redact.NewFingerprints(standIns)))
 }
 
 // forModel has a mask hide well-known keys as well, even those that are not stored.

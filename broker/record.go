@@ -24,11 +24,6 @@ func describe(trail *audit.Trail, p *plan.Plan) {
 	}
 }
 
-// record notes what a proxy has done. That has happened either way, so a failure stops nothing.
-func (j *job) record(event audit.Event, detail string) {
-	_ = j.trail.Add(audit.Record{Event: event, Detail: detail})
-}
-
 func recordExit(trail *audit.Trail, exit run.Exit) {
 	ended := audit.Record{Event: audit.Exit, Status: &exit.Status}
 	switch {

@@ -53,6 +53,14 @@ func (t *Trail) Add(records ...Record) error {
 	return err
 }
 
+// A Recorder is a Trail, for a proxy that may only add to it.
+type Recorder interface {
+	Record(event Event, detail string)
+}
+
+// Record adds what has happened either way, so a failure stops nothing.
+func (t *Trail) Record(event Event, detail string) { _ = t.Add(Record{Event: event, Detail: detail}) }
+
 // Logged reports whether the request is in the log.
 func (t *Trail) Logged() bool {
 	t.mu.Lock()

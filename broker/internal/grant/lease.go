@@ -3,8 +3,13 @@ package grant
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"time"
+
+	"keygrant/broker/internal/guessed"
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/audit"
+	"keygrant/internal/sys/control"
 )
 
 // ErrRevoked is the cause with which a lease's context ends.
@@ -33,31 +38,28 @@ func (t *Table) Lease(ctx context.Context, names []string) context.Context {
 	return leased
 }
 
-// noticeUntil keeps looking at the file, which has even a revocation that could not be sent.
-func (t *Table) noticeUntil(done <-chan struct{}) {
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-tick:
-			t.Notice()
-		case <-done:
-			return
-		}
-	}
+// Leases are those of one command's secrets, which is all that its proxies have of the Table.
+type Leases struct {
+	*Table
+	Plan  *plan.Plan
+	Trail *audit.Trail
 }
 
-// Notice ends the leases and commands whose revocation has yet to be heard, as after a suspension.
-func (t *Table) Notice() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.leases)+len(t.holders) == 0 {
-		return
+// For returns the lease of one secret.
+func (l Leases) For(life context.Context, name string) context.Context {
+	return l.Lease(life, NamesOf(l.Plan.Entry(name)))
+}
+
+// EndAccess revokes a secret in every process, as a reply has held part of it.
+// Whoever may be guessing at it needs a person's approval to guess again, at a prompt that says so.
+func (l Leases) EndAccess(name string) {
+	entry := l.Plan.Entry(name)
+	revocation := control.Revocation{Secrets: []string{entry.ID()}}
+	detail := fmt.Sprintf("a reply held part of %s, which could be the echo of a right guess at it", entry.Label())
+	if err := errors.Join(guessed.Note(l.home, entry.ID()), l.Write(context.Background(), revocation)); err != nil {
+		detail += "; other processes could not be told: " + err.Error()
 	}
-	r, err := t.readRevocations()
-	t.recallHolders(r, err)
-	stampOf := t.stamperOf(r, err)
-	for _, l := range t.leases {
-		if stampOf(l.names) != l.stamp {
-			l.cancel(ErrRevoked)
-		}
-	}
+	// The record comes first, as a wrapped server's process may end with its access.
+	_ = l.Trail.Add(audit.Record{Event: audit.Revoke, Secrets: []string{entry.Label()}, Detail: detail}) // the access ends either way
+	l.Void(revocation)
 }

@@ -206,3 +206,32 @@ func (t *Table) voidGrants(r control.Revocation) (revoked control.Revoked) {
 	t.prune()
 	return revoked
 }
+
+// noticeUntil keeps looking at the file, which has even a revocation that could not be sent.
+func (t *Table) noticeUntil(done <-chan struct{}) {
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-tick:
+			t.Notice()
+		case <-done:
+			return
+		}
+	}
+}
+
+// Notice ends the leases and commands whose revocation has yet to be heard, as after a suspension.
+func (t *Table) Notice() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.leases)+len(t.holders) == 0 {
+		return
+	}
+	r, err := t.readRevocations()
+	t.recallHolders(r, err)
+	stampOf := t.stamperOf(r, err)
+	for _, l := range t.leases {
+		if stampOf(l.names) != l.stamp {
+			l.cancel(ErrRevoked)
+		}
+	}
+}

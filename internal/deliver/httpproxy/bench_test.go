@@ -1,7 +1,6 @@
 package httpproxy
 
 import (
-	"context"
 	"crypto/tls"
 	"encoding/pem"
 	"io"
@@ -23,7 +22,7 @@ func BenchmarkRequest(b *testing.B) {
 			ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: host.Certificate().Raw})
 			p, err := Start(Config{
 				Secrets: []Secret{{Name: "K", Value: echoed, Hosts: []string{host.Listener.Addr().String()}, CA: string(ca)}},
-				Notice:  func() {}, Lease: func(life context.Context, _ string) context.Context { return life },
+				Leases:  fakeLeases{},
 			})
 			if err != nil {
 				b.Fatal(err)

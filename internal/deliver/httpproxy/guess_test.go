@@ -41,7 +41,7 @@ func TestNoKindOfReplyPassesPartOfAValue(t *testing.T) {
 		},
 	} {
 		ended := ""
-		p, report := maskerOf(Config{Secrets: []Secret{{Name: "K", Value: echoed}}, EndAccess: func(name string) { ended += name }})
+		p, report := maskerOf(Config{Secrets: []Secret{{Name: "K", Value: echoed}}, Leases: fakeLeases{ended: &ended}})
 		if got := report.scrub(guess); got != guess || ended != "" {
 			t.Fatalf("the proxy's own words became %q", got)
 		}

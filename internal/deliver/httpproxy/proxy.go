@@ -24,6 +24,8 @@ import (
 	"sync"
 	"time"
 
+	"keygrant/internal/audit"
+	"keygrant/internal/deliver/lease"
 	"keygrant/internal/redact"
 )
 
@@ -32,18 +34,12 @@ type Config struct {
 	Secrets []Secret
 	// Env is the command's environment, which may name a proxy to go through.
 	Env map[string]string
-	// Notice brings the leases up to date.
-	Notice func()
-	// Lease returns a context that ends when a secret is revoked, or life ends.
-	Lease func(life context.Context, name string) context.Context
+	// Leases say how long each secret may be used. A Sender needs none.
+	Leases lease.Table
 	// Neighbours, if set, are the other secrets that are bound to the same hosts.
 	Neighbours *redact.Fingerprints
-	// EndAccess, if set, revokes a secret of which a reply held a part.
-	EndAccess func(name string)
-	// Refused records a request that was stopped.
-	Refused func(why string)
-	// Requested, if set, records the requests to bound hosts, in lines such as "3 GET example.com/a".
-	Requested func(lines []string)
+	// Log, if set, gets each request that was stopped, and those to bound hosts in lines such as "3 GET example.com/a".
+	Log audit.Recorder
 }
 
 func (c Config) neighbours() *redact.Fingerprints {
@@ -88,7 +84,7 @@ func Start(config Config) (*Proxy, error) {
 	}
 	p.life, p.stop = context.WithCancel(context.Background())
 	for _, s := range secrets {
-		s.lease = config.Lease(p.life, s.Name)
+		s.lease = config.Leases.For(p.life, s.Name)
 	}
 	p.address = listener.Addr().String()
 	p.decrypted = &connListener{Listener: listener, conns: make(chan net.Conn), done: p.life.Done()}

@@ -22,6 +22,9 @@ const (
 )
 
 func maskerOf(config Config) (*masker, *reporter) {
+	if config.Leases == nil {
+		config.Leases = fakeLeases{}
+	}
 	secrets, _ := bindAll(config.Secrets)
 	report := newReporter(config, secrets)
 	return newMasker(config, report), report

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"keygrant/internal/audit"
 	"keygrant/internal/redact"
 )
 
@@ -30,7 +31,7 @@ type reporter struct {
 	secrets bindings
 	// whole hides only whole values, as the proxy's words quote the command's.
 	whole    *redact.Set
-	refused  func(why string)
+	log      audit.Recorder
 	requests requestLog
 	// rejected is set once the command's output has shown that some key was turned down.
 	rejected atomic.Bool
@@ -45,9 +46,9 @@ type reporter struct {
 }
 
 func newReporter(config Config, secrets bindings) *reporter {
-	r := &reporter{secrets: secrets, refused: config.Refused, sent: map[*bound]bool{}, progress: map[string]progress{}}
+	r := &reporter{secrets: secrets, log: config.Log, sent: map[*bound]bool{}, progress: map[string]progress{}}
 	r.whole = redact.NewSet(nil, redact.NewFingerprints(secrets.held()), config.neighbours())
-	r.requests.report, r.requests.scrub = config.Requested, r.scrub
+	r.requests.log, r.requests.scrub = config.Log, r.scrub
 	return r
 }
 
@@ -95,8 +96,8 @@ func (r *reporter) failure(host string, err error) (text string, refused bool) {
 	}
 	audited := refused && r.refusals <= maxAudited
 	r.mu.Unlock()
-	if audited && r.refused != nil {
-		r.refused("refused: " + text)
+	if audited && r.log != nil {
+		r.log.Record(audit.Egress, "refused: "+text)
 	}
 	return text, refused
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"keygrant/internal/audit"
 )
 
 const (
@@ -22,9 +24,9 @@ type requestLine struct{ method, host, path string }
 
 // A requestLog counts the requests to bound hosts in memory, and reports them in one piece.
 type requestLog struct {
-	// report may be nil.
-	report func(lines []string)
-	scrub  func(string) string
+	// log may be nil.
+	log   audit.Recorder
+	scrub func(string) string
 
 	// reporting keeps the last report from overtaking one that is being written.
 	reporting sync.Mutex
@@ -78,8 +80,8 @@ func (l *requestLog) flush() {
 	for i, line := range lines {
 		lines[i] = l.scrub(line)
 	}
-	if lines != nil && l.report != nil {
-		l.report(lines)
+	if lines != nil && l.log != nil {
+		l.log.Record(audit.Sent, strings.Join(lines, "\n"))
 	}
 }
 

@@ -28,9 +28,7 @@ type masker struct {
 func newMasker(config Config, report *reporter) *masker {
 	endAccess := func(name string) {
 		report.noteGuess(name)
-		if config.EndAccess != nil {
-			config.EndAccess(name)
-		}
+		config.Leases.EndAccess(name)
 	}
 	return &masker{redact.NewReplySet(report.secrets.held(), endAccess, config.neighbours()), report.secrets}
 }

@@ -42,11 +42,10 @@ func newStreaming(t *testing.T, h2 bool) *streaming {
 	var err error
 	s.proxy, err = Start(Config{
 		Secrets: []Secret{{Name: "K", Value: "made-up-value-1", Hosts: hosts, CA: ca}, {Name: "OTHER", Value: "made-up-value-2", Hosts: hosts, CA: ca}},
-		Notice:  func() {}, Refused: func(string) {},
-		Lease: func(life context.Context, name string) (leased context.Context) {
+		Leases: fakeLeases{lease: func(life context.Context, name string) (leased context.Context) {
 			leased, s.revoke[name] = context.WithCancel(life)
 			return leased
-		},
+		}},
 	})
 	s.must(err)
 	t.Cleanup(func() { s.proxy.Close(false) })

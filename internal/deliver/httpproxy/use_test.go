@@ -1,7 +1,6 @@
 package httpproxy
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/tls"
@@ -14,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"keygrant/internal/audit"
 )
 
 // A desk is a proxy with a host that notes each whole request, and denies those for /denied by quoting them.
@@ -52,8 +53,14 @@ func newDesk(t *testing.T, secrets ...Secret) *desk {
 	}
 	var err error
 	d.proxy, err = Start(Config{
-		Secrets: secrets, Notice: func() {}, Lease: func(life context.Context, _ string) context.Context { return life },
-		Refused: func(why string) { add(&d.refused, why) }, Requested: func(lines []string) { add(&d.requested, lines...) },
+		Secrets: secrets, Leases: fakeLeases{},
+		Log: logFunc(func(event audit.Event, detail string) {
+			if event == audit.Egress {
+				add(&d.refused, detail)
+			} else {
+				add(&d.requested, strings.Split(detail, "\n")...)
+			}
+		}),
 	})
 	if err != nil {
 		t.Fatal(err)

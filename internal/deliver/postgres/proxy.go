@@ -12,7 +12,9 @@ import (
 
 	"github.com/xdg-go/scram"
 
+	"keygrant/internal/audit"
 	"keygrant/internal/deliver/advice"
+	"keygrant/internal/deliver/lease"
 )
 
 // A Secret is a URL, and where it may go.
@@ -31,12 +33,10 @@ type Config struct {
 	Dir string
 	// Env holds NAME=value for each value that the command is known to give one of the Variables.
 	Env []string
-	// Notice brings the leases up to date.
-	Notice func()
-	// Lease returns a context that ends when a secret is revoked, or life ends.
-	Lease func(life context.Context, name string) context.Context
-	// Connected records logins, and Refused a connection that was stopped.
-	Connected, Refused func(text string)
+	// Leases say how long each secret may be used.
+	Leases lease.Table
+	// Log gets the logins, and each connection that was stopped.
+	Log audit.Recorder
 }
 
 // A Proxy serves one secret for one run of one command.
@@ -82,7 +82,7 @@ func Start(secret Secret, config Config) (*Proxy, error) {
 		scram: newSCRAMClient(t.password), listenerTLS: sync.OnceValues(selfSigned), sessions: map[string]*session{},
 	}
 	p.life, p.stop = context.WithCancelCause(context.Background())
-	p.lease = config.Lease(p.life, secret.Name)
+	p.lease = config.Leases.For(p.life, secret.Name)
 	var addresses []string
 	for i := range t.hosts {
 		listener, err := p.listen()

@@ -126,7 +126,7 @@ func start(t *testing.T, rest, ca string, env ...string) *running {
 	}
 	var err error
 	secret := Secret{Name: "DB", URL: "postgres://app:" + realPassword + "@" + rest, Hosts: []string{"127.0.0.1", "localhost", "*.localhost"}, CA: ca}
-	r.Proxy, err = Start(secret, Config{Env: env, Notice: func() {}, Lease: lease, Connected: record, Refused: record})
+	r.Proxy, err = Start(secret, Config{Env: env, Leases: leaseFunc(lease), Log: logFunc(record)})
 	must(t, err)
 	t.Cleanup(func() { r.Close(false) })
 	return r

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"keygrant/internal/audit"
 	"keygrant/internal/deliver/advice"
 	"keygrant/internal/redact"
 )
@@ -51,7 +52,7 @@ func (p *Proxy) connected(host, database string) {
 	p.count(&p.record.logins)
 	text := fmt.Sprintf("%s: login to %s, database %.63q", p.secret.Name, host, database)
 	if p.addNew(&p.record.destinations, text, maxAudited) {
-		p.config.Connected(redact.Scrub(text))
+		p.config.Log.Record(audit.Login, redact.Scrub(text))
 	}
 }
 
@@ -60,7 +61,7 @@ func (p *Proxy) report(why string) {
 	p.count(&p.record.refusals)
 	p.note(why)
 	if p.addNew(&p.record.reasons, why, maxAudited) {
-		p.config.Refused(redact.Scrub(why))
+		p.config.Log.Record(audit.Egress, redact.Scrub(why))
 	}
 }
 
@@ -78,7 +79,7 @@ func (p *Proxy) rawAdvice() string {
 func (p *Proxy) finish(failed bool) (notes []string) {
 	r := p.record
 	if r.logins > len(r.destinations) || r.refusals > len(r.reasons) {
-		p.config.Connected(fmt.Sprintf("%s: in all, %d logged in and %d did not", p.secret.Name, r.logins, r.refusals))
+		p.config.Log.Record(audit.Login, fmt.Sprintf("%s: in all, %d logged in and %d did not", p.secret.Name, r.logins, r.refusals))
 	}
 	if failed && r.logins == 0 {
 		return append(r.notes, r.notesIfFailed...)

@@ -1,0 +1,14 @@
+// Package lease is how a proxy knows that it may still use a secret.
+package lease
+
+import "context"
+
+// A Table has the leases of one command's secrets, by name.
+type Table interface {
+	// For returns a context that ends when the secret is revoked, or life ends.
+	For(life context.Context, name string) context.Context
+	// Notice brings the leases up to date.
+	Notice()
+	// EndAccess revokes a secret of which a reply held a part.
+	EndAccess(name string)
+}
