@@ -111,14 +111,15 @@ func (a agentAction) offerPass(ctx context.Context) (*pass.Pass, error) {
 		return nil, err
 	}
 	offer, err := pass.Offer(a.forPass())
-	if err == nil {
-		err = a.markProject(ctx, a.plan)
-	}
 	if err != nil {
 		return nil, err
 	}
 	if _, err := a.levels.forPasses(ctx); err != nil {
 		return nil, fmt.Errorf("commands cannot be confined well enough: %w", err)
+	}
+	// This comes last, as it reads every env file of the project.
+	if err := a.markProject(ctx, a.plan); err != nil {
+		return nil, err
 	}
 	return offer, nil
 }

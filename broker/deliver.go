@@ -35,17 +35,20 @@ type delivery struct {
 // open is the only place where values leave the keeper for a command or a server.
 func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*release, error) {
 	p := j.plan
-	// The passphrase that came with an Allow may have brought the key that marking takes.
-	err := j.gate.Store.Settled(func(now *secrets.Catalog) error { return j.markPlanned(ctx, now, p) })
-	if err != nil {
-		return nil, err
+	// Marking takes the key, which decide may have lacked until the passphrase came with the Allow.
+	if p.Catalog.HasPassphrase() {
+		if err := j.gate.Store.Settled(func(now *secrets.Catalog) error { return j.markPlanned(ctx, now, p) }); err != nil {
+			return nil, err
+		}
 	}
 	r := &release{job: j, confinement: confinement{level: j.level}}
 	r.proxy = httpproxy.Config{Env: p.Environ, Log: j.trail, Leases: grant.Leases{Table: j.gate.Grants, Plan: p, Trail: j.trail}}
-	if r.confinement.passRoot = approved.PassRoot(); r.confinement.passRoot != "" {
-		if r.confinement.level, err = j.levels.forPasses(ctx); err != nil {
+	if root := approved.PassRoot(); root != "" {
+		level, err := j.levels.forPasses(ctx)
+		if err != nil {
 			return nil, err
 		}
+		r.confinement = confinement{level, root}
 	}
 	values, err := j.gate.Keeper.Open(approved)
 	if err != nil {

@@ -36,7 +36,7 @@ func (o outcome) refused(output string) string {
 	if underPass := o.confinement.ExplainUnderPass(output); o.underPass && underPass != "" {
 		how, needs = "under the user's pass", underPass
 	}
-	if !o.failed || needs == "" {
+	if needs == "" {
 		return ""
 	}
 	return "\nkeygrant: the command ran " + how + ", and seems to need " + needs +
@@ -75,7 +75,9 @@ func (j *job) report(finished bool) *mcp.CallToolResult {
 		first.text = j.unfinished()
 	}
 	stdout, stderr := j.stdout.take(!finished), j.stderr.take(!finished)
-	first.text += first.refused(stdout.within(outputRoom) + stderr.within(outputRoom))
+	if first.failed {
+		first.text += first.refused(stdout.within(outputRoom) + stderr.within(outputRoom))
+	}
 	var text strings.Builder
 	text.WriteString(first.text + "\n")
 	section := func(title string, mine, other ends) {
