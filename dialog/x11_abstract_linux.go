@@ -1,12 +1,10 @@
 package dialog
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"net"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 
@@ -16,10 +14,6 @@ import (
 const cookieProtocol = "MIT-MAGIC-COOKIE-1"
 
 var localDisplay = regexp.MustCompile(`^(?:unix)?:(\d+)(?:\.(\d+))?$`)
-
-func authorityFile() string {
-	return cmp.Or(os.Getenv("XAUTHORITY"), filepath.Join(os.Getenv("HOME"), ".Xauthority"))
-}
 
 // connectAbstract reaches a local server whose socket in /tmp is hidden or gone, as Xlib does and xgb does not.
 func connectAbstract() (*xgb.Conn, error) {

@@ -1,7 +1,10 @@
 package dialog
 
 import (
+	"cmp"
 	"io"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -37,4 +40,8 @@ func x11Answers() bool {
 	case <-time.After(3 * time.Second):
 		return false
 	}
+}
+
+func authorityFile() string {
+	return cmp.Or(os.Getenv("XAUTHORITY"), filepath.Join(os.Getenv("HOME"), ".Xauthority"))
 }

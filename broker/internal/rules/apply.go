@@ -3,23 +3,12 @@ package rules
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
-	"keygrant/internal/approval"
 	"keygrant/internal/policy"
 	"keygrant/internal/policy/config"
 )
-
-func denied(name, rule string) error {
-	return fmt.Errorf("%w by the policy: %s is refused by %s", approval.ErrDenied, name, rule)
-}
-
-func routeOf(rules policy.Policy) (route ask.Route) {
-	route.Order, route.Patience = rules.Channels()
-	return route
-}
 
 // Screen refuses a call that the policy denies by name alone.
 func (cache *PolicyCache) Screen(ctx context.Context, call grant.ToolCall) error {

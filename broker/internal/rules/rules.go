@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"keygrant/broker/internal/ask"
+	"keygrant/internal/approval"
 	"keygrant/internal/policy"
 	"keygrant/internal/policy/config"
 	"keygrant/secrets"
@@ -101,4 +103,13 @@ func (cache *PolicyCache) Unverified(dir string) (policy.Policy, error) {
 		c.Record(ProjectPrefix+dir, &p.Project.Trusted)
 	}
 	return p, err
+}
+
+func denied(name, rule string) error {
+	return fmt.Errorf("%w by the policy: %s is refused by %s", approval.ErrDenied, name, rule)
+}
+
+func routeOf(rules policy.Policy) (route ask.Route) {
+	route.Order, route.Patience = rules.Channels()
+	return route
 }
