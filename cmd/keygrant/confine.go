@@ -3,16 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
-	"slices"
 
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/run/confine/relay"
-	"keygrant/internal/run/tether"
 	"keygrant/internal/sys/desktop"
 	"keygrant/internal/sys/disk"
 )
@@ -47,45 +44,13 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 		note("confinement is %s", level.Describe())
 	}
 	// The relay outlasts a Ctrl-C, which the agent may only take as a key.
-	address, err := relay.Listen(context.WithoutCancel(ctx), func(r relay.Request) (*exec.Cmd, error) { return a.serverFor(r, dir) })
+	address, err := relay.Listen(context.WithoutCancel(ctx), relay.Outside{Home: a.broker.Home, AgentDir: dir, Env: a.environ})
 	if err != nil {
 		return err
 	}
 	cmd := &exec.Cmd{Path: path, Args: a.command, Env: append(a.environ, relay.Variable+"="+address)}
 	status, err := confine.For(level, a.broker.Home, dir).Run(cmd)
 	return cmp.Or(err, error(exitStatus(status)))
-}
-
-// serverFor returns the server that confined code asks for. It runs with this process's
-// environment, and reads the request from a pipe, since nothing in that can be trusted.
-func (a *app) serverFor(request relay.Request, agentDir string) (*exec.Cmd, error) {
-	role := "mcp"
-	if request.Command != nil || request.URL != "" {
-		role = "wrap"
-	}
-	cmd := tether.Helper("keygrant", "--home", a.broker.Home, role)
-	cmd.Dir, cmd.Env = request.Dir, append(slices.Clip(a.environ), confine.AgentDirVariable+"="+agentDir)
-	if role == "mcp" {
-		return cmd, nil
-	}
-	theirs, ours, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	go func() {
-		_ = json.NewEncoder(ours).Encode(request) // the server reports what it cannot read
-		_ = ours.Close()
-	}()
-	cmd.Args, cmd.ExtraFiles = append(cmd.Args, "--relayed"), []*os.File{theirs}
-	return cmd, nil
-}
-
-// relayed reads what serverFor sent. It has no command if that fails.
-func relayed() (request relay.Request) {
-	pipe := os.NewFile(3, "the relay's request")
-	defer pipe.Close()
-	_ = json.NewDecoder(pipe).Decode(&request)
-	return request
 }
 
 // viaRelay has a server run outside the confinement that this process is in.

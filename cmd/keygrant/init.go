@@ -9,7 +9,6 @@ import (
 	"keygrant/broker/admin"
 	"keygrant/internal/approval"
 	"keygrant/internal/project/importer"
-	"keygrant/internal/run/confine"
 	"keygrant/internal/setup/agents"
 	"keygrant/internal/sys/disk"
 	"keygrant/mcpserver/wrap"
@@ -65,15 +64,9 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	m.Confine = c.Confine
-	m.Level, _ = confine.OfCommands(ctx, m.Home)
-	if confine.CheckPromise(m.Home, m.Level) != nil && confine.ForCommands {
-		question := "Confinement is weaker than it was: " + m.Level.Describe() + ". Accept that?"
-		if accepted, err := confirm(ctx, question, c.Yes, c.DryRun); !accepted {
-			return err
-		}
-		if err := confine.Promise(m.Home, m.Level); err != nil {
-			return err
-		}
+	accept := func(question string) (bool, error) { return confirm(ctx, question, c.Yes, c.DryRun) }
+	if proceed, err := m.SettleLevel(ctx, accept); !proceed {
+		return err
 	}
 	plan := m.Init(picked, servers, wrap.Name)
 	if plan.Err() == nil && plan.Changed() == nil {

@@ -1,13 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 
-	"keygrant/broker"
-	"keygrant/broker/admin"
-	"keygrant/internal/deliver/origin"
 	"keygrant/internal/run/confine/relay"
 	"keygrant/mcpserver/wrap"
 )
@@ -33,30 +28,21 @@ Examples:
 }
 
 func (c wrapCmd) Run(ctx context.Context, a *app) error {
-	asked := relay.Request{Command: a.command, Env: a.environ, Names: c.Names, Server: c.Server, Ask: c.Ask, URL: c.URL, Headers: c.Header}
-	if c.Relayed {
-		asked = relayed()
+	asked := relay.Request{
+		Command: a.command, Env: a.environ, Names: splitNames(c.Names), Server: c.Server, Ask: c.Ask, URL: c.URL, Headers: c.Header,
 	}
-	request, err := serverRequest(asked, c.Relayed)
+	if c.Relayed {
+		asked = relay.Received()
+	}
+	request, err := wrap.NewRequest(asked, c.Relayed)
 	if err != nil {
 		return err
 	} else if a.confined {
 		return viaRelay(ctx, asked)
 	}
-	server, err := a.broker.CheckServer(request)
-	if err := admin.CheckServerName(server.Name); err != nil {
-		return err
-	}
+	server, rules, err := wrap.Prepare(a.broker, request, asked.Ask)
 	if err != nil {
 		return explainRun(err)
-	}
-	if asked.Ask {
-		a.broker.NoPassthrough()
-	}
-	// This reads no keychain, so that start-up stays quick. A broken config ends it here.
-	rules, err := a.broker.UnverifiedPolicy(server.Dir)
-	if err != nil {
-		return err
 	}
 	if rules.Passthrough() {
 		note("there is no config in %s or in keygrant's home, so %s runs as a passthrough: "+
@@ -65,31 +51,9 @@ func (c wrapCmd) Run(ctx context.Context, a *app) error {
 	noteUntrusted(rules)
 	noteUnnamed(rules, server.Name)
 	surviveClosedOutput()
-	exit, err := wrap.Serve(ctx, wrap.Config{Broker: a.broker, Request: request, Server: server})
+	exit, err := wrap.Serve(ctx, server)
 	if err != nil {
 		return err
 	}
 	return finish(exit)
-}
-
-// serverRequest confines a server for an agent that is confined. A remote one runs nothing here.
-func serverRequest(asked relay.Request, confined bool) (broker.Wrapped, error) {
-	names := splitNames(asked.Names)
-	switch {
-	case asked.URL != "" && len(asked.Command) > 0:
-		return nil, errors.New("give either --url or a command after --, not both")
-	case asked.URL != "":
-		target, err := origin.Parse(asked.URL, asked.Headers)
-		if err != nil {
-			return nil, err
-		}
-		name := cmp.Or(asked.Server, wrap.NameOfHost(target.Host))
-		return broker.RemoteRequest{Name: name, Target: target, Dir: ".", Env: asked.Env, Names: names}, nil
-	case len(asked.Headers) > 0:
-		return nil, errors.New("--header is for a remote server: give its --url too")
-	case len(asked.Command) == 0:
-		return nil, errors.New("put the server's command after --, as in `keygrant wrap -- npx -y some-server`, or give its --url")
-	}
-	name := cmp.Or(asked.Server, wrap.Name(asked.Command))
-	return broker.ServerRequest{Name: name, Args: asked.Command, Dir: ".", Env: asked.Env, Names: names, Confined: confined}, nil
 }

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/run/confine"
 	"keygrant/internal/sys/disk"
 )
 
@@ -25,6 +27,20 @@ func ThisMachine(home, project string) (Machine, error) {
 	}
 	m := Machine{Program: program, Home: home, User: user, Project: project, OS: runtime.GOOS, Getenv: os.Getenv}
 	return m, errors.Join(programErr, userErr)
+}
+
+// SettleLevel finds how this machine confines. A level that is weaker than the home
+// has had becomes the home's only if accept says so, and otherwise init must not proceed.
+func (m *Machine) SettleLevel(ctx context.Context, accept func(question string) (bool, error)) (proceed bool, err error) {
+	m.Level, _ = confine.OfCommands(ctx, m.Home)
+	if !confine.ForCommands || confine.CheckPromise(m.Home, m.Level) == nil {
+		return true, nil
+	}
+	if accepted, err := accept("Confinement is weaker than it was: " + m.Level.Describe() + ". Accept that?"); !accepted {
+		return false, err
+	}
+	err = confine.Promise(m.Home, m.Level)
+	return err == nil, err
 }
 
 // Survey returns the servers that init could wrap for agents, and those that it cannot. It fails if init could not go on.

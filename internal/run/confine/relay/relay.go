@@ -16,7 +16,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"time"
@@ -29,12 +28,13 @@ const maxRequest = 4 << 20
 
 // A Request asks for `keygrant mcp`, or with a Command or a URL for `keygrant wrap`. It comes from confined code.
 type Request struct {
-	Dir           string
-	Command, Env  []string
-	Names, Server string
-	Ask           bool
-	URL           string
-	Headers       []string
+	Dir          string
+	Command, Env []string
+	Names        []string
+	Server       string
+	Ask          bool
+	URL          string
+	Headers      []string
 }
 
 // The kinds of frame. Each is followed by a length and that many bytes.
@@ -44,8 +44,8 @@ const (
 	stderr
 )
 
-// Listen serves requests until ctx ends, each with the command that start makes. It returns the value for Variable.
-func Listen(ctx context.Context, start func(Request) (*exec.Cmd, error)) (string, error) {
+// Listen serves requests until ctx ends. It returns the value for Variable.
+func Listen(ctx context.Context, outside Outside) (string, error) {
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
@@ -61,13 +61,13 @@ func Listen(ctx context.Context, start func(Request) (*exec.Cmd, error)) (string
 				time.Sleep(50 * time.Millisecond) // out of descriptors, most likely
 				continue
 			}
-			go serve(conn, token, start)
+			go outside.serve(conn, token)
 		}
 	}()
 	return token + "@" + listener.Addr().String(), nil
 }
 
-func serve(conn net.Conn, token string, start func(Request) (*exec.Cmd, error)) {
+func (o Outside) serve(conn net.Conn, token string) {
 	defer conn.Close()
 	_ = conn.SetReadDeadline(time.Now().Add(10 * time.Second))
 	offered := make([]byte, len(token))
@@ -81,16 +81,16 @@ func serve(conn net.Conn, token string, start func(Request) (*exec.Cmd, error)) 
 	}
 	_ = conn.SetReadDeadline(time.Time{})
 	var turn sync.Mutex
-	status, err := run(start, request, io.MultiReader(decoder.Buffered(), conn), frames{stdout, conn, &turn}, frames{stderr, conn, &turn})
+	status, err := o.run(request, io.MultiReader(decoder.Buffered(), conn), frames{stdout, conn, &turn}, frames{stderr, conn, &turn})
 	if err != nil {
 		fmt.Fprintln(frames{stderr, conn, &turn}, "keygrant:", err)
 	}
 	_, _ = frames{exit, conn, &turn}.Write([]byte{byte(status)})
 }
 
-func run(start func(Request) (*exec.Cmd, error), request Request, in io.Reader, out, errs io.Writer) (status int, err error) {
+func (o Outside) run(request Request, in io.Reader, out, errs io.Writer) (status int, err error) {
 	const ownError = 125
-	cmd, err := start(request)
+	cmd, err := o.serverFor(request)
 	if err != nil {
 		return ownError, err
 	}

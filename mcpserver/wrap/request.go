@@ -1,0 +1,48 @@
+package wrap
+
+import (
+	"cmp"
+	"errors"
+
+	"keygrant/broker"
+	"keygrant/broker/admin"
+	"keygrant/internal/deliver/origin"
+	"keygrant/internal/policy"
+	"keygrant/internal/run/confine/relay"
+)
+
+// NewRequest checks what was asked for. It confines a server for an agent that is confined.
+// A remote one runs nothing here.
+func NewRequest(asked relay.Request, confined bool) (broker.Wrapped, error) {
+	switch {
+	case asked.URL != "" && len(asked.Command) > 0:
+		return nil, errors.New("give either --url or a command after --, not both")
+	case asked.URL != "":
+		target, err := origin.Parse(asked.URL, asked.Headers)
+		if err != nil {
+			return nil, err
+		}
+		name := cmp.Or(asked.Server, NameOfHost(target.Host))
+		return broker.RemoteRequest{Name: name, Target: target, Dir: ".", Env: asked.Env, Names: asked.Names}, nil
+	case len(asked.Headers) > 0:
+		return nil, errors.New("--header is for a remote server: give its --url too")
+	case len(asked.Command) == 0:
+		return nil, errors.New("put the server's command after --, as in `keygrant wrap -- npx -y some-server`, or give its --url")
+	}
+	name := cmp.Or(asked.Server, Name(asked.Command))
+	return broker.ServerRequest{Name: name, Args: asked.Command, Dir: ".", Env: asked.Env, Names: asked.Names, Confined: confined}, nil
+}
+
+// Prepare returns what Serve needs, or why the server could not start. With ask, its calls go by the default tiers even
+// with no config. It reads no keychain, so that start-up stays quick, and so the policy is only good for a notice.
+func Prepare(b *broker.Broker, request broker.Wrapped, ask bool) (Config, policy.Policy, error) {
+	server, err := b.CheckServer(request)
+	if err := cmp.Or(admin.CheckServerName(server.Name), err); err != nil {
+		return Config{}, policy.Policy{}, err
+	}
+	if ask {
+		b.NoPassthrough()
+	}
+	rules, err := b.UnverifiedPolicy(server.Dir)
+	return Config{Broker: b, Request: request, Server: server}, rules, err
+}
