@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"keygrant/internal/sys/proc"
 )
 
 // idleLimit is how long a command with no timeout runs on after the last call that waited for it.
@@ -22,12 +24,8 @@ func (j *job) limitTo(ctx context.Context, timeout time.Duration) context.Contex
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		defer cancel(context.DeadlineExceeded)
-		for left := idleLimit; left > 0; left = idleLimit - j.idleFor() {
-			select {
-			case <-time.After(left):
-			case <-ctx.Done():
-				return
-			}
+		for left := idleLimit; left > 0 && proc.Sleep(ctx, left); {
+			left = idleLimit - j.idleFor()
 		}
 	}()
 	return ctx

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"keygrant/internal/sys/proc"
 )
 
 // patience is how long one call to the keychain may take.
@@ -45,19 +47,11 @@ func service(home string) string { return "keygrant-" + home }
 
 // within gives a deadline to a call that has none and cannot be interrupted.
 func within[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	var result, none T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = call()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-time.After(patience):
-		return none, errSilent
-	case <-ctx.Done():
-		return none, ctx.Err()
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	result, err := proc.Await(limited, call)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = errSilent
 	}
+	return result, err
 }

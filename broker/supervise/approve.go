@@ -16,6 +16,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/internal/sys/control"
+	"keygrant/internal/sys/proc"
 	"keygrant/secrets"
 )
 
@@ -90,12 +91,7 @@ func (v *Supervisor) authorizeWhileWaiting(ctx context.Context, r *gate.Confirma
 	defer watching.Wait()
 	defer stop(nil)
 	watching.Go(func() {
-		for {
-			select {
-			case <-asking.Done():
-				return
-			case <-time.After(300 * time.Millisecond):
-			}
+		for proc.Sleep(asking, 300*time.Millisecond) {
 			if _, err := p.Call(ctx, control.Message{Describe: id}); err != nil {
 				stop(ask.ErrEnded)
 			}

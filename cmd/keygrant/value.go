@@ -10,6 +10,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
 	"keygrant/internal/sys/disk"
+	"keygrant/internal/sys/proc"
 )
 
 // takeValue reads a value from a hidden prompt, or from standard input if that is not a terminal.
@@ -49,17 +50,5 @@ func readValue(ctx context.Context) ([]byte, error) {
 
 // readInput reads at most limit bytes of standard input, unless a signal comes first.
 func readInput(ctx context.Context, limit int64) ([]byte, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = io.ReadAll(io.LimitReader(os.Stdin, limit))
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return data, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return proc.Await(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, limit)) })
 }

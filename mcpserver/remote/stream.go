@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"keygrant/internal/sys/proc"
 )
 
 const (
@@ -70,12 +72,7 @@ func drain(body io.ReadCloser) {
 
 // pause waits before a stream is opened again, and reports whether it is still wanted.
 func (c *client) pause(ctx context.Context, asked time.Duration, failures int) bool {
-	select {
-	case <-time.After(max(asked, min(c.timing.firstRetry<<min(failures, 16), c.timing.lastRetry))):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return proc.Sleep(ctx, max(asked, min(c.timing.firstRetry<<min(failures, 16), c.timing.lastRetry)))
 }
 
 // failuresAfter counts a stream that began at start as one more failure, unless it lasted.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"keygrant/internal/sys/control"
+	"keygrant/internal/sys/proc"
 )
 
 // stopPatience is how long commands have to end. They are killed well within it.
@@ -55,9 +56,7 @@ func (n *Node) awaitEnd(ctx context.Context, command control.Running) bool {
 	ctx, cancel := context.WithTimeout(ctx, stopPatience)
 	defer cancel()
 	for n.mayRun(ctx, command) {
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
+		if !proc.Sleep(ctx, 20*time.Millisecond) {
 			return false
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"keygrant/internal/sys/proc"
 )
 
 // ErrBusy means that another process held a lock for the whole wait.
@@ -39,10 +41,8 @@ func Lock(ctx context.Context, path string, patience time.Duration) (unlock func
 		if waited > patience {
 			return nil, fmt.Errorf("locking %s: %w", path, ErrBusy)
 		}
-		select {
-		case <-ctx.Done():
+		if !proc.Sleep(ctx, min(200*time.Microsecond+waited/20, 25*time.Millisecond)) {
 			return nil, ctx.Err()
-		case <-time.After(min(200*time.Microsecond+waited/20, 25*time.Millisecond)):
 		}
 	}
 }

@@ -8,11 +8,29 @@ import (
 
 var started = time.Now()
 
-// Sleep pauses until the time has passed or ctx has ended.
-func Sleep(ctx context.Context, wait time.Duration) {
+// Sleep pauses until the time has passed or ctx has ended. It reports whether ctx is still live.
+func Sleep(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-ctx.Done():
 	case <-time.After(wait):
+	}
+	return ctx.Err() == nil
+}
+
+// Await returns what call does, or the error of ctx if that ends first. It is for a call that cannot be interrupted, which then runs on.
+func Await[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
 	}
 }
 
