@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"keygrant/broker"
 	"keygrant/internal/approval"
+	"keygrant/internal/plainjson"
 	"keygrant/internal/redact"
 )
 
@@ -39,14 +39,10 @@ func noteSuccess(err error, format string, args ...any) error {
 }
 
 func printJSON(v any) error {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(v); err != nil {
-		return err
+	text, err := plainjson.MarshalIndent(v, "", "  ")
+	if err == nil {
+		_, err = fmt.Println(redact.Scrub(string(text)))
 	}
-	_, err := fmt.Print(redact.Scrub(text.String()))
 	return err
 }
 

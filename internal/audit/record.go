@@ -16,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"keygrant/internal/plainjson"
 	"keygrant/internal/redact"
 )
 
@@ -105,14 +106,12 @@ func digest(body []byte) string {
 
 // encode sets r.Hash and returns r as a line.
 func (r *Record) encode() ([]byte, error) {
-	var buf bytes.Buffer
-	encoder := json.NewEncoder(&buf)
-	encoder.SetEscapeHTML(false)
 	r.Hash = ""
-	if err := encoder.Encode(r); err != nil {
+	data, err := plainjson.Marshal(r)
+	if err != nil {
 		return nil, err
 	}
-	body := bytes.TrimSuffix(buf.Bytes(), []byte("}\n"))
+	body := bytes.TrimSuffix(data, []byte("}"))
 	r.Hash = digest(body)
 	return append(body, hashField+r.Hash+"\"}\n"...), nil
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"keygrant/internal/plainjson"
 )
 
 // The error codes that keygrant sends.
@@ -118,13 +120,11 @@ func Key(id []byte) string {
 // Encode returns a message with these members, which are plain data or json.RawMessage.
 func Encode(members map[string]any) []byte {
 	members["jsonrpc"] = "2.0"
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(members); err != nil {
+	line, err := plainjson.Marshal(members)
+	if err != nil {
 		return Failure([]byte("null"), InternalError, "keygrant could not encode a message")
 	}
-	return bytes.TrimSpace(line.Bytes())
+	return line
 }
 
 // Result returns a response.

@@ -6,10 +6,10 @@ import (
 	"os"
 	"os/user"
 	"strconv"
-	"strings"
 	"time"
 
 	"keygrant/internal/audit"
+	"keygrant/internal/plainjson"
 )
 
 // These are the parts of OTLP's JSON that keygrant writes. Its 64-bit numbers are strings.
@@ -71,14 +71,11 @@ func encode(version string, entries []audit.Entry) []byte {
 
 func recordOf(e audit.Entry) logRecord {
 	r := e.Record
-	var stored strings.Builder
-	encoder := json.NewEncoder(&stored)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(r) // it is plain data
+	stored, _ := plainjson.Marshal(r) // it is plain data
 	nanos := func(t time.Time) string { return strconv.FormatInt(max(t.UnixNano(), 0), 10) }
 	out := logRecord{
 		Time: nanos(cmp.Or(r.Time, time.Now())), Observed: nanos(time.Now()), Severity: 9, SeverityText: "INFO",
-		EventName: "keygrant." + cmp.Or(string(r.Event), "broken"), Body: value{Text: new(strings.TrimSpace(stored.String()))},
+		EventName: "keygrant." + cmp.Or(string(r.Event), "broken"), Body: value{Text: new(string(stored))},
 	}
 	a := &out.Attributes
 	a.text("log.record.uid", r.Hash)

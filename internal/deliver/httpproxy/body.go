@@ -2,7 +2,6 @@ package httpproxy
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,8 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+
+	"keygrant/internal/plainjson"
 )
 
 // maxSwapped bounds a body that a value goes into. It is held whole, as its length goes first.
@@ -31,11 +32,8 @@ func escaperFor(header http.Header) func(string) string {
 }
 
 func escapeJSON(value string) string {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // a string always encodes
-	return quoted.String()[1 : quoted.Len()-len("\"\n")]
+	quoted, _ := plainjson.Marshal(value) // a string always encodes
+	return string(quoted[1 : len(quoted)-1])
 }
 
 // holdBody reads the request's body, if a value may go into it, and leaves it to be read again.

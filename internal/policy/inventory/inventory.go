@@ -6,7 +6,6 @@
 package inventory
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"keygrant/internal/plainjson"
 	"keygrant/internal/sys/disk"
 )
 
@@ -104,10 +104,8 @@ func Latest(home, server string) (latest *Inventory) {
 
 // Save writes the record.
 func (inv *Inventory) Save() error {
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false) // replies are given back byte for byte
-	if err := encoder.Encode(inv); err != nil {
+	data, err := plainjson.Marshal(inv) // replies are given back byte for byte
+	if err != nil {
 		return err
 	}
 	unlock, err := disk.Lock(context.Background(), filepath.Join(filepath.Dir(inv.path), "lock"), 5*time.Second)
@@ -115,7 +113,7 @@ func (inv *Inventory) Save() error {
 		return err
 	}
 	defer unlock()
-	return disk.Write(inv.path, data.Bytes())
+	return disk.Write(inv.path, append(data, '\n'))
 }
 
 // Changes returns, a line each, how tools differs from what is recorded.

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"keygrant/internal/plainjson"
 )
 
 // checkJSON comes before the parser, which has no limits.
@@ -161,12 +163,8 @@ func (c *Cursor) Remove(text string, path []string) (string, error) {
 }
 
 func indented(value any, prefix, unit string) (string, error) {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent(prefix, unit)
-	err := encoder.Encode(value)
-	return strings.TrimSuffix(out.String(), "\n"), err
+	text, err := plainjson.MarshalIndent(value, prefix, unit)
+	return string(text), err
 }
 
 // indentAt returns the white space that begins the line that holds offset.
