@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"keygrant/internal/approval"
+	"keygrant/internal/sys/disk"
 )
 
 // A zenity is the desktop that this program draws.
@@ -15,8 +15,7 @@ type zenity struct{ program }
 
 // isOld tells zenity 3 by a file that zenity 4 has built in. What serves 4 would also do for 3.
 func (zenity) isOld() bool {
-	_, err := os.Stat("/usr/share/zenity/zenity.ui")
-	return err == nil
+	return disk.Exists("/usr/share/zenity/zenity.ui")
 }
 
 func (z zenity) screen(fields int) approval.Screen {

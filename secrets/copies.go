@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -71,8 +70,7 @@ func (s *Store) keepsDirectory(doc *document) bool {
 	if doc.Directory != disk.DirectoryID(s.home) {
 		return false
 	}
-	_, err := os.Stat(filepath.Join(doc.Path, storeFile))
-	return err != nil || disk.DirectoryID(doc.Path) == doc.Directory
+	return !disk.Exists(filepath.Join(doc.Path, storeFile)) || disk.DirectoryID(doc.Path) == doc.Directory
 }
 
 // borrows reports whether c is known to be a copy that has no items of its own yet.

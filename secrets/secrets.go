@@ -86,10 +86,10 @@ func (s *Store) load() (*Catalog, error) {
 	}
 	settled := disk.Settled(file)
 	// The marker is written second, so it is looked for first.
-	_, markerErr := os.Stat(s.path(markerFile))
+	hasMarker := disk.Exists(s.path(markerFile))
 	data, err := disk.ReadStore(file, maxStoreFile)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && markerErr == nil:
+	case errors.Is(err, fs.ErrNotExist) && hasMarker:
 		return nil, fmt.Errorf("%s, which holds the key, is missing: put it back, or move %s away to start again", file, s.home)
 	case errors.Is(err, fs.ErrNotExist):
 		return &Catalog{}, nil
@@ -120,7 +120,7 @@ func (s *Store) write(doc document) error {
 	if err := disk.Write(s.path(storeFile), append(data, '\n')); err != nil {
 		return err
 	}
-	if _, err := os.Stat(s.path(markerFile)); err == nil {
+	if disk.Exists(s.path(markerFile)) {
 		return nil
 	}
 	if runtime.GOOS != "windows" {

@@ -62,7 +62,7 @@ func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) 
 		if root == user {
 			paths = append(paths, filesIn(filepath.Join(user, ".aws"), importer.Holds)...)
 		}
-		own.named = slices.DeleteFunc(slices.Sorted(slices.Values(paths)), func(path string) bool { return !isRegular(path) })
+		own.named = slices.DeleteFunc(slices.Sorted(slices.Values(paths)), func(path string) bool { return !disk.IsFile(path) })
 		found = append(found, own)
 	}
 	return found
@@ -76,9 +76,4 @@ func filesIn(dir string, isWanted func(path string) bool) (paths []string) {
 		}
 	}
 	return paths
-}
-
-func isRegular(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }

@@ -10,19 +10,21 @@ import (
 
 	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/registry"
+
+	"keygrant/internal/sys/disk"
 )
 
 // SystemShell returns Git Bash where it is installed, or else PowerShell. PATH has no
 // say, since a project can add to it, and the bash.exe that it finds is often WSL's.
 func SystemShell() Shell {
 	for _, root := range gitRoots() {
-		if bash := filepath.Join(root, `usr\bin\bash.exe`); filepath.IsAbs(root) && exists(bash) {
+		if bash := filepath.Join(root, `usr\bin\bash.exe`); filepath.IsAbs(root) && disk.Exists(bash) {
 			bins := []string{filepath.Join(root, `mingw64\bin`), filepath.Join(root, `clangarm64\bin`), filepath.Dir(bash)}
-			bins = slices.DeleteFunc(bins, func(dir string) bool { return !exists(dir) })
+			bins = slices.DeleteFunc(bins, func(dir string) bool { return !disk.Exists(dir) })
 			return Shell{Name: "bash", Title: "Git Bash", Path: bash, Bins: bins}
 		}
 	}
-	if pwsh := inFolder(windows.FOLDERID_ProgramFiles, `PowerShell\7\pwsh.exe`); exists(pwsh) {
+	if pwsh := inFolder(windows.FOLDERID_ProgramFiles, `PowerShell\7\pwsh.exe`); disk.Exists(pwsh) {
 		return Shell{Name: "pwsh", Title: "PowerShell 7", Path: pwsh}
 	}
 	return Shell{Name: "powershell", Title: "Windows PowerShell 5.1", Path: inSystem(`WindowsPowerShell\v1.0\powershell.exe`)}
@@ -55,11 +57,6 @@ func inSystem(name string) string {
 		system = `C:\Windows\System32`
 	}
 	return filepath.Join(system, name)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // Command returns the command that runs script.

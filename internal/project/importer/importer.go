@@ -221,7 +221,7 @@ func filesOf(p project.Project) (paths []string, err error) {
 		return nil, ErrNotAProject
 	}
 	whole := project.Walk(p.Root, func(path string) {
-		if info, err := os.Stat(path); Holds(path) && err == nil && info.Mode().IsRegular() {
+		if Holds(path) && disk.IsFile(path) {
 			paths = append(paths, path)
 		}
 	})

@@ -162,7 +162,7 @@ func importedBy(script pin.Script) (paths []string) {
 	const most = 100
 	add := func(name string, endings ...string) {
 		for _, ending := range endings {
-			if path := filepath.Join(filepath.Dir(script.Path), name+ending); isFile(path) {
+			if path := filepath.Join(filepath.Dir(script.Path), name+ending); disk.IsFile(path) {
 				paths = append(paths, path)
 				return
 			}

@@ -13,6 +13,7 @@ import (
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
+	"keygrant/internal/sys/disk"
 	"keygrant/secrets/varname"
 )
 
@@ -84,7 +85,7 @@ func (f *files) in(dir string) []string {
 	for _, each := range slices.Compact([]string{dir, f.inMain(dir, "")}) {
 		entries, _ := os.ReadDir(each)
 		for _, entry := range entries {
-			if project.IsEnvFile(entry.Name()) && isFile(filepath.Join(each, entry.Name())) {
+			if project.IsEnvFile(entry.Name()) && disk.IsFile(filepath.Join(each, entry.Name())) {
 				paths = append(paths, filepath.Join(dir, entry.Name()))
 			}
 		}
@@ -97,17 +98,6 @@ func (f *files) in(dir string) []string {
 	slices.Sort(paths)
 	f.dirs[dir] = slices.Compact(paths)
 	return f.dirs[dir]
-}
-
-// isFile is false for a .env that is a Python environment, or another tool's pipe.
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // home returns the nearest directory at or above dir that has env files, or "".
@@ -254,7 +244,7 @@ func (f *files) read(path string) *layer {
 	// What keygrant may not read, the command may not either.
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		f.err = cmp.Or(f.err, err)
-		if isFile(path) {
+		if disk.IsFile(path) {
 			f.refuse(err)
 		}
 	}

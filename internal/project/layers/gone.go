@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"keygrant/internal/project"
+	"keygrant/internal/sys/disk"
 )
 
 // CheckGone returns an error if the command would lack a variable only because the env file
@@ -17,7 +18,7 @@ func (l *Layers) CheckGone() error {
 		return nil // each of those exists
 	}
 	for _, path := range slices.Sorted(maps.Keys(l.query.Stored)) {
-		if !project.IsEnvFile(path) || isFile(path) {
+		if !project.IsEnvFile(path) || disk.IsFile(path) {
 			continue
 		}
 		for _, p := range l.programs {

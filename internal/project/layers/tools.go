@@ -11,6 +11,7 @@ import (
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
 	"keygrant/internal/project/compose"
+	"keygrant/internal/sys/disk"
 )
 
 var awsTools = strings.Fields("aws terraform tofu terragrunt cdk sam serverless sls pulumi eksctl")
@@ -113,7 +114,7 @@ func composePaths(call shell.Call, dirs []string) (files []string) {
 	for i := len(dirs) - 1; i >= 0 && files == nil; i-- {
 		for _, kind := range []string{"", ".override"} {
 			for _, name := range []string{"compose%s.yaml", "compose%s.yml", "docker-compose%s.yml", "docker-compose%s.yaml"} {
-				if file := filepath.Join(dirs[i], fmt.Sprintf(name, kind)); exists(file) {
+				if file := filepath.Join(dirs[i], fmt.Sprintf(name, kind)); disk.Exists(file) {
 					files = append(files, file)
 					break
 				}

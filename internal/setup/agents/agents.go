@@ -11,6 +11,7 @@ import (
 
 	"keygrant/internal/approval"
 	"keygrant/internal/sys/desktop"
+	"keygrant/internal/sys/disk"
 	"keygrant/secrets/varname"
 )
 
@@ -62,11 +63,6 @@ type table struct {
 
 func (a Agent) tables() []table { return slices.Concat(a.beneath, []table{a.user}, a.others) }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // ConfigFiles returns the files where any agent may list its servers.
 func (m Machine) ConfigFiles() (paths []string) {
 	for _, a := range m.Agents() {
@@ -81,7 +77,7 @@ func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(sl
 
 // firstExisting returns the last of paths if none exists.
 func firstExisting(paths ...string) string {
-	if at := slices.IndexFunc(paths, exists); at >= 0 {
+	if at := slices.IndexFunc(paths, disk.Exists); at >= 0 {
 		return paths[at]
 	}
 	return paths[len(paths)-1]
@@ -109,7 +105,7 @@ func (m Machine) opencodeTables(dir string) (beneath []table, user table, others
 		return []table{at(filepath.Join(dir, "opencode.json"), shared), at(filepath.Join(dir, "opencode.jsonc"), shared)}
 	}
 	global := append([]table{at(filepath.Join(dir, "config.json"), false)}, in(dir, false)...)
-	if !exists(global[2].file) {
+	if !disk.Exists(global[2].file) {
 		global = global[:2]
 	}
 	if file := m.Getenv("OPENCODE_CONFIG"); file != "" {
@@ -213,8 +209,8 @@ func (m Machine) Agents() []Agent {
 
 func (a Agent) installed() bool {
 	_, err := exec.LookPath(a.program)
-	hasOwnFile := func(t table) bool { return !t.shared && exists(t.file) }
-	return err == nil || exists(a.dir) || slices.ContainsFunc(a.tables(), hasOwnFile)
+	hasOwnFile := func(t table) bool { return !t.shared && disk.Exists(t.file) }
+	return err == nil || disk.Exists(a.dir) || slices.ContainsFunc(a.tables(), hasOwnFile)
 }
 
 // Names returns the names of agents.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"keygrant/internal/sys/disk"
 )
 
 func TestAShellSaysHowToMendTheSettingsOnceTheProgramsAreGone(t *testing.T) {
@@ -26,7 +28,7 @@ func TestAShellSaysHowToMendTheSettingsOnceTheProgramsAreGone(t *testing.T) {
 		cmd := exec.Command(p.get(f, path...).(string), "-c", "touch ran")
 		cmd.Dir = m.User
 		out, err := cmd.CombinedOutput()
-		if err == nil || exists(filepath.Join(m.User, "ran")) {
+		if err == nil || disk.Exists(filepath.Join(m.User, "ran")) {
 			t.Errorf("the shell of %s ran the command", a.Name)
 		}
 		for _, want := range []string{m.Program, strings.Join(path, ".") + " from " + f.path, both[1].plugin()} {
@@ -43,7 +45,7 @@ func TestNoSettingNamesAShellThatCouldNotBeWritten(t *testing.T) {
 	if err := os.WriteFile(m.User+"/.local", nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := m.Init(claude, nil, nil).Apply(); err == nil || exists(m.User+"/.claude/settings.json") {
+	if err := m.Init(claude, nil, nil).Apply(); err == nil || disk.Exists(m.User+"/.claude/settings.json") {
 		t.Errorf("the settings were written first: %v", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"keygrant/internal/approval"
+	"keygrant/internal/sys/disk"
 )
 
 const guidance = `<!-- keygrant -->
@@ -108,7 +109,7 @@ func (p *Plan) guide(a Agent) {
 	if len(a.guide) == 0 || p.Project == p.User || p.Project == filepath.Dir(p.Project) {
 		return
 	}
-	inProject := func(name string) bool { return exists(filepath.Join(p.Project, name)) }
+	inProject := func(name string) bool { return disk.Exists(filepath.Join(p.Project, name)) }
 	name := "AGENTS.md"
 	if at := slices.IndexFunc(a.guide, inProject); at >= 0 {
 		name = a.guide[at]

@@ -15,6 +15,7 @@ import (
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/run/confine"
+	"keygrant/internal/sys/disk"
 )
 
 // HasShell reports whether the agent runs commands itself.
@@ -285,7 +286,7 @@ func (p *Plan) CheckShell(ctx context.Context, a Agent) (how string, err error) 
 		return "", ErrNotConfined
 	case a.overridden(p, a) != "":
 		return "", problem(a.overridden(p, a))
-	case a.Name == "opencode" && !exists(a.plugin()):
+	case a.Name == "opencode" && !disk.Exists(a.plugin()):
 		return "", problem("the plugin that guards its file tools is gone")
 	}
 	err = confine.Test(ctx, p.Home, p.Level, func(cmd *exec.Cmd) {

@@ -9,6 +9,7 @@ import (
 
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/setup/confedit"
+	"keygrant/internal/sys/disk"
 )
 
 // A WriteBack is the secrets that undoing would put back into files.
@@ -29,7 +30,7 @@ func (p *Plan) Undo(agents []string, values map[string][]byte) (back WriteBack) 
 		}
 		others := s.others(agents)
 		gone := s.File + " is gone with its directory: if that has moved, it still has what init wrote"
-		if len(others) == 0 && !exists(filepath.Dir(s.File)) && !slices.Contains(p.Advice, gone) {
+		if len(others) == 0 && !disk.Exists(filepath.Dir(s.File)) && !slices.Contains(p.Advice, gone) {
 			p.Advice = append(p.Advice, gone)
 		}
 		if p.isAway(s) {
@@ -107,7 +108,7 @@ func (u *Undoing) Write(values map[string][]byte) error {
 // isAway reports whether a step is in a file that had a token, and whose directory is gone, as on a disk that is not mounted.
 func (p *Plan) isAway(s *step) bool {
 	hadToken := func(other *step) bool { return other.File == s.File && other.Secrets != nil }
-	return !exists(filepath.Dir(s.File)) && slices.ContainsFunc(p.journal.Steps, hadToken)
+	return !disk.Exists(filepath.Dir(s.File)) && slices.ContainsFunc(p.journal.Steps, hadToken)
 }
 
 // nameWhatRemains goes by the files and not by the journal, so it misses no edit.

@@ -92,3 +92,15 @@ func Settled(path string) bool {
 	}
 	return time.Since(info.ModTime()).Abs() > tick
 }
+
+// Exists reports whether path leads to anything, following links.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// IsFile reports whether path leads to a regular file, following links.
+func IsFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
