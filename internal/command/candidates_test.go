@@ -74,7 +74,7 @@ func TestAScriptThatRunsIsPinnedOrEarnsNoGrant(t *testing.T) {
 func TestEverydayScriptsKeepTheirGrantsAndHaveNoWarning(t *testing.T) {
 	s := newShop(t)
 	s.write("x.sh", "true")
-	s.write("x.mk", "export PATH := $(CURDIR)/node_modules/.bin:$(PATH)\nall:\n\tsh x.sh")
+	s.write("x.mk", "export STAGE = dev\nall:\n\tsh x.sh")
 	calls := `check() { curl "localhost/$1"; curl -I "localhost/$1"; }`
 	for i := range 200 {
 		calls += fmt.Sprint("\ncheck page", i)
