@@ -32,6 +32,7 @@ var (
 	makeComment    = regexp.MustCompile(`(?m)(^|[^\\])#.*`)
 	onlyDirectives = regexp.MustCompile(`^(?:\s|(?:export|[-s]?include)\b[^$\n]*\n)*$`)
 	ordinaryTarget = regexp.MustCompile(`(?:^|\s)([^\s.%][^\s%]*|\.[^\s%]*/[^\s%]*)(?:\s|$)`)
+	lineJoiner     = strings.NewReplacer("\\\\\n", "\n", "\\\r\n", " ", "\\\n", " ", "\r\n", "\n")
 	// makeReference matches $$, $x, or $(…) with brackets up to two deep within it.
 	makeReference = regexp.MustCompile(`\$(?:\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{[^{}]*\}|.)`)
 	// makeOther matches what lets make run more than the rules say.
@@ -139,7 +140,7 @@ func (m *makefile) read(name, file string) string {
 	if m.files = append(m.files, name); !m.Spend(len(m.files)) || !isFile(file) {
 		return ""
 	}
-	written := strings.NewReplacer("\\\\\n", "\n", "\\\r\n", " ", "\\\n", " ", "\r\n", "\n").Replace(m.textOf(m.addFile(m.call, file)) + "\n")
+	written := lineJoiner.Replace(m.textOf(m.addFile(m.call, file)) + "\n")
 	if other := makeOther.FindString(written); other != "" {
 		m.GiveUp("its Makefile uses " + strings.TrimSpace(other))
 	}
@@ -176,7 +177,8 @@ func (m *makefile) define(text string, isConditional bool) {
 		switch {
 		case operator == "!=":
 			value = "$(shell " + value + ")"
-		case slices.Contains(m.given, name) && !strings.Contains(keywords, "override"), operator == "?=" && m.call.Env.Setting(name).Text != "":
+		case slices.Contains(m.given, name) && !strings.Contains(keywords, "override"),
+			operator == "?=" && m.call.Env.Setting(name).Text != "":
 			continue
 		case operator == "+=" && earlier != nil && m.Spend(len(earlier[len(earlier)-1])):
 			value = earlier[len(earlier)-1] + " " + value

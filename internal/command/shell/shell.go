@@ -165,8 +165,8 @@ type Reader struct {
 	files Files
 	ctx   context.Context
 	spent int
-	// left is where the last batch file or PowerShell script ended. It leaves a caller of its own kind there.
-	left *walker
+	// lastSplit is where the last batch file or PowerShell script ended. It leaves a caller of its own kind there.
+	lastSplit *splitter
 }
 
 // NewReader returns a Reader that stops when ctx ends.
