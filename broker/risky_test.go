@@ -62,7 +62,7 @@ func TestARiskyAllowDoesNotCoverProjectCode(t *testing.T) {
 	}
 }
 
-func TestARiskyAllowCoversCurlUntilItsStartupFileChanges(t *testing.T) {
+func TestARiskyAllowCoversCurlUntilItHasAStartupFile(t *testing.T) {
 	if _, err := os.Stat("/usr/bin/curl"); err != nil {
 		t.Skip("curl is not installed")
 	}
@@ -71,7 +71,7 @@ func TestARiskyAllowCoversCurlUntilItsStartupFileChanges(t *testing.T) {
 		home := t.TempDir()
 		curlrc := filepath.Join(home, ".curlrc")
 		poll := func(job string) broker.AgentRequest {
-			return p.agent(`curl -su "$A_KEY$B" https://api.example/`+job+" | head -5", risk, func(r *broker.AgentRequest) {
+			return p.agent(`curl -s https://api.example/`+job+" | head -5", risk, func(r *broker.AgentRequest) {
 				r.Env = append(r.Env, "HOME="+home)
 			})
 		}
@@ -79,11 +79,6 @@ func TestARiskyAllowCoversCurlUntilItsStartupFileChanges(t *testing.T) {
 		p.allows(r, "15 minutes")
 		p.repeats(r)
 		p.write(curlrc, "silent")
-		p.allows(r, curlrc+" (new)")
-		p.repeats(r)
-		p.write(curlrc, "insecure")
-		p.allows(r, curlrc+" (changed")
-		p.write(curlrc, "config = "+filepath.Join(p.dir, "more"))
 		p.allows(r, "this run only")
 		p.asks(r)
 

@@ -32,7 +32,7 @@ When a command needs a credential, run it with run_with_secrets, not with your o
 
 When a command creates a key, such as "openssl rand -hex 32", have it print only the value and pass store_as with a new name. The key is stored, and you never see it.
 
-The user reads and approves each command, so keep it short and plain, and ask only for the secrets that it needs. Repeating the identical command within 15 minutes needs no new approval; any change asks again, unless the user has given a pass. A destructive command asks each time, and so does one with production, raw or unconfined, except a plain curl (quote its URL) or psql -c that names no file. Under a pass, ordinary commands in the project run at once, and can write only to the project, temporary files and package caches.
+The user reads and approves each command, so keep it short and plain, and ask only for the secrets that it needs. Repeating the identical command within 15 minutes needs no new approval; any change asks again, unless the user has given a pass. A destructive command asks each time, and so does one with production, raw or unconfined, except a plain curl (quote its URL) that names no file. Under a pass, ordinary commands in the project run at once, and can write only to the project, temporary files and package caches.
 
 A secret listed as "bound to" some hosts is a placeholder that works only for connections to them; use it as usual.
 

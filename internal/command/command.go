@@ -6,7 +6,6 @@ package command
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"keygrant/internal/command/findings"
@@ -36,30 +35,23 @@ func Analyze(ctx context.Context, c pin.Command) (*Analysis, error) {
 		return nil, err
 	}
 	a := &Analysis{Basis: *basis, Command: c, NoGrantReason: basis.Unpinned}
-	a.checkDestructive(basis)
-	return a, nil
-}
-
-func (a *Analysis) checkDestructive(basis *pin.Basis) {
 	if len(findings.Destructive(basis)) > 0 {
 		a.NoGrantReason = "it looks destructive"
 	}
+	return a, nil
 }
 
 // ForRisk returns the analysis for a request that is risky for the given reason, or a itself if that is "". Pinning misses the
-// files that a program loads for itself, so only a plain command keeps its grant, and its start-up files are pinned too.
+// files that a program loads for itself, so only a plain command keeps its grant.
 // root is the project's directory, and secrets are the variables that hold one.
 func (a *Analysis) ForRisk(risk, root string, secrets []string) *Analysis {
 	if risk == "" || a.NoGrantReason != "" {
 		return a
 	}
 	risky := *a
-	startup, whyNot := plain.Check(a.Command, &a.Basis, root, secrets)
-	if whyNot != nil {
+	if whyNot := plain.Check(a.Command, &a.Basis, root, secrets); whyNot != nil {
 		risky.NoGrantReason = fmt.Sprintf("%s, and %v", risk, whyNot)
 	}
-	risky.Scripts = slices.Concat(a.Scripts, startup)
-	risky.checkDestructive(&pin.Basis{Scripts: startup})
 	return &risky
 }
 

@@ -3,13 +3,13 @@
 package plain
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -44,11 +44,14 @@ func (m *machine) write(path, text string) {
 	}
 }
 
-func (m *machine) check(command string) ([]pin.Script, error) {
+func (m *machine) check(command string) error {
 	c := pin.Command{Shell: "bash", Script: command, Dir: m.dir, Env: shell.NewEnv(m.env)}
 	basis, err := pin.Follow(m.Context(), c)
 	if err != nil {
 		m.Fatal(err)
+	}
+	if basis.Unpinned != "" {
+		return errors.New(basis.Unpinned)
 	}
 	return Check(c, basis, m.dir, []string{"K"})
 }
@@ -56,13 +59,11 @@ func (m *machine) check(command string) ([]pin.Script, error) {
 const plainCommands = `curl -sS -H "Authorization: Bearer $K" https://api.example/v1/jobs/1
 curl -fsSLu "$K:" 'https://api.example/v1?limit=3' | jq -r '.data[].id' | head -20
 curl -s -o /dev/null -w '%{http_code}\n' "localhost:3000/health?key=$K" 2>&1
-curl -XPOST --json '{"to": "a@b.example"}' --data-urlencode to=a@b.example "$K" | jq --arg a b .include
+curl -XPOST --json '{"to": "a@b.example"}' "$K" | jq .include
 until curl -s -u $K https://api.example | grep -q done; do sleep 5; done; echo ready
 for n in 1 2; do timeout 10 curl -su $K https://api.example | tail -n 3 | wc -l; done
 while true; do s=$(curl -su $K https://api.example | jq -r .state); [ "$s" = done ] && break; sleep 2; done
-URL=https://api.example; cd /; curl -u $K $URL
-psql "$K" -Atc "select count(*) from users where name ~ '\s'"
-PGPASSWORD="$K" psql -h db.example -U app shop -c '\dt' >/dev/null`
+URL=https://api.example; cd /; curl -u $K $URL`
 
 const otherCommands = `node -e 1
 curl -u $K https://api.example | node
@@ -118,7 +119,12 @@ head -1 < f
 grep -r a
 grep -e a f
 grep a f
+psql $K -c 'select 1'
 psql $K
+curl -so f https://api.example
+curl -sd @f https://api.example
+curl --data=@f https://api.example
+HOME=. curl https://api.example
 psql $K -f f
 psql $K < f
 psql $K -c '\i f'
@@ -131,58 +137,32 @@ read -r PGHOST < f; export PGHOST; psql -c 'select 1'`
 func TestOnlyListedProgramsWithNoFileArePlain(t *testing.T) {
 	m := newMachine(t)
 	for command := range strings.Lines(plainCommands) {
-		if _, err := m.check(command); err != nil {
+		if err := m.check(command); err != nil {
 			t.Errorf("%s: %v", command, err)
 		}
 	}
 	for command := range strings.Lines(otherCommands) {
-		if _, err := m.check(command); err == nil {
+		if err := m.check(command); err == nil {
 			t.Errorf("taken as plain: %s", command)
 		}
 	}
 	m.env["LD_LIBRARY_PATH"] = "/usr/lib:" + m.dir + "/lib"
-	if _, err := m.check("curl https://api.example"); err == nil {
+	if err := m.check("curl https://api.example"); err == nil {
 		t.Error("curl may load a library from the project")
 	}
 }
 
-func TestAStartupFileIsPinnedUnlessItPullsInAnother(t *testing.T) {
-	const command = "curl https://api.example | jq .; psql -c 'select 1'"
-	for _, c := range []struct {
-		file, text string
-		isPlain    bool
-	}{
-		{".curlrc", "# mine\nsilent\n-L\nuser-agent = \"a b\"\n--max-time 5\r\n", true},
-		{".config/curlrc", "proxy: http://proxy.example", true},
-		{".psqlrc", "\\set QUIET 1\n\\pset null '-'\n\\timing on\nset search_path = shop;", true},
-		{".psqlrc-15", `\x auto`, true},
-		{".pg_service.conf", "[a]\nhost=b", true},
-		{".jq", "def a: 1;", true},
-		{".curlrc", "config = f", false},
-		{".curlrc", "-sK f", false},
-		{".curlrc", `header = "\@f"`, false},
-		{".curlrc", "data:@f", false},
-		{".curlrc", "url = https://other.example", false},
-		{".psqlrc", `\i f`, false},
-		{".psqlrc-15.1", `select 1; \ir f`, false},
-		{".psqlrc", "\\set a `cat f`", false},
-		{".psqlrc", "\\set a '\\134i f'\n:a", false},
-		{".psqlrc", `\! sh f`, false},
-		{".jq", `include "f";`, false},
-		{".jq", strings.Repeat(" ", maxStartupFile+1), false},
-	} {
+func TestAStartupFileIsNotPlain(t *testing.T) {
+	for _, file := range []string{".curlrc", ".config/curlrc", ".jq"} {
 		m := newMachine(t)
-		path := filepath.Join(m.home, c.file)
-		m.write(path, c.text)
-		files, err := m.check(command)
-		isPinned := slices.ContainsFunc(files, func(s pin.Script) bool { return s.Path == path })
-		if isPinned != c.isPlain || (err == nil) != c.isPlain {
-			t.Errorf("%s with %.40q: got %v, %v", c.file, c.text, files, err)
+		m.write(filepath.Join(m.home, file), "silent")
+		if err := m.check("curl https://api.example | jq ."); err == nil || !strings.Contains(err.Error(), file) {
+			t.Errorf("with %s: got %v", file, err)
 		}
 	}
 }
 
-// TestTheRealProgramsLookForNoOtherFile traces each, and makes every file that it looked for in its user's directories.
+// TestTheRealProgramsLookForNoOtherFile traces each, and makes in turn every file that it looked for in its user's directories.
 func TestTheRealProgramsLookForNoOtherFile(t *testing.T) {
 	if err := exec.CommandContext(t.Context(), "strace", "-o", os.DevNull, "true").Run(); err != nil {
 		t.Skipf("strace cannot be run: %v", err)
@@ -190,7 +170,7 @@ func TestTheRealProgramsLookForNoOtherFile(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
 	commands := map[string]string{
-		"curl": "curl -s " + server.URL, "jq": "jq -n 1", "psql": "psql -h 127.0.0.1 -p 1 -c 'select 1'",
+		"curl": "curl -s " + server.URL, "jq": "jq -n 1",
 		"head": "head -1", "tail": "tail -n 1", "wc": "wc -l", "grep": "grep a", "sleep": "sleep 0", "timeout": "timeout 9 sleep 0",
 	}
 	for name := range programs {
@@ -198,45 +178,40 @@ func TestTheRealProgramsLookForNoOtherFile(t *testing.T) {
 			if _, err := exec.LookPath(name); err != nil {
 				t.Skipf("%s is not installed", name)
 			}
-			for _, variables := range []string{"", "CURL_HOME", "XDG_CONFIG_HOME PGSYSCONFDIR PSQLRC"} {
+			for _, variables := range []string{"", "CURL_HOME", "XDG_CONFIG_HOME"} {
 				m := newMachine(t)
 				m.env["PATH"] = os.Getenv("PATH")
 				for variable := range strings.FieldsSeq(variables) {
 					m.env[variable] = filepath.Join(m.home, variable)
 				}
-				m.pinsAllThatIsOpenedBy(commands[name])
+				m.heedsAllThatIsOpenedBy(commands[name])
 			}
 		})
 	}
 }
 
-func (m *machine) pinsAllThatIsOpenedBy(command string) {
+func (m *machine) heedsAllThatIsOpenedBy(command string) {
 	log := filepath.Join(m.TempDir(), "trace")
 	run := exec.CommandContext(m.Context(), "strace", "-f", "-o", log, "-e", "trace=file", "sh", "-c", command)
 	run.Dir = m.dir
 	for name, value := range m.env {
 		run.Env = append(run.Env, name+"="+value)
 	}
-	_ = run.Run() // grep and psql fail, which changes nothing about where they look
+	_ = run.Run() // grep fails, which changes nothing about where they look
 	trace, err := os.ReadFile(log)
 	if err != nil || !strings.Contains(string(trace), "execve") {
 		m.Fatalf("no trace: %v", err)
 	}
 	opened := regexp.MustCompile(`"((?:` + regexp.QuoteMeta(m.home) + `|` + regexp.QuoteMeta(m.dir) + `)/[^"]+)"`)
-	var paths []string
-	for _, match := range opened.FindAllStringSubmatch(string(trace), -1) {
-		if filepath.Base(match[1]) != ".pgpass" { // it holds only passwords
-			paths = append(paths, match[1])
-			m.write(match[1], "")
-		}
-	}
-	files, err := m.check(command)
-	if err != nil {
+	if err := m.check(command); err != nil {
 		m.Fatalf("%s: %v", command, err)
 	}
-	for _, path := range paths {
-		if !slices.ContainsFunc(files, func(s pin.Script) bool { return s.Path == path }) {
-			m.Errorf("%s looks for %s, which is not pinned", command, path)
+	for _, match := range opened.FindAllStringSubmatch(string(trace), -1) {
+		if m.write(match[1], ""); m.check(command) == nil {
+			m.Errorf("%s looks for %s, and is still plain", command, match[1])
+		}
+		if err := os.Remove(match[1]); err != nil {
+			m.Fatal(err)
 		}
 	}
 }
@@ -244,7 +219,7 @@ func (m *machine) pinsAllThatIsOpenedBy(command string) {
 func BenchmarkCheck(b *testing.B) {
 	m := newMachine(b)
 	for b.Loop() {
-		if _, err := m.check(`curl -sS -H "Authorization: Bearer $K" https://api.example | jq .id`); err != nil {
+		if err := m.check(`curl -sS -H "Authorization: Bearer $K" https://api.example | jq .id`); err != nil {
 			b.Fatal(err)
 		}
 	}

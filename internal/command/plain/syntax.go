@@ -1,31 +1,26 @@
 package plain
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
 )
 
 // builtins are those that neither read a file nor run a variable's value.
 const builtins = "echo true false : [ test cd exit break continue"
 
-var plainSetting = keyshape.Pattern(`^([-+][euxo]+|pipefail)$`)
-
 // checkSyntax keeps to the parts of the shell that start only what they spell out. Arithmetic, for one, runs a variable's value.
 func checkSyntax(script string) error {
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
-		return errors.New("it could not be parsed")
+		return err
 	}
 	for node := range syntax.Preorder(file) {
 		if !isPlainSyntax(node) {
-			return fmt.Errorf("%.40q could run code that changes", script[node.Pos().Offset():min(int(node.End().Offset()), len(script))])
+			return fmt.Errorf("%.40q could run code that changes", script[node.Pos().Offset():])
 		}
 	}
 	return nil
@@ -33,24 +28,17 @@ func checkSyntax(script string) error {
 
 func isPlainSyntax(node syntax.Node) bool {
 	switch node := node.(type) {
-	case *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Block, *syntax.Subshell, *syntax.CmdSubst:
-		return true
-	case *syntax.IfClause, *syntax.WhileClause, *syntax.ForClause, *syntax.WordIter:
-		return true
-	case *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+	case *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Block, *syntax.Subshell, *syntax.CmdSubst,
+		*syntax.IfClause, *syntax.WhileClause, *syntax.ForClause, *syntax.WordIter,
+		*syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
 		return true
 	case *syntax.CallExpr:
 		if len(node.Args) == 0 {
 			return true
 		}
 		name := node.Args[0].Lit()
-		if name == "set" { // with -a, any variable could reach a program
-			return !slices.ContainsFunc(node.Args[1:], func(arg *syntax.Word) bool { return !plainSetting().MatchString(arg.Lit()) })
-		}
 		_, listed := programs[shell.ProgramName(name)]
 		return listed || shell.Among(name, builtins)
-	case *syntax.DeclClause:
-		return node.Variant.Value == "export"
 	case *syntax.Assign:
 		return node.Name != nil && node.Index == nil && !isSpecial(node.Name.Value)
 	case *syntax.ParamExp:
