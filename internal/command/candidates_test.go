@@ -28,6 +28,8 @@ func TestAValueThatAVariableMayHaveIsWarnedOf(t *testing.T) {
 		`f() { rails db:$1; }; f drop`,
 		`f() { "$@"; }; f sh push.sh`,
 		`sh with.sh ./push.sh`,
+		`main() { cd web; ../to-prod.sh; }; main`,
+		`watch 'git push -f'`, `flock lock git push -f`, `sudo -u git ./to-prod.sh`, `git -c alias.z='!dropdb x' z`,
 	} {
 		if s.write("run.sh", script); !s.report("sh run.sh prod").Destructive {
 			t.Errorf("%s is not destructive", script)

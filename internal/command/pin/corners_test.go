@@ -31,7 +31,18 @@ npm -s run build --workspaces
 npm -s -C web run build
 npm -s x -c 'sh a.sh'
 npm -s run build --prefix link/..
-env -Cweb sh a.sh`
+env -Cweb sh a.sh
+f() { sh ${X}b.sh; }; f; X=a
+f() { sh $X.sh; }; X=a; (X=b; f)
+f() { tool; }; PATH=bin:$PATH; f; PATH=web/bin:$PATH
+f() { X=b; }; X=a; f; sh $X.sh
+g() { f() { sh a.sh; }; }; g; cd web; f
+cd link; sh -c 'cd ..; sh a.sh'
+nice -5 sh a.sh
+(cd lib; f() { sh a.sh; }; cd ../web; f)
+PWD=web; sh $PWD/a.sh
+pnpm() { sh a.sh; }; pnpm
+chrt -o 0 node app.js`
 
 func TestCornersAgainstWhatReallyRuns(t *testing.T) {
 	t.Parallel()
@@ -39,6 +50,7 @@ func TestCornersAgainstWhatReallyRuns(t *testing.T) {
 	p.write("returns.sh", "cd web; [ -d deep ] && return; cd ../lib")
 	p.write("rules.mk", "all:\n\tsh a.sh")
 	commands := strings.Split(corners, "\n")
+	commands = append(commands, "sh <<'E'\necho \\\\; sh a.sh\nE")
 	for i, text := range []string{
 		"S = a\nall:\n\tsh $(S).sh\nS = b",
 		"all:\n\t@true\n\n# a comment\nifdef Q\n\tsh b.sh\nendif\n\tsh a.sh",

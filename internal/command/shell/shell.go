@@ -82,8 +82,6 @@ type Call struct {
 	Shell string
 	// IsFunction is set if the script has a function of that name, whose commands are listed too.
 	IsFunction bool
-	// pwd is Dir as the shell names it, with its links.
-	pwd string
 }
 
 // Name returns the program's name as ProgramName gives it.
