@@ -29,6 +29,7 @@ xargs sh <<< a.sh
 bash -c -- 'sh a.sh'
 npm -s run build --workspaces
 npm -s -C web run build
+npm -s run deploy --prefix link; sh a.sh
 npm -s x -c 'sh a.sh'
 npm -s run build --prefix link/..
 env -Cweb sh a.sh

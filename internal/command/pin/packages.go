@@ -84,7 +84,10 @@ func (f *follower) packageManager(call shell.Call) {
 		if name != "npm" { // the others' versions differ on whether options after the script are its own
 			dirs = slices.Compact(append(dirs, f.packagesOf(call, own[:i], false)...))
 		}
-		inner.Maybe = call.Maybe || isValue || len(dirs) > 1
+		// Given a directory, npm does not look above it for the package.
+		isAbove := optionValues(own, dirOption) != nil && !slices.Contains(dirs, moved(call, own).Dir)
+		isOne := len(dirs) == 1 && !isAbove
+		inner.Maybe = call.Maybe || isValue || !isOne
 		isEntry := false
 		for _, inner.Dir = range dirs {
 			isEntry = f.entries(inner, word, passed(name, words[i+1:])) || isEntry
