@@ -150,50 +150,40 @@ func TestEachWeakerLevelLeavesOpenOnlyWhatItSays(t *testing.T) {
 	}
 	e := newExposed(t)
 	e.write(e.home+"/setup.json", `{"version": 1}`)
-	const byLandlock = "open: another terminal; open: another command's file secret; open: project's config; fails: new file at home"
-	for level, want := range map[confine.Level]string{
-		confine.NamespacesOnly:    "open: display's abstract socket",
-		confine.Landlock:          byLandlock,
-		confine.LandlockNoSockets: byLandlock + "; fails: ssh-agent; fails: a daemon's socket",
-	} {
-		if strings.HasPrefix(e.read("file"), "/run/user") {
-			want = strings.Replace(want, "open: another command's file secret; ", "", 1)
-		}
+	// An agent's shell may have a level written in it that keygrant no longer has.
+	for level, want := range map[confine.Level]string{confine.NamespacesOnly: "open: display's abstract socket", "landlock-no-sockets": ""} {
 		words := confine.ShellCommand(e.keygrant, level, e.home, "/bin/bash")
 		equal(t, findings(t, e.spawn(e.command(words[0], append(words[1:], "routes.sh")...)).exits(0)), want)
-		e.shell("rm -f ~/.gitconfig").exits(0)
 	}
 
+	e.write(e.home+"/confinement", "landlock")
 	without := func(what string) []string { return append(role("without"), what, e.keygrant) }
 	a := e.serve(append(without("namespaces"), "mcp")...)
-	lacks(t, findings(t, a.granted("./routes.sh")), "home,", "bus", "display", "environment")
-	e.spawn(e.command("env", append(without("namespaces")[1:], "doctor")...)).exits(0, "by Landlock", "full confinement failed")
-	a = e.serve(append(without("both"), "mcp")...)
-	a.run("true").fails("error", "confinement by landlock worked here before")
-	e.spawn(e.command("env", append(without("both")[1:], "confine", "--", "touch", "ran")...)).exits(125, "worked here before")
-	e.spawn(e.command("env", append(without("both")[1:], "init", "claude", "--yes")...)).exits(0)
+	a.run("true").fails("error", "confinement by landlock worked here before", "keygrant init")
+	e.spawn(e.command("env", append(without("namespaces")[1:], "confine", "--", "touch", "ran")...)).exits(125, "worked here before")
+	e.spawn(e.command("env", append(without("namespaces")[1:], "init", "claude", "--yes")...)).exits(0)
 	call := a.run("echo accepted")
 	e.dialog("no, as this system does not allow it").allow()
 	call.succeeds()
 
 	// What was promised cannot be had, so nothing runs.
-	shim := confine.ShellCommand(e.keygrant, confine.Namespaces, e.home, "/bin/sh")
-	e.spawn(e.command("env", append(append(without("namespaces")[1:4], shim...), "-c", "touch ran")...)).exits(125, "nothing ran")
-	e.spawn(e.command("env", append(without("both")[1:], "confine", "--", "touch", "ran")...)).exits(125, "nothing ran")
+	shim := confine.ShellCommand(e.keygrant, "landlock", e.home, "/bin/sh")
+	e.spawn(e.command("env", append(append(without("namespaces")[1:4], shim...), "-c", "touch ran")...)).exits(125, "nothing ran", "keygrant init")
+	e.spawn(e.command("env", append(without("namespaces")[1:], "confine", "--", "touch", "ran")...)).exits(125, "nothing ran")
 	e.absent("ran")
 }
 
-// runWithout plays a machine that lacks user namespaces, or Landlock too, for the command in its arguments.
+// runWithout plays a machine that lacks user namespaces, or Landlock, for the command in its arguments.
 func runWithout() {
 	runtime.LockOSThread()
-	refused := uint32(unix.SYS_LANDLOCK_CREATE_RULESET)
-	if os.Args[1] != "both" {
-		refused = unix.SYS_CLONE3
+	refused, flags := uint32(unix.SYS_CLONE3), uint32(unix.CLONE_NEWUSER)
+	if os.Args[1] == "landlock" {
+		refused, flags = unix.SYS_LANDLOCK_CREATE_RULESET, 0
 	}
 	const load, answer = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_RET | unix.BPF_K
 	program := []unix.SockFilter{
 		{Code: load}, {Code: unix.BPF_JMP | unix.BPF_JEQ, K: refused, Jt: 4}, {Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_CLONE, Jf: 2},
-		{Code: load, K: 16}, {Code: unix.BPF_JMP | unix.BPF_JSET, K: unix.CLONE_NEWUSER, Jt: 1},
+		{Code: load, K: 16}, {Code: unix.BPF_JMP | unix.BPF_JSET, K: flags, Jt: 1},
 		{Code: answer, K: unix.SECCOMP_RET_ALLOW}, {Code: answer, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
 	}
 	_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
@@ -276,7 +266,7 @@ func TestOneConfinedCommandCannotFreeTheNext(t *testing.T) {
 	}
 	e := newExposed(t)
 	e.write(e.home+"/setup.json", `{"version": 1}`)
-	for _, level := range []confine.Level{confine.Namespaces, confine.Landlock} {
+	for _, level := range []confine.Level{confine.Namespaces, confine.NamespacesOnly} {
 		words := confine.ShellCommand(e.keygrant, level, e.home, "/bin/bash")
 		confined := func(script string) *process { return e.spawn(e.command(words[0], append(words[1:], "-c", script)...)) }
 		for _, path := range []string{"~/.config", "~/.claude", "~/.local/share", "~/.config/keygrant/setup.json"} {

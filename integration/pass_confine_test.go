@@ -72,8 +72,6 @@ func TestEachLimitOfAPassHoldsAndWorkGoesOn(t *testing.T) {
 		words := append(role("pass"), string(level), e.home, e.keygrant)
 		return e.spawn(e.command(words[0], append(words[1:], command...)...))
 	}
-	equal(t, findings(t, underPass(confine.LandlockNoSockets, "./pass.sh").exits(0)), "fails: psql over its socket")
-	underPass(confine.Landlock, "touch", "ran").exits(125, "nothing ran")
 	// A command cannot hide git's config from the next, to free the hooks that it names.
 	underPass(confine.Namespaces, "chmod", "000", ".git").exits(0)
 	underPass(confine.Namespaces, "sh", "-c", "chmod 700 .git && mkdir -p tools/hooks").exits(1, "Read-only")

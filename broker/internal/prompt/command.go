@@ -183,8 +183,6 @@ func addConfinement(q *approval.Request, level confine.Level) {
 	switch level {
 	case confine.Namespaces:
 		q.AddFact("Confined", "fully")
-	case confine.Landlock, confine.LandlockNoSockets:
-		q.AddFact("Confined", "by Landlock")
 	default:
 		q.AddFact("Confined", level.Summary())
 		return

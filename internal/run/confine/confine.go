@@ -21,10 +21,7 @@ const (
 	Namespaces Level = "namespaces"
 	// NamespacesOnly lacks Landlock's rule for abstract sockets, which came with Linux 6.12.
 	NamespacesOnly Level = "namespaces-only"
-	Landlock       Level = "landlock"
-	// LandlockNoSockets refuses every Unix socket, as Landlock cannot tell them apart before Linux 7.1.
-	LandlockNoSockets Level = "landlock-no-sockets"
-	Seatbelt          Level = "sandbox-exec"
+	Seatbelt       Level = "sandbox-exec"
 )
 
 // ForCommands is set where single commands are confined. On macOS only a whole agent
@@ -38,8 +35,6 @@ func (l Level) Summary() string {
 		return "no, as this system does not allow it"
 	case NamespacesOnly:
 		return "from keygrant and other processes, but not from an X11 display"
-	case Landlock, LandlockNoSockets:
-		return "from keygrant, the desktop and other processes, by Landlock"
 	}
 	return "from keygrant, the desktop and other processes"
 }
@@ -49,14 +44,11 @@ const OpenUnderPass = "the network, reading your other files, and changing code 
 
 // Describe says what a level is, and what it costs.
 func (l Level) Describe() string {
-	const landlockCosts = "no new file can be made directly in your home directory, and other terminals stay within reach"
 	return map[Level]string{
-		"":                "none for single commands, as this system does not allow it",
-		Namespaces:        "full, by namespaces",
-		NamespacesOnly:    "by namespaces, but an X11 display stays within reach before Linux 6.12",
-		Landlock:          "by Landlock: " + landlockCosts,
-		LandlockNoSockets: "by Landlock: ssh-agent and Docker are cut off, " + landlockCosts,
-		Seatbelt:          "by sandbox-exec",
+		"":             "none for single commands, as this system does not allow it",
+		Namespaces:     "full, by namespaces",
+		NamespacesOnly: "by namespaces, but an X11 display stays within reach before Linux 6.12",
+		Seatbelt:       "by sandbox-exec",
 	}[l]
 }
 

@@ -1,9 +1,7 @@
 package confine
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var levels = []Level{Namespaces, Landlock, LandlockNoSockets, NamespacesOnly}
+var levels = []Level{Namespaces, NamespacesOnly}
 
 // prepare has the helper start in namespaces of its own, which a Go program cannot enter later.
 func (s Spec) prepare(cmd *exec.Cmd) {
@@ -23,9 +21,6 @@ func (s Spec) prepare(cmd *exec.Cmd) {
 	}
 	attr := cmd.SysProcAttr
 	attr.Pdeathsig = unix.SIGKILL
-	if s.Level != Namespaces && s.Level != NamespacesOnly && s.Pass == nil {
-		return
-	}
 	// The second lets it find what to cover, whatever modes earlier code has set.
 	attr.Cloneflags, attr.AmbientCaps = unix.CLONE_NEWUSER|unix.CLONE_NEWNS, []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_READ_SEARCH}
 	if s.Pass != nil {
@@ -65,24 +60,14 @@ func (s Spec) keepIDs() error {
 // enter confines this thread, which then becomes the program. It returns only if it fails.
 func (s Spec) enter(path string, args []string) error {
 	runtime.LockOSThread()
-	steps := map[Level][]func() error{
-		Namespaces:        {s.keepIDs, s.cover, noNewPrivileges, shutAbstractSockets},
-		NamespacesOnly:    {s.keepIDs, s.cover, noNewPrivileges},
-		Landlock:          {noNewPrivileges, s.restrict},
-		LandlockNoSockets: {noNewPrivileges, s.restrict},
-	}[s.Level]
+	steps := []func() error{s.keepIDs, s.cover, noNewPrivileges}
 	if s.Pass != nil {
-		// Only mounts can take a file out of a writable directory. Each level keeps its own way with sockets.
-		steps = map[Level][]func() error{
-			Namespaces:        {s.keepIDs, s.cover, noNewPrivileges, s.guardNames, shutAbstractSockets},
-			NamespacesOnly:    {s.keepIDs, s.cover, noNewPrivileges, s.guardNames},
-			LandlockNoSockets: {s.keepIDs, s.cover, noNewPrivileges, s.guardNames},
-		}[s.Level]
+		steps = append(steps, s.guardNames)
 	}
-	if steps == nil {
-		return errNoWay
+	if s.Level != NamespacesOnly {
+		steps = append(steps, shutAbstractSockets)
 	}
-	for _, step := range append(steps, s.filterCalls, dropCapabilities) {
+	for _, step := range append(steps, filterCalls, dropCapabilities) {
 		if err := step(); err != nil {
 			return err
 		}
@@ -98,14 +83,7 @@ func isShut(home string) bool {
 	if locked != 1 || unix.Stat(home, &own) != nil || unix.Stat(home+"/..", &parent) != nil {
 		return false
 	}
-	journal := filepath.Join(home, "setup.json")
-	if own.Dev != parent.Dev && !exists(journal) {
-		return true
-	}
-	// Landlock refuses a file that its mode allows.
-	f, err := os.Open(journal)
-	_ = f.Close()
-	return errors.Is(err, fs.ErrPermission) && unix.Access(journal, unix.R_OK) == nil
+	return own.Dev != parent.Dev && !exists(filepath.Join(home, "setup.json"))
 }
 
 func noNewPrivileges() error {

@@ -24,12 +24,6 @@ func (l Level) Explain(output string) string {
 			return sign.needs
 		}
 	}
-	switch {
-	case l == LandlockNoSockets && shows(output, "docker.sock|authentication agent|connecting to agent|(publickey|.s.pgsql"):
-		return "a Unix socket, such as ssh-agent's or Docker's"
-	case (l == Landlock || l == LandlockNoSockets) && shows(output, "permission denied|eacces"):
-		return "to make a file directly in the home directory, or in another that holds a protected one"
-	}
 	return ""
 }
 

@@ -26,7 +26,7 @@ const (
 
 const (
 	failurePrefix = "keygrant: nothing ran, as it could not be confined: "
-	failureSuffix = "; see `keygrant doctor`"
+	failureSuffix = "; run `keygrant init` in a terminal, or see `keygrant doctor`"
 	failureStatus = 125
 )
 

@@ -16,7 +16,7 @@ const promiseFile = "confinement"
 func Assured(ctx context.Context, home string) (Level, error) {
 	level, why := Strongest(ctx, home)
 	if err := CheckPromise(home, level); err != nil {
-		return "", fmt.Errorf("%w (%w): see `keygrant doctor`", err, why)
+		return "", fmt.Errorf("%w (%w): run `keygrant init`", err, why)
 	}
 	return level, Promise(home, level)
 }
@@ -25,7 +25,8 @@ func Assured(ctx context.Context, home string) (Level, error) {
 func CheckPromise(home string, level Level) error {
 	promised, _ := os.ReadFile(filepath.Join(home, promiseFile))
 	ranked := append(slices.Clone(levels), "")
-	if at := slices.Index(ranked, Level(promised)); at >= 0 && at < slices.Index(ranked, level) {
+	// A level that keygrant no longer has is not found, so only the best makes up for it.
+	if max(slices.Index(ranked, Level(promised)), 0) < slices.Index(ranked, level) {
 		return fmt.Errorf("confinement by %s worked here before and does not now, so nothing that needs it runs", promised)
 	}
 	return nil

@@ -18,15 +18,11 @@ const (
 )
 
 // An abi is one way to make system calls. A 64-bit kernel takes those of its 32-bit forerunner too.
-type abi struct {
-	id, ioctl, socket uint32
-	// otherWays could make a socket unseen: io_uring, and socketcall on i386.
-	otherWays []uint32
-}
+type abi struct{ id, ioctl uint32 }
 
 var abis = map[string][]abi{
-	"amd64": {{unix.AUDIT_ARCH_X86_64, 16, 41, []uint32{425}}, {unix.AUDIT_ARCH_I386, 54, 359, []uint32{425, 102}}},
-	"arm64": {{unix.AUDIT_ARCH_AARCH64, 29, 198, []uint32{425}}, {unix.AUDIT_ARCH_ARM, 54, 281, []uint32{425}}},
+	"amd64": {{unix.AUDIT_ARCH_X86_64, 16}, {unix.AUDIT_ARCH_I386, 54}},
+	"arm64": {{unix.AUDIT_ARCH_AARCH64, 29}, {unix.AUDIT_ARCH_ARM, 54}},
 }
 
 type filter = []unix.SockFilter
@@ -44,9 +40,8 @@ func when(field uint32, comparison uint16, value uint32, then ...filter) filter 
 	}, body...)
 }
 
-// filterCalls refuses to type into the terminal, which a person's shell reads next. At
-// one level it also refuses Unix sockets.
-func (s Spec) filterCalls() error {
+// filterCalls refuses to type into the terminal, which a person's shell reads next.
+func filterCalls() error {
 	const x32 = 0x40000000
 	var program filter
 	for _, a := range abis[runtime.GOARCH] {
@@ -55,13 +50,6 @@ func (s Spec) filterCalls() error {
 			when(callNumber, unix.BPF_JEQ, a.ioctl,
 				when(secondArgument, unix.BPF_JEQ, unix.TIOCSTI, refuse(unix.EPERM)),
 				when(secondArgument, unix.BPF_JEQ, unix.TIOCLINUX, refuse(unix.EPERM))),
-		}
-		if s.Level == LandlockNoSockets {
-			rules = append(rules, when(callNumber, unix.BPF_JEQ, a.socket,
-				when(firstArgument, unix.BPF_JEQ, unix.AF_UNIX, refuse(unix.EACCES))))
-			for _, call := range a.otherWays {
-				rules = append(rules, when(callNumber, unix.BPF_JEQ, call, refuse(unix.ENOSYS)))
-			}
 		}
 		program = append(program, when(architecture, unix.BPF_JEQ, a.id, append(rules, answer(unix.SECCOMP_RET_ALLOW))...)...)
 	}
