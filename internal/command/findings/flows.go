@@ -95,14 +95,6 @@ func heldBy(words []shell.Word, stage shell.Stage, carriers map[string]string) s
 	return ""
 }
 
-// readers holds the beginnings of the variables that a program reads by itself, besides its own name.
-var readers = map[string]string{
-	"gh": "GITHUB_", "psql": "PG", "pg_dump": "PG", "pg_restore": "PG", "mysqldump": "MYSQL_", "terraform": "TF_ AWS_ GOOGLE_ ARM_",
-	"gcloud": "GOOGLE_ CLOUDSDK_", "kubectl": "KUBE", "helm": "KUBE", "npm": "NODE_AUTH", "pnpm": "NPM_", "yarn": "NPM_",
-	"wrangler": "CLOUDFLARE_", "flyctl": "FLY_", "glab": "GITLAB_", "az": "AZURE_", "redis-cli": "REDISCLI_", "sentry-cli": "SENTRY_",
-	"prisma": "DATABASE_URL",
-}
-
 func (r *reporter) unmentioned() {
 	words := map[string]bool{}
 	for _, text := range append([]pin.Script{{Text: r.command}}, r.Scripts...) {
@@ -110,7 +102,6 @@ func (r *reporter) unmentioned() {
 			words[strings.ToUpper(word)] = true // on Windows a variable may be written in any case
 		}
 	}
-	var prefixes []string
 	opaque, scripts := r.Unpinned != "", map[string]bool{}
 	for _, program := range r.Programs {
 		scripts[program.Name] = program.IsScript
@@ -121,16 +112,14 @@ func (r *reporter) unmentioned() {
 		if !isFollowed && !call.IsFunction && !among(call.Name(), transparent) {
 			opaque = true
 		}
-		prefixes = append(prefixes, strings.Fields(varname.From(call.Name())+"_ "+readers[call.Name()])...)
 	}
 	var unused, unmentioned []string
 	for _, s := range r.secrets {
 		if words[strings.ToUpper(s.Var)] || opaque || !s.Implied {
 			r.usable = append(r.usable, s)
 		}
-		read := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s.Var, prefix) })
 		switch {
-		case words[strings.ToUpper(s.Var)], opaque && (read || s.Implied):
+		case words[strings.ToUpper(s.Var)], opaque && s.Implied:
 		case opaque, s.Implied: // the project's files ask for it, whatever the command
 			unmentioned = append(unmentioned, s.Name)
 		default:

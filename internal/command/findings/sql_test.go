@@ -148,6 +148,7 @@ func TestSQLThatCannotBeShownHasAWarningAndNoGrant(t *testing.T) {
 		`psql $K -f missing.sql`, `psql $K < missing.sql`, `psql $K -f large.sql`, `psql $K -f named.sql`, `psql $K -f <(cat q.sql)`,
 		`psql $K -c "$(cat q.sql)"`, `q=$(cat q.sql); psql $K -c "begin; $q"`, `sqlite3 a.db "$(cat q.sql)"`,
 		`echo "$(cat q.sql)" | psql $K`,
+		`sed s/a/b/ q.sql | psql -q $K`, `sed s/a/b/ q.sql | mysql -f shop`, `sqlcmd -imissing`,
 		`sed s/a/b/ q.sql | psql $K`, `cat() { tac q.sql; }; cat schema.sql | psql $K`, `cat db/*.sql | psql $K`,
 		`psql $K -c '\! sh x.sh'`, `psql $K -c '\cd db' -c '\i q.sql'`, `sqlite3 a.db '.read "|cat q.sql"'`,
 	} {

@@ -1,12 +1,10 @@
 package pin
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,42 +12,10 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-// A sqlClient runs statements from its arguments, from files or from its input.
-type sqlClient struct {
-	// file and inline match the options whose value is a file of statements, or the statements themselves.
-	file, inline func() *regexp.Regexp
-	// ignoresInput is set for a tool that has other jobs too.
-	ignoresInput bool
-}
-
 var (
-	noOption   = keyshape.Pattern(`^\b\B`)
-	fileOption = keyshape.Pattern(`^(-f|--file(=|$))`)
-
-	psql = sqlClient{
-		file:   keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*f|--file?(=|$))`),
-		inline: keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*c|--co[a-z]*(=|$))`),
-	}
-	mysql  = sqlClient{file: noOption, inline: keyshape.Pattern(`^(-[ABEHNXfnqrstv]*e|--execute(=|$))`)}
-	sqlite = sqlClient{file: keyshape.Pattern(`^--?(init|f)$`), inline: noOption}
-	mongo  = sqlClient{file: fileOption, inline: keyshape.Pattern(`^--eval(=|$)`)}
-	click  = sqlClient{file: keyshape.Pattern(`^--queries-file(=|$)`), inline: keyshape.Pattern(`^(-q|--query(=|$))`)}
-	sqlRun = sqlClient{file: keyshape.Pattern(`^--file(=|$)`), inline: noOption, ignoresInput: true}
-)
-
-var sqlClients = map[string]sqlClient{
-	"psql": psql, "pg:psql": psql, "usql": psql,
-	"mysql": mysql, "mariadb": mysql,
-	"sqlite3": sqlite, "duckdb": sqlite,
-	"mongosh": mongo, "mongo": mongo,
-	"clickhouse-client": click, "clickhouse": click,
-	"cockroach": {file: fileOption, inline: mysql.inline},
-	"cqlsh":     {file: fileOption, inline: mysql.inline},
-	"sqlcmd":    {file: keyshape.Pattern(`^-i`), inline: keyshape.Pattern(`^-[qQ]`)},
-	"prisma":    sqlRun, "wrangler": sqlRun,
-}
-
-var (
+	// These match an option of any client whose value is a file of statements, or the statements themselves.
+	sqlFileOption   = keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*f|--?init$|-i|--(queries-)?file?(=|$))`)
+	sqlInlineOption = keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*c|-[ABEHNXfnqrstv]*e|-[qQ]|--(co[a-z]*|execute|eval|query)(=|$))`)
 	// sqlInclude finds where psql, mysql, sqlite3, sqlcmd or mongosh reads another file: the command, then the file.
 	sqlInclude = keyshape.Pattern(`(?im)(\\(?:include_relative|include|ir|i|\.)[ \t]+` +
 		`|(?:^|;)[ \t]*(?:source|\.read|:r)[ \t]+|^[ \t]*load\()` +
@@ -62,75 +28,59 @@ var (
 	sqlString   = keyshape.Pattern(`'[^']*'`)
 )
 
-func isSQLClient(name string) bool {
-	_, isClient := sqlClients[name]
-	return isClient
-}
+// sqlClients run statements from their arguments, from files or from their input.
+const sqlClients = "psql pg:psql usql mysql mariadb sqlite3 duckdb mongosh mongo clickhouse-client clickhouse cockroach cqlsh sqlcmd"
 
-// sql pins the files of statements that a call runs.
+func isSQLClient(name string) bool { return among(name, sqlClients+" prisma wrangler") }
+
+// sql pins the files of statements that a call runs. It takes the options of all clients as one set.
 func (f *follower) sql(call shell.Call) {
-	client, isClient := sqlClients[call.Name()]
-	if !isClient {
-		f.sqlAsInput(call)
+	name, args := call.Name(), call.Args[1:]
+	if !isSQLClient(name) {
+		f.sqlInput(call, false)
 		return
 	}
-	files, inline := optionValues(call.Args, client.file()), optionValues(call.Args, client.inline())
-	readsInput := files == nil && inline == nil && !client.ignoresInput
-	switch call.Name() {
-	case "sqlite3", "duckdb": // statements are operands, and -init comes on top of the input
-		readsInput = true
-		inline = withoutDatabase(call.Args[1:])
+	files, statements := optionValues(args, sqlFileOption()), optionValues(args, sqlInlineOption())
+	// What follows -q or -e is a statement only to some clients. One that is has several words.
+	hasOwn := slices.ContainsFunc(statements, func(w shell.Word) bool { return strings.Contains(w.Text, " ") })
+	switch name {
+	case "sqlite3", "duckdb": // statements are operands, and come on top of the input
+		statements, files = args, append(files, shell.Literal("-"))
 	case "mongosh", "mongo":
-		files = append(files, withSuffix(call.Args[1:], ".js")...)
-	case "wrangler": // its other commands upload files
+		files = append(files, withSuffix(args, ".js")...)
+	case "mysql", "mariadb", "wrangler": // to these the same options mean other things
 		files = withSuffix(files, ".sql")
 	}
-	for _, text := range inline {
+	for _, text := range statements {
 		f.sqlText(call, text, call.Dir)
 	}
 	for _, file := range files {
-		if isInput(file) {
-			readsInput = true
-		} else {
+		if !isInput(file) {
 			f.sqlFile(call, f.locate(call, file))
 		}
 	}
-	if readsInput {
-		f.sqlInput(call)
-	}
-	isWorkedOut := slices.ContainsFunc(files, func(w shell.Word) bool { return !w.Fixed })
-	if isWorkedOut || readsInput && call.Input.Piped {
+	runsInput := !hasOwn && len(files) == 0 && among(name, sqlClients)
+	f.sqlInput(call, runsInput || slices.ContainsFunc(files, isInput))
+	if call.Input.Piped || !shell.Joined(files).Fixed {
 		f.sqlPatterns(call)
 	}
 }
 
-// sqlPatterns checks the files that a loop over migrations/*.sql, or an argument, may give a client. The grant is lost already.
+// sqlPatterns checks the files that a loop over migrations/*.sql, or an argument, may give a client.
 func (f *follower) sqlPatterns(call shell.Call) {
 	call.Maybe = true
-	if !f.Spend(len(f.Texts)) {
+	if f.Unpinned == "" || call.Dir == "" || !f.Spend(len(f.Texts)) {
 		return
 	}
-	for _, text := range f.Texts {
-		isPattern := strings.HasSuffix(text, ".sql") && strings.Count(text, "*") <= 1
-		if !isPattern || call.Dir == "" || strings.ContainsAny(text, "?[") {
+	for _, pattern := range withSuffix(shell.Words(f.Texts...), ".sql") {
+		if strings.Count(pattern.Text, "*") > 1 || strings.ContainsAny(pattern.Text, "?[") {
 			continue
 		}
-		paths, _ := fs.Glob(os.DirFS(call.Dir), path.Clean(text)) // one that is malformed matches nothing in the shell either
-		for _, name := range paths {
-			if f.Spend(100) {
-				f.sqlFile(call, f.locate(call, shell.Literal(name)))
-			}
+		paths, _ := fs.Glob(os.DirFS(call.Dir), path.Clean(pattern.Text)) // one that is malformed matches nothing in the shell either
+		for i := 0; i < len(paths) && f.Spend(100); i++ {
+			f.sqlFile(call, f.locate(call, shell.Literal(paths[i])))
 		}
 	}
-}
-
-// withoutDatabase returns sqlite3's arguments but for the first operand, where that is plain to see.
-func withoutDatabase(args []shell.Word) []shell.Word {
-	at := slices.IndexFunc(args, func(w shell.Word) bool { return !strings.HasPrefix(w.Text, "-") })
-	if at < 0 || at > 0 && strings.HasSuffix(args[at-1].Text, "-cmd") {
-		return args
-	}
-	return slices.Delete(slices.Clone(args), at, at+1)
 }
 
 func withSuffix(words []shell.Word, suffix string) []shell.Word {
@@ -139,49 +89,41 @@ func withSuffix(words []shell.Word, suffix string) []shell.Word {
 	})
 }
 
-// sqlAsInput takes a .sql file that is fed to any other program as a script, as in manage.py dbshell < q.sql.
-func (f *follower) sqlAsInput(call shell.Call) {
-	files := shell.Words(call.Input.File)
-	from := call
-	if source := call.Input.From; source != nil && source.Name() == "cat" {
-		from, files = *source, source.Args[1:]
+// sqlInput follows a call's input, back through cat, echo or printf. Unless that is known to be run, only .sql files
+// in it count, as in manage.py dbshell < q.sql.
+func (f *follower) sqlInput(call shell.Call, isRun bool) {
+	from, input := call, call.Input
+	var files, texts []shell.Word
+	if source := input.From; source != nil && among(source.Name(), "echo printf") {
+		texts, input = append(slices.Clone(source.Args[1:]), shell.Joined(source.Args[1:])), shell.Input{}
+	} else if source != nil && source.Name() == "cat" {
+		from, input, files = *source, source.Input, slices.DeleteFunc(slices.Clone(source.Args[1:]), isInput)
 	}
-	files = withSuffix(files, ".sql")
-	if len(files) == 0 || among(call.Name(), runsNoArgument+" gzip bzip2 xz zstd age gpg openssl sort tr awk aws") {
-		return
+	if input.File != "" {
+		files = append(files, shell.Literal(input.File))
 	}
-	call.Maybe = true
+	if input.Text != "" {
+		texts = append(texts, shell.Word{Text: input.Text, Fixed: !input.Piped})
+	}
+	isUnknown := input.Piped && input.Text == ""
+	if !isRun {
+		scripts := withSuffix(files, ".sql")
+		hasMore := isUnknown || texts != nil || len(scripts) < len(files)
+		if hasMore && among(call.Name(), sqlClients) {
+			f.Doubt(call.Name() + " may run its input")
+		}
+		if among(call.Name(), runsNoArgument+" gzip bzip2 xz zstd age gpg openssl sort tr awk aws") {
+			return
+		}
+		files, texts, call.Maybe = scripts, nil, true
+	} else if isUnknown {
+		f.Computed(call.Name() + " runs whatever is piped into it")
+	}
+	for _, text := range texts {
+		f.sqlText(call, text, call.Dir)
+	}
 	for _, file := range files {
 		f.sqlFile(call, f.locate(from, file))
-	}
-}
-
-// sqlInput follows a client's input, back through cat, echo or printf.
-func (f *follower) sqlInput(call shell.Call) {
-	input, source := call.Input, call.Input.From
-	switch {
-	case input.File != "":
-		f.sqlFile(call, f.locate(call, shell.Literal(input.File)))
-	case input.Text != "":
-		f.sqlText(call, shell.Word{Text: input.Text, Fixed: !input.Piped}, call.Dir)
-	case !input.Piped:
-	case source != nil && among(source.Name(), "echo printf"):
-		f.sqlText(call, shell.Joined(source.Args[1:]), call.Dir)
-		for _, arg := range source.Args[1:] {
-			f.sqlText(call, arg, call.Dir)
-		}
-	case source != nil && source.Name() == "cat":
-		call.Input = source.Input
-		if len(source.Args) == 1 || slices.ContainsFunc(source.Args[1:], isInput) {
-			f.sqlInput(call)
-		}
-		for _, file := range source.Args[1:] {
-			if !isInput(file) {
-				f.sqlFile(call, f.locate(*source, file))
-			}
-		}
-	default:
-		f.Computed(call.Name() + " runs whatever is piped into it")
 	}
 }
 
@@ -204,8 +146,8 @@ func (f *follower) sqlText(call shell.Call, text shell.Word, dir string) {
 	if !f.Spend(len(text.Text)) {
 		return
 	}
-	if escape := sqlEscape().FindString(text.Text); escape != "" {
-		f.Computed(fmt.Sprintf("%s is told to do more than can be followed, with %.40s", call.Name(), strings.TrimSpace(escape)))
+	if sqlEscape().MatchString(text.Text) {
+		f.Computed(call.Name() + " is told to do more than can be followed, such as to start a shell")
 	}
 	for _, match := range sqlInclude().FindAllStringSubmatch(text.Text, -1) {
 		command, from := strings.ToLower(strings.Trim(match[1], "; \t")), call
