@@ -91,3 +91,15 @@ func TestEverydayScriptsKeepTheirGrantsAndHaveNoWarning(t *testing.T) {
 		t.Error("a first cd - may lead anywhere")
 	}
 }
+
+func TestAChainOfPrerequisitesInVariablesIsReadWhole(t *testing.T) {
+	s := newShop(t)
+	text := "A = x y\nA += z\nall:"
+	rules := "\nx y z:\n\ttrue\n"
+	for i := range 40 {
+		text, rules = text+fmt.Sprint(" t", i), rules+fmt.Sprintf("t%d: $(A)\n", i)
+	}
+	if s.write("x.mk", text+rules); s.report("make -f x.mk").HasWarning() {
+		t.Error(s.report("make -f x.mk").Findings)
+	}
+}

@@ -263,15 +263,16 @@ func (m *makefile) doubtOrder(text string) {
 }
 
 // names returns every target or prerequisite that a text may stand for.
-func (m *makefile) names(text string) (names string) {
+func (m *makefile) names(text string) string {
 	if m.doubtOrder(text); !strings.Contains(text, "$") {
 		return text
 	}
 	m.call.Maybe = true
-	for turn := 1; turn <= m.turns; turn++ {
-		names += " " + m.expand(text, turn)
+	var all []string
+	for turn := 1; turn <= m.turns && m.Spend(len(text)); turn++ {
+		all = append(all, strings.Fields(m.expand(text, turn))...)
 	}
-	return names
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(all))), " ")
 }
 
 // rulesFor returns the rules that name a target. If none has a recipe, each pattern that fits may give it one.
@@ -308,6 +309,9 @@ func (m *makefile) follow(target string, maybe bool) {
 		m.miss("the target " + target)
 	}
 	for _, rule := range rules {
+		if !m.Spend(len(rule[0])) {
+			return
+		}
 		maybe := maybe || exists || len(rules) > 1
 		if strings.Contains(rule[1], "%") {
 			maybe = true
@@ -319,8 +323,8 @@ func (m *makefile) follow(target string, maybe bool) {
 		for _, need := range needs {
 			m.follow(need, maybe)
 		}
-		m.values["@"], m.values["^"] = []string{target}, append(needs, unknownText)
-		m.values["<"], m.turns = m.values["^"], max(m.turns, len(needs)+1)
+		m.values["@"], m.values["^"] = []string{target}, []string{unknownText, strings.Join(needs, " ")}
+		m.values["<"] = []string{unknownText, append(needs, "")[0]}
 		for line := range strings.Lines(rule[3]) {
 			if line[0] == '\t' || line[0] == ';' {
 				m.run(line[1:], maybe)
