@@ -29,6 +29,8 @@ type execCmd struct {
 	Env     string   `placeholder:"NAME" help:"The project's environment, such as development or production."`
 	EnvFile []string `sep:"none" placeholder:"FILE" help:"Take references from exactly these files, a later one winning."`
 	Raw     []string `placeholder:"NAME" help:"Give the command a host-bound secret's real value, if it was stored with --allow-raw."`
+
+	Unconfined bool `help:"Run without confinement, for sudo, a window or a keyring. The prompt warns of it."`
 }
 
 func (execCmd) Help() string {
@@ -54,7 +56,7 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 	request := broker.ExecRequest{
 		Args: a.command, Dir: ".", Env: a.environ, Names: splitNames(c.Names), All: c.All, Raw: c.Raw,
 		Choice:   layers.Choice{Env: c.Env, Files: c.EnvFile},
-		NoRedact: !c.Redact, Launcher: run.Attached{}, Caller: broker.Caller{Progress: noteProgress},
+		NoRedact: !c.Redact, Unconfined: c.Unconfined, Launcher: run.Attached{}, Caller: broker.Caller{Progress: noteProgress},
 	}
 	if err := readPipes(&request); err != nil {
 		return err

@@ -24,7 +24,7 @@ type Attached struct{}
 
 // Start implements Launcher.
 func (Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait func() Exit, err error) {
-	a := &attachment{cmd: c.cmd(), out: outputs{mask: mask, outlives: true}}
+	a := &attachment{cmd: c.unconfined(), out: outputs{mask: mask, outlives: true}}
 	defer a.out.handOver()
 	a.cmd.Stdin, a.cmd.Stdout, a.cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	a.cmd.SysProcAttr = tether.DiesWithParent()
@@ -59,8 +59,9 @@ func (a *attachment) start(ctx context.Context, c Command) (wait func() Exit, er
 		return nil, err
 	}
 	if a.keyboard != nil {
-		wait, err = startUnderLeader(a.cmd, a.keyboard.suspend)
+		wait, err = c.startUnderLeader(a.cmd, a.keyboard.suspend)
 	} else {
+		c.confine(a.cmd)
 		a.cmd, err = start(a.cmd)
 		wait = func() Exit { return waitFor(a.cmd) }
 	}

@@ -74,11 +74,19 @@ func Find(name, dir, path string) (string, error) {
 func (c Command) Check() error { return nil }
 
 func (c Command) cmd() *exec.Cmd {
-	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.environ()}
+	cmd := c.unconfined()
+	c.confine(cmd)
+	return cmd
+}
+
+func (c Command) unconfined() *exec.Cmd {
+	return &exec.Cmd{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.environ()}
+}
+
+func (c Command) confine(cmd *exec.Cmd) {
 	if c.Confine != nil {
 		c.Confine(cmd)
 	}
-	return cmd
 }
 
 // start starts cmd. Like a shell, it takes a file with no #! line for a script.

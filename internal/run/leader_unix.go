@@ -27,8 +27,12 @@ const (
 )
 
 // startUnderLeader turns cmd into its own leader and starts it. Whenever the command stops, suspend is called.
-func startUnderLeader(cmd *exec.Cmd, suspend func()) (wait func() Exit, err error) {
+// The leader is confined with the command, as it has the same environment and terminal.
+func (c Command) startUnderLeader(cmd *exec.Cmd, suspend func()) (wait func() Exit, err error) {
 	self, err := proc.Self()
+	if c.Confine != nil {
+		self, err = os.Executable() // in the helper, /proc/self is the helper
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +42,7 @@ func startUnderLeader(cmd *exec.Cmd, suspend func()) (wait func() Exit, err erro
 	}
 	cmd.Args = append([]string{leaderName, cmd.Path}, cmd.Args...)
 	cmd.Path, cmd.ExtraFiles = self, []*os.File{theirs}
+	c.confine(cmd)
 	err = cmd.Start()
 	_ = theirs.Close()
 	if err != nil {

@@ -39,7 +39,7 @@ type Input struct {
 // A Confinement says how much confinement a request asks for.
 type Confinement int
 
-// A person's command is NotConfined. An agent's is confined WherePossible, unless it has Waived that.
+// What gets no secret is NotConfined. A command that gets one is confined WherePossible, unless it has Waived that.
 // It is Required for the server of a confined agent.
 const (
 	NotConfined Confinement = iota

@@ -25,14 +25,20 @@ type Exec struct {
 	Choice   layers.Choice
 	Piped    map[string]string
 	NoRedact bool
-	Launcher run.Launcher
-	Caller   approval.Caller
+	// Unconfined is the wish to do without confinement, which the prompt warns of.
+	Unconfined bool
+	Launcher   run.Launcher
+	Caller     approval.Caller
 }
 
 // ForExec plans a person's command.
 func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	p, err := begin(in, r.Dir, r.Env, query{names: r.Names, raw: r.Raw, all: r.All, choice: r.Choice, piped: r.Piped})
 	p.NoRedact, p.program = r.NoRedact, program{args: r.Args}
+	p.Confinement = WherePossible
+	if r.Unconfined {
+		p.Confinement = Waived
+	}
 	if err == nil {
 		err = p.chooseForCommand(ctx, parseGiven(p.Environ[givenVariable]))
 	}
@@ -41,6 +47,9 @@ func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	}
 	isCIJob := !p.Catalog.Exists() && p.Environ["CI"] != ""
 	p.NeedsNoApproval = errors.Is(err, ErrNothingToRelease) || isCIJob && errors.Is(err, ErrNoSecrets)
+	if p.NeedsNoApproval {
+		p.Confinement = NotConfined
+	}
 	return p, err
 }
 

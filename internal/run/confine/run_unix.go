@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -51,6 +52,11 @@ func inForeground() bool {
 	return err == nil && group == unix.Getpgrp()
 }
 
+// become returns only if it fails. Like a shell, it takes a file with no #! line for a script.
 func become(path string, args, env []string) error {
-	return &os.PathError{Op: "starting", Path: path, Err: syscall.Exec(path, args, env)}
+	err := syscall.Exec(path, args, env)
+	if errors.Is(err, unix.ENOEXEC) {
+		err = syscall.Exec("/bin/sh", append([]string{"sh", path}, args[1:]...), env)
+	}
+	return &os.PathError{Op: "starting", Path: path, Err: err}
 }
