@@ -63,6 +63,7 @@ func (c confinement) apply(process run.Command, home, files string) run.Command 
 	spec := confine.For(c.level, home, own, process.Dir)
 	if c.passRoot != "" {
 		spec.ForPass(c.passRoot)
+		process.Pass = spec.Pass
 	}
 	if files != "" {
 		spec.Keep(files)

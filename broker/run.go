@@ -181,10 +181,16 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 		d.Watch([]byte(p.Text))
 		mask = mask.Watched(d.Watch)
 	}
+	endWatch, err := r.watch(ctx, process.Pass)
+	if err != nil {
+		d.Close(false)
+		return nil, err
+	}
 	ctx, holder := r.hold(ctx)
 	process.Recall = run.Recall{Request: r.trail.ID(), Now: holder.Recalled()}
 	exited, err := launcher.Start(ctx, process, mask)
 	if err != nil {
+		endWatch(&run.Exit{})
 		holder.End()
 		d.Close(false)
 		return nil, err
@@ -194,6 +200,7 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 	}
 	return func() run.Exit {
 		exit := exited()
+		endWatch(&exit)
 		holder.End()
 		exit.Confinement, exit.UnderPass = r.confinement.level, r.confinement.passRoot != ""
 		exit.Notes = append(exit.Notes, d.Close(exit.Status != 0 && !exit.Stopped)...)

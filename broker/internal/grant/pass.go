@@ -3,6 +3,7 @@ package grant
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -71,4 +72,11 @@ func (t *Table) GivePass(p *pass.Pass, s Scope, trail *audit.Trail, sealed *keep
 	// No command is without a text, so this is no command's key.
 	t.grants[Key{Subject: Subject{Dir: p.Root, With: strings.Join(g.names, " ")}}] = g
 	return sealed.UnderPass(p.Root, s.Command.Plan.Entries), nil
+}
+
+// EndPasses ends the passes for a checkout.
+func (t *Table) EndPasses(root string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.grants, func(_ Key, g *grant) bool { return g.pass != nil && g.pass.Root == root })
 }

@@ -23,9 +23,6 @@ func (s Spec) prepare(cmd *exec.Cmd) {
 	attr.Pdeathsig = unix.SIGKILL
 	// The second lets it find what to cover, whatever modes earlier code has set.
 	attr.Cloneflags, attr.AmbientCaps = unix.CLONE_NEWUSER|unix.CLONE_NEWNS, []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_READ_SEARCH}
-	if s.Pass != nil {
-		attr.AmbientCaps = append(attr.AmbientCaps, unix.CAP_SYS_PTRACE) // for the guard to read the command's calls
-	}
 	// Root keeps every user, or it could not install a package.
 	if groups, _ := os.ReadFile("/proc/self/setgroups"); os.Geteuid() == 0 && string(groups) == "allow\n" {
 		attr.UidMappings, attr.GidMappings, attr.GidMappingsEnableSetgroups = everyID("uid_map"), everyID("gid_map"), true
@@ -61,9 +58,6 @@ func (s Spec) keepIDs() error {
 func (s Spec) enter(path string, args []string) error {
 	runtime.LockOSThread()
 	steps := []func() error{s.keepIDs, s.cover, noNewPrivileges}
-	if s.Pass != nil {
-		steps = append(steps, s.guardNames)
-	}
 	if s.Level != NamespacesOnly {
 		steps = append(steps, shutAbstractSockets)
 	}
@@ -92,9 +86,8 @@ func noNewPrivileges() error {
 
 // dropCapabilities leaves a user none, and root only those for files, users and signals.
 // With no new privileges, no program gets back what is dropped.
-func dropCapabilities() error { return keepCapabilities() }
-
-func keepCapabilities(wanted ...int) error {
+func dropCapabilities() error {
+	var wanted []int
 	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
 	if err := unix.Capget(&header, &sets[0]); err != nil {
 		return os.NewSyscallError("capget", err)

@@ -8,4 +8,5 @@ func (Spec) prepare(*exec.Cmd) {}
 
 func isShut(string) bool { return false }
 
-func runGuard([]string) error { return errNoWay }
+// Watch has nothing to do, as sandbox-exec also guards the files that do not exist.
+func (Pass) Watch(func([]string)) (finish func(), err error) { return func() {}, nil }

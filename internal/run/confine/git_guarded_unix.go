@@ -141,7 +141,7 @@ func (r *repository) guardConfig(file, checkout string) {
 func (r *repository) guardHooks(dir string) {
 	if r.admits(dir) {
 		links := slices.DeleteFunc(matches(dir, "*"), func(hook string) bool { return !isLink(hook) })
-		r.guarded = append(append(r.guarded, dir), links...)
+		r.guarded = append(append(r.guarded, dir+"/"), links...)
 	}
 }
 

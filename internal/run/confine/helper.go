@@ -21,7 +21,6 @@ const (
 	shellWord = "--confine-shell"
 	checkWord = "--check-confinement"
 	writeWord = "--check-writes"
-	guardWord = "--guard-names"
 )
 
 const (
@@ -32,12 +31,6 @@ const (
 
 // Main does a helper's work and exits, if this process is one. A program that uses the package calls it first.
 func Main() {
-	if len(os.Args) > 2 && os.Args[1] == guardWord {
-		if runGuard(os.Args[2:]) != nil {
-			os.Exit(failureStatus)
-		}
-		os.Exit(0)
-	}
 	if len(os.Args) < 5 {
 		return
 	}

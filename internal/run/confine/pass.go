@@ -2,6 +2,7 @@ package confine
 
 import (
 	"cmp"
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -11,12 +12,15 @@ import (
 
 // A Pass holds the further limits on a command that runs unasked.
 type Pass struct {
-	// Project can get no further repository, as git would obey that one's config on entering it as a submodule.
+	// ID is in the mount table of every process that the command starts.
+	ID string
+	// Project is the root of the checkout.
 	Project string
 	// Writable are the only directories that it can write to, and ReadOnly are taken out
 	// of them. Of two that hold a path, the deeper one decides. They have no links in them.
 	Writable, ReadOnly []string
-	// Guarded can be neither changed nor made, wherever they are.
+	// Guarded cannot be changed, wherever they are. For those that do not exist, see [Pass.Watch].
+	// One that ends in a slash is a directory.
 	Guarded []string
 	// Passed are the directories and links on the way to those. Nothing else can be put in their place.
 	Passed []string
@@ -25,6 +29,9 @@ type Pass struct {
 	GitConfigs []string
 	// Defaults are variables that it gets unless it has them.
 	Defaults []string
+
+	// dirs are the directories among Guarded.
+	dirs []string
 }
 
 // ForPass tightens a Spec for a command under a pass, in the project whose checkout is at root.
@@ -37,7 +44,7 @@ func (s *Spec) ForPass(root string) {
 	user, _ := os.UserHomeDir()
 	root = destination(root)
 	caches, private := makeCaches(user, root)
-	p := &Pass{Project: root, UserHome: user, ReadOnly: resolved(user), Defaults: cacheVariables(user, root)}
+	p := &Pass{ID: rand.Text(), Project: root, UserHome: user, ReadOnly: resolved(user), Defaults: cacheVariables(user, root)}
 	scratch := withoutUntrustedLinks(slices.Concat(tempDirs(), caches), user, root)
 	p.Writable = union([]string{root}, sharedGitDir(root), resolved(s.Files...), scratch)
 	p.Guarded = union(Settings(user, os.Getenv), projectSettings(root, s.dirs), programDirs(root, p.Writable))

@@ -43,8 +43,11 @@ func testPass(ctx context.Context, home string, level Level) error {
 		return err
 	}
 	free, guarded := filepath.Join(root, "free"), filepath.Join(root, "guarded")
+	if err := os.WriteFile(guarded, nil, 0o600); err != nil {
+		return err
+	}
 	s := For(level, home)
-	s.Pass = &Pass{Project: root, Writable: []string{root}, Guarded: []string{guarded}}
+	s.Pass = &Pass{ID: "test", Project: root, Writable: []string{root}, Guarded: []string{guarded}}
 	cmd := exec.CommandContext(ctx, Helper(), writeWord, free, guarded, filepath.Join(outside, "other"))
 	cmd.Dir = root
 	s.Apply(cmd)
@@ -58,7 +61,7 @@ func testPass(ctx context.Context, home string, level Level) error {
 	return nil
 }
 
-// written is the helper's side of testPass. It returns the names of the files that it could make.
+// written is the helper's side of testPass. It returns the names of the files that it could write.
 func written(paths []string) (names []string) {
 	for _, path := range paths {
 		if os.WriteFile(path, nil, 0o600) == nil {

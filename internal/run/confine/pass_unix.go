@@ -5,21 +5,24 @@ package confine
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
-// settle adds git's files to Guarded, follows the links in it, and fills in Passed. The helper
-// does this, as on Linux no mode that an earlier command has set can hide anything from it.
+// settle adds git's files to Guarded, follows the links in it, and fills in Passed and dirs.
 func (p *Pass) settle() error {
 	forGit, err := gitFiles(p.Project, p.UserHome, p.GitConfigs)
 	if err != nil {
 		return err
 	}
-	paths := append(p.Guarded, forGit...)
+	paths := slices.Concat(p.Guarded, forGit)
 	p.Guarded = nil
 	w := walker{}
 	for _, path := range paths {
 		if to := w.walk(path, func(string) {}); p.canWrite(to) {
 			p.Guarded = append(p.Guarded, to)
+			if strings.HasSuffix(path, "/") {
+				p.dirs = append(p.dirs, to)
+			}
 		}
 	}
 	p.Guarded = union(p.Guarded)

@@ -16,6 +16,7 @@ func (m *mounts) limitWrites(p *Pass) {
 		copies[place] = m.copyOf(place)
 	}
 	m.allReadOnly("/")
+	m.mount(p.ID, "/proc", "tmpfs", unix.MS_RDONLY, "") // covered at once: only its name is of use
 	m.attach(copies["/proc"], "/proc")
 	m.bind("/proc/sys", "/proc/sys")
 	m.allReadOnly("/proc/sys")
@@ -23,6 +24,13 @@ func (m *mounts) limitWrites(p *Pass) {
 		m.attach(copies[place], place)
 		if !p.isWritablePlace(place) {
 			m.allReadOnly(place)
+		}
+	}
+	// `git clean` and `git stash -u` fail on an empty directory that they cannot remove, but pass over an ignored one.
+	for _, dir := range p.dirs {
+		if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 && m.err == nil {
+			m.empty(dir, "755")
+			m.do(dir, os.WriteFile(dir+"/.gitignore", []byte("*\n"), 0o600))
 		}
 	}
 }
