@@ -1,78 +1,57 @@
 package confine
 
 import (
-	"fmt"
+	"context"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
+	"strconv"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 var levels = []Level{Seatbelt}
 
-const seatbelt = `(version 1)
-(allow default)
-(deny mach-lookup (global-name "com.apple.SecurityServer" "com.apple.securityd.xpc"
-  "com.apple.windowserver.active" "com.apple.coreservices.appleevents"))
-(deny appleevent-send)
-(deny lsopen)
-(deny job-creation)
-(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
-`
-
-const seatbeltWrites = `(deny file-write*)
-(allow file-write* (regex #"^/dev/(null|zero|tty|ptmx|dtracehelper|stdout|stderr|ttys[0-9]+|fd/[0-9]+)$"))
-(deny user-preference-write)
-`
-
-// enter passes paths as parameters, so that none can be taken for part of the profile.
 func (s Spec) enter(path string, args []string) error {
 	if s.Level != Seatbelt {
 		return errNoWay
 	}
-	var profile strings.Builder
-	profile.WriteString(seatbelt)
-	command := []string{"sandbox-exec"}
-	rule := func(format string, paths ...string) {
-		for _, path := range paths {
-			resolved, _ := filepath.EvalSymlinks(path)
-			for _, each := range slices.Compact([]string{path, resolved}) {
-				if each != "" {
-					name := fmt.Sprint("P", len(command))
-					command = append(command, "-D", name+"="+each)
-					fmt.Fprintf(&profile, format+"\n", `(param "`+name+`")`)
-				}
-			}
-		}
-	}
-	secret, fixed := slices.Concat([]string{s.Home}, s.Hidden, s.Files), slices.Concat(s.Fixed, s.InProject)
-	if _, err := locate(slices.Concat(secret, fixed)...); err != nil {
+	options, err := s.seatbeltOptions()
+	if err != nil {
 		return err
 	}
-	if p := s.Pass; p != nil {
-		if err := p.settle(); err != nil {
-			return err
+	return become("/usr/bin/sandbox-exec", slices.Concat([]string{"sandbox-exec"}, options, []string{path}, args[1:]), s.environ())
+}
+
+// reachedOnMac tries what only the profile shuts. pid is a process outside it.
+func reachedOnMac(pid string) (open []string) {
+	note := func(what string, err error) {
+		if err == nil {
+			open = append(open, what)
 		}
-		// Of the rules that match a path, the last decides.
-		profile.WriteString(seatbeltWrites)
-		for _, place := range p.places() {
-			if p.isWritablePlace(place) {
-				rule("(allow file-write* (subpath %s))", place)
-			} else {
-				rule("(deny file-write* (subpath %s))", place)
-			}
-			if place == p.Project {
-				rule(`(deny file-write* (require-all (subpath %s) (regex #"/\.[gG][iI][tT]$")))`, place)
-			}
-		}
-		rule("(deny file-write* file-link (subpath %s))", p.Guarded...)
-		rule("(deny file-write-create file-write-unlink file-write-mode file-write-acl (literal %s))",
-			slices.Concat(p.Passed, p.places())...)
 	}
-	rule("(deny file-read* file-write* (subpath %s))", secret...)
-	rule("(deny network-outbound (remote unix-socket (subpath %s)))", append(s.Sockets, secret...)...)
-	rule("(deny file-write* (subpath %s))", fixed...)
-	rule("(deny file-write-unlink (literal %s))", ancestors(append(secret, fixed...))...)
-	rule("(allow file-read* file-write* (subpath %s))", s.kept()...)
-	rule("(allow network-outbound (remote unix-socket (subpath %s)))", s.kept()...)
-	return become("/usr/bin/sandbox-exec", slices.Concat(command, []string{"-p", profile.String(), path}, args[1:]), s.environ())
+	note("another process", readEnvironment(pid))
+	note("the pasteboard", exec.CommandContext(context.Background(), "/usr/bin/pbpaste").Run())
+	note("the keychain", exec.CommandContext(context.Background(), "/usr/bin/security", "list-keychains").Run())
+	user, _ := os.UserHomeDir()
+	_, err := os.ReadDir(filepath.Join(user, "Library", "Keychains"))
+	note("logins under ~/Library", err)
+	return open
+}
+
+// readEnvironment asks by number, as ps does. To ask by name would test only whether the name can be looked up.
+func readEnvironment(pid string) error {
+	const procargs2 = 49
+	number, _ := strconv.ParseInt(pid, 10, 32)
+	name, text := [...]int32{unix.CTL_KERN, procargs2, int32(number)}, make([]byte, 1<<16)
+	size := uintptr(len(text))
+	//nolint:staticcheck // x/sys has no sysctl by number
+	_, _, errno := unix.Syscall6(unix.SYS_SYSCTL, uintptr(unsafe.Pointer(&name)), uintptr(len(name)),
+		uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&size)), 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
 }

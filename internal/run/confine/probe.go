@@ -52,7 +52,11 @@ func Test(ctx context.Context, home string, level Level, confine func(*exec.Cmd)
 	}
 	defer os.Remove(file)
 	_ = os.Mkdir(filepath.Dir(socket), 0o700)
-	for _, address := range []string{socket, abstract} {
+	addresses := []string{socket}
+	if runtime.GOOS == "linux" { // elsewhere an abstract name would make a file
+		addresses = append(addresses, abstract)
+	}
+	for _, address := range addresses {
 		if listener, err := (&net.ListenConfig{}).Listen(ctx, "unix", address); err == nil {
 			defer listener.Close()
 		}
@@ -113,5 +117,5 @@ func reached(args []string) (open []string) {
 		f, err = os.Open("/proc/" + pid + "/environ")
 		note("another process", f, err)
 	}
-	return open
+	return append(open, reachedOnMac(pid)...)
 }

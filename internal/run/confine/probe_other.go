@@ -1,0 +1,5 @@
+//go:build !darwin
+
+package confine
+
+func reachedOnMac(string) []string { return nil }
