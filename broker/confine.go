@@ -68,6 +68,6 @@ func (c confinement) apply(process run.Command, home, files string) run.Command 
 	if files != "" {
 		spec.Keep(files)
 	}
-	process.Confine = spec.Apply
+	process.Confine, process.Env = spec.Apply, confine.WithoutSessions(process.Env)
 	return process
 }

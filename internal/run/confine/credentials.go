@@ -15,7 +15,7 @@ const loginFiles = `
 	~/.aws $AWS_SHARED_CREDENTIALS_FILE $AWS_WEB_IDENTITY_TOKEN_FILE ~/.awsvault ~/.s3cfg ~/.boto ~/.azure $AZURE_CONFIG_DIR ~/.oci
 	~/.config/gcloud $XDG_CONFIG_HOME/gcloud $CLOUDSDK_CONFIG $GOOGLE_APPLICATION_CREDENTIALS
 	$XDG_CONFIG_HOME/configstore/firebase-tools.json ~/.kube $KUBECONFIG ~/.docker $DOCKER_CONFIG
-	$XDG_CONFIG_HOME/containers/auth.json $XDG_CONFIG_HOME/helm/registry $XDG_CONFIG_HOME/helm/repositories.yaml ~/.vault-token
+	$XDG_CONFIG_HOME/containers/auth.json $XDG_CONFIG_HOME/helm/registry $XDG_CONFIG_HOME/helm/repositories.yaml
 	~/.terraformrc ~/.terraform.d/credentials.tfrc.json ~/.pulumi/credentials.json $XDG_CONFIG_HOME/sops/age $SOPS_AGE_KEY_FILE
 	$XDG_CONFIG_HOME/doctl $XDG_CONFIG_HOME/hcloud $XDG_CONFIG_HOME/rclone $XDG_CONFIG_HOME/stripe $XDG_CONFIG_HOME/netlify
 	$XDG_CONFIG_HOME/.wrangler/config $XDG_DATA_HOME/com.vercel.cli ~/.wrangler/config ~/.fly/config.yml ~/.railway/config.json
@@ -28,15 +28,20 @@ const loginFiles = `
 	$XDG_DATA_HOME/gem/credentials ~/.m2/settings.xml ~/.m2/settings-security.xml $GRADLE_USER_HOME/gradle.properties
 	~/.composer/auth.json $XDG_CONFIG_HOME/composer/auth.json ~/.huggingface/token $XDG_CACHE_HOME/huggingface/*token*
 
-	~/.password-store $PASSWORD_STORE_DIR ~/.passage $XDG_DATA_HOME/gopass ~/.op ~/.1password $XDG_CONFIG_HOME/op
-	$XDG_CONFIG_HOME/1Password $XDG_CONFIG_HOME/Bitwarden* $XDG_CONFIG_HOME/keepassxc $XDG_DATA_HOME/python_keyring ~/.doppler
-	~/.infisical ~/.pki ~/Library/Keychains
+	~/.1password $XDG_DATA_HOME/python_keyring ~/.doppler ~/.infisical ~/.pki
 
 	~/.mozilla ~/.thunderbird ~/.librewolf ~/.var/app ~/snap/firefox ~/snap/chromium $XDG_CONFIG_HOME/mozilla
 	$XDG_CONFIG_HOME/google-chrome* $XDG_CONFIG_HOME/chromium $XDG_CONFIG_HOME/BraveSoftware $XDG_CONFIG_HOME/microsoft-edge*
 	$XDG_CONFIG_HOME/vivaldi $XDG_CONFIG_HOME/opera $XDG_CONFIG_HOME/Slack ~/Library/Safari ~/Library/Cookies
 	~/Library/Application%20Support/Firefox ~/Library/Application%20Support/Google/Chrome ~/Library/Application%20Support/Chromium
 	~/Library/Application%20Support/BraveSoftware ~/Library/Application%20Support/Microsoft%20Edge ~/Library/Application%20Support/Arc
+
+	~/Library/Application%20Support/com.vercel.cli ~/Library/Preferences/netlify ~/Library/Preferences/.wrangler/config
+	~/Library/Application%20Support/doctl ~/Library/Application%20Support/sops/age ~/Library/Application%20Support/glab-cli
+	~/Library/Application%20Support/pypoetry/auth.toml ~/Library/Preferences/pypoetry/auth.toml ~/Library/Preferences/pnpm/rc
+	~/Library/Preferences/helm/registry ~/Library/Preferences/helm/repositories.yaml ~/Library/Application%20Support/Slack
+	~/Library/Application%20Support/Code/User/globalStorage ~/Library/Application%20Support/Cursor/User/globalStorage
+	~/Library/Application%20Support/Claude ~/Library/Application%20Support/Vivaldi ~/Library/Thunderbird
 	~/Library/Group%20Containers/*1password*
 
 	~/.claude.json $CLAUDE_CONFIG_DIR/.claude.json $CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json
@@ -46,7 +51,7 @@ const loginFiles = `
 
 	~/.bash_history ~/.zsh_history $XDG_DATA_HOME/fish/fish_history ~/.psql_history`
 
-func credentials(user string) []string { return expand(user, loginFiles, os.Getenv) }
+func credentials(user string) []string { return expand(user, loginFiles+managerStores, os.Getenv) }
 
 // daemonSockets returns the sockets, and directories of them, whose daemons sign for the user or act outside confinement.
 func daemonSockets(user string) []string {

@@ -107,7 +107,7 @@ func ShellCommand(program string, level Level, home, shell string) []string {
 // shell returns only if it fails.
 func shell(level Level, home string, args []string) error {
 	if isShut(home) {
-		return become(args[0], args, Spec{Home: home}.environ())
+		return become(args[0], args, WithoutSessions(Spec{Home: home}.environ()))
 	}
 	// The agent's own directory is its project, wherever its shell has gone since.
 	here, _ := os.Getwd()

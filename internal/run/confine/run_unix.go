@@ -16,6 +16,7 @@ import (
 // Both stay in one process group, so job control treats them as one.
 func (s Spec) Run(cmd *exec.Cmd) (status int, err error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Env = WithoutSessions(cmd.Environ())
 	s.Apply(cmd)
 	signals := make(chan os.Signal, 8)
 	for _, sig := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2} {

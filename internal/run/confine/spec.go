@@ -42,19 +42,16 @@ func For(level Level, home string, dirs ...string) Spec {
 	}
 	user, _ := os.UserHomeDir()
 	s := Spec{Level: level, Home: home, User: os.Geteuid(), Group: os.Getegid(), Files: FileDirs(), dirs: dirs}
-	s.Hidden = Keyrings(user)
+	s.Hidden = append(Keyrings(user), ManagerStores(user, os.Getenv)...)
 	s.addSockets(user)
-	s.Fixed = append(programs(), Settings(user, os.Getenv)...)
+	s.Fixed = slices.Concat(programs(), Settings(user, os.Getenv), expand(user, managerConfigs, os.Getenv))
 	for _, dir := range dirs {
 		for ; dir != user && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			s.InProject = append(s.InProject, ProjectFiles(dir)...)
 		}
 	}
 	// What is absent cannot be covered, and these can appear while the code runs.
-	made := []string{home}
-	if runtime.GOOS == "linux" {
-		made = slices.Concat(made, s.Files, under("/tmp", fmt.Sprint("tmux-", os.Getuid())))
-	}
+	made := slices.Concat([]string{home}, s.Files, under("/tmp", fmt.Sprint("tmux-", os.Getuid())))
 	for _, dir := range made {
 		if _, err := os.Stat(filepath.Dir(dir)); err == nil || dir == home {
 			_ = os.MkdirAll(dir, 0o700)
@@ -135,13 +132,14 @@ func (s *Spec) Keep(paths ...string) { s.Kept = append(s.Kept, resolved(paths...
 const desktopVariables = `DISPLAY WAYLAND_DISPLAY DBUS_SESSION_BUS_ADDRESS AT_SPI_BUS_ADDRESS TMUX STY SCREENDIR ZELLIJ ZELLIJ_SOCKET_DIR
 	KITTY_LISTEN_ON WEZTERM_UNIX_SOCKET ALACRITTY_SOCKET SWAYSOCK I3SOCK NVIM VSCODE_IPC_HOOK_CLI`
 
-// programs returns keygrant's own files. If one is missing, its directory must not take a new file.
+// programs returns keygrant's own files and the password managers that it runs. If one of its own is missing,
+// its directory must not take a new file.
 func programs() []string {
 	self, _ := os.Executable()
 	dir := filepath.Dir(self)
 	paths := append(under(dir, "keygrant keygrant-ts "+helperName), self)
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		paths = append(paths, filepath.Join(dir, "keygrant"))
+		paths = append(paths, under(dir, "keygrant op bw pass vault")...)
 	}
 	user, _ := os.UserHomeDir()
 	isForWork := dir == user || dir == os.TempDir() || exists(filepath.Join(dir, ".git"))
