@@ -107,7 +107,7 @@ func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher r
 }
 
 func (b *Broker) input(catalog *secrets.Catalog, r Request, caller Caller) plan.Input {
-	return plan.Input{Catalog: catalog, Text: r.text(), Caller: caller, OwnEnv: b.Environ}
+	return plan.Input{Catalog: catalog, Text: r.text(), Caller: caller, OwnEnv: b.Environ, Home: b.Home}
 }
 
 // A job is a request that has been planned, and that the policy does not refuse. Nothing changes it.
@@ -149,8 +149,10 @@ func (j *job) Scope() gate.Scope {
 		with += " " + binding.Var + "=" + binding.Entry.ID() + "@" + binding.Entry.Version()
 	}
 	key := grant.Key{Subject: grant.Subject{Text: p.Text, Dir: p.Dir, With: with}, Pin: p.Pinned.Hash}
+	use := p.Use(p.Entries)
+	use.IsApproved = j.facts().Seen.HasApproved
 	return gate.Scope{
-		Use: p.Use(p.Entries), Grant: grant.Scope{Key: key, Names: grant.NamesOf(p.Entries...)},
+		Use: use, Grant: grant.Scope{Key: key, Names: grant.NamesOf(p.Entries...)},
 		Route: j.ruling.Route, Caller: p.Caller, Trail: j.trail,
 	}
 }

@@ -62,11 +62,11 @@ func (item bitwardenItem) field(name string) ([]byte, error) {
 
 // Ready returns an error if the manager says that it would refuse a Fetch. It reads no item.
 // Only Bitwarden is asked: the others can be unlocked when the value is fetched.
-func (r Reference) Ready(ctx context.Context, program string, env []string) error {
+func (r Reference) Ready(ctx context.Context, m *Manager) error {
 	if r.args[0] != "bw" {
 		return nil
 	}
-	output, err := r.run(ctx, program, env, "status", "--nointeraction")
+	output, err := r.run(ctx, m, "status", "--nointeraction")
 	if err != nil {
 		return fmt.Errorf("fetching %s: %w", r.text, err)
 	}

@@ -4,15 +4,19 @@ package external
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 	"unicode"
+
+	"keygrant/internal/sys/trusted"
 )
 
 const (
@@ -68,20 +72,44 @@ func passEntry(path string) func([]byte, bool) ([]byte, error) {
 	}
 }
 
-// Program returns the manager's program. Only PATH's absolute directories count,
-// so that a file in the project cannot stand in for it.
-func (r Reference) Program(path string) (string, error) {
-	for _, dir := range filepath.SplitList(path) {
-		if file, err := exec.LookPath(filepath.Join(dir, r.args[0])); filepath.IsAbs(dir) && err == nil {
-			return file, nil
-		}
-	}
-	return "", fmt.Errorf("%s is read with the program %s, which is not on PATH", r.text, r.args[0])
+// A Manager is a password manager's program.
+type Manager struct {
+	*trusted.Program
+	// home is keygrant's.
+	home string
 }
 
-// Fetch runs program for the value. With whole set, the value is a file's content.
-func (r Reference) Fetch(ctx context.Context, program string, env []string, whole bool) ([]byte, error) {
-	value, err := r.run(ctx, program, env, r.args[1:]...)
+// Manager finds the program that fetches the value, in keygrant's own environment.
+func (r Reference) Manager(home string, env []string) (*Manager, error) {
+	needs := trusted.Needs{Name: r.args[0]}
+	user, _ := os.UserHomeDir()
+	switch needs.Name {
+	case "op":
+		needs.Variables = []string{"OP_*"}
+	case "bw":
+		needs.Variables = []string{"BW_*", "BITWARDENCLI_*"}
+	case "vault":
+		needs.Variables = []string{"VAULT_*"}
+		needs.Configs = []string{cmp.Or(os.Getenv("VAULT_CONFIG_PATH"), filepath.Join(user, ".vault"))}
+	case "pass":
+		needs.Variables, needs.Helpers = []string{"PASSWORD_STORE_*", "GNUPGHOME", "GPG_*", "PINENTRY_USER_DATA"}, []string{"gpg"}
+		gnupg := cmp.Or(os.Getenv("GNUPGHOME"), filepath.Join(user, ".gnupg"))
+		// gpg also reads configs whose names end in its version.
+		names, _ := fs.Glob(os.DirFS(gnupg), "*.conf*")
+		for _, name := range names {
+			needs.Configs = append(needs.Configs, filepath.Join(gnupg, name))
+		}
+	}
+	program, err := trusted.Find(needs, env)
+	if err != nil {
+		return nil, fmt.Errorf("%s is read with %w", r.text, err)
+	}
+	return &Manager{program, home}, nil
+}
+
+// Fetch runs the manager for the value. With whole set, the value is a file's content.
+func (r Reference) Fetch(ctx context.Context, m *Manager, whole bool) ([]byte, error) {
+	value, err := r.run(ctx, m, r.args[1:]...)
 	if err == nil {
 		value, err = r.pick(value, whole)
 	}
@@ -94,21 +122,23 @@ func (r Reference) Fetch(ctx context.Context, program string, env []string, whol
 	return value, nil
 }
 
-func (r Reference) run(ctx context.Context, program string, env []string, args ...string) ([]byte, error) {
+func (r Reference) run(ctx context.Context, m *Manager, args ...string) ([]byte, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var stdout, stderr bounded
-	cmd := exec.CommandContext(limited, program, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = env, &stdout, &stderr, time.Second
-	cmd.Dir, _ = os.UserHomeDir()
-	switch err := cmd.Run(); {
+	err := m.Run(limited, m.home, args, func(cmd *exec.Cmd) error {
+		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+		return cmd.Run()
+	})
+	_, hasRun := errors.AsType[*exec.ExitError](err)
+	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case limited.Err() != nil:
 		return nil, fmt.Errorf("%s did not answer in %v", r.args[0], patience)
 	case err == nil, errors.Is(err, exec.ErrWaitDelay): // it may leave an agent running, as gpg does
 		return stdout.data, nil
-	case len(stdout.data) > 0: // with any output, the rest could hold the value
+	case !hasRun, len(stdout.data) > 0: // with any output, the rest could hold the value
 		return nil, err
 	}
 	return nil, fmt.Errorf("%s failed: %.300s", r.args[0], strings.Join(strings.Fields(string(stderr.data)), " "))

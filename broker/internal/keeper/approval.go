@@ -36,9 +36,10 @@ type Use struct {
 	// Entries are the values that it opens.
 	Entries []secrets.Entry
 	// Managers holds, by ID, the program that fetches a value from a password manager.
-	// It runs with Env. Without one, such a secret opens as its reference.
-	Managers map[string]string
-	Env      []string
+	// Without one, such a secret opens as its reference.
+	Managers map[string]*external.Manager
+	// IsApproved reports whether a manager may run before the person is asked. If it is nil, none may.
+	IsApproved func(*external.Manager) bool
 }
 
 // A Sealed is the values of a Use. They cannot be read from it.
@@ -73,12 +74,15 @@ func (s *Sealed) Fetches() bool { return len(s.use.Managers) > 0 }
 // Fetch reads the encrypted values, and checks that their password managers are unlocked.
 func (k *Keeper) Fetch(ctx context.Context, use Use) (*Sealed, error) {
 	ready := map[string]bool{}
-	err := use.eachManaged(func(_ secrets.Entry, reference external.Reference, program string) error {
-		if ready[program] {
+	err := use.eachManaged(func(_ secrets.Entry, reference external.Reference, manager *external.Manager) error {
+		if ready[manager.Path] || use.IsApproved == nil {
 			return nil
 		}
-		ready[program] = true
-		return reference.Ready(ctx, program, use.Env)
+		ready[manager.Path] = true
+		if !use.IsApproved(manager) {
+			return nil
+		}
+		return reference.Ready(ctx, manager)
 	})
 	sealed := &Sealed{use: use}
 	if err == nil && len(use.Entries) > 0 {
@@ -87,9 +91,9 @@ func (k *Keeper) Fetch(ctx context.Context, use Use) (*Sealed, error) {
 	return sealed, err
 }
 
-func (u Use) eachManaged(do func(entry secrets.Entry, reference external.Reference, program string) error) error {
+func (u Use) eachManaged(do func(secrets.Entry, external.Reference, *external.Manager) error) error {
 	for _, entry := range u.Entries {
-		if u.Managers[entry.ID()] == "" {
+		if u.Managers[entry.ID()] == nil {
 			continue
 		}
 		reference, err := external.Parse(entry.From)
@@ -146,8 +150,8 @@ func (i Issuer) Complete(ctx context.Context, sealed *Sealed, fromPeer Values) e
 	if _, err := i.keeper.decrypt(sealed); err != nil {
 		return err
 	}
-	return sealed.use.eachManaged(func(entry secrets.Entry, reference external.Reference, program string) error {
-		value, err := reference.Fetch(ctx, program, sealed.use.Env, entry.File)
+	return sealed.use.eachManaged(func(entry secrets.Entry, reference external.Reference, manager *external.Manager) error {
+		value, err := reference.Fetch(ctx, manager, entry.File)
 		if len(value) > secrets.MaxValue {
 			return fmt.Errorf("%s is over the limit of %d KiB", entry.From, secrets.MaxValue>>10)
 		}

@@ -34,6 +34,7 @@ type Input struct {
 	Caller approval.Caller
 	// OwnEnv is the broker's own environment, with which password managers run.
 	OwnEnv []string
+	Home   string
 }
 
 // A Confinement says how much confinement a request asks for.
@@ -72,7 +73,7 @@ type Plan struct {
 	// Hosts are those that its secrets are for.
 	Hosts []string
 	// Managers holds the program that fetches each secret that a password manager keeps.
-	Managers map[string]string
+	Managers map[string]*external.Manager
 
 	// Env is the environment without the secrets.
 	Env     map[string]string
@@ -180,7 +181,7 @@ func (p *Plan) Shell() string {
 
 // Use returns what an approval of some of the store's secrets must open.
 func (p *Plan) Use(entries []secrets.Entry) keeper.Use {
-	return keeper.Use{Catalog: p.Catalog, Entries: entries, Managers: p.Managers, Env: p.OwnEnv}
+	return keeper.Use{Catalog: p.Catalog, Entries: entries, Managers: p.Managers}
 }
 
 // Entry returns the one of its secrets that has this name.
@@ -275,15 +276,18 @@ func (p *Plan) analyze(ctx context.Context) (err error) {
 }
 
 func (p *Plan) findManagers() error {
-	p.Managers = map[string]string{}
+	p.Managers = map[string]*external.Manager{}
+	byScheme := map[string]*external.Manager{}
 	for _, entry := range p.Entries {
 		if entry.From == "" {
 			continue
 		}
+		scheme, _, _ := strings.Cut(entry.From, ":")
 		reference, err := external.Parse(entry.From)
-		if err == nil {
-			p.Managers[entry.ID()], err = reference.Program(Variables(p.OwnEnv)["PATH"])
+		if err == nil && byScheme[scheme] == nil {
+			byScheme[scheme], err = reference.Manager(p.Home, p.OwnEnv)
 		}
+		p.Managers[entry.ID()] = byScheme[scheme]
 		if err != nil {
 			return err
 		}

@@ -68,6 +68,7 @@ func (f Facts) reviewOf(report findings.Report) *Review {
 // and a guess is warned of again only after another.
 func (v *Review) Accept() {
 	v.facts.Seen.remember(v.Approves)
+	v.approveManagers()
 	for _, entry := range v.guessed {
 		guessed.Forget(v.facts.Seen.Home, entry.ID())
 	}
@@ -125,7 +126,7 @@ func (v *Review) begin(user string) approval.Request {
 	p := v.facts.Plan
 	q := approval.Request{Subject: p.Text, Leads: true, Danger: v.danger(), TakesNote: true, Details: slices.Clone(v.Details)}
 	ask(&q, p, user)
-	q.AddFindings(v.Findings)
+	q.AddFindings(append(v.unapprovedManagers(), v.Findings...))
 	v.addScripts(&q)
 	addDelivery(&q, p)
 	return q
@@ -224,7 +225,7 @@ func addDelivery(q *approval.Request, p *plan.Plan) {
 			q.AddDetail("Bound", entry.Name+" goes only to "+strings.Join(entry.Hosts, ", ")+limitsOf(entry))
 		}
 		if entry.From != "" {
-			fetched = append(fetched, entry.Name+" from "+entry.From+", by "+p.Managers[entry.ID()])
+			fetched = append(fetched, entry.Name+" from "+entry.From+", by "+p.Managers[entry.ID()].Path)
 		}
 		if entry.File {
 			q.AddDetail("As a file", entry.Name)

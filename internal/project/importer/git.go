@@ -3,20 +3,34 @@ package importer
 import (
 	"bytes"
 	"context"
-	"errors"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"keygrant/internal/sys/disk"
+	"keygrant/internal/sys/trusted"
 )
 
-func gitCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
-	// An agent can write the repository's config, and these would run a program that it names.
-	safe := strings.Fields("-c core.fsmonitor=false -c log.showSignature=false -c protocol.allow=never")
-	git := exec.CommandContext(ctx, "git", append(safe, args...)...)
-	git.Dir, git.Env = dir, append(os.Environ(), "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "LC_ALL=C")
-	return git
+// gitCommand fails unless git is a system program.
+func gitCommand(ctx context.Context, dir string, args ...string) (*exec.Cmd, error) {
+	// An agent can write the repository's config and the user's. These would run a program, or write to a file, that it names.
+	safe := strings.Fields("--no-pager -c core.fsmonitor=false -c log.showSignature=false -c protocol.allow=never")
+	safeEnv := strings.Fields("GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL= GIT_TRACE2=0 GIT_TRACE2_EVENT=0 GIT_TRACE2_PERF=0 LC_ALL=C")
+	needs := trusted.Needs{Name: "git", Variables: strings.Fields("GIT_DIR GIT_WORK_TREE GIT_CEILING_DIRECTORIES GIT_CONFIG_*")}
+	git, err := trusted.System(ctx, needs, append(safe, args...)...)
+	if err == nil {
+		git.Dir, git.Env = dir, append(git.Env, safeEnv...)
+	}
+	return git, err
+}
+
+// inRepository stands in for git where that cannot be run.
+func inRepository(dir string) bool {
+	if disk.Exists(filepath.Join(dir, ".git")) {
+		return true
+	}
+	return dir != filepath.Dir(dir) && inRepository(filepath.Dir(dir))
 }
 
 // gitWarning returns "" if the file is in no repository, or git ignores it.
@@ -28,11 +42,16 @@ func (f *File) gitWarning(ctx context.Context) string {
 		dir, name = f.Project.Root, "./"+f.Rel
 	}
 	// A file that is tracked does not count as ignored.
-	out, err := gitCommand(ctx, dir, "check-ignore", "--quiet", "--", name).CombinedOutput()
-	switch {
-	case err == nil, errors.Is(err, exec.ErrNotFound), bytes.HasPrefix(out, []byte("fatal: not a git repository")):
+	ignored, err := gitCommand(ctx, dir, "check-ignore", "--quiet", "--", name)
+	if err != nil && inRepository(dir) {
+		return "keygrant could not check whether git ignores " + f.target + ", as " + err.Error() + ". A commit could publish the values."
+	} else if err != nil {
 		return ""
-	case gitCommand(ctx, dir, "ls-files", "--error-unmatch", "--", ":(literal)"+name).Run() == nil:
+	}
+	if out, err := ignored.CombinedOutput(); err == nil || bytes.HasPrefix(out, []byte("fatal: not a git repository")) {
+		return ""
+	}
+	if tracked, err := gitCommand(ctx, dir, "ls-files", "--error-unmatch", "--", ":(literal)"+name); err == nil && tracked.Run() == nil {
 		return "git tracks " + f.target + ", so a commit would publish the values."
 	}
 	return "git does not seem to ignore " + f.target + ", so a commit could publish the values."

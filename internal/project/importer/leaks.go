@@ -71,12 +71,19 @@ func inGit(ctx context.Context, path string, holdsValue func(string) bool) (bool
 	if found, _ := gitPrints(ctx, dir, holdsValue, "cat-file", "blob", ":"+name); found {
 		return true, nil
 	}
-	return gitPrints(ctx, dir, holdsValue, "log", "--all", "--patch", "--text", "--no-textconv", "--no-ext-diff", "--", name)
+	// The config could otherwise name programs to show a file, a signature or a submodule.
+	log := strings.Fields("log --all --patch --text --no-textconv --no-ext-diff --pretty=medium --submodule=short --")
+	return gitPrints(ctx, dir, holdsValue, append(log, name)...)
 }
 
-// gitPrints returns an error if git did not get to the end. Having no git or no repository is none.
+// gitPrints returns an error if git did not get to the end. Having no repository is none.
 func gitPrints(ctx context.Context, dir string, matches func(line string) bool, args ...string) (bool, error) {
-	git := gitCommand(ctx, dir, args...)
+	git, err := gitCommand(ctx, dir, args...)
+	if err != nil && inRepository(dir) {
+		return false, err
+	} else if err != nil {
+		return false, nil //nolint:nilerr // there is no history to search
+	}
 	out, err := git.StdoutPipe()
 	git.Stderr = git.Stdout
 	if err != nil || git.Start() != nil {

@@ -1,0 +1,100 @@
+package trusted
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+)
+
+// maxHashed bounds the bytes that are read for one program.
+const maxHashed = 2 << 30
+
+// nodePackage matches the directory of the package that a script is part of, and loads its other code from.
+var nodePackage = regexp.MustCompile(`^.*/node_modules/(@[^/]+/)?[^/]+`)
+
+func hash(files []string) (string, error) {
+	sum, room := sha256.New(), int64(maxHashed)
+	add := func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		target, _ := os.Readlink(path)
+		content := sha256.New()
+		if entry.Type().IsRegular() {
+			room, err = copyFile(content, path, room)
+		}
+		fmt.Fprintf(sum, "%q %v %q %x\n", path, entry.Type(), target, content.Sum(nil))
+		if room == 0 {
+			return fmt.Errorf("it is over the limit of %d GiB", maxHashed>>30)
+		}
+		return err
+	}
+	for _, file := range files {
+		root, err := filepath.EvalSymlinks(file)
+		if dir := nodePackage.FindString(root); dir != "" {
+			fmt.Fprintf(sum, "%q\n", root)
+			root = dir
+		}
+		if err == nil {
+			err = filepath.WalkDir(root, add)
+		}
+		if err != nil {
+			return "", fmt.Errorf("checking %s: %w", file, err)
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)), nil
+}
+
+// copyFile copies at most room bytes, and returns the room that is left. It does not wait for a pipe.
+func copyFile(w io.Writer, path string, room int64) (int64, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return room, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return room, fmt.Errorf("%s is not a plain file", path)
+	}
+	n, err := io.Copy(w, io.LimitReader(f, room))
+	return room - n, err
+}
+
+// head returns the start of a file. One that cannot be read fails when it is hashed.
+func head(path string, size int64) string {
+	var text strings.Builder
+	_, _ = copyFile(&text, path, size)
+	return text.String()
+}
+
+var shebang = regexp.MustCompile(`^#![ \t]*(?:/usr/bin/env[ \t]+(?:-S[ \t]*)?(?:\w+=\S*[ \t]+)*)?(\S+)`)
+
+// interpreter returns the path or the name of the program that runs a script, or "".
+func interpreter(file string) string {
+	if match := shebang.FindStringSubmatch(head(file, 512)); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+var pathSetting = regexp.MustCompile(`(?m)^[ \t]*[\w-]+[ \t="]+(~?/[^"\r\n]*[^"\s])`)
+
+// programsNamedIn returns the programs that are the values of a config's settings.
+func programsNamedIn(config string) (programs []string) {
+	user, _ := os.UserHomeDir()
+	for _, match := range pathSetting.FindAllStringSubmatch(head(config, 1<<20), -1) {
+		path := match[1]
+		if rest, ok := strings.CutPrefix(path, "~"); ok {
+			path = user + rest
+		}
+		if file := lookUp(path, []string{""}); file != "" {
+			programs = append(programs, file)
+		}
+	}
+	return programs
+}

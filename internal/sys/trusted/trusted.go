@@ -1,0 +1,187 @@
+// Package trusted starts the programs that keygrant runs for itself, which are not confined.
+//
+// Such a program must not be one that confined code could have written. So it is either a system
+// program, which only root can change, or a person has approved its [Program.Hash].
+// Either way it gets a PATH of system directories, and no variable that could load other code.
+package trusted
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Needs says what a program takes from its surroundings.
+type Needs struct {
+	Name string
+	// Variables are patterns for those that it gets besides the common ones.
+	Variables []string
+	// Helpers are the programs that it starts by name. Its interpreter need not be listed.
+	Helpers []string
+	// Configs are files that can name a program for it to run.
+	Configs []string
+}
+
+// A Program is one that has been found.
+type Program struct {
+	Path string
+	// Files are those that decide what it does, and that are not the system's. With any, it takes a person's approval.
+	Files []string
+	// Hash covers the paths and contents of Files, as they were at its first call.
+	Hash func() (string, error)
+
+	findAgain func() (*Program, error)
+	env       []string
+	// path is the system's part of PATH, and helpers are the programs that it needs from elsewhere.
+	path, helpers []string
+}
+
+// commonVariables locate the user, the desktop and the network.
+const commonVariables = `HOME USER LOGNAME LANG LC_* TZ TERM TMPDIR XDG_* DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS
+	*_PROXY *_proxy SSL_CERT_* NODE_EXTRA_CA_CERTS WSL*`
+
+// Find looks for a program on the PATH of env, and prefers a system program to any other.
+func Find(needs Needs, env []string) (*Program, error) {
+	p := &Program{env: keepOnly(env, append(strings.Fields(commonVariables), needs.Variables...))}
+	dirs := searchPath(env)
+	p.path = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !isSystem(dir) })
+	systemFirst := slices.Concat(p.path, dirs)
+	if p.Path = lookUp(needs.Name, systemFirst); p.Path == "" {
+		return nil, fmt.Errorf("the program %s, which is not on PATH", needs.Name)
+	}
+	// A person's own script may need their own, newer interpreter.
+	if isSystem(p.Path) {
+		dirs = systemFirst
+	}
+	p.add(p.Path, dirs)
+	for _, name := range needs.Helpers {
+		p.addHelper(name, systemFirst)
+	}
+	for _, config := range needs.Configs {
+		p.add(config, nil)
+		for _, named := range programsNamedIn(config) {
+			p.add(named, systemFirst)
+		}
+	}
+	p.Hash = sync.OnceValues(func() (string, error) { return hash(p.Files) })
+	p.findAgain = func() (*Program, error) { return Find(needs, env) }
+	return p, nil
+}
+
+// add notes a file, and the interpreter that its first line names.
+func (p *Program) add(file string, dirs []string) {
+	if _, err := os.Stat(file); err != nil || slices.Contains(p.Files, file) {
+		return
+	}
+	if !isSystem(file) {
+		p.Files = append(p.Files, file)
+	}
+	switch name := interpreter(file); {
+	case filepath.IsAbs(name):
+		p.add(name, dirs)
+	case name != "":
+		p.addHelper(name, dirs)
+	}
+}
+
+func (p *Program) addHelper(name string, dirs []string) {
+	if file := lookUp(name, dirs); file != "" && !slices.Contains(p.helpers, file) {
+		if !isSystem(file) {
+			p.helpers = append(p.helpers, file)
+		}
+		p.add(file, dirs)
+	}
+}
+
+// searchPath leaves out relative directories, which are the project's. It adds the usual
+// ones, since an agent that was started from the desktop may have a bare PATH.
+func searchPath(env []string) (dirs []string) {
+	user, _ := os.UserHomeDir()
+	for _, pair := range env {
+		if name, value, _ := strings.Cut(pair, "="); strings.EqualFold(name, "PATH") {
+			dirs = append(dirs, filepath.SplitList(value)...)
+		}
+	}
+	dirs = append(dirs, "/usr/bin", "/bin", "/usr/local/bin", "/opt/homebrew/bin", filepath.Join(user, ".local", "bin"))
+	return slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) })
+}
+
+func lookUp(name string, dirs []string) string {
+	for _, dir := range dirs {
+		if file, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return file
+		}
+	}
+	return ""
+}
+
+func keepOnly(env, patterns []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		// Windows confines nothing, and its programs need many variables.
+		return runtime.GOOS != "windows" && !slices.ContainsFunc(patterns, func(pattern string) bool {
+			isMatch, _ := path.Match(pattern, name)
+			return isMatch
+		})
+	})
+}
+
+// command starts in the root directory, where confined code can leave nothing for it to load.
+func (p *Program) command(ctx context.Context, path, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, p.Path, args...)
+	cmd.Env = append(slices.Clip(p.env), "PATH="+strings.Join(path, string(filepath.ListSeparator)))
+	cmd.Dir = string(filepath.Separator)
+	return cmd
+}
+
+// System returns a command for a system program. It is for callers that cannot ask a person about any other.
+func System(ctx context.Context, needs Needs, args ...string) (*exec.Cmd, error) {
+	p, err := Find(needs, os.Environ())
+	if err != nil {
+		return nil, errors.New(needs.Name + " is not installed")
+	}
+	if p.Files != nil {
+		return nil, errors.New(p.Files[0] + " is not a system program")
+	}
+	return p.command(ctx, p.path, args), nil
+}
+
+// Run has run start a command of the program, unless its files differ from Hash. The caller must have a
+// person's approval of that. private is a directory that confined code cannot write to.
+func (p *Program) Run(ctx context.Context, private string, args []string, run func(*exec.Cmd) error) error {
+	approved, err := p.Hash()
+	if err != nil {
+		return err
+	}
+	// A config may have appeared since, as well as changed.
+	now, err := p.findAgain()
+	if err != nil {
+		return err
+	}
+	if sum, _ := now.Hash(); sum != approved || now.Path != p.Path {
+		return fmt.Errorf("%s or a file that it uses changed while you were asked, so it was not run", p.Path)
+	}
+	if p.helpers == nil {
+		return run(p.command(ctx, p.path, args))
+	}
+	// To put a helper's own directory on PATH would let in whatever else is there.
+	links, err := os.MkdirTemp(private, "path-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(links)
+	for _, file := range p.helpers {
+		if err := os.Symlink(file, filepath.Join(links, filepath.Base(file))); err != nil {
+			return err
+		}
+	}
+	return run(p.command(ctx, append([]string{links}, p.path...), args))
+}
