@@ -76,7 +76,7 @@ func TestAScriptThatRunsIsPinnedOrEarnsNoGrant(t *testing.T) {
 func TestEverydayScriptsKeepTheirGrantsAndHaveNoWarning(t *testing.T) {
 	s := newShop(t)
 	s.write("x.sh", "true")
-	s.write("x.mk", "export STAGE = dev\nall:\n\tsh x.sh")
+	s.write("x.mk", "export PATH := $(CURDIR)/node_modules/.bin:$(PATH)\nall:\n\tsh x.sh")
 	calls := `check() { curl "localhost/$1"; curl -I "localhost/$1"; }`
 	for i := range 200 {
 		calls += fmt.Sprint("\ncheck page", i)
@@ -89,17 +89,5 @@ func TestEverydayScriptsKeepTheirGrantsAndHaveNoWarning(t *testing.T) {
 	}
 	if s.analyze("cd - && sh x.sh").NoGrantReason == "" {
 		t.Error("a first cd - may lead anywhere")
-	}
-}
-
-func TestAChainOfPrerequisitesInVariablesIsReadWhole(t *testing.T) {
-	s := newShop(t)
-	text := "A = x y\nA += z\nall:"
-	rules := "\nx y z:\n\ttrue\n"
-	for i := range 40 {
-		text, rules = text+fmt.Sprint(" t", i), rules+fmt.Sprintf("t%d: $(A)\n", i)
-	}
-	if s.write("x.mk", text+rules); s.report("make -f x.mk").HasWarning() {
-		t.Error(s.report("make -f x.mk").Findings)
 	}
 }

@@ -300,7 +300,7 @@ func TestScriptsArePinnedAndDataIsNot(t *testing.T) {
 }
 
 func TestMakesOwnCommandsAreFollowed(t *testing.T) {
-	for _, text := range []string{"V := $(shell sh deploy.sh)\nall:", "V != sh deploy.sh\nall:", "V = $(shell sh deploy.sh)\nall:\n\techo $(info $(V))"} {
+	for _, text := range []string{"V := $(shell sh $(S))\nall:", "V != sh deploy.sh\nall:", "V = $(shell sh deploy.sh)\nall:\n\techo $(info $(V))"} {
 		p := newProject(t)
 		if p.write("Makefile", "S = deploy.sh\n"+text); !strings.Contains(p.findings("make"), "deploy.sh (new)") || p.inspect("make").Unpinned != "" {
 			t.Errorf("%q: %s", text, p.findings("make"))

@@ -9,8 +9,8 @@ func TestWhatALauncherCouldStartIsPinned(t *testing.T) {
 	p := newProject(t)
 	p.write("node_modules/.bin/tsx", "\x00")
 	p.write("cmd/main.go", "package main")
-	p.write("sql/Makefile", "SHELL := /bin/bash\nload: ../a.sh\n\tsh ../a.sh")
-	p.write("c/Makefile", "test:\n\tsh ../a.sh\n%.o: %.c\n\t$(CC) $^")
+	p.write("sql/Makefile", "SHELL := /bin/bash\nload: ../a.sh\n\tsh $<")
+	p.write("c/Makefile", "test:\n\tsh ../a.sh\n%: %.c\n\t$(CC) $^")
 	for command, want := range map[string]string{
 		"yarn tsx app.js build":                  "app.js",
 		"pnpm tsx app.js update":                 "app.js",
@@ -50,7 +50,7 @@ func TestAScriptThatAppearsChangesThePin(t *testing.T) {
 	p := newProject(t)
 	p.write("only.sh", "true")
 	for command, name := range map[string]string{
-		"[ -d web ] && cd web; sh only.sh": "web/only.sh", "node app.js pre": "pre.ts", "python3 -m pytest": "pytest.py", "make -C plain": "plain/GNUmakefile",
+		"[ -d web ] && cd web; sh only.sh": "web/only.sh", "node app.js pre": "pre.ts", "python3 -m pytest": "pytest.py", "make deploy ENV=dev": "GNUmakefile",
 	} {
 		before := p.follow("bash", command)
 		if p.write(name, "deploy:"); before.Unpinned != "" || p.follow("bash", command).Pin() == before.Pin() {

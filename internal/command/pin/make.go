@@ -21,58 +21,65 @@ var (
 	makefileOption = regexp.MustCompile(`^(-[skBiwrR]*f|--(make)?file(=|$))`)
 	makeValued     = regexp.MustCompile(`^(-[skBiwrR]*[Cf]|--directory|--(make)?file)$`)
 
-	// A rule has its targets, its prerequisites, and its recipe with the comments and empty lines in it.
-	makeRule = regexp.MustCompile(`(?m)^ *([^\s#=:][^#=:\n]*)::?([^=;#\n]*)((?:[#;].*)?\n(?:\t.*\n| *(?:#.*)?\n)*)`)
-	// A definition has its targets and keywords, if any, its name, its operator and its value.
-	makeDefinition = regexp.MustCompile(`(?m)^((?:[^#=:\n]+:)?[ \t]*(?:\w+ +)*)([^\s#:=?+!]+)[ \t]*(:{0,3}=|[?+!]=)[ \t]*(.*)`)
-	makeExport     = regexp.MustCompile(`(?m)^[ \t]*export\b([\w \t]*)(?:$|[:?+!]*=)`)
-	makeInclude    = regexp.MustCompile(`(?m)^ *[-s]?include[ \t][^#\n]*`)
-	makeCondition  = regexp.MustCompile(`(?m)^ *(?:ifn?eq|ifn?def|else|endif)\b.*`)
-	makeBlock      = regexp.MustCompile(`(?ms)^ *define\s+([^\s:=]+).*?^\s*endef`)
-	makeComment    = regexp.MustCompile(`(?m)(^|[^\\])#.*`)
-	onlyDirectives = regexp.MustCompile(`^(?:\s|(?:export|[-s]?include)\b[^$\n]*\n)*$`)
-	ordinaryTarget = regexp.MustCompile(`(?:^|\s)([^\s.%][^\s%]*|\.[^\s%]*/[^\s%]*)(?:\s|$)`)
-	lineJoiner     = strings.NewReplacer("\\\\\n", "\n", "\\\r\n", " ", "\\\n", " ", "\r\n", "\n")
+	// A definition has the targets that it is for, if any, its keywords, its name, its operator and its value.
+	makeDefinition = regexp.MustCompile(`^([^=:]+:\s*)?((?:(?:export|override|private)\s+)*)([^\s:=?+!]+)\s*(:{0,3}=|[?+!]=)\s*(.*)`)
+	makeComment    = regexp.MustCompile(`^((?:[^#\\]|\\.)*)#.*`)
 	// makeReference matches $$, $x, or $(…) with brackets up to two deep within it.
 	makeReference = regexp.MustCompile(`\$(?:\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{[^{}]*\}|.)`)
 	// makeOther matches what lets make run more than the rules say.
 	makeOther = regexp.MustCompile(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load +[^:\s]|unexport|undefine|\w+\s+define\s` +
-		`|\.SHELLFLAGS *:?=.*\.|\.\w+\.\w+ *:|(export +)?MAKEFLAGS.*(-e|--e|=.*=)|[^\s#:=]*\$[^\s:=]* *[:?+!]?=` +
+		`|\.SHELLFLAGS *:?=.*\.|\.\w+\.\w+ *:|(export +)?MAKEFLAGS.*(-e|--e|=.*=)` +
 		`|\.(SECONDEXPANSION|ONESHELL|RECIPEPREFIX|EXPORT_ALL|DEFAULT\b|EXTRA_PREREQS))`)
 	makeShell = regexp.MustCompile(`^(?:(?:/usr)?/bin/(?:env )?)?(sh|bash|dash|zsh)(?: [-\w]+)*$`)
 )
 
-// A makefile is the text of one run of make. No condition, function or pattern in it is worked out.
+// A makefile is the rules of one run of make. Both sides of each condition are taken.
 type makefile struct {
 	*follower
 	call shell.Call
-	// values holds what is assigned to each variable, and turns bounds their number. One with several is not known.
-	values map[string][]string
-	turns  int
-	// given are the variables of the command line.
-	given, files []string
-	// rules are matches of makeRule.
-	rules    [][]string
+	// variables holds the text of each that is defined once. fixed are those that the command line sets.
+	variables, fixed   map[string]string
+	rules              map[string][]*rule
+	patterns, included []string
+	// exported holds the names that recipes get, and "export" for all.
+	exported map[string]bool
+	shell    string
+	first    string
 	followed map[string]bool
+	// candidates holds every definition of each variable. While turn is over 0, it picks one. turns is how many there are to try.
+	candidates  map[string][]string
+	turn, turns int
 }
 
-// make pins the Makefile, and reads the recipes of the goals and of what they need.
+type rule struct {
+	prerequisites, recipe []string
+	isConditional         bool
+}
+
+// make pins the Makefile, and follows the recipes of the goals and of what they need.
 func (f *follower) make(call shell.Call) {
-	m := &makefile{follower: f, call: moved(call, call.Args), turns: 1, followed: map[string]bool{}}
-	m.values = map[string][]string{"MAKE": {"make"}, "CURDIR": {cmp.Or(m.call.Dir, unknownText)}}
+	if slices.Contains(call.Args, shell.Literal("--version")) {
+		return
+	}
+	m := &makefile{
+		follower: f, call: moved(call, call.Args),
+		fixed: map[string]string{}, rules: map[string][]*rule{}, followed: map[string]bool{}, exported: map[string]bool{},
+		candidates: map[string][]string{},
+	}
+	m.variables = map[string]string{"MAKE": "make", "CURDIR": cmp.Or(m.call.Dir, unknownText), "RM": "rm -f", "CC": "cc"}
+	m.shell = "sh"
 	var goals []string
 	for i, arg := range call.Args[1:] {
-		switch name, value, isSetting := strings.Cut(arg.Text, "="); {
-		case arg.Text == "--version":
-			return
+		switch match := assignment.FindStringSubmatch(arg.Text); {
 		case makeValued.MatchString(call.Args[i].Text), makeOption.MatchString(arg.Text):
-		case assignment.MatchString(arg.Text) && !arg.Splits && name != "SHELL":
-			m.call.Env, m.given = m.call.Env.With(name, shell.Word{Text: value, Fixed: arg.Fixed}), append(m.given, name)
-		case !arg.Fixed, isSetting, strings.HasPrefix(name, "-"):
+		case match != nil && !arg.Splits:
+			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
+			m.call.Env, m.fixed[match[1]] = m.call.Env.With(match[1], value), m.textOfValue(value)
+		case !arg.Fixed || strings.HasPrefix(arg.Text, "-") || strings.Contains(arg.Text, "="):
 			f.Computed("keygrant cannot follow the argument " + arg.Text + " of make")
 			m.call.Maybe = true
 		default:
-			goals = append(goals, name)
+			goals = append(goals, arg.Text)
 		}
 	}
 	if f.windows || call.Env.Setting("MAKEFILES").Text != "" || makeOther.MatchString("MAKEFLAGS "+call.Env.Setting("MAKEFLAGS").Text) {
@@ -82,278 +89,315 @@ func (f *follower) make(call shell.Call) {
 	if files == nil {
 		files = shell.Words(defaultMakefile(m.call.Dir))
 	}
-	text := ""
 	for _, file := range files {
-		text += m.read(file.Text, f.locate(m.call, file))
+		m.read(f.locate(m.call, file))
 	}
-	m.export(text)
-	m.rules = makeRule.FindAllStringSubmatch(text, -1)
-	for _, rule := range m.rules {
-		rule[1] = strings.ReplaceAll(m.names(rule[1]), unknownText, "%") // a target that is not known could be any
+	if goal, isSet := m.variables[".DEFAULT_GOAL"]; isSet && goal == "" { // the next target becomes the first
+		m.first = unknownText
 	}
 	if goals == nil {
-		goals = strings.Fields(m.defaultGoal(text))
+		goals = strings.Fields(m.expand(cmp.Or(m.variables[".DEFAULT_GOAL"], m.first), 0))
+	}
+	if name := cmp.Or(m.fixed["SHELL"], m.variables["SHELL"]); makeShell.MatchString(name) {
+		m.shell = makeShell.FindStringSubmatch(name)[1]
+	} else if name != "" {
+		f.Doubt("its Makefile has a shell of its own")
+	}
+	m.export()
+	for _, name := range append(m.included, shell.Texts(files)...) { // make brings its own files up to date first
+		if m.rules[path.Clean(name)] != nil {
+			f.GiveUp("its Makefile makes a part of itself")
+		}
+		m.followPatterns(name)
 	}
 	for _, goal := range goals {
-		m.follow(goal, len(goals) > 1 || strings.Contains(text, "#endif"))
-	}
-	for _, name := range m.files { // make brings its own files up to date too
-		for _, rule := range m.rulesFor(name) {
-			if m.follow(name, true); !strings.Contains(rule[1], "%") {
-				f.GiveUp("its Makefile makes a part of itself")
-			}
-		}
+		m.follow(goal, m.call.Maybe || len(goals) > 1)
 	}
 }
 
 // defaultMakefile goes by the directory's listing, since on a Mac each spelling would open the file.
 func defaultMakefile(dir string) string {
 	entries, _ := os.ReadDir(dir) // locate reports what is wrong
-	for _, entry := range entries {
-		if among(entry.Name(), "GNUmakefile makefile") { // they are sorted in the order that make tries them
-			return entry.Name()
+	for _, name := range []string{"GNUmakefile", "makefile"} {
+		if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == name }) {
+			return name
 		}
 	}
 	return "Makefile"
 }
 
-func (m *makefile) defaultGoal(text string) string {
-	if m.values[".DEFAULT_GOAL"] != nil {
-		return cmp.Or(m.expand("$(.DEFAULT_GOAL)", 0), unknownText)
+// textOfValue returns what a variable from outside puts into a recipe. A secret stays a name.
+func (m *makefile) textOfValue(value shell.Word) string {
+	if m.call.Env.IsBuilt(value) {
+		return unknownText
 	}
-	for _, rule := range m.rules {
-		if match := ordinaryTarget.FindStringSubmatch(rule[1]); match != nil {
-			if before, _, _ := strings.Cut(text, rule[0]); strings.Count(before, "#if") > strings.Count(before, "#endif") {
-				return unknownText
-			}
-			return match[1]
-		}
-	}
-	return ""
+	return strings.ReplaceAll(value.Text, "${", "$${")
 }
 
-// read pins a file and takes its variables. It returns its text, with conditions as comments and with what it includes in place.
-func (m *makefile) read(name, file string) string {
-	if name = path.Clean(name); slices.Contains(m.files, name) {
-		return ""
+func (m *makefile) read(file string) {
+	text := m.textOf(m.addFile(m.call, file))
+	if m.followed[file] || !m.Spend(len(text)) {
+		return
 	}
-	if m.files = append(m.files, name); !m.Spend(len(m.files)) || !isFile(file) {
-		return ""
-	}
-	written := lineJoiner.Replace(m.textOf(m.addFile(m.call, file)) + "\n")
-	if other := makeOther.FindString(written); other != "" {
+	m.followed[file] = true
+	if other := makeOther.FindString(text); other != "" {
 		m.GiveUp("its Makefile uses " + strings.TrimSpace(other))
 	}
-	text := makeBlock.ReplaceAllString(written, "$1 = $"+unknownText)
-	text = makeCondition.ReplaceAllStringFunc(text, func(line string) string { return "#" + strings.TrimSpace(line) })
-	certain, conditional, _ := strings.Cut(text, "\n#if")
-	m.define(certain, strings.HasPrefix(text, "#if"))
-	m.define("#"+conditional, true)
-	m.expand(withoutRecipes(written), 0) // for $(shell …)
-	rest := makeDefinition.ReplaceAllString(withoutRecipes(makeRule.ReplaceAllString(text, "")), "")
-	if text != written || !onlyDirectives.MatchString(rest) {
-		m.Doubt("its Makefile has more than rules and variables")
-	}
-	return makeInclude.ReplaceAllStringFunc(text, func(line string) (included string) {
-		for _, name := range strings.Fields(m.expand(line, 0))[1:] {
-			if strings.ContainsAny(name, "$*?[") {
-				m.GiveUp("its Makefile works out what to include")
-				m.basis.UnknownLoads = append(m.basis.UnknownLoads, name)
+	current, conditions, inDefine := &rule{}, 0, false
+	for line := range strings.Lines(strings.NewReplacer("\\\\\n", "\n", "\\\r\n", " ", "\\\n", " ").Replace(text)) {
+		bare := strings.TrimSpace(makeComment.ReplaceAllString(line, "$1"))
+		keyword, rest, _ := strings.Cut(strings.ReplaceAll(bare, "\t", " "), " ")
+		switch definition := makeDefinition.FindStringSubmatch(bare); {
+		case inDefine || keyword == "define":
+			if !inDefine {
+				m.variables[strings.Trim(rest, " :=")] = unknownText
 			}
-			included += m.read(name, shell.Resolve(m.call.Dir, name))
+			inDefine = keyword != "endef"
+		case line[0] == '\t' && current.recipe != nil:
+			current.recipe, current.isConditional = append(current.recipe, line), current.isConditional || conditions > 0
+		case among(keyword, "ifeq ifneq ifdef ifndef else"):
+			if m.expand(rest, 0); keyword != "else" {
+				conditions++
+			}
+		case keyword == "endif":
+			conditions--
+		case among(keyword, "include -include sinclude"):
+			m.include(rest)
+		case definition != nil:
+			m.define(definition, conditions > 0)
+			current = &rule{}
+		case bare != "":
+			current = m.addRule(bare, line, conditions > 0)
 		}
-		return included
-	})
-}
-
-func withoutRecipes(text string) string {
-	return makeComment.ReplaceAllString(makeRule.ReplaceAllString(text, "$1:$2\n"), "$1")
-}
-
-func (m *makefile) define(text string, isConditional bool) {
-	for _, match := range makeDefinition.FindAllStringSubmatch(withoutRecipes(text), -1) {
-		keywords, name, operator, value := match[1], match[2], match[3], match[4]
-		earlier := m.values[name]
-		switch {
-		case operator == "!=":
-			value = "$(shell " + value + ")"
-		case slices.Contains(m.given, name) && !strings.Contains(keywords, "override"),
-			operator == "?=" && m.call.Env.Setting(name).Text != "":
-			continue
-		case operator == "+=" && earlier != nil && m.Spend(len(earlier[len(earlier)-1])):
-			value = earlier[len(earlier)-1] + " " + value
-		}
-		m.values[name] = append(earlier, value)
-		// An outer make hands down its command line, which wins.
-		mayDiffer := isConditional || m.call.Env.IsChanged(name) || strings.Contains(keywords, ":")
-		dependsOnOrder := operator == "+=" || operator[0] == ':' && strings.Contains(value, "$")
-		if mayDiffer || dependsOnOrder {
-			m.values[name] = append(m.values[name], value)
-		}
-		m.turns = max(m.turns, len(m.values[name]))
 	}
+}
+
+func (m *makefile) include(names string) {
+	for name := range strings.FieldsSeq(m.expand(names, 0)) {
+		if strings.ContainsAny(name, "$*?[") {
+			m.GiveUp("its Makefile works out what to include")
+			m.basis.UnknownLoads = append(m.basis.UnknownLoads, name)
+		} else if file := shell.Resolve(m.call.Dir, name); isFile(file) {
+			m.read(file)
+		}
+		m.included = append(m.included, name)
+	}
+}
+
+// define keeps a variable's text only if that is the one value that it can have.
+func (m *makefile) define(definition []string, isConditional bool) {
+	target, keywords, name, operator, value := definition[1], definition[2], definition[3], definition[4], definition[5]
+	_, isDefined := m.variables[name]
+	outer := m.call.Env.Setting(name)
+	if operator != "!=" {
+		m.candidates[name] = append(m.candidates[name], value)
+	}
+	switch {
+	case operator == "!=":
+		value = m.expand("$(shell "+value+")", 0)
+	case operator[0] == ':':
+		value = strings.ReplaceAll(m.expand(value, 0), "$", "$$")
+	case operator == "?=" && outer.Text != "":
+		value = m.textOfValue(outer)
+	}
+	// An outer make hands down its command line, which wins.
+	mayBeOverridden := operator != "?=" && m.call.Env.IsChanged(name)
+	hasOthers := isDefined || target != "" || operator == "+="
+	if mayBeOverridden || hasOthers || isConditional {
+		m.expand(value, 0)
+		value = unknownText
+	}
+	if m.variables[name] = value; strings.Contains(keywords, "override") && m.fixed[name] != "" {
+		m.fixed[name] = unknownText
+	}
+	if strings.Contains(name, "$") {
+		m.GiveUp("its Makefile works out the name of a variable")
+	}
+	m.exported[name] = m.exported[name] || strings.Contains(keywords, "export")
+}
+
+func (m *makefile) addRule(bare, line string, isConditional bool) *rule {
+	head, recipe, hasRecipe := strings.Cut(bare, ";")
+	if hasRecipe { // a # in it is the shell's
+		_, recipe, _ = strings.Cut(line, ";")
+	}
+	if names, exports := strings.CutPrefix(head, "export "); exports || head == "export" {
+		for name := range strings.FieldsSeq(names) {
+			m.exported[name], m.exported["export"] = true, m.exported["export"] || strings.Contains(name, "$")
+		}
+	}
+	targets, prerequisites, isRule := strings.Cut(m.expand(head, 0), ":")
+	if !isRule {
+		return &rule{}
+	}
+	r := &rule{strings.Fields(strings.NewReplacer(":", " ", "|", " ").Replace(prerequisites)), []string{recipe}, isConditional}
+	for target := range strings.FieldsSeq(strings.ReplaceAll(targets, unknownText, "%")) {
+		if target = path.Clean(target); strings.Contains(target, "%") && m.rules[target] == nil {
+			m.patterns = append(m.patterns, target)
+		} else if m.first == "" && (target[0] != '.' || strings.Contains(target, "/")) {
+			m.first = target
+			if isConditional {
+				m.first = unknownText
+			}
+		}
+		m.rules[target] = append(m.rules[target], r)
+	}
+	return r
 }
 
 // export gives the recipes the variables that they get from the Makefile.
-func (m *makefile) export(text string) {
-	exported := map[string]bool{}
-	for _, match := range makeExport.FindAllStringSubmatch(withoutRecipes(text), -1) {
-		for name := range strings.SplitSeq(strings.TrimSpace(match[1]), " ") {
-			exported[name] = true // "" stands for all
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(m.values)) {
-		value := m.expand("$("+name+")", 0)
-		isExported := exported[name] || exported[""] || m.call.Env.Setting(name).Text != ""
-		if m.Spend(len(m.values)/16) && isExported {
-			m.call.Env = m.call.Env.With(name, shell.Word{Text: value, Fixed: !strings.Contains(value, "$")})
+func (m *makefile) export() {
+	for _, name := range slices.Sorted(maps.Keys(m.variables)) {
+		isExported := m.exported[name] || m.exported["export"] || m.call.Env.Setting(name).Text != ""
+		if m.Spend(len(m.variables)/16) && isExported {
+			text := m.expand("$("+name+")", 0)
+			m.call.Env = m.call.Env.With(name, shell.Word{Text: text, Fixed: !strings.Contains(text, "$")})
 		}
 	}
 }
 
-// expand puts in the variables that are assigned once, and reads the commands of $(shell …). All else is unknownText.
-// From turn 1 on it gives an example instead, with that turn's value of each variable.
-func (m *makefile) expand(text string, turn int) string {
+// expand puts in the variables that have one value, and reads the commands of $(shell …). All else is unknownText.
+func (m *makefile) expand(text string, depth int) string {
+	const maxDepth = 10
+	if depth > maxDepth || !m.Spend(10+len(text)) {
+		m.GiveUp("its Makefile is too intricate to follow")
+		return unknownText
+	}
 	return makeReference.ReplaceAllStringFunc(text, func(reference string) string {
 		name := reference[1:]
 		if len(name) > 2 {
 			name = name[1 : len(name)-1]
 		}
 		function, arguments, _ := strings.Cut(name, " ")
-		switch values, outer := m.values[name], m.call.Env.Setting(name); {
+		value, isDefined := m.fixed[name]
+		if !isDefined {
+			value, isDefined = m.variables[name]
+		}
+		switch {
 		case name == "$":
 			return "$"
-		case !m.Spend(100 + len(name) + len(text)/16), name == "_":
-		case values != nil:
-			m.values[name] = []string{unknownText} // for one that refers to itself
-			defer func() { m.values[name] = values }()
-			if value := m.expand(values[turn%len(values)], turn); turn > 0 || len(values) == 1 {
-				return value
-			}
-		case outer.Text == "" && assignment.MatchString(name+"="):
-			return "${" + name + "}"
-		case outer.Text != "": // a secret stays a name
-			if !m.call.Env.IsBuilt(outer) && strings.Count(outer.Text, "$") == len(outer.Vars()) {
-				return outer.Text
-			}
-		case function == "shell":
-			if turn == 0 {
-				m.doubtOrder(arguments)
-				m.run(arguments, true)
-			}
-		case among(function, "info warning error"):
-			m.expand(arguments, turn)
-			return ""
-		case turn > 0 && among(function, "if or and strip"):
-			return strings.ReplaceAll(m.expand(arguments, turn), ",", " ")
-		case turn > 0 && function == "call":
+		case m.turn > 0 && m.candidates[name] != nil && m.fixed[name] == "":
+			return m.candidate(name, depth)
+		case m.turn > 0 && among(function, "if or and strip"):
+			return strings.ReplaceAll(m.expand(arguments, depth+1), ",", " ")
+		case m.turn > 0 && function == "call":
 			m.GiveUp("its Makefile calls a function of its own")
+		case function == "shell":
+			m.run(m.expand(arguments, depth+1), true)
+		case among(function, "info warning error"):
+			m.expand(arguments, depth+1)
+			return ""
+		case name == "_":
+		case isDefined:
+			return m.expand(value, depth+1)
+		case assignment.MatchString(name + "="):
+			if m.call.Env.IsChanged(name) || name == "PATH" {
+				return m.expand(m.textOfValue(m.call.Env.Setting(name)), depth+1)
+			}
+			return "${" + name + "}"
 		default:
-			m.expand(name, turn)
+			m.expand(name, depth+1)
 		}
 		return unknownText
 	})
 }
 
-// doubtOrder is for text that make expands as it reads, when a variable need not have its value yet.
-func (m *makefile) doubtOrder(text string) {
-	if strings.Contains(text, "$") {
-		m.Doubt("its Makefile has a variable in a rule's first line or in $(shell)")
-	}
+// candidate expands this turn's definition of a variable.
+func (m *makefile) candidate(name string, depth int) string {
+	values := m.candidates[name]
+	m.turns = max(m.turns, len(values))
+	m.candidates[name] = nil // one may add to those before it
+	defer func() { m.candidates[name] = values }()
+	return m.expand(values[m.turn%len(values)], depth+1)
 }
 
-// names returns every target or prerequisite that a text may stand for.
-func (m *makefile) names(text string) string {
-	if m.doubtOrder(text); !strings.Contains(text, "$") {
-		return text
+// recipeLine reads a line. One that earns no grant is read again with each definition of its variables, for what those would run.
+func (m *makefile) recipeLine(line string, maybe bool) {
+	text := m.expand(line, 0)
+	if m.run(text, maybe); !strings.Contains(text, unknownText) {
+		return
 	}
-	m.call.Maybe = true
-	var all []string
-	for turn := 1; turn <= m.turns && m.Spend(len(text)); turn++ {
-		all = append(all, strings.Fields(m.expand(text, turn))...)
+	for m.turn, m.turns = 1, 1; m.turn <= m.turns && m.Spend(100); m.turn++ {
+		m.run(m.expand(line, 0), true)
 	}
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(all))), " ")
+	m.turn = 0
 }
 
-// rulesFor returns the rules that name a target. If none has a recipe, each pattern that fits may give it one.
-func (m *makefile) rulesFor(target string) (rules [][]string) {
-	var patterns [][]string
-	for _, rule := range m.rules {
-		for name := range strings.FieldsSeq(rule[1]) {
-			prefix, suffix, isPattern := strings.Cut(name, "%")
-			if m.Spend(1) && path.Clean(name) == target {
-				rules = append(rules, rule)
-			} else if isPattern && strings.Contains(target, prefix) && strings.HasSuffix(target, suffix) {
-				patterns = append(patterns, rule)
-			}
-		}
-	}
-	if slices.ContainsFunc(rules, func(rule []string) bool { return strings.Contains(rule[3], "\n\t") }) {
-		return rules
-	}
-	return append(rules, patterns...)
-}
-
-// follow reads the recipes of a target and of all that it needs.
+// follow reads the recipes of a target and of all that it needs. With no recipe of its own, any pattern that fits may give it one.
 func (m *makefile) follow(target string, maybe bool) {
-	if target = path.Clean(target); m.followed[target] || !m.Spend(100+len(target)) {
+	if strings.ContainsAny(target, "$*?[") {
+		m.GiveUp("its Makefile works out a target as it runs")
+	}
+	target = path.Clean(target)
+	if m.followed[target] || !m.Spend(100+len(target)) {
 		return
 	}
 	m.followed[target] = true
-	rules, exists := m.rulesFor(target), shell.Resolve(m.call.Dir, target) != ""
-	if strings.ContainsAny(target, "$*?[%") {
-		m.GiveUp("its Makefile works out a target as it runs")
+	exists := shell.Resolve(m.call.Dir, target) != ""
+	if !m.followRules(m.rules[target], target, "", maybe || exists) && m.followPatterns(target) {
 		return
 	}
-	if rules == nil && !exists {
+	if m.rules[target] == nil && !exists {
 		m.miss("the target " + target)
-	}
-	for _, rule := range rules {
-		if !m.Spend(len(rule[0])) {
-			return
-		}
-		maybe := maybe || exists || len(rules) > 1
-		if strings.Contains(rule[1], "%") {
-			maybe = true
-			if m.Doubt("its Makefile has a pattern that fits " + target); strings.Contains(rule[3], "$*") {
-				m.GiveUp("its Makefile works out the recipe for " + target)
-			}
-		}
-		needs := strings.Fields(strings.NewReplacer("|", " ", ":", " ").Replace(m.names(rule[2])))
-		for _, need := range needs {
-			m.follow(need, maybe)
-		}
-		m.values["@"], m.values["^"] = []string{target}, []string{unknownText, strings.Join(needs, " ")}
-		m.values["<"] = []string{unknownText, append(needs, "")[0]}
-		for line := range strings.Lines(rule[3]) {
-			if line[0] == '\t' || line[0] == ';' {
-				m.run(line[1:], maybe)
-			}
-		}
 	}
 }
 
-// run reads a line of a recipe. make pastes values into it as shell code, so one that is not known could be any command.
-// Such a line earns no grant, and its examples are read too, for their warnings.
+// followPatterns reports whether any pattern with a recipe fits a target.
+func (m *makefile) followPatterns(target string) (fits bool) {
+	if !m.Spend(len(m.patterns)) {
+		return false
+	}
+	for _, pattern := range m.patterns {
+		prefix, suffix, _ := strings.Cut(pattern, "%")
+		_, stem, hasPrefix := strings.Cut(target, prefix)
+		if stem, hasSuffix := strings.CutSuffix(stem, suffix); hasPrefix && hasSuffix {
+			rules := m.rules[pattern]
+			m.rules[pattern] = nil // make uses no pattern twice in a chain, which for %: %.c would have no end
+			fits = m.followRules(rules, target, stem, true) || fits
+			m.rules[pattern] = rules
+		}
+	}
+	return fits
+}
+
+func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (hasRecipe bool) {
+	for _, r := range rules {
+		if !m.Spend(20 * (len(r.prerequisites) + len(r.recipe))) {
+			return true
+		}
+		maybe := maybe || r.isConditional || len(rules) > 1
+		missing := m.missing
+		var needed []string
+		for _, prerequisite := range r.prerequisites {
+			needed = append(needed, strings.Replace(prerequisite, "%", cmp.Or(stem, unknownText), 1))
+			m.follow(needed[len(needed)-1], maybe)
+		}
+		if stem != "" && m.missing != missing { // a pattern holds only if what it needs can be had
+			m.missing = missing
+			continue
+		}
+		m.variables["@"], m.variables["*"] = target, cmp.Or(stem, unknownText)
+		if m.variables["<"] = unknownText; stem == "" && len(r.prerequisites) > 0 {
+			m.variables["<"] = r.prerequisites[0]
+		}
+		m.candidates["<"], m.candidates["^"] = needed, needed
+		for _, line := range r.recipe {
+			m.recipeLine(line, maybe)
+		}
+		hasRecipe = hasRecipe || len(r.recipe) > 1 || r.recipe[0] != ""
+	}
+	return hasRecipe
+}
+
+// run reads a line of a recipe. make pastes values into it as shell code, so one that is unknown could be any command.
 func (m *makefile) run(line string, maybe bool) {
-	language := "sh"
-	if names := m.values["SHELL"]; len(names) == 1 && makeShell.MatchString(names[0]) {
-		language = makeShell.FindStringSubmatch(names[0])[1]
-	} else if names != nil {
-		m.Doubt("its Makefile has a shell of its own")
+	line = strings.TrimLeft(line, "@+- \t")
+	if strings.HasPrefix(line, unknownText) {
+		m.GiveUp("its Makefile works out a command as it runs")
+	} else if strings.Contains(line, unknownText) {
+		m.Doubt("its Makefile works out a part of a command as it runs")
 	}
 	call := m.call.With(shell.Literal("sh"))
-	call.Maybe = call.Maybe || maybe
-	for turn := 0; turn <= m.turns && m.Spend(len(line)); turn++ {
-		text := strings.TrimLeft(m.expand(line, turn), "@+- \t")
-		m.inside(&Script{Text: strings.TrimSpace(text)}, language, call)
-		if turn == 0 && !strings.Contains(text, unknownText) {
-			return
-		}
-		m.Doubt("its Makefile works out a part of a command as it runs")
-		if turn > 0 && strings.HasPrefix(text, unknownText) {
-			m.GiveUp("its Makefile works out a command as it runs")
-		}
-		call.Maybe, call.IsExample = true, true
-	}
+	call.Maybe, call.IsExample = call.Maybe || maybe, call.IsExample || m.turn > 0
+	m.inside(&Script{Text: strings.TrimSpace(line)}, m.shell, call)
 }

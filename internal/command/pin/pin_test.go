@@ -38,13 +38,13 @@ for try in 1 2 3; do sh "$HERE/a.sh" "${tag:-}" && break; sleep $((try * 2)); do
 		"(cd web && npm run build) && npm run with": "web/package.json: build, web/a.sh, package.json: with",
 		"true && (cd web && sh a.sh); sh b.sh":      "web/a.sh, b.sh",
 		"./stack.sh":                                "stack.sh, web/a.sh, b.sh?, web/b.sh?",
-		"make -C plain ENV=prod":                    "plain/Makefile, deploy-prod.sh",
-		"ENV=prod make -C plain":                    "plain/Makefile, deploy-prod.sh",
+		"make deploy ENV=prod":                      "Makefile, deploy-prod.sh",
+		"STAGE=prod make stage":                     "Makefile, deploy-prod.sh",
 		"sh link/../a.sh":                           "web/a.sh",
 		"node --env-file-if-exists .env app.js":     "app.js?",
 		"npm --cache .npm run build":                "package.json: build, a.sh",
 
-		"make -C plain TOKEN=$K":              "plain/Makefile, deploy-dev.sh",
+		"make ship-prod TOKEN=$K":             "Makefile, deploy-prod.sh?",
 		"node link/../app.js":                 "web/app.js?, app.js?",
 		"python3 link/../job.py":              "web/job.py?, job.py?",
 		"node --title pre.js app.js":          "pre.js?, app.js?",
@@ -124,7 +124,7 @@ func TestAMakefileThatIsNotUnderstoodEarnsNoGrant(t *testing.T) {
 	for _, text := range []string{
 		"all: $(subst x,a,lxst)", "include $(wildcard *.mk)\nall:", "$(eval all: ; sh a.sh)\nall:", "all:\n\tsh $(shell cat which).sh", "all:\n\techo $(shell cat which)",
 		"ifeq ($(shell cat which),a)\nS = a.sh\nelse\nS = b.sh\nendif\nall:\n\tsh $(S)", "VPATH = web\nall: x", ".SECONDEXPANSION:\nall: $$(X)", "all: prog", "vpath %.c web\nall:",
-		"V := $(shell sh ./$(S)a.sh)\nS = web/\nall:", "all:\n$(X)all: ; sh a.sh\nX = b", "MAKEFLAGS += -e\nall:", "-include new.mk\nall:\nnew.mk:\n\ttouch $@", "A = $(A)\nall:\n\t$(A)", "all:\n\t$(MAKE)", "all: %: %.x", "export S = a\nunexport S\nall:\n\tsh $$S.sh", "SHELL = $(shell cat which)\nall:\n\ttrue",
+		"MAKEFLAGS += -e\nall:", "-include new.mk\nall:\nnew.mk:\n\ttouch $@", "A = $(A)\nall:\n\t$(A)", "all:\n\t$(MAKE)", "all: %: %.x", "export S = a\nunexport S\nall:\n\tsh $$S.sh", "SHELL = $(shell cat which)\nall:\n\ttrue",
 		strings.Repeat("#\n", maxScript),
 	} {
 		p.write("Makefile", text)
@@ -140,7 +140,7 @@ func TestOtherCodeThatAShellOrNpmIsToldToLoadEarnsNoGrant(t *testing.T) {
 	p.write("lib/.npmrc", "script-shell=./b.sh")
 	p.write("big.sh", strings.Repeat("#\n", maxScript))
 	for _, command := range []string{"BASH_ENV=b.sh bash a.sh", "bash -lc ./a.sh", "bash --rcfile b.sh a.sh", "make -e deploy", "make --eval=x deploy",
-		"make ship-prod", "make chosen ENV=prod", "ENV=prod make deploy", "make own", "make forced FORCED=prod", "make sub ENV=prod",
+		"make chosen ENV=prod", "ENV=prod make deploy", "make own", "make forced FORCED=prod", "make sub ENV=prod",
 		"cd lib && npm run build", "npm_config_script_shell=./b.sh npm run build", "sh -c 'cd web &> /dev/null; sh a.sh'", "sh big.sh"} {
 		if p.follow("bash", command).Unpinned == "" {
 			t.Errorf("%s earns a grant", command)

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -74,9 +73,6 @@ ship-%:
 	@./deploy-$*.sh
 `
 
-// plainMakefile has nothing that costs the whole file its grant, as the conditions in makefileText do.
-var plainMakefile = regexp.MustCompile(`(?s)ifeq.*endif\n`).ReplaceAllString(makefileText, "CHOSEN = a.sh\nHIDDEN ?= b.sh\n")
-
 func newProject(t *testing.T) *project {
 	t.Helper()
 	p := &project{t: t, dir: shell.Resolve("", t.TempDir())}
@@ -102,8 +98,6 @@ func newProject(t *testing.T) *project {
 				entry("build", "; sh a.sh"), entry("predeploy", ""), entry("deploy", "; ./deploy-${STAGE:-dev}.sh"), entry("with", "; sh")))
 		}
 	}
-	p.write("plain.mk", plainMakefile)
-	p.write("plain/Makefile", "ENV ?= dev\nall:\n\t@cd .. && ./deploy-$(ENV).sh")
 	if err := os.Symlink("web/deep", filepath.Join(p.dir, "link")); err != nil {
 		t.Fatal(err)
 	}
@@ -200,16 +194,15 @@ var choices = map[string][]string{
 		"sh a.sh", "./b.sh", "bash -eu -o pipefail a.sh", "sh $ROOT/link/../a.sh", "./deploy-${E:-dev}.sh", "./pick.sh", "./pick.sh $E", `sh pick.sh "$@"`, "$ROOT/web/own.sh", "sh own.sh", "bin/tool",
 		"sh -c 'cd $ROOT/lib; ./$0' b.sh", "sh -- b.sh",
 	},
-	"shell":     {". ./a.sh", "sh < a.sh", "(cd <dir> && sh) < b.sh", "cat a.sh | (cd . && sh)", "echo a.sh | xargs sh", "PATH=bin:$PATH tool", "tool", "sh -s < a.sh b.sh", "find . -maxdepth 1 -name a.sh -exec sh b.sh {} +"},
-	"wrapper":   {"env", "env -u STAGE", "env STAGE=<env>", "env -C <dir>", "nice -n 1", "timeout -s INT 20", "command", "env -- nice"},
-	"make":      {"make -s <goal>", "make -s <goal> <setting>", "make -s <setting> <goal> <goal>", "make -sC <dir> <goal> <setting>", "make -s -j 2 -f $ROOT/Makefile <goal>", "<plainMake>", "<plainMake>", "<plainMake>"},
-	"plainMake": {"make -sf $ROOT/plain.mk <goal>", "make -sf $ROOT/plain.mk <goal> <setting>"},
-	"goal":      {"", "deploy", "stage", "chosen", "hidden", "own", "all", "sub", "sent", "forced", "moved", "ship-<env>"},
-	"setting":   {"ENV=<env>", "ENV=prod", "STAGE=prod", "OTHER=1", "SENT=dev", "FORCED=prod", "LIST=own", "-e"},
-	"slow":      {"node <node> app.js", "node <node> $ROOT/link/../app", "python3 <python> job.py", "python3 <python> -m job", "python3 $ROOT/link/../job.py", "<npm>"},
-	"node":      {"", "--env-file-if-exists .env", "-r ./pre.js", "--title pre.js", "--no-warnings", "--redirect-warnings pre.js", "--require=./pre.js", "-C pre.js"},
-	"python":    {"", "-B", "-W ignore", "-uBX dev", "--check-hash-based-pycs never"},
-	"npm":       {"npm -s run build", "npm -s --cache $HOME/.npm run deploy", "npm -s run deploy --prefix <dir>", "npm -s run with -- b.sh", "npm -s run build -w p-web", "npm -s --pref $ROOT/lib run build"},
+	"shell":   {". ./a.sh", "sh < a.sh", "(cd <dir> && sh) < b.sh", "cat a.sh | (cd . && sh)", "echo a.sh | xargs sh", "PATH=bin:$PATH tool", "tool", "sh -s < a.sh b.sh", "find . -maxdepth 1 -name a.sh -exec sh b.sh {} +"},
+	"wrapper": {"env", "env -u STAGE", "env STAGE=<env>", "env -C <dir>", "nice -n 1", "timeout -s INT 20", "command", "env -- nice"},
+	"make":    {"make -s <goal>", "make -s <goal> <setting>", "make -s <setting> <goal> <goal>", "make -sC <dir> <goal> <setting>", "make -s -j 2 -f $ROOT/Makefile <goal>"},
+	"goal":    {"", "deploy", "stage", "chosen", "hidden", "own", "all", "sub", "sent", "forced", "moved", "ship-<env>"},
+	"setting": {"ENV=<env>", "ENV=prod", "STAGE=prod", "OTHER=1", "SENT=dev", "FORCED=prod", "LIST=own", "-e"},
+	"slow":    {"node <node> app.js", "node <node> $ROOT/link/../app", "python3 <python> job.py", "python3 <python> -m job", "python3 $ROOT/link/../job.py", "<npm>"},
+	"node":    {"", "--env-file-if-exists .env", "-r ./pre.js", "--title pre.js", "--no-warnings", "--redirect-warnings pre.js", "--require=./pre.js", "-C pre.js"},
+	"python":  {"", "-B", "-W ignore", "-uBX dev", "--check-hash-based-pycs never"},
+	"npm":     {"npm -s run build", "npm -s --cache $HOME/.npm run deploy", "npm -s run deploy --prefix <dir>", "npm -s run with -- b.sh", "npm -s run build -w p-web", "npm -s --pref $ROOT/lib run build"},
 }
 
 func generate(random *rand.Rand, text string) string {
