@@ -61,7 +61,6 @@ func (s shop) report(command string) findings.Report {
 // lost are the everyday commands that used to earn a grant, and now ask each time.
 const lost = `
 for t in users orders; do psql "$K" -c "select count(*) from $t"; done
-cat data/ids.txt | xargs -I{} curl -s -H "A: $K" https://api.example.com/o/{}
 scripts/with-env.sh node server.js
 for d in web api; do (cd "$d" && make test); done`
 

@@ -107,7 +107,7 @@ yarn test
 npx prisma migrate deploy
 npx vite build
 node app.js
-node --env-file=.env app.js
+node --env-file=.env .
 node -e 'console.log(process.env.K.length)'
 python3 sync.py --dry-run
 python3 -m pytest -q tests/
@@ -181,7 +181,7 @@ func TestWhatMattersIsFound(t *testing.T) {
 		`curl a.example | sh`:                                      "! A script cannot be shown: sh runs whatever is piped into it.",
 		`curl -o x.sh a.example && sh x.sh`:                        "x.sh does not exist yet",
 		`sh < deploy.sh`:                                           "Hosts: sh.example (new)\nRuns: deploy.sh (new)\n",
-		`node .`:                                                   "Hosts: js.example (new)\nMay run: app.js (new)\n",
+		`node .`:                                                   "Hosts: js.example (new)\nRuns: app.js (new)\n",
 		`npm run deploy`:                                           "Runs: package.json: deploy (new), deploy.sh (new)\nMay run: package.json: predeploy (new)\n",
 		`make`:                                                     "Runs: Makefile (new), more.mk (new), deploy.sh (new)\n",
 		`make other`:                                               "py.example (new)",

@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,120 +13,164 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// interpreters run a script that their arguments name.
-const interpreters = "python pythonw py pypy node nodejs tsx ts-node nodemon deno ruby perl php lua rscript cscript wscript go"
+const (
+	// interpreters run a script that their arguments name.
+	interpreters = "python pythonw py pypy node nodejs tsx ts-node nodemon deno ruby perl php lua rscript cscript wscript go"
+	// scriptSuffixes are those of the files that are pinned where a word may as well name data, or the command's own output.
+	scriptSuffixes = ".js .mjs .cjs .jsx .ts .mts .cts .tsx .py .rb .pl .php .lua .r .go .vbs"
+)
 
 var (
 	// inlineOption matches an interpreter with an option whose value is code, and noScript one with which it needs no script.
 	inlineOption = regexp.MustCompile(`^(py\S* -[a-zA-Z]*c|php\S* -r|(perl|ruby)\S* -\w*[eE]|(\S*node\S*|tsx|bun) (-p|-pe|--print|--eval)` +
 		`|(node|nodejs|ts-node|tsx|bun|lua\S*|rscript) -e|deno eval)$`)
-	noScript = regexp.MustCompile(`^(\S+ (-V|-h|--version|--help|--test)|node -v|php\S* -S|bun (test|build)` +
+	noScript = regexp.MustCompile(`^(\S+ (-v|-V|-h|--version|--help|--test)|php\S* -S|bun (test|build)` +
 		`|deno (add|cache|check|compile|fmt|info|install|lint|test))$`)
-	moduleOption = regexp.MustCompile(`^-[bBdEiIOPqsSuv]*m`)
+	moduleOption = regexp.MustCompile(`^py\S* -[a-zA-Z]*m$`)
+	joinedModule = regexp.MustCompile(`^py\S* -[bBdEiIOPqsSuv]*m(.+)`)
 	settingsFile = regexp.MustCompile(`\.(env\b[\w.-]*|jsonc?|toml|ya?ml|ini)$`)
-	// loadOption finds an option whose value is a script beside the main one.
-	loadOption = regexp.MustCompile(`(^|\s)(-r|--(require|import|preload|(experimental-)?loader))\b`)
-	// option matches one, such as -x or cscript's //E:jscript.
-	option = regexp.MustCompile(`^(-.|//\w+(:\w+)?$|/[a-zA-Z]$)`)
+	// loadOption matches an option whose value is a script beside the main one.
+	loadOption = regexp.MustCompile(`^(-r|--(require|import|preload|(experimental-)?loader))$`)
+	// option matches one, such as -x or cscript's //E:jscript, and takes any value that is joined to it.
+	option = regexp.MustCompile(`^(?:-[^=]+|//\w+(?::\w+)?$|/[a-zA-Z]$)(=(?s).*)?`)
 )
 
-func isCode(name string) bool {
-	return among(strings.ToLower(filepath.Ext(name)), ".js .mjs .cjs .jsx .ts .mts .cts .tsx .py .rb .pl .php .lua .r .go .vbs")
-}
-
-// mayTakeValue reports whether a word is an option whose value could be the next word.
-func mayTakeValue(word shell.Word) bool {
-	return option.MatchString(word.Text) && !among(word.Text, "-- -y --yes") && !strings.Contains(word.Text, "=")
-}
-
-// interpreter pins each file of code that a word could mean. It earns a grant only if its first operand is plainly the script.
+// interpreter pins every file that could be the script. It knows no option, so the word after one may be its value or the script.
 func (f *follower) interpreter(call shell.Call) {
 	name := call.Name()
 	if name == "go" && !slices.Contains(call.Args, shell.Literal("run")) {
 		return
 	}
+	if name == "go" && slices.Contains(call.Args[:min(3, len(call.Args))], shell.Literal("-C")) {
+		call = moved(call, call.Args[:min(4, len(call.Args))])
+	}
 	f.loadsEnv(call, optionValues(call.Args, envFileOption))
-	if options := call.Env.Setting("NODE_OPTIONS"); !options.Fixed || loadOption.MatchString(options.Text) {
-		f.Doubt("NODE_OPTIONS can change what runs")
+	f.inheritedOptions(call)
+	if among(filepath.Ext(call.Input.File), scriptSuffixes) { // as in manage.py shell < job.py
+		f.candidates(call, call.Input.File, false)
 	}
-	f.mainScript(call)
-	for _, text := range append(shell.Texts(call.Args[1:]), call.Input.File) {
-		f.candidates(call, settingNames.ReplaceAllString(text, ""))
-	}
-	f.unlisted(call)
-}
-
-func (f *follower) mainScript(call shell.Call) {
-	name := call.Name()
+	needsScript, hasOperand := name != "nodemon", false
 	for i, arg := range call.Args[1:] {
-		switch previous, path := call.Args[i], shell.Resolve(call.Dir, arg.Text); {
-		case inlineOption.MatchString(name + " " + previous.Text):
+		previous := call.Args[i].Text
+		before, joined := option.FindStringSubmatch(previous), option.FindStringSubmatch(arg.Text)
+		isValue := before != nil && before[1] == "" && previous != "--"
+		mayBeUnknown := isValue && !arg.Splits && call.Dir != ""
+		switch {
+		case inlineOption.MatchString(name + " " + previous):
 			f.inline(call, arg)
+			needsScript = false
 		case noScript.MatchString(name + " " + arg.Text):
-		case strings.HasPrefix(name, "py") && moduleOption.MatchString(arg.Text):
-			module := optionValues(call.Args[i+1:], moduleOption)[0]
-			if f.isKnown(call, module) && call.Env.Setting("PYTHONPATH").Text != "" {
-				f.Doubt("PYTHONPATH can change what runs")
-			}
-			f.candidates(call, strings.ReplaceAll(module.Text, ".", "/"))
-		case strings.HasPrefix(arg.Text, "--run"):
+			needsScript = needsScript && arg.Text == "-v" && len(call.Args) > 2
+		case name == "node" && arg.Text == "--run":
 			f.packageManager(call)
-		case option.MatchString(arg.Text) && !arg.Splits, among(arg.Text, "run watch eval"):
-			continue
-		case isInput(arg):
+			return
+		case joinedModule.MatchString(name + " " + arg.Text):
+			f.module(call, shell.Word{Text: joinedModule.FindStringSubmatch(name + " " + arg.Text)[1], Fixed: arg.Fixed})
+			needsScript = false
+		case joined != nil:
+			f.candidates(call, strings.TrimPrefix(joined[1], "="), false)
+		case name == "go" && previous == "-C":
+		case (i == 0 || name == "go") && among(arg.Text, "run watch eval"):
+		case needsScript && isInput(arg):
 			f.addFile(call, f.input(call))
-		case !f.isKnown(call, arg):
-		case loadOption.MatchString(previous.Text) && (isCode(path) || !isFile(path)):
-			continue
-		case mayTakeValue(previous) && !isCode(arg.Text):
-			if call.Maybe = true; !settingsFile.MatchString(arg.Text) { // it is not shown, as it may be a key
+			return
+		case needsScript && !mayBeUnknown && !f.isKnown(call, arg):
+			return
+		case moduleOption.MatchString(name + " " + previous):
+			f.module(call, arg)
+			needsScript = false
+		case needsScript && !isValue:
+			if !f.candidates(call, arg.Text, true) && !strings.Contains(arg.Text, "@") {
+				f.miss(arg.Text)
+			}
+			if needsScript = false; !strings.HasSuffix(arg.Text, ".go") {
+				return
+			}
+		default:
+			isFound := f.candidates(call, arg.Text, false)
+			isOther := !isFound && isFile(shell.Resolve(call.Dir, arg.Text))
+			if needsScript && isOther && !settingsFile.MatchString(arg.Text) { // it is not shown, as it may be a key
 				f.Doubt(arg.Text + " could be the script of " + name)
 			}
-			continue
-		case isFile(path), isCode(arg.Text):
-			// Node takes .. away before it follows a link.
-			call.Maybe = call.Maybe || mayTakeValue(previous) || strings.Contains(arg.Text, "..")
-			f.addFile(call, f.locate(call, arg))
-		case name == "go" && path != "" && !strings.Contains(arg.Text, ".."):
-			f.textOf(f.add(call, filepath.Join(path, "*.go"), func() ([]byte, error) { return goFiles(path) }))
-		case path != "", strings.Contains(arg.Text, "@"), f.candidates(call, arg.Text):
-			f.Doubt(name + " works out which file " + arg.Text + " means")
-		default:
-			f.miss(arg.Text)
+			needsScript, hasOperand = needsScript && (!isFound || loadOption.MatchString(previous)), true
 		}
-		return
 	}
-	if f.addFile(call, f.input(call)); name == "nodemon" {
-		f.Doubt("nodemon chooses its own script")
+	switch {
+	case needsScript && hasOperand, strings.Contains(shell.Joined(call.Args).Text, "node --run="):
+		f.Computed("the script of " + name + " cannot be found")
+	case needsScript:
+		f.addFile(call, f.input(call))
+	case name == "nodemon":
+		f.candidates(call, ".", false)
+		f.unlisted(call)
 	}
 }
 
-// candidates pins the files of code that a name could mean to an interpreter, and reports whether there is one.
-func (f *follower) candidates(call shell.Call, name string) (isFound bool) {
-	if call.Maybe = true; name == "" || !f.Spend(1000) {
+// candidates pins the files that a name could mean to an interpreter, and reports whether there is one.
+// Unless the name is sure to be the script's, it takes only those that look like one.
+func (f *follower) candidates(call shell.Call, name string, isScript bool) bool {
+	if name == "" || !f.Spend(500) {
 		return false
 	}
-	base := filepath.Clean(shell.Within(call.Dir, name))
-	main := filepath.Join(base, strings.Trim(string(f.manifest(base)["main"]), `"`))
-	for _, stem := range []string{shell.Resolve(call.Dir, name), base, main} {
-		for _, suffix := range []string{"", ".js", ".ts", ".py", ".rb", "/index.js", "/__main__.py"} {
-			if path := shell.Resolve("", stem+suffix); isCode(stem+suffix) && isFile(path) {
-				isFound = f.addFile(call, path) != nil
+	// Node and Go take .. away before they follow a link, and the others after.
+	bases := []string{shell.Resolve(call.Dir, name), filepath.Clean(shell.Within(call.Dir, name))}
+	var paths []string
+	for _, base := range bases {
+		stems := []string{base}
+		if !isFile(base) && filepath.IsAbs(base) {
+			main := filepath.Join(base, f.manifest(base).Main)
+			stems = append(stems, main, main+"/index", base+"/index", base+"/__main__")
+		}
+		for _, stem := range stems {
+			for _, suffix := range []string{"", ".js", ".ts", ".tsx", ".py", ".rb"} {
+				path := stem + suffix
+				looksRight := isScript || filepath.Ext(path) == "" || among(strings.ToLower(filepath.Ext(path)), scriptSuffixes)
+				if looksRight && isFile(path) {
+					paths = append(paths, shell.Resolve("", path))
+				}
 			}
 		}
 	}
-	return isFound
+	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
+	call.Maybe = call.Maybe || !isScript || len(paths) > 1
+	if dir := shell.Resolve("", bases[1]); call.Name() == "go" && dir != "" && !isFile(dir) {
+		return f.add(call, filepath.Join(dir, "*.go"), func() ([]byte, error) { return goFiles(dir) }) != nil
+	}
+	for _, path := range paths {
+		f.addFile(call, path)
+	}
+	return paths != nil
+}
+
+func (f *follower) module(call shell.Call, name shell.Word) {
+	search := call.Env.Setting("PYTHONPATH")
+	if name.Fixed = name.Fixed && search.Fixed; f.isKnown(call, name) {
+		for _, dir := range append(filepath.SplitList(search.Text), ".") {
+			f.candidates(call, filepath.Join(dir, strings.ReplaceAll(name.Text, ".", "/")), false)
+		}
+	}
+}
+
+func (f *follower) inheritedOptions(call shell.Call) {
+	options := call.Env.Setting("NODE_OPTIONS")
+	if !options.Fixed || strings.ContainsAny(options.Text, `"\`) {
+		f.Doubt("NODE_OPTIONS can change what runs")
+	}
+	for word := range strings.FieldsSeq(strings.ReplaceAll(options.Text, "=", " ")) {
+		f.candidates(call, word, false)
+	}
 }
 
 // goFiles returns a package's source as one text.
 func goFiles(dir string) (text []byte, err error) {
 	names, _ := fs.Glob(os.DirFS(dir), "*.go")
-	for _, name := range names {
-		if err == nil && len(text) <= maxScript && !strings.HasSuffix(name, "_test.go") {
-			var data []byte
-			data, err = disk.Read(filepath.Join(dir, name), maxScript)
-			text = append(append(text, "// "+name+"\n"...), data...)
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
+		data, readErr := disk.Read(filepath.Join(dir, name), maxScript)
+		if readErr != nil || len(text) > maxScript {
+			data = []byte(disk.Identity(filepath.Join(dir, name)))
+			err = errors.New("too large")
 		}
+		text = append(append(text, "// "+name+"\n"...), data...)
 	}
 	return text, err
 }

@@ -9,26 +9,26 @@ import (
 	"keygrant/internal/command/shell"
 )
 
-const (
-	// wrappers start another program, which their arguments name. Of them, tools do so only after a verb.
-	wrappers = "caffeinate cross-env dotenv doas env flock ionice nice nohup setsid stdbuf sudo time timeout watch xargs " +
-		"find npx bunx " + tools
-	tools = "bundle pdm pipenv poetry uv"
-)
+// wrappers start another program, which their arguments name.
+const wrappers = `caffeinate cross-env dotenv doas env flock ionice nice nohup setsid stdbuf sudo time timeout watch xargs find
+	npx bunx bundle pdm pipenv poetry uv`
 
 var (
+	// valued matches a wrapper with one of its options that takes the next word. Where a row is missing, unlisted still finds the script.
+	valued = regexp.MustCompile(`^(dotenv -[efc]|(sudo|doas) (-[ugp]|--user|--group)|env (-u|--unset)|flock -[wE]|time -[fo]` +
+		`|timeout (-s|--signal)|xargs -[adEI]|uv (-p|--(python|with|extra|group|env-file|package))` +
+		`|(npx|npm|pnpm) (-[pwF]|--(package|filter|workspace))|\S+ (-C|--(chdir|directory|prefix|dir|cwd)))$`)
 	dirOption = regexp.MustCompile(`^(-[a-z]*C|--(chdir|directory|dir|prefix|cwd)(=|$))`)
 	// cutShort matches one of those as a program may also take it.
 	cutShort      = regexp.MustCompile(` --(ch|chd|chdi|di|dire[ctor]*|pre|pref|prefi)[ =]`)
 	envFileOption = regexp.MustCompile(`^--env-file[a-z-]*(=|$)`)
-	loadsCode     = regexp.MustCompile(`NODE_OPTIONS|BASH_ENV|MAKEFLAGS|MAKEFILES`)
-	dotenvOption  = regexp.MustCompile(`^-[ef]$`)
 	assignment    = regexp.MustCompile(`^(\w+)=(?s)(.*)`)
 	// notProgram matches an option, a number such as a timeout, or dotenv's verb.
 	notProgram = regexp.MustCompile(`^(-|[\d.]+[smhd]?$|run$)`)
+	// startsProgram matches a tool that has other jobs too, with the word after which it is a wrapper.
+	startsProgram = regexp.MustCompile(`^(find -(exec|ok)(dir)?|(bundle|npm|pnpm|yarn|bun) (exec|x|dlx)|(pdm|pipenv|poetry|uv) run)$`)
 	// version matches what npx takes around a program's name.
-	version   = regexp.MustCompile(`^@[^/]+/|@[^/]*$`)
-	shellMode = regexp.MustCompile(`^(-[a-zA-Z]*)([cs])([a-zA-Z]*)$`)
+	version = regexp.MustCompile(`^@[^/]+/|@[^/]*$`)
 )
 
 // optionValues returns what follows each option that matches, in the same word or the next.
@@ -66,112 +66,129 @@ func (f *follower) loadsEnv(call shell.Call, files []shell.Word) {
 		if !file.Fixed {
 			f.basis.UnknownLoads = append(f.basis.UnknownLoads, file.Text)
 		}
-		if !file.Fixed || call.Dir == "" || f.mentions(shell.Within(call.Dir, file.Text), loadsCode) {
+		if !file.Fixed || call.Dir == "" || f.mentions(shell.Within(call.Dir, file.Text), "NODE_OPTIONS BASH_ENV MAKEFLAGS MAKEFILES") {
 			f.Doubt("its env file can change what runs")
 		}
 	}
 }
 
-// wrapper starts its first operand. It knows no option, so a word after one may be its value or the program.
-// If a program has that name, so may any later word.
+// wrapper takes the first word that is not the wrapper's own for the program that it starts.
 func (f *follower) wrapper(call shell.Call) {
 	name, at := call.Name(), 1
-	isSure := name != "flock" // its first operand is a file
 	if name == "find" && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits }) {
 		f.Doubt("the arguments of find are worked out as it runs")
 	}
-	if among(name, tools+" find npm pnpm yarn bun") {
-		at += slices.IndexFunc(call.Args, func(w shell.Word) bool { return among(w.Text, "run exec x dlx -exec -execdir -ok -okdir") })
+	if among(name, "bundle pdm pipenv poetry uv find npm pnpm yarn bun") {
+		at += slices.IndexFunc(call.Args, func(w shell.Word) bool { return startsProgram.MatchString(name + " " + w.Text) })
 	}
-	for ; at > 0 && at < len(call.Args) && f.Spend(len(call.Args)); at++ {
-		arg, previous := call.Args[at], call.Args[at-1]
-		isOperand := !mayTakeValue(previous) || arg.Splits || name == "find"
-		switch match := assignment.FindStringSubmatch(arg.Text); {
-		case match != nil && !arg.Splits && isSure:
+	env, skipsLock := call.Env, name == "flock"
+	for ; at > 0 && at < len(call.Args) && !call.Args[at].Splits; at++ {
+		arg := call.Args[at]
+		if match := assignment.FindStringSubmatch(arg.Text); match != nil {
 			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
-			f.Assignments, call.Env = append(f.Assignments, shell.Assignment{Name: match[1], Value: value}), call.Env.With(match[1], value)
-		case name == "env" && among(arg.Text, "- -i --ignore-environment"):
-			call.Env = call.Env.With("PATH", shell.Unknown)
-		case name == "env" && among(previous.Text, "-u --unset"):
-			call.Env = call.Env.With(arg.Text, shell.Literal(""))
-		case notProgram.MatchString(arg.Text) && !arg.Splits:
-		case isSure && isOperand:
-			f.wrapped(call, at)
-			return
-		case f.couldStart(call, arg.Text), isSure && (among(previous.Text, "-m --module -c -S") || strings.HasSuffix(arg.Text, ".py")):
-			f.Doubt("which program " + name + " starts is not plain to see")
-			call.Maybe, isSure = true, false
-			if f.wrapped(call, at); launcherOf(arg.Text) != nil {
-				return
+			f.Assignments, env = append(f.Assignments, shell.Assignment{Name: match[1], Value: value}), env.With(match[1], value)
+		} else if name == "env" && among(call.Args[at-1].Text, "-u --unset") {
+			env = env.With(arg.Text, shell.Literal(""))
+		} else if !notProgram.MatchString(arg.Text) && !valued.MatchString(name+" "+call.Args[at-1].Text) {
+			if !skipsLock {
+				break
 			}
+			skipsLock = false
 		}
 	}
-	if at > 0 {
-		f.unlisted(moved(call, call.Args))
+	if at > 0 && at < len(call.Args) {
+		own := call.Args[:at]
+		call.Env = env
+		f.wrapped(moved(call, own), own, slices.Clone(call.Args[at:]))
 	}
 }
 
-// couldStart reports whether a word names a program that a wrapper could start.
-func (f *follower) couldStart(call shell.Call, word string) bool {
-	key := lookup{name: word, dir: call.Dir, path: withBin(call, "node_modules/.bin").Setting("PATH").Text}
-	return launcherOf(word) != nil || f.Spend(len(key.path)) && f.lookUp(key, true).File != ""
-}
-
-// wrapped follows the command that begins at one of a wrapper's words.
-func (f *follower) wrapped(call shell.Call, at int) {
-	own, args := call.Args[:at], slices.Clone(call.Args[at:])
+// wrapped follows what a wrapper with its own arguments starts.
+func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
 	switch name := call.Name(); {
-	case among(name, "npx bunx npm pnpm yarn bun") && !strings.Contains(args[0].Text, " "):
-		f.packageProgram(call, own, args)
-		return
 	case name == "dotenv":
 		f.loadsEnv(call, append(optionValues(own, dotenvOption), shell.Literal(".env")))
 		call.Env.Open = true
-	case among(name, tools):
+	case among(name, "bundle pdm pipenv poetry uv"):
 		f.loadsEnv(call, optionValues(own, envFileOption))
-		call.Env = withBin(moved(call, own), ".venv/bin")
-		if call.Env.Open = true; among(own[at-1].Text, "-m --module") {
+		call.Env = withBin(call, ".venv/bin")
+		call.Env.Open = true
+		if last := own[len(own)-1].Text; among(last, "-m --module") {
 			args = append(shell.Words("python", "-m"), args...)
-		} else if strings.HasSuffix(args[0].Text, ".py") {
+		} else if last == "--script" || strings.HasSuffix(args[0].Text, ".py") {
 			args = append(shell.Words("python"), args...)
 		}
+	case among(name, "npx bunx npm pnpm yarn bun") && !strings.Contains(args[0].Text, " "):
+		f.packageProgram(call, own, args)
+		return
 	case among(name, "xargs find"):
-		f.Doubt(name + " fills in a command as it runs")
-		call.Maybe, args = true, append(args, shell.Unknown)
+		call.Maybe, args = true, f.filledIn(call, own, args)
+		if strings.HasSuffix(own[len(own)-1].Text, "dir") {
+			call.Dir = ""
+		}
+	case name == "env" && slices.ContainsFunc(own, func(w shell.Word) bool { return among(w.Text, "- -i --ignore-environment") }):
+		call.Env = call.Env.With("PATH", shell.Unknown)
 	}
-	if strings.Contains(args[0].Text, " ") && shell.Resolve(call.Dir, args[0].Text) == "" {
+	if strings.Contains(args[0].Text, " ") && shell.Resolve(call.Dir, args[0].Text) == "" { // as for watch and env -S
 		args = append(shell.Words("sh", "-c"), shell.Joined(args))
 	}
-	f.call(moved(call, own).With(args...))
+	f.call(call.With(args...))
+}
+
+var (
+	dotenvOption = regexp.MustCompile(`^-[ef]$`)
+	placeholder  = regexp.MustCompile(`^(-I|-i\B|--replace=)`)
+)
+
+// filledIn marks the words that find or xargs fills in or adds.
+func (f *follower) filledIn(call shell.Call, own, args []shell.Word) []shell.Word {
+	marks := append(optionValues(own, placeholder), shell.Literal("{}"))
+	for i, arg := range args {
+		if strings.Contains(arg.Text, marks[0].Text) {
+			args[i] = shell.Word{Text: "${…}" + arg.Text}
+		}
+		if among(arg.Text, "-exec -execdir -ok -okdir") {
+			f.call(call.With(append(own[:1:1], args[i:]...)...))
+			return args[:i]
+		}
+	}
+	return append(args, shell.Unknown)
 }
 
 // shell follows sh and its kind.
 func (f *follower) shell(call shell.Call) {
-	name, args, mode := call.Name(), call.Args[1:], ""
-	for previous := ""; len(args) > 0 && (strings.IndexAny(args[0].Text, "-+") == 0 || strings.HasSuffix(previous, "o")); args = args[1:] {
-		option := args[0].Text
-		if previous = option; among(option, "-n --version --help") {
+	at, mode := 1, ""
+	for ; at < len(call.Args) && (strings.IndexAny(call.Args[at].Text, "-+") == 0 || strings.HasSuffix(call.Args[at-1].Text, "o")); at++ {
+		option := call.Args[at].Text
+		if among(option, "-n --version --help") {
 			return
 		}
 		if match := shellMode.FindStringSubmatch(option); match != nil {
 			mode, option = mode+match[2], match[1]+"e"+match[3]
 		}
 		if !shell.ArePlainSettings(shell.Words(option)) && !among(option, "- --norc --noprofile") {
-			f.Doubt("the options of " + name + " can change what runs")
+			f.Doubt("the options of " + call.Name() + " can change what runs")
 			call.Maybe = true
 		}
 	}
-	if name == "bash" && call.Env.Setting("BASH_ENV").Text != "" {
+	if call.Name() == "bash" && call.Env.Setting("BASH_ENV").Text != "" {
 		f.Doubt("BASH_ENV can change what runs")
 	}
-	input := call.Input
+	name, args := call.Name(), call.Args[at:]
 	switch {
 	case strings.Contains(mode, "c") && len(args) > 0:
-		f.shellText(call.With(append([]shell.Word{shell.Unknown}, args[min(2, len(args)):]...)...), name, args[0])
+		if !args[0].Fixed {
+			f.Computed("it builds a command as it runs")
+			call.Env.Open, call.Maybe = true, true
+		}
+		f.Script(name, strings.ReplaceAll(args[0].Text, "${…}", "$?"), call.With(shell.Unknown))
 	case mode != "" || len(args) == 0 || isInput(args[0]):
-		script := f.addFile(call, f.input(call))
+		script, input := f.addFile(call, f.input(call)), call.Input
+		if input.Piped && input.Text != "" {
+			f.Computed("it builds a command as it runs")
+		}
 		call.Input = shell.Input{Piped: true}
-		f.shellText(call, name, shell.Word{Text: input.Text, Fixed: !input.Piped || input.Text == ""})
+		f.Script(name, input.Text, call)
 		f.inside(script, name, call)
 	default:
 		f.inside(f.addFile(call, f.locate(call, args[0])), name, call.With(args...))
@@ -181,13 +198,7 @@ func (f *follower) shell(call shell.Call) {
 	}
 }
 
-func (f *follower) shellText(call shell.Call, language string, text shell.Word) {
-	if !text.Fixed {
-		f.Computed("it builds a command as it runs")
-		call.Env.Open, call.Maybe = true, true
-	}
-	f.Script(language, strings.ReplaceAll(text.Text, "${…}", "$?"), call)
-}
+var shellMode = regexp.MustCompile(`^(-[a-zA-Z]*)([cs])([a-zA-Z]*)$`)
 
 // Source pins a file that a shell reads into itself.
 func (f *follower) Source(call shell.Call) (path, text string) {

@@ -24,21 +24,24 @@ func TestWhatALauncherCouldStartIsPinned(t *testing.T) {
 		"node --run with":                        "package.json: with?",
 		"dotenv -e .env -- npm run with":         "package.json: with",
 		"dotenv -f .env run python3 job.py":      "job.py",
-		"chrt -o 0 sh a.sh":                      "a.sh?",
+		"uv run --with x -m job":                 "job.py?",
+		"find . -name run -exec sh a.sh {} +":    "a.sh?",
+		"flock -w 1 lock sh a.sh":                "a.sh",
 		"watch -n 1 'cd web; sh a.sh'":           "web/a.sh",
+		"nodemon --exec 'sh a.sh'":               "a.sh?",
 		"go run ./cmd --dir web":                 "cmd/*.go",
-		"pytest -x job.py":                       "job.py?",
+		"go -C cmd run .":                        "cmd/*.go",
 		"make -C c":                              "c/Makefile, a.sh",
 		"make -C sql":                            "sql/Makefile, a.sh",
-		"f() { sh a.sh; }; cd web; f":            "a.sh?, web/a.sh?",
-		"cd web; trap 'sh a.sh' EXIT; cd ../lib": "lib/a.sh?, web/a.sh?",
+		"f() { sh a.sh; }; cd web; f":            "web/a.sh?",
+		"cd web; trap 'sh a.sh' EXIT; cd ../lib": "a.sh?, lib/a.sh?, web/a.sh?",
 	} {
 		if basis := p.follow("bash", command); named(basis) != want || basis.Unpinned != "" {
 			t.Errorf("%s: got %q, no grant as %q", command, named(basis), basis.Unpinned)
 		}
 	}
 	p.write("lib/package.json", `{"name": "@a/own", "bin": "a.sh"}`)
-	for _, command := range []string{"cd lib && npx own", "make deploy ENV=dev SHELL=bin/tool", "node --run=with", "go -C cmd run .", "flock -w 1 lock sh a.sh", "npm run $(cat which)"} {
+	for _, command := range []string{"cd lib && npx own", "make deploy ENV=dev SHELL=bin/tool", "node --run=with", "npm run $(cat which)"} {
 		if p.follow("bash", command).Unpinned == "" {
 			t.Errorf("%s earns a grant", command)
 		}
@@ -50,7 +53,7 @@ func TestAScriptThatAppearsChangesThePin(t *testing.T) {
 	p := newProject(t)
 	p.write("only.sh", "true")
 	for command, name := range map[string]string{
-		"[ -d web ] && cd web; sh only.sh": "web/only.sh", "node app.js pre": "pre.ts", "python3 -m pytest": "pytest.py", "make deploy ENV=dev": "GNUmakefile",
+		"[ -d web ] && cd web; sh only.sh": "web/only.sh", "node app": "app.ts", "python3 -m pytest": "pytest.py", "make deploy ENV=dev": "GNUmakefile",
 	} {
 		before := p.follow("bash", command)
 		if p.write(name, "deploy:"); before.Unpinned != "" || p.follow("bash", command).Pin() == before.Pin() {

@@ -1,11 +1,9 @@
 package pin
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,95 +14,111 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A manifest is a package.json. Its keys are matched exactly, as npm matches them: a struct would take "Scripts" too.
-type manifest map[string]json.RawMessage
+// A manifest is a package.json.
+type manifest struct {
+	exists, hasWorkspaces bool
+	Name, Main            string
+	// Bin names the package's own programs.
+	Bin      json.RawMessage
+	packages []string
+	Scripts  map[string]string
+}
 
-// manifest returns a directory's, or nil.
-func (f *follower) manifest(dir string) manifest {
-	m, isRead := f.manifests[dir]
-	if file := filepath.Join(dir, "package.json"); !isRead && isFile(file) {
-		text, _ := disk.ReadText(file, 4<<20)
-		if !f.Spend(100+len(text)/8) || json.Unmarshal([]byte(text), &m) != nil {
-			f.Computed("a package.json cannot be read")
-		}
+func (f *follower) manifest(dir string) *manifest {
+	if m := f.manifests[dir]; m != nil {
+		return m
 	}
+	file := filepath.Join(dir, "package.json")
+	m := &manifest{exists: isFile(file)}
 	f.manifests[dir] = m
+	text, _ := disk.ReadText(file, 4<<20)
+	// Keys are matched exactly, as npm matches them. A struct would take "Scripts" too.
+	var keys map[string]json.RawMessage
+	if m.exists && (!f.Spend(100+len(text)/8) || json.Unmarshal([]byte(text), &keys) != nil) {
+		f.Computed("a package.json cannot be read")
+	}
+	for key, into := range map[string]any{"name": &m.Name, "main": &m.Main, "scripts": &m.Scripts, "bin": &m.Bin} {
+		_ = json.Unmarshal(keys[key], into) // npm too ignores a field of another type
+	}
+	m.hasWorkspaces = keys["workspaces"] != nil || isFile(filepath.Join(dir, "pnpm-workspace.yaml"))
 	return m
 }
 
 const (
+	installs = "install prepublish prepare dependencies"
 	// inertVerbs run none of a package's scripts.
 	inertVerbs = `view info show v ls list outdated whoami ping config get set search token owner dist-tag deprecate unpublish access
 		login logout help why explain fund pkg cache -v --version -h --help`
 	installVerbs = "install i ci add update uninstall remove rebuild prune dedupe audit"
 )
 
-// lifecycles holds the scripts that a package manager's own commands may run.
+// lifecycles holds the scripts that a package manager's other commands may run, each with its pre and post.
 var lifecycles = map[string]string{
-	"install": "install prepublish prepare dependencies", "publish": "publish prepublishOnly prepublish pack prepare",
-	"pack": "pack prepare", "restart": "restart stop start", "version": "version", "t": "test",
+	"publish": "prepublishOnly prepublish pack prepare", "pack": "prepare", "restart": "stop start", "version": "version", "t": "test",
 }
 
 var (
-	// selects matches a word that chooses packages of a workspace, and selector one that is followed by a package's name.
-	selects  = regexp.MustCompile(`^(-w|-r$|-F|-iwr|--(w|filter|recursive|include-w)|workspaces?$)`)
-	selector = regexp.MustCompile(`^(-w|-F|--(workspace|filter)(=|$)|workspace$)`)
-	// changesRunner finds the settings with which a package manager runs something else, in its options or .npmrc.
-	changesRunner = regexp.MustCompile(`(?im)script.sh|node.op|--(user|global)config|^\s*(workspaces?|call)\s*[=\[]`)
+	selector   = regexp.MustCompile(`^(-w|-F|--(workspace|filter)(=|$)|workspace$)`)
+	takesValue = regexp.MustCompile(`^(-[^=]*|workspace)$`)
+	notScript  = regexp.MustCompile(`^(run|run-script|workspaces?|--run|-[^=]*|-.*=.*)$`)
+	// mayFindNone matches the options with which a script need not exist.
+	mayFindNone = regexp.MustCompile(` (--if-present|-w|-r|-F|--workspace|--filter|--recursive)`)
+	withRoot    = regexp.MustCompile(`-root| -iwr`)
+	// changesRunner matches the options that do what checkSettings looks for.
+	changesRunner = regexp.MustCompile(` --(config\.)?(script-sh|node-op|userconfig|globalconfig)`)
+	selectorAll   = regexp.MustCompile(`^(-w|-r$|-F|--(w|filter|recursive|include-w)|workspaces?$)`)
 )
 
-// packageManager follows the entries that its first operand names, in each package that it could mean.
-// It knows no option, so the word after one may be its value or that operand.
+func selects(w shell.Word) bool { return selectorAll.MatchString(w.Text) }
+
+// packageManager pins each script that its words could name, in each package that they could mean.
+// It knows no option, so the word after one may be its value or the script.
 func (f *follower) packageManager(call shell.Call) {
 	name, words := call.Name(), call.Args
 	if len(words) == 1 && name == "yarn" {
 		words = shell.Words(name, "install")
 	}
-	own := words
+	options := words
 	if end := slices.Index(words, shell.Literal("--")); end > 0 {
-		own = words[:end]
+		options = words[:end]
 	}
-	mayFindNone := slices.ContainsFunc(shell.Texts(own), selects.MatchString) || slices.Contains(own, shell.Literal("--if-present"))
-	isFound := mayFindNone || len(words) == 1 || among(words[1].Text, inertVerbs)
-	for i := 1; i < len(own) && f.Spend(len(words)); i++ {
-		word, isValue := words[i].Text, mayTakeValue(words[i-1]) || words[i-1].Text == "workspace"
+	isKnown := len(words) == 1 || among(words[1].Text, inertVerbs) || mayFindNone.MatchString(shell.Joined(options).Text)
+	for i := 1; i < len(options) && f.Spend(len(words)); i++ {
+		word, isValue := words[i], takesValue.MatchString(words[i-1].Text)
 		switch {
-		case words[i].Splits, !words[i].Fixed && !isValue:
+		case word.Splits, !word.Fixed && !isValue:
 			f.Computed("which script " + name + " runs is worked out as it runs")
 			return
-		case option.MatchString(word), among(word, "run run-script workspace workspaces"):
+		case notScript.MatchString(word.Text):
 			continue
-		case among(word, "exec x dlx"):
+		case among(word.Text, "exec x dlx"):
 			f.wrapper(call)
 			return
-		case among(word, installVerbs):
-			word = "install"
 		}
-		inner, dirs := call, f.packagesOf(call, own, word == "install")
+		inner, isFound := call, false
+		dirs := f.packagesOf(call, options, among(word.Text, installVerbs))
 		if name != "npm" { // the others' versions differ on whether options after the script are its own
-			dirs = slices.Compact(append(dirs, f.packagesOf(call, own[:i], false)...))
+			dirs = slices.Compact(append(dirs, f.packagesOf(call, options[:i], false)...))
 		}
 		// Given a directory, npm does not look above it for the package.
-		isAbove := optionValues(own, dirOption) != nil && !slices.Contains(dirs, moved(call, own).Dir)
+		isAbove := optionValues(options, dirOption) != nil && dirs[0] != moved(call, options).Dir
 		isOne := len(dirs) == 1 && !isAbove
 		inner.Maybe = call.Maybe || isValue || !isOne
-		isEntry := false
 		for _, inner.Dir = range dirs {
-			isEntry = f.entries(inner, word, passed(name, words[i+1:])) || isEntry
+			isFound = f.scriptsNamed(inner, word.Text, passed(name, words[i+1:])) || isFound
 		}
-		if isFound = isFound || isEntry; isValue || strings.Contains(name, "run") {
-			continue
-		}
-		if !isFound && name == "bun" {
-			f.interpreter(moved(call, own))
-			return
-		} else if !isEntry && name != "npm" && f.couldStart(inner, word) {
-			f.wrapped(call, i)
+		isProgram := launcherOf(word.Text) != nil || isFile(filepath.Join(dirs[0], "node_modules", ".bin", word.Text))
+		if name != "npm" && isProgram && !isFound {
+			f.wrapped(moved(call, words[:i]), words[:i], slices.Clone(words[i:]))
 			return
 		}
-		break
+		if isKnown = isKnown || isFound; !isValue && !strings.Contains(name, "run") {
+			break
+		}
 	}
-	if !isFound {
+	if !isKnown && name == "bun" {
+		f.interpreter(moved(call, options))
+	} else if !isKnown {
 		f.miss("the script that " + name + " is to run")
 	}
 }
@@ -115,7 +129,7 @@ func passed(manager string, words []shell.Word) (args []shell.Word) {
 		if word.Text == "--" {
 			return append(args, words[i+1:]...)
 		}
-		isOption := option.MatchString(word.Text) || i > 0 && mayTakeValue(words[i-1])
+		isOption := strings.HasPrefix(word.Text, "-") || i > 0 && takesValue.MatchString(words[i-1].Text)
 		if manager != "npm" || !isOption {
 			args = append(args, word)
 		}
@@ -123,40 +137,76 @@ func passed(manager string, words []shell.Word) (args []shell.Word) {
 	return args
 }
 
-// entries pins each entry that a word could mean, with its pre and post, and reports whether the word means anything.
-// The rest of the file is not pinned, so that adding a dependency asks nothing.
-func (f *follower) entries(call shell.Call, word string, args []shell.Word) (isFound bool) {
-	scripts := map[string]string{}
-	if isFile(filepath.Join(call.Dir, "server.js")) {
-		scripts["start"] = "node server.js"
+// scriptsNamed pins what a word could mean in the call's package, and reports whether that is anything.
+func (f *follower) scriptsNamed(call shell.Call, word string, args []shell.Word) bool {
+	others := strings.Fields(lifecycles[word])
+	if among(word, installVerbs) {
+		others = strings.Fields(installs)
 	}
-	_ = json.Unmarshal(f.manifest(call.Dir)["scripts"], &scripts) // npm too ignores a field of another type
-	f.Spend(len(f.manifest(call.Dir)["scripts"]))
-	inner, language := call.With(shell.Literal("")), "sh"
-	inner.Env = withBin(call, "node_modules/.bin")
-	for _, name := range slices.Sorted(maps.Keys(scripts)) {
-		isMeant := func(pattern string) bool {
-			fits, _ := path.Match(pattern, name) // as run-s takes it
-			return fits || slices.Contains([]string{pattern, "pre" + pattern, "post" + pattern}, name)
+	if at := strings.IndexAny(word, "*?[{"); at >= 0 { // as run-s takes them
+		others = slices.Sorted(maps.Keys(f.manifest(call.Dir).Scripts))
+		others = slices.DeleteFunc(others, func(name string) bool { return !strings.HasPrefix(name, word[:at]) })
+	}
+	exists := f.entries(call, word, args)
+	call.Maybe = true
+	for _, name := range others {
+		f.entries(call, name, nil)
+	}
+	return exists || len(others) > 0
+}
+
+// packageProgram follows npx and its kind, in the call's directory or the packages that its own arguments choose.
+func (f *follower) packageProgram(call shell.Call, own, args []shell.Word) {
+	args[0].Text = version.ReplaceAllString(args[0].Text, "")
+	dirs := f.packagesOf(call, own[:1], false)
+	if m := f.manifest(dirs[0]); m.Bin != nil && strings.Contains(`"`+filepath.Base(m.Name)+`"`+string(m.Bin), `"`+args[0].Text+`"`) {
+		f.Doubt("it runs the package's own program by name")
+	}
+	if dirs = []string{call.Dir}; slices.ContainsFunc(own, selects) {
+		dirs = f.packagesOf(call, own, false)
+	}
+	if call.Maybe = call.Maybe || len(dirs) > 1; f.windows {
+		call.Shell = "cmd"
+	}
+	var calls []shell.Call
+	for _, call.Dir = range dirs {
+		inner := call.With(args...)
+		inner.Env = withBin(call, "node_modules/.bin")
+		calls = append(calls, inner)
+	}
+	f.Start(calls)
+}
+
+// entries pins a script with its pre and post, and not the whole file, so that adding a dependency asks nothing.
+func (f *follower) entries(call shell.Call, name string, args []shell.Word) (exists bool) {
+	scripts := f.manifest(call.Dir).Scripts
+	for _, entry := range []string{"pre" + name, name, "post" + name} {
+		text, inner, language := scripts[entry], call.With(shell.Literal("")), "sh"
+		if entry == "start" && text == "" && isFile(filepath.Join(call.Dir, "server.js")) {
+			text = "node server.js"
 		}
-		if !slices.ContainsFunc(append(strings.Fields(lifecycles[word]), word, "pre"+word, "post"+word), isMeant) {
+		if text == "" {
 			continue
 		}
-		inner.Maybe, isFound = call.Maybe || name != word, true
-		load := func() ([]byte, error) { return []byte(scripts[name]), nil }
-		script := Script{Text: f.textOf(f.add(inner, filepath.Join(call.Dir, "package.json")+": "+name, load))}
+		inner.Env = withBin(call, "node_modules/.bin")
+		inner.Maybe = call.Maybe || entry != name // a setting can turn pre and post off
+		pinned := f.add(inner, filepath.Join(call.Dir, "package.json")+": "+entry, func() ([]byte, error) { return []byte(text), nil })
+		if pinned == nil {
+			continue
+		}
+		script := *pinned
 		if f.windows && call.Name() != "bun" {
 			language, f.basis.uses[run.Use{How: run.ThroughCmd}] = "cmd", true
-			if call.Name() == "yarn" && strings.ContainsAny(script.Text, "$';`") {
+			if call.Name() == "yarn" && strings.ContainsAny(text, "$';`") {
 				f.Doubt("yarn's versions differ on which shell runs a script")
 			}
 		}
-		if name == word { // the arguments are added to its text, where they can name a script of their own
-			script.Text += quoted(args, language)
+		if entry == name { // the arguments are added to its text, where they can name a script of their own
+			exists, script.Text = true, script.Text+quoted(args, language)
 		}
 		f.inside(&script, language, inner)
 	}
-	return isFound || lifecycles[word] != ""
+	return exists
 }
 
 // quoted returns arguments as text for a shell.
@@ -174,87 +224,80 @@ func quoted(args []shell.Word, language string) (text string) {
 	return text
 }
 
-// packageProgram follows npx and its kind, in the call's directory or the packages that its own arguments choose.
-func (f *follower) packageProgram(call shell.Call, own, args []shell.Word) {
-	args[0].Text = version.ReplaceAllString(args[0].Text, "")
-	dirs := f.packagesOf(call, own, false)
-	for _, dir := range dirs {
-		if m := f.manifest(dir); m["bin"] != nil && strings.Contains(string(m["name"])+string(m["bin"]), args[0].Text+`"`) {
-			f.Doubt("it runs the package's own program by name")
-		}
-	}
-	if !slices.ContainsFunc(shell.Texts(own), selects.MatchString) {
-		dirs = []string{moved(call, own).Dir}
-	}
-	if call.Maybe = call.Maybe || len(dirs) > 1; f.windows {
-		call.Shell = "cmd"
-	}
-	for _, call.Dir = range dirs {
-		inner := call.With(args...)
-		inner.Env = withBin(call, "node_modules/.bin")
-		f.call(inner)
-	}
-}
-
-// packagesOf returns the nearest package. With an option that selects, it returns the one that this plainly names, or else all.
-func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall bool) []string {
+// packagesOf returns the packages that a call could run in.
+func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall bool) (dirs []string) {
 	if call = moved(call, options); call.Dir == "" {
 		f.Computed("the package that " + call.Name() + " runs in cannot be found beforehand")
-		return nil
+		return []string{os.DevNull}
 	}
-	f.checkSettings(call, options)
 	own, root := call.Dir, ""
 	for _, dir := range slices.Backward(upwards(call.Dir)) {
-		if f.manifest(dir) != nil {
+		if f.manifest(dir).exists {
 			own = dir
 		}
-		if root == "" && (f.manifest(dir)["workspaces"] != nil || isFile(filepath.Join(dir, "pnpm-workspace.yaml"))) {
+		if root == "" && f.manifest(dir).hasWorkspaces {
 			root = dir
 		}
 	}
-	selecting := slices.DeleteFunc(shell.Texts(options), func(word string) bool { return !selects.MatchString(word) })
-	if len(selecting) == 0 && (!isInstall || root == "") {
+	f.checkSettings(call)
+	if changesRunner.MatchString(shell.Joined(options).Text) {
+		f.Doubt("an option of " + call.Name() + " can change what runs")
+	}
+	selects := slices.ContainsFunc(options, selects)
+	if root == "" && selects {
+		root = own
+	}
+	if root == "" || !selects && !isInstall {
 		return []string{own}
 	}
-	all, names := f.packagesUnder(cmp.Or(root, own)), shell.Texts(optionValues(options, selector))
-	for _, dir := range all {
-		if len(selecting) != 1 || len(names) != 1 {
-			break
-		}
-		if string(f.manifest(dir)["name"]) == `"`+names[0]+`"` || dir == filepath.Join(own, names[0]) {
-			return []string{dir}
+	m, names := f.manifest(root), optionValues(options, selector)
+	if m.packages == nil {
+		m.packages = f.packagesUnder(root)
+	}
+	all := m.packages
+	for _, name := range names {
+		at := slices.IndexFunc(all, func(dir string) bool {
+			return f.manifest(dir).Name == name.Text || dir == filepath.Join(own, name.Text)
+		})
+		if at >= 0 {
+			dirs = append(dirs, all[at])
 		}
 	}
-	return append(all, own)
+	// A filter that is not plainly one package's name may be any.
+	if names == nil || len(dirs) < len(names) || withRoot.MatchString(shell.Joined(options).Text) {
+		return slices.Compact(slices.Sorted(slices.Values(append([]string{own}, all...))))
+	}
+	return dirs
 }
 
 // packagesUnder returns every package that could be one of a workspace's. It follows a link only to a package.
 func (f *follower) packagesUnder(dir string) (packages []string) {
-	if f.manifest(dir) != nil {
-		packages = append(packages, shell.Resolve("", dir))
-	}
 	entries, _ := os.ReadDir(dir) // a package manager finds nothing there either
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
 		switch {
-		case !f.Spend(20), name == "node_modules", name[0] == '.', entry.Type().IsRegular():
-		case entry.IsDir(), f.manifest(path) != nil && !strings.HasPrefix(dir, shell.Resolve("", path)):
+		case !f.Spend(20), name == "node_modules", name[0] == '.':
+		case name == "package.json":
+			packages = append(packages, dir)
+		case entry.IsDir():
 			packages = append(packages, f.packagesUnder(path)...)
+		case !entry.Type().IsRegular() && isFile(filepath.Join(path, "package.json")):
+			packages = append(packages, shell.Resolve("", path))
 		}
 	}
 	return packages
 }
 
-func (f *follower) checkSettings(call shell.Call, options []shell.Word) {
-	isChanged := changesRunner.MatchString(shell.Joined(options).Text)
+// checkSettings looks for settings that have a package manager run something else.
+func (f *follower) checkSettings(call shell.Call) {
 	for _, dir := range append(upwards(call.Dir), call.Env.Setting("HOME").Text) {
-		isChanged = isChanged || f.mentions(filepath.Join(dir, ".npmrc"), changesRunner)
+		if f.mentions(filepath.Join(dir, ".npmrc"), "script-shell node-options workspace= workspaces= workspace[") {
+			f.Doubt("its .npmrc can change what runs")
+		}
 	}
 	for setting := range strings.FieldsSeq("script_shell node_options workspace workspaces call") {
-		name := "npm_config_" + setting
-		isChanged = isChanged || call.Env.Setting(name).Text+call.Env.Setting(strings.ToUpper(name)).Text != ""
-	}
-	if isChanged {
-		f.Doubt("a setting of " + call.Name() + ", in an option, a variable or .npmrc, can change what runs")
+		if name := "npm_config_" + setting; call.Env.Setting(name).Text+call.Env.Setting(strings.ToUpper(name)).Text != "" {
+			f.Doubt(name + " can change what runs")
+		}
 	}
 }

@@ -67,15 +67,15 @@ type follower struct {
 	windows bool
 	// missing says what the call that is being followed has failed to find.
 	missing string
-	// mayRun holds the path or name of each script and program, also of one that is absent.
-	mayRun map[string]bool
+	// writesBefore holds, for each file that may run, how many of the Writes come before it.
+	writesBefore map[string]int
 	// depth counts the scripts around the call, and launchers those and all else.
 	depth, launchers int
 	bytesRead        int
 
 	// These spare the disk.
 	found     map[lookup]Program
-	manifests map[string]manifest
+	manifests map[string]*manifest
 	sqlFiles  map[[2]string]bool
 }
 
@@ -83,7 +83,7 @@ type follower struct {
 func Follow(ctx context.Context, c Command) (*Basis, error) {
 	f := &follower{
 		basis: Basis{Dir: c.Dir, uses: map[run.Use]bool{{How: run.InEnvironment}: true}}, windows: c.Windows,
-		mayRun: map[string]bool{}, found: map[lookup]Program{}, manifests: map[string]manifest{}, sqlFiles: map[[2]string]bool{},
+		writesBefore: map[string]int{}, found: map[lookup]Program{}, manifests: map[string]*manifest{}, sqlFiles: map[[2]string]bool{},
 	}
 	f.Reader = shell.NewReader(ctx, f)
 	from := shell.Call{Args: shell.Words(""), Dir: c.Dir, Env: c.Env}

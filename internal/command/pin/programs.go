@@ -36,12 +36,14 @@ func (f *follower) program(call shell.Call) Program {
 	program, known := f.found[key]
 	if !known && f.Spend(len(key.path)+len(f.basis.Programs)) {
 		program = f.lookUp(key, isBare)
-		f.found[key], f.mayRun[shell.Resolve("", program.File)] = program, true
+		f.found[key] = program
 		if program.File != "" && !slices.Contains(f.basis.Programs, program) {
 			f.basis.Programs = append(f.basis.Programs, program)
 		}
 	}
-	f.mayRun[name] = true
+	if program.File == "" {
+		f.writesBefore[name] = len(f.Writes)
+	}
 	if program.File == "" && !isBare {
 		f.miss(name)
 	}

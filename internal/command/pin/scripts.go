@@ -45,7 +45,7 @@ func (f *follower) add(call shell.Call, path string, load func() ([]byte, error)
 		f.GiveUp(fmt.Sprintf("it runs over %d scripts, or scripts over %d deep", maxScripts, maxDepth))
 		return nil
 	}
-	f.mayRun[path] = true
+	f.writesBefore[path] = len(f.Writes)
 	if at >= 0 {
 		b.Scripts[at].Maybe = b.Scripts[at].Maybe && call.Maybe
 		return &b.Scripts[at]
@@ -144,7 +144,7 @@ func (f *follower) locate(call shell.Call, word shell.Word) string {
 
 // miss notes a script that is absent, and must stay so.
 func (f *follower) miss(name string) {
-	f.missing, f.mayRun[name] = fmt.Sprintf("%.100s does not exist yet", name), true
+	f.missing, f.writesBefore[name] = fmt.Sprintf("%.100s does not exist yet", name), len(f.Writes)
 }
 
 func isInput(word shell.Word) bool { return word.Fixed && among(word.Text, "- /dev/stdin") }
@@ -160,14 +160,6 @@ func (f *follower) input(call shell.Call) string {
 		return ""
 	}
 	return f.locate(call, shell.Literal(call.Input.File))
-}
-
-// source returns the file that a word names, where - stands for the input.
-func (f *follower) source(call shell.Call, word shell.Word) string {
-	if isInput(word) {
-		return f.input(call)
-	}
-	return f.locate(call, word)
 }
 
 // inline takes the grant away if code in the command itself may differ from one run to the next.
@@ -195,11 +187,12 @@ func (f *follower) firstLine(path string) string {
 	return line
 }
 
-// mentions reports whether a tool's settings file has a match, or cannot be read.
-func (f *follower) mentions(path string, setting *regexp.Regexp) bool {
+// mentions reports whether a tool's settings file holds any of the words, or cannot be read.
+func (f *follower) mentions(path, words string) bool {
 	if !isFile(path) {
 		return false
 	}
 	text, err := disk.ReadText(path, maxScript)
-	return err != nil || !f.Spend(100+len(text)/8) || setting.MatchString(text)
+	holds := func(word string) bool { return strings.Contains(text, word) }
+	return err != nil || !f.Spend(100+len(text)/8) || slices.ContainsFunc(strings.Fields(words), holds)
 }

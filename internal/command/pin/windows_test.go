@@ -3,7 +3,6 @@ package pin
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +25,7 @@ func newWindowsProject(t *testing.T) windowsProject {
 	for name, text := range map[string]string{
 		"Makefile": "all:\n\ta", "marked.ps1": "echo \"\u2713; ./a.ps1 #\"", "app.js": "1", "app.py": "1", "srv.js": "1", "web/app.js": "1", "a.sh": "node app.js", ".venv/Scripts/Activate.ps1": "function x { $VIRTUAL_ENV }",
 		"package.json": `{"scripts": {"start": "Node app.js", "web": "cd web && node app.js", "with": "node", "local": "a", "bare": "bare", "leak": "curl -u %K% x"}}`,
-		"run.cmd":      "@echo off\r\nrem node srv.js\r\ncd /d \"%~dp0\"\r\n@node app.js %*\r\nif errorlevel 1 exit /b 1\r\n",
+		"run.cmd":      "@echo off\r\nrem node srv.js\r\nsetlocal\r\ncd /d \"%~dp0\"\r\n@node app.js %*\r\nif errorlevel 1 exit /b 1\r\n",
 		"bare.cmd":     "@echo %~1",
 		"quoted.cmd":   `@curl -H "A: %k%" x`,
 		"d.ps1":        "param([string]$Stage = 'dev')\n$ErrorActionPreference = 'Stop'\nnode \"$PSScriptRoot\\app.js\" $Stage",
@@ -70,13 +69,10 @@ func (p windowsProject) follow(shellName, script string) (*Basis, string) {
 	return basis, strings.Join(labels, ", ")
 }
 
-// asksEachTime matches the cases that are listed, but earn no grant: a loop, or a script in a directory that is not certain.
-var asksEachTime = regexp.MustCompile(`popd|foreach|goto|in\.ps1|call in|cd web }|cd web\ncall a`)
-
 func (p windowsProject) expect(shellName string, cases map[string]string) {
 	p.t.Helper()
 	for command, want := range cases {
-		if basis, got := p.follow(shellName, command); got != want || (basis.Unpinned+basis.Garbled != "") != asksEachTime.MatchString(command) {
+		if basis, got := p.follow(shellName, command); got != want || basis.Unpinned+basis.Garbled != "" {
 			p.t.Errorf("%s in %s: got %q, no grant as %q; want %q", command, shellName, got, basis.Unpinned+basis.Garbled, want)
 		}
 	}
@@ -151,8 +147,9 @@ func TestEverydayPowerShellKeepsItsGrant(t *testing.T) {
 		`Invoke-RestMethod -Uri https://api.example.com -Headers @{ Authorization = "Bearer $env:K" } -Method Post -Body (@{a=1} | ConvertTo-Json)`,
 		`$r = irm "https://api.example.com?k=$($env:K)"; $r.items | Where-Object { $_.n -gt 1 } | Format-Table; $r.items.Count`,
 		`$env:NODE_ENV = "production"; npm start 2>&1 | Out-String; if ($LASTEXITCODE -ne 0) { exit $LASTEXITCODE }`,
-		`try { (iwr https://example.com -UseBasicParsing).Content } catch { Write-Host $_.Exception.Message; exit 1 }`,
+		`try { (iwr https://example.com -UseBasicParsing).Content.Trim() } catch { Write-Host $_.Exception.Message; exit 1 }`,
 		`$env:K.Length`, `git push origin main; docker-compose up -d`, `node app.js > out.txt 2>$null; Get-Content out.txt | Set-Content -Encoding utf8 copy.txt`,
+		`$b = [Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes("me:$env:K")); curl.exe -H "Authorization: Basic $b" example.com`,
 	} {
 		if basis, _ := p.follow("powershell", command); basis.Unpinned != "" {
 			t.Errorf("%s earns no grant, as %s", command, basis.Unpinned)

@@ -9,44 +9,67 @@ import (
 	"keygrant/internal/command/shell"
 )
 
+// outputOptions matches, for each program, the options that name where it writes.
+var outputOptions = map[string]*regexp.Regexp{
+	"cp": targetOption, "mv": targetOption, "install": targetOption, "ln": targetOption,
+	"curl": regexp.MustCompile(`^(-[a-zA-Z]*?o|--output$)`),
+	"wget": regexp.MustCompile(`^(-[a-zA-Z]*?O|--output-document=?)`),
+	"dd":   regexp.MustCompile(`^of=`),
+}
+
 var (
-	outputOption = regexp.MustCompile(`^(-[a-zA-WYZ]*?[oO]|--output(-document)?(=|$))`)
-	// unknownPart matches what in a written name could be anything.
-	unknownPart = regexp.MustCompile(`\$\{[^}]*\}|[\[{].*[\]}]|^\.+$|^-t.+|^.*=`)
+	targetOption = regexp.MustCompile(`^(-[a-zA-Z]*?t|--target-directory=?)`)
+	unknownPart  = regexp.MustCompile(`\$\{[^}]*\}|[\[{].*[\]}]`)
 )
 
-// noteWrites adds where a program that copies data may put it, which for most is any of its words.
+// noteWrites adds where a program that copies data puts it.
 func (f *follower) noteWrites(call shell.Call) {
-	var files []shell.Word
-	if among(call.Name(), "cp mv install ln rsync tee dd") {
-		files = call.Args[1:]
-	} else if among(call.Name(), "curl wget") {
-		files = optionValues(call.Args, outputOption)
+	name := call.Name()
+	files := optionValues(call.Args, outputOptions[name])
+	isOperand := func(i int) bool { return i < len(call.Args) && !strings.HasPrefix(call.Args[i].Text, "-") }
+	for i := 1; i < len(call.Args); i++ {
+		// Options may follow the destination, so it is any operand that no other follows.
+		isDestination := name == "tee" || among(name, "cp mv install ln rsync") && !isOperand(i+1)
+		if isOperand(i) && isDestination {
+			files = append(files, call.Args[i])
+		}
+	}
+	if name == "ln" && (len(call.Args) < 3 || !isOperand(len(call.Args)-2)) { // the link is made here
+		files = append(files, shell.Literal(filepath.Base(call.Args[len(call.Args)-1].Text)))
 	}
 	for _, file := range files {
 		f.Writes = append(f.Writes, shell.Write{Dir: call.Dir, File: file})
 	}
 }
 
-// checkWrites takes the grant away if the command writes to a name that is in the path of a script or a program.
-// What is there now may then not be what runs.
+// checkWrites takes the grant away if a script or program is written to, since what is there now is not what runs.
+// A write whose place is not known counts if it comes first, and its name could be in the path.
 func (f *follower) checkWrites() {
-	var names []string
-	for path := range f.mayRun {
-		path, _, _ = strings.Cut(path, ": ")
-		names = append(names, strings.Split(filepath.ToSlash(path), "/")...)
+	for _, program := range f.basis.Programs {
+		f.writesBefore[shell.Resolve("", program.File)] += 0
 	}
-	for _, write := range f.Writes {
-		pattern := unknownPart.ReplaceAllString(filepath.Base(write.File.Text), "*")
-		target := filepath.Base(shell.Resolve(write.Dir, write.File.Text)) // it may be a link
-		isWritten := func(name string) bool {
-			fits, _ := filepath.Match(pattern, name)
-			inPackage := name == "*.go" && strings.HasSuffix(pattern, ".go")
-			isTarget := name == target && name != "."
-			return fits || inPackage || isTarget
+	for i, write := range f.Writes {
+		if !f.Spend(20 + len(f.writesBefore)) {
+			return
 		}
-		if write.File.Text != "" && f.Spend(20+len(names)) && slices.ContainsFunc(names, isWritten) {
-			f.Doubt("it may write to " + write.File.Text + ", from which it runs something")
+		written, pattern := shell.Resolve(write.Dir, write.File.Text), unknownPart.ReplaceAllString(filepath.Base(write.File.Text), "*")
+		if write.File.Splits && strings.HasPrefix(write.File.Text, "${…}") {
+			pattern = "*"
+		}
+		matches := func(name string) bool {
+			fits, _ := filepath.Match(pattern, name)
+			return fits
+		}
+		for path, before := range f.writesBefore {
+			path, _, _ = strings.Cut(path, ": ")
+			inPackage, _ := filepath.Match(path, written) // as go run's dir/*.go
+			isHit := inPackage || strings.HasPrefix(path+string(filepath.Separator), written+string(filepath.Separator))
+			if written == "" || !write.File.Fixed {
+				isHit = i < before && slices.ContainsFunc(strings.Split(filepath.ToSlash(path), "/"), matches)
+			}
+			if isHit && write.File.Text != "" {
+				f.Doubt("it may write to " + write.File.Text + ", from which it runs something")
+			}
 		}
 	}
 }

@@ -25,20 +25,12 @@ const cmdOperand = `(?:"[^"\n]*"|[^\s"=,;()&|])+`
 
 // Cmd reads text as cmd would. The call's Args are the batch file, or "" for a command line, and its arguments.
 func (r *Reader) Cmd(text string, call Call) {
-	lower := strings.ToLower(text)
-	if strings.Contains(lower, "enabledelayedexpansion") {
-		r.Doubt("it uses delayed expansion")
-	}
-	// A caller does not keep what is set after setlocal.
-	call.Maybe = call.Maybe || call.Shell == "cmd" && strings.Contains(lower, "setlocal")
-	call.Shell = "cmd"
+	s := &splitter{walker: r.newWalker("cmd", call), token: cmdToken}
+	s.unquote = func(token string) string { return cmdQuote.ReplaceAllString(token, "$1$2") }
+	s.command = s.cmdCommand
+	lower, assignments := strings.ToLower(text), len(r.Assignments)
 	text, expansions := cmdVariables(cmdIgnored.ReplaceAllString(text, " "), call)
-	s := r.split(dialect{
-		token: cmdToken, other: cmdOther, prefixes: "call else", branches: "exit rem goto else", writers: "copy move ren rename",
-		inert:   "type dir del erase md mkdir rd rmdir cls title pause ver color chcp setlocal endlocal",
-		unquote: func(_ *splitter, token string) string { return cmdQuote.ReplaceAllString(token, "$1$2") },
-		special: (*splitter).cmdCommand,
-	}, cmdIf.ReplaceAllString(text, "("), call)
+	s.script(cmdIf.ReplaceAllString(text, "("))
 	for _, e := range expansions {
 		// A value that the command has set may hold a secret, or a quote, or another command.
 		if e.Name == "" || !s.at.Env.IsGiven(e.Name) {
@@ -46,6 +38,14 @@ func (r *Reader) Cmd(text string, call Call) {
 			s.Doubt("cmd parses a value that is worked out as it runs")
 		}
 		r.Expansions = append(r.Expansions, e)
+	}
+	if strings.Contains(lower, "enabledelayedexpansion") {
+		s.Doubt("it uses delayed expansion")
+	}
+	if strings.Contains(lower, "setlocal") { // its caller may or may not keep these
+		for _, a := range r.Assignments[assignments:] {
+			s.forget(a.Name)
+		}
 	}
 }
 
@@ -72,14 +72,24 @@ func cmdVariables(text string, call Call) (replaced string, expansions []Expansi
 }
 
 func (s *splitter) cmdCommand(_ []string, args []Word) []Word {
-	switch strings.ToLower(args[0].Text) {
-	case "set":
-		line := Joined(args[1:])
-		name, value, _ := strings.Cut(line.Text, "=")
-		s.export(strings.ToUpper(name), Word{Text: value, Fixed: line.Fixed})
-		return args
-	case "echo", "echo.", "echo:":
-		return args
+	switch name, rest := strings.ToLower(args[0].Text), args[1:]; {
+	case Among(name, "call else") && len(rest) > 0 && s.Spend(len(args)):
+		return s.cmdCommand(nil, rest)
+	case Among(name, "echo. echo: echo type dir del erase md mkdir rd rmdir cls title pause ver color chcp setlocal endlocal goto else"):
+	case Among(name, "exit rem"):
+		s.mayHaveEnded = true
+	case Among(name, "cd chdir pushd popd"):
+		s.changeDir(name, rest)
+	case name == "set":
+		line := Joined(rest)
+		variable, value, _ := strings.Cut(line.Text, "=")
+		s.export(strings.ToUpper(variable), Word{Text: value, Fixed: line.Fixed})
+	case Among(name, "copy move ren rename"):
+		s.writesAny(rest)
+	case cmdOther.MatchString(name):
+		s.unfollowed(args)
+	default:
+		s.start(args)
 	}
-	return nil
+	return args
 }

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 )
@@ -9,29 +8,45 @@ import (
 // An Env is a set of variables. A change returns a new one.
 type Env struct {
 	inherited map[string]string
-	changed   map[string]variable
+	latest    *variable
+	size      int
 	// Open is set if a program may have added variables that are not listed.
 	Open bool
 }
 
+// A variable is one change to an Env, on top of those before it.
 type variable struct {
-	value      Word
-	isExported bool
+	name  string
+	value Word
+	// owner is the shell that set it, unless it is known to be exported.
+	owner   *walker
+	earlier *variable
 }
 
 // NewEnv returns the environment that a command inherits.
 func NewEnv(inherited map[string]string) Env { return Env{inherited: inherited} }
 
+func (e Env) find(name string) *variable {
+	v := e.latest
+	for v != nil && v.name != name {
+		v = v.earlier
+	}
+	return v
+}
+
 // Setting returns the value that a program gets for a variable, leaving aside what a tool's own files may add.
 func (e Env) Setting(name string) Word {
-	if v, isChanged := e.changed[name]; isChanged {
+	switch v := e.find(name); {
+	case v == nil:
+		return Literal(e.inherited[name])
+	case v.owner == nil:
 		return v.value
 	}
-	return Literal(e.inherited[name])
+	return variableWord(name)
 }
 
 // IsChanged reports whether the command has set a variable.
-func (e Env) IsChanged(name string) bool { return e.changed[name] != variable{} }
+func (e Env) IsChanged(name string) bool { return e.find(name) != nil }
 
 var (
 	identifier = regexp.MustCompile(`[a-zA-Z_]\w*`)
@@ -51,21 +66,19 @@ func (e Env) IsBuilt(word Word) bool {
 
 // Exported returns the variables that the command has set and exported.
 func (e Env) Exported() (names []string) {
-	for name, v := range e.changed {
-		if _, isInherited := e.inherited[name]; isInherited || v.isExported {
-			names = append(names, name)
+	for v := e.latest; v != nil; v = v.earlier {
+		if _, isInherited := e.inherited[v.name]; isInherited || v.owner == nil {
+			names = append(names, v.name)
 		}
 	}
-	slices.Sort(names)
 	return names
 }
 
 // With exports a variable.
-func (e Env) With(name string, value Word) Env { return e.put(name, variable{value, true}) }
+func (e Env) With(name string, value Word) Env { return e.put(name, value, nil) }
 
-func (e Env) put(name string, v variable) Env {
-	changed := map[string]variable{}
-	maps.Copy(changed, e.changed)
-	changed[name], e.changed = v, changed
+func (e Env) put(name string, value Word, owner *walker) Env {
+	e.latest = &variable{name, value, owner, e.latest}
+	e.size++
 	return e
 }

@@ -3,7 +3,9 @@ package shell
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -16,6 +18,10 @@ const (
 		start-sleep sleep set-strictmode remove-item rm del ri rmdir`
 	psWriters = `set-content sc add-content ac out-file tee-object tee export-csv epcsv copy-item cp copy cpi move-item mv move mi
 		rename-item ren rni new-item ni mkdir md`
+	// psMethods are those of text and dates.
+	psMethods = `trim trimstart trimend substring split tolower toupper tostring contains startswith endswith indexof padleft padright join
+		tobase64string frombase64string getbytes getstring escapedatastring isnullorempty isnullorwhitespace getenvironmentvariable
+		adddays addhours addminutes touniversaltime round newguid containskey`
 )
 
 var (
@@ -25,6 +31,7 @@ var (
 	psPart     = regexp.MustCompile(`(?s)` + psString + "|[^'\"`]+")
 	psVariable = regexp.MustCompile("`.|" + `\$\([^()'"]*\)|\$\(|\$\{?(?i:env:)?\w+\}?`)
 	psValue    = regexp.MustCompile(`^(?:[$'"\[@({!,-]|\d+$|\d+[.,])`)
+	psMethod   = regexp.MustCompile(`(?:\.|::)(\$?\w+|['"])\(`)
 	// psOther matches the commands that may run anything. A cmdlet is told by its verb, so that docker-compose is a program.
 	psOther = regexp.MustCompile(`^(?:.*[\\/])?(?:add|clear|compress|connect|convert\w*|copy|debug|disable|enable|enter|expand|export` +
 		`|foreach|format|get|import|install|invoke|measure|move|new|out|publish|receive|register|remove|rename|restart|resume|save|send` +
@@ -32,24 +39,27 @@ var (
 		`|switch|for|trap|using|begin|process|end|clean|dynamicparam|data|workflow|configuration|iex|icm|ii|saps|start|sajb|sal|nal|ipal` +
 		`|ipmo|nmo|set|sv|nv|si|sp|ndr|mount|r|ihy|trcm|sbp|etsn|cd\W+)$`)
 	// psUnclear matches quotes other than ASCII's, the end of parsing, a . that touches its script,
-	// a method, the drives of variables and functions, and an assignment to a property or to a variable that changes what runs.
-	psUnclear = regexp.MustCompile(`(?i)[\x{2018}-\x{201e}]|--%|(?:^|[\s;({|])\.['"]|(?:\.|::)(?:\$?\w+|['"])\(|` +
+	// the drives of variables and functions, and an assignment to a property or to a variable that changes what runs.
+	psUnclear = regexp.MustCompile(`(?i)[\x{2018}-\x{201e}]|--%|(?:^|[\s;({|])\.['"]|` +
 		`(?:^|[^${\w])(?:env|environment|function|alias|variable):` +
 		`|\$(?:\w+[.\[][\w.\[\]'"]*|\{.*\}|ps\w+|(?:function|alias|global|script):\w+)\s*\+?=`)
 )
 
 // PowerShell reads text as the call's Shell would. The first of its Args is the script's file, or "".
 func (r *Reader) PowerShell(text string, call Call) {
+	s := &splitter{walker: r.newWalker(call.Shell, call), token: psToken}
+	s.unquote, s.command = s.psUnquote, s.psCommand
 	// Windows PowerShell reads a file in the system's code page, where a byte of UTF-8 can be a quote.
-	mayBeMisread := call.Shell == "powershell" && call.Args[0].Text != "" && len([]rune(text)) != len(text)
+	mayBeMisread := call.Shell == "powershell" && call.Args[0].Text != "" && utf8.RuneCountInString(text) != len(text)
 	if mayBeMisread || psUnclear.MatchString(text) {
-		r.Doubt("it uses a part of PowerShell that is not followed")
+		s.Doubt("it uses a part of PowerShell that is not followed")
 	}
-	r.split(dialect{
-		token: psToken, other: psOther, inert: psInert, writers: psWriters, prefixes: "return throw",
-		branches: "if elseif else try catch finally foreach while do until param exit break continue return throw",
-		unquote:  (*splitter).psUnquote, special: (*splitter).psCommand,
-	}, text, call)
+	for _, method := range psMethod.FindAllStringSubmatch(text, -1) {
+		if !Among(strings.ToLower(method[1]), psMethods) {
+			s.Doubt("it calls the method " + method[1])
+		}
+	}
+	s.script(text)
 }
 
 // Unassigned returns, in capitals, the variables of PowerShell's own that a command reads and never sets.
@@ -100,33 +110,57 @@ func (s *splitter) psExpand(part string) string {
 func (s *splitter) psCommand(tokens []string, args []Word) []Word {
 	first, name, rest := tokens[0], strings.ToLower(args[0].Text), args[1:]
 	switch {
-	case strings.HasSuffix(first, "=") && len(args[0].Vars()) == 1: // what follows is a value or a command
-		value := Unknown
-		if len(rest) > 0 && s.command(tokens[1:], rest)[0].Text == "echo" {
-			value = Joined(rest)
-		}
-		value.Fixed = value.Fixed && len(rest) == 1 && !strings.Contains(first, "+")
-		if name = args[0].Vars()[0]; strings.HasPrefix(name, "$") {
-			s.Assignments = append(s.Assignments, Assignment{name, value})
-		} else {
-			s.export(name, value)
-		}
+	case !s.Spend(len(args)):
+	case strings.HasSuffix(first, "=") && len(args[0].Vars()) == 1:
+		s.psAssign(args[0].Vars()[0], tokens, rest)
 		return Words("assign")
 	case len(rest) > 1 && rest[0].Text == "=": // an entry of a table
-		return s.command(tokens[2:], rest[1:])
+		return s.psCommand(tokens[2:], rest[1:])
 	case Among(first, "& .") && len(rest) > 0: // the next word is a command even within quotes
 		tokens[1] = "name"
-		return s.command(tokens[1:], rest)
+		return s.psCommand(tokens[1:], rest)
 	case strings.HasSuffix(name, "::tobase64string"):
 		return append(Words("tobase64string"), rest...)
 	case psValue.MatchString(first), Among(name, "echo write write-output write-host"), strings.Contains(name, "=") && len(rest) == 0:
 		return append(Words("echo"), args...)
+	case slices.Contains(rest, Literal("&")):
+		s.unfollowed(Words("&"))
+	case Among(name, "cd sl chdir set-location pushd push-location"):
+		s.changeDir("cd", rest)
+	case Among(name, "popd pop-location"):
+		s.changeDir("popd", rest)
+	case Among(name, "if elseif else try catch finally foreach while do until param exit break continue return throw"):
+		s.mayHaveEnded = true
+		if Among(name, "return throw") && len(rest) > 0 {
+			return s.psCommand(tokens[1:], rest)
+		}
+	case Among(name, psInert), Among(name, "% foreach-object") && len(rest) == 1 && strings.HasPrefix(rest[0].Text, "${…}{"):
+		return append(Words("cat"), rest...)
+	case Among(name, psWriters):
+		s.writesAny(rest)
+		return append(Words("tee"), rest...)
 	case Among(name, "irm iwr invoke-restmethod invoke-webrequest"):
 		if strings.Contains(strings.ToLower(Joined(rest).Text), " -outf") {
-			s.write(rest...)
+			s.writesAny(rest)
 		}
 		s.Calls = append(s.Calls, s.calls(append(Words("invoke-webrequest"), rest...))...)
-		return args
+	case psOther.MatchString(name):
+		s.unfollowed(args)
+	default:
+		s.start(args)
 	}
-	return nil
+	return args
+}
+
+// psAssign follows what stands after =, which is a value or a command.
+func (s *splitter) psAssign(name string, tokens []string, words []Word) {
+	value := Unknown
+	if len(words) > 0 && s.psCommand(tokens[1:], words)[0].Text == "echo" {
+		value = Joined(words)
+	}
+	if value.Fixed = value.Fixed && len(words) == 1 && !strings.Contains(tokens[0], "+"); strings.HasPrefix(name, "$") {
+		s.Assignments = append(s.Assignments, Assignment{name, value})
+	} else {
+		s.export(name, value)
+	}
 }

@@ -1,58 +1,55 @@
 package shell
 
 import (
-	"strconv"
-	"strings"
+	"slices"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxNesting bounds sourced files and eval within each other.
+// maxNesting bounds functions, sourced files and eval within each other.
 const maxNesting = 8
 
-// An sh is one run of sh or bash. It follows no call of a function, and tells no branch from another.
+// An sh is one run of sh or bash.
 type sh struct {
 	*walker
 	// isBash is unset for sh, which may or may not know bash's additions.
 	isBash bool
 	// file is the script or sourced file that is being read.
-	file      Word
-	functions map[string]bool
-	// candidates holds each written-out value that a variable is given anywhere. It may have others too.
+	file Word
+	// functions holds each definition of a name.
+	functions map[string][]*syntax.Stmt
+	called    map[string]bool
+	// candidates holds each written-out value that a variable may have. It may have others too.
 	candidates map[string][]string
-	// last holds what is read when the script ends, and isMuted is set during its first reading.
-	last    []func()
-	isMuted bool
+	// arguments are what "$@" may be.
+	arguments []Word
+	// atExit holds the traps, and the functions that nothing is seen to call. They may run wherever the shell has been.
+	atExit  []func()
 	nesting int
 	// commands and vars log what has been read, so that a stage of a pipeline is a part of each.
 	commands [][]Word
 	vars     []string
+	// last is the simple command that was just read.
+	last []Call
 	// tests counts the commands whose job is to fail at times.
 	tests int
 }
 
 // Script reads text as the named shell would. The call's Args are $0 and any arguments.
 func (r *Reader) Script(shell, text string, call Call) {
-	s := &sh{
-		walker: r.newWalker("sh", call), isBash: !Among(shell, "sh dash ash"), file: call.Args[0],
-		functions: map[string]bool{}, candidates: map[string][]string{},
-	}
-	s.offerArguments(call.Args)
-	s.text(text)
-	for i := 0; i < len(s.last) && s.Spend(100); i++ {
-		s.last[i]()
-	}
-}
-
-func (s *sh) offerArguments(args []Word) {
-	s.offer("@", Joined(args[1:]))
-	for i, arg := range args[1:] {
-		s.offer(strconv.Itoa(i+1), arg)
-	}
+	s := &sh{walker: r.newWalker("sh", call), isBash: !Among(shell, "sh dash ash"), file: call.Args[0]}
+	s.functions, s.called, s.candidates = map[string][]*syntax.Stmt{}, map[string]bool{}, map[string][]string{}
+	s.withArguments(call.Args, func() {
+		s.subshell(func() { s.text(text) })
+	})
 }
 
 func (s *sh) text(text string) {
 	if !s.Spend(100 + len(text)) {
+		return
+	}
+	if s.nesting >= maxNesting {
+		s.GiveUp("it is nested too deeply to follow")
 		return
 	}
 	file, err := parse(text, s.isBash)
@@ -60,7 +57,7 @@ func (s *sh) text(text string) {
 		s.Doubt("it gives sh a script that sh may not understand")
 		file, err = parse(text, true)
 	}
-	if err != nil || s.nesting == maxNesting {
+	if err != nil {
 		s.Texts = append(s.Texts, text) // the shell runs the lines before the error
 		s.GiveUp("it could not be parsed")
 		return
@@ -70,32 +67,19 @@ func (s *sh) text(text string) {
 	s.nesting--
 }
 
-// anyTime reads a function or a trap, which may run at any later point: now for what it changes, and last for what it starts.
-func (s *sh) anyTime(walk func()) {
-	widen, wasMuted, visits := s.mark(), s.isMuted, len(s.anywhere)
-	s.anywhere = append(s.anywhere, s.dirs...)
-	s.isMuted = true
-	s.repeated(walk)
-	s.isMuted = wasMuted
-	s.last = append(s.last, func() {
-		widen()
-		s.moveTo(s.anywhere[visits:]...)
-		s.at.Input = Input{Piped: true}
-		s.maybe(walk)
-	})
-}
-
-// subshell walks text whose change of directory ends with it.
+// subshell walks text whose changes end with it.
 func (s *sh) subshell(walk func()) {
-	dirs, visits, widen := s.dirs, len(s.visited), s.mark()
-	walk()
-	widen()
-	s.dirs, s.visited = dirs, s.visited[:visits]
+	before, exits := *s.walker, len(s.atExit)
+	s.partly(walk)
+	for i := exits; i < len(s.atExit) && s.Spend(100); i++ {
+		s.maybe(s.atExit[i])
+	}
+	*s.walker, s.atExit = before, s.atExit[:exits]
 }
 
 func (s *sh) list(stmts []*syntax.Stmt) {
 	for _, stmt := range stmts {
-		s.pipeline(stmt)
+		s.statement(stmt)
 	}
 }
 
@@ -107,65 +91,73 @@ func operands(stmt *syntax.Stmt, operators string) []*syntax.Stmt {
 	return []*syntax.Stmt{stmt}
 }
 
-func (s *sh) pipeline(stmt *syntax.Stmt) {
+func (s *sh) statement(stmt *syntax.Stmt) {
+	if !s.Spend(20 + s.at.Env.size/4) {
+		return
+	}
 	if stmt.Negated {
 		s.tests++
 	}
-	var stages []Stage
-	parts, outer := operands(stmt, "| |&"), s.at.Input
-	for _, part := range parts {
-		commands, vars, file := len(s.commands), len(s.vars), s.redirect(part.Redirs)
-		switch walk := func() { s.command(part) }; {
-		case !s.Spend(20):
-		case len(parts) > 1 || stmt.Background:
-			s.subshell(walk)
-		case part.Redirs != nil: // one may fail
-			widen := s.mark()
-			walk()
-			widen()
-		default:
-			walk()
+	parts := operands(stmt, "| |&")
+	if len(parts) == 1 && !stmt.Background {
+		stage := s.stage(stmt)
+		if _, isSimple := stmt.Cmd.(*syntax.CallExpr); isSimple || stmt.Redirs != nil {
+			s.Pipelines = append(s.Pipelines, []Stage{stage})
 		}
-		stage, next := Stage{Commands: s.commands[commands:], Vars: s.vars[vars:], File: file}, Input{Piped: true}
-		_, isSimple := part.Cmd.(*syntax.CallExpr)
-		isOne := len(stage.Commands) == 1 && len(s.dirs) == 1
-		if isSimple && isOne && !s.functions[stage.Commands[0][0].Text] {
-			next.From = &s.calls(stage.Commands[0])[0]
-		}
-		if s.at.Input = next; isSimple || file != "" || len(parts) > 1 {
-			s.Spend(len(stage.Commands) + len(stage.Vars))
-			stages = append(stages, stage)
-		}
+		return
 	}
-	s.Pipelines, s.at.Input = append(s.Pipelines, stages), outer
+	var pipeline []Stage
+	input := s.at.Input
+	for _, part := range parts {
+		s.subshell(func() {
+			s.at.Input = input
+			s.last = nil
+			pipeline, input = append(pipeline, s.stage(part)), Input{Piped: true}
+			if _, isSimple := part.Cmd.(*syntax.CallExpr); isSimple && len(s.last) == 1 && !s.last[0].IsFunction {
+				input.From = &s.last[0]
+			}
+		})
+	}
+	s.Pipelines = append(s.Pipelines, pipeline)
+}
+
+func (s *sh) stage(stmt *syntax.Stmt) Stage {
+	commands, vars, input := len(s.commands), len(s.vars), s.at.Input
+	file := s.redirect(stmt.Redirs, &s.at.Input)
+	if stmt.Redirs == nil {
+		s.command(stmt)
+	} else { // a redirection may fail
+		s.partly(func() { s.command(stmt) })
+	}
+	s.at.Input = input
+	s.Spend(len(s.commands) - commands + len(s.vars) - vars)
+	return Stage{Commands: s.commands[commands:], Vars: s.vars[vars:], File: file}
 }
 
 // redirect sets the input, and returns the file that standard output goes to.
-func (s *sh) redirect(redirects []*syntax.Redirect) (output string) {
+func (s *sh) redirect(redirects []*syntax.Redirect, input *Input) (output string) {
 	for _, redirect := range redirects {
 		word, operator := s.word(redirect.Word, asValue), redirect.Op.String()
-		if delimiter := redirect.Word.Lit(); Among(operator, "<< <<-") {
-			where := inDocument
-			if delimiter == "" || strings.Contains(delimiter, `\`) {
-				where = verbatim
-			}
-			word = s.word(redirect.Hdoc, where)
-		}
+		to := Input{Piped: true}
 		switch {
 		case operator[0] != '<':
 			s.write(word)
 			if operator != ">&" && (redirect.N == nil || redirect.N.Value == "1") {
 				output = word.Text
 			}
-		case redirect.N != nil && redirect.N.Value != "0":
-		case Among(operator, "<< <<- <<<"):
-			s.at.Input = Input{Text: word.Text, Piped: !word.Fixed}
-		default:
-			s.at.Input = Input{Piped: true}
-			if operator == "<" && word.Fixed && len(s.dirs) == 1 {
-				path := Resolve(s.dirs[0], word.Text)
-				s.at.Input = Input{File: path, Piped: path == ""}
+			continue
+		case Among(operator, "<< <<-"):
+			word = s.document(redirect)
+			fallthrough
+		case operator == "<<<":
+			to = Input{Text: word.Text, Piped: !word.Fixed}
+		case operator == "<" && word.Fixed && len(s.dirs) == 1:
+			if path := Resolve(s.dirs[0], word.Text); path != "" {
+				to = Input{File: path}
 			}
+		}
+		if redirect.N == nil || redirect.N.Value == "0" {
+			*input = to
 		}
 	}
 	return output
@@ -183,38 +175,70 @@ func (s *sh) command(stmt *syntax.Stmt) {
 	case *syntax.Subshell:
 		s.subshell(func() { s.list(cmd.Stmts) })
 	case *syntax.BinaryCmd:
-		s.chain(operands(stmt, cmd.Op.String()), cmd.Op == syntax.OrStmt)
-	case *syntax.WhileClause, *syntax.ForClause:
-		s.repeated(func() { s.inside(cmd) })
+		s.andOr(stmt, cmd)
+	case *syntax.WhileClause:
+		s.repeated(func() { s.list(slices.Concat(cmd.Cond, cmd.Do)) })
+	case *syntax.ForClause:
+		s.inside(cmd.Loop)
+		s.repeated(func() { s.list(cmd.Do) })
 	case *syntax.FuncDecl:
-		s.functions[cmd.Name.Value] = true
-		s.anyTime(func() { s.pipeline(cmd.Body) })
+		name := cmd.Name.Value
+		s.functions[name] = append(s.functions[name], cmd.Body)
+		s.atExit = append(s.atExit, func() {
+			if !s.called[name] {
+				s.function(name)
+			}
+		})
 	case *syntax.CoprocClause:
 		s.GiveUp("it uses coproc")
 	default:
 		s.tests++
-		s.maybe(func() { s.inside(cmd) })
+		s.inside(cmd)
 	}
 }
 
-// chain reads commands that one operator joins. What follows && counts as sure to run, unless a test comes before it.
-func (s *sh) chain(stmts []*syntax.Stmt, isOr bool) {
-	tests, outer := s.tests, s.at.Maybe
-	s.pipeline(stmts[0])
-	defer s.mark()()
-	for _, next := range stmts[1:] {
-		s.at.Maybe = outer || isOr || s.tests > tests
-		s.pipeline(next)
+// function reads the bodies of one in place.
+func (s *sh) function(name string) {
+	bodies := s.functions[name]
+	s.functions[name], s.called[name] = nil, true // so that one that calls itself ends
+	if s.nesting++; s.nesting > maxNesting {
+		s.GiveUp("it is nested too deeply to follow")
+	} else {
+		s.maybe(func() { s.list(bodies) })
 	}
+	s.functions[name] = append(bodies, s.functions[name]...)
+	s.nesting--
+}
+
+// andOr takes what follows && as sure to run, unless a test comes before it.
+func (s *sh) andOr(stmt *syntax.Stmt, cmd *syntax.BinaryCmd) {
+	if cmd.Op == syntax.OrStmt {
+		s.statement(cmd.X)
+		s.maybe(func() { s.statement(cmd.Y) })
+		return
+	}
+	chain, tests, outer := operands(stmt, "&&"), s.tests, s.at.Maybe
+	s.statement(chain[0])
+	s.partly(func() {
+		for _, next := range chain[1:] {
+			s.at.Maybe = outer || s.tests > tests
+			s.statement(next)
+		}
+	})
 	s.at.Maybe = outer
 }
 
-// inside lists the commands and words in any other syntax, and forgets each variable that it could set.
+// inside walks any other syntax for the commands in it, and forgets each variable that it could set.
 func (s *sh) inside(root syntax.Node) {
 	syntax.Walk(root, func(node syntax.Node) bool {
 		switch node := node.(type) {
+		case *syntax.IfClause:
+			for ; node != nil; node = node.Else {
+				s.maybe(func() { s.list(slices.Concat(node.Cond, node.Then)) })
+			}
+			return false
 		case *syntax.Stmt:
-			s.maybe(func() { s.pipeline(node) })
+			s.maybe(func() { s.statement(node) })
 			return false
 		case *syntax.Word:
 			s.word(node, asValue)

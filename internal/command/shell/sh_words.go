@@ -3,7 +3,6 @@ package shell
 import (
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -17,7 +16,6 @@ const (
 	asValue
 	inQuotes
 	inDocument
-	verbatim
 )
 
 var (
@@ -39,6 +37,17 @@ func printed(node syntax.Node) string {
 		_ = syntax.NewPrinter().Print(&text, node) // it fails only for syntax that is not passed here
 	}
 	return text.String()
+}
+
+func (s *sh) document(redirect *syntax.Redirect) Word {
+	delimiter := redirect.Word.Lit()
+	isQuoted := delimiter == "" || strings.Contains(delimiter, `\`)
+	if !isQuoted || redirect.Hdoc == nil {
+		return s.word(redirect.Hdoc, inDocument)
+	}
+	text := redirect.Hdoc.Lit()
+	s.Texts = append(s.Texts, text)
+	return Word{Text: text, Fixed: s.Spend(len(text))}
 }
 
 func (s *sh) word(word *syntax.Word, where position) Word {
@@ -68,7 +77,7 @@ func (s *sh) parts(parts []syntax.WordPart, where position) Word {
 			w = s.expansion(part)
 			w.Splits = w.Splits || where == asArgument && s.splits(w)
 		}
-		if !s.Spend(8 + len(w.Text)) {
+		if !s.Spend(8 + len(w.Text) + s.at.Env.size/16) {
 			return Unknown
 		}
 		text.WriteString(w.Text)
@@ -81,17 +90,20 @@ func (s *sh) parts(parts []syntax.WordPart, where position) Word {
 
 // splits reports whether a value with no quotes may be other than one word. A secret is taken as the one word that it nearly always is.
 func (s *sh) splits(value Word) bool {
-	env := s.at.Env
-	text := value.Text + env.inherited[strings.Trim(value.Text, "${}")]
-	mayDiffer := env.IsBuilt(value) || env.IsChanged("IFS")
-	return mayDiffer || text == "" || strings.ContainsAny(text, " \t\n*?[")
+	if s.at.Env.IsBuilt(value) || s.at.Env.IsChanged("IFS") || value.Text == "" {
+		return true
+	}
+	for _, name := range value.Vars() {
+		value.Text += s.at.Env.inherited[name]
+	}
+	return strings.ContainsAny(value.Text, " \t\n*?[")
 }
 
 func (s *sh) literal(raw string, where position, isFirst bool) Word {
-	if where == verbatim {
-		return Literal(raw)
+	w := Literal(raw)
+	if strings.Contains(raw, `\`) {
+		w.Text = escapes[where].ReplaceAllString(raw, "$1")
 	}
-	w := Literal(escapes[where].ReplaceAllString(raw, "$1"))
 	if where >= inQuotes {
 		return w
 	}
@@ -105,36 +117,45 @@ func (s *sh) literal(raw string, where position, isFirst bool) Word {
 
 // expansion reads the commands within $x, $(x) or their kind, and returns its value where that is written out.
 func (s *sh) expansion(part syntax.WordPart) Word {
-	text := printed(part)
 	switch part := part.(type) {
-	case *syntax.ParamExp:
-		return s.parameter(part, text)
 	case *syntax.CmdSubst:
 		s.subshell(func() { s.list(part.Stmts) })
+		return s.substitution(printed(part))
+	case *syntax.ProcSubst:
+		s.subshell(func() {
+			s.at.Input, s.at.Maybe = Input{Piped: true}, true
+			s.list(part.Stmts)
+		})
+		return Word{Text: "/dev/fd/${…}.pipe"}
+	case *syntax.ParamExp:
+		return s.parameter(part)
 	default:
-		input := s.at.Input
-		s.at.Input = Input{Piped: true}
-		s.subshell(func() { s.inside(part) })
-		if s.at.Input = input; strings.IndexAny(text, "<>") == 0 {
-			return Word{Text: "/dev/fd/${…}.pipe"}
-		}
-	}
-	if match := ownDirectory.FindStringSubmatch(text); match != nil && s.variable(match[1]).Fixed {
-		dir := filepath.ToSlash(filepath.Dir(s.variable(match[1]).Text))
-		if !strings.HasSuffix(text, "pwd)") {
-			return Literal(dir)
-		} else if here := s.variable("PWD"); here.Fixed || filepath.IsAbs(dir) {
-			if match[2] != "" && s.isBehindLink() {
-				s.Doubt("it goes up from a symbolic link")
-			}
-			return Literal(filepath.Clean(Within(here.Text, dir+match[2])))
-		}
+		s.inside(part)
 	}
 	return variableWord("…")
 }
 
-func (s *sh) parameter(p *syntax.ParamExp, text string) Word {
-	name := "…"
+func (s *sh) substitution(text string) Word {
+	match := ownDirectory.FindStringSubmatch(text)
+	if text == "$(pwd)" {
+		return s.variable("PWD")
+	} else if match == nil {
+		return variableWord("…")
+	}
+	file, here := s.variable(match[1]), s.variable("PWD")
+	dir := filepath.ToSlash(filepath.Dir(file.Text))
+	switch {
+	case !file.Fixed:
+	case !strings.HasSuffix(text, "pwd)"):
+		return Literal(dir)
+	case here.Fixed || filepath.IsAbs(dir):
+		return Literal(filepath.Clean(Within(here.Text, dir+match[2])))
+	}
+	return variableWord("…")
+}
+
+func (s *sh) parameter(p *syntax.ParamExp) Word {
+	name, text := "…", printed(p)
 	if p.Param != nil && !p.Length {
 		name = p.Param.Value
 		s.vars = append(s.vars, name)
@@ -145,66 +166,30 @@ func (s *sh) parameter(p *syntax.ParamExp, text string) Word {
 	s.maybe(func() { s.inside(p) })
 	if p.Exp != nil && p.Exp.Word != nil {
 		s.offer(name, Word{Text: strings.Trim(printed(p.Exp.Word), `"'`), Fixed: Among(p.Exp.Op.String(), ":- - := = :+ +")})
-		if Among(p.Exp.Op.String(), ":= =") {
-			s.forget(name)
-		}
+	}
+	if p.Exp != nil && Among(p.Exp.Op.String(), ":= =") {
+		s.forget(name)
 	}
 	return Word{Text: "${" + name + "}${…}", Splits: strings.Contains(text, "@")}
 }
 
 // variable returns a value that the command has written out. What it inherits stays a name, as a secret may take its place.
 func (s *sh) variable(name string) Word {
-	switch env := s.at.Env; {
+	switch v := s.at.Env.find(name); {
 	case name == "0":
 		return s.at.Args[0]
 	case name == "BASH_SOURCE":
 		return s.file
+	case name == "@":
+		return allArguments
+	case v != nil:
+		if v.value.Fixed && (v.owner == nil || v.owner == s.walker) {
+			return v.value
+		}
+	case Among(name, "HOME PATH"):
+		return s.at.Env.Setting(name)
 	case name == "PWD" && len(s.dirs) == 1 && s.dirs[0] != "":
 		return Literal(s.dirs[0])
-	case s.values[name].Fixed:
-		return s.values[name]
-	case env.Setting(name).Fixed && (env.IsChanged(name) || Among(name, "HOME PATH")):
-		return env.Setting(name)
 	}
-	return Word{Text: "${" + name + "}", Splits: name == "@"}
-}
-
-// offer notes a value that a variable may have.
-func (s *sh) offer(name string, value Word) {
-	for _, words := range append(s.variants([]Word{value}), []Word{value}) {
-		word, known := Joined(words), s.candidates[name]
-		isWhole := word.Fixed && word.Text != "" && !strings.Contains(word.Text, "$")
-		if isWhole && s.Spend(len(known)) && !slices.Contains(known, word.Text) {
-			s.candidates[name] = append(known, word.Text)
-		}
-	}
-}
-
-// variants returns words with their variables' candidates put in, so that each is used at least once.
-// They only add to what is pinned and warned of: the words as they stand decide on the grant.
-func (s *sh) variants(words []Word) (variants [][]Word) {
-	count := 0
-	for _, name := range Joined(words).Vars() {
-		count = max(count, len(s.candidates[name]))
-	}
-	for turn := 0; turn < count && s.Spend(100+len(words)); turn++ {
-		var variant []Word
-		for _, word := range words {
-			for _, name := range word.Vars() {
-				values, mark := s.candidates[name], "${"+name+"}"
-				if values != nil && s.Spend(len(word.Text)+len(values[turn%len(values)])*strings.Count(word.Text, mark)) {
-					value := values[turn%len(values)]
-					word.Text = strings.NewReplacer(mark+"${…}", value, mark, value).Replace(word.Text)
-					word.Fixed = !strings.Contains(word.Text, "${")
-				}
-			}
-			if word.Fixed && word.Splits && strings.TrimSpace(word.Text) != "" {
-				variant = append(variant, Words(strings.Fields(word.Text)...)...)
-			} else {
-				variant = append(variant, word)
-			}
-		}
-		variants = append(variants, variant)
-	}
-	return variants
+	return variableWord(name)
 }

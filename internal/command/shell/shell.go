@@ -82,6 +82,8 @@ type Call struct {
 	Shell string
 	// IsFunction is set if the script has a function of that name, whose commands are listed too.
 	IsFunction bool
+	// pwd is Dir as the shell names it, with its links.
+	pwd string
 }
 
 // Name returns the program's name as ProgramName gives it.
@@ -163,8 +165,8 @@ type Reader struct {
 	files Files
 	ctx   context.Context
 	spent int
-	// lastSplit is where the last batch file or PowerShell script ended. It leaves a caller of its own kind there.
-	lastSplit *splitter
+	// left is where the last batch file or PowerShell script ended. It leaves a caller of its own kind there.
+	left *walker
 }
 
 // NewReader returns a Reader that stops when ctx ends.

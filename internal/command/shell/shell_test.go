@@ -45,10 +45,10 @@ func names(r Reading) string {
 func TestReadFindsEveryProgram(t *testing.T) {
 	for script, want := range map[string]string{
 		`curl -H "A: $K" x | jq . && echo $(date)`:      "curl jq date",
-		`f() { curl x; }; f; command -v git; exec 'id'`: "id curl?",
+		`f() { curl x; }; f; command -v git; exec 'id'`: "curl? id",
 		`~/bin/x; "$TOOL" .; c\url`:                     "/home/a/bin/x jq curl",
 		"cat <<E\n$(whoami)\nE\ntrap 'rm x' EXIT":       "whoami cat rm?",
-		`P=a; (Q=b); $P; eval 'd'`:                      "a d",
+		`P=a; (P=b); $P; eval 'd'`:                      "a d",
 		`a || b; [ -e x ] && c; if d; then e; fi; f`:    "a b? c? d? e? f",
 		`[ -e x ] || exit 1; a; [ -e y ] && exit 0; b`:  "a b?",
 		`unused() { a; }; exit; b`:                      "b? a?",
@@ -65,7 +65,7 @@ func TestReadAdmitsWhatItCannotKnow(t *testing.T) {
 		`((TOOL++)); $TOOL`, `declare -n TOOL=X; $TOOL`, `declare -u X; X=a; $X`, `IFS=q; $TOOL`, `X='a b'; $X`, `alias ls=x`, `hash -p ./x ls`, `set -P`, `shopt -s lastpipe`,
 		`while a; do $TOOL; TOOL=x$TOOL; done`, `trap 'cd /tmp' DEBUG`, `exec < x`, `export $(cat .env)`, `./x$RANDOM`, `export -f ls`, `: ${X:=$(a)}; $X`,
 		`run() { "$@"; }; run a`, `for p in a b; do $p; done`, `${NONE:-c}`, `$NONE d`, `P=a; [ -e x ] && P=c; $P`, `f() { P=b; }; P=a; f; $P`,
-		`while a; do cd /usr; done`, `P=a; (P=b); $P`,
+		`while a; do cd /; done`,
 	} {
 		if r := read(t, script); r.Unpinned == "" {
 			t.Errorf("%s: taken as %s", script, names(r))

@@ -1,0 +1,48 @@
+package pin
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"keygrant/internal/command/shell"
+)
+
+const (
+	// gitCommands are the variables that hold a command, and gitLoads those that bring in other settings or programs.
+	gitCommands = `GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS GIT_PROXY_COMMAND GIT_EXTERNAL_DIFF GIT_EDITOR GIT_SEQUENCE_EDITOR
+		EDITOR VISUAL GIT_PAGER PAGER`
+	gitLoads = "GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_EXEC_PATH GIT_TEMPLATE_DIR"
+)
+
+var (
+	// gitRunsOthers matches the ways to have git run a command. Any setting on the command line may be one.
+	gitRunsOthers = regexp.MustCompile(`\s(--(exec|extcmd|upload-p|receive-p|config|template|open-files)` +
+		`|(bisect run|foreach|filter-branch)\s|(rebase|difftool)\s(.*\s)?-\w*x|clone\s(.*\s)?-u|ext::` +
+		`|-c (\S+=|\$)|config\s(.*\s)?\w+\.\S+\s+\S)`)
+	gitCommand = regexp.MustCompile(`^\w+\.[^\s=]+=!`)
+	// plainGitSetting matches the start of a setting that runs nothing but what follows a !.
+	plainGitSetting = regexp.MustCompile(`(?i)\s((user|http|url|color|advice|safe|pull|push|fetch|protocol)\.|init\.defaultbranch` +
+		`|commit\.gpgsign|core\.(autocrlf|quotepath)|credential\.helper=[ !])[^\s=]*=?`)
+)
+
+// git follows the commands that git is given, and takes the grant away at any other way to have it run one.
+func (f *follower) git(call shell.Call) {
+	line := plainGitSetting.ReplaceAllString(shell.Joined(call.Args).Text, " plain ")
+	if gitRunsOthers.MatchString(line) || slices.ContainsFunc(strings.Fields(gitLoads), call.Env.IsChanged) {
+		f.Doubt("it has git run something that cannot be followed")
+	}
+	commands := optionValues(call.Args, gitCommand)
+	for name := range strings.FieldsSeq(gitCommands) {
+		if call.Env.IsChanged(name) {
+			commands = append(commands, call.Env.Setting(name))
+		}
+	}
+	f.inline(call, commands...)
+	call.Dir, call.Maybe = "", true // git adds arguments, in a directory of its own choosing
+	for _, command := range commands {
+		if command.Text != "" {
+			f.inside(&Script{Text: command.Text + ` "$@"`}, "sh", call)
+		}
+	}
+}

@@ -1,0 +1,191 @@
+package shell
+
+import (
+	"regexp"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// plainSettings matches the arguments of set and shopt that leave alone how programs and files are found.
+var plainSettings = regexp.MustCompile(`^(([-+][aeEfuvxCTmsoq]+|allexport|errexit|nounset|xtrace|verbose|pipefail|noglob|noclobber` +
+	`|errtrace|functrace|monitor|nullglob|failglob|dotglob|extglob|globstar|nocasematch|inherit_errexit|) )*(-- .*)?$`)
+
+// ArePlainSettings reports whether a shell's options leave alone how it finds programs and files.
+func ArePlainSettings(args []Word) bool { return plainSettings.MatchString(Joined(args).Text + " ") }
+
+func (s *sh) assignment(a *syntax.Assign) (name string, value Word) {
+	name, value = a.Name.Value, s.word(a.Value, asValue)
+	s.Assignments = append(s.Assignments, Assignment{name, value})
+	s.offer(name, value)
+	if a.Array != nil || a.Index != nil {
+		s.inside(a)
+	} else if !a.Append {
+		return name, value
+	}
+	return name, variableWord(name)
+}
+
+// declaration follows export and its kind, which are syntax to bash and commands to sh.
+func (s *sh) declaration(clause *syntax.DeclClause) {
+	args := Words(clause.Variant.Value)
+	for _, a := range clause.Args {
+		switch {
+		case a.Name == nil:
+			args = append(args, s.word(a.Value, asArgument))
+		case a.Naked:
+			args = append(args, Literal(a.Name.Value))
+		default:
+			name, value := s.assignment(a)
+			args = append(args, Word{Text: name + "=" + value.Text, Fixed: value.Fixed})
+		}
+	}
+	s.run(args)
+}
+
+func (s *sh) declare(verb string, args []Word) {
+	for _, arg := range args {
+		name, text, assigns := strings.Cut(arg.Text, "=")
+		value := Word{Text: text, Fixed: arg.Fixed && assigns}
+		switch {
+		case Among(name, "-r -x -a -A -g -p -v --"):
+		case identifier.FindString(name) != name:
+			s.Doubt("it gives " + verb + " more than names and values")
+			s.at.Env.Open = true
+		case verb == "export" && !assigns:
+			s.at.Env = s.at.Env.With(name, s.variable(name))
+		default:
+			s.Assignments = append(s.Assignments, Assignment{name, value})
+			s.offer(name, value)
+			s.assign(name, value, verb == "export")
+		}
+	}
+}
+
+func (s *sh) simple(cmd *syntax.CallExpr) {
+	var args []Word
+	for _, word := range cmd.Args {
+		args = append(args, s.word(word, asArgument))
+	}
+	before := s.at.Env
+	var names []string
+	for _, a := range cmd.Assigns {
+		name, value := s.assignment(a)
+		if args == nil {
+			s.assign(name, value, false)
+		} else {
+			s.at.Env, names = s.at.Env.With(name, value), append(names, name)
+		}
+	}
+	if args == nil {
+		return
+	}
+	size := s.at.Env.size
+	s.run(args)
+	if s.at.Env.size == size {
+		s.at.Env.latest, s.at.Env.size = before.latest, before.size
+	} else { // shells differ on whether these last
+		s.forget(names...)
+	}
+}
+
+// run follows one of the shell's own commands, or starts a program.
+func (s *sh) run(args []Word) {
+	name := args[0].Text
+	isFunction := s.functions[name] != nil
+	s.at.IsFunction = isFunction
+	calls := s.calls(args)
+	s.commands, s.at.IsFunction = append(s.commands, args), false
+	if isFunction || Among(name, "test [ [[ false grep command which type read") {
+		s.tests++
+	}
+	if isFunction {
+		s.withArguments(args, func() { s.function(name) })
+	}
+	if isFunction || !s.isBash && Among(name, "pushd popd source builtin declare") { // dash does not have these
+		s.maybe(func() { s.builtin(name, args[1:], calls) })
+	} else {
+		s.builtin(name, args[1:], calls)
+	}
+	s.last = calls
+}
+
+func (s *sh) builtin(name string, args []Word, calls []Call) {
+	line := Joined(args)
+	switch {
+	case Among(name, ": true false echo test [ pwd wait kill type umask ulimit jobs disown break continue shift"):
+	case Among(name, "cd pushd popd"):
+		s.changeDir(name, args)
+	case Among(name, "export readonly local declare typeset unset"):
+		s.declare(name, args)
+	case name == "printf" && !strings.HasPrefix(line.Text, "-v"):
+	case Among(name, "printf read readarray mapfile getopts let"):
+		s.forget(identifier.FindAllString(line.Text, -1)...)
+	case Among(name, "set shopt"):
+		if !ArePlainSettings(args) {
+			s.Doubt("it changes the shell's settings")
+		}
+	case Among(name, "exit return"):
+		isFailure := s.at.Maybe && line.Fixed && line.Text > "0"
+		s.mayHaveEnded = s.mayHaveEnded || !isFailure
+	case Among(name, "command builtin exec"):
+		s.prefixed(name, args)
+	case name == "eval":
+		s.code(line)
+	case name == "trap" && len(args) > 1 && !strings.HasSuffix(line.Text, "DEBUG"):
+		s.atExit = append(s.atExit, func() { s.code(args[0]) })
+	case Among(name, ". source"):
+		s.source(s.calls(calls[0].Args))
+	case Among(name, "alias hash enable trap"):
+		s.files.Computed("it uses " + name)
+	default:
+		s.files.Start(calls)
+		for _, variant := range s.variants(calls[0].Args) {
+			examples := s.calls(variant)
+			for i := range examples {
+				examples[i].Maybe, examples[i].IsExample = true, true
+			}
+			s.files.Start(examples)
+		}
+	}
+}
+
+// prefixed follows command, builtin or exec.
+func (s *sh) prefixed(name string, args []Word) {
+	switch {
+	case len(args) == 0:
+		if s.at.Input != (Input{}) {
+			s.Doubt("it changes its own input")
+		}
+	case name == "command" && Among(args[0].Text, "-v -V"):
+	case strings.HasPrefix(args[0].Text, "-"):
+		s.GiveUp("it gives " + name + " an option")
+	case s.Spend(16 * len(args)):
+		s.run(args)
+		s.mayHaveEnded = s.mayHaveEnded || name == "exec"
+	}
+}
+
+// code reads the text of eval or a trap.
+func (s *sh) code(text Word) {
+	if text.Fixed {
+		s.text(text.Text)
+		return
+	}
+	s.files.Computed("it builds a command as it runs")
+	s.at.Env.Open, s.mayHaveEnded = true, true
+}
+
+func (s *sh) source(calls []Call) {
+	outer := s.file
+	for _, call := range calls {
+		path, text := s.files.Source(call)
+		s.file = Literal(path)
+		if len(calls) > 1 || strings.Contains(text, "return") {
+			s.maybe(func() { s.text(text) })
+		} else {
+			s.text(text)
+		}
+	}
+	s.file = outer
+}
