@@ -13,9 +13,13 @@ import (
 )
 
 var (
-	// These match an option of any client whose value is a file of statements, or the statements themselves.
-	sqlFileOption   = keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*f|--?init$|-i|--(queries-)?file?(=|$))`)
-	sqlInlineOption = keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*c|-[ABEHNXfnqrstv]*e|-[qQ]|--(co[a-z]*|execute|eval|query)(=|$))`)
+	// These match the options whose value is a file of statements. To some clients -f means something else.
+	fileOption  = keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*f|--?init$|--file?(=|$))`)
+	inputOption = keyshape.Pattern(`^(-i|--(queries-)?file(=|$))`)
+	// These match those whose value is the statements themselves.
+	commandOption = keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*c|--co[a-z]*(=|$))`)
+	executeOption = keyshape.Pattern(`^(-[ABEHNXfnqrstv]*e|--(execute|eval)(=|$))`)
+	queryOption   = keyshape.Pattern(`^(-[qQ]|--query(=|$))`)
 	// sqlInclude finds where psql, mysql, sqlite3, sqlcmd or mongosh reads another file: the command, then the file.
 	sqlInclude = keyshape.Pattern(`(?im)(\\(?:include_relative|include|ir|i|\.)[ \t]+` +
 		`|(?:^|;)[ \t]*(?:source|\.read|:r)[ \t]+|^[ \t]*load\()` +
@@ -33,19 +37,21 @@ const sqlClients = "psql pg:psql usql mysql mariadb sqlite3 duckdb mongosh mongo
 
 func isSQLClient(name string) bool { return among(name, sqlClients+" prisma wrangler") }
 
-// sql pins the files of statements that a call runs. It takes the options of all clients as one set.
+// sql pins the files of statements that a call runs.
 func (f *follower) sql(call shell.Call) {
 	name, args := call.Name(), call.Args[1:]
 	if !isSQLClient(name) {
 		f.sqlInput(call, false)
 		return
 	}
-	files, statements := optionValues(args, sqlFileOption()), optionValues(args, sqlInlineOption())
-	// What follows -q or -e is a statement only to some clients. One that is has several words.
-	hasOwn := slices.ContainsFunc(statements, func(w shell.Word) bool { return strings.Contains(w.Text, " ") })
+	files, statements := optionValues(args, fileOption()), optionValues(args, executeOption())
 	switch name {
-	case "sqlite3", "duckdb": // statements are operands, and come on top of the input
-		statements, files = args, append(files, shell.Literal("-"))
+	case "psql", "pg:psql", "usql":
+		statements = optionValues(args, commandOption())
+	case "clickhouse-client", "clickhouse", "sqlcmd", "prisma":
+		files, statements = optionValues(args, inputOption()), optionValues(args, queryOption())
+	case "sqlite3", "duckdb": // statements are the operands after the database, and come on top of the input
+		statements, files = args[min(1, len(args)):], append(files, shell.Literal("-"))
 	case "mongosh", "mongo":
 		files = append(files, withSuffix(args, ".js")...)
 	case "mysql", "mariadb", "wrangler": // to these the same options mean other things
@@ -59,7 +65,7 @@ func (f *follower) sql(call shell.Call) {
 			f.sqlFile(call, f.locate(call, file))
 		}
 	}
-	runsInput := !hasOwn && len(files) == 0 && among(name, sqlClients)
+	runsInput := statements == nil && len(files) == 0 && among(name, sqlClients)
 	f.sqlInput(call, runsInput || slices.ContainsFunc(files, isInput))
 	if call.Input.Piped || !shell.Joined(files).Fixed {
 		f.sqlPatterns(call)
@@ -105,18 +111,12 @@ func (f *follower) sqlInput(call shell.Call, isRun bool) {
 	if input.Text != "" {
 		texts = append(texts, shell.Word{Text: input.Text, Fixed: !input.Piped})
 	}
-	isUnknown := input.Piped && input.Text == ""
 	if !isRun {
-		scripts := withSuffix(files, ".sql")
-		hasMore := isUnknown || texts != nil || len(scripts) < len(files)
-		if hasMore && among(call.Name(), sqlClients) {
-			f.Doubt(call.Name() + " may run its input")
-		}
 		if among(call.Name(), runsNoArgument+" gzip bzip2 xz zstd age gpg openssl sort tr awk aws") {
 			return
 		}
-		files, texts, call.Maybe = scripts, nil, true
-	} else if isUnknown {
+		files, texts, call.Maybe = withSuffix(files, ".sql"), nil, true
+	} else if input.Piped && input.Text == "" {
 		f.Computed(call.Name() + " runs whatever is piped into it")
 	}
 	for _, text := range texts {
