@@ -31,6 +31,10 @@ cleanup() { cd /; }; trap cleanup EXIT; ./ok.sh
 f() { psql "$K"; }; f
 f() { psql "$K"; }; f < q.sql
 if true; then S=ok.sh; sh $S; fi
+psql "$K" -c '\copy t from stdin' < data/orders.csv
+while read t; do mysql -e 'select 1'; done < data/ids.txt
+sqlite3 "$(ls *.db)" 'select 1'
+clickhouse-client -f CSV -q 'select 1'
 make -f if.mk
 GIT_PAGER=cat git log
 git -c credential.helper='!f() { echo "password=$K"; }; f' push
@@ -45,6 +49,8 @@ docker build -t node .
 docker run img python /app/x.py
 gh pr create --title 'make it faster'
 T=$(mktemp); curl -o "$T" localhost; jq . "$T"
+curl -O -H "A: $K" localhost/a.csv && ./ok.sh
+wget --header "A: $K" localhost/a.csv && ./ok.sh
 rsync -a . host:/srv && npm test
 find . -name '*.log' -exec rm {} +`
 	for command := range strings.SplitSeq(commands, "\n") {
@@ -70,6 +76,15 @@ func TestWhatAFunctionOrGitRunsIsWarnedOf(t *testing.T) {
 		}
 		if !strings.Contains(strings.Join(texts, "\n"), want) {
 			t.Errorf("%s: got %q, want %q", command, texts, want)
+		}
+	}
+}
+
+func TestAScriptThatIsDownloadedUnderItsOwnNameEarnsNoGrant(t *testing.T) {
+	s := newToolShop(t)
+	for _, command := range []string{"curl -fsSLO localhost/ok.sh && sh ok.sh", "wget -N localhost/ok.sh; ./ok.sh"} {
+		if s.analyze(command).NoGrantReason == "" {
+			t.Errorf("%s earns a grant", command)
 		}
 	}
 }

@@ -19,7 +19,9 @@ var outputOptions = map[string]*regexp.Regexp{
 
 var (
 	targetOption = regexp.MustCompile(`^(-[a-zA-Z]*?t|--target-directory=?)`)
-	unknownPart  = regexp.MustCompile(`\$\{[^}]*\}|[\[{].*[\]}]`)
+	// remoteName matches a download that replaces the file of the same name here.
+	remoteName  = regexp.MustCompile(`^(curl .* -([sSfLkJ]*O|-remote-name)|wget .* -([qc]*N|-timestamping))`)
+	unknownPart = regexp.MustCompile(`\$\{[^}]*\}|[\[{].*[\]}]`)
 )
 
 // noteWrites adds where a program that copies data puts it.
@@ -32,6 +34,12 @@ func (f *follower) noteWrites(call shell.Call) {
 		isDestination := name == "tee" || among(name, "cp mv install ln rsync") && !isOperand(i+1)
 		if isOperand(i) && isDestination {
 			files = append(files, call.Args[i])
+		}
+	}
+	if remoteName.MatchString(name + " " + shell.Joined(call.Args).Text) {
+		for _, address := range call.Args[1:] {
+			path, _, _ := strings.Cut(address.Text, "?")
+			files = append(files, shell.Word{Text: path[strings.LastIndex(path, "/")+1:], Fixed: address.Fixed})
 		}
 	}
 	if name == "ln" && (len(call.Args) < 3 || !isOperand(len(call.Args)-2)) { // the link is made here
