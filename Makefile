@@ -12,6 +12,8 @@ build:
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 bin/keygrant bin/keygrant-ts bin/keygrant-confine '$(DESTDIR)$(PREFIX)/bin'
+	@case ":$$PATH:" in *':$(PREFIX)/bin:'*) ;; *) echo '$(PREFIX)/bin is not on PATH. Add this to ~/.zshrc or ~/.bashrc:'; \
+		echo '  export PATH="$(PREFIX)/bin:$$PATH"' ;; esac
 
 # This removes only the programs. `keygrant uninstall` must come first, as it needs them to put the secrets back.
 uninstall:
