@@ -69,9 +69,22 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 	if server {
 		channels.Terminal = nil
 	}
-	a.broker = broker.New(broker.Config{Home: home, Role: a.role, Server: server, Channels: channels, Environ: a.environ, Warn: noteLine})
+	config := broker.Config{Home: home, Role: a.role, Server: server, Channels: channels, Environ: a.environ, Warn: noteLine}
+	if server {
+		config.PromptWarnings = a.shellWarnings
+	}
+	a.broker = broker.New(config)
 	a.admin, a.supervisor = a.broker.Admin, a.broker.Supervisor
 	return nil
+}
+
+// shellWarnings looks at the agent's project, which is where the agent starts a server.
+func (a *app) shellWarnings() []string {
+	m, err := a.machine()
+	if err != nil {
+		return []string{"Whether the agent's shell is confined could not be checked: " + err.Error()}
+	}
+	return m.ShellWarnings()
 }
 
 func (a *app) findDesktop(forServer bool) (err error) {

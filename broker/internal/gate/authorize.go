@@ -45,6 +45,9 @@ func (g *Gate) Authorize(ctx context.Context, action Action) (*Approval, error) 
 	if q.Prompt, q.Pass, err = action.Prompt(ctx); err != nil {
 		return nil, err
 	}
+	if g.PromptWarnings != nil {
+		q.Prompt.Warnings = append(g.PromptWarnings(), q.Prompt.Warnings...)
+	}
 	g.Peers.Listen()
 	answer, err := g.Asker.Ask(ctx, q)
 	if errors.Is(err, ask.ErrCovered) {

@@ -29,6 +29,8 @@ type Config struct {
 	Environ []string
 	// Warn tells the person of trouble that stops nothing. It may be nil.
 	Warn func(string)
+	// PromptWarnings returns what every prompt of this process must warn of just now. It may be nil.
+	PromptWarnings func() []string
 }
 
 // A Gate is one process's hold on one home. It is safe for concurrent use.

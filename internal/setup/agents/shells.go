@@ -2,9 +2,7 @@ package agents
 
 import (
 	"cmp"
-	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,16 +13,21 @@ import (
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/run/confine"
-	"keygrant/internal/sys/disk"
 )
 
 // HasShell reports whether the agent runs commands itself.
 func (a Agent) HasShell() bool { return a.program != "" }
 
 // LauncherAdvice says how to confine an agent that has no setting for it.
-func (a Agent) LauncherAdvice() string {
-	if runtime.GOOS == "windows" {
+func (a Agent) LauncherAdvice() string { return a.launcherAdviceOn(runtime.GOOS) }
+
+func (a Agent) launcherAdviceOn(system string) string {
+	if system == "windows" {
 		return "run it and keygrant in WSL 2, since nothing confines it on Windows itself"
+	}
+	// Confined whole, Claude Code loses its login, which is in the Keychain, and Codex cannot start its own sandbox.
+	if system == "darwin" && (a.Name == "claude" || a.Name == "codex") {
+		return "use its own sandbox, and run `keygrant passphrase set`"
 	}
 	if a.Name == "cursor" || a.Name == "vscode" {
 		return "turn on its own sandbox for commands, since an editor cannot do without the display"
@@ -183,6 +186,9 @@ func confineClaude(p *Plan, a Agent) {
 	for _, dir := range append(confine.Keyrings(p.User), confine.FileDirs()...) {
 		p.include(f, []string{"permissions", "deny"}, "Read(/"+dir+"/**)")
 	}
+	for _, store := range confine.ManagerStores(p.User, p.Getenv) {
+		p.include(f, []string{"permissions", "deny"}, "Read(/"+store+")", "Read(/"+store+"/**)")
+	}
 }
 
 func claudeOverridden(p *Plan, a Agent) string {
@@ -196,8 +202,9 @@ var opencodePlugin string
 
 func confineOpencode(p *Plan, a Agent) {
 	p.setShell(a)
+	hidden := slices.Concat([]string{p.Home, "/proc"}, confine.FileDirs(), confine.Keyrings(p.User), confine.ManagerStores(p.User, p.Getenv))
 	p.own(p.open(a.plugin()), strings.NewReplacer(
-		`["HIDDEN"]`, string(encoded(slices.Concat([]string{p.Home, "/proc"}, confine.FileDirs(), confine.Keyrings(p.User)))),
+		`["HIDDEN"]`, string(encoded(hidden)),
 		`["FIXED"]`, string(encoded(append(confine.Settings(p.User, p.Getenv), p.Program, p.Program+"-ts", p.Program+"-confine"))),
 	).Replace(opencodePlugin))
 }
@@ -233,7 +240,7 @@ func confineCodex(p *Plan, a Agent) {
 	}
 	denied := []string{p.Home}
 	if p.OS == "linux" {
-		denied = slices.Concat(denied, confine.FileDirs(), confine.Keyrings(p.User))
+		denied = slices.Concat(denied, confine.FileDirs(), confine.Keyrings(p.User), confine.ManagerStores(p.User, p.Getenv))
 	}
 	// Without a network it refuses every socket by itself.
 	if p.OS == "linux" && p.get(f, "permissions", profile, "network", "enabled") == true {
@@ -243,64 +250,34 @@ func confineCodex(p *Plan, a Agent) {
 	for _, dir := range denied {
 		p.set(f, []string{"permissions", profile, "filesystem", dir}, "deny")
 	}
+	excludeSessions(p, f)
+}
+
+// excludeSessions keeps password managers' sessions from Codex's commands. It has two forms for that, which cannot be mixed.
+func excludeSessions(p *Plan, f *file) {
+	const policy = "shell_environment_policy"
+	if p.get(f, policy, "filters") == nil {
+		p.include(f, []string{policy, "exclude"}, confine.SessionVariables()...)
+		return
+	}
+	for _, pattern := range confine.SessionVariables() {
+		p.set(f, []string{policy, "filters", pattern}, "exclude")
+	}
 }
 
 func codexOverridden(p *Plan, a Agent) string {
 	f := p.open(a.user.file)
 	files, profile := p.inProject(".codex/config.toml"), p.get(f, "default_permissions")
 	name, _ := profile.(string)
-	if p.get(f, "permissions", name, "network", "enabled") == true && p.OS == "linux" {
-		return "with its network on, Codex's sandbox leaves an X11 display within reach"
-	}
-	return cmp.Or(
+	why := cmp.Or(
 		p.overrides(files, profile, "default_permissions"),
 		p.overrides(files, nil, "sandbox_mode"),
 		p.overrides(files, nil, "permissions", name),
 	)
+	if p.get(f, "permissions", name, "network", "enabled") == true && p.OS == "linux" {
+		return cmp.Or(why, codexReachesX11)
+	}
+	return why
 }
 
-// The reasons that an agent's shell is not meant to be confined.
-var (
-	ErrNeedsLauncher = errors.New("it has no setting for that here")
-	ErrNotConfined   = errors.New("init has not done that")
-)
-
-// CheckShell returns how an agent's shell is confined in this project. It tries a shell that init wrote.
-func (p *Plan) CheckShell(ctx context.Context, a Agent) (how string, err error) {
-	if !p.canConfine(a) && a.Name != "claude" && a.Name != "opencode" {
-		return "", ErrNeedsLauncher
-	}
-	if a.Name == "codex" {
-		profile, _ := p.get(p.open(a.user.file), "default_permissions").(string)
-		if p.get(p.open(a.user.file), "permissions", profile, "filesystem", p.Home) != "deny" {
-			return "", ErrNotConfined
-		}
-		return "by its own sandbox, with the profile " + profile, problem(a.overridden(p, a))
-	}
-	f, path := p.shellSetting(a)
-	shim, _ := p.get(f, path...).(string)
-	switch {
-	case !p.isShim(shim) && p.Level == "":
-		return "", ErrNeedsLauncher
-	case !p.isShim(shim):
-		return "", ErrNotConfined
-	case a.overridden(p, a) != "":
-		return "", problem(a.overridden(p, a))
-	case a.Name == "opencode" && !disk.Exists(a.plugin()):
-		return "", problem("the plugin that guards its file tools is gone")
-	}
-	err = confine.Test(ctx, p.Home, p.Level, func(cmd *exec.Cmd) {
-		cmd.Path, cmd.Args = shim, []string{shim, "-c", shell.Join(cmd.Args)}
-	})
-	if err != nil {
-		return "", fmt.Errorf("a test of %s failed: %w", shim, err)
-	}
-	return "(tested)", nil
-}
-
-func problem(text string) error {
-	if text == "" {
-		return nil
-	}
-	return errors.New(text)
-}
+const codexReachesX11 = "with its network on, Codex's sandbox leaves an X11 display within reach"

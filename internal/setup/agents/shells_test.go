@@ -41,6 +41,8 @@ func TestCodexKeepsWhatItsSandboxAllowed(t *testing.T) {
 		`sandbox_mode = "read-only"`:          `":read-only"`,
 		`sandbox_mode = "danger-full-access"`: "enabled = true",
 		"[sandbox_workspace_write]\nwritable_roots = [\"/data\"]": `"/data" = "write"`,
+		"[shell_environment_policy]\nexclude = [\"AWS_*\"]":       `"BW_SESSION"`,
+		"[shell_environment_policy.filters]\nA = \"exclude\"":     `BW_SESSION = "exclude"`,
 		`default_permissions = "mine"`:                            "mine",
 	} {
 		m := confining(t, nil)

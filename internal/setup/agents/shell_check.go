@@ -1,0 +1,110 @@
+package agents
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+
+	"keygrant/internal/command/shell"
+	"keygrant/internal/run/confine"
+	"keygrant/internal/sys/disk"
+)
+
+// The reasons that an agent's shell is not meant to be confined.
+var (
+	ErrNeedsLauncher = errors.New("it has no setting for that here")
+	ErrNotConfined   = errors.New("init has not done that")
+)
+
+// CheckShell returns how an agent's shell is confined in this project. It tries a shell that init wrote.
+func (p *Plan) CheckShell(ctx context.Context, a Agent) (how string, err error) {
+	if !p.canConfine(a) && a.Name != "claude" && a.Name != "opencode" {
+		return "", ErrNeedsLauncher
+	}
+	setting := p.confinedBy(a)
+	switch {
+	case setting == "" && !p.canConfine(a):
+		return "", ErrNeedsLauncher
+	case setting == "":
+		return "", ErrNotConfined
+	}
+	if why := p.shellFault(a, setting); why != "" {
+		return "", errors.New(why)
+	}
+	if a.Name == "codex" {
+		return "by its own sandbox, with the profile " + setting, nil
+	}
+	err = confine.Test(ctx, p.Home, p.Level, func(cmd *exec.Cmd) {
+		cmd.Path, cmd.Args = setting, []string{setting, "-c", shell.Join(cmd.Args)}
+	})
+	if err != nil {
+		return "", fmt.Errorf("a test of %s failed: %w", setting, err)
+	}
+	return "(tested)", nil
+}
+
+// ShellWarnings has a line for each agent whose shell init confined, if that no longer holds in this project.
+// It only reads files, and so is quick enough for a prompt.
+func (m Machine) ShellWarnings() (warnings []string) {
+	for _, a := range m.Agents() {
+		if a.confine == nil {
+			continue
+		}
+		p := NewPlan(m)
+		setting := p.confinedBy(a)
+		if setting == "" {
+			continue
+		}
+		// X11 is a standing limit of Codex's, which init and doctor tell of.
+		if why := p.shellFault(a, setting); why != "" && why != codexReachesX11 {
+			warnings = append(warnings, "The shell of "+a.Name+" may not be confined, as "+why+". Run `keygrant doctor`.")
+		}
+	}
+	return warnings
+}
+
+// confinedBy returns the shim, or Codex's profile, that the user's own config names, or "".
+func (p *Plan) confinedBy(a Agent) string {
+	if a.Name == "codex" {
+		f := p.open(a.user.file)
+		if profile, _ := p.get(f, "default_permissions").(string); p.get(f, "permissions", profile, "filesystem", p.Home) == "deny" {
+			return profile
+		}
+		return ""
+	}
+	f, path := p.shellSetting(a)
+	if shim, _ := p.get(f, path...).(string); p.isShim(shim) {
+		return shim
+	}
+	return ""
+}
+
+// shellFault says what keeps the setting from holding, if anything.
+func (p *Plan) shellFault(a Agent, setting string) string {
+	why := a.overridden(p, a)
+	switch {
+	case p.err != nil: // the agent may make sense of a file that keygrant cannot
+		return "a config cannot be read: " + p.err.Error()
+	case why != "", a.Name == "codex":
+		return why
+	case a.Name == "opencode" && !disk.Exists(a.plugin()):
+		return "the plugin that guards its file tools is gone"
+	}
+	// Without it, an agent silently takes the system's shell.
+	if _, err := exec.LookPath(setting); err != nil {
+		return setting + " is missing or cannot be run"
+	}
+	if !p.wroteShim(setting) {
+		return setting + " is not as init wrote it"
+	}
+	return ""
+}
+
+// wroteShim reports whether a shim's text is in the journal, or is what init would write now.
+func (p *Plan) wroteShim(shim string) bool {
+	f := p.open(shim)
+	isNoted := slices.ContainsFunc(p.journal.Steps, func(s *step) bool { return s.File == f.path && s.Text == f.text })
+	return isNoted || p.shim(shim) == shim && !f.changed()
+}
