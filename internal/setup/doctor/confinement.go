@@ -23,7 +23,7 @@ func (e *examination) checkConfinement() {
 		e.ok("confinement", text)
 	case e.Machine.OS == "darwin":
 		e.warn("confinement", "an approved command is not confined here",
-			"start agents as `keygrant confine -- AGENT`, and run `keygrant passphrase set`")
+			"run `keygrant passphrase set`, and see what is said of each agent's shell")
 	case confine.NeedsAppArmorProfile() && level != confine.NamespacesOnly:
 		e.warn("confinement", text+". AppArmor gives namespaces only to programs with a profile, such as this:",
 			"install the .deb; or save that as /etc/apparmor.d/keygrant "+
