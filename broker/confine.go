@@ -25,7 +25,7 @@ func (c *levelCache) forPlan(ctx context.Context, p *plan.Plan) (confine.Level, 
 	}
 	level, err := c.load(ctx, &c.commands, confine.Assured)
 	if err == nil && isRequired && level == "" {
-		err = errors.New("nothing ran, as the server could not be confined like the agent that asked for it")
+		err = errors.New("nothing ran, as it could not be confined like the program that asked for it")
 	}
 	return level, err
 }
@@ -52,6 +52,8 @@ type confinement struct {
 	level confine.Level
 	// passRoot is the project that it is kept to, if it runs under a pass.
 	passRoot string
+	// kept are other private directories that stay within its reach.
+	kept []string
 }
 
 // apply returns the process, confined. It keeps files, the directory of its own file secrets.
@@ -65,6 +67,7 @@ func (c confinement) apply(process run.Command, home, files string) run.Command 
 		spec.ForPass(c.passRoot)
 		process.Pass = spec.Pass
 	}
+	spec.Keep(c.kept...)
 	if files != "" {
 		spec.Keep(files)
 	}

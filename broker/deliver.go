@@ -12,6 +12,7 @@ import (
 	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
+	"keygrant/internal/run/confine/relay"
 	"keygrant/secrets"
 )
 
@@ -30,6 +31,13 @@ type release struct {
 type delivery struct {
 	*deliver.Delivery
 	process run.Command
+	// relay is set for a confined exec.
+	relay *relay.Relay
+}
+
+func (d *delivery) Close(failed bool) (notes []string) {
+	d.relay.Close()
+	return d.Delivery.Close(failed)
 }
 
 // open is the only place where values leave the keeper for a command or a server.
@@ -48,7 +56,7 @@ func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*rel
 		if err != nil {
 			return nil, err
 		}
-		r.confinement = confinement{level, root}
+		r.confinement = confinement{level: level, passRoot: root}
 	}
 	values, err := j.gate.Keeper.Open(approved)
 	if err != nil {
@@ -87,7 +95,7 @@ func (r *release) toProgram() (*delivery, error) {
 	}
 	process := r.confinement.apply(p.Command, r.Home, d.Dir())
 	process.Env = slices.Concat(process.Env, d.Env)
-	return &delivery{d, process}, nil
+	return &delivery{Delivery: d, process: process}, nil
 }
 
 // outputMask is for a command. Only what it holds is matched in part.

@@ -3,12 +3,14 @@ package broker
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
+	"keygrant/internal/run/confine/relay"
 	"keygrant/secrets"
 )
 
@@ -20,12 +22,20 @@ func (b *Broker) Exec(ctx context.Context, r ExecRequest) (run.Exit, error) {
 	o, err := b.serve(ctx, r, r.Caller, r.Launcher)
 	if o.plan.NeedsNoApproval {
 		r.Caller.Tell("no stored secret is needed, so it runs without a prompt")
+		if r.Nested {
+			return run.Exit{}, &RunInsideError{Env: o.plan.Command.Env}
+		}
 		return b.runWithout(ctx, o.plan, r.Launcher, nil)
 	}
 	return noteRecall(o.exit), err
 }
 
-// ExecInside is Exec for a process that is kept from the home. It can run only what needs nothing released.
+// A RunInsideError means that a nested exec needs nothing released, so that whoever asked is to run it, with Env.
+type RunInsideError struct{ Env []string }
+
+func (*RunInsideError) Error() string { return ErrNothingToRelease.Error() }
+
+// ExecInside is Exec for a process that is kept from the home and has no relay. It can run only what needs nothing released.
 func (b *Broker) ExecInside(ctx context.Context, r ExecRequest) (run.Exit, error) {
 	p, err := r.plan(ctx, plan.Input{Catalog: &secrets.Catalog{}, Text: r.text()})
 	if !errors.Is(err, ErrNothingToRelease) {
@@ -45,7 +55,33 @@ func (ExecRequest) action(j *job) (action, error) {
 	return singleAction{j, v, v.ForExec()}, nil
 }
 
-func (ExecRequest) deliver(_ context.Context, r *release) (*delivery, error) { return r.toProgram() }
+// deliver gives a confined command a relay, through which keygrant's own commands work inside it.
+func (r ExecRequest) deliver(_ context.Context, released *release) (*delivery, error) {
+	if released.level == "" {
+		return released.toProgram()
+	}
+	link, err := relay.Listen()
+	if err != nil {
+		return nil, err
+	}
+	released.confinement.kept = append(slices.Clip(r.Kept), link.Dir)
+	d, err := released.toProgram()
+	if err != nil {
+		link.Close()
+		return nil, err
+	}
+	own := plan.Variables(released.Environ)
+	if own["DISPLAY"]+own["WAYLAND_DISPLAY"] != "" && released.plan.Env["BROWSER"] != "none" {
+		link.ExplainBrowser()
+	}
+	d.relay, d.process.Env = link, append(d.process.Env, link.Env...)
+	outside := relay.Outside{Home: released.Home, AgentDir: released.plan.Dir, Env: released.Environ, Kept: r.Kept}
+	if files := d.Dir(); files != "" {
+		outside.Kept = append(slices.Clip(r.Kept), files)
+	}
+	go link.Serve(outside)
+	return d, nil
+}
 
 func (r ExecRequest) mask(released *release, standIns redact.Held) *redact.Set {
 	switch {

@@ -47,7 +47,7 @@ func (r RemoteRequest) deliver(ctx context.Context, released *release) (*deliver
 	for _, entry := range p.Entries {
 		process.Sends = append(process.Sends, p.Place.Address(entry))
 	}
-	return &delivery{d, process}, nil
+	return &delivery{Delivery: d, process: process}, nil
 }
 
 // A remote server is sent even a bound value, so it holds them all.

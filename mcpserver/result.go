@@ -30,11 +30,14 @@ type outcome struct {
 	underPass   bool
 }
 
-// refused says what confinement seems to have kept from a command that failed, or returns "".
+// refused says what confinement seems to have kept from a command, or returns "".
 func (o outcome) refused(output string) string {
 	how, needs := "confined", o.confinement.Explain(output)
 	if underPass := o.confinement.ExplainUnderPass(output); o.underPass && underPass != "" {
 		how, needs = "under the user's pass", underPass
+	}
+	if !o.failed && o.confinement != "" {
+		how, needs = "confined", confine.ExplainSurely(output)
 	}
 	if needs == "" {
 		return ""
@@ -75,9 +78,7 @@ func (j *job) report(finished bool) *mcp.CallToolResult {
 		first.text = j.unfinished()
 	}
 	stdout, stderr := j.stdout.take(!finished), j.stderr.take(!finished)
-	if first.failed {
-		first.text += first.refused(stdout.within(outputRoom) + stderr.within(outputRoom))
-	}
+	first.text += first.refused(stdout.within(outputRoom) + stderr.within(outputRoom))
 	var text strings.Builder
 	text.WriteString(first.text + "\n")
 	section := func(title string, mine, other ends) {

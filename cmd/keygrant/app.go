@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"keygrant/internal/approval/browser"
 	"keygrant/internal/approval/terminal"
 	"keygrant/internal/run/confine"
+	"keygrant/internal/run/confine/relay"
 	"keygrant/internal/setup/agents"
 	"keygrant/internal/sys/desktop"
 	"keygrant/internal/sys/disk"
@@ -32,7 +34,9 @@ type app struct {
 	// environ is the environment as it was given, for commands to inherit.
 	environ []string
 	// confined is set if this process is kept from the home.
-	confined      bool
+	confined bool
+	// relayed is set if it runs on behalf of confined code, whose streams it has.
+	relayed       *relay.Session
 	dialogTimeout time.Duration
 	broker        *broker.Broker
 	admin         *admin.Admin
@@ -49,6 +53,10 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 	}
 	a.confined = confine.Inside(home)
 	if a.confined && !a.is("exec", "mcp", "wrap", "completion") {
+		if os.Getenv(relay.Variable) != "" {
+			return fmt.Errorf("`keygrant %s` cannot reach keygrant's home from a confined command: run it in a terminal of your own, "+
+				"or start the script with `keygrant exec --unconfined`. An agent uses the MCP tools list_secrets and run_with_secrets", a.role)
+		}
 		return confine.ErrInside
 	}
 	if err := disk.RemoveLeftovers(home); err != nil && !a.confined {
@@ -65,8 +73,8 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 		return err
 	}
 	channels := a.channels(home)
-	// A server's terminal, if it has one, belongs to the agent.
-	if server {
+	// A server's terminal, if it has one, belongs to the agent. So does that of a nested exec to confined code.
+	if server || a.relayed != nil {
 		channels.Terminal = nil
 	}
 	config := broker.Config{Home: home, Role: a.role, Server: server, Channels: channels, Environ: a.environ, Warn: noteLine}

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"slices"
 
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/run/confine/relay"
-	"keygrant/internal/sys/desktop"
 	"keygrant/internal/sys/disk"
 )
 
@@ -18,7 +18,7 @@ type confineCmd struct{}
 
 func (confineCmd) Help() string {
 	return `The program follows --. It and all that it starts cannot reach keygrant's home, the desktop or other processes. ` +
-		`Its keygrant mcp and wrap still work, as they run outside. It has no clipboard, keyring or browser, so sign in first.
+		`Its keygrant mcp, wrap and exec still work, as they run outside. It has no clipboard, keyring or browser, so sign in first.
 
 Example:
 
@@ -43,25 +43,23 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 	} else if level != confine.Namespaces {
 		note("confinement is %s", level.Describe())
 	}
-	// The relay outlasts a Ctrl-C, which the agent may only take as a key.
-	address, err := relay.Listen(context.WithoutCancel(ctx), relay.Outside{Home: a.broker.Home, AgentDir: dir, Env: a.environ})
+	link, err := relay.Listen()
 	if err != nil {
 		return err
 	}
-	cmd := &exec.Cmd{Path: path, Args: a.command, Env: append(a.environ, relay.Variable+"="+address)}
-	status, err := confine.For(level, a.broker.Home, dir).Run(cmd)
+	defer link.Close()
+	go link.Serve(relay.Outside{Home: a.broker.Home, AgentDir: dir, Env: a.environ})
+	spec := confine.For(level, a.broker.Home, dir)
+	spec.Keep(link.Dir)
+	status, err := spec.Run(&exec.Cmd{Path: path, Args: a.command, Env: slices.Concat(a.environ, link.Env)})
 	return cmp.Or(err, error(exitStatus(status)))
 }
 
 // viaRelay has a server run outside the confinement that this process is in.
-func viaRelay(ctx context.Context, request relay.Request) (err error) {
-	address := desktop.Inherited(relay.Variable)
-	if address == "" {
+func (a *app) viaRelay(request relay.Request) error {
+	reply, err := relay.Call(a.role, request)
+	if errors.Is(err, relay.ErrNone) {
 		return confine.ErrInside
 	}
-	if request.Dir, err = os.Getwd(); err != nil {
-		return err
-	}
-	status, err := relay.Call(ctx, address, request)
-	return cmp.Or(err, error(exitStatus(status)))
+	return cmp.Or(err, error(exitStatus(reply.Status)))
 }

@@ -50,6 +50,9 @@ Examples:
 }
 
 func (c execCmd) Run(ctx context.Context, a *app) error {
+	if a.relayed != nil {
+		return a.execForConfined(ctx)
+	}
 	if len(a.command) == 0 {
 		return errors.New("put the command after --, as in `keygrant exec API_KEY -- npm start`")
 	}
@@ -61,17 +64,20 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 	if err := readPipes(&request); err != nil {
 		return err
 	}
-	start := a.broker.Exec
 	if a.confined {
-		start = a.broker.ExecInside
-	} else if err := a.broker.OfferAttach(ctx, request, request.Dir, request.Caller); err != nil {
+		return a.execInside(ctx, request)
+	}
+	if err := a.broker.OfferAttach(ctx, request, request.Dir, request.Caller); err != nil {
 		return explainRun(err)
 	} else if terminal.Exists() {
 		if err := a.complete(ctx, &request); err != nil {
 			return err
 		}
 	}
-	exit, err := start(ctx, request)
+	return finishExec(a.broker.Exec(ctx, request))
+}
+
+func finishExec(exit run.Exit, err error) error {
 	if err != nil {
 		return explainRun(err)
 	}

@@ -20,6 +20,7 @@ import (
 	"keygrant/internal/deliver/scratch"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
+	"keygrant/internal/run/confine/relay"
 	"keygrant/internal/run/tether"
 	"keygrant/internal/sys/proc"
 )
@@ -46,17 +47,26 @@ func main() {
 	tether.Main()
 	scratch.Main()
 	run.Main()
+	relay.Main()
 	trial.Main()
 	proc.NoCoreDumps()
 	debug.SetGCPercent(150) // start-up then ends before the first collection
-	os.Exit(execute(os.Args[1:]))
+	relayed, args, err := relay.Accept(os.Args[1:])
+	status := exitOwnError
+	if err == nil {
+		status = execute(args, relayed)
+	} else {
+		noteLine(err.Error())
+	}
+	relayed.End(status)
+	os.Exit(status)
 }
 
-func execute(args []string) int {
+func execute(args []string, relayed *relay.Session) int {
 	if len(args) > 0 && args[0] == "help" {
 		args[0] = "--help"
 	}
-	a := &app{role: commandWord(args), version: currentVersion(), environ: os.Environ()}
+	a := &app{role: commandWord(args), version: currentVersion(), environ: os.Environ(), relayed: relayed}
 	// keygrant's own connections trust the system's roots alone. With these and
 	// HTTPS_PROXY, whoever starts it could pose as the phone's service.
 	_ = os.Unsetenv("SSL_CERT_FILE")
@@ -164,7 +174,8 @@ func (a *app) report(err error) int {
 		}
 		return exitCannotRun
 	}
-	if a.is("exec") && (broker.Blocked(err) || a.isUnattended(err)) {
+	isDirectExec := a.is("exec") && a.relayed == nil
+	if isDirectExec && (broker.Blocked(err) || a.isUnattended(err)) {
 		note("from cron or a service, a person must still approve each run: pair a phone (`keygrant phone pair`), " +
 			"and on Linux set XDG_RUNTIME_DIR=/run/user/$(id -u) to reach the keychain")
 	}

@@ -20,7 +20,12 @@ func (mcpCmd) Help() string {
 
 func (mcpCmd) Run(ctx context.Context, a *app) error {
 	if a.confined {
-		return viaRelay(ctx, relay.Request{})
+		return a.viaRelay(relay.Request{})
+	}
+	if a.relayed != nil {
+		if err := os.Chdir(a.relayed.Request.Dir); err != nil {
+			return err
+		}
 	}
 	if isTerminal(os.Stdin) {
 		note("this is the MCP server, which an agent starts (see `keygrant mcp --help`); Ctrl-C stops it")

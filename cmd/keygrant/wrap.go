@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 
 	"keygrant/internal/run/confine/relay"
 	"keygrant/mcpserver/wrap"
@@ -13,8 +14,6 @@ type wrapCmd struct {
 	URL    string   `placeholder:"URL" help:"A remote server, in place of a command. $$NAME in its path or query is that secret."`
 	Header []string `sep:"none" placeholder:"'NAME: TEXT'" help:"A header for --url, in which $$NAME is that secret. Repeat it for more."`
 	Ask    bool     `help:"Go by the default tiers even if there is no config, instead of allowing every call."`
-	// Relayed is how `keygrant confine` starts it.
-	Relayed bool `hidden:""`
 }
 
 func (wrapCmd) Help() string {
@@ -31,14 +30,17 @@ func (c wrapCmd) Run(ctx context.Context, a *app) error {
 	asked := relay.Request{
 		Command: a.command, Env: a.environ, Names: splitNames(c.Names), Server: c.Server, Ask: c.Ask, URL: c.URL, Headers: c.Header,
 	}
-	if c.Relayed {
-		asked = relay.Received()
+	if a.relayed != nil {
+		asked = a.relayed.Request
+		if err := os.Chdir(asked.Dir); err != nil {
+			return err
+		}
 	}
-	request, err := wrap.NewRequest(asked, c.Relayed)
+	request, err := wrap.NewRequest(asked, a.relayed != nil)
 	if err != nil {
 		return err
 	} else if a.confined {
-		return viaRelay(ctx, asked)
+		return a.viaRelay(asked)
 	}
 	server, rules, err := wrap.Prepare(a.broker, request, asked.Ask)
 	if err != nil {

@@ -4,6 +4,7 @@ package run
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -20,11 +21,17 @@ import (
 // A command that is masked at a terminal gets a terminal of its own, to which the
 // keyboard is relayed. Any other stays in keygrant's process group and reads
 // keygrant's input directly.
-type Attached struct{}
+type Attached struct {
+	// Requester is the confined process whose streams these are, if keygrant runs on its behalf.
+	Requester int
+}
 
 // Start implements Launcher.
-func (Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait func() Exit, err error) {
-	a := &attachment{cmd: c.unconfined(), out: outputs{mask: mask, outlives: true}}
+func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait func() Exit, err error) {
+	a := &attachment{cmd: c.unconfined(), out: outputs{mask: mask, outlives: true}, requester: requester(l.Requester)}
+	if c.Confine != nil {
+		a.hints = &hints{}
+	}
 	defer a.out.handOver()
 	a.cmd.Stdin, a.cmd.Stdout, a.cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	a.cmd.SysProcAttr = tether.DiesWithParent()
@@ -47,10 +54,16 @@ func (Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait fu
 		go signals.forward(a.cmd.Process, a.resize)
 		if a.keyboard != nil {
 			defer a.keyboard.relay()()
+		} else {
+			done := make(chan struct{})
+			defer close(done)
+			go a.requester.copyStops(c.Recall.familyOf(a.cmd.Process.Pid), done)
 		}
 		exit := c.Recall.during(ended, func() []int { return c.Recall.end(a.cmd.Process.Pid, a.keyboard != nil) })
 		signals.close()
-		return a.out.conclude(exit, stop)
+		exit = a.out.conclude(exit, stop)
+		a.hints.explain(exit)
+		return exit
 	}, nil
 }
 
@@ -76,38 +89,46 @@ type attachment struct {
 	out       outputs
 	terminals []*pseudoTerminal
 	keyboard  *keyboard
+	requester requester
+	// hints is nil unless the command is confined.
+	hints *hints
 }
 
 // interpose puts the mask between the command and each of keygrant's outputs.
 func (a *attachment) interpose() (err error) {
 	interactive := isTerminal(os.Stdout) && isTerminal(os.Stdin)
-	stdout, err := a.standIn(os.Stdout, interactive)
+	isMerged := sameFile(os.Stdout, os.Stderr)
+	stdout, err := a.standIn(os.Stdout, interactive, isMerged)
 	if err != nil {
 		return err
 	}
 	if interactive {
-		a.cmd.Stdin, a.keyboard = stdout, &keyboard{to: a.terminals[0]}
+		a.cmd.Stdin, a.keyboard = stdout, &keyboard{to: a.terminals[0], requester: a.requester}
 		a.cmd.SysProcAttr.Setsid, a.cmd.SysProcAttr.Setctty = true, true
 	}
 	// Two streams to one place share a stand-in, which keeps them in order.
 	a.cmd.Stdout, a.cmd.Stderr = stdout, stdout
-	if !sameFile(os.Stdout, os.Stderr) {
-		a.cmd.Stderr, err = a.standIn(os.Stderr, false)
+	if !isMerged {
+		a.cmd.Stderr, err = a.standIn(os.Stderr, false, true)
 	}
 	return err
 }
 
 // standIn returns a file of the same kind as dst that leads to it through the mask.
-func (a *attachment) standIn(dst *os.File, interactive bool) (*os.File, error) {
+func (a *attachment) standIn(dst *os.File, interactive, hasErrors bool) (*os.File, error) {
+	var to io.Writer = dst
+	if hasErrors && a.hints != nil {
+		a.hints.File, to = dst, a.hints
+	}
 	if !isTerminal(dst) {
-		return a.out.pipe(dst)
+		return a.out.pipe(to)
 	}
 	terminal, theirs, err := openTerminalLike(dst, interactive)
 	if err != nil {
 		return nil, err
 	}
 	a.terminals = append(a.terminals, terminal)
-	a.out.add(terminal.master, theirs, dst)
+	a.out.add(terminal.master, theirs, to)
 	return theirs, nil
 }
 

@@ -9,7 +9,10 @@ import (
 
 // Attached runs a command on keygrant's own streams. Masked output goes through
 // pipes, so the command does not see a console on them.
-type Attached struct{}
+type Attached struct {
+	// Requester is never set here, as nothing is confined.
+	Requester int
+}
 
 // Start implements Launcher.
 func (Attached) Start(_ context.Context, c Command, mask *redact.Set) (wait func() Exit, err error) {

@@ -29,11 +29,11 @@ func (o *outputs) conclude(exit Exit, stop *stopSignals) Exit {
 
 // account says how a stream differs from what the command wrote, unless a person sees that anyway.
 func (s *stream) account() (note string, damaged bool) {
-	to, isFile := s.to.(*os.File)
+	to, isFile := s.to.(file)
 	if !isFile {
 		return "", false
 	}
-	if to == os.Stdout && s.err != nil && !readerLeft(s.err) {
+	if to.Name() == os.Stdout.Name() && s.err != nil && !readerLeft(s.err) {
 		return fmt.Sprintf("the output is incomplete: %v", s.err), true
 	}
 	report := s.masked.Report()
@@ -52,7 +52,13 @@ func (s *stream) account() (note string, damaged bool) {
 	return "masked " + names + " in the redirected output: --no-redact leaves it as the command wrote it", false
 }
 
-func sameFile(a, b *os.File) bool {
+// A file is one of keygrant's own streams, or a writer that leads straight to one.
+type file interface {
+	Name() string
+	Stat() (fs.FileInfo, error)
+}
+
+func sameFile(a, b file) bool {
 	infoA, errA := a.Stat()
 	infoB, errB := b.Stat()
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)

@@ -11,11 +11,14 @@ import (
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"keygrant/internal/sys/proc"
 )
 
 // A keyboard relays keygrant's terminal, key by key, to the command's.
 type keyboard struct {
-	to *pseudoTerminal
+	to        *pseudoTerminal
+	requester requester
 
 	// mu is also held while keygrant is being suspended, so that the terminal stays as the shell needs it.
 	mu     sync.Mutex
@@ -65,7 +68,7 @@ func (k *keyboard) step(buf []byte) bool {
 func (k *keyboard) take() (ours, ended bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if foreground, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP); k.ended || err == nil && foreground != unix.Getpgrp() {
+	if k.ended || k.inBackground() {
 		k.cooked = nil // the shell has put back its own settings
 		return false, k.ended
 	}
@@ -76,12 +79,24 @@ func (k *keyboard) take() (ours, ended bool) {
 	return true, false
 }
 
+func (k *keyboard) inBackground() bool {
+	if k.requester != 0 {
+		_, background := proc.JobState(int(k.requester))
+		return background
+	}
+	foreground, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP)
+	return err == nil && foreground != unix.Getpgrp()
+}
+
 func (k *keyboard) giveBack() {
 	if k.cooked != nil {
 		_ = term.Restore(unix.Stdin, k.cooked)
 	}
 	k.cooked = nil
 }
+
+// stopsWithin is how long a job takes to stop, if it does.
+const stopsWithin = 200 * time.Millisecond
 
 // suspend stops keygrant too, since its command has stopped, and returns when it is resumed.
 func (k *keyboard) suspend() {
@@ -91,9 +106,13 @@ func (k *keyboard) suspend() {
 	signal.Notify(resumed, unix.SIGCONT)
 	defer signal.Stop(resumed)
 	k.giveBack()
+	if k.requester != 0 {
+		k.requester.suspend()
+		return
+	}
 	_ = unix.Kill(0, unix.SIGTSTP)
 	select {
 	case <-resumed:
-	case <-time.After(200 * time.Millisecond): // keygrant has no shell above it
+	case <-time.After(stopsWithin): // keygrant has no shell above it
 	}
 }

@@ -20,6 +20,16 @@ type family struct {
 	known map[int]int64
 }
 
+func (r Recall) familyOf(root int) *family {
+	return &family{root: root, mark: r.mark(), known: map[int]int64{}}
+}
+
+func (f *family) signal(sig unix.Signal) {
+	for _, pid := range f.living() {
+		_ = unix.Kill(pid, sig)
+	}
+}
+
 // living returns the members, each before its children: a shell that saw its child
 // end before it was signalled itself would go on to its next command.
 func (f *family) living() (pids []int) {
@@ -63,7 +73,7 @@ func (f *family) has(p proc.Process) bool {
 // returns any that are left. A root that is a leader passes signals on, so it is not asked.
 func (r Recall) end(root int, isLeader bool) (survivors []int) {
 	const pause = 25 * time.Millisecond
-	f := &family{root: root, mark: r.mark(), known: map[int]int64{}}
+	f := r.familyOf(root)
 	for _, pid := range f.living() {
 		if pid != root || !isLeader {
 			_ = unix.Kill(pid, unix.SIGTERM)

@@ -41,7 +41,7 @@ type Input struct {
 type Confinement int
 
 // What gets no secret is NotConfined. A command that gets one is confined WherePossible, unless it has Waived that.
-// It is Required for the server of a confined agent.
+// It is Required for what confined code asks for.
 const (
 	NotConfined Confinement = iota
 	Waived
@@ -60,6 +60,8 @@ type Plan struct {
 	Server      string
 	Confinement Confinement
 	NoRedact    bool
+	// Nested is set for an exec that confined code asks for.
+	Nested bool
 	// NeedsNoApproval is set, along with an error, if it gets no secret and may run all the same.
 	NeedsNoApproval bool
 

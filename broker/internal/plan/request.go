@@ -27,17 +27,24 @@ type Exec struct {
 	NoRedact bool
 	// Unconfined is the wish to do without confinement, which the prompt warns of.
 	Unconfined bool
-	Launcher   run.Launcher
-	Caller     approval.Caller
+	// Nested is set if confined code asks for it. Kept are then the directories of that code's own files.
+	Nested   bool
+	Kept     []string
+	Launcher run.Launcher
+	Caller   approval.Caller
 }
 
 // ForExec plans a person's command.
 func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	p, err := begin(in, r.Dir, r.Env, query{names: r.Names, raw: r.Raw, all: r.All, choice: r.Choice, piped: r.Piped})
 	p.NoRedact, p.program = r.NoRedact, program{args: r.Args}
-	p.Confinement = WherePossible
-	if r.Unconfined {
+	p.Confinement, p.Nested = WherePossible, r.Nested
+	switch {
+	case r.Unconfined:
 		p.Confinement = Waived
+		p.query.mayBeNone = r.Nested // leaving confinement takes an approval by itself
+	case r.Nested:
+		p.Confinement = Required
 	}
 	if err == nil {
 		err = p.chooseForCommand(ctx, parseGiven(p.Environ[givenVariable]))
@@ -47,7 +54,7 @@ func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	}
 	isCIJob := !p.Catalog.Exists() && p.Environ["CI"] != ""
 	p.NeedsNoApproval = errors.Is(err, ErrNothingToRelease) || isCIJob && errors.Is(err, ErrNoSecrets)
-	if p.NeedsNoApproval {
+	if p.NeedsNoApproval && !r.Nested {
 		p.Confinement = NotConfined
 	}
 	return p, err

@@ -95,6 +95,9 @@ const thisRunOnly = "this run only"
 func (v *Review) ForExec() approval.Request {
 	q := v.begin("it")
 	q.TakesNote = false // nobody would read it
+	if v.facts.Plan.Nested {
+		q.AddFact("Started by", "a confined command")
+	}
 	return v.end(q, thisRunOnly, "")
 }
 

@@ -22,6 +22,8 @@ func ask(q *approval.Request, p *plan.Plan, user string) {
 		names = append(names, name)
 	}
 	switch list := strings.Join(names, ", "); {
+	case names == nil && p.Nested:
+		q.Question = "Allow this command to leave its confinement?"
 	case names == nil:
 		q.Question = "Allow this command to make a new secret?"
 	case len(list) <= 50:

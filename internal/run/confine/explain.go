@@ -1,17 +1,33 @@
 package confine
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
 )
 
-// signs are what programs print when they meet confinement, in small letters.
-var signs = []struct{ needs, texts string }{
-	{"sudo, or another program that gains rights",
-		`no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|cap_net_raw`},
-	{"a window", `open display|$display|missing x server|no display|connect to x server|connect to display|xdg-open: no method`},
-	{"the keyring or the session bus", `d-bus|dbus|org.freedesktop.secret|keyring|libsecret|connect to bus|connect to user scope bus`},
+const (
+	needsRights  = "sudo, or another program that gains rights"
+	needsWindow  = "a window"
+	needsKeyring = "the keyring or the session bus"
+)
+
+// A sign is what programs print when they meet confinement, in small letters.
+type sign struct{ needs, texts string }
+
+// sureSigns count even if the command succeeds. The keyring's come first, since they mention the display.
+var sureSigns = []sign{
+	{needsKeyring, `cannot autolaunch d-bus|unable to autolaunch a dbus|cannot spawn a message bus`},
+	{needsRights, `"no new privileges" flag|sudo must be owned by uid 0|sudo.conf is owned by uid 65534`},
+	{needsWindow, ` open display|missing x server|xdg-open: no method`},
+}
+
+// signs count only if it fails.
+var signs = []sign{
+	{needsRights, `no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|cap_net_raw`},
+	{needsWindow, `$display|no display|connect to x server|connect to display`},
+	{needsKeyring, `d-bus|dbus|org.freedesktop.secret|keyring|libsecret|connect to bus|connect to user scope bus`},
 	{"a terminal multiplexer that runs outside", `no server running on|/tmux-|no sockets found|no screen session`},
 	{"keygrant itself", `this shell is confined`},
 	{"to change keygrant, an agent's config or a shell's start-up file", `read-only file system|device or resource busy|erofs|ebusy`},
@@ -19,9 +35,22 @@ var signs = []struct{ needs, texts string }{
 
 // Explain returns what a command that failed seems to have needed and been refused, or "".
 func (l Level) Explain(output string) string {
+	if l == "" {
+		return ""
+	}
+	return cmp.Or(ExplainSurely(output), firstShown(signs, output))
+}
+
+// ExplainSurely is Explain for a confined command that succeeded, or is still running.
+func ExplainSurely(output string) string { return firstShown(sureSigns, output) }
+
+func firstShown(signs []sign, output string) string {
+	output = strings.ToLower(output)
 	for _, sign := range signs {
-		if l != "" && shows(output, sign.texts) {
-			return sign.needs
+		for text := range strings.SplitSeq(sign.texts, "|") {
+			if strings.Contains(output, text) {
+				return sign.needs
+			}
 		}
 	}
 	return ""

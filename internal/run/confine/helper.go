@@ -93,6 +93,17 @@ func (s Spec) environ() []string {
 	}), added...)
 }
 
+// Unconfine returns the environment of confined code, with the desktop that outside leads to.
+func Unconfine(env, outside []string, more ...string) []string {
+	names := slices.Concat(strings.Fields(desktopVariables), more, []string{variable})
+	isNamed := func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(names, name)
+	}
+	env = slices.DeleteFunc(slices.Clone(env), isNamed)
+	return append(env, slices.DeleteFunc(slices.Clone(outside), func(pair string) bool { return !isNamed(pair) })...)
+}
+
 // ShellCommand returns the words that run a shell confined, to be followed by its arguments.
 // program is keygrant, by the path that outlasts an upgrade.
 func ShellCommand(program string, level Level, home, shell string) []string {

@@ -108,7 +108,11 @@ func (s Spec) cover() error {
 
 // hideTerminals keeps it from reading other terminals, as a passphrase is typed. Its own gets the console's name.
 func (m *mounts) hideTerminals() {
-	if own, _ := os.Readlink("/proc/self/fd/0"); within(own, "/dev/pts") && exists(own) && exists("/dev/console") {
+	own, _ := os.Readlink("/proc/self/fd/0")
+	// A terminal that confined code made and passed out has the name of another one here.
+	named, _ := os.Stat(own)
+	opened, _ := os.Stdin.Stat()
+	if within(own, "/dev/pts") && os.SameFile(named, opened) && exists("/dev/console") {
 		m.bind(own, "/dev/console")
 	}
 	if exists("/dev/pts") {

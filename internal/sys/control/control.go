@@ -34,7 +34,7 @@ type Conn struct {
 }
 
 func newConn(conn net.Conn) (*Conn, error) {
-	pid, err := peer(conn)
+	pid, err := Peer(conn)
 	if err != nil {
 		_ = conn.Close()
 		return nil, err

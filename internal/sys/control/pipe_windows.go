@@ -52,8 +52,8 @@ func dial(_, name string) (net.Conn, error) {
 	return conn, err
 }
 
-// peer returns the process at the other end, which must be this user's.
-func peer(conn net.Conn) (pid int, err error) {
+// Peer returns the process at the other end, which must be this user's.
+func Peer(conn net.Conn) (pid int, err error) {
 	pipe := windows.Handle(conn.(interface{ Fd() uintptr }).Fd())
 	ours, err := userOf(windows.CurrentProcess())
 	if err != nil {

@@ -58,8 +58,8 @@ func dial(dir, name string) (conn net.Conn, err error) {
 	return conn, err
 }
 
-// peer returns the process at the other end, which must be this user's.
-func peer(conn net.Conn) (pid int, err error) {
+// Peer returns the process at the other end, which must be this user's.
+func Peer(conn net.Conn) (pid int, err error) {
 	raw, err := conn.(*net.UnixConn).SyscallConn()
 	if err != nil {
 		return 0, err

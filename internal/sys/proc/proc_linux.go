@@ -14,7 +14,7 @@ import (
 const clockWithSleep = unix.CLOCK_BOOTTIME
 
 // The places of some fields in what stat returns.
-const state, parent, threads, startTime = 0, 1, 17, 19
+const state, parent, group, foregroundGroup, threads, startTime = 0, 1, 2, 5, 17, 19
 
 // stat returns the fields of a process's status that follow its name.
 func stat(pid int) []string {

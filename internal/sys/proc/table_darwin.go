@@ -19,3 +19,13 @@ func startedWith(pid int) []byte {
 	data, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return data
 }
+
+// JobState reports whether a process is stopped, and whether it is in its terminal's background.
+func JobState(pid int) (stopped, background bool) {
+	const isStopped = 4
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return false, true
+	}
+	return info.Proc.P_stat == isStopped, info.Eproc.Tpgid > 0 && info.Eproc.Tpgid != info.Eproc.Pgid
+}

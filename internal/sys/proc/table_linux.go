@@ -26,3 +26,12 @@ func startedWith(pid int) []byte {
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return data
 }
+
+// JobState reports whether a process is stopped, and whether it is in its terminal's background.
+func JobState(pid int) (stopped, background bool) {
+	fields := stat(pid)
+	if len(fields) <= foregroundGroup {
+		return false, true
+	}
+	return fields[state] == "T", fields[foregroundGroup] != "-1" && fields[foregroundGroup] != fields[group]
+}

@@ -1,0 +1,184 @@
+//go:build unix
+
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"keygrant/internal/deliver/scratch"
+	"keygrant/internal/run/confine"
+	"keygrant/internal/run/tether"
+	"keygrant/internal/sys/control"
+)
+
+// relayedName starts a relayed keygrant's arguments. The connection's descriptor, Kept and -- follow, and then the usual ones.
+const relayedName = "keygrant-relayed"
+
+const (
+	maxRequest = 16 << 20
+	// grace is how long a relayed keygrant has to end once its requester has gone.
+	grace = 3 * time.Second
+)
+
+// A Relay listens in a directory that all confined code is kept from, unless its Spec keeps Dir.
+// The token in Env also shuts out code that is in a sandbox of another kind.
+type Relay struct {
+	Dir string
+	// Env is to be added to the confined program's environment.
+	Env []string
+
+	token    string
+	files    *scratch.Dir
+	listener *net.UnixListener
+}
+
+// Listen makes a Relay, which the caller must close.
+func Listen() (*Relay, error) {
+	files, err := scratch.New()
+	if err != nil {
+		return nil, err
+	}
+	r := &Relay{Dir: files.Path(), token: rand.Text(), files: files}
+	path := filepath.Join(r.Dir, "relay")
+	r.Env = []string{Variable + "=" + r.token + "@" + path}
+	if r.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path}); err != nil {
+		files.Remove()
+		return nil, err
+	}
+	return r, nil
+}
+
+// ExplainBrowser has the person told when the program tries to open a browser, which often fails without a word.
+func (r *Relay) ExplainBrowser() {
+	self, _ := os.Executable()
+	if link := filepath.Join(r.Dir, browser); os.Symlink(self, link) == nil {
+		r.Env = append(r.Env, "BROWSER="+link)
+	}
+}
+
+// Close takes no more requests, and leaves running those that have begun. It does nothing for a nil Relay.
+func (r *Relay) Close() {
+	if r != nil {
+		_ = r.listener.Close()
+		r.files.Remove()
+	}
+}
+
+// Serve serves requests until Close.
+func (r *Relay) Serve(outside Outside) {
+	for {
+		conn, err := r.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(50 * time.Millisecond) // out of descriptors, most likely
+			continue
+		}
+		go r.serve(conn, outside)
+	}
+}
+
+func (r *Relay) serve(conn *net.UnixConn, outside Outside) {
+	defer conn.Close()
+	_ = conn.SetReadDeadline(time.Now().Add(10 * time.Second))
+	greeting, rights := make([]byte, len(r.token)+1+maxFiles), make([]byte, unix.CmsgSpace(4*maxFiles))
+	n, rightsSize, _, _, _ := conn.ReadMsgUnix(greeting, rights)
+	var received []*os.File
+	messages, _ := unix.ParseSocketControlMessage(rights[:max(rightsSize, 0)])
+	for _, message := range messages {
+		fds, _ := unix.ParseUnixRights(&message)
+		for _, fd := range fds {
+			file := os.NewFile(uintptr(fd), "relayed")
+			defer file.Close()
+			received = append(received, file)
+		}
+	}
+	token, role, isPassed := greeting[:len(r.token)], int(greeting[len(r.token)]), greeting[len(r.token)+1:]
+	switch {
+	case n != len(greeting), subtle.ConstantTimeCompare(token, []byte(r.token)) != 1:
+	case role >= len(roles), bytes.Count(isPassed, []byte{1}) != len(received):
+	case roles[role] == browser:
+		confine.Tell("to open a browser")
+	default:
+		files := make([]*os.File, max(3, bytes.LastIndexByte(isPassed, 1)+1))
+		for fd := range files {
+			if isPassed[fd] == 1 {
+				files[fd], received = received[0], received[1:]
+			}
+		}
+		outside.start(roles[role], files, conn)
+	}
+}
+
+// start starts a keygrant that has each file under its index. It gets a session of its own, and so has no terminal to ask at.
+// If it cannot start, the requester sees the connection close.
+func (o Outside) start(role string, files []*os.File, conn *net.UnixConn) {
+	connection, err := conn.File()
+	if err != nil {
+		return
+	}
+	defer connection.Close()
+	cmd := tether.Helper(slices.Concat([]string{relayedName, strconv.Itoa(len(files))}, o.Kept, []string{"--", "--home", o.Home, role})...)
+	// Behind a relayed keygrant, the directory is one that confined code chose.
+	agentDir := cmp.Or(os.Getenv(confine.AgentDirVariable), o.AgentDir)
+	cmd.Dir, cmd.Env = "", append(slices.Clip(o.Env), confine.AgentDirVariable+"="+agentDir)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = files[0], files[1], files[2], append(files[3:], connection)
+	if cmd.Start() == nil {
+		go func() { _ = cmd.Wait() }()
+	}
+}
+
+// Accept returns the Session if this process is a relayed keygrant, and the arguments that are left.
+// From then on the process gets its requester's signals, and ends when that does.
+func Accept(args []string) (*Session, []string, error) {
+	end := slices.Index(args, "--")
+	if os.Args[0] != relayedName || end < 1 {
+		return nil, args, nil
+	}
+	fd, _ := strconv.Atoi(args[0])
+	file := os.NewFile(uintptr(fd), "relay")
+	defer file.Close() // no command may inherit it
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, nil, err
+	}
+	s := &Session{Kept: args[1:end], send: gob.NewEncoder(conn).Encode}
+	decoder := gob.NewDecoder(io.LimitReader(conn, maxRequest))
+	if s.Requester, err = control.Peer(conn); err == nil {
+		err = decoder.Decode(&s.Request)
+	}
+	if err != nil {
+		return s, nil, fmt.Errorf("reading the request of a confined program: %w", err)
+	}
+	go followRequester(decoder)
+	return s, args[end+1:], nil
+}
+
+func followRequester(signals *gob.Decoder) {
+	const ownGroup = 0
+	for sig := unix.Signal(0); signals.Decode(&sig) == nil; {
+		if slices.Contains(groupSignals, sig) {
+			_ = unix.Kill(ownGroup, sig)
+		} else if slices.Contains(processSignals, sig) {
+			_ = unix.Kill(os.Getpid(), sig)
+		}
+	}
+	_ = unix.Kill(ownGroup, unix.SIGTERM)
+	time.Sleep(grace)
+	_ = unix.Kill(ownGroup, unix.SIGKILL)
+}
