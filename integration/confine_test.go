@@ -85,7 +85,7 @@ func newExposed(t *testing.T) exposed {
 	w.write("routes.sh", string(script))
 
 	w.set("F", madeUpValue(1), "--file")
-	w.allowed("exec", "F", "--", "sh", "-c", `echo $$ > pid; echo "$F" > file; exec env OTHER=made-up sleep 600`)
+	w.allowed("exec", "F", "--unconfined", "--", "sh", "-c", `echo $$ > pid; echo "$F" > file; exec env OTHER=made-up sleep 600`)
 	master, terminal, err := pty.Open()
 	must(t, err)
 	daemon, err := net.Listen("unix", w.root+"/run/docker.sock")
