@@ -7,8 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// landlock refuses what attr handles.
-func landlock(attr unix.LandlockRulesetAttr, _ map[string]uint64) error {
+// shutAbstractSockets is for the X display, which has a socket that no mount can cover.
+func shutAbstractSockets() error {
+	attr := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return os.NewSyscallError("landlock", errno)
@@ -17,9 +18,4 @@ func landlock(attr unix.LandlockRulesetAttr, _ map[string]uint64) error {
 		return os.NewSyscallError("landlock", errno)
 	}
 	return nil
-}
-
-// shutAbstractSockets is for the X display, which has a socket that no mount can cover.
-func shutAbstractSockets() error {
-	return landlock(unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}, nil)
 }

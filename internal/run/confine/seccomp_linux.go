@@ -13,7 +13,6 @@ import (
 const (
 	callNumber     = 0
 	architecture   = 4
-	firstArgument  = 16
 	secondArgument = 24
 )
 
@@ -53,17 +52,12 @@ func filterCalls() error {
 		}
 		program = append(program, when(architecture, unix.BPF_JEQ, a.id, append(rules, answer(unix.SECCOMP_RET_ALLOW))...)...)
 	}
-	_, err := install(append(program, refuse(unix.ENOSYS)...), 0)
-	return err
-}
-
-// install puts a filter on this thread. It returns a listener, if flags ask for one.
-func install(program filter, flags uintptr) (listener int, err error) {
+	program = append(program, refuse(unix.ENOSYS)...)
 	// Without this flag, older kernels slow the program down against speculation.
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags|unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW,
 		uintptr(unsafe.Pointer(&unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})))
 	if errno != 0 {
-		return 0, os.NewSyscallError("seccomp", errno)
+		return os.NewSyscallError("seccomp", errno)
 	}
-	return int(fd), nil
+	return nil
 }
