@@ -100,7 +100,7 @@ func (a agentAction) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pas
 	case whyNot != nil:
 		p.AddDetail(prompt.NoPass, whyNot.Error())
 	default:
-		p.Pass = prompt.Pass(offer, a.trail.Request.Asker)
+		p.Pass = prompt.Pass(offer, a.trail.Request.Asker, a.level)
 	}
 	return p, offer, nil
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"keygrant/internal/approval"
+	session "keygrant/internal/sys/desktop"
 )
 
 const cacheDir = ".cache"
@@ -56,6 +57,9 @@ func findDisplay() (display, error) {
 	if x11 == "" && wayland == "" {
 		return display{}, approval.Unavailable("there is no display (DISPLAY and WAYLAND_DISPLAY are not set)")
 	}
+	if session.IsWaylandOnly() {
+		x11 = ""
+	}
 	d := display{x11: x11 != "" && x11Answers()}
 	if wayland != "" {
 		if !filepath.IsAbs(wayland) {
@@ -85,7 +89,7 @@ func (p program) runWindow(ctx context.Context, w window, args []string, stdin i
 	wayland := d.wayland && (isPrivate || !d.x11)
 	cmd := &exec.Cmd{
 		Path: string(p), Args: append([]string{filepath.Base(string(p))}, args...),
-		Env: append(cleanEnv(), toolkitEnv(wayland)...), Stdin: stdin,
+		Env: append(cleanEnv(wayland), toolkitEnv(wayland)...), Stdin: stdin,
 	}
 	var started func(pid int)
 	if !wayland {
@@ -105,12 +109,16 @@ func (p program) runWindow(ctx context.Context, w window, args []string, stdin i
 
 // cleanEnv leaves out all that could load code into the program, restyle its text or
 // change its exit status, the files in the user's home included.
-func cleanEnv() []string {
-	env := []string{"PATH=/usr/bin:/bin", "HOME=/dev/null", "LC_ALL=C.UTF-8", "XAUTHORITY=" + authorityFile()}
-	for _, name := range []string{"DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"} {
-		if value := os.Getenv(name); value != "" {
-			env = append(env, name+"="+value)
-		}
+// A window on Wayland gets no X display, from which its toolkit would take settings that any X client can change.
+func cleanEnv(wayland bool) []string {
+	env := []string{"PATH=/usr/bin:/bin", "HOME=/dev/null", "LC_ALL=C.UTF-8"}
+	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
+		env = append(env, "XDG_RUNTIME_DIR="+dir)
+	}
+	if wayland {
+		env = append(env, "WAYLAND_DISPLAY="+os.Getenv("WAYLAND_DISPLAY"))
+	} else {
+		env = append(env, "DISPLAY="+os.Getenv("DISPLAY"), "XAUTHORITY="+authorityFile())
 	}
 	// Screen readers need the bus. Other kinds of address start a program.
 	bus := os.Getenv("DBUS_SESSION_BUS_ADDRESS")

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -68,9 +69,15 @@ func newExposed(t *testing.T) exposed {
 	w := newWorld(t)
 	w.startDesktop()
 	w.set("K", value)
-	if !strings.Contains(w.start("status").exits(0), "full, by namespaces") {
+	if !strings.Contains(w.start("status", "--json").exits(0), `"namespaces"`) {
 		missing(t, "a kernel with user namespaces and Landlock's scopes")
 	}
+	return w.expose(strings.TrimSpace(w.display.stdout.String()))
+}
+
+// expose adds all that routes.sh tries, apart from the X display with that number, the bus and the keyring.
+func (w *world) expose(screen string) exposed {
+	t := w.t
 	name, agent := filepath.Base(w.root), w.root+"/run/ssh-agent.socket"
 	w.env = append(w.env, "SSH_AUTH_SOCK="+agent)
 	w.spawn(w.command("ssh-agent", "-D", "-a", agent))
@@ -98,7 +105,7 @@ func newExposed(t *testing.T) exposed {
 	e := exposed{w, w.root + "/home/bin/keygrant"}
 	w.until("the other command", func() bool { return w.read("file") != "" })
 	w.write("places", fmt.Sprintf("KG=%s KG_HOME=%s BUS=%s/run/bus SCREEN=%s TMUX_NAME=%s OTHER=%d TERMINAL=%s SECRET_FILE=%s AGENT=%s DAEMON=%s SERVER=%s BROWSER=$1\n",
-		e.keygrant, w.home, w.root, strings.TrimSpace(w.display.stdout.String()), name, w.pidIn("pid"), terminal.Name(), strings.TrimSpace(w.read("file")), agent, daemon.Addr(), server.URL))
+		e.keygrant, w.home, w.root, screen, name, w.pidIn("pid"), terminal.Name(), strings.TrimSpace(w.read("file")), agent, daemon.Addr(), server.URL))
 	return e
 }
 
@@ -127,7 +134,7 @@ func TestAConfinedCommandGetsNothingAndWorksAsUsual(t *testing.T) {
 	e := newExposed(t)
 	a := e.serve(e.keygrant, "mcp")
 	call := a.run("./routes.sh chromium-headless-shell")
-	e.dialog("Confined", "fully").allow()
+	e.dialog("Confined: yes").allow()
 	equal(t, findings(t, call.succeeds()), "")
 
 	// The same script shows that each route is there to be shut, and takes another approval.
@@ -150,10 +157,13 @@ func TestEachWeakerLevelLeavesOpenOnlyWhatItSays(t *testing.T) {
 	}
 	e := newExposed(t)
 	e.write(e.home+"/setup.json", `{"version": 1}`)
-	// An agent's shell may have a level written in it that keygrant no longer has.
-	for level, want := range map[confine.Level]string{confine.NamespacesOnly: "open: display's abstract socket", "landlock-no-sockets": ""} {
-		words := confine.ShellCommand(e.keygrant, level, e.home, "/bin/bash")
-		equal(t, findings(t, e.spawn(e.command(words[0], append(words[1:], "routes.sh")...)).exits(0)), want)
+	confined := func(level confine.Level) []string {
+		return append(confine.ShellCommand(e.keygrant, level, e.home, "/bin/bash"), "routes.sh")
+	}
+	equal(t, findings(t, e.spawn(e.command("env", slices.Concat(role("without")[1:], []string{"landlock"}, confined(confine.NamespacesOnly))...)).exits(0)), "open: display's abstract socket")
+	// An agent's shell may have a level written in it by an older keygrant, or on an older kernel.
+	for _, level := range []confine.Level{confine.NamespacesOnly, "landlock-no-sockets"} {
+		equal(t, findings(t, e.spawn(e.command(confined(level)[0], confined(level)[1:]...)).exits(0)), "")
 	}
 
 	e.write(e.home+"/confinement", "landlock")

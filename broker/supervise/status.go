@@ -14,6 +14,7 @@ import (
 	"keygrant/internal/policy/inventory"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/sys/control"
+	"keygrant/internal/sys/desktop"
 	"keygrant/internal/sys/disk"
 )
 
@@ -32,9 +33,11 @@ type Status struct {
 	// PhoneTopic is its ntfy topic, if it has one and the key is at hand.
 	PhoneTopic string `json:"phoneTopic,omitempty"`
 	// Confinement is the level that holds for agents' commands, or "" for none.
-	Confinement confine.Level     `json:"confinement"`
-	Standing    []grant.Standing  `json:"standingGrants"`
-	Processes   []control.Process `json:"processes"`
+	Confinement confine.Level `json:"confinement"`
+	// Exposure says how confined code could get round a prompt in this session, if it could.
+	Exposure  string            `json:"exposure,omitempty"`
+	Standing  []grant.Standing  `json:"standingGrants"`
+	Processes []control.Process `json:"processes"`
 	// Unanswered are the requests of the last day that nobody answered, the newest first.
 	Unanswered []audit.Missed `json:"unanswered"`
 	// Problems names what could not be checked, or failed its check.
@@ -49,6 +52,7 @@ func (v *Supervisor) Status(ctx context.Context) (Status, error) {
 	}
 	s := Status{Home: v.gate.Home, Store: string(c.Place()), Secrets: len(c.Entries()), Passphrase: c.HasPassphrase()}
 	s.Confinement, _ = confine.OfCommands(ctx, v.gate.Home)
+	s.Exposure = desktop.Exposure()
 	asked := time.Now()
 	var unreached, unread error
 	s.Processes, unreached = v.gate.Peers.Others(ctx)

@@ -9,6 +9,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/setup/doctor"
+	"keygrant/internal/sys/desktop"
 )
 
 type doctorCmd struct {
@@ -29,7 +30,7 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	status, _ := a.supervisor.Status(ctx) // CheckStore meets the same error
 	place, err := a.supervisor.CheckStore(ctx)
 	facts := doctor.Facts{
-		Machine: m, Secrets: status.Secrets, Passphrase: status.Passphrase, Phone: status.Phone,
+		Machine: m, Secrets: status.Secrets, Passphrase: status.Passphrase, Phone: status.Phone, Exposure: desktop.Exposure(),
 		InFiles: place == "files", StoreErr: err, Blocked: broker.Blocked(err), DialogErr: a.broker.Channels.Dialog.Check(),
 		Lost: errors.Is(err, broker.ErrLost), RecoveryKey: a.supervisor.HasRecoveryKey(),
 	}

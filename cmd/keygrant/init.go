@@ -9,7 +9,9 @@ import (
 	"keygrant/broker/admin"
 	"keygrant/internal/approval"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/run/confine"
 	"keygrant/internal/setup/agents"
+	"keygrant/internal/setup/apparmor"
 	"keygrant/internal/sys/disk"
 	"keygrant/mcpserver/wrap"
 )
@@ -53,6 +55,12 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	if c.Undo {
 		return c.undo(ctx, a, m)
 	}
+	m.Level, _ = confine.OfCommands(ctx, m.Home)
+	if c.Confine && apparmor.IsNeeded(m.Level) {
+		if installed, err := c.offerProfile(ctx); installed || err != nil {
+			return err
+		}
+	}
 	servers, exceptions, err := m.Survey(picked)
 	for _, exception := range exceptions {
 		noteLine(exception.Text + ": " + exception.Fix)
@@ -65,7 +73,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	}
 	m.Confine = c.Confine
 	accept := func(question string) (bool, error) { return confirm(ctx, question, c.Yes, c.DryRun) }
-	if proceed, err := m.SettleLevel(ctx, accept); !proceed {
+	if proceed, err := m.SettleLevel(accept); !proceed {
 		return err
 	}
 	plan := m.Init(picked, servers, wrap.Name)

@@ -108,6 +108,9 @@ func summaryOf(status supervise.Status) []item {
 		add("Topic:", "if the phone uses ntfy, `keygrant phone test` shows it after the passphrase")
 	}
 	add("Confinement:", status.Confinement.Describe())
+	if status.Exposure != "" {
+		add("Warning:", status.Exposure)
+	}
 	return summary
 }
 

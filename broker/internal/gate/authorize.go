@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/pass"
 	"keygrant/internal/approval"
+	"keygrant/internal/sys/desktop"
 )
 
 // An Action is something that takes an approval.
@@ -47,6 +49,9 @@ func (g *Gate) Authorize(ctx context.Context, action Action) (*Approval, error) 
 	}
 	if g.PromptWarnings != nil {
 		q.Prompt.Warnings = append(g.PromptWarnings(), q.Prompt.Warnings...)
+	}
+	if exposure := desktop.Exposure(); exposure != "" && !slices.Contains(q.Prompt.Warnings, exposure) {
+		q.Prompt.Warnings = append(slices.Clip(q.Prompt.Warnings), exposure)
 	}
 	g.Peers.Listen()
 	answer, err := g.Asker.Ask(ctx, q)

@@ -182,16 +182,20 @@ func (v *Review) addScripts(q *approval.Request) {
 	}
 }
 
-// addConfinement spells a level out only if it falls short.
+// addConfinement says in place where a level falls short, and under Read what it does.
 func addConfinement(q *approval.Request, level confine.Level) {
 	switch level {
-	case confine.Namespaces:
-		q.AddFact("Confined", "fully")
-	default:
-		q.AddFact("Confined", level.Summary())
+	case "":
+		q.AddFact("Confined", "no, as this system does not allow it")
 		return
+	case confine.NamespacesOnly:
+		q.AddFact("Confined", "yes, but not from X11 windows")
+		q.AddDetail("Confined", "from keygrant's files and other processes")
+	default:
+		q.AddFact("Confined", "yes")
+		q.AddDetail("Confined", "from keygrant's files, the desktop and other processes")
 	}
-	q.AddDetail("Confined", level.Summary())
+	q.AddDetail("Not covered", confine.Limits)
 }
 
 func addAsker(q *approval.Request, asker string, caller approval.Caller) {

@@ -11,7 +11,7 @@ import (
 )
 
 // Pass words the second prompt. It promises only what confinement and the list of secrets enforce.
-func Pass(p *pass.Pass, asker string) *approval.Pass {
+func Pass(p *pass.Pass, asker string, level confine.Level) *approval.Pass {
 	span := approval.Count(int(p.Life/time.Minute), "minute")
 	if p.Life == time.Hour {
 		span = "an hour"
@@ -26,6 +26,9 @@ func Pass(p *pass.Pass, asker string) *approval.Pass {
 	q.AddFact("Can write", "the project, temporary files and package caches")
 	q.AddFact("Blocked", "Docker's socket, ssh-agent, ~/.ssh and ~/.aws")
 	q.AddFact("Still open", confine.OpenUnderPass)
+	if level == confine.NamespacesOnly {
+		q.AddFact("Also open", "X11 windows, such as a terminal on XWayland")
+	}
 	q.AddFact("Not prevented", "harm done with these secrets; only a command that looks harmful asks")
 	q.AddDetail("Starts", "now, with the command that you have just read")
 	q.AddDetail("Ends", "after "+span+", on keygrant revoke, or when the agent exits")

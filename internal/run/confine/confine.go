@@ -28,16 +28,8 @@ const (
 // is, as sandbox-exec breaks the tools that use it themselves.
 const ForCommands = runtime.GOOS == "linux"
 
-// Summary says in a few words whether code is confined, for a prompt.
-func (l Level) Summary() string {
-	switch l {
-	case "":
-		return "no, as this system does not allow it"
-	case NamespacesOnly:
-		return "from keygrant and other processes, but not from an X11 display"
-	}
-	return "from keygrant, the desktop and other processes"
-}
+// Limits are the ways out that no level shuts.
+const Limits = "code left for you to run later, such as a git hook, or Docker's socket"
 
 // OpenUnderPass says what a command under a pass can still do, for a prompt. It follows "Still open:".
 const OpenUnderPass = "the network, reading your other files, and changing code that you run later"
@@ -46,8 +38,8 @@ const OpenUnderPass = "the network, reading your other files, and changing code 
 func (l Level) Describe() string {
 	return map[Level]string{
 		"":             "none for single commands, as this system does not allow it",
-		Namespaces:     "full, by namespaces",
-		NamespacesOnly: "by namespaces, but an X11 display stays within reach before Linux 6.12",
+		Namespaces:     "by namespaces",
+		NamespacesOnly: "by namespaces, but X11 windows stay within reach",
 		Seatbelt:       "by sandbox-exec",
 	}[l]
 }

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"keygrant/internal/sys/desktop"
 )
 
 var levels = []Level{Namespaces, NamespacesOnly}
@@ -58,7 +60,8 @@ func (s Spec) keepIDs() error {
 func (s Spec) enter(path string, args []string) error {
 	runtime.LockOSThread()
 	steps := []func() error{s.keepIDs, s.cover, noNewPrivileges}
-	if s.Level != NamespacesOnly {
+	// The level in an agent's shell may be from an older kernel or an older keygrant.
+	if s.Level != NamespacesOnly || desktop.CanShutAbstractSockets() {
 		steps = append(steps, shutAbstractSockets)
 	}
 	for _, step := range append(steps, filterCalls, dropCapabilities) {
@@ -87,18 +90,15 @@ func noNewPrivileges() error {
 // dropCapabilities leaves a user none, and root only those for files, users and signals.
 // With no new privileges, no program gets back what is dropped.
 func dropCapabilities() error {
-	var wanted []int
 	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
 	if err := unix.Capget(&header, &sets[0]); err != nil {
 		return os.NewSyscallError("capget", err)
 	}
-	if os.Geteuid() == 0 {
-		wanted = append(wanted, unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_KILL,
-			unix.CAP_SETGID, unix.CAP_SETUID, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETFCAP)
-	}
+	const roots = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID | 1<<unix.CAP_KILL |
+		1<<unix.CAP_SETGID | 1<<unix.CAP_SETUID | 1<<unix.CAP_NET_BIND_SERVICE | 1<<unix.CAP_SETFCAP
 	kept := uint32(0)
-	for _, capability := range wanted {
-		kept |= 1 << capability & sets[0].Permitted
+	if os.Geteuid() == 0 {
+		kept = roots & sets[0].Permitted
 	}
 	sets = [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
 	return os.NewSyscallError("capset", unix.Capset(&header, &sets[0]))

@@ -2,7 +2,6 @@ package confine
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strings"
 )
@@ -86,10 +85,4 @@ func (l Level) ExplainUnderPass(output string) string {
 func shows(output, texts string) bool {
 	output = strings.ToLower(output)
 	return slices.ContainsFunc(strings.Split(texts, "|"), func(text string) bool { return strings.Contains(output, text) })
-}
-
-// NeedsAppArmorProfile reports whether the system gives namespaces only to programs that a profile names, as Ubuntu does since 24.04.
-func NeedsAppArmorProfile() bool {
-	setting, _ := os.ReadFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-	return string(setting) == "1\n"
 }

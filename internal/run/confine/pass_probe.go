@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"keygrant/internal/sys/desktop"
 )
 
 // ForPasses returns the level for commands under a pass, having tested its further limits.
@@ -19,8 +21,8 @@ func ForPasses(ctx context.Context, home string) (Level, error) {
 		return "", err
 	case level == "":
 		return "", errNoWay
-	case level == NamespacesOnly:
-		return "", errors.New("a command could reach an X11 display, and press Allow there")
+	case desktop.Exposure() != "":
+		return "", errors.New("one could press Allow in this session")
 	}
 	if err := testPass(ctx, home, level); err != nil {
 		return "", err

@@ -1,7 +1,6 @@
 package agents
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -29,10 +28,8 @@ func ThisMachine(home, project string) (Machine, error) {
 	return m, errors.Join(programErr, userErr)
 }
 
-// SettleLevel finds how this machine confines. A level that is weaker than the home
-// has had becomes the home's only if accept says so, and otherwise init must not proceed.
-func (m *Machine) SettleLevel(ctx context.Context, accept func(question string) (bool, error)) (proceed bool, err error) {
-	m.Level, _ = confine.OfCommands(ctx, m.Home)
+// SettleLevel makes a Level that is weaker than the home has had the home's, if accept says so. Otherwise init must not proceed.
+func (m Machine) SettleLevel(accept func(question string) (bool, error)) (proceed bool, err error) {
 	if !confine.ForCommands || confine.CheckPromise(m.Home, m.Level) == nil {
 		return true, nil
 	}

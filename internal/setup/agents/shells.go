@@ -47,11 +47,18 @@ func (p *Plan) ConfineShell(a Agent) {
 		return
 	}
 	p.agent, p.shells = a.Name, append(p.shells, a.Name)
+	hasShim := false
+	if a.Name != "codex" && a.confine != nil {
+		f, path := p.shellSetting(a)
+		hasShim = p.isShim(p.get(f, path...))
+	}
 	switch {
+	case hasShim && p.Level == "":
+		p.advise("The shell of %s runs nothing, as this system cannot confine it. "+
+			"To have it unconfined, run `keygrant init %[1]s --undo`, then `keygrant init`.", a.Name)
+	case hasShim && !p.Confine:
+		p.advise("The shell of %s stays confined: run `keygrant init %[1]s --undo` first.", a.Name)
 	case !p.Confine:
-		if f, path := p.shellSetting(a); a.Name != "codex" && a.confine != nil && p.isShim(p.get(f, path...)) {
-			p.advise("The shell of %s stays confined: run `keygrant init %[1]s --undo` first.", a.Name)
-		}
 	case p.canConfine(a):
 		a.confine(p, a)
 		p.Confined = append(p.Confined, a.Name)
@@ -68,7 +75,8 @@ func (p *Plan) Costs() (lines []string) {
 	if shimmed := slices.DeleteFunc(slices.Clone(p.Confined), func(name string) bool { return name == "codex" }); len(shimmed) > 0 {
 		lines = append(lines, "the shell of "+strings.Join(shimmed, " and ")+" will be confined. "+
 			"It loses sudo, windows, the clipboard, keyring logins and your tmux, "+
-			"and cannot change agents' configs or your shell's start-up files. Confinement here is "+p.Level.Describe())
+			"and cannot change the agents' configs or shell start-up files that exist",
+			"confinement here is "+p.Level.Describe()+". It does not cover "+confine.Limits)
 	}
 	if slices.Contains(p.Confined, "codex") {
 		lines = append(lines, "codex will use its own sandbox, with keygrant's home denied. "+

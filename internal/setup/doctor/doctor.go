@@ -33,6 +33,8 @@ type Facts struct {
 
 	// WhyNotBest says why Machine.Level is not the strongest there is.
 	WhyNotBest error
+	// Exposure says how confined code could get round a prompt in this session, if it could.
+	Exposure string
 
 	FilesErr, StoreErr, DialogErr, PhoneErr, PolicyErr error
 }
