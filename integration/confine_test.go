@@ -232,7 +232,7 @@ func TestInitConfinesAnAgentsShell(t *testing.T) {
 	keygrant("doctor").exits(1, "settings.local.json sets env.CLAUDE_CODE_SHELL")
 	written := e.read(shim)
 	e.write(shim, "#!/bin/sh\nexec bash \"$@\"\n")
-	keygrant("doctor").exits(1, "confined code reached keygrant's home")
+	keygrant("doctor").exits(1, "is not as init wrote it")
 	must(t, os.Remove(shim))
 	keygrant("doctor").exits(1, "a test of "+shim+" failed")
 	e.write(shim, written)

@@ -210,7 +210,8 @@ var opencodePlugin string
 
 func confineOpencode(p *Plan, a Agent) {
 	p.setShell(a)
-	hidden := slices.Concat([]string{p.Home, "/proc"}, confine.FileDirs(), confine.Keyrings(p.User), confine.ManagerStores(p.User, p.Getenv))
+	hidden := slices.Concat([]string{p.Home, "/proc"}, confine.FileDirs(), confine.Keyrings(p.User))
+	hidden = append(hidden, confine.ManagerStores(p.User, p.Getenv)...)
 	p.own(p.open(a.plugin()), strings.NewReplacer(
 		`["HIDDEN"]`, string(encoded(hidden)),
 		`["FIXED"]`, string(encoded(append(confine.Settings(p.User, p.Getenv), p.Program, p.Program+"-ts", p.Program+"-confine"))),
