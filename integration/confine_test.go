@@ -234,7 +234,7 @@ func TestInitConfinesAnAgentsShell(t *testing.T) {
 	e.write(shim, "#!/bin/sh\nexec bash \"$@\"\n")
 	keygrant("doctor").exits(1, "is not as init wrote it")
 	must(t, os.Remove(shim))
-	keygrant("doctor").exits(1, "a test of "+shim+" failed")
+	keygrant("doctor").exits(1, shim+" is missing")
 	e.write(shim, written)
 	keygrant("init", "--undo", "--yes").exits(0)
 	e.absent(shim)

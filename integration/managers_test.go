@@ -39,6 +39,16 @@ func TestConfinedCodeHasNoWayIntoAPasswordManager(t *testing.T) {
 	w.absent("ran")
 	run(`printenv VAULT_TOKEN > got`, "VAULT_TOKEN")
 	equal(t, w.read("got"), "made-up-approved\n")
+
+	// A nested exec is started from outside, where the sessions are, and keeps what the outer one was given.
+	const look = `env | grep -E '^(BW_|OP_|VAULT_)' > got; pass show other >> got; true`
+	p := w.start("exec", "VAULT_TOKEN", "--", binary, "exec", "ASKED", "--", "sh", "-c", look)
+	w.dialog("VAULT_TOKEN").allow()
+	w.dialog("pass://asked").allow()
+	p.exits(0)
+	equal(t, w.read("got"), "VAULT_TOKEN=made-up-approved\n")
+	w.start("confine", "--", "sh", "-c", look).exits(0)
+	equal(t, w.read("got"), "")
 }
 
 func TestAManagerOfTheUsersRunsOnlyAsItWasApproved(t *testing.T) {
