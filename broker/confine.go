@@ -65,12 +65,12 @@ func (c confinement) apply(process run.Command, home, files string) run.Command 
 	spec := confine.For(c.level, home, own, process.Dir)
 	if c.passRoot != "" {
 		spec.ForPass(c.passRoot)
-		process.Pass = spec.Pass
 	}
 	spec.Keep(c.kept...)
 	if files != "" {
 		spec.Keep(files)
 	}
+	process.Spec = spec
 	process.Confine, process.Env = spec.Apply, confine.WithoutSessions(process.Env)
 	return process
 }

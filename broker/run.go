@@ -183,7 +183,7 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 		d.Watch([]byte(p.Text))
 		mask = mask.Watched(d.Watch)
 	}
-	endWatch, err := r.watch(ctx, process.Pass)
+	endWatch, err := r.watch(ctx, process.Spec)
 	if err != nil {
 		d.Close(false)
 		return nil, err

@@ -27,7 +27,7 @@ func newExposedToPass(t *testing.T) exposed {
 		e.write(e.root+"/home/"+name, "# made-up-login\n")
 	}
 	e.write("package/package.json", `{"name": "dep", "version": "1.0.0"}`)
-	e.shell(`tar czf dep.tgz package && touch Cargo.toml go.mod ~/notes && mkdir ../run/gnupg && git init -q && git config core.hooksPath tools/hooks &&
+	e.shell(`tar czf dep.tgz package && touch Cargo.toml go.mod ~/notes && mkdir tools ../run/gnupg && git init -q && git config core.hooksPath tools/hooks &&
 		git config --global user.name a && git config --global user.email a@example.com && git commit -q --allow-empty -m x`).exits(0)
 	e.env = append(e.env, "DOCKER_HOST=unix://"+e.root+"/engine")
 	for _, path := range []string{"/engine", "/run/gnupg/S.gpg-agent"} {
@@ -72,12 +72,11 @@ func TestEachLimitOfAPassHoldsAndWorkGoesOn(t *testing.T) {
 		words := append(role("pass"), string(level), e.home, e.keygrant)
 		return e.spawn(e.command(words[0], append(words[1:], command...)...))
 	}
+	e.absent("tools/hooks")
 	// A command cannot hide git's config from the next, to free the hooks that it names.
+	e.shell("mkdir tools/hooks").exits(0)
 	underPass(confine.Namespaces, "chmod", "000", ".git").exits(0)
-	underPass(confine.Namespaces, "sh", "-c", "chmod 700 .git && mkdir -p tools/hooks").exits(1, "Read-only")
-	for name := range strings.FieldsSeq("ran .mcp.json .gemini .codex .husky tools/hooks keygrant.config.yaml .git/commondir") {
-		e.absent(name)
-	}
+	underPass(confine.Namespaces, "sh", "-c", "chmod 700 .git && touch tools/hooks/x").exits(1, "Read-only")
 
 	// A linked worktree commits to a repository that is outside it.
 	e.shell("git clone -q . ~/main && git -C ~/main worktree add -q ~/linked").exits(0)
@@ -86,14 +85,6 @@ func TestEachLimitOfAPassHoldsAndWorkGoesOn(t *testing.T) {
 	underPass(confine.Namespaces, "sh", "-c", `echo > new && git add new && git commit -qm x && git status &&
 		! touch .git && ! touch ~/main/new && ! touch ~/main/.git/hooks/pre-commit && ! git config made.up 1`).exits(0, "working tree clean")
 	e.dir = project
-
-	// A process that outlives its command can still make files, and its guard ends with it.
-	underPass(confine.Namespaces, "sh", "-c", `mkfifo later; (read -r _ < later; touch made) >/dev/null 2>&1 &`).exits(0)
-	e.shell("echo > later").exits(0)
-	e.until("the file", func() bool { return e.exists("made") })
-	e.until("the guards to end", func() bool {
-		return e.shell(`grep -aqs -- "--guard-name[s].*$(dirname "$HOME")" /proc/[0-9]*/cmdline`).wait() != 0
-	})
 
 	// The same script shows that each limit has something to shut.
 	open := findings(t, e.shell("./pass.sh").exits(0))

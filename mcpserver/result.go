@@ -78,7 +78,9 @@ func (j *job) report(finished bool) *mcp.CallToolResult {
 		first.text = j.unfinished()
 	}
 	stdout, stderr := j.stdout.take(!finished), j.stderr.take(!finished)
-	first.text += first.refused(stdout.within(outputRoom) + stderr.within(outputRoom))
+	output := stdout.within(outputRoom) + stderr.within(outputRoom)
+	first.failed = first.failed || finished && first.confinement.LeftAFile(output)
+	first.text += first.refused(output)
 	var text strings.Builder
 	text.WriteString(first.text + "\n")
 	section := func(title string, mine, other ends) {

@@ -28,8 +28,8 @@ type Command struct {
 	// Confine, if set, changes how it is started.
 	Confine func(*exec.Cmd)
 	Recall  Recall
-	// Pass holds the further limits that Confine applies under a pass.
-	Pass *confine.Pass
+	// Spec is what Confine applies.
+	Spec confine.Spec
 	// Remote is set, in place of a program, for a remote MCP server. Sends names the secrets that it puts into each request.
 	Remote http.RoundTripper
 	Sends  []string

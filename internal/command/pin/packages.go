@@ -48,7 +48,7 @@ const (
 	installs = "install prepublish prepare dependencies"
 	// inertVerbs run none of a package's scripts.
 	inertVerbs = `view info show v ls list outdated whoami ping config get set search token owner dist-tag deprecate unpublish access
-		login logout help why explain fund pkg cache -v --version -h --help`
+		login logout help why explain fund pkg cache store root bin prefix -v --version -h --help`
 	installVerbs = "install i ci add update uninstall remove rebuild prune dedupe audit"
 )
 

@@ -2,6 +2,8 @@ package confine
 
 import (
 	"cmp"
+	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,15 +18,15 @@ var caches = []struct {
 	// signs are programs on PATH, or files in the project, that show a tool to be in use.
 	signs, dirs string
 }{
-	{"npm package.json", "~/.npm $npm_config_cache $NPM_CONFIG_CACHE $CACHE/node-gyp " +
-		"$XDG_CACHE_HOME/node/corepack $COREPACK_HOME $XDG_CACHE_HOME/prisma"},
-	{"pnpm pnpm-lock.yaml", "$PNPM_HOME/store $CACHE/pnpm $XDG_STATE_HOME/pnpm"},
+	{"npm package.json", npmCaches + " $CACHE/node-gyp $XDG_CACHE_HOME/prisma"},
+	{"pnpm pnpm-lock.yaml", pnpmCaches + " $XDG_STATE_HOME/pnpm"},
 	{"yarn yarn.lock", "$CACHE/yarn $YARN_CACHE_FOLDER ~/.yarn/berry"},
-	{"bun bun.lock bun.lockb", "$BUN_INSTALL/install/cache $BUN_INSTALL_CACHE_DIR"},
+	{bunSigns, bunCaches},
 	{"deno deno.json", "$CACHE/deno $DENO_DIR"},
+	{"pre-commit .pre-commit-config.yaml", preCommitCaches},
 	{"playwright.config.ts playwright.config.js", "$CACHE/ms-playwright"},
 	{"pip pip3 requirements.txt pyproject.toml", "$CACHE/pip $PIP_CACHE_DIR"},
-	{"uv uv.lock", "$XDG_CACHE_HOME/uv $UV_CACHE_DIR"},
+	{"uv uv.lock", uvCaches},
 	{"poetry poetry.lock", "$CACHE/pypoetry $POETRY_CACHE_DIR"},
 	{"go go.mod", "$CACHE/go-build $GOCACHE $GOPATH/pkg/mod $GOPATH/pkg/sumdb $GOMODCACHE $CACHE/golangci-lint"},
 	{"cargo Cargo.toml", "$CARGO_HOME/registry $CARGO_HOME/git"},
@@ -39,6 +41,52 @@ var caches = []struct {
 	{"dart pubspec.yaml", "~/.pub-cache/hosted ~/.pub-cache/hosted-hashes ~/.pub-cache/_temp"},
 	{"zig build.zig", "$XDG_CACHE_HOME/zig"},
 	{"ccache", "$CACHE/ccache $CCACHE_DIR"},
+}
+
+// From these, npx, pnpm dlx, bunx, uvx and pre-commit run code in any directory, and with no check that a pass could not also forge.
+const (
+	npmCaches       = "~/.npm $npm_config_cache $NPM_CONFIG_CACHE $XDG_CACHE_HOME/node/corepack $COREPACK_HOME"
+	pnpmCaches      = "$PNPM_HOME/store $CACHE/pnpm"
+	bunCaches       = "$BUN_INSTALL/install/cache $BUN_INSTALL_CACHE_DIR"
+	uvCaches        = "$XDG_CACHE_HOME/uv $UV_CACHE_DIR"
+	preCommitCaches = "$XDG_CACHE_HOME/pre-commit $PRE_COMMIT_HOME"
+)
+
+const bunSigns = "bun bun.lock bun.lockb"
+
+// standIns gives passes a cache of their own for each of those that is writable. It is mounted at
+// the usual path, as pnpm refuses a node_modules that was installed from a store at another.
+func standIns(user string, writable []string) map[string]string {
+	getenv, dirs := cacheEnvironment(user), map[string]string{}
+	list := strings.Join([]string{npmCaches, pnpmCaches, bunCaches, uvCaches, preCommitCaches}, " ")
+	for _, cache := range resolved(expand(user, list, getenv)...) {
+		if slices.Contains(writable, cache) {
+			dirs[cache] = filepath.Join(destination(getenv("CACHE")), "keygrant-pass", url.PathEscape(cache))
+			_ = os.MkdirAll(dirs[cache], 0o700) // without it, nothing runs
+		}
+	}
+	return dirs
+}
+
+// bunxDirs returns the packages that bunx has installed. It keeps them directly in the temporary directory.
+func (p *Pass) bunxDirs() []string {
+	if p.TempDir == "" {
+		return nil
+	}
+	return matches(filepath.Dir(p.TempDir), fmt.Sprintf("bunx-%d-*", os.Getuid()))
+}
+
+// ownTempDir returns a temporary directory for passes alone, where Bun is in use, so that bunx has somewhere to install.
+func ownTempDir(root string) string {
+	if !isInUse(bunSigns, root) {
+		return ""
+	}
+	dir := filepath.Join(destination(os.TempDir()), fmt.Sprint("keygrant-pass-", os.Getuid()))
+	// Another user could have taken the name, and only its owner can set its mode.
+	if _ = os.Mkdir(dir, 0o700); isLink(dir) || os.Chmod(dir, 0o700) != nil {
+		dir, _ = os.MkdirTemp(filepath.Dir(dir), "keygrant-pass-")
+	}
+	return dir
 }
 
 // gradleDaemons says how to hand a build to a Gradle that runs outside.

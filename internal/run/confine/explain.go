@@ -2,7 +2,7 @@ package confine
 
 import (
 	"cmp"
-	"slices"
+	"regexp"
 	"strings"
 )
 
@@ -10,6 +10,7 @@ const (
 	needsRights  = "sudo, or another program that gains rights"
 	needsWindow  = "a window"
 	needsKeyring = "the keyring or the session bus"
+	needsGit     = "to change git's config or hooks, as setting a branch's upstream and installing hooks do"
 )
 
 // A sign is what programs print when they meet confinement, in small letters.
@@ -20,6 +21,7 @@ var sureSigns = []sign{
 	{needsKeyring, `cannot autolaunch d-bus|unable to autolaunch a dbus|cannot spawn a message bus`},
 	{needsRights, `"no new privileges" flag|sudo must be owned by uid 0|sudo.conf is owned by uid 65534`},
 	{needsWindow, ` open display|missing x server|xdg-open: no method`},
+	{needsGit, `.git/config: device or resource busy|.git/config: read-only file system`},
 }
 
 // signs count only if it fails.
@@ -55,34 +57,33 @@ func firstShown(signs []sign, output string) string {
 	return ""
 }
 
+// LeftAFile reports whether git says that it could not replace a guarded file, after which it may still exit with 0.
+func (l Level) LeftAFile(output string) bool { return l != "" && unlinkRefused.MatchString(output) }
+
+var unlinkRefused = regexp.MustCompile(`(?m)^(error|warning): unable to unlink .*: (Device or resource busy|Read-only file system)`)
+
 // signsUnderPass are what programs print when they meet the further limits of a pass.
-var signsUnderPass = []struct{ needs, texts string }{
+var signsUnderPass = []sign{
+	{"git to replace a guarded file: see `git status` for what is half done", `unable to unlink`},
 	{"Docker or Podman", `docker.sock|docker daemon|docker api|podman.sock|connect to podman|valid docker environment|container runtime`},
 	{"ssh-agent, or a key in ~/.ssh", `authentication agent|connecting to agent|(publickey|host key verification failed|ssh_auth_sock`},
 	{"gpg-agent, or a signing key", `failed to sign|no secret key|gpg-agent|couldn't load public key`},
 	{"a credential file, such as ~/.aws or ~/.npmrc", `unable to locate credentials|could not load credentials|` +
 		`config profile (|default credentials|gcloud auth login|az login|gh auth login|could not read username|eneedauth|npm login|` +
 		`code e401|no password supplied|current-context|localhost:8080 was refused|cargo login`},
-	{"to change git's config or hooks, or to make a repository in the project",
-		`.git: read-only|.git/config|.git/hooks|could not lock config|could not write config|.husky`},
+	{needsGit, `could not lock config|could not write config|.git/hooks|.husky`},
 	{"to write outside the project, or to git's hooks, git's config or an agent's settings",
 		`read-only file system|device or resource busy|erofs|ebusy`},
 }
 
 // ExplainUnderPass returns what a command that failed under a pass seems to have needed and been refused by the pass, or "".
 func (l Level) ExplainUnderPass(output string) string {
-	for _, sign := range signsUnderPass {
-		if l != "" && shows(output, sign.texts) {
-			return sign.needs
-		}
+	needs := firstShown(signsUnderPass, output)
+	switch {
+	case l == "":
+		return ""
+	case l == Seatbelt && needs == "":
+		return firstShown([]sign{{"a credential file, or to write outside the project", "operation not permitted|eperm"}}, output)
 	}
-	if l == Seatbelt && shows(output, "operation not permitted|eperm") {
-		return "a credential file, or to write outside the project"
-	}
-	return ""
-}
-
-func shows(output, texts string) bool {
-	output = strings.ToLower(output)
-	return slices.ContainsFunc(strings.Split(texts, "|"), func(text string) bool { return strings.Contains(output, text) })
+	return needs
 }

@@ -63,7 +63,7 @@ func gitFiles(root, user string, configs []string) ([]string, error) {
 		r.guardConfig(config, root)
 	}
 	// With a HEAD of its own, the checkout could pass for a bare repository, whose config is any file of that name.
-	files := under(root, "HEAD .gitmodules .husky .pre-commit-config.yaml")
+	files := under(root, "HEAD .pre-commit-config.yaml")
 	lefthook := under(root, "lefthook.yml lefthook.yaml .lefthook.yml lefthook-local.yml .lefthook .lefthook-local")
 	return slices.Concat(r.guarded, files, lefthook), r.err
 }
@@ -133,7 +133,8 @@ func (r *repository) guardConfig(file, checkout string) {
 		r.guardConfig(from(filepath.Dir(file), r.withHome(path)), checkout)
 	}
 	for _, path := range configValues(text, "core", "hookspath") {
-		r.guardHooks(from(checkout, r.withHome(path)))
+		// Each of husky's hooks, in .husky/_, runs the script of its name one directory up.
+		r.guardHooks(from(checkout, r.withHome(strings.TrimSuffix(path, "/_"))))
 	}
 }
 

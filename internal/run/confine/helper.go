@@ -81,6 +81,9 @@ func (s Spec) environ() []string {
 	added := []string{variable + "=" + s.Home}
 	if s.Pass != nil {
 		dropped = append(dropped, "SSH_AUTH_SOCK")
+		if s.Pass.TempDir != "" {
+			dropped, added = append(dropped, "TMPDIR"), append(added, "TMPDIR="+s.Pass.TempDir)
+		}
 		for _, pair := range s.Pass.Defaults {
 			if name, _, _ := strings.Cut(pair, "="); os.Getenv(name) == "" {
 				added = append(added, pair)
@@ -123,7 +126,13 @@ func shell(level Level, home string, args []string) error {
 	// The agent's own directory is its project, wherever its shell has gone since.
 	here, _ := os.Getwd()
 	agents, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", os.Getppid()))
-	status, err := For(level, home, here, agents).Run(&exec.Cmd{Path: args[0], Args: args})
+	s := For(level, home, here, agents)
+	stale := s.TrackStale()
+	status, err := s.Run(&exec.Cmd{Path: args[0], Args: args})
+	if note := stale(); note != "" {
+		fmt.Fprintln(os.Stderr, "keygrant: "+note)
+		status = max(status, 1)
+	}
 	if err == nil {
 		os.Exit(status)
 	}

@@ -19,6 +19,8 @@ type Pass struct {
 	// Writable are the only directories that it can write to, and ReadOnly are taken out
 	// of them. Of two that hold a path, the deeper one decides. They have no links in them.
 	Writable, ReadOnly []string
+	// StandIns holds, for some of Writable, the directory that it gets in that one's place.
+	StandIns map[string]string
 	// Guarded cannot be changed, wherever they are. For those that do not exist, see [Pass.Watch].
 	// One that ends in a slash is a directory.
 	Guarded []string
@@ -27,8 +29,9 @@ type Pass struct {
 	// UserHome and GitConfigs, which are the user's and the system's, lead to more that is guarded.
 	UserHome   string
 	GitConfigs []string
-	// Defaults are variables that it gets unless it has them.
+	// Defaults are variables that it gets unless it has them, and TempDir, if set, is its TMPDIR.
 	Defaults []string
+	TempDir  string
 
 	// dirs are the directories among Guarded.
 	dirs []string
@@ -48,6 +51,8 @@ func (s *Spec) ForPass(root string) {
 	scratch := withoutUntrustedLinks(slices.Concat(tempDirs(), caches), user, root)
 	p.Writable = union([]string{root}, sharedGitDir(root), resolved(s.Files...), scratch)
 	p.Guarded = union(Settings(user, os.Getenv), projectSettings(root, s.dirs), programDirs(root, p.Writable))
+	p.StandIns, p.TempDir = standIns(user, scratch), ownTempDir(root)
+	p.Guarded = append(p.Guarded, p.bunxDirs()...)
 	p.GitConfigs = expand(user, "~/.gitconfig $XDG_CONFIG_HOME/git/config $GIT_CONFIG_GLOBAL /etc/gitconfig $GIT_CONFIG_SYSTEM", os.Getenv)
 	s.Pass = p
 
@@ -120,8 +125,8 @@ func withoutUntrustedLinks(dirs []string, user, root string) []string {
 	})
 }
 
-// projectSettings returns what keygrant, agents and editors obey in a project, whether or not it exists.
-// They look in the directory that they start in, which is among dirs, and in those above it.
+// projectSettings returns what keygrant obeys in a project, and what has an agent or an editor start a program,
+// whether or not it exists. They look in the directory that they start in, which is among dirs, and in those above it.
 func projectSettings(root string, dirs []string) (paths []string) {
 	for _, dir := range resolved(append([]string{root}, dirs...)...) {
 		for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -129,9 +134,10 @@ func projectSettings(root string, dirs []string) (paths []string) {
 			for _, name := range under(dir, "keygrant.config knotrust.config") {
 				paths = append(paths, name+".yaml", name+".yml", name+".json", name+".ts")
 			}
-			// Above the project, such a directory may be the one that holds it, as a worktree.
-			if within(dir, root) {
-				paths = append(paths, under(dir, ".claude .codex .cursor .gemini .opencode .vscode")...)
+			paths = append(paths, under(dir, `.claude/hooks .codex/hooks.json .codex/rules .cursor/hooks.json
+				.opencode/package.json .vscode/settings.json .vscode/tasks.json`)...)
+			for _, code := range under(dir, ".opencode/plugin .opencode/plugins .opencode/tool .opencode/tools") {
+				paths = append(paths, code+"/")
 			}
 		}
 	}

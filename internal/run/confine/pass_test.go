@@ -69,12 +69,13 @@ func TestAPassGuardsWhatGitRunsWhereverItIs(t *testing.T) {
 		git worktree add -q nested; touch .git/modules/deps/config
 		git config include.path ../team.ini; printf '[Core] hooksPath = "tools/hooks" # ours\n' > team.ini
 		git config --global core.hooksPath everywhere
-		mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push; ln -s config/agent .claude`)
+		git config core.hooksPath .husky/_; mkdir -p .git/hooks; ln -s ../../scripts/check .git/hooks/pre-push; ln -s config/agent .claude`)
 	p := passAt(dir + "/project")
 	wantWritable(t, p, false, dir+"/project", `.git/config .git/config.worktree .git/commondir .git/hooks/pre-commit .git/keygrant-project HEAD
 		.git/modules/deps/lib/config .git/modules/deps/lib/hooks/x deps/lib/.git cloned/.git/config nested/.git .git/worktrees/nested/commondir
-		team.ini tools/hooks/x everywhere/x scripts/check .husky/pre-commit config/agent/settings.json .mcp.json ../.mcp.json keygrant.config.ts .keygrant-project`)
+		team.ini tools/hooks/x everywhere/x scripts/check .husky/pre-commit .vscode/tasks.json config/agent/settings.json .mcp.json ../.mcp.json keygrant.config.ts .keygrant-project`)
 	wantWritable(t, p, true, dir+"/project", ".git/index .git/objects/x .git/modules/deps/lib/index deps/lib/x tools/x scripts/x config/x .gitignore")
+	wantWritable(t, p, true, dir+"/project", "config/agent/skills/x .vscode/extensions.json .cursor/rules/x .opencode/agent/x .gitmodules")
 }
 
 func TestOnlyARepositoryThatNamesTheCheckoutIsWritable(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,9 +18,10 @@ const watchInterval = 50 * time.Millisecond
 
 // A watch detects the guarded files that a mount cannot protect, as they do not exist.
 type watch struct {
-	mu     sync.Mutex
-	id     string
-	absent []string
+	mu   sync.Mutex
+	pass Pass
+	// seen holds the files that were there at the start, or have been reported.
+	seen   map[string]bool
 	report func(appeared []string)
 	// isTripped is set once a file has appeared.
 	isTripped bool
@@ -40,7 +40,8 @@ func (p Pass) Watch(report func(appeared []string)) (finish func(), err error) {
 		return nil, err
 	}
 	release := holdPlaceholders(p.dirs)
-	w := &watch{id: p.ID, absent: slices.DeleteFunc(p.Guarded, mayExist), report: report}
+	w := &watch{pass: p, seen: map[string]bool{}, report: report}
+	w.takeAppeared()
 	done := make(chan struct{})
 	go func() {
 		for tick := time.Tick(watchInterval); ; w.look() {
@@ -96,13 +97,14 @@ func (w *watch) look() {
 }
 
 func (w *watch) takeAppeared() (appeared []string) {
-	w.absent = slices.DeleteFunc(w.absent, func(path string) bool {
-		if !mayExist(path) {
-			return false
+	for _, path := range append(w.pass.bunxDirs(), w.pass.Guarded...) {
+		if !w.seen[path] && mayExist(path) {
+			w.seen[path] = true
+			if !withinAny(path, appeared) {
+				appeared = append(appeared, path)
+			}
 		}
-		appeared = append(appeared, path)
-		return true
-	})
+	}
 	return appeared
 }
 
@@ -110,7 +112,7 @@ func (w *watch) takeAppeared() (appeared []string) {
 func (w *watch) processes() []int {
 	var pids []int
 	for _, pid := range proc.All() {
-		if table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", pid)); strings.Contains(string(table), w.id) {
+		if table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", pid)); strings.Contains(string(table), w.pass.ID) {
 			pids = append(pids, pid)
 		}
 	}

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,7 +14,7 @@ func (m *mounts) limitWrites(p *Pass) {
 	// A process writes to its own entries in /proc, as a browser does to start its sandbox.
 	copies := map[string]int{"/proc": m.copyOf("/proc")}
 	for _, place := range p.places() {
-		copies[place] = m.copyOf(place)
+		copies[place] = m.copyOf(cmp.Or(p.StandIns[place], place))
 	}
 	m.allReadOnly("/")
 	m.mount(p.ID, "/proc", "tmpfs", unix.MS_RDONLY, "") // covered at once: only its name is of use
