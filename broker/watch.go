@@ -14,6 +14,7 @@ import (
 	"keygrant/internal/audit"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
+	"keygrant/secrets"
 )
 
 // askingAbout holds the files that a person is being asked about, as every running command's watch finds the same ones.
@@ -75,7 +76,11 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 	c.Words.AddFact("Command", r.trail.Summary())
 	go func() {
 		defer askingAbout.Delete(list)
-		if r.gate.Confirm(ctx, c) != nil {
+		err := r.gate.Store.Settled(func(now *secrets.Catalog) error {
+			c.Needs.Use.Catalog = now
+			return r.gate.Confirm(ctx, c)
+		})
+		if err != nil {
 			return
 		}
 		for _, path := range left {

@@ -99,7 +99,11 @@ func TestANewGuardedFileStopsTheCommandAndEndsThePass(t *testing.T) {
 
 func TestWhatOnlyACommandMakesIsMovedAsideAtOnce(t *testing.T) {
 	p := watched(t)
+	asked := make(chan struct{})
+	p.dialog.will(after(func() { close(asked) }, deny))
 	has(t, strings.Join((<-p.really("echo /tmp > .git/commondir")).Notes, "\n"), "was moved aside")
+	<-asked
+	p.hasNoPass()
 	if p.found(".git/commondir") || !p.found(".git/commondir.keygrant-*") {
 		t.Error("the file was not moved aside")
 	}
