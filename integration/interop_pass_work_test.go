@@ -17,8 +17,8 @@ func TestInteropOrdinaryWorkGoesOnUnderAPass(t *testing.T) {
 	}
 	const tools = "/opt/keygrant-tools/bin/" // see .ci/tools
 	need(t, "npm", "cargo", "pre-commit", "python3", tools+"pnpm", tools+"uv", tools+"bun", tools+"tsx", tools+"husky")
-	w := emptyDesk(t)
-	w = w.with("PATH=" + os.Getenv("PATH") + ":" + tools)
+	w := newWorld(t)
+	w.env = append(w.env, "PATH="+os.Getenv("PATH")+":"+tools)
 	script, err := os.ReadFile("testdata/work.sh")
 	must(t, err)
 	w.write("work.sh", string(script))

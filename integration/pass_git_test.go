@@ -6,7 +6,8 @@ import "testing"
 
 // withPass returns an agent that has a pass for the project, which is a repository.
 func (w *world) withPass() *agent {
-	need(w.t, "git")
+	need(w.t, "git", "Xvfb", "openbox", "dbus-daemon", "gnome-keyring-daemon", "zenity", "xdotool", "xprop")
+	w.startDesktop()
 	w.write(".env", "API_KEY="+value+"\n")
 	w.shell(`git config --global user.name a && git config --global user.email a@example.com &&
 		git init -q -b main && "$KG" import --yes && git add . && git commit -qm a`).exits(0)
@@ -21,7 +22,7 @@ func TestGitFinishesUnderAPassOrTheResultSaysHowTo(t *testing.T) {
 	if !asAUser(t) {
 		return
 	}
-	w := emptyDesk(t)
+	w := newWorld(t)
 	a := w.withPass()
 	w.shell(`echo 1 > .mcp.json && git add . && git commit -qm b &&
 		git switch -qc skills && mkdir -p .claude/skills .vscode && echo 1 | tee .claude/skills/a .vscode/extensions.json &&
