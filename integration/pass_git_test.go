@@ -31,7 +31,7 @@ func TestGitFinishesUnderAPassOrTheResultSaysHowTo(t *testing.T) {
 	a.inProject("git switch skills && cat .claude/skills/a && git switch main && git merge skills").succeeds()
 	a.inProject("touch new && git stash -u && git stash pop").succeeds()
 	a.inProject("git switch far").succeeds("setting a branch's upstream", `"unconfined": true`)
-	a.inProject("git switch main && pnpm store path; true").succeeds()
+	a.inProject("git switch main").succeeds()
 
 	a.inProject("git switch servers 2>/dev/null").fails("exit status 0", ".mcp.json", "git restore")
 	w.shell("git restore .mcp.json && grep 2 .mcp.json && git switch -q main").exits(0)

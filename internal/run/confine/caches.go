@@ -142,12 +142,17 @@ func cacheEnvironment(user string) func(string) string {
 }
 
 // cacheVariables keeps pnpm to its usual store. As it cannot make hard links to there, it would start another in the project.
+// They also give uvx, which must write to its directory of installed tools, another one.
 func cacheVariables(user, root string) []string {
+	var variables []string
+	for _, dir := range expand(user, "$XDG_CACHE_HOME/uv/tools", os.Getenv) {
+		variables = append(variables, "UV_TOOL_DIR="+dir)
+	}
 	stores := expand(user, "$PNPM_HOME/store", cacheEnvironment(user))
 	if len(stores) == 0 || !exists(stores[0]) {
-		return nil
+		return variables
 	}
-	variables := []string{"pnpm_config_store_dir=" + stores[0]}
+	variables = append(variables, "pnpm_config_store_dir="+stores[0])
 	// Before version 11 it reads only npm's variables, and npm warns of this one.
 	if exists(filepath.Join(root, "pnpm-lock.yaml")) {
 		variables = append(variables, "npm_config_store_dir="+stores[0])
