@@ -17,6 +17,8 @@ func TestExecExitStatuses(t *testing.T) {
 	w := server(t)
 	w.write("plain", "echo no first line")
 	w.allowed("exec", "K", "--", "./plain").exits(0, "no first line")
+	w.write("orphan", "#!/no/such/interpreter")
+	w.allowed("exec", "K", "--", "./orphan").exits(127)
 
 	for script, status := range map[string]int{`trap 'exit 7' TERM; echo up; while :; do sleep 0.05; done`: 7, `echo up; exec sleep 100`: 143} {
 		p := w.allowed("exec", "K", "--", "sh", "-c", script)

@@ -27,6 +27,11 @@ const (
 	failurePrefix = "keygrant: nothing ran, as it could not be confined: "
 	failureSuffix = "; run `keygrant init` in a terminal, or see `keygrant doctor`"
 	failureStatus = 125
+
+	// starting is the Op of an error that is the program's own, and no fault of confinement. A shell has these statuses for it.
+	starting        = "starting"
+	cannotRunStatus = 126
+	notFoundStatus  = 127
 )
 
 // Main does a helper's work and exits, if this process is one. A program that uses the package calls it first.
@@ -51,6 +56,13 @@ func Main() {
 		os.Exit(0)
 	default:
 		return
+	}
+	if start, ok := errors.AsType[*os.PathError](err); ok && start.Op == starting {
+		fmt.Fprintf(os.Stderr, "keygrant: %s cannot be run: %v\n", start.Path, start.Err)
+		if errors.Is(err, os.ErrNotExist) {
+			os.Exit(notFoundStatus)
+		}
+		os.Exit(cannotRunStatus)
 	}
 	fmt.Fprintln(os.Stderr, failurePrefix+err.Error()+failureSuffix)
 	os.Exit(failureStatus)

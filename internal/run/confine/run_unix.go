@@ -59,5 +59,5 @@ func become(path string, args, env []string) error {
 	if errors.Is(err, unix.ENOEXEC) {
 		err = syscall.Exec("/bin/sh", append([]string{"sh", path}, args[1:]...), env)
 	}
-	return &os.PathError{Op: "starting", Path: path, Err: err}
+	return &os.PathError{Op: starting, Path: path, Err: err}
 }

@@ -21,5 +21,6 @@ func Tell(needs string) {
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		end = "\r\n" // it may be raw
 	}
-	fmt.Fprintf(os.Stderr, "keygrant: the command is confined, and seems to need %s. If so, use `keygrant exec --unconfined`.%s", needs, end)
+	// The command may be in the middle of a line.
+	fmt.Fprint(os.Stderr, end+"keygrant: the command is confined, and seems to need "+needs+". If so, use `keygrant exec --unconfined`."+end)
 }
