@@ -37,6 +37,9 @@ type sh struct {
 
 // Script reads text as the named shell would. The call's Args are $0 and any arguments.
 func (r *Reader) Script(shell, text string, call Call) {
+	if !r.Spend(16 * len(call.Args)) {
+		return
+	}
 	s := &sh{walker: r.newWalker("sh", call), isBash: !Among(shell, "sh dash ash"), file: call.Args[0]}
 	s.functions, s.called, s.candidates = map[string][]*syntax.Stmt{}, map[string]bool{}, map[string][]string{}
 	s.withArguments(call.Args, func() {
