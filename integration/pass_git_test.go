@@ -35,9 +35,10 @@ func TestGitFinishesUnderAPassOrTheResultSaysHowTo(t *testing.T) {
 
 	a.inProject("git switch servers 2>/dev/null").fails("exit status 0", ".mcp.json", "git restore")
 	w.shell("git restore .mcp.json && grep 2 .mcp.json && git switch -q main").exits(0)
-	t.Log(a.inProject("git merge --no-edit servers").fails("exit status", ".mcp.json", `"unconfined": true`))
-	t.Log(w.shell("git status --short --branch; git log --oneline -1; git reset -q --hard && echo 3 > .mcp.json").exits(0))
-	t.Log(a.inProject("git stash").fails("exit status", ".mcp.json", `"unconfined": true`))
+	a.inProject("git merge --no-edit servers").fails("exit status", "A merge stops halfway", `"unconfined": true`)
+	w.shell("echo 3 > .mcp.json").exits(0)
+	a.inProject("git stash").fails("exit status", "A stash is saved", `"unconfined": true`)
+	w.shell("git stash show -p | grep -x +3").exits(0)
 
 	// The same holds for an agent's own shell.
 	w.shell(`git restore .mcp.json && git switch -q skills`).exits(0)

@@ -24,8 +24,12 @@ var sureSigns = []sign{
 	{needsGit, `.git/config: device or resource busy|.git/config: read-only file system`},
 }
 
+var gitStopped = sign{"git to replace a guarded file. A merge stops halfway: `git restore` the files that it has changed, " +
+	"before you repeat it. A stash is saved, and needs only `git restore` of the guarded file", `unable to unlink old`}
+
 // signs count only if it fails.
 var signs = []sign{
+	gitStopped,
 	{needsRights, `no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|cap_net_raw`},
 	{needsWindow, `$display|no display|connect to x server|connect to display`},
 	{needsKeyring, `d-bus|dbus|org.freedesktop.secret|keyring|libsecret|connect to bus|connect to user scope bus`},
@@ -64,7 +68,7 @@ var unlinkRefused = regexp.MustCompile(`(?m)^(error|warning): unable to unlink .
 
 // signsUnderPass are what programs print when they meet the further limits of a pass.
 var signsUnderPass = []sign{
-	{"git to replace a guarded file: see `git status` for what is half done", `unable to unlink`},
+	gitStopped,
 	{"Docker or Podman", `docker.sock|docker daemon|docker api|podman.sock|connect to podman|valid docker environment|container runtime`},
 	{"ssh-agent, or a key in ~/.ssh", `authentication agent|connecting to agent|(publickey|host key verification failed|ssh_auth_sock`},
 	{"gpg-agent, or a signing key", `failed to sign|no secret key|gpg-agent|couldn't load public key`},

@@ -32,8 +32,8 @@ func (s Spec) TrackStale() (stale func() string) {
 		if files == nil {
 			return ""
 		}
-		return fmt.Sprintf("git has moved on, but confined code cannot change %q, so the old text is still there. To finish, "+
-			"run `git restore FILE` unconfined, or remove the file if git no longer tracks it", union(files))
+		return fmt.Sprintf("git's index has changed for %q, but confined code cannot change that file, so the old text is still there. "+
+			"If git was to replace it, finish with `git restore FILE`, unconfined. If git was to remove it, do that unconfined", union(files))
 	}
 }
 
