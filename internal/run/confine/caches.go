@@ -83,7 +83,7 @@ func ownTempDir(root string) string {
 	}
 	dir := filepath.Join(destination(os.TempDir()), fmt.Sprint("keygrant-pass-", os.Getuid()))
 	// Another user could have taken the name, and only its owner can set its mode.
-	if _ = os.Mkdir(dir, 0o700); isLink(dir) || os.Chmod(dir, 0o700) != nil {
+	if _ = os.Mkdir(dir, 0o700); isLink(dir) || os.Chmod(dir, 0o700) != nil { //nolint:gosec // it is a directory
 		dir, _ = os.MkdirTemp(filepath.Dir(dir), "keygrant-pass-")
 	}
 	return dir

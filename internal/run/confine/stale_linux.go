@@ -33,7 +33,8 @@ func (s Spec) TrackStale() (stale func() string) {
 			return ""
 		}
 		return fmt.Sprintf("git's index has changed for %q, but confined code cannot change that file, so the old text is still there. "+
-			"If git was to replace it, finish with `git restore FILE`, unconfined. If git was to remove it, do that unconfined", union(files))
+			"If git was to replace it, finish with `git restore FILE`, unconfined. If git was to remove it, do that unconfined",
+			union(files))
 	}
 }
 

@@ -23,6 +23,8 @@ type watch struct {
 	// seen holds the files that were there at the start, or have been reported.
 	seen   map[string]bool
 	report func(appeared []string)
+	// began is when the newest process before the command was started.
+	began int64
 	// isTripped is set once a file has appeared.
 	isTripped bool
 }
@@ -42,6 +44,9 @@ func (p Pass) Watch(report func(appeared []string)) (finish func(), err error) {
 	release := holdPlaceholders(p.dirs)
 	w := &watch{pass: p, seen: map[string]bool{}, report: report}
 	w.takeAppeared()
+	for _, p := range proc.Living() {
+		w.began = max(w.began, p.Started)
+	}
 	done := make(chan struct{})
 	go func() {
 		for tick := time.Tick(watchInterval); ; w.look() {
@@ -111,9 +116,12 @@ func (w *watch) takeAppeared() (appeared []string) {
 // processes goes by the mount table, which a daemon keeps when it leaves its session and its environment.
 func (w *watch) processes() []int {
 	var pids []int
-	for _, pid := range proc.All() {
-		if table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", pid)); strings.Contains(string(table), w.pass.ID) {
-			pids = append(pids, pid)
+	for _, p := range proc.Living() {
+		if p.Started < w.began {
+			continue // a table is slow to read
+		}
+		if table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", p.PID)); strings.Contains(string(table), w.pass.ID) {
+			pids = append(pids, p.PID)
 		}
 	}
 	return pids
