@@ -11,8 +11,17 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"keygrant/internal/audit"
 	"keygrant/internal/deliver/postgres"
 )
+
+// unwatched stands in for the broker: it revokes nothing and logs nothing.
+type unwatched struct{}
+
+func (unwatched) For(life context.Context, _ string) context.Context { return life }
+func (unwatched) Notice()                                            {}
+func (unwatched) EndAccess(string)                                   {}
+func (unwatched) Record(audit.Event, string)                         {}
 
 // The server normalises a password before it stores it, unless that has no normal form.
 func TestInteropSCRAMAgreesWithTheServerOnEachPassword(t *testing.T) {
@@ -25,10 +34,7 @@ func TestInteropSCRAMAgreesWithTheServerOnEachPassword(t *testing.T) {
 			host = strings.Replace(host, "127.0.0.1", "db.localhost", 1)
 		}
 		secret := postgres.Secret{Name: "DB", URL: fmt.Sprintf("postgres://%s@%s/shop?%s", user, host, query), Hosts: []string{host}, CA: ca}
-		proxy, err := postgres.Start(secret, postgres.Config{
-			Notice: func() {}, Connected: func(string) {}, Refused: func(string) {},
-			Lease: func(life context.Context, _ string) context.Context { return life },
-		})
+		proxy, err := postgres.Start(secret, postgres.Config{Leases: unwatched{}, Log: unwatched{}})
 		must(t, err)
 		defer proxy.Close(false)
 		conn, err := pgx.Connect(t.Context(), proxy.URL)
