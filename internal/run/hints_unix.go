@@ -9,8 +9,12 @@ import (
 	"keygrant/internal/run/confine"
 )
 
-// hintWindow is how much of the end of each write is read for signs, so that bulk output is not slowed.
-const hintWindow = 1024
+const (
+	// bulk is the size of a write that is not read for signs at once, so that fast output is not slowed.
+	bulk = 4000
+	// longestLine is how far back a sign may have begun.
+	longestLine = 256
+)
 
 // hints passes on a confined command's masked error output, and tells the person what confinement seems to have refused it.
 type hints struct {
@@ -18,38 +22,34 @@ type hints struct {
 	tail []byte
 }
 
-// Write tells of a sure sign at once, as the command may go on running or succeed.
+// Write tells of a sure sign at once, as the command may go on running.
 func (h *hints) Write(p []byte) (int, error) {
-	const tailSize = 8 * hintWindow
-	fresh := p[max(0, len(p)-hintWindow):]
-	if len(h.tail) > 2*tailSize {
-		h.tail = append(h.tail[:0], h.tail[len(h.tail)-tailSize:]...)
+	if len(h.tail) > 4*bulk {
+		h.tail = append(h.tail[:0], h.tail[len(h.tail)-bulk:]...)
 	}
-	h.tail = append(h.tail, fresh...)
-	// The hint follows whole lines, and comes before a question that is waiting for its answer.
+	unread := max(0, len(h.tail)-longestLine)
+	h.tail = append(h.tail, p[max(0, len(p)-bulk):]...)
 	lines := bytes.LastIndexByte(p, '\n') + 1
-	if lines == 0 {
+	if len(p) >= bulk || lines == 0 {
 		return h.File.Write(p)
 	}
-	const longestLine = 256 // a line may have begun in an earlier write
-	needs := confine.ExplainSurely(string(h.tail[max(0, len(h.tail)-len(fresh)-longestLine):]))
-	if needs == "" {
-		return h.File.Write(p)
-	}
-	if n, err := h.File.Write(p[:lines]); err != nil {
+	// The hint follows whole lines, and comes before a question that is waiting for its answer.
+	n, err := h.File.Write(p[:lines])
+	confine.Tell(confine.ExplainSurely(string(h.tail[unread:])))
+	if err != nil || lines == len(p) {
 		return n, err
 	}
-	confine.Tell(needs)
-	n, err := h.File.Write(p[lines:])
+	n, err = h.File.Write(p[lines:])
 	return lines + n, err
 }
 
-// explain tells of any sign in the last output of a command that failed by itself.
+// explain tells of a sign in the last output of a command that ended by itself.
 func (h *hints) explain(exit Exit) {
-	if h == nil || exit.Status == 0 {
-		return
-	}
-	if !exit.signalled && !exit.Damaged {
+	switch {
+	case h == nil, exit.signalled, exit.Damaged:
+	case exit.Status == 0:
+		confine.Tell(confine.ExplainSurely(string(h.tail)))
+	default:
 		confine.Tell(confine.Namespaces.Explain(string(h.tail)))
 	}
 }
