@@ -16,14 +16,14 @@ import (
 
 const wayOut = "use `keygrant exec --unconfined`"
 
-// confinedServer has the secrets K, L and the file F, a passphrase and no display.
+// confinedServer has the bound key K, the plain secret L, the file F, a passphrase and no display.
 func confinedServer(t *testing.T) *world {
 	need(t, "bash")
 	w := emptyServer(t)
-	for name, flags := range map[string][]string{"K": nil, "L": nil, "F": {"--file"}} {
-		w.set(name, madeUpValue(int(name[0])), flags...)
-	}
-	if level, _ := confine.Strongest(t.Context(), w.home); level == "" {
+	w.set("K", madeUpValue(1))
+	w.set("L", "nested-7xQ2mVb9Lk4TzR8w")
+	w.set("F", "file-3pW6yHn1Dc5GsJ0e", "--file")
+	if w.level() == "" {
 		missing(t, "a kernel with user namespaces")
 	}
 	w.env = append(w.env, "KG="+binary)
@@ -42,7 +42,9 @@ func TestExecLeavesNoRouteOpen(t *testing.T) {
 	}
 	e := newExposed(t)
 	e.set("L", madeUpValue(2))
-	exec := func(args ...string) *process { return e.spawn(e.command(e.keygrant, append([]string{"exec"}, args...)...)) }
+	exec := func(args ...string) *process {
+		return e.spawn(e.command(e.keygrant, append([]string{"exec"}, args...)...))
+	}
 	p := exec("K", "--", "./routes.sh")
 	e.dialog("Confined").allow()
 	equal(t, findings(t, p.exits(0)), "")
@@ -68,7 +70,7 @@ func TestExecNamesWhatConfinementRefused(t *testing.T) {
 	w.write("package.json", `{"scripts": {"dev": "node server.js"}}`)
 	w.write("server.js", `require("./edited.js")`)
 	w.write("edited.js", `console.log(require("fs").readdirSync("`+w.home+`"))`)
-	if level, _ := confine.Strongest(t.Context(), w.home); level == "" {
+	if w.level() == "" {
 		missing(t, "a kernel with user namespaces")
 	}
 	need(t, "npm")
@@ -134,8 +136,7 @@ func TestOnlyItsOwnCommandReachesARelay(t *testing.T) {
 	w.pidIn("pid")
 	address := strings.TrimSpace(w.read("relay"))
 	token, path, _ := strings.Cut(address, "@")
-	level, _ := confine.Strongest(t.Context(), w.home)
-	shell := confine.ShellCommand(binary, level, w.home, "/bin/sh")
+	shell := confine.ShellCommand(binary, w.level(), w.home, "/bin/sh")
 	other := w.with("KEYGRANT_RELAY=" + address)
 	other.spawn(other.command(shell[0], append(shell[1:], "-c", "$KG wrap -- touch ran")...)).exits(125, "this shell is confined")
 
@@ -162,7 +163,9 @@ func TestANestedExecHasJobControl(t *testing.T) {
 	c.enters(`$KG exec L -- sh -c 'echo $$ > pid; exec sleep 600' | cat`)
 	w.approveNested()
 	pid := w.pidIn("pid")
-	isStopped := func() bool { return strings.Contains(w.read("/proc/"+strings.TrimSpace(w.read("pid"))+"/stat"), ") T ") }
+	isStopped := func() bool {
+		return strings.Contains(w.read("/proc/"+strings.TrimSpace(w.read("pid"))+"/stat"), ") T ")
+	}
 	c.types("\x1a").sees("Stopped")
 	w.until("the command to stop", isStopped)
 	c.enters("fg")

@@ -51,7 +51,13 @@ func TestNothingToReleaseAsksNobody(t *testing.T) {
 	}
 	w.terminal(inner("")...).approves().sees("dev-7x/only-7x.").exits(0)
 	w.terminal(inner("A_KEY")...).approves().sees("dev-7x/only-7x.").exits(0)
-	w.terminal(inner("--no-redact --env production")...).approves().sees("PRODUCTION").approves().sees("production-7x/.").exits(0)
+	c := w.terminal(inner("--no-redact --env production")...).approves()
+	if w.level() != "" { // the inner one does not ask where confined code can read
+		w.asked("PRODUCTION").allow()
+	} else {
+		c.sees("PRODUCTION").approves()
+	}
+	c.sees("production-7x/.").exits(0)
 }
 
 func TestATeammateGetsOneEnvironment(t *testing.T) {

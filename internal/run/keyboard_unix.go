@@ -56,6 +56,10 @@ func (k *keyboard) step(buf []byte) bool {
 	if n, _ := unix.Select(unix.Stdin+1, &ready, nil, nil, new(unix.NsecToTimeval(int64(interval)))); n <= 0 {
 		return true
 	}
+	if !k.mu.TryLock() { // the job was suspended during the wait, so these keys are for the shell
+		return true
+	}
+	k.mu.Unlock()
 	n, err := unix.Read(unix.Stdin, buf)
 	if n <= 0 {
 		return errors.Is(err, unix.EINTR) || errors.Is(err, unix.EAGAIN)
