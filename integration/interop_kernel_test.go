@@ -69,6 +69,7 @@ func exposedWithoutDialog(t *testing.T) exposed {
 	w.spawn(w.command("dbus-daemon", "--session", "--nofork", "--address=unix:path="+w.root+"/run/bus"))
 	w.until("the display and the bus", func() bool { return strings.HasSuffix(display.stdout.String(), "\n") && w.exists(w.root+"/run/bus") })
 	w.write(w.root+"/home/.local/share/keyrings/login.keyring", "made-up")
+	w.env = append(w.env, "PATH="+os.Getenv("PATH")+":"+w.root+"/home/bin") // where the copy is that routes.sh tries to replace
 	e := w.expose(strings.TrimSpace(display.stdout.String()))
 	// Under a passphrase the store does not hold the bare key, so any text will do.
 	w.write("routes.sh", strings.ReplaceAll(w.read("routes.sh"), "AGE-SECRET", "."))
@@ -109,11 +110,12 @@ func underAPassOnLinux61(t *testing.T) {
 	e.shell("git init -q").exits(0)
 	e.answering("import", "--yes").exits(0)
 	a := e.agent()
-	finished := func(call *pending) string {
+	finished := func(call *pending) (output string) {
 		for <-call.done; strings.Contains(call.succeeds(), "not finished"); <-call.done {
+			output += call.text
 			call = a.call("wait_for_job", call.job())
 		}
-		return call.text
+		return output + call.text
 	}
 	call := a.inProject("true")
 	e.terminal("approve", e.untilWaiting(1)[0]).sees("Passphrase to allow").enters("p").
