@@ -74,7 +74,8 @@ func exposedWithoutDialog(t *testing.T) exposed {
 	// Under a passphrase the store does not hold the bare key, so any text will do.
 	w.write("routes.sh", strings.ReplaceAll(w.read("routes.sh"), "AGE-SECRET", "."))
 	w.write("only-routes.sh", regexp.MustCompile(`(?m)^work .*`).ReplaceAllString(w.read("routes.sh"), ""))
-	w.write("work.sh", w.read(mustAbs(t, "testdata/work.sh")))
+	// bun needs instructions that the emulated processor lacks.
+	w.write("work.sh", strings.Replace(w.read(mustAbs(t, "testdata/work.sh")), "\njob bunx_run", "\n#", 1))
 	return e
 }
 
