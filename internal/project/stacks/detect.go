@@ -1,0 +1,73 @@
+package stacks
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"keygrant/internal/sys/disk"
+)
+
+// maxManifest leaves room for a large lock file.
+const maxManifest = 32 << 20
+
+// manifests holds the patterns of the files that list each registry's packages.
+var manifests = map[string]string{
+	"npm":      "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock",
+	"pypi":     "pyproject.toml requirements*.txt setup.cfg Pipfile Pipfile.lock poetry.lock uv.lock",
+	"gem":      "Gemfile Gemfile.lock",
+	"composer": "composer.json composer.lock",
+	"go":       "go.mod",
+}
+
+// A Found is a stack, and the file that marks it.
+type Found struct {
+	*Stack
+	Path string
+}
+
+// Marked returns the stacks that one file marks. It reads only manifests and lock files.
+func Marked(path string) (found []Found, err error) {
+	name := filepath.Base(path)
+	packages, err := packagesIn(path)
+	for _, table := range [][]Stack{loaders, clients} {
+		for i, s := range table {
+			if matchesAny(s.Files, name) || slices.ContainsFunc(s.Packages, func(p string) bool { return packages[p] }) {
+				found = append(found, Found{&table[i], path})
+			}
+		}
+	}
+	return found, err
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := filepath.Match(pattern, name) // the table's patterns are valid
+		return matches
+	})
+}
+
+// packagesIn takes each word of a manifest for a package, which finds too many rather than too few in any format.
+func packagesIn(path string) (map[string]bool, error) {
+	for registry, patterns := range manifests {
+		if !matchesAny(strings.Fields(patterns), filepath.Base(path)) {
+			continue
+		}
+		text, err := disk.ReadText(path, maxManifest)
+		packages := map[string]bool{}
+		for word := range strings.FieldsFuncSeq(strings.ToLower(text), isSeparator) {
+			word = strings.TrimPrefix(word, "node_modules/")
+			if version := strings.LastIndex(word, "@"); version > 0 {
+				word = word[:version]
+			}
+			packages[registry+":"+word] = true
+		}
+		return packages, err
+	}
+	return nil, nil
+}
+
+func isSeparator(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@/._-", r)
+}

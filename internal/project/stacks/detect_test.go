@@ -1,0 +1,32 @@
+package stacks
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+func TestAMarkerIsAFileOrAPackage(t *testing.T) {
+	for _, c := range []struct {
+		file, text, stack string
+		want              bool
+	}{
+		{"main.tf", "", "Terraform", true},
+		{"package.json", `{"devDependencies": {"vite": "^8"}}`, "Vite", true},
+		{"package.json", `{"devDependencies": {"vite-node": "^8"}}`, "Vite", false},
+		{"pnpm-lock.yaml", "packages:\n  vite@8.4.6:\n", "Vite", true},
+		{"requirements-dev.txt", "\ufeffAiohttp[speedups]>=3\r\n", "aiohttp", true},
+		{"package.json", `{"name": "aiohttp"}`, "aiohttp", false},
+		{"app.py", "import aiohttp", "aiohttp", false},
+	} {
+		path := filepath.Join(t.TempDir(), c.file)
+		if err := os.WriteFile(path, []byte(c.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		found, err := Marked(path)
+		if got := slices.ContainsFunc(found, func(f Found) bool { return f.Name == c.stack }); got != c.want || err != nil {
+			t.Errorf("%s with %q marks %s: got %v, %v", c.file, c.text, c.stack, got, err)
+		}
+	}
+}
