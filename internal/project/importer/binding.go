@@ -1,8 +1,6 @@
 package importer
 
 import (
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,8 +8,6 @@ import (
 	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project"
-	"keygrant/internal/project/compose"
-	"keygrant/internal/project/layers"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets/varname"
@@ -22,16 +18,6 @@ var (
 	ships = keyshape.Pattern(`^(?:(?:vite|webpack|rollup|rspack|esbuild|tsup|next|nuxt|astro|svelte|app|sst|babel)` +
 		`\.(?:\w+\.)?config\.\w+|(?:Docker|Container)file.*|.*\.dockerfile|` +
 		`(?:docker-)?compose.*\.ya?ml|serverless\.\w+|devcontainer\.json|skaffold\.yaml|Tiltfile)$`)
-	// shipsLine matches a line of any other file that does.
-	shipsLine = keyshape.Pattern(`(?:docker|podman)[ \t](?:.*\\\r?\n)*.*|` +
-		`import\s*\{[^}]*\}\s*from\s*["']\$env/static/private|import\.meta\.env\.\w+`)
-	// bundlesAll matches a bundler's config that takes in the environment without naming its variables.
-	bundlesAll = keyshape.Pattern(`process\.env(?:["']\s*:\s*(?:[^\s{"']|\{\s*[^\s}])|\.\$\{|\.["']\s*\+)|` +
-		`stringify\(\s*(?:process\.env|env|loadEnv\(.*)\s*\)|` +
-		`\b(?:define|env)\s*:\s*(?:process\.env|env|loadEnv\(.*)\s*[,}\n]|` +
-		`envPrefix\s*(?:,|:[\s\[]*[\w.])|dotenv-webpack|vite-plugin-environment`)
-	envPrefix = keyshape.Pattern(`envPrefix["']?\s*:\s*(\[[^\]]*|\S+)`)
-	mayShip   = keyshape.Pattern(scripts + `|` + sources + `|\.(?:svelte|astro|[jt]sx)$`)
 	isAddress = keyshape.Pattern(`_(?:URL|URI|HOST|HOSTNAME|BASE|BASEURL|BASE_PATH|ENDPOINT|GATEWAY|REGISTRY)$`)
 	// isOwnPage tells an address that a service calls or sends people to, such as STRIPE_SUCCESS_URL, from the service's own.
 	isOwnPage = keyshape.Pattern(`WEBHOOK|CALLBACK|REDIRECT|RETURN|SUCCESS|CANCEL|REFRESH|REPO`)
@@ -127,54 +113,19 @@ func (s *Setting) isServiceAddress() bool {
 	return isAddress().MatchString(s.Name) && !isOwnPage().MatchString(s.Name)
 }
 
-// findShipped gives a reason to each of the variables that has none, if a file of the project ships it.
+// findShipped gives a reason to each of the variables that has none, if a config file of the project names it.
 func findShipped(p *project.Project, reasons map[string]string) {
 	project.Walk(p.Root, func(path string) {
-		rel, _ := p.Rel(path)
-		whole := ships().MatchString(filepath.Base(path))
-		if !whole && !mayShip().MatchString(filepath.Base(path)) || strings.HasPrefix(rel, ".github/") {
+		if !ships().MatchString(filepath.Base(path)) {
 			return
 		}
-		text, err := disk.ReadText(path, maxSource)
-		shipsAnyName := whole || compose.IsFile(path, text)
-		isUnread := err != nil && !errors.Is(err, fs.ErrNotExist)
-		isUnknown := isUnread && (shipsAnyName || isLargeText(path))
-		isBundler := whole && strings.Contains(filepath.Base(path), ".config.")
-		if isBundler {
-			text, err = layers.WithImports(path, text)
-			isUnknown = isUnknown || err != nil
-		}
+		rel, _ := p.Rel(path)
+		text, err := disk.ReadText(path, 1<<20)
+		words := strings.FieldsFunc(text, func(r rune) bool { return !varname.IsPart(r) })
 		for name, reason := range reasons {
-			switch {
-			case reason != "":
-			case isUnknown, namesToShip(text, name, shipsAnyName), isBundler && bundlesUnnamed(text, name):
+			if reason == "" && (err != nil || slices.Contains(words, name)) {
 				reasons[name] = rel + " may put it in a bundle or a container"
 			}
 		}
 	})
-}
-
-// namesToShip reports whether a file names a variable: anywhere if whole is set, and otherwise in a line that ships it.
-func namesToShip(text, name string, whole bool) bool {
-	if !strings.Contains(text, name) {
-		return false
-	}
-	if !whole {
-		text = strings.Join(shipsLine().FindAllString(text, -1), "\n")
-	}
-	return slices.Contains(words(text), name)
-}
-
-// bundlesUnnamed reports whether a bundler's config takes in all variables, or those with a prefix that name has.
-func bundlesUnnamed(config, name string) bool {
-	for _, match := range envPrefix().FindAllStringSubmatch(config, -1) {
-		if slices.ContainsFunc(words(match[1]), func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-			return true
-		}
-	}
-	return bundlesAll().MatchString(config)
-}
-
-func words(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return !varname.IsPart(r) })
 }
