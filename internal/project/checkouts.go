@@ -25,10 +25,10 @@ func (p Project) Checkouts() []string {
 
 // Markers returns the files that give the project its ID.
 func (p Project) Markers() (paths []string) {
-	if exists(p.Main, marker) {
+	if disk.Exists(filepath.Join(p.Main, marker)) {
 		paths = append(paths, filepath.Join(p.Main, marker))
 	}
-	if p.gitDir != "" && exists(p.gitDir, markerInGit) {
+	if p.gitDir != "" && disk.Exists(filepath.Join(p.gitDir, markerInGit)) {
 		paths = append(paths, filepath.Join(p.gitDir, markerInGit))
 	}
 	return paths

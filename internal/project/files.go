@@ -1,53 +1,41 @@
 package project
 
 import (
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"keygrant/internal/project/stacks"
 	"keygrant/internal/redact/keyshape"
 )
 
-// MaxFiles is how many files a walk visits.
-const MaxFiles = 100_000
-
-// Walk visits the files under dir, other than dependencies, build output and other
-// repositories. It reports whether it visited them all.
-func Walk(dir string, visit func(path string)) (whole bool) {
-	skipped := strings.Fields(".git node_modules vendor .venv venv target dist build .next .nuxt .output .cache .terraform __pycache__")
-	files := 0
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		files++
-		switch {
-		case files > MaxFiles:
-			return fs.SkipAll
-		case err != nil:
-		case !entry.IsDir():
-			visit(path)
-		case path == dir:
-		case slices.Contains(skipped, entry.Name()), exists(path, ".git"), exists(path, marker), exists(path, "pyvenv.cfg"):
-			return fs.SkipDir
-		}
-		return nil
-	})
-	return files <= MaxFiles
-}
-
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
-}
-
 // IsEnvFile goes by a file's name. A sample is not one, nor are dotenvx's own files.
-func IsEnvFile(path string) bool {
+func IsEnvFile(path string) bool { return isNamed(path, ".env.*", "*.env") }
+
+// IsToolFile reports whether a file is like an env file, but is read by one tool alone: wrangler, direnv or Terraform.
+func IsToolFile(path string) bool {
+	return isNamed(path, ".dev.vars", ".dev.vars.*") || IsEnvrc(path) || IsTfvars(path)
+}
+
+// IsEnvrc reports whether a file is direnv's.
+func IsEnvrc(path string) bool { return isNamed(path, ".envrc", ".envrc.local", ".envrc.private") }
+
+// IsTfvars reports whether a file holds Terraform's variables.
+func IsTfvars(path string) bool { return isNamed(path, "*.tfvars") }
+
+// HoldsSecrets reports whether a file is of a kind that secrets are moved out of.
+func HoldsSecrets(path string) bool {
+	return IsEnvFile(path) || IsToolFile(path) || IsNpmrc(path) || IsAWSCredentials(path)
+}
+
+// isNamed reports whether a file's name matches a pattern, and is not that of a sample.
+func isNamed(path string, patterns ...string) bool {
 	name := filepath.Base(path)
-	words := strings.FieldsFunc(name, func(r rune) bool { return r == '.' || r == '-' || r == '_' })
-	if slices.ContainsFunc(words, func(word string) bool { return slices.Contains(notEnvWords, word) }) {
+	if !stacks.MatchesAny(patterns, name) {
 		return false
 	}
-	return strings.HasPrefix(name, ".env.") || strings.HasSuffix(name, ".env")
+	words := strings.FieldsFunc(name, func(r rune) bool { return r == '.' || r == '-' || r == '_' })
+	return !slices.ContainsFunc(words, func(word string) bool { return slices.Contains(notEnvWords, word) })
 }
 
 var notEnvWords = strings.Fields(`example sample template tpl tmpl dist schema vault keys me

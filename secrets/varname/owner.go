@@ -34,14 +34,29 @@ func ParseID(id string) (o Owner, name string) {
 
 // Layer returns what an env file's name says: production and true for .env.production.local,
 // or for production.local.env. env is "" for a file that every environment reads.
+// It reads .dev.vars.staging and staging.tfvars too.
 func Layer(file string) (env string, local bool) {
-	words := strings.Split(path.Base(file), ".")
+	name := path.Base(file)
+	if rest, ok := strings.CutPrefix(name, ".dev.vars"); ok {
+		name = ".env" + rest
+	}
+	words := strings.Split(name, ".")
+	if stem, ok := strings.CutSuffix(name, ".tfvars"); ok && isUsualEnvironment(stem) && !slices.Contains(words, "auto") {
+		return stem, false
+	}
 	if !slices.Contains(words, "env") {
 		return "", false
 	}
 	local = slices.Contains(words, "local")
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "" || word == "env" || word == "local" })
 	return strings.Join(words, "."), local
+}
+
+// isUsualEnvironment tells staging.tfvars from secrets.tfvars, as Terraform has no rule for such names.
+func isUsualEnvironment(name string) bool {
+	usual := strings.Fields("dev development test testing qa uat stage staging stg preview sandbox preprod nonprod")
+	first, _, _ := strings.Cut(strings.NewReplacer("_", "-", ".", "-").Replace(name), "-")
+	return IsProduction(name) || slices.Contains(usual, first)
 }
 
 // IsProduction reports whether an environment's name means production, as prod and production-eu do.

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project"
@@ -39,6 +40,12 @@ type File struct {
 	text    string
 	loaders []foundLoader
 	byName  map[string]*Setting
+	// survey walks its project, once for all the files that were read together.
+	survey func() *project.Survey
+}
+
+func surveyOf(root string) func() *project.Survey {
+	return sync.OnceValue(func() *project.Survey { return project.Scan(root) })
 }
 
 // A format is a kind of file.
@@ -147,8 +154,9 @@ func Read(dir string, names []string, lookUp Lookup) (Files, error) {
 	}
 	here := project.Find(dir)
 	isNamed := len(names) > 0
+	survey := surveyOf(here.Root)
 	if !isNamed {
-		if names, err = filesOf(here); err != nil {
+		if names, err = filesOf(here, survey); err != nil {
 			return nil, err
 		}
 	}
@@ -170,6 +178,9 @@ func Read(dir string, names []string, lookUp Lookup) (Files, error) {
 		} else if err != nil {
 			return nil, err
 		}
+		if f.Project != nil && f.Project.Root == here.Root {
+			f.survey = survey
+		}
 		files.add(f, lookUp)
 	}
 	return files, unread
@@ -182,7 +193,7 @@ func (files *Files) add(f *File, lookUp Lookup) {
 			return
 		}
 		if other.Project != nil && f.Project != nil && other.Project.Root == f.Project.Root {
-			f.Project = other.Project
+			f.Project, f.survey = other.Project, other.survey
 		}
 	}
 	f.Settings = f.format.settings(f, lookUp)
@@ -216,19 +227,14 @@ func Holds(path string) bool {
 // ErrNotAProject means that a whole project was asked for in the user's home directory.
 var ErrNotAProject = errors.New("this is your home directory, and not a project: run it in one, or name a file such as ~/.npmrc")
 
-func filesOf(p project.Project) (paths []string, err error) {
+func filesOf(p project.Project, survey func() *project.Survey) ([]string, error) {
 	if isUsersOwn(p.Root) {
 		return nil, ErrNotAProject
 	}
-	whole := project.Walk(p.Root, func(path string) {
-		if Holds(path) && disk.IsFile(path) {
-			paths = append(paths, path)
-		}
-	})
-	if !whole {
-		return nil, fmt.Errorf("%s has over %d files: name those to import", p.Root, project.MaxFiles)
+	if err := survey().ErrSize; err != nil {
+		return nil, fmt.Errorf("%w: name those to import", err)
 	}
-	return paths, nil
+	return slices.DeleteFunc(slices.Clone(survey().Secrets), project.IsToolFile), nil
 }
 
 func isUsersOwn(dir string) bool {
@@ -271,7 +277,7 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 		own = *here
 	}
 	if !isUsersOwn(filepath.Dir(f.Path)) {
-		f.Project = &own
+		f.Project, f.survey = &own, surveyOf(own.Root)
 		f.Rel, _ = own.Rel(f.Path)
 	} else if f.IsAbsent {
 		return nil, err

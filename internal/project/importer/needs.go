@@ -31,7 +31,7 @@ func (files Files) KeepWhatLoadersNeed() {
 			f.loaders = nil
 		}
 		// The files that are not being imported are read beside those that are.
-		all := slices.Concat(files, files.neighbours(f.Project))
+		all := slices.Concat(files, files.neighbours(f.Project, f.survey))
 		for _, c := range all.findLoaders(f.Project) {
 			c.keepConflicts()
 		}
@@ -50,8 +50,8 @@ func (files Files) KeepWhatLoadersNeed() {
 	}
 }
 
-func (files Files) neighbours(p *project.Project) (others Files) {
-	paths, _ := filesOf(*p)
+func (files Files) neighbours(p *project.Project, survey func() *project.Survey) (others Files) {
+	paths, _ := filesOf(*p, survey)
 	known := map[string]bool{}
 	for _, f := range files {
 		known[f.target] = true

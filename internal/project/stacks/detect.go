@@ -33,7 +33,7 @@ func Marked(path string) (found []Found, err error) {
 	packages, err := packagesIn(path)
 	for _, table := range [][]Stack{loaders, clients} {
 		for i, s := range table {
-			if matchesAny(s.Files, name) || slices.ContainsFunc(s.Packages, func(p string) bool { return packages[p] }) {
+			if MatchesAny(s.Files, name) || slices.ContainsFunc(s.Packages, func(p string) bool { return packages[p] }) {
 				found = append(found, Found{&table[i], path})
 			}
 		}
@@ -41,7 +41,8 @@ func Marked(path string) (found []Found, err error) {
 	return found, err
 }
 
-func matchesAny(patterns []string, name string) bool {
+// MatchesAny reports whether a base name matches one of the patterns.
+func MatchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		matches, _ := filepath.Match(pattern, name) // the table's patterns are valid
 		return matches
@@ -51,7 +52,7 @@ func matchesAny(patterns []string, name string) bool {
 // packagesIn takes each word of a manifest for a package, which finds too many rather than too few in any format.
 func packagesIn(path string) (map[string]bool, error) {
 	for registry, patterns := range manifests {
-		if !matchesAny(strings.Fields(patterns), filepath.Base(path)) {
+		if !MatchesAny(strings.Fields(patterns), filepath.Base(path)) {
 			continue
 		}
 		text, err := disk.ReadText(path, maxManifest)
