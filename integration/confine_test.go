@@ -134,7 +134,7 @@ func TestAConfinedCommandGetsNothingAndWorksAsUsual(t *testing.T) {
 	e := newExposed(t)
 	a := e.serve(e.keygrant, "mcp")
 	call := a.run("./routes.sh chromium-headless-shell")
-	e.dialog("Confined: yes").allow()
+	e.dialog("Confined:     yes\n").allow()
 	equal(t, findings(t, call.succeeds()), "")
 
 	// The same script shows that each route is there to be shut, and takes another approval.
