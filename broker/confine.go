@@ -30,6 +30,12 @@ func (c *levelCache) forPlan(ctx context.Context, p *plan.Plan) (confine.Level, 
 	return level, err
 }
 
+// hasNamespaces leaves an error to forPlan, which then refuses the command.
+func (c *levelCache) hasNamespaces(ctx context.Context) bool {
+	level, _ := c.forPlan(ctx, &plan.Plan{Confinement: plan.WherePossible})
+	return level != ""
+}
+
 func (c *levelCache) forPasses(ctx context.Context) (confine.Level, error) {
 	return c.load(ctx, &c.passes, confine.ForPasses)
 }

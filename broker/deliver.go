@@ -20,7 +20,8 @@ import (
 type release struct {
 	*job
 	confinement confinement
-	given       []deliver.Secret
+	// given has one secret for each of the plan's Bindings.
+	given []deliver.Secret
 	// all are the values as they are masked, and held those of them that a program gets for itself.
 	all, held redact.Held
 	// proxy is what a proxy for its bound keys needs, apart from the keys.
@@ -33,10 +34,15 @@ type delivery struct {
 	process run.Command
 	// relay is set for a confined exec.
 	relay *relay.Relay
+	// releaseOverlays is set if it is served files.
+	releaseOverlays func()
 }
 
 func (d *delivery) Close(failed bool) (notes []string) {
 	d.relay.Close()
+	if d.releaseOverlays != nil {
+		d.releaseOverlays()
+	}
 	return d.Delivery.Close(failed)
 }
 
@@ -64,8 +70,8 @@ func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*rel
 	}
 	for _, binding := range p.Bindings {
 		e := binding.Entry
-		s := deliver.Secret{Var: binding.Var, Name: e.Name, Value: values[e.ID()], File: e.File}
-		masked := redact.Secret{Name: e.Name, Value: s.Value, Variables: []string{s.Var}}
+		s := deliver.Secret{Var: binding.Var, Name: p.NameOf(e), Value: values[e.ID()], File: e.File, FileOnly: binding.FileOnly}
+		masked := redact.Secret{Name: s.Name, Value: s.Value, Variables: []string{s.Var}}
 		if p.IsBound(e) {
 			s.Bound = new(plan.Restrictions(e))
 			s.Bound.Named = p.Mentions(s.Var)
@@ -95,7 +101,32 @@ func (r *release) toProgram() (*delivery, error) {
 	}
 	process := r.confinement.apply(p.Command, r.Home, d.Dir())
 	process.Env = slices.Concat(process.Env, d.Env)
-	return &delivery{Delivery: d, process: process}, nil
+	ready := &delivery{Delivery: d, process: process}
+	if err := r.serveFiles(ready); err != nil {
+		ready.Close(false)
+		return nil, err
+	}
+	return ready, nil
+}
+
+// serveFiles fills in the plan's files, and has a confined process see them, with the delivery's other overlays.
+func (r *release) serveFiles(d *delivery) (err error) {
+	for _, file := range r.plan.Served {
+		lines := map[string]deliver.Secret{}
+		for i, binding := range r.plan.Bindings {
+			if file.Lines[binding.Var] == binding.Entry.ID() {
+				lines[binding.Var] = r.given[i]
+			}
+		}
+		if err := d.Serve(file.File, lines); err != nil {
+			return err
+		}
+	}
+	if d.process.Confine != nil {
+		d.releaseOverlays, err = d.process.Spec.Overlay(d.Overlays)
+		d.process.Confine = d.process.Spec.Apply
+	}
+	return err
 }
 
 // outputMask is for a command. Only what it holds is matched in part.

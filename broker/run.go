@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"strings"
@@ -107,7 +108,7 @@ func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher r
 }
 
 func (b *Broker) input(catalog *secrets.Catalog, r Request, caller Caller) plan.Input {
-	return plan.Input{Catalog: catalog, Text: r.text(), Caller: caller, OwnEnv: b.Environ, Home: b.Home}
+	return plan.Input{Catalog: catalog, Text: r.text(), Caller: caller, OwnEnv: b.Environ, Home: b.Home, HasNamespaces: b.levels.hasNamespaces}
 }
 
 // A job is a request that has been planned, and that the policy does not refuse. Nothing changes it.
@@ -146,7 +147,10 @@ func (j *job) Scope() gate.Scope {
 	p := j.plan
 	with := fmt.Sprint(p.Raw, p.Confinement)
 	for _, binding := range p.Bindings {
-		with += " " + binding.Var + "=" + binding.Entry.ID() + "@" + binding.Entry.Version()
+		with += fmt.Sprintf(" %s=%s@%s %t", binding.Var, binding.Entry.ID(), binding.Entry.Version(), binding.FileOnly)
+	}
+	for _, file := range p.Served { // its text decides where a value ends up
+		with += fmt.Sprintf(" %q %x %q", file.Path, sha256.Sum256(file.Raw), file.Lines)
 	}
 	key := grant.Key{Subject: grant.Subject{Text: p.Text, Dir: p.Dir, With: with}, Pin: p.Pinned.Hash}
 	use := p.Use(p.Entries)

@@ -12,6 +12,7 @@ import (
 	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/deliver/scratch"
 	"keygrant/internal/redact"
+	"keygrant/internal/run/confine"
 )
 
 // A Secret is a value on its way to the variable Var.
@@ -20,6 +21,8 @@ type Secret struct {
 	Value     []byte
 	// File gives the path of a file that holds the value.
 	File bool
+	// FileOnly leaves the variable unset, for a secret that is only in a served file.
+	FileOnly bool
 	// Bound, if set, says where a proxy may send the value. The command gets a placeholder.
 	Bound *httpproxy.Secret
 }
@@ -39,6 +42,8 @@ func (s Secret) forProxy() (sent httpproxy.Secret) {
 type Delivery struct {
 	// Env is to be added to the command's environment.
 	Env []string
+	// Overlays are what it is to see in place of some files, if it has a mount namespace.
+	Overlays []confine.Overlay
 	// StandIns are the placeholders and the token that were made for this command.
 	// They are masked too, or they would be taken for a leak.
 	StandIns []redact.Secret
@@ -47,6 +52,9 @@ type Delivery struct {
 	// Remote, if set, puts the values into requests to a remote server.
 	Remote *origin.Transport
 
+	// texts holds what stands for each secret, by its name.
+	texts map[string]string
+	notes []string
 	files *scratch.Dir
 	proxy *httpproxy.Proxy
 	// databases are by the name of their secret.
@@ -55,7 +63,7 @@ type Delivery struct {
 
 // Prepare starts a proxy from database for each bound PostgreSQL URL, and one from config for all other bound secrets.
 func Prepare(secrets []Secret, config httpproxy.Config, database postgres.Config) (*Delivery, error) {
-	d := &Delivery{databases: map[string]*postgres.Proxy{}}
+	d := &Delivery{texts: map[string]string{}, databases: map[string]*postgres.Proxy{}}
 	err := d.startProxy(secrets, config)
 	for i := 0; i < len(secrets) && err == nil; i++ {
 		err = d.give(secrets[i], database)
@@ -90,12 +98,16 @@ func (d *Delivery) give(s Secret, database postgres.Config) (err error) {
 	case s.Bound != nil:
 		text = d.proxy.PlaceholderOf(s.Name)
 		d.StandIns = append(d.StandIns, redact.Secret{Name: s.Name, Value: []byte(text)})
+	case s.File && s.FileOnly: // another secret may have the variable
+		text, err = d.write(fmt.Sprint(s.Var, ".", len(d.texts)), s.Value)
 	case s.File:
 		text, err = d.write(s.Var, s.Value)
 	case slices.Contains(s.Value, 0):
 		err = fmt.Errorf("the value of %s holds a NUL byte, which no environment variable can", s.Name)
 	}
-	d.Env = append(d.Env, s.Var+"="+text)
+	if d.texts[s.Name] = text; !s.FileOnly {
+		d.Env = append(d.Env, s.Var+"="+text)
+	}
 	return err
 }
 
@@ -141,12 +153,13 @@ func (d *Delivery) Dir() string { return d.files.Path() }
 
 // Close removes the files and ends the proxies. It returns what the user should be told.
 func (d *Delivery) Close(failed bool) (notes []string) {
+	notes = d.notes
 	d.files.Remove()
 	if d.Remote != nil {
 		d.Remote.Close()
 	}
 	if d.proxy != nil {
-		notes = d.proxy.Close(failed)
+		notes = append(notes, d.proxy.Close(failed)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.databases)) {
 		notes = append(notes, d.databases[name].Close(failed)...)

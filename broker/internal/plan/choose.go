@@ -23,6 +23,8 @@ const MaxSecrets = 1000
 type Binding struct {
 	Var   string
 	Entry secrets.Entry
+	// FileOnly is set if it is only on Var's line in a served file, and the variable is left as it is.
+	FileOnly bool
 	// Production is set if the secret says so, or the file that refers to it does.
 	Production bool
 	// ViaProduction is set if that file does.
@@ -49,12 +51,17 @@ type query struct {
 	piped          map[string]string
 }
 
+// wantsFiles reports whether the request asks for whatever its env files refer to.
+func (q query) wantsFiles() bool { return len(q.names) == 0 || q.all || q.choice.Files != nil }
+
 // A chooser works out a plan's secrets.
 type chooser struct {
 	*Plan
 	outer  given
 	layers *layers.Layers
 	places map[string]Place
+	// candidates are the files that layers has asked about serving.
+	candidates map[string]candidate
 	// mentioned are the words of the command, if each may name a shared secret.
 	mentioned []string
 	// inherited is what an outer command has been given.
@@ -66,7 +73,7 @@ type chooser struct {
 
 // newChooser returns one that knows of no env file and no outer command.
 func (p *Plan) newChooser() *chooser {
-	return &chooser{Plan: p, layers: &layers.Layers{}, places: map[string]Place{}}
+	return &chooser{Plan: p, layers: &layers.Layers{}, places: map[string]Place{}, candidates: map[string]candidate{}}
 }
 
 // chooseForCommand binds the secrets that a command names. With no names, and on request, its env files add theirs.
@@ -84,7 +91,7 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 		c.mentioned = strings.FieldsFunc(p.Text, func(r rune) bool { return !varname.IsPart(r) })
 	}
 	var implied []string
-	if len(q.names) == 0 || q.all || q.choice.Files != nil {
+	if q.wantsFiles() {
 		implied = c.implied()
 		if err := c.layers.CheckGone(); err != nil {
 			return err
@@ -105,7 +112,9 @@ func (c *chooser) bindAll(named map[string]string, implied []string) (err error)
 			err = cmp.Or(err, c.gather(c.bindImplied(variable)))
 		}
 	}
-	slices.SortFunc(c.Bindings, func(a, b Binding) int { return strings.Compare(a.Var, b.Var) })
+	err = cmp.Or(err, c.bindServed(c.query.wantsFiles()))
+	c.reclaimServed()
+	slices.SortStableFunc(c.Bindings, func(a, b Binding) int { return strings.Compare(a.Var, b.Var) })
 	switch {
 	case err != nil:
 		return err
@@ -116,42 +125,44 @@ func (c *chooser) bindAll(named map[string]string, implied []string) (err error)
 	case len(c.Bindings) > MaxSecrets:
 		return errTooMany
 	case len(c.Bindings) > 0 || c.query.mayBeNone:
-		return cmp.Or(c.listEntries(), c.findManagers(), c.chooseRaw())
+		c.listEntries()
+		return cmp.Or(c.findManagers(), c.chooseRaw())
 	case len(named)+len(implied)+len(c.Place.Stored()) > 0 || c.outer.secrets != nil:
 		return ErrNothingToRelease
 	}
 	return ErrNoSecrets
 }
 
-func (p *Plan) listEntries() error {
-	byName := map[string]secrets.Entry{}
+func (p *Plan) listEntries() {
+	isListed := map[string]bool{}
+	p.namesakes = map[string]bool{}
 	for _, binding := range p.Bindings {
-		entry := binding.Entry
-		if earlier, isListed := byName[entry.Name]; !isListed {
-			byName[entry.Name] = entry
+		if entry := binding.Entry; !isListed[entry.ID()] {
+			_, isTaken := p.namesakes[entry.Name]
+			isListed[entry.ID()], p.namesakes[entry.Name] = true, isTaken
 			p.Entries, p.Hosts = append(p.Entries, entry), append(p.Hosts, entry.Hosts...)
-		} else if earlier.ID() != entry.ID() {
-			return fmt.Errorf("one command cannot have both %s and %s: rename one", earlier.Label(), entry.Label())
 		}
 	}
 	p.Hosts = slices.Compact(slices.Sorted(slices.Values(p.Hosts)))
-	return nil
 }
 
 // chooseRaw works out which bound secrets the request wants unbound.
 func (p *Plan) chooseRaw() error {
 	for _, wanted := range p.query.raw {
-		at := slices.IndexFunc(p.Bindings, func(b Binding) bool { return b.Var == wanted || b.Entry.Name == wanted })
-		if at < 0 {
+		meant := slices.DeleteFunc(slices.Clone(p.Bindings), func(b Binding) bool {
+			return !slices.Contains([]string{b.Var, b.Entry.Name, b.Entry.Address()}, wanted)
+		})
+		if len(meant) == 0 {
 			return fmt.Errorf("the raw value of %.100q is asked for, but that is not one of the command's secrets", wanted)
 		}
-		entry := p.Bindings[at].Entry
-		if entry.Hosts != nil && !entry.AllowRaw {
-			const text = "%s is bound to %s, and its raw value is given only once the user has run `keygrant set %[1]s --keep --allow-raw`"
-			return fmt.Errorf(text, entry.Name, strings.Join(entry.Hosts, ", "))
-		}
-		if entry.Hosts != nil && !slices.Contains(p.Raw, entry.Name) {
-			p.Raw = append(p.Raw, entry.Name)
+		for _, b := range meant {
+			if b.Entry.Hosts != nil && !b.Entry.AllowRaw {
+				const text = "%s is bound to %s, and its raw value is given only once the user has run `keygrant set %[1]s --keep --allow-raw`"
+				return fmt.Errorf(text, p.NameOf(b.Entry), strings.Join(b.Entry.Hosts, ", "))
+			}
+			if p.IsBound(b.Entry) {
+				p.Raw = append(p.Raw, p.NameOf(b.Entry))
+			}
 		}
 	}
 	slices.Sort(p.Raw)
@@ -195,6 +206,7 @@ func (c *chooser) readLayers(ctx context.Context) error {
 	c.layers, err = layers.Read(layers.Query{
 		Dir: c.Dir, Environ: c.Environ, Command: &c.Analysis.Basis, Choice: c.query.choice, Piped: c.query.piped,
 		Outer: c.outer.env, Stored: c.Place.Stored(),
+		CanServe: func(path string) error { return c.canServe(ctx, path) },
 		Identify: func(reference layers.Reference) string {
 			entry, err := c.follow(reference)
 			if err != nil {
@@ -320,7 +332,9 @@ func (c *chooser) bindFound(b Binding, err error) error {
 // bind leaves out a secret that the keygrant command around this one has given already.
 func (c *chooser) bind(b Binding) {
 	b.Production = b.ViaProduction || b.Entry.IsProduction()
-	if _, isSet := c.Environ[b.Var]; isSet && c.outer.secrets[b.Var] == tagOf(b.Entry) && c.query.raw == nil {
+	_, isSet := c.Environ[b.Var]
+	isGiven := (isSet || b.FileOnly) && c.outer.secrets[b.key()] == tagOf(b.Entry)
+	if isGiven && c.query.raw == nil {
 		c.inherited = append(c.inherited, b)
 	} else {
 		c.Bindings = append(c.Bindings, b)

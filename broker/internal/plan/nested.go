@@ -41,6 +41,14 @@ func tagOf(e secrets.Entry) string {
 	return e.Version()[:8]
 }
 
+// key is what a binding is listed under. That of one in a file alone is no variable's name.
+func (b Binding) key() string {
+	if b.FileOnly {
+		return b.Var + "/" + tagOf(b.Entry)
+	}
+	return b.Var
+}
+
 // isFromOuter reports whether the keygrant command around this one has set a variable.
 func (c *chooser) isFromOuter(variable string) bool {
 	_, isSet := c.Environ[variable]
@@ -67,7 +75,7 @@ func (c *chooser) dropOuter(named map[string]string) {
 	var dropped []string
 	for variable, tag := range tags {
 		_, isNamed := named[variable]
-		isKept := isNamed || slices.ContainsFunc(c.inherited, func(b Binding) bool { return b.Var == variable })
+		isKept := isNamed || slices.ContainsFunc(c.inherited, func(b Binding) bool { return b.key() == variable })
 		if strings.HasPrefix(tag, "+") && !isKept && c.changesEnv() {
 			dropped = append(dropped, variable)
 			delete(tags, variable)
@@ -75,7 +83,7 @@ func (c *chooser) dropOuter(named map[string]string) {
 	}
 	c.Command.Env = without(c.Command.Env, dropped...)
 	for _, b := range c.Bindings {
-		tags[b.Var] = tagOf(b.Entry)
+		tags[b.key()] = tagOf(b.Entry)
 	}
 	words := []string{"@" + url.QueryEscape(c.Place.Env)}
 	for _, variable := range slices.Sorted(maps.Keys(tags)) {

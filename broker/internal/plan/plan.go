@@ -35,6 +35,8 @@ type Input struct {
 	// OwnEnv is the broker's own environment, with which password managers run.
 	OwnEnv []string
 	Home   string
+	// HasNamespaces reports whether a command that is confined here gets a mount namespace.
+	HasNamespaces func(context.Context) bool
 }
 
 // A Confinement says how much confinement a request asks for.
@@ -68,7 +70,9 @@ type Plan struct {
 	// Bindings are what is to be released, and IsImplied is set if the request left that to be worked out.
 	Bindings  []Binding
 	IsImplied bool
-	// Entries are its secrets, each once. No two have the same name.
+	// Served are the env files that it sees filled in.
+	Served []ServedFile
+	// Entries are its secrets, each once. NameOf tells apart two of one name.
 	Entries []secrets.Entry
 	// Raw names the bound secrets that are given unbound.
 	Raw []string
@@ -89,8 +93,10 @@ type Plan struct {
 	// Pinned is nil if the plan could not be finished.
 	Pinned *Pinned
 
-	query   query
-	program program
+	// namesakes holds the names that several of its secrets have.
+	namesakes map[string]bool
+	query     query
+	program   program
 }
 
 // A program is args, or with none, a script for the system's shell.
@@ -134,7 +140,9 @@ func (p *Plan) resolve(risk string) (err error) {
 	p.Env = Variables(p.Command.Env)
 	var given []string
 	for _, binding := range p.Bindings {
-		delete(p.Env, binding.Var)
+		if !binding.FileOnly {
+			delete(p.Env, binding.Var)
+		}
 		given = append(given, binding.Var)
 	}
 	if p.Command, err = p.Find(p.Env["PATH"]); err != nil {
@@ -157,7 +165,7 @@ func (p *Plan) resolve(risk string) (err error) {
 		}
 	}
 	p.Pinned = &Pinned{
-		Hash: p.Analysis.Pin(), analysis: p.Analysis, entries: p.Entries, risk: risk, root: p.Place.Project.Root, given: given,
+		Hash: p.Analysis.Pin(), analysis: p.Analysis, entries: p.Entries, risk: risk, root: p.Place.Project.Root, given: given, served: p.Served,
 	}
 	return nil
 }
@@ -186,10 +194,18 @@ func (p *Plan) Use(entries []secrets.Entry) keeper.Use {
 	return keeper.Use{Catalog: p.Catalog, Entries: entries, Managers: p.Managers}
 }
 
-// Entry returns the one of its secrets that has this name.
+// NameOf returns the name of one of its secrets, or the address if another has that name too.
+func (p *Plan) NameOf(entry secrets.Entry) string {
+	if p.namesakes[entry.Name] {
+		return entry.Address()
+	}
+	return entry.Name
+}
+
+// Entry is the reverse of NameOf.
 func (p *Plan) Entry(name string) (found secrets.Entry) {
 	for _, entry := range p.Entries {
-		if entry.Name == name {
+		if p.NameOf(entry) == name {
 			found = entry
 		}
 	}
@@ -312,14 +328,14 @@ func Variables(environ []string) map[string]string {
 
 // IsBound reports whether the command gets a placeholder for a secret.
 func (p *Plan) IsBound(entry secrets.Entry) bool {
-	return entry.Hosts != nil && !slices.Contains(p.Raw, entry.Name)
+	return entry.Hosts != nil && !slices.Contains(p.Raw, p.NameOf(entry))
 }
 
 func (p *Plan) shipping() *shipping.Command {
 	c := &shipping.Command{Args: p.program.args, Basis: &p.Analysis.Basis, Dir: p.Dir, Root: p.Dir}
 	for _, b := range p.Bindings {
 		if p.IsBound(b.Entry) {
-			c.Placeholders = append(c.Placeholders, shipping.Placeholder{Var: b.Var, Name: b.Entry.Name, AllowRaw: b.Entry.AllowRaw})
+			c.Placeholders = append(c.Placeholders, shipping.Placeholder{Var: b.Var, Name: p.NameOf(b.Entry), AllowRaw: b.Entry.AllowRaw})
 		}
 	}
 	if c.Placeholders == nil {

@@ -20,7 +20,8 @@ type Pinned struct {
 	// risk is what Plan.risk returned, and root the project's directory.
 	risk, root string
 	// given are the variables that hold its secrets.
-	given []string
+	given  []string
+	served []ServedFile
 }
 
 // Recheck returns an error if a prompt made from that state no longer tells the truth.
@@ -32,6 +33,11 @@ func (p Pinned) Recheck(ctx context.Context, store *secrets.Store) error {
 	for _, entry := range p.entries {
 		if current, _ := now.Entry(entry.ID()); current.Version() != entry.Version() {
 			return fmt.Errorf("%s was replaced or removed while the prompt was open, so nothing ran", entry.Label())
+		}
+	}
+	for _, file := range p.served {
+		if err := file.Recheck(ctx); err != nil {
+			return err
 		}
 	}
 	if p.analysis == nil {

@@ -28,6 +28,8 @@ type Query struct {
 	Outer string
 	// Stored lists the project's secrets by the path of their file, and whether a line of it refers to each.
 	Stored map[string]map[string]bool
+	// CanServe returns why the command cannot be served a file, to follow "as", or nil if it can. If it is nil, no file can be.
+	CanServe func(path string) error
 	// Identify returns the same text for references that are sure to give the same value.
 	Identify func(Reference) string
 }

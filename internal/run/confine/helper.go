@@ -82,6 +82,7 @@ func Helper() string {
 
 // Apply has a command that is yet to start run confined.
 func (s Spec) Apply(cmd *exec.Cmd) {
+	s.passOverlays(cmd)
 	spec, _ := json.Marshal(s) // it is plain data
 	cmd.Path, cmd.Args = Helper(), slices.Concat([]string{helperName, enterWord, string(spec), cmd.Path}, cmd.Args)
 	s.prepare(cmd)

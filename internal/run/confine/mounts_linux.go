@@ -80,6 +80,7 @@ func (s Spec) cover() error {
 	m.pin(passed, home)
 	m.mount("", home, "", unix.MS_PRIVATE, "")
 	m.ownSSHConfig(os.Getenv("HOME"), home)
+	m.overlayAll(s.OverlaysFD, home)
 	blanks := m.blanks(hidden, home)
 	m.empty(home, "700")
 	if m.err == nil {

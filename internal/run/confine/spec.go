@@ -26,8 +26,11 @@ type Spec struct {
 	Fixed, InProject []string
 	// Pass is set for a command under a pass.
 	Pass *Pass `json:",omitempty"`
+	// OverlaysFD is the helper's descriptor for the overlays, if there are any.
+	OverlaysFD int `json:",omitempty"`
 
-	dirs []string
+	overlays *os.File
+	dirs     []string
 }
 
 // AgentDirVariable tells a server that was started for a confined agent where that agent was started.

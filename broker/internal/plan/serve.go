@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"keygrant/internal/deliver/served"
+	"keygrant/internal/project/layers"
+	"keygrant/secrets"
+	"keygrant/secrets/varname"
+)
+
+// A ServedFile is an env file that the command sees with some of its references turned back into their lines.
+type ServedFile struct {
+	served.File
+	// Lines holds the ID of the secret for each of those variables. Each pair is one of the plan's Bindings.
+	Lines map[string]string
+}
+
+// A candidate is a file that was asked about, with the reason that it cannot be served, if there is one.
+type candidate struct {
+	file served.File
+	err  error
+}
+
+// canServe returns why the command cannot be served a file, to follow "as". It reads each file once.
+func (c *chooser) canServe(ctx context.Context, path string) error {
+	switch {
+	case c.Confinement == Waived:
+		return errors.New("the command runs unconfined")
+	case c.HasNamespaces == nil || !c.HasNamespaces(ctx):
+		return errors.New("this system gives a command no mount namespace")
+	}
+	if _, known := c.candidates[path]; !known {
+		file, err := served.Read(ctx, path)
+		c.candidates[path] = candidate{file, err}
+	}
+	return c.candidates[path].err
+}
+
+// bindServed sets the plan's Served. If mayAdd is unset, it fills in only the lines of the secrets that are bound already.
+func (c *chooser) bindServed(mayAdd bool) error {
+	for _, file := range c.layers.Served() {
+		found, isKnown := c.candidates[file.Path]
+		if !isKnown || found.err != nil {
+			continue
+		}
+		lines := map[string]string{}
+		for _, variable := range slices.Sorted(maps.Keys(file.References)) {
+			entry, err := c.follow(layers.Reference{File: file.Path, Address: file.References[variable]})
+			if err == nil {
+				err = varname.Check(variable)
+			}
+			isBound := err == nil && c.has(variable, entry)
+			if !isBound && !mayAdd {
+				continue
+			}
+			if !isBound {
+				env, _ := varname.Layer(filepath.ToSlash(file.Path))
+				binding := Binding{Var: variable, Entry: entry, FileOnly: true, ViaProduction: varname.IsProduction(env)}
+				if err := c.gather(c.bindFound(binding, err)); err != nil {
+					return err
+				}
+			}
+			lines[variable] = entry.ID()
+		}
+		c.addServed(ServedFile{found.file, lines})
+	}
+	return nil
+}
+
+// has reports whether a secret is bound to a variable, here or by the outer command.
+func (c *chooser) has(variable string, entry secrets.Entry) bool {
+	is := func(b Binding) bool { return b.Var == variable && b.Entry.ID() == entry.ID() }
+	return slices.ContainsFunc(c.Bindings, is) || slices.ContainsFunc(c.inherited, is)
+}
+
+// addServed merges a file with one that a link has led to already.
+func (p *Plan) addServed(file ServedFile) {
+	if at := slices.IndexFunc(p.Served, func(other ServedFile) bool { return other.Path == file.Path }); at >= 0 {
+		maps.Copy(p.Served[at].Lines, file.Lines)
+	} else if len(file.Lines) > 0 {
+		p.Served = append(p.Served, file)
+	}
+}
+
+// IsServed reports whether a binding's line is filled in, in any file.
+func (p *Plan) IsServed(b Binding) bool {
+	return slices.ContainsFunc(p.Served, func(file ServedFile) bool { return file.Lines[b.Var] == b.Entry.ID() })
+}
+
+// reclaimServed binds again what an outer command was given in a file. A command that is approved
+// by itself starts in a namespace of its own, where the outer command's files are not served.
+func (c *chooser) reclaimServed() {
+	if len(c.Bindings) == 0 {
+		return
+	}
+	for _, b := range c.inherited {
+		if c.IsServed(b) {
+			c.Bindings = append(c.Bindings, b)
+		}
+	}
+}

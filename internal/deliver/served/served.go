@@ -1,0 +1,59 @@
+// Package served decides whether a command may be given an env file with its values in it, and where. It holds no value.
+package served
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"keygrant/internal/project"
+	"keygrant/internal/project/dotenv"
+	"keygrant/internal/project/importer"
+	"keygrant/internal/sys/disk"
+)
+
+// A File is an env file as it was when its command was planned.
+type File struct {
+	// Path is where the values will be. None of its directories is a link.
+	Path string
+	Raw  []byte
+}
+
+// Read returns the file to serve for path, or why none may be. The error follows "as".
+func Read(ctx context.Context, path string) (File, error) {
+	f := File{Path: locate(path)}
+	var err error
+	if f.Raw, err = disk.Read(f.Path, dotenv.MaxSize); errors.Is(err, fs.ErrNotExist) {
+		return f, errors.New("this checkout does not have the file")
+	} else if err != nil {
+		return f, err
+	}
+	return f, importer.CheckIgnored(ctx, f.Path)
+}
+
+// locate follows a link only to another env file of the same project, as in a monorepo, where git may track the link.
+// Any other link is covered itself, so that no value turns up in what it leads to.
+func locate(path string) string {
+	dir := disk.Target(filepath.Dir(path))
+	path = filepath.Join(dir, filepath.Base(path))
+	target := disk.Target(path)
+	if target == path || !importer.Holds(target) {
+		return path
+	}
+	if _, isInside := project.Find(dir).Rel(target); isInside {
+		return target
+	}
+	return path
+}
+
+// Recheck returns an error unless the file is as it was, and may still be served.
+func (f File) Recheck(ctx context.Context) error {
+	now, err := Read(ctx, f.Path)
+	if err != nil || now.Path != f.Path || !bytes.Equal(now.Raw, f.Raw) {
+		return fmt.Errorf("%s, or whether git ignores it, changed while the prompt was open, so nothing ran", f.Path)
+	}
+	return nil
+}

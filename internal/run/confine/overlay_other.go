@@ -1,0 +1,7 @@
+//go:build !linux
+
+package confine
+
+import "os"
+
+func memoryFile() (*os.File, error) { return nil, errNoWay }
