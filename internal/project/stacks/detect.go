@@ -31,7 +31,7 @@ type Found struct {
 func Marked(path string) (found []Found, err error) {
 	name := filepath.Base(path)
 	packages, err := packagesIn(path)
-	for _, table := range [][]Stack{loaders, clients} {
+	for _, table := range [][]Stack{loaders, readers, clients} {
 		for i, s := range table {
 			if MatchesAny(s.Files, name) || slices.ContainsFunc(s.Packages, func(p string) bool { return packages[p] }) {
 				found = append(found, Found{&table[i], path})

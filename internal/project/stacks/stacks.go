@@ -15,6 +15,10 @@ type Stack struct {
 
 	// Needs is what it takes, where files cannot be served, for a variable to reach it.
 	Needs Need
+	// Doubt is set if only some of its uses have those Needs. It asks the person whether the project has such a use.
+	Doubt string
+	// Line marks it in a script or a config file. It is a pattern for a line that names an env file.
+	Line string
 
 	// Unbound says why a bound key fails with it. It is empty if one works.
 	Unbound string
@@ -23,11 +27,32 @@ type Stack struct {
 // An Order lists the env files that a loader reads, the weakest first. ENV stands for the environment's name.
 type Order []string
 
-// A Need is what a reader takes beyond a variable. The zero Need is nothing.
+// A Need is a set of facts about a reader. The zero Need is a reader that leaves a variable alone.
 type Need int
 
-// The needs.
+// The first four each rule out one way to stand in for a secret's line, beside the comment that holds its reference.
 const (
+	// NotComment rules out the comment alone, as the reader passes on only what its file names.
+	NotComment Need = 1 << iota
+	// NotExport rules out `export NAME`, NotBare `NAME`, and NotSelf `NAME=${NAME}`.
+	NotExport
+	NotBare
+	NotSelf
+	// Overrides means that it puts a file's values over the environment.
+	Overrides
+	// ExpandsAlone means that it fills in ${NAME} from the file only.
+	ExpandsAlone
+	// ShellSyntax means that it reads a line as a shell does, and KeepsQuotes that it takes the rest of the line for the value.
+	ShellSyntax
+	KeepsQuotes
+	// Container means that it gives the values to a container.
+	Container
+	// Outside means that it runs where no file is served: in a daemon, in an editor or on another machine.
+	Outside
+
 	// File means that it reads nothing but the file.
-	File Need = iota + 1
+	File = NotComment | NotExport | NotBare | NotSelf
 )
+
+// Has reports whether n includes all of other.
+func (n Need) Has(other Need) bool { return n&other == other }

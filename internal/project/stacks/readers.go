@@ -1,0 +1,56 @@
+package stacks
+
+// assigns rules out the lines that have no =.
+const assigns = NotExport | NotBare
+
+// readers are the rows for programs that need more than a variable.
+var readers = []Stack{
+	{Name: "a loader for Node", Packages: []string{"npm:dotenv", "npm:dotenv-cli", "npm:vite", "npm:next"}, Needs: NotSelf},
+	{
+		Name: "python-dotenv", Packages: []string{"pypi:python-dotenv"}, Needs: NotComment | assigns | Overrides,
+		Doubt: "Does the code call dotenv_values, or load_dotenv with override?",
+	},
+	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: assigns | ExpandsAlone},
+	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: NotSelf, Doubt: "Does the code call Overload?"},
+	{Name: "Ruby's dotenv", Packages: []string{"gem:dotenv", "gem:dotenv-rails"}, Needs: NotExport},
+	{Name: "phpdotenv", Packages: []string{"composer:vlucas/phpdotenv", "composer:laravel/framework"}, Needs: File},
+	{Name: "direnv", Files: []string{".envrc"}, Needs: assigns | Overrides},
+	{Name: "mise", Files: []string{"mise.toml", ".mise.toml", "mise.*.toml"}, Needs: assigns | Overrides},
+	{Name: "uv", Files: []string{"uv.lock", "uv.toml"}, Needs: assigns},
+	{Name: "wrangler", Files: []string{"wrangler.toml", "wrangler.json*"}, Needs: File, Doubt: "Does a Worker get its secrets from .env?"},
+	{Name: "tox", Files: []string{"tox.ini", "tox.toml"}, Needs: File, Doubt: "Do its tests use a secret that passenv does not list?"},
+	{Name: "Turborepo", Files: []string{"turbo.json*"}, Needs: File, Doubt: "Does a task use a secret that its env does not list?"},
+}
+
+// Compose is the row for a Compose file that names an env file under env_file.
+var Compose = Stack{Name: "Compose", Needs: NotComment | Container}
+
+// Volume is the row for a Compose file that mounts its own directory, and does not name the env file there.
+var Volume = Stack{Name: "a container", Needs: File | Outside, Doubt: "Does it read the env file from its volume?"}
+
+// Scripted are the rows that a Line marks. Those with Files look only in such files.
+var Scripted = []Stack{
+	{Name: "a shell", Line: `(?:^|[\s;&|("'@])(?:source|\.)[ \t]+[^;&|\n]+`, Needs: NotBare | Overrides | ShellSyntax},
+	{
+		Name: "a shell", Needs: assigns | NotSelf | Overrides | ShellSyntax,
+		Line: `(?:export|env|eval)[ \t]+"?\$+\((?:e?grep|sed|cat [^)\n]*\|\s*(?:e?grep|sed)).*`,
+	},
+	{
+		Name: "a shell, which would stumble on a comment", Needs: File,
+		Line: `(?:export|env)[ \t]+\$+\((?:cat [^|)\n]*(?:\|\s*xargs\s*)?|xargs\s*<[^)\n]*)\)`,
+	},
+	{Name: "dotenv -o", Line: `dotenv[ \t].*(?:-o|--override)\b.*`, Needs: NotSelf | Overrides},
+	{Name: "uv", Line: `\buv[ \t].*--env-file.*`, Needs: assigns},
+	{Name: "Node", Line: `\b(?:node|tsx)[ \t].*--env-file.*`, Needs: NotSelf},
+	{Name: "make", Files: []string{"*akefile", "*.mk"}, Line: `^[ \t]*[-s]?include[ \t].*`, Needs: NotBare | NotSelf | Overrides | KeepsQuotes},
+	{
+		Name: "docker run", Needs: NotComment | NotExport | NotSelf | KeepsQuotes | Container,
+		Line: `(?:docker|podman)[ \t]+(?:container[ \t]+)?(?:run|create|exec)\b(?:.|\\\r?\n)*--env-file[= ]+\S+`,
+	},
+	{Name: "an editor or MCP client, which keygrant does not start", Line: `\benvFile"\s*:\s*".*`, Needs: File | Outside},
+	{
+		Name: "a daemon or another machine", Needs: File | Outside,
+		Line: `EnvironmentFile=.*|--from-env-file[= ]\S+|^[ \t]*(?:COPY|ADD)[ \t].*|\bscp[ \t].*|` +
+			`(?:^[ \t]*-|[ \t]-v|--volume)[ \t=]+["']?\S+:/\S*|^[ \t-]*source:.*`,
+	},
+}
