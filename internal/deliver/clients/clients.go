@@ -122,6 +122,9 @@ func (s *Setup) Variables() ([]string, error) {
 	s.setUpNode()
 	s.setUpGit(bundle)
 	s.setUpJava()
+	s.setUpPHP(bundle)
+	s.setUpRuby()
+	s.setUpGo()
 	if runtime.GOOS == "windows" {
 		s.setUpSchannelCurl(bundle)
 	} else {

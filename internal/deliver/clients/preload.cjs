@@ -3,6 +3,11 @@
 // in tls.connect, whichever agent it brings, so that is where it steps in.
 'use strict';
 
+// Deno loads this too, but may not let it read a file. It obeys HTTPS_PROXY by itself.
+if ('Deno' in globalThis) {
+  return;
+}
+
 const childProcess = require('node:child_process');
 const fs = require('node:fs');
 const net = require('node:net');
