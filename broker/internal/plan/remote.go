@@ -62,7 +62,12 @@ func (r Remote) names() (map[string]string, error) {
 
 // Restrictions returns where a bound secret may go.
 func Restrictions(e secrets.Entry) httpproxy.Secret {
+	address := e.Address()
+	if e.IsShared() {
+		address = secrets.SharedPrefix + e.Name // a project may have one of that name
+	}
 	return httpproxy.Secret{
-		Name: e.Name, Hosts: e.Hosts, CA: e.CA, Query: e.Query, Body: e.Body, Allow: e.Allow, ReadOnly: e.ReadOnly, AllowRaw: e.AllowRaw,
+		Name: e.Name, Address: address,
+		Hosts: e.Hosts, CA: e.CA, Query: e.Query, Body: e.Body, Allow: e.Allow, ReadOnly: e.ReadOnly, AllowRaw: e.AllowRaw,
 	}
 }

@@ -1,6 +1,13 @@
 // Package advice words the way out that every proxy offers when a stand-in will not do.
 package advice
 
+import "keygrant/internal/command/shell"
+
+// Unbind gives the command after which every command holds the secret at an address.
+func Unbind(address string) string {
+	return "the user can run `" + shell.Join([]string{"keygrant", "set", address, "--keep", "--unbind"}) + "`"
+}
+
 // Raw says how a command gets a bound secret's value. allowed is set if the secret permits that already.
 func Raw(name string, allowed bool) string {
 	text := "ask for it with `raw` or --raw " + name

@@ -78,9 +78,9 @@ func (x *exchange) carries(s *bound, headers []string) (bool, error) {
 	case !sent && s != x.signer:
 		return false, nil
 	case x.target == "":
-		err = s.misplaced("a request without TLS, to "+r.Host, "")
+		err = s.misplaced("a request without TLS, to "+r.Host, ". "+s.cure())
 	case !s.goesTo(x.target):
-		err = s.misplaced("a request to "+x.target, "")
+		err = s.misplaced("a request to "+x.target, ". "+s.cure())
 	case sent && (s.signsOnly || s == x.signer):
 		err = s.neverSent(r.Host)
 	case inPath:

@@ -39,7 +39,8 @@ func escapeJSON(value string) string {
 // holdBody reads the request's body, if a value may go into it, and leaves it to be read again.
 func (x *exchange) holdBody() error {
 	r := x.in
-	wanted := x.signer == nil && x.secrets.find(func(s *bound) bool { return s.Body && s.goesTo(x.target) }) != nil
+	own := x.secrets.boundTo(x.target)
+	wanted := x.signer == nil && own.find(func(s *bound) bool { return s.Body || s.kind.FormField != "" }) != nil
 	fits := r.ContentLength != 0 && r.ContentLength <= maxSwapped
 	if !wanted || !fits || escaperFor(r.Header) == nil {
 		return nil
@@ -47,6 +48,10 @@ func (x *exchange) holdBody() error {
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxSwapped+1))
 	if len(body) <= maxSwapped {
 		x.body = string(body)
+		for _, s := range own {
+			x.body = s.moveFormField(r.Header, x.body)
+		}
+		body = []byte(x.body)
 		r.ContentLength, r.TransferEncoding = int64(len(body)), nil
 	}
 	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))

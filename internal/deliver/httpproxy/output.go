@@ -25,9 +25,21 @@ func (r *reporter) watch(text []byte) {
 		r.notef("a URL that the command presigned with %s will not work, as it had only a placeholder. For the raw value, %s",
 			s.Name, s.rawAdvice())
 	}
+	if bytes.Contains(text, []byte("ertificate")) {
+		r.distrusted.Store(true)
+	}
 	if !r.rejected.Load() && showsRejection(text) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.suspects = r.secrets.where(func(s *bound) bool { return s.isMentionedIn(text) })
 		r.rejected.Store(true)
 	}
+}
+
+// isMentionedIn reports whether text has one of its hosts, or the end of its placeholder, which providers quote.
+func (s *bound) isMentionedIn(text []byte) bool {
+	end := s.placeholder[max(0, len(s.placeholder)-4):]
+	return slices.ContainsFunc(append([]string{end}, s.Hosts...), func(sign string) bool { return bytes.Contains(text, []byte(sign)) })
 }
 
 func showsRejection(text []byte) bool {
@@ -52,19 +64,17 @@ func (r *reporter) whyRejected() string {
 	if !r.rejected.Load() || slices.Contains(slices.Collect(maps.Values(r.progress)), unauthorized) {
 		return ""
 	}
-	var unsent []string
-	name := anySecret
-	for _, s := range r.secrets {
-		if !r.sent[s] {
-			unsent, name = append(unsent, fmt.Sprintf("%s (for %s)", s.Name, strings.Join(s.Hosts, ", "))), s.Name
-		}
+	unsent := r.secrets.where(func(s *bound) bool { return !r.sent[s] })
+	if suspects := r.suspects.where(func(s *bound) bool { return !r.sent[s] }); len(suspects) > 0 {
+		unsent = suspects
 	}
 	if len(unsent) == 0 {
 		return ""
-	} else if len(unsent) > 1 {
-		name = anySecret
 	}
-	return fmt.Sprintf("the output shows a 401 or an invalid key, and keygrant never sent %s. "+
-		"The command had only a placeholder, which no other host accepts. If it sends the key elsewhere, such as to a gateway, "+
-		"it needs the raw value: %s", strings.Join(unsent, " or "), r.secrets.rawAdvice(name))
+	var names, cures []string
+	for _, s := range unsent {
+		names, cures = append(names, fmt.Sprintf("%s (for %s)", s.Name, strings.Join(s.Hosts, ", "))), append(cures, s.cure())
+	}
+	return fmt.Sprintf("the output shows a 401 or an invalid key, and keygrant never sent %s. The command had only a placeholder, "+
+		"so its client may ignore keygrant's proxy or use another host. %s", strings.Join(names, " or "), strings.Join(cures, ". "))
 }

@@ -35,12 +35,16 @@ type reporter struct {
 	requests requestLog
 	// rejected is set once the command's output has shown that some key was turned down.
 	rejected atomic.Bool
+	// distrusted is set once it has spoken of a certificate, as a client does that turns down the proxy's.
+	distrusted atomic.Bool
 
 	mu       sync.Mutex
 	notes    []string
 	refusals int
 	sent     map[*bound]bool
 	progress map[string]progress
+	// suspects are the secrets that the output mentioned along with its first rejection.
+	suspects bindings
 	// unreached is why a host last could not be reached, which its client saw only as a closed connection.
 	unreached string
 }

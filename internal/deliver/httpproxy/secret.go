@@ -1,6 +1,7 @@
 package httpproxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,9 @@ const anySecret = "NAME"
 // A Secret is a value, and where it may go.
 type Secret struct {
 	Name, Value string
-	Hosts       []string
+	// Address names it to `keygrant set`, from any directory.
+	Address string
+	Hosts   []string
 	// CA holds PEM certificates to trust for those hosts, besides the system's.
 	CA string
 	// Query lets the value go into a query string too.
@@ -79,6 +82,11 @@ func (s *bound) inHost(host string) bool {
 func (s *bound) isLive() bool { return s.lease.Err() == nil }
 
 func (s *bound) rawAdvice() string { return advice.Raw(s.Name, s.AllowRaw) }
+
+// cure is for a client that will never work with the placeholder.
+func (s *bound) cure() string {
+	return fmt.Sprintf("To give commands the value of %s from now on, %s", s.Name, advice.Unbind(cmp.Or(s.Address, s.Name)))
+}
 
 // bindings are some or all of the secrets of a run.
 type bindings []*bound

@@ -42,8 +42,8 @@ func (r *reporter) whyUnsent(s *bound, failed bool) string {
 		case !s.goesTo(target), r.secrets.boundTo(target).find(r.wasSent) != nil:
 		case how == unauthorized:
 			return fmt.Sprintf("%s was never sent, and %s asked for a credential: no request held its placeholder as it was given. "+
-				"A command that encodes the key, or signs with it (HMAC, JWT), needs the raw value: %s", s.Name, target, s.rawAdvice())
-		case how == connected && failed:
+				"A command that encodes the key, or signs with it (HMAC, JWT), needs the value. %s", s.Name, target, s.cure())
+		case how == connected && (failed || r.distrusted.Load()):
 			return fmt.Sprintf("%s was never sent: the command connected to %s, but asked nothing. %s", s.Name, target, s.distrustAdvice())
 		}
 	}
@@ -51,13 +51,11 @@ func (r *reporter) whyUnsent(s *bound, failed bool) string {
 	if failed && s.Named && nothingHappened {
 		return fmt.Sprintf("%s was never sent: the command had only a placeholder, which works in HTTPS requests to %s, "+
 			"through keygrant's proxy. If it failed for want of the key: a program that signs with it (HMAC, JWT), "+
-			"speaks another protocol or ignores HTTPS_PROXY needs the raw value: %s", s.Name, strings.Join(s.Hosts, ", "), s.rawAdvice())
+			"speaks another protocol or ignores HTTPS_PROXY needs the value. %s", s.Name, strings.Join(s.Hosts, ", "), s.cure())
 	}
 	return ""
 }
 
 func (s *bound) distrustAdvice() string {
-	return "If it is given roots of its own, as by --cacert, drop them, and bind the key with --ca instead. " +
-		"A program that pins certificates, ignores SSL_CERT_FILE (as Go and .NET do on macOS and Windows) " +
-		"or does not speak HTTPS needs the raw value: " + s.rawAdvice()
+	return "A client that trusts only its own certificates, as with --cacert, or does not speak HTTPS cannot use a bound key. " + s.cure()
 }

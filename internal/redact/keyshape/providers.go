@@ -8,6 +8,8 @@ type Provider struct {
 	Headers []string
 	// Subprotocol, if set, begins the WebSocket subprotocol in which it takes one too.
 	Subprotocol string
+	// FormField, if set, is the field of a form in which it takes one too.
+	FormField string
 	// KeyIsUser is set if it reads the key from the user name of Basic authentication, and not from the password.
 	KeyIsUser bool
 	// CredentialRoutes are the requests that make or hand out a lasting credential. Each is a method and
@@ -41,7 +43,7 @@ var (
 		CredentialRoutes: []string{"POST /v1/keys", "POST /auth/keys", "POST /auth/keys/code"},
 	}
 	openAI = Provider{
-		Hosts:       []string{"api.openai.com"},
+		Hosts:       []string{"api.openai.com", "*.api.openai.com"},
 		Headers:     []string{authorization},
 		Subprotocol: "openai-insecure-api-key.",
 		CredentialRoutes: []string{
@@ -49,7 +51,7 @@ var (
 		},
 	}
 	gitHub = Provider{
-		Hosts:   []string{"github.com", "*.github.com", "raw.githubusercontent.com", "api.githubcopilot.com"},
+		Hosts:   []string{"github.com", "*.github.com", "raw.githubusercontent.com", "api.githubcopilot.com", "models.github.ai"},
 		Headers: []string{authorization, "X-NuGet-ApiKey"},
 		CredentialRoutes: []string{
 			"POST /user/keys", "POST /user/gpg_keys", "POST /user/ssh_signing_keys",
@@ -93,7 +95,7 @@ var (
 			"GET /docker-credentials", "GET /clusters/*/kubeconfig", "GET /clusters/*/credentials",
 		},
 	}
-	slack  = Provider{Hosts: []string{"slack.com", "files.slack.com"}, Headers: []string{authorization}}
+	slack  = Provider{Hosts: []string{"slack.com", "files.slack.com"}, Headers: []string{authorization}, FormField: "token"}
 	groq   = Provider{Hosts: []string{"api.groq.com"}, Headers: []string{authorization}}
 	linear = Provider{Hosts: []string{"api.linear.app"}, Headers: []string{authorization}}
 	notion = Provider{Hosts: []string{"api.notion.com"}, Headers: []string{authorization}}
