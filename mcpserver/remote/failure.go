@@ -135,7 +135,8 @@ func (c *client) explain(err error) string {
 			names, c.Secrets[0])
 	case e.status/100 == 3:
 		place, _, _ := strings.Cut(e.header.Get("Location"), "?") // a query may carry the request's own URL along
-		return text + fmt.Sprintf(", and keygrant follows no redirect. If %s is right, the user must give that as --url", c.quote(place))
+		return text + ", and keygrant follows only a 307 or 308 within the origin. " +
+			fmt.Sprintf("If %s is right, the user must give that as --url", c.quote(place))
 	case e.status == http.StatusNotFound, e.status == http.StatusMethodNotAllowed:
 		text += ": check the URL"
 	case e.header.Get("Retry-After") != "":

@@ -28,7 +28,7 @@ func TestAFaultFailsOneRequestAndNamesTheCause(t *testing.T) {
 	}{
 		{status(401, "WWW-Authenticate", "Bearer", "bad "+token), "K is wrong or has expired. The user can replace it with `keygrant set K`. It said \\\"bad [K] Bearer", false},
 		{status(403, kind, "text/plain", strings.Repeat(" x", 146)+token), "K may not do this", false},
-		{status(307, "Location", "/moved/"+token+"?next=a", ""), `follows no redirect. If \"/moved/[K]\"`, false},
+		{status(307, "Location", "/moved/"+token+"?next=a", ""), `within the origin. If \"/moved/[K]\"`, false},
 		{status(429, "Retry-After", "30", ""), `Retry-After \"30\"`, false},
 		{status(400, kind, "application/json", `{"jsonrpc":"2.0","id":null,"error":{"code":-32602,"message":"no"}}`), `"code":-32602`, false},
 		{status(400, kind, "application/json", `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"bad session_date"}}`), `bad session_date`, false},

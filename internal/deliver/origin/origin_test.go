@@ -126,14 +126,15 @@ func TestAValueGoesOnlyToTheOrigin(t *testing.T) {
 	s, other := newSite(t, (*httptest.Server).Start), newSite(t, (*httptest.Server).Start)
 	secrets := map[string]httpproxy.Secret{"T": {Name: "T", Value: value}}
 	expect(t, send(t, s.URL+"/s/$T?k=$T", "POST", "", secrets), "200")
-	expect(t, send(t, s.URL+"/moved", "POST", "", secrets), "307")
+	expect(t, send(t, s.URL+"/moved", "POST", "", secrets), "200")
 	expect(t, send(t, s.URL+"/sse", "POST", s.URL+"/messages?id=1", secrets), "200")
 	for _, elsewhere := range []string{other.URL, strings.TrimPrefix(other.URL, "http:"), strings.Replace(s.URL, "http", "https", 1)} {
 		expect(t, send(t, s.URL, "POST", elsewhere, secrets), "another origin")
 	}
 	expect(t, send(t, s.URL, "POST", "", map[string]httpproxy.Secret{"T": {Name: "T", Value: value + "\n"}}), "line end")
 	const bearer = " Bearer " + value + "$"
-	s.hasHeard(t, "POST /s/made-up%2F7x+Qz81%20kLmN?k=made-up%2F7x%2BQz81+kLmN"+bearer, "POST /moved"+bearer, "POST /messages?id=1"+bearer)
+	s.hasHeard(t, "POST /s/made-up%2F7x+Qz81%20kLmN?k=made-up%2F7x%2BQz81+kLmN"+bearer, "POST /moved"+bearer, "POST /elsewhere"+bearer,
+		"POST /messages?id=1"+bearer)
 	other.hasHeard(t)
 	expect(t, send(t, s.URL+"/garbled", "POST", "", secrets), "malformed")
 }

@@ -1,8 +1,10 @@
 package origin
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 
@@ -12,7 +14,7 @@ import (
 )
 
 // A Transport sends requests to a Target, with its secrets. A request's URL is taken
-// as relative to the Target's, and must stay on its origin. No redirect is followed.
+// as relative to the Target's, and must stay on its origin, as must a redirect.
 type Transport struct {
 	url    *url.URL
 	header http.Header
@@ -61,12 +63,57 @@ func (t *Target) Open(secrets map[string]httpproxy.Secret, config httpproxy.Conf
 // ErrOtherOrigin means that a request was for somewhere that the person did not approve.
 var ErrOtherOrigin = errors.New("the server named an address on another origin, and nothing is sent there")
 
-// RoundTrip is the only place where a remote server's secrets go into a request.
+const maxRedirects = 5
+
+// RoundTrip returns a redirect that it does not follow as the response.
 func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	out := r.Clone(r.Context())
-	out.URL = t.url.ResolveReference(r.URL)
-	if out.URL.Scheme != t.url.Scheme || httpproxy.HostAndPort(out.URL) != httpproxy.HostAndPort(t.url) || out.URL.User != nil {
+	var body []byte
+	if r.Body != nil {
+		defer r.Body.Close()
+		var err error
+		if body, err = io.ReadAll(r.Body); err != nil {
+			return nil, err
+		}
+	}
+	place := t.url.ResolveReference(r.URL)
+	if !t.isOwn(place) {
 		return nil, ErrOtherOrigin
+	}
+	for hops := 0; ; hops++ {
+		response, err := t.send(r, place, body)
+		if err != nil || !asksToRepeat(r.Method, response) || hops == maxRedirects {
+			return response, err
+		}
+		next, err := place.Parse(response.Header.Get("Location"))
+		if err != nil || !t.isOwn(next) {
+			return response, nil //nolint:nilerr // the caller explains a redirect
+		}
+		_ = response.Body.Close()
+		place = next
+	}
+}
+
+func (t *Transport) isOwn(u *url.URL) bool {
+	return u.Scheme == t.url.Scheme && httpproxy.HostAndPort(u) == httpproxy.HostAndPort(t.url) && u.User == nil
+}
+
+// asksToRepeat reports whether a response asks for the very same request elsewhere. A 301, 302 or 303 makes any other a GET.
+func asksToRepeat(method string, response *http.Response) bool {
+	switch response.StatusCode {
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return true
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther:
+		return method == http.MethodGet
+	}
+	return false
+}
+
+// send is the only place where a remote server's secrets go into a request.
+func (t *Transport) send(r *http.Request, place *url.URL, body []byte) (*http.Response, error) {
+	out := r.Clone(r.Context())
+	out.URL, out.Body = place, nil
+	if len(body) > 0 {
+		out.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	out.URL.Host, out.Host = t.url.Host, t.url.Host
 	for name, values := range t.header {
