@@ -182,7 +182,8 @@ func (w *Writer) findSpans(x *index, how ending) (undecided int) {
 	for i := raw; i < len(w.spans); i++ {
 		// A value longer than the window may yet turn out whole.
 		cutShort := w.spans[i].partial && w.spans[i].end >= len(w.view.text)-len("\r\n")
-		if cutShort && w.set.guard != nil && how == flowing {
+		mayGoOn := how == flowing || how == paused && w.inPlace
+		if cutShort && w.set.guard != nil && mayGoOn {
 			w.spans[i].undecided = true
 		}
 		w.spans[i] = w.view.rawSpan(w.spans[i])

@@ -106,24 +106,35 @@ type watchedBody struct {
 	io.ReadCloser
 	secrets bindings
 	host    string
-	tail    []byte
+	search  placeholderSearch
 	// refused is kept, as the transport may report a failed write instead.
 	refused atomic.Pointer[refusal]
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.tail = append(b.tail, p[:n]...)
-	longest := 0
-	for _, s := range b.secrets {
-		longest = max(longest, len(s.placeholder))
-		if bytes.Contains(b.tail, []byte(s.placeholder)) {
-			n, err = 0, s.inBody(b.host)
-		}
+	if s := b.search.next(b.secrets, p[:n]); s != nil {
+		n, err = 0, s.inBody(b.host)
 	}
-	b.tail = b.tail[:copy(b.tail, b.tail[max(0, len(b.tail)-longest):])]
 	if why, refused := errors.AsType[refusal](err); refused {
 		b.refused.Store(new(why))
 	}
 	return n, err
+}
+
+// A placeholderSearch looks through text that comes in pieces.
+type placeholderSearch struct{ tail []byte }
+
+// next returns a secret whose placeholder has just passed, or nil.
+func (p *placeholderSearch) next(secrets bindings, piece []byte) (found *bound) {
+	p.tail = append(p.tail, piece...)
+	longest := 0
+	for _, s := range secrets {
+		longest = max(longest, len(s.placeholder))
+		if bytes.Contains(p.tail, []byte(s.placeholder)) {
+			found = s
+		}
+	}
+	p.tail = p.tail[:copy(p.tail, p.tail[max(0, len(p.tail)-longest):])]
+	return found
 }

@@ -147,7 +147,7 @@ func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if refused {
 		status, text = http.StatusForbidden, "refused: "+text
 	}
-	if refused || r.Context().Err() == nil && tunnelOf(r) != nil {
+	if refused || !hasEnded(r) && tunnelOf(r) != nil {
 		p.report.notef("%s", text)
 	}
 	if isUnreachable(err) {

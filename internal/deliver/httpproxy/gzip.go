@@ -47,7 +47,7 @@ func (r *reply) copyGzip(dst io.Writer, src io.Reader) error {
 		g.checked += int64(len(text))
 		return nil
 	}))
-	g.in = bufio.NewReaderSize(io.TeeReader(r.idling(src, g.checker, g.send), writerFunc(g.hold)), smallBody)
+	g.in = bufio.NewReaderSize(io.TeeReader(r.idling(dst, src, g.checker, g.send), writerFunc(g.hold)), smallBody)
 	for {
 		start, err := g.in.Peek(len(gzipMagic))
 		if err != nil && !errors.Is(err, io.EOF) {

@@ -7,28 +7,36 @@ import (
 	"keygrant/internal/redact"
 )
 
-// An idleReader reads a stream for a mask that has no timer. If the stream stops in a word,
-// which the mask holds back, the host may be waiting for the client to answer just that.
+// pause is how long a body must stop for what has come of it to be passed on.
+const pause = 50 * time.Millisecond
+
+// An idleReader reads a body for a mask that has no timer. If the body stops in text
+// which the mask holds back, the client may be waiting for just that.
 type idleReader struct {
-	src  io.Reader
-	mask *redact.Writer
-	// send is called, within Read, once the mask has let the word go. After an error, Read must not be called again.
+	*reply
+	src     io.Reader
+	checker *redact.Writer
+	// send is called, within Read, once the mask has let text go. After an error, Read must not be called again.
 	send func() error
 
 	// buffer is its own, as a read into it may outlast an error.
 	buffer []byte
 }
 
-// idling returns src, as an idleReader if the reply is live.
-func (r *reply) idling(src io.Reader, mask *redact.Writer, send func() error) io.Reader {
-	if !r.live {
-		return src
-	}
-	return &idleReader{src: src, mask: mask, send: send}
+// idling returns src as an idleReader. Each pause is passed on to dst as an empty write.
+func (r *reply) idling(dst io.Writer, src io.Reader, checker *redact.Writer, send func() error) io.Reader {
+	return &idleReader{reply: r, src: src, checker: checker, send: func() error {
+		if err := send(); err != nil {
+			return err
+		}
+		r.paused = true
+		_, err := dst.Write(nil)
+		return err
+	}}
 }
 
 func (r *idleReader) Read(p []byte) (int, error) {
-	if !r.mask.Holds() {
+	if r.live && !r.checker.Holds() {
 		return r.src.Read(p)
 	}
 	if len(r.buffer) < len(p) {
@@ -41,15 +49,22 @@ func (r *idleReader) Read(p []byte) (int, error) {
 		n, err = r.src.Read(r.buffer[:len(p)])
 		read <- err
 	}()
-	for waited := time.After(redact.WordWait); ; {
+	paused := time.After(pause)
+	var stalled <-chan time.Time
+	for {
 		select {
 		case err := <-read:
 			return copy(p, r.buffer[:n]), err
-		case <-waited:
-			_ = r.mask.FlushWord() // send finds out if it fails
-			if err := r.send(); err != nil {
-				return 0, err
+		case <-paused:
+			_ = r.checker.Flush() // send finds out if it fails
+			if !r.holdsWords {
+				stalled = time.After(redact.WordWait - pause)
 			}
+		case <-stalled:
+			_ = r.checker.FlushWord()
+		}
+		if err := r.send(); err != nil {
+			return 0, err
 		}
 	}
 }

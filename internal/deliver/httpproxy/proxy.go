@@ -99,7 +99,7 @@ func listen() (net.Listener, error) {
 
 func (p *Proxy) serve(listener net.Listener, handler http.HandlerFunc) {
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: silent,
+		Handler: p.passingHalfClose(handler), ReadHeaderTimeout: time.Minute, ErrorLog: silent,
 		BaseContext: func(net.Listener) context.Context { return p.life }, ConnContext: withTunnel,
 	}
 	context.AfterFunc(p.life, func() { _ = server.Close() })

@@ -1,7 +1,6 @@
 package httpproxy
 
 import (
-	"bytes"
 	"cmp"
 	"io"
 	"iter"
@@ -47,18 +46,11 @@ func (f writerFunc) Write(piece []byte) (int, error) {
 	return len(piece), nil
 }
 
-// newPulledBody runs the function to its end at once if what it writes is small, as most replies are.
-func newPulledBody(write func(io.Writer) error, small bool) *pulledBody {
+func newPulledBody(write func(io.Writer) error) *pulledBody {
 	b := &pulledBody{}
-	if small {
-		var whole bytes.Buffer
-		b.err = write(&whole)
-		b.piece, b.next, b.stop = whole.Bytes(), func() ([]byte, bool) { return nil, false }, func() {}
-		return b
-	}
 	b.next, b.stop = iter.Pull(func(yield func([]byte) bool) {
 		b.err = write(writerFunc(func(piece []byte) error {
-			if len(piece) > 0 && !yield(piece) {
+			if !yield(piece) {
 				return io.ErrClosedPipe
 			}
 			return nil
@@ -67,15 +59,11 @@ func newPulledBody(write func(io.Writer) error, small bool) *pulledBody {
 	return b
 }
 
-// begin waits for the first piece.
-func (b *pulledBody) begin() {
-	if len(b.piece) == 0 {
-		b.piece, _ = b.next()
-	}
-}
+// begin waits for the first piece, which may be empty.
+func (b *pulledBody) begin() { b.piece, _ = b.next() }
 
 func (b *pulledBody) Read(p []byte) (int, error) {
-	if len(b.piece) == 0 {
+	for len(b.piece) == 0 {
 		var more bool
 		b.piece, more = b.next()
 		if !more {

@@ -18,12 +18,16 @@ type reply struct {
 	mask    *redact.Set
 	codings []string
 	// live is set if its length is unknown, so that the client may be waiting for each piece.
-	live      bool
-	note      func(text string)
-	rawAdvice func(name string) string
+	live bool
+	// holdsWords keeps an unfinished word back through any pause, as it may be the beginning of a value.
+	holdsWords bool
+	note       func(text string)
+	rawAdvice  func(name string) string
 
 	// masked is set once a value has been found.
 	masked bool
+	// paused is set once the host has kept the client waiting.
+	paused bool
 }
 
 // copy writes the body in src, which is length bytes long or -1.
@@ -71,16 +75,21 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 		_, err := checked.WriteTo(dst)
 		return err
 	}
-	src = r.idling(src, w, send)
+	src = r.idling(dst, src, w, send)
+	in = in[:len(in)-1024] // leaves room for what the mask held back
+	small := 0 < left && left <= smallBody
+	if small {
+		in = in[:left]
+	}
 	for {
-		n, err := src.Read(in[:len(in)-1024]) // leaves room for what the mask held back
+		n, err := src.Read(in)
 		left -= int64(n)
 		_, _ = w.Write(in[:n]) // judge finds out if it fails
 		switch {
 		case err == io.EOF:
 			_ = w.Close()
-		case left == 0 && err == nil:
-			continue // the end follows at once
+		case err == nil && (left == 0 || small):
+			continue // the end follows at once, or there is a pause
 		case r.live:
 			_ = w.Flush()
 		}

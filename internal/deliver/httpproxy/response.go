@@ -148,9 +148,11 @@ func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 	r := &reply{mask: mask, rawAdvice: x.secrets.rawAdvice, codings: codingsOf(response.Header), live: response.ContentLength < 0}
 	r.note = func(text string) { x.report.notef("in a reply from %s, %s", response.Request.Host, text) }
 	if socket, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
-		response.Body = &maskedSocket{ReadWriteCloser: socket, frames: bufio.NewReader(socket), reply: r}
+		sent := &sentFrames{report: x.report, host: response.Request.Host}
+		response.Body = &maskedSocket{ReadWriteCloser: socket, frames: bufio.NewReader(socket), reply: r, sent: sent}
 		return
 	}
+	r.holdsWords = x.secrets.find(func(s *bound) bool { return int64(len(s.Value)) <= response.ContentLength }) != nil
 	x.masker.maskHeaders(response.Trailer)
 	host := &hostBody{ReadCloser: response.Body}
 	write := func(dst io.Writer) error {
@@ -159,7 +161,7 @@ func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 		}
 		return r.copy(dst, host, response.ContentLength)
 	}
-	body := newPulledBody(write, !r.live && len(r.codings) == 0 && response.ContentLength <= smallBody)
+	body := newPulledBody(write)
 	body.ended = func(err error) {
 		if err == nil || response.Request.Context().Err() != nil {
 			return
@@ -181,6 +183,9 @@ func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 	body.begin()
 	if r.masked {
 		dropChecksums(response.Header)
+	}
+	if r.paused {
+		response.ContentLength = -1 // ReverseProxy then sends the headers at once, Content-Length included
 	}
 }
 

@@ -19,6 +19,7 @@ type maskedSocket struct {
 	io.ReadWriteCloser
 	frames io.Reader
 	reply  *reply
+	sent   *sentFrames
 
 	opcode  ws.OpCode
 	message bytes.Buffer
@@ -79,4 +80,51 @@ func (s *maskedSocket) masked(payload []byte, opcode ws.OpCode) ([]byte, error) 
 		s.reply.note(maskedNote(report))
 	}
 	return masked, nil
+}
+
+func (s *maskedSocket) Write(p []byte) (int, error) {
+	s.sent.watch(p)
+	return s.ReadWriteCloser.Write(p)
+}
+
+// sentFrames looks for placeholders in what a client sends, which passes unchanged.
+type sentFrames struct {
+	report *reporter
+	host   string
+	search placeholderSearch
+
+	unread bytes.Buffer
+	// frame is the current one, and seen how much of its payload has passed.
+	frame ws.Header
+	seen  int64
+	// lost is set after a malformed frame, as nothing says where the next begins.
+	lost bool
+}
+
+func (f *sentFrames) watch(sent []byte) {
+	if f.lost {
+		return
+	}
+	f.unread.Write(sent)
+	for f.unread.Len() > 0 {
+		if f.seen == f.frame.Length {
+			header, err := ws.ReadHeader(bytes.NewReader(f.unread.Bytes()))
+			if err != nil {
+				f.lost = f.unread.Len() >= ws.MaxHeaderSize
+				return
+			}
+			f.frame, f.seen = header, 0
+			f.unread.Next(ws.HeaderSize(header))
+		}
+		piece := f.unread.Next(int(min(f.frame.Length-f.seen, int64(f.unread.Len()))))
+		ws.Cipher(piece, f.frame.Mask, int(f.seen%4))
+		f.seen += int64(len(piece))
+		if f.frame.OpCode.IsControl() {
+			continue
+		}
+		if s := f.search.next(f.report.secrets, piece); s != nil {
+			f.report.notef("%s's placeholder was sent in a WebSocket message to %s, where keygrant does not swap it. "+
+				"A program that logs in that way needs the raw value: %s", s.Name, f.host, s.rawAdvice())
+		}
+	}
 }
