@@ -90,6 +90,12 @@ func (p *Plan) Commit(store func() error) error {
 	if err := store(); err != nil {
 		return err
 	}
+	// Where Codex can write to the user's home, its sandbox does not start if two denied paths lack the same parent.
+	if p.OS == "linux" && slices.Contains(p.Confined, "codex") {
+		if err := os.MkdirAll(filepath.Dir(confine.Keyrings(p.User)[0]), 0o700); err != nil {
+			return err
+		}
+	}
 	// The files are read again, since an agent that is running rewrites its own.
 	return p.again().Apply()
 }

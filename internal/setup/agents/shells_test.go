@@ -63,3 +63,19 @@ func TestCodexKeepsWhatItsSandboxAllowed(t *testing.T) {
 		}
 	}
 }
+
+// Codex's sandbox fails to start if two of them lack the same parent, in a place that it can write to.
+func TestTheKeyringsThatCodexDeniesHaveAParent(t *testing.T) {
+	t.Setenv("XDG_DATA_HOME", "")
+	m := confining(t, nil)
+	m.OS = "linux"
+	codex, _ := m.Pick([]string{"codex"})
+	if err := m.Init(codex, nil, nil).Commit(func() error { return nil }); err != nil {
+		t.Fatal(err)
+	}
+	for _, keyring := range confine.Keyrings(m.User) {
+		if _, err := os.Stat(filepath.Dir(keyring)); err != nil {
+			t.Error(err)
+		}
+	}
+}
