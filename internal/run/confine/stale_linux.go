@@ -4,6 +4,7 @@ import (
 	"crypto/sha1" //nolint:gosec // it is how git names a file's content
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,11 +22,27 @@ func (s Spec) TrackStale() (stale func() string) {
 	for _, dir := range paths {
 		paths = slices.Concat(paths, matches(dir, "*"))
 	}
-	before := indexEntries(paths)
+	before, indexes := map[string]string{}, map[string]string{}
+	for _, path := range paths {
+		if entry, isClean := indexEntry(path, indexes); isClean {
+			before[path] = entry
+		}
+	}
+	moves := map[string]int{}
+	for dir := range indexes {
+		moves[dir] = countMoves(dir)
+	}
 	return func() string {
+		// An index that changes while HEAD stays or only gains commits, as with `git rm --cached`, is meant to differ from the files.
+		now := maps.Clone(indexes)
+		for dir, count := range moves {
+			if count == 0 || countMoves(dir) != count {
+				delete(now, dir)
+			}
+		}
 		var files []string
 		for path, entry := range before {
-			if now, isClean := indexEntry(path, map[string]string{}); now == entry && !isClean {
+			if listing, isClean := indexEntry(path, now); listing == entry && !isClean {
 				files = append(files, path)
 			}
 		}
@@ -38,19 +55,17 @@ func (s Spec) TrackStale() (stale func() string) {
 	}
 }
 
-// indexEntries returns the entries of those files that are as git's index has them.
-func indexEntries(paths []string) map[string]string {
-	entries, indexes := map[string]string{}, map[string]string{}
-	for _, path := range paths {
-		if entry, isClean := indexEntry(path, indexes); isClean {
-			entries[path] = entry
-		}
+// countMoves returns a number that grows whenever HEAD moves, other than by a commit. It is 0 if git's log cannot tell.
+func countMoves(gitDir string) int {
+	log := readSmall(gitDir + "/logs/HEAD")
+	if log == "" || len(log) == maxSmall {
+		return 0
 	}
-	return entries
+	return 1 + strings.Count(log, "\n") - strings.Count(log, "\tcommit")
 }
 
 // indexEntry returns how the index would list a file, which is by its hash, its name's length and its name, and whether it does.
-// indexes caches the index of each checkout.
+// indexes caches the index of each git directory.
 func indexEntry(path string, indexes map[string]string) (entry string, isListed bool) {
 	text := readSmall(path)
 	if text == "" {
@@ -60,12 +75,12 @@ func indexEntry(path string, indexes map[string]string) (entry string, isListed 
 	for root != "/" && !exists(root+"/.git") {
 		root = filepath.Dir(root)
 	}
-	if _, isRead := indexes[root]; !isRead {
-		own, _ := gitDirs(root)
-		indexes[root] = readSmall(own + "/index")
+	own, _ := gitDirs(root)
+	if _, isRead := indexes[own]; !isRead {
+		indexes[own] = readSmall(own + "/index")
 	}
 	name := strings.TrimPrefix(path, root+"/")
 	hash := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text)) //nolint:gosec // as above
 	entry = string(binary.BigEndian.AppendUint16(hash[:], uint16(len(name)))) + name
-	return entry, strings.Contains(indexes[root], entry)
+	return entry, strings.Contains(indexes[own], entry)
 }
