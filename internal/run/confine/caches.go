@@ -112,11 +112,8 @@ func makeCaches(user, root string) (shared, private []string) {
 
 func isInUse(signs, root string) bool {
 	return slices.ContainsFunc(strings.Fields(signs), func(sign string) bool {
-		if exists(filepath.Join(root, sign)) {
-			return true
-		}
 		_, err := exec.LookPath(sign)
-		return err == nil
+		return err == nil || exists(filepath.Join(root, sign))
 	})
 }
 
@@ -143,8 +140,7 @@ func cacheEnvironment(user string) func(string) string {
 
 // cacheVariables keeps pnpm to its usual store. As it cannot make hard links to there, it would start another in the project.
 // They also give uvx, which must write to its directory of installed tools, another one.
-func cacheVariables(user, root string) []string {
-	var variables []string
+func cacheVariables(user, root string) (variables []string) {
 	for _, dir := range expand(user, "$XDG_CACHE_HOME/uv/tools", os.Getenv) {
 		variables = append(variables, "UV_TOOL_DIR="+dir)
 	}

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,10 +19,8 @@ var levels = []Level{Namespaces, NamespacesOnly}
 
 // prepare has the helper start in namespaces of its own, which a Go program cannot enter later.
 func (s Spec) prepare(cmd *exec.Cmd) {
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
-	}
-	attr := cmd.SysProcAttr
+	attr := cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr = attr
 	attr.Pdeathsig = unix.SIGKILL
 	// The second lets it find what to cover, whatever modes earlier code has set.
 	attr.Cloneflags, attr.AmbientCaps = unix.CLONE_NEWUSER|unix.CLONE_NEWNS, []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_READ_SEARCH}

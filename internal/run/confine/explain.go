@@ -30,7 +30,9 @@ var gitStopped = sign{"git to replace a guarded file. A merge stops halfway: `gi
 // signs count only if it fails.
 var signs = []sign{
 	gitStopped,
-	{needsRights, `no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|cap_net_raw`},
+	{needsRights, `no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|cap_net_raw|snap-confine|newuidmap`},
+	{"to ask for gpg's passphrase, from an agent that cannot reach the terminal (`gpgconf --kill gpg-agent` ends that agent)",
+		`gpg: signing failed: no such file|decryption failed: no such file|gpg: signing failed: permission denied`},
 	{needsWindow, `$display|no display|connect to x server|connect to display`},
 	{needsKeyring, `d-bus|dbus|org.freedesktop.secret|keyring|libsecret|connect to bus|connect to user scope bus`},
 	{"a terminal multiplexer that runs outside", `no server running on|/tmux-|no sockets found|no screen session`},

@@ -63,9 +63,9 @@ func gitFiles(root, user string, configs []string) ([]string, error) {
 		r.guardConfig(config, root)
 	}
 	// With a HEAD of its own, the checkout could pass for a bare repository, whose config is any file of that name.
-	files := under(root, "HEAD .pre-commit-config.yaml")
-	lefthook := under(root, "lefthook.yml lefthook.yaml .lefthook.yml lefthook-local.yml .lefthook .lefthook-local")
-	return slices.Concat(r.guarded, files, lefthook), r.err
+	files := under(root, `HEAD .pre-commit-config.yaml
+		lefthook.yml lefthook.yaml .lefthook.yml lefthook-local.yml .lefthook .lefthook-local`)
+	return append(r.guarded, files...), r.err
 }
 
 // guardLink guards a .git that is a file or is absent. A directory is kept in place by way of what is in it.

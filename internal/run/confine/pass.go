@@ -70,18 +70,13 @@ func (s *Spec) ForPass(root string) {
 func (p *Pass) isWritablePlace(place string) bool { return !slices.Contains(p.ReadOnly, place) }
 
 func (p *Pass) canWrite(path string) bool {
-	place := p.placeOf(path)
-	return place != "" && p.isWritablePlace(place)
-}
-
-// placeOf returns the place that decides for a path, or "".
-func (p *Pass) placeOf(path string) (deepest string) {
+	deepest := ""
 	for _, place := range slices.Concat(p.Writable, p.ReadOnly) {
 		if len(place) > len(deepest) && within(path, place) {
 			deepest = place
 		}
 	}
-	return deepest
+	return deepest != "" && p.isWritablePlace(deepest)
 }
 
 // CanHoldPass reports whether keeping a command's writes to root would protect anything.
@@ -130,12 +125,11 @@ func withoutUntrustedLinks(dirs []string, user, root string) []string {
 func projectSettings(root string, dirs []string) (paths []string) {
 	for _, dir := range resolved(append([]string{root}, dirs...)...) {
 		for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-			paths = slices.Concat(paths, ProjectFiles(dir), under(dir, ".keygrant-project"))
+			paths = slices.Concat(paths, ProjectFiles(dir), under(dir, `.keygrant-project .claude/hooks .codex/hooks.json .codex/rules
+				.cursor/hooks.json .opencode/package.json .vscode/settings.json .vscode/tasks.json`))
 			for _, name := range under(dir, "keygrant.config knotrust.config") {
 				paths = append(paths, name+".yaml", name+".yml", name+".json", name+".ts")
 			}
-			paths = append(paths, under(dir, `.claude/hooks .codex/hooks.json .codex/rules .cursor/hooks.json
-				.opencode/package.json .vscode/settings.json .vscode/tasks.json`)...)
 			for _, code := range under(dir, ".opencode/plugin .opencode/plugins .opencode/tool .opencode/tools") {
 				paths = append(paths, code+"/")
 			}

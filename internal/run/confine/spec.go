@@ -47,14 +47,14 @@ func For(level Level, home string, dirs ...string) Spec {
 	s := Spec{Level: level, Home: home, User: os.Geteuid(), Group: os.Getegid(), Files: FileDirs(), dirs: dirs}
 	s.Hidden = append(Keyrings(user), ManagerStores(user, os.Getenv)...)
 	s.addSockets(user)
-	s.Fixed = slices.Concat(programs(), Settings(user, os.Getenv), expand(user, managerConfigs, os.Getenv))
+	s.Fixed = slices.Concat(programs(user), Settings(user, os.Getenv), expand(user, managerConfigs, os.Getenv))
 	for _, dir := range dirs {
 		for ; dir != user && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			s.InProject = append(s.InProject, ProjectFiles(dir)...)
 		}
 	}
 	// What is absent cannot be covered, and these can appear while the code runs.
-	made := slices.Concat([]string{home}, s.Files, under("/tmp", fmt.Sprint("tmux-", os.Getuid())))
+	made := append([]string{home, fmt.Sprint("/tmp/tmux-", os.Getuid())}, s.Files...)
 	for _, dir := range made {
 		if _, err := os.Stat(filepath.Dir(dir)); err == nil || dir == home {
 			_ = os.MkdirAll(dir, 0o700)
@@ -102,9 +102,8 @@ func (s *Spec) addSockets(user string) {
 		s.Sockets = append(s.Sockets, slices.DeleteFunc(matches, isLink)...)
 	}
 	for name := range strings.FieldsSeq(desktopVariables) {
-		for part := range strings.FieldsFuncSeq(os.Getenv(name), func(r rune) bool { return strings.ContainsRune(",;=:", r) }) {
-			s.Sockets = append(s.Sockets, part)
-		}
+		parts := strings.FieldsFunc(os.Getenv(name), func(r rune) bool { return strings.ContainsRune(",;=:", r) })
+		s.Sockets = append(s.Sockets, parts...)
 	}
 	for _, dir := range []string{fmt.Sprint("/run/user/", uid), filepath.Clean(os.Getenv("XDG_RUNTIME_DIR"))} {
 		// Some containers make /tmp the runtime directory.
@@ -137,14 +136,13 @@ const desktopVariables = `DISPLAY WAYLAND_DISPLAY DBUS_SESSION_BUS_ADDRESS AT_SP
 
 // programs returns keygrant's own files and the password managers that it runs. If one of its own is missing,
 // its directory must not take a new file.
-func programs() []string {
+func programs(user string) []string {
 	self, _ := os.Executable()
 	dir := filepath.Dir(self)
 	paths := append(under(dir, "keygrant keygrant-ts "+helperName), self)
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		paths = append(paths, under(dir, "keygrant op bw pass vault")...)
 	}
-	user, _ := os.UserHomeDir()
 	isForWork := dir == user || dir == os.TempDir() || exists(filepath.Join(dir, ".git"))
 	if !isForWork && (!exists(paths[1]) || !exists(paths[2])) {
 		paths = append(paths, dir)

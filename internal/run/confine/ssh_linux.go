@@ -15,16 +15,13 @@ func (m *mounts) ownSSHConfig(user, workshop string) {
 		files := under(dir, "ssh_config config")
 		for i := 0; i < len(files) && i < most && os.Geteuid() != 0; i++ {
 			info, err := os.Stat(files[i])
-			if err != nil || !info.Mode().IsRegular() {
+			if err != nil || info.Size() == 0 || info.Size() > 64<<10 {
 				continue
 			}
-			if info.Size() == 0 || info.Size() > 64<<10 {
-				continue
-			}
-			text, err := os.ReadFile(files[i])
-			files = append(files, included(string(text), dir)...)
-			if own := fmt.Sprint(workshop, "/ssh-", n, "-", i); err == nil && isOthers(files[i]) && m.err == nil {
-				m.do("copying "+files[i], os.WriteFile(own, text, 0o400))
+			text := readSmall(files[i])
+			files = append(files, included(text, dir)...)
+			if own := fmt.Sprint(workshop, "/ssh-", n, "-", i); text != "" && isOthers(files[i]) && m.err == nil {
+				m.do("copying "+files[i], os.WriteFile(own, []byte(text), 0o400))
 				m.bind(own, files[i])
 			}
 		}

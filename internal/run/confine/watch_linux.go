@@ -63,13 +63,13 @@ func (p Pass) Watch(report func(appeared []string)) (finish func(), err error) {
 		release()
 	}
 	return func() {
-		if len(w.processes()) == 0 {
+		if w.processes() == nil {
 			end()
 			return
 		}
 		w.look()
 		go func() {
-			for len(w.processes()) > 0 {
+			for w.processes() != nil {
 				time.Sleep(time.Second)
 			}
 			end()
@@ -114,8 +114,7 @@ func (w *watch) takeAppeared() (appeared []string) {
 }
 
 // processes goes by the mount table, which a daemon keeps when it leaves its session and its environment.
-func (w *watch) processes() []int {
-	var pids []int
+func (w *watch) processes() (pids []int) {
 	for _, p := range proc.Living() {
 		if p.Started < w.began {
 			continue // a table is slow to read
