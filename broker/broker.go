@@ -63,14 +63,24 @@ type Broker struct {
 	Admin      *admin.Admin
 	Supervisor *supervise.Supervisor
 
-	gate   *gate.Gate
-	levels levelCache
+	gate     *gate.Gate
+	levels   levelCache
+	newFiles newFiles
 }
 
 // New returns a Broker. It touches no file, keychain or display.
 func New(config Config) *Broker {
 	g := gate.New(config)
-	return &Broker{Config: config, Admin: admin.New(g), Supervisor: supervise.New(g), gate: g, levels: levelCache{home: g.Home}}
+	b := &Broker{Config: config, Admin: admin.New(g), Supervisor: supervise.New(g), gate: g, levels: levelCache{home: g.Home}}
+	g.PromptWarnings = b.promptWarnings
+	return b
+}
+
+func (b *Broker) promptWarnings() []string {
+	if b.PromptWarnings == nil {
+		return b.newFiles.warnings()
+	}
+	return append(b.newFiles.warnings(), b.PromptWarnings()...)
 }
 
 // Listen makes this process known to the home's others, until Close.
@@ -78,6 +88,7 @@ func (b *Broker) Listen() { b.gate.Peers.Listen() }
 
 // Close stops listening, once what has ended is withdrawn from the phone.
 func (b *Broker) Close() {
+	b.newFiles.settle()
 	b.gate.Asker.Wait()
 	b.gate.Peers.Close()
 	b.upgradeUnlocked(context.Background())

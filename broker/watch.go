@@ -3,6 +3,8 @@ package broker
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,8 +19,33 @@ import (
 	"keygrant/secrets"
 )
 
-// askingAbout holds the files that a person is being asked about, as every running command's watch finds the same ones.
-var askingAbout sync.Map
+// newFiles follows the guarded files that have appeared under this process's passes.
+type newFiles struct {
+	// asking holds the cancel function of each question, by its files, as every running command's watch finds the same ones.
+	asking  sync.Map
+	pending sync.WaitGroup
+	// unseen holds the new path of each file that was moved with no answer from a person.
+	unseen sync.Map
+}
+
+// settle ends the questions, so that no file stays just because the server has exited.
+func (n *newFiles) settle() {
+	for _, cancel := range n.asking.Range {
+		cancel.(context.CancelFunc)()
+	}
+	n.pending.Wait()
+}
+
+// warnings tell a person who has come back what was moved, for as long as it is there.
+func (n *newFiles) warnings() (lines []string) {
+	for path := range n.unseen.Range {
+		if _, err := os.Lstat(path.(string)); err == nil {
+			lines = append(lines, "A file appeared under a pass, and was moved to "+approval.Line(path.(string))+". Check it, or delete it.")
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}
 
 // watch looks after the guarded files while a command runs. One that appears ends the pass.
 // finish makes the exit an error if that happened, or if git could not replace one.
@@ -56,17 +83,19 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 	left := slices.DeleteFunc(paths, func(path string) bool {
 		// Neither a person nor git writes these where they are watched, and an editor's next `git status` would obey them.
 		isCommands := slices.Contains([]string{"commondir", "HEAD"}, filepath.Base(path))
-		return isCommands && os.Rename(path, path+suffix) == nil
+		return isCommands && moveAside(path, suffix) == nil
 	})
-	question, outcome := "Move this aside?", "keygrant cannot tell who made it, so it stays unless the user has it moved aside"
-	advice := "If you or your editor made it, choose Deny, and it stays. Allow adds " + suffix + " to its name."
+	question, outcome := "Move this aside?", "keygrant cannot tell who made it, so it will be moved aside unless the user says that it is theirs"
+	advice := "If you or your editor made it, choose Deny, and it stays. Allow, or no answer, adds " + suffix + " to its name."
 	if len(left) == 0 {
 		outcome = "It was moved aside, with " + suffix + " added to its name"
 		question, advice = "A command made this. Carry on?", outcome+". Either answer only closes this prompt."
 	}
 	note := "the command was stopped and the pass has ended, as " + list + " appeared, which can make other programs run code. " + outcome
 	_ = r.trail.Add(audit.Record{Event: audit.Revoke, Detail: note}) // the pass ends either way
-	if _, isAsked := askingAbout.LoadOrStore(list, true); isAsked {
+	ctx, cancel := context.WithCancel(ctx)
+	if _, isAsked := r.newFiles.asking.LoadOrStore(list, cancel); isAsked {
+		cancel()
 		return note
 	}
 	c := r.gate.NewConfirmation("move aside "+list, keeper.Use{}, question)
@@ -74,22 +103,49 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 	c.Words.Warnings = []string{"It appeared while a command ran under a pass, and can make other programs run code. " +
 		"The command was stopped, and the pass has ended.", advice}
 	c.Words.AddFact("Command", r.trail.Summary())
-	go func() {
-		defer askingAbout.Delete(list)
-		err := r.gate.Store.Settled(func(now *secrets.Catalog) error {
+	r.newFiles.pending.Go(func() {
+		defer r.newFiles.asking.Delete(list)
+		defer cancel()
+		answer := r.gate.Store.Settled(func(now *secrets.Catalog) error {
 			c.Needs.Use.Catalog = now
 			return r.gate.Confirm(ctx, c)
 		})
-		if err != nil {
+		// Whoever has just written a file is there to say so. With nobody there, the command made it.
+		if errors.Is(answer, approval.ErrDenied) {
 			return
 		}
 		for _, path := range left {
-			if err := os.Rename(firstLink(path), firstLink(path)+suffix); err != nil {
-				c.Needs.Trail.Fail(err)
+			path = firstLink(path)
+			detail := "moved " + path + " to " + path + suffix
+			if err := moveAside(path, suffix); err != nil {
+				detail = "could not move a new guarded file aside: " + err.Error()
+			} else if answer != nil {
+				r.newFiles.unseen.Store(path+suffix, true)
 			}
+			_ = r.trail.Add(audit.Record{Event: audit.Revoke, Detail: detail}) // nobody is left to tell
 		}
-	}()
+	})
 	return note
+}
+
+// moveAside renames a new file. The command may have taken away its directories' modes to prevent that.
+func moveAside(path, suffix string) error {
+	err := os.Rename(path, path+suffix)
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	for i, c := range path {
+		if c != '/' || i == 0 {
+			continue
+		}
+		info, err := os.Lstat(path[:i])
+		if err != nil || !info.IsDir() {
+			break
+		}
+		_ = os.Chmod(path[:i], info.Mode()|0o700) // it fails for another user's
+	}
+	path = firstLink(path) // a mode may have hidden one
+	return os.Rename(path, path+suffix)
 }
 
 // firstLink returns the first link on the way to path, or else path. That is what is new, and what it leads to may be anyone's.

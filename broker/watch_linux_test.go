@@ -2,12 +2,14 @@ package broker_test
 
 import (
 	"bytes"
+	"context"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"keygrant/internal/approval"
 	"keygrant/internal/run"
 )
 
@@ -119,6 +121,7 @@ func TestAPersonsNewFileStaysWhereItIs(t *testing.T) {
 	has(t, strings.Join((<-exits).Notes, "\n"), "cannot tell who made it")
 	<-asked
 	p.hasNoPass()
+	p.Close()
 	p.outside("grep mine .mcp.json")
 }
 
@@ -150,4 +153,40 @@ func TestAMissingDirectoryIsGuardedUntilTheLastCommandEnds(t *testing.T) {
 	if p.found(".git/hooks") || p.found(".opencode/plugins") || !p.found(".opencode/tools/x") {
 		t.Error("an empty directory is left, or the person's file is gone")
 	}
+}
+
+func TestANewFileThatNobodyClaimsIsMovedAsideAndTheNextPromptSaysSo(t *testing.T) {
+	p := watched(t)
+	p.dialog.will(silence)
+	<-p.really("mkdir x; echo {} > x/settings.json; chmod 500 x; mv x .claude")
+	p.until(".claude/settings.json.keygrant-*")
+	p.Close()
+	p.hasNoPass()
+	has(t, p.dialog.last(), "was moved to", ".claude/settings.json.keygrant-")
+}
+
+func TestANewFileIsMovedAsideIfTheServerExitsBeforeAnAnswer(t *testing.T) {
+	p := watched(t)
+	asked := make(chan struct{})
+	p.dialog.will(func(ctx context.Context, _ *approval.Prompt) (approval.Verdict, error) {
+		close(asked)
+		<-ctx.Done()
+		return approval.Verdict{}, ctx.Err()
+	})
+	<-p.really("echo {} > .mcp.json")
+	<-asked
+	if p.Close(); p.found(".mcp.json") || !p.found(".mcp.json.keygrant-*") {
+		t.Error("the file was not moved aside")
+	}
+}
+
+func TestTakingAGuardedFileOutOfTheIndexIsNoError(t *testing.T) {
+	p := watched(t)
+	const git = "git -c user.name=a -c user.email=a@example.com "
+	p.outside("echo 1 > .mcp.json; git add .mcp.json; " + git + "commit -qm a; git branch with")
+	if exit := <-p.really("git rm -q --cached .mcp.json && " + git + "commit -qm b"); exit.Status != 0 || exit.Damaged {
+		t.Errorf("it ended with %v", exit)
+	}
+	p.outside("git branch without; git checkout -qf with")
+	has(t, strings.Join((<-p.really("git checkout without")).Notes, "\n"), "the old text is still there")
 }
