@@ -55,9 +55,10 @@ func TestExecLeavesNoRouteOpen(t *testing.T) {
 	equal(t, findings(t, p.exits(0)), "")
 
 	// Only an approval gets a nested command out, though it needs no other secret. It then has the desktop again.
-	p = exec("K", "--", e.keygrant, "exec", "--unconfined", "--", "sh", "-c", "xprop -root > /dev/null && ./routes.sh")
+	p = exec("K", "--", "env", "XDG_STATE_HOME=/chosen",
+		e.keygrant, "exec", "--unconfined", "--", "sh", "-c", "xprop -root > /dev/null && ./routes.sh")
 	e.dialog("to use K").allow()
-	e.dialog("leave its confinement", "It runs unconfined").allow()
+	e.dialog("leave its confinement", "It runs unconfined", "It has set", "XDG_STATE_HOME").allow()
 	if open := findings(t, p.exits(0)); strings.Count(open, "open: ") != strings.Count(e.read("routes.sh"), "\nroute ") {
 		t.Errorf("not every route is open without confinement: %s\n%s", open, e.read("errors"))
 	}
@@ -90,6 +91,8 @@ func TestExecNamesWhatConfinementRefused(t *testing.T) {
 		p.wait()
 		equal(t, strings.Contains(p.stderr.String(), wayOut), want)
 	}
+
+	w.allowed("exec", "K", "--", "sh", "-c", "echo gpg: signing failed: No such file or directory >&2; exit 2").exits(2, "gpgconf --kill")
 
 	// An agent that is started under exec has its server, and its commands get the same hint.
 	wait := w.allowNext("to use K")

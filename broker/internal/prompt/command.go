@@ -97,8 +97,29 @@ func (v *Review) ForExec() approval.Request {
 	q.TakesNote = false // nobody would read it
 	if v.facts.Plan.Nested {
 		q.AddFact("Started by", "a confined command")
+		addChosenVariables(&q, v.facts.Plan)
 	}
 	return v.end(q, thisRunOnly, "")
+}
+
+// addChosenVariables names those that confined code has set. Any may decide what a program runs, as HOME does for git.
+func addChosenVariables(q *approval.Request, p *plan.Plan) {
+	own := plan.Variables(p.OwnEnv)
+	var names []string
+	for name, value := range p.Env {
+		isRoutine := strings.HasPrefix(name, "KEYGRANT_") || slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL"}, name)
+		if value != own[name] && !isRoutine {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	switch {
+	case names == nil:
+	case p.Confinement == plan.Waived:
+		q.AddList("It has set", names)
+	default:
+		q.AddDetail("It has set", strings.Join(names, ", "))
+	}
 }
 
 // ForAgent words the prompt for an agent's command, which earns a grant unless there is a reason.
