@@ -38,9 +38,10 @@ func (n *newFiles) settle() {
 
 // warnings tell a person who has come back what was moved, for as long as it is there.
 func (n *newFiles) warnings() (lines []string) {
-	for path := range n.unseen.Range {
-		if _, err := os.Lstat(path.(string)); err == nil {
-			lines = append(lines, "A file appeared under a pass, and was moved to "+approval.Line(path.(string))+". Check it, or delete it.")
+	for key := range n.unseen.Range {
+		path := key.(string)
+		if _, err := os.Lstat(path); err == nil {
+			lines = append(lines, "A file appeared under a pass, and was moved to "+approval.Line(path)+". Check it, or delete it.")
 		}
 	}
 	slices.Sort(lines)
@@ -85,7 +86,8 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 		isCommands := slices.Contains([]string{"commondir", "HEAD"}, filepath.Base(path))
 		return isCommands && moveAside(path, suffix) == nil
 	})
-	question, outcome := "Move this aside?", "keygrant cannot tell who made it, so it will be moved aside unless the user says that it is theirs"
+	question := "Move this aside?"
+	outcome := "keygrant cannot tell who made it, so it will be moved aside unless the user says that it is theirs"
 	advice := "If you or your editor made it, choose Deny, and it stays. Allow, or no answer, adds " + suffix + " to its name."
 	if len(left) == 0 {
 		outcome = "It was moved aside, with " + suffix + " added to its name"

@@ -30,7 +30,8 @@ var gitStopped = sign{"git to replace a guarded file. A merge stops halfway: `gi
 // signs count only if it fails.
 var signs = []sign{
 	gitStopped,
-	{needsRights, `no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|cap_net_raw|snap-confine|newuidmap`},
+	{needsRights, `no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|` +
+		`cap_net_raw|snap-confine|newuidmap`},
 	{"to ask for gpg's passphrase, from an agent that cannot reach the terminal (`gpgconf --kill gpg-agent` ends that agent)",
 		`gpg: signing failed: no such file|decryption failed: no such file|gpg: signing failed: permission denied`},
 	{needsWindow, `$display|no display|connect to x server|connect to display`},

@@ -22,5 +22,6 @@ func Tell(needs string) {
 		end = "\r\n" // it may be raw
 	}
 	// The command may be in the middle of a line.
-	fmt.Fprint(os.Stderr, end+"keygrant: the command is confined, and seems to need "+needs+". If so, use `keygrant exec --unconfined`."+end)
+	fmt.Fprint(os.Stderr, end, "keygrant: the command is confined, and seems to need ", needs,
+		". If so, use `keygrant exec --unconfined`.", end)
 }
