@@ -10,6 +10,7 @@ import (
 	"keygrant/internal/deliver"
 	"keygrant/internal/deliver/httpproxy"
 	"keygrant/internal/deliver/postgres"
+	"keygrant/internal/deliver/served"
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine/relay"
@@ -77,6 +78,11 @@ func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*rel
 			s.Bound.Named = p.Mentions(s.Var)
 		} else {
 			r.held = append(r.held, masked)
+			if p.FilesOf(binding) != nil && !e.File {
+				for _, reading := range served.Readings(string(s.Value)) {
+					r.held = append(r.held, redact.Secret{Name: s.Name, Value: []byte(reading), Variables: masked.Variables})
+				}
+			}
 		}
 		r.given, r.all = append(r.given, s), append(r.all, masked)
 	}

@@ -192,11 +192,13 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 		d.Close(false)
 		return nil, err
 	}
+	mask, endServed := r.watchServed(mask)
 	ctx, holder := r.hold(ctx)
 	process.Recall = run.Recall{Request: r.trail.ID(), Now: holder.Recalled()}
 	exited, err := launcher.Start(ctx, process, mask)
 	if err != nil {
 		endWatch(&run.Exit{})
+		endServed(&run.Exit{})
 		holder.End()
 		d.Close(false)
 		return nil, err
@@ -207,6 +209,7 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 	return func() run.Exit {
 		exit := exited()
 		endWatch(&exit)
+		endServed(&exit)
 		holder.End()
 		exit.Confinement, exit.UnderPass = r.confinement.level, r.confinement.passRoot != ""
 		exit.Notes = append(exit.Notes, d.Close(exit.Status != 0 && !exit.Stopped)...)

@@ -33,7 +33,7 @@ func (s *service) work(ctx context.Context, c *call, identity string, wait time.
 }
 
 func (c *call) caller(j *job, reason string) broker.Caller {
-	caller := broker.Caller{Client: c.client, Reason: reason, Progress: j.setProgress}
+	caller := broker.Caller{Client: c.client, Reason: reason, Progress: j.setProgress, Warning: j.warn}
 	if c.opensLinks {
 		caller.OpenURL = elicit.Opener(j.carry)
 	}
@@ -46,10 +46,14 @@ func (c *call) await(ctx context.Context, j *job, wait time.Duration) *mcp.CallT
 	deadline, tick := time.NewTimer(wait), time.NewTicker(5*time.Second)
 	defer deadline.Stop()
 	defer tick.Stop()
+	var warned <-chan time.Time
 	for {
 		now, changed := j.watch()
 		if now.state == awaitingApproval || now.state == running && time.Since(c.began) > time.Second {
 			c.progress(ctx, now.text)
+		}
+		if warned == nil && j.hasWarnings() {
+			warned = time.After(time.Second) // a command that is about to end gets one result, and not two
 		}
 		select {
 		case <-changed:
@@ -68,6 +72,7 @@ func (c *call) await(ctx context.Context, j *job, wait time.Duration) *mcp.CallT
 			return failure(ctx.Err())
 		case <-j.done:
 		case <-deadline.C:
+		case <-warned:
 		}
 		finished := j.finished()
 		if finished {

@@ -64,6 +64,8 @@ type job struct {
 	attended time.Time
 	// limit words what will end its command.
 	limit string
+	// warnings are those that no result has had yet.
+	warnings []string
 }
 
 func (j *job) setProgress(text string) {
@@ -75,6 +77,33 @@ func (j *job) setProgress(text string) {
 	}
 	close(j.changed)
 	j.changed = make(chan struct{})
+}
+
+func (j *job) warn(text string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.warnings = append(j.warnings, text)
+	close(j.changed)
+	j.changed = make(chan struct{})
+}
+
+func (j *job) hasWarnings() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return len(j.warnings) > 0
+}
+
+// takeWarnings returns them as lines to add to a result. A finished job keeps them, as it does its output.
+func (j *job) takeWarnings(finished bool) (lines string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, text := range j.warnings {
+		lines += "\nkeygrant: " + approval.Line(text)
+	}
+	if !finished {
+		j.warnings = nil
+	}
+	return lines
 }
 
 func (j *job) watch() (now status, changed <-chan struct{}) {

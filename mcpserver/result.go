@@ -80,7 +80,7 @@ func (j *job) report(finished bool) *mcp.CallToolResult {
 	stdout, stderr := j.stdout.take(!finished), j.stderr.take(!finished)
 	output := stdout.within(outputRoom) + stderr.within(outputRoom)
 	first.failed = first.failed || finished && first.confinement.LeftAFile(output)
-	first.text += first.refused(output)
+	first.text += j.takeWarnings(finished) + first.refused(output)
 	var text strings.Builder
 	text.WriteString(first.text + "\n")
 	section := func(title string, mine, other ends) {

@@ -18,6 +18,7 @@ import (
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/layers"
+	"keygrant/internal/redact"
 	"keygrant/internal/run"
 	"keygrant/internal/sys/disk"
 )
@@ -59,7 +60,7 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 	request := broker.ExecRequest{
 		Args: a.command, Dir: ".", Env: a.environ, Names: splitNames(c.Names), All: c.All, Raw: c.Raw,
 		Choice:   layers.Choice{Env: c.Env, Files: c.EnvFile},
-		NoRedact: !c.Redact, Unconfined: c.Unconfined, Launcher: run.Attached{}, Caller: broker.Caller{Progress: noteProgress},
+		NoRedact: !c.Redact, Unconfined: c.Unconfined, Launcher: run.Attached{}, Caller: execCaller,
 	}
 	if err := readPipes(&request); err != nil {
 		return err
@@ -75,6 +76,17 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 		}
 	}
 	return finishExec(a.broker.Exec(ctx, request))
+}
+
+var execCaller = broker.Caller{Progress: noteProgress, Warning: noteAmidOutput}
+
+// noteAmidOutput is for a command that is running, and may be in the middle of a line on a raw terminal.
+func noteAmidOutput(text string) {
+	end := "\n"
+	if isTerminal(os.Stderr) {
+		end = "\r\n"
+	}
+	fmt.Fprint(os.Stderr, end+"keygrant: "+redact.Scrub(approval.Line(text))+end)
 }
 
 func finishExec(exit run.Exit, err error) error {

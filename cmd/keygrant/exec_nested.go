@@ -43,7 +43,7 @@ func (a *app) execForConfined(ctx context.Context) error {
 		Args: asked.Command, Dir: asked.Dir, Env: asked.Env, Names: asked.Names, All: asked.All, Raw: asked.Raw,
 		Choice: layers.Choice{Env: asked.Environment, Files: asked.EnvFiles}, Piped: asked.Piped,
 		NoRedact: asked.NoRedact, Unconfined: asked.Unconfined, Nested: true, Kept: a.relayed.Kept,
-		Launcher: run.Attached{Requester: a.relayed.Requester}, Caller: broker.Caller{Progress: noteProgress},
+		Launcher: run.Attached{Requester: a.relayed.Requester}, Caller: execCaller,
 	}
 	if r.Unconfined {
 		r.Env = confine.Unconfine(r.Env, a.environ, relay.Variable, "BROWSER")

@@ -21,6 +21,8 @@ type Caller struct {
 	Asking func()
 	// Progress, if set, is told where the request is.
 	Progress func(text string)
+	// Warning, if set, is told what the person or the agent should know while the command is still running.
+	Warning func(text string)
 	// OpenURL, if set, has the caller's client offer a page to the person. It
 	// returns once the client has answered, or ctx has ended.
 	OpenURL func(ctx context.Context, url string) error
@@ -30,6 +32,13 @@ type Caller struct {
 func (c Caller) Tell(text string) {
 	if c.Progress != nil {
 		c.Progress(text)
+	}
+}
+
+// Warn says something of a running command.
+func (c Caller) Warn(text string) {
+	if c.Warning != nil {
+		c.Warning(text)
 	}
 }
 

@@ -72,6 +72,12 @@ func (s *Set) Watched(watch func(unmasked []byte)) *Set {
 	}
 	watched := *s
 	watched.watch = watch
+	if earlier := s.watch; earlier != nil {
+		watched.watch = func(unmasked []byte) {
+			earlier(unmasked)
+			watch(unmasked)
+		}
+	}
 	return &watched
 }
 

@@ -3,10 +3,12 @@ package wrap
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
 	"keygrant/broker"
+	"keygrant/internal/approval"
 	"keygrant/mcpserver/elicit"
 	"keygrant/mcpserver/jsonrpc"
 )
@@ -32,6 +34,7 @@ func (g greeting) of(m *message) greeting {
 // caller returns what the broker needs to ask on behalf of m. It tells the client where m is, until quiet is called.
 func (p *proxy) caller(m *message, client greeting) (caller broker.Caller, quiet func()) {
 	caller.Client = client.name
+	caller.Warning = func(text string) { fmt.Fprintln(os.Stderr, "keygrant:", approval.Line(text)) }
 	if m.method == callMethod && client.opensLinks {
 		caller.OpenURL = elicit.Opener(func(link *elicit.Link) { p.carry(m, link) })
 	}

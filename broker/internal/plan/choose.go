@@ -62,6 +62,8 @@ type chooser struct {
 	places map[string]Place
 	// candidates are the files that layers has asked about serving.
 	candidates map[string]candidate
+	// referring holds the files whose references set a variable.
+	referring map[string]bool
 	// mentioned are the words of the command, if each may name a shared secret.
 	mentioned []string
 	// inherited is what an outer command has been given.
@@ -73,7 +75,7 @@ type chooser struct {
 
 // newChooser returns one that knows of no env file and no outer command.
 func (p *Plan) newChooser() *chooser {
-	return &chooser{Plan: p, layers: &layers.Layers{}, places: map[string]Place{}, candidates: map[string]candidate{}}
+	return &chooser{Plan: p, layers: &layers.Layers{}, places: map[string]Place{}, candidates: map[string]candidate{}, referring: map[string]bool{}}
 }
 
 // chooseForCommand binds the secrets that a command names. With no names, and on request, its env files add theirs.
@@ -97,7 +99,8 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 			return err
 		}
 	}
-	err = c.bindAll(named, implied)
+	err = cmp.Or(c.checkOuterFiles(), c.bindAll(named, implied))
+	c.listUnserved(ctx)
 	c.dropOuter(named)
 	return err
 }
@@ -314,6 +317,7 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 	if isOuter && c.trustsOuter() {
 		return true, nil
 	}
+	c.referring[reference.File] = true
 	entry, err := c.follow(*reference)
 	env, _ := varname.Layer(filepath.ToSlash(reference.File))
 	binding := Binding{Var: variable, Entry: entry, ViaProduction: varname.IsProduction(env)}

@@ -1,11 +1,14 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
+	"keygrant/internal/run/confine"
 	"keygrant/secrets"
 )
 
@@ -49,6 +52,22 @@ func (b Binding) key() string {
 	return b.Var
 }
 
+// key is what a served file is listed under.
+func (f ServedFile) key() string { return fmt.Sprintf("/%.6x", sha256.Sum256([]byte(f.Path))) }
+
+// isOfFile reports whether a key stands for what only the command's own namespace has.
+func isOfFile(key string) bool { return strings.Contains(key, "/") }
+
+// checkOuterFiles refuses another environment to an exec that cannot see the store. In the files that were
+// served to the outer command it finds values, and so could not tell which variables that environment needs.
+func (c *chooser) checkOuterFiles() error {
+	wasServed := slices.ContainsFunc(slices.Collect(maps.Keys(c.outer.secrets)), isOfFile)
+	if wasServed && !c.Catalog.Exists() && !c.trustsOuter() {
+		return confine.ErrInside
+	}
+	return nil
+}
+
 // isFromOuter reports whether the keygrant command around this one has set a variable.
 func (c *chooser) isFromOuter(variable string) bool {
 	_, isSet := c.Environ[variable]
@@ -82,6 +101,12 @@ func (c *chooser) dropOuter(named map[string]string) {
 		}
 	}
 	c.Command.Env = without(c.Command.Env, dropped...)
+	if len(c.Bindings) > 0 || c.Confinement == Waived {
+		maps.DeleteFunc(tags, func(key, _ string) bool { return isOfFile(key) })
+		for _, file := range c.Served {
+			tags[file.key()] = "served"
+		}
+	}
 	for _, b := range c.Bindings {
 		tags[b.key()] = tagOf(b.Entry)
 	}

@@ -72,6 +72,8 @@ type Plan struct {
 	IsImplied bool
 	// Served are the env files that it sees filled in.
 	Served []ServedFile
+	// Unserved says of each other file that its secrets come from why that is not filled in.
+	Unserved []string
 	// Entries are its secrets, each once. NameOf tells apart two of one name.
 	Entries []secrets.Entry
 	// Raw names the bound secrets that are given unbound.
@@ -227,7 +229,7 @@ func (p *Plan) Neighbours() (others []secrets.Entry) {
 	}
 	for entry := range p.Catalog.All() {
 		// What is stored of a password manager's value is only a reference.
-		if httpproxy.ShareHost(p.Hosts, entry.Hosts) && entry.From == "" && p.Entry(entry.Name).ID() != entry.ID() {
+		if httpproxy.ShareHost(p.Hosts, entry.Hosts) && entry.From == "" && p.Entry(p.NameOf(entry)).ID() != entry.ID() {
 			others = append(others, entry)
 		}
 	}
@@ -335,7 +337,9 @@ func (p *Plan) shipping() *shipping.Command {
 	c := &shipping.Command{Args: p.program.args, Basis: &p.Analysis.Basis, Dir: p.Dir, Root: p.Dir}
 	for _, b := range p.Bindings {
 		if p.IsBound(b.Entry) {
-			c.Placeholders = append(c.Placeholders, shipping.Placeholder{Var: b.Var, Name: p.NameOf(b.Entry), AllowRaw: b.Entry.AllowRaw})
+			c.Placeholders = append(c.Placeholders, shipping.Placeholder{
+				Var: b.Var, Name: p.NameOf(b.Entry), AllowRaw: b.Entry.AllowRaw, Files: p.FilesOf(b),
+			})
 		}
 	}
 	if c.Placeholders == nil {

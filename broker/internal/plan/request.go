@@ -112,8 +112,8 @@ func ForServer(ctx context.Context, in Input, r Server) (*Plan, error) {
 		return p, err
 	}
 	named, err := parseNames(r.Names)
+	c := p.newChooser()
 	if err == nil {
-		c := p.newChooser()
 		err = c.bindAll(named, c.implied())
 	}
 	if p.NeedsNoApproval = GetsNothing(err); err != nil {
@@ -121,6 +121,12 @@ func ForServer(ctx context.Context, in Input, r Server) (*Plan, error) {
 	}
 	if err := p.analyze(ctx); err != nil {
 		return p, err
+	}
+	// Its env files add no secret, so one that cannot be read is only left as it is.
+	if r.Confined && c.readLayers(ctx) == nil {
+		if err := c.bindServed(false); err != nil {
+			return p, err
+		}
 	}
 	return p, p.resolve("")
 }

@@ -3,12 +3,16 @@ package plan
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 
 	"keygrant/internal/deliver/served"
+	"keygrant/internal/project"
 	"keygrant/internal/project/layers"
+	"keygrant/internal/run/confine"
+	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
 )
@@ -87,19 +91,39 @@ func (p *Plan) addServed(file ServedFile) {
 	}
 }
 
-// IsServed reports whether a binding's line is filled in, in any file.
-func (p *Plan) IsServed(b Binding) bool {
-	return slices.ContainsFunc(p.Served, func(file ServedFile) bool { return file.Lines[b.Var] == b.Entry.ID() })
+// FilesOf returns the paths of the files in which a binding's line is filled in.
+func (p *Plan) FilesOf(b Binding) (paths []string) {
+	for _, file := range p.Served {
+		if file.Lines[b.Var] == b.Entry.ID() {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths
+}
+
+// listUnserved sets the plan's Unserved. Where no command is ever served a file, import has left in it what a reader needs.
+func (c *chooser) listUnserved(ctx context.Context) {
+	if !confine.ForCommands {
+		return
+	}
+	for _, path := range slices.Sorted(maps.Keys(c.referring)) {
+		isEnvFile := !project.IsNpmrc(path) && !project.IsAWSCredentials(path) && disk.IsFile(path)
+		if err := c.canServe(ctx, path); err != nil && isEnvFile {
+			name, _ := filepath.Rel(c.Dir, path)
+			c.Unserved = append(c.Unserved, fmt.Sprintf("%s, as %v", name, err))
+		}
+	}
 }
 
 // reclaimServed binds again what an outer command was given in a file. A command that is approved
 // by itself starts in a namespace of its own, where the outer command's files are not served.
 func (c *chooser) reclaimServed() {
-	if len(c.Bindings) == 0 {
+	lacksFile := slices.ContainsFunc(c.Served, func(file ServedFile) bool { return c.outer.secrets[file.key()] == "" })
+	if needsOwn := len(c.Bindings) > 0 || c.Nested && lacksFile; !needsOwn {
 		return
 	}
 	for _, b := range c.inherited {
-		if c.IsServed(b) {
+		if c.FilesOf(b) != nil {
 			c.Bindings = append(c.Bindings, b)
 		}
 	}

@@ -2,6 +2,7 @@
 package prompt
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,6 +49,7 @@ func (f Facts) Review() *Review {
 	for _, binding := range p.Bindings {
 		entry := binding.Entry
 		s := findings.Secret{ID: entry.ID(), Name: entry.Name, Var: binding.Var, Version: entry.Version(), Implied: p.IsImplied}
+		s.Files = p.FilesOf(binding)
 		if p.IsBound(entry) {
 			s.Bound = entry.Hosts
 		}
@@ -249,8 +251,8 @@ func addDelivery(q *approval.Request, p *plan.Plan) {
 	var bound, fetched []string
 	for _, entry := range p.Entries {
 		if p.IsBound(entry) {
-			bound = append(bound, entry.Name)
-			q.AddDetail("Bound", entry.Name+" goes only to "+strings.Join(entry.Hosts, ", ")+limitsOf(entry))
+			bound = append(bound, p.NameOf(entry))
+			q.AddDetail("Bound", p.NameOf(entry)+" goes only to "+strings.Join(entry.Hosts, ", ")+limitsOf(entry))
 		}
 		if entry.From != "" {
 			fetched = append(fetched, entry.Name+" from "+entry.From+", by "+p.Managers[entry.ID()].Path)
@@ -259,6 +261,10 @@ func addDelivery(q *approval.Request, p *plan.Plan) {
 			q.AddDetail("As a file", entry.Name)
 		}
 	}
+	for _, file := range p.Served {
+		q.AddDetail("Filled in", file.Path+", with "+strings.Join(slices.Sorted(maps.Keys(file.Lines)), ", "))
+	}
+	q.AddFact("Not filled in", strings.Join(p.Unserved, "; "))
 	if fetched != nil { // that program runs with the vault open
 		q.AddList("Fetched", fetched)
 	}

@@ -23,6 +23,8 @@ type Secret struct {
 	Implied bool
 	// Bound lists the hosts that it is kept to, if the command gets a placeholder.
 	Bound []string
+	// Files are the served files that hold it.
+	Files []string
 }
 
 // A Memory says what a person last approved for a subject, or "" if they never have.
@@ -51,6 +53,7 @@ type reporter struct {
 	env     map[string]string
 	// usable are those of the secrets that the command could read.
 	secrets, usable []Secret
+	served          []string
 	memory          Memory
 	added           map[[2]string]bool
 }
@@ -59,8 +62,10 @@ type reporter struct {
 func Of(command string, basis *pin.Basis, env map[string]string, secrets []Secret, memory Memory) Report {
 	r := &reporter{Basis: basis, command: command, env: env, secrets: secrets, memory: memory, added: map[[2]string]bool{}}
 	r.report.Approves = map[string]string{}
+	r.served = r.servedFiles()
 	r.destructive()
 	r.flows()
+	r.copies()
 	r.unmentioned()
 	r.hosts()
 	r.scripts()

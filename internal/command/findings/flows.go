@@ -2,6 +2,7 @@ package findings
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -41,8 +42,13 @@ func (r *reporter) carriers() map[string]string {
 // flows warns of a secret that is printed into a file or an encoder. One that is
 // handed to a program whose output goes there is ordinary.
 func (r *reporter) flows() {
-	carriers := r.carriers()
-	for _, pipeline := range r.Pipelines {
+	carriers, pipelines := r.carriers(), r.Pipelines
+	if r.served != nil { // a program that no shell starts is in no pipeline, and can still read a file
+		for _, call := range r.Calls {
+			pipelines = append(slices.Clip(pipelines), []shell.Stage{{Commands: [][]shell.Word{call.Args}}})
+		}
+	}
+	for _, pipeline := range pipelines {
 		flowing := ""
 		for _, stage := range pipeline {
 			flowing = r.through(stage, flowing, carriers)
@@ -54,7 +60,8 @@ func (r *reporter) flows() {
 func (r *reporter) through(stage shell.Stage, incoming string, carriers map[string]string) (outgoing string) {
 	for _, words := range stage.Commands {
 		name := shell.ProgramName(words[0].Text)
-		held := heldBy(words, stage, carriers)
+		read := r.readBy(words, stage)
+		held := cmp.Or(heldBy(words, stage, carriers), read)
 		switch secret := cmp.Or(held, incoming); {
 		case among(name, "env printenv export declare") && !slices.ContainsFunc(words[1:], isOperand), name == "set" && len(words) == 1:
 			outgoing = "Every secret"
@@ -63,7 +70,7 @@ func (r *reporter) through(stage shell.Stage, incoming string, carriers map[stri
 				outgoing = cmp.Or(carriers[word.Text], outgoing)
 			}
 		case secret == "":
-		case among(name, encoders) && (incoming != "" || !among(name, "openssl gpg age zip")):
+		case among(name, encoders) && (incoming+read != "" || !among(name, "openssl gpg age zip")):
 			r.warn(approval.Exposes, "%s is put through %s, which masking may not see through.", secret, name)
 			outgoing = secret
 		case among(name, "tee cp dd") && len(words) > 1:
@@ -115,11 +122,13 @@ func (r *reporter) unmentioned() {
 	}
 	var unused, unmentioned []string
 	for _, s := range r.secrets {
-		if words[strings.ToUpper(s.Var)] || opaque || !s.Implied {
+		isInFile := slices.ContainsFunc(s.Files, func(file string) bool { return strings.Contains(r.command, filepath.Base(file)) })
+		isMentioned := words[strings.ToUpper(s.Var)] || isInFile
+		if isMentioned || opaque || !s.Implied {
 			r.usable = append(r.usable, s)
 		}
 		switch {
-		case words[strings.ToUpper(s.Var)], opaque && s.Implied:
+		case isMentioned, opaque && s.Implied:
 		case opaque, s.Implied: // the project's files ask for it, whatever the command
 			unmentioned = append(unmentioned, s.Name)
 		default:

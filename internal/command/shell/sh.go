@@ -127,6 +127,7 @@ func (s *sh) statement(stmt *syntax.Stmt) {
 func (s *sh) stage(stmt *syntax.Stmt) Stage {
 	commands, vars, input := len(s.commands), len(s.vars), s.at.Input
 	file := s.redirect(stmt.Redirs, &s.at.Input)
+	from := s.at.Input.File
 	if stmt.Redirs == nil {
 		s.command(stmt)
 	} else { // a redirection may fail
@@ -134,7 +135,7 @@ func (s *sh) stage(stmt *syntax.Stmt) Stage {
 	}
 	s.at.Input = input
 	s.Spend(len(s.commands) - commands + len(s.vars) - vars)
-	return Stage{Commands: s.commands[commands:], Vars: s.vars[vars:], File: file}
+	return Stage{Commands: s.commands[commands:], Vars: s.vars[vars:], File: file, Input: from}
 }
 
 // redirect sets the input, and returns the file that standard output goes to.

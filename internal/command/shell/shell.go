@@ -116,8 +116,8 @@ type Stage struct {
 	Commands [][]Word
 	// Vars are the variables that it expands, in its arguments and its input.
 	Vars []string
-	// File is where its standard output is redirected, or "".
-	File string
+	// File is where its standard output is redirected, and Input the file that its input is, if they are.
+	File, Input string
 }
 
 // An Assignment is NAME=value. The name of one of PowerShell's own variables begins with $.

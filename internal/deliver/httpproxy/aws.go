@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	awsKeyName  = keyshape.Pattern(`(?i)SECRET_?ACCESS_?KEY|(^|_)(AWS|S3|R2|MINIO)_SECRET(_KEY)?$`)
+	awsKeyName  = keyshape.Pattern(`(?i)SECRET_?ACCESS_?KEY|(^|[_/])(AWS|S3|R2|MINIO)_SECRET(_KEY)?$`)
 	awsKeyShape = keyshape.Pattern(`^[A-Za-z0-9+/]{40}$`)
 	awsHost     = keyshape.Pattern(`\.(amazonaws\.com(\.cn)?|api\.aws)$`)
 )

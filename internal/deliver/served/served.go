@@ -3,11 +3,13 @@ package served
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
@@ -31,7 +33,28 @@ func Read(ctx context.Context, path string) (File, error) {
 	} else if err != nil {
 		return f, err
 	}
-	return f, importer.CheckIgnored(ctx, f.Path)
+	return f, cmp.Or(f.checkLines(), checkIgnored(ctx, f.Path))
+}
+
+// checkLines returns an error if some loaders would read a value as part of an earlier line, whose variable no prompt names.
+func (f File) checkLines() error {
+	text, _ := disk.Text(f.Raw)
+	const sample = "keygrant0sample"
+	samples := map[string]string{}
+	for _, e := range dotenv.Parse(text) {
+		samples[e.Name] = sample
+	}
+	filled, _ := importer.Fill(f.Path, f.Raw, samples)
+	text, _ = disk.Text(filled)
+	isOpen := false
+	for _, e := range dotenv.Parse(text) {
+		isContinued := strings.HasSuffix(strings.TrimRight(text[:e.From], " \t\r\n"), `\`)
+		if e.Value == sample && (isOpen || isContinued) {
+			return fmt.Errorf("a line before %s has an open quote or ends in a backslash", e.Name)
+		}
+		isOpen = isOpen || e.Unclosed
+	}
+	return nil
 }
 
 // locate follows a link only to another env file of the same project, as in a monorepo, where git may track the link.

@@ -11,6 +11,7 @@ import (
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/layers"
 	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/sys/disk"
 )
 
 var (
@@ -19,7 +20,7 @@ var (
 	inherited = keyshape.Pattern(`(?m)\$\$\{?\w+|\$\{?(\w+)|(\w+)["']?[ \t]*(?::[ \t]*(?:null|~)?[ \t]*)?(?:[,\]}]|\r?$)`)
 )
 
-// composed returns the variables that a call's Compose files take from its environment, if it makes containers or images.
+// composed returns the variables that a call's Compose files take from its environment, and their env files, if it makes containers or images.
 func composed(call shell.Call) (passed []string, err error) {
 	has := func(texts string) bool {
 		return slices.ContainsFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, texts) })
@@ -49,7 +50,7 @@ func composed(call shell.Call) (passed []string, err error) {
 		if total += len(text); total > dotenv.MaxTotal {
 			return nil, dotenv.ErrTotal
 		}
-		passed = append(passed, inheritedIn(text)...)
+		passed = append(append(passed, disk.Target(path)), inheritedIn(text)...)
 	}
 	return passed, err
 }

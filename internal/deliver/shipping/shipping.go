@@ -19,6 +19,8 @@ import (
 type Placeholder struct {
 	Var, Name string
 	AllowRaw  bool
+	// Files are the served files that hold it too.
+	Files []string
 }
 
 // A Command is one that gets placeholders.
@@ -53,7 +55,10 @@ func (c *Command) Check() error {
 
 func (c *Command) checkPassed(shipper string, passed []string) error {
 	for _, p := range c.Placeholders {
-		if shipper != "" && slices.Contains(passed, p.Var) {
+		isInFile := slices.ContainsFunc(p.Files, func(file string) bool {
+			return slices.Contains(passed, file) || slices.Contains(passed, "/"+filepath.Base(file))
+		})
+		if shipper != "" && (isInFile || slices.Contains(passed, p.Var)) {
 			const text = "`%s` would pass on only a placeholder for %s, which is bound, so nothing ran: %s"
 			return fmt.Errorf(text, shipper, p.Name, advice.Raw(p.Name, p.AllowRaw))
 		}
@@ -61,13 +66,14 @@ func (c *Command) checkPassed(shipper string, passed []string) error {
 	return nil
 }
 
-// shipped returns what in a pipeline hands values on, if anything does, and the variables in its words.
+// shipped returns what in a pipeline hands values on, if anything does, and the variables and /FILES in its words.
 func shipped(pipeline []shell.Stage) (shipper string, passed []string) {
 	for _, stage := range pipeline {
 		for _, words := range stage.Commands {
 			shipper = cmp.Or(shipper, ships(words))
 			byName := shell.Among(filepath.Base(words[0].Text), "docker podman printenv") // as in -e NAME
 			for _, word := range words {
+				passed = append(passed, "/"+filepath.Base(word.Text[strings.LastIndexByte(word.Text, '=')+1:])) // as in --env-file=.env
 				for _, name := range strings.FieldsFunc(word.Text, func(r rune) bool { return !varname.IsPart(r) }) {
 					if byName || strings.Contains(word.Text, "${"+name+"}") {
 						passed = append(passed, name)

@@ -1,0 +1,243 @@
+package findings
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"keygrant/internal/approval"
+	"keygrant/internal/command/shell"
+	"keygrant/internal/sys/disk"
+)
+
+// servedFiles returns the files that the command sees with values in them.
+func (r *reporter) servedFiles() (files []string) {
+	for _, s := range r.secrets {
+		files = append(files, s.Files...)
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+// readBy returns what a printer, filter or encoder gets from a served file, or "". A stage has no directory, so it goes by name.
+func (r *reporter) readBy(words []shell.Word, stage shell.Stage) string {
+	name := shell.ProgramName(words[0].Text)
+	if !among(name, filters+" "+encoders) || name == "zip" {
+		return ""
+	}
+	paths := []string{stage.Input}
+	if name != "tee" {
+		paths = append(paths, shell.Texts(words[1:])...)
+	}
+	for _, file := range r.served {
+		if slices.ContainsFunc(paths, func(path string) bool { return globMatches(filepath.Base(path), filepath.Base(file)) }) {
+			return "Every secret in " + filepath.Base(file)
+		}
+	}
+	return ""
+}
+
+// globMatches is as a shell matches a path, where * leaves out a name that begins with a dot.
+func globMatches(pattern, path string) bool {
+	isMatch, _ := filepath.Match(pattern, path)
+	isHidden := strings.HasPrefix(filepath.Base(path), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
+	return pattern == path || isMatch && !isHidden
+}
+
+// copies warns of a served file that is copied, alone or with its directory. The copy would hold the values.
+func (r *reporter) copies() {
+	for _, file := range r.served {
+		name := filepath.Base(file)
+		for _, call := range r.Calls {
+			if by := copierOf(call, file); by != "" {
+				r.warn(approval.Exposes, "Every secret in %s is copied by %s.", name, by)
+			}
+		}
+		if r.mayUnignore() {
+			r.warn(approval.Exposes, "It changes what git ignores, so git could copy every secret in %s.", name)
+		}
+	}
+}
+
+// copierOf returns the call's name if it copies file, or "".
+func copierOf(call shell.Call, file string) string {
+	name, args := call.Name(), shell.Texts(call.Args[1:])
+	isCopied := false
+	switch name {
+	case "cp", "install", "mv":
+		isCopied = reaches(call.Dir, sourcesOf(args), file)
+	case "rsync", "scp":
+		isCopied = reaches(call.Dir, args[:max(0, len(args)-1)], file) && !isExcluded(args, file)
+	case "tar", "bsdtar":
+		isCopied = tarAdds(args) && reaches(call.Dir, args, file) && !isExcluded(args, file)
+	case "zip", "7z", "7za", "jar":
+		isCopied = reaches(call.Dir, args, file) && !isExcluded(args, file)
+	case "dd":
+		isCopied = slices.ContainsFunc(args, func(arg string) bool {
+			path, isInput := strings.CutPrefix(arg, "if=")
+			return isInput && reaches(call.Dir, []string{path}, file)
+		})
+	case "docker", "podman", "buildah", "docker-compose", "podman-compose":
+		isCopied = containerCopies(call, args, file)
+	case "git":
+		isCopied = gitCopies(call.Dir, args, file)
+	}
+	if isCopied {
+		return name
+	}
+	return ""
+}
+
+// reaches reports whether an operand is the file or a directory above it. As for tar and git, -C changes the directory.
+func reaches(dir string, args []string, file string) bool {
+	for i, arg := range args {
+		if i > 0 && among(args[i-1], "-C --directory") {
+			dir = shell.Within(dir, arg)
+			continue
+		}
+		if arg == "" || strings.HasPrefix(arg, "-") {
+			continue
+		}
+		named := shell.Within(dir, arg)
+		if dir == "" && filepath.Base(arg) == filepath.Base(file) {
+			return true
+		}
+		target := disk.Target(named)
+		for path := file; path != filepath.Dir(path); path = filepath.Dir(path) {
+			if path == target || globMatches(filepath.Clean(named), path) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// sourcesOf leaves out the destination, which comes last unless an option names it.
+func sourcesOf(args []string) []string {
+	if at := slices.Index(args, "-t"); at >= 0 && at+2 < len(args) {
+		return slices.Concat(args[:at], args[at+2:])
+	}
+	if len(args) == 0 || strings.Contains(strings.Join(args, " "), "--target-directory") {
+		return args
+	}
+	return args[:len(args)-1]
+}
+
+// isExcluded reports whether an option leaves out files of that name.
+func isExcluded(args []string, file string) bool {
+	for i, arg := range args {
+		pattern, isOption := strings.CutPrefix(arg, "--exclude=")
+		isOption = isOption || i > 0 && among(args[i-1], "--exclude -x")
+		if isMatch, _ := filepath.Match(strings.TrimPrefix(pattern, "./"), filepath.Base(file)); isOption && isMatch {
+			return true
+		}
+	}
+	return false
+}
+
+func tarAdds(args []string) bool {
+	for i, arg := range args {
+		isLetters := !strings.HasPrefix(arg, "--") && (i == 0 || strings.HasPrefix(arg, "-"))
+		if isLetters && strings.ContainsAny(arg, "cru") || among(arg, "--create --append --update") {
+			return true
+		}
+	}
+	return false
+}
+
+func hasAny(args []string, words string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return among(arg, words) })
+}
+
+// hasFlag finds an option by its letter, which may stand among others, or by its long name.
+func hasFlag(args []string, letter, long string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool {
+		isLetters := strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--")
+		return arg == long || isLetters && strings.Contains(arg, letter)
+	})
+}
+
+// gitCopies reports whether git is told to take a file although it ignores it.
+func gitCopies(dir string, args []string, file string) bool {
+	switch {
+	case hasAny(args, "stash"):
+		return hasFlag(args, "a", "--all")
+	case hasAny(args, "add stage") && hasFlag(args, "f", "--force"):
+		return hasFlag(args, "A", "--all") || hasAny(args, "* :/") || reaches(dir, args, file)
+	}
+	return hasAny(args, "update-index hash-object") && reaches(dir, args, file)
+}
+
+// mayUnignore reports whether the command changes a list of ignored files, or fills a repository that it has only just made.
+func (r *reporter) mayUnignore() bool {
+	isList := func(path string) bool {
+		return filepath.Base(path) == ".gitignore" || strings.HasSuffix(path, "info/exclude")
+	}
+	var gitArgs []string
+	for _, call := range r.Calls {
+		args := shell.Texts(call.Args[1:])
+		edits := among(call.Name(), "rm mv cp tee truncate unlink") || among(call.Name(), "sed perl") && hasFlag(args, "i", "--in-place")
+		if call.Name() == "git" {
+			gitArgs, edits = append(gitArgs, args...), hasAny(args, "rm mv checkout restore")
+		}
+		if edits && slices.ContainsFunc(args, isList) {
+			return true
+		}
+	}
+	isWritten := slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return isList(w.File.Text) })
+	return isWritten || hasAny(gitArgs, "init") && hasAny(gitArgs, "add")
+}
+
+// containerCopies reports whether a file is in the context of a build, or is copied into a container.
+func containerCopies(call shell.Call, args []string, file string) bool {
+	if hasAny(args, "run exec") && !hasAny(args, "--build") {
+		return false
+	}
+	if hasAny(args, "cp") {
+		return reaches(call.Dir, sourcesOf(args), file)
+	}
+	if !hasAny(args, "build bud bake --build") {
+		return false
+	}
+	contexts := args
+	if strings.HasSuffix(call.Name(), "compose") || hasAny(args, "compose bake") {
+		contexts = []string{call.Dir, filepath.Dir(file)} // their own files say which, and it is nearly always one of these
+	}
+	return slices.ContainsFunc(contexts, func(context string) bool {
+		dir := disk.Target(shell.Within(call.Dir, context))
+		return dir != file && reaches(call.Dir, []string{context}, file) && !dockerIgnores(dir, file)
+	})
+}
+
+// dockerIgnores reports whether a context's .dockerignore is sure to leave a file out. The last pattern that matches decides.
+func dockerIgnores(context, file string) (isIgnored bool) {
+	text, _ := disk.ReadText(filepath.Join(context, ".dockerignore"), 1<<20)
+	rel, _ := filepath.Rel(context, file)
+	names := strings.Split(filepath.ToSlash(rel), "/")
+	for line := range strings.Lines(text) {
+		pattern, isException := strings.CutPrefix(strings.TrimSpace(line), "!")
+		pattern = strings.TrimPrefix(filepath.ToSlash(filepath.Clean(strings.TrimSpace(pattern))), "/")
+		if !strings.HasPrefix(line, "#") && matchesPath(strings.Split(pattern, "/"), names) {
+			isIgnored = !isException
+		}
+	}
+	return isIgnored
+}
+
+// matchesPath reports whether patterns match a path or a directory above it. ** stands for any number of directories.
+func matchesPath(patterns, names []string) bool {
+	// matched[n] is set if the patterns so far match the first n names.
+	matched := append([]bool{true}, make([]bool, len(names))...)
+	for _, pattern := range patterns {
+		next := make([]bool, len(matched))
+		for n := range matched {
+			if pattern == "**" {
+				next[n] = slices.Contains(matched[:n+1], true)
+			} else if n > 0 && matched[n-1] {
+				next[n], _ = filepath.Match(pattern, names[n-1])
+			}
+		}
+		matched = next
+	}
+	return slices.Contains(matched[1:], true)
+}
