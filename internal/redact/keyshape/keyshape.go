@@ -2,6 +2,7 @@
 package keyshape
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"math"
 	"regexp"
@@ -32,6 +33,9 @@ var (
 	isQuantity   = matcher(`(?i)^[\d.]{1,10}(ms|[smhd]|[kmg]b)?$`)
 	isPath       = matcher(`^(~?/|\.\.?/|[A-Za-z]:\\|file:|sqlite)[\w./\\:~ -]*$`)
 	isWebAddress = matcher(`^https?://`)
+	isCatalogID  = matcher(`^(?:price|prod|plan)_[A-Za-z0-9]{14,24}$`)
+	isEmail      = matcher(`^(?:[\pL .'-]*<)?[\w.+-]+@[\w.-]+\.[a-z]+>?$`)
+	isPublicPEM  = matcher(`^\s*-----BEGIN (?:CERTIFICATE|(?:RSA )?PUBLIC KEY)-----`)
 	isToken      = matcher(`^[\w+/=.-]{24,}$`)
 )
 
@@ -74,6 +78,7 @@ const plainWords = "ID NAME USER USERNAME HOST PORT REGION TYPE MODE PROVIDER ME
 
 // JudgeLiteral is Judge for a value that nothing expands.
 func JudgeLiteral(name, value string) (secret bool, why string) {
+	name = strings.TrimPrefix(name, "NEXT_PRIVATE_") // it says only that the browser does not get it
 	last := lastWord(name)
 	password := isPassword(name)
 	if found := Find(value); found != nil {
@@ -91,6 +96,8 @@ func JudgeLiteral(name, value string) (secret bool, why string) {
 		return false, "it is a number or a switch"
 	case isPath(value) && !password && !LooksRandom(value):
 		return false, "it is a path"
+	case isCertificate(value), !password && !hasWord(last, tellingWords) && (isCatalogID(value) || isEmail(value)):
+		return false, "it is a public ID, address or certificate"
 	case hasWord(name, "PUBLIC PUBLISHABLE") && !hasWord(name, "SECRET PRIVATE"):
 		return false, "its name says that it is public"
 	case hasWord(name, "DSN WEBHOOK CONNECTIONSTRING") && !hasWord(last, "PATH PORT HOST"),
@@ -107,6 +114,15 @@ func JudgeLiteral(name, value string) (secret bool, why string) {
 		return true, Random
 	}
 	return false, ""
+}
+
+// isCertificate reports whether a value, as it is or in base64, is a certificate or a public key with no private key after it.
+func isCertificate(value string) bool {
+	if strings.HasPrefix(value, "LS0tLS1") {
+		decoded, err := base64.StdEncoding.DecodeString(value)
+		return err == nil && isCertificate(string(decoded))
+	}
+	return isPublicPEM(value) && !strings.Contains(value, "PRIVATE")
 }
 
 func isMoreThanAWord(value string) bool {
