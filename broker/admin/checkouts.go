@@ -8,7 +8,6 @@ import (
 
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/project"
-	"keygrant/internal/project/importer"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 )
@@ -57,10 +56,10 @@ func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) 
 		own.isProject = own.IsMarked() && root != user
 		paths := slices.Collect(maps.Keys(place.Stored()))
 		if !own.isProject { // it may be any directory, and of any size
-			paths = filesIn(root, importer.Holds)
+			paths = filesIn(root, project.HoldsSecrets)
 		}
 		if root == user {
-			paths = append(paths, filesIn(filepath.Join(user, ".aws"), importer.Holds)...)
+			paths = append(paths, filesIn(filepath.Join(user, ".aws"), project.HoldsSecrets)...)
 		}
 		own.named = slices.DeleteFunc(slices.Sorted(slices.Values(paths)), func(path string) bool { return !disk.IsFile(path) })
 		found = append(found, own)

@@ -77,6 +77,7 @@ func secretIn(c *secrets.Catalog, f *importer.File, setting *importer.Setting) S
 // Vet leaves in place each secret whose move would change what some program gets, chooses which to bind, and marks
 // those that replace a stored value. With a passphrase, that may be the same value.
 func (a *Admin) Vet(ctx context.Context, files importer.Files) {
+	files.Examine(ctx, false)
 	files.KeepWhatLoadersNeed()
 	c, err := a.store.Catalog()
 	if err != nil {

@@ -14,7 +14,6 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/project/importer"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
@@ -93,7 +92,7 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 	if prefix == "" {
 		file = path.Join(packageOf(place, entry), strings.TrimSuffix(".env."+where.Env, "."))
 	}
-	if !filepath.IsLocal(file) || !importer.Holds(file) {
+	if !filepath.IsLocal(file) || !project.HoldsSecrets(file) {
 		return Secret{}, errors.New("what comes before the name must be an env file's path from the project's root, " +
 			"as in web/.env.production/NAME")
 	}

@@ -17,7 +17,6 @@ import (
 	"keygrant/internal/command/findings"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/project/importer"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/backup"
@@ -63,7 +62,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 		}
 		done.Files = slices.DeleteFunc(slices.Sorted(maps.Keys(content.Files)), func(name string) bool {
 			_, err := os.Lstat(filepath.Join(clone.Root, name))
-			return !errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(name) || !importer.Holds(name)
+			return !errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(name) || !project.HoldsSecrets(name)
 		})
 		m.addsFiles = len(done.Files) > 0
 		m.attach = func(q *approval.Request) { wordAttachment(q, content, clone, done.Files) }

@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	"keygrant/broker/admin"
+	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/run/confine"
 )
 
 type importCmd struct {
@@ -89,6 +91,9 @@ func (c importCmd) rewriteGone(ctx context.Context, a *app) (bool, error) {
 
 func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error {
 	interactive := mayAsk(c.Yes, c.DryRun)
+	if err := a.examine(ctx, files, interactive); err != nil {
+		return err
+	}
 	if err := a.review(ctx, files, interactive); err != nil {
 		return err
 	}
@@ -138,6 +143,26 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 		note("warning: %s", warning)
 	}
 	a.offerRecoveryKey(ctx, interactive)
+	return nil
+}
+
+// examine finds what reads the files, and asks the person where the project's markers leave a doubt.
+func (a *app) examine(ctx context.Context, files importer.Files, interactive bool) error {
+	level, _ := confine.OfCommands(ctx, a.broker.Home) // doctor says why there is none
+	files.Examine(ctx, level != "")
+	for _, question := range files.Doubts() {
+		if !interactive {
+			note("%s Taken as yes, the safe side; import asks when it runs at a terminal without --yes.", question)
+			continue
+		}
+		answer, err := askChoice(ctx, "", nil, approval.Line(question)+" [Y/n] ")
+		if err != nil {
+			return err
+		}
+		if strings.EqualFold(answer, "n") || strings.EqualFold(answer, "no") {
+			files.Dismiss(question)
+		}
+	}
 	return nil
 }
 

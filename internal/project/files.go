@@ -23,9 +23,13 @@ func IsEnvrc(path string) bool { return isNamed(path, ".envrc", ".envrc.local", 
 // IsTfvars reports whether a file holds Terraform's variables.
 func IsTfvars(path string) bool { return isNamed(path, "*.tfvars") }
 
-// HoldsSecrets reports whether a file is of a kind that secrets are moved out of.
+// IsMiseFile reports whether a file holds a person's own settings for mise.
+func IsMiseFile(path string) bool { return isNamed(path, "mise*.local.toml", ".mise*.local.toml") }
+
+// HoldsSecrets reports whether a file is of a kind that import looks into.
 func HoldsSecrets(path string) bool {
-	return IsEnvFile(path) || IsToolFile(path) || IsNpmrc(path) || IsAWSCredentials(path)
+	return slices.ContainsFunc([]func(string) bool{IsEnvFile, IsToolFile, IsMiseFile, IsNpmrc, IsAWSCredentials},
+		func(is func(string) bool) bool { return is(path) })
 }
 
 // isNamed reports whether a file's name matches a pattern, and is not that of a sample.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"keygrant/internal/project"
-	"keygrant/internal/project/importer"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
@@ -123,7 +122,7 @@ var ErrValueAsName = errors.New("no secret has that name, and it looks like a va
 
 // Missing returns the error for an address that names nothing.
 func (p Place) Missing(address string) error {
-	if keyshape.Scrambled(address) && !importer.Holds(path.Dir(address)) || keyshape.Find(address) != nil {
+	if keyshape.Scrambled(address) && !project.HoldsSecrets(path.Dir(address)) || keyshape.Find(address) != nil {
 		return ErrValueAsName
 	}
 	e := &MissingError{Addresses: []string{address}}

@@ -63,7 +63,7 @@ func locate(path string) string {
 	dir := disk.Target(filepath.Dir(path))
 	path = filepath.Join(dir, filepath.Base(path))
 	target := disk.Target(path)
-	if target == path || !importer.Holds(target) {
+	if target == path || !project.HoldsSecrets(target) {
 		return path
 	}
 	if _, isInside := project.Find(dir).Rel(target); isInside {

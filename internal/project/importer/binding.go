@@ -8,6 +8,7 @@ import (
 	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project"
+	"keygrant/internal/project/stacks"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets/varname"
@@ -69,8 +70,11 @@ func (files Files) ChooseBindings() {
 
 // needsValue says why the env files show that a placeholder would not do for s, or returns "".
 func (files Files) needsValue(f *File, s *Setting) string {
+	if s.isFileOnly {
+		return "only the program that reads its file knows what becomes of it"
+	}
 	for _, l := range f.loaders {
-		if l.contains {
+		if l.Needs.Has(stacks.Container) {
 			return "a container gets it, by " + l.String()
 		}
 	}

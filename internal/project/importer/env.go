@@ -8,7 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
+	"keygrant/internal/project/stacks"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets/varname"
 )
@@ -101,9 +103,10 @@ func (s *Setting) judge(f *File, variables map[string]dotenv.Entry, wasStored bo
 	case s.Secret && s.Why == keyshape.ByName && isHarmless(s.Name, s.Value):
 		s.Secret, s.Why = false, "it is an everyday word, or a placeholder"
 	}
-	if s.Unsure != "" {
-		s.Stays("%s; if it means just what it says, give --secret %s", s.Unsure, s.Name)
+	if strings.HasSuffix(strings.TrimRight(f.text[s.Head:s.Start], " \t\"'`"), ":") {
+		s.Stays("%s: write it as NAME=value, or give --secret %s", s.Unsure, s.Name) // a comment has no such form
 	}
+	s.judgeForTool(f)
 	if err := varname.Check(s.Name); err != nil && varname.Check(varname.From(s.Name)) == nil {
 		s.cannotMove("no secret can have this name: rename it to " + varname.From(s.Name) + ", here and in your code")
 	} else if err != nil {
@@ -129,17 +132,17 @@ func isHarmless(name, value string) bool {
 }
 
 func (envFormat) hide(f *File, s *Setting) []edit {
-	reference := dotenv.Reference{Address: cmp.Or(s.Stored, f.Address(s.Name)), Escaped: s.Escaped, Unsure: s.Unsure != ""}
-	reference.Unquoted = !reference.Unsure && isShellSyntax(s.Quote, s.Value)
-	forms := f.forms()
+	reference := dotenv.Reference{Address: cmp.Or(s.Stored, f.Address(s.Name)), Escaped: s.Escaped, Unsure: s.Unsure != "" || s.isFileOnly}
+	reference.Unquoted = s.Unsure == "" && isShellSyntax(s.Quote, s.Value)
+	companion, hasForm := plainest(f.needs(), s.Name)
 	isUnresolved := !s.Commented && s.Stored == ""
-	if s.Address != "" && (forms == 0 || isUnresolved) {
+	if s.Address != "" && (!hasForm || isUnresolved) {
 		return nil
 	}
 	if s.companion != nil && !s.Commented {
 		// A value that was pasted over a reference may still have keygrant's line above it.
-		if above := f.text[s.companion.From:s.companion.To]; !s.wasStored || above != forms.line(s.Name) {
-			reference.Above = above
+		if !s.wasStored || !f.takes(f.needs(), s) {
+			reference.Above = f.text[s.companion.From:s.companion.To]
 		}
 	}
 	line := "#" + f.text[s.Head:s.Start] + reference.String()
@@ -147,11 +150,11 @@ func (envFormat) hide(f *File, s *Setting) []edit {
 		line = f.text[s.From:s.End]
 	}
 	line = strings.Replace(line, "#"+s.Name+": ", "#"+s.Name+"=", 1)
-	if s.companion != nil && s.Address != "" && forms&formOf(f.text[s.companion.From:s.companion.To], s.Name) != 0 {
+	if s.Address != "" && f.takes(f.needs(), s) {
 		return []edit{{s.From, s.End, line}}
 	}
 	// The companion goes first, as an old Node joins a line that has no = to the next.
-	if companion := forms.line(s.Name); companion != "" {
+	if companion != "" {
 		line = companion + dotenv.LineEnd(f.text) + line
 	}
 	return append(f.without(s.outdated), edit{s.top(), s.End, line})
@@ -162,8 +165,18 @@ func (envFormat) hide(f *File, s *Setting) []edit {
 func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 	eol := dotenv.LineEnd(f.text)
 	head, rest, place := s.Name+"=", "", f.newLine
+	if project.IsEnvrc(f.Path) {
+		head = "export " + head
+	}
 	if s.To > 0 {
 		head, rest, place = f.text[s.Head:s.Start-len(s.Quote)], f.text[s.End+len(s.Quote):s.To], (*Setting).replacement
+	}
+	if project.IsTfvars(f.Path) {
+		written, ok := inTerraform(value)
+		if !ok {
+			return nil, errors.New("its value would be read as a template")
+		}
+		return place(s, head+written), nil
 	}
 	// spell returns the line, and how keygrant reads it. isRight is set if that gives the value.
 	spell := func(quote, escaped string) (line string, read dotenv.Entry, isRight bool) {
@@ -210,15 +223,10 @@ func mayStandAs(was dotenv.Reference, e dotenv.Entry) bool {
 // suitsLoaders reports whether the file's loaders get a value between such quotes. Any file may be sourced,
 // so a shell counts too, unless a loader that was found would keep the quotes that it needs.
 func (f *File) suitsLoaders(e dotenv.Entry) bool {
-	misreads := func(quote, value string) bool {
-		return slices.ContainsFunc(f.loaders, func(l foundLoader) bool {
-			return l.differs != nil && l.differs("NAME="+quote, value, quote+"\n")
-		})
-	}
-	if misreads(e.Quote, dotenv.Spell(e.Value, "", dotenv.LineEnd(f.text))) {
+	if misreads(f.needs(), "NAME="+e.Quote, dotenv.Spell(e.Value, "", dotenv.LineEnd(f.text)), e.Quote+"\n") {
 		return false
 	}
-	return !isShellSyntax(e.Quote, e.Value) || misreads("'", "text")
+	return !isShellSyntax(e.Quote, e.Value) || f.needs().Has(stacks.KeepsQuotes)
 }
 
 // replacement puts a line in the place of a reference and its companion. A comment after it stays.

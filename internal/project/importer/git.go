@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"keygrant/internal/project/dotenv"
+	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
 	"keygrant/internal/sys/trusted"
 )
@@ -55,4 +57,31 @@ func (f *File) gitWarning(ctx context.Context) string {
 		return "git tracks " + f.target + ", so a commit would publish the values."
 	}
 	return "git does not seem to ignore " + f.target + ", so a commit could publish the values."
+}
+
+// askGit finds whether the file may be served, and leaves the values that are committed: other checkouts and CI rely on them.
+func (f *File) askGit(ctx context.Context, canServe bool) {
+	f.canServe, f.errIgnored = canServe, CheckIgnored(ctx, f.target)
+	if f.errIgnored == nil || len(f.Secrets()) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var text strings.Builder
+	gather := func(line string) bool {
+		text.WriteString(line + "\n")
+		return text.Len() > dotenv.MaxSize
+	}
+	// This fails for a file that has never been committed.
+	_, _ = gitPrints(ctx, filepath.Dir(f.target), gather, "cat-file", "blob", "HEAD:./"+filepath.Base(f.target))
+	committed := dotenv.InForce(dotenv.Parse(text.String()))
+	for _, s := range f.Secrets() {
+		switch {
+		case committed[s.Name].Value != s.Value || s.Why == asSaid:
+		case s.Why == keyshape.ByName && !keyshape.Scrambled(s.Value):
+			s.Secret, s.Why = false, "it is committed"
+		default:
+			s.Stays("it is committed: if it is real, replace the key, and put the new one in a file that git ignores")
+		}
+	}
 }

@@ -22,7 +22,7 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A File is an env file, an .npmrc or an AWS credentials file.
+// A File is an env file or its like, an .npmrc or an AWS credentials file.
 type File struct {
 	// Name is Path as a person in the current directory would write it.
 	Path, Name string
@@ -34,14 +34,20 @@ type File struct {
 	IsAbsent bool
 
 	// target is Path without links.
-	target  string
-	format  format
-	raw     []byte
-	text    string
-	loaders []foundLoader
-	byName  map[string]*Setting
+	target string
+	format format
+	raw    []byte
+	text   string
+	byName map[string]*Setting
 	// survey walks its project, once for all the files that were read together.
 	survey func() *project.Survey
+
+	// Examine sets the rest. beside holds the env files of its directory, itself included.
+	loaders []loader
+	beside  Files
+	// errIgnored is set if git would commit it.
+	errIgnored error
+	canServe   bool
 }
 
 func surveyOf(root string) func() *project.Survey {
@@ -83,6 +89,8 @@ type Setting struct {
 	companion, outdated *dotenv.Entry
 	// wasStored is set if its value may have been pasted over a reference.
 	wasStored bool
+	// isFileOnly is set if a variable could give a program another value than the file does.
+	isFileOnly bool
 }
 
 // MayBind reports whether import can bind it. One that is stored already stays as it is.
@@ -219,11 +227,6 @@ func (files *Files) Include(dir, name string) error {
 	return nil
 }
 
-// Holds reports whether a file is of a kind that secrets are moved out of.
-func Holds(path string) bool {
-	return project.IsEnvFile(path) || project.IsNpmrc(path) || project.IsAWSCredentials(path)
-}
-
 // ErrNotAProject means that a whole project was asked for in the user's home directory.
 var ErrNotAProject = errors.New("this is your home directory, and not a project: run it in one, or name a file such as ~/.npmrc")
 
@@ -234,7 +237,7 @@ func filesOf(p project.Project, survey func() *project.Survey) ([]string, error)
 	if err := survey().ErrSize; err != nil {
 		return nil, fmt.Errorf("%w: name those to import", err)
 	}
-	return slices.DeleteFunc(slices.Clone(survey().Secrets), project.IsToolFile), nil
+	return survey().Secrets, nil
 }
 
 func isUsersOwn(dir string) bool {
@@ -259,7 +262,7 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 	}
 	f.Path = filepath.Join(disk.Target(filepath.Dir(f.Path)), filepath.Base(f.Path))
 	f.target = disk.Target(f.Path)
-	if _, inside := here.Rel(f.target); inside && Holds(f.target) {
+	if _, inside := here.Rel(f.target); inside && project.HoldsSecrets(f.target) {
 		f.Path = f.target // a link from .env to .env.production says which environment it is
 	}
 	f.Name = f.Path

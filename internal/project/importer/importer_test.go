@@ -14,8 +14,15 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// read makes a project of pairs of names and texts, and reads it.
+// read makes a project of pairs of names and texts, and reads it on a machine that cannot serve files.
 func read(t *testing.T, dir string, pairs ...string) Files {
+	t.Helper()
+	files := examined(t, dir, false, pairs...)
+	files.KeepWhatLoadersNeed()
+	return files
+}
+
+func examined(t *testing.T, dir string, canServe bool, pairs ...string) Files {
 	t.Helper()
 	for i := 0; i < len(pairs); i += 2 {
 		path := filepath.Join(dir, pairs[i])
@@ -24,7 +31,7 @@ func read(t *testing.T, dir string, pairs ...string) Files {
 	}
 	files, err := Read(dir, nil, func(_ *File, address string) string { return map[string]string{"OLD": "shared:OLD"}[address] })
 	must(t, err)
-	files.KeepWhatLoadersNeed()
+	files.Examine(t.Context(), canServe)
 	return files
 }
 
@@ -52,8 +59,8 @@ func TestWhatIsWrittenSuitsTheLoadersAndCanBePutBack(t *testing.T) {
 		{reference, []string{".env", "A_KEY=op://dev/mail/credential\n"}},
 		{"export A_KEY\n" + reference, []string{".env", plain, "compose.yaml", composeFor + ".env", "Makefile", "include .env"}},
 		{"A_KEY\n" + reference, []string{".env", plain, "run.sh", "docker run --rm \\\n --env-file .env app"}},
-		{"A_KEY=${A_KEY}\n" + reference, []string{".env", plain, "docker-compose.yml", composeFor + "[.env]", "main.go", `import "github.com/joho/godotenv"`}},
-		{"A_KEY=${A_KEY}\n" + reference, []string{".env", plain, "app/settings.py", "dotenv_values()"}},
+		{"A_KEY=${A_KEY}\n" + reference, []string{".env", plain, "docker-compose.yml", composeFor + "[.env]", "uv.lock", ""}},
+		{"A_KEY=${A_KEY}\n" + reference, []string{".env", plain, "app/requirements.txt", "python-dotenv"}},
 		{"#NPMRC_TOKEN=keygrant://.npmrc/NPMRC_TOKEN\n//registry.npmjs.org/:_authToken=${NPMRC_TOKEN}\nfund=false\n", []string{".npmrc", "//registry.npmjs.org/:_authToken=made-up\nfund=false\n"}},
 		{"#NPMRC_PKG_GITHUB_COM_TOKEN=keygrant://.npmrc/NPMRC_PKG_GITHUB_COM_TOKEN\r\n//npm.pkg.github.com/:_authToken = \"${NPMRC_PKG_GITHUB_COM_TOKEN}\"\r\n", []string{".npmrc", "//npm.pkg.github.com/:_authToken = \"made-up\"\r\n"}},
 		{"#AWS_SHARED_CREDENTIALS_FILE=keygrant://.aws/credentials/AWS_SHARED_CREDENTIALS_FILE\n", []string{".aws/credentials", "[default]\naws_secret_access_key = made-up"}},
@@ -97,9 +104,9 @@ func TestWhatStaysSaysWhy(t *testing.T) {
 		{"make (see Makefile) reads this line otherwise", true, []string{".env", `A_KEY="made-up-7x"`, "Makefile", "F = .env\n-include $(ENV_FILE)"}},
 		{"a shell (see bin/run) reads this line otherwise", true, []string{".env", "A_KEY=made&up-7x", "bin/run", `source "$(dirname "$0")/../.env"`}},
 		{"stumble on a comment", true, []string{".env", plain, "run.sh", "export $(cat .env | xargs)"}},
-		{"an MCP client", true, []string{".env", plain, ".cursor/mcp.json", `{"envFile": "${workspaceFolder}/.env"}`}},
-		{"takes the file itself", true, []string{".env", plain, "Dockerfile", "COPY .env ./"}},
-		{"only from the file", true, []string{".env", plain + "URL=x${A_KEY}", "main.go", `import "github.com/joho/godotenv"`}},
+		{"MCP client", true, []string{".env", plain, ".cursor/mcp.json", `{"envFile": "${workspaceFolder}/.env"}`}},
+		{"another machine", true, []string{".env", plain, "Dockerfile", "COPY .env ./"}},
+		{"only from the file", true, []string{".env", plain + "URL=x${A_KEY}", "go.mod", "require github.com/joho/godotenv v1.5.1"}},
 		{"a shell (see run.sh) reads", true, []string{".env", "A_KEY=made-up-7x # note\r\n", "run.sh", ". ./.env"}},
 		{"Compose (see compose.yml) reads", true, []string{".env", "A_KEY=\"made\r\nup-7x\"\r\n", "compose.yml", composeFor + ".env"}},
 		{"file by file", true, []string{".env", plain, ".env.local", "URL=x${A_KEY}", "package.json", `{"dependencies": {"next": "16"}}`}},

@@ -24,6 +24,10 @@ func (f *File) Leftovers(ctx context.Context) (warnings []string) {
 		return nil
 	}
 	holdsValue := f.valueFinder()
+	if project.IsEnvrc(f.Path) {
+		warnings = append(warnings, "direnv no longer gives your own shell the secrets of "+f.Name+
+			": run `direnv allow`, and use `keygrant exec` for the commands that need them")
+	}
 	named := map[string]bool{}
 	for _, s := range f.Settings {
 		for line := range strings.Lines(f.text[s.From:max(s.To, s.From)]) {
@@ -111,22 +115,24 @@ func gitPrints(ctx context.Context, dir string, matches func(line string) bool, 
 // of files. It reports whether it read every file.
 func (files Files) OtherKeys(dir string) (places []string, whole bool) {
 	const most = 5000
-	read := 0
-	project.Walk(dir, func(path string) {
-		read++
-		if read > most {
-			return
+	survey := surveyOf(dir)
+	for _, f := range files {
+		if f.Project != nil && f.Project.Root == dir {
+			survey = f.survey
 		}
+	}
+	paths := survey().Paths
+	for _, path := range paths[:min(len(paths), most)] {
 		var settings []*Setting
 		if at := slices.IndexFunc(files, func(f *File) bool { return f.Path == path }); at >= 0 {
 			settings = files[at].Settings
 		}
-		if settings == nil && Holds(path) && disk.Target(path) != path {
-			return // a link to one of the files
+		if settings == nil && project.HoldsSecrets(path) && disk.Target(path) != path {
+			continue // a link to one of the files
 		}
 		text, _ := disk.ReadText(path, 256<<10)
 		if strings.Contains(text, "\x00") {
-			return
+			continue
 		}
 		name, _ := filepath.Rel(dir, path)
 		for _, key := range keyshape.Find(text) {
@@ -135,8 +141,8 @@ func (files Files) OtherKeys(dir string) (places []string, whole bool) {
 				places = append(places, fmt.Sprintf("%s:%d: %s", name, 1+strings.Count(text[:key.Start], "\n"), key.Name))
 			}
 		}
-	})
-	return places, read <= most
+	}
+	return places, len(paths) <= most
 }
 
 // RefersTo reports whether a file of any kind has a reference to a secret of that name, or gives it to `wrap --url`.

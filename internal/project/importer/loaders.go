@@ -1,269 +1,179 @@
 package importer
 
 import (
-	"io"
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"keygrant/internal/project"
 	"keygrant/internal/project/compose"
+	"keygrant/internal/project/stacks"
 	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/setup/confedit"
 	"keygrant/internal/sys/disk"
 )
 
-// forms are the ways to stand in for a secret's line. Each has the reference in a comment.
-// All but the first add a line, for a loader that passes on only what its file names.
-type forms uint8
-
-const (
-	commentOnly forms = 1 << iota
-	exported          // export NAME
-	bare              // NAME
-	selfValued        // NAME=${NAME}
-	anyForm     = commentOnly | exported | bare | selfValued
-)
-
-// line returns the line that the plainest of the forms adds.
-func (f forms) line(name string) string {
-	switch {
-	case f&commentOnly != 0:
-	case f&exported != 0:
-		return "export " + name
-	case f&bare != 0:
-		return name
-	case f&selfValued != 0:
-		return name + "=${" + name + "}"
-	}
-	return ""
-}
-
-func formOf(line, name string) (form forms) {
-	for form = exported; form <= selfValued && form.line(name) != line; {
-		form <<= 1
-	}
-	return form & anyForm
-}
-
-// A loader is a way that a project may read an env file, other than leaving the environment alone.
+// A loader is a reader of an env file, and the file of the project that shows it.
 type loader struct {
-	name string
-	// files matches the names of those that may show it. Then line matches one that names the
-	// env file, or code matches a call of a library, which reads those at or above its file.
-	files      string
-	line, code func() *regexp.Regexp
-	accepts    forms
-	// overrides is set if it puts a file's values over the environment, and
-	// expandsAlone if it fills in ${NAME} from the file only.
-	overrides, expandsAlone bool
-	// strongestFirst is set if it expands a file before it reads the weaker ones.
-	strongestFirst bool
-	// contains is set if it gives the values to a container.
-	contains bool
-	// differs, if set, reports whether it reads a setting otherwise than the rest do.
-	differs func(before, value, after string) bool
-}
-
-const (
-	scripts = `\.(?:sh|bash|zsh|mk|ya?ml|json|toml|envrc|service)$|^[^.]+$|^Dockerfile`
-	sources = `\.(?:[cm]?[jt]s|py|go|rb)$`
-)
-
-var loaders = []loader{
-	{
-		name: "a shell", files: scripts,
-		line:    keyshape.Pattern(`(?m)(?:^|[\s;&|("'@])(?:source|\.)[ \t]+[^;&|\n]+`),
-		accepts: commentOnly | exported | selfValued, overrides: true, differs: inShell,
-	},
-	{
-		name: "a shell", files: scripts,
-		line:    keyshape.Pattern(`(?:export|env|eval)[ \t]+"?\$+\((?:e?grep|sed|cat [^)\n]*\|\s*(?:e?grep|sed))[^\n]*`),
-		accepts: commentOnly, overrides: true, differs: inShell,
-	},
-	{
-		name: "a shell, which would stumble on a comment", files: scripts,
-		line: keyshape.Pattern(`(?:export|env)[ \t]+\$+\((?:cat [^|)\n]*(?:\|\s*xargs\s*)?|xargs\s*<[^)\n]*)\)`),
-	},
-	{
-		name: "dotenv -o", files: scripts,
-		line:    keyshape.Pattern(`dotenv[ \t].*(?:-o|--override)\b.*`),
-		accepts: commentOnly | exported | bare, overrides: true,
-	},
-	{
-		name: "make", files: `^(?:GNUm|[Mm])akefile$|\.mk$`,
-		line:    keyshape.Pattern(`(?m)^[ \t]*[-s]?include[ \t]+.*`),
-		accepts: commentOnly | exported, overrides: true, differs: verbatim,
-	},
-	{
-		name: "docker run", files: scripts,
-		line:    keyshape.Pattern(`(?:docker|podman)[ \t]+(?:container[ \t]+)?(?:run|create|exec)\b(?:.|\\\r?\n)*--env-file[= ]+\S+`),
-		accepts: bare, contains: true, differs: verbatim,
-	},
-	{name: "an MCP client, which keygrant does not start", files: `mcp.*\.json$`, line: keyshape.Pattern(`"envFile"\s*:\s*".*`)},
-	{
-		name: "a program that takes the file itself", files: scripts,
-		line: keyshape.Pattern(`(?m)EnvironmentFile=.*|--from-env-file[= ]\S+|` +
-			`^[ \t]*(?:COPY|ADD)[ \t].*|\bscp[ \t].*|^[ \t]*-[ \t]+["']?\S+:/\S*`),
-	},
-	{name: "code that takes only the file's values", files: sources, code: keyshape.Pattern(`godotenv\.Read\(|dotenv\.parse\(`)},
-	{name: "dotenv_values", files: sources, code: keyshape.Pattern(`\bdotenv_values\(`), accepts: selfValued},
-	{name: "godotenv", files: sources, code: keyshape.Pattern(`joho/godotenv`), accepts: commentOnly | selfValued, expandsAlone: true},
-	{name: "godotenv", files: sources, code: keyshape.Pattern(`godotenv\.Overload\(`), accepts: commentOnly, overrides: true},
-	{
-		name: "dotenv with override", files: sources,
-		code:    keyshape.Pattern(`(?:dotenv|config)\([^()]*(?:\([^()]*\)[^()]*)*override\s*[:=]\s*[Tt]rue`),
-		accepts: commentOnly | exported | bare, overrides: true,
-	},
-	{
-		name: "Next", files: sources + `|^package\.json$`,
-		code:    keyshape.Pattern(`@next/env|"next":`),
-		accepts: anyForm, strongestFirst: true,
-	},
-	{
-		name: "a loader for Node", files: `^package\.json$`,
-		code:    keyshape.Pattern(`"(?:dotenv[\w-]*|vite|next|@next/env)"|--env-file`),
-		accepts: commentOnly | exported | bare,
-	},
-}
-
-var (
-	composeLoader = loader{name: "Compose", accepts: exported | bare | selfValued, contains: true, differs: keepsCarriageReturns}
-	shellHead     = keyshape.Pattern(`^(?:export +)?\w+=["']?$`)
-	shellTail     = keyshape.Pattern(`^["']?(?:[ \t]+(?:#[^\r]*)?)?\n?$`)
-)
-
-func inShell(before, value, after string) bool {
-	if !shellHead().MatchString(before) || !shellTail().MatchString(after) {
-		return true
-	}
-	return strings.Contains(value, "\r") || isShellSyntax(before[strings.Index(before, "=")+1:], value)
-}
-
-// isShellSyntax reports whether a shell would take some of a value, between such quotes, for more than text. It leaves $ to Entry.Unsure.
-func isShellSyntax(quote, value string) bool {
-	switch quote {
-	case "'":
-		return false
-	case `"`:
-		return strings.ContainsAny(value, "\\`")
-	}
-	return strings.ContainsAny(value, "\\` \t\"'&;|<>()~") || strings.Contains(value, "{") && !strings.Contains(value, "${")
-}
-
-func keepsCarriageReturns(_, value, _ string) bool { return strings.Contains(value, "\r") }
-
-// verbatim is for a loader that takes the rest of the line as the value, quotes and all.
-func verbatim(_, _, after string) bool { return strings.TrimRight(after, "\r\n") != "" }
-
-// A foundLoader is one that a file of the project shows.
-type foundLoader struct {
-	*loader
+	*stacks.Stack
 	in string
 }
 
-func (l foundLoader) String() string { return l.name + " (see " + l.in + ")" }
+func (l loader) String() string { return l.Name + " (see " + l.in + ")" }
 
-// forms returns those that suit all of the file's loaders.
-func (f *File) forms() forms {
-	suitable := anyForm
-	for _, l := range f.loaders {
-		suitable &= l.accepts
+// maxScript is the size of the largest script or config file that is searched.
+const maxScript = 8 << 20
+
+var (
+	scriptNames = strings.Fields(`*.sh *.bash *.zsh *.mk *.yaml *.yml *.toml *.service .envrc package.json *mcp*.json launch.json
+		settings.json Dockerfile* Containerfile* *akefile *ustfile Procfile`)
+	mountsOwnDir = keyshape.Pattern(`(?m)^[ \t]*-[ \t]+["']?\./?:/`)
+	scriptLines  = sync.OnceValue(func() (lines []*regexp.Regexp) {
+		for _, row := range stacks.Scripted {
+			lines = append(lines, regexp.MustCompile("(?m)"+row.Line))
+		}
+		return lines
+	})
+)
+
+// findLoaders finds what reads the env files of one project, from its stacks and its scripts. It never reads the application's source.
+func (files Files) findLoaders(p *project.Project, survey *project.Survey) {
+	if survey.Err != nil {
+		files.keepAll(survey.Err)
 	}
-	return suitable
+	for _, found := range survey.Stacks {
+		rel, _ := p.Rel(found.Path)
+		// A lock file also lists what the application never calls.
+		if found.Needs == 0 || found.Doubt != "" && strings.Contains(filepath.Base(rel), "lock") {
+			continue
+		}
+		for _, f := range files {
+			if project.IsEnvFile(f.Path) && (isUnder(f.Path, found.Path) || isUnder(found.Path, f.Path)) {
+				f.addLoader(found.Stack, rel)
+			}
+		}
+	}
+	for _, path := range survey.Paths {
+		if isScript(p, path) {
+			files.readScript(p, path)
+		}
+	}
 }
 
-// maxSource leaves room for a lock file, which most projects have and which looks like any other JSON or YAML.
-const maxSource = 8 << 20
+// isUnder reports whether path is in the directory of another file, at any depth.
+func isUnder(path, other string) bool {
+	dir, _ := filepath.Split(other)
+	return strings.HasPrefix(path, dir)
+}
 
-// isLargeText reports whether a file is over maxSource, and is no compiled program or other binary.
-func isLargeText(path string) bool {
-	if info, err := os.Stat(path); err != nil || info.Size() <= maxSource {
+func (f *File) addLoader(row *stacks.Stack, in string) {
+	if !slices.ContainsFunc(f.loaders, func(l loader) bool { return l.Stack == row }) {
+		f.loaders = append(f.loaders, loader{row, in})
+	}
+}
+
+func isScript(p *project.Project, path string) bool {
+	dir, name := filepath.Dir(path), filepath.Base(path)
+	if stacks.MatchesAny(scriptNames, name) {
+		// What runs elsewhere makes its own env file.
+		return !strings.Contains(name, "-lock.") && !isUnder(path, filepath.Join(p.Root, ".github", name))
+	}
+	if strings.Contains(name, ".") || dir != p.Root && !slices.Contains([]string{"bin", "script", "scripts"}, filepath.Base(dir)) {
 		return false
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return true
-	}
-	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, 8<<10))
-	text, _ := disk.Text(head)
-	return !strings.Contains(text, "\x00")
+	info, err := os.Stat(path)
+	return err == nil && info.Size() <= maxScript // a larger one is a compiled program
 }
 
-// keepAllFor keeps a project's secrets for a file that cannot be read, and so could load any env file in any way.
-func (files Files) keepAllFor(p *project.Project, name string, why error) {
-	for _, s := range files.of(p).Secrets() {
-		s.Stays("%s may need it, and cannot be read: %v", name, why)
+// keepAll keeps the secrets, as what cannot be read could load any env file in any way.
+func (files Files) keepAll(why error) {
+	for _, s := range files.Secrets() {
+		s.Stays("keygrant cannot tell what reads it: %v", why)
 	}
 }
 
-// findLoaders searches a project for what reads its env files. It returns its Compose files' services.
-func (files Files) findLoaders(p *project.Project) (stacks []composeFile) {
-	patterns := map[string]*regexp.Regexp{}
-	for _, l := range loaders {
-		patterns[l.files] = regexp.MustCompile(l.files)
+func (files Files) readScript(p *project.Project, path string) {
+	text, err := disk.ReadText(path, maxScript)
+	if err != nil && disk.IsFile(path) {
+		files.keepAll(err)
 	}
-	project.Walk(p.Root, func(path string) {
-		rel, _ := p.Rel(path)
-		var possible []*loader
-		for i, l := range loaders {
-			if patterns[l.files].MatchString(filepath.Base(path)) {
-				possible = append(possible, &loaders[i])
+	rel, _ := p.Rel(path)
+	if strings.Contains(text, "services") && compose.IsFile(path, text) {
+		files.readCompose(path, rel, text)
+	}
+	if !strings.Contains(text, ".env") && !strings.Contains(text, "vars") {
+		return
+	}
+	all := project.Mentions(text)
+	for i, row := range stacks.Scripted {
+		if row.Files != nil && !stacks.MatchesAny(row.Files, filepath.Base(path)) {
+			continue
+		}
+		lines := strings.Join(scriptLines()[i].FindAllString(text, -1), "\n")
+		mentions := project.Mentions(lines)
+		if row.Needs.Has(stacks.Overrides) && namesVariable().MatchString(lines) {
+			mentions = all
+		}
+		for _, f := range files {
+			isNamed := project.IsToolFile(f.Path) && row.Needs.Has(stacks.Outside) && strings.Contains(lines, filepath.Base(f.Path))
+			if isNamed || slices.ContainsFunc(mentions, func(mention string) bool { return f.mayBe(mention, filepath.Dir(path), p.Root) }) {
+				f.addLoader(&stacks.Scripted[i], rel)
 			}
 		}
-		text, err := "", error(nil)
-		// What runs elsewhere makes its own env file.
-		if possible != nil && !strings.HasPrefix(rel, ".github/") {
-			text, err = disk.ReadText(path, maxSource)
-		}
-		if err != nil && isLargeText(path) {
-			files.keepAllFor(p, rel, err)
-		}
-		for _, l := range possible {
-			for _, f := range files.readBy(l, p, path, text) {
-				f.loaders = append(f.loaders, foundLoader{l, rel})
+	}
+}
+
+// namesVariable matches a line such as `source $ENV_FILE`.
+var namesVariable = keyshape.Pattern(`(?i)\$[{(]?\w*env`)
+
+// readCompose keeps a variable that services have different secrets for, where they would all inherit it from one environment.
+func (files Files) readCompose(path, rel, text string) {
+	parsed, err := compose.Parse(text)
+	if errors.Is(err, confedit.ErrLimit) {
+		files.keepAll(errors.New(rel + ": " + err.Error()))
+	} else if err != nil {
+		parsed.EnvFiles = map[string][]string{"any": project.Mentions(text)}
+	}
+	inherited := map[string][]*Setting{}
+	for _, names := range parsed.EnvFiles {
+		inForce := map[string]*Setting{}
+		for _, name := range names {
+			for f, s := range files.where(func(f *File) bool { return f.mayBe(name, filepath.Dir(path)) }).Settings() {
+				f.addLoader(&stacks.Compose, rel)
+				if !f.isServed() && !strings.Contains(name, "$") {
+					inForce[s.Name] = s
+				}
 			}
 		}
-		if compose.IsFile(path, text) {
-			stacks = append(stacks, files.readCompose(p, path, text, err))
+		for name, s := range inForce {
+			if s.isReferred() {
+				inherited[name] = append(inherited[name], s)
+			}
 		}
-	})
-	return stacks
+	}
+	// Compose fills in its own text from the .env beside it.
+	for f, s := range files.where(func(f *File) bool { return f.mayBe(".env", filepath.Dir(path)) }).Settings() {
+		if !f.isServed() && strings.Contains(text, s.Name) {
+			inherited[s.Name] = append(inherited[s.Name], s)
+		}
+		if !f.needs().Has(stacks.Container) && s.Secret && mountsOwnDir().MatchString(text) {
+			f.addLoader(&stacks.Volume, rel)
+		}
+	}
+	for _, settings := range inherited {
+		if slices.ContainsFunc(settings, func(s *Setting) bool { return s.Value != settings[0].Value }) {
+			for _, s := range settings {
+				s.Stays("the services in %s have different values for it, and could inherit only one", rel)
+			}
+		}
+	}
 }
 
-func (files Files) readBy(l *loader, p *project.Project, path, text string) Files {
-	if l.code != nil {
-		mayMatch := slices.ContainsFunc([]string{"env", "next", "vite"}, func(word string) bool { return strings.Contains(text, word) })
-		if !mayMatch || !l.code().MatchString(text) {
-			return nil
-		}
-		return files.of(p).where(func(f *File) bool { return strings.HasPrefix(path, filepath.Dir(f.Path)+string(filepath.Separator)) })
-	}
-	if !strings.Contains(text, ".env") {
-		return nil
-	}
-	var mentions []string
-	for _, line := range l.line().FindAllString(text, -1) {
-		own := project.Mentions(line)
-		isNameInVariable := strings.Contains(strings.ToUpper(line), "ENV") && strings.Contains(line, "$")
-		if own == nil && l.overrides && isNameInVariable {
-			own = project.Mentions(text)
-		}
-		mentions = append(mentions, own...)
-	}
-	return files.of(p).where(func(f *File) bool {
-		return slices.ContainsFunc(mentions, func(mention string) bool { return f.mayBe(mention, filepath.Dir(path), p.Root) })
-	})
-}
-
-func isLinkTo(path, file string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.Mode().Type() == os.ModeSymlink && disk.Target(path) == file
-}
-
-// where returns env files only.
+// where returns env files and their like only.
 func (files Files) where(keep func(*File) bool) Files {
 	return slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return f.format != envFormat{} || !keep(f) })
 }
@@ -285,4 +195,9 @@ func (f *File) mayBe(mention string, dirs ...string) bool {
 		fitsVariable := varies && strings.HasPrefix(f.Path, path)
 		return fitsVariable || path == f.Path || isLinkTo(path, f.target)
 	})
+}
+
+func isLinkTo(path, file string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().Type() == os.ModeSymlink && disk.Target(path) == file
 }

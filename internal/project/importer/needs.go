@@ -1,63 +1,101 @@
 package importer
 
 import (
-	"cmp"
-	"errors"
-	"io/fs"
-	"maps"
+	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"keygrant/internal/project"
-	"keygrant/internal/project/compose"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/setup/confedit"
+	"keygrant/internal/project/stacks"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets/varname"
 )
 
-// KeepWhatLoadersNeed leaves in place each secret that a loader would miss, or get otherwise than it
-// does now. What a person has said must move, moves.
-func (files Files) KeepWhatLoadersNeed() {
-	searched := map[*project.Project]bool{nil: true}
-	for _, f := range files {
-		if searched[f.Project] {
+// Examine finds which files can be served to commands, what git holds of them, and what reads them. Only the first call counts.
+func (files Files) Examine(ctx context.Context, canServe bool) {
+	for _, first := range files.where(func(*File) bool { return true }) {
+		if first.beside != nil || first.Project == nil {
 			continue
 		}
-		searched[f.Project] = true
-		own := files.of(f.Project)
+		own := files.of(first.Project)
 		for _, f := range own {
-			f.loaders = nil
+			f.askGit(ctx, canServe)
 		}
 		// The files that are not being imported are read beside those that are.
-		all := slices.Concat(files, files.neighbours(f.Project, f.survey))
-		for _, c := range all.findLoaders(f.Project) {
-			c.keepConflicts()
+		all, beside := slices.Concat(own, own.neighbours()), map[string]Files{}
+		all.findLoaders(first.Project, first.survey())
+		for _, f := range all {
+			beside[filepath.Dir(f.Path)] = append(beside[filepath.Dir(f.Path)], f)
 		}
-		beside := map[string]Files{}
-		for _, other := range all.where(func(*File) bool { return true }) {
-			beside[filepath.Dir(other.Path)] = append(beside[filepath.Dir(other.Path)], other)
+		for _, f := range own {
+			f.beside = beside[filepath.Dir(f.Path)]
+			f.loaders = slices.DeleteFunc(f.loaders, f.isSettled)
 		}
-		// One that stays can hold back another.
-		for moving := -1; moving != own.CountSecrets(); {
-			moving = own.CountSecrets()
-			for _, f := range own {
-				f.keepExpanded(beside[filepath.Dir(f.Path)])
-				f.keepFor(beside[filepath.Dir(f.Path)])
+	}
+}
+
+func (f *File) isServed() bool { return f.canServe && f.errIgnored == nil }
+
+// isSettled reports whether a loader's doubt is of no account: the file is served to it, or its references show the person's answer.
+func (f *File) isSettled(l loader) bool {
+	if l.Doubt == "" {
+		return false
+	}
+	isAnswered := slices.ContainsFunc(f.References(), func(s *Setting) bool { return s.Commented && !f.takes(l.Needs, s) })
+	return isAnswered || f.isServed() && !l.Needs.Has(stacks.Outside)
+}
+
+// Doubts returns the questions that decide how secrets move. Until one is dismissed, its answer is taken to be yes.
+func (files Files) Doubts() (questions []string) {
+	for f := range files.Secrets() {
+		for _, l := range f.loaders {
+			// Whatever the answer, the comment alone may do.
+			matters := l.Doubt != "" && (f.needs() | l.Needs).Has(stacks.NotComment)
+			if matters && !slices.Contains(questions, l.question()) {
+				questions = append(questions, l.question())
+			}
+		}
+	}
+	return questions
+}
+
+func (l loader) question() string { return "The project uses " + l.String() + ". " + l.Doubt }
+
+// Dismiss takes no for the answer to one of Doubts.
+func (files Files) Dismiss(question string) {
+	for _, f := range files {
+		f.loaders = slices.DeleteFunc(f.loaders, func(l loader) bool { return l.question() == question })
+	}
+}
+
+// KeepWhatLoadersNeed leaves in place each secret that a loader would miss, or get otherwise than it
+// does now. What a person has said must move, moves. It comes after Examine.
+func (files Files) KeepWhatLoadersNeed() {
+	own := files.where(func(*File) bool { return true })
+	// One that stays can hold back another.
+	for moving := -1; moving != own.CountSecrets(); {
+		moving = own.CountSecrets()
+		for _, f := range own {
+			f.keepExpanded()
+			for _, s := range f.Secrets() {
+				f.keepFor(s)
 			}
 		}
 	}
 }
 
-func (files Files) neighbours(p *project.Project, survey func() *project.Survey) (others Files) {
-	paths, _ := filesOf(*p, survey)
-	known := map[string]bool{}
+// neighbours returns the other env files of the files' project.
+func (files Files) neighbours() (others Files) {
+	p, known := files[0].Project, map[string]bool{}
 	for _, f := range files {
 		known[f.target] = true
 	}
+	paths, _ := filesOf(*p, files[0].survey) // findLoaders meets the same error
 	for _, path := range paths {
-		if known[disk.Target(path)] {
+		if known[disk.Target(path)] || !project.IsEnvFile(path) {
 			continue
 		}
 		if f, err := open(p.Root, path, p); err == nil {
@@ -72,74 +110,84 @@ func (files Files) neighbours(p *project.Project, survey func() *project.Survey)
 	return others
 }
 
-// keepFor applies the needs of the file's loaders. beside holds the env files of its directory, itself included.
-func (f *File) keepFor(beside Files) {
+// needsFile keeps a secret unless the file is served. Then it moves, but only into the served file, and is never a variable.
+func (f *File) needsFile(s *Setting, format string, args ...any) {
+	if f.isServed() {
+		s.isFileOnly = true
+		return
+	}
+	s.Stays("%s%s", fmt.Sprintf(format, args...), f.whyNotServed())
+}
+
+// whyNotServed returns the end of a reason, if it is not the machine that keeps a file from being served.
+func (f *File) whyNotServed() string {
+	if !f.canServe || f.isServed() {
+		return ""
+	}
+	return "; the file cannot be served, as " + f.errIgnored.Error()
+}
+
+func (f *File) keepFor(s *Setting) {
+	if s.Unsure != "" {
+		f.needsFile(s, "%s; if it means just what it says, give --secret %s", s.Unsure, s.Name)
+	}
+	if project.IsTfvars(f.Path) || project.IsToolFile(f.Path) && !f.isServed() {
+		f.needsFile(s, "its tool needs the file itself")
+	}
+	if _, ok := plainest(f.needs(), s.Name); !ok {
+		s.Stays("no reference would work for %s%s", f.obstacles(), f.whyNotServed())
+	}
+	if f.isServed() {
+		return
+	}
+	for _, l := range f.loaders {
+		if misreads(l.Needs, f.text[s.Head:s.Start], f.text[s.Start:s.End], f.text[s.End:s.To]+dotenv.LineEnd(f.text)) {
+			f.needsFile(s, "%s reads this line otherwise than other loaders do: write it as plain NAME=value", l)
+		}
+	}
+	for _, other := range f.beside {
+		overriding := slices.IndexFunc(other.loaders, func(l loader) bool { return l.Needs.Has(stacks.Overrides) })
+		plain := other.setting(s.Name)
+		isPlain := plain != nil && !plain.isReferred()
+		if isPlain && overriding >= 0 && other.isBeneath(f) {
+			s.Stays("%s would put line %d of %s over it: move or delete that line too", other.loaders[overriding], plain.Line, other.Name)
+		}
+	}
+}
+
+// obstacles names the loaders that leave no form for a reference.
+func (f *File) obstacles() string {
 	var names []string
 	for _, l := range f.loaders {
-		if l.accepts == 0 {
-			names = []string{l.String()}
-			break
-		} else if !slices.Contains(names, l.String()) {
-			names = append(names, l.String())
+		name := l.String()
+		if l.Doubt != "" {
+			name += ", unless you answer no when import asks"
 		}
+		if l.Needs.Has(stacks.File | f.needs()&stacks.Outside) {
+			return name
+		}
+		names = append(names, name)
 	}
-	for _, s := range f.Secrets() {
-		if f.forms() == 0 {
-			s.Stays("no reference would work for %s", strings.Join(names[:min(len(names), 3)], " and "))
-		}
-		after := f.text[s.End:s.To] + dotenv.LineEnd(f.text)
-		for _, l := range f.loaders {
-			if l.differs != nil && l.differs(f.text[s.Head:s.Start], f.text[s.Start:s.End], after) {
-				s.Stays("%s reads this line otherwise than other loaders do: write it as plain NAME=value", l)
-			}
-		}
-		for _, other := range beside {
-			overriding := slices.IndexFunc(other.loaders, func(l foundLoader) bool { return l.overrides })
-			plain := other.setting(s.Name)
-			isPlain := plain != nil && !plain.isReferred()
-			if isPlain && overriding >= 0 && other.isBeneath(f) {
-				s.Stays("%s would put line %d of %s over it: move or delete that line too",
-					other.loaders[overriding], plain.Line, other.Name)
-			}
-		}
-	}
+	return strings.Join(names, " and ")
 }
 
-// keepExpanded keeps a secret that another value is made from, if the environment would fill that in otherwise than the files do.
-func (f *File) keepExpanded(beside Files) {
-	for _, user := range beside {
-		for _, composed := range user.Settings {
-			for _, name := range composed.Uses() {
-				if s := f.setting(name); s != nil && s.Secret {
-					s.keepIfMisread(f, user, composed, beside)
-				}
+// keepExpanded finds the secrets that another value is made from, and that a variable would fill in otherwise than the files do.
+func (f *File) keepExpanded() {
+	for user, composed := range f.beside.Settings() {
+		for _, name := range composed.Uses() {
+			s := f.setting(name)
+			if s == nil || !s.Secret || s.isFileOnly {
+				continue
 			}
-		}
-	}
-}
-
-func (s *Setting) keepIfMisread(f, user *File, composed *Setting, beside Files) {
-	if user == f && composed.Line < s.Line {
-		s.Stays("line %d uses it before it is set, which loaders take differently: swap the two", composed.Line)
-	}
-	_, isLocal := varname.Layer(f.Rel)
-	isAlone := user == f
-	for _, other := range beside {
-		if namesake := other.setting(s.Name); other != f && namesake != nil {
-			isAlone = false
-			if namesake.Unsure != "" && !namesake.Secret {
-				s.Stays("%s is made from it, and its value in %s cannot move", composed.Name, other.Name)
+			hasJustOne := func(other *File) bool { return (other.setting(name) == nil) != (other.setting(composed.Name) == nil) }
+			switch {
+			case user == f && composed.Line < s.Line:
+				f.needsFile(s, "line %d uses it before it is set, which loaders take differently: swap the two", composed.Line)
+			case slices.ContainsFunc(f.beside, hasJustOne):
+				f.needsFile(s, "%s in %s is made from it, and some loaders fill that in file by file", composed.Name, user.Name)
+			case !f.isServed() && f.needs().Has(stacks.ExpandsAlone):
+				f.needsFile(s, "%s is made from it, and a loader would fill that in only from the file", composed.Name)
 			}
-		}
-	}
-	isInherited := !isLocal && f.isBeneath(user) && user.setting(s.Name) == nil
-	for _, l := range slices.Concat(f.loaders, user.loaders) {
-		goesByFile := l.overrides || l.loader == &composeLoader
-		switch {
-		case l.expandsAlone, l.overrides && l.code != nil && f.forms()&commentOnly == 0:
-			s.Stays("%s is made from it, and %s would fill that in only from the file", composed.Name, l)
-		case isInherited && l.strongestFirst, !isAlone && goesByFile:
-			s.Stays("%s in %s is made from it, and %s fills that in file by file", composed.Name, user.Name, l)
 		}
 	}
 }
@@ -163,62 +211,4 @@ func (f *File) isBeneath(other *File) bool {
 	}
 	isForEnv := otherEnv == env || otherEnv == ""
 	return isForEnv && otherLocal && !local
-}
-
-// A composeFile holds the env files of each service. Under "" is the one that fills in its own text.
-type composeFile struct {
-	name, text string
-	services   map[string]Files
-}
-
-func (files Files) readCompose(p *project.Project, path, text string, readErr error) composeFile {
-	c := composeFile{text: text, services: map[string]Files{}}
-	c.name, _ = p.Rel(path)
-	parsed, err := compose.Parse(text)
-	if refused := cmp.Or(readErr, err); errors.Is(err, confedit.ErrLimit) || readErr != nil && !errors.Is(readErr, fs.ErrNotExist) {
-		files.keepAllFor(p, c.name, refused)
-	}
-	services := parsed.EnvFiles
-	if err != nil {
-		services = map[string][]string{"any": project.Mentions(text)}
-	}
-	c.services[""] = files.where(func(f *File) bool { return f.mayBe(".env", filepath.Dir(path)) })
-	for service, names := range services {
-		for _, name := range names {
-			for _, f := range files.where(func(f *File) bool { return f.mayBe(name, filepath.Dir(path)) }) {
-				f.loaders = append(f.loaders, foundLoader{&composeLoader, c.name})
-				if !strings.Contains(name, "$") {
-					c.services[service] = append(c.services[service], f)
-				}
-			}
-		}
-	}
-	return c
-}
-
-// keepConflicts keeps a variable that services have different secrets for, as they all inherit from one environment.
-func (c composeFile) keepConflicts() {
-	byName := map[string][]*Setting{}
-	for _, service := range slices.Sorted(maps.Keys(c.services)) {
-		inForce := map[string]*Setting{}
-		for _, s := range c.services[service].Settings() {
-			inForce[s.Name] = s
-		}
-		for name, s := range inForce {
-			isInherited := s.isReferred()
-			if service == "" {
-				isInherited = strings.Contains(c.text, name)
-			}
-			if isInherited {
-				byName[name] = append(byName[name], s)
-			}
-		}
-	}
-	for _, settings := range byName {
-		if slices.ContainsFunc(settings, func(s *Setting) bool { return s.Value != settings[0].Value }) {
-			for _, s := range settings {
-				s.Stays("the services in %s have different values for it, and could inherit only one", c.name)
-			}
-		}
-	}
 }

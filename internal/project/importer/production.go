@@ -25,7 +25,7 @@ func (s Signs) Cover(variable string) bool {
 }
 
 var (
-	namesEnvironment = keyshape.Pattern(`(?:^|_)(?:ENV|ENVIRONMENT|STAGE)$`)
+	namesEnvironment = keyshape.Pattern(`(?i)(?:^|_)(?:ENV|ENVIRONMENT|STAGE)$`)
 	namesHost        = keyshape.Pattern(`^(\w+?)(?:HOST|HOSTNAME|SERVER)$`)
 )
 
@@ -34,7 +34,7 @@ var (
 // A file that is named for an environment goes by that name, since staging often has NODE_ENV=production.
 // One that every environment reads goes by such a setting: its own, or else that of the file that is loaded with it.
 func SignsOf(path string) (signs Signs) {
-	if !project.IsEnvFile(path) {
+	if !project.IsEnvFile(path) && !project.IsToolFile(path) {
 		return signs
 	}
 	settings := settingsIn(path)
@@ -47,6 +47,8 @@ func SignsOf(path string) (signs Signs) {
 		signs.isWhole = varname.IsProduction(env)
 		return signs
 	}
+	// Terraform's users often keep a directory for each environment.
+	signs.isWhole = project.IsTfvars(path) && varname.IsProduction(filepath.Base(filepath.Dir(path)))
 	for _, name := range []string{".env.local", ".env"} {
 		for variable, setting := range settingsIn(filepath.Join(filepath.Dir(path), name)) {
 			if _, isSet := settings[variable]; !isSet {

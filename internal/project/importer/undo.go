@@ -86,7 +86,7 @@ func (f *File) Vacancy(name string) (*Setting, error) {
 
 // Survey completes a plan for one project's files. It finds their loaders, and warns of those that git would take in.
 func (u *Undo) Survey(ctx context.Context) {
-	u.files().KeepWhatLoadersNeed()
+	u.files().Examine(ctx, false)
 	for _, f := range u.files() {
 		if warning := f.gitWarning(ctx); warning != "" {
 			u.Warnings = append(u.Warnings, warning)

@@ -79,7 +79,7 @@ func Examine(ctx context.Context, facts Facts) []Finding {
 	}
 	e.checkConfinement()
 	e.checkAgents(ctx)
-	e.checkProject()
+	e.checkProject(ctx)
 	if e.Bindable != nil {
 		e.warn("binding", "commands hold these secrets, though keygrant could use them on their behalf:",
 			"run each line, unless the secret goes into a bundle or a container", e.Bindable...)

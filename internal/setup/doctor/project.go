@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,11 +10,12 @@ import (
 	"keygrant/internal/project/importer"
 )
 
-func (e *examination) checkProject() {
+func (e *examination) checkProject(ctx context.Context) {
 	before := len(e.findings)
 	if e.FilesErr != nil && !errors.Is(e.FilesErr, importer.ErrNotAProject) {
 		e.warn("project", e.FilesErr.Error(), "mend that, so that every env file can be checked")
 	}
+	e.Files.Examine(ctx, e.Machine.Level != "")
 	e.Files.KeepWhatLoadersNeed()
 	var movable, stuck, missing, outdated []string
 	fix, references := []string{"keygrant", "import"}, 0

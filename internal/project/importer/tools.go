@@ -1,0 +1,41 @@
+package importer
+
+import (
+	"strings"
+
+	"keygrant/internal/project"
+	"keygrant/internal/project/dotenv"
+	"keygrant/internal/project/stacks"
+	"keygrant/internal/redact/keyshape"
+)
+
+var (
+	// opensBlock matches the text before a line that is indented, or that the line above needs.
+	opensBlock = keyshape.Pattern(`(?:[ \t]|(?:\b(?:then|do|else)|[{(\\&|])\s*)\z`)
+	// nestedSecret matches a map of Terraform's that has a secret in it.
+	nestedSecret = keyshape.Pattern(`(?i)(?:password|secret|token|_key)"?\s*[=:]\s*"`)
+)
+
+// judgeForTool leaves a line that is more than an assignment in the language of its file.
+func (s *Setting) judgeForTool(f *File) {
+	isNested := func() bool { return opensBlock().MatchString(f.text[max(0, s.From-100):s.From]) }
+	switch {
+	case project.IsMiseFile(f.Path):
+		s.cannotMove(`mise reads only this file: move the line to .env, and put _.file = ".env" under [env]`)
+	case project.IsTfvars(f.Path):
+		s.Exposed = s.Exposed || s.Quote == "" && nestedSecret().MatchString(s.Value)
+		if written, ok := inTerraform(s.Value); !ok || isNested() || written != f.text[s.Start-len(s.Quote):s.End+len(s.Quote)] {
+			s.cannotMove("only a plain string at the top level can move")
+		}
+	case !project.IsEnvrc(f.Path):
+	case s.Quote != "'" && strings.ContainsAny(s.Value, "$`"):
+		s.Secret, s.Fixed, s.Why = false, true, "the shell works it out"
+	case isNested(), misreads(stacks.ShellSyntax, f.text[s.Head:s.Start], f.text[s.Start:s.End], f.text[s.End:s.To]):
+		s.cannotMove("only a plain assignment at the top level can move")
+	}
+}
+
+// inTerraform returns a value as a quoted string, unless Terraform would take it for a template.
+func inTerraform(value string) (written string, ok bool) {
+	return `"` + dotenv.Spell(value, `nr"\`, "") + `"`, !strings.Contains(value, "${") && !strings.Contains(value, "%{")
+}
