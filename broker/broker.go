@@ -88,7 +88,7 @@ func (b *Broker) Listen() { b.gate.Peers.Listen() }
 
 // Close stops listening, once what has ended is withdrawn from the phone.
 func (b *Broker) Close() {
-	b.newFiles.settle()
+	b.newFiles.close()
 	b.gate.Asker.Wait()
 	b.gate.Peers.Close()
 	b.upgradeUnlocked(context.Background())

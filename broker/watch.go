@@ -15,6 +15,7 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
+	"keygrant/internal/command/pin"
 	"keygrant/internal/deliver/served"
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
@@ -27,24 +28,24 @@ type newFiles struct {
 	// asking holds the cancel function of each question, by its files, as every running command's watch finds the same ones.
 	asking  sync.Map
 	pending sync.WaitGroup
-	// unseen holds the new path of each file that was moved with no answer from a person.
-	unseen sync.Map
+	// unclaimed holds the path of each file about which no person has answered.
+	unclaimed sync.Map
 }
 
-// settle ends the questions, so that no file stays just because the server has exited.
-func (n *newFiles) settle() {
+// close withdraws the questions.
+func (n *newFiles) close() {
 	for _, cancel := range n.asking.Range {
 		cancel.(context.CancelFunc)()
 	}
 	n.pending.Wait()
 }
 
-// warnings tell a person who has come back what was moved, for as long as it is there.
+// warnings tell a person who has come back of each unclaimed file, for as long as it is there.
 func (n *newFiles) warnings() (lines []string) {
-	for key := range n.unseen.Range {
+	for key := range n.unclaimed.Range {
 		path := key.(string)
 		if _, err := os.Lstat(path); err == nil {
-			lines = append(lines, "A file appeared under a pass, and was moved to "+approval.Line(path)+". Check it, or delete it.")
+			lines = append(lines, approval.Line(path)+" appeared under a pass, and can make other programs run code. Check it, or delete it.")
 		}
 	}
 	slices.Sort(lines)
@@ -105,14 +106,10 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 	}
 	paths = slices.Compact(paths)
 	list, suffix := strings.Join(paths, ", "), ".keygrant-"+rand.Text()[:6]
-	left := slices.DeleteFunc(paths, func(path string) bool {
-		// Neither a person nor git writes these where they are watched, and an editor's next `git status` would obey them.
-		isCommands := slices.Contains([]string{"commondir", "HEAD"}, filepath.Base(path))
-		return isCommands && moveAside(path, suffix) == nil
-	})
+	left := slices.DeleteFunc(paths, func(path string) bool { return r.isCommands(path) && moveAside(path, suffix) == nil })
 	question := "Move this aside?"
-	outcome := "keygrant cannot tell who made it, so it will be moved aside unless the user says that it is theirs"
-	advice := "If you or your editor made it, choose Deny, and it stays. Allow, or no answer, adds " + suffix + " to its name."
+	outcome := "keygrant cannot tell who made it, so it stays unless the user has it moved aside"
+	advice := "If you or your editor made it, choose Deny, and it stays. Allow adds " + suffix + " to its name."
 	if len(left) == 0 {
 		outcome = "It was moved aside, with " + suffix + " added to its name"
 		question, advice = "A command made this. Carry on?", outcome+". Either answer only closes this prompt."
@@ -136,22 +133,34 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 			c.Needs.Use.Catalog = now
 			return r.gate.Confirm(ctx, c)
 		})
-		// Whoever has just written a file is there to say so. With nobody there, the command made it.
 		if errors.Is(answer, approval.ErrDenied) {
 			return
 		}
 		for _, path := range left {
-			path = firstLink(path)
+			if path = firstLink(path); answer != nil {
+				r.newFiles.unclaimed.Store(path, true)
+				continue
+			}
 			detail := "moved " + path + " to " + path + suffix
 			if err := moveAside(path, suffix); err != nil {
 				detail = "could not move a new guarded file aside: " + err.Error()
-			} else if answer != nil {
-				r.newFiles.unseen.Store(path+suffix, true)
 			}
 			_ = r.trail.Add(audit.Record{Event: audit.Revoke, Detail: detail}) // nobody is left to tell
 		}
 	})
 	return note
+}
+
+// isCommands reports whether a new file is plainly the command's work. The kernel does not say who made it.
+func (r *release) isCommands(path string) bool {
+	name := filepath.Base(path)
+	// Neither a person nor git writes these where they are watched, and an editor's next `git status` would obey them.
+	if name == "commondir" || name == "HEAD" {
+		return true
+	}
+	name = strings.TrimPrefix(path, r.confinement.passRoot+"/")
+	namesIt := func(script pin.Script) bool { return strings.Contains(script.Text, name) }
+	return strings.Contains(r.plan.Text, name) || slices.ContainsFunc(r.plan.Analysis.Scripts, namesIt)
 }
 
 // moveAside renames a new file. The command may have taken away its directories' modes to prevent that.

@@ -77,11 +77,11 @@ func (p *process) hasNoPass() {
 func TestANewGuardedFileStopsTheCommandAndEndsThePass(t *testing.T) {
 	t.Parallel()
 	for script, name := range map[string]string{
-		"echo {} > .mcp.json; sleep 600":                        ".mcp.json",
-		"mkdir x; echo {} > x/tasks.json; mv x .vscode":         ".vscode/tasks.json",
-		"ln -s absent opencode.json":                            "opencode.json",
-		"mkdir x; echo {} > x/settings.json; ln -s x .claude":   ".claude",
-		"echo > .git/config.worktree; setsid sleep 600 & wait ": ".git/config.worktree",
+		"echo {} > .mcp.j''son; sleep 600":                        ".mcp.json",
+		"mkdir x; echo {} > x/tasks.json; mv x .vscode":           ".vscode/tasks.json",
+		"ln -s absent opencode.j''son":                            "opencode.json",
+		"mkdir x; echo {} > x/settings.json; ln -s x .cl''aude":   ".claude",
+		"echo > .git/config.work''tree; setsid sleep 600 & wait ": ".git/config.worktree",
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := watched(t)
@@ -99,15 +99,19 @@ func TestANewGuardedFileStopsTheCommandAndEndsThePass(t *testing.T) {
 	}
 }
 
-func TestWhatOnlyACommandMakesIsMovedAsideAtOnce(t *testing.T) {
-	p := watched(t)
-	asked := make(chan struct{})
-	p.dialog.will(after(func() { close(asked) }, deny))
-	has(t, strings.Join((<-p.really("echo /tmp > .git/commondir")).Notes, "\n"), "was moved aside")
-	<-asked
-	p.hasNoPass()
-	if p.found(".git/commondir") || !p.found(".git/commondir.keygrant-*") {
-		t.Error("the file was not moved aside")
+func TestWhatIsPlainlyTheCommandsIsMovedAsideAtOnce(t *testing.T) {
+	for script, name := range map[string]string{"echo /tmp > .git/common''dir": ".git/commondir", "echo {} > .mcp.json": ".mcp.json"} {
+		t.Run(name, func(t *testing.T) {
+			p := watched(t)
+			asked := make(chan struct{})
+			p.dialog.will(after(func() { close(asked) }, deny))
+			has(t, strings.Join((<-p.really(script)).Notes, "\n"), "was moved aside")
+			<-asked
+			p.hasNoPass()
+			if p.found(name) || !p.found(name+".keygrant-*") {
+				t.Errorf("%s was not moved aside", name)
+			}
+		})
 	}
 }
 
@@ -155,17 +159,7 @@ func TestAMissingDirectoryIsGuardedUntilTheLastCommandEnds(t *testing.T) {
 	}
 }
 
-func TestANewFileThatNobodyClaimsIsMovedAsideAndTheNextPromptSaysSo(t *testing.T) {
-	p := watched(t)
-	p.dialog.will(silence)
-	<-p.really("mkdir x; echo {} > x/settings.json; chmod 500 x; mv x .claude")
-	p.until(".claude/settings.json.keygrant-*")
-	p.Close()
-	p.hasNoPass()
-	has(t, p.dialog.last(), "was moved to", ".claude/settings.json.keygrant-")
-}
-
-func TestANewFileIsMovedAsideIfTheServerExitsBeforeAnAnswer(t *testing.T) {
+func TestANewFileThatNobodyClaimsStaysAndTheNextPromptSaysSo(t *testing.T) {
 	p := watched(t)
 	asked := make(chan struct{})
 	p.dialog.will(func(ctx context.Context, _ *approval.Prompt) (approval.Verdict, error) {
@@ -173,11 +167,22 @@ func TestANewFileIsMovedAsideIfTheServerExitsBeforeAnAnswer(t *testing.T) {
 		<-ctx.Done()
 		return approval.Verdict{}, ctx.Err()
 	})
-	<-p.really("echo {} > .mcp.json")
+	exits := p.really("touch started; sleep 600")
+	p.until("started")
+	p.outside("echo mine > .mcp.json")
+	<-exits
 	<-asked
-	if p.Close(); p.found(".mcp.json") || !p.found(".mcp.json.keygrant-*") {
-		t.Error("the file was not moved aside")
-	}
+	p.Close()
+	p.hasNoPass()
+	has(t, p.dialog.last(), ".mcp.json appeared under a pass")
+	p.outside("grep mine .mcp.json")
+}
+
+func TestAModeDoesNotKeepANewFileInPlace(t *testing.T) {
+	p := watched(t)
+	p.dialog.will(allow)
+	<-p.really("mkdir x; echo {} > x/settings.json; chmod 500 x; mv x .claude")
+	p.until(".claude/settings.json.keygrant-*")
 }
 
 func TestTakingAGuardedFileOutOfTheIndexIsNoError(t *testing.T) {

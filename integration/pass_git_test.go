@@ -46,6 +46,6 @@ func TestGitFinishesUnderAPassOrTheResultSaysHowTo(t *testing.T) {
 
 	call := a.inProject("mkdir -p .gemini && echo {} > .gemini/settings.json")
 	call.fails("exit status", "the pass has ended")
-	w.dialog(".gemini/settings.json", "Move this aside?").allow()
-	w.until("the file to be moved", func() bool { return !w.exists(".gemini/settings.json") })
+	equal(t, w.exists(".gemini/settings.json"), false)
+	w.dialog(".gemini/settings.json", "It was moved aside").allow()
 }
