@@ -269,6 +269,9 @@ func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error
 		listed := listingOf(s.place(c), entry)
 		listed.Name, listed.IsNew = s.Name, !s.unchanged && !slices.Contains(e.revokes, s.id())
 		listed.IsNewer = s.isOutdated
+		if entry.Hosts == nil && !entry.File && !s.Unbind {
+			listed.Usual = s.usualBinding()
+		}
 		result.Secrets = append(result.Secrets, listed)
 		if !s.Keep && !s.unchanged {
 			guessed.Forget(a.gate.Home, s.id())

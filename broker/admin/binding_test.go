@@ -121,16 +121,16 @@ func TestImportBindsUnlessAPlaceholderWouldNotDo(t *testing.T) {
 		{"", "compose.yaml", "services: {app: {environment: [DATABASE_URL]}}", keyAlone},
 		{"", "run.sh", "docker run \\\n  -e STRIPE_KEY app", databaseAlone},
 		{"", "Dockerfile", "ARG STRIPE_KEY", databaseAlone},
-		{"", "web/vite.config.ts", "define: {key: process.env.STRIPE_KEY}", databaseAlone},
+		{"", "web/vite.config.ts", "plugins: [replace({key: process.env.STRIPE_KEY})]", databaseAlone},
 		{"", "docker/dev.yml", "services: {web: {env_file: ../.env}}", ""},
 		{"", "docker/dev.yml", "services:\n  web:\n    environment:\n      K: ${STRIPE_KEY}\n", databaseAlone},
 		{"", "config/app.yml", "key: ${STRIPE_KEY}\n", both},
 		{"", "vite.config.js", `define: {"process.env": loadEnv(mode, process.cwd(), "")}`, ""},
 		{"", "vite.config.js", "define[`process.env.${name}`] = env[name]", ""},
-		{"", "vite.config.js", `envPrefix: ["VITE_", "STRIPE_"]`, databaseAlone},
+		{"", "vite.config.js", `envPrefix: ["VITE_", "STRIPE_"]`, ""},
 		{"", "vite.config.js", `envPrefix: prefixes`, ""},
-		{"", "vite.config.js", `envPrefix: "APP_", define: {"process.env": {}, port: JSON.stringify(env.PORT)}`, both},
-		{"", "src/db.ts", "import { DATABASE_URL } from '$env/static/private'", keyAlone},
+		{"", "vite.config.js", `export default defineConfig({server: {port: process.env.PORT}})`, both},
+		{"", "package.json", `{"devDependencies": {"@sveltejs/kit": "2"}}`, ""},
 	} {
 		p.imports("shop", map[string]string{".env": "STRIPE_KEY=" + stripeKey + "\nDATABASE_URL=" + localURL + "\n" + c.more, c.file: c.text})
 		if got := p.bound(); got != c.want {

@@ -99,7 +99,9 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 	if user, _ := os.UserHomeDir(); place.Project.Root == user {
 		return Secret{}, errors.New("this is your home directory, and not a project")
 	}
-	return Secret{Name: name, Project: &place.Project, EnvFile: file, Unlisted: !refers(place.Project, file, name)}, nil
+	return Secret{
+		Name: name, Project: &place.Project, EnvFile: file, Unlisted: !refers(place.Project, file, name), users: usersOf(place.Project.Root),
+	}, nil
 }
 
 var isEnvName = keyshape.Pattern(`^[\w.-]{0,40}$`)
@@ -145,7 +147,7 @@ func secretOf(place plan.Place, entry secrets.Entry, address string) Secret {
 	if !place.Owns(entry) || isOriginals {
 		s.Project = &project.Project{ID: entry.Owner.Project}
 	} else if !entry.IsShared() {
-		s.Project = &place.Project
+		s.Project, s.users = &place.Project, usersOf(place.Project.Root)
 	}
 	return s
 }

@@ -35,7 +35,7 @@ func (r Request) prepare(ctx context.Context, a *Admin, _ *Result) (change, erro
 		plan: func(c *secrets.Catalog) (edit, error) {
 			e, err := s.addition(c, "An agent asks you to store "+labelOf(listed.entry)+".")
 			e.AddFact("Allow covers", "storing it; the agent never sees it, and each use asks you")
-			e.AddFact("If it is", "a well-known key or a PostgreSQL URL, it is bound to its hosts")
+			e.AddFact("If it is", "a well-known key or a PostgreSQL URL, it is bound to its hosts where that is known to work")
 			if r.Description != "" {
 				e.Claims = []approval.Fact{{Label: "description", Text: r.Description}}
 			}

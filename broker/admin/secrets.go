@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"keygrant/broker/internal/plan"
+	"keygrant/internal/approval"
 	"keygrant/internal/deliver/httpproxy/limits"
+	"keygrant/internal/deliver/usual"
 	"keygrant/secrets"
 )
 
@@ -27,6 +29,8 @@ type Listing struct {
 	// IsNew is set by Preview and Apply if no such secret was stored, and IsNewer if Apply left it in place of an older value.
 	IsNew   bool `json:"-"`
 	IsNewer bool `json:"-"`
+	// Usual is set by Apply, for a value that it left unbound with no word from the person.
+	Usual usual.Binding `json:"-"`
 	// loosens is set by Preview to the warnings that storing it would raise.
 	loosens []string
 }
@@ -65,7 +69,13 @@ func describe(r secrets.Restrictions) string {
 }
 
 // Summary is its label, and how it is restricted.
-func (l Listing) Summary() string { return strings.TrimSuffix(l.Label()+": "+l.Limits(), ": ") }
+func (l Listing) Summary() string {
+	text := strings.TrimSuffix(l.Label()+": "+l.Limits(), ": ")
+	if l.IsNew && l.Usual.WhyNot != "" {
+		text += "; not bound, as " + approval.Line(l.Usual.WhyNot)
+	}
+	return text
+}
 
 // List returns the shared secrets and those of dir's project, or all, and how many it left out. It does not touch the keychain.
 func (a *Admin) List(dir string, all bool) (list []Listing, others int, err error) {

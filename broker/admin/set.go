@@ -13,6 +13,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/deliver/httpproxy"
 	"keygrant/internal/deliver/postgres"
+	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets"
@@ -60,6 +61,8 @@ type Secret struct {
 	// and isDueMark is set if its file is for production.
 	isSurveyed, isDueMark bool
 	takesOver             []string
+	// users reads its project, for the default binding. Locating it sets this.
+	users func() usual.Project
 }
 
 // owner has a stand-in for the ID of a project that is not claimed yet, and so has no secrets.
@@ -138,6 +141,9 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	}
 	update(&entry.File, s.File)
 	if entry.Restrictions, err = s.apply(entry.Restrictions); err != nil {
+		return entry, err
+	}
+	if err := s.checkProtocol(entry); err != nil {
 		return entry, err
 	}
 	if !stored {

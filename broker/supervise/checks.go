@@ -3,12 +3,16 @@ package supervise
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 
 	"keygrant/broker/internal/ask"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/deliver/usual"
+	"keygrant/internal/project"
+	"keygrant/internal/project/importer"
 	"keygrant/secrets"
 )
 
@@ -78,30 +82,35 @@ func (v *Supervisor) TestPhone(ctx context.Context, caller approval.Caller) erro
 	return v.gate.Confirm(ctx, r)
 }
 
-// A Bindable is a stored secret that commands hold, though they need not.
-type Bindable struct {
+// A Misfit is a stored secret that is bound though a new one would not be, or the other way round.
+type Misfit struct {
 	Address string
+	IsBound bool
 	usual.Binding
 }
 
-// Bindable returns those of dir's project and the shared ones. While the key takes a passphrase, it finds none.
-func (v *Supervisor) Bindable(ctx context.Context, dir string) (found []Bindable) {
+// Misfits returns those of dir's project and the shared ones. While the key takes a passphrase, it finds none.
+func (v *Supervisor) Misfits(ctx context.Context, dir string) (found []Misfit) {
 	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return nil
 	}
 	place := plan.At(c, dir)
-	var unbound []secrets.Entry
-	for _, entry := range c.Entries() {
-		isPlainValue := !entry.File && entry.From == ""
-		if place.Owns(entry) && entry.Hosts == nil && isPlainValue {
-			unbound = append(unbound, entry)
+	entries := slices.DeleteFunc(c.Entries(), func(e secrets.Entry) bool { return !place.Owns(e) || e.File || e.From != "" })
+	users := sync.OnceValue(func() usual.Project {
+		return importer.Files{}.UsersIn(place.Project.Root, project.Scan(place.Project.Root))
+	})
+	bindings := v.gate.Keeper.UsualBindings(ctx, c, entries, users)
+	for _, entry := range entries {
+		b, isBound := bindings[entry.ID()], entry.Hosts != nil
+		// One that bars the raw value, or has limits or a CA of its own, was bound on purpose.
+		isByDefault := entry.AllowRaw && entry.CA == "" && entry.Allow == nil
+		isMisfit := b.IsDefault()
+		if isBound {
+			isMisfit = isByDefault && b.WhyNot != ""
 		}
-	}
-	bindings := v.gate.Keeper.UsualBindings(ctx, c, unbound)
-	for _, entry := range unbound {
-		if b := bindings[entry.ID()]; b.Hosts != nil {
-			found = append(found, Bindable{place.Address(entry), b})
+		if isMisfit {
+			found = append(found, Misfit{place.Address(entry), isBound, b})
 		}
 	}
 	return found

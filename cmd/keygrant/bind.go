@@ -25,8 +25,8 @@ func (a *app) offerBinding(ctx context.Context, secret *admin.Secret) error {
 }
 
 // suggestBinding is for a secret that the default left unbound.
-func suggestBinding(listed admin.Listing, value string) {
-	if b := usual.For(listed.Name, value); b.IsDefault() && listed.Hosts == nil && !listed.File {
+func suggestBinding(listed admin.Listing, b usual.Binding) {
+	if b.IsDefault() && listed.Hosts == nil && !listed.File {
 		note("%s looks like %s; to keep it from commands altogether, run: %s",
 			listed.Name, b.Kind, bindCommand(listed.Address, b.Hosts))
 	}

@@ -41,12 +41,12 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	facts.Machine.Level, facts.WhyNotBest = confine.OfCommands(ctx, m.Home)
 	facts.Files, facts.FilesErr = a.admin.ReadFiles(".", nil)
 	facts.Files = append(facts.Files, a.admin.UsersFiles()...)
-	for _, b := range a.supervisor.Bindable(ctx, ".") {
-		line := bindCommand(b.Address, b.Hosts)
-		if b.WhyNot != "" {
-			line += "  # but " + b.WhyNot
+	for _, b := range a.supervisor.Misfits(ctx, ".") {
+		if b.IsBound {
+			facts.Unproven = append(facts.Unproven, setCommand(b.Address, "--keep", "--unbind")+"  # "+approval.Line(b.WhyNot))
+		} else {
+			facts.Bindable = append(facts.Bindable, bindCommand(b.Address, b.Hosts))
 		}
-		facts.Bindable = append(facts.Bindable, line)
 	}
 	facts.Policy, facts.PolicyErr = a.supervisor.Policy(ctx, ".")
 	for _, p := range status.Processes {

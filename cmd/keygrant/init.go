@@ -8,6 +8,7 @@ import (
 
 	"keygrant/broker/admin"
 	"keygrant/internal/approval"
+	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project/importer"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/setup/agents"
@@ -137,7 +138,7 @@ func (a *app) storeTokens(ctx context.Context, servers []*agents.Server) error {
 		if listed.Hosts != nil {
 			note("stored %s", listed.Summary())
 		}
-		suggestBinding(listed, value)
+		suggestBinding(listed, usual.For(listed.Name, value))
 	})
 }
 

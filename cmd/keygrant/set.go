@@ -113,9 +113,7 @@ func (a *app) store(ctx context.Context, secret admin.Secret) error {
 	if listed.IsNew && secret.Hosts == nil && listed.Hosts != nil {
 		note("commands get a placeholder for it; to let them hold the value, run: %s", setCommand(listed.Address, "--keep", "--unbind"))
 	}
-	if !secret.Unbind {
-		suggestBinding(listed, string(secret.Value))
-	}
+	suggestBinding(listed, listed.Usual)
 	return nil
 }
 

@@ -63,13 +63,19 @@ func (k *Keeper) Check(ctx context.Context, c *secrets.Catalog) error {
 }
 
 // UsualBindings says, by ID, what kind of key each value looks like and which hosts it is for, as far as they open.
-func (k *Keeper) UsualBindings(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) map[string]usual.Binding {
+// users reads the project of those that are not shared.
+func (k *Keeper) UsualBindings(
+	ctx context.Context, c *secrets.Catalog, entries []secrets.Entry, users func() usual.Project,
+) map[string]usual.Binding {
 	values, _ := k.peek(ctx, c, entries)
 	bindings := map[string]usual.Binding{}
 	for _, entry := range entries {
-		if b := usual.For(entry.Name, string(values[entry.ID()])); b.Hosts != nil {
-			bindings[entry.ID()] = b
+		value := string(values[entry.ID()])
+		b := usual.For(entry.Name, value)
+		if b.IsDefault() && !entry.IsShared() {
+			b = users().Vet(entry.Name, value, b)
 		}
+		bindings[entry.ID()] = b
 	}
 	return bindings
 }

@@ -12,23 +12,15 @@ import (
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/deliver/advice"
+	"keygrant/internal/project/stacks"
 	"keygrant/internal/redact"
-	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/run"
 	"keygrant/internal/sys/disk"
 )
 
 const (
-	bundlers = `vite|next|nuxt|nuxi|astro|remix|react-router|svelte-kit|gatsby|ng|react-scripts|expo|` +
-		`webpack|rspack|rsbuild|rollup|rolldown|esbuild|parcel|tsup|turbo|nx|lerna`
 	notBuilds     = ".git node_modules vendor .venv cache .cache .turbo .nx .parcel-cache .angular"
 	maxBundleSize = 64 << 20
-)
-
-var (
-	isBundler = keyshape.Pattern(`^(?:` + bundlers + `)$`)
-	// usesBundler matches code that imports one, and the path of its own script.
-	usesBundler = keyshape.Pattern(`(?:from|require\(|import\()\s*["'](?:` + bundlers + `)["']|node_modules[/\\](?:` + bundlers + `)[/\\]`)
 )
 
 // CheckBundles marks a build as damaged if it succeeded and wrote a placeholder, which dies with it, into a bundle.
@@ -66,9 +58,22 @@ func (c *Command) faultIn(bundle string, forms *redact.Set, p Placeholder) strin
 	return ""
 }
 
+// builds reports whether the command runs a bundler, or a script of its own in a package that lists one.
 func (c *Command) builds() bool {
-	return slices.ContainsFunc(c.Basis.Calls, func(call shell.Call) bool { return isBundler().MatchString(call.Name()) }) ||
-		slices.ContainsFunc(c.Basis.Scripts, func(s pin.Script) bool { return usesBundler().MatchString(s.Path + "\n" + s.Text) })
+	if slices.ContainsFunc(c.Basis.Calls, func(call shell.Call) bool { return slices.Contains(stacks.Bundlers, call.Name()) }) {
+		return true
+	}
+	return slices.ContainsFunc(c.Basis.Scripts, func(s pin.Script) bool {
+		_, inPackage, _ := strings.Cut(filepath.ToSlash(s.Path), "node_modules/")
+		name, _, _ := strings.Cut(inPackage, "/")
+		isScript := shell.Among(filepath.Ext(s.Path), ".js .mjs .cjs .ts .mts")
+		return slices.Contains(stacks.Bundlers, name) || isScript && (hasBundler(c.Dir) || hasBundler(c.Root))
+	})
+}
+
+func hasBundler(dir string) bool {
+	text, _ := disk.ReadText(filepath.Join(dir, "package.json"), maxBundleSize) // without one, it lists none
+	return slices.ContainsFunc(stacks.Bundlers, func(name string) bool { return strings.Contains(text, `"`+name+`"`) })
 }
 
 // bundlesSince returns the scripts and pages that have been written in the project, or where an option sends a build.

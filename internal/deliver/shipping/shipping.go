@@ -12,6 +12,7 @@ import (
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/deliver/advice"
+	"keygrant/internal/project/stacks"
 	"keygrant/secrets/varname"
 )
 
@@ -94,15 +95,10 @@ func ships(words []shell.Word) string {
 		}
 	}
 	line := strings.Join(texts, " ") + " "
-	for start := range strings.SplitSeq(shippers, ",") {
-		if start = strings.TrimSpace(start); strings.HasPrefix(line, start+" ") {
+	for _, start := range stacks.Shippers {
+		if strings.HasPrefix(line, start+" ") {
 			return start
 		}
 	}
 	return ""
 }
-
-const shippers = `docker run, docker create, docker exec, docker build, docker buildx, docker login, docker compose run,
-	podman run, podman create, podman exec, podman build, podman login,
-	kubectl create secret, gh secret set, glab variable set, vercel env add, netlify env:set,
-	fly secrets set, flyctl secrets set, heroku config:set, wrangler secret put, supabase secrets set, railway variables`

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"keygrant/internal/deliver/postgres"
+	"keygrant/internal/project/stacks"
 	"keygrant/internal/redact/keyshape"
 )
 
@@ -41,6 +42,8 @@ func For(name, value string) (b Binding) {
 		return Binding{Kind: b.Kind, WhyNot: "its name puts it in a bundle"}
 	case isForSigning().MatchString(name):
 		return Binding{Kind: b.Kind, WhyNot: "its name says that it signs"}
+	case known.Hosts != nil && isForLogin().MatchString(name):
+		return Binding{Kind: b.Kind, WhyNot: "its name says that it is a password, as for SMTP or a registry"}
 	}
 	return b
 }
@@ -48,6 +51,7 @@ func For(name, value string) (b Binding) {
 var (
 	isForBundle  = keyshape.Pattern(`^(?:VITE|REACT_APP|VUE_APP|NG_APP|GATSBY|STORYBOOK|WXT|RENDERER_VITE)_|(?:^|_)PUBLIC_`)
 	isForSigning = keyshape.Pattern(`(?:^|_)(?:SIGNING|SIGNATURE|HMAC|JWT|WEBHOOK)(?:_|$)`)
+	isForLogin   = keyshape.Pattern(`(?:^|_)(?:SMTP|PASSWORD|PASSWD|PASS|PWD)(?:_|$)`)
 )
 
 // ownAuthority lists the providers whose databases have certificates that no system trusts.
@@ -55,7 +59,7 @@ var ownAuthority = strings.Fields(`.rds.amazonaws.com .supabase.co .supabase.com
 	.timescale.com .crunchybridge.com .postgresbridge.com .amazonaws.com .linodedb.net .scw.cloud .internal .local .localhost .flycast`)
 
 func forDatabase(url string) Binding {
-	b := Binding{Kind: "a PostgreSQL URL"}
+	b := Binding{Kind: stacks.Database}
 	hosts, err := postgres.Hosts(url)
 	if err != nil {
 		b.WhyNot = err.Error()

@@ -7,7 +7,6 @@ import (
 )
 
 func TestWhatIsBoundByDefault(t *testing.T) {
-	const stripe = "sk_test_" + "0000madeUp0000madeUp"
 	for setting, want := range map[string]string{
 		"STRIPE_KEY=" + stripe:                                  "api.stripe.com",
 		"DATABASE_URL=postgres://app:made-up@localhost/shop":    "localhost:5432",

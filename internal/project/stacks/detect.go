@@ -14,9 +14,9 @@ const maxManifest = 32 << 20
 
 // manifests holds the patterns of the files that list each registry's packages.
 var manifests = map[string]string{
-	"npm":      "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock",
-	"pypi":     "pyproject.toml requirements*.txt setup.cfg Pipfile Pipfile.lock poetry.lock uv.lock",
-	"gem":      "Gemfile Gemfile.lock",
+	"npm":      "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock deno.json deno.jsonc deno.lock",
+	"pypi":     "pyproject.toml requirements*.txt requirements*.in setup.cfg setup.py environment.yml Pipfile Pipfile.lock poetry.lock uv.lock",
+	"gem":      "Gemfile Gemfile.lock *.gemspec",
 	"composer": "composer.json composer.lock",
 	"go":       "go.mod",
 }
@@ -32,9 +32,14 @@ func Marked(path string) (found []Found, err error) {
 	name := filepath.Base(path)
 	packages, err := packagesIn(path)
 	for _, table := range [][]Stack{loaders, readers, clients} {
-		for i, s := range table {
-			if MatchesAny(s.Files, name) || slices.ContainsFunc(s.Packages, func(p string) bool { return packages[p] }) {
-				found = append(found, Found{&table[i], path})
+		for i := range table {
+			s := &table[i]
+			isListed := packages != nil && slices.ContainsFunc(s.Packages, func(p string) bool { return packages[p] })
+			if s.Direct && strings.Contains(name, "lock") {
+				isListed = false
+			}
+			if isListed || MatchesAny(s.Files, name) {
+				found = append(found, Found{s, path})
 			}
 		}
 	}
@@ -44,6 +49,10 @@ func Marked(path string) (found []Found, err error) {
 // MatchesAny reports whether a base name matches one of the patterns.
 func MatchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		// A large project has millions of pairs to compare, and nearly all differ in their last character.
+		if last := pattern[len(pattern)-1:]; !strings.HasSuffix(name, last) && !strings.Contains("*?]", last) {
+			return false
+		}
 		matches, _ := filepath.Match(pattern, name) // the table's patterns are valid
 		return matches
 	})

@@ -9,6 +9,8 @@ type Stack struct {
 	Name string
 	// Files and Packages are its markers. A file is a pattern for a base name, and a package is written as npm:vite.
 	Files, Packages []string
+	// Direct is set if a package in a lock file does not count, as other packages bring it along.
+	Direct bool
 
 	// Order is how it finds its env files.
 	Order Order
@@ -20,9 +22,18 @@ type Stack struct {
 	// Line marks it in a script or a config file. It is a pattern for a line that names an env file.
 	Line string
 
-	// Unbound says why a bound key fails with it. It is empty if one works.
+	// Proven lists the systems on which a bound key works with it. Unbound says instead why one may not.
+	Proven  []string
 	Unbound string
+	// Only, With and Takes narrow that: to a kind of key, to a project with one of these stacks, and to what its file takes.
+	Only  string
+	With  []string
+	Takes *Takes
 }
+
+// Takes says which variables a tool's config hands on. That is none unless it has one of the texts in If, if there are any.
+// It is every variable if it has one of those in All, and otherwise the ones that it names.
+type Takes struct{ If, All []string }
 
 // An Order lists the env files that a loader reads, the weakest first. ENV stands for the environment's name.
 type Order []string

@@ -28,6 +28,8 @@ type Facts struct {
 	Unlocked []string
 	// Bindable holds the command that would bind each secret that could be bound.
 	Bindable []string
+	// Unproven holds the command that would unbind each one that a new secret's rules would not bind.
+	Unproven []string
 	// Files are the project's env files, and the user's own that hold tokens.
 	Files importer.Files
 
@@ -82,7 +84,11 @@ func Examine(ctx context.Context, facts Facts) []Finding {
 	e.checkProject(ctx)
 	if e.Bindable != nil {
 		e.warn("binding", "commands hold these secrets, though keygrant could use them on their behalf:",
-			"run each line, unless the secret goes into a bundle or a container", e.Bindable...)
+			"run each line", e.Bindable...)
+	}
+	if e.Unproven != nil {
+		e.warn("binding", "these secrets are bound, though that is not proven to work here:",
+			"if a program fails with one, run its line", e.Unproven...)
 	}
 	e.checkExposure()
 	return e.findings
