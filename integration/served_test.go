@@ -49,9 +49,9 @@ func TestKeygrantInsideAServedCommandIsNotConfused(t *testing.T) {
 	w.approveNested("A_KEY", "K")
 	p.exits(0, "[K:REDACTED]", "A_KEY=[A_KEY:REDACTED]")
 
-	// So is one that needs the same secret in another file.
+	// So is one that needs the same secret in a file that the outer one was not served.
 	w.write("web/.env", before)
-	p = inner(`cd web; $KG exec -- cat .env`)
+	p = inner(`cd "$(ls -d w*)"; $KG exec -- cat .env`)
 	w.approveNested("A_KEY")
 	p.exits(0, "A_KEY=[A_KEY:REDACTED]")
 
