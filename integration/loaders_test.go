@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,6 +23,9 @@ type loader struct {
 	files   map[string]string
 	command []string
 }
+
+// fileReaders get nothing from a variable, so their secrets stay where no file is served.
+var fileReaders = []string{"wrangler", "wrangler, with .env", "tox", "phpdotenv", "Turborepo", "Terraform"}
 
 const (
 	dumpInNode   = `require("fs").writeFileSync("got.json", JSON.stringify(process.env))`
@@ -38,16 +42,53 @@ var loaders = map[string]loader{
 		map[string]string{"next.cjs": `require("@next/env").loadEnvConfig(".", process.env.NODE_ENV == "development"); ` + dumpInNode},
 		[]string{"env", "NODE_ENV=production", "node", "next.cjs"},
 	},
-	"node --env-file":        {map[string]string{"plain.cjs": dumpInNode}, []string{"node", "--env-file=.env", "--env-file-if-exists", ".env.local", "plain.cjs"}},
-	"dotenv":                 {map[string]string{"dotenv.cjs": `require("dotenv").config({quiet: true}); ` + dumpInNode}, []string{"node", "dotenv.cjs"}},
-	"dotenv-cli":             {nil, []string{"dotenv", "-e", ".env.production", "-e", ".env", "--", "node", "-e", dumpInNode}},
-	"dotenv-cli, cascading":  {nil, []string{"dotenv", "-c", "production", "--", "node", "-e", dumpInNode}},
-	"dotenv-cli, overriding": {map[string]string{"run-o.sh": "dotenv -o -e .env -e .env.local -- \"$@\""}, []string{"sh", "run-o.sh", "node", "-e", dumpInNode}},
-	"python-dotenv":          {map[string]string{"app.py": "import dotenv, json, os\ndotenv.load_dotenv()\n" + dumpInPython}, []string{"/usr/bin/python3", "app.py"}},
-	"python-dotenv, overriding": {
-		map[string]string{"over.py": "import dotenv, json, os\ndotenv.load_dotenv(override=True)\n" + dumpInPython}, []string{"/usr/bin/python3", "over.py"},
+	"node --env-file":           {map[string]string{"plain.cjs": dumpInNode}, []string{"node", "--env-file=.env", "--env-file-if-exists", ".env.local", "plain.cjs"}},
+	"dotenv":                    {map[string]string{"dotenv.cjs": `require("dotenv").config({quiet: true}); ` + dumpInNode}, []string{"node", "dotenv.cjs"}},
+	"dotenv-cli":                {nil, []string{"dotenv", "-e", ".env.production", "-e", ".env", "--", "node", "-e", dumpInNode}},
+	"dotenv-cli, cascading":     {nil, []string{"dotenv", "-c", "production", "--", "node", "-e", dumpInNode}},
+	"dotenv-cli, overriding":    {map[string]string{"run-o.sh": "dotenv -o -e .env -e .env.local -- \"$@\""}, []string{"sh", "run-o.sh", "node", "-e", dumpInNode}},
+	"python-dotenv":             inPython("app.py", "dotenv.load_dotenv()\n"+dumpInPython),
+	"python-dotenv, overriding": inPython("over.py", "dotenv.load_dotenv(override=True)\n"+dumpInPython),
+	"dotenv_values":             inPython("values.py", `json.dump(dotenv.dotenv_values(), open("got.json", "w"))`),
+	"godotenv":                  {map[string]string{"go.mod": "module shop\nrequire github.com/joho/godotenv v1.5.1\n"}, []string{"godotenv", "node", "-e", dumpInNode}},
+	"code that parses the file": {
+		map[string]string{"parse.cjs": `process.env = {...require("dotenv").parse(require("fs").readFileSync(".env")), ...process.env}; ` + dumpInNode},
+		[]string{"node", "parse.cjs"},
 	},
-	"godotenv": {map[string]string{"main.go": `package main; import _ "github.com/joho/godotenv/autoload"`}, []string{"godotenv", "node", "-e", dumpInNode}},
+	"wrangler":            inWrangler("worker", ".dev.vars"),
+	"wrangler, with .env": inWrangler("site", ".env"),
+	"tox": {
+		map[string]string{"tox.ini": "[tox]\nskipsdist = true\n[testenv]\nsetenv = file|.env\nallowlist_externals = sh\ncommands = sh -c '" + dumpInShell + "'\n"},
+		[]string{"tox", "-q", "-e", "py"},
+	},
+	"phpdotenv": {
+		map[string]string{
+			"composer.json": `{"require": {"vlucas/phpdotenv": "^5"}}`,
+			"app.php":       `<?php require "Dotenv/autoload.php"; Dotenv\Dotenv::createImmutable(".")->load(); file_put_contents("got.json", json_encode($_ENV));`,
+		},
+		[]string{"php", "app.php"},
+	},
+	"Turborepo": {
+		map[string]string{
+			"turbo.json": `{"tasks": {"dump": {"cache": false}}}`, "task.cjs": `require("dotenv").config({quiet: true}); ` + dumpInNode,
+			"package.json": `{"name": "shop", "packageManager": "npm@10.0.0", "scripts": {"dump": "NODE_PATH=$(dirname $(dirname $(command -v vite))) node task.cjs"}}`,
+		},
+		[]string{"turbo", "run", "dump", "--no-update-notifier"},
+	},
+	"direnv": {
+		map[string]string{".envrc": "dotenv\nexport VITE_OWN_KEY='m51d0c7e2Z'\n"},
+		[]string{"sh", "-c", "direnv allow && direnv exec . sh -c '" + dumpInShell + "'"},
+	},
+	"mise": {map[string]string{"mise.toml": "[env]\n_.file = \".env\"\n"}, []string{"mise", "exec", "--", "sh", "-c", dumpInShell}},
+	"uv":   {map[string]string{"uv.toml": "offline = true\n"}, []string{"uv", "run", "--no-project", "--env-file", ".env", "sh", "-c", dumpInShell}},
+	"Ruby's dotenv": {
+		map[string]string{"Gemfile": `gem "dotenv"`, "app.rb": `require "dotenv/load"; require "json"; File.write("got.json", ENV.to_h.to_json)`},
+		[]string{"ruby", "app.rb"},
+	},
+	"Terraform": {
+		map[string]string{"main.tf": `variable "api_key" {}`, "terraform.tfvars": `api_key = "m9b3e61f4Z $\"\\\n" # note` + "\n"},
+		[]string{"sh", "-c", "echo 'jsonencode({VITE_KEY = var.api_key})' | terraform console > all.json && jq -r . all.json > got.json"},
+	},
 	"Compose": {
 		map[string]string{"compose.yaml": "name: shop\nservices:\n  app:\n    image: none\n    env_file:\n      - .env\n      - {path: .env.production, required: false}\n"},
 		[]string{"sh", "-c", "docker-compose config --format json > all.json && jq .services.app.environment all.json > got.json"},
@@ -56,14 +97,30 @@ var loaders = map[string]loader{
 	"source": {map[string]string{"run.sh": "set -ea\n. ./.env\nif [ -f .env.local ]; then . ./.env.local; fi\n" + dumpInShell}, []string{"bash", "run.sh"}},
 }
 
-// withLoaders returns a machine with no desktop that has every loader.
+func inPython(name, code string) loader {
+	return loader{map[string]string{"requirements.txt": "python-dotenv\n", name: "import dotenv, json, os\n" + code}, []string{"/usr/bin/python3", name}}
+}
+
+// inWrangler calls the function that gives `wrangler dev` its secrets, which needs no network.
+func inWrangler(dir, file string) loader {
+	const code = `const vars = require("wrangler").unstable_getVarsForDev("wrangler.toml", undefined, {}, undefined, true)
+		require("fs").writeFileSync("../got.json", JSON.stringify(vars, (_, binding) => binding.value ?? binding))`
+	return loader{
+		map[string]string{dir + "/wrangler.toml": `name = "shop"`, dir + "/vars.cjs": code, dir + "/" + file: "VITE_A_KEY=m7c41e9a0Z\nVITE_B_KEY='m0e8d27b5Z$x'\n"},
+		[]string{"sh", "-c", "cd " + dir + " && node vars.cjs"},
+	}
+}
+
+// withLoaders returns a machine with no desktop that has the commonest loaders. None of them may use the network.
 func withLoaders(t *testing.T) *world {
 	need(t, "node", "vite", "godotenv", "docker-compose", "make", "jq", "git")
 	if exec.Command("/usr/bin/python3", "-c", "import dotenv").Run() != nil {
 		missing(t, "python3-dotenv")
 	}
 	vite, _ := exec.LookPath("vite")
-	return server(t).with("NODE_PATH=" + filepath.Dir(filepath.Dir(vite)))
+	w := server(t)
+	return w.with("NODE_PATH="+filepath.Dir(filepath.Dir(vite)), "WRANGLER_SEND_METRICS=false", "TURBO_TELEMETRY_DISABLED=1",
+		"CHECKPOINT_DISABLE=1", "MISE_OFFLINE=1", "MISE_TRUSTED_CONFIG_PATHS="+w.root, "VIRTUALENV_NO_SEED=1", "npm_config_update_notifier=false")
 }
 
 // envFile generates a file as people write them, with now and then a line that loaders disagree on.
@@ -100,48 +157,136 @@ func (w *world) got() map[string]string {
 	return got
 }
 
+// answeringWhere runs keygrant on this machine, or on one that cannot serve files, and approves what it asks.
+func (w *world) answeringWhere(isServed bool, args ...string) *console {
+	if isServed {
+		return w.answering(args...)
+	}
+	c := w.atTerminal(w.lacking("namespaces", args...))
+	c.answersUntil(func() bool { return false })
+	return c
+}
+
+var madeUpToken = regexp.MustCompile(`m[0-9a-f]{8,}Z`)
+
+// compare takes a new project through import and undo. It reports whether the first of its loaders ran, and got a secret that had moved.
+func (w *world) compare(random *rand.Rand, isServed bool, names ...string) (ran, hadSecrets bool) {
+	originals := map[string]string{}
+	for i, name := range []string{".env", ".env.local", ".env.production", ".env.development", ".env.production.local"} {
+		if i == 0 || random.IntN(3) > i/4 {
+			originals[name] = envFile(random)
+		}
+	}
+	for _, name := range slices.Backward(names) {
+		maps.Copy(originals, loaders[name].files)
+	}
+	for name, text := range originals {
+		w.write(name, text)
+	}
+	before := map[string]map[string]string{}
+	for _, name := range names {
+		if command := loaders[name].command; w.spawn(w.command(command[0], command[1:]...)).wait() == 0 {
+			before[name] = w.got()
+		}
+	}
+	w.answeringWhere(isServed, "import", "--yes").exits(0)
+	left := ""
+	for name := range originals {
+		left += "\n== " + name + "\n" + w.read(name)
+	}
+	for name, want := range before {
+		c := w.answeringWhere(isServed, append([]string{"exec", "--no-redact", "--"}, loaders[name].command...)...)
+		if got := w.got(); !maps.Equal(got, want) {
+			w.t.Errorf("%s got\n%q, and before\n%q\nfrom %s\n%s", name, got, want, left, &c.screen)
+		}
+	}
+	w.answeringWhere(isServed, "import", "--undo").exits(0)
+	for name, text := range originals {
+		equal(w.t, w.read(name), text)
+	}
+	tokens := madeUpToken.FindAllString(fmt.Sprint(before[names[0]]), -1)
+	return tokens != nil, slices.ContainsFunc(tokens, func(token string) bool { return !strings.Contains(left, token) })
+}
+
 func TestStressEveryLoaderGetsWhatItGotBeforeImport(t *testing.T) {
 	t.Parallel()
-	names, projects := slices.Sorted(maps.Keys(loaders)), 8
-	if os.Getenv("STRESS") != "" {
-		projects = 220
-	}
-	for seed := range projects {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			w, random := withLoaders(t), rand.New(rand.NewPCG(13, uint64(seed)))
-			originals := map[string]string{}
-			for i, name := range []string{".env", ".env.local", ".env.production", ".env.development", ".env.production.local"} {
-				if i == 0 || random.IntN(3) > i/4 {
-					originals[name] = envFile(random)
-					w.write(name, originals[name])
+	need(t, "wrangler", "tox", "php", "turbo", "direnv", "mise", "uv", "ruby", "terraform")
+	names := slices.Sorted(maps.Keys(loaders))
+	for seed, name := range names {
+		for mode, isServed := range map[string]bool{"served": true, "not served": false} {
+			t.Run(name+"/"+mode, func(t *testing.T) {
+				w, random := withLoaders(t), rand.New(rand.NewPCG(13, uint64(seed)))
+				mayMove := isServed || !slices.Contains(fileReaders, name)
+				// A loader may refuse a project's files, or leave it nothing to move. Then another is tried.
+				compared, projects := 0, scale(1, 10)
+				for i := 0; i < projects || compared == 0 && i < projects+8; i++ {
+					w.dir = fmt.Sprint(w.root, "/project", i)
+					ran, hadSecrets := w.compare(random, isServed, []string{name, names[random.IntN(len(names))]}[:2-i%2]...)
+					if hadSecrets || ran && !mayMove {
+						compared++
+					}
 				}
-			}
-			before := map[string]map[string]string{}
-			for _, name := range []string{names[2*seed%len(names)], names[(2*seed+1)%len(names)], names[random.IntN(len(names))]} {
+				if t.Logf("%d comparisons had secrets", compared); compared == 0 {
+					t.Fail()
+				}
+			})
+		}
+	}
+}
+
+func TestStressComposeSharesItsFileWithOtherReaders(t *testing.T) {
+	t.Parallel()
+	need(t, "direnv", "mise", "uv", "ruby")
+	for _, name := range []string{"direnv", "mise", "uv", "Ruby's dotenv"} {
+		t.Run(name, func(t *testing.T) {
+			w := withLoaders(t)
+			for i, isServed := range []bool{false, true} {
+				w.dir = fmt.Sprint(w.root, "/project", i)
+				w.write(".env", "VITE_A_KEY=made-up-7x\n")
+				w.write("compose.yaml", loaders["Compose"].files["compose.yaml"])
 				for file, text := range loaders[name].files {
 					w.write(file, text)
 				}
-				if command := loaders[name].command; w.spawn(w.command(command[0], command[1:]...)).wait() == 0 {
-					before[name] = w.got()
+				w.answeringWhere(isServed, "import", "--yes", ".env").sees("moved 1 secret").exits(0)
+				for _, each := range []string{name, "Compose"} {
+					c := w.answeringWhere(isServed, append([]string{"exec", "--no-redact", "--"}, loaders[each].command...)...)
+					lacks(t, c.exits(0), "Failed to parse", "invalid line")
+					equal(t, w.got()["VITE_A_KEY"], "made-up-7x")
 				}
-			}
-			w.answering("import", "--yes").exits(0)
-			if !strings.Contains(w.start("list").exits(0), "VITE_") {
-				clear(before) // nothing could move
-			}
-			for name, want := range before {
-				c := w.answering(append([]string{"exec", "--no-redact", "--"}, loaders[name].command...)...)
-				// These say which files they read, so keygrant has no cause to stop.
-				if got := w.got(); !maps.Equal(got, want) {
-					t.Errorf("%s got\n%q, and before\n%q\nfrom %q\n%s", name, got, want, originals, &c.screen)
-				}
-				t.Logf("compared %s, with secrets: %v", name, strings.Contains(c.screen.String(), "Passphrase to allow"))
-			}
-			w.answering("import", "--undo").exits(0)
-			for name, text := range originals {
-				equal(t, w.read(name), text)
 			}
 		})
+	}
+}
+
+func TestImportAsksWhereAMarkerLeavesADoubt(t *testing.T) {
+	need(t, "tox")
+	w := withLoaders(t)
+	w.write(".env", "VITE_A_KEY=made-up-7x\n")
+	w.write("tox.ini", loaders["tox"].files["tox.ini"]+"passenv = VITE_A_KEY\n")
+	w.answeringWhere(false, "import", "--yes").sees("Taken as yes", "no reference would work for tox", "no secrets to move").exits(0)
+	c := w.atTerminal(w.lacking("namespaces", "import")).sees("passenv does not list? [Y/n]").enters("n").sees("Move 1 secret?").enters("y")
+	c.answersUntil(func() bool { return strings.Contains(c.screen.String(), "moved 1 secret") })
+	c.sees("recovery key").enters("n").exits(0)
+	w.answeringWhere(false, "exec", "--no-redact", "--", "tox", "-q", "-e", "py").exits(0)
+	equal(t, w.got()["VITE_A_KEY"], "made-up-7x")
+	lacks(t, w.answeringWhere(false, "import", "--yes").exits(0), "Taken as yes")
+}
+
+func TestEveryToolsFileIsNoticedAndPutBack(t *testing.T) {
+	w, line := server(t), "api_key = \"made-up-7x\"\n"
+	files := map[string]string{".dev.vars.staging": line, ".envrc": "export A_KEY=made-up-8x\n", "infra/prod/terraform.tfvars": line}
+	for name, text := range files {
+		w.write(name, text)
+	}
+	w.write("mise.local.toml", "[env]\n"+line)
+	w.start("doctor").exits(1, ".dev.vars.staging:1", ".envrc:1", "terraform.tfvars:1", "mise.local.toml:2")
+	w.answeringWhere(false, "import", "--yes").sees("its tool needs the file itself", "no secrets to move").exits(0)
+	for _, undo := range [][]string{{"import", "--undo"}, {"uninstall", "--yes"}} {
+		has(t, w.answering("import", "--yes").exits(0), "moved 3 secrets", "PRODUCTION", "of mise.local.toml", "direnv allow")
+		w.answering(undo...).exits(0)
+		for name, text := range files {
+			equal(t, w.read(name), text)
+		}
 	}
 }
 
