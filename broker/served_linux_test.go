@@ -259,6 +259,8 @@ func TestAValueDoesNotJoinAnEarlierLine(t *testing.T) {
 			p.write(p.path(".env"), above+"#A_KEY=keygrant://.env/A_KEY\n")
 			lacksValues(t, p.sees(".env"))
 			has(t, p.dialog.last(), "a line before A_KEY")
+			p.write(p.path(".env"), "DIR=C:\\\n\n# not C:\\\n#A_KEY=keygrant://.env/A_KEY\n")
+			has(t, p.sees(".env"), "dev-made-up-7x")
 		})
 	}
 }

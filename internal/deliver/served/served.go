@@ -48,7 +48,9 @@ func (f File) checkLines() error {
 	text, _ = disk.Text(filled)
 	isOpen := false
 	for _, e := range dotenv.Parse(text) {
-		isContinued := strings.HasSuffix(strings.TrimRight(text[:e.From], " \t\r\n"), `\`)
+		above := strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(text[:e.From], " \t"), "\n"), "\r")
+		above = strings.TrimSpace(above[strings.LastIndexAny(above, "\r\n")+1:])
+		isContinued := strings.HasSuffix(above, `\`) && !strings.HasPrefix(above, "#")
 		if e.Value == sample && (isOpen || isContinued) {
 			return fmt.Errorf("a line before %s has an open quote or ends in a backslash", e.Name)
 		}
