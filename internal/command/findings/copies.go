@@ -90,11 +90,13 @@ func copierOf(call shell.Call, file string) string {
 
 // reaches reports whether an operand is the file or a directory above it. As for tar and git, -C changes the directory.
 func reaches(dir string, args []string, file string) bool {
-	for i, arg := range args {
-		if i > 0 && among(args[i-1], "-C --directory") {
-			dir = shell.Within(dir, arg)
+	isDir := false
+	for _, arg := range args {
+		if isDir {
+			dir, isDir = shell.Within(dir, arg), false
 			continue
 		}
+		isDir = among(arg, "-C --directory")
 		if arg == "" || strings.HasPrefix(arg, "-") {
 			continue
 		}

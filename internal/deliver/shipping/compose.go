@@ -20,7 +20,7 @@ var (
 	inherited = keyshape.Pattern(`(?m)\$\$\{?\w+|\$\{?(\w+)|(\w+)["']?[ \t]*(?::[ \t]*(?:null|~)?[ \t]*)?(?:[,\]}]|\r?$)`)
 )
 
-// composed returns the variables that a call's Compose files take from its environment, and their env files, if it makes containers or images.
+// composed returns the variables and the env files that a call's Compose files take, if it makes containers or images.
 func composed(call shell.Call) (passed []string, err error) {
 	has := func(texts string) bool {
 		return slices.ContainsFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, texts) })

@@ -38,7 +38,8 @@ var signs = []sign{
 	{needsKeyring, `d-bus|dbus|org.freedesktop.secret|keyring|libsecret|connect to bus|connect to user scope bus`},
 	{"a terminal multiplexer that runs outside", `no server running on|/tmux-|no sockets found|no screen session`},
 	{"keygrant itself", `this shell is confined`},
-	{"to change an env file, keygrant, an agent's config or a shell's start-up file", `read-only file system|device or resource busy|erofs|ebusy`},
+	{"to change an env file, keygrant, an agent's config or a shell's start-up file",
+		`read-only file system|device or resource busy|erofs|ebusy`},
 }
 
 // Explain returns what a command that failed seems to have needed and been refused, or "".
