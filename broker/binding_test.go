@@ -62,7 +62,7 @@ func TestAPortThatTheCommandSetsIsNotPassedOver(t *testing.T) {
 	p := newHome(t)
 	p.set(admin.Secret{Name: "DB_KEY", Value: []byte(localURL), HostBinding: admin.HostBinding{Hosts: []string{"localhost"}}})
 	has(t, p.given(`PGPORT=5433 psql "$DB_KEY"`, naming("DB_KEY")), "PGPORT would lead to another server")
-	has(t, p.given(`PGPORT=5432 psql "$DB_KEY"`, naming("DB_KEY")), "@127.0.0.1:")
+	has(t, p.given(`PGPORT=5432 psql "$DB_KEY"`, naming("DB_KEY")), "@localhost:")
 }
 
 func TestComposeIsNotGivenAPlaceholderInSilence(t *testing.T) {

@@ -27,6 +27,8 @@ type release struct {
 	all, held redact.Held
 	// proxy is what a proxy for its bound keys needs, apart from the keys.
 	proxy httpproxy.Config
+	// names are those of its remote databases, and of an outer command's.
+	names postgres.Names
 }
 
 // A delivery is a process that is ready to start, and what it has been given.
@@ -74,7 +76,7 @@ func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*rel
 		s := deliver.Secret{Var: binding.Var, Name: p.NameOf(e), Value: values[e.ID()], File: e.File, FileOnly: binding.FileOnly}
 		masked := redact.Secret{Name: s.Name, Value: s.Value, Variables: []string{s.Var}}
 		if p.IsBound(e) {
-			s.Bound = new(plan.Restrictions(e))
+			s.Bound, s.Production = new(plan.Restrictions(e)), binding.Production
 			s.Bound.Named = p.Mentions(s.Var)
 		} else {
 			r.held = append(r.held, masked)
@@ -100,6 +102,9 @@ func (r *release) toProgram() (*delivery, error) {
 	var database postgres.Config
 	if p.Hosts != nil {
 		database = postgres.Config{Dir: p.Dir, Env: p.ValuesOf(postgres.Variables()), Leases: r.proxy.Leases, Log: r.trail}
+	}
+	if r.confinement.level != "" && postgres.CanMapNames() {
+		database.Names = &r.names
 	}
 	d, err := deliver.Prepare(r.given, r.proxy, database)
 	if err != nil {

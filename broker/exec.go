@@ -7,6 +7,7 @@ import (
 
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/command/shell"
+	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
@@ -65,17 +66,21 @@ func (r ExecRequest) deliver(_ context.Context, released *release) (*delivery, e
 		return nil, err
 	}
 	released.confinement.kept = append(slices.Clip(r.Kept), link.Dir)
+	own := plan.Variables(released.Environ)
+	if r.Nested {
+		released.names.Inherit(own[postgres.NamesVariable])
+	}
 	d, err := released.toProgram()
 	if err != nil {
 		link.Close()
 		return nil, err
 	}
-	own := plan.Variables(released.Environ)
 	if own["DISPLAY"]+own["WAYLAND_DISPLAY"] != "" && released.plan.Env["BROWSER"] != "none" {
 		link.ExplainBrowser()
 	}
 	d.relay, d.process.Env = link, append(d.process.Env, link.Env...)
-	outside := relay.Outside{Home: released.Home, AgentDir: released.plan.Dir, Env: released.Environ, Kept: r.Kept}
+	env := append(slices.Clip(released.Environ), postgres.NamesVariable+"="+released.names.Encode())
+	outside := relay.Outside{Home: released.Home, AgentDir: released.plan.Dir, Env: env, Kept: r.Kept}
 	if files := d.Dir(); files != "" {
 		outside.Kept = append(slices.Clip(r.Kept), files)
 	}

@@ -37,7 +37,7 @@ func TestInteropSCRAMAgreesWithTheServerOnEachPassword(t *testing.T) {
 		proxy, err := postgres.Start(secret, postgres.Config{Leases: unwatched{}, Log: unwatched{}})
 		must(t, err)
 		defer proxy.Close(false)
-		conn, err := pgx.Connect(t.Context(), proxy.URL)
+		conn, err := pgx.Connect(t.Context(), strings.Replace(proxy.URL, "verify-full", "require", 1)) // nothing here trusts the listener
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 
 const (
 	stripeKey = "sk_test_" + value
-	localURL  = "postgres://app:" + value + "@localhost/shop"
+	gitHubKey = "ghp_" + value + value
 )
 
 func TestLimitsStayUntilAnApprovalThatSaysSo(t *testing.T) {
@@ -106,24 +106,20 @@ func (p *process) bound() string {
 
 func TestImportBindsUnlessAPlaceholderWouldNotDo(t *testing.T) {
 	p := newHome(t)
-	const both, keyAlone, databaseAlone = "DATABASE_URL@localhost:5432 STRIPE_KEY@api.stripe.com", "STRIPE_KEY@api.stripe.com", "DATABASE_URL@localhost:5432"
+	const both, keyAlone, tokenAlone = "GITHUB_TOKEN@github.com STRIPE_KEY@api.stripe.com", "STRIPE_KEY@api.stripe.com", "GITHUB_TOKEN@github.com"
 	for _, c := range []struct{ more, file, text, want string }{
 		{"", "app.js", "stripe(process.env.STRIPE_KEY)", both},
 		{"STRIPE_SUCCESS_URL=http://localhost/done\nSTRIPE_API_URL=https://api.stripe.com", "compose.yaml", "services: {db: {image: postgres}}", both},
 		{"", ".github/deploy.yml", "run: docker run -e STRIPE_KEY app", both},
-		{"STRIPE_API_BASE=http://localhost:12111", "x", "", databaseAlone},
-		{"PGPORT=5432\nPGHOST=db\nPGSSLMODE=disable\nPGDATABASE=other", "x", "", both},
-		{"PGPORT=5433", "x", "", keyAlone},
-		{"PGSSLMODE=require", "x", "", keyAlone},
-		{"VITE_KEY=${STRIPE_KEY}", "x", "", databaseAlone},
-		{"PRISMA_URL=${DATABASE_URL}?schema=a", "x", "", keyAlone},
+		{"STRIPE_API_BASE=http://localhost:12111", "x", "", tokenAlone},
+		{"VITE_KEY=${STRIPE_KEY}", "x", "", tokenAlone},
 		{"", "compose.yaml", "services: {app: {env_file: .env}}", ""},
-		{"", "compose.yaml", "services: {app: {environment: [DATABASE_URL]}}", keyAlone},
-		{"", "run.sh", "docker run \\\n  -e STRIPE_KEY app", databaseAlone},
-		{"", "Dockerfile", "ARG STRIPE_KEY", databaseAlone},
-		{"", "web/vite.config.ts", "plugins: [replace({key: process.env.STRIPE_KEY})]", databaseAlone},
+		{"", "compose.yaml", "services: {app: {environment: [GITHUB_TOKEN]}}", keyAlone},
+		{"", "run.sh", "docker run \\\n  -e STRIPE_KEY app", tokenAlone},
+		{"", "Dockerfile", "ARG STRIPE_KEY", tokenAlone},
+		{"", "web/vite.config.ts", "plugins: [replace({key: process.env.STRIPE_KEY})]", tokenAlone},
 		{"", "docker/dev.yml", "services: {web: {env_file: ../.env}}", ""},
-		{"", "docker/dev.yml", "services:\n  web:\n    environment:\n      K: ${STRIPE_KEY}\n", databaseAlone},
+		{"", "docker/dev.yml", "services:\n  web:\n    environment:\n      K: ${STRIPE_KEY}\n", tokenAlone},
 		{"", "config/app.yml", "key: ${STRIPE_KEY}\n", both},
 		{"", "vite.config.js", `define: {"process.env": loadEnv(mode, process.cwd(), "")}`, ""},
 		{"", "vite.config.js", "define[`process.env.${name}`] = env[name]", ""},
@@ -132,7 +128,7 @@ func TestImportBindsUnlessAPlaceholderWouldNotDo(t *testing.T) {
 		{"", "vite.config.js", `export default defineConfig({server: {port: process.env.PORT}})`, both},
 		{"", "package.json", `{"devDependencies": {"@sveltejs/kit": "2"}}`, ""},
 	} {
-		p.imports("shop", map[string]string{".env": "STRIPE_KEY=" + stripeKey + "\nDATABASE_URL=" + localURL + "\n" + c.more, c.file: c.text})
+		p.imports("shop", map[string]string{".env": "STRIPE_KEY=" + stripeKey + "\nGITHUB_TOKEN=" + gitHubKey + "\n" + c.more, c.file: c.text})
 		if got := p.bound(); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}

@@ -22,7 +22,8 @@ type Secret struct {
 	// File gives the path of a file that holds the value.
 	File bool
 	// FileOnly leaves the variable unset, for a secret that is only in a served file.
-	FileOnly bool
+	FileOnly   bool
+	Production bool
 	// Bound, if set, says where a proxy may send the value. The command gets a placeholder.
 	Bound *httpproxy.Secret
 }
@@ -64,9 +65,12 @@ type Delivery struct {
 // Prepare starts a proxy from database for each bound PostgreSQL URL, and one from config for all other bound secrets.
 func Prepare(secrets []Secret, config httpproxy.Config, database postgres.Config) (*Delivery, error) {
 	d := &Delivery{texts: map[string]string{}, databases: map[string]*postgres.Proxy{}}
-	err := d.startProxy(secrets, config)
+	var err error
+	if config.Env, err = d.startDatabases(secrets, database, config.Env); err == nil {
+		err = d.startProxy(secrets, config)
+	}
 	for i := 0; i < len(secrets) && err == nil; i++ {
-		err = d.give(secrets[i], database)
+		err = d.give(secrets[i])
 	}
 	if err == nil && d.proxy != nil {
 		err = d.routeThroughProxy()
@@ -90,11 +94,11 @@ func (d *Delivery) startProxy(secrets []Secret, config httpproxy.Config) (err er
 	return err
 }
 
-func (d *Delivery) give(s Secret, database postgres.Config) (err error) {
+func (d *Delivery) give(s Secret) (err error) {
 	text := string(s.Value)
 	switch {
 	case s.isDatabase():
-		text, err = d.startDatabase(s, database)
+		text = d.databases[s.Name].URL
 	case s.Bound != nil:
 		text = d.proxy.PlaceholderOf(s.Name)
 		d.StandIns = append(d.StandIns, redact.Secret{Name: s.Name, Value: []byte(text)})
@@ -109,27 +113,6 @@ func (d *Delivery) give(s Secret, database postgres.Config) (err error) {
 		d.Env = append(d.Env, s.Var+"="+text)
 	}
 	return err
-}
-
-// startDatabase returns the URL that stands in for s.
-func (d *Delivery) startDatabase(s Secret, config postgres.Config) (string, error) {
-	if started := d.databases[s.Name]; started != nil {
-		return started.URL, nil
-	}
-	// A password manager's value was not known when it was bound.
-	b := s.Bound
-	limited := b.ReadOnly || b.Allow != nil
-	if limited || b.Query || b.Body {
-		return "", fmt.Errorf("%s: %w", s.Name, postgres.ErrHTTPOnly)
-	}
-	secret := postgres.Secret{Name: s.Name, URL: string(s.Value), Hosts: b.Hosts, CA: b.CA, AllowRaw: b.AllowRaw}
-	proxy, err := postgres.Start(secret, config)
-	if err != nil {
-		return "", err
-	}
-	d.databases[s.Name] = proxy
-	d.StandIns = append(d.StandIns, redact.Secret{Name: s.Name, Value: []byte(proxy.Password)})
-	return proxy.URL, nil
 }
 
 func (d *Delivery) routeThroughProxy() error {

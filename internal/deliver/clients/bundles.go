@@ -31,17 +31,21 @@ func readCertificates(path string) []byte {
 	return CertificatesIn(data)
 }
 
+// RootsIn returns the certificates in a file, or the system's if it has none.
+func RootsIn(path string) []byte {
+	if roots := readCertificates(path); roots != nil {
+		return roots
+	}
+	return systemRoots()
+}
+
 // setBundles adds the proxy's CA to what each program trusted before, and returns the file in SSL_CERT_FILE.
 func (s *Setup) setBundles() (bundle string) {
 	written := map[string]string{}
 	extend := func(name string) {
 		source := cmp.Or(s.Env[name], s.Env["SSL_CERT_FILE"])
 		if written[source] == "" {
-			roots := readCertificates(source)
-			if roots == nil {
-				roots = systemRoots()
-			}
-			written[source] = s.file(fmt.Sprintf("roots-%d.pem", len(written)), append(roots, s.Route.CA...))
+			written[source] = s.file(fmt.Sprintf("roots-%d.pem", len(written)), append(RootsIn(source), s.Route.CA...))
 		}
 		s.set(name, written[source])
 	}

@@ -1,17 +1,17 @@
 package postgres
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
+	"bytes"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/subtle"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
-	"time"
+
+	"github.com/xdg-go/scram"
 )
 
 // A client is a connection from the command, or from anybody else on this machine.
@@ -44,35 +44,25 @@ func (p *Proxy) open(c *client) (code int, rest []byte, err error) {
 	return 0, nil, errProtocol
 }
 
-// acceptTLS is for a client that insists on it, whatever its URL says.
+// acceptTLS answers as the server would. Only a local one may do without TLS.
 func (p *Proxy) acceptTLS(c *client) error {
-	config, err := p.listenerTLS()
-	if err != nil {
+	isOptional := p.target.mode == prefer && p.target.isLocal()
+	if isOptional && !p.serverHasTLS() {
+		_, err := c.Write([]byte{'N'})
 		return err
 	}
 	if _, err := c.Write([]byte{'S'}); err != nil {
 		return err
 	}
-	conn := tls.Server(c.Conn, config)
+	conn := tls.Server(c.Conn, p.listenerTLS)
 	c.Conn = conn
-	if err = conn.HandshakeContext(p.lease); err != nil {
+	err := conn.HandshakeContext(p.lease)
+	if err != nil {
 		p.noteIfFailed("a client broke off TLS with keygrant's listener for " + p.secret.Name + ". " +
-			"keygrant verifies the real server itself, so let the client follow the URL's sslmode. " +
+			"keygrant verifies the real server itself, so drop any roots that the client is given in code. " +
 			"One that must verify the server needs the raw value: " + p.rawAdvice())
 	}
 	return err
-}
-
-func selfSigned() (*tls.Config, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "keygrant"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}, MinVersion: tls.VersionTLS12}, err
 }
 
 // admit reads a startup packet, and lets in only the URL's user with this run's password.
@@ -105,20 +95,73 @@ func (p *Proxy) admit(c *client, version int, startup []byte) error {
 			return err
 		}
 	}
-	if err := send(c, kindAuthentication, number(authClear)); err != nil {
-		return err
+	check := p.checkPassword
+	if p.target.mustBind || !slices.Contains(p.target.methods, methodPassword) { // the client is told the same
+		check = p.checkSCRAM
 	}
-	answer, err := readMessage(c)
+	knows, err := check(c)
 	switch {
 	case err != nil:
 		p.noteIfFailed("a client left keygrant's listener for " + p.secret.Name + " when it was asked for the password. " +
-			"It must use the one in the URL, and must not insist on channel binding or SCRAM, " +
-			"as by PGCHANNELBINDING or PGREQUIREAUTH. Otherwise it needs the raw value: " + p.rawAdvice())
+			"It must use the one in the URL, and may insist on channel binding or SCRAM only if the URL does. " +
+			"Otherwise it needs the raw value: " + p.rawAdvice())
 		return err
-	case answer.kind != kindPassword || subtle.ConstantTimeCompare(answer.body, []byte(p.Password+"\x00")) != 1:
+	case !knows:
 		return p.refuse("28P01", "a client of "+p.secret.Name+" gave a password that is not the one in this run's URL")
 	case user != p.target.user:
 		return p.refuse("28000", fmt.Sprintf("%s is only for the user in its URL, not for %.63q", p.secret.Name, user))
 	}
 	return nil
 }
+
+// ask makes a request of a client that is logging in, and returns its answer.
+func (c *client) ask(code int, data string) ([]byte, error) {
+	if err := send(c, kindAuthentication, number(code), []byte(data)); err != nil {
+		return nil, err
+	}
+	answer, err := readMessage(c)
+	if err == nil && answer.kind != kindPassword {
+		err = errProtocol
+	}
+	return answer.body, err
+}
+
+// checkPassword reports whether a client knows this run's password.
+func (p *Proxy) checkPassword(c *client) (bool, error) {
+	answer, err := c.ask(authClear, "")
+	return subtle.ConstantTimeCompare(answer, []byte(p.Password+"\x00")) == 1, err
+}
+
+// checkSCRAM is checkPassword for a client that insists on SCRAM, or on binding it to the listener's certificate.
+func (p *Proxy) checkSCRAM(c *client) (bool, error) {
+	server, _ := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { // it never fails
+		return newSCRAMClient(p.Password).GetStoredCredentialsWithError(scram.KeyFactors{Salt: rand.Text(), Iters: listenerIterations})
+	})
+	conversation, offered := server.NewConversation(), plainMechanism
+	if _, isTLS := c.Conn.(*tls.Conn); isTLS {
+		hash := sha256.Sum256(p.certificate())
+		binding := scram.ChannelBinding{Type: scram.ChannelBindingTLSServerEndpoint, Data: hash[:]}
+		conversation, offered = server.NewConversationWithChannelBinding(binding), boundMechanism+"\x00"+plainMechanism
+	}
+	answer, err := c.ask(authSASL, offered+"\x00\x00")
+	if err != nil {
+		return false, err
+	}
+	_, answer, _ = bytes.Cut(answer, []byte{0}) // the mechanism's name
+	_, first := cutNumber(answer)
+	challenge, err := conversation.Step(string(first))
+	if err == nil {
+		answer, err = c.ask(authSASLContinue, challenge)
+	}
+	if err != nil {
+		return false, err
+	}
+	verdict, _ := conversation.Step(string(answer)) // Valid tells
+	if !conversation.Valid() {
+		return false, nil
+	}
+	return true, send(c, kindAuthentication, number(authSASLFinal), []byte(verdict))
+}
+
+// listenerIterations is PostgreSQL's default, and the least that some clients accept.
+const listenerIterations = 4096

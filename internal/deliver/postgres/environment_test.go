@@ -11,7 +11,7 @@ import (
 
 func TestAVariableCanOnlyTightenTheLogin(t *testing.T) {
 	secure, ca := testCertificate()
-	another, err := selfSigned()
+	another, err := selfSigned(nil)
 	must(t, err)
 	file, otherFile := filepath.Join(t.TempDir(), "ca.pem"), filepath.Join(t.TempDir(), "ca.pem")
 	must(t, os.WriteFile(file, []byte(ca), 0o600))

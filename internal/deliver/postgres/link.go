@@ -72,12 +72,28 @@ func readRootFile(file, dir string) (text []byte) {
 	return text
 }
 
+// dialName takes names under localhost to loopback, as not every resolver does.
+func dialName(name string) string {
+	if strings.HasSuffix(name, ".localhost") {
+		return "localhost"
+	}
+	return name
+}
+
+// askServerForTLS takes a server that it cannot reach to have TLS.
+func (p *Proxy) askServerForTLS() bool {
+	l, err := p.dial(p.lease, p.target.hosts[0], p.target.hosts[0])
+	if err != nil {
+		return true
+	}
+	_ = l.Close()
+	return l.tls != nil
+}
+
 // dial connects to a host at an address. The link's deadline is that of a login.
 func (p *Proxy) dial(ctx context.Context, host, address string) (*link, error) {
-	if name, port := splitHost(address); strings.HasSuffix(name, ".localhost") { // not every resolver knows these
-		address = net.JoinHostPort("localhost", port)
-	}
-	socket, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, "tcp", address)
+	name, port := splitHost(address)
+	socket, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, "tcp", net.JoinHostPort(dialName(name), port))
 	if err != nil {
 		return nil, err
 	}

@@ -6,9 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"sync"
-	"time"
 
 	"github.com/xdg-go/scram"
 
@@ -24,7 +22,8 @@ type Secret struct {
 	// CA holds PEM certificates to trust for those hosts.
 	CA string
 	// AllowRaw is set if a command may ask for the URL itself.
-	AllowRaw bool
+	AllowRaw   bool
+	Production bool
 }
 
 // Config is what the proxies of one command are started with.
@@ -33,6 +32,10 @@ type Config struct {
 	Dir string
 	// Env holds NAME=value for each value that the command is known to give one of the Variables.
 	Env []string
+	// Names is set if the command can be given a hosts file of its own.
+	Names *Names
+	// Write stores a file for the command, and returns its path.
+	Write func(name string, data []byte) (string, error)
 	// Leases say how long each secret may be used.
 	Leases lease.Table
 	// Log gets the logins, and each connection that was stopped.
@@ -44,12 +47,13 @@ type Proxy struct {
 	// URL is for the command. Whoever learns its Password can use the database while the command runs.
 	URL, Password string
 
-	secret      Secret
-	config      Config
-	target      *target
-	roots       roots
-	scram       *scram.Client
-	listenerTLS func() (*tls.Config, error)
+	secret       Secret
+	config       Config
+	target       *target
+	roots        roots
+	scram        *scram.Client
+	listenerTLS  *tls.Config
+	serverHasTLS func() bool
 
 	// life ends with Close, and lease also on a revocation.
 	life, lease context.Context
@@ -79,47 +83,36 @@ func Start(secret Secret, config Config) (*Proxy, error) {
 	}
 	p := &Proxy{
 		Password: rand.Text(), secret: secret, config: config, target: t, roots: readRoots(secret.CA, t.security, config.Dir),
-		scram: newSCRAMClient(t.password), listenerTLS: sync.OnceValues(selfSigned), sessions: map[string]*session{},
+		scram: newSCRAMClient(t.password), sessions: map[string]*session{},
 	}
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	p.lease = config.Leases.For(p.life, secret.Name)
-	var addresses []string
-	for i := range t.hosts {
-		listener, err := p.listen()
-		if err != nil {
-			p.Close(false)
-			return nil, fmt.Errorf("starting the listener for %s: %w", secret.Name, err)
-		}
-		context.AfterFunc(p.life, func() { _ = listener.Close() })
-		p.serving.Go(func() { p.accept(listener, i) })
-		addresses = append(addresses, listener.Addr().String())
+	p.serverHasTLS = sync.OnceValue(p.askServerForTLS)
+	if p.URL, err = p.standIn(); err != nil {
+		p.Close(false)
+		return nil, err
 	}
-	p.URL = t.standIn(p.Password, addresses)
 	return p, nil
 }
 
-// remoteStandIn is a loopback address that a guard such as "reset only a database on localhost" does not know.
-const remoteStandIn = "127.54.32.10"
-
-// listen goes by all of the URL's hosts, as each listener may lead to any.
-func (p *Proxy) listen() (net.Listener, error) {
-	if !p.target.isLocal() {
-		if listener, err := new(net.ListenConfig).Listen(p.life, "tcp", remoteStandIn+":0"); err == nil {
-			return listener, nil
+// standIn starts the listeners, and returns the URL to them.
+func (p *Proxy) standIn() (url string, err error) {
+	if p.listenerTLS, err = selfSigned(p.target.hosts); err != nil {
+		return "", err
+	}
+	rootFile := ""
+	if p.target.settings["sslrootcert"] != "" {
+		if rootFile, err = p.config.Write("database-"+rand.Text()+".pem", p.certificatePEM()); err != nil {
+			return "", err
 		}
 	}
-	return new(net.ListenConfig).Listen(p.life, "tcp", "127.0.0.1:0") // macOS has no other
-}
-
-func (p *Proxy) accept(listener net.Listener, host int) {
-	for p.life.Err() == nil {
-		socket, err := listener.Accept()
-		if err == nil {
-			p.serving.Go(func() { p.serve(socket, host) })
-		} else if !errors.Is(err, net.ErrClosed) {
-			time.Sleep(50 * time.Millisecond) // out of descriptors, until a connection ends
+	listeners := make([]string, len(p.target.hosts))
+	for i := range listeners {
+		if listeners[i], err = p.listenFor(i); err != nil {
+			return "", err
 		}
 	}
+	return p.target.standIn(p.Password, listeners, rootFile), nil
 }
 
 func (p *Proxy) revoked() bool {

@@ -113,6 +113,8 @@ type running struct {
 	audited []string
 }
 
+func discard(name string, _ []byte) (string, error) { return name, nil }
+
 func start(t *testing.T, rest, ca string, env ...string) *running {
 	r := &running{t: t}
 	record := func(text string) {
@@ -126,7 +128,7 @@ func start(t *testing.T, rest, ca string, env ...string) *running {
 	}
 	var err error
 	secret := Secret{Name: "DB", URL: "postgres://app:" + realPassword + "@" + rest, Hosts: []string{"127.0.0.1", "localhost", "*.localhost"}, CA: ca}
-	r.Proxy, err = Start(secret, Config{Env: env, Leases: leaseFunc(lease), Log: logFunc(record)})
+	r.Proxy, err = Start(secret, Config{Env: env, Names: &Names{}, Write: discard, Leases: leaseFunc(lease), Log: logFunc(record)})
 	must(t, err)
 	t.Cleanup(func() { r.Close(false) })
 	return r
@@ -137,7 +139,7 @@ func (r *running) logIn(version int, parameters, password string) (*net.TCPConn,
 	first, _, _ := strings.Cut(r.URL, ",")
 	parsed, err := url.Parse(first)
 	must(r.t, err)
-	conn, err := net.Dial("tcp", parsed.Host)
+	conn, err := net.Dial("tcp", net.JoinHostPort(dialName(parsed.Hostname()), parsed.Port()))
 	must(r.t, err)
 	r.t.Cleanup(func() { _ = conn.Close() })
 	must(r.t, conn.SetDeadline(time.Now().Add(time.Minute)))
@@ -153,6 +155,9 @@ func (r *running) logIn(version int, parameters, password string) (*net.TCPConn,
 			return conn.(*net.TCPConn), fatal(m.body).Error()
 		case m.kind == kindReady:
 			return conn.(*net.TCPConn), said + "ready"
+		case m.kind == kindAuthentication && bytes.HasPrefix(m.body, number(authSASL)):
+			in := &login{target: &target{}, link: &link{Conn: conn}, scram: newSCRAMClient(password)}
+			must(r.t, in.answerSASL([]string{plainMechanism}))
 		case bytes.Equal(m.body, number(authClear)):
 			must(r.t, send(conn, kindPassword, []byte(password+"\x00")))
 		}
@@ -269,14 +274,24 @@ func TestEveryByteIsRelayedUntilARevocation(t *testing.T) {
 	}
 }
 
-func TestARemoteServerDoesNotLookLocal(t *testing.T) {
-	if runtime.GOOS == "darwin" {
-		t.Skip("macOS has one loopback address")
+func TestARemoteServerNeverLooksLocalInSilence(t *testing.T) {
+	secure, ca := testCertificate()
+	url := "postgres://app:pw@db.localhost:" + fakeServer(t, secure, welcome) + "?sslmode=verify-ca"
+	secret := Secret{Name: "DB", URL: url, Hosts: []string{"db.localhost"}, CA: ca}
+	unrevoked := func(life context.Context, _ string) context.Context { return life }
+	config := Config{Leases: leaseFunc(unrevoked), Log: logFunc(func(string) {})}
+	p, err := Start(secret, config)
+	must(t, err)
+	_, got := (&running{Proxy: p, t: t}).logIn(protocol3, "user app", p.Password)
+	if notes := fmt.Sprint(p.Close(false)); got != "ready" || !strings.Contains(notes, "for a local one") {
+		t.Errorf("got %q and %s", got, notes)
 	}
-	for hosts, local := range map[string]bool{"localhost": true, "127.0.0.1:1": true, "db.localhost": false, "localhost,db.localhost": false} {
-		if given := start(t, hosts, "").URL; strings.Contains(given, "127.0.0.1") != local {
-			t.Errorf("%s: got %s", hosts, given)
-		}
+	if runtime.GOOS != "darwin" && !strings.Contains(p.URL, remoteStandIn) { // macOS has one loopback address
+		t.Errorf("got %s", p.URL)
+	}
+	secret.Production = true
+	if _, err := Start(secret, config); err == nil || !strings.Contains(err.Error(), "nothing ran") {
+		t.Errorf("for production, got %v", err)
 	}
 }
 

@@ -20,6 +20,8 @@ type record struct {
 	// destinations and reasons have been audited, each the first time that it came up.
 	destinations, reasons []string
 	logins, refusals      int
+	// disguise is set if the command sees a remote server as one on loopback.
+	disguise string
 }
 
 // addNew adds text to a list that lacks it and has room, and reports whether it did.
@@ -80,6 +82,9 @@ func (p *Proxy) finish(failed bool) (notes []string) {
 	r := p.record
 	if r.logins > len(r.destinations) || r.refusals > len(r.reasons) {
 		p.config.Log.Record(audit.Login, fmt.Sprintf("%s: in all, %d logged in and %d did not", p.secret.Name, r.logins, r.refusals))
+	}
+	if r.disguise != "" && r.logins > 0 {
+		r.notes = append(r.notes, r.disguise)
 	}
 	if failed && r.logins == 0 {
 		return append(r.notes, r.notesIfFailed...)

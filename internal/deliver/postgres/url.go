@@ -20,16 +20,14 @@ const defaultPort = "5432"
 
 // A target is what a URL says. No error about one quotes it, as a misread password can be in any part.
 type target struct {
-	scheme, user, password string
+	user, password string
 	// hosts are each name:port.
 	hosts []string
 	// portless is set if any of them has the default port for want of one.
 	portless bool
 	// settings are its parameters about the login.
 	settings map[string]string
-	// path, with its slash, and kept are as they were written, for the command's URL.
-	path string
-	kept []string
+	written  spelling
 	security
 }
 
@@ -105,9 +103,9 @@ func (t *target) read(value string) error {
 	scheme, rest, _ := strings.Cut(value, "://")
 	rest, query, _ := strings.Cut(rest, "?")
 	authority, _, _ := strings.Cut(rest, "/")
-	t.scheme, t.path = scheme, rest[len(authority):]
 	at := strings.LastIndex(authority, "@")
-	if _, err := url.PathUnescape(value); err != nil || strings.ContainsAny(authority[at+1:]+t.path+query, "@#") {
+	t.written = spelling{scheme, authority[:at+1], authority[at+1:], rest[len(authority):], value[len(scheme+"://"+rest):]}
+	if _, err := url.PathUnescape(value); err != nil || strings.ContainsAny(rest[at+1:]+query, "@#") {
 		return errAmbiguous
 	}
 	user, password, _ := strings.Cut(authority[:max(at, 0)], ":")
@@ -116,7 +114,7 @@ func (t *target) read(value string) error {
 		name, port := splitHost(host)
 		names, ports = append(names, unescape(name)), append(ports, port)
 	}
-	settings, err := t.sortParameters(query)
+	settings, err := loginParameters(query)
 	if err != nil {
 		return err
 	}
@@ -150,8 +148,8 @@ func unescape(text string) string {
 	return plain
 }
 
-// sortParameters returns the parameters that are about the login, and keeps the others for the client.
-func (t *target) sortParameters(query string) (map[string]string, error) {
+// loginParameters leaves the others to the client.
+func loginParameters(query string) (map[string]string, error) {
 	settings := map[string]string{}
 	for parameter := range strings.SplitSeq(query, "&") {
 		key, text, _ := strings.Cut(parameter, "=")
@@ -172,7 +170,6 @@ func (t *target) sortParameters(query string) (map[string]string, error) {
 			if strings.HasPrefix(key, "ssl") || strings.HasPrefix(key, "scram_") || strings.HasPrefix(key, "oauth_") {
 				return nil, errors.New("it has a parameter about TLS or logging in that keygrant cannot honour")
 			}
-			t.kept = append(t.kept, parameter)
 		}
 	}
 	return settings, nil
@@ -210,18 +207,4 @@ func isLoopback(address string) bool {
 	name, _ := splitHost(address)
 	ip, _ := netip.ParseAddr(name)
 	return name == "localhost" || ip.IsLoopback()
-}
-
-// standIn returns the URL that a command gets, to listeners that take this password.
-func (t *target) standIn(password string, listeners []string) string {
-	parameters := slices.Clone(t.kept)
-	// SQLAlchemy hands parameters to the driver, and only those built on libpq know this one.
-	if _, driver, _ := strings.Cut(t.scheme, "+"); driver == "" || strings.HasPrefix(driver, "psycopg") {
-		parameters = append(parameters, "sslmode=disable")
-	}
-	text := t.scheme + "://" + url.UserPassword(t.user, password).String() + "@" + strings.Join(listeners, ",") + t.path
-	if len(parameters) > 0 {
-		text += "?" + strings.Join(parameters, "&")
-	}
-	return text
 }

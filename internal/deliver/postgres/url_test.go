@@ -5,25 +5,39 @@ import (
 	"testing"
 )
 
-func TestTheCommandsURLKeepsWhatClientsNeed(t *testing.T) {
-	for _, c := range []struct{ url, hosts, given string }{
-		{"postgres://app:pw@DB.example.com/shop", "db.example.com:5432", "postgres://app:once@L/shop?sslmode=disable"},
-		{"postgresql://a%40b:p@s#s@[::1]:1,b:2?target_session_attrs=primary", "[::1]:1 b:2", "postgresql://a%40b:once@L?target_session_attrs=primary&sslmode=disable"},
-		{
-			"postgres://app:pw@a:6543/my%20shop?schema=x&sslmode=require&pgbouncer=true&channel_binding=require&sslrootcert=ca.pem&options=-c%20a%3Db",
-			"a:6543", "postgres://app:once@L/my%20shop?schema=x&pgbouncer=true&options=-c%20a%3Db&sslmode=disable",
-		},
-		{"postgres:///shop?host=a,b&port=7&user=app&%70assword=pw", "a:7 b:7", "postgres://app:once@L/shop?sslmode=disable"},
-		{"postgresql+asyncpg://app:pw@a/shop?ssl=require", "a:5432", "postgresql+asyncpg://app:once@L/shop"},
-		{"postgresql+psycopg://app:pw@localhost/shop?sslmode=disable", "localhost:5432", "postgresql+psycopg://app:once@L/shop?sslmode=disable"},
+func TestTheCommandsURLChangesAsLittleAsItCan(t *testing.T) {
+	const own = "?schema=x&sslmode=require&pgbouncer=true&channel_binding=require&options=-c%20a%3Db"
+	for _, c := range []struct{ url, listeners, given string }{
+		{"postgres://app:pw@DB.example.com/shop", "db.example.com:5432", "postgres://app:once@DB.example.com/shop"},
+		{"postgres://app:pw@DB.example.com./shop?", "db.example.com:9", "postgres://app:once@DB.example.com.:9/shop?"},
+		{"postgres://app:pw@10.0.0.7/shop", "127.54.32.10:9", "postgres://app:once@127.54.32.10:9/shop"},
+		{"postgresql://a%40b:p@s#s@[::1]:1,b:2", "[::1]:9 b:2", "postgresql://a%40b:once@[::1]:9,b:2"},
+		{"postgresql+asyncpg://app:pw@a:6543/my%20shop" + own, "a:6543", "postgresql+asyncpg://app:once@a:6543/my%20shop" + own},
+		{"postgres://app:pw@a?sslrootcert=ca.pem&sslnegotiation=direct", "a:5432", "postgres://app:once@a?sslrootcert=my%20roots&sslnegotiation=postgres"},
+		{"postgres:///shop?host=a,b&port=7&user=app&%70assword=pw", "a:7 b:9", "postgres:///shop?host=a,b&port=7,9&user=app&%70assword=once"},
+		{"postgres://app:pw@/shop?host=a", "a:5432", "postgres://app:once@/shop?host=a"},
+		{"postgres://app:pw@/shop?host=a", "a:9", "postgres://app:once@/shop?host=a&port=9"},
+		{"postgres://app:other@a/shop?password=pw&require_auth=md5", "a:5432", "postgres://app:once@a/shop?password=once&require_auth=scram-sha-256"},
 	} {
 		parsed, err := parse(c.url)
-		if err != nil {
-			t.Fatalf("%s: %v", c.url, err)
+		must(t, err)
+		if given := parsed.standIn("once", strings.Fields(c.listeners), "my roots"); given != c.given {
+			t.Errorf("%s: got %s", c.url, given)
 		}
-		hosts, _ := Hosts(c.url)
-		if given := parsed.standIn("once", []string{"L"}); given != c.given || strings.Join(hosts, " ") != c.hosts {
-			t.Errorf("%s: got %s for %v", c.url, given, hosts)
+	}
+}
+
+func TestOnlyAURLThatIsSureToWorkIsProven(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	for rest, want := range map[string]bool{
+		"db.example.com/shop?sslmode=verify-full": CanMapNames(), "db.example.com/shop?sslrootcert=system": CanMapNames(),
+		"localhost/shop": false, "localhost/shop?sslmode=verify-full": false, "db.example.com/shop?sslmode=require": false,
+		"db.tail1.ts.net/shop": false, "10.0.0.7/shop?sslmode=verify-full": false, "db.example.com?sslmode=verify-full&sslrootcert=ca.pem": false,
+	} {
+		for _, hasNamespaces := range []bool{true, false} {
+			if err := CheckProven("postgres://app:pw@"+rest, func() bool { return hasNamespaces }); (err == nil) != (want && hasNamespaces) {
+				t.Errorf("%s, with namespaces %v: got %v", rest, hasNamespaces, err)
+			}
 		}
 	}
 }

@@ -16,8 +16,33 @@ const (
 	openAI   = "sk-proj-" + madeUp
 	gitHub   = "ghp_" + madeUp
 	sendGrid = "SG." + madeUp + "." + madeUp
-	database = "postgres://app:made-up@localhost/shop"
+	database = "postgres://app:made-up@db.shop.test/shop?sslmode=verify-full"
 )
+
+// onAnySystem leaves out that a database is bound only where a command can see its host's name.
+func onAnySystem(value string) Binding {
+	b := For("MY_KEY", value)
+	b.WhyNot = ""
+	return b
+}
+
+func TestADatabaseIsNotBoundBesideASettingThatChangesIt(t *testing.T) {
+	for _, c := range []struct {
+		setting Setting
+		bound   bool
+	}{
+		{Setting{Name: "PGPORT", Value: "5432"}, true},
+		{Setting{Name: "PGSSLMODE", Value: "disable"}, true},
+		{Setting{Name: "PGDATABASE", Value: "other"}, true},
+		{Setting{Name: "PGPORT", Value: "5433"}, false},
+		{Setting{Name: "PGSSLROOTCERT", Value: "ca.pem"}, false},
+		{Setting{Name: "PRISMA_URL", Uses: []string{"MY_KEY"}}, false},
+	} {
+		if b := (Project{Settings: []Setting{c.setting}}).Vet("MY_KEY", database, onAnySystem(database)); b.IsDefault() != c.bound {
+			t.Errorf("%s: got %+v", c.setting.Name, b)
+		}
+	}
+}
 
 func TestAKeyIsBoundOnlyIfEveryStackIsProven(t *testing.T) {
 	for _, c := range []struct {
@@ -56,7 +81,7 @@ func TestAKeyIsBoundOnlyIfEveryStackIsProven(t *testing.T) {
 			}
 		}
 		survey := project.Scan(root)
-		b := Project{Root: root, Stacks: survey.Stacks, Err: survey.Err, OS: c.os}.Vet("MY_KEY", c.value, For("MY_KEY", c.value))
+		b := Project{Root: root, Stacks: survey.Stacks, Err: survey.Err, OS: c.os}.Vet("MY_KEY", c.value, onAnySystem(c.value))
 		if b.IsDefault() != (c.why == "") || !strings.Contains(b.WhyNot, c.why) {
 			t.Errorf("%.10s with %s on %s: got %+v, want %q", c.value, c.files[0], c.os, b, c.why)
 		}

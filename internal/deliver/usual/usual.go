@@ -2,15 +2,15 @@
 package usual
 
 import (
-	"net"
-	"net/netip"
-	"runtime"
-	"slices"
+	"context"
+	"os"
 	"strings"
+	"sync"
 
 	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/project/stacks"
 	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/run/confine"
 )
 
 // A Binding is what a secret's name and value say of where it goes. It is zero if they say nothing.
@@ -54,31 +54,22 @@ var (
 	isForLogin   = keyshape.Pattern(`(?:^|_)(?:SMTP|PASSWORD|PASSWD|PASS|PWD)(?:_|$)`)
 )
 
-// ownAuthority lists the providers whose databases have certificates that no system trusts.
-var ownAuthority = strings.Fields(`.rds.amazonaws.com .supabase.co .supabase.com .aivencloud.com .ondigitalocean.com .rlwy.net .railway.app
-	.timescale.com .crunchybridge.com .postgresbridge.com .amazonaws.com .linodedb.net .scw.cloud .internal .local .localhost .flycast`)
-
 func forDatabase(url string) Binding {
 	b := Binding{Kind: stacks.Database}
-	hosts, err := postgres.Hosts(url)
-	if err != nil {
+	b.Hosts, _ = postgres.Hosts(url) // CheckProven gives the same error
+	if err := postgres.CheckProven(url, hasNamespaces); err != nil {
 		b.WhyNot = err.Error()
-		return b
-	}
-	b.Hosts = hosts
-	for _, address := range hosts {
-		host, _, _ := net.SplitHostPort(address)
-		ip, err := netip.ParseAddr(host)
-		if host == "localhost" || ip.IsLoopback() {
-			continue
-		}
-		if runtime.GOOS == "darwin" {
-			b.WhyNot = "on macOS, a command would take its server for a local one"
-		}
-		hasOwnCA := slices.ContainsFunc(ownAuthority, func(domain string) bool { return strings.HasSuffix(host, domain) })
-		if err == nil || !strings.Contains(host, ".") || hasOwnCA {
-			b.WhyNot = "its server's certificate can be verified only with --ca"
-		}
 	}
 	return b
 }
+
+// hasNamespaces tests confinement on an empty home.
+var hasNamespaces = sync.OnceValue(func() bool {
+	home, err := os.MkdirTemp("", "keygrant-test-")
+	if err != nil {
+		return false
+	}
+	defer os.RemoveAll(home)
+	level, _ := confine.OfCommands(context.Background(), home)
+	return level != ""
+})

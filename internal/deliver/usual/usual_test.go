@@ -1,7 +1,6 @@
 package usual
 
 import (
-	"runtime"
 	"strings"
 	"testing"
 )
@@ -9,8 +8,8 @@ import (
 func TestWhatIsBoundByDefault(t *testing.T) {
 	for setting, want := range map[string]string{
 		"STRIPE_KEY=" + stripe:                                  "api.stripe.com",
-		"DATABASE_URL=postgres://app:made-up@localhost/shop":    "localhost:5432",
-		"DB=postgresql://a:made-up@ep-1.neon.tech:6543/b":       "ep-1.neon.tech:6543",
+		"DATABASE_URL=postgres://app:made-up@localhost/shop":    "",
+		"DB=postgresql://a:made-up@ep-1.neon.tech:6543/b":       "",
 		"VITE_STRIPE_KEY=" + stripe:                             "",
 		"NEXT_PUBLIC_KEY=" + stripe:                             "",
 		"JWT_SECRET=" + stripe:                                  "",
@@ -26,9 +25,6 @@ func TestWhatIsBoundByDefault(t *testing.T) {
 		"DB=postgres://app:made-up@a.b.rds.amazonaws.com/shop":  "",
 		"DB=mysql://app:made-up@localhost/shop":                 "",
 	} {
-		if runtime.GOOS == "darwin" && strings.Contains(want, "neon") {
-			want = ""
-		}
 		name, value, _ := strings.Cut(setting, "=")
 		if b := For(name, value); b.IsDefault() != (want != "") || b.IsDefault() && b.Hosts[0] != want {
 			t.Errorf("%s: got %+v, want %q", setting, b, want)

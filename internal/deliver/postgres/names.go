@@ -1,0 +1,132 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"keygrant/internal/redact/keyshape"
+)
+
+const (
+	hostsFile      = "/etc/hosts"
+	switchFile     = "/etc/nsswitch.conf"
+	lookupPatience = 2 * time.Second
+)
+
+// CanMapNames reports whether programs here go by a hosts file that only they see. nscd answers from the system's.
+func CanMapNames() bool {
+	_, noHosts := os.Stat(hostsFile)
+	_, noCache := os.Stat("/var/run/nscd/socket")
+	return runtime.GOOS == "linux" && noHosts == nil && errors.Is(noCache, os.ErrNotExist)
+}
+
+// Names maps the names of one command's remote servers to their listeners, so that its URLs can keep them.
+type Names struct {
+	// Others are the command's other values. One that has a server's name may be meant to reach the server itself.
+	Others []string
+
+	// addresses begin with the listeners'.
+	addresses map[string][]netip.Addr
+}
+
+// NamesVariable hands a command's Names to the keygrant that starts a command for it, which inherits its URLs.
+const NamesVariable = "KEYGRANT_DATABASE_NAMES"
+
+// Encode returns the text for NamesVariable.
+func (n *Names) Encode() string {
+	text, _ := json.Marshal(n.addresses) // they always encode
+	return string(text)
+}
+
+// Inherit takes what Encode returned. Any other text maps no name.
+func (n *Names) Inherit(text string) { _ = json.Unmarshal([]byte(text), &n.addresses) }
+
+// lookUp is the resolver that keygrant's own connections use.
+func lookUp(name string) []netip.Addr {
+	ctx, stop := context.WithTimeout(context.Background(), lookupPatience)
+	defer stop()
+	found, _ := net.DefaultResolver.LookupNetIP(ctx, "ip4", dialName(name)) // a login reports a name that is not found
+	for i, address := range found {
+		found[i] = address.Unmap()
+	}
+	return found
+}
+
+// add returns the address to listen on for a name. The real ones follow it in the hosts file, so that a client of another
+// port, such as HTTPS's, is refused on loopback and goes on to them. Resolvers would sort an IPv6 address first, so none is listed.
+func (n *Names) add(name string, lookUp func(string) []netip.Addr) string {
+	if n.addresses == nil {
+		n.addresses = map[string][]netip.Addr{}
+	}
+	if n.addresses[name] == nil {
+		found := lookUp(name)
+		// Each run has its own address, so that each can have the real port.
+		own := netip.AddrFrom4([4]byte{127, 54, rand.N[byte](255), 1 + rand.N[byte](254)}) //nolint:gosec // it is no secret
+		n.addresses[name] = append([]netip.Addr{own}, found...)
+		if at := slices.IndexFunc(found, netip.Addr.IsLoopback); at >= 0 {
+			n.addresses[name] = found[at : at+1] // a resolver may sort this before any other
+		}
+	}
+	return n.addresses[name][0].String()
+}
+
+// isOwn reports whether a name's listeners have an address that the name does not really have.
+func (n *Names) isOwn(name string) bool { return ownRange.Contains(n.addresses[name][0]) }
+
+var ownRange = netip.MustParsePrefix("127.54.0.0/16")
+
+func (n *Names) isUsedElsewhere(name string) bool {
+	return slices.ContainsFunc(n.Others, func(value string) bool { return strings.Contains(strings.ToLower(value), name) })
+}
+
+// Files returns, by path, what the command is to see in place of the resolver's files, given a way to read those.
+func (n *Names) Files(read func(path string) ([]byte, error)) (map[string]string, error) {
+	if n == nil || n.addresses == nil {
+		return nil, nil
+	}
+	hosts, err := read(hostsFile)
+	if err != nil {
+		return nil, err
+	}
+	var added strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(n.addresses)) {
+		for _, address := range n.addresses[name] {
+			fmt.Fprintf(&added, "%s %s %[2]s.\n", address, name)
+		}
+	}
+	files := map[string]string{hostsFile: added.String() + n.withoutOwn(string(hosts))}
+	// systemd-resolved's module, which may come first, asks a process that reads the system's hosts file.
+	if sources, err := read(switchFile); err == nil {
+		files[switchFile] = hostsSources().ReplaceAllString(string(sources), "hosts: files ")
+	}
+	return files, nil
+}
+
+var hostsSources = keyshape.Pattern(`(?m)^[ \t]*hosts:[ \t]*(?:files\b[ \t]*)?`)
+
+// withoutOwn takes the mapped names off the lines of a hosts file.
+func (n *Names) withoutOwn(hosts string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(hosts) {
+		entry, _, _ := strings.Cut(line, "#")
+		words := strings.Fields(entry)
+		others := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return n.addresses[strings.ToLower(word)] != nil })
+		if len(others) == len(words) {
+			kept.WriteString(line)
+		} else if len(others) > 1 {
+			kept.WriteString(strings.Join(others, " ") + "\n")
+		}
+	}
+	return kept.String()
+}
