@@ -46,7 +46,7 @@ func TestARefusedRequestIsLoggedWithoutTheValuesOfItsEnvFiles(t *testing.T) {
 	p := newHome(t)
 	const typed = "q8Zr4mXw2LpImplied"
 	p.imports("shop", map[string]string{".env": "A_KEY=" + typed, ".env.production": "A_KEY=production-7x"})
-	for _, change := range []func(*broker.AgentRequest){in(""), in("nope"), in("", ".env", "absent")} {
+	for _, change := range []func(*broker.AgentRequest){func(r *broker.AgentRequest) { r.Env = []string{"NODE_ENV=production", "APP_ENV=development"} }, in("nope"), in("", ".env", "absent")} {
 		r := p.request(typed)
 		r.Names = nil
 		change(&r)

@@ -89,11 +89,12 @@ func drawn(r approval.Request) string {
 
 func TestAPassCoversWhatItsPromptNamesAndNoMore(t *testing.T) {
 	p := shop(t)
-	has(t, drawn(p.prompt(p.agent("app --help", with("B", "A_KEY"))).Pass.Request), "for an hour", "Project: shop, at ", "Environment: development\n",
+	has(t, drawn(p.prompt(p.agent("app --help", with("B", "A_KEY"))).Pass.Request), "for an hour", "Project: shop, at ", "Environment: development and test\n",
 		"Real values: A_KEY, BASE_KEY\n", "Shared, placeholder only: B at api.example\n", "network")
 	p.dialog.will(givePass)
 	p.passes(p.agent("app --version", with("B", "A_KEY")))
 	p.passes(p.agent("app a | tail -30"))
+	p.passes(p.agent("app 1", in("test")))
 	p.passes(p.agent("app 'José' && echo ✓ http://www.w3.org/2000/svg"))
 	p.passes(p.agent(`curl -u "$B" https://api.example/v1`, with("B")))
 	p.passes(p.agent(`PATH="$(cat where)" app --version`, func(r *broker.AgentRequest) { r.Dir = filepath.Join(p.dir, "web") }))
@@ -107,7 +108,6 @@ func TestAPassCoversWhatItsPromptNamesAndNoMore(t *testing.T) {
 	must(t, os.MkdirAll(worktree, 0o700))
 	p.write(filepath.Join(worktree, ".git"), "gitdir: ../../.git")
 	for name, r := range map[string]broker.AgentRequest{
-		"another environment":            p.agent("app 1", in("test")),
 		"staging, with the same secrets": p.agent("app 10", in("staging"), with("BASE_KEY")),
 		"a worktree within it":           p.agent("app 11", func(r *broker.AgentRequest) { r.Dir = worktree }),
 		"a command that was denied":      p.agent("app --help", with("A_KEY")),
@@ -227,7 +227,7 @@ func TestEachCommandUnderAPassIsAuditedWhole(t *testing.T) {
 	p.endsWith("request pass exit")
 	records := p.records()
 	given := records[slices.IndexFunc(records, func(r audit.Record) bool { return r.Event == audit.Pass })]
-	if last := records[len(records)-3:]; last[0].Command != long || last[1].Detail != "given at "+given.Request || len(given.Secrets) != 2 {
+	if last := records[len(records)-3:]; last[0].Command != long || last[1].Detail != "given at "+given.Request || len(given.Secrets) != 3 {
 		t.Errorf("the log has %+v and %+v", given, last)
 	}
 }

@@ -88,7 +88,7 @@ func TestTheRequestSaysWhichLayersItReads(t *testing.T) {
 	})
 	for want, got := range map[string]string{
 		"production production only": p.given("vite build"),
-		"keygrant cannot tell":       p.given("node app.js"),
+		"keygrant cannot tell":       p.given("node app.js", naming("B_KEY")),
 		"staging base":               p.given("vite build", in("", ".env", ".env.staging")),
 		"only":                       p.given("true", naming("P_KEY")),
 		"staging":                    p.given("true", naming("A_KEY"), in("staging")),
@@ -122,11 +122,12 @@ func TestADeletedFileDoesNotGiveProductionTheCommonKey(t *testing.T) {
 func TestOneValueInTwoFilesNeedsNoChoice(t *testing.T) {
 	p := newHome(t)
 	p.imports("shop", map[string]string{".env": "A_KEY=same-7x", ".env.staging": "A_KEY=same-7x"})
-	has(t, p.given("node app.js"), "same")
+	const either = `NODE_ENV="$(cat stage)" node app.js`
+	has(t, p.given(either), "same")
 	p.write(filepath.Join(p.dir, ".env.staging"), "A_KEY=other-7x")
 	p.dialog.will(allow)
 	p.importAgain()
-	has(t, p.given("node app.js"), "cannot tell")
+	has(t, p.given(either), "cannot tell")
 }
 
 func TestAValuePastedOverAReferenceReplacesTheSecret(t *testing.T) {

@@ -108,7 +108,10 @@ func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher r
 }
 
 func (b *Broker) input(catalog *secrets.Catalog, r Request, caller Caller) plan.Input {
-	return plan.Input{Catalog: catalog, Text: r.text(), Caller: caller, OwnEnv: b.Environ, Home: b.Home, HasNamespaces: b.levels.hasNamespaces}
+	return plan.Input{
+		Catalog: catalog, Text: r.text(), Caller: caller, OwnEnv: b.Environ, Home: b.Home, HasNamespaces: b.levels.hasNamespaces,
+		Recall: b.seen(catalog).State, PassEnv: b.gate.Grants.PassEnv,
+	}
 }
 
 // A job is a request that has been planned, and that the policy does not refuse. Nothing changes it.
@@ -138,8 +141,7 @@ func (b *Broker) decide(ctx context.Context, p *plan.Plan, trail *audit.Trail) (
 }
 
 func (j *job) facts() prompt.Facts {
-	seen := prompt.Seen{Home: j.Home, Catalog: j.plan.Catalog, Keeper: j.gate.Keeper}
-	return prompt.Facts{Plan: j.plan, Seen: seen, Asker: j.trail.Request.Asker, Level: j.level}
+	return prompt.Facts{Plan: j.plan, Seen: j.seen(j.plan.Catalog), Asker: j.trail.Request.Asker, Level: j.level}
 }
 
 // Scope lets nothing stand in for a prompt.

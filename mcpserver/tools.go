@@ -32,8 +32,8 @@ func (s *service) tools() []server.ServerTool {
 		mcp.Description("How long this call waits before it returns a job id. The default fits your client's deadline."))
 	cwd := mcp.WithString("cwd", mcp.Description("Absolute path of the directory that you are working in."))
 	env := mcp.WithString("env",
-		mcp.Description("The project's environment, such as development or production. "+
-			"Leave it out unless the user chose one or a result asks for it."))
+		mcp.Description("The project's environment that the command is for, such as development, test or production. "+
+			"Give it whenever the project has several, and test for a test run. It wins over what the command says."))
 	local := func(t *mcp.Tool) { t.Annotations.DestructiveHint, t.Annotations.OpenWorldHint = new(false), new(false) }
 	readOnly := mcp.WithReadOnlyHintAnnotation(true)
 	return []server.ServerTool{

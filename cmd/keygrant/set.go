@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"reflect"
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
@@ -13,7 +14,7 @@ import (
 )
 
 type setCmd struct {
-	Name     string  `arg:"" name:"NAME" help:"The secret's name, which is also the variable that a command gets."`
+	Name     string  `arg:"" optional:"" name:"NAME" help:"The secret's name, which is also the variable that a command gets."`
 	Desc     *string `placeholder:"TEXT" help:"What the secret is for. Agents can read this."`
 	File     *bool   `negatable:"" help:"Give commands the path of a private file that holds the value, byte for byte."`
 	From     string  `xor:"value" placeholder:"REF" help:"Fetch it after each approval from op://VAULT/ITEM/FIELD, bw://ITEM[/FIELD], pass://PATH or vault://PATH#FIELD."`
@@ -21,7 +22,7 @@ type setCmd struct {
 	Previous bool    `xor:"value" help:"Bring back the value that was replaced or removed in the last 30 days. Repeat it for the one before."`
 
 	Project    bool   `help:"Make it this project's, and not a shared one."`
-	Env        string `placeholder:"NAME" help:"Make it this project's, for one environment."`
+	Env        string `placeholder:"NAME" help:"Make it this project's, for one environment. With no secret's NAME, make that environment the default."`
 	Production *bool  `negatable:"" help:"Mark it as production: every prompt says so, and no pass covers it."`
 
 	Host     []string `xor:"host" placeholder:"HOST" help:"Send the value only to this name, *.name or name:port. Commands get a placeholder."`
@@ -43,6 +44,7 @@ Examples:
 
 	keygrant set STRIPE_KEY --desc "Stripe, test mode"
 	keygrant set DATABASE_URL --project --env production
+	keygrant set --env staging
 	gh auth token | keygrant set GITHUB_TOKEN
 	keygrant set STRIPE_KEY --host api.stripe.com
 	keygrant set STRIPE_KEY --keep --allow 'GET /v1/*' --allow 'POST /v1/refunds'
@@ -52,6 +54,9 @@ Examples:
 }
 
 func (c setCmd) Run(ctx context.Context, a *app) error {
+	if c.Name == "" {
+		return c.setDefaultEnv(ctx, a)
+	}
 	where := admin.Where{InProject: c.Project, Env: c.Env, WithRemoved: c.Previous}
 	secret, err := a.admin.Locate(ctx, c.Name, where)
 	if err != nil {
@@ -88,6 +93,17 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	return a.store(ctx, secret)
+}
+
+func (c setCmd) setDefaultEnv(ctx context.Context, a *app) error {
+	if c.Env == "" || !reflect.DeepEqual(c, setCmd{Env: c.Env, Project: c.Project}) {
+		return errors.New("name the secret, as in `keygrant set STRIPE_KEY`")
+	}
+	err := a.broker.SetDefaultEnv(ctx, ".", c.Env)
+	if err == nil {
+		note("commands that name no environment now get %s", c.Env)
+	}
+	return err
 }
 
 func (a *app) store(ctx context.Context, secret admin.Secret) error {

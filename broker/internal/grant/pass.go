@@ -45,6 +45,20 @@ func (t *Table) passes() (live []*grant) {
 	return live
 }
 
+// PassEnv returns the environment of a checkout's passes, or "" unless they have exactly one.
+func (t *Table) PassEnv(root string) (env string) {
+	for _, g := range t.passes() {
+		if g.pass.Root != root {
+			continue
+		}
+		if env != "" && env != g.pass.Env {
+			return ""
+		}
+		env = g.pass.Env
+	}
+	return env
+}
+
 // CheckPasses returns nil if a pass lets a command skip its prompt.
 func (t *Table) CheckPasses(c *pass.Command) error {
 	_, err := t.passFor(c)

@@ -15,6 +15,7 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/command/findings"
+	"keygrant/internal/project/layers"
 	"keygrant/internal/run/confine"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
@@ -131,7 +132,7 @@ func (c *Command) checkSecret(e secrets.Entry, env string) error {
 		return errors.New("belongs to another project")
 	case e.Owner.Project == "" && e.Hosts == nil:
 		return errors.New("is shared by all projects, and is not bound to hosts")
-	case e.Env() != "" && e.Env() != env:
+	case e.Env() != "" && e.Env() != env && !isTestBeside(e.Env(), env):
 		return errors.New("is for another environment")
 	case e.IsProduction():
 		return errors.New("is for production")
@@ -140,6 +141,9 @@ func (c *Command) checkSecret(e secrets.Entry, env string) error {
 	}
 	return nil
 }
+
+// isTestBeside reports whether a secret's environment is test, and the pass's is development, whose commands may run tests.
+func isTestBeside(own, env string) bool { return layers.IsTest(own) && layers.IsDevelopment(env) }
 
 // ErrUnusual means that a pass has a command's place and secrets, but the command must be read.
 // Another pass would not cover it either.
@@ -157,7 +161,7 @@ func (p *Pass) Check(c *Command, age time.Duration, wasDenied bool) error {
 	case !p.contains(c.Plan):
 		return errors.New("the command is outside the pass's project")
 	// Another environment's plain settings could aim the same secrets at its servers. These two stay on the person's machine.
-	case !slices.Contains([]string{"", p.Env, "development", "test"}, c.Plan.Place.Env):
+	case slices.ContainsFunc(append([]string{c.Plan.Place.Env}, c.Plan.Environment.Names...), p.isOther):
 		return errors.New("the command is for another environment")
 	}
 	for _, e := range c.Plan.Entries {
@@ -175,6 +179,8 @@ func (p *Pass) Check(c *Command, age time.Duration, wasDenied bool) error {
 	}
 	return nil
 }
+
+func (p *Pass) isOther(env string) bool { return env != p.Env && layers.IsDeployed(env) }
 
 // contains reports whether a command runs in the pass's checkout, and not in another one inside it.
 func (p *Pass) contains(command *plan.Plan) bool {

@@ -78,19 +78,15 @@ func (p *Plan) newChooser() *chooser {
 	return &chooser{Plan: p, layers: &layers.Layers{}, places: map[string]Place{}, candidates: map[string]candidate{}, referring: map[string]bool{}}
 }
 
-// chooseForCommand binds the secrets that a command names. With no names, and on request, its env files add theirs.
-func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
-	c, q := p.newChooser(), p.query
-	c.outer = outer
-	named, err := parseNames(q.names)
-	if err == nil {
-		err = c.readLayers(ctx)
-	}
+// choose binds the secrets that a command names. With no names, and on request, its env files add theirs.
+func (c *chooser) choose(ctx context.Context, named map[string]string) error {
+	q := c.query
+	err := c.readLayers(ctx)
 	if err != nil {
 		return err
 	}
 	if len(q.names) == 0 {
-		c.mentioned = strings.FieldsFunc(p.Text, func(r rune) bool { return !varname.IsPart(r) })
+		c.mentioned = strings.FieldsFunc(c.Text, func(r rune) bool { return !varname.IsPart(r) })
 	}
 	var implied []string
 	if q.wantsFiles() {
@@ -101,6 +97,7 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 	}
 	err = cmp.Or(c.checkOuterFiles(), c.bindAll(named, implied))
 	c.listUnserved(ctx)
+	c.describeEnvironment()
 	c.dropOuter(named)
 	return err
 }
@@ -122,6 +119,7 @@ func (c *chooser) bindAll(named map[string]string, implied []string) (err error)
 	case err != nil:
 		return err
 	case c.unsure != nil:
+		c.unsure.Choices = c.layers.Choices(c.unsure.Variables)
 		return c.unsure
 	case c.missing != nil:
 		return c.missing
@@ -200,15 +198,11 @@ func parseNames(names []string) (map[string]string, error) {
 	return named, nil
 }
 
-// readLayers reads the command, and the env files that it loads.
-func (c *chooser) readLayers(ctx context.Context) error {
-	err := c.analyze(ctx)
-	if err != nil {
-		return err
-	}
+// readLayers reads the env files that the command loads.
+func (c *chooser) readLayers(ctx context.Context) (err error) {
 	c.layers, err = layers.Read(layers.Query{
 		Dir: c.Dir, Environ: c.Environ, Command: &c.Analysis.Basis, Choice: c.query.choice, Piped: c.query.piped,
-		Outer: c.outer.env, Stored: c.Place.Stored(),
+		Text: c.Text, Default: c.defaultEnv(), Outer: c.outer.env, Stored: c.Place.Stored(),
 		CanServe: func(path string) error { return c.canServe(ctx, path) },
 		Identify: func(reference layers.Reference) string {
 			entry, err := c.follow(reference)
@@ -270,7 +264,11 @@ func (c *chooser) bindNamed(variable, address string) error {
 			return err
 		}
 	}
-	entry, err := c.Place.Find(cmp.Or(address, variable))
+	place := c.Place
+	if c.layers.IsDefault { // the name may be that of only one environment's secret
+		place.Env = ""
+	}
+	entry, err := place.Find(cmp.Or(address, variable))
 	// VAR=word reads as an assignment, so a word that is not written like a name is taken for a value.
 	name := varname.Base(address)
 	if missing, ok := errors.AsType[*MissingError](err); ok && missing.Hint == "" && name != strings.ToUpper(name) {
@@ -303,7 +301,10 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 		return true, c.bindFound(Binding{Var: variable, Entry: entry}, err)
 	}
 	isOuter := c.isFromOuter(variable)
-	reference, err := c.layers.Find(variable, required)
+	reference, err := c.layers.Find(variable, insist, required)
+	if errors.Is(err, layers.ErrLeftToFiles) {
+		return true, nil
+	}
 	if _, unsure := errors.AsType[*layers.UnsureError](err); unsure && isOuter {
 		return true, nil
 	}

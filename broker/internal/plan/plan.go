@@ -35,6 +35,8 @@ type Input struct {
 	// OwnEnv is the broker's own environment, with which password managers run.
 	OwnEnv []string
 	Home   string
+	// Recall returns what a person has answered before, and PassEnv the environment of the pass for a checkout. Each may return "".
+	Recall, PassEnv func(string) string
 	// HasNamespaces reports whether a command that is confined here gets a mount namespace.
 	HasNamespaces func(context.Context) bool
 }
@@ -58,6 +60,8 @@ type Plan struct {
 	Dir     string
 	Environ map[string]string
 	Place   Place
+	// Environment is empty unless a project's env files have a say.
+	Environment Environment
 	// Server names the MCP server that it starts or connects to, if it does.
 	Server      string
 	Confinement Confinement

@@ -69,7 +69,8 @@ func (f Facts) reviewOf(report findings.Report) *Review {
 // Accept notes that a person has read the review and allowed it. What it called new is then familiar,
 // and a guess is warned of again only after another.
 func (v *Review) Accept() {
-	v.facts.Seen.remember(v.Approves)
+	v.facts.Seen.Remember(v.Approves)
+	v.facts.Seen.Remember(v.facts.Plan.Environment.Answers)
 	v.approveManagers()
 	for _, entry := range v.guessed {
 		guessed.Forget(v.facts.Seen.Home, entry.ID())
@@ -162,6 +163,7 @@ func (v *Review) begin(user string) approval.Request {
 func (v *Review) end(q approval.Request, covers, noGrantReason string) approval.Request {
 	p := v.facts.Plan
 	q.AddFact("Shell", p.Shell())
+	q.AddFact("Environment", strings.Join(p.Environment.Names, ", "))
 	q.AddFact("Directory", p.Dir)
 	if p.Confinement == plan.WherePossible || p.Confinement == plan.Required {
 		addConfinement(&q, v.facts.Level)
@@ -170,6 +172,7 @@ func (v *Review) end(q approval.Request, covers, noGrantReason string) approval.
 		q.AddDetail("It will ask again", noGrantReason)
 	}
 	q.AddFact("Allow covers", covers)
+	q.AddFact("From now on", p.Environment.Asks)
 	addAsker(&q, v.facts.Asker, p.Caller)
 	return q
 }

@@ -39,7 +39,7 @@ func (v *Review) unapprovedManagers() (findings warnings) {
 func (v *Review) approveManagers() {
 	for _, m := range v.managers() {
 		if hash, err := m.Hash(); err == nil && !v.facts.Seen.HasApproved(m) {
-			v.facts.Seen.remember(map[string]string{subjectOf(m): hash})
+			v.facts.Seen.Remember(map[string]string{subjectOf(m): hash})
 		}
 	}
 }

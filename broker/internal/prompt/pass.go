@@ -18,9 +18,13 @@ func Pass(p *pass.Pass, asker string, level confine.Level) *approval.Pass {
 	}
 	q := approval.Request{Question: "Let this agent run commands for " + span + ", without asking?"}
 	q.AddFact("Project", p.ProjectName+", at "+p.Root)
-	if p.Env != "" {
-		q.AddFact("Environment", p.Env)
+	envs := []string{p.Env}
+	for _, e := range p.Use.Entries {
+		if e.Env() != "" && !slices.Contains(envs, e.Env()) {
+			envs = append(envs, e.Env())
+		}
 	}
+	q.AddFact("Environment", strings.Join(envs, " and "))
 	addPassSecrets(&q, p)
 	q.AddFact("Always asks", "for any other secret")
 	q.AddFact("Can write", "the project, temporary files and package caches")

@@ -47,6 +47,9 @@ func whose(p *plan.Plan) (findings warnings) {
 			findings.add("Another project, %s, owns %s.", b.Entry.ProjectName, b.Entry.Name)
 		}
 	}
+	if p.Environment.Overruled != "" {
+		findings.add("%s. Its plain settings do not change.", p.Environment.Overruled)
+	}
 	known := p.Catalog.Projects()[p.Place.Project.ID]
 	if slices.ContainsFunc(p.Bindings, func(b plan.Binding) bool { return b.Entry.ProjectName == known.Name }) && p.Place.IsCopy() {
 		findings.add("This directory is only a copy of the project %s, which is at %s.", known.Name, known.Root)

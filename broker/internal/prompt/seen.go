@@ -43,8 +43,8 @@ func (s Seen) State(subject string) string {
 	return state
 }
 
-// remember notes the state of each subject. After its first line that may be a script, with a released value written in it.
-func (s Seen) remember(approved map[string]string) {
+// Remember notes the state of each subject. After its first line that may be a script, with a released value written in it.
+func (s Seen) Remember(approved map[string]string) {
 	for subject, state := range approved {
 		if first, text, found := strings.Cut(state, "\n"); found {
 			state = first + "\n" + redact.Scrub(text)

@@ -13,8 +13,8 @@ import (
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
+	"keygrant/internal/project/stacks"
 	"keygrant/internal/sys/disk"
-	"keygrant/secrets/varname"
 )
 
 // A layer is one file. Its plain values are not kept.
@@ -27,8 +27,10 @@ type layer struct {
 	lines      map[string]int
 	// exposed is set if that value is the text of a reference, and inherits if a line passes the variable on.
 	exposed, inherits map[string]bool
-	// uses is set if another value is made from the variable.
-	uses map[string]bool
+	// uses is set if another value is made from the variable, and early if that comes before any line for it.
+	uses, early map[string]bool
+	// verbatim is set if loaders disagree on its value.
+	verbatim map[string]bool
 	// overrides is set if the command puts its values over the environment.
 	overrides bool
 }
@@ -39,6 +41,7 @@ type files struct {
 	projects map[string]project.Project
 	dirs     map[string][]string
 	layers   map[string]*layer
+	marks    map[string][]*stacks.Stack
 	// err is the first file that could not be read.
 	err error
 	// refused is the first that stops the command, whatever the others say.
@@ -48,7 +51,10 @@ type files struct {
 }
 
 func newFiles(q Query) *files {
-	return &files{query: q, projects: map[string]project.Project{}, dirs: map[string][]string{}, layers: map[string]*layer{}}
+	return &files{
+		query: q, projects: map[string]project.Project{}, dirs: map[string][]string{},
+		layers: map[string]*layer{}, marks: map[string][]*stacks.Stack{},
+	}
 }
 
 func (f *files) project(dir string) project.Project {
@@ -85,19 +91,26 @@ func (f *files) in(dir string) []string {
 	for _, each := range slices.Compact([]string{dir, f.inMain(dir, "")}) {
 		entries, _ := os.ReadDir(each)
 		for _, entry := range entries {
-			if project.IsEnvFile(entry.Name()) && disk.IsFile(filepath.Join(each, entry.Name())) {
+			if path := filepath.Join(each, entry.Name()); isEnvFile(path) && (disk.IsFile(path) || isPipe(path)) {
 				paths = append(paths, filepath.Join(dir, entry.Name()))
 			}
 		}
 	}
 	for path := range f.query.Stored {
-		if filepath.Dir(path) == dir && project.IsEnvFile(path) && len(f.unlisted(path).references) > 0 {
+		if filepath.Dir(path) == dir && isEnvFile(path) && len(f.unlisted(path).references) > 0 {
 			paths = append(paths, path)
 		}
 	}
 	slices.Sort(paths)
 	f.dirs[dir] = slices.Compact(paths)
 	return f.dirs[dir]
+}
+
+func isEnvFile(path string) bool { return project.IsEnvFile(path) || project.IsToolFile(path) }
+
+func isPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().Type() == fs.ModeNamedPipe
 }
 
 // home returns the nearest directory at or above dir that has env files, or "".
@@ -110,56 +123,41 @@ func (f *files) home(dir string) string {
 	return ""
 }
 
-// nearest returns the first .env at or above dir, if there is one.
-func (f *files) nearest(dir string) []*layer {
-	for _, dir := range slices.Backward(f.downTo(dir)) {
-		if path := filepath.Join(dir, ".env"); slices.Contains(f.in(dir), path) {
-			return []*layer{f.read(path)}
-		}
+// above returns the env files from the project's root down to dir.
+func (f *files) above(dir string) (paths []string) {
+	for _, dir := range f.downTo(dir) {
+		paths = append(paths, f.in(dir)...)
 	}
-	return nil
+	return paths
 }
 
-// environments returns those that a program in dir could be in. Development needs no file of its own.
-func (f *files) environments(dir string) (envs []string) {
+// marked returns the stacks that are marked at or above dir. A lock file lists too much that the project never calls.
+func (f *files) marked(dir string) (found []*stacks.Stack) {
 	for _, dir := range f.downTo(dir) {
-		for _, path := range f.in(dir) {
-			env, _ := varname.Layer(filepath.ToSlash(path))
-			if env != "" && !shell.Among(strings.TrimPrefix(filepath.Ext("."+env), "."), "bak backup old orig save") {
-				envs = append(envs, env)
+		if _, known := f.marks[dir]; !known {
+			f.marks[dir] = nil
+			entries, _ := os.ReadDir(dir)
+			for _, entry := range entries {
+				if strings.Contains(entry.Name(), "lock") || entry.IsDir() {
+					continue
+				}
+				more, _ := stacks.Marked(filepath.Join(dir, entry.Name())) // with no marker, any order is possible
+				for _, each := range more {
+					f.marks[dir] = append(f.marks[dir], each.Stack)
+				}
 			}
 		}
+		found = append(found, f.marks[dir]...)
 	}
-	if isUsable("development", envs) {
-		envs = append(envs, "development")
-	}
-	slices.Sort(envs)
-	return slices.Compact(envs)
+	return found
 }
 
-// isUsable lets the usual environments do without files, unless another name seems to mean the same.
-func isUsable(env string, envs []string) bool {
-	return slices.Contains(envs, env) || shell.Among(env, "development production test") &&
-		!slices.ContainsFunc(envs, func(other string) bool { return strings.HasPrefix(other, env[:3]) })
-}
-
-// checkEnv keeps a mistyped name from meaning the files that all environments share.
-func (f *files) checkEnv(env string, dirs []string) error {
-	var envs []string
-	for _, dir := range dirs {
-		envs = append(envs, f.environments(dir)...)
-	}
-	if env == "" || isUsable(env, envs) {
-		return nil
-	}
-	slices.Sort(envs)
-	return fmt.Errorf("this project has no environment %.40s: it has %s", env, strings.Join(slices.Compact(envs), ", "))
-}
+// IsDeployed reports whether an environment is other than development and test.
+func IsDeployed(env string) bool { return env != "" && !IsDevelopment(env) && !IsTest(env) }
 
 // checkOwnFile keeps a deployed environment from getting the common secret only because its own file or line has been deleted.
 func (f *files) checkOwnFile(dir, env, variable string, a answer) error {
-	isDeployed := !slices.Contains([]string{"", "development", "test"}, env)
-	if !isDeployed || a.address == "" || a.from.env != "" {
+	if !IsDeployed(env) || a.address == "" || a.from.env != "" {
 		return nil
 	}
 	dirs := f.downTo(dir)
@@ -205,10 +203,10 @@ func (f *files) named(dir string, names []string) (layers []*layer) {
 func (f *files) unlisted(path string) *layer {
 	p := f.project(filepath.Dir(path))
 	l := &layer{
-		path: path, name: path, references: map[string]string{}, lines: map[string]int{},
+		path: path, name: path, env: envOfFile(path), references: map[string]string{}, lines: map[string]int{},
 		exposed: map[string]bool{}, inherits: map[string]bool{}, uses: map[string]bool{},
+		early: map[string]bool{}, verbatim: map[string]bool{},
 	}
-	l.env, _ = varname.Layer(filepath.ToSlash(path))
 	if rel, err := filepath.Rel(f.query.Dir, path); err == nil {
 		l.name = rel
 	}
@@ -242,7 +240,7 @@ func (f *files) read(path string) *layer {
 	}
 	l.exists = err == nil
 	// What keygrant may not read, the command may not either.
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !isPipe(path) {
 		f.err = cmp.Or(f.err, err)
 		if disk.IsFile(path) {
 			f.refuse(err)
@@ -258,6 +256,7 @@ func (f *files) read(path string) *layer {
 // parse takes only the references of a file that no loader will find.
 func (l *layer) parse(text string, isSeen bool) {
 	entries := dotenv.Parse(text)
+	inForce := dotenv.InForce(entries)
 	for _, e := range entries {
 		if e.Inherits() {
 			l.inherits[e.Name] = true
@@ -265,13 +264,13 @@ func (l *layer) parse(text string, isSeen bool) {
 			l.lines[e.Name] = e.Line
 			_, l.exposed[e.Name] = e.Reference()
 			for _, name := range e.Uses() {
-				l.uses[name] = true
+				l.uses[name], l.early[name] = true, l.early[name] || e.Line < inForce[name].Line
 			}
 		}
 	}
-	for name, e := range dotenv.InForce(entries) {
+	for name, e := range inForce {
 		if reference, ok := e.Reference(); ok {
-			l.references[name] = cmp.Or(reference.Address, "?")
+			l.references[name], l.verbatim[name] = cmp.Or(reference.Address, "?"), reference.Unsure
 		} else if isSeen && e.Value != "" {
 			delete(l.references, name)
 		}

@@ -12,13 +12,20 @@ import (
 )
 
 // CheckGone returns an error if the command would lack a variable only because the env file
-// that referred to its secret has been deleted, as by `git clean`.
+// that referred to its secret has been deleted, as by `git clean`, or is a pipe, which only one reader gets.
 func (l *Layers) CheckGone() error {
 	if l.query.Files != nil {
 		return nil // each of those exists
 	}
+	for _, p := range l.programs {
+		for _, file := range p.layers() {
+			if isPipe(file.path) {
+				return fmt.Errorf("%s is a pipe, which keygrant reads only if it is named: give --env-file %[1]s, or name the secrets", file.name)
+			}
+		}
+	}
 	for _, path := range slices.Sorted(maps.Keys(l.query.Stored)) {
-		if !project.IsEnvFile(path) || disk.IsFile(path) {
+		if !isEnvFile(path) || disk.IsFile(path) {
 			continue
 		}
 		for _, p := range l.programs {
@@ -35,14 +42,14 @@ func (l *Layers) CheckGone() error {
 }
 
 // wouldRead reports whether a program names a file, or would look for it in its environment.
-func (l *Layers) wouldRead(p program, path string) bool {
+func (l *Layers) wouldRead(p *program, path string) bool {
 	isNamed := slices.ContainsFunc(p.layers(), func(other *layer) bool { return other.path == path })
-	env := l.files.unlisted(path).env
-	isForEnv := env == "" || env == cmp.Or(l.Env, "development")
+	env := envOfFile(path)
+	isForEnv := project.IsEnvFile(path) && (env == "" || env == cmp.Or(l.Env, l.fallback))
 	return isNamed || isForEnv && slices.Contains(l.files.downTo(p.dir), filepath.Dir(path))
 }
 
-func (p program) layers() (all []*layer) {
+func (p *program) layers() (all []*layer) {
 	for _, s := range p.stacks {
 		all = append(all, s.layers...)
 	}
@@ -50,7 +57,7 @@ func (p program) layers() (all []*layer) {
 }
 
 // lostWith returns the address of a secret of a file that nothing else gives to the program, or "".
-func (l *Layers) lostWith(p program, gone *layer) string {
+func (l *Layers) lostWith(p *program, gone *layer) string {
 	if gone.exists { // in the repository's first checkout
 		return ""
 	}

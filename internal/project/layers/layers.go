@@ -1,12 +1,14 @@
-// Package layers works out which reference stands for each variable, among a project's env files.
+// Package layers works out a command's environment, and what it gets of that environment's env files.
 //
 // A variable that keygrant sets beats every file, so it must be the one that the command's own
 // loader would have chosen. Each program of the command gets a stack of files for every way that
-// it may read them. Where those stacks agree, that is the answer. Where they do not, there is none.
+// it may read them. Where those stacks agree, the variable is set. Where they do not, it is left
+// to the served files, and failing that, somebody must choose.
 package layers
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,20 +20,22 @@ import (
 
 // A Query is a command, and what its caller says of its env files.
 type Query struct {
-	Dir     string
-	Environ map[string]string
-	Command *pin.Basis
+	Dir, Text string
+	Environ   map[string]string
+	Command   *pin.Basis
 	Choice
 	// Piped holds the text of those Files that can be read only once.
 	Piped map[string]string
+	// Default is the environment of a command that names none. If it is empty, that is development.
+	Default string
 	// Outer is the environment of the keygrant command that this one runs under.
 	Outer string
 	// Stored lists the project's secrets by the path of their file, and whether a line of it refers to each.
 	Stored map[string]map[string]bool
-	// CanServe returns why the command cannot be served a file, to follow "as", or nil if it can. If it is nil, no file can be.
-	CanServe func(path string) error
 	// Identify returns the same text for references that are sure to give the same value.
 	Identify func(Reference) string
+	// CanServe returns why the command cannot be served a file. If it is nil, none can be.
+	CanServe func(path string) error
 }
 
 // A Choice settles which files are read: an environment, or else exactly some files, a later one winning.
@@ -63,10 +67,16 @@ type Reference struct {
 type UnsureError struct {
 	Variables []string
 	Program   string
-	Choices   []Choice
+	// IsVerbatim is set if the doubt is how the first one's line is read.
+	IsVerbatim bool
+	Choices    []Choice
 }
 
 func (e *UnsureError) Error() string {
+	if e.IsVerbatim {
+		return fmt.Sprintf("loaders read the value of %s differently, so keygrant sets it as it is written only if its file is named",
+			e.Variables[0])
+	}
 	names := strings.Join(e.Variables[:min(len(e.Variables), 3)], ", ")
 	if more := len(e.Variables) - 3; more > 0 {
 		names += fmt.Sprintf(" and %d more", more)
@@ -76,135 +86,120 @@ func (e *UnsureError) Error() string {
 
 // Layers are the env files of one command.
 type Layers struct {
-	// Env is its environment, if that is certain.
-	Env string
+	// Envs are the environments that its programs may be in, and Env is the one, if there is only one.
+	Envs []string
+	Env  string
+	// IsDefault is set if nothing names one.
+	IsDefault bool
+	// Varies is set if only running would reveal it.
+	Varies bool
 
-	query    Query
-	files    *files
-	loads    []load
-	programs []program
-	// launched are the files that dotenv has loaded, for the call that is being read.
-	launched []*layer
+	query Query
+	files *files
+	// known are the environments that have files, and fallback is the default.
+	known    []string
+	fallback string
+	calls    []shell.Call
+	words    map[string]bool
+	isTests  bool
+	programs []*program
+	// loads are the files that the command sources, and mayNotLoad is set if that depends on a condition.
+	loads      []*layer
+	mayNotLoad bool
+	// toolLayers lie under all others, and launched are those that dotenv has loaded for the call that is being read.
+	toolLayers, launched []*layer
 }
 
 // Read finds a command's env files, and reads them.
-func Read(q Query) (*Layers, error) {
-	l := &Layers{query: q, files: newFiles(q), Env: q.Env}
+func Read(q Query) (*Layers, error) { return read(q, newFiles(q)) }
+
+func read(q Query, f *files) (*Layers, error) {
+	l := &Layers{query: q, files: f, Env: q.Env}
+	l.toolLayers = l.toolFiles()
 	if q.Files != nil {
-		l.programs = []program{{name: "the command", stacks: []stack{{layers: l.files.named(q.Dir, q.Files)}}}}
-		return l, cmp.Or(l.files.err, l.files.refused, l.files.checkExist(q.Files))
+		named := f.named(q.Dir, q.Files)
+		l.Envs, l.calls = strings.Fields(cmp.Or(q.Env, envOf(named))), q.Command.Calls
+		l.programs = []*program{{name: "the command", loadsNothing: true, stacks: []stack{{layers: append(l.toolLayers, named...)}}}}
+		return l, cmp.Or(f.err, f.refused, f.checkExist(q.Files))
 	}
-	l.loads = l.findLoads()
-	l.programs = l.findPrograms()
-	var envs, dirs []string
-	copied := l.copied()
-	for i := range l.programs {
-		p := &l.programs[i]
-		p.stacks = append(l.stacksOf(p), copied...)
-		dirs = append(dirs, p.dir)
-		for _, s := range p.stacks {
-			envs = append(envs, s.env)
-		}
+	l.findLoads()
+	l.findPrograms()
+	dirs := []string{q.Dir}
+	for _, p := range l.programs {
+		dirs = append(append(dirs, p.dir), p.otherDirs...)
 	}
-	if envs = slices.Compact(slices.DeleteFunc(envs, func(env string) bool { return env == "" })); len(envs) == 1 {
-		l.Env = cmp.Or(q.Env, envs[0])
+	l.known, l.isTests = f.environments(dirs...), l.mayBeTests()
+	l.settle()
+	for _, p := range l.programs {
+		l.findStacks(p)
 	}
-	return l, cmp.Or(l.files.refused, l.files.checkEnv(q.Env, dirs))
+	return l, cmp.Or(f.refused, l.checkEnv(q.Env))
 }
+
+// HasDeployed reports whether the project has files for an environment other than development and test.
+func (l *Layers) HasDeployed() bool { return slices.ContainsFunc(l.known, IsDeployed) }
 
 // Variables returns those that any of the files has a reference for.
 func (l *Layers) Variables() []string {
 	variables := map[string]bool{}
 	for _, p := range l.programs {
-		for _, layer := range p.layers() {
-			for name := range layer.references {
-				variables[name] = true
+		for _, s := range slices.Concat(p.stacks, p.overruled) {
+			for _, layer := range s.layers {
+				for name := range layer.references {
+					variables[name] = true
+				}
 			}
 		}
 	}
 	return slices.Sorted(maps.Keys(variables))
 }
 
-// Find returns a variable's reference, or nil if it has a plain value or none. If it is
-// required, stacks that leave it unset do not count.
-func (l *Layers) Find(variable string, required bool) (*Reference, error) {
-	var found answer
-	var by program
+// Choices returns those that settle all the variables: the environments that do, and the lists of files of those that do not.
+func (l *Layers) Choices(variables []string) []Choice {
+	var envs, lists []Choice
+	add := func(to *[]Choice, choice Choice) {
+		if !slices.ContainsFunc(*to, func(other Choice) bool { return other.Flags() == choice.Flags() }) {
+			*to = append(*to, choice)
+		}
+	}
+	works := map[string]bool{}
 	for _, p := range l.programs {
-		a, err := l.answerOf(p, variable, required)
-		switch {
-		case err != nil:
-			return nil, err
-		case a.from == nil, found.from != nil && p.yields(variable):
-		case found.from == nil, by.yields(variable):
-			found, by = a, p
-		case !l.agree(a, found):
-			return nil, fmt.Errorf("%s takes %s from %s, and %s takes it from %s; "+
-				"one command can have only one, so start each under a `keygrant exec` of its own",
-				by.name, variable, found.from.name, p.name, a.from.name)
+		for _, s := range p.stacks {
+			if s.forTests && !l.isTests && l.namesIn(s) == nil {
+				continue
+			}
+			if _, isTried := works[s.env]; !isTried {
+				works[s.env] = l.isSettledBy(s.env, variables)
+			}
+			if works[s.env] {
+				add(&envs, Choice{Env: s.env})
+			}
+			names, isImplied := l.namesIn(s), works[s.env] && (s.forTests || envOf(s.layers) != "")
+			if names != nil && !isImplied {
+				add(&lists, Choice{Files: names})
+			}
 		}
 	}
-	if found.address == "" {
-		return nil, nil
-	}
-	return new(found.reference()), l.files.err // a file that cannot be read may have had a say
+	return append(envs, lists...)
 }
 
-// An answer is what a stack says of a variable. It has no address if the value is plain, and is from nowhere if there is none.
-type answer struct {
-	from    *layer
-	address string
+func (l *Layers) isSettledBy(env string, variables []string) bool {
+	q := l.query
+	q.Env = env
+	chosen, err := read(q, l.files)
+	return err == nil && !slices.ContainsFunc(variables, func(variable string) bool {
+		_, err := chosen.Find(variable, false, false)
+		return err != nil && !errors.Is(err, ErrLeftToFiles)
+	})
 }
 
-func (a answer) reference() Reference {
-	return Reference{Address: a.address, File: a.from.path, Overrides: a.from.overrides}
-}
-
-func (l *Layers) agree(a, b answer) bool {
-	if a.address == "" || b.address == "" {
-		return a.address == b.address
-	}
-	return a.from == b.from || l.query.Identify(a.reference()) == l.query.Identify(b.reference())
-}
-
-func (l *Layers) answerOf(p program, variable string, required bool) (answer, error) {
-	var agreed *answer
-	var problem error
-	for _, s := range p.stacks {
-		a, err := s.answer(variable)
-		problem = cmp.Or(problem, err, l.files.checkOwnFile(p.dir, s.env, variable, a))
-		switch {
-		case a.from == nil && (required || s.partial):
-		case agreed == nil:
-			agreed = &a
-		case !l.agree(a, *agreed):
-			return answer{}, l.unsure(p, variable)
+// namesIn returns a stack's files, as --env-file takes them.
+func (l *Layers) namesIn(s stack) (names []string) {
+	for _, file := range s.layers {
+		isThere := file.exists || len(file.references) > 0
+		if isThere && !slices.Contains(l.toolLayers, file) {
+			names = append(names, file.name)
 		}
 	}
-	if agreed == nil || agreed.address == "" && p.contained {
-		return answer{}, problem
-	}
-	if agreed.address != "" && p.check != nil {
-		problem = cmp.Or(problem, p.check(variable, agreed.from))
-	}
-	return *agreed, problem
-}
-
-func (l *Layers) unsure(p program, variable string) error {
-	e := &UnsureError{Variables: []string{variable}, Program: p.name}
-	for _, s := range p.stacks {
-		if l.query.Env != "" && s.env != "" && s.env != l.query.Env {
-			return fmt.Errorf("the environment is given as %s, but %s reads the files of %s, where %s differs",
-				l.query.Env, p.name, s.env, variable)
-		}
-		choice := Choice{Env: s.env}
-		if !s.oneOfMany {
-			choice = Choice{Files: s.names()}
-		}
-		if choice.Env != "" || choice.Files != nil {
-			e.Choices = append(e.Choices, choice)
-		}
-	}
-	e.Choices = slices.CompactFunc(e.Choices, func(a, b Choice) bool { return a.Flags() == b.Flags() })
-	return e
+	return names
 }

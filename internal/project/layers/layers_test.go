@@ -18,36 +18,28 @@ import (
 )
 
 var monorepo = map[string]string{
-	".env":                 "A_KEY=base-7x\nB_KEY=base-7x\n",
-	".env.local":           "B_KEY=local-7x\n",
-	".env.production":      "A_KEY=production-7x\nB_KEY=production-7x\nP_KEY=only-7x\n",
-	".env.staging":         "A_KEY=staging-7x\n",
-	".env.bak":             "A_KEY=stale-7x\n",
-	"web/.env":             "W_KEY=web-7x\n",
-	"web/.env.production":  "W_KEY=webproduction-7x\n",
-	"web/package.json":     `{"name": "web", "scripts": {"build": "tsc && vite build"}}`,
-	"api/.env":             "A_KEY\nA_KEY=api-7x\n", // import adds the bare name, for Compose
-	"api/app.py":           "load_dotenv()",
-	"api/app.js":           "require('dotenv').config()",
-	"docs/index.md":        "",
-	"package.json":         `{"workspaces": ["web"], "scripts": {"dev": "next dev"}}`,
-	"app.js":               "require('./absent')",
-	"deep.js":              "require('./lib')",
-	"lib/index.js":         "require('dotenv').config()",
-	"deep.py":              "from lib.settings import x",
-	"lib/settings.py":      "load_dotenv()",
-	"named.js":             "require('dotenv').config({path: '.env.staging'})",
-	"varied.js":            "require('dotenv').config({path: `.env.${process.env.NODE_ENV || 'development'}`})",
-	"turbo.json":           `{"tasks": {"build": {"inputs": ["*"]}, /* c */ "lint": {"env": ["W_*"]}}}`,
-	"api/package.json":     `{"name": "api"}`,
-	"plain/package.json":   `{"name": "plain"}`,
-	"plain/.env":           "W_KEY=test",
-	"both.yml":             "include: [api/compose.yaml]",
-	"api/compose.yaml":     "services: {api: {env_file: .env}}",
-	"lab/.env":             "L_KEY=lab-7x",
-	"lab/.env.test":        "L_KEY=labtest-7x",
-	"lab/vitest.config.js": "setupFiles: ['dotenv/config']",
-	"lab/other.js":         "envDir: dir",
+	".env":                "A_KEY=base-7x\nB_KEY=base-7x\n",
+	".env.local":          "B_KEY=local-7x\n",
+	".env.production":     "A_KEY=production-7x\nB_KEY=production-7x\nP_KEY=only-7x\n",
+	".env.staging":        "A_KEY=staging-7x\n",
+	".env.bak":            "A_KEY=stale-7x\n",
+	"web/.env":            "W_KEY=web-7x\n",
+	"web/.env.production": "W_KEY=webproduction-7x\n",
+	"web/package.json":    `{"name": "web", "scripts": {"build": "tsc && vite build"}}`,
+	"api/.env":            "A_KEY\nA_KEY=api-7x\n", // import adds the bare name, for Compose
+	"api/app.py":          "",
+	"api/app.js":          "",
+	"docs/index.md":       "",
+	"package.json":        `{"workspaces": ["web"], "scripts": {"dev": "next dev"}, "dependencies": {"dotenv": "*"}}`,
+	"app.js":              "",
+	"turbo.json":          `{"tasks": {"build": {"inputs": ["*"]}, /* c */ "lint": {"env": ["W_*"]}}}`,
+	"api/package.json":    `{"name": "api"}`,
+	"plain/package.json":  `{"name": "plain"}`,
+	"plain/.env":          "W_KEY=test",
+	"both.yml":            "include: [api/compose.yaml]",
+	"api/compose.yaml":    "services: {api: {env_file: .env}}",
+	"lab/.env":            "L_KEY=lab-7x",
+	"lab/.env.test":       "L_KEY=labtest-7x",
 }
 
 // An imported is a project whose secrets, the values that end in -7x, have become references.
@@ -82,22 +74,26 @@ func newImported(t *testing.T, texts map[string]string) *imported {
 	return p
 }
 
-// given returns the values of a script's variables, or why there is no answer.
-func (p *imported) given(script, env string) string {
+// read returns the layers of a script.
+func (p *imported) read(script string, q layers.Query) (*layers.Layers, error) {
 	basis, err := pin.Follow(p.t.Context(), pin.Command{Shell: "sh", Script: script, Dir: p.dir, Env: shell.NewEnv(nil)})
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	l, err := layers.Read(layers.Query{
-		Dir: p.dir, Command: basis, Choice: layers.Choice{Env: env}, Stored: p.stored,
-		Identify: func(r layers.Reference) string { return p.values[r.Address] },
-	})
+	q.Dir, q.Text, q.Command, q.Stored = p.dir, script, basis, p.stored
+	q.Identify = func(r layers.Reference) string { return p.values[r.Address] }
+	return layers.Read(q)
+}
+
+// given returns the values of a script's variables where no file is served, or why there is no answer.
+func (p *imported) given(script, env string) string {
+	l, err := p.read(script, layers.Query{Choice: layers.Choice{Env: env}})
 	if err != nil {
 		return err.Error()
 	}
 	var values, problems []string
 	for _, variable := range l.Variables() {
-		if reference, err := l.Find(variable, false); err != nil {
+		if reference, err := l.Find(variable, false, false); err != nil {
 			problems = append(problems, err.Error())
 		} else if reference != nil {
 			values = append(values, p.values[reference.Address])
@@ -113,7 +109,7 @@ func TestTheCommandSaysWhichLayersItReads(t *testing.T) {
 		{"vite", "", "base local"},
 		{"vite build", "", "production production only"},
 		{"vite build --mode=staging", "", "staging local"},
-		{"vitest run", "", "base local"},
+		{"vitest run", "", unsure},
 		{"vite build --mode $(cat mode)", "", unsure},
 		{"npm run dev", "", "base local"},
 		{"next build", "", "production local only"},
@@ -126,32 +122,29 @@ func TestTheCommandSaysWhichLayersItReads(t *testing.T) {
 		{"node app.js", "staging", "staging local"},
 		{"node app.js", "production", unsure}, // .env.local or .env.production, as the loader has it
 		{"node app.js", "prodution", "no environment prodution: it has development, production, staging"},
-		{"NODE_ENV=development node app.js", "", "base local"},
+		{"NODE_ENV=development node app.js", "", unsure},
 		{"NODE_ENV=production node app.js", "staging", "staging local"},
-		{"vite build", "development", "given as development, but vite build reads the files of production"},
+		{"vite build", "development", "base local"},
 		{"node --env-file .env --env-file .env.local app.js", "", "base local"},
 		{"node --env-file .env.production app.js", "", "production production only"},
-		{"node --env-file .env.production app.js", "staging", "reads the files of production"},
-		{"cd api && node app.js", "", "api"},
-		{"python api/app.py", "", "api"},
+		{"node --env-file .env.production app.js", "staging", "staging base"},
+		{"cd api && node app.js", "development", "api local"},
+		{"python api/app.py", "", unsure},
 		{"dotenv -e .env.staging -- next build", "", "staging local only"},
 		{". ./.env; . ./.env.staging; node app.js", "", "staging base"},
 		{"if test -e x; then . ./.env.staging; else . ./.env.production; fi; node app.js", "", unsure},
 		{"if test -e x; then . ./.env.staging; else . ./.env.production; fi; node app.js", "staging", "staging"},
 		{". ./.env.staging; node app.js; . ./.env.production; node app.js", "", unsure},
-		{"vite & cd api && node app.js", "", "vite takes A_KEY from .env, and node takes it from api/.env"},
-		{"NODE_ENV=production node deep.js", "", "base base"},
-		{"APP_ENV=production python deep.py", "", "base base"},
-		{"node deep.js", "staging", "staging base"},
-		{"NODE_ENV=development node named.js", "", "staging"},
-		{"node varied.js", "", "base local"},
+		{"vite & cd api && node app.js", "development", "vite takes A_KEY from .env, and node takes it from api/.env"},
+		{"NODE_ENV=production node app.js", "", unsure},
 		{"DOTENV_CONFIG_PATH=.env.staging node -r dotenv/config app.js", "", "staging"},
 		{"dotenv -o -e .env -e .env.local -- node app.js", "", "base local"},
 		{"dotenv -c production -- node app.js", "", "production local only"},
 		{"godotenv -f .env.local,.env app", "", "base local"},
-		{"dotenv -e .env.staging -- node app.js; node deep.js", "", "takes A_KEY from .env.staging, and node takes it from .env;"},
-		{"cp .env.production .env && node deep.js", "", unsure},
-		{"cat .env.production > .env && node deep.js", "production", "production production only"},
+		{"dotenv -e .env.staging -- node app.js; node app.js", "", unsure},
+		{"cp .env.production .env && node app.js", "", unsure},
+		{"cat .env.staging > .env && node app.js", "staging", "staging local"},
+		{". ./.env.staging; vite build", "", "staging production only"},
 		{"next typegen", "", "production local only"},
 		{"docker compose -f both.yml up", "", "api base"},
 		{`cd "$(cat where)" && vite build`, "", unsure},
@@ -164,18 +157,17 @@ func TestTheCommandSaysWhichLayersItReads(t *testing.T) {
 		{`vite build --mode staging && vite build --mode "$(cat mode)"`, "", unsure},
 		{`for d in web; do (cd "$d" && vite build); done`, "", unsure},
 		{`run() { "$@"; }; run vite build`, "", unsure},
-		{`. "./.env.${1:-staging}"; node deep.js`, "", unsure},
+		{`. "./.env.${1:-staging}"; node app.js`, "", unsure},
 		{`. "./.env.${1:-staging}"; vite build`, "", unsure},
 		{`. "./.env.${1:-staging}"; node app.js`, "staging", "staging"},
 		{`. "$NVM_DIR/nvm.sh"; vite`, "", "base local"},
-		{`cp ".env.$STAGE" .env && node deep.js`, "", unsure},
-		{`dotenv -e ".env.$STAGE" -- node deep.js`, "", unsure},
-		{`node --env-file ".env.$STAGE" deep.js`, "", unsure},
+		{`cp ".env.$STAGE" .env && node app.js`, "", unsure},
+		{`dotenv -e ".env.$STAGE" -- node app.js`, "", unsure},
+		{`node --env-file ".env.$STAGE" app.js`, "", unsure},
 		{"dotenv -e .env.staging -- npm run dev", "", "staging local"},
 		{"pnpm --filter web exec vite build", "", "webproduction"},
 		{"(cd web && npm run build)", "", "webproduction"},
 		{"cd lab && vitest", "", unsure},
-		{"cd lab && vite -c other.js", "", unsure},
 		{"turbo build --filter=web", "staging", "turbo would keep W_KEY of web/.env from the task build"},
 		{"turbo lint --filter=web", "staging", "staging local web"},
 		{"turbo lint --env-mode=loose", "staging", "one command can have only one"},

@@ -33,7 +33,7 @@ func (l *Layers) readJSON(path string, into any) {
 }
 
 // packages returns a program for each package with env files that a monorepo's task runner may start.
-func (l *Layers) packages(call shell.Call) (programs []program) {
+func (l *Layers) packages(call shell.Call) (programs []*program) {
 	root := l.files.project(call.Dir).Root
 	manifests := map[string]manifest{}
 	project.Walk(call.Dir, func(path string) {
@@ -49,14 +49,14 @@ func (l *Layers) packages(call shell.Call) (programs []program) {
 		}
 		inPackage := call
 		inPackage.Dir = dir
-		p := l.unknown(inPackage)
+		p := unknown(inPackage)
 		p.name += "'s task in " + filepath.Base(dir)
 		if call.Name() == "turbo" {
 			p.check = l.turboCheck(call, root, dir, manifests[dir].Name)
 		}
 		programs = append(programs, p)
 	}
-	return orDefault(programs, []program{l.unknown(call)})
+	return orDefault(programs, []*program{unknown(call)})
 }
 
 // filtered returns the packages that a call names, with those that they depend on. A filter that is not plainly one package's may be any.

@@ -5,7 +5,11 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"keygrant/internal/project"
+	"keygrant/internal/project/stacks"
+	"keygrant/internal/sys/disk"
 	"keygrant/secrets/varname"
 )
 
@@ -13,17 +17,10 @@ import (
 type stack struct {
 	layers []*layer
 	env    string
-	// oneOfMany is set if the environment is what tells it from the program's other stacks.
-	oneOfMany bool
 	// partial is set if it has no say on a variable that it leaves unset.
 	partial bool
-}
-
-func (s stack) names() (names []string) {
-	for _, layer := range s.layers {
-		names = append(names, layer.name)
-	}
-	return names
+	// forTests is set if the program is in that environment only if it runs tests.
+	forTests bool
 }
 
 // answer also returns an error if the command's own loader would spoil the value.
@@ -52,64 +49,6 @@ func (s stack) answer(variable string) (a answer, err error) {
 	return a, nil
 }
 
-// An order ranks the files of one directory by whether each is an environment's own, and is local.
-// It gives 0 for a file that is not read.
-type order func(env string, own, local bool) int
-
-func rank(high, low bool) int {
-	rank := 1
-	if high {
-		rank += 2
-	}
-	if low {
-		rank++
-	}
-	return rank
-}
-
-// viteOrder is .env, .env.local, .env.NAME, .env.NAME.local.
-func viteOrder(_ string, own, local bool) int { return rank(own, local) }
-
-// nextOrder is .env, .env.NAME, .env.local, .env.NAME.local. Tests do without .env.local.
-func nextOrder(env string, own, local bool) int {
-	if env == "test" && local && !own {
-		return 0
-	}
-	return rank(local, own)
-}
-
-// ownOrder is for a program that is known not to read .env.local, and is given an environment.
-func ownOrder(_ string, own, local bool) int { return nextOrder("test", own, local) }
-
-// usualOrders are for a loader that is not known. Few leave .env.local out of tests.
-var usualOrders = []order{viteOrder, func(_ string, own, local bool) int { return rank(local, own) }}
-
-// stacksOf returns every way that a program may read its files.
-func (l *Layers) stacksOf(p *program) (stacks []stack) {
-	chosen := l.query.Env
-	for _, exported := range l.exported(p) {
-		named := slices.Concat(p.named, exported)
-		own := cmp.Or(envOf(named), p.mode)
-		if chosen == "" || own != "" {
-			for _, s := range l.ownStacks(p) {
-				s.layers = slices.Concat(p.beneath, s.layers, named)
-				if own != "" && !s.oneOfMany {
-					s.env, s.oneOfMany = own, len(l.exported(p)) > 1
-				}
-				stacks = append(stacks, s)
-			}
-		}
-		if chosen == "" || chosen == own {
-			continue
-		}
-		named = slices.DeleteFunc(named, func(file *layer) bool { return file.env != "" })
-		for _, order := range orDefault(p.orders, []order{ownOrder}) {
-			stacks = append(stacks, stack{env: chosen, layers: slices.Concat(p.beneath, named, l.conventional(p, chosen, order))})
-		}
-	}
-	return stacks
-}
-
 func orDefault[T any](list, otherwise []T) []T {
 	if len(list) == 0 {
 		return otherwise
@@ -124,55 +63,183 @@ func envOf(layers []*layer) (env string) {
 	return env
 }
 
-// ownStacks returns the files that a program finds by itself.
-func (l *Layers) ownStacks(p *program) (stacks []stack) {
-	if p.orders == nil {
-		return []stack{{}}
+// findStacks lists every way that a program may read its files.
+func (l *Layers) findStacks(p *program) {
+	var own []stack
+	for _, env := range p.envs {
+		own = append(own, l.stacksIn(p, env, false)...)
 	}
-	envs := p.envs
-	if env := cmp.Or(p.mode, l.query.Env); env != "" {
-		envs = []string{env}
-	} else if envs == nil {
-		envs = l.files.environments(p.dir)
+	tests := l.testStacks(p)
+	chosen := l.query.Env
+	if chosen == "" {
+		p.stacks = append(own, tests...)
+		return
 	}
-	for _, env := range envs {
-		for _, order := range p.orders {
-			s := stack{env: env, layers: l.conventional(p, env, order), oneOfMany: len(envs) > 1}
-			// With no environment's files about, this choice is what leaves out the stack below.
-			if p.mayReadOne && p.mode == "" && envOf(s.layers) == "" {
-				s.oneOfMany = true
-			}
-			stacks = append(stacks, s)
-		}
+	p.stacks = l.stacksIn(p, chosen, true)
+	if p.isNamed && !slices.Contains(p.envs, chosen) {
+		p.overruled = own
+	} else if l.isTests && IsDevelopment(chosen) {
+		p.overruled = tests
 	}
-	for _, dir := range p.otherDirs {
-		stacks = append(stacks, stack{env: envs[0], layers: l.conventional(&program{dir: dir, staysInDir: true}, envs[0], p.orders[0])})
-	}
-	if p.mayReadOne && l.query.Env == "" {
-		stacks = append(stacks, stack{layers: l.files.nearest(p.dir), partial: true})
-	}
-	return stacks
 }
 
-// conventional returns an environment's files from the project's root down, so that the nearest wins.
-func (l *Layers) conventional(p *program, env string, by order) (layers []*layer) {
-	rankOf := func(path string) int {
-		own, local := varname.Layer(filepath.ToSlash(path))
-		if own != "" && own != env {
-			return 0
-		}
-		return by(env, own != "", local)
+// testStacks returns the ways that a program may read its files if it runs tests, which nothing but its verb rules out.
+func (l *Layers) testStacks(p *program) (all []stack) {
+	isDeployed := p.isNamed && !slices.ContainsFunc(p.envs, IsDevelopment)
+	if !p.mayFind || p.hasMode() || isDeployed {
+		return nil
 	}
+	all = l.stacksIn(p, l.spelling(test), false)
+	for i, s := range all {
+		if !l.isTests { // then only what the test files set is in doubt
+			all[i].partial, all[i].layers = true, slices.DeleteFunc(s.layers, func(file *layer) bool { return file.env == "" })
+		}
+	}
+	own := []*layer{l.testConfig(p.dir)}
 	for _, dir := range l.files.downTo(p.dir) {
-		paths := slices.DeleteFunc(slices.Clone(l.files.in(dir)), func(path string) bool { return rankOf(path) == 0 })
-		slices.SortStableFunc(paths, func(a, b string) int { return rankOf(a) - rankOf(b) })
-		for _, path := range paths {
-			if p.staysInDir && dir != p.dir {
-				layers = append(layers, l.files.unlisted(path))
-			} else {
-				layers = append(layers, l.files.read(path))
+		for name := range strings.FieldsSeq(stacks.TestDirs) {
+			own = append(own, l.files.named(dir, l.files.in(filepath.Join(dir, name)))...)
+		}
+	}
+	for _, file := range own {
+		all = append(all, stack{env: l.spelling(test), layers: []*layer{file}, partial: true})
+	}
+	for i := range all {
+		all[i].forTests = true
+	}
+	return all
+}
+
+// testConfig takes each word of a test runner's config for a variable that it sets, which finds too many rather than too few.
+func (l *Layers) testConfig(dir string) *layer {
+	config := &layer{name: "the tests' config", env: test, lines: map[string]int{}}
+	for _, dir := range l.files.downTo(dir) {
+		for _, name := range strings.Fields(stacks.TestConfigs) {
+			text, _ := disk.ReadText(filepath.Join(dir, name), 1<<20)
+			for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !varname.IsPart(r) }) {
+				config.lines[word] = 1
+			}
+		}
+	}
+	return config
+}
+
+// stacksIn returns every way that a program may read the files of one environment.
+func (l *Layers) stacksIn(p *program, env string, isChosen bool) (all []stack) {
+	isOthers := func(file *layer) bool { return file.env != "" && file.env != env }
+	named, loads := slices.Clone(p.named), slices.DeleteFunc(slices.Clone(l.loads), isOthers)
+	if p.contained {
+		loads = nil
+	}
+	mustAdd := isChosen && envOf(named) != env && envOf(loads) != env
+	if mustAdd {
+		named = slices.DeleteFunc(named, isOthers)
+	}
+	modes := p.modes
+	if modes == nil || mustAdd {
+		modes = []string{env}
+	}
+	for _, mode := range modes {
+		if p.mayFind {
+			all = append(all, l.found(p, mode, isChosen)...)
+		}
+	}
+	if all == nil && mustAdd {
+		named = append(named, l.inOrder(p.dir, env, stacks.OwnFiles, false)...)
+	}
+	all = orDefault(all, []stack{{}})
+	for i, s := range all {
+		all[i].env, all[i].layers = env, slices.Concat(l.toolLayers, s.layers, named, loads)
+	}
+	return all
+}
+
+// found returns a stack for each order by which a program may find its files.
+func (l *Layers) found(p *program, env string, isChosen bool) (all []stack) {
+	rows, isAlone := l.rowsOf(p), p.row != nil && p.row.Alone
+	for _, dir := range append([]string{p.dir}, p.otherDirs...) {
+		hasOwn := len(l.files.in(dir)) > 0
+		// direnv has exported its files before anything starts, and no loader replaces a variable that is set.
+		exported := l.inOrder(dir, env, stacks.Direnv, false)
+		for _, row := range rows {
+			for _, order := range row.Orders {
+				isFixed := slices.Equal(order, []string{".env"})
+				ignoresEnv := isChosen || p.loadsNothing || row == stacks.Undeclared && p.isNamed
+				if isFixed && ignoresEnv {
+					continue
+				}
+				s := stack{layers: l.inOrder(dir, env, order, hasOwn && (isAlone || isFixed))}
+				if row.TestsSkipLocal && IsTest(env) {
+					s.layers = slices.DeleteFunc(s.layers, func(file *layer) bool { return usualFileName(file.path) == ".env.local" })
+				}
+				// A tool's own files, and a .env that no known loader reads alone, rule out no other file.
+				s.partial = !order.IsCascade()
+				if isFixed && row != stacks.Undeclared {
+					s.partial = s.layers == nil
+				}
+				s.layers = append(s.layers, exported...)
+				all = append(all, s)
+			}
+		}
+	}
+	if p.otherDirs != nil && len(p.envs) == 1 { // it is in only one of them
+		for i := range all {
+			all[i].partial = true
+		}
+	}
+	return all
+}
+
+// rowsOf returns the rows whose orders a program may follow.
+func (l *Layers) rowsOf(p *program) (rows []*stacks.Stack) {
+	if p.row != nil {
+		rows = append(rows, p.row)
+	}
+	isAlone := p.row != nil && p.row.Alone
+	readsEnvFiles := func(row *stacks.Stack) bool { return slices.ContainsFunc(row.Orders, stacks.Order.IsCascade) }
+	for _, row := range l.files.marked(p.dir) {
+		isOthers := isAlone && readsEnvFiles(row) || p.loadsNothing && !readsEnvFiles(row)
+		if !isOthers && !slices.Contains(rows, row) {
+			rows = append(rows, row)
+		}
+	}
+	if !isAlone && !slices.ContainsFunc(rows, readsEnvFiles) {
+		rows = append(rows, stacks.Unknown)
+	}
+	if !p.hasMode() {
+		rows = append(rows, stacks.Undeclared)
+	}
+	return rows
+}
+
+// inOrder returns an environment's files from the project's root down, so that the nearest wins.
+func (l *Layers) inOrder(dir, env string, order stacks.Order, staysInDir bool) (layers []*layer) {
+	for _, each := range l.files.downTo(dir) {
+		for _, pattern := range order {
+			for _, path := range l.files.in(each) {
+				if matches, _ := filepath.Match(strings.ReplaceAll(pattern, "ENV", env), usualFileName(path)); !matches {
+					continue
+				}
+				if staysInDir && each != dir {
+					layers = append(layers, l.files.unlisted(path))
+				} else {
+					layers = append(layers, l.files.read(path))
+				}
 			}
 		}
 	}
 	return layers
+}
+
+// usualFileName returns .env.production.local for production.local.env too.
+func usualFileName(path string) string {
+	if !project.IsEnvFile(path) {
+		return filepath.Base(path)
+	}
+	env, isLocal := varname.Layer(filepath.ToSlash(path))
+	name := strings.TrimSuffix(".env."+env, ".")
+	if isLocal {
+		name += ".local"
+	}
+	return name
 }

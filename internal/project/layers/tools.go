@@ -53,19 +53,19 @@ func (l *Layers) toolFiles() (layers []*layer) {
 }
 
 // containers returns what Compose itself reads, and each container that is given env files.
-func (l *Layers) containers(call shell.Call) []program {
+func (l *Layers) containers(call shell.Call) []*program {
 	named, fixed := values(call, "--env-file")
 	isCompose := strings.HasSuffix(call.Name(), "compose") || hasArg(call, "compose")
 	if !fixed || !isCompose && named == nil {
-		return []program{l.unknown(call)}
+		return []*program{unknown(call)}
 	}
 	if !isCompose {
-		return []program{l.container(call.Name(), call.Dir, named)}
+		return []*program{l.container(call, call.Name(), named)}
 	}
 	files, err := ComposeFiles(call, l.files.downTo(call.Dir))
 	l.files.refuse(err)
 	if files == nil {
-		return []program{l.unknown(call)}
+		return []*program{unknown(call)}
 	}
 	dir, all, services := files[0].Dir, "", map[string][]string{}
 	for _, file := range files {
@@ -76,15 +76,16 @@ func (l *Layers) containers(call shell.Call) []program {
 			}
 		}
 	}
-	programs := []program{{
-		name: "Compose", dir: dir, named: l.files.named(call.Dir, orDefault(named, []string{filepath.Join(dir, ".env")})),
+	programs := []*program{{
+		name: "Compose", dir: dir, call: call,
+		named: l.files.named(call.Dir, orDefault(named, []string{filepath.Join(dir, ".env")})),
 		needs: func(variable string) bool { return strings.Contains(all, variable) },
 	}}
 	for _, service := range slices.Sorted(maps.Keys(services)) {
-		p := l.container("the service "+service, dir, services[service])
+		p := l.container(call, "the service "+service, services[service])
 		// A name such as .env.${STAGE} can be any environment's.
 		if strings.Contains(strings.Join(services[service], ""), "$") {
-			p.orders = usualOrders
+			p.mayFind, p.isOpen = true, true
 		}
 		programs = append(programs, p)
 	}
@@ -125,8 +126,8 @@ func composePaths(call shell.Call, dirs []string) (files []string) {
 }
 
 // container returns one that gets a variable from the environment only if its file has a line for that.
-func (l *Layers) container(name, dir string, files []string) program {
-	p := program{name: name, dir: dir, named: l.files.named(dir, files), contained: true}
+func (l *Layers) container(call shell.Call, name string, files []string) *program {
+	p := &program{name: name, dir: call.Dir, call: call, named: l.files.named(call.Dir, files), contained: true}
 	p.check = func(variable string, from *layer) error {
 		isHeldBack := slices.Contains(p.named, from) && !from.inherits[variable] && l.query.Stored[from.path][variable]
 		if isHeldBack || from.exposed[variable] {

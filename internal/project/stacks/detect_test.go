@@ -12,7 +12,7 @@ func TestAMarkerIsAFileOrAPackage(t *testing.T) {
 		file, text, stack string
 		want              bool
 	}{
-		{"main.tf", "", "Terraform", true},
+		{"wrangler.toml", "", "a tool that starts a Worker", true},
 		{"package.json", `{"devDependencies": {"vite": "^8"}}`, "Vite", true},
 		{"package.json", `{"devDependencies": {"vite-node": "^8"}}`, "Vite", false},
 		{"pnpm-lock.yaml", "packages:\n  vite@8.4.6:\n", "Vite", true},

@@ -12,8 +12,15 @@ type Stack struct {
 	// Direct is set if a package in a lock file does not count, as other packages bring it along.
 	Direct bool
 
-	// Order is how it finds its env files.
-	Order Order
+	// Programs are its own commands, and Orders the ways that it may find its env files.
+	Programs string
+	Orders   []Order
+	// Alone is set if its Programs run no other loader, and TestsSkipLocal if its tests do without .env.local.
+	Alone, TestsSkipLocal bool
+	// Modes holds the environment that each verb implies, and under "" that of any other.
+	Modes map[string]string
+	// ModeOptions name another environment, and TestVariable names test.
+	ModeOptions, TestVariable string
 
 	// Needs is what it takes, where files cannot be served, for a variable to reach it.
 	Needs Need
@@ -34,9 +41,6 @@ type Stack struct {
 // Takes says which variables a tool's config hands on. That is none unless it has one of the texts in If, if there are any.
 // It is every variable if it has one of those in All, and otherwise the ones that it names.
 type Takes struct{ If, All []string }
-
-// An Order lists the env files that a loader reads, the weakest first. ENV stands for the environment's name.
-type Order []string
 
 // A Need is a set of facts about a reader. The zero Need is a reader that leaves a variable alone.
 type Need int
