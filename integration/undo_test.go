@@ -29,7 +29,7 @@ func TestUndoWarnsOfAFileThatGitWouldTake(t *testing.T) {
 	w.answering("import", "--yes").exits(0)
 	w.shell("git add -f .env && git -c user.name=a -c user.email=a@example.com commit -qm a").exits(0)
 	c := w.terminal("import", "--undo")
-	c.sees("git tracks "+w.path(".env")+",", "git does not seem to ignore "+w.path("wéb/.env.test"))
+	c.sees("publish the values in "+w.path(".env")+",", "publish the values in "+w.path("wéb/.env.test"))
 	c.approves().exits(0)
 	lacks(t, c.screen.String(), "tracks "+w.path(".env.local"), "ignore "+w.path(".env.local"))
 }

@@ -1,8 +1,9 @@
 package importer
 
 import (
-	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"keygrant/internal/sys/disk"
 	"keygrant/internal/sys/trusted"
 )
+
+const gitLimit = 10 * time.Second
 
 // gitCommand fails unless git is a system program.
 func gitCommand(ctx context.Context, dir string, args ...string) (*exec.Cmd, error) {
@@ -27,7 +30,6 @@ func gitCommand(ctx context.Context, dir string, args ...string) (*exec.Cmd, err
 	return git, err
 }
 
-// inRepository stands in for git where that cannot be run.
 func inRepository(dir string) bool {
 	if disk.Exists(filepath.Join(dir, ".git")) {
 		return true
@@ -35,28 +37,30 @@ func inRepository(dir string) bool {
 	return dir != filepath.Dir(dir) && inRepository(filepath.Dir(dir))
 }
 
-// gitWarning returns "" if the file is in no repository, or git ignores it.
-func (f *File) gitWarning(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+// CheckIgnored returns nil only if a file is sure to stay out of a commit: it is in no repository, or git ignores it.
+// The error follows "as". None of the path's directories may be a link, and they need not exist.
+func CheckIgnored(ctx context.Context, path string) error {
+	dir := filepath.Dir(path)
+	if !inRepository(dir) {
+		return nil
+	}
+	for !disk.Exists(dir) {
+		dir = filepath.Dir(dir)
+	}
+	name := "." + filepath.ToSlash(strings.TrimPrefix(path, dir))
+	ctx, cancel := context.WithTimeout(ctx, gitLimit)
 	defer cancel()
-	dir, name := filepath.Dir(f.target), "./"+filepath.Base(f.target)
-	if f.IsAbsent {
-		dir, name = f.Project.Root, "./"+f.Rel
-	}
 	// A file that is tracked does not count as ignored.
-	ignored, err := gitCommand(ctx, dir, "check-ignore", "--quiet", "--", name)
-	if err != nil && inRepository(dir) {
-		return "keygrant could not check whether git ignores " + f.target + ", as " + err.Error() + ". A commit could publish the values."
+	git, err := gitCommand(ctx, dir, "check-ignore", "--quiet", "--", name)
+	if err == nil {
+		err = git.Run()
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+		return errors.New("git tracks it or does not ignore it")
 	} else if err != nil {
-		return ""
+		return fmt.Errorf("git could not say whether it ignores it (%w)", err)
 	}
-	if out, err := ignored.CombinedOutput(); err == nil || bytes.HasPrefix(out, []byte("fatal: not a git repository")) {
-		return ""
-	}
-	if tracked, err := gitCommand(ctx, dir, "ls-files", "--error-unmatch", "--", ":(literal)"+name); err == nil && tracked.Run() == nil {
-		return "git tracks " + f.target + ", so a commit would publish the values."
-	}
-	return "git does not seem to ignore " + f.target + ", so a commit could publish the values."
+	return nil
 }
 
 // askGit finds whether the file may be served, and leaves the values that are committed: other checkouts and CI rely on them.
@@ -65,8 +69,6 @@ func (f *File) askGit(ctx context.Context, canServe bool) {
 	if f.errIgnored == nil || len(f.Secrets()) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
 	var text strings.Builder
 	gather := func(line string) bool {
 		text.WriteString(line + "\n")

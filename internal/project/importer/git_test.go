@@ -3,6 +3,7 @@
 package importer
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,8 +37,10 @@ func TestImportRunsNothingThatWasPlantedForGit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := strings.Join(files[0].Leftovers(t.Context()), "\n") + files[0].gitWarning(t.Context())
-	if !strings.Contains(got, "git history holds") || !strings.Contains(got, "does not seem to ignore") {
+	files[0].askGit(t.Context(), true)
+	must(t, files[0].Settings[0].Mark(true))
+	got := fmt.Sprint(files[0].Leftovers(t.Context()), files[0].errIgnored)
+	if !strings.Contains(got, "git history holds") || !strings.Contains(got, "does not ignore") {
 		t.Errorf("got %q", got)
 	}
 	if ran := filepath.Join(dir, "ran"); disk.Exists(ran) {

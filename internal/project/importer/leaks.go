@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
@@ -67,9 +66,6 @@ func (f *File) valueFinder() func(text string) bool {
 
 // inGit reports whether git's history or index holds one of a file's secrets. An error means that it may.
 func inGit(ctx context.Context, path string, holdsValue func(string) bool) (bool, error) {
-	const limit = 10 * time.Second
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took over %v", limit))
-	defer cancel()
 	dir, name := filepath.Dir(path), "./"+filepath.Base(path)
 	// This fails for a file that is not in the index. Any other fault stops the log too.
 	if found, _ := gitPrints(ctx, dir, holdsValue, "cat-file", "blob", ":"+name); found {
@@ -82,11 +78,14 @@ func inGit(ctx context.Context, path string, holdsValue func(string) bool) (bool
 
 // gitPrints returns an error if git did not get to the end. Having no repository is none.
 func gitPrints(ctx context.Context, dir string, matches func(line string) bool, args ...string) (bool, error) {
+	if !inRepository(dir) {
+		return false, nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, gitLimit, fmt.Errorf("it took over %v", gitLimit))
+	defer cancel()
 	git, err := gitCommand(ctx, dir, args...)
-	if err != nil && inRepository(dir) {
+	if err != nil {
 		return false, err
-	} else if err != nil {
-		return false, nil //nolint:nilerr // there is no history to search
 	}
 	out, err := git.StdoutPipe()
 	git.Stderr = git.Stdout

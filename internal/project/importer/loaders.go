@@ -2,6 +2,7 @@ package importer
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -47,12 +48,9 @@ func (files Files) findLoaders(p *project.Project, survey *project.Survey) {
 	}
 	for _, found := range survey.Stacks {
 		rel, _ := p.Rel(found.Path)
-		// A lock file also lists what the application never calls.
-		if found.Needs == 0 || found.Doubt != "" && strings.Contains(filepath.Base(rel), "lock") {
-			continue
-		}
 		for _, f := range files {
-			if project.IsEnvFile(f.Path) && (isUnder(f.Path, found.Path) || isUnder(found.Path, f.Path)) {
+			isNear := isUnder(f.Path, found.Path) || isUnder(found.Path, f.Path)
+			if found.Needs != 0 && isNear && project.IsEnvFile(f.Path) {
 				f.addLoader(found.Stack, rel)
 			}
 		}
@@ -134,7 +132,7 @@ var namesVariable = keyshape.Pattern(`(?i)\$[{(]?\w*env`)
 func (files Files) readCompose(path, rel, text string) {
 	parsed, err := compose.Parse(text)
 	if errors.Is(err, confedit.ErrLimit) {
-		files.keepAll(errors.New(rel + ": " + err.Error()))
+		files.keepAll(fmt.Errorf("%s: %w", rel, err))
 	} else if err != nil {
 		parsed.EnvFiles = map[string][]string{"any": project.Mentions(text)}
 	}

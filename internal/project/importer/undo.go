@@ -88,8 +88,8 @@ func (f *File) Vacancy(name string) (*Setting, error) {
 func (u *Undo) Survey(ctx context.Context) {
 	u.files().Examine(ctx, false)
 	for _, f := range u.files() {
-		if warning := f.gitWarning(ctx); warning != "" {
-			u.Warnings = append(u.Warnings, warning)
+		if err := CheckIgnored(ctx, f.target); err != nil {
+			u.Warnings = append(u.Warnings, fmt.Sprintf("a commit could publish the values in %s, as %v.", f.target, err))
 		}
 	}
 }

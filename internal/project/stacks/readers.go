@@ -7,7 +7,7 @@ const assigns = NotExport | NotBare
 var readers = []Stack{
 	{Name: "a loader for Node", Packages: []string{"npm:dotenv", "npm:dotenv-cli", "npm:vite", "npm:next"}, Needs: NotSelf},
 	{
-		Name: "python-dotenv", Packages: []string{"pypi:python-dotenv"}, Needs: NotComment | assigns | Overrides,
+		Name: "python-dotenv", Packages: []string{"pypi:python-dotenv"}, Direct: true, Needs: NotComment | assigns | Overrides,
 		Doubt: "Does the code call dotenv_values, or load_dotenv with override?",
 	},
 	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: assigns | ExpandsAlone},
@@ -42,7 +42,10 @@ var Scripted = []Stack{
 	{Name: "dotenv -o", Line: `dotenv[ \t].*(?:-o|--override)\b.*`, Needs: NotSelf | Overrides},
 	{Name: "uv", Line: `\buv[ \t].*--env-file.*`, Needs: assigns},
 	{Name: "Node", Line: `\b(?:node|tsx)[ \t].*--env-file.*`, Needs: NotSelf},
-	{Name: "make", Files: []string{"*akefile", "*.mk"}, Line: `^[ \t]*[-s]?include[ \t].*`, Needs: NotBare | NotSelf | Overrides | KeepsQuotes},
+	{
+		Name: "make", Files: []string{"*akefile", "*.mk"}, Needs: NotBare | NotSelf | Overrides | KeepsQuotes,
+		Line: `^[ \t]*[-s]?include[ \t].*`,
+	},
 	{
 		Name: "docker run", Needs: NotComment | NotExport | NotSelf | KeepsQuotes | Container,
 		Line: `(?:docker|podman)[ \t]+(?:container[ \t]+)?(?:run|create|exec)\b(?:.|\\\r?\n)*--env-file[= ]+\S+`,

@@ -84,6 +84,7 @@ func JudgeLiteral(name, value string) (secret bool, why string) {
 	if found := Find(value); found != nil {
 		return true, "it looks like " + found[0].Name
 	}
+	isCalledSecret := password || hasWord(last, tellingWords)
 	mayBeNumericKey := len(value) >= 8 && hasWord(last, tellingWords)
 	switch {
 	case value == "":
@@ -96,7 +97,7 @@ func JudgeLiteral(name, value string) (secret bool, why string) {
 		return false, "it is a number or a switch"
 	case isPath(value) && !password && !LooksRandom(value):
 		return false, "it is a path"
-	case isCertificate(value), !password && !hasWord(last, tellingWords) && (isCatalogID(value) || isEmail(value)):
+	case isCertificate(value), !isCalledSecret && (isCatalogID(value) || isEmail(value)):
 		return false, "it is a public ID, address or certificate"
 	case hasWord(name, "PUBLIC PUBLISHABLE") && !hasWord(name, "SECRET PRIVATE"):
 		return false, "its name says that it is public"
@@ -108,7 +109,7 @@ func JudgeLiteral(name, value string) (secret bool, why string) {
 	case hasWord(last, plainWords), isWebAddress(value):
 		return false, ""
 	// A word such as lax in COOKIE_SAMESITE would be masked all over the output.
-	case password, hasWord(last, tellingWords), hasWord(name, tellingWords) && isMoreThanAWord(value):
+	case isCalledSecret, hasWord(name, tellingWords) && isMoreThanAWord(value):
 		return true, ByName
 	case LooksRandom(value):
 		return true, Random
