@@ -46,7 +46,8 @@ func TestImportReadsAFileAsPeopleSaveIt(t *testing.T) {
 
 	const unsure = "E_KEY=made#up\nF_KEY=\"made\\$up\"\nHOST=h\nG_URL=pg://u:made-up@$HOST\nDB_PASSWORD=${E_KEY}\n"
 	w.write("unsure.env", unsure)
-	w.start("import", "unsure.env", "--yes").exits(0, "E_KEY stays in plain text on line 1", "F_KEY stays", "G_URL stays", "no secrets to move")
+	w.start("import", "unsure.env", "--yes").exits(0, "G_URL stays", "moved 2 secrets")
+	has(t, w.read("unsure.env"), "E_KEY?verbatim")
 
 	broken := "C_KEY=fine-made-up\nD_KEY=\"" + value + "\nmore\n"
 	w.write("broken.env", broken)
@@ -159,7 +160,8 @@ func TestImportKeepsAFilesLinksAndOwnerInMind(t *testing.T) {
 	w.write(".env.local", "B_KEY=made-up-7x\n")
 	w.shell("git init -q && git add config && " + strings.TrimPrefix(commit, "git add -A && ") + " && ln -s config/settings .env && ln .env.local ../kept && { chown 1234:1234 .env.local || true; }").exits(0)
 	owner := w.shell("stat -c %u:%g:%a .env.local").exits(0)
-	w.answering("import", "--yes").sees("git history holds values from .env", ".env.local had another hard link").exits(0)
+	w.answering("import", "--dry-run").sees("A_KEY", "it is committed").exits(0)
+	w.answering("import", "--yes", "--secret", "A_KEY").sees("git history holds values from .env", ".env.local had another hard link").exits(0)
 	equal(t, w.shell("test -L .env && stat -c %u:%g:%a .env.local").exits(0), owner)
 	equal(t, w.shown(printing("A_KEY B_KEY")...), value+" made-up-7x")
 }

@@ -120,7 +120,7 @@ func withLoaders(t *testing.T) *world {
 	vite, _ := exec.LookPath("vite")
 	w := server(t)
 	return w.with("NODE_PATH="+filepath.Dir(filepath.Dir(vite)), "WRANGLER_SEND_METRICS=false", "TURBO_TELEMETRY_DISABLED=1",
-		"CHECKPOINT_DISABLE=1", "MISE_OFFLINE=1", "MISE_TRUSTED_CONFIG_PATHS="+w.root, "VIRTUALENV_NO_SEED=1", "npm_config_update_notifier=false")
+		"CHECKPOINT_DISABLE=1", "MISE_OFFLINE=1", "MISE_TRUSTED_CONFIG_PATHS="+w.root, "VIRTUALENV_NO_PERIODIC_UPDATE=1", "npm_config_update_notifier=false")
 }
 
 // envFile generates a file as people write them, with now and then a line that loaders disagree on.
@@ -250,7 +250,8 @@ func TestStressComposeSharesItsFileWithOtherReaders(t *testing.T) {
 				w.answeringWhere(isServed, "import", "--yes", ".env").sees("moved 1 secret").exits(0)
 				for _, each := range []string{name, "Compose"} {
 					c := w.answeringWhere(isServed, append([]string{"exec", "--no-redact", "--"}, loaders[each].command...)...)
-					lacks(t, c.exits(0), "Failed to parse", "invalid line")
+					c.exits(0)
+					lacks(t, c.screen.String(), "Failed to parse", "invalid line")
 					equal(t, w.got()["VITE_A_KEY"], "made-up-7x")
 				}
 			}
@@ -262,14 +263,15 @@ func TestImportAsksWhereAMarkerLeavesADoubt(t *testing.T) {
 	need(t, "tox")
 	w := withLoaders(t)
 	w.write(".env", "VITE_A_KEY=made-up-7x\n")
-	w.write("tox.ini", loaders["tox"].files["tox.ini"]+"passenv = VITE_A_KEY\n")
+	w.write("tox.ini", loaders["tox"].files["tox.ini"]+"passenv = VITE_*\n")
 	w.answeringWhere(false, "import", "--yes").sees("Taken as yes", "no reference would work for tox", "no secrets to move").exits(0)
 	c := w.atTerminal(w.lacking("namespaces", "import")).sees("passenv does not list? [Y/n]").enters("n").sees("Move 1 secret?").enters("y")
 	c.answersUntil(func() bool { return strings.Contains(c.screen.String(), "moved 1 secret") })
 	c.sees("recovery key").enters("n").exits(0)
-	w.answeringWhere(false, "exec", "--no-redact", "--", "tox", "-q", "-e", "py").exits(0)
+	w.answeringWhere(false, "exec", "--no-redact", "--", "tox", "-q", "-e", "py").sees("congratulations").exits(0)
 	equal(t, w.got()["VITE_A_KEY"], "made-up-7x")
-	lacks(t, w.answeringWhere(false, "import", "--yes").exits(0), "Taken as yes")
+	w.write(".env", w.read(".env")+"VITE_B_KEY=made-up-8x\n")
+	w.answeringWhere(false, "import", "--yes").sees("moved 1 secret").exits(0)
 }
 
 func TestEveryToolsFileIsNoticedAndPutBack(t *testing.T) {
@@ -282,7 +284,7 @@ func TestEveryToolsFileIsNoticedAndPutBack(t *testing.T) {
 	w.start("doctor").exits(1, ".dev.vars.staging:1", ".envrc:1", "terraform.tfvars:1", "mise.local.toml:2")
 	w.answeringWhere(false, "import", "--yes").sees("its tool needs the file itself", "no secrets to move").exits(0)
 	for _, undo := range [][]string{{"import", "--undo"}, {"uninstall", "--yes"}} {
-		has(t, w.answering("import", "--yes").exits(0), "moved 3 secrets", "PRODUCTION", "of mise.local.toml", "direnv allow")
+		w.answering("import", "--yes").sees("PRODUCTION", "of mise.local.toml", "moved 3 secrets", "direnv allow").exits(0)
 		w.answering(undo...).exits(0)
 		for name, text := range files {
 			equal(t, w.read(name), text)

@@ -44,7 +44,7 @@ func (files Files) ChooseBindings() {
 
 // needsValue says why the readers of a secret's file could not do with a placeholder, or returns "".
 func (f *File) needsValue(s *Setting) string {
-	if s.isFileOnly {
+	if s.Unsure != "" {
 		return "only the program that reads its file knows what becomes of it"
 	}
 	for _, l := range f.loaders {

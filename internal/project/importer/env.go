@@ -132,8 +132,8 @@ func isHarmless(name, value string) bool {
 }
 
 func (envFormat) hide(f *File, s *Setting) []edit {
-	reference := dotenv.Reference{Address: cmp.Or(s.Stored, f.Address(s.Name)), Escaped: s.Escaped, Unsure: s.Unsure != "" || s.isFileOnly}
-	reference.Unquoted = s.Unsure == "" && isShellSyntax(s.Quote, s.Value)
+	reference := dotenv.Reference{Address: cmp.Or(s.Stored, f.Address(s.Name)), Escaped: s.Escaped, Unsure: s.Unsure != ""}
+	reference.Unquoted = !reference.Unsure && isShellSyntax(s.Quote, s.Value)
 	companion, hasForm := plainest(f.needs(), s.Name)
 	isUnresolved := !s.Commented && s.Stored == ""
 	if s.Address != "" && (!hasForm || isUnresolved) {

@@ -74,8 +74,11 @@ func (f *File) askGit(ctx context.Context, canServe bool) {
 		text.WriteString(line + "\n")
 		return text.Len() > dotenv.MaxSize
 	}
-	// This fails for a file that has never been committed.
-	_, _ = gitPrints(ctx, filepath.Dir(f.target), gather, "cat-file", "blob", "HEAD:./"+filepath.Base(f.target))
+	// These fail for a file that is no longer tracked, or has never been committed.
+	dir, name := filepath.Dir(f.target), ":./"+filepath.Base(f.target)
+	if _, err := gitPrints(ctx, dir, gather, "cat-file", "-e", name); err == nil {
+		_, _ = gitPrints(ctx, dir, gather, "cat-file", "blob", "HEAD"+name)
+	}
 	committed := dotenv.InForce(dotenv.Parse(text.String()))
 	for _, s := range f.Secrets() {
 		switch {

@@ -89,8 +89,6 @@ type Setting struct {
 	companion, outdated *dotenv.Entry
 	// wasStored is set if its value may have been pasted over a reference.
 	wasStored bool
-	// isFileOnly is set if a variable could give a program another value than the file does.
-	isFileOnly bool
 }
 
 // MayBind reports whether import can bind it. One that is stored already stays as it is.

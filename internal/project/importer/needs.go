@@ -2,7 +2,6 @@ package importer
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -75,12 +74,16 @@ func (files Files) Dismiss(question string) {
 // does now. What a person has said must move, moves. It comes after Examine.
 func (files Files) KeepWhatLoadersNeed() {
 	own := files.where(func(*File) bool { return true })
+	for _, f := range own.where(func(f *File) bool { return !f.isServed() }) {
+		f.keepExpanded()
+	}
 	// One that stays can hold back another.
 	for moving := -1; moving != own.CountSecrets(); {
 		moving = own.CountSecrets()
-		for _, f := range own {
-			f.keepExpanded()
-			for _, s := range f.Secrets() {
+		for f, s := range own.Secrets() {
+			if _, ok := plainest(f.needs(), s.Name); !ok {
+				f.keep(s, "no reference would work for %s", f.obstacles())
+			} else if !f.isServed() {
 				f.keepFor(s)
 			}
 		}
@@ -110,39 +113,25 @@ func (files Files) neighbours() (others Files) {
 	return others
 }
 
-// needsFile keeps a secret unless the file is served. Then it moves, but only into the served file, and is never a variable.
-func (f *File) needsFile(s *Setting, format string, args ...any) {
-	if f.isServed() {
-		s.isFileOnly = true
-		return
+// keep leaves a secret that a served file would let move. It says why the file is not served, if that is not the machine.
+func (f *File) keep(s *Setting, format string, args ...any) {
+	if f.canServe && !f.isServed() {
+		format, args = format+"; the file cannot be served, as %v", append(args, f.errIgnored)
 	}
-	s.Stays("%s%s", fmt.Sprintf(format, args...), f.whyNotServed())
+	s.Stays(format, args...)
 }
 
-// whyNotServed returns the end of a reason, if it is not the machine that keeps a file from being served.
-func (f *File) whyNotServed() string {
-	if !f.canServe || f.isServed() {
-		return ""
-	}
-	return "; the file cannot be served, as " + f.errIgnored.Error()
-}
-
+// keepFor leaves a secret that a variable would not take to its readers unchanged.
 func (f *File) keepFor(s *Setting) {
+	if project.IsToolFile(f.Path) {
+		f.keep(s, "its tool needs the file itself")
+	}
 	if s.Unsure != "" {
-		f.needsFile(s, "%s; if it means just what it says, give --secret %s", s.Unsure, s.Name)
-	}
-	if project.IsTfvars(f.Path) || project.IsToolFile(f.Path) && !f.isServed() {
-		f.needsFile(s, "its tool needs the file itself")
-	}
-	if _, ok := plainest(f.needs(), s.Name); !ok {
-		s.Stays("no reference would work for %s%s", f.obstacles(), f.whyNotServed())
-	}
-	if f.isServed() {
-		return
+		f.keep(s, "%s; if it means just what it says, give --secret %s", s.Unsure, s.Name)
 	}
 	for _, l := range f.loaders {
 		if misreads(l.Needs, f.text[s.Head:s.Start], f.text[s.Start:s.End], f.text[s.End:s.To]+dotenv.LineEnd(f.text)) {
-			f.needsFile(s, "%s reads this line otherwise than other loaders do: write it as plain NAME=value", l)
+			f.keep(s, "%s reads this line otherwise than other loaders do: write it as plain NAME=value", l)
 		}
 	}
 	for _, other := range f.beside {
@@ -171,22 +160,22 @@ func (f *File) obstacles() string {
 	return strings.Join(names, " and ")
 }
 
-// keepExpanded finds the secrets that another value is made from, and that a variable would fill in otherwise than the files do.
+// keepExpanded leaves the secrets that another value is made from, and that a variable would fill in otherwise than the files do.
 func (f *File) keepExpanded() {
 	for user, composed := range f.beside.Settings() {
 		for _, name := range composed.Uses() {
 			s := f.setting(name)
-			if s == nil || !s.Secret || s.isFileOnly {
+			if s == nil || !s.Secret {
 				continue
 			}
 			hasJustOne := func(other *File) bool { return (other.setting(name) == nil) != (other.setting(composed.Name) == nil) }
 			switch {
 			case user == f && composed.Line < s.Line:
-				f.needsFile(s, "line %d uses it before it is set, which loaders take differently: swap the two", composed.Line)
+				f.keep(s, "line %d uses it before it is set, which loaders take differently: swap the two", composed.Line)
 			case slices.ContainsFunc(f.beside, hasJustOne):
-				f.needsFile(s, "%s in %s is made from it, and some loaders fill that in file by file", composed.Name, user.Name)
-			case !f.isServed() && f.needs().Has(stacks.ExpandsAlone):
-				f.needsFile(s, "%s is made from it, and a loader would fill that in only from the file", composed.Name)
+				f.keep(s, "%s in %s is made from it, and some loaders fill that in file by file", composed.Name, user.Name)
+			case f.needs().Has(stacks.ExpandsAlone):
+				f.keep(s, "%s is made from it, and a loader would fill that in only from the file", composed.Name)
 			}
 		}
 	}

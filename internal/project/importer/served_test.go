@@ -29,8 +29,8 @@ func TestAServedFileIsByteForByteTheOldOne(t *testing.T) {
 		{false, []string{".env", `DB_PASSWORD="abc\$def\t99"`}},
 		{false, []string{".env", `DB_PASSWORD='back\\slash9'`}},
 		{false, []string{".env", "DB_PASSWORD=`made-up-7x`\nB_KEY=made#up;7x"}},
-		{false, []string{".env", "URL=x${A_KEY}\nA_KEY=made;up-7x"}},
-		{false, []string{".env", line, ".env.local", "URL=x${A_KEY}"}},
+		{true, []string{".env", "URL=x${A_KEY}\nA_KEY=made;up-7x"}},
+		{true, []string{".env", line, ".env.local", "URL=x${A_KEY}"}},
 		{false, []string{"terraform.tfvars", "region      = \"eu\"\r\ndb_password = \"a\\\"b\\\\c\\n$7x\" # note\r\n"}},
 	} {
 		dir := t.TempDir()

@@ -23,6 +23,7 @@ func (s *Setting) judgeForTool(f *File) {
 	case project.IsMiseFile(f.Path):
 		s.cannotMove(`mise reads only this file: move the line to .env, and put _.file = ".env" under [env]`)
 	case project.IsTfvars(f.Path):
+		s.Unsure = "Terraform does not take it from a variable of this name"
 		s.Exposed = s.Exposed || s.Quote == "" && nestedSecret().MatchString(s.Value)
 		if written, ok := inTerraform(s.Value); !ok || isNested() || written != f.text[s.Start-len(s.Quote):s.End+len(s.Quote)] {
 			s.cannotMove("only a plain string at the top level can move")
