@@ -130,13 +130,16 @@ type sender struct {
 	whyUnbound string
 }
 
-// imported returns the sender's project after a default import, and its secret.
+// imported returns the sender's project after a default import, and the part of its secret that no other has.
 func (p *providers) imported(t *testing.T, s sender) (w *world, secret string) {
 	w = emptyServer(t).with("PATH="+os.Getenv("PATH")+":"+workTools+"/bin:"+clientTools+"/bin", "PYTHON="+clientTools+"/bin/python",
 		"TEST_CA="+p.ca, "SSL_CERT_FILE="+p.ca, "NODE_EXTRA_CA_CERTS="+p.ca, "DENO_CERT="+p.ca, "AWS_CA_BUNDLE="+p.ca,
 		"DENO_NO_UPDATE_CHECK=1", "GH_NO_UPDATE_NOTIFIER=1")
-	setting := strings.ReplaceAll(s.setting, "%", fmt.Sprintf("%s%.16x", sentByTest, sha256.Sum256([]byte(t.Name()))))
-	w.write(".env", setting+"\n")
+	secret = fmt.Sprintf("%s%.16x", sentByTest, sha256.Sum256([]byte(t.Name())))
+	if !strings.Contains(s.setting, "%") {
+		_, secret, _ = strings.Cut(s.setting, "=")
+	}
+	w.write(".env", strings.ReplaceAll(s.setting, "%", secret)+"\n")
 	for i := 0; i < len(s.files); i += 2 {
 		w.write(s.files[i], s.files[i+1])
 	}
@@ -146,7 +149,6 @@ func (p *providers) imported(t *testing.T, s sender) (w *world, secret string) {
 	w.write("ca.pem", w.read(p.ca))
 	must(t, os.Symlink(clientTools+"/node_modules", w.path("node_modules")))
 
-	_, secret, _ = strings.Cut(strings.Split(setting, "\n")[0], "=")
 	c := w.answering("import", "--yes")
 	c.exits(0)
 	if s.whyUnbound == "" {
@@ -184,7 +186,7 @@ func TestInteropEachClientGetsItsCredentialAfterADefaultImport(t *testing.T) {
 		{"Bolt", slack, npm("@slack/bolt"), "node send.mjs bolt", ""},
 		{"Bun", openAI, []string{"bun.lock", "{}"}, "bun send.mjs fetch", ""},
 		{"Stripe on Bun", stripe, npm("stripe", "bun.lock", "{}"), "bun send.mjs stripe", "Stripe's SDK (package.json)"},
-		{"Deno", openAI, []string{"deno.json", "{}"}, "deno run --allow-net --allow-env send.mjs fetch", ""},
+		{"Deno", openAI, []string{"deno.json", "{}"}, "deno run --allow-net=api.openai.com --allow-env=API_KEY send.mjs fetch", ""},
 		{"Neon", "DATABASE_URL=postgres://app:%@ep-a-1.us-east-2.aws.neon.tech/shop", npm("@neondatabase/serverless"), "node send.mjs neon", "Neon's driver"},
 		{"workerd", openAI, npm("workerd"), "node_modules/.bin/workerd test send.capnp", "workerd"},
 		{"requests", openAI, append(pypi("requests"), "uv.lock", `name = "urllib3"`), "$PYTHON send.py requests", ""},

@@ -13,8 +13,7 @@ func TestEveryWayInAsksTheProject(t *testing.T) {
 	p.imports("shop", map[string]string{".env": "IMPORTED=" + stripeKey + "\n", "requirements.txt": "stripe\n"})
 	const why = "not bound, as Stripe's SDK (requirements.txt) trusts only its own certificates"
 
-	typed := p.locates(".env/TYPED", "")
-	typed.Value, typed.Keep = []byte(stripeKey+"1"), false
+	typed := p.locates(".env/TYPED", stripeKey+"1")
 	done, err := p.admin.Apply(t.Context(), typed)
 	must(t, err)
 	has(t, done.Secrets[0].Summary(), why)
