@@ -363,7 +363,8 @@ func TestABundleNeverGetsAPlaceholderInSilence(t *testing.T) {
 	w.write("main.js", "console.log(TOKEN)")
 	w.write("defs.mjs", "export const define = {TOKEN: JSON.stringify(process.env.EARLY_TOKEN)}")
 	w.write("vite.config.mjs", "import {define} from './defs.mjs'; export default {define, logLevel: 'error'}")
-	w.answering("import", "--yes").sees("placeholder for LATE_TOKEN;").exits(0)
+	w.answering("import", "--yes").sees("moved 2").exits(0)
+	w.answering("set", "LATE_TOKEN", "--keep", "--host", "huggingface.co", "--allow-raw").exits(0)
 	w.answering("exec", "--", "vite", "build").exits(0)
 	w.shell("cat dist/assets/*").exits(0, early)
 
@@ -372,6 +373,7 @@ func TestABundleNeverGetsAPlaceholderInSilence(t *testing.T) {
 
 	w.write("defs.mjs", "export const define = {TOKEN: JSON.stringify(btoa('user:' + process.env.LATE_TOKEN))}")
 	w.answering("exec", "--", "vite", "build", "--outDir", "../out").sees("this build: ../out/assets/").exits(125)
+	w.write("package.json", `{"devDependencies": {"vite": "*"}}`)
 	w.write("build.cjs", "require('vite').build()")
 	w.answering("exec", "--", "node", "build.cjs").sees("this build: dist/assets/").exits(125)
 	w.answering("exec", "--", "sh", "-c", "vite --version; env > env.log").exits(0)

@@ -99,9 +99,8 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 	if user, _ := os.UserHomeDir(); place.Project.Root == user {
 		return Secret{}, errors.New("this is your home directory, and not a project")
 	}
-	return Secret{
-		Name: name, Project: &place.Project, EnvFile: file, Unlisted: !refers(place.Project, file, name), users: usersOf(place.Project.Root),
-	}, nil
+	isUnlisted := !refers(place.Project, file, name)
+	return Secret{Name: name, Project: &place.Project, EnvFile: file, Unlisted: isUnlisted, users: usersOf(place.Project.Root)}, nil
 }
 
 var isEnvName = keyshape.Pattern(`^[\w.-]{0,40}$`)

@@ -10,8 +10,8 @@ import (
 
 func TestEveryWayInAsksTheProject(t *testing.T) {
 	p := newHome(t)
-	p.imports("shop", map[string]string{".env": "IMPORTED=" + stripeKey + "\n", "requirements.txt": "stripe\n"})
-	const why = "not bound, as Stripe's SDK (requirements.txt) trusts only its own certificates"
+	p.imports("shop", map[string]string{".env": "IMPORTED=" + stripeKey + "\n", "Pipfile": `stripe = "*"`})
+	const why = "not bound, as Stripe's SDK (Pipfile) trusts only its own certificates"
 
 	typed := p.locates(".env/TYPED", stripeKey+"1")
 	done, err := p.admin.Apply(t.Context(), typed)

@@ -67,7 +67,7 @@ func (c *Command) builds() bool {
 		_, inPackage, _ := strings.Cut(filepath.ToSlash(s.Path), "node_modules/")
 		name, _, _ := strings.Cut(inPackage, "/")
 		isScript := shell.Among(filepath.Ext(s.Path), ".js .mjs .cjs .ts .mts")
-		return slices.Contains(stacks.Bundlers, name) || isScript && (hasBundler(c.Dir) || hasBundler(c.Root))
+		return slices.Contains(stacks.Bundlers, name) || isScript && slices.ContainsFunc([]string{c.Dir, c.Root}, hasBundler)
 	})
 }
 

@@ -17,9 +17,12 @@ var readers = []Stack{
 	{Name: "direnv", Files: []string{".envrc"}, Needs: assigns | Overrides},
 	{Name: "mise", Files: []string{"mise.toml", ".mise.toml", "mise.*.toml"}, Needs: assigns | Overrides},
 	{Name: "uv", Files: []string{"uv.lock", "uv.toml"}, Needs: assigns},
-	{Name: "wrangler", Files: []string{"wrangler.toml", "wrangler.json*"}, Needs: File, Doubt: "Does a Worker get its secrets from .env?"},
-	{Name: "tox", Files: []string{"tox.ini", "tox.toml"}, Needs: File, Doubt: "Do its tests use a secret that passenv does not list?"},
-	{Name: "Turborepo", Files: []string{"turbo.json*"}, Needs: File, Doubt: "Does a task use a secret that its env does not list?"},
+	{Name: "wrangler", Files: []string{"wrangler.toml", "wrangler.json*"}, Needs: File, Doubt: "Does a Worker get its secrets from .env?",
+		Unbound: ignoresProxy},
+	{Name: "tox", Files: []string{"tox.ini", "tox.toml"}, Needs: File, Doubt: "Do its tests use a secret that passenv does not list?",
+		Only: HTTPS, Unbound: dropsProxy},
+	{Name: "Turborepo", Files: []string{"turbo.json*"}, Needs: File, Doubt: "Does a task use a secret that its env does not list?",
+		Only: HTTPS, Unbound: dropsProxy},
 }
 
 // Compose is the row for a Compose file that names an env file under env_file.
