@@ -5,6 +5,7 @@
 
 // Deno loads this too, but may not let it read a file. It obeys HTTPS_PROXY by itself.
 if ('Deno' in globalThis) {
+  // @ts-expect-error A CommonJS module is the body of a function.
   return;
 }
 
