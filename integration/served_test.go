@@ -97,6 +97,21 @@ func TestAPersonHearsOfAChangeToAServedFile(t *testing.T) {
 	w.allowed("exec", "--", "php", "-n", "-r", write).exits(0, "make that change without keygrant")
 }
 
+func TestDirenvStillAllowsAServedFile(t *testing.T) {
+	need(t, "direnv")
+	w := servedProject(t)
+	w.write(".envrc", "export B_KEY='direnv-7xQ2mVb9'\n")
+	w.shell("direnv allow").exits(0)
+	w.answering("import", "--yes").exits(0)
+	lacks(t, w.read(".envrc"), "direnv-7x")
+	load := []string{"exec", "--", "env", "-u", "B_KEY", "direnv", "exec", ".", "printenv", "B_KEY"}
+	w.allowed(load...).exits(0, "[B_KEY:REDACTED]")
+
+	// Allowing the file with its references, for the person's own shell, takes nothing away.
+	w.shell("direnv allow").exits(0)
+	w.allowed(load...).exits(0, "[B_KEY:REDACTED]")
+}
+
 func BenchmarkGrantedCallWithAServedFile(b *testing.B) {
 	w := emptyDesk(b)
 	w.write(".gitignore", ".env\n")
