@@ -404,22 +404,22 @@ func TestAValueIsMaskedAsEachLoaderReadsIt(t *testing.T) {
 func TestSecretsThatAreOnlyInFilesWorkUnderAGrantAndAPass(t *testing.T) {
 	p := serving(t)
 	p.write(p.path(".env.test"), "A_KEY=test-made-up-7x\n")
-	p.write(p.path("app"), "#!/bin/sh\nenv | grep -c ^A_; cat .env .env.test .env.production\n")
+	p.write(p.path("app"), "#!/bin/sh\nenv | grep -c ^A_; cat .e*\n")
 	must(t, os.Chmod(p.path("app"), 0o700))
 	p.importAgain()
 	wants := []string{"0\n", "'[shop:.env/A_KEY:REDACTED]'", "=[shop:.env.test/A_KEY:REDACTED]", "keygrant://.env.production/A_KEY"}
-	has(t, p.allowed("./app"), wants...)
+	has(t, p.allowed("./app", in("")), wants...)
 	has(t, p.dialog.last(), "A_KEY (shop, test), A_KEY (shop)")
-	granted, err := p.output("./app")
+	granted, err := p.output("./app", in(""))
 	must(t, err)
 	has(t, granted, wants...)
 
 	p.getsPass()
-	passed, err := p.output("./app again")
+	passed, err := p.output("./app again", in(""))
 	must(t, err)
 	has(t, passed, wants...)
 
 	p.dialog.will(allow)
 	p.set(p.locates(".env.test/A_KEY", "test-made-up-8y"))
-	p.asks(p.agent("./app"))
+	p.asks(p.agent("./app", in("")))
 }

@@ -75,7 +75,10 @@ type chooser struct {
 
 // newChooser returns one that knows of no env file and no outer command.
 func (p *Plan) newChooser() *chooser {
-	return &chooser{Plan: p, layers: &layers.Layers{}, places: map[string]Place{}, candidates: map[string]candidate{}, referring: map[string]bool{}}
+	return &chooser{
+		Plan: p, layers: &layers.Layers{}, places: map[string]Place{},
+		candidates: map[string]candidate{}, referring: map[string]bool{},
+	}
 }
 
 // choose binds the secrets that a command names. With no names, and on request, its env files add theirs.
@@ -158,7 +161,8 @@ func (p *Plan) chooseRaw() error {
 		}
 		for _, b := range meant {
 			if b.Entry.Hosts != nil && !b.Entry.AllowRaw {
-				const text = "%s is bound to %s, and its raw value is given only once the user has run `keygrant set %[1]s --keep --allow-raw`"
+				const text = "%s is bound to %s, and its raw value is given only once the user has run " +
+					"`keygrant set %[1]s --keep --allow-raw`"
 				return fmt.Errorf(text, p.NameOf(b.Entry), strings.Join(b.Entry.Hosts, ", "))
 			}
 			if p.IsBound(b.Entry) {

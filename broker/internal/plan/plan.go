@@ -171,7 +171,8 @@ func (p *Plan) resolve(risk string) (err error) {
 		}
 	}
 	p.Pinned = &Pinned{
-		Hash: p.Analysis.Pin(), analysis: p.Analysis, entries: p.Entries, risk: risk, root: p.Place.Project.Root, given: given, served: p.Served,
+		Hash: p.Analysis.Pin(), analysis: p.Analysis, entries: p.Entries, served: p.Served,
+		risk: risk, root: p.Place.Project.Root, given: given,
 	}
 	return nil
 }
