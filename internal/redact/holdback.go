@@ -56,7 +56,7 @@ func (w *Writer) unfinishedWord() int {
 	if w.set.WellKnownKeys || w.set.guard != nil {
 		shown = maxShown
 	}
-	if len(w.buf)-start <= shown {
+	if len(w.buf)-start <= shown && !w.HoldsShortWords {
 		return len(w.buf)
 	}
 	return start

@@ -39,6 +39,9 @@ const (
 // A Writer masks what is written to it. It holds back the last few bytes until
 // more arrive, the output pauses, or it is closed.
 type Writer struct {
+	// HoldsShortWords has a pause hold back an unfinished word of any length.
+	HoldsShortWords bool
+
 	set     *Set
 	dst     io.Writer
 	patient bool // never treat a gap between writes as a pause

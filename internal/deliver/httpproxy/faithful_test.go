@@ -39,12 +39,13 @@ func rawRequest(t *testing.T, headers string, host http.HandlerFunc) (*Proxy, *t
 	return p, conn
 }
 
-func responseOn(t *testing.T, conn io.Reader) *http.Response {
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+// responseOn returns the body of the response, and its length.
+func responseOn(t *testing.T, conn io.Reader) (io.Reader, int64) {
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // rawRequest closes the connection
 	if err != nil {
 		t.Fatal(err)
 	}
-	return response
+	return response.Body, response.ContentLength
 }
 
 // The host sends each piece only once the client has had all before it.
@@ -64,11 +65,11 @@ func TestASlowReplyOfKnownLengthIsNotHeldBack(t *testing.T) {
 					w.(http.Flusher).Flush()
 				}
 			})
-			response := responseOn(t, conn)
+			body, length := responseOn(t, conn)
 			for _, piece := range pieces {
 				next <- piece
 				got := make([]byte, len(piece))
-				if _, err := io.ReadFull(response.Body, got); err != nil || string(got) != piece || response.ContentLength < 0 {
+				if _, err := io.ReadFull(body, got); err != nil || string(got) != piece || length < 0 {
 					t.Fatalf("got %.20q, %v", got, err)
 				}
 			}
@@ -77,7 +78,7 @@ func TestASlowReplyOfKnownLengthIsNotHeldBack(t *testing.T) {
 }
 
 func TestAPauseInsideAValueLetsNoneOfItThrough(t *testing.T) {
-	for _, at := range []int{5, 14, 25, len(echoed) - 1} {
+	for _, at := range []int{1, 3, 5, 14, 25, len(echoed) - 1} {
 		t.Run(fmt.Sprint(at), func(t *testing.T) {
 			t.Parallel()
 			_, conn := rawRequest(t, "", func(w http.ResponseWriter, _ *http.Request) {
@@ -87,7 +88,8 @@ func TestAPauseInsideAValueLetsNoneOfItThrough(t *testing.T) {
 				time.Sleep(time.Second)
 				fmt.Fprint(w, echoed[at:], "\n")
 			})
-			if got, err := io.ReadAll(responseOn(t, conn).Body); string(got) != "key: "+echoedMasked+"\n" {
+			body, _ := responseOn(t, conn)
+			if got, err := io.ReadAll(body); string(got) != "key: "+echoedMasked+"\n" {
 				t.Errorf("got %q, %v", got, err)
 			}
 		})
@@ -102,7 +104,8 @@ func TestAHalfCloseReachesTheHostAndItsReplyTheClient(t *testing.T) {
 		fmt.Fprint(w, r.Header.Get("Authorization"))
 	})
 	_ = conn.CloseWrite()
-	got, err := io.ReadAll(responseOn(t, conn).Body)
+	body, _ := responseOn(t, conn)
+	got, err := io.ReadAll(body)
 	if string(got) != "Bearer "+echoedMasked {
 		t.Errorf("got %q, %v, %q", got, err, p.Close(false))
 	}

@@ -25,6 +25,7 @@ type idleReader struct {
 
 // idling returns src as an idleReader. Each pause is passed on to dst as an empty write.
 func (r *reply) idling(dst io.Writer, src io.Reader, checker *redact.Writer, send func() error) io.Reader {
+	checker.HoldsShortWords = r.holdsWords
 	return &idleReader{reply: r, src: src, checker: checker, send: func() error {
 		if err := send(); err != nil {
 			return err

@@ -72,7 +72,7 @@ func (n *Names) add(name string, lookUp func(string) []netip.Addr) string {
 	if n.addresses[name] == nil {
 		found := lookUp(name)
 		// Each run has its own address, so that each can have the real port.
-		own := netip.AddrFrom4([4]byte{127, 54, rand.N[byte](255), 1 + rand.N[byte](254)}) //nolint:gosec // it is no secret
+		own := netip.AddrFrom4([4]byte{127, 54, rand.N[byte](255), 1 + rand.N[byte](254)})
 		n.addresses[name] = append([]netip.Addr{own}, found...)
 		if at := slices.IndexFunc(found, netip.Addr.IsLoopback); at >= 0 {
 			n.addresses[name] = found[at : at+1] // a resolver may sort this before any other

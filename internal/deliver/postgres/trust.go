@@ -71,7 +71,10 @@ func Roots(proxies []*Proxy, env map[string]string) map[string][]byte {
 	}
 	read := func(path string) []byte { return clients.CertificatesIn(readRootFile(path, proxies[0].config.Dir)) }
 	system := clients.RootsIn(env["SSL_CERT_FILE"])
-	roots := map[string][]byte{"NODE_EXTRA_CA_CERTS": append(read(env["NODE_EXTRA_CA_CERTS"]), own...), "SSL_CERT_FILE": append(system, own...)}
+	roots := map[string][]byte{
+		"NODE_EXTRA_CA_CERTS": slices.Concat(read(env["NODE_EXTRA_CA_CERTS"]), own),
+		"SSL_CERT_FILE":       slices.Concat(system, own),
+	}
 	// Given this file, libpq verifies under sslmode=require too, so it is not set without need.
 	before := read(cmp.Or(env["PGSSLROOTCERT"], libpqRoots()))
 	if before == nil && verifies {
