@@ -50,7 +50,7 @@ func Marked(path string) (found []Found, err error) {
 func MatchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		// A large project has millions of pairs to compare, and nearly all differ in their last character.
-		if last := pattern[len(pattern)-1:]; !strings.HasSuffix(name, last) && !strings.Contains("*?]", last) {
+		if last := pattern[len(pattern)-1:]; !strings.HasSuffix(name, last) && !strings.ContainsAny(last, "*?]") {
 			return false
 		}
 		matches, _ := filepath.Match(pattern, name) // the table's patterns are valid
