@@ -57,6 +57,9 @@ func (s Spec) keepIDs() error {
 
 // enter confines this thread, which then becomes the program. It returns only if it fails.
 func (s Spec) enter(path string, args []string) error {
+	if s.Level == "" {
+		return errNoWay
+	}
 	runtime.LockOSThread()
 	steps := []func() error{s.keepIDs, s.cover, noNewPrivileges}
 	// The level in an agent's shell may be from an older kernel or an older keygrant.

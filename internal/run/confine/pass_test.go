@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"slices"
@@ -117,7 +118,7 @@ func TestAVariableCanNameACredentialFile(t *testing.T) {
 func TestAWideRootHoldsNoPass(t *testing.T) {
 	dir := machine(t, "mkdir -p ~/.config/nvim ~/.local/share ~/.ssh/keys ~/code; ln -s ~ link")
 	for _, root := range append(under(dir, ". home home/.config home/.local home/.ssh/keys project/link absent"), "/", "/tmp", "/usr", os.TempDir(), ".", "") {
-		if CanHoldPass(root) || specAt(root).Level != "" {
+		if CanHoldPass(root) || !errors.Is(specAt(root).enter("/absent", nil), errNoWay) {
 			t.Errorf("%q holds a pass", root)
 		}
 	}
