@@ -169,14 +169,16 @@ func (w *world) answeringWhere(isServed bool, args ...string) *console {
 
 var madeUpToken = regexp.MustCompile(`m[0-9a-f]{8,}Z`)
 
-// compare takes a new project through import and undo. It reports whether the first of its loaders ran, and got a secret that had moved.
-func (w *world) compare(random *rand.Rand, isServed bool, names ...string) (ran, hadSecrets bool) {
+// compare takes a new project with so many env files through import and undo. It reports whether the first of its
+// loaders got a secret, and whether one of those had moved.
+func (w *world) compare(random *rand.Rand, isServed bool, envFiles int, names ...string) (gotSecret, hadMoved bool) {
 	originals := map[string]string{}
-	for i, name := range []string{".env", ".env.local", ".env.production", ".env.development", ".env.production.local"} {
+	for i, name := range []string{".env", ".env.local", ".env.production", ".env.development", ".env.production.local"}[:envFiles] {
 		if i == 0 || random.IntN(3) > i/4 {
 			originals[name] = envFile(random)
 		}
 	}
+	production := originals[".env.production"] + originals[".env.production.local"]
 	for _, name := range slices.Backward(names) {
 		maps.Copy(originals, loaders[name].files)
 	}
@@ -191,21 +193,36 @@ func (w *world) compare(random *rand.Rand, isServed bool, names ...string) (ran,
 	}
 	w.answeringWhere(isServed, "import", "--yes").exits(0)
 	left := ""
-	for name := range originals {
+	for _, name := range slices.Sorted(maps.Keys(originals)) {
 		left += "\n== " + name + "\n" + w.read(name)
 	}
 	for name, want := range before {
 		c := w.answeringWhere(isServed, append([]string{"exec", "--no-redact", "--"}, loaders[name].command...)...)
-		if got := w.got(); !maps.Equal(got, want) {
-			w.t.Errorf("%s got\n%q, and before\n%q\nfrom %s\n%s", name, got, want, left, &c.screen)
+		got, screen := w.got(), c.screen.String()
+		// A program that may load no file gets the development secrets, so it can have more than before.
+		maps.DeleteFunc(got, func(variable, value string) bool {
+			_, had := want[variable]
+			token := madeUpToken.FindString(value)
+			return !had && token != "" && !strings.Contains(production, token)
+		})
+		switch {
+		case strings.Contains(screen, "no secret is named") && !anyMoved(want, left):
+		case !isServed && c.wait() == 125 && strings.Contains(screen, "--env-file"):
+			delete(before, name) // a variable can have only one value, so keygrant stops and asks
+		case !maps.Equal(got, want):
+			w.t.Errorf("%s got\n%q, and before\n%q\nfrom %s\n%s", name, got, want, left, screen)
 		}
 	}
 	w.answeringWhere(isServed, "import", "--undo").exits(0)
 	for name, text := range originals {
 		equal(w.t, w.read(name), text)
 	}
-	tokens := madeUpToken.FindAllString(fmt.Sprint(before[names[0]]), -1)
-	return tokens != nil, slices.ContainsFunc(tokens, func(token string) bool { return !strings.Contains(left, token) })
+	return anyMoved(before[names[0]], ""), anyMoved(before[names[0]], left)
+}
+
+// anyMoved reports whether the variables hold a made-up secret that is not left in the files.
+func anyMoved(variables map[string]string, left string) bool {
+	return slices.ContainsFunc(madeUpToken.FindAllString(fmt.Sprint(variables), -1), func(token string) bool { return !strings.Contains(left, token) })
 }
 
 func TestStressEveryLoaderGetsWhatItGotBeforeImport(t *testing.T) {
@@ -216,15 +233,21 @@ func TestStressEveryLoaderGetsWhatItGotBeforeImport(t *testing.T) {
 		for mode, isServed := range map[string]bool{"served": true, "not served": false} {
 			t.Run(name+"/"+mode, func(t *testing.T) {
 				w, random := withLoaders(t), rand.New(rand.NewPCG(13, uint64(seed)))
-				mayMove := isServed || !slices.Contains(fileReaders, name)
-				// A loader may refuse a project's files, or leave it nothing to move. Then another is tried.
-				compared, projects := 0, scale(1, 10)
-				for i := 0; i < projects || compared == 0 && i < projects+8; i++ {
-					w.dir = fmt.Sprint(w.root, "/project", i)
-					ran, hadSecrets := w.compare(random, isServed, []string{name, names[random.IntN(len(names))]}[:2-i%2]...)
-					if hadSecrets || ran && !mayMove {
+				compared := 0
+				count := func(gotSecret, hadMoved bool) {
+					mustStay := !isServed && slices.Contains(fileReaders, name)
+					if gotSecret && hadMoved != mustStay {
 						compared++
 					}
+				}
+				for i := range scale(1, 10) {
+					w.dir = fmt.Sprint(w.root, "/shared", i)
+					count(w.compare(random, isServed, 5, name, names[random.IntN(len(names))]))
+				}
+				// A loader may refuse a project's files, or leave it nothing to move. Then it gets simpler ones.
+				for i := 0; compared == 0 && i < 8; i++ {
+					w.dir = fmt.Sprint(w.root, "/alone", i)
+					count(w.compare(random, isServed, 1, name))
 				}
 				if t.Logf("%d comparisons had secrets", compared); compared == 0 {
 					t.Fail()
@@ -282,9 +305,11 @@ func TestEveryToolsFileIsNoticedAndPutBack(t *testing.T) {
 	}
 	w.write("mise.local.toml", "[env]\n"+line)
 	w.start("doctor").exits(1, ".dev.vars.staging:1", ".envrc:1", "terraform.tfvars:1", "mise.local.toml:2")
-	w.answeringWhere(false, "import", "--yes").sees("its tool needs the file itself", "no secrets to move").exits(0)
+	w.answeringWhere(false, "import", "--dry-run").sees("stays", "its tool needs the file itself", "SECRET  A_KEY").exits(0)
 	for _, undo := range [][]string{{"import", "--undo"}, {"uninstall", "--yes"}} {
-		w.answering("import", "--yes").sees("PRODUCTION", "of mise.local.toml", "moved 3 secrets", "direnv allow").exits(0)
+		c := w.answering("import", "--yes")
+		c.exits(0)
+		has(t, c.screen.String(), "PRODUCTION", "of mise.local.toml", "moved 3 secrets", "direnv allow")
 		w.answering(undo...).exits(0)
 		for name, text := range files {
 			equal(t, w.read(name), text)

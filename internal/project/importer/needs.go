@@ -123,7 +123,7 @@ func (f *File) keep(s *Setting, format string, args ...any) {
 
 // keepFor leaves a secret that a variable would not take to its readers unchanged.
 func (f *File) keepFor(s *Setting) {
-	if project.IsToolFile(f.Path) {
+	if project.IsToolFile(f.Path) && !project.IsEnvrc(f.Path) {
 		f.keep(s, "its tool needs the file itself")
 	}
 	if s.Unsure != "" {
