@@ -92,6 +92,8 @@ func (l *Layers) findPrograms() {
 			l.add(p)
 		case namesItsFiles(call):
 			l.launched = l.launch(call)
+		case call.Name() == "uv" && loadsEnvFile(call):
+			l.add(l.recognise(call)...)
 		case !isScript && !call.IsFunction && !shell.Among(call.Name(), launchers+tools):
 			l.add(l.recognise(call)...)
 		}
@@ -101,6 +103,11 @@ func (l *Layers) findPrograms() {
 		p.loadsNothing = true
 		l.add(p)
 	}
+}
+
+func loadsEnvFile(call shell.Call) bool {
+	names, _ := values(call, "--env-file")
+	return names != nil
 }
 
 // add adds programs, with the files that the command has loaded for them.

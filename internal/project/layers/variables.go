@@ -10,6 +10,7 @@ import (
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
+	"keygrant/internal/project/stacks"
 	"keygrant/secrets/varname"
 )
 
@@ -51,7 +52,8 @@ func (l *Layers) Find(variable string, isNamed, required bool) (*Reference, erro
 		return l.findInAny(variable), nil
 	}
 	isVerbatim := v.address != "" && v.from.verbatim[variable]
-	mayLeave := !isNamed && !l.mentions(variable) && l.canServeAll(variable)
+	isInWords := l.mentions(variable) && (v.from == nil || !project.IsTfvars(v.from.path)) // `terraform output NAME` needs no variable
+	mayLeave := !isNamed && !isInWords && l.canServeAll(variable)
 	switch {
 	case mayLeave && (v.doubt != nil || isVerbatim || l.changesALine(variable, v.answer)):
 		return nil, ErrLeftToFiles
@@ -170,11 +172,13 @@ func (l *Layers) mentions(variable string) bool {
 	return l.words[variable]
 }
 
-// changesALine reports whether setting a variable may change what another line expands to.
+// changesALine reports whether setting a variable may change what another line expands to, or have a loader skip its own.
 func (l *Layers) changesALine(variable string, a answer) bool {
 	return slices.ContainsFunc(l.programs, func(p *program) bool {
 		isChanged := func(file *layer) bool { return file.uses[variable] && (file != a.from || file.early[variable]) }
-		return !p.loadsNothing && !l.mustCarry(p) && slices.ContainsFunc(p.layers(), isChanged)
+		skips := slices.ContainsFunc(l.files.marked(p.dir), func(row *stacks.Stack) bool { return row.Needs.Has(stacks.SkipsSet) })
+		mayChange := skips || slices.ContainsFunc(p.layers(), isChanged)
+		return mayChange && !p.loadsNothing && !l.mustCarry(p)
 	})
 }
 

@@ -13,7 +13,7 @@ var readers = []Stack{
 	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: assigns | ExpandsAlone},
 	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: NotSelf, Doubt: "Does the code call Overload?"},
 	{Name: "Ruby's dotenv", Packages: []string{"gem:dotenv", "gem:dotenv-rails"}, Needs: NotExport},
-	{Name: "phpdotenv", Packages: []string{"composer:vlucas/phpdotenv", "composer:laravel/framework"}, Needs: File},
+	{Name: "phpdotenv", Packages: []string{"composer:vlucas/phpdotenv", "composer:laravel/framework"}, Needs: File | SkipsSet},
 	{Name: "direnv", Files: []string{".envrc"}, Needs: assigns | Overrides},
 	{Name: "mise", Files: []string{"mise.toml", ".mise.toml", "mise.*.toml"}, Needs: assigns | Overrides},
 	{Name: "uv", Files: []string{"uv.lock", "uv.toml"}, Needs: assigns},

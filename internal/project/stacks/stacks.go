@@ -55,6 +55,8 @@ const (
 	NotSelf
 	// Overrides means that it puts a file's values over the environment.
 	Overrides
+	// SkipsSet means that it leaves a variable that is already set out of what it gives the program.
+	SkipsSet
 	// ExpandsAlone means that it fills in ${NAME} from the file only.
 	ExpandsAlone
 	// ShellSyntax means that it reads a line as a shell does, and KeepsQuotes that it takes the rest of the line for the value.
