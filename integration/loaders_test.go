@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,6 +23,14 @@ import (
 type loader struct {
 	files   map[string]string
 	command []string
+}
+
+// chosenInCode holds the files of the loaders whose command does not say. Where no file is served, keygrant may ask for them.
+var chosenInCode = map[string]string{
+	"Next's loader": ".env .env.production .env.local .env.production.local", "direnv": ".env .envrc",
+	"dotenv": ".env", "python-dotenv": ".env", "python-dotenv, overriding": ".env", "dotenv_values": ".env", "Ruby's dotenv": ".env",
+	"code that parses the file": ".env", "phpdotenv": ".env", "mise": ".env", "tox": ".env", "Turborepo": ".env", "Terraform": ".env",
+	"wrangler": "worker/.dev.vars", "wrangler, with .env": "site/.env",
 }
 
 // fileReaders get nothing from a variable, so their secrets stay where no file is served.
@@ -178,9 +187,11 @@ func (w *world) compare(random *rand.Rand, isServed bool, envFiles int, names ..
 			originals[name] = envFile(random)
 		}
 	}
-	production := originals[".env.production"] + originals[".env.production.local"]
 	for _, name := range slices.Backward(names) {
 		maps.Copy(originals, loaders[name].files)
+	}
+	if slices.Contains(names, "dotenv") || slices.Contains(names, "code that parses the file") || slices.Contains(names, "Turborepo") {
+		originals["package.json"] = `{"dependencies": {"dotenv": "*"}, ` + cmp.Or(originals["package.json"], `{"name": "shop"}`)[1:]
 	}
 	for name, text := range originals {
 		w.write(name, text)
@@ -197,20 +208,28 @@ func (w *world) compare(random *rand.Rand, isServed bool, envFiles int, names ..
 		left += "\n== " + name + "\n" + w.read(name)
 	}
 	for name, want := range before {
-		c := w.answeringWhere(isServed, append([]string{"exec", "--no-redact", "--"}, loaders[name].command...)...)
-		got, screen := w.got(), c.screen.String()
-		// A program that may load no file gets the development secrets, so it can have more than before.
-		maps.DeleteFunc(got, func(variable, value string) bool {
-			_, had := want[variable]
-			token := madeUpToken.FindString(value)
-			return !had && token != "" && !strings.Contains(production, token)
-		})
-		switch {
-		case strings.Contains(screen, "no secret is named") && !anyMoved(want, left):
-		case !isServed && c.wait() == 125 && strings.Contains(screen, "--env-file"):
-			delete(before, name) // a variable can have only one value, so keygrant stops and asks
-		case !maps.Equal(got, want):
-			w.t.Errorf("%s got\n%q, and before\n%q\nfrom %s\n%s", name, got, want, left, screen)
+		if !strings.Contains(left, "keygrant://") {
+			break // nothing could move
+		}
+		run := func(flags ...string) *console {
+			return w.answeringWhere(isServed, slices.Concat([]string{"exec", "--no-redact"}, flags, []string{"--"}, loaders[name].command)...)
+		}
+		c := run()
+		if files, mayAsk := chosenInCode[name]; mayAsk && !isServed && strings.Contains(c.screen.String(), "cannot tell which") {
+			var flags []string
+			for _, file := range strings.Fields(files) {
+				if _, exists := originals[file]; exists {
+					flags = append(flags, "--env-file", file)
+				}
+			}
+			c = run(flags...)
+		}
+		got := w.got()
+		if name != "direnv" {
+			delete(got, "VITE_OWN_KEY") // keygrant stands in for the hook in a person's shell
+		}
+		if !maps.Equal(got, want) {
+			w.t.Errorf("%s got\n%q, and before\n%q\nfrom %s\n%s", name, got, want, left, &c.screen)
 		}
 	}
 	w.answeringWhere(isServed, "import", "--undo").exits(0)
@@ -373,9 +392,9 @@ func TestABuildGetsItsOwnEnvironmentOrStops(t *testing.T) {
 	lacks(t, w.shell("cat dist/assets/*").exits(0, "production-7x"), "dev-7x")
 	lacks(t, w.shell("npm run build && cat dist/assets/*").exits(0), "keygrant:", "-7x")
 
-	w.start("exec", "--", "node", "deploy.js").exits(125, "differ on VITE_MAPS_KEY", "--env development", "--env production")
-	c := w.terminal("exec", "--no-redact", "--", "node", "-p", "process.env.VITE_MAPS_KEY").sees("2  --env production", "Enter stops").enters("2")
-	c.approves().sees("production-7x").exits(0)
+	either := []string{"exec", "--no-redact", "--", "sh", "-c", `NODE_ENV="$(echo)" node -p process.env.VITE_MAPS_KEY`}
+	w.start(either...).exits(125, "differ on VITE_MAPS_KEY", "--env development", "--env production")
+	w.terminal(either...).sees("2  --env production", "Enter stops").enters("2").approves().sees("production-7x").exits(0)
 	equal(t, w.shown(append([]string{"--env-file", ".env.production", "--env-file", ".env"}, printing("VITE_MAPS_KEY")...)...), "dev-7x")
 	w.terminalShell("-c", "$KG exec --no-redact --env-file <(cat .env.production) -- printenv VITE_MAPS_KEY").approves().sees("production-7x").exits(0)
 }
@@ -409,10 +428,10 @@ func TestALoaderThatWouldSpoilAValueStopsTheCommand(t *testing.T) {
 	w.write(".env", "A_KEY=\nOLD=keygrant://K\n")
 	w.write(".env.local", "A_KEY=made-up-7x\n")
 	w.answering("import", ".env.local", "--yes").exits(0)
-	w.start("exec", "--", "sh", "-c", ". ./.env; . ./.env.local").exits(125, "line 1 would replace the secret A_KEY")
-	w.start("exec", "--", "sh", "-c", ". ./.env").exits(125, "text of the reference on line 2")
+	w.start("exec", "--unconfined", "--", "sh", "-c", ". ./.env; . ./.env.local").exits(125, "line 1 would replace the secret A_KEY")
+	w.start("exec", "--unconfined", "--", "sh", "-c", ". ./.env").exits(125, "text of the reference on line 2")
 	w.write("compose.yml", "services: {app: {image: none, env_file: .env.local}}")
-	w.start("exec", "--", "docker-compose", "config").exits(125, "would not get A_KEY", "keygrant import")
+	w.start("exec", "--unconfined", "--", "docker-compose", "config").exits(125, "would not get A_KEY", "keygrant import")
 	w.start("doctor").exits(0, "could get the text of a reference")
 	w.start("import", "--yes").exits(0, "up to date")
 	w.answering("exec", "--", "docker-compose", "config").sees("A_KEY: [A_KEY:REDACTED]").exits(0)

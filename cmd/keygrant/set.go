@@ -22,7 +22,7 @@ type setCmd struct {
 	Previous bool    `xor:"value" help:"Bring back the value that was replaced or removed in the last 30 days. Repeat it for the one before."`
 
 	Project    bool   `help:"Make it this project's, and not a shared one."`
-	Env        string `placeholder:"NAME" help:"Make it this project's, for one environment. With no secret's NAME, make that environment the default."`
+	Env        string `placeholder:"NAME" help:"Make it this project's, for one environment. Alone, it sets the default one."`
 	Production *bool  `negatable:"" help:"Mark it as production: every prompt says so, and no pass covers it."`
 
 	Host     []string `xor:"host" placeholder:"HOST" help:"Send the value only to this name, *.name or name:port. Commands get a placeholder."`

@@ -307,7 +307,7 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 	isOuter := c.isFromOuter(variable)
 	reference, err := c.layers.Find(variable, insist, required)
 	if errors.Is(err, layers.ErrLeftToFiles) {
-		return true, nil
+		return !insist, nil
 	}
 	if _, unsure := errors.AsType[*layers.UnsureError](err); unsure && isOuter {
 		return true, nil

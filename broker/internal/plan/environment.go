@@ -61,7 +61,8 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 	}
 	answer, _ := json.Marshal(chosen) // it is plain data
 	isRisky := p.UsesProduction() || varname.IsProduction(p.Place.Env) || p.Environment.Overruled != ""
-	if err != nil || isRisky || len(p.query.piped) > 0 || string(answer) == remembered {
+	isNew := len(p.query.piped) == 0 && string(answer) != remembered
+	if err != nil || isRisky || !isNew {
 		return err
 	}
 	if c, err := try(new(Plan), layers.Choice{}); c.asksOnce(err) {
@@ -127,7 +128,7 @@ func (c *chooser) describeEnvironment() {
 		}
 	}
 	if l.Env != "" && l.HasDeployed() && c.defaultEnv() == "" {
-		c.Environment.Asks = l.Env + ", for this project's commands that name no environment"
+		c.Environment.Asks = l.Env + ", unless a command names another"
 		c.Environment.Answers = map[string]string{c.Place.DefaultSubject(): l.Env}
 	}
 }

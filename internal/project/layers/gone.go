@@ -20,7 +20,8 @@ func (l *Layers) CheckGone() error {
 	for _, p := range l.programs {
 		for _, file := range p.layers() {
 			if isPipe(file.path) {
-				return fmt.Errorf("%s is a pipe, which keygrant reads only if it is named: give --env-file %[1]s, or name the secrets", file.name)
+				return fmt.Errorf("%s is a pipe, which keygrant reads only if it is named: "+
+					"give --env-file %[1]s, or name the secrets", file.name)
 			}
 		}
 	}

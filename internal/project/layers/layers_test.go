@@ -32,7 +32,6 @@ var monorepo = map[string]string{
 	"docs/index.md":       "",
 	"package.json":        `{"workspaces": ["web"], "scripts": {"dev": "next dev"}, "dependencies": {"dotenv": "*"}}`,
 	"app.js":              "",
-	"turbo.json":          `{"tasks": {"build": {"inputs": ["*"]}, /* c */ "lint": {"env": ["W_*"]}}}`,
 	"api/package.json":    `{"name": "api"}`,
 	"plain/package.json":  `{"name": "plain"}`,
 	"plain/.env":          "W_KEY=test",
@@ -168,7 +167,6 @@ func TestTheCommandSaysWhichLayersItReads(t *testing.T) {
 		{"pnpm --filter web exec vite build", "", "webproduction"},
 		{"(cd web && npm run build)", "", "webproduction"},
 		{"cd lab && vitest", "", unsure},
-		{"turbo build --filter=web", "staging", "turbo would keep W_KEY of web/.env from the task build"},
 		{"turbo lint --filter=web", "staging", "staging local web"},
 		{"turbo lint --env-mode=loose", "staging", "one command can have only one"},
 	} {

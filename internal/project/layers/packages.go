@@ -1,14 +1,9 @@
 package layers
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
@@ -21,17 +16,6 @@ type manifest struct {
 	Dependencies, DevDependencies map[string]string
 }
 
-// readJSON leaves empty what is absent, malformed or of another type, which its own program cannot use either.
-func (l *Layers) readJSON(path string, into any) {
-	text, err := disk.ReadText(path, 1<<20)
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-		l.files.refuse(err)
-	}
-	if err := confedit.DecodeJSON(text, into); errors.Is(err, confedit.ErrLimit) {
-		l.files.refuse(fmt.Errorf("%s: %w", path, err))
-	}
-}
-
 // packages returns a program for each package with env files that a monorepo's task runner may start.
 func (l *Layers) packages(call shell.Call) (programs []*program) {
 	root := l.files.project(call.Dir).Root
@@ -39,7 +23,8 @@ func (l *Layers) packages(call shell.Call) (programs []*program) {
 	project.Walk(call.Dir, func(path string) {
 		if filepath.Base(path) == "package.json" && filepath.Dir(path) != root {
 			var m manifest
-			l.readJSON(path, &m)
+			text, _ := disk.ReadText(path, 1<<20) // with no name, it may be any filter's
+			_ = confedit.DecodeJSON(text, &m)
 			manifests[filepath.Dir(path)] = m
 		}
 	})
@@ -51,9 +36,6 @@ func (l *Layers) packages(call shell.Call) (programs []*program) {
 		inPackage.Dir = dir
 		p := unknown(inPackage)
 		p.name += "'s task in " + filepath.Base(dir)
-		if call.Name() == "turbo" {
-			p.check = l.turboCheck(call, root, dir, manifests[dir].Name)
-		}
 		programs = append(programs, p)
 	}
 	return orDefault(programs, []*program{unknown(call)})
@@ -80,41 +62,4 @@ func filtered(call shell.Call, manifests map[string]manifest) (dirs []string) {
 		}
 	}
 	return orDefault(dirs, all)
-}
-
-type turboSettings struct {
-	EnvMode                         string
-	GlobalEnv, GlobalPassThroughEnv []string
-	Tasks                           map[string]struct{ Env, PassThroughEnv []string }
-}
-
-// turboCheck returns the check for a package's own secrets. Turborepo passes on only the variables that it is told of.
-func (l *Layers) turboCheck(call shell.Call, root, dir, name string) func(string, *layer) error {
-	var shared, own turboSettings
-	for _, file := range []string{"turbo.json", "turbo.jsonc"} {
-		l.readJSON(filepath.Join(root, file), &shared)
-		l.readJSON(filepath.Join(dir, file), &own)
-	}
-	modes, _ := values(call, "--env-mode")
-	if slices.Contains(append(modes, shared.EnvMode, call.Env.Setting("TURBO_ENV_MODE").Text), "loose") {
-		return nil
-	}
-	return func(variable string, from *layer) error {
-		for _, arg := range call.Args[1:] {
-			patterns, isTask := slices.Concat(shared.GlobalEnv, shared.GlobalPassThroughEnv, []string{"NEXT_PUBLIC_*", "VITE_*"}), false
-			for key, tasks := range map[string]turboSettings{arg.Text: shared, name + "#" + arg.Text: shared, "/" + arg.Text: own} {
-				task, exists := tasks.Tasks[strings.TrimPrefix(key, "/")]
-				patterns, isTask = slices.Concat(patterns, task.Env, task.PassThroughEnv), isTask || exists
-			}
-			passes := slices.ContainsFunc(patterns, func(pattern string) bool {
-				matches, _ := path.Match(pattern, variable)
-				return matches
-			})
-			if isTask && !passes && filepath.Dir(from.path) == dir {
-				return fmt.Errorf("turbo would keep %s of %s from the task %s: "+
-					"add it to that task's env in turbo.json, or give turbo --env-mode=loose", variable, from.name, arg.Text)
-			}
-		}
-		return nil
-	}
 }

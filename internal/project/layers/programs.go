@@ -51,7 +51,7 @@ func (p *program) hasMode() bool { return p.row != nil && p.row.Modes != nil }
 const (
 	// launchers start programs that are among the calls too, and tools read no env file.
 	launchers = `sh bash dash zsh npm npx pnpm yarn make gmake env cross-env time timeout nohup nice sudo xargs run-s run-p npm-run-all
-		uv poetry pdm bundle `
+		poetry pdm bundle `
 	tools = `keygrant tsc vue-tsc eslint prettier rimraf git gh aws psql curl wget jq cat cp mv rm ln ls mkdir touch chmod tar gzip zip
 		grep sed awk head tail tee tr cut sort wc date dirname basename sleep true false test echo printf printenv`
 )
@@ -92,9 +92,11 @@ func (l *Layers) findPrograms() {
 			l.add(p)
 		case namesItsFiles(call):
 			l.launched = l.launch(call)
-		case call.Name() == "uv" && loadsEnvFile(call):
-			l.add(l.recognise(call)...)
-		case !isScript && !call.IsFunction && !shell.Among(call.Name(), launchers+tools):
+		case call.Name() == "uv":
+			names, _ := values(call, "--env-file")
+			l.loads = append(l.loads, l.files.named(call.Dir, names)...)
+		case call.IsFunction, shell.Among(call.Name(), launchers+tools):
+		case !isScript || stacks.Running(call.Name()) != nil:
 			l.add(l.recognise(call)...)
 		}
 	}
@@ -105,11 +107,6 @@ func (l *Layers) findPrograms() {
 	}
 }
 
-func loadsEnvFile(call shell.Call) bool {
-	names, _ := values(call, "--env-file")
-	return names != nil
-}
-
 // add adds programs, with the files that the command has loaded for them.
 func (l *Layers) add(programs ...*program) {
 	for _, p := range programs {
@@ -117,6 +114,7 @@ func (l *Layers) add(programs ...*program) {
 			p.named = slices.Concat(p.named, l.launched)
 			isGivenFiles := p.named != nil || l.loads != nil
 			p.mayFind = p.mayFind && (p.row != nil || !isGivenFiles)
+			p.loadsNothing = p.loadsNothing && !isGivenFiles
 		}
 		l.programs = append(l.programs, p)
 	}

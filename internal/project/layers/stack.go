@@ -67,7 +67,8 @@ func envOf(layers []*layer) (env string) {
 func (l *Layers) findStacks(p *program) {
 	var own []stack
 	for _, env := range p.envs {
-		own = append(own, l.stacksIn(p, env, false)...)
+		isChosen := !p.isNamed && env == l.query.Default && IsDeployed(env) // as if --env gave it
+		own = append(own, l.stacksIn(p, env, isChosen)...)
 	}
 	tests := l.testStacks(p)
 	chosen := l.query.Env
@@ -164,8 +165,10 @@ func (l *Layers) found(p *program, env string, isChosen bool) (all []stack) {
 		for _, row := range rows {
 			for _, order := range row.Orders {
 				isFixed := slices.Equal(order, []string{".env"})
-				ignoresEnv := isChosen || p.loadsNothing || row == stacks.Undeclared && p.isNamed
-				if isFixed && ignoresEnv {
+				// That order would ignore the environment, or a file such as .env.local where there is no loader.
+				isRuledOut := isChosen || p.loadsNothing
+				isUnlikely := row == stacks.Undeclared && p.isNamed
+				if isFixed && (isRuledOut || isUnlikely) {
 					continue
 				}
 				s := stack{layers: l.inOrder(dir, env, order, hasOwn && (isAlone || isFixed))}
@@ -198,7 +201,10 @@ func (l *Layers) rowsOf(p *program) (rows []*stacks.Stack) {
 	isAlone := p.row != nil && p.row.Alone
 	readsEnvFiles := func(row *stacks.Stack) bool { return slices.ContainsFunc(row.Orders, stacks.Order.IsCascade) }
 	for _, row := range l.files.marked(p.dir) {
-		isOthers := isAlone && readsEnvFiles(row) || p.loadsNothing && !readsEnvFiles(row)
+		isOthers := p.loadsNothing
+		if readsEnvFiles(row) {
+			isOthers = isAlone
+		}
 		if !isOthers && !slices.Contains(rows, row) {
 			rows = append(rows, row)
 		}

@@ -52,10 +52,10 @@ func (l *Layers) Find(variable string, isNamed, required bool) (*Reference, erro
 		return l.findInAny(variable), nil
 	}
 	isVerbatim := v.address != "" && v.from.verbatim[variable]
-	isInWords := l.mentions(variable) && (v.from == nil || !project.IsTfvars(v.from.path)) // `terraform output NAME` needs no variable
-	mayLeave := !isNamed && !isInWords && l.canServeAll(variable)
+	isRisky := v.doubt != nil || isVerbatim || l.mayMislead(variable, v.answer)
+	isNeeded := isNamed || l.mentions(variable)
 	switch {
-	case mayLeave && (v.doubt != nil || isVerbatim || l.changesALine(variable, v.answer)):
+	case isRisky && !isNeeded && l.canServeAll(variable):
 		return nil, ErrLeftToFiles
 	case v.doubt != nil:
 		return nil, v.doubt
@@ -102,11 +102,13 @@ func (l *Layers) judge(variable string, isNamed, required bool) (all verdict) {
 func (l *Layers) judgeFor(p *program, variable string, isNamed, required bool) (v verdict) {
 	unsure := &UnsureError{Variables: []string{variable}, Program: p.name}
 	// A tool that is handed the variable, as in psql "$URL", is no test runner.
-	isNoTest := p.loadsNothing && !l.isTests && (isNamed || l.mentions(variable))
+	isNeeded := isNamed || l.mentions(variable)
+	isNoTest := p.loadsNothing && !l.isTests && isNeeded
 	isFirst, firstEnv := true, ""
 	for _, s := range p.stacks {
 		a, err := s.answer(variable)
-		if s.forTests && isNoTest || a.from == nil && (required || s.partial) {
+		hasSay := a.from != nil || !required && !s.partial
+		if !hasSay || s.forTests && isNoTest {
 			continue
 		}
 		v.doubt, v.stop = cmp.Or(v.doubt, err), cmp.Or(v.stop, l.files.checkOwnFile(p.dir, s.env, variable, a))
@@ -127,9 +129,14 @@ func (l *Layers) judgeFor(p *program, variable string, isNamed, required bool) (
 		v.answer = answer{}
 	}
 	if v.address != "" && p.check != nil {
-		v.doubt = cmp.Or(p.check(variable, v.from), v.doubt)
+		err := p.check(variable, v.from)
+		if err != nil && l.canServeAll(variable) {
+			err = ErrLeftToFiles
+		}
+		v.doubt = cmp.Or(err, v.doubt)
 	}
-	if l.mustCarry(p) && v.from != nil && v.from.env != "" {
+	isOwn := v.from != nil && v.from.env != ""
+	if isOwn && l.mustCarry(p) && !errors.Is(v.doubt, ErrLeftToFiles) {
 		v.stop = cmp.Or(v.stop, v.doubt, l.checkCarried(p, variable, v.answer))
 	}
 	return v
@@ -137,7 +144,8 @@ func (l *Layers) judgeFor(p *program, variable string, isNamed, required bool) (
 
 // mustCarry reports whether a program may not read the files of the chosen environment, so that only variables can give it that.
 func (l *Layers) mustCarry(p *program) bool {
-	return p.overruled != nil && p.isNamed || IsDeployed(l.query.Env) && !slices.Contains(p.envs, l.query.Env)
+	isElsewhere := IsDeployed(l.query.Env) && !slices.Contains(p.envs, l.query.Env)
+	return isElsewhere || p.overruled != nil && p.isNamed
 }
 
 // checkCarried returns an error if a variable cannot take the chosen environment's value to a program.
@@ -172,8 +180,8 @@ func (l *Layers) mentions(variable string) bool {
 	return l.words[variable]
 }
 
-// changesALine reports whether setting a variable may change what another line expands to, or have a loader skip its own.
-func (l *Layers) changesALine(variable string, a answer) bool {
+// mayMislead reports whether setting a variable may change what another line expands to, or have a loader skip its own.
+func (l *Layers) mayMislead(variable string, a answer) bool {
 	return slices.ContainsFunc(l.programs, func(p *program) bool {
 		isChanged := func(file *layer) bool { return file.uses[variable] && (file != a.from || file.early[variable]) }
 		skips := slices.ContainsFunc(l.files.marked(p.dir), func(row *stacks.Stack) bool { return row.Needs.Has(stacks.SkipsSet) })
@@ -235,7 +243,8 @@ func (l *Layers) Served() (served []ServedFile) {
 			wins := set != nil && l.query.Identify(own.reference()) == l.query.Identify(*set)
 			_, isSet := l.query.Environ[variable]
 			isUnused := isSet && !file.overrides && l.query.Outer == ""
-			if isUnused || !wins && !errors.Is(err, ErrLeftToFiles) || !l.canServe(file, variable) {
+			mayWin := wins || errors.Is(err, ErrLeftToFiles)
+			if isUnused || !mayWin || !l.canServe(file, variable) {
 				continue
 			}
 			if byPath[file.path] == nil {

@@ -52,6 +52,7 @@ var loaders = []Stack{
 		},
 	},
 	{Name: "godotenv", Programs: "godotenv", Orders: []Order{plain}, Alone: true},
+	{Name: "a task runner", Programs: "direnv mise tox", Orders: []Order{plain}},
 	{Name: "wrangler", Programs: "wrangler", Orders: devVars, Needs: File},
 	{Name: "a tool that starts a Worker", Files: []string{"wrangler.toml", "wrangler.json*"}, Orders: devVars},
 	{Name: "Terraform", Programs: "terraform tofu terragrunt", Orders: []Order{{"terraform.tfvars", "*.auto.tfvars"}}, Needs: File},
