@@ -34,7 +34,7 @@ var chosenInCode = map[string]string{
 }
 
 // fileReaders get nothing from a variable, so their secrets stay where no file is served.
-var fileReaders = []string{"wrangler", "wrangler, with .env", "tox", "phpdotenv", "Turborepo", "Terraform"}
+var fileReaders = []string{"wrangler", "wrangler, with .env", "tox", "phpdotenv", "Turborepo", "Terraform", "export with cat"}
 
 const (
 	dumpInNode   = `require("fs").writeFileSync("got.json", JSON.stringify(process.env))`
@@ -102,8 +102,10 @@ var loaders = map[string]loader{
 		map[string]string{"compose.yaml": "name: shop\nservices:\n  app:\n    image: none\n    env_file:\n      - .env\n      - {path: .env.production, required: false}\n"},
 		[]string{"sh", "-c", "docker-compose config --format json > all.json && jq .services.app.environment all.json > got.json"},
 	},
-	"make":   {map[string]string{"Makefile": "include .env\n-include .env.local\nexport\nall:\n\t@" + dumpInShell + "\n"}, []string{"make"}},
-	"source": {map[string]string{"run.sh": "set -ea\n. ./.env\nif [ -f .env.local ]; then . ./.env.local; fi\n" + dumpInShell}, []string{"bash", "run.sh"}},
+	"export with cat":  {map[string]string{"cat.sh": "export $(cat .env | xargs) > /dev/null\n" + dumpInShell}, []string{"bash", "cat.sh"}},
+	"export with grep": {map[string]string{"grep.sh": "export $(grep -v '^#' .env | xargs) > /dev/null\n" + dumpInShell}, []string{"bash", "grep.sh"}},
+	"make":             {map[string]string{"Makefile": "include .env\n-include .env.local\nexport\nall:\n\t@" + dumpInShell + "\n"}, []string{"make"}},
+	"source":           {map[string]string{"run.sh": "set -ea\n. ./.env\nif [ -f .env.local ]; then . ./.env.local; fi\n" + dumpInShell}, []string{"bash", "run.sh"}},
 }
 
 func inPython(name, code string) loader {

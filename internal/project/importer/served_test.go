@@ -113,15 +113,15 @@ func TestWhatGitHoldsOrWouldAddDecides(t *testing.T) {
 	if _, err := gitCommand(t.Context(), "."); err != nil {
 		t.Skip("git is not installed")
 	}
-	dir, real := t.TempDir(), "B_KEY=Zq7Lm2Xv9Rt4Bn6Kc1Wd8Hs3Jf5Gy0Pa\n"
-	read(t, dir, "test/.env.test", "X_KEY=test_x_key\n"+real+"C_KEY=\n")
+	dir, random := t.TempDir(), "B_KEY=Zq7Lm2Xv9Rt4Bn6Kc1Wd8Hs3Jf5Gy0Pa\n"
+	read(t, dir, "test/.env.test", "X_KEY=test_x_key\n"+random+"C_KEY=\n")
 	for _, args := range []string{"init -q", "add .", "-c user.name=a -c user.email=a@example.com -c commit.gpgsign=false commit -qm a"} {
 		git := exec.CommandContext(t.Context(), "git", strings.Fields(args)...)
 		git.Dir = dir
 		must(t, git.Run())
 	}
 	got := ""
-	for _, s := range served(t, dir, ".dev.vars", line, "test/.env.test", "X_KEY=test_x_key\n"+real+"C_KEY=made-up-7x\n").Settings() {
+	for _, s := range served(t, dir, ".dev.vars", line, "test/.env.test", "X_KEY=test_x_key\n"+random+"C_KEY=made-up-7x\n").Settings() {
 		got += s.Name + map[bool]string{true: " moves"}[s.Secret] + map[bool]string{true: " is exposed"}[s.Exposed] + ": " + s.Why + "\n"
 	}
 	for _, want := range []string{
