@@ -1,20 +1,36 @@
 package layers
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
+	"keygrant/internal/redact/keyshape"
 )
+
+// exportsOutput matches a line such as `export $(cat .env)`.
+var exportsOutput = keyshape.Pattern(`\b(?:export|env|eval)[ \t]+"?\$+\(.*`)
 
 // findLoads notes the files that the command's shell sources, or its Makefile includes.
 func (l *Layers) findLoads() {
+	text := l.query.Text
 	for _, script := range l.query.Command.Scripts {
+		text += "\n" + script.Text
 		if project.IsEnvFile(script.Path) {
 			file := overriding(l.files.read(script.Path))
 			l.loads, l.mayNotLoad = append(l.loads, file), l.mayNotLoad || script.Maybe && file.env != ""
+		}
+	}
+	exported := project.Mentions(strings.Join(exportsOutput().FindAllString(text, -1), "\n"))
+	for _, call := range l.query.Command.Calls {
+		for _, arg := range call.Args[1:] {
+			if shell.Among(call.Name(), "cat grep egrep sed") && slices.Contains(exported, arg.Text) {
+				file := overriding(l.files.read(shell.Within(cmp.Or(call.Dir, l.query.Dir), arg.Text)))
+				l.loads, l.mayNotLoad = append(l.loads, file), l.mayNotLoad || call.Maybe && file.env != ""
+			}
 		}
 	}
 	mayBeEnvFile := func(name string) bool { return strings.Contains(name, ".env") || strings.HasSuffix(name, "}") }

@@ -186,7 +186,8 @@ func (l *Layers) mayMislead(variable string, a answer) bool {
 		isChanged := func(file *layer) bool { return file.uses[variable] && (file != a.from || file.early[variable]) }
 		skips := slices.ContainsFunc(l.files.marked(p.dir), func(row *stacks.Stack) bool { return row.Needs.Has(stacks.SkipsSet) })
 		mayChange := skips || slices.ContainsFunc(p.layers(), isChanged)
-		return mayChange && !p.loadsNothing && !l.mustCarry(p)
+		readsFiles := !p.loadsNothing || l.loads != nil
+		return mayChange && readsFiles && !l.mustCarry(p)
 	})
 }
 
