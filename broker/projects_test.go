@@ -356,7 +356,8 @@ func TestAValueMadeFromAnOverriddenSecretStopsAShell(t *testing.T) {
 		t.Skip("the command is written for sh")
 	}
 	p := newHome(t)
-	p.imports("shop", map[string]string{".env": "A_KEY=first-7x\nURL=${A_KEY}", ".env.local": "A_KEY=second-7x"})
+	p.imports("shop", map[string]string{".env": "A_KEY=first-7x", ".env.local": "A_KEY=second-7x"})
+	p.write(filepath.Join(p.dir, ".env"), p.read(".env")+"\nURL=${A_KEY}")
 	has(t, p.given(". ./.env; . ./.env.local"), "made from that file's own A_KEY")
 }
 

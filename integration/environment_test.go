@@ -28,8 +28,9 @@ func TestTheDefaultEnvironmentIsRememberedAndChanged(t *testing.T) {
 	w.answering("import", "--yes").exits(0)
 	show := []string{"exec", "--no-redact", "--", "printenv", "A_KEY"}
 	w.terminal(show...).sees("From now on").approves().sees("dev-7x").exits(0)
-	c := w.answering(show...).sees("Environment:", "dev-7x")
+	c := w.answering(show...)
 	c.exits(0)
+	has(t, c.screen.String(), "Environment:", "dev-7x")
 	lacks(t, c.screen.String(), "From now on")
 	w.start("set").exits(1, "name the secret")
 	w.answering("set", "--env", "staging").sees("now get staging").exits(0)

@@ -95,7 +95,7 @@ func TestStressAHostileFileCannotExhaustACommand(t *testing.T) {
 		{"compose.yaml", holding(numbered("", "%%TAG !a%d! b\n", 1_000_000)), up, "over the limit of 100 %TAG"},
 		{"compose.yaml", holding(""), "sh -c 'docker compose -f /dev/stdin up <<E\nservices: {a: {environment: [K=$K]}}\nE'", asks},
 		{"compose.yaml", aPipe, up, "compose.yaml is not a regular file"},
-		{"web/package.json", repeating("", `{"a":`, 1_000_000), turbo, asks},
+		{"web/package.json", repeating("", `{"a":`, 1_000_000), turbo, "no secret is named"},
 		{"package.json", holding("{\"a\":[" + strings.Repeat("0,", 2_000_000) + "0]}"), pnpm, asks},
 		{"package.json", doubling(`{"scripts":{`, `"a%[1]d":"npm run a%[2]d; npm run a%[2]d",`, `"a":"npm run a40"}}`), "npm run a", asks},
 		{"pnpm-workspace.yaml", repeating("packages: ", "[", 16_000), pnpm, asks},
@@ -124,7 +124,7 @@ func TestStressAHostileFileCannotExhaustACommand(t *testing.T) {
 			for i := range 5 {
 				repeating("K=keygrant://K\n", strings.Repeat("#", 99)+"\n", 1_000_000)(w, fmt.Sprint(name, ".e", i))
 			}
-		}, "node a.js", "over the limit of 4 MiB in all"},
+		}, "sh -c 'NODE_ENV=$(cat x) node a.js'", "over the limit of 4 MiB in all"},
 		{".npmrc", aPipe, "npm install", "not a regular file"},
 	} {
 		t.Run(fmt.Sprint(i, c.file), func(t *testing.T) {

@@ -108,9 +108,10 @@ func (f *files) in(dir string) []string {
 
 func isEnvFile(path string) bool { return project.IsEnvFile(path) || project.IsToolFile(path) }
 
+// isPipe reports whether an env file is a pipe, as a password manager may make it.
 func isPipe(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && info.Mode().Type() == fs.ModeNamedPipe
+	return err == nil && info.Mode().Type() == fs.ModeNamedPipe && isEnvFile(path)
 }
 
 // home returns the nearest directory at or above dir that has env files, or "".

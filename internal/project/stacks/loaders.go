@@ -63,9 +63,10 @@ const (
 	EnvironmentVariables = "NODE_ENV APP_ENV RAILS_ENV RACK_ENV MIX_ENV FLASK_ENV DJANGO_ENV CLOUDFLARE_ENV ENVIRONMENT STAGE"
 	// TestWords suggest that a command runs tests.
 	TestWords = "test tests spec rspec pytest unittest tox nox jest vitest mocha ava phpunit pest e2e cucumber"
-	// TestConfigs can set variables for tests, and TestDirs can hold env files for them.
+	// TestConfigs can set variables for tests.
 	TestConfigs = "phpunit.xml phpunit.xml.dist phpunit.dist.xml pytest.ini"
-	TestDirs    = "test tests spec"
+	// TestDirs can hold env files for them.
+	TestDirs = "test tests spec"
 )
 
 // Running returns a program's row, or nil.
