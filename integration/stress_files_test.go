@@ -189,7 +189,7 @@ func TestImportLeavesWhatARefusedComposeFileMayNeed(t *testing.T) {
 			w := server(t)
 			w.write(".env", madeUpLine)
 			put(w, "compose.yaml")
-			has(t, w.capped("exec $KG import --yes"), "compose.yaml may need it, and cannot be read")
+			has(t, w.capped("exec $KG import --yes"), "cannot tell what reads it", "compose.yaml")
 			equal(t, w.read(".env"), madeUpLine)
 		})
 	}

@@ -3,6 +3,7 @@ package importer
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -84,7 +85,7 @@ func isScript(p *project.Project, path string) bool {
 		return false
 	}
 	info, err := os.Stat(path)
-	return err == nil && info.Size() <= maxScript // a larger one is a compiled program
+	return err == nil && info.Mode().IsRegular() && info.Size() <= maxScript // a larger one is a compiled program
 }
 
 // keepAll keeps the secrets, as what cannot be read could load any env file in any way.
@@ -96,7 +97,7 @@ func (files Files) keepAll(why error) {
 
 func (files Files) readScript(p *project.Project, path string) {
 	text, err := disk.ReadText(path, maxScript)
-	if err != nil && disk.IsFile(path) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		files.keepAll(err)
 	}
 	rel, _ := p.Rel(path)
