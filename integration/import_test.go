@@ -119,7 +119,7 @@ func TestAnAgentWorksInAProject(t *testing.T) {
 	a := w.agent()
 	lacks(t, a.call("list_secrets", arguments{}).succeeds("K\n", "A_KEY (project)\n", "A_KEY (project, production) (PRODUCTION)"), "OTHER_KEY")
 	const command = `printenv A_KEY > out`
-	a.run(command, "secrets", []string{}).fails("error", `"env": "development", or "env": "production"`)
+	a.run(`NODE_ENV="$(cat stage)" node app.js`, "secrets", []string{}).fails("error", `"env": "development", or "env": "production"`)
 	call := a.run(command, "secrets", []string{}, "env", "production")
 	w.dialog("!! PRODUCTION").allow()
 	call.succeeds()
