@@ -14,6 +14,7 @@ import (
 func TestStressAFullDisk(t *testing.T) {
 	w := desk(t)
 	w.set("WORDY", value, "--desc", strings.Repeat("x", 500))
+	equal(t, w.valueOf("K"), value) // the first command records its level of confinement
 	store := w.read(w.home + "/store.json")
 	w.write(".env", "A_KEY="+value+"\n")
 	for _, blocks := range []int{0, 1} {
