@@ -43,7 +43,9 @@ func hasDatabaseNetwork(t *testing.T) bool {
 	dir := t.TempDir()
 	must(t, os.WriteFile(dir+"/hosts", []byte("127.0.0.1 localhost\n"+remoteAddress+" "+remoteName+"\n"), 0o644))
 	must(t, exec.Command("go", "build", "-buildvcs=false", "-o", dir+"/pgx", "./testdata/database/pgx.go").Run())
-	setUp := `busybox ip link set lo up && busybox ip addr add ` + remoteAddress + `/32 dev lo && mount --bind "$0" /etc/hosts && exec "$@"`
+	setUp := `busybox ip link set lo up && busybox ip addr add ` + remoteAddress + `/32 dev lo && mount --bind "$0" /etc/hosts && ` +
+		// In another network, Xvfb would take a display's number that is in use, and replace its socket.
+		`mkdir -pm 1777 /tmp/.X11-unix && mount -t tmpfs none /tmp/.X11-unix && exec "$@"`
 	cmd := exec.Command("unshare", "-mn", "sh", "-c", setUp, dir+"/hosts", os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=4m")
 	cmd.Env = append(os.Environ(), variable+"="+dir, builtVariable+"="+filepath.Dir(binary))
 	if out, err := cmd.CombinedOutput(); err != nil {
