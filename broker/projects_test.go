@@ -122,7 +122,7 @@ func TestADeletedFileDoesNotGiveProductionTheCommonKey(t *testing.T) {
 func TestOneValueInTwoFilesNeedsNoChoice(t *testing.T) {
 	p := newHome(t)
 	p.imports("shop", map[string]string{".env": "A_KEY=same-7x", ".env.staging": "A_KEY=same-7x"})
-	const either = `NODE_ENV="$(cat stage)" node app.js`
+	const either = "node app.js seed-staging"
 	has(t, p.given(either), "same")
 	p.write(filepath.Join(p.dir, ".env.staging"), "A_KEY=other-7x")
 	p.dialog.will(allow)
