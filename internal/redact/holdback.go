@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"bytes"
 	"strings"
 	"time"
 
@@ -15,6 +16,26 @@ const (
 	// WordWait is how long an unfinished word is held back once output has paused.
 	WordWait = 500 * time.Millisecond
 )
+
+// A Unit is a stretch of output. Each takes in those before it.
+type Unit int
+
+// The units that a Writer can hold back.
+const (
+	LongWord Unit = iota
+	AnyWord
+	Line
+)
+
+// UnitOf returns the smallest Unit that covers every beginning of a value of one line.
+func UnitOf(value string) Unit {
+	for i := range len(value) {
+		if !continuesWord(value[i]) || i == 0 && !keyshape.IsAlphanumeric(value[i]) {
+			return Line
+		}
+	}
+	return AnyWord
+}
 
 func (w *Writer) window() int {
 	switch {
@@ -32,6 +53,8 @@ func (w *Writer) limit(x *index, how ending) int {
 	case how == flowing:
 		inDump := w.view.raw(w.dumps.tail(len(w.view.text)))
 		return min(w.fromEnd(max(x.reach, w.window())), len(w.buf)-x.reach, inDump)
+	case how == paused && w.Unit == Line:
+		return max(bytes.LastIndexByte(w.buf, '\n')+1, len(w.buf)-streamWindow)
 	case how == paused && w.window() > 0:
 		return w.unfinishedWord()
 	}
@@ -56,7 +79,7 @@ func (w *Writer) unfinishedWord() int {
 	if w.set.WellKnownKeys || w.set.guard != nil {
 		shown = maxShown
 	}
-	if len(w.buf)-start <= shown && !w.HoldsShortWords {
+	if len(w.buf)-start <= shown && w.Unit == LongWord {
 		return len(w.buf)
 	}
 	return start

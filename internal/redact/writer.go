@@ -39,8 +39,8 @@ const (
 // A Writer masks what is written to it. It holds back the last few bytes until
 // more arrive, the output pauses, or it is closed.
 type Writer struct {
-	// HoldsShortWords has a pause hold back an unfinished word of any length.
-	HoldsShortWords bool
+	// Unit is what a pause holds back while it is unfinished.
+	Unit Unit
 
 	set     *Set
 	dst     io.Writer

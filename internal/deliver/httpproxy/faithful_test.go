@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,11 +20,15 @@ import (
 
 // rawRequest sends a request with K's placeholder to a bound host, on a connection that the test goes on to drive.
 func rawRequest(t *testing.T, headers string, host http.HandlerFunc) (*Proxy, *tls.Conn) {
+	return rawRequestWith(t, echoed, headers, host)
+}
+
+func rawRequestWith(t *testing.T, value, headers string, host http.HandlerFunc) (*Proxy, *tls.Conn) {
 	server := httptest.NewTLSServer(host)
 	t.Cleanup(server.Close)
 	address := server.Listener.Addr().String()
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	p, err := Start(Config{Secrets: []Secret{{Name: "K", Value: echoed, Hosts: []string{address}, CA: string(ca)}}, Leases: fakeLeases{}})
+	p, err := Start(Config{Secrets: []Secret{{Name: "K", Value: value, Hosts: []string{address}, CA: string(ca)}}, Leases: fakeLeases{}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,6 +102,36 @@ func TestAPauseInsideAValueLetsNoneOfItThrough(t *testing.T) {
 }
 
 // The host answers only once it has seen the half-close, as it would see a client that has left.
+func TestAPauseInsideAValueOfSeveralWordsLetsOnlyWholeLinesThrough(t *testing.T) {
+	for _, value := range []string{"Zq7w Lp9x K4mR t2Vb 8nYc", `Zq7w"Lp9x,K4mR(t2Vb;8nYc`, "-_/+Zq7wLp9xK4mRt2Vb8nYc", "Zq7wéLp9xK4mRt2Vb8nYc"} {
+		for _, at := range []int{4, 7, len(value) - 1} {
+			t.Run(fmt.Sprint(value, at), func(t *testing.T) {
+				t.Parallel()
+				const first = "begun\n"
+				seen := make(chan struct{})
+				_, conn := rawRequestWith(t, value, "", func(w http.ResponseWriter, _ *http.Request) {
+					w.Header().Set("Content-Length", fmt.Sprint(len(first+"key: \n"+value)))
+					fmt.Fprint(w, first, "key: ", value[:at])
+					w.(http.Flusher).Flush()
+					<-seen
+					time.Sleep(200 * time.Millisecond)
+					fmt.Fprint(w, value[at:], "\n")
+				})
+				goOn := sync.OnceFunc(func() { close(seen) })
+				defer goOn()
+				body, _ := responseOn(t, conn)
+				if _, err := io.ReadFull(body, make([]byte, len(first))); err != nil {
+					t.Fatal(err)
+				}
+				goOn()
+				if got, err := io.ReadAll(body); strings.TrimRight(string(got), "*\n") != "key: [K:REDACTED]" {
+					t.Errorf("got %q, %v", got, err)
+				}
+			})
+		}
+	}
+}
+
 func TestAHalfCloseReachesTheHostAndItsReplyTheClient(t *testing.T) {
 	t.Parallel()
 	p, conn := rawRequest(t, "", func(w http.ResponseWriter, r *http.Request) {

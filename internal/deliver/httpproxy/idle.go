@@ -25,7 +25,7 @@ type idleReader struct {
 
 // idling returns src as an idleReader. Each pause is passed on to dst as an empty write.
 func (r *reply) idling(dst io.Writer, src io.Reader, checker *redact.Writer, send func() error) io.Reader {
-	checker.HoldsShortWords = r.holdsWords
+	checker.Unit = r.holds
 	return &idleReader{reply: r, src: src, checker: checker, send: func() error {
 		if err := send(); err != nil {
 			return err
@@ -58,7 +58,7 @@ func (r *idleReader) Read(p []byte) (int, error) {
 			return copy(p, r.buffer[:n]), err
 		case <-paused:
 			_ = r.checker.Flush() // send finds out if it fails
-			if !r.holdsWords {
+			if r.holds == redact.LongWord {
 				stalled = time.After(redact.WordWait - pause)
 			}
 		case <-stalled:

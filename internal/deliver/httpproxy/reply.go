@@ -19,10 +19,10 @@ type reply struct {
 	codings []string
 	// live is set if its length is unknown, so that the client may be waiting for each piece.
 	live bool
-	// holdsWords keeps an unfinished word back through any pause, as it may be the beginning of a value.
-	holdsWords bool
-	note       func(text string)
-	rawAdvice  func(name string) string
+	// holds is kept back through any pause while it is unfinished, as it may be the beginning of a value. A LongWord only waits.
+	holds     redact.Unit
+	note      func(text string)
+	rawAdvice func(name string) string
 
 	// masked is set once a value has been found.
 	masked bool

@@ -152,7 +152,11 @@ func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 		response.Body = &maskedSocket{ReadWriteCloser: socket, frames: bufio.NewReader(socket), reply: r, sent: sent}
 		return
 	}
-	r.holdsWords = x.secrets.find(func(s *bound) bool { return int64(len(s.Value)) <= response.ContentLength }) != nil
+	for _, s := range x.secrets {
+		if int64(len(s.Value)) <= response.ContentLength {
+			r.holds = max(r.holds, redact.UnitOf(s.Value))
+		}
+	}
 	x.masker.maskHeaders(response.Trailer)
 	host := &hostBody{ReadCloser: response.Body}
 	write := func(dst io.Writer) error {
