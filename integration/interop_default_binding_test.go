@@ -143,9 +143,7 @@ func (p *providers) imported(t *testing.T, s sender) (w *world, secret string) {
 	for i := 0; i < len(s.files); i += 2 {
 		w.write(s.files[i], s.files[i+1])
 	}
-	if script := regexp.MustCompile(`send\.\w+`).FindString(s.command); script != "" {
-		w.write(script, w.read(mustAbs(t, "testdata/senders/"+script)))
-	}
+	writeSender(t, w, s.command)
 	w.write("ca.pem", w.read(p.ca))
 	must(t, os.Symlink(clientTools+"/node_modules", w.path("node_modules")))
 
@@ -158,6 +156,13 @@ func (p *providers) imported(t *testing.T, s sender) (w *world, secret string) {
 	}
 	lacks(t, w.read(".env"), secret)
 	return w, secret
+}
+
+// writeSender adds the script that a command runs, if it runs one.
+func writeSender(t *testing.T, w *world, command string) {
+	if script := regexp.MustCompile(`send\.\w+`).FindString(command); script != "" {
+		w.write(script, w.read(mustAbs(t, "testdata/senders/"+script)))
+	}
 }
 
 func needClients(t *testing.T) {
@@ -200,11 +205,11 @@ func TestInteropEachClientGetsItsCredentialAfterADefaultImport(t *testing.T) {
 		{"aiohttp", openAI, pypi("aiohttp"), "$PYTHON send.py aiohttp", "aiohttp (requirements.txt) ignores the proxy"},
 		{"urllib3", openAI, pypi("urllib3"), "$PYTHON send.py urllib3", "urllib3"},
 		{"Stripe on Python", stripe, pypi("stripe"), "$PYTHON send.py stripe", "Stripe's SDK"},
-		{"Net::HTTP", stripe, nil, "ruby send.rb net-http", ""},
-		{"Faraday", stripe, []string{"Gemfile", "gem 'faraday'"}, "ruby send.rb faraday", ""},
+		{"Net::HTTP", openAI, nil, "ruby send.rb net-http", ""},
+		{"Faraday", openAI, []string{"Gemfile", "gem 'faraday'"}, "ruby send.rb faraday", ""},
 		{"as Stripe on Ruby", stripe, []string{"Gemfile", "gem 'stripe'"}, "ruby send.rb own-ca", "Stripe's SDK"},
-		{"PHP's curl", stripe, nil, "php send.php curl", ""},
-		{"Guzzle", stripe, []string{"composer.json", `{"require": {"guzzlehttp/guzzle": "*"}}`}, "php send.php guzzle", ""},
+		{"PHP's curl", openAI, nil, "php send.php curl", ""},
+		{"Guzzle", openAI, []string{"composer.json", `{"require": {"guzzlehttp/guzzle": "*"}}`}, "php send.php guzzle", ""},
 		{"as Stripe on PHP", stripe, []string{"composer.json", `{"require": {"stripe/stripe-php": "*"}}`}, "php send.php own-ca", "Stripe's SDK"},
 	} {
 		t.Run(s.name, func(t *testing.T) {
@@ -221,14 +226,15 @@ func TestInteropTheCommandInAFailureCuresIt(t *testing.T) {
 		return
 	}
 	p := newProviders(t)
-	// No manifest lists these clients, so their keys are bound.
+	// These clients are added after import, so their keys are bound.
 	for _, s := range []sender{
 		{name: "a 401", setting: "API_KEY=sk-proj-%", command: "$PYTHON send.py aiohttp"},
 		{name: "a TLS error", setting: "API_KEY=sk_test_%", command: "$PYTHON send.py stripe"},
 		{name: "a TLS error that is caught", setting: "API_KEY=sk_test_%", command: "php send.php own-ca || true"},
 	} {
 		t.Run(s.name, func(t *testing.T) {
-			w, secret := p.imported(t, s)
+			w, secret := p.imported(t, sender{setting: s.setting})
+			writeSender(t, w, s.command)
 			failed := w.allowed("exec", "--all", "--", "sh", "-c", s.command)
 			failed.wait()
 			lacks(t, p.heard.String(), secret)

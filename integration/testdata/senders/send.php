@@ -1,6 +1,6 @@
 <?php
 // Sends $API_KEY with the client that the first argument names.
-$url = 'https://api.stripe.com/v1/balance';
+$url = $argv[1] === 'own-ca' ? 'https://api.stripe.com/v1/balance' : 'https://api.openai.com/v1/models';
 $credential = 'Bearer ' . getenv('API_KEY');
 
 if ($argv[1] === 'guzzle') {

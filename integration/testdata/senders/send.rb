@@ -1,7 +1,7 @@
 # Sends $API_KEY with the client that the first argument names.
 require 'net/http'
 
-url = URI('https://api.stripe.com/v1/balance')
+url = URI(ARGV[0] == 'own-ca' ? 'https://api.stripe.com/v1/balance' : 'https://api.openai.com/v1/models')
 headers = { 'Authorization' => "Bearer #{ENV.fetch('API_KEY')}" }
 
 case ARGV[0]

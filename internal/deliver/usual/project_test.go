@@ -52,7 +52,11 @@ func TestAKeyIsBoundOnlyIfEveryStackIsProven(t *testing.T) {
 	}{
 		{"linux", stripe, []string{"deploy.sh", "curl", "README.md", ""}, ""},
 		{"windows", stripe, []string{"package.json", `{"stripe": "1"}`, "app.ts", ""}, ""},
-		{"linux", stripe, []string{"app.py", "import aiohttp"}, ""},
+		{"linux", openAI, []string{"app.py", "import aiohttp"}, ""},
+		{"linux", stripe, []string{"app.py", "", "requirements.txt", "dj-stripe"}, "Stripe's SDK"},
+		{"linux", stripe, []string{"app.rb", "", "Gemfile", `gem "pay"`}, "Stripe's SDK"},
+		{"linux", stripe, []string{"index.php", ""}, "Stripe's SDK"},
+		{"linux", openAI, []string{".dev.vars", ""}, "workerd"},
 		{"darwin", stripe, []string{"app.py", ""}, "Python (app.py) is not proven"},
 		{"windows", gitHub, []string{"go.mod", ""}, "Go (go.mod) is not proven"},
 		{"linux", database, []string{"package.json", "{}", "api/main.rs", ""}, "Rust (api/main.rs)"},

@@ -49,20 +49,22 @@ var clients = []Stack{
 	{Name: "other code", Unbound: unproven, Files: words(`*.c *.cc *.cpp *.m *.swift *.dart *.zig *.nim *.cr *.d *.v *.erl *.gleam
 		*.hs *.ml *.lua *.pl *.R *.jl *.lisp *.rkt *.tcl *.pas *.gd *.tf`)},
 
-	{Name: "Stripe's SDK", Packages: words("pypi:stripe gem:stripe composer:stripe/stripe-php composer:laravel/cashier"),
-		Only: stripe, Unbound: "trusts only its own certificates"},
+	// A Stripe key nearly always goes through the SDK, which many other packages bring along.
+	{Name: "Stripe's SDK for Python, Ruby or PHP", Only: stripe, Unbound: "may be in use, and trusts only its own certificates",
+		Files: words("*.py *.ipynb *.rb *.php"), Packages: words("pypi:stripe gem:stripe composer:stripe/stripe-php")},
 	{Name: "Stripe's SDK", Packages: words("npm:stripe"), With: words("Bun Deno"), Only: stripe, Unbound: ignoresProxy},
 	{Name: "a library for Node", Packages: words("npm:axios npm:got npm:node-fetch"), With: words("Bun Deno"),
 		Only: HTTPS, Unbound: unproven},
 	{Name: "aiohttp", Packages: words("pypi:aiohttp"), Only: HTTPS, Unbound: ignoresProxy},
 	{Name: "urllib3", Packages: words("pypi:urllib3"), Direct: true, Only: HTTPS, Unbound: ignoresProxy},
 	{Name: "an HTTP library", Only: HTTPS, Direct: true, Unbound: unproven, Packages: words(`pypi:pycurl pypi:tornado pypi:twisted
-		gem:http gem:httpclient gem:excon gem:typhoeus composer:amphp/http-client composer:react/http go:github.com/valyala/fasthttp`)},
+		pypi:litellm gem:http gem:httpclient gem:excon gem:typhoeus composer:amphp/http-client composer:react/http
+		go:github.com/valyala/fasthttp`)},
 	{Name: "a mailer", Only: "a SendGrid key", Unbound: "may send it by SMTP", Packages: words(`npm:nodemailer pypi:django
 		pypi:flask-mail gem:mail gem:rails composer:symfony/mailer composer:laravel/framework composer:phpmailer/phpmailer`)},
-	{Name: "Neon's driver", Packages: words("npm:@neondatabase/serverless npm:@vercel/postgres npm:@prisma/adapter-neon"),
+	{Name: "Neon's driver", Packages: words("npm:@neondatabase/serverless npm:@neon/serverless npm:@vercel/postgres npm:@prisma/adapter-neon"),
 		Direct: true, Only: Database, Unbound: "sends the URL over HTTPS"},
-	{Name: "workerd", Packages: words("npm:wrangler npm:workerd"), Direct: true, Unbound: ignoresProxy},
+	{Name: "workerd", Files: words(".dev.vars*"), Packages: words("npm:wrangler npm:workerd"), Direct: true, Unbound: ignoresProxy},
 	{Name: "Laravel's server", Files: words("artisan"), Only: HTTPS, Unbound: dropsProxy},
 
 	// These three take any variable that the source names.

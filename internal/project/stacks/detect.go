@@ -15,8 +15,8 @@ const maxManifest = 32 << 20
 // manifests holds the patterns of the files that list each registry's packages.
 var manifests = map[string]string{
 	"npm":      "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock deno.json deno.jsonc deno.lock",
-	"pypi":     "pyproject.toml requirements*.txt setup.cfg setup.py environment.yml Pipfile Pipfile.lock poetry.lock uv.lock",
-	"gem":      "Gemfile Gemfile.lock *.gemspec",
+	"pypi":     "pyproject.toml *requirements*.txt *requirements*.in setup.cfg setup.py environment.y*ml Pipfile* poetry.lock pdm.lock uv.lock",
+	"gem":      "Gemfile Gemfile.lock gems.rb gems.locked *.gemspec",
 	"composer": "composer.json composer.lock",
 	"go":       "go.mod",
 }
@@ -60,8 +60,12 @@ func MatchesAny(patterns []string, name string) bool {
 
 // packagesIn takes each word of a manifest for a package, which finds too many rather than too few in any format.
 func packagesIn(path string) (map[string]bool, error) {
+	dir, name := filepath.Split(path)
+	if filepath.Base(dir) == "requirements" {
+		name = "requirements-" + name
+	}
 	for registry, patterns := range manifests {
-		if !MatchesAny(strings.Fields(patterns), filepath.Base(path)) {
+		if !MatchesAny(strings.Fields(patterns), name) {
 			continue
 		}
 		text, err := disk.ReadText(path, maxManifest)
@@ -71,7 +75,7 @@ func packagesIn(path string) (map[string]bool, error) {
 			if version := strings.LastIndex(word, "@"); version > 0 {
 				word = word[:version]
 			}
-			packages[registry+":"+word] = true
+			packages[registry+":"+strings.ReplaceAll(word, "_", "-")] = true // pip takes either
 		}
 		return packages, err
 	}
