@@ -204,7 +204,11 @@ func (w *world) compare(random *rand.Rand, isServed bool, envFiles int, names ..
 			before[name] = w.got()
 		}
 	}
-	w.answeringWhere(isServed, "import", "--yes").exits(0)
+	if isServed {
+		w.answering("import", "--yes").exits(0)
+	} else {
+		w.importsDenying("dotenv.parse", "Read or Parse")
+	}
 	left := ""
 	for _, name := range slices.Sorted(maps.Keys(originals)) {
 		left += "\n== " + name + "\n" + w.read(name)

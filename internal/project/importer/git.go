@@ -83,10 +83,10 @@ func (f *File) askGit(ctx context.Context, canServe bool) {
 	for _, s := range f.Secrets() {
 		switch {
 		case committed[s.Name].Value != s.Value || s.Why == asSaid:
-		case s.Why == keyshape.ByName && !keyshape.Scrambled(s.Value):
+		case s.Managed, s.Why == keyshape.ByName && !keyshape.Scrambled(s.Value):
 			s.Secret, s.Why = false, "it is committed"
 		default:
-			s.Stays("it is committed: if it is real, replace the key, and put the new one in a file that git ignores")
+			s.Stays("it is committed: if it is real, replace the key, as git's history keeps it; --secret %s moves it all the same", s.Name)
 		}
 	}
 }

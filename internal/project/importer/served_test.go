@@ -113,30 +113,38 @@ func TestWhatGitHoldsOrWouldAddDecides(t *testing.T) {
 	if _, err := gitCommand(t.Context(), "."); err != nil {
 		t.Skip("git is not installed")
 	}
-	dir, random := t.TempDir(), "B_KEY=Zq7Lm2Xv9Rt4Bn6Kc1Wd8Hs3Jf5Gy0Pa\n"
-	read(t, dir, "test/.env.test", "X_KEY=test_x_key\n"+random+"C_KEY=\n")
+	dir, random := t.TempDir(), "X_KEY=test_x_key\nB_KEY=Zq7Lm2Xv9Rt4Bn6Kc1Wd8Hs3Jf5Gy0Pa\nO_KEY=op://dev/mail/key\n"
+	read(t, dir, "test/.env.test", random+"C_KEY=\n")
 	for _, args := range []string{"init -q", "add .", "-c user.name=a -c user.email=a@example.com -c commit.gpgsign=false commit -qm a"} {
 		git := exec.CommandContext(t.Context(), "git", strings.Fields(args)...)
 		git.Dir = dir
 		must(t, git.Run())
 	}
 	got := ""
-	for _, s := range served(t, dir, ".dev.vars", line, "test/.env.test", "X_KEY=test_x_key\n"+random+"C_KEY=made-up-7x\n").Settings() {
+	for _, s := range served(t, dir, ".dev.vars", line, "test/.env.test", random+"C_KEY=made-up-7x\n").Settings() {
 		got += s.Name + map[bool]string{true: " moves"}[s.Secret] + map[bool]string{true: " is exposed"}[s.Exposed] + ": " + s.Why + "\n"
 	}
 	for _, want := range []string{
 		"A_KEY is exposed: its tool needs the file itself; the file cannot be served, as git", "X_KEY: it is committed\n",
-		"B_KEY is exposed: it is committed: if it is real, replace", "C_KEY moves",
+		"B_KEY is exposed: it is committed: if it is real, replace", "--secret B_KEY moves it", "C_KEY moves", "O_KEY: it is committed\n",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in\n%s", want, got)
 		}
 	}
+	files, err := Read(dir, nil, noneStored)
+	must(t, err)
+	must(t, files.Mark(true, "B_KEY"))
+	if files.Examine(t.Context(), true); !strings.Contains(files[1].hidden(), "#B_KEY=keygrant://") {
+		t.Errorf("with --secret, got %q", files[1].hidden())
+	}
 }
 
 func TestTheApplicationsSourceDecidesNothing(t *testing.T) {
 	const code = `const env = {...dotenv.parse(fs.readFileSync(".env")), ...process.env}`
-	if read(t, t.TempDir(), ".env", line, "config.js", code, "package.json", `{"dependencies": {"dotenv": "1"}}`).CountSecrets() != 1 {
+	files := examined(t, t.TempDir(), false, ".env", line, "config.js", code, "package.json", `{"dependencies": {"dotenv": "1"}}`)
+	files.Dismiss(files.Doubts()[0])
+	if files.KeepWhatLoadersNeed(); files.CountSecrets() != 1 {
 		t.Error("the secret stays")
 	}
 }

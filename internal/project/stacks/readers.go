@@ -7,12 +7,21 @@ const assigns = NotExport | NotBare
 var readers = []Stack{
 	{Name: "a loader for Node", Packages: []string{"npm:dotenv", "npm:dotenv-cli", "npm:vite", "npm:next"}, Needs: NotSelf},
 	{
-		Name: "python-dotenv", Packages: []string{"pypi:python-dotenv"}, Direct: true, Needs: NotComment | assigns | Overrides,
+		Name: "python-dotenv", Packages: []string{"pypi:python-dotenv"}, Needs: NotComment | assigns | Overrides,
 		Doubt: "Does the code call dotenv_values, or load_dotenv with override?",
 	},
+	{
+		Name: "dotenv", Packages: []string{"npm:dotenv"}, Direct: true, Needs: File,
+		Doubt: "Does the code take a secret from dotenv.parse or .parsed alone, and not from process.env?",
+	},
+	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: File, Doubt: "Does the code call Read or Parse?"},
 	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: assigns | ExpandsAlone},
 	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: NotSelf, Doubt: "Does the code call Overload?"},
 	{Name: "Ruby's dotenv", Packages: []string{"gem:dotenv", "gem:dotenv-rails"}, Needs: NotExport},
+	{
+		Name: "Ruby's dotenv", Packages: []string{"gem:dotenv", "gem:dotenv-rails"}, Needs: NotComment | assigns | Overrides,
+		Doubt: "Does the code call Dotenv.parse, overload or overwrite?",
+	},
 	{Name: "phpdotenv", Packages: []string{"composer:vlucas/phpdotenv", "composer:laravel/framework"}, Needs: File | SkipsSet},
 	{Name: "direnv", Files: []string{".envrc"}, Needs: assigns | Overrides},
 	{Name: "mise", Files: []string{"mise.toml", ".mise.toml", "mise.*.toml"}, Needs: assigns | Overrides},
