@@ -138,7 +138,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 		note("commands get a placeholder for %s; it works only at that secret's hosts, "+
 			"and `exec --raw NAME` asks for the value itself", strings.Join(bound, ", "))
 	}
-	note("now run your commands as `keygrant exec -- npm start`; `keygrant import --undo` puts the files back")
+	note("now run your commands as `keygrant exec -- COMMAND`; `keygrant import --undo` puts the files back")
 	for _, warning := range done.Warnings {
 		note("warning: %s", warning)
 	}

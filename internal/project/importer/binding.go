@@ -63,7 +63,7 @@ func (files Files) UsersIn(root string, survey *project.Survey) usual.Project {
 		return slices.ContainsFunc(files, func(f *File) bool { return f.Path == path })
 	})
 	if len(others) > 0 {
-		more, err := Read(root, others, func(*File, string) string { return "" })
+		more, err := Read(root, others, noneStored)
 		files, p.Err = slices.Concat(files, more), cmp.Or(p.Err, err)
 	}
 	for _, f := range files {

@@ -3,11 +3,10 @@ package importer
 import (
 	"errors"
 
-	"keygrant/internal/project"
 	"keygrant/internal/sys/disk"
 )
 
-// Fill returns the bytes of a file with the reference of each variable in values turned back into its line,
+// Fill returns the bytes of an env file with the reference of each variable in values turned back into its line,
 // as an undo would write it. It reads no file. With an error for some lines, it still returns the rest filled in.
 func Fill(path string, raw []byte, values map[string]string) (filled []byte, problems error) {
 	text, err := disk.Text(raw)
@@ -15,9 +14,6 @@ func Fill(path string, raw []byte, values map[string]string) (filled []byte, pro
 		return raw, err
 	}
 	f := &File{Path: path, Name: path, raw: raw, text: text, format: envFormat{}}
-	if project.IsNpmrc(path) {
-		f.format = npmrcFormat{}
-	}
 	if err := f.checkEncoding(); err != nil {
 		return raw, err
 	}

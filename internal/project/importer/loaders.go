@@ -177,11 +177,6 @@ func (files Files) where(keep func(*File) bool) Files {
 	return slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return f.format != envFormat{} || !keep(f) })
 }
 
-// of returns a project's env files.
-func (files Files) of(p *project.Project) Files {
-	return files.where(func(f *File) bool { return f.Project == p })
-}
-
 // mayBe reports whether a path, which may have variables in it, can mean the file from any of dirs.
 func (f *File) mayBe(mention string, dirs ...string) bool {
 	dir, name := filepath.Split(mention)

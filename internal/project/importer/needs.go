@@ -19,7 +19,7 @@ func (files Files) Examine(ctx context.Context, canServe bool) {
 		if first.beside != nil || first.Project == nil {
 			continue
 		}
-		own := files.of(first.Project)
+		own := files.where(func(f *File) bool { return f.Project == first.Project })
 		for _, f := range own {
 			f.askGit(ctx, canServe)
 		}
