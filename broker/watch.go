@@ -92,6 +92,9 @@ func (r *release) watchServed(mask *redact.Set) (_ *redact.Set, finish func(*run
 	}
 	return mask, func(exit *run.Exit) {
 		watch.Stop()
+		if p.Dropped != "" {
+			exit.Notes = append(exit.Notes, p.Dropped)
+		}
 		hasFailed := exit.Status != 0 && !exit.Stopped
 		if p.Unserved != nil && (hasFailed || p.Confinement == plan.Waived) {
 			exit.Notes = append(exit.Notes, "the secrets were given as variables only. Not filled in: "+strings.Join(p.Unserved, "; "))

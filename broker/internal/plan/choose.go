@@ -100,6 +100,8 @@ func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 	}
 	err = cmp.Or(c.checkOuterFiles(), c.bindAll(named, implied))
 	c.listUnserved(ctx)
+	c.listDropped()
+	c.carryPlain()
 	c.describeEnvironment()
 	c.dropOuter(named)
 	return err

@@ -132,3 +132,12 @@ func (c *chooser) describeEnvironment() {
 		c.Environment.Answers = map[string]string{c.Place.DefaultSubject(): l.Env}
 	}
 }
+
+// carryPlain sets the chosen environment's plain values, where the command's own environment has a secret.
+func (c *chooser) carryPlain() {
+	for variable, value := range c.layers.Carried {
+		if _, isSet := c.Environ[variable]; !isSet && varname.Check(variable) == nil {
+			c.Command.Env = append(slices.Clip(c.Command.Env), variable+"="+value)
+		}
+	}
+}

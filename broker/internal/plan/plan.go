@@ -78,6 +78,8 @@ type Plan struct {
 	Served []ServedFile
 	// Unserved says of each other file that its secrets come from why that is not filled in.
 	Unserved []string
+	// Dropped says which variables a task runner may keep from its tasks, where no served file makes up for that.
+	Dropped string
 	// Entries are its secrets, each once. NameOf tells apart two of one name.
 	Entries []secrets.Entry
 	// Raw names the bound secrets that are given unbound.

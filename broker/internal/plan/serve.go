@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"keygrant/internal/deliver/served"
 	"keygrant/internal/project"
@@ -112,6 +113,24 @@ func (c *chooser) listUnserved(ctx context.Context) {
 			name, _ := filepath.Rel(c.Dir, path)
 			c.Unserved = append(c.Unserved, fmt.Sprintf("%s, as %v", name, err))
 		}
+	}
+}
+
+// listDropped sets the plan's Dropped.
+func (c *chooser) listDropped() {
+	var config string
+	var variables []string
+	for _, b := range c.Bindings {
+		if c.FilesOf(b) != nil {
+			continue
+		}
+		if name := c.layers.MayDrop(b.Var); name != "" {
+			config, variables = name, append(variables, b.Var)
+		}
+	}
+	if variables != nil {
+		c.Dropped = fmt.Sprintf("%s does not name %s, so a task may lack it: list there each variable that a task uses",
+			config, strings.Join(variables[:min(len(variables), 3)], " or "))
 	}
 }
 

@@ -48,7 +48,7 @@ func whose(p *plan.Plan) (findings warnings) {
 		}
 	}
 	if p.Environment.Overruled != "" {
-		findings.add("%s. Its plain settings do not change.", p.Environment.Overruled)
+		findings.add("%s. Its other settings do not change.", p.Environment.Overruled)
 	}
 	known := p.Catalog.Projects()[p.Place.Project.ID]
 	if slices.ContainsFunc(p.Bindings, func(b plan.Binding) bool { return b.Entry.ProjectName == known.Name }) && p.Place.IsCopy() {

@@ -17,6 +17,7 @@ import (
 const (
 	development = "development"
 	test        = "test"
+	production  = "production"
 )
 
 // environments returns those that have files, for a program in any of dirs.
@@ -47,7 +48,7 @@ func usualName(env string) string {
 	case "testing":
 		return test
 	case "prod", "prd":
-		return "production"
+		return production
 	}
 	return env
 }
@@ -101,7 +102,7 @@ func (l *Layers) checkEnv(env string) error {
 }
 
 // settle gives each program the environments that it may be in: those that it names, or else those that
-// the rest of the command names, or else the default.
+// the command's words name, or else the default.
 func (l *Layers) settle() {
 	l.fallback = cmp.Or(l.spelling(l.query.Default), l.query.Default, l.spelling(development))
 	var words []string
@@ -123,12 +124,18 @@ func (l *Layers) settle() {
 		named = append(named, p.envs...)
 	}
 	l.IsDefault = named == nil && l.query.Env == ""
+	// A bundler that has no row, or that a task runner starts, would otherwise build for production with the default's keys.
+	hasOwnFiles := slices.Contains(l.known, l.fallback) || slices.Contains(l.known, l.spelling(production))
+	mayBuild := hasOwnFiles && !slices.ContainsFunc(named, IsDeployed) && l.hasWord("build", tools)
 	for _, p := range l.programs {
-		if p.envs == nil {
-			p.envs = named // what runs beside `vite build` is in production too
+		p.envs = orDefault(p.envs, words)
+		if p.isNamed = p.envs != nil; !p.isNamed {
+			p.envs = l.defaults(p)
 		}
-		p.isNamed = p.envs != nil
-		p.envs = sorted(orDefault(p.envs, l.defaults(p)))
+		if mayBuild && p.mayFind && !p.isNamed {
+			p.envs = append(p.envs, l.spelling(production))
+		}
+		p.envs = sorted(p.envs)
 		l.Envs = append(l.Envs, p.envs...)
 	}
 	if l.Envs = sorted(l.Envs); l.query.Env != "" {
@@ -225,14 +232,14 @@ func pieces(word string) []string {
 	return strings.FieldsFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-// mayBeTests reports whether any word of the command, as in pytest or `rails test`, suggests that it runs tests.
-func (l *Layers) mayBeTests() bool {
+// hasWord reports whether any call, other than of some programs, has one of some words, as pytest and `rails test` have.
+func (l *Layers) hasWord(words, except string) bool {
 	for _, call := range l.calls {
-		if shell.Among(call.Name(), "test git echo") {
+		if shell.Among(call.Name(), except) {
 			continue
 		}
-		for _, arg := range append(shell.Words(call.Name()), call.Args[1:]...) {
-			if slices.ContainsFunc(pieces(filepath.Base(arg.Text)), func(word string) bool { return shell.Among(word, stacks.TestWords) }) {
+		for arg := range strings.FieldsSeq(shell.Joined(call.Args).Text) {
+			if slices.ContainsFunc(pieces(filepath.Base(arg)), func(word string) bool { return shell.Among(word, words) }) {
 				return true
 			}
 		}

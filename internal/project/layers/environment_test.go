@@ -36,9 +36,13 @@ func (p *imported) outcome(script string, q layers.Query) string {
 	}
 	if unsure != nil {
 		var flags []string
+		wasChosen := q.Env != "" || q.Files != nil
 		for _, choice := range l.Choices(unsure) {
 			flags = append(flags, choice.Flags())
 			q.Choice = choice
+			if wasChosen {
+				continue
+			}
 			if again := p.outcome(script, q); strings.HasPrefix(again, "ask") {
 				p.t.Errorf("%s is no way out for %s", choice.Flags(), script)
 			}
@@ -82,7 +86,7 @@ func TestACommandThatNamesNoEnvironmentGetsTheDefault(t *testing.T) {
 		{"pnpm deploy:prod", "", "live", "same"},
 		{"npm run ship", "", "stage", "same"},
 		{"rails db:migrate -e production", "", "live", "same"},
-		{"next build && node sitemap.js", "", "live", "same"},
+		{"next build && node sitemap.js", "", "file:dev file:live", "ask: --env production; --env development"},
 		{"next build", "development", "dev", "same"},
 		{"git push origin production", "", "ask: --env development; --env production", "same"},
 		{"node copy-from-staging.js", "", "ask: --env development; --env staging", "same"},

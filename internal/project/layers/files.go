@@ -17,7 +17,7 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A layer is one file. Its plain values are not kept.
+// A layer is one file.
 type layer struct {
 	// name is its path as a person in the command's directory would write it.
 	path, name, env string
@@ -25,6 +25,8 @@ type layer struct {
 	// references holds each variable's address, and lines the line where a loader finds a value for it.
 	references map[string]string
 	lines      map[string]int
+	// plain holds the text of each value that all loaders read alike.
+	plain map[string]string
 	// exposed is set if that value is the text of a reference, and inherits if a line passes the variable on.
 	exposed, inherits map[string]bool
 	// uses is set if another value is made from the variable, and early if that comes before any line for it.
@@ -41,7 +43,7 @@ type files struct {
 	projects map[string]project.Project
 	dirs     map[string][]string
 	layers   map[string]*layer
-	marks    map[string][]*stacks.Stack
+	marks    map[string][]stacks.Found
 	// err is the first file that could not be read.
 	err error
 	// refused is the first that stops the command, whatever the others say.
@@ -53,7 +55,7 @@ type files struct {
 func newFiles(q Query) *files {
 	return &files{
 		query: q, projects: map[string]project.Project{}, dirs: map[string][]string{},
-		layers: map[string]*layer{}, marks: map[string][]*stacks.Stack{},
+		layers: map[string]*layer{}, marks: map[string][]stacks.Found{},
 	}
 }
 
@@ -133,7 +135,7 @@ func (f *files) above(dir string) (paths []string) {
 }
 
 // marked returns the stacks that are marked at or above dir. A lock file lists too much that the project never calls.
-func (f *files) marked(dir string) (found []*stacks.Stack) {
+func (f *files) marked(dir string) (found []stacks.Found) {
 	for _, dir := range f.downTo(dir) {
 		if _, known := f.marks[dir]; !known {
 			f.marks[dir] = nil
@@ -143,9 +145,7 @@ func (f *files) marked(dir string) (found []*stacks.Stack) {
 					continue
 				}
 				more, _ := stacks.Marked(filepath.Join(dir, entry.Name())) // with no marker, any order is possible
-				for _, each := range more {
-					f.marks[dir] = append(f.marks[dir], each.Stack)
-				}
+				f.marks[dir] = append(f.marks[dir], more...)
 			}
 		}
 		found = append(found, f.marks[dir]...)
@@ -206,7 +206,7 @@ func (f *files) unlisted(path string) *layer {
 	l := &layer{
 		path: path, name: path, env: envOfFile(path), references: map[string]string{}, lines: map[string]int{},
 		exposed: map[string]bool{}, inherits: map[string]bool{}, uses: map[string]bool{},
-		early: map[string]bool{}, verbatim: map[string]bool{},
+		early: map[string]bool{}, verbatim: map[string]bool{}, plain: map[string]string{},
 	}
 	if rel, err := filepath.Rel(f.query.Dir, path); err == nil {
 		l.name = rel
@@ -274,6 +274,9 @@ func (l *layer) parse(text string, isSeen bool) {
 			l.references[name], l.verbatim[name] = cmp.Or(reference.Address, "?"), reference.Unsure
 		} else if isSeen && e.Value != "" {
 			delete(l.references, name)
+		}
+		if e.Unsure == "" && e.Uses() == nil {
+			l.plain[name] = e.Value
 		}
 	}
 }

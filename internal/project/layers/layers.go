@@ -16,6 +16,7 @@ import (
 
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
+	"keygrant/internal/project/stacks"
 )
 
 // A Query is a command, and what its caller says of its env files.
@@ -93,6 +94,8 @@ type Layers struct {
 	IsDefault bool
 	// Varies is set if only running would reveal it.
 	Varies bool
+	// Carried holds the chosen environment's plain values that Find has put in the place of another environment's secrets.
+	Carried map[string]string
 
 	query Query
 	files *files
@@ -100,7 +103,7 @@ type Layers struct {
 	known    []string
 	fallback string
 	calls    []shell.Call
-	words    map[string]bool
+	words    map[string]int
 	isTests  bool
 	programs []*program
 	// loads are the files that the command sources, and mayNotLoad is set if that depends on a condition.
@@ -114,7 +117,7 @@ type Layers struct {
 func Read(q Query) (*Layers, error) { return read(q, newFiles(q)) }
 
 func read(q Query, f *files) (*Layers, error) {
-	l := &Layers{query: q, files: f, Env: q.Env}
+	l := &Layers{query: q, files: f, Env: q.Env, Carried: map[string]string{}}
 	l.toolLayers = l.toolFiles()
 	if q.Files != nil {
 		named := f.named(q.Dir, q.Files)
@@ -128,7 +131,7 @@ func read(q Query, f *files) (*Layers, error) {
 	for _, p := range l.programs {
 		dirs = append(append(dirs, p.dir), p.otherDirs...)
 	}
-	l.known, l.isTests = f.environments(dirs...), l.mayBeTests()
+	l.known, l.isTests = f.environments(dirs...), l.hasWord(stacks.TestWords, "test git echo")
 	l.settle()
 	for _, p := range l.programs {
 		l.findStacks(p)

@@ -96,6 +96,8 @@ func (l *Layers) findPrograms() {
 			names, _ := values(call, "--env-file")
 			l.loads = append(l.loads, l.files.named(call.Dir, names)...)
 		case call.IsFunction, shell.Among(call.Name(), launchers+tools):
+		case shell.Among(call.Name(), "turbo nx lerna"):
+			l.add(l.packages(call)...)
 		case !isScript || stacks.Running(call.Name()) != nil:
 			l.add(l.recognise(call)...)
 		}
@@ -121,17 +123,19 @@ func (l *Layers) add(programs ...*program) {
 }
 
 func (l *Layers) recognise(call shell.Call) []*program {
-	switch call.Name() {
-	case "docker", "podman", "docker-compose", "podman-compose":
+	if shell.Among(call.Name(), "docker podman docker-compose podman-compose") {
 		return l.containers(call)
-	case "turbo", "nx", "lerna":
-		return l.packages(call)
 	}
 	p := unknown(call)
 	p.row = stacks.Running(p.name)
 	l.readArguments(p)
 	if p.hasMode() && l.files.home(p.dir) == "" {
 		p.otherDirs = l.storedDirs() // its config, which is code, may name any directory
+	}
+	for name := range strings.FieldsSeq(stacks.EnvDirs) {
+		if dir := filepath.Join(p.dir, name); slices.Contains(l.storedDirs(), dir) {
+			p.otherDirs = append(p.otherDirs, dir)
+		}
 	}
 	if p.row != nil && p.row.Needs == stacks.File {
 		p.check = func(variable string, from *layer) error {

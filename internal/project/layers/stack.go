@@ -21,11 +21,16 @@ type stack struct {
 	partial bool
 	// forTests is set if the program is in that environment only if it runs tests.
 	forTests bool
+	// yielding are the files that the command loads for every environment, if a chosen one's own are to win over them.
+	yielding []*layer
 }
 
 // answer also returns an error if the command's own loader would spoil the value.
 func (s stack) answer(variable string) (a answer, err error) {
 	for _, layer := range s.layers {
+		if a.from != nil && a.from.env != "" && slices.Contains(s.yielding, layer) {
+			continue
+		}
 		if address, ok := layer.references[variable]; ok {
 			a = answer{layer, address}
 		} else if layer.lines[variable] > 0 {
@@ -86,24 +91,34 @@ func (l *Layers) findStacks(p *program) {
 
 // testStacks returns the ways that a program may read its files if it runs tests, which nothing but its verb rules out.
 func (l *Layers) testStacks(p *program) (all []stack) {
-	isDeployed := p.isNamed && !slices.ContainsFunc(p.envs, IsDevelopment)
-	if !p.mayFind || p.hasMode() || isDeployed {
+	isDeployed := p.isNamed && !slices.ContainsFunc(p.envs, func(env string) bool { return !IsDeployed(env) })
+	isNoRunner := p.contained || p.needs != nil
+	if p.hasMode() {
+		isNoRunner = p.row.Alone
+	} else if !p.mayFind && !l.isTests {
 		return nil
 	}
-	all = l.stacksIn(p, l.spelling(test), false)
-	for i, s := range all {
-		if !l.isTests { // then only what the test files set is in doubt
-			all[i].partial, all[i].layers = true, slices.DeleteFunc(s.layers, func(file *layer) bool { return file.env == "" })
-		}
+	if isNoRunner || isDeployed {
+		return nil
 	}
-	own := []*layer{l.testConfig(p.dir)}
+	env := l.spelling(test)
+	if l.isTests && p.mayFind && !p.hasMode() {
+		all = l.stacksIn(p, env, false)
+	}
+	// Tests may put their own files over whatever the command has loaded.
+	own := [][]*layer{{l.testConfig(p.dir)}}
+	for _, dir := range append([]string{p.dir}, p.otherDirs...) {
+		own = append(own, l.inOrder(dir, env, stacks.OwnFiles[1:], false))
+	}
 	for _, dir := range l.files.downTo(p.dir) {
 		for name := range strings.FieldsSeq(stacks.TestDirs) {
-			own = append(own, l.files.named(dir, l.files.in(filepath.Join(dir, name)))...)
+			for _, path := range l.files.in(filepath.Join(dir, name)) {
+				own = append(own, []*layer{l.files.read(path)})
+			}
 		}
 	}
-	for _, file := range own {
-		all = append(all, stack{env: l.spelling(test), layers: []*layer{file}, partial: true})
+	for _, layers := range own {
+		all = append(all, stack{env: env, layers: layers, partial: true})
 	}
 	for i := range all {
 		all[i].forTests = true
@@ -113,16 +128,23 @@ func (l *Layers) testStacks(p *program) (all []stack) {
 
 // testConfig takes each word of a test runner's config for a variable that it sets, which finds too many rather than too few.
 func (l *Layers) testConfig(dir string) *layer {
-	config := &layer{name: "the tests' config", env: test, lines: map[string]int{}}
+	text := ""
 	for _, dir := range l.files.downTo(dir) {
-		for _, name := range strings.Fields(stacks.TestConfigs) {
-			text, _ := disk.ReadText(filepath.Join(dir, name), 1<<20)
-			for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !varname.IsPart(r) }) {
-				config.lines[word] = 1
-			}
+		for name := range strings.FieldsSeq(stacks.TestConfigs) {
+			more, _ := disk.ReadText(filepath.Join(dir, name), 1<<20)
+			text += " " + more
 		}
 	}
-	return config
+	return &layer{name: "the tests' config", env: test, lines: wordsOf(text)}
+}
+
+// wordsOf returns 1 for each word of a text that could be a variable's name.
+func wordsOf(text string) map[string]int {
+	words := map[string]int{}
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !varname.IsPart(r) }) {
+		words[word] = 1
+	}
+	return words
 }
 
 // stacksIn returns every way that a program may read the files of one environment.
@@ -149,8 +171,16 @@ func (l *Layers) stacksIn(p *program, env string, isChosen bool) (all []stack) {
 		named = append(named, l.inOrder(p.dir, env, stacks.OwnFiles, false)...)
 	}
 	all = orDefault(all, []stack{{}})
+	given := slices.Concat(named, loads)
+	if !p.contained {
+		// direnv has exported its files before anything starts, and no loader replaces a variable that is set.
+		given = append(l.inOrder(p.dir, env, stacks.Direnv, false), given...)
+	}
 	for i, s := range all {
-		all[i].env, all[i].layers = env, slices.Concat(l.toolLayers, s.layers, named, loads)
+		all[i].env, all[i].layers = env, slices.Concat(l.toolLayers, s.layers, given)
+		if mustAdd && !IsDevelopment(env) {
+			all[i].yielding = slices.DeleteFunc(slices.Clone(given), func(file *layer) bool { return file.env != "" })
+		}
 	}
 	return all
 }
@@ -160,8 +190,6 @@ func (l *Layers) found(p *program, env string, isChosen bool) (all []stack) {
 	rows, isAlone := l.rowsOf(p), p.row != nil && p.row.Alone
 	for _, dir := range append([]string{p.dir}, p.otherDirs...) {
 		hasOwn := len(l.files.in(dir)) > 0
-		// direnv has exported its files before anything starts, and no loader replaces a variable that is set.
-		exported := l.inOrder(dir, env, stacks.Direnv, false)
 		for _, row := range rows {
 			for _, order := range row.Orders {
 				isFixed := slices.Equal(order, []string{".env"})
@@ -180,7 +208,6 @@ func (l *Layers) found(p *program, env string, isChosen bool) (all []stack) {
 				if isFixed && row != stacks.Undeclared {
 					s.partial = s.layers == nil
 				}
-				s.layers = append(s.layers, exported...)
 				all = append(all, s)
 			}
 		}
@@ -200,7 +227,8 @@ func (l *Layers) rowsOf(p *program) (rows []*stacks.Stack) {
 	}
 	isAlone := p.row != nil && p.row.Alone
 	readsEnvFiles := func(row *stacks.Stack) bool { return slices.ContainsFunc(row.Orders, stacks.Order.IsCascade) }
-	for _, row := range l.files.marked(p.dir) {
+	for _, found := range l.files.marked(p.dir) {
+		row := found.Stack
 		isOthers := p.loadsNothing
 		if readsEnvFiles(row) {
 			isOthers = isAlone

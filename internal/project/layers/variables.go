@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project"
 	"keygrant/internal/project/stacks"
-	"keygrant/secrets/varname"
+	"keygrant/internal/sys/disk"
 )
 
 // An answer is what a stack says of a variable. It has no address if the value is plain, and is from nowhere if there is none.
@@ -90,10 +91,23 @@ func (l *Layers) judge(variable string, isNamed, required bool) (all verdict) {
 		case v.from == nil, all.from != nil && p.yields(variable):
 		case all.from == nil, by.yields(variable):
 			all.answer, by = v.answer, p
-		case !l.agree(v.answer, all.answer):
+		case l.agree(v.answer, all.answer):
+		case p.isNamed != by.isNamed && l.query.Env == "": // as for `prisma db push && next build`
+			all.doubt = cmp.Or[error](all.doubt, &UnsureError{Variables: []string{variable}, Program: p.name})
+		default:
 			all.doubt = cmp.Or(all.doubt, fmt.Errorf("%s takes %s from %s, and %s takes it from %s; "+
 				"one command can have only one, so start each under a `keygrant exec` of its own",
 				by.name, variable, all.from.name, p.name, v.from.name))
+		}
+	}
+	// A variable reaches every program, so one environment's own secret would reach a program that is in another.
+	for _, p := range l.programs {
+		if all.address == "" || all.from.env == "" || p.contained {
+			continue
+		}
+		isOthers := !slices.Contains(p.envs, all.from.env) && !slices.Contains(p.layers(), all.from)
+		if isOthers && l.query.Env == "" {
+			all.doubt = cmp.Or[error](all.doubt, &UnsureError{Variables: []string{variable}, Program: p.name})
 		}
 	}
 	return all
@@ -111,6 +125,11 @@ func (l *Layers) judgeFor(p *program, variable string, isNamed, required bool) (
 		if !hasSay || s.forTests && isNoTest {
 			continue
 		}
+		// A secret that only tests have, and that was never in a file, is no reason to stop any other command.
+		isTestsAlone := s.forTests && v.from == nil && a.address != ""
+		if isTestsAlone && !l.isTests && l.hasNoLine(a.from, variable) {
+			continue
+		}
 		v.doubt, v.stop = cmp.Or(v.doubt, err), cmp.Or(v.stop, l.files.checkOwnFile(p.dir, s.env, variable, a))
 		switch {
 		case isFirst:
@@ -120,6 +139,8 @@ func (l *Layers) judgeFor(p *program, variable string, isNamed, required bool) (
 			}
 		case l.agree(a, v.answer):
 		case s.env != firstEnv && !s.forTests: // serving both would release an environment that nobody chose
+			v.stop = unsure
+		case !l.isTests && v.address != "" && project.IsEnvrc(v.from.path): // a program's own loader would not find it there
 			v.stop = unsure
 		default:
 			v.doubt = unsure
@@ -155,12 +176,18 @@ func (l *Layers) checkCarried(p *program, variable string, chosen answer) error 
 	}
 	for _, s := range p.overruled {
 		own, _ := s.answer(variable)
-		if own.address != "" && chosen.address == "" {
-			return fmt.Errorf("%s does not read %s, where %s is no secret: set that variable yourself", p.name, chosen.from.name, variable)
-		}
 		if own.from != nil && own.from.overrides && own.address == "" {
 			return fmt.Errorf("the command reads %s itself, which would replace the %s of %s", own.from.name, variable, chosen.from.name)
 		}
+		if own.address == "" || chosen.address != "" {
+			continue
+		}
+		// Only the name of a stored secret is set, or a file could set any variable unseen.
+		value, isSure := chosen.from.plain[variable]
+		if !isSure || !l.query.Stored[own.from.path][variable] {
+			return fmt.Errorf("%s does not read %s, where %s is no secret: set that variable yourself", p.name, chosen.from.name, variable)
+		}
+		l.Carried[variable] = value
 	}
 	return nil
 }
@@ -172,19 +199,16 @@ func (l *Layers) mentions(variable string) bool {
 		for _, call := range l.calls {
 			text += " " + shell.Joined(call.Args).Text
 		}
-		l.words = map[string]bool{}
-		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !varname.IsPart(r) }) {
-			l.words[word] = l.loads == nil
-		}
+		l.words = wordsOf(text)
 	}
-	return l.words[variable]
+	return l.words[variable] > 0 && l.loads == nil
 }
 
 // mayMislead reports whether setting a variable may change what another line expands to, or have a loader skip its own.
 func (l *Layers) mayMislead(variable string, a answer) bool {
 	return slices.ContainsFunc(l.programs, func(p *program) bool {
 		isChanged := func(file *layer) bool { return file.uses[variable] && (file != a.from || file.early[variable]) }
-		skips := slices.ContainsFunc(l.files.marked(p.dir), func(row *stacks.Stack) bool { return row.Needs.Has(stacks.SkipsSet) })
+		skips := slices.ContainsFunc(l.files.marked(p.dir), func(row stacks.Found) bool { return row.Needs.Has(stacks.SkipsSet) })
 		mayChange := skips || slices.ContainsFunc(p.layers(), isChanged)
 		readsFiles := !p.loadsNothing || l.loads != nil
 		return mayChange && readsFiles && !l.mustCarry(p)
@@ -208,10 +232,14 @@ func (l *Layers) canServeAll(variable string) bool {
 	return holders != nil && !slices.ContainsFunc(holders, func(file *layer) bool { return !l.canServe(file, variable) })
 }
 
-// canServe is false too for a secret that has no line in its file.
 func (l *Layers) canServe(file *layer, variable string) bool {
+	return !l.hasNoLine(file, variable) && l.whyNotServed(file) == ""
+}
+
+// hasNoLine reports whether a file's secret is from `set --project`.
+func (l *Layers) hasNoLine(file *layer, variable string) bool {
 	isListed, isStored := l.query.Stored[file.path][variable]
-	return (isListed || !isStored) && l.whyNotServed(file) == ""
+	return isStored && !isListed
 }
 
 // whyNotServed returns the reason that a file cannot be served, to end a sentence, or "".
@@ -270,6 +298,21 @@ func (l *Layers) Overruled() string {
 				if hasSay && !l.agree(own, l.judgeFor(p, variable, false, false).answer) {
 					return fmt.Sprintf("%s gets the secrets of %s, in place of those of %s", p.name, l.query.Env, s.env)
 				}
+			}
+		}
+	}
+	return ""
+}
+
+// MayDrop returns the config file of a program that hands on only listed variables, if that does not name this one, or "".
+func (l *Layers) MayDrop(variable string) string {
+	for _, call := range l.calls {
+		for _, found := range l.files.marked(cmp.Or(call.Dir, l.query.Dir)) {
+			if !found.Needs.Has(stacks.File) || !shell.Among(call.Name(), found.Programs) {
+				continue
+			}
+			if text, _ := disk.ReadText(found.Path, 1<<20); !strings.Contains(text, variable) {
+				return filepath.Base(found.Path)
 			}
 		}
 	}

@@ -64,9 +64,11 @@ const (
 	// TestWords suggest that a command runs tests.
 	TestWords = "test tests spec rspec pytest unittest tox nox jest vitest mocha ava phpunit pest e2e cucumber"
 	// TestConfigs can set variables for tests.
-	TestConfigs = "phpunit.xml phpunit.xml.dist phpunit.dist.xml pytest.ini"
+	TestConfigs = "phpunit.xml phpunit.xml.dist phpunit.dist.xml pytest.ini pyproject.toml setup.cfg"
 	// TestDirs can hold env files for them.
 	TestDirs = "test tests spec"
+	// EnvDirs can hold the env files of the directory above, which a config or the code then names.
+	EnvDirs = "env envs environments config"
 )
 
 // Running returns a program's row, or nil.
