@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 
+	"keygrant/internal/project/layers"
 	"keygrant/secrets/varname"
 )
 
@@ -18,6 +19,9 @@ func (p *Plan) Origin() Origin {
 	env := ""
 	for _, b := range p.Bindings {
 		own := b.Entry.Env()
+		if layers.IsTest(own) && b.FileOnly && own != p.Place.Env { // it is there only in case the command runs tests
+			continue
+		}
 		if b.ViaProduction {
 			own = cmp.Or(p.Place.Env, "production")
 		}
