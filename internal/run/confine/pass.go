@@ -33,8 +33,8 @@ type Pass struct {
 	Defaults []string
 	TempDir  string
 
-	// dirs are the directories among Guarded.
-	dirs []string
+	// Dirs are the directories among Guarded. Each process works them out.
+	Dirs []string `json:"-"`
 }
 
 // ForPass tightens a Spec for a command under a pass, in the project whose checkout is at root.

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// settle adds git's files to Guarded, follows the links in it, and fills in Passed and dirs.
+// settle adds git's files to Guarded, follows the links in it, and fills in Passed and Dirs.
 func (p *Pass) settle() error {
 	forGit, err := gitFiles(p.Project, p.UserHome, p.GitConfigs)
 	if err != nil {
@@ -21,7 +21,7 @@ func (p *Pass) settle() error {
 		if to := w.walk(path, func(string) {}); p.canWrite(to) {
 			p.Guarded = append(p.Guarded, to)
 			if strings.HasSuffix(path, "/") {
-				p.dirs = append(p.dirs, to)
+				p.Dirs = append(p.Dirs, to)
 			}
 		}
 	}

@@ -41,7 +41,7 @@ func (p Pass) Watch(report func(appeared []string)) (finish func(), err error) {
 	if _, err := locate(p.Guarded...); err != nil {
 		return nil, err
 	}
-	release := holdPlaceholders(p.dirs)
+	release := holdPlaceholders(p.Dirs)
 	w := &watch{pass: p, seen: map[string]bool{}, report: report}
 	w.takeAppeared()
 	for _, p := range proc.Living() {

@@ -28,7 +28,7 @@ func (m *mounts) limitWrites(p *Pass) {
 		}
 	}
 	// `git clean` and `git stash -u` fail on an empty directory that they cannot remove, but pass over an ignored one.
-	for _, dir := range p.dirs {
+	for _, dir := range p.Dirs {
 		if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 && m.err == nil {
 			m.empty(dir, "755")
 			m.do(dir, os.WriteFile(dir+"/.gitignore", []byte("*\n"), 0o600))
