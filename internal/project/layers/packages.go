@@ -17,11 +17,11 @@ type manifest struct {
 }
 
 // packages returns a program for each package with env files that a monorepo's task runner may start.
+// The root is one of them, as a package with no file may read the root's.
 func (l *Layers) packages(call shell.Call) (programs []*program) {
-	root := l.files.project(call.Dir).Root
 	manifests := map[string]manifest{}
 	project.Walk(call.Dir, func(path string) {
-		if filepath.Base(path) == "package.json" && filepath.Dir(path) != root {
+		if filepath.Base(path) == "package.json" {
 			var m manifest
 			text, _ := disk.ReadText(path, 1<<20) // with no name, it may be any filter's
 			_ = confedit.DecodeJSON(text, &m)

@@ -95,9 +95,9 @@ func (l *Layers) findPrograms() {
 		case call.Name() == "uv":
 			names, _ := values(call, "--env-file")
 			l.loads = append(l.loads, l.files.named(call.Dir, names)...)
-		case call.IsFunction, shell.Among(call.Name(), launchers+tools):
-		case shell.Among(call.Name(), "turbo nx lerna"):
+		case shell.Among(call.Name(), "turbo nx lerna concurrently"), call.Name() == "yarn" && hasArg(call, "foreach"):
 			l.add(l.packages(call)...)
+		case call.IsFunction, shell.Among(call.Name(), launchers+tools):
 		case !isScript || stacks.Running(call.Name()) != nil:
 			l.add(l.recognise(call)...)
 		}

@@ -78,3 +78,19 @@ func TestEnvFilesInADirectoryOfTheirOwnAreFound(t *testing.T) {
 		{"node app.js", "", "dev k", "same"},
 	})
 }
+
+func TestEveryTaskOfAMonorepoFindsItsOwnFile(t *testing.T) {
+	p := newImported(t, map[string]string{
+		"package.json": `{"workspaces": ["*"]}`, ".env": "DB=root-7x", "api/package.json": `{"name": "api"}`,
+		"web/package.json": `{"name": "web"}`, "web/.env": "DB=web-7x",
+	})
+	for script, want := range map[string]string{
+		"turbo run dev": "file:root file:web", "turbo run dev --filter=web": "web", "turbo run dev --filter=api": "root",
+		"concurrently 'npm start -w web' 'npm start -w api'": "file:root file:web",
+		"yarn workspaces foreach -A run dev":                 "file:root file:web",
+	} {
+		if got := p.outcome(script, layers.Query{CanServe: servesAll}); got != want {
+			t.Errorf("%s gets %q", script, got)
+		}
+	}
+}
