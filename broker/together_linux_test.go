@@ -1,13 +1,11 @@
 package broker_test
 
 import (
-	"io"
 	"os"
 	"strings"
 	"testing"
 
 	"keygrant/broker"
-	"keygrant/internal/run"
 )
 
 func TestAChosenEnvironmentsPlainValueStandsInForASecret(t *testing.T) {
@@ -44,9 +42,8 @@ func TestAServedTestFileDoesNotMakeANewSecretOneForTests(t *testing.T) {
 	p := serving(t)
 	p.write(p.path(".env.test"), "A_KEY=test-made-up-7x\n")
 	p.importAgain()
-	p.dialog.will(allow)
-	r := broker.StoreRequest{AgentRequest: p.agent("grep KEY .env", in("")), Address: "NEW", Launcher: run.Captured{Stderr: io.Discard}}
-	_, _, err := p.RunAndStore(t.Context(), r)
-	must(t, err)
+	p.dialog.will(deny)
+	_, _, err := p.RunAndStore(t.Context(), broker.StoreRequest{AgentRequest: p.agent("grep KEY .env", in("")), Address: "NEW"})
+	fails(t, err, "denied")
 	has(t, p.dialog.last(), "A_KEY (shop, test)", "the new secret NEW (shop),")
 }
