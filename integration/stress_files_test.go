@@ -95,7 +95,7 @@ func TestStressAHostileFileCannotExhaustACommand(t *testing.T) {
 		{"compose.yaml", holding(numbered("", "%%TAG !a%d! b\n", 1_000_000)), up, "over the limit of 100 %TAG"},
 		{"compose.yaml", holding(""), "sh -c 'docker compose -f /dev/stdin up <<E\nservices: {a: {environment: [K=$K]}}\nE'", asks},
 		{"compose.yaml", aPipe, up, "compose.yaml is not a regular file"},
-		{"web/package.json", repeating("", `{"a":`, 1_000_000), turbo, "no secret is named"},
+		{"web/package.json", repeating("", `{"a":`, 1_000_000), turbo, asks},
 		{"package.json", holding("{\"a\":[" + strings.Repeat("0,", 2_000_000) + "0]}"), pnpm, asks},
 		{"package.json", doubling(`{"scripts":{`, `"a%[1]d":"npm run a%[2]d; npm run a%[2]d",`, `"a":"npm run a40"}}`), "npm run a", asks},
 		{"pnpm-workspace.yaml", repeating("packages: ", "[", 16_000), pnpm, asks},
