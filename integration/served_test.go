@@ -117,7 +117,7 @@ func BenchmarkGrantedCallWithAServedFile(b *testing.B) {
 	w.write(".gitignore", ".env\n")
 	w.write(".env", "S0="+madeUpValue(0)+"\n")
 	w.shell("git init -q").exits(0)
-	w.start("import", "--yes", "--secret", "S0").exits(0)
+	w.start("import", "--yes", "--no-bind", "--secret", "S0").exits(0)
 	l := w.line(binary, "mcp")
 	request := callLine(1, "run_with_secrets", `{"command":"true","env":"development"}`)
 	l.say(request)
