@@ -105,7 +105,17 @@ func (c *channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 	return next(ctx, p)
 }
 
-func (c *channel) last() string { return c.shown[len(c.shown)-1] }
+func (c *channel) last() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.shown[len(c.shown)-1]
+}
+
+func (c *channel) count() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.shown)
+}
 
 type phone struct{ *channel }
 
@@ -209,9 +219,9 @@ func (p *process) refuses(r broker.AgentRequest, why string) {
 // asks checks that r is put to the person, who denies it.
 func (p *process) asks(r broker.AgentRequest) {
 	p.Helper()
-	before := len(p.dialog.shown)
+	before := p.dialog.count()
 	p.dialog.will(deny)
-	if p.refuses(r, "denied"); len(p.dialog.shown) == before {
+	if p.refuses(r, "denied"); p.dialog.count() == before {
 		p.Fatal("nobody was asked")
 	}
 }

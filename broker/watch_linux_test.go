@@ -131,13 +131,15 @@ func TestAPersonsNewFileStaysWhereItIs(t *testing.T) {
 
 func TestADaemonIsWatchedAfterItsCommandHasEnded(t *testing.T) {
 	p := watched(t)
-	p.dialog.will(allow)
+	asked := make(chan struct{})
+	p.dialog.will(after(func() { close(asked) }, allow))
 	exit := <-p.really(`mkfifo later; setsid env -i sh -c 'echo $$ > pid; read x < later; echo > .mcp.json; exec sleep 60' >/dev/null 2>&1 &
 		until [ -s pid ]; do sleep 0.01; done`)
 	if exit.Damaged {
 		t.Fatal(exit.Notes)
 	}
 	p.outside("echo > later")
+	<-asked
 	p.until(".mcp.json.keygrant-*")
 	p.outside(`! grep -s . "/proc/$(cat pid)/mountinfo"`)
 	p.hasNoPass()
