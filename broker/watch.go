@@ -45,7 +45,7 @@ func (n *newFiles) warnings() (lines []string) {
 	for key := range n.unclaimed.Range {
 		path := key.(string)
 		if _, err := os.Lstat(path); err == nil {
-			lines = append(lines, approval.Line(path)+" appeared under a pass, and can make other programs run code. Check it, or delete it.")
+			lines = append(lines, approval.Line(path)+" appeared under a pass, and can make other programs run code. Check it.")
 		}
 	}
 	slices.Sort(lines)

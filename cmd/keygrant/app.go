@@ -55,7 +55,8 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 	if a.confined && !a.is("exec", "mcp", "wrap", "completion") {
 		if os.Getenv(relay.Variable) != "" {
 			return fmt.Errorf("`keygrant %s` cannot reach keygrant's home from a confined command: run it in a terminal of your own, "+
-				"or start the script with `keygrant exec --unconfined`. An agent uses the MCP tools list_secrets and run_with_secrets", a.role)
+				"or start the script with `keygrant exec --unconfined`. "+
+				"An agent uses the MCP tools list_secrets and run_with_secrets", a.role)
 		}
 		return confine.ErrInside
 	}

@@ -62,8 +62,8 @@ var clients = []Stack{
 		go:github.com/valyala/fasthttp`)},
 	{Name: "a mailer", Only: "a SendGrid key", Unbound: "may send it by SMTP", Packages: words(`npm:nodemailer pypi:django
 		pypi:flask-mail gem:mail gem:rails composer:symfony/mailer composer:laravel/framework composer:phpmailer/phpmailer`)},
-	{Name: "Neon's driver", Packages: words("npm:@neondatabase/serverless npm:@neon/serverless npm:@vercel/postgres npm:@prisma/adapter-neon"),
-		Direct: true, Only: Database, Unbound: "sends the URL over HTTPS"},
+	{Name: "Neon's driver", Direct: true, Only: Database, Unbound: "sends the URL over HTTPS",
+		Packages: words("npm:@neondatabase/serverless npm:@neon/serverless npm:@vercel/postgres npm:@prisma/adapter-neon")},
 	{Name: "workerd", Files: words(".dev.vars*"), Packages: words("npm:wrangler npm:workerd"), Direct: true, Unbound: ignoresProxy},
 	{Name: "Laravel's server", Files: words("artisan"), Only: HTTPS, Unbound: dropsProxy},
 

@@ -14,8 +14,9 @@ const maxManifest = 32 << 20
 
 // manifests holds the patterns of the files that list each registry's packages.
 var manifests = map[string]string{
-	"npm":      "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock deno.json deno.jsonc deno.lock",
-	"pypi":     "pyproject.toml *requirements*.txt *requirements*.in setup.cfg setup.py environment.y*ml Pipfile* poetry.lock pdm.lock uv.lock",
+	"npm": "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock deno.json deno.jsonc deno.lock",
+	"pypi": "pyproject.toml *requirements*.txt *requirements*.in setup.cfg setup.py environment.y*ml " +
+		"Pipfile* poetry.lock pdm.lock uv.lock",
 	"gem":      "Gemfile Gemfile.lock gems.rb gems.locked *.gemspec",
 	"composer": "composer.json composer.lock",
 	"go":       "go.mod",

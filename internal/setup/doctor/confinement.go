@@ -31,7 +31,8 @@ func (e *examination) checkConfinement() {
 		e.warn("confinement", "none, as AppArmor gives namespaces only to programs with a profile",
 			"install the .deb, or run `keygrant init`, which offers the command that installs one")
 	case e.Machine.OS == "linux":
-		e.warn("confinement", fmt.Sprintf("%s (%v)", text, e.WhyNotBest), "allow user namespaces; until then, run `keygrant passphrase set`")
+		e.warn("confinement", fmt.Sprintf("%s (%v)", text, e.WhyNotBest),
+			"allow user namespaces; until then, run `keygrant passphrase set`")
 	default:
 		e.warn("confinement", text, "run `keygrant passphrase set`")
 	}
