@@ -11,6 +11,8 @@ const (
 	bufferSize = 64 << 10
 	// smallBody is as much as one TLS record holds, so it arrives at once.
 	smallBody = 16 << 10
+	// largeBody is where a reply becomes a download, whose reads are too many to watch each for a pause.
+	largeBody = 8 << 20
 )
 
 // A bufferPool saves each request the cost of its buffers.

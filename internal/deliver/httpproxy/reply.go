@@ -75,7 +75,9 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 		_, err := checked.WriteTo(dst)
 		return err
 	}
-	src = r.idling(dst, src, w, send)
+	if left <= largeBody {
+		src = r.idling(dst, src, w, send)
+	}
 	in = in[:len(in)-1024] // leaves room for what the mask held back
 	small := 0 < left && left <= smallBody
 	if small {
