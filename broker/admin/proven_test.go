@@ -11,7 +11,7 @@ import (
 func TestEveryWayInAsksTheProject(t *testing.T) {
 	p := newHome(t)
 	p.imports("shop", map[string]string{".env": "IMPORTED=" + stripeKey + "\n", "Pipfile": `stripe = "*"`})
-	const why = "not bound, as Stripe's SDK (Pipfile) trusts only its own certificates"
+	const why = "not bound, as Stripe's SDK for Python, Ruby or PHP (Pipfile) may be in use"
 
 	typed := p.locates(".env/TYPED", stripeKey+"1")
 	done, err := p.admin.Apply(t.Context(), typed)
