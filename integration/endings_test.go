@@ -185,7 +185,7 @@ func TestTheBrowserPageSaysOnlyWhatIsSo(t *testing.T) {
 	})
 	w.step("a note outlasts a wrong passphrase", func(*testing.T) {
 		call := a.inDevelopment("echo note")
-		open().typesNote(`"><b>no`).allowWith("guess").shows("Wrong passphrase").tap("Deny")
+		open().typesNote(`"><b>no`).allowWith("guess").shows("Wrong passphrase").tap("Deny").shows("was denied")
 		call.fails("denied", `"><b>no`)
 	})
 	w.step("a plain Allow gets there before the pass", func(t *testing.T) {
