@@ -134,4 +134,15 @@ func (c *console) answersUntil(done func() bool) {
 		}
 		return done() || !c.running()
 	})
+	if !c.running() {
+		c.catchUp()
+	}
+}
+
+// catchUp waits until the screen has all that an ended program wrote, by sending an escape that shows nothing after it.
+func (c *console) catchUp() {
+	const mark = "\x1b[999m"
+	if _, err := c.tty.WriteString(mark); err == nil { // macOS takes the terminal away when the program ends
+		c.w.until("the rest of the output", func() bool { return strings.Contains(c.screen.String(), mark) })
+	}
 }
