@@ -108,8 +108,10 @@ func (c *chooser) listUnserved(ctx context.Context) {
 		return
 	}
 	for _, path := range slices.Sorted(maps.Keys(c.referring)) {
-		isEnvFile := !project.IsNpmrc(path) && !project.IsAWSCredentials(path) && disk.IsFile(path)
-		if err := c.canServe(ctx, path); err != nil && isEnvFile {
+		if project.IsNpmrc(path) || project.IsAWSCredentials(path) || !disk.IsFile(path) {
+			continue
+		}
+		if err := c.canServe(ctx, path); err != nil {
 			name, _ := filepath.Rel(c.Dir, path)
 			c.Unserved = append(c.Unserved, fmt.Sprintf("%s, as %v", name, err))
 		}
