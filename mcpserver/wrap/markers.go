@@ -1,36 +1,17 @@
 package wrap
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"keygrant/internal/redact"
 )
-
-const markerEnd = ":REDACTED]"
-
-// countMarkers returns how often each text of the form [NAME:REDACTED] occurs.
-func countMarkers(text []byte) map[string]int {
-	counts := map[string]int{}
-	for {
-		before, after, found := bytes.Cut(text, []byte(markerEnd))
-		if !found {
-			return counts
-		}
-		if start := bytes.LastIndexByte(before, '['); start >= 0 {
-			counts[string(before[start:])+markerEnd]++
-		}
-		text = after
-	}
-}
 
 // noteMarkers keeps those that masking put in, and not those that the server said itself.
 func (p *proxy) noteMarkers(original, masked []byte) {
-	said := countMarkers(original)
-	for marker, n := range countMarkers(masked) {
-		if n > said[marker] {
-			p.post(func(s *session) { s.markers[marker] = true })
-		}
+	for marker := range redact.AddedMarkers(original, masked) {
+		p.post(func(s *session) { s.markers[marker] = true })
 	}
 }
 
@@ -42,12 +23,8 @@ func (s *session) checkMarkers(m *message) error {
 	}
 	arguments := jsontext.Value(m.params.Get("arguments")).Clone()
 	_ = arguments.Format(jsontext.AllowInvalidUTF8(true)) // this undoes escapes; vet has checked the syntax
-	for marker := range countMarkers(arguments) {
-		if s.markers[marker] {
-			return fmt.Errorf("the arguments hold %s, which keygrant showed you in place of a secret. "+
-				"Sending it could overwrite the real value, so the call was not made. "+
-				"Leave that text out, as with an edit of other lines only, or ask the user to make the change", marker)
-		}
+	if err := redact.Markers(s.markers).Check(arguments); err != nil {
+		return fmt.Errorf("the arguments hold %w", err)
 	}
 	return nil
 }

@@ -1,0 +1,87 @@
+package redact
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+)
+
+const markerEnd = ":REDACTED]"
+
+// maxCheckedFile is the most of a file that CheckWrite reads. An agent cannot have read and rewritten a longer one.
+const maxCheckedFile = 16 << 20
+
+// Markers are texts of the form [NAME:REDACTED] that stand for a real value.
+type Markers map[string]bool
+
+// AddedMarkers returns the markers that masking put in, and not those that original had itself.
+func AddedMarkers(original, masked []byte) Markers {
+	added, had := Markers{}, countMarkers(original)
+	for marker, n := range countMarkers(masked) {
+		if n > had[marker] {
+			added[marker] = true
+		}
+	}
+	return added
+}
+
+// Check returns an error for the agent if text holds one of the markers, and so would write it over a real value.
+func (m Markers) Check(text []byte) error {
+	for marker := range countMarkers(text) {
+		if m[marker] {
+			return fmt.Errorf("%s, which keygrant showed you in place of a secret. "+
+				"Sending it could overwrite the real value, so the call was not made. "+
+				"Leave that text out, as with an edit of other lines only, or ask the user to make the change", marker)
+		}
+	}
+	return nil
+}
+
+// HasMarker reports whether text has a marker. If not, there is nothing to check.
+func HasMarker(text string) bool { return strings.Contains(text, markerEnd) }
+
+// CheckWrite is Check for text that may be written to the files at paths. Its markers are those that
+// the files show when they are masked. A path that is not a regular file has no value to lose.
+func (s *Set) CheckWrite(text string, paths ...string) error {
+	if !HasMarker(text) {
+		return nil
+	}
+	for _, path := range paths {
+		content := readRegular(path)
+		if err := AddedMarkers(content, []byte(s.String(string(content)))).Check([]byte(text)); err != nil {
+			return fmt.Errorf("the text for %q holds %w", path, err)
+		}
+	}
+	return nil
+}
+
+// readRegular returns nothing for a file that cannot be read, as the agent was then shown nothing of it either.
+func readRegular(path string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	content, _ := io.ReadAll(io.LimitReader(file, maxCheckedFile))
+	return content
+}
+
+// countMarkers returns how often each text of the form [NAME:REDACTED] occurs.
+func countMarkers(text []byte) map[string]int {
+	counts := map[string]int{}
+	for {
+		before, after, found := bytes.Cut(text, []byte(markerEnd))
+		if !found {
+			return counts
+		}
+		if start := bytes.LastIndexByte(before, '['); start >= 0 {
+			counts[string(before[start:])+markerEnd]++
+		}
+		text = after
+	}
+}
