@@ -266,8 +266,13 @@ func TestAnAgentConfinedWholeStillHasItsServers(t *testing.T) {
 	wait()
 	a.call("show", arguments{}).succeeds("Bearer [K:REDACTED]")
 
-	c := e.terminalShell("-i").sees("ready> ").enters(e.keygrant + ` confine -- bash -c 'echo be""gun; read; /usr/bin/python3 -c "import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b\"x\")"; echo wai""ting; read'`)
-	c.sees("begun").types("\x1a").sees("Stopped").enters("fg").types("\n").sees("Operation not permitted", "waiting").types("\x03").sees("ready> ").enters("echo status $?").sees("status 130")
+	c := e.terminalShell("-i").sees("ready> ").enters(e.keygrant + ` confine -- bash -c 'echo $$ > pid; echo be""gun; read; /usr/bin/python3 -c "import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b\"x\")"; echo wai""ting; read'`)
+	c.sees("begun").types("\x1a").sees("Stopped")
+	// The shell reports the job as soon as keygrant stops. Until bash has stopped too, its read can take what is typed.
+	e.until("the command to stop", func() bool { return e.isStopped(e.pidIn("pid")) })
+	c.enters("fg")
+	e.until("the command to go on", func() bool { return !e.isStopped(e.pidIn("pid")) })
+	c.types("\n").sees("Operation not permitted", "waiting").types("\x03").sees("ready> ").enters("echo status $?").sees("status 130")
 }
 
 func TestOneConfinedCommandCannotFreeTheNext(t *testing.T) {
