@@ -42,8 +42,8 @@ func (o outcome) refused(output string) string {
 	if needs == "" {
 		return ""
 	}
-	return "\nkeygrant: the command ran " + how + ", and seems to need " + needs +
-		`. If so, call again with "unconfined": true, which warns the user.`
+	return "\nkeygrant: the command ran " + how + ", and seems to need " + needs + ". " +
+		confine.Remedy(needs, `If so, call again with "unconfined": true, which warns the user.`)
 }
 
 func exitOutcome(exit run.Exit, limit time.Duration) outcome {

@@ -11,7 +11,17 @@ const (
 	needsWindow  = "a window"
 	needsKeyring = "the keyring or the session bus"
 	needsGit     = "to change git's config or hooks, as setting a branch's upstream and installing hooks do"
+	needsGH      = "gh's login"
 )
+
+// Remedy returns the sentences that say how to meet a need. Most are met only outside confinement, as otherwise says.
+func Remedy(needs, otherwise string) string {
+	if needs != needsGH {
+		return otherwise
+	}
+	return "To lend it, the user runs `keygrant init` or `keygrant set GH_TOKEN --from-command 'gh auth token'`, once. " +
+		"Then run gh through run_with_secrets or `keygrant exec`, with the secret GH_TOKEN (GH_ENTERPRISE_TOKEN for a company's server)."
+}
 
 // A sign is what programs print when they meet confinement, in small letters.
 type sign struct{ needs, texts string }
@@ -27,9 +37,12 @@ var sureSigns = []sign{
 var gitStopped = sign{"git to replace a guarded file. A merge stops halfway: `git restore` the files that it has changed, " +
 	"before you repeat it. A stash is saved, and needs only `git restore` of the guarded file", `unable to unlink old`}
 
+var ghSignedOut = sign{needsGH, `gh auth login|try authenticating with:  gh auth|no oauth token found for`}
+
 // signs count only if it fails.
 var signs = []sign{
 	gitStopped,
+	ghSignedOut,
 	{needsRights, `no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|` +
 		`cap_net_raw|snap-confine|newuidmap`},
 	{"to ask for gpg's passphrase, from an agent that cannot reach the terminal (`gpgconf --kill gpg-agent` ends that agent)",
@@ -73,11 +86,12 @@ var unlinkRefused = regexp.MustCompile(`(?m)^(error|warning): unable to unlink .
 // signsUnderPass are what programs print when they meet the further limits of a pass.
 var signsUnderPass = []sign{
 	gitStopped,
+	ghSignedOut,
 	{"Docker or Podman", `docker.sock|docker daemon|docker api|podman.sock|connect to podman|valid docker environment|container runtime`},
 	{"ssh-agent, or a key in ~/.ssh", `authentication agent|connecting to agent|(publickey|host key verification failed|ssh_auth_sock`},
 	{"gpg-agent, or a signing key", `failed to sign|no secret key|gpg-agent|couldn't load public key`},
 	{"a credential file, such as ~/.aws or ~/.npmrc", `unable to locate credentials|could not load credentials|` +
-		`config profile (|default credentials|gcloud auth login|az login|gh auth login|could not read username|eneedauth|npm login|` +
+		`config profile (|default credentials|gcloud auth login|az login|could not read username|eneedauth|npm login|` +
 		`code e401|no password supplied|current-context|localhost:8080 was refused|cargo login`},
 	{needsGit, `could not lock config|could not write config|.git/hooks|.husky`},
 	{"to write outside the project, or to git's hooks, git's config or an agent's settings",

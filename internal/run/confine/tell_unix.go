@@ -23,5 +23,5 @@ func Tell(needs string) {
 	}
 	// The command may be in the middle of a line.
 	fmt.Fprint(os.Stderr, end, "keygrant: the command is confined, and seems to need ", needs,
-		". If so, use `keygrant exec --unconfined`.", end)
+		". ", Remedy(needs, "If so, use `keygrant exec --unconfined`."), end)
 }
