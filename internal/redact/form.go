@@ -7,6 +7,8 @@ type owner struct {
 	marker string
 	// names are the variables that hold it. They are nil for a well-known key.
 	names []string
+	// isLeft is set for a secret that import left in a file.
+	isLeft bool
 }
 
 func ownerOf(s Secret) *owner {

@@ -125,7 +125,9 @@ func (s *Set) findWhole(spans []span, text []byte) []span {
 // longestWhole returns the length of the longest form that has a fingerprint.
 func (s *Set) longestWhole() (longest int) {
 	for _, f := range s.others {
-		longest = max(longest, f.table().longest)
+		if t := f.table(); len(t.layouts) > 0 {
+			longest = max(longest, t.index().longest)
+		}
 	}
 	return longest
 }

@@ -1,46 +1,11 @@
 package redact
 
-import (
-	"sync"
-
-	"keygrant/internal/redact/keyshape"
-)
-
-// inWord marks the bytes that keys, their encodings and UTF-16 are made of.
-var inWord = func() (table [256]bool) {
-	for c := range table {
-		table[c] = c >= 0x80 || keyshape.IsAlphanumeric(byte(c))
-	}
-	for _, c := range "\x00_-+/%*!#$^~" {
-		table[c] = true
-	}
-	return table
-}()
-
-// nextWord returns the first word from at on that has least bytes or more. If there is none, start equals end.
-func nextWord(text []byte, at, least int) (start, end int) {
-	// Reading backwards from where such a word would end skips most of ordinary text.
-	for start = at; start+least <= len(text); {
-		back := start + least
-		for back > at && inWord[text[back-1]] {
-			back--
-		}
-		if back > at {
-			start, at = back, start+least
-			continue
-		}
-		end = start + least
-		for end < len(text) && inWord[text[end]] {
-			end++
-		}
-		return start, end
-	}
-	return len(text), len(text)
-}
+import "sync"
 
 // A search looks for fingerprints in one piece of text.
 type search struct {
 	*printTable
+	*printIndex
 	// joined is the text without its line ends, as tools wrap base64 and hex.
 	joined view
 	// sums[i] is the hash of the i bytes of joined text that begin at origin.
@@ -52,13 +17,13 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 
 // find appends each whole form in text. What it hashes depends only on the layouts and on where text has words.
 func (t *printTable) find(spans []span, text []byte) []span {
-	if t.layouts == nil {
+	if len(t.layouts) == 0 {
 		return spans
 	}
 	s := searches.Get().(*search)
 	defer searches.Put(s)
-	s.printTable = t
-	if t.searchesBinary {
+	s.printTable, s.printIndex = t, t.index()
+	if s.searchesBinary {
 		return s.findFrom(spans, text, 0)
 	}
 	for start, end := range asciiStretches(text) {
@@ -90,14 +55,14 @@ func (s *search) findIn(spans []span, piece []byte) []span {
 	s.joined.loadJoined(piece)
 	s.sums, s.origin = append(s.sums[:0], 0), 0
 	text, least := s.joined.text, max(1, s.layouts[0].word)
-	for i, l := range s.layouts {
+	for _, l := range s.byTraits[0] {
 		if l.word == 0 && l.length() <= len(text) { // it is all punctuation, and could be anywhere
 			s.hash(0, len(text))
-			spans = s.compare(spans, 0, len(text)-l.length(), l.length(), s.powers[i])
+			spans = s.compare(spans, 0, len(text)-l.length(), l)
 		}
 	}
 	for start, end := nextWord(text, 0, least); start < end; start, end = nextWord(text, end, least) {
-		for i, l := range s.layouts {
+		for _, l := range s.byTraits[traitsOf(text[start:end])] {
 			if l.word > end-start {
 				break
 			}
@@ -105,23 +70,11 @@ func (s *search) findIn(spans []span, piece []byte) []span {
 			first, last = max(first, 0), min(last, len(text)-l.length())
 			if l.word > 0 && first <= last {
 				s.hash(max(0, start-s.margin), last+l.length())
-				spans = s.compare(spans, first, last, l.length(), s.powers[i])
+				spans = s.compare(spans, first, last, l)
 			}
 		}
 	}
 	return spans
-}
-
-// starts returns the first and last place that a form could begin at, if its longest word is within the word from start to end.
-func (l layout) starts(start, end int) (first, last int) {
-	first, last = start, end-l.word
-	if l.before > 0 {
-		last = start
-	}
-	if l.after > 0 {
-		first = end - l.word
-	}
-	return first - l.before, last - l.before
 }
 
 // hash has sums cover the text between from and to. from must not be less than it was before.
@@ -129,7 +82,7 @@ func (s *search) hash(from, to int) {
 	if from >= s.origin+len(s.sums) {
 		s.sums, s.origin = s.sums[:1], from
 	}
-	sums, key := s.sums, s.key
+	sums, key := s.sums, s.printIndex.base
 	sum, done := sums[len(sums)-1], s.origin+len(sums)-1
 	for _, c := range s.joined.text[done:max(done, to)] {
 		sum = key.roll(sum, c)
@@ -138,15 +91,31 @@ func (s *search) hash(from, to int) {
 	s.sums = sums
 }
 
-// compare appends the forms of one length that begin from first to last.
-func (s *search) compare(spans []span, first, last, length int, power uint64) []span {
-	starts := s.sums[first-s.origin : last+1-s.origin]
-	ends, hashes := s.sums[first+length-s.origin:][:len(starts)], s.hashes
-	for i, before := range starts {
-		sum := ends[i] - before*power
-		if hashes.has(sum) && s.forms[sum] != nil {
-			spans = append(spans, s.joined.rawSpan(span{start: first + i, end: first + i + length, form: s.forms[sum], complete: true}))
+// compare appends the forms of one layout that begin from first to last.
+func (s *search) compare(spans []span, first, last int, l candidate) []span {
+	length := l.length()
+	for at := first; at <= last; at++ {
+		starts := s.sums[at-s.origin : last+1-s.origin]
+		skipped, hint := s.nextHint(starts, s.sums[at+length-s.origin:], l.power)
+		if at += skipped; at > last {
+			break
+		}
+		if v := s.confirm(s.joined.text[at:at+length], hint, l.place); v != nil {
+			o := ownerOf(Secret{Name: v.Name})
+			o.isLeft = v.IsLeft
+			spans = append(spans, s.joined.rawSpan(span{start: at, end: at + length, form: &form{owner: o}, complete: true}))
 		}
 	}
 	return spans
+}
+
+// nextHint returns the first of starts where the hint is one that a fingerprint has, or len(starts).
+func (x *printIndex) nextHint(starts, ends []uint64, power uint64) (at int, hint uint32) {
+	ends = ends[:len(starts)]
+	for i, before := range starts {
+		if hint := hintOf(ends[i] - before*power); x.hints[hint/64]&(1<<(hint%64)) != 0 {
+			return i, hint
+		}
+	}
+	return len(starts), 0
 }

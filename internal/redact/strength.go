@@ -1,0 +1,99 @@
+package redact
+
+import (
+	"math"
+	"strings"
+
+	"keygrant/internal/redact/keyshape"
+)
+
+// minBits is about 80: the estimate for a random key of just that strength can fall a little short.
+const minBits = 78
+
+func isUnguessable(p part) bool { return isUncommon(p) && strength(p.text) >= minBits }
+
+var (
+	hasFields = keyshape.Pattern(`[\s":]|(?i:pass|pwd|secret|token|key)\w*[=>]|^[\w.-]+/.+@[\w./-]+$`)
+	// publicFront matches a label such as myapp_prod_, or the first line of any OpenSSH key.
+	publicFront = keyshape.Pattern(`^(?:(?:[a-z]{2,}\d{0,2}|[A-Z]{2,}|v\d)[_-])+|^b3BlbnNzaC1rZXktdjE[\w+/]{0,51}`)
+)
+
+// strength estimates how many bits of text somebody would have to guess who knows all of it but its secret fields.
+func strength(text string) float64 {
+	if decoded := decodings(text); decoded != nil && len(decoded[0]) < len(text) {
+		return strength(decoded[0])
+	}
+	if !hasFields().MatchString(text) || isPlain(text) && !strings.Contains(text, "://") {
+		return randomBits(withoutFront(text))
+	}
+	// Several readings of one field must count once.
+	sum, most, uncounted := 0.0, 0.0, text
+	for _, core := range coresOf(text) {
+		bits := randomBits(core.text)
+		if before, after, found := strings.Cut(uncounted, core.text); found {
+			sum, uncounted = sum+bits, before+"\n"+after
+		}
+		if most = max(most, sum, bits); most >= minBits {
+			break
+		}
+	}
+	return most
+}
+
+// randomBits estimates the bits of a single field.
+func randomBits(text string) float64 {
+	// A mark counts for little, as the layouts and the lengths of the quoted forms tell of it.
+	const markBits, predictableBits = 3, 1
+	text = text[len(publicFront().FindString(text)):]
+	text = text[:min(len(text), maxField)]
+	if text != strings.ToLower(text) && text == strings.ToUpper(text) {
+		text = strings.ToLower(text)
+	}
+	var characters, marks, pairs, predictable float64
+	for i := range len(text) {
+		if !keyshape.IsAlphanumeric(text[i]) {
+			if text[i] > ' ' && strings.IndexByte("-_./:=%", text[i]) < 0 && strings.IndexByte(text, text[i]) == i {
+				marks++
+			}
+			continue
+		}
+		characters++
+		if i > 0 && keyshape.IsAlphanumeric(text[i-1]) {
+			pairs++
+			if isPredictable(text, i) {
+				predictable++
+			}
+		}
+	}
+	if 3*predictable < 2*pairs { // chance makes some
+		predictable = 0
+	}
+	return (characters-predictable)*math.Log2(alphabetSize(text)) + predictable*predictableBits + marks*markBits
+}
+
+// isPredictable reports whether the character at i goes on with a word, a sequence or a repetition.
+func isPredictable(text string, i int) bool {
+	c, before := text[i], text[i-1]
+	if c == before || c == before+1 {
+		return true
+	}
+	if i >= 2 && strings.Contains(text[:i], text[i-2:i+1]) {
+		return true
+	}
+	return !isDigit(before) && strings.IndexByte(followers[(before|0x20)-'a'], c) >= 0
+}
+
+func alphabetSize(text string) float64 {
+	has := traitsOf([]byte(text))
+	switch {
+	case has&hasCapital != 0:
+		return 62
+	case has&hasLetterPastF != 0 && strings.ContainsAny(text, "0123456789"):
+		return 36
+	case has&hasLetterPastF != 0:
+		return 26
+	case strings.ContainsAny(text, "abcdef"):
+		return 16
+	}
+	return 10
+}
