@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 
+	"keygrant/internal/agenthook"
 	"keygrant/internal/run/confine"
 )
 
 func main() {
 	confine.Main()
+	agenthook.Main()
 	fmt.Fprintln(os.Stderr, "keygrant-confine is started by keygrant: use `keygrant confine -- PROGRAM`")
 	os.Exit(2)
 }

@@ -15,6 +15,7 @@ import (
 
 	"keygrant/broker"
 	"keygrant/broker/trial"
+	"keygrant/internal/agenthook"
 	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
 	"keygrant/internal/deliver/scratch"
@@ -44,6 +45,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() {
 	confine.Main()
+	agenthook.Main()
 	tether.Main()
 	scratch.Main()
 	run.Main()
@@ -63,6 +65,9 @@ func main() {
 }
 
 func execute(args []string, relayed *relay.Session) int {
+	if status, served := agenthook.ServeRelayed(relayed, args); served {
+		return status
+	}
 	if len(args) > 0 && args[0] == "help" {
 		args[0] = "--help"
 	}

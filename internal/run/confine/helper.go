@@ -120,15 +120,21 @@ func Unconfine(env, outside []string, more ...string) []string {
 	return append(env, slices.DeleteFunc(slices.Clone(outside), func(pair string) bool { return !isNamed(pair) })...)
 }
 
-// ShellCommand returns the words that run a shell confined, to be followed by its arguments.
+// QuickProgram returns the small program for an agent's settings to name, or else program.
 // program is keygrant, by the path that outlasts an upgrade.
-func ShellCommand(program string, level Level, home, shell string) []string {
+func QuickProgram(program string) string {
 	if small := filepath.Join(filepath.Dir(program), helperName); exists(small) {
-		program = small
-	} else if helper := Helper(); filepath.Base(helper) == helperName {
-		program = helper
+		return small
 	}
-	return []string{program, shellWord, string(level), home, shell}
+	if helper := Helper(); filepath.Base(helper) == helperName {
+		return helper
+	}
+	return program
+}
+
+// ShellCommand returns the words that run a shell confined, to be followed by its arguments.
+func ShellCommand(program string, level Level, home, shell string) []string {
+	return []string{QuickProgram(program), shellWord, string(level), home, shell}
 }
 
 // shell returns only if it fails.

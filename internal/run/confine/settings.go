@@ -60,7 +60,7 @@ func agentFiles(user string, getenv func(string) string) []string {
 
 // ProjectFiles returns those of a project.
 func ProjectFiles(dir string) []string {
-	return under(dir, `.claude/settings.json .claude/settings.local.json .mcp.json .codex/config.toml .gemini/settings.json
+	return under(dir, `.claude/settings.json .claude/settings.local.json .mcp.json .codex/config.toml .codex/hooks.json .gemini/settings.json
 		opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc .opencode/plugin .opencode/plugins
 		.cursor/mcp.json .vscode/mcp.json`)
 }

@@ -1,4 +1,5 @@
-// Package relay lets confined code start `keygrant mcp`, `wrap` and `exec` outside its confinement.
+// Package relay lets confined code start `keygrant mcp`, `wrap` and `exec` outside its confinement,
+// and have text masked there.
 //
 // The inside connects to a Unix socket, and sends a token and its descriptors. The outside starts a keygrant on
 // those, with its own environment and home, and hands it the connection. That keygrant reads a Request and then
@@ -9,6 +10,14 @@ import "errors"
 
 // Variable holds the relay's token and address.
 const Variable = "KEYGRANT_RELAY"
+
+// These roles are no commands. They serve confined code, which cannot read the fingerprints.
+const (
+	// MaskRole masks its input. See Mask.
+	MaskRole = "mask"
+	// HookRole answers an agent's hook. The Request's Command is the agent's name.
+	HookRole = "hook"
+)
 
 // ErrNone means that no relay is within reach.
 var ErrNone = errors.New("the keygrant that confined this program has gone")

@@ -1,6 +1,9 @@
 package relay
 
-import "errors"
+import (
+	"errors"
+	"os"
+)
 
 // A Relay is never made here, as nothing is confined.
 type Relay struct {
@@ -22,6 +25,9 @@ func (*Relay) Close() {}
 
 // Call fails.
 func Call(string, Request) (Reply, error) { return Reply{}, ErrNone }
+
+// Mask fails.
+func Mask(_, _ *os.File) error { return ErrNone }
 
 // Main does nothing.
 func Main() {}

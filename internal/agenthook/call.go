@@ -1,0 +1,59 @@
+package agenthook
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"keygrant/internal/redact"
+)
+
+// A tool changes files if its name has one of these, as MultiEdit and mcp__files__write_file do.
+var writingWords = []string{"edit", "write", "patch", "replace"}
+
+// checkCall refuses a call that would write a marker over a real value.
+func (h hook) checkCall() object {
+	var texts, paths []string
+	mapStrings("", h.Input, func(field, text string) string {
+		if strings.HasSuffix(strings.ToLower(field), "path") {
+			paths = append(paths, text)
+		} else if redact.HasMarker(text) {
+			texts, paths = append(texts, text), append(paths, patchedFiles(text)...)
+		}
+		return text
+	})
+	writes := slices.ContainsFunc(writingWords, func(word string) bool { return strings.Contains(strings.ToLower(h.Tool), word) })
+	if texts == nil || !writes {
+		return nil
+	}
+	set, err := h.open()
+	if err != nil {
+		return h.deny(cannotCheck("this call", err))
+	}
+	for i, path := range paths {
+		if !filepath.IsAbs(path) {
+			paths[i] = filepath.Join(h.Dir, path)
+		}
+	}
+	if err := set.CheckWrite(strings.Join(texts, "\n"), slices.Compact(slices.Sorted(slices.Values(paths)))...); err != nil {
+		return h.deny("keygrant: " + err.Error())
+	}
+	return nil
+}
+
+// patchedFiles returns the files that a patch names, in lines such as "*** Update File: app.conf".
+func patchedFiles(patch string) (paths []string) {
+	for line := range strings.Lines(patch) {
+		if _, path, found := strings.Cut(line, ":"); found && strings.HasPrefix(strings.TrimSpace(line), "*** ") {
+			paths = append(paths, strings.TrimSpace(path))
+		}
+	}
+	return paths
+}
+
+func (h hook) deny(reason string) object {
+	if h.Events == claudeEvents {
+		return h.specific(object{"permissionDecision": "deny", "permissionDecisionReason": reason})
+	}
+	return block(reason)
+}

@@ -1,0 +1,68 @@
+package agenthook
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+)
+
+// shapeFields say what kind of result Claude Code has. It ignores a replacement in which they make no sense.
+var shapeFields = []string{"type", "mode", "status"}
+
+func (h hook) maskResult() object {
+	result := h.Response
+	if fields, _ := result.(object); h.shown != "" && fields[h.shown] != nil && fields["error"] == nil {
+		result = fields[h.shown]
+	}
+	var masked any
+	if set, err := h.open(); err == nil {
+		masked = mapStrings("", result, func(_, text string) string { return set.String(text) })
+	} else {
+		masked = withhold(result, cannotCheck("this result", err))
+	}
+	switch {
+	case reflect.DeepEqual(masked, result):
+		return nil
+	case h.keepsShape:
+		return h.specific(object{"updatedToolOutput": masked})
+	}
+	return block(h.preface + asText(masked))
+}
+
+func withhold(result any, reason string) any {
+	return mapStrings("", result, func(field, text string) string {
+		if text == "" || slices.Contains(shapeFields, field) {
+			return text
+		}
+		return reason
+	})
+}
+
+// mapStrings returns a copy of a JSON value, with each string changed. field is the name that the value is under.
+func mapStrings(field string, value any, change func(field, text string) string) any {
+	switch value := value.(type) {
+	case string:
+		return change(field, value)
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = mapStrings(field, item, change)
+		}
+		return list
+	case object:
+		fields := object{}
+		for name, item := range value {
+			fields[name] = mapStrings(name, item, change)
+		}
+		return fields
+	}
+	return value
+}
+
+func asText(value any) string {
+	if text, ok := value.(string); ok {
+		return text
+	}
+	text, _ := json.Marshal(value) // it came from JSON
+	return string(text)
+}
