@@ -52,7 +52,7 @@ lint:
 	tsc --allowJs --checkJs --noEmit --strict --target es2022 --module es2022 --lib es2022,dom,dom.iterable phone/page/*.js
 	tsc --allowJs --checkJs --noEmit --strict --target es2022 --lib es2022 dialog/alert.js dialog/alert.d.ts
 	tsc --allowJs --checkJs --noEmit --strict --target es2022 --module nodenext --lib es2022 \
-		--typeRoots "$$(dirname "$$(command -v tsc)")/../@types" --types node internal/deliver/clients/*.cjs
+		--typeRoots "$$(dirname "$$(command -v tsc)")/../@types" --types node internal/deliver/clients/*.cjs internal/setup/agents/*.js
 
 dist:
 	rm -rf dist

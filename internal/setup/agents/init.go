@@ -68,6 +68,7 @@ func (m Machine) Init(agents []Agent, servers []*Server, known func(command []st
 	for _, a := range agents {
 		p.Register(a)
 		p.refresh(a)
+		p.AddHooks(a)
 		p.ConfineShell(a)
 		if backups := p.LeakyBackups(a); backups != nil {
 			p.advise("Delete these copies that %s made of its config, which hold tokens in plain text: %s",

@@ -44,7 +44,7 @@ type step struct {
 	Move *move `json:"move,omitempty"`
 	// Layout is how Old, or a command that became a script, was written, less its strings.
 	Layout string `json:"layout,omitempty"`
-	// Item was added to a list. Otherwise Old was replaced with New.
+	// Item was added to a list, or New was if there are both. Otherwise Old was replaced with New.
 	Item string `json:"item,omitempty"`
 	Old  any    `json:"old,omitempty"`
 	New  any    `json:"new,omitempty"`
@@ -167,6 +167,40 @@ func (p *Plan) include(f *file, path []string, items ...string) {
 		written.Insert(len(written.Items), confedit.Quote(item))
 		p.writeSource(f, path, written.String())
 	}
+}
+
+// includeObject adds keygrant's object to a list in a JSON file, or brings the one that it added before up to date.
+func (p *Plan) includeObject(f *file, path []string, object map[string]any) {
+	old := p.get(f, path...)
+	list, isList := old.([]any)
+	if old != nil && !isList {
+		p.fail(f, fmt.Errorf("%s is not a list", strings.Join(path, ".")))
+	}
+	if indexOf(list, object) >= 0 {
+		return
+	}
+	s, at := &step{Path: path, Item: serverName, New: object}, -1
+	if before := p.earlier(f, s); before != nil {
+		at = indexOf(list, before.New)
+	}
+	p.note(f, s)
+	if !isList {
+		p.write(f, path, []any{object})
+		return
+	}
+	written, source := confedit.SplitList(f.source(path)), string(encoded(object))
+	if at >= 0 && at < len(written.Items) {
+		written.Items[at] = source
+	} else {
+		written.Insert(len(written.Items), source)
+	}
+	p.writeSource(f, path, written.String())
+}
+
+// indexOf returns where a list has an item, or -1.
+func indexOf(list, item any) int {
+	items, _ := list.([]any)
+	return slices.IndexFunc(items, func(other any) bool { return same(other, item) })
 }
 
 // passage appends text that begins with a line of its own, or brings an earlier version up to date.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/agenthook"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/setup/confedit"
 	"keygrant/internal/sys/disk"
@@ -144,12 +145,18 @@ func (p *Plan) undo(f *file, s *step, values map[string][]byte) bool {
 		return p.unwrap(f, s, values)
 	}
 	now := p.get(f, s.Path...)
+	at := indexOf(now, s.Item)
+	if s.New != nil {
+		at = indexOf(now, s.New)
+	}
 	switch list, _ := now.([]any); {
-	case s.Item != "" && slices.Contains(list, any(s.Item)):
+	case s.Item != "" && at >= 0:
 		if written := confedit.SplitList(f.source(s.Path)); len(written.Items) == len(list) {
-			written.Remove(slices.Index(list, any(s.Item)))
+			written.Remove(at)
 			p.writeSource(f, s.Path, written.String())
 		}
+	case s.Item != "" && strings.Contains(string(encoded(now)), agenthook.Word):
+		p.advise("keygrant's hook under %s in %s has changed since init, so remove it yourself", strings.Join(s.Path, "."), f.path)
 	case s.Item != "", now == nil:
 	case same(now, s.New), s.Old == nil && s.Path[len(s.Path)-1] == serverName:
 		old := withTexts(s.Old, func(text string) string { return withValues(text, s.Secrets, values) })

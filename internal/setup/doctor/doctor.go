@@ -206,6 +206,7 @@ func (e *examination) checkAgents(ctx context.Context) {
 			e.warn(agent.Name, exception.Text, exception.Fix)
 		}
 		e.checkShell(ctx, agent)
+		e.checkHooks(ctx, agent)
 	}
 }
 
