@@ -32,6 +32,10 @@ var kinds = []Kind{
 	{"a Linear key", linear, "lin_api_", `[A-Za-z0-9]{30,}`},
 	{"a Notion token", notion, "ntn_", `[A-Za-z0-9]{30,}`},
 	{"a DigitalOcean token", digitalOcean, "dop_v1_ doo_v1_ dor_v1_", `[a-f0-9]{40,}`},
+	{"an Atlassian token", Provider{}, "ATATT ATCTT", `[\w-]{100,}(?:=[0-9A-F]{8})?`},
+	{"a Bitbucket app password", Provider{}, "ATBB", `[A-Za-z0-9]{24}[0-9A-F]{8}\b`},
+	{"a Docker Hub token", Provider{}, "dckr_pat_ dckr_oat_", `[\w-]{27,}`},
+	{"a PyPI token", Provider{}, "pypi-AgE", `[\w-]{50,}`},
 	{"a Google API key", Provider{}, "AIza", `[\w-]{34}(?:\w\b|-)`},
 	{"an AWS access key", Provider{}, "AKIA ASIA", `[A-Z0-9]{16}\b`},
 	{"a webhook's signing secret", Provider{}, "whsec_", `[A-Za-z0-9+/]{20,}`},
@@ -116,7 +120,7 @@ func Unfinished(text string) int {
 		return from + i
 	}
 	word := len(text)
-	for word > from && (IsAlphanumeric(text[word-1]) || strings.IndexByte("_-.+/:", text[word-1]) >= 0) {
+	for word > from && (IsAlphanumeric(text[word-1]) || strings.IndexByte("_-.+/:=", text[word-1]) >= 0) {
 		word--
 	}
 	for at := word; at < len(text); at++ {
