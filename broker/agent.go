@@ -59,10 +59,15 @@ func (AgentRequest) action(j *job) (action, error) {
 	return agentAction{j, sync.OnceValue(j.facts().Review)}, nil
 }
 
-func (AgentRequest) deliver(_ context.Context, r *release) (*delivery, error) { return r.toProgram() }
+func (AgentRequest) deliver(_ context.Context, r *release) (*delivery, error) {
+	if err := r.checkMask(); err != nil {
+		return nil, err
+	}
+	return r.toProgram()
+}
 
 func (AgentRequest) mask(r *release, standIns redact.Held) *redact.Set {
-	return forModel(r.outputMask(standIns))
+	return r.forModel(r.outputMask(standIns))
 }
 
 // An agentAction is one that a grant or a pass may allow.

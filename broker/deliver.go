@@ -148,12 +148,17 @@ func (r *release) outputMask(standIns redact.Held) *redact.Set {
 
 // replyMask is for a server. The agent cannot read what that holds, but can have it repeat a guess.
 func (r *release) replyMask(held, standIns redact.Held) *redact.Set {
-	return forModel(redact.NewReplySet(held, r.proxy.Leases.EndAccess,
+	return r.forModel(redact.NewReplySet(held, r.proxy.Leases.EndAccess,
 		redact.Released, r.proxy.Neighbours, redact.NewFingerprints(standIns)))
 }
 
-// forModel has a mask hide well-known keys as well, even those that are not stored.
-func forModel(mask *redact.Set) *redact.Set {
-	mask.WellKnownKeys = true
-	return mask
+// forModel has a mask hide every stored value as well, and well-known keys even if they are not stored.
+func (b *Broker) forModel(mask *redact.Set) *redact.Set {
+	return mask.ForModel(b.gate.Store.Fingerprints())
+}
+
+// checkMask refuses to let a model read output that could hold stored values in clear.
+func (b *Broker) checkMask() error {
+	_, err := b.gate.Store.Fingerprints().Seal()
+	return err
 }

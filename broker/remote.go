@@ -34,6 +34,9 @@ func (r RemoteRequest) action(j *job) (action, error) {
 
 // deliver puts the values into a transport, which is all that the front end gets.
 func (r RemoteRequest) deliver(ctx context.Context, released *release) (*delivery, error) {
+	if err := released.checkMask(); err != nil {
+		return nil, err
+	}
 	p, grants := released.plan, released.gate.Grants
 	if _, err := grants.RevokedAll(); err != nil {
 		return nil, err
@@ -55,13 +58,13 @@ func (RemoteRequest) mask(r *release, standIns redact.Held) *redact.Set {
 	return r.replyMask(r.all, standIns)
 }
 
-func (r RemoteRequest) runWithout(ctx context.Context, _ *Broker, p *plan.Plan, launcher run.Launcher) (run.Exit, error) {
+func (r RemoteRequest) runWithout(ctx context.Context, b *Broker, p *plan.Plan, launcher run.Launcher) (run.Exit, error) {
 	d, err := deliver.ToOrigin(r.Target, nil, httpproxy.Config{Env: p.Environ})
 	if err != nil {
 		return run.Exit{}, err
 	}
 	defer d.Close(false)
-	return startAndWait(ctx, launcher, run.Command{Remote: d.Remote}, maskWithout())
+	return startAndWait(ctx, launcher, run.Command{Remote: d.Remote}, b.maskWithout())
 }
 
 // untilRevoked sends nothing once a remote server's approval is revoked, not even the end of its session.

@@ -46,6 +46,9 @@ func (b *Broker) CheckServer(r Wrapped) (Server, error) {
 func (b *Broker) RunServer(ctx context.Context, r Wrapped, caller Caller, launcher run.Launcher) (run.Exit, error) {
 	o, err := b.serve(ctx, r, caller, launcher)
 	if o.plan.NeedsNoApproval {
+		if err := b.checkMask(); err != nil {
+			return run.Exit{}, err
+		}
 		return r.runWithout(ctx, b, o.plan, launcher)
 	}
 	return o.exit, err
@@ -71,6 +74,9 @@ func (ServerRequest) deliver(_ context.Context, r *release) (*delivery, error) {
 	if _, err := r.gate.Grants.RevokedAll(); err != nil { // a damaged file of revocations would end the server at once
 		return nil, err
 	}
+	if err := r.checkMask(); err != nil {
+		return nil, err
+	}
 	return r.toProgram()
 }
 
@@ -79,11 +85,11 @@ func (ServerRequest) mask(r *release, standIns redact.Held) *redact.Set {
 }
 
 func (ServerRequest) runWithout(ctx context.Context, b *Broker, p *plan.Plan, launcher run.Launcher) (run.Exit, error) {
-	return b.runWithout(ctx, p, launcher, maskWithout())
+	return b.runWithout(ctx, p, launcher, b.maskWithout())
 }
 
 // maskWithout returns the mask for a wrapped server that gets no secret.
-func maskWithout() *redact.Set { return forModel(redact.NewSet(nil, redact.Released)) }
+func (b *Broker) maskWithout() *redact.Set { return b.forModel(redact.NewSet(nil, redact.Released)) }
 
 // runWithout runs a program that gets no secret, and so needs no approval.
 func (b *Broker) runWithout(ctx context.Context, p *plan.Plan, launcher run.Launcher, mask *redact.Set) (run.Exit, error) {

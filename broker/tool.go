@@ -79,7 +79,7 @@ func (b *Broker) Screen(ctx context.Context, call ToolCall) error {
 func (b *Broker) Refuse(call ToolCall, why error) { b.beginCall(call).Fail(why) }
 
 func (b *Broker) beginCall(call ToolCall) *audit.Trail {
-	arguments := call.Arguments[:min(len(call.Arguments), 4*approval.MaxSubject+4)]
+	arguments := call.Arguments[:min(len(call.Arguments), audit.MaxClipped)]
 	trail := b.gate.Begin(string(arguments), Caller{Client: call.Client})
 	trail.Request.Tool, trail.Request.Dir = audit.Clip(call.Server+"."+call.Name, 300), call.Dir
 	return trail

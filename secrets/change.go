@@ -220,6 +220,7 @@ func (d *Draft) commit(ctx context.Context) error {
 	// The change has happened. What cannot be noted or cleared now is left for the next one.
 	ctx = context.WithoutCancel(ctx)
 	_ = d.store.notePath(ctx, &d.doc)
+	_ = d.store.writeFingerprints(ctx, printUpdate{before: d.before, after: &Catalog{doc: d.doc}, key: d.key, atHand: d.values})
 	if len(d.doc.Garbage) > 0 && items.remove(ctx, d.doc.Garbage) == nil {
 		d.doc.Garbage = nil
 		_ = d.store.write(d.doc)

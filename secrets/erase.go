@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"slices"
+
+	"keygrant/internal/redact"
 )
 
 // Erase deletes the store that c is, its LostHomes, and all that they have in the keychain.
@@ -30,7 +32,7 @@ func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error
 		} else if err := s.eraseItems(ctx, doc, r); err != nil {
 			return err
 		}
-		for _, name := range []string{"values", "used", storeFile + ".new", markerFile} {
+		for _, name := range []string{"values", "used", redact.FingerprintFile, redact.FingerprintFile + ".new", storeFile + ".new", markerFile} {
 			err = errors.Join(err, os.RemoveAll(s.path(name)))
 		}
 		if err != nil {

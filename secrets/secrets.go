@@ -21,6 +21,7 @@ import (
 	"runtime"
 	"sync"
 
+	"keygrant/internal/redact"
 	"keygrant/internal/sys/disk"
 )
 
@@ -47,6 +48,9 @@ const (
 type Store struct {
 	home     string
 	keychain backend
+
+	prints     *redact.Fingerprints
+	printsOnce sync.Once
 
 	mu sync.Mutex
 	// cached was parsed from text. If the file had settled, it need not be read again while it has this identity.

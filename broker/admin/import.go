@@ -11,6 +11,7 @@ import (
 	"keygrant/broker/internal/marks"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/redact"
 	"keygrant/secrets"
 )
 
@@ -142,6 +143,20 @@ func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files impo
 	for setting, id := range ids {
 		setting.Marked = markedValues[setting.Value] || matches[id]
 	}
+}
+
+// RecognizeLeft has the secrets that stay in the files masked as stored ones are. It does nothing without the key.
+func (a *Admin) RecognizeLeft(ctx context.Context, files importer.Files) error {
+	var left []redact.Printed
+	for f, setting := range files.Settings() {
+		if setting.Exposed && !setting.Secret {
+			left = append(left, secrets.LeftValue(f.Path, setting.Name, []byte(setting.Value)))
+		}
+	}
+	if left == nil {
+		return nil
+	}
+	return a.keeper.UpdateFingerprints(ctx, left...)
 }
 
 // Import is the Change that stores the files' secrets, and reads each back. It marks the stored secrets that they

@@ -34,6 +34,11 @@ func (v *Supervisor) CheckStore(ctx context.Context) (place string, err error) {
 	return place, err
 }
 
+// CheckFingerprints returns an error if some stored values may not be recognised. It first mends that, if the key is at hand.
+func (v *Supervisor) CheckFingerprints(ctx context.Context) error {
+	return v.gate.Keeper.UpdateFingerprints(ctx)
+}
+
 // HasRecoveryKey reports whether the home has one.
 func (v *Supervisor) HasRecoveryKey() bool {
 	c, err := v.gate.Store.Catalog()

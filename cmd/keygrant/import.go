@@ -89,6 +89,12 @@ func (c importCmd) rewriteGone(ctx context.Context, a *app) (bool, error) {
 	return true, nil
 }
 
+func (a *app) recognizeLeft(ctx context.Context, files importer.Files) {
+	if err := a.admin.RecognizeLeft(ctx, files); err != nil {
+		note("warning: the secrets that stay in plain text are not masked in agents' tools: %v", err)
+	}
+}
+
 func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error {
 	interactive := mayAsk(c.Yes, c.DryRun)
 	if err := a.examine(ctx, files, interactive); err != nil {
@@ -101,6 +107,9 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 		if s.Exposed {
 			note("warning: %s stays in plain text on line %d of %s", s.Name, s.Line, f.Name)
 		}
+	}
+	if !c.DryRun {
+		defer a.recognizeLeft(ctx, files) // storing may make the home, or bring its key
 	}
 	if !files.HasWork() {
 		note("there are no secrets to move")

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"keygrant/internal/redact"
 	"keygrant/internal/sys/disk"
 )
 
@@ -27,12 +28,16 @@ const (
 type Log struct {
 	home    string
 	maxFile int64
+	// stored keeps the home's values out of every record.
+	stored *redact.Fingerprints
 
 	mu sync.Mutex // spares this process's goroutines from polling the lock
 }
 
 // Open returns the log in home. It touches no file.
-func Open(home string) *Log { return &Log{home: home, maxFile: maxFile} }
+func Open(home string) *Log {
+	return &Log{home: home, maxFile: maxFile, stored: redact.HomeFingerprints(home)}
+}
 
 func (l *Log) path(name string) string { return filepath.Join(l.home, name) }
 

@@ -83,14 +83,14 @@ type Record struct {
 }
 
 // scrubbed returns r without the values and keys that were typed into it.
-func (r Record) scrubbed() Record {
+func (r Record) scrubbed(also ...*redact.Fingerprints) Record {
 	texts := []*string{&r.Tool, &r.Command, &r.Dir, &r.Asker, &r.Client, &r.Reason, &r.Detail}
 	r.Secrets = slices.Clone(r.Secrets)
 	for i := range r.Secrets {
 		texts = append(texts, &r.Secrets[i])
 	}
 	for _, text := range texts {
-		*text = redact.Scrub(*text)
+		*text = redact.Scrub(*text, also...)
 	}
 	return r
 }

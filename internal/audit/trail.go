@@ -33,7 +33,7 @@ func (t *Trail) ID() string { return t.Request.Request }
 
 // Summary says what was asked for.
 func (t *Trail) Summary() string {
-	return redact.Scrub(strings.TrimSpace(t.Request.Tool + " " + t.Request.Command))
+	return redact.Scrub(strings.TrimSpace(t.Request.Tool+" "+t.Request.Command), t.log.stored)
 }
 
 // Add appends records, after the request's own if that is not in the log yet.
@@ -84,11 +84,22 @@ func (t *Trail) Fail(err error) {
 		return
 	}
 	t.End()
-	failure := Record{Event: Verdict, Verdict: Refused, Detail: Clip(err.Error(), 1000)}
+	failure := Record{Event: Verdict, Verdict: Refused, Detail: t.log.Clip(err.Error(), 1000)}
 	if errors.Is(err, context.Canceled) {
 		failure = Record{Event: Verdict, Verdict: Cancelled}
 	}
 	_ = t.Add(failure) // nothing was released, and err is the one to report
+}
+
+// MaxClipped is how much of a text [Log.Clip] looks at.
+const MaxClipped = 24 << 10
+
+// Clip is the function [Clip], but first hides the stored values, which could not be recognised once they were cut.
+func (l *Log) Clip(text string, limit int) string {
+	if len(text) > limit {
+		text = redact.Scrub(text[:min(len(text), MaxClipped)], l.stored)
+	}
+	return Clip(text, limit)
 }
 
 // Clip bounds text for the log. Text that is this long is never shown or run. It

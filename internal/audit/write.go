@@ -9,6 +9,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"keygrant/internal/redact"
 )
 
 // headSize is fixed so that the head is replaced by one small write.
@@ -43,12 +45,13 @@ func readHead(f *os.File) (h head, err error) {
 type writer struct {
 	records, head *os.File
 	end           head
+	stored        *redact.Fingerprints
 }
 
 func (l *Log) openWriter() (w *writer, err error) {
 	// Without O_NONBLOCK, Go spends four system calls on setting and clearing it.
 	const flags = os.O_RDWR | os.O_CREATE | syscall.O_NONBLOCK
-	w = &writer{}
+	w = &writer{stored: l.stored}
 	if w.head, err = os.OpenFile(l.path(headFile), flags, 0o600); err != nil {
 		return nil, err
 	}
@@ -132,7 +135,7 @@ func (w *writer) write(records []Record, durable bool) (err error) {
 	end := w.end
 	var lines []byte
 	for _, r := range records {
-		r = r.scrubbed()
+		r = r.scrubbed(w.stored)
 		r.Version, r.Seq, r.Time, r.Prev = formatVersion, end.Seq+1, time.Now().UTC().Truncate(time.Millisecond), end.Hash
 		line, err := r.encode()
 		if err != nil {

@@ -58,7 +58,8 @@ func (f *Fingerprints) table() *printTable {
 		for _, s := range f.pending {
 			added = append(added, Printed{Name: s.Name, Value: s.Value})
 		}
-		f.built, f.pending = f.built.edited(func(Printed) bool { return true }, added, isUncommon), nil
+		all := slices.Repeat([]bool{true}, len(f.built.values))
+		f.built, f.pending = f.built.edited(all, added, isUncommon), nil
 	}
 	return f.built
 }

@@ -82,7 +82,7 @@ func (f *Fingerprints) reload() error {
 	} else if table, seal := decodePrints(data); table != nil {
 		f.built, f.file.seal = table, seal
 	} else {
-		f.file.err = fmt.Errorf("%s is damaged: run `keygrant doctor` to make it again", f.file.path)
+		f.file.err = fmt.Errorf("%s is damaged: run `keygrant doctor`, or approve any command, to make it again", f.file.path)
 	}
 	return f.file.err
 }
@@ -90,12 +90,20 @@ func (f *Fingerprints) reload() error {
 // Values lists what has fingerprints, the earliest first. The caller must not change them.
 func (f *Fingerprints) Values() []Printed { return f.table().values }
 
-// Rewrite replaces a home's file with one for the values that stay and those that are added.
+// Lacks reports whether Rewrite would add anything for v. A stored value and a left one do not stand for each other.
+func (f *Fingerprints) Lacks(v Printed) bool {
+	return slices.ContainsFunc(allPartsOf(string(v.Value)), func(p part) bool {
+		isWhole := func(m Match) bool { return m.End-m.Start >= len(strings.Trim(p.text, "\r\n")) && m.Stored != v.IsLeft }
+		return isUnguessable(p) && !slices.ContainsFunc(f.Find([]byte(p.text)), isWhole)
+	})
+}
+
+// Rewrite replaces a home's file with one for those of its Values that stay, and those that are added.
 // Of those it takes only the parts that are too random to guess, as anybody who reads the file can try guesses.
 // The caller must keep other writers away. sign makes the 64 bytes of Seal.Signature.
-func (f *Fingerprints) Rewrite(stays func(Printed) bool, added []Printed, stamp string, sign func(hash []byte) []byte) error {
+func (f *Fingerprints) Rewrite(stays []bool, added []Printed, stamp string, sign func(hash []byte) []byte) error {
 	t := f.table()
-	if !slices.ContainsFunc(t.values, stays) {
+	if !slices.Contains(stays, true) {
 		t = newPrintTable()
 	}
 	data := t.edited(stays, added, isUnguessable).encode(stamp)
@@ -110,7 +118,7 @@ func (f *Fingerprints) Rewrite(stays func(Printed) bool, added []Printed, stamp 
 func (t *printTable) encode(stamp string) []byte {
 	texts := []string{fileFormat, stamp, t.key, strconv.Itoa(len(t.layouts))}
 	for _, v := range t.values {
-		texts = append(texts, v.Name, v.Source, strconv.FormatBool(v.IsLeft))
+		texts = append(texts, strings.Map(inMarker, v.Name), v.Source, strconv.FormatBool(v.IsLeft))
 	}
 	data := []byte(strings.Join(texts, "\x00") + "\n")
 	put := func(numbers ...uint32) {

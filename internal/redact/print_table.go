@@ -66,11 +66,11 @@ func (t *printTable) base() hashKey {
 }
 
 // edited returns a table with the values of t that stay, and with the wanted parts of the added ones.
-func (t *printTable) edited(stays func(Printed) bool, added []Printed, wanted func(part) bool) *printTable {
+func (t *printTable) edited(stays []bool, added []Printed, wanted func(part) bool) *printTable {
 	next := &printTable{key: t.key}
 	moved := map[uint32]uint32{}
 	for i, v := range t.values {
-		if stays(v) {
+		if i < len(stays) && stays[i] {
 			moved[uint32(i)] = uint32(len(next.values))
 			next.values = append(next.values, v)
 		}

@@ -58,6 +58,14 @@ func NewSet(held Held, others ...*Fingerprints) *Set {
 	return &Set{held: held, index: sync.OnceValue(func() *index { return newIndex(held) }), others: others}
 }
 
+// ForModel returns s for output that a model reads. It masks every stored value and well-known key too.
+func (s *Set) ForModel(stored *Fingerprints) *Set {
+	with := *s
+	// The others come later, as they have the names that the command knows.
+	with.WellKnownKeys, with.others = true, append([]*Fingerprints{stored}, s.others...)
+	return &with
+}
+
 // With returns a Set for a command that turned out to hold more.
 func (s *Set) With(more Held) *Set {
 	with := NewSet(slices.Concat(s.held, more), s.others...)

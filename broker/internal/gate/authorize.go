@@ -42,6 +42,7 @@ func (g *Gate) Authorize(ctx context.Context, action Action) (*Approval, error) 
 	if err != nil {
 		return nil, err
 	}
+	_ = g.Keeper.UpdateFingerprints(ctx) // the keychain may have been locked until now
 	g.Keeper.Scrub(sealed, &scope.Trail.Request)
 	q := &ask.Question{Scope: scope}
 	if q.Prompt, q.Pass, err = action.Prompt(ctx); err != nil {
@@ -81,6 +82,9 @@ func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answ
 	revoked := g.Grants.Watch(scope.Grant)
 	if err == nil {
 		err = g.issuer.Complete(ctx, sealed, answer.Values)
+	}
+	if err == nil {
+		g.Keeper.RecognizeFetched(ctx, sealed)
 	}
 	resume := g.Grants.HoldRevocation(scope.Grant)
 	done := func(err error) {

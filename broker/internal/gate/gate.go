@@ -70,7 +70,7 @@ func (g *Gate) AskedBy() string {
 // Begin starts the audit trail of a request.
 func (g *Gate) Begin(command string, caller approval.Caller) *audit.Trail {
 	return g.Log.Begin(audit.Record{
-		Command: audit.Clip(command, approval.MaxSubject), Asker: g.AskedBy(),
-		Client: audit.Clip(caller.Client, approval.MaxClient), Reason: audit.Clip(caller.Reason, approval.MaxReason),
+		Command: g.Log.Clip(command, approval.MaxSubject), Asker: g.AskedBy(),
+		Client: g.Log.Clip(caller.Client, approval.MaxClient), Reason: g.Log.Clip(caller.Reason, approval.MaxReason),
 	})
 }

@@ -3,6 +3,7 @@
 //
 //   - approval.go has what takes an [Approval]. [Keeper.Open] alone returns values.
 //   - compare.go has what decrypts and returns no value.
+//   - fingerprints.go keeps the fingerprints of the values, by which they are masked.
 //   - marks.go has the one change that takes no approval: adding the production mark.
 //   - recovery.go makes the recovery key, under an Approval for just that.
 //   - This file has how the key is got, kept and dropped.

@@ -32,7 +32,7 @@ func isPrivate(f *os.File) bool {
 		path, _ = Resolve(f.Name())
 	}
 	dir, name := filepath.Split(path)
-	if strings.HasPrefix(name, "store.json") {
+	if strings.HasPrefix(name, "store.json") || strings.HasPrefix(name, "fingerprints") {
 		_, err := os.Lstat(dir + "store.id")
 		return err == nil
 	}
