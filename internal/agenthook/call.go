@@ -1,7 +1,6 @@
 package agenthook
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,9 +30,7 @@ func (h hook) checkCall() object {
 		return h.deny(cannotCheck("this call", err))
 	}
 	for i, path := range paths {
-		if !filepath.IsAbs(path) {
-			paths[i] = filepath.Join(h.Dir, path)
-		}
+		paths[i] = h.resolve(path)
 	}
 	if err := set.CheckWrite(strings.Join(texts, "\n"), slices.Compact(slices.Sorted(slices.Values(paths)))...); err != nil {
 		return h.deny("keygrant: " + err.Error())

@@ -4,15 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"keygrant/internal/redact"
 )
-
-// SendAnyway in a prompt lets it through.
-const SendAnyway = "keygrant-send-anyway"
 
 type object = map[string]any
 
@@ -27,6 +24,8 @@ type Dialect struct {
 	Events
 	// keepsShape is set if a tool's result can be replaced in its own shape. Otherwise only the reason for blocking it can.
 	keepsShape bool
+	// attachesFiles is set if it sends the files that a prompt names with @, and shows them to no hook.
+	attachesFiles bool
 	// shown is the field of a result that the model gets, unless the tool failed.
 	shown string
 	// preface goes before such a reason, which the model would take for a failure.
@@ -37,7 +36,7 @@ var claudeEvents = Events{"PreToolUse", "PostToolUse", "UserPromptSubmit"}
 
 // Dialects has the agents by init's names for them. opencode's plugin speaks as Claude Code does.
 var Dialects = map[string]Dialect{
-	"claude":   {Events: claudeEvents, keepsShape: true},
+	"claude":   {Events: claudeEvents, keepsShape: true, attachesFiles: true},
 	"opencode": {Events: claudeEvents, keepsShape: true},
 	"codex":    {Events: claudeEvents, preface: "The tool ran, and its exit status is not known. keygrant replaced its output with this:\n"},
 	"gemini": {
@@ -49,7 +48,7 @@ var Dialects = map[string]Dialect{
 type event struct {
 	Name     string `json:"hook_event_name"`
 	Dir      string `json:"cwd"`
-	Prompt   string `json:"prompt"`
+	Text     string `json:"prompt"`
 	Tool     string `json:"tool_name"`
 	Input    any    `json:"tool_input"`
 	Response any    `json:"tool_response"`
@@ -79,7 +78,7 @@ func serve(agent string, open func() (*redact.Set, error), in io.Reader, out io.
 		reply = h.checkCall()
 	case h.Name == h.AfterTool:
 		reply = h.maskResult()
-	case h.Name == h.Events.Prompt:
+	case h.Name == h.Prompt:
 		reply = h.checkPrompt()
 	}
 	if reply == nil {
@@ -99,22 +98,14 @@ func cannotCheck(what string, err error) string {
 	return fmt.Sprintf("keygrant stopped %s, as it cannot look for secrets in it: %v. The user can run `keygrant doctor`.", what, err)
 }
 
-func (h hook) checkPrompt() object {
-	if strings.Contains(h.event.Prompt, SendAnyway) {
-		return nil
+// resolve returns the file that the agent means by a path.
+func (h hook) resolve(path string) string {
+	if rest, found := strings.CutPrefix(path, "~/"); found {
+		user, _ := os.UserHomeDir()
+		return filepath.Join(user, rest)
 	}
-	var reason string
-	if set, err := h.open(); err != nil {
-		reason = cannotCheck("this prompt", err)
-	} else if markers := redact.AddedMarkers([]byte(h.event.Prompt), []byte(set.String(h.event.Prompt))); len(markers) > 0 {
-		reason = "keygrant stopped this prompt, as it holds a secret: " + strings.Join(slices.Sorted(maps.Keys(markers)), ", ") +
-			". Store a new one with `keygrant set NAME` in a terminal, and give the agent only the name."
-	} else {
-		return nil
+	if filepath.IsAbs(path) {
+		return path
 	}
-	reply := block(reason + " To send the prompt as it is, add the word " + SendAnyway + " to it.")
-	if h.keepsShape {
-		maps.Copy(reply, h.specific(object{"suppressOriginalPrompt": true}))
-	}
-	return reply
+	return filepath.Join(h.Dir, path)
 }

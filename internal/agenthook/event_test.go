@@ -115,6 +115,14 @@ func TestAPromptWithAKeyIsStopped(t *testing.T) {
 	}
 }
 
+func TestAPromptThatAttachesAFileWithAKeyIsStopped(t *testing.T) {
+	for prompt, want := range map[string]string{
+		`see @app.conf.`: "without the @", `see @\"app.conf\"`: marker, `@app.conf#L1`: marker, `see app.conf and @notes.md`: "",
+	} {
+		expect(t, answer(t, "claude", workingMask, `"hook_event_name":"UserPromptSubmit","prompt":"`+prompt+`"`), want)
+	}
+}
+
 func TestAnErrorWithholdsAndSaysWhy(t *testing.T) {
 	const cause, cure = "the file is damaged", "keygrant doctor"
 	expect(t, answer(t, "claude", damagedMask, claudeRead), `"type":"text"`, cause, cure)

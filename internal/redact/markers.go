@@ -49,13 +49,20 @@ func (s *Set) CheckWrite(text string, paths ...string) error {
 		return nil
 	}
 	for _, path := range paths {
-		content := readRegular(path)
-		if err := AddedMarkers(content, []byte(s.String(string(content)))).Check([]byte(text)); err != nil {
+		if err := s.MarkersOfFile(path).Check([]byte(text)); err != nil {
 			return fmt.Errorf("the text for %q holds %w", path, err)
 		}
 	}
 	return nil
 }
+
+// MarkersOf returns those that masking would put in text.
+func (s *Set) MarkersOf(text string) Markers {
+	return AddedMarkers([]byte(text), []byte(s.String(text)))
+}
+
+// MarkersOfFile is MarkersOf for the text of a regular file.
+func (s *Set) MarkersOfFile(path string) Markers { return s.MarkersOf(string(readRegular(path))) }
 
 // readRegular returns nothing for a file that cannot be read, as the agent was then shown nothing of it either.
 func readRegular(path string) []byte {

@@ -40,6 +40,9 @@ export const KeygrantHooks = async ({ directory }) => ({
   },
   /** @param {unknown} _ @param {{parts: {text?: string}[]}} message */
   "chat.message": async (_, { parts }) => {
-    await ask({ hook_event_name: "UserPromptSubmit", prompt: parts.map((part) => part.text ?? "").join("\n") })
+    const texts = parts.filter((part) => part.text)
+    const { reason } = await send({ hook_event_name: "UserPromptSubmit", prompt: texts.map((part) => part.text).join("\n") })
+    // opencode hides an error that is thrown here, so the reason takes the prompt's place.
+    if (reason) for (const part of texts) part.text = reason
   },
 })
