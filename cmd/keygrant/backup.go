@@ -71,7 +71,7 @@ func (a *app) offerRecoveryKey(ctx context.Context, interactive bool) {
 		return
 	}
 	if interactive {
-		answer, err := askChoice(ctx, "", nil, "No plain-text copy is kept. Make a recovery key, in case the keychain is lost? [Y/n] ")
+		answer, err := askChoice(ctx, "", nil, "Make a recovery key, in case the keychain is lost? [Y/n] ")
 		if err == nil && (answer == "" || isYes(answer)) {
 			if err = a.makeRecoveryKey(ctx); err == nil {
 				return
@@ -79,5 +79,5 @@ func (a *app) offerRecoveryKey(ctx context.Context, interactive bool) {
 			noteLine(err.Error())
 		}
 	}
-	note("no plain-text copy is kept, so make a recovery key: `keygrant backup --recovery-key`")
+	note("in case the keychain is lost, make a recovery key: `keygrant backup --recovery-key`")
 }

@@ -9,16 +9,18 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/setup/doctor"
+	"keygrant/internal/setup/leftovers"
 	"keygrant/internal/sys/desktop"
 )
 
 type doctorCmd struct {
 	JSON bool `help:"Print JSON."`
-	Try  bool `help:"Take a made-up secret through a real prompt, in a scratch home, and print a report with no private detail."`
+	Fix  bool `xor:"mode" help:"Remove copies of stored values from transcripts, histories and backups, after an approval."`
+	Try  bool `xor:"mode" help:"Take a made-up secret through a real prompt, in a scratch home, and print a report with no private detail."`
 }
 
 func (doctorCmd) Help() string {
-	return "Run it in your project. It changes nothing and prints no value, and without --try it asks nothing. " +
+	return "Run it in your project. It prints no value. Without --fix it changes nothing, and without that or --try it asks nothing. " +
 		"It exits with 1 if any check fails."
 }
 
@@ -26,6 +28,9 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	m, err := a.machine()
 	if err != nil {
 		return err
+	}
+	if c.Fix {
+		return c.fix(ctx, a, m)
 	}
 	status, _ := a.supervisor.Status(ctx) // CheckStore meets the same error
 	place, err := a.supervisor.CheckStore(ctx)
@@ -41,6 +46,11 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	facts.Machine.Level, facts.WhyNotBest = confine.OfCommands(ctx, m.Home)
 	facts.Files, facts.FilesErr = a.admin.ReadFiles(".", nil)
 	facts.Files = append(facts.Files, a.admin.UsersFiles()...)
+	facts.Search = func(isReported func(string, int) bool) doctor.Leftovers {
+		found := a.search(ctx, &leftovers.Search{Machine: m, Limit: leftovers.Quick, IsReported: isReported})
+		found.ListsAll = c.JSON
+		return found
+	}
 	for _, b := range a.supervisor.Misfits(ctx, ".") {
 		if b.IsBound {
 			facts.Unproven = append(facts.Unproven, setCommand(b.Address, "--keep", "--unbind")+"  # "+approval.Line(b.WhyNot))
@@ -77,16 +87,8 @@ func (c doctorCmd) print(findings []doctor.Finding) error {
 }
 
 func printFinding(f doctor.Finding) {
-	const most = 10
 	fmt.Printf("%-4s  %-14s  %s\n", f.Level, f.Check, approval.Line(f.Text))
-	lines := f.Places
-	if len(lines) > most {
-		lines = append(lines[:most:most], fmt.Sprintf("and %d more (see --json)", len(lines)-most))
-	}
-	if f.Fix != "" {
-		lines = append(lines, "fix: "+f.Fix)
-	}
-	for _, line := range lines {
+	for _, line := range f.Details() {
 		fmt.Printf("%22s%s\n", "", approval.Line(line))
 	}
 }

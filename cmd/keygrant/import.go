@@ -151,6 +151,10 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 	for _, warning := range done.Warnings {
 		note("warning: %s", warning)
 	}
+	// The table and the warnings above cover the files themselves.
+	a.noteLeftovers(ctx, func(path string, line int) bool {
+		return files.Reports(path, line) || slices.ContainsFunc(changed, func(f *importer.File) bool { return f.Is(path) })
+	})
 	a.offerRecoveryKey(ctx, interactive)
 	return nil
 }

@@ -89,6 +89,9 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	if err := plan.Commit(func() error { return a.storeTokens(ctx, servers) }); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(servers, func(s *agents.Server) bool { return len(s.Tokens) > 0 }) {
+		a.noteLeftovers(ctx, nil)
+	}
 	fmt.Printf("\nkeygrant is set up for %s. Next:\n", strings.Join(agents.Names(picked), ", "))
 	status, err := a.supervisor.Status(ctx)
 	for _, step := range plan.NextSteps(len(servers) > 0, err == nil && !status.Passphrase) {

@@ -45,6 +45,7 @@ const (
 	Sent       Event = "sent"       // it passed requests on: Detail has a line for each method, host and path
 	Login      Event = "login"      // keygrant logged in to a database for a command
 	Unlock     Event = "unlock"     // a server was given the key
+	Fix        Event = "fix"        // copies of stored values were to be removed from files
 )
 
 // The verdicts.

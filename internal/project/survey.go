@@ -18,6 +18,9 @@ const MaxFiles = 1_000_000
 
 var skipped = strings.Fields(".git node_modules vendor .venv venv target dist build .next .nuxt .output .cache .terraform .tox __pycache__")
 
+// IsSkipped reports whether a directory of that name holds dependencies or build output.
+func IsSkipped(name string) bool { return slices.Contains(skipped, name) }
+
 // Walk visits the files under dir, other than dependencies, build output and other
 // repositories. It reports whether it visited them all.
 func Walk(dir string, visit func(path string)) (whole bool) {
@@ -25,7 +28,7 @@ func Walk(dir string, visit func(path string)) (whole bool) {
 	var walk func(from string)
 	walk = func(from string) {
 		entries, _ := os.ReadDir(from) // what keygrant cannot list, the person's commands cannot either
-		if from != dir && slices.ContainsFunc(entries, marksAnother) {
+		if from != dir && slices.ContainsFunc(entries, MarksAnother) {
 			return
 		}
 		for _, entry := range entries {
@@ -35,7 +38,7 @@ func Walk(dir string, visit func(path string)) (whole bool) {
 				return
 			case !entry.IsDir():
 				visit(path)
-			case !slices.Contains(skipped, entry.Name()):
+			case !IsSkipped(entry.Name()):
 				walk(path)
 			}
 		}
@@ -44,8 +47,8 @@ func Walk(dir string, visit func(path string)) (whole bool) {
 	return left >= 0
 }
 
-// marksAnother reports whether an entry makes its directory another project, or a Python environment.
-func marksAnother(entry fs.DirEntry) bool {
+// MarksAnother reports whether an entry makes its directory another project, or a Python environment.
+func MarksAnother(entry fs.DirEntry) bool {
 	return slices.Contains([]string{".git", marker, "pyvenv.cfg"}, entry.Name())
 }
 

@@ -110,38 +110,19 @@ func gitPrints(ctx context.Context, dir string, matches func(line string) bool, 
 	return false, cmp.Or(context.Cause(ctx), errors.New("`git log` failed"))
 }
 
-// OtherKeys says where the files under dir hold well-known keys that are not among the settings
-// of files. It reports whether it read every file.
-func (files Files) OtherKeys(dir string) (places []string, whole bool) {
-	const most = 5000
-	survey := surveyOf(dir)
+// Reports says whether a line of a file belongs to a setting that holds a secret, which import and doctor list by name.
+func (files Files) Reports(path string, line int) bool {
 	for _, f := range files {
-		if f.Project != nil && f.Project.Root == dir {
-			survey = f.survey
-		}
-	}
-	paths := survey().Paths
-	for _, path := range paths[:min(len(paths), most)] {
-		var settings []*Setting
-		if at := slices.IndexFunc(files, func(f *File) bool { return f.Path == path }); at >= 0 {
-			settings = files[at].Settings
-		}
-		if settings == nil && project.HoldsSecrets(path) && disk.Target(path) != path {
-			continue // a link to one of the files
-		}
-		text, _ := disk.ReadText(path, 256<<10)
-		if strings.Contains(text, "\x00") {
+		if f.target != path {
 			continue
 		}
-		name, _ := filepath.Rel(dir, path)
-		for _, key := range keyshape.Find(text) {
-			holds := func(s *Setting) bool { return s.HoldsSecret() && s.Start <= key.Start && key.Start < s.End }
-			if !slices.ContainsFunc(settings, holds) {
-				places = append(places, fmt.Sprintf("%s:%d: %s", name, 1+strings.Count(text[:key.Start], "\n"), key.Name))
+		for _, s := range f.Settings {
+			if s.HoldsSecret() && s.Line <= line && line <= s.Line+strings.Count(f.text[s.Start:s.End], "\n") {
+				return true
 			}
 		}
 	}
-	return places, len(paths) <= most
+	return false
 }
 
 // RefersTo reports whether a file of any kind has a reference to a secret of that name, or gives it to `wrap --url`.

@@ -32,8 +32,6 @@ type Agent struct {
 	// user is where keygrant is registered. It overrides beneath, and others are further places with servers.
 	user            table
 	beneath, others []table
-	// backups are how the paths begin of the copies that the agent keeps of its config.
-	backups []string
 	// merges is set if entries of one name in several files make one server.
 	merges bool
 	// commandList is set if an entry's command is a list, with env called environment.
@@ -83,8 +81,8 @@ func firstExisting(paths ...string) string {
 	return paths[len(paths)-1]
 }
 
-// appData returns where desktop programs keep their settings.
-func (m Machine) appData() string {
+// AppData returns where desktop programs keep their settings.
+func (m Machine) AppData() string {
 	switch m.OS {
 	case "darwin":
 		return filepath.Join(m.User, "Library", "Application Support")
@@ -149,12 +147,12 @@ func (m Machine) Agents() []Agent {
 	gemini := filepath.Join(cmp.Or(m.Getenv("GEMINI_CLI_HOME"), m.User), ".gemini")
 	opencode := filepath.Join(m.configHome(), "opencode")
 	cursor := filepath.Join(m.User, ".cursor")
-	vscode := filepath.Join(m.appData(), "Code", "User")
+	vscode := filepath.Join(m.AppData(), "Code", "User")
 	var packaged []string
 	if local := m.Getenv("LOCALAPPDATA"); local != "" {
 		packaged, _ = filepath.Glob(filepath.Join(local, "Packages", "Claude_*", "LocalCache", "Roaming", "Claude"))
 	}
-	claudeDesktop := firstExisting(append(packaged, filepath.Join(m.appData(), "Claude"))...)
+	claudeDesktop := firstExisting(append(packaged, filepath.Join(m.AppData(), "Claude"))...)
 	opencodeBeneath, opencodeUser, opencodeOthers := m.opencodeTables(opencode)
 	copilot := m.absolute(cmp.Or(m.Getenv("COPILOT_HOME"), filepath.Join(m.User, ".copilot")))
 	vscodeOthers := []table{
@@ -172,7 +170,6 @@ func (m Machine) Agents() []Agent {
 		others: []table{
 			in(claudeState, ".claude.json", "projects", filepath.ToSlash(m.Project), "mcpServers"), project(".mcp.json", "mcpServers"),
 		},
-		backups: []string{filepath.Join(claudeState, ".claude.json.backup"), filepath.Join(claudeDir, "backups", ".claude.json.backup")},
 		forward: "${%s:-}", own: map[string]any{"type": "stdio", "alwaysLoad": true},
 		guard: guardClaude, guide: []string{"CLAUDE.md", "AGENTS.md"},
 		confine: confineClaude, overridden: claudeOverridden,

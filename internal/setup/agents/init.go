@@ -70,10 +70,6 @@ func (m Machine) Init(agents []Agent, servers []*Server, known func(command []st
 		p.refresh(a)
 		p.AddHooks(a)
 		p.ConfineShell(a)
-		if backups := p.LeakyBackups(a); backups != nil {
-			p.advise("Delete these copies that %s made of its config, which hold tokens in plain text: %s",
-				a.Name, strings.Join(backups, ", "))
-		}
 	}
 	for _, s := range servers {
 		p.wrap(s)

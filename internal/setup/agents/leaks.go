@@ -3,14 +3,11 @@ package agents
 import (
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/setup/confedit"
-	"keygrant/internal/sys/disk"
 )
 
 // A leak is a value in a config that looks like a secret.
@@ -66,24 +63,10 @@ func (p *Plan) ConfigLeaks(a Agent) (places []string) {
 	return sortedSet(places)
 }
 
-// LeakyBackups returns the agent's own copies of its config in which a server has a key. init does not edit those.
-func (p *Plan) LeakyBackups(a Agent) (paths []string) {
-	for _, prefix := range a.backups {
-		dir, start := filepath.Split(prefix)
-		found, _ := os.ReadDir(dir)
-		for _, backup := range found {
-			if !strings.HasPrefix(backup.Name(), start) {
-				continue
-			}
-			f := &file{path: dir + backup.Name()}
-			text, _ := disk.ReadText(f.path, maxFile)
-			data, _ := decode(f, text) // a damaged copy is of no use to anybody
-			if slices.ContainsFunc(a.tables(), func(t table) bool { return t.file == a.user.file && p.serverLeaks(data, t) != nil }) {
-				paths = append(paths, f.path)
-			}
-		}
-	}
-	return paths
+// Dir returns where an agent keeps its files.
+func (m Machine) Dir(name string) string {
+	all := m.Agents()
+	return all[slices.Index(Names(all), name)].dir
 }
 
 // serverLeaks returns the keys in one table of a file's data. The path of each begins with its server.

@@ -224,15 +224,3 @@ func TestARemoteTokenChangedDuringInitIsNotOverwritten(t *testing.T) {
 		t.Error("the new token was overwritten")
 	}
 }
-
-func TestAnAgentsOwnBackupsThatHoldATokenAreNamed(t *testing.T) {
-	const old, recent = ".claude/backups/.claude.json.backup.1", ".claude/backups/.claude.json.backup.2"
-	x := newFixture(t, map[string]string{claudeFile: oneRemote, old: oneRemote})
-	x.Home = filepath.Join(x.Home, "a home")
-	x.init("claude")
-	x.write(recent, x.files()[claudeFile])
-	if got := NewPlan(x.Machine).LeakyBackups(x.agent("claude")); !slices.Equal(got, []string{filepath.Join(x.User, old)}) {
-		t.Errorf("it names %q", got)
-	}
-	x.has(strings.Join(x.Init([]Agent{x.agent("claude")}, nil, nil).Advice, "\n"), "Delete these copies", ".backup.1")
-}

@@ -4,6 +4,8 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
@@ -32,6 +34,8 @@ type Facts struct {
 	Unproven []string
 	// Files are the project's env files, and the user's own that hold tokens.
 	Files importer.Files
+	// Search looks for copies of secrets, except on the lines that are reported already.
+	Search func(isReported func(path string, line int) bool) Leftovers
 
 	// WhyNotBest says why Machine.Level is not the strongest there is.
 	WhyNotBest error
@@ -58,6 +62,19 @@ type Finding struct {
 	Text   string   `json:"text"`
 	Places []string `json:"places,omitempty"`
 	Fix    string   `json:"fix,omitempty"`
+}
+
+// Details returns the lines that follow Text: the first places, and the fix.
+func (f Finding) Details() []string {
+	const most = 10
+	lines := slices.Clone(f.Places)
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("and %d more (see `keygrant doctor --json`)", len(lines)-most))
+	}
+	if f.Fix != "" {
+		lines = append(lines, "fix: "+f.Fix)
+	}
+	return lines
 }
 
 type examination struct {
@@ -192,10 +209,6 @@ func (e *examination) checkAgents(ctx context.Context) {
 			e.fail(agent.Name, "its config holds keys in plain text:",
 				fix+" to wrap its servers, after moving to env any key that it has left in args; "+
 					"for anything else, sign in instead, or start the agent under `keygrant exec`", leaks...)
-		}
-		if backups := plan.LeakyBackups(agent); backups != nil {
-			e.warn(agent.Name, "these copies that it made of its config hold keys in plain text:",
-				"delete them, once the config itself holds none", backups...)
 		}
 		if places := plan.Passthroughs(agent); len(places) > 0 {
 			e.warn(agent.Name, "these are wrapped without --ask, so with no config they are a passthrough that allows every call:",

@@ -54,15 +54,8 @@ func (e *examination) checkProject(ctx context.Context) {
 		e.warn("references", "a loader of these files could get the text of a reference, or miss a variable:",
 			"run `keygrant import`", outdated...)
 	}
-	elsewhere, whole := e.Files.OtherKeys(e.Machine.Project)
-	if len(elsewhere) > 0 {
-		e.fail("project", "these files hold keys:",
-			"store each with `keygrant set NAME` (--file for a whole file), and delete it there", elsewhere...)
-	}
-	if !whole {
-		e.warn("project", "only the first 5000 files were searched for keys", "run doctor in a smaller directory")
-	}
 	if len(e.findings) == before {
-		e.ok("project", "no key was found in plain text; "+count(references, "reference")+", none broken")
+		e.ok("project", "its env files hold no key in plain text; "+count(references, "reference")+", none broken")
 	}
+	e.findings = append(e.findings, e.Search(e.Files.Reports).Findings()...)
 }

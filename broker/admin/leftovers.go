@@ -1,0 +1,43 @@
+package admin
+
+import (
+	"context"
+	"slices"
+
+	"keygrant/broker/internal/gate"
+	"keygrant/broker/internal/keeper"
+	"keygrant/internal/approval"
+	"keygrant/internal/audit"
+	"keygrant/internal/redact"
+	"keygrant/internal/setup/leftovers"
+)
+
+// RemoveLeftovers makes the edits that have no error yet, after one approval, and gives each its result.
+func (a *Admin) RemoveLeftovers(ctx context.Context, edits []*leftovers.Edit, prints *redact.Fingerprints) error {
+	edits = slices.DeleteFunc(slices.Clone(edits), func(e *leftovers.Edit) bool { return e.Err != nil })
+	if len(edits) == 0 {
+		return nil
+	}
+	c, err := a.store.Catalog()
+	if err != nil {
+		return err
+	}
+	var files, names []string
+	for _, e := range edits {
+		files, names = append(files, e.Name), append(names, e.StoredNames()...)
+	}
+	howMany := approval.Count(len(files), "file")
+	r := a.gate.NewConfirmation("keygrant doctor --fix", keeper.Use{Catalog: c}, "Remove the copies of stored secrets from "+howMany+"?")
+	r.Words.SetSubjectList("files", files)
+	r.Words.AddList("Secrets", slices.Compact(slices.Sorted(slices.Values(names))))
+	r.Words.Warnings = []string{"This cannot be undone. The secrets stay stored."}
+	if slices.ContainsFunc(edits, func(e *leftovers.Edit) bool { return e.Kind == leftovers.Backup }) {
+		r.Words.Warnings = append(r.Words.Warnings, "If you later restore a file from one of these backups, it will lack the value.")
+	}
+	return a.perform(ctx, r, audit.Record{Event: audit.Fix, Detail: howMany}, func(*gate.Approval) error {
+		for _, e := range edits {
+			e.Err = e.Apply(ctx, prints)
+		}
+		return nil
+	})
+}

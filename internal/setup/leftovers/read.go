@@ -1,0 +1,99 @@
+package leftovers
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/sys/disk"
+)
+
+// A file is read in pieces that overlap, so that a value on the edge of one is whole in the next.
+const pieceSize, overlap = 2 << 20, 128 << 10
+
+// compressed has the first bytes of gzip, zstd, zip, xz and 7z.
+var compressed = []string{"\x1f\x8b", "\x28\xb5\x2f\xfd", "PK\x03\x04", "\xfd7zXZ", "7z\xbc\xaf"}
+
+// read returns the secrets in a file, and the reason if it did not get to the end.
+func (r *run) read(ctx context.Context, f file, buffer []byte) (keys []Key, gap Gap) {
+	if ctx.Err() != nil {
+		return nil, OutOfTime
+	}
+	// It may have become a pipe or a link since it was listed.
+	in, err := os.OpenFile(f.path, os.O_RDONLY|openFlags, 0)
+	if err != nil {
+		return nil, Unreadable
+	}
+	defer in.Close()
+	for kept, line := 0, 1; ; kept = overlap {
+		n, err := io.ReadFull(in, buffer[kept:])
+		isLast := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		if err != nil && !isLast {
+			return keys, Unreadable
+		}
+		piece := buffer[:kept+n]
+		if kept == 0 && slices.ContainsFunc(compressed, func(start string) bool { return bytes.HasPrefix(piece, []byte(start)) }) {
+			return nil, Compressed
+		}
+		keys = r.addKeys(ctx, keys, f, piece, line)
+		if ctx.Err() != nil {
+			return keys, OutOfTime
+		} else if isLast {
+			return keys, ""
+		}
+		line += countLines(piece[:len(piece)-overlap])
+		copy(buffer, piece[len(piece)-overlap:])
+	}
+}
+
+func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
+
+func isBinary(data []byte) bool { return bytes.IndexByte(data, 0) >= 0 }
+
+// addKeys adds those of a piece that begins on a line, unless keys has them.
+func (r *run) addKeys(ctx context.Context, keys []Key, f file, piece []byte, line int) []Key {
+	if isBinary(piece) {
+		if text, err := disk.Text(piece); err == nil && !isBinary([]byte(text)) { // it is UTF-16
+			piece = []byte(text)
+		}
+	}
+	binary := isBinary(piece)
+	add := func(key Key, start int) {
+		isSame := func(k Key) bool { return k.Name == key.Name && k.IsStored == key.IsStored }
+		if slices.ContainsFunc(keys, isSame) || ctx.Err() != nil {
+			return
+		}
+		if !binary {
+			key.Line = line + countLines(piece[:start])
+		}
+		if r.IsReported == nil || !r.IsReported(f.path, key.Line) {
+			keys = append(keys, key)
+		}
+	}
+	matches := r.Prints.Find(piece)
+	for _, m := range matches {
+		add(Key{Name: m.Name, IsStored: m.Stored}, m.Start)
+	}
+	// Bundles are full of public keys and samples, and a config has a check of its own.
+	if binary || f.kind == Generated || f.kind == Config {
+		return keys
+	}
+	if matches != nil { // or a stored key would be named twice
+		piece = bytes.Clone(piece)
+	}
+	for _, m := range matches {
+		for i := m.Start; i < m.End; i++ {
+			if piece[i] != '\n' {
+				piece[i] = ' '
+			}
+		}
+	}
+	for _, key := range keyshape.Find(string(piece)) {
+		add(Key{Name: key.Name, IsGuess: true}, key.Start)
+	}
+	return keys
+}
