@@ -1,6 +1,10 @@
 package redact
 
-import "keygrant/internal/redact/keyshape"
+import (
+	"encoding/binary"
+
+	"keygrant/internal/redact/keyshape"
+)
 
 // A layout is the length of a form's longest word, its traits, and how many bytes come before and after it.
 // The form can only be where a text has such a word, so the rest of the text need not be hashed.
@@ -9,12 +13,12 @@ type layout struct {
 	traits              traits
 }
 
-func (l layout) length() int { return l.before + l.word + l.after }
+func (l *layout) length() int { return l.before + l.word + l.after }
 
 func layoutOf(text []byte) layout {
 	l := layout{after: len(text)}
 	for start, end := nextWord(text, 0, 1); start < end; start, end = nextWord(text, end, l.word+1) {
-		l = layout{before: start, word: end - start, after: len(text) - end, traits: traitsOf(text[start:end])}
+		l = layout{before: start, word: end - start, after: len(text) - end, traits: sureTraitsOf(text[start:end])}
 	}
 	if !isASCII(text) {
 		l.traits |= notASCII
@@ -23,7 +27,7 @@ func layoutOf(text []byte) layout {
 }
 
 // starts returns the first and last place that a form could begin at, if its longest word is within the word from start to end.
-func (l layout) starts(start, end int) (first, last int) {
+func (l *layout) starts(start, end int) (first, last int) {
 	first, last = start, end-l.word
 	if l.before > 0 {
 		last = start
@@ -42,41 +46,71 @@ const (
 	hasCapital traits = 1 << iota
 	hasLetterPastF
 	hasNUL
-	// hasTextInHex is for 10 pairs of hex digits in a row that could each be a character.
+	// hasTextInHex is for pairs of hex digits in a row that could each be a character.
 	hasTextInHex
 	allTraits = 1<<iota - 1
 	// notASCII is said of a whole form.
 	notASCII traits = allTraits + 1
 )
 
-// byteTraits has hasTextInHex for the digits that begin a printable character in hex.
-var byteTraits = func() (table [256]traits) {
-	for c := range table {
-		switch {
-		case c == 0:
-			table[c] = hasNUL
-		case 'A' <= c && c <= 'Z':
-			table[c] = hasCapital
-		case 'g' <= c && c <= 'z':
-			table[c] = hasLetterPastF
-		case '2' <= c && c <= '7':
-			table[c] = hasTextInHex
-		}
-	}
-	return table
-}()
+const (
+	eachByte = 0x0101010101010101
+	topBits  = 0x80 * eachByte
+)
 
+// inRange sets the top bit of each of 8 bytes whose other bits are from low to high.
+func inRange(eight uint64, low, high byte) uint64 {
+	eight &^= topBits
+	return (eight + uint64(0x80-low)*eachByte) &^ (eight + uint64(0x7f-high)*eachByte) & topBits
+}
+
+// traitsOf looks at 8 bytes at a time.
 func traitsOf(word []byte) (all traits) {
-	const tenPairs = 0x55555 * uint64(hasTextInHex)
-	var recent uint64
-	for _, c := range word {
-		all |= byteTraits[c] &^ hasTextInHex
-		recent = recent<<1 | uint64(byteTraits[c]&hasTextInHex)
-		if recent&tenPairs == tenPairs {
+	const even, odd = 0x0080008000800080, 0x8000800080008000
+	var capitals, pastF, nuls, firstBefore uint64
+	for at := 0; at < len(word); at += 8 {
+		eight := loadEight(word, at)
+		capitals |= inRange(eight, 'A', 'Z')
+		pastF |= inRange(eight, 'g', 'z')
+		nuls |= inRange(eight, 0, 0)
+		first := inRange(eight, '2', '7') // the first digit of a printable character
+		if both := first & firstBefore; both&even == even || both&odd == odd {
 			all |= hasTextInHex
 		}
+		firstBefore = first
 	}
-	return all
+	return all | traitIf(capitals, hasCapital) | traitIf(pastF, hasLetterPastF) | traitIf(nuls, hasNUL)
+}
+
+func traitIf(found uint64, t traits) traits {
+	if found == 0 {
+		return 0
+	}
+	return t
+}
+
+// loadEight fills what is past the end of word with bytes that have no trait.
+func loadEight(word []byte, at int) uint64 {
+	if at+8 <= len(word) {
+		return binary.LittleEndian.Uint64(word[at:])
+	}
+	eight := uint64('0' * eachByte)
+	for i := len(word) - 1; i >= at; i-- {
+		eight = eight<<8 | uint64(word[i])
+	}
+	return eight
+}
+
+// sureTraitsOf returns those that traitsOf finds in any word that contains this one, wherever it is in that.
+func sureTraitsOf(word []byte) traits {
+	const enough = 24 // two whole groups of 8, however they fall
+	all := traitsOf(word) &^ hasTextInHex
+	for at := 0; at < enough; at += 2 {
+		if len(word) < enough || word[at] < '2' || word[at] > '7' {
+			return all
+		}
+	}
+	return all | hasTextInHex
 }
 
 // inWord marks the bytes that keys, their encodings and UTF-16 are made of.

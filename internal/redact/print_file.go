@@ -21,7 +21,7 @@ const FingerprintFile = "fingerprints"
 
 const (
 	// fileFormat must change with anything that changes a fingerprint, so that the file is made again.
-	fileFormat   = "keygrant fingerprints 1"
+	fileFormat   = "keygrant fingerprints 2"
 	maxPrintFile = 256 << 20
 	// The sizes of a layout, a fingerprint and the signature in the file.
 	layoutSize, printSize, signatureSize = 16, 24, 64

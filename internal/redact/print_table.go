@@ -105,7 +105,9 @@ func (t *printTable) arrange(layouts []layout) {
 	for _, l := range layouts {
 		places[l] = 0
 	}
-	t.layouts = slices.SortedFunc(maps.Keys(places), func(a, b layout) int { return cmp.Compare(a.word, b.word) })
+	t.layouts = slices.SortedFunc(maps.Keys(places), func(a, b layout) int {
+		return cmp.Or(cmp.Compare(a.word, b.word), cmp.Compare(a.before, b.before), cmp.Compare(a.after, b.after))
+	})
 	for i, l := range t.layouts {
 		places[l] = uint32(i)
 	}
@@ -116,14 +118,14 @@ func (t *printTable) arrange(layouts []layout) {
 }
 
 // confirm returns the value that text is a form of, or nil. Of several it prefers a stored one, and then the latest.
-func (t *printTable) confirm(text []byte, hint, layout uint32) (found *Printed) {
+func (t *printTable) confirm(text []byte, hint uint32) (found *Printed) {
 	first := sort.Search(len(t.prints), func(i int) bool { return t.prints[i].hint >= hint })
 	var sum digest
 	for _, p := range t.prints[first:] {
 		if p.hint != hint {
 			break
 		}
-		if p.layout != layout {
+		if t.layouts[p.layout].length() != len(text) {
 			continue
 		}
 		if sum == (digest{}) {
@@ -139,8 +141,8 @@ func (t *printTable) confirm(text []byte, hint, layout uint32) (found *Printed) 
 // A printIndex is what a search needs of a table, and is quicker to work out than to store.
 type printIndex struct {
 	base hashKey
-	// hints has a bit for each hint that a fingerprint has.
-	hints [1 << hintBits / 64]uint64
+	// hints has the hint of each fingerprint. sized has it with the form's length, and dismisses most of the false matches.
+	hints, sized hintSet
 	// byTraits has the layouts that a word with those traits can hold, sorted by word.
 	byTraits [allTraits + 1][]candidate
 	// longest is the length of the longest form, and margin the most that one has on a side of its word.
@@ -149,10 +151,17 @@ type printIndex struct {
 	searchesBinary bool
 }
 
-// A candidate is a layout with its place in the table, and the base to the power of its length.
+type hintSet [1 << hintBits / 64]uint64
+
+func (s *hintSet) add(hint uint32) { s[hint/64] |= 1 << (hint % 64) }
+
+func (s *hintSet) has(hint uint32) bool { return s[hint/64]&(1<<(hint%64)) != 0 }
+
+func withLength(hint uint32, length int) uint32 { return hint ^ hintOf(uint64(length)) }
+
+// A candidate is a layout with the base to the power of its length.
 type candidate struct {
 	layout
-	place uint32
 	power uint64
 }
 
@@ -160,12 +169,14 @@ func (t *printTable) index() *printIndex {
 	t.once.Do(func() {
 		x := &printIndex{base: t.base()}
 		for _, p := range t.prints {
-			x.hints[p.hint/64] |= 1 << (p.hint % 64)
+			x.hints.add(p.hint)
+			x.sized.add(withLength(p.hint, t.layouts[p.layout].length()))
 		}
-		for i, l := range t.layouts {
-			c := candidate{l, uint32(i), x.base.power(l.length())}
-			for has := range x.byTraits {
-				if l.traits&allTraits&^traits(has) == 0 {
+		for _, l := range t.layouts {
+			c := candidate{layout{before: l.before, word: l.word, after: l.after}, x.base.power(l.length())}
+			for has, listed := range &x.byTraits {
+				isListed := len(listed) > 0 && listed[len(listed)-1] == c
+				if l.traits&allTraits&^traits(has) == 0 && !isListed {
 					x.byTraits[has] = append(x.byTraits[has], c)
 				}
 			}

@@ -13,7 +13,9 @@ const minBits = 78
 func isUnguessable(p part) bool { return isUncommon(p) && strength(p.text) >= minBits }
 
 var (
-	hasFields = keyshape.Pattern(`[\s":]|(?i:pass|pwd|secret|token|key)\w*[=>]|^[\w.-]+/.+@[\w./-]+$`)
+	hasFields = keyshape.Pattern(`[\s"]|://|^[\w.@+\\-]*:|(?i:pass|pwd|secret|token|key)\w*[=>]|^[\w.-]+/.+@[\w./:-]+$`)
+	// publicEnd matches the address that follows a password in a DSN.
+	publicEnd = keyshape.Pattern(`@(?:(?:tcp|unix)\(.*\)|[a-z0-9-]+\.[a-z0-9.:-]+)(?:/.*)?$`)
 	// publicFront matches a label such as myapp_prod_, or the first line of any OpenSSH key.
 	publicFront = keyshape.Pattern(`^(?:(?:[a-z]{2,}\d{0,2}|[A-Z]{2,}|v\d)[_-])+|^b3BlbnNzaC1rZXktdjE[\w+/]{0,51}`)
 )
@@ -45,7 +47,7 @@ func randomBits(text string) float64 {
 	// A mark counts for little, as the layouts and the lengths of the quoted forms tell of it.
 	const markBits, predictableBits = 3, 1
 	text = text[len(publicFront().FindString(text)):]
-	text = text[:min(len(text), maxField)]
+	text = publicEnd().ReplaceAllString(text[:min(len(text), maxField)], "")
 	if text != strings.ToLower(text) && text == strings.ToUpper(text) {
 		text = strings.ToLower(text)
 	}

@@ -1,6 +1,9 @@
 package redact
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // A search looks for fingerprints in one piece of text.
 type search struct {
@@ -58,18 +61,23 @@ func (s *search) findIn(spans []span, piece []byte) []span {
 	for _, l := range s.byTraits[0] {
 		if l.word == 0 && l.length() <= len(text) { // it is all punctuation, and could be anywhere
 			s.hash(0, len(text))
-			spans = s.compare(spans, 0, len(text)-l.length(), l)
+			spans = s.compare(spans, 0, len(text)-l.length(), &l)
 		}
 	}
 	for start, end := nextWord(text, 0, least); start < end; start, end = nextWord(text, end, least) {
-		for _, l := range s.byTraits[traitsOf(text[start:end])] {
+		candidates := s.byTraits[traitsOf(text[start:end])]
+		for i := range candidates {
+			l := &candidates[i]
 			if l.word > end-start {
 				break
 			}
 			first, last := l.starts(start, end)
+			if first > last {
+				continue
+			}
 			first, last = max(first, 0), min(last, len(text)-l.length())
 			if l.word > 0 && first <= last {
-				s.hash(max(0, start-s.margin), last+l.length())
+				s.hash(first, last+l.length())
 				spans = s.compare(spans, first, last, l)
 			}
 		}
@@ -77,22 +85,29 @@ func (s *search) findIn(spans []span, piece []byte) []span {
 	return spans
 }
 
-// hash has sums cover the text between from and to. from must not be less than it was before.
+// hash has sums cover the text between from and to.
 func (s *search) hash(from, to int) {
-	if from >= s.origin+len(s.sums) {
+	if from < s.origin {
+		s.sums, s.origin = s.sums[:1], max(0, from-s.margin) // far enough back for every other layout
+	} else if from >= s.origin+len(s.sums) {
 		s.sums, s.origin = s.sums[:1], from
 	}
-	sums, key := s.sums, s.printIndex.base
-	sum, done := sums[len(sums)-1], s.origin+len(sums)-1
-	for _, c := range s.joined.text[done:max(done, to)] {
-		sum = key.roll(sum, c)
-		sums = append(sums, sum)
+	had, key := len(s.sums), s.printIndex.base
+	sum, done := s.sums[had-1], s.origin+had-1
+	if to <= done {
+		return
 	}
-	s.sums = sums
+	text := s.joined.text[done:to]
+	s.sums = slices.Grow(s.sums, len(text))[:had+len(text)]
+	sums := s.sums[had:][:len(text)]
+	for i, c := range text {
+		sum = key.roll(sum, c)
+		sums[i] = sum
+	}
 }
 
 // compare appends the forms of one layout that begin from first to last.
-func (s *search) compare(spans []span, first, last int, l candidate) []span {
+func (s *search) compare(spans []span, first, last int, l *candidate) []span {
 	length := l.length()
 	for at := first; at <= last; at++ {
 		starts := s.sums[at-s.origin : last+1-s.origin]
@@ -100,7 +115,10 @@ func (s *search) compare(spans []span, first, last int, l candidate) []span {
 		if at += skipped; at > last {
 			break
 		}
-		if v := s.confirm(s.joined.text[at:at+length], hint, l.place); v != nil {
+		if !s.sized.has(withLength(hint, length)) {
+			continue
+		}
+		if v := s.confirm(s.joined.text[at:at+length], hint); v != nil {
 			o := ownerOf(Secret{Name: v.Name})
 			o.isLeft = v.IsLeft
 			spans = append(spans, s.joined.rawSpan(span{start: at, end: at + length, form: &form{owner: o}, complete: true}))
@@ -113,7 +131,7 @@ func (s *search) compare(spans []span, first, last int, l candidate) []span {
 func (x *printIndex) nextHint(starts, ends []uint64, power uint64) (at int, hint uint32) {
 	ends = ends[:len(starts)]
 	for i, before := range starts {
-		if hint := hintOf(ends[i] - before*power); x.hints[hint/64]&(1<<(hint%64)) != 0 {
+		if hint := hintOf(ends[i] - before*power); x.hints.has(hint) {
 			return i, hint
 		}
 	}

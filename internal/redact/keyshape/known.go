@@ -1,6 +1,7 @@
 package keyshape
 
 import (
+	"math/bits"
 	"regexp"
 	"strings"
 	"sync"
@@ -68,6 +69,49 @@ var prefixes = sync.OnceValue(func() *[256][]prefix {
 	return &byFirst
 })
 
+// A filter passes over text that begins no prefix, by the shift-or method. The prefixes are shared among 8 groups.
+// Byte n of a character's entry has a group's bit clear if the character is at place n of one of its prefixes.
+type filter [256]uint64
+
+const (
+	// filterWidth is how much of a prefix is compared. A prefix may be one shorter.
+	filterWidth = 4
+	lastPlace   = 8 * (filterWidth - 1)
+)
+
+var startFilter = sync.OnceValue(func() *filter {
+	var f filter
+	for c := range f {
+		f[c] = 1<<(8*filterWidth) - 1
+	}
+	for first, group := range prefixes() {
+		for _, p := range group {
+			for n, c := range []byte((p.text + " ")[:filterWidth]) {
+				f[c] &^= 1 << (8*n + first%8)
+			}
+			if len(p.text) < filterWidth {
+				for c := range f {
+					f[c] &^= 1 << (lastPlace + first%8)
+				}
+			}
+		}
+	}
+	return &f
+})
+
+// next returns the first place from at on where a prefix may begin, or len(text).
+func (f *filter) next(text string, at int) int {
+	state := uint64(1<<(8*filterWidth) - 1)
+	for ; at+4 <= len(text); at += 4 {
+		four := text[at : at+4]
+		state = state<<32 | f[four[0]]<<24 | f[four[1]]<<16 | f[four[2]]<<8 | f[four[3]]
+		if matched := ^uint32(state >> lastPlace); matched != 0 {
+			return at + bits.LeadingZeros32(matched)/8 - (filterWidth - 1)
+		}
+	}
+	return len(text) // no key is as short as what is left
+}
+
 // A Match is a well-known key within a text.
 type Match struct {
 	Kind
@@ -79,9 +123,9 @@ var isSample = matcher(`(?i)EXAMPLE|x{8}|your`)
 
 // Find returns the well-known keys in text.
 func Find(text string) (found []Match) {
-	byFirst := prefixes()
-	for at := 0; at < len(text); at++ {
-		if byFirst[text[at]] == nil || !beginsWord(text, at) {
+	byFirst, starts := prefixes(), startFilter()
+	for at := starts.next(text, 0); at < len(text); at = starts.next(text, at+1) {
+		if !beginsWord(text, at) {
 			continue
 		}
 		for _, p := range byFirst[text[at]] {
@@ -116,8 +160,10 @@ var isPartOfPrivateKey = matcher(`^BEGIN(?: [A-Z ]{0,40}-{0,4}| [A-Z ]*PRIVATE K
 // Unfinished returns where a key begins that more text could complete or lengthen, or len(text).
 func Unfinished(text string) int {
 	from := max(0, len(text)-maxKey)
-	if i := strings.LastIndex(text[from:], "BEGIN "); i >= 0 && isPartOfPrivateKey(text[from+i:]) {
-		return from + i
+	if strings.Contains(text[from:], "BEGIN ") { // which is much quicker than LastIndex
+		if at := strings.LastIndex(text, "BEGIN "); isPartOfPrivateKey(text[at:]) {
+			return at
+		}
 	}
 	word := len(text)
 	for word > from && (IsAlphanumeric(text[word-1]) || strings.IndexByte("_-.+/:=", text[word-1]) >= 0) {
