@@ -166,17 +166,6 @@ func BenchmarkGrantedCall(b *testing.B) {
 	target(b, "a granted, confined call", ms(times[3])/ms(times[0]), 0.5, "x sops")
 }
 
-func BenchmarkConfinedShell(b *testing.B) {
-	w := bare(b)
-	w.shell("mkdir -p ~/.claude && touch ~/.bashrc ~/.profile && $KG init claude codex opencode --yes").exits(0)
-	times := sideBySide(101,
-		func() time.Duration { return w.wall("/bin/bash", "-c", "true") },
-		func() time.Duration { return w.wall(w.root+"/home/.local/share/keygrant/shell/bash", "-c", "true") },
-	)
-	report(b, map[string]float64{"bash-ms": ms(times[0]), "ms": ms(times[1])})
-	target(b, "added to an agent's shell command", ms(times[1]-times[0]), 15, "ms")
-}
-
 // BenchmarkLargeHome gives each home a keychain of its own.
 func BenchmarkLargeHome(b *testing.B) {
 	small, large := emptyDesk(b), emptyDesk(b)

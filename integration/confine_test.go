@@ -24,6 +24,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sys/unix"
 
+	"keygrant/internal/agentshell"
 	"keygrant/internal/run/confine"
 )
 
@@ -158,7 +159,7 @@ func TestEachWeakerLevelLeavesOpenOnlyWhatItSays(t *testing.T) {
 	e := newExposed(t)
 	e.write(e.home+"/setup.json", `{"version": 1}`)
 	confined := func(level confine.Level) []string {
-		return append(confine.ShellCommand(e.keygrant, level, e.home, "/bin/bash"), "routes.sh")
+		return append(agentshell.Command(e.keygrant, level, e.home, "/bin/bash"), "routes.sh")
 	}
 	equal(t, findings(t, e.spawn(e.command("env", slices.Concat(role("without")[1:], []string{"landlock"}, confined(confine.NamespacesOnly))...)).exits(0)), "open: display's abstract socket")
 	// An agent's shell may have a level written in it by an older keygrant, or on an older kernel.
@@ -177,7 +178,7 @@ func TestEachWeakerLevelLeavesOpenOnlyWhatItSays(t *testing.T) {
 	call.succeeds()
 
 	// What was promised cannot be had, so nothing runs.
-	shim := confine.ShellCommand(e.keygrant, "landlock", e.home, "/bin/sh")
+	shim := agentshell.Command(e.keygrant, "landlock", e.home, "/bin/sh")
 	e.spawn(e.command("env", append(append(without("namespaces")[1:4], shim...), "-c", "touch ran")...)).exits(125, "nothing ran", "keygrant init")
 	e.spawn(e.command("env", append(without("namespaces")[1:], "confine", "--", "touch", "ran")...)).exits(125, "nothing ran")
 	e.absent("ran")
@@ -208,7 +209,7 @@ func TestInitConfinesAnAgentsShell(t *testing.T) {
 	e := newExposed(t)
 	keygrant := func(args ...string) *process { return e.spawn(e.command(e.keygrant, args...)) }
 	shim := e.root + "/home/.local/share/keygrant/shell/bash"
-	lacks(t, keygrant("init", "claude", "--no-confine", "--dry-run").exits(0), "CLAUDE_CODE_SHELL")
+	keygrant("init", "claude", "--no-confine", "--dry-run").exits(0, "/shell/unconfined/bash")
 	keygrant("init", "claude", "opencode", "codex", "gemini", "--yes").exits(0, "It loses sudo", "--no-confine declines", "keygrant confine -- gemini", `"CLAUDE_CODE_SHELL": "`+shim, "default_permissions")
 	keygrant("init", "claude", "opencode", "codex", "--yes").exits(0, "already set up")
 	equal(t, findings(t, e.spawn(e.command(shim, "-c", "./routes.sh")).exits(0)), "")
@@ -282,7 +283,7 @@ func TestOneConfinedCommandCannotFreeTheNext(t *testing.T) {
 	e := newExposed(t)
 	e.write(e.home+"/setup.json", `{"version": 1}`)
 	for _, level := range []confine.Level{confine.Namespaces, confine.NamespacesOnly} {
-		words := confine.ShellCommand(e.keygrant, level, e.home, "/bin/bash")
+		words := agentshell.Command(e.keygrant, level, e.home, "/bin/bash")
 		confined := func(script string) *process { return e.spawn(e.command(words[0], append(words[1:], "-c", script)...)) }
 		for _, path := range []string{"~/.config", "~/.claude", "~/.local/share", "~/.config/keygrant/setup.json"} {
 			confined("chmod 000 " + path).wait()
@@ -294,7 +295,7 @@ func TestOneConfinedCommandCannotFreeTheNext(t *testing.T) {
 			e.shell("chmod 700 " + path).exits(0)
 		}
 	}
-	shell := confine.ShellCommand(e.keygrant, confine.Namespaces, e.home, "/bin/bash")
+	shell := agentshell.Command(e.keygrant, confine.Namespaces, e.home, "/bin/bash")
 	confined := func(script string) *process { return e.spawn(e.command(shell[0], append(shell[1:], "-c", script)...)) }
 	confined("ln -s / ~/.kshrc; ln -s / ~/.screen").exits(0)
 	equal(t, confined("ls /..$HOME/.local/share/keyrings; test ! -S /..$XDG_RUNTIME_DIR/bus").exits(0), "")

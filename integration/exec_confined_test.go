@@ -11,7 +11,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"keygrant/internal/run/confine"
+	"keygrant/internal/agentshell"
 )
 
 const wayOut = "use `keygrant exec --unconfined`"
@@ -139,7 +139,7 @@ func TestOnlyItsOwnCommandReachesARelay(t *testing.T) {
 	w.pidIn("pid")
 	address := strings.TrimSpace(w.read("relay"))
 	token, path, _ := strings.Cut(address, "@")
-	shell := confine.ShellCommand(binary, w.level(), w.home, "/bin/sh")
+	shell := agentshell.Command(binary, w.level(), w.home, "/bin/sh")
 	other := w.with("KEYGRANT_RELAY=" + address)
 	other.spawn(other.command(shell[0], append(shell[1:], "-c", "$KG wrap -- touch ran")...)).exits(125, "this shell is confined")
 

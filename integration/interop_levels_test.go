@@ -48,7 +48,7 @@ func TestInteropConfinedCodeCannotClickADialogOnWayland(t *testing.T) {
 	settle := func() { time.Sleep(approval.TypingTime + 2*time.Second) }
 	clickFromInside := func() {
 		settle()
-		shell := confine.ShellCommand(binary, confine.NamespacesOnly, w.home, "/bin/bash")
+		shell := agentshell.Command(binary, confine.NamespacesOnly, w.home, "/bin/bash")
 		w.spawn(w.lacking("landlock", append(shell[1:], "-c", clicker, "clicker", display[1])...)).exits(0)
 	}
 

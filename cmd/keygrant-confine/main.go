@@ -1,5 +1,5 @@
-// Command keygrant-confine confines a program, and then becomes it. keygrant can do the same
-// itself, but takes several times as long to start, and this runs for each of an agent's commands.
+// Command keygrant-confine confines a program and then becomes it, and is the shell that agents are given.
+// keygrant can do the same itself, but takes several times as long to start, and this runs for each of an agent's commands.
 package main
 
 import (
@@ -7,12 +7,16 @@ import (
 	"os"
 
 	"keygrant/internal/agenthook"
+	"keygrant/internal/agentshell"
+	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
 )
 
 func main() {
 	confine.Main()
 	agenthook.Main()
+	run.Main()
+	agentshell.Main()
 	fmt.Fprintln(os.Stderr, "keygrant-confine is started by keygrant: use `keygrant confine -- PROGRAM`")
 	os.Exit(2)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"keygrant/broker/admin"
+	"keygrant/internal/agentshell"
 	"keygrant/internal/approval"
 	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project/importer"
@@ -73,6 +74,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	m.Confine = c.Confine
+	m.TestShell = func(command []string, level confine.Level) error { return agentshell.Test(ctx, command, level, m.Home) }
 	accept := func(question string) (bool, error) { return confirm(ctx, question, c.Yes, c.DryRun) }
 	if proceed, err := m.SettleLevel(accept); !proceed {
 		return err

@@ -16,6 +16,7 @@ import (
 	"keygrant/broker"
 	"keygrant/broker/trial"
 	"keygrant/internal/agenthook"
+	"keygrant/internal/agentshell"
 	"keygrant/internal/approval"
 	"keygrant/internal/approval/terminal"
 	"keygrant/internal/deliver/scratch"
@@ -49,6 +50,7 @@ func main() {
 	tether.Main()
 	scratch.Main()
 	run.Main()
+	agentshell.Main()
 	relay.Main()
 	trial.Main()
 	proc.NoCoreDumps()

@@ -23,10 +23,13 @@ func IsSkipped(name string) bool { return slices.Contains(skipped, name) }
 
 // Walk visits the files under dir, other than dependencies, build output and other
 // repositories. It reports whether it visited them all.
-func Walk(dir string, visit func(path string)) (whole bool) {
+func Walk(dir string, visit func(path string)) (whole bool) { return WalkTo(MaxFiles, dir, visit) }
+
+// WalkTo is Walk that goes at most depth directories down.
+func WalkTo(depth int, dir string, visit func(path string)) (whole bool) {
 	left := MaxFiles
-	var walk func(from string)
-	walk = func(from string) {
+	var walk func(from string, depth int)
+	walk = func(from string, depth int) {
 		entries, _ := os.ReadDir(from) // what keygrant cannot list, the person's commands cannot either
 		if from != dir && slices.ContainsFunc(entries, MarksAnother) {
 			return
@@ -38,12 +41,12 @@ func Walk(dir string, visit func(path string)) (whole bool) {
 				return
 			case !entry.IsDir():
 				visit(path)
-			case !IsSkipped(entry.Name()):
-				walk(path)
+			case depth > 0 && !IsSkipped(entry.Name()):
+				walk(path, depth-1)
 			}
 		}
 	}
-	walk(dir)
+	walk(dir, depth)
 	return left >= 0
 }
 

@@ -45,11 +45,24 @@ func HasMarker(text string) bool { return strings.Contains(text, markerEnd) }
 // CheckWrite is Check for text that may be written to the files at paths. Its markers are those that
 // the files show when they are masked. A path that is not a regular file has no value to lose.
 func (s *Set) CheckWrite(text string, paths ...string) error {
+	return CheckWrite(func(content []byte) ([]byte, error) { return []byte(s.String(string(content))), nil }, text, paths...)
+}
+
+// CheckWrite is [Set.CheckWrite] for a process that has another do its masking.
+func CheckWrite(mask func([]byte) ([]byte, error), text string, paths ...string) error {
 	if !HasMarker(text) {
 		return nil
 	}
 	for _, path := range paths {
-		if err := s.MarkersOfFile(path).Check([]byte(text)); err != nil {
+		content := readRegular(path)
+		if content == nil {
+			continue
+		}
+		masked, err := mask(content)
+		if err != nil {
+			return err
+		}
+		if err := AddedMarkers(content, masked).Check([]byte(text)); err != nil {
 			return fmt.Errorf("the text for %q holds %w", path, err)
 		}
 	}

@@ -24,12 +24,18 @@ import (
 type Attached struct {
 	// Requester is the confined process whose streams these are, if keygrant runs on its behalf.
 	Requester int
+	// Later is set for an agent's shell, which gets none of the hints that are meant for a person.
+	// Without it, what background processes print after the command is discarded.
+	Later Later
 }
 
 // Start implements Launcher.
 func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait func() Exit, err error) {
-	a := &attachment{cmd: c.unconfined(), out: outputs{mask: mask, outlives: true}, requester: requester(l.Requester)}
-	if c.Confine != nil {
+	a := &attachment{cmd: c.unconfined(), out: outputs{mask: mask, later: l.Later}, requester: requester(l.Requester)}
+	if l.Later == nil {
+		a.out.later = discard
+	}
+	if c.Confine != nil && l.Later == nil {
 		a.hints = &hints{}
 	}
 	defer a.out.handOver()
@@ -97,7 +103,7 @@ type attachment struct {
 // interpose puts the mask between the command and each of keygrant's outputs.
 func (a *attachment) interpose() (err error) {
 	interactive := isTerminal(os.Stdout) && isTerminal(os.Stdin)
-	isMerged := sameFile(os.Stdout, os.Stderr)
+	isMerged := SameFile(os.Stdout, os.Stderr)
 	stdout, err := a.standIn(os.Stdout, interactive, isMerged)
 	if err != nil {
 		return err

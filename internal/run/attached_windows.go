@@ -19,7 +19,7 @@ func (Attached) Start(_ context.Context, c Command, mask *redact.Set) (wait func
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	cmd, out := c.cmd(), &outputs{mask: mask, outlives: true}
+	cmd, out := c.cmd(), &outputs{mask: mask, later: discard}
 	defer out.handOver()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if mask != nil {

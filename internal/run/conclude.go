@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -16,6 +17,7 @@ func (o *outputs) conclude(exit Exit, stop *stopSignals) Exit {
 		return exit
 	}
 	for _, s := range o.streams {
+		exit.OutputErr = cmp.Or(exit.OutputErr, s.outputErr())
 		if note, damaged := s.account(); note != "" && !slices.Contains(exit.Notes, note) {
 			exit.Notes = append(exit.Notes, note)
 			exit.Damaged = exit.Damaged || damaged
@@ -27,13 +29,20 @@ func (o *outputs) conclude(exit Exit, stop *stopSignals) Exit {
 	return exit
 }
 
+func (s *stream) outputErr() error {
+	if to, isFile := s.to.(file); isFile && to.Name() == os.Stdout.Name() && !readerLeft(s.err) {
+		return s.err
+	}
+	return nil
+}
+
 // account says how a stream differs from what the command wrote, unless a person sees that anyway.
 func (s *stream) account() (note string, damaged bool) {
 	to, isFile := s.to.(file)
 	if !isFile {
 		return "", false
 	}
-	if to.Name() == os.Stdout.Name() && s.err != nil && !readerLeft(s.err) {
+	if s.outputErr() != nil {
 		return fmt.Sprintf("the output is incomplete: %v", s.err), true
 	}
 	report := s.masked.Report()
@@ -46,7 +55,7 @@ func (s *stream) account() (note string, damaged bool) {
 	case report.Binary:
 		return "the output is binary, and masking " + names + " in it has damaged it: " +
 			"discard it, and run the command with --no-redact", true
-	case sameFile(to, os.Stderr):
+	case SameFile(to, os.Stderr):
 		return "", false // it is a log, where the note would only follow the markers
 	}
 	return "masked " + names + " in the redirected output: --no-redact leaves it as the command wrote it", false
@@ -58,7 +67,8 @@ type file interface {
 	Stat() (fs.FileInfo, error)
 }
 
-func sameFile(a, b file) bool {
+// SameFile reports whether two streams lead to one place.
+func SameFile(a, b file) bool {
 	infoA, errA := a.Stat()
 	infoB, errB := b.Stat()
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)

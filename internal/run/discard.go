@@ -24,7 +24,7 @@ func Main() {
 
 // discard has a process read the rest of a stream, which ends when the last writer
 // does. Without a reader, a process left in the background would die as it printed.
-func discard(stream *os.File) {
+func discard(_ []byte, stream *os.File, _ io.Writer) {
 	cmd := tether.Helper(discarderName)
 	cmd.Stdin = stream
 	if cmd.Start() == nil {

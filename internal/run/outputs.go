@@ -23,12 +23,16 @@ const (
 // outputs carries a command's output through the mask.
 type outputs struct {
 	mask *redact.Set
-	// outlives is set if what the command leaves running is to go on.
-	outlives bool
-	streams  []*stream
-	theirs   []*os.File // the command's ends, to close once it has them
-	copying  sync.WaitGroup
+	// later is set if what the command leaves running is to go on.
+	later   Later
+	streams []*stream
+	theirs  []*os.File // the command's ends, to close once it has them
+	copying sync.WaitGroup
 }
+
+// A Later takes over a stream that a background process still has when the command has ended.
+// unsent has been read from it already, is not masked, and is yet to be written to dst.
+type Later func(unsent []byte, stream *os.File, dst io.Writer)
 
 type stream struct {
 	from   *os.File
@@ -59,8 +63,8 @@ func (o *outputs) add(ours, theirs *os.File, dst io.Writer) {
 		// Closing the stream gives SIGPIPE to a command whose reader has gone.
 		defer ours.Close()
 		s.held = s.copy()
-		if s.held && o.outlives {
-			discard(ours)
+		if s.held && o.later != nil {
+			o.later(s.masked.TakeUnsent(linger/2), ours, dst)
 		}
 	})
 }

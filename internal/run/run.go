@@ -61,7 +61,17 @@ type Exit struct {
 	// Confinement is the level that it ran under, and UnderPass is set if a pass confined it further.
 	Confinement confine.Level
 	UnderPass   bool
-	signalled   bool
+	// OutputErr is set if standard output could not be written, other than because its reader had gone.
+	OutputErr error
+	signalled bool
+}
+
+// Signal returns the signal that ended the command, or 0.
+func (e Exit) Signal() int {
+	if e.signalled {
+		return e.Status - 128
+	}
+	return 0
 }
 
 // A StartError means that the command did not start.

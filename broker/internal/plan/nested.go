@@ -8,13 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
 	"keygrant/secrets"
 )
-
-// givenVariable tells an exec inside a command what that command was given. A forged
-// one releases nothing: at most, the inner exec does without a secret.
-const givenVariable = "KEYGRANT_GIVEN"
 
 // given is the environment that a command was run in, and a tag for the secret in each variable.
 type given struct {
@@ -116,6 +113,6 @@ func (c *chooser) dropOuter(named map[string]string) {
 	}
 	// Windows limits a variable's size. Without it, an inner exec only asks again.
 	if text := strings.Join(words, " "); len(text) < 30<<10 && len(tags) > 0 {
-		c.Command.Env = append(c.Command.Env, givenVariable+"="+text)
+		c.Command.Env = append(c.Command.Env, run.GivenVariable+"="+text)
 	}
 }

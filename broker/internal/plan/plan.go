@@ -116,7 +116,7 @@ type program struct {
 // begin refuses what could not be shown whole, and finds the request's project.
 func begin(in Input, dir string, env []string, q query) (*Plan, error) {
 	p := &Plan{Input: in, Dir: dir, Environ: Variables(env), IsImplied: len(q.names) == 0 && !q.all, query: q}
-	p.Command.Env = without(env, givenVariable)
+	p.Command.Env = without(env, run.GivenVariable)
 	switch n := utf8.RuneCountInString(p.Text); {
 	case strings.TrimSpace(p.Text) == "":
 		return p, errors.New("the command is empty")

@@ -47,7 +47,7 @@ func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 		p.Confinement = Required
 	}
 	if err == nil {
-		err = p.chooseForCommand(ctx, parseGiven(p.Environ[givenVariable]))
+		err = p.chooseForCommand(ctx, parseGiven(p.Environ[run.GivenVariable]))
 	}
 	if err == nil {
 		return p, p.resolve("")

@@ -71,7 +71,7 @@ func (s Spec) enter(path string, args []string) error {
 			return err
 		}
 	}
-	return become(path, args, s.environ())
+	return become(path, args, s.environ(os.Environ()))
 }
 
 // isShut reports whether this process is in a sandbox that keeps it from a home that init has used: keygrant's,

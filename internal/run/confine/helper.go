@@ -13,12 +13,10 @@ import (
 
 const helperName = "keygrant-confine"
 
-// The helper's first argument says what it is to do. An agent's shell has shellWord written into it.
+// The helper's first argument says what it is to do.
 const (
 	// enterWord is followed by a Spec, a program's path and its arguments.
 	enterWord = "--enter-confinement"
-	// shellWord is followed by a Level, a home, a shell's path and its arguments.
-	shellWord = "--confine-shell"
 	checkWord = "--check-confinement"
 	writeWord = "--check-writes"
 )
@@ -46,8 +44,6 @@ func Main() {
 		if err = json.Unmarshal([]byte(args[0]), &s); err == nil {
 			err = s.enter(args[1], args[2:])
 		}
-	case shellWord:
-		err = shell(Level(args[0]), args[1], args[2:])
 	case checkWord:
 		fmt.Print(strings.Join(reached(args), ", "))
 		os.Exit(0)
@@ -57,6 +53,11 @@ func Main() {
 	default:
 		return
 	}
+	Fail(err)
+}
+
+// Fail exits, with the reason that a program could not be confined or started.
+func Fail(err error) {
 	if start, ok := errors.AsType[*os.PathError](err); ok && start.Op == starting {
 		fmt.Fprintf(os.Stderr, "keygrant: %s cannot be run: %v\n", start.Path, start.Err)
 		if errors.Is(err, os.ErrNotExist) {
@@ -88,8 +89,8 @@ func (s Spec) Apply(cmd *exec.Cmd) {
 	s.prepare(cmd)
 }
 
-// environ returns the environment for the confined program.
-func (s Spec) environ() []string {
+// environ returns env as the confined program is to have it.
+func (s Spec) environ(env []string) []string {
 	dropped := append(strings.Fields(desktopVariables), variable)
 	added := []string{variable + "=" + s.Home}
 	if s.Pass != nil {
@@ -103,7 +104,7 @@ func (s Spec) environ() []string {
 			}
 		}
 	}
-	return append(slices.DeleteFunc(os.Environ(), func(pair string) bool {
+	return append(slices.DeleteFunc(env, func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return slices.Contains(dropped, name)
 	}), added...)
@@ -132,30 +133,17 @@ func QuickProgram(program string) string {
 	return program
 }
 
-// ShellCommand returns the words that run a shell confined, to be followed by its arguments.
-func ShellCommand(program string, level Level, home, shell string) []string {
-	return []string{QuickProgram(program), shellWord, string(level), home, shell}
-}
-
-// shell returns only if it fails.
-func shell(level Level, home string, args []string) error {
+// ForShell returns env as an agent's confined shell is to have it, and the shell's Spec. That is nil if this process is confined already.
+func ForShell(level Level, home string, env []string) ([]string, *Spec) {
+	env = WithoutSessions(env)
 	if isShut(home) {
-		return become(args[0], args, WithoutSessions(Spec{Home: home}.environ()))
+		return Spec{Home: home}.environ(env), nil
 	}
 	// The agent's own directory is its project, wherever its shell has gone since.
 	here, _ := os.Getwd()
 	agents, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", os.Getppid()))
 	s := For(level, home, here, agents)
-	stale := s.TrackStale()
-	status, err := s.Run(&exec.Cmd{Path: args[0], Args: args})
-	if note := stale(); note != "" {
-		fmt.Fprintln(os.Stderr, "keygrant: "+note)
-		status = max(status, 1)
-	}
-	if err == nil {
-		os.Exit(status)
-	}
-	return err
+	return env, &s
 }
 
 var errNoWay = errors.New("this system offers no way")

@@ -44,6 +44,8 @@ type Machine struct {
 	// Confine is set if agents' shells are to be confined, and Level is how this machine can do that.
 	Confine bool
 	Level   confine.Level
+	// TestShell, if set, tries a shell before an agent is given it.
+	TestShell func(command []string, level confine.Level) error
 }
 
 // A Plan is changes to files that have not been written.

@@ -1,13 +1,15 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
-	"keygrant/internal/command/shell"
+	"keygrant/internal/agentshell"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/sys/disk"
 )
@@ -20,7 +22,7 @@ var (
 
 // CheckShell returns how an agent's shell is confined in this project. It tries a shell that init wrote.
 func (p *Plan) CheckShell(ctx context.Context, a Agent) (how string, err error) {
-	if !p.canConfine(a) && a.Name != "claude" && a.Name != "opencode" {
+	if !p.canConfine(a) && !p.takesShim(a) {
 		return "", ErrNeedsLauncher
 	}
 	setting := p.confinedBy(a)
@@ -36,13 +38,27 @@ func (p *Plan) CheckShell(ctx context.Context, a Agent) (how string, err error) 
 	if a.Name == "codex" {
 		return "by its own sandbox, with the profile " + setting, nil
 	}
-	err = confine.Test(ctx, p.Home, p.Level, func(cmd *exec.Cmd) {
-		cmd.Path, cmd.Args = setting, []string{setting, "-c", shell.Join(cmd.Args)}
-	})
-	if err != nil {
+	if err := agentshell.Test(ctx, []string{setting}, cmp.Or(p.Level, confine.Namespaces), p.Home); err != nil {
 		return "", fmt.Errorf("a test of %s failed: %w", setting, err)
 	}
 	return "(tested)", nil
+}
+
+// CheckMasking tries the shell that init gave an agent, and reports whether it masks in this project.
+// The error is nil if the agent takes no such shell.
+func (p *Plan) CheckMasking(ctx context.Context, a Agent) (masks bool, err error) {
+	if !p.takesShim(a) {
+		return false, nil
+	}
+	shim := p.shellOf(a)
+	if !p.isShim(shim) {
+		return false, ErrNotConfined
+	}
+	if why := p.shellFault(a, shim); why != "" {
+		return false, errors.New(why)
+	}
+	err = agentshell.Test(ctx, []string{shim}, "", p.Home)
+	return err == nil, err
 }
 
 // ShellWarnings has a line for each agent whose shell init confined, if that no longer holds in this project.
@@ -74,8 +90,7 @@ func (p *Plan) confinedBy(a Agent) string {
 		}
 		return ""
 	}
-	f, path := p.shellSetting(a)
-	if shim, _ := p.get(f, path...).(string); p.isShim(shim) {
+	if shim := p.shellOf(a); filepath.Dir(shim) == confine.ShellDir(p.User) {
 		return shim
 	}
 	return ""
@@ -89,7 +104,7 @@ func (p *Plan) shellFault(a Agent, setting string) string {
 		return "a config cannot be read: " + p.err.Error()
 	case why != "", a.Name == "codex":
 		return why
-	case a.Name == "opencode" && !disk.Exists(a.plugin()):
+	case a.Name == "opencode" && p.confinedBy(a) != "" && !disk.Exists(a.plugin()):
 		return "the plugin that guards its file tools is gone"
 	}
 	// Without it, an agent silently takes the system's shell.
@@ -106,5 +121,8 @@ func (p *Plan) shellFault(a Agent, setting string) string {
 func (p *Plan) wroteShim(shim string) bool {
 	f := p.open(shim)
 	isNoted := slices.ContainsFunc(p.journal.Steps, func(s *step) bool { return s.File == f.path && s.Text == f.text })
-	return isNoted || p.shim(shim) == shim && !f.changed()
+	return isNoted || slices.ContainsFunc([]confine.Level{p.Level, ""}, func(level confine.Level) bool {
+		path, text := p.shim(shim, level)
+		return path == shim && text == f.text
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/agentshell"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/run/confine"
 )
@@ -41,30 +42,40 @@ func (p *Plan) canConfine(a Agent) bool {
 	return a.confine != nil && (p.Level != "" || hasOwnSandbox)
 }
 
-// ConfineShell has an agent's own commands run confined, where it has a setting for that.
+// takesShim reports whether an agent can be given keygrant's shell.
+func (p *Plan) takesShim(a Agent) bool {
+	return (a.Name == "claude" || a.Name == "opencode") && p.OS != "windows"
+}
+
+// ConfineShell has an agent's own commands run masked and confined, as far as it has a setting for that.
 func (p *Plan) ConfineShell(a Agent) {
 	if !a.HasShell() {
 		return
 	}
 	p.agent, p.shells = a.Name, append(p.shells, a.Name)
-	hasShim := false
-	if a.Name != "codex" && a.confine != nil {
-		f, path := p.shellSetting(a)
-		hasShim = p.isShim(p.get(f, path...))
-	}
+	wasConfined := p.takesShim(a) && p.confinedBy(a) != ""
+	confines := p.Confine && p.canConfine(a)
 	switch {
-	case hasShim && p.Level == "":
+	case wasConfined && p.Level == "":
 		p.advise("The shell of %s runs nothing, as this system cannot confine it. "+
 			"To have it unconfined, run `keygrant init %[1]s --undo`, then `keygrant init`.", a.Name)
-	case hasShim && !p.Confine:
+		return
+	case wasConfined && !p.Confine:
 		p.advise("The shell of %s stays confined: run `keygrant init %[1]s --undo` first.", a.Name)
-	case !p.Confine:
-	case p.canConfine(a):
+		return
+	}
+	if err := p.setShell(a, confines); err != nil {
+		p.advise("The shell of %s is left as it was, since keygrant's failed its test: %v. Fix that, and run `keygrant init` again.", a.Name, err)
+		return
+	}
+	switch {
+	case confines:
 		a.confine(p, a)
 		p.Confined = append(p.Confined, a.Name)
 		if why := a.overridden(p, a); why != "" {
 			p.advise("The shell of %s is not wholly confined, as %s. Change that, or %s.", a.Name, why, a.LauncherAdvice())
 		}
+	case !p.Confine:
 	case p.OS != "windows" && (p.Level != "" || p.OS == "darwin"):
 		p.advise("To confine %s, %s.", a.Name, a.LauncherAdvice())
 	}
@@ -88,31 +99,38 @@ func (p *Plan) Costs() (lines []string) {
 	return lines
 }
 
-// shim writes a shell that confines the real one, and returns its path. Claude Code goes by its name.
-func (p *Plan) shim(setting any) string {
-	current, _ := setting.(string)
-	candidates := []string{current, p.Getenv("SHELL"), "/bin/bash", "bash"}
-	if p.isShim(current) {
+// realShell returns the shell that a shim is to run for an agent with that setting.
+func (p *Plan) realShell(setting string) string {
+	candidates := []string{setting, p.Getenv("SHELL"), "/bin/bash", "bash"}
+	if p.isShim(setting) {
 		// The shell that it wrapped before is its last word.
-		text := strings.TrimSuffix(p.open(current).text, ` "$@"`+"\n")
+		text := strings.TrimSuffix(p.open(setting).text, ` "$@"`+"\n")
 		candidates[0] = text[strings.LastIndexByte(text, ' ')+1:]
 	}
-	dir, own := confine.ShellDir(p.User), "/bin/bash"
-	for _, path := range slices.Backward(candidates) {
+	for _, path := range candidates {
 		isSupported := slices.Contains([]string{"bash", "zsh"}, filepath.Base(path))
 		if found, err := exec.LookPath(path); err == nil && isSupported && !p.isShim(found) {
-			own = found
+			return found
 		}
 	}
-	f := p.open(filepath.Join(dir, filepath.Base(own)))
-	command := confine.ShellCommand(p.Program, p.Level, p.Home, own)
-	p.own(f, fmt.Sprintf(shimScript, shell.Join(command[:1]), shell.Join(p.mending(command[0])), shell.Join(command)))
-	return filepath.Join(dir, filepath.Base(own))
+	return "/bin/bash"
 }
 
-// shimScript outlasts the programs. It then runs nothing, since a person who asked for confinement must not lose it unawares.
+// shim returns the path and the text of a shell that masks the real one, and confines it at level. Claude Code goes by its name.
+// One that does not confine has a path of its own, since agents share a shim.
+func (p *Plan) shim(setting string, level confine.Level) (path, text string) {
+	dir, own := confine.ShellDir(p.User), p.realShell(setting)
+	if level == "" {
+		dir = filepath.Join(dir, "unconfined")
+	}
+	command := agentshell.Command(p.Program, level, p.Home, own)
+	text = fmt.Sprintf(shimScript, shell.Join(command[:1]), shell.Join(p.mending(command[0])), shell.Join(command))
+	return filepath.Join(dir, filepath.Base(own)), text
+}
+
+// shimScript outlasts the programs. It then runs nothing, since a person who asked for its protection must not lose it unawares.
 const shimScript = `#!/bin/sh
-# Written by keygrant init. It runs an agent's commands confined.
+# Written by keygrant init. It runs an agent's commands, and masks their output.
 if [ ! -x %s ]; then
 	printf '%%s\n' %s >&2
 	exit 126
@@ -123,7 +141,7 @@ exec %s "$@"
 // mending returns the lines that say how to get a shell back. The agents share one shim, so it names the settings of each.
 func (p *Plan) mending(program string) []string {
 	lines := []string{
-		"keygrant: nothing ran, as " + program + ", which confines this shell, is gone.",
+		"keygrant: nothing ran, as " + program + ", which runs this shell, is gone.",
 		"Install keygrant again, and run `keygrant init` to go on or `keygrant uninstall` to leave. Or edit the settings yourself:",
 	}
 	for _, a := range p.Agents() {
@@ -134,7 +152,7 @@ func (p *Plan) mending(program string) []string {
 			lines = append(lines, "  opencode: remove shell from "+a.user.file+", and delete "+a.plugin())
 		}
 	}
-	return append(lines, "Then restart the agent. Its shell will not be confined.")
+	return append(lines, "Then restart the agent. Its shell will not be masked or confined.")
 }
 
 func (a Agent) plugin() string { return filepath.Join(a.dir, "plugins", "keygrant.js") }
@@ -148,9 +166,8 @@ func (p *Plan) own(f *file, text string) {
 	p.passage(f, text)
 }
 
-func (p *Plan) isShim(setting any) bool {
-	path, _ := setting.(string)
-	return filepath.Dir(path) == confine.ShellDir(p.User)
+func (p *Plan) isShim(path string) bool {
+	return strings.HasPrefix(path, confine.ShellDir(p.User)+string(filepath.Separator))
 }
 
 // shellSetting returns the file and the path in it that name an agent's shell.
@@ -161,9 +178,32 @@ func (p *Plan) shellSetting(a Agent) (*file, []string) {
 	return p.open(a.user.file), []string{"shell"}
 }
 
-func (p *Plan) setShell(a Agent) {
+// shellOf returns the shell that the user's own config gives an agent, or "".
+func (p *Plan) shellOf(a Agent) string {
 	f, path := p.shellSetting(a)
-	p.set(f, path, p.shim(p.get(f, path...)))
+	setting, _ := p.get(f, path...).(string)
+	return setting
+}
+
+// setShell gives an agent keygrant's shell, if it takes one and that passes its test.
+func (p *Plan) setShell(a Agent, confines bool) error {
+	if !p.takesShim(a) {
+		return nil
+	}
+	var level confine.Level
+	if confines {
+		level = p.Level
+	}
+	shim, text := p.shim(p.shellOf(a), level)
+	if p.TestShell != nil {
+		if err := p.TestShell([]string{"/bin/sh", "-c", text, shim}, level); err != nil {
+			return err
+		}
+	}
+	p.own(p.open(shim), text)
+	f, path := p.shellSetting(a)
+	p.set(f, path, shim)
+	return nil
 }
 
 // overrides names the first of files that sets path to something else than the user's own setting.
@@ -188,7 +228,6 @@ func (p *Plan) inProject(names ...string) (paths []string) {
 
 // confineClaude also keeps its file tools, which run outside the shell, from undoing that.
 func confineClaude(p *Plan, a Agent) {
-	p.setShell(a)
 	f, _ := p.shellSetting(a)
 	p.include(f, []string{"permissions", "deny"}, "Edit(~/.local/share/keygrant/**)", "Edit(/"+p.Program+"*)", "Read(//proc/*/environ)")
 	for _, dir := range append(confine.Keyrings(p.User), confine.FileDirs()...) {
@@ -209,7 +248,6 @@ func claudeOverridden(p *Plan, a Agent) string {
 var opencodePlugin string
 
 func confineOpencode(p *Plan, a Agent) {
-	p.setShell(a)
 	hidden := slices.Concat([]string{p.Home, "/proc"}, confine.FileDirs(), confine.Keyrings(p.User))
 	hidden = append(hidden, confine.ManagerStores(p.User, p.Getenv)...)
 	p.own(p.open(a.plugin()), strings.NewReplacer(

@@ -60,10 +60,23 @@ func dockerSockets(getenv func(string) string) (open []string) {
 	return open
 }
 
+func (e *examination) checkMasking(ctx context.Context, agent agents.Agent) {
+	fix := "run `keygrant init " + agent.Name + "`"
+	switch masks, err := agents.NewPlan(e.Machine).CheckMasking(ctx, agent); {
+	case masks:
+		e.ok(agent.Name, "its shell masks keys (tested)")
+	case errors.Is(err, agents.ErrNotConfined):
+		e.warn(agent.Name, "its shell does not mask keys", fix)
+	case err != nil:
+		e.fail(agent.Name, "its shell is meant to mask keys, but "+err.Error(), fix+", and change any setting named here")
+	}
+}
+
 func (e *examination) checkShell(ctx context.Context, agent agents.Agent) {
 	if !agent.HasShell() {
 		return
 	}
+	e.checkMasking(ctx, agent)
 	how, err := agents.NewPlan(e.Machine).CheckShell(ctx, agent)
 	if err == nil {
 		e.ok(agent.Name, "its shell is confined "+how)

@@ -1,0 +1,55 @@
+// Package agentshell is the shell that init gives to agents. It runs the real shell, confined where
+// that is possible, and masks stored values and well-known keys in what it prints. It holds no value and no key.
+package agentshell
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"keygrant/internal/command/shell"
+	"keygrant/internal/run/confine"
+)
+
+// shellWord is followed by a Level, which may be empty, a home, a shell's path and its arguments.
+// Agents' shells have it written into them, so it must not change.
+const shellWord = "--confine-shell"
+
+// Command returns the words that run a shell, to be followed by its arguments.
+// program is keygrant, by the path that outlasts an upgrade.
+func Command(program string, level confine.Level, home, realShell string) []string {
+	return []string{confine.QuickProgram(program), shellWord, string(level), home, realShell}
+}
+
+// Test runs a shell, and returns an error unless it masks both streams, keeps them apart,
+// keeps the exit status, and confines at level. It uses a made-up key.
+func Test(ctx context.Context, command []string, level confine.Level, home string) error {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	const status = 7
+	key := "ghp_" + fmt.Sprintf("%x", rand.Text())[:36]
+	script := fmt.Sprintf("echo out %s; echo err %[1]s >&2; exit %d", key, status)
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], []string{"-c", script})...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	err := cmd.Run()
+	switch {
+	case cmd.ProcessState.ExitCode() != status:
+		return fmt.Errorf("a command ended wrongly (%v): %s", err, strings.TrimSpace(stderr.String())) //nolint:errorlint // it may be nil
+	case strings.Contains(stdout.String()+stderr.String(), key):
+		return errors.New("a made-up key was not masked")
+	case !strings.Contains(stdout.String(), "out ") || !strings.Contains(stderr.String(), "err "):
+		return errors.New("a command's output did not arrive")
+	case level == "":
+		return nil
+	}
+	return confine.Test(ctx, home, level, func(cmd *exec.Cmd) {
+		cmd.Path, cmd.Args = command[0], slices.Concat(command, []string{"-c", shell.Join(cmd.Args)})
+	})
+}

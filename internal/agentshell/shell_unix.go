@@ -1,0 +1,129 @@
+//go:build unix
+
+package agentshell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync/atomic"
+	"syscall"
+
+	"keygrant/internal/redact"
+	"keygrant/internal/run"
+	"keygrant/internal/run/confine"
+	"keygrant/internal/sys/proc"
+)
+
+const (
+	// refusedStatus is the exit status when nothing ran.
+	refusedStatus = 125
+	// maskedVariable is set for the commands of a masking shell.
+	maskedVariable = "KEYGRANT_MASKED"
+)
+
+// Main runs the shell or one of its helpers and exits, if this process is one. A program calls it after [run.Main].
+func Main() {
+	switch {
+	case os.Args[0] == laterName:
+		maskLater(os.Args[1])
+	case os.Args[0] == relayName:
+		maskOutside()
+	case len(os.Args) >= 5 && os.Args[1] == shellWord:
+		s := &session{level: confine.Level(os.Args[2]), home: os.Args[3]}
+		exit, err := s.run(os.Args[4:])
+		if err != nil {
+			note(err.Error())
+			exit.Status = refusedStatus
+		}
+		s.awaitOutside()
+		exitAs(exit)
+	default:
+		return
+	}
+	os.Exit(0)
+}
+
+// exitAs ends this process in the way that the real shell ended.
+func exitAs(exit run.Exit) {
+	if signal := exit.Signal(); signal != 0 {
+		// Go ignores some signals, and prints its stacks at others. A new program has the system's defaults.
+		_ = syscall.Exec("/bin/sh", []string{"sh", "-c", fmt.Sprintf("kill -%d $$; exit %d", signal, exit.Status)}, nil)
+	}
+	os.Exit(exit.Status)
+}
+
+func note(text string) { fmt.Fprintln(os.Stderr, "keygrant: "+text) }
+
+// A session is one run of the shell.
+type session struct {
+	level confine.Level
+	home  string
+	// outside has a helper for each stream, if the agent itself is confined.
+	outside []*exec.Cmd
+	// hasJobs is set once a background job is found to have kept a stream.
+	hasJobs atomic.Bool
+}
+
+// openMask returns the mask, and the fingerprints in it. There are none where a sandbox hides the home,
+// which is an error unless the output is masked again outside that sandbox.
+func openMask(home string, isMaskedOutside bool) (*redact.Set, *redact.Fingerprints, error) {
+	prints, err := redact.OpenFingerprints(home)
+	if confine.Inside(home) {
+		err = fmt.Errorf("this agent is confined, with no keygrant outside to mask for it: %w", os.ErrPermission)
+	}
+	if errors.Is(err, os.ErrPermission) && isMaskedOutside {
+		prints, err = redact.NewFingerprints(nil), nil
+	}
+	mask := redact.NewSet(nil, prints)
+	mask.WellKnownKeys = true
+	return mask, prints, err
+}
+
+// run returns an error if nothing ran.
+func (s *session) run(args []string) (exit run.Exit, err error) {
+	err = s.startOutside()
+	mask, prints, openErr := openMask(s.home, s.outside != nil || os.Getenv(maskedVariable) != "")
+	if err := cmp.Or(err, openErr); err != nil {
+		return exit, fmt.Errorf("nothing ran, as its output could not be masked: %w. Ask the user to run `keygrant doctor`", err)
+	}
+	if err := s.checkMarkers(mask, args[1:]); err != nil {
+		return exit, err
+	}
+	c := run.Command{Path: args[0], Args: args, Env: environ(prints, args[0])}
+	stale := func() string { return "" }
+	if s.level != "" {
+		var spec *confine.Spec
+		if c.Env, spec = confine.ForShell(s.level, s.home, c.Env); spec != nil {
+			c.Confine, stale = spec.Apply, spec.TrackStale()
+		}
+	}
+	var printed excerpt
+	wait, err := run.Attached{Later: s.later}.Start(context.Background(), c, mask.Watched(printed.add))
+	if err != nil && c.Confine != nil {
+		confine.Fail(err)
+	}
+	if err != nil {
+		return exit, err
+	}
+	// Only now, as the shell would inherit the limit.
+	proc.NoCoreDumps()
+	if exit = wait(); exit.Signal() != 0 {
+		return exit, nil
+	}
+	if exit.Status != 0 {
+		printed.explain(s.level)
+	}
+	if exit.OutputErr != nil {
+		note(fmt.Sprintf("the output is incomplete: %v", exit.OutputErr))
+		exit.Status = max(exit.Status, 1)
+	}
+	if text := stale(); text != "" {
+		note(text)
+		exit.Status = max(exit.Status, 1)
+	}
+	return exit, nil
+}

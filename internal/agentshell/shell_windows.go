@@ -1,0 +1,4 @@
+package agentshell
+
+// Main does nothing, as agents get no such shell on Windows.
+func Main() {}
