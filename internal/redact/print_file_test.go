@@ -118,7 +118,7 @@ func TestOnlyWhatIsTooRandomToGuessIsOnDisk(t *testing.T) {
 }
 
 func TestOrdinaryRandomKeysAreOnDisk(t *testing.T) {
-	r := rand.New(rand.NewPCG(5, 6))
+	var r *rand.Rand
 	for kind, draw := range map[string]func() string{
 		"hex":    func() string { return drawn(r, hexDigits, 20) },
 		"HEX":    func() string { return strings.ToUpper(drawn(r, hexDigits, 20)) },
@@ -127,6 +127,7 @@ func TestOrdinaryRandomKeysAreOnDisk(t *testing.T) {
 		"base64": func() string { return drawn(r, alphanumerics+"+/", 22) + "==" },
 		"marks":  func() string { return drawn(r, alphanumerics+"!@#$%^&*()-_=+;,", 32) },
 	} {
+		r = rand.New(rand.NewPCG(5, 6))
 		var missed []string
 		for range 2000 {
 			if key := draw(); !isUnguessable(part{text: key}) {

@@ -22,7 +22,8 @@ var (
 
 // strength estimates how many bits of text somebody would have to guess who knows all of it but its secret fields.
 func strength(text string) float64 {
-	if decoded := decodings(text); decoded != nil && len(decoded[0]) < len(text) {
+	// A random key can be the base64 of other letters by chance, but hardly of ASCII.
+	if decoded := decodings(text); decoded != nil && len(decoded[0]) < len(text) && isASCII([]byte(decoded[0])) {
 		return strength(decoded[0])
 	}
 	if !hasFields().MatchString(text) || isPlain(text) && !strings.Contains(text, "://") {
