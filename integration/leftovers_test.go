@@ -39,6 +39,7 @@ func TestImportAndDoctorNameEveryLeftoverCopy(t *testing.T) {
 	}
 	lacks(t, w.start("doctor").exits(1, "~/.claude/projects (301 files): API_KEY"), "\x1b", "299.jsonl")
 	w.start("doctor", "--json").exits(1, "299.jsonl")
+	w.allowed("doctor", "--fix").exits(1, "removed stored values from 304 files", "config/old.json:1: API_KEY")
 }
 
 func TestDoctorFixTakesAnApproval(t *testing.T) {
@@ -58,4 +59,34 @@ func TestDoctorFixTakesAnApproval(t *testing.T) {
 	has(t, w.read(session), `{"text":"[API_KEY:REDACTED]`)
 	has(t, w.read(database), leftoverValue)
 	equal(t, strings.Count(w.read(w.home+"/audit.jsonl"), `"event":"fix"`), 1)
+}
+
+func TestARestoredSnapshotStopsACommand(t *testing.T) {
+	w := server(t)
+	snapshot := w.root + "/home/.claude/file-history/s/f@v1"
+	w.write(".env", "API_KEY="+leftoverValue+"\n")
+	w.write(snapshot, w.read(".env"))
+	w.answering("import", "--yes").exits(0)
+	w.allowed("doctor", "--fix").exits(0)
+	w.write(".env", w.read(snapshot))
+	p := w.start("exec", "--", "touch", "ran")
+	p.wait()
+	has(t, p.stderr.String(), "REMOVED")
+	w.absent("ran")
+	w.start("import", "--yes").exits(0, "no secrets to move")
+}
+
+func TestWithoutFingerprintsDoctorSaysSoAndRemovesNothing(t *testing.T) {
+	w := server(t)
+	w.write(w.home+"/fingerprints", "edited")
+	w.start("doctor").exits(0, "warn  leftovers", "for every stored value")
+	w.start("doctor", "--fix").exits(1, "nothing was removed")
+}
+
+func TestInitNamesTheBackupsThatHoldAMovedToken(t *testing.T) {
+	w := server(t)
+	config := `{"mcpServers":{"a":{"command":"true","env":{"A_TOKEN":"` + leftoverValue + `"}}}}`
+	w.write(w.root+"/home/.claude.json", config)
+	w.write(w.root+"/home/.claude/backups/.claude.json.backup.1", config)
+	w.answering("init", "claude", "--yes", "--no-confine").sees(".claude.json.backup.1:1: A_TOKEN").exits(0)
 }

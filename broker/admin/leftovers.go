@@ -2,7 +2,10 @@ package admin
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/keeper"
@@ -23,12 +26,24 @@ func (a *Admin) RemoveLeftovers(ctx context.Context, edits []*leftovers.Edit, pr
 		return err
 	}
 	var files, names []string
+	inGroup := map[string]int{}
 	for _, e := range edits {
-		files, names = append(files, e.Name), append(names, e.StoredNames()...)
+		files, names = append(files, approval.Line(e.Name)), append(names, e.StoredNames()...)
+		inGroup[e.Group]++
 	}
 	howMany := approval.Count(len(files), "file")
 	r := a.gate.NewConfirmation("keygrant doctor --fix", keeper.Use{Catalog: c}, "Remove the copies of stored secrets from "+howMany+"?")
-	r.Words.SetSubjectList("files", files)
+	// Transcripts have long names that say nothing, so a list of more than a few goes by directory.
+	if len(files) <= 3 {
+		r.Words.Subject = strings.Join(files, "\n")
+	} else {
+		var groups []string
+		for _, group := range slices.Sorted(maps.Keys(inGroup)) {
+			groups = append(groups, fmt.Sprintf("%s (%s)", group, approval.Count(inGroup[group], "file")))
+		}
+		r.Words.SetSubjectList("places", groups)
+		r.Words.Documents = append(r.Words.Documents, approval.Document{Title: "all the files", Text: strings.Join(files, "\n")})
+	}
 	r.Words.AddList("Secrets", slices.Compact(slices.Sorted(slices.Values(names))))
 	r.Words.Warnings = []string{"This cannot be undone. The secrets stay stored."}
 	if slices.ContainsFunc(edits, func(e *leftovers.Edit) bool { return e.Kind == leftovers.Backup }) {

@@ -40,7 +40,7 @@ func (c doctorCmd) fix(ctx context.Context, a *app, m agents.Machine) error {
 	found := a.search(ctx, s)
 	found.ListsAll = c.JSON
 	if found.Err != nil { // edited fingerprints could have other text removed
-		return fmt.Errorf("nothing was removed, as %w: run `keygrant doctor`", found.Err)
+		return fmt.Errorf("nothing was removed, as %w: approve any request, which makes them again", found.Err)
 	}
 	edits := s.Plan(ctx, found.Report)
 	if err := a.admin.RemoveLeftovers(ctx, edits, s.Prints); err != nil {

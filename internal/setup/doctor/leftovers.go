@@ -98,6 +98,7 @@ func (l Leftovers) coverage() Finding {
 	}
 	if l.Err != nil {
 		f.Level, f.Places = Warn, append(f.Places, "for every stored value, as "+l.Err.Error())
+		f.Fix = "approve any request, which makes them again"
 	}
 	if f.Places != nil {
 		f.Text += ", but did not search:"
