@@ -47,6 +47,15 @@ func TestTheHooksThatInitWritesMaskInAndOutOfConfinement(t *testing.T) {
 	const hook, plugin = "sh hook.sh < event", `node driver.mjs "$(cat app.log)"`
 
 	w.shell(hook).exits(0, "key=[K:REDACTED]")
+	w.write(".env", "API_KEY="+madeUpValue(2)+"\n")
+	w.start("import", "--yes").exits(0)
+	after := func(output string) string {
+		w.write("ran", `{"hook_event_name": "AfterTool", "cwd": "`+w.dir+`", "tool_name": "run_shell_command",
+			"tool_input": {"command": "npm test"}, "tool_response": {"llmContent": "`+output+`"}}`)
+		return w.shell("sh hook.sh < ran").exits(0)
+	}
+	has(t, after(`API_KEY is not set\nExit Code: 1`), "additionalContext", "run_with_secrets")
+	equal(t, after("API_KEY is optional"), "")
 	lacks(t, w.shell(plugin).exits(0, "result: [K:REDACTED] prompt: keygrant stopped", "could overwrite the real value"), stored)
 
 	if strings.Contains(w.start("status", "--json").exits(0), `"namespaces`) {

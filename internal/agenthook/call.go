@@ -1,9 +1,11 @@
 package agenthook
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"keygrant/internal/agentshell"
 	"keygrant/internal/redact"
 )
 
@@ -21,8 +23,12 @@ func (h hook) checkCall() object {
 		}
 		return text
 	})
-	writes := slices.ContainsFunc(writingWords, func(word string) bool { return strings.Contains(strings.ToLower(h.Tool), word) })
-	if texts == nil || !writes {
+	if texts == nil {
+		return nil
+	}
+	if script, dir := h.command(); script != "" {
+		paths = agentshell.MayWrite(script, dir)
+	} else if !slices.ContainsFunc(writingWords, func(word string) bool { return strings.Contains(strings.ToLower(h.Tool), word) }) {
 		return nil
 	}
 	set, err := h.open()
@@ -36,6 +42,17 @@ func (h hook) checkCall() object {
 		return h.deny("keygrant: " + err.Error())
 	}
 	return nil
+}
+
+// command returns the script and its directory, if the tool is the agent's shell.
+func (h hook) command() (script, dir string) {
+	if !slices.Contains([]string{"Bash", "bash", "PowerShell", "run_shell_command"}, h.Tool) {
+		return "", ""
+	}
+	input, _ := h.Input.(object)
+	script, _ = input["command"].(string)
+	dir, _ = cmp.Or(input["dir_path"], input["workdir"]).(string)
+	return script, h.resolve(dir)
 }
 
 // patchedFiles returns the files that a patch names, in lines such as "*** Update File: app.conf".

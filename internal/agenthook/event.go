@@ -28,6 +28,8 @@ type Dialect struct {
 	attachesFiles bool
 	// shown is the field of a result that the model gets, unless the tool failed.
 	shown string
+	// failureSign is in the result of a command that failed. Codex has none, so any of its commands may have.
+	failureSign string
 	// preface goes before such a reason, which the model would take for a failure.
 	preface string
 }
@@ -41,7 +43,8 @@ var Dialects = map[string]Dialect{
 	"codex":    {Events: claudeEvents, preface: "The tool ran, and its exit status is not known. keygrant replaced its output with this:\n"},
 	"gemini": {
 		Events: Events{"BeforeTool", "AfterTool", "BeforeAgent"},
-		shown:  "llmContent", preface: "The tool ran. keygrant replaced its result with this:\n",
+		shown:  "llmContent", failureSign: "\nExit Code: ",
+		preface: "The tool ran. keygrant replaced its result with this:\n",
 	},
 }
 

@@ -89,7 +89,10 @@ func TestACallThatWouldWriteAMarkerOverAValueIsRefused(t *testing.T) {
 		{"opencode", "edit", `{"filePath":"app.conf","oldString":"key","newString":"MARKER"}`, denied},
 		{"gemini", "write_file", `{"file_path":"app.conf","content":"MARKER"}`, blocked},
 		{"gemini", "replace", `{"file_path":"app.conf","old_string":"MARKER","new_string":"MARKER;"}`, blocked},
+		{"gemini", "run_shell_command", `{"command":"echo 'MARKER' > ../app.conf","dir_path":"sub"}`, blocked},
+		{"codex", "Bash", `{"command":"sed -i 's/key=.*/key=MARKER/' app.conf"}`, denied},
 
+		{"codex", "Bash", `{"command":"grep -F 'MARKER' app.conf"}`, ""},
 		{"claude", "Write", `{"file_path":"notes.md","content":"It shows MARKER"}`, ""},
 		{"claude", "Write", `{"file_path":"new.md","content":"MARKER"}`, ""},
 		{"claude", "Edit", `{"file_path":"app.conf","old_string":"key","new_string":"token"}`, ""},

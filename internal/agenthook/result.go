@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
+
+	"keygrant/internal/agentshell"
 )
 
 // shapeFields say what kind of result Claude Code has. It ignores a replacement in which they make no sense.
@@ -20,13 +23,29 @@ func (h hook) maskResult() object {
 	} else {
 		masked = withhold(result, cannotCheck("this result", err))
 	}
+	isChanged, hint := !reflect.DeepEqual(masked, result), h.hint(masked)
 	switch {
-	case reflect.DeepEqual(masked, result):
-		return nil
-	case h.keepsShape:
+	case isChanged && h.keepsShape:
 		return h.specific(object{"updatedToolOutput": masked})
+	case isChanged:
+		return block(h.preface + asText(masked) + hint)
+	case hint != "":
+		return h.specific(object{"additionalContext": hint})
 	}
-	return block(h.preface + asText(masked))
+	return nil
+}
+
+// hint returns the line that keygrant's shell would have added, for an agent that does not use that shell.
+func (h hook) hint(result any) string {
+	output, _ := result.(string)
+	script, dir := h.command()
+	if script == "" || h.keepsShape || !strings.Contains(output, h.failureSign) {
+		return ""
+	}
+	if hint := agentshell.MovedHint(output, dir); hint != "" {
+		return "\nkeygrant: " + hint
+	}
+	return ""
 }
 
 func withhold(result any, reason string) any {
