@@ -66,6 +66,13 @@ type providers struct {
 }
 
 func newProviders(t *testing.T) *providers {
+	p := &providers{}
+	p.ca = standIn(t, p, providersHosts)
+	return p
+}
+
+// standIn serves hosts in the test's own network, and returns the file of their CA.
+func standIn(t *testing.T, handler http.Handler, hosts []string) (ca string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	root := &x509.Certificate{
@@ -74,17 +81,17 @@ func newProviders(t *testing.T) *providers {
 	}
 	rootDER, err := x509.CreateCertificate(rand.Reader, root, root, &key.PublicKey, key)
 	must(t, err)
-	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "api"}, DNSNames: providersHosts, NotBefore: root.NotBefore, NotAfter: root.NotAfter}
+	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "api"}, DNSNames: hosts, NotBefore: root.NotBefore, NotAfter: root.NotAfter}
 	leafDER, err := x509.CreateCertificate(rand.Reader, leaf, root, &key.PublicKey, key)
 	must(t, err)
 
 	w := newWorld(t)
-	p := &providers{ca: w.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: rootDER})))}
-	w.write("hosts", "127.0.0.1 localhost\n"+providersAddress+" "+strings.Join(providersHosts, " ")+"\n")
+	ca = w.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: rootDER})))
+	w.write("hosts", "127.0.0.1 localhost\n"+providersAddress+" "+strings.Join(hosts, " ")+"\n")
 	w.shell(`ip link set lo up && ip address add ` + providersAddress + ` dev lo && mount --bind hosts /etc/hosts &&
 		mount --bind ca.pem /etc/ssl/certs/ca-certificates.crt`).exits(0)
 
-	server := httptest.NewUnstartedServer(p)
+	server := httptest.NewUnstartedServer(handler)
 	must(t, server.Listener.Close())
 	server.Listener, err = new(net.ListenConfig).Listen(t.Context(), "tcp", providersAddress+":443")
 	must(t, err)
@@ -92,7 +99,7 @@ func newProviders(t *testing.T) *providers {
 	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	return p
+	return ca
 }
 
 // ServeHTTP notes the credential, and turns down one that the test did not make.

@@ -10,7 +10,7 @@ import (
 type Restrictions struct {
 	// File gives a command the path of a file that holds the value.
 	File bool `json:"file,omitempty"`
-	// From is a reference to a password manager. The stored value is then the reference too.
+	// From is a reference to a password manager or to a command. The stored value is then the reference too.
 	From string `json:"from,omitempty"`
 
 	// Production is the mark that makes every prompt say so, and keeps the secret out of every pass.

@@ -71,6 +71,8 @@ type edit struct {
 	approval.Request
 	// puts are the secrets to store. One that is marked unchanged is only listed in the result.
 	puts []Secret
+	// attaches are the stored secrets that another directory gets, or gets copies of.
+	attaches []secrets.Entry
 	// source is where a batch comes from.
 	source string
 	// removes are the IDs of secrets to remove, and marks of those that get the production mark.
@@ -145,8 +147,8 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 }
 
 func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *gate.Confirmation {
-	// What is shown opens the secrets that are stored later, too.
-	isUnguarded := c.IsEmpty() && ch.show == nil
+	// What is shown opens the secrets that are stored later, too, and a command could reach them.
+	isUnguarded := c.IsEmpty() && ch.show == nil && !e.hasCommand
 	r := &gate.Confirmation{Words: approval.Prompt{Request: e.Request, Input: ch.input, Unguarded: isUnguarded}}
 	r.Needs = gate.Scope{
 		Trail: a.gate.Begin(ch.title, ch.caller), Caller: ch.caller, Route: ask.Route{LocalOnly: ch.localOnly},
@@ -258,6 +260,9 @@ func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error
 	}
 	if e.peers != nil {
 		err = errors.Join(err, a.vouchAgain(ctx, c, e.peers, *e.passphrase))
+	}
+	if e.hasCommand || e.revokes != nil {
+		err = errors.Join(err, a.seen(c).Approve(e.commands))
 	}
 	for _, id := range e.revokes {
 		if _, stored := c.Entry(id); !stored {

@@ -206,7 +206,8 @@ func (t attachment) split(ctx context.Context, c *secrets.Catalog, home string) 
 
 func (t attachment) describe(e *edit, c *secrets.Catalog, detail string) {
 	var shown, labels []string
-	for _, entry := range c.OwnedBy(t.kin.ID) {
+	e.attaches = c.OwnedBy(t.kin.ID)
+	for _, entry := range e.attaches {
 		shown, labels = append(shown, labelOf(entry)), append(labels, entry.Label())
 	}
 	e.AddFact("Directory", t.kin.Here.Main)

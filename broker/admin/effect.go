@@ -16,6 +16,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 	"keygrant/secrets"
+	"keygrant/secrets/external"
 )
 
 // An effect is an edit with all that follows from comparing the store before and after it.
@@ -31,6 +32,9 @@ type effect struct {
 	revokes, changed []string
 	// peers are the processes that a replaced key vouched for.
 	peers []peer.Peer
+	// hasCommand is set if it stores a command as a source, and commands are those of them that are installed.
+	hasCommand bool
+	commands   []*external.Manager
 }
 
 // covers reports whether an approval of e is one of now. A value may have been typed in between.
@@ -58,6 +62,11 @@ func (a *Admin) effectOf(ctx context.Context, c *secrets.Catalog, ch change) (e 
 	}
 	if err := a.judgePuts(c, &e); err != nil {
 		return e, err
+	}
+	for _, entry := range e.attaches {
+		if err := a.judgeCommand(c, &e, entry); err != nil {
+			return e, err
+		}
 	}
 	e.judgeRemovals(c)
 	e.asks = e.asks || e.revokes != nil || e.opens != nil
@@ -113,6 +122,9 @@ func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
 	var replaced []secrets.Entry
 	for _, s := range e.written() {
 		entry, err := s.entry(c)
+		if err == nil {
+			err = a.judgeCommand(c, e, entry)
+		}
 		if err != nil {
 			return err
 		}

@@ -87,7 +87,7 @@ func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names
 		if !stored {
 			return nil, plan.Place{Catalog: c}.Missing(id)
 		} else if entry.From != "" && slices.Contains(names, id) {
-			return nil, fmt.Errorf("%s is now kept at %s, so keygrant has no value to write back", id, entry.From)
+			return nil, fmt.Errorf("%s now comes from %s, so keygrant has no value to write back", id, entry.From)
 		}
 		entries = append(entries, entry)
 	}

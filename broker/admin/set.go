@@ -36,7 +36,7 @@ type Secret struct {
 	HostBinding
 
 	Value []byte
-	// From is a reference to a password manager, in place of Value.
+	// From is a reference to a password manager or to a command, in place of Value.
 	From string
 	// Keep leaves the value as it is, and changes only the rest.
 	Keep bool
@@ -283,6 +283,9 @@ func (s Secret) plan(c *secrets.Catalog) (e edit, err error) {
 		e.Question = "Replace the secret " + labelOf(old) + "?"
 	}
 	e.puts = []Secret{s}
+	if external.IsCommand(entry.From) {
+		entry.From = "" // effectOf shows it
+	}
 	e.AddFact("It will be", describe(entry.Restrictions))
 	return e, err
 }

@@ -16,6 +16,7 @@ import (
 	"keygrant/internal/setup/agents"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
+	"keygrant/secrets/external"
 	"keygrant/secrets/varname"
 )
 
@@ -154,6 +155,8 @@ func (u *Uninstall) findLeftovers() {
 		u.needed[id] = u.needed[id] || !u.placed[entry.ID()]
 		left := Leftover{Label: entry.Label(), Why: "no file that keygrant found refers to it", IsOnlyCopy: true}
 		switch {
+		case external.IsCommand(entry.From):
+			left.Why, left.IsOnlyCopy = "it still comes from the "+entry.From, false
 		case entry.From != "":
 			left.Why, left.IsOnlyCopy = "it stays in its password manager, at "+entry.From, false
 		case u.placed[entry.ID()]:

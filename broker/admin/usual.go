@@ -15,6 +15,7 @@ import (
 	"keygrant/internal/project/importer"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets"
+	"keygrant/secrets/external"
 )
 
 // UsualBinding is for a secret that keygrant binds unbidden. The value stays within a command's reach, behind a warning.
@@ -34,6 +35,9 @@ func usersOf(root string) func() usual.Project {
 
 // usualBinding is what its name, its value and its project say of where it goes. A shared secret has no project to ask.
 func (s Secret) usualBinding() usual.Binding {
+	if args := external.CommandOf(s.From); args != nil {
+		return usual.ForCommand(args)
+	}
 	b := usual.For(s.Name, string(s.Value))
 	switch {
 	case !b.IsDefault() || s.Project == nil:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -18,8 +19,8 @@ func (a *app) offerBinding(ctx context.Context, secret *admin.Secret) error {
 	if err != nil || !isByDefault {
 		return err
 	}
-	heading := "It looks like " + b.Kind + ". If it is bound, commands can use it but never hold it."
-	answer, err := askChoice(ctx, heading, nil, "Bind it to "+approval.Line(strings.Join(b.Hosts, ", "))+"? [Y/n] ")
+	heading := "It looks like " + cmp.Or(b.Kind, "a login's token") + ". If it is bound, commands can use it but never hold it."
+	answer, err := askChoice(ctx, heading, nil, "Bind it to "+approval.Line(strings.Join(listed.Hosts, ", "))+"? [Y/n] ")
 	secret.Unbind = answer != "" && !isYes(answer)
 	return err
 }

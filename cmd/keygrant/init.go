@@ -83,10 +83,12 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	if plan.Err() == nil && plan.Changed() == nil {
 		note("everything is already set up")
 		noteAll(plan.Advice)
-		return nil
+		return c.offerGH(ctx, a)
 	}
-	if proceed, err := c.show(ctx, plan); !proceed {
+	if proceed, err := c.show(ctx, plan); err != nil {
 		return err
+	} else if !proceed {
+		return c.offerGH(ctx, a) // which a dry run only names
 	}
 	if err := plan.Commit(func() error { return a.storeTokens(ctx, servers) }); err != nil {
 		return err
@@ -99,7 +101,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	for _, step := range plan.NextSteps(len(servers) > 0, err == nil && !status.Passphrase) {
 		fmt.Println("  - " + approval.Line(step))
 	}
-	return nil
+	return c.offerGH(ctx, a)
 }
 
 func (c initCmd) chooseServers(ctx context.Context, servers []*agents.Server) ([]*agents.Server, error) {

@@ -21,6 +21,8 @@ type setCmd struct {
 	Keep     bool    `xor:"value" help:"Keep the stored value, and change only the rest."`
 	Previous bool    `xor:"value" help:"Bring back the value that was replaced or removed in the last 30 days. Repeat it for the one before."`
 
+	FromCommand *string `xor:"value" placeholder:"'COMMAND'" help:"Run this for the value at each use, with no shell. Setting it takes an approval."`
+
 	Project    bool   `help:"Make it this project's, and not a shared one."`
 	Env        string `placeholder:"NAME" help:"Make it this project's, for one environment. Alone, it sets the default one."`
 	Production *bool  `negatable:"" help:"Mark it as production: every prompt says so, and no pass covers it."`
@@ -45,7 +47,7 @@ Examples:
 	keygrant set STRIPE_KEY --desc "Stripe, test mode"
 	keygrant set DATABASE_URL --project --env production
 	keygrant set --env staging
-	gh auth token | keygrant set GITHUB_TOKEN
+	keygrant set GH_TOKEN --from-command 'gh auth token'
 	keygrant set STRIPE_KEY --host api.stripe.com
 	keygrant set STRIPE_KEY --keep --allow 'GET /v1/*' --allow 'POST /v1/refunds'
 	keygrant set STRIPE_KEY --previous
@@ -73,9 +75,14 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 			return cmp.Or(err, errors.New("the --ca file is empty"))
 		}
 	}
+	if c.FromCommand != nil {
+		if secret.From, err = a.admin.FromCommand(*c.FromCommand); err != nil {
+			return err
+		}
+	}
 	listed, err := a.admin.Preview(secret)
 	switch {
-	case err != nil, c.From != "", c.Keep, c.Previous:
+	case err != nil, secret.From != "", c.Keep, c.Previous:
 	case !listed.File:
 		secret.Value, err = a.takeValue(ctx, listed.Label())
 	case isTerminal(os.Stdin):

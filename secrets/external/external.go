@@ -1,5 +1,4 @@
-// Package external fetches a value from the password manager that holds it, through
-// that manager's own command-line program.
+// Package external fetches a value that keygrant does not hold, by running a program: a password manager's own, or a command that a person chose.
 package external
 
 import (
@@ -16,6 +15,7 @@ import (
 	"time"
 	"unicode"
 
+	"keygrant/internal/run/confine"
 	"keygrant/internal/sys/trusted"
 )
 
@@ -23,6 +23,8 @@ const (
 	// patience leaves a person time to unlock the manager.
 	patience  = 2 * time.Minute
 	maxOutput = 32 << 20
+	// maxReference lets a prompt show one whole.
+	maxReference = 500
 )
 
 // A Reference says where a value is.
@@ -33,11 +35,14 @@ type Reference struct {
 	pick func(output []byte, whole bool) ([]byte, error)
 }
 
-// Parse reads op://VAULT/ITEM/FIELD, bw://ITEM[/FIELD], pass://PATH or vault://PATH#FIELD.
+// Parse reads op://VAULT/ITEM/FIELD, bw://ITEM[/FIELD], pass://PATH or vault://PATH#FIELD, or what ForCommand returned.
 func Parse(text string) (Reference, error) {
+	if IsCommand(text) {
+		return parseCommand(text)
+	}
 	scheme, rest, _ := strings.Cut(text, "://")
 	r := Reference{text: text, pick: func(output []byte, _ bool) ([]byte, error) { return output, nil }}
-	isPlain := len(text) <= 500 && !strings.ContainsFunc(text, unicode.IsControl)
+	isPlain := len(text) <= maxReference && !strings.ContainsFunc(text, unicode.IsControl)
 	if !isPlain || rest == "" || rest[0] == '-' {
 		scheme = ""
 	}
@@ -72,15 +77,23 @@ func passEntry(path string) func([]byte, bool) ([]byte, error) {
 	}
 }
 
-// A Manager is a password manager's program.
+// A Manager is the program that fetches a value.
 type Manager struct {
 	*trusted.Program
 	// home is keygrant's.
 	home string
+
+	// The rest is set only for a command. User is its HOME, and Level says how it is kept from keygrant's.
+	Command, User string
+	Level         func() (confine.Level, error)
+	configs       []string
 }
 
 // Manager finds the program that fetches the value, in keygrant's own environment.
 func (r Reference) Manager(home string, env []string) (*Manager, error) {
+	if IsCommand(r.text) {
+		return r.forCommand(home, env)
+	}
 	needs := trusted.Needs{Name: r.args[0]}
 	user, _ := os.UserHomeDir()
 	switch needs.Name {
@@ -104,7 +117,7 @@ func (r Reference) Manager(home string, env []string) (*Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is read with %w", r.text, err)
 	}
-	return &Manager{program, home}, nil
+	return &Manager{Program: program, home: home}, nil
 }
 
 // Fetch runs the manager for the value. With whole set, the value is a file's content.
@@ -128,6 +141,15 @@ func (r Reference) run(ctx context.Context, m *Manager, args ...string) ([]byte,
 	var stdout, stderr bounded
 	err := m.Run(limited, m.home, args, func(cmd *exec.Cmd) error {
 		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+		if m.Level != nil {
+			level, err := m.Level()
+			if err != nil {
+				return err
+			}
+			if level != "" {
+				confine.ForSource(level, m.home).Apply(cmd)
+			}
+		}
 		return cmd.Run()
 	})
 	_, hasRun := errors.AsType[*exec.ExitError](err)
@@ -136,18 +158,23 @@ func (r Reference) run(ctx context.Context, m *Manager, args ...string) ([]byte,
 		return nil, ctx.Err()
 	case limited.Err() != nil:
 		return nil, fmt.Errorf("%s did not answer in %v", r.args[0], patience)
+	case stdout.isFull:
+		return nil, fmt.Errorf("%s printed too much", r.args[0])
 	case err == nil, errors.Is(err, exec.ErrWaitDelay): // it may leave an agent running, as gpg does
 		return stdout.data, nil
 	case !hasRun, len(stdout.data) > 0: // with any output, the rest could hold the value
 		return nil, err
 	}
-	return nil, fmt.Errorf("%s failed: %.300s", r.args[0], strings.Join(strings.Fields(string(stderr.data)), " "))
+	return nil, fmt.Errorf("%s failed: %.300s", r.args[0], cmp.Or(strings.Join(strings.Fields(string(stderr.data)), " "), err.Error()))
 }
 
-type bounded struct{ data []byte }
+type bounded struct {
+	data   []byte
+	isFull bool
+}
 
 func (b *bounded) Write(p []byte) (int, error) {
-	if len(b.data)+len(p) > maxOutput {
+	if b.isFull = len(b.data)+len(p) > maxOutput; b.isFull {
 		return 0, errors.New("it printed too much")
 	}
 	b.data = append(b.data, p...)

@@ -119,6 +119,19 @@ func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answ
 func (g *Gate) skip(ctx context.Context, scope Scope, done func(error)) (*Approval, error) {
 	resume := g.Grants.HoldRevocation(scope.Grant)
 	sealed, skipped, err := g.Grants.Skip(ctx, scope.Grant, scope.Trail)
+	if err == nil && sealed.HasCommands() {
+		// A command can take minutes, which is too long to hold a revocation up.
+		revoked := g.Grants.Watch(scope.Grant)
+		resume()
+		sealed, err = g.issuer.Refresh(ctx, sealed)
+		resume = g.Grants.HoldRevocation(scope.Grant)
+		if err == nil && revoked() {
+			err = grant.ErrRevoked
+		}
+		if err != nil {
+			scope.Trail.Fail(err)
+		}
+	}
 	if !skipped || err != nil {
 		resume()
 		return nil, err

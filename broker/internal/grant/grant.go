@@ -187,7 +187,7 @@ func (t *Table) prune() {
 		return
 	}
 	stampOf := t.stamper()
-	over := func(g *grant) bool { return t.age(g) >= g.life || g.stamp != stampOf(g.names) }
+	over := func(g *grant) bool { return t.age(g) >= g.life || g.stamp != stampOf(g.names) || g.sealed.HasFailed() }
 	maps.DeleteFunc(t.grants, func(_ Key, g *grant) bool { return over(g) })
 	maps.DeleteFunc(t.rounds, func(_ round, g *grant) bool { return over(g) })
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -52,6 +53,8 @@ type Sealed struct {
 	fromManagers Values
 	// passRoot is the project that these values are confined to, if a pass releases them.
 	passRoot string
+	// failed is set once a command could not give its value again. A pass's shares have the same one.
+	failed *atomic.Bool
 }
 
 // UnderPass returns one command's share of a pass's values.
@@ -60,7 +63,7 @@ func (s *Sealed) UnderPass(root string, entries []secrets.Entry) *Sealed {
 	for _, entry := range entries {
 		wanted[entry.ID()] = true
 	}
-	share := &Sealed{use: s.use, fromPeer: maps.Clone(s.fromPeer), fromManagers: maps.Clone(s.fromManagers), passRoot: root}
+	share := &Sealed{use: s.use, fromPeer: maps.Clone(s.fromPeer), fromManagers: maps.Clone(s.fromManagers), passRoot: root, failed: s.failed}
 	share.items = slices.DeleteFunc(slices.Clone(s.items), func(item secrets.Sealed) bool { return !wanted[item.ID()] })
 	for _, values := range []Values{share.fromPeer, share.fromManagers} {
 		maps.DeleteFunc(values, func(id string, _ []byte) bool { return !wanted[id] })
@@ -70,6 +73,17 @@ func (s *Sealed) UnderPass(root string, entries []secrets.Entry) *Sealed {
 
 // Fetches reports whether any of the values comes from a password manager.
 func (s *Sealed) Fetches() bool { return len(s.use.Managers) > 0 }
+
+// HasCommands reports whether any of the values is what a command prints. s may be nil.
+func (s *Sealed) HasCommands() bool {
+	return s != nil && slices.ContainsFunc(s.use.Entries, func(entry secrets.Entry) bool {
+		_, isWanted := s.fromManagers[entry.ID()]
+		return isWanted && external.IsCommand(entry.From)
+	})
+}
+
+// HasFailed reports whether Refresh has failed for these values, which ends their grant or pass. s may be nil.
+func (s *Sealed) HasFailed() bool { return s != nil && s.failed != nil && s.failed.Load() }
 
 // Fetch reads the encrypted values, and checks that their password managers are unlocked.
 func (k *Keeper) Fetch(ctx context.Context, use Use) (*Sealed, error) {
@@ -84,7 +98,7 @@ func (k *Keeper) Fetch(ctx context.Context, use Use) (*Sealed, error) {
 		}
 		return reference.Ready(ctx, manager)
 	})
-	sealed := &Sealed{use: use}
+	sealed := &Sealed{use: use, failed: new(atomic.Bool)}
 	if err == nil && len(use.Entries) > 0 {
 		sealed.items, err = k.store.Fetch(ctx, use.Catalog, use.Entries)
 	}
@@ -150,12 +164,33 @@ func (i Issuer) Complete(ctx context.Context, sealed *Sealed, fromPeer Values) e
 	if _, err := i.keeper.decrypt(sealed); err != nil {
 		return err
 	}
-	return sealed.use.eachManaged(func(entry secrets.Entry, reference external.Reference, manager *external.Manager) error {
+	return sealed.fetchWhere(ctx, func(secrets.Entry) bool { return true })
+}
+
+// Refresh returns a grant's or a pass's values with what their commands print now, as a token may have expired since the Allow.
+func (i Issuer) Refresh(ctx context.Context, sealed *Sealed) (*Sealed, error) {
+	fresh := *sealed
+	fresh.fromManagers = maps.Clone(sealed.fromManagers)
+	err := fresh.fetchWhere(ctx, func(entry secrets.Entry) bool {
+		return external.IsCommand(entry.From) && sealed.fromManagers[entry.ID()] != nil
+	})
+	if err != nil && ctx.Err() == nil {
+		sealed.failed.Store(true)
+		err = fmt.Errorf("%w; the next request will ask the user again", err)
+	}
+	return &fresh, err
+}
+
+func (s *Sealed) fetchWhere(ctx context.Context, isWanted func(secrets.Entry) bool) error {
+	return s.use.eachManaged(func(entry secrets.Entry, reference external.Reference, manager *external.Manager) error {
+		if !isWanted(entry) {
+			return nil
+		}
 		value, err := reference.Fetch(ctx, manager, entry.File)
 		if len(value) > secrets.MaxValue {
-			return fmt.Errorf("%s is over the limit of %d KiB", entry.From, secrets.MaxValue>>10)
+			return fmt.Errorf("the value from %s is over the limit of %d KiB", entry.From, secrets.MaxValue>>10)
 		}
-		sealed.fromManagers[entry.ID()] = value
+		s.fromManagers[entry.ID()] = value
 		return err
 	})
 }

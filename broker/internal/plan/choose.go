@@ -10,9 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/command/shell"
+	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/layers"
 	"keygrant/secrets"
+	"keygrant/secrets/external"
 	"keygrant/secrets/varname"
 )
 
@@ -90,6 +93,7 @@ func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 	}
 	if len(q.names) == 0 {
 		c.mentioned = strings.FieldsFunc(c.Text, func(r rune) bool { return !varname.IsPart(r) })
+		c.mentioned = append(c.mentioned, c.lentLogins()...)
 	}
 	var implied []string
 	if q.wantsFiles() {
@@ -252,6 +256,17 @@ func (c *chooser) implied() (variables []string) {
 	}
 	slices.Sort(variables)
 	return slices.Compact(variables)
+}
+
+// lentLogins returns the variables of gh that are stored as commands, if the command runs gh.
+func (c *chooser) lentLogins() []string {
+	if !slices.ContainsFunc(c.Analysis.Calls, func(call shell.Call) bool { return call.Name() == "gh" }) {
+		return nil
+	}
+	return slices.DeleteFunc([]string{usual.GHVariable, usual.GHEnterpriseVariable}, func(name string) bool {
+		entry, _ := c.Catalog.Entry(name)
+		return !external.IsCommand(entry.From)
+	})
 }
 
 // wantsShared reports whether a shared secret of this name is wanted, because all are or the command mentions it.

@@ -310,6 +310,9 @@ func (p *Plan) findManagers() error {
 			continue
 		}
 		scheme, _, _ := strings.Cut(entry.From, ":")
+		if external.IsCommand(entry.From) {
+			scheme = entry.From
+		}
 		reference, err := external.Parse(entry.From)
 		if err == nil && byScheme[scheme] == nil {
 			byScheme[scheme], err = reference.Manager(p.Home, p.OwnEnv)

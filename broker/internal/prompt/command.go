@@ -71,7 +71,9 @@ func (f Facts) reviewOf(report findings.Report) *Review {
 func (v *Review) Accept() {
 	v.facts.Seen.Remember(v.Approves)
 	v.facts.Seen.Remember(v.facts.Plan.Environment.Answers)
-	v.approveManagers()
+	if managers := v.managers(); managers != nil {
+		_ = v.facts.Seen.Approve(managers) // a file that could not be guarded is still checked by its hash
+	}
 	for _, entry := range v.guessed {
 		guessed.Forget(v.facts.Seen.Home, entry.ID())
 	}
@@ -257,8 +259,10 @@ func addDelivery(q *approval.Request, p *plan.Plan) {
 			bound = append(bound, p.NameOf(entry))
 			q.AddDetail("Bound", p.NameOf(entry)+" goes only to "+strings.Join(entry.Hosts, ", ")+limitsOf(entry))
 		}
-		if entry.From != "" {
-			fetched = append(fetched, entry.Name+" from "+entry.From+", by "+p.Managers[entry.ID()].Path)
+		if m := p.Managers[entry.ID()]; m != nil && m.Command != "" {
+			q.AddFact(entry.Name+" runs", m.Command)
+		} else if m != nil {
+			fetched = append(fetched, entry.Name+" from "+entry.From+", by "+m.Path)
 		}
 		if entry.File {
 			q.AddDetail("As a file", entry.Name)

@@ -117,3 +117,6 @@ func CredentialRoutes() (routes []string) {
 	}
 	return routes
 }
+
+// GitHubHosts returns those that a token for github.com goes to.
+func GitHubHosts() []string { return gitHub.Hosts }

@@ -63,7 +63,8 @@ func (s Spec) enter(path string, args []string) error {
 	runtime.LockOSThread()
 	steps := []func() error{s.keepIDs, s.cover, noNewPrivileges}
 	// The level in an agent's shell may be from an older kernel or an older keygrant.
-	if s.Level != NamespacesOnly || desktop.CanShutAbstractSockets() {
+	canShut := s.Level != NamespacesOnly || desktop.CanShutAbstractSockets()
+	if canShut && !s.KeepsDesktop {
 		steps = append(steps, shutAbstractSockets)
 	}
 	for _, step := range append(steps, filterCalls, dropCapabilities) {

@@ -91,6 +91,9 @@ func (s Spec) Apply(cmd *exec.Cmd) {
 
 // environ returns env as the confined program is to have it.
 func (s Spec) environ(env []string) []string {
+	if s.KeepsDesktop {
+		return append(env, variable+"="+s.Home)
+	}
 	dropped := append(strings.Fields(desktopVariables), variable)
 	added := []string{variable + "=" + s.Home}
 	if s.Pass != nil {

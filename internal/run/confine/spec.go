@@ -24,6 +24,8 @@ type Spec struct {
 	Kept []string
 	// Fixed cannot be changed, nor can InProject, where the level allows that without harm.
 	Fixed, InProject []string
+	// KeepsDesktop leaves it the session bus. It is only for what keygrant runs for itself.
+	KeepsDesktop bool `json:",omitempty"`
 	// Pass is set for a command under a pass.
 	Pass *Pass `json:",omitempty"`
 	// OverlaysFD is the helper's descriptor for the overlays, if there are any.
@@ -47,7 +49,7 @@ func For(level Level, home string, dirs ...string) Spec {
 	s := Spec{Level: level, Home: home, User: os.Geteuid(), Group: os.Getegid(), Files: FileDirs(), dirs: dirs}
 	s.Hidden = append(Keyrings(user), ManagerStores(user, os.Getenv)...)
 	s.addSockets(user)
-	s.Fixed = slices.Concat(programs(user), Settings(user, os.Getenv), expand(user, managerConfigs, os.Getenv))
+	s.Fixed = slices.Concat(programs(user), Settings(user, os.Getenv), expand(user, managerConfigs, os.Getenv), sourceFiles(home))
 	for _, dir := range dirs {
 		for ; dir != user && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			s.InProject = append(s.InProject, ProjectFiles(dir)...)

@@ -98,3 +98,32 @@ func programsNamedIn(config string) (programs []string) {
 	}
 	return programs
 }
+
+// pathInText matches a full path, or one from the user's home, among other words.
+var pathInText = regexp.MustCompile(`~?/[^\s"',;]+`)
+
+// filesNamedBy returns the plain files that words name, for a program that runs in the root directory.
+func filesNamedBy(words []string) (files []string) {
+	user, _ := os.UserHomeDir()
+	for _, path := range words {
+		if rest, ok := strings.CutPrefix(path, "~"); ok {
+			path = user + rest
+		}
+		if !filepath.IsAbs(path) {
+			path = string(filepath.Separator) + path
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			files = append(files, filepath.Clean(path))
+		}
+	}
+	return files
+}
+
+// hasContent is false for an empty file or directory, which says no more than a missing one.
+func hasContent(path string) bool {
+	if entries, err := os.ReadDir(path); err == nil {
+		return len(entries) > 0
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Size() > 0
+}

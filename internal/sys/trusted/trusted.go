@@ -21,7 +21,10 @@ import (
 
 // Needs says what a program takes from its surroundings.
 type Needs struct {
+	// Name is looked for on PATH, unless it is a full path. A program that is given so gets only the system's helpers,
+	// and every file that its Args or Configs name counts as part of it.
 	Name string
+	Args []string
 	// Variables are patterns for those that it gets besides the common ones.
 	Variables []string
 	// Helpers are the programs that it starts by name. Its interpreter need not be listed.
@@ -54,6 +57,11 @@ func Find(needs Needs, env []string) (*Program, error) {
 	dirs := searchPath(env)
 	p.path = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !isSystem(dir) })
 	systemFirst := slices.Concat(p.path, dirs)
+	p.Hash = sync.OnceValues(func() (string, error) { return hash(p.Files) })
+	p.findAgain = func() (*Program, error) { return Find(needs, env) }
+	if filepath.IsAbs(needs.Name) {
+		return p, p.addCommand(needs)
+	}
 	if p.Path = lookUp(needs.Name, systemFirst); p.Path == "" {
 		return nil, fmt.Errorf("the program %s, which is not on PATH", needs.Name)
 	}
@@ -71,9 +79,51 @@ func Find(needs Needs, env []string) (*Program, error) {
 			p.add(named, systemFirst)
 		}
 	}
-	p.Hash = sync.OnceValues(func() (string, error) { return hash(p.Files) })
-	p.findAgain = func() (*Program, error) { return Find(needs, env) }
 	return p, nil
+}
+
+// addCommand notes a program that is given by its full path.
+func (p *Program) addCommand(needs Needs) error {
+	if p.Path = lookUp(needs.Name, []string{""}); p.Path == "" {
+		return fmt.Errorf("the program %s, which is missing or cannot be run", needs.Name)
+	}
+	p.add(p.Path, p.path)
+	words := slices.Clone(needs.Args)
+	for _, text := range needs.Args {
+		words = append(words, pathInText.FindAllString(text, -1)...)
+	}
+	for _, config := range needs.Configs {
+		if hasContent(config) {
+			p.add(filepath.Clean(config), nil)
+			words = append(words, pathInText.FindAllString(head(config, 1<<20), -1)...)
+		}
+	}
+	for _, file := range filesNamedBy(words) {
+		p.add(file, p.path)
+	}
+	return nil
+}
+
+// Paths returns the program and its other Files, each script as the package that it is part of.
+func (p *Program) Paths() []string {
+	paths := []string{p.Path}
+	for _, file := range p.Files {
+		target, _ := filepath.EvalSymlinks(file)
+		if dir := nodePackage.FindString(target); dir != "" {
+			paths = append(paths, dir)
+		}
+		if file != p.Path {
+			paths = append(paths, file)
+		}
+	}
+	return paths
+}
+
+// IsLauncher reports whether the program is a user's script, or a link to a program of another name, as a version manager's shim is.
+// What such a one goes on to run is not among its Files.
+func (p *Program) IsLauncher() bool {
+	target, _ := filepath.EvalSymlinks(p.Path)
+	return filepath.Base(target) != filepath.Base(p.Path) || interpreter(p.Path) != "" && !isSystem(p.Path)
 }
 
 // add notes a file, and the interpreter that its first line names.

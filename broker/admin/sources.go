@@ -1,0 +1,71 @@
+package admin
+
+import (
+	"os/exec"
+
+	"keygrant/broker/internal/prompt"
+	"keygrant/internal/command/shell"
+	"keygrant/internal/deliver/usual"
+	"keygrant/secrets"
+	"keygrant/secrets/external"
+)
+
+// FromCommand returns a Secret's From for a command as a person typed it.
+func (a *Admin) FromCommand(text string) (string, error) {
+	return external.ForCommand(text, a.gate.Environ)
+}
+
+// judgeCommand has a change that stores a command as an entry's source ask, and show that command.
+func (a *Admin) judgeCommand(c *secrets.Catalog, e *effect, entry secrets.Entry) error {
+	if !external.IsCommand(entry.From) {
+		return nil
+	}
+	reference, err := external.Parse(entry.From)
+	if err != nil {
+		return err
+	}
+	e.asks, e.hasCommand = true, true
+	args := external.CommandOf(entry.From)
+	if isAlone := e.source == "" && len(e.puts) == 1; isAlone {
+		e.Subject = shell.Join(args)
+	} else {
+		e.AddFact(entry.Label()+" runs", shell.Join(args))
+	}
+	m, err := reference.Manager(a.gate.Home, a.gate.Environ)
+	if err != nil {
+		// A backup from another machine must still be restored.
+		e.AddFact("Not installed", args[0]+"; if it appears, its first use will warn")
+		return nil
+	}
+	e.commands = append(e.commands, m)
+	return a.seen(c).AddCommand(&e.Request, entry.Label(), m)
+}
+
+func (a *Admin) seen(c *secrets.Catalog) prompt.Seen {
+	return prompt.Seen{Home: a.gate.Home, Catalog: c, Keeper: a.keeper}
+}
+
+// GHLogins returns a secret for each login of gh that could be lent to commands, and whose variable is not stored yet.
+func (a *Admin) GHLogins() (offers []Secret, err error) {
+	if _, err := exec.LookPath("gh"); err != nil {
+		return nil, nil
+	}
+	c, err := a.store.Catalog()
+	if err != nil {
+		return nil, err
+	}
+	offered := map[string]bool{}
+	for _, login := range usual.GHLogins() {
+		name := login.Variable()
+		if _, stored := c.Entry(name); stored || offered[name] {
+			continue
+		}
+		from, err := a.FromCommand(login.Command())
+		if err != nil {
+			return nil, err
+		}
+		offered[name] = true
+		offers = append(offers, Secret{Name: name, From: from, Description: new("the user's gh login at " + login.Host + ", for running gh")})
+	}
+	return offers, nil
+}

@@ -1,0 +1,95 @@
+package usual
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"keygrant/internal/command/shell"
+	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/sys/disk"
+)
+
+const gitHubHost = "github.com"
+
+// The variables from which gh takes a token.
+const (
+	GHVariable           = "GH_TOKEN"
+	GHEnterpriseVariable = "GH_ENTERPRISE_TOKEN"
+)
+
+// A GHLogin is a host that gh is signed in to.
+type GHLogin struct {
+	Host string
+	// PlainToken is set if gh keeps the token in its config, and not in the keyring.
+	PlainToken string
+}
+
+// Variable returns the one that gh reads for the host.
+func (l GHLogin) Variable() string {
+	if l.Host == gitHubHost || strings.HasSuffix(l.Host, ".ghe.com") {
+		return GHVariable
+	}
+	return GHEnterpriseVariable
+}
+
+// Command returns the command that prints its token.
+func (l GHLogin) Command() string { return "gh auth token --hostname " + l.Host }
+
+// GHHostsFile returns where gh lists its logins when it is run in a clean environment.
+func GHHostsFile() string {
+	if runtime.GOOS == "windows" {
+		return filepath.Join(os.Getenv("APPDATA"), "GitHub CLI", "hosts.yml")
+	}
+	user, _ := os.UserHomeDir()
+	return filepath.Join(user, ".config", "gh", "hosts.yml")
+}
+
+var hostName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
+
+// GHLogins returns gh's logins, github.com first. It reads gh's file, as nobody has approved running gh.
+func GHLogins() (logins []GHLogin) {
+	var hosts map[string]struct {
+		User  string `yaml:"user"`
+		Token string `yaml:"oauth_token"`
+	}
+	data, _ := disk.Read(GHHostsFile(), 1<<16)
+	if yaml.Unmarshal(data, &hosts) != nil {
+		return nil
+	}
+	for _, host := range slices.Sorted(maps.Keys(hosts)) {
+		login := GHLogin{Host: host, PlainToken: hosts[host].Token}
+		switch {
+		case !hostName.MatchString(host), hosts[host].User == "" && login.PlainToken == "":
+		case host == gitHubHost:
+			logins = slices.Insert(logins, 0, login)
+		default:
+			logins = append(logins, login)
+		}
+	}
+	return logins
+}
+
+var ghAuthToken = regexp.MustCompile(`^auth token(?: (?:--hostname[ =]|-h )([a-z0-9.-]+))?$`)
+
+// ForCommand returns the binding for what a command prints. It knows only gh's token.
+func ForCommand(args []string) Binding {
+	match := ghAuthToken.FindStringSubmatch(strings.Join(args[1:], " "))
+	if shell.ProgramName(args[0]) != "gh" || match == nil {
+		return Binding{}
+	}
+	host := match[1]
+	if logins := GHLogins(); host == "" && len(logins) == 1 { // which is then gh's default
+		host = logins[0].Host
+	}
+	if host == "" || host == gitHubHost {
+		return Binding{Kind: "a GitHub token", Hosts: keyshape.GitHubHosts()}
+	}
+	return Binding{Kind: "a GitHub token", Hosts: []string{host, "*." + host}}
+}

@@ -1,0 +1,211 @@
+package external
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"keygrant/internal/command/shell"
+	"keygrant/internal/run/confine"
+	"keygrant/internal/sys/disk"
+	"keygrant/internal/sys/trusted"
+)
+
+// commandPrefix begins a reference to a command. A keygrant that does not know it refuses the reference.
+const commandPrefix = "command "
+
+// IsCommand reports whether a reference is to a command.
+func IsCommand(reference string) bool { return strings.HasPrefix(reference, commandPrefix) }
+
+// ForCommand returns the reference to a command as a person typed it. It has the program's full path, so no later PATH has a say.
+func ForCommand(text string, env []string) (string, error) {
+	args, err := split(text)
+	if err != nil {
+		return "", err
+	}
+	if filepath.Base(args[0]) != args[0] {
+		if args[0], err = filepath.Abs(args[0]); err != nil {
+			return "", err
+		}
+	}
+	program, err := trusted.Find(trusted.Needs{Name: args[0]}, env)
+	if err != nil {
+		return "", fmt.Errorf("the command needs %w", err)
+	}
+	args[0] = program.Path
+	reference := commandPrefix + shell.Join(args)
+	_, err = Parse(reference)
+	return reference, err
+}
+
+func parseCommand(text string) (Reference, error) {
+	args, err := split(strings.TrimPrefix(text, commandPrefix))
+	return Reference{text: text, args: args, pick: withoutLineEnd}, err
+}
+
+// CommandOf returns the words of the command that a reference is to, or nil.
+func CommandOf(reference string) []string {
+	if !IsCommand(reference) {
+		return nil
+	}
+	r, _ := parseCommand(reference)
+	return r.args
+}
+
+func withoutLineEnd(output []byte, whole bool) ([]byte, error) {
+	if whole {
+		return output, nil
+	}
+	if slices.Contains(output, 0) {
+		return nil, errors.New("it printed a NUL byte, which no environment variable can hold: store it with --file")
+	}
+	return bytes.TrimSuffix(bytes.TrimSuffix(output, []byte("\n")), []byte("\r")), nil
+}
+
+// wordPart matches a part of a word that sh would take as it stands: quoted text, an escaped quote, or plain characters.
+var wordPart = regexp.MustCompile(`^(?:'([^']*)'|"([^"$\x60\\]*)"|\\(')|([^ '"$\x60\\|&;<>()*?\[\]{}~#]+))`)
+
+// split returns the words of a command. It refuses what only a shell could give a meaning to.
+func split(text string) (words []string, err error) {
+	if len(text) > maxReference {
+		return nil, fmt.Errorf("the command, with its program's full path, is over the limit of %d bytes", maxReference)
+	}
+	if strings.ContainsFunc(text, unicode.IsControl) || !utf8.ValidString(text) {
+		return nil, errors.New("the command must be one line of plain text")
+	}
+	for rest := strings.Trim(text, " "); rest != ""; rest = strings.TrimLeft(rest, " ") {
+		word := ""
+		for rest != "" && rest[0] != ' ' {
+			part := wordPart.FindStringSubmatch(rest)
+			if part == nil {
+				return nil, fmt.Errorf("the command runs with no shell, so it cannot have the %c at %.20q: "+
+					"use full paths, put plain text in single quotes, and move pipes and variables into a script", rest[0], rest)
+			}
+			word, rest = word+strings.Join(part[1:], ""), rest[len(part[0]):]
+		}
+		words = append(words, word)
+	}
+	if words == nil || words[0] == "" {
+		return nil, errors.New("the command is empty")
+	}
+	return words, nil
+}
+
+// configs has, for each program that keygrant knows, the paths in the user's home that can make it run code.
+// A directory ends in a slash. Caches of tokens are left out, as the program must write those.
+var configs = map[string]string{
+	"gh":  ".config/gh/config.yml .config/gh/hosts.yml .local/share/gh/extensions/",
+	"aws": ".aws/config .aws/credentials .aws/cli/alias",
+	"az":  ".azure/config .azure/cliextensions/",
+	"git": ".gitconfig .config/git/",
+	"gcloud": ".config/gcloud/configurations/ .config/gcloud/active_config .config/gcloud/virtenv/ " +
+		".config/gcloud/certificate_config.json .secureConnect/",
+}
+
+// forCommand finds a command's program, with all that decides what it runs.
+func (r Reference) forCommand(home string, env []string) (*Manager, error) {
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return nil, err
+	}
+	m := &Manager{Command: strings.TrimPrefix(r.text, commandPrefix), User: user, home: home}
+	if !filepath.IsAbs(r.args[0]) {
+		return nil, fmt.Errorf("the %s does not give its program's full path: use `keygrant set NAME --from-command`", r.text)
+	}
+	for name := range strings.FieldsSeq(configs[shell.ProgramName(r.args[0])]) {
+		m.configs = append(m.configs, user+"/"+name)
+	}
+	needs := trusted.Needs{Name: r.args[0], Variables: []string{"*"}, Configs: m.configs, Args: r.args[1:]}
+	if m.Program, err = trusted.Find(needs, cleanEnv(user, env)); err != nil {
+		return nil, fmt.Errorf("the %s needs %w: install it, or use `keygrant set NAME --from-command` again", r.text, err)
+	}
+	m.Level = sync.OnceValues(func() (confine.Level, error) {
+		if !confine.ForCommands {
+			return "", nil
+		}
+		return confine.Assured(context.Background(), home)
+	})
+	return m, nil
+}
+
+// IsKnown reports whether keygrant knows where a command's program loads code from.
+func (m *Manager) IsKnown() bool { return m.configs != nil && !m.IsLauncher() }
+
+// Guarded returns the paths that confined code must not change, for a command.
+func (m *Manager) Guarded() []string {
+	paths := m.Paths()
+	for _, config := range m.configs {
+		if config = filepath.Clean(config); !slices.Contains(paths, config) {
+			paths = append(paths, config)
+		}
+	}
+	return paths
+}
+
+// localBus matches one socket. Other addresses of a bus can name a program to start.
+var localBus = regexp.MustCompile(`^DBUS_SESSION_BUS_ADDRESS=unix:[^;]*$`)
+
+// cleanEnv has only what finds the user's login. Python would otherwise load code from the user's home.
+func cleanEnv(user string, env []string) []string {
+	clean := []string{"HOME=" + user, "PYTHONNOUSERSITE=1"}
+	if runtime.GOOS == "windows" {
+		for name := range strings.FieldsSeq("SystemRoot ComSpec PATHEXT USERPROFILE APPDATA LOCALAPPDATA TEMP TMP") {
+			clean = append(clean, name+"="+os.Getenv(name))
+		}
+		return append(clean, "PATH="+filepath.Join(os.Getenv("SystemRoot"), "System32"))
+	}
+	if at := slices.IndexFunc(env, localBus.MatchString); at >= 0 {
+		clean = append(clean, env[at])
+	}
+	return clean
+}
+
+// Guard has confined code that starts from now on kept from changing what these references' commands run.
+func Guard(home string, references []string) error {
+	var paths []string
+	for _, text := range references {
+		r, err := Parse(text)
+		if err != nil || !IsCommand(text) {
+			continue
+		}
+		m, err := r.forCommand(home, nil)
+		if err != nil {
+			continue // it is not installed, and its first use will warn
+		}
+		if confine.ForCommands {
+			if err := makeMissing(m.configs); err != nil {
+				return err
+			}
+		}
+		paths = append(paths, m.Guarded()...)
+	}
+	file := filepath.Join(home, confine.SourcesFile)
+	if paths != nil {
+		return disk.Write(file, []byte(strings.Join(paths, "\x00")))
+	}
+	return os.RemoveAll(file)
+}
+
+// makeMissing makes empty configs, as only what exists can be made read-only.
+func makeMissing(paths []string) error {
+	for _, path := range paths {
+		err := os.MkdirAll(filepath.Dir(path), 0o700)
+		if _, missing := os.Lstat(path); err == nil && missing != nil {
+			err = os.WriteFile(path, nil, 0o600)
+		}
+		if err != nil {
+			return fmt.Errorf("guarding a command's config: %w", err)
+		}
+	}
+	return nil
+}
