@@ -55,8 +55,8 @@ func TestAPassRunsItsSourceAgain(t *testing.T) {
 	runs := filepath.Join(t.TempDir(), "runs")
 	p.source("echo >> "+runs+"; echo made-up-token", admin.HostBinding{Hosts: []string{"api.example.com"}})
 	p.dialog.will(givePass)
-	p.passes(p.agent("echo one", with("K")))
-	p.passes(p.agent("echo two", with("K")))
+	p.passes(p.agent("echo one $K", with("K")))
+	p.passes(p.agent("echo two $K", with("K")))
 	p.passes(p.agent("echo three"))
 	if text, _ := os.ReadFile(runs); len(text) != 2 {
 		t.Errorf("it ran %d times for two commands that use it", len(text))

@@ -73,6 +73,7 @@ func TestInteropGHWorksForAnAgentThatNeverGetsTheToken(t *testing.T) {
 	w.dialog("GH_ENTERPRISE_TOKEN", "bound to git.example.com").allow()
 	lacks(t, p.exits(0, "stored GH_TOKEN"), token, plain)
 	lacks(t, w.start("init", "claude", "--yes").exits(0), "gh is signed in")
+	lacks(t, shell("cat ~/.config/gh/hosts.yml").exits(0, "oauth_token", "REDACTED"), plain)
 
 	const script = `gh pr list && gh pr list -R git.example.com/team/shop && gh api echo && { gh auth token; env; } > held`
 	call = a.inProject(script)
@@ -84,7 +85,6 @@ func TestInteropGHWorksForAnAgentThatNeverGetsTheToken(t *testing.T) {
 	lacks(t, w.read("held"), token, plain)
 	w.nowhereOnDisk(token)
 
-	lacks(t, shell("cat ~/.config/gh/hosts.yml").exits(0, "oauth_token", "REDACTED"), plain)
 	shell(`! gh config set pager made-up && ! mkdir ~/.local/share/gh/extensions/gh-made-up`).exits(0)
 	w.start("init", "--undo", "--yes").exits(0)
 	w.shell("gh pr list").exits(0, "Orders")

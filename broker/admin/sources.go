@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"os/exec"
 
 	"keygrant/broker/internal/prompt"
@@ -68,4 +69,14 @@ func (a *Admin) GHLogins() (offers []Secret, err error) {
 		offers = append(offers, Secret{Name: name, From: from, Description: new("the user's gh login at " + login.Host + ", for running gh")})
 	}
 	return offers, nil
+}
+
+// RecognizeGHTokens has the tokens that gh keeps in plain text masked as stored values are. It does nothing without the key.
+func (a *Admin) RecognizeGHTokens(ctx context.Context) {
+	for _, login := range usual.GHLogins() {
+		if login.PlainToken != "" {
+			// doctor reports fingerprints that are incomplete.
+			_ = a.keeper.UpdateFingerprints(ctx, secrets.LeftValue(usual.GHHostsFile(), login.Variable(), []byte(login.PlainToken)))
+		}
+	}
 }

@@ -257,7 +257,7 @@ func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 		return err
 	})
 	if err == nil {
-		err = a.revokeAll(ctx)
+		err = errors.Join(a.revokeAll(ctx), external.Guard(a.gate.Home, nil))
 	}
 	return leftIn, err
 }

@@ -21,6 +21,9 @@ func (c initCmd) offerGH(ctx context.Context, a *app) error {
 			note("%s was not stored: %v; `keygrant init` offers it again", secret.Name, err)
 		}
 	}
+	if !c.DryRun {
+		a.admin.RecognizeGHTokens(ctx)
+	}
 	return ctx.Err()
 }
 

@@ -123,7 +123,9 @@ func (g *Gate) skip(ctx context.Context, scope Scope, done func(error)) (*Approv
 		// A command can take minutes, which is too long to hold a revocation up.
 		revoked := g.Grants.Watch(scope.Grant)
 		resume()
-		sealed, err = g.issuer.Refresh(ctx, sealed)
+		if sealed, err = g.issuer.Refresh(ctx, sealed); err == nil {
+			g.Keeper.RecognizeFetched(ctx, sealed)
+		}
 		resume = g.Grants.HoldRevocation(scope.Grant)
 		if err == nil && revoked() {
 			err = grant.ErrRevoked
