@@ -42,6 +42,8 @@ func TestInteropGHWorksForAnAgentThatNeverGetsTheToken(t *testing.T) {
 		return
 	}
 	standIn(t, http.HandlerFunc(serveGitHub), []string{"github.com", "api.github.com", "git.example.com"})
+	// In this network every display's number looks free, so the display would take another test's socket.
+	newWorld(t).shell("mkdir -p /tmp/.X11-unix && mount -t tmpfs -o mode=1777 sockets /tmp/.X11-unix").exits(0)
 	token, plain := ghTokens["api.github.com"], ghTokens["git.example.com"]
 	w := emptyDesk(t).with("PATH="+os.Getenv("PATH")+":"+clientTools+"/bin", "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0")
 	w.shell(`git init -q && git remote add origin https://github.com/team/shop && echo `+token+` | gh auth login --with-token &&
