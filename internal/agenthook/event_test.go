@@ -77,6 +77,15 @@ func TestAResultIsMaskedInItsAgentsDialect(t *testing.T) {
 	}
 }
 
+func TestACommandsLongOutputKeepsItsEnds(t *testing.T) {
+	reply := answer(t, "gemini", workingMask, `"hook_event_name":"AfterTool","tool_name":"run_shell_command","tool_input":{"command":"make"},
+		"tool_response":{"llmContent":"first `+strings.Repeat("line ", 100_000)+`VALUE last"}`)
+	expect(t, reply, "first line", "bytes are left out", marker+" last")
+	if len(reply) > 41_000 {
+		t.Errorf("the reply has %d bytes", len(reply))
+	}
+}
+
 func TestACallThatWouldWriteAMarkerOverAValueIsRefused(t *testing.T) {
 	const denied, blocked = `"permissionDecision":"deny"`, `"decision":"block"`
 	for _, c := range []struct{ agent, tool, input, want string }{

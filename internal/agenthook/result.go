@@ -2,6 +2,7 @@ package agenthook
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -28,11 +29,20 @@ func (h hook) maskResult() object {
 	case isChanged && h.keepsShape:
 		return h.specific(object{"updatedToolOutput": masked})
 	case isChanged:
-		return block(h.preface + asText(masked) + hint)
+		return block(h.preface + h.shorten(asText(masked)) + hint)
 	case hint != "":
 		return h.specific(object{"additionalContext": hint})
 	}
 	return nil
+}
+
+// shorten keeps the two ends of a command's long output. Gemini CLI does so for a result, but not for a reason.
+func (h hook) shorten(output string) string {
+	const end = 20_000
+	if script, _ := h.command(); script == "" || len(output) <= 2*end {
+		return output
+	}
+	return fmt.Sprintf("%s\n[%d bytes are left out]\n%s", output[:end], len(output)-2*end, output[len(output)-end:])
 }
 
 // hint returns the line that keygrant's shell would have added, for an agent that does not use that shell.
