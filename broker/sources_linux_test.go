@@ -95,3 +95,20 @@ func TestASourcesOutputIsInNoError(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryWayToStoreASourceShowsIt(t *testing.T) {
+	p := newHome(t)
+	script := p.source("echo made-up", admin.HostBinding{})
+	shows := func(change admin.Change) {
+		t.Helper()
+		p.dialog.will(deny)
+		fails(t, p.apply(change), "denied")
+		has(t, p.dialog.last(), script+" --token", "keygrant will run this command")
+	}
+	shows(admin.Secret{Name: "NEW", From: "command " + script + " --token"})
+	shows(admin.Secret{Name: "K", Keep: true})
+	shows(admin.Rename{Dir: p.dir, From: "K", To: "NEW"})
+	p.dialog.will(allow)
+	must(t, p.remove("K"))
+	shows(admin.Secret{Name: "K", Previous: true})
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"keygrant/internal/agentshell"
 	"keygrant/internal/approval"
 	"keygrant/internal/run/confine"
 )

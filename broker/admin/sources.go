@@ -2,17 +2,22 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"os/exec"
 
 	"keygrant/broker/internal/prompt"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/deliver/usual"
+	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets"
 	"keygrant/secrets/external"
 )
 
 // FromCommand returns a Secret's From for a command as a person typed it.
 func (a *Admin) FromCommand(text string) (string, error) {
+	if keyshape.Find(text) != nil {
+		return "", errors.New("the command holds a key, and a command is stored and shown in the clear")
+	}
 	return external.ForCommand(text, a.gate.Environ)
 }
 
