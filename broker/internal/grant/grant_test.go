@@ -25,7 +25,7 @@ func withGrant(t *testing.T, test func(grants *Table, skew *atomic.Int64, live f
 		boot, skew := time.Now(), new(atomic.Int64)
 		grants := New(home, nil)
 		grants.uptime = func() time.Duration { return time.Since(boot) + time.Duration(skew.Load()) }
-		grants.Allowed(Scope{Names: []string{"K"}, Repeatable: true}, &audit.Trail{}, nil)
+		grants.Allowed(Scope{Names: []string{"K"}, Repeatable: true}, audit.Open(t.TempDir()).Begin(audit.Record{}), nil)
 		test(grants, skew, func() bool { return len(grants.List()) == 1 })
 	})
 }
