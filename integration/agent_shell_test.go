@@ -174,9 +174,10 @@ func TestTheAgentsShellMasksStoredValues(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(w.home, redact.FingerprintFile), []byte("damaged"), 0o600))
 		w.inShim("touch ran").exits(125, "could not be masked")
 		w.absent("ran")
-		w.start("doctor").exits(1, "its shell is meant to mask keys")
 		w.start("init", "opencode", "--yes").exits(0, "failed its test")
 		lacks(t, w.read(w.root+"/home/.config/opencode/opencode.json"), `"shell"`)
+		w.start("doctor").exits(1, "its shell is meant to mask keys")
+		w.inShim("cat app.log").exits(0, marker) // doctor has mended them
 	})
 }
 
