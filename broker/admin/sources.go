@@ -71,7 +71,8 @@ func (a *Admin) GHLogins() (offers []Secret, err error) {
 			return nil, err
 		}
 		offered[name] = true
-		offers = append(offers, Secret{Name: name, From: from, Description: new("the user's gh login at " + login.Host + ", for running gh")})
+		description := "the user's gh login at " + login.Host + ", for running gh"
+		offers = append(offers, Secret{Name: name, From: from, Description: &description})
 	}
 	return offers, nil
 }

@@ -21,7 +21,7 @@ type setCmd struct {
 	Keep     bool    `xor:"value" help:"Keep the stored value, and change only the rest."`
 	Previous bool    `xor:"value" help:"Bring back the value that was replaced or removed in the last 30 days. Repeat it for the one before."`
 
-	FromCommand *string `xor:"value" placeholder:"'COMMAND'" help:"Run this for the value at each use, with no shell. Setting it takes an approval."`
+	FromCommand *string `xor:"value" placeholder:"'COMMAND'" help:"Run this for the value at each use, with no shell."`
 
 	Project    bool   `help:"Make it this project's, and not a shared one."`
 	Env        string `placeholder:"NAME" help:"Make it this project's, for one environment. Alone, it sets the default one."`

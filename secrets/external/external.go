@@ -1,4 +1,5 @@
-// Package external fetches a value that keygrant does not hold, by running a program: a password manager's own, or a command that a person chose.
+// Package external fetches a value that keygrant does not hold, by running a program:
+// a password manager's own, or a command that a person chose.
 package external
 
 import (

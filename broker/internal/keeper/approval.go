@@ -63,7 +63,8 @@ func (s *Sealed) UnderPass(root string, entries []secrets.Entry) *Sealed {
 	for _, entry := range entries {
 		wanted[entry.ID()] = true
 	}
-	share := &Sealed{use: s.use, fromPeer: maps.Clone(s.fromPeer), fromManagers: maps.Clone(s.fromManagers), passRoot: root, failed: s.failed}
+	share := &Sealed{use: s.use, fromPeer: maps.Clone(s.fromPeer), fromManagers: maps.Clone(s.fromManagers), passRoot: root}
+	share.failed = s.failed
 	share.items = slices.DeleteFunc(slices.Clone(s.items), func(item secrets.Sealed) bool { return !wanted[item.ID()] })
 	for _, values := range []Values{share.fromPeer, share.fromManagers} {
 		maps.DeleteFunc(values, func(id string, _ []byte) bool { return !wanted[id] })

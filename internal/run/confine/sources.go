@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// SourcesFile, in the home, lists the programs and configs of the commands that print secrets, with a NUL between paths.
+// SourcesFile is in the home. It lists the programs and configs of the commands that print secrets, with a NUL between paths.
 // Confined code cannot change those. The list is apart from the store so that an agent's shell starts quickly.
 const SourcesFile = "sources"
 
