@@ -40,7 +40,10 @@ var claudeEvents = Events{"PreToolUse", "PostToolUse", "UserPromptSubmit"}
 var Dialects = map[string]Dialect{
 	"claude":   {Events: claudeEvents, keepsShape: true, attachesFiles: true},
 	"opencode": {Events: claudeEvents, keepsShape: true},
-	"codex":    {Events: claudeEvents, preface: "The tool ran, and its exit status is not known. keygrant replaced its output with this:\n"},
+	"codex": {
+		Events:  claudeEvents,
+		preface: "The tool ran, and its exit status is not known. keygrant replaced its output with this:\n",
+	},
 	"gemini": {
 		Events: Events{"BeforeTool", "AfterTool", "BeforeAgent"},
 		shown:  "llmContent", failureSign: "\nExit Code: ",
