@@ -69,6 +69,8 @@ func TestTheHooksThatInitWritesMaskInAndOutOfConfinement(t *testing.T) {
 
 	w.write(filepath.Join(w.home, redact.FingerprintFile), "damaged")
 	lacks(t, w.shell(hook).exits(0, "keygrant stopped this result", "keygrant doctor"), stored)
+	equal(t, strings.Count(doctor(), "its hooks mask secrets (tested)"), 2)
+	w.shell(hook).exits(0, "key=[K:REDACTED]")
 
 	// Once keygrant is gone, a hook only warns.
 	must(t, os.RemoveAll(w.root+"/my bin"))

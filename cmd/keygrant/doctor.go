@@ -42,6 +42,8 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	if status.Phone != "" {
 		facts.PhoneTried, facts.PhoneErr = a.supervisor.CheckPhone(ctx)
 	}
+	// The shells and hooks that are tried need sound fingerprints. The search meets the same error, and reports it.
+	_ = a.supervisor.CheckFingerprints(ctx)
 	facts.Machine.Confine = true
 	facts.Machine.Level, facts.WhyNotBest = confine.OfCommands(ctx, m.Home)
 	facts.Files, facts.FilesErr = a.admin.ReadFiles(".", nil)
