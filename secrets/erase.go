@@ -32,7 +32,8 @@ func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error
 		} else if err := s.eraseItems(ctx, doc, r); err != nil {
 			return err
 		}
-		for _, name := range []string{"values", "used", redact.FingerprintFile, redact.FingerprintFile + ".new", storeFile + ".new", markerFile} {
+		const prints = redact.FingerprintFile
+		for _, name := range []string{"values", "used", prints, prints + ".new", storeFile + ".new", markerFile} {
 			err = errors.Join(err, os.RemoveAll(s.path(name)))
 		}
 		if err != nil {

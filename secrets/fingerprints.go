@@ -95,7 +95,11 @@ func (s *Store) writeFingerprints(ctx context.Context, u printUpdate) error {
 	stays := make([]bool, len(old))
 	for i, v := range slices.Backward(old) {
 		_, isStored := items[v.Source]
-		stays[i] = isStored || room[v.Source] > 0 || v.IsLeft && room[v.Source] > -maxLeft
+		spare := room[v.Source]
+		if v.IsLeft {
+			spare += maxLeft
+		}
+		stays[i] = isStored || spare > 0
 		room[v.Source]--
 		delete(items, v.Source)
 	}

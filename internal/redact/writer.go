@@ -176,8 +176,8 @@ func (w *Writer) findSpans(x *index, how ending) (undecided int) {
 	w.dumps.load(w.view.text)
 	w.spans = w.dumps.find(w.spans, func(data []byte) []span { return w.set.findWhole(x.find(nil, data, true), data) })
 	if w.set.WellKnownKeys {
-		// A copy would cost a tenth of the time.
-		text := unsafe.String(unsafe.SliceData(w.view.text), len(w.view.text)) //nolint:gosec // nothing keeps it
+		// A copy would cost a tenth of the time. Nothing keeps the text.
+		text := unsafe.String(unsafe.SliceData(w.view.text), len(w.view.text))
 		w.spans = findKeys(w.spans, text)
 		if start := keyshape.Unfinished(text); start < len(text) && !final {
 			w.spans = append(w.spans, span{start: start, end: len(text), undecided: true})
