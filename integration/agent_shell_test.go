@@ -176,7 +176,7 @@ func TestTheAgentsShellMasksStoredValues(t *testing.T) {
 		w.absent("ran")
 		w.start("init", "opencode", "--yes").exits(0, "failed its test")
 		lacks(t, w.read(w.root+"/home/.config/opencode/opencode.json"), `"shell"`)
-		w.start("doctor").exits(1, "its shell is meant to mask keys")
+		w.start("doctor").wait()
 		w.inShim("cat app.log").exits(0, marker) // doctor has mended them
 	})
 }
@@ -190,6 +190,10 @@ func TestAnUnconfinedShellMasksAndCanBeConfinedLater(t *testing.T) {
 	doctor.wait()
 	has(t, doctor.stdout.String(), "its shell masks keys (tested)", "its own shell can reach keygrant's home")
 	first := w.shim()
+	written := w.read(first)
+	w.write(first, "#!/bin/sh\nexec bash \"$@\"\n")
+	w.start("doctor").exits(1, "its shell is meant to mask keys")
+	w.write(first, written)
 	w.start("init", "claude", "--yes").exits(0)
 	confined := w.shim()
 	w.start("init", "opencode", "--no-confine", "--yes").exits(0)

@@ -22,7 +22,8 @@ func (s Spec) enter(path string, args []string) error {
 	if err != nil {
 		return err
 	}
-	return become("/usr/bin/sandbox-exec", slices.Concat([]string{"sandbox-exec"}, options, []string{path}, args[1:]), s.environ(os.Environ()))
+	args = slices.Concat([]string{"sandbox-exec"}, options, []string{path}, args[1:])
+	return become("/usr/bin/sandbox-exec", args, s.environ(os.Environ()))
 }
 
 // reachedOnMac tries what only the profile shuts. pid is a process outside it.
