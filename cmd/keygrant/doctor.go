@@ -20,7 +20,7 @@ type doctorCmd struct {
 }
 
 func (doctorCmd) Help() string {
-	return "Run it in your project. It prints no value. Without --fix it changes nothing, and without that or --try it asks nothing. " +
+	return "Run it in your project. It prints no value. Only --fix changes your files, and only that and --try ask anything. " +
 		"It exits with 1 if any check fails."
 }
 
