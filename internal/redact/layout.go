@@ -2,6 +2,8 @@ package redact
 
 import (
 	"encoding/binary"
+	"strings"
+	"unicode/utf8"
 
 	"keygrant/internal/redact/keyshape"
 )
@@ -17,8 +19,8 @@ func (l *layout) length() int { return l.before + l.word + l.after }
 
 func layoutOf(text []byte) layout {
 	l := layout{after: len(text)}
-	for start, end := nextWord(text, 0, 1); start < end; start, end = nextWord(text, end, l.word+1) {
-		l = layout{before: start, word: end - start, after: len(text) - end, traits: sureTraitsOf(text[start:end])}
+	for start, end, has := nextWord(text, 0, 1); start < end; start, end, has = nextWord(text, end, l.word+1) {
+		l = layout{before: start, word: end - start, after: len(text) - end, traits: has | sureHexTrait(text[start:end])}
 	}
 	if !isASCII(text) {
 		l.traits |= notASCII
@@ -53,94 +55,74 @@ const (
 	notASCII traits = allTraits + 1
 )
 
-const (
-	eachByte = 0x0101010101010101
-	topBits  = 0x80 * eachByte
-)
+// isWordByte is in byteTraits for the bytes that keys, their encodings and UTF-16 are made of.
+const isWordByte traits = 0x80
 
-// inRange sets the top bit of each of 8 bytes whose other bits are from low to high.
-func inRange(eight uint64, low, high byte) uint64 {
-	eight &^= topBits
-	return (eight + uint64(0x80-low)*eachByte) &^ (eight + uint64(0x7f-high)*eachByte) & topBits
-}
-
-// traitsOf looks at 8 bytes at a time.
-func traitsOf(word []byte) (all traits) {
-	const even, odd = 0x0080008000800080, 0x8000800080008000
-	var capitals, pastF, nuls, firstBefore uint64
-	for at := 0; at < len(word); at += 8 {
-		eight := loadEight(word, at)
-		capitals |= inRange(eight, 'A', 'Z')
-		pastF |= inRange(eight, 'g', 'z')
-		nuls |= inRange(eight, 0, 0)
-		first := inRange(eight, '2', '7') // the first digit of a printable character
-		if both := first & firstBefore; both&even == even || both&odd == odd {
-			all |= hasTextInHex
-		}
-		firstBefore = first
-	}
-	return all | traitIf(capitals, hasCapital) | traitIf(pastF, hasLetterPastF) | traitIf(nuls, hasNUL)
-}
-
-func traitIf(found uint64, t traits) traits {
-	if found == 0 {
-		return 0
-	}
-	return t
-}
-
-// loadEight fills what is past the end of word with bytes that have no trait.
-func loadEight(word []byte, at int) uint64 {
-	if at+8 <= len(word) {
-		return binary.LittleEndian.Uint64(word[at:])
-	}
-	eight := uint64('0' * eachByte)
-	for i := len(word) - 1; i >= at; i-- {
-		eight = eight<<8 | uint64(word[i])
-	}
-	return eight
-}
-
-// sureTraitsOf returns those that traitsOf finds in any word that contains this one, wherever it is in that.
-func sureTraitsOf(word []byte) traits {
-	const enough = 24 // two whole groups of 8, however they fall
-	all := traitsOf(word) &^ hasTextInHex
-	for at := 0; at < enough; at += 2 {
-		if len(word) < enough || word[at] < '2' || word[at] > '7' {
-			return all
-		}
-	}
-	return all | hasTextInHex
-}
-
-// inWord marks the bytes that keys, their encodings and UTF-16 are made of.
-var inWord = func() (table [256]bool) {
+var byteTraits = func() (table [256]traits) {
 	for c := range table {
-		table[c] = c >= 0x80 || keyshape.IsAlphanumeric(byte(c))
-	}
-	for _, c := range "\x00_-+/%*!#$^~" {
-		table[c] = true
+		switch {
+		case c == 0:
+			table[c] = isWordByte | hasNUL
+		case 'A' <= c && c <= 'Z':
+			table[c] = isWordByte | hasCapital
+		case 'g' <= c && c <= 'z':
+			table[c] = isWordByte | hasLetterPastF
+		case c >= utf8.RuneSelf, keyshape.IsAlphanumeric(byte(c)), strings.ContainsRune("_-+/%*!#$^~", rune(c)):
+			table[c] = isWordByte
+		}
 	}
 	return table
 }()
 
-// nextWord returns the first word from at on that has least bytes or more. If there is none, start equals end.
-func nextWord(text []byte, at, least int) (start, end int) {
+// nextWord returns the first word from at on that has least bytes or more, and the traits that its bytes give it.
+// If there is none, start equals end.
+func nextWord(text []byte, at, least int) (start, end int, has traits) {
 	// Reading backwards from where such a word would end skips most of ordinary text.
 	for start = at; start+least <= len(text); {
-		back := start + least
-		for back > at && inWord[text[back-1]] {
+		back, more := start+least, traits(0)
+		for back > at && byteTraits[text[back-1]] != 0 {
 			back--
+			more |= byteTraits[text[back]]
 		}
 		if back > at {
-			start, at = back, start+least
+			start, at, has = back, start+least, more
 			continue
 		}
-		end = start + least
-		for end < len(text) && inWord[text[end]] {
-			end++
+		has |= more
+		for end = start + least; end < len(text) && byteTraits[text[end]] != 0; end++ {
+			has |= byteTraits[text[end]]
 		}
-		return start, end
+		return start, end, has &^ isWordByte
 	}
-	return len(text), len(text)
+	return len(text), len(text), 0
+}
+
+// hexRun is how many digits it takes to fill two whole groups of 8, however they fall.
+const hexRun = 24
+
+// hexTrait looks at 8 bytes at a time for 2 to 7, the first digit of a printable character.
+func hexTrait(word []byte) traits {
+	const eachByte, even, odd = 0x0101010101010101, 0x0080008000800080, 0x8000800080008000
+	if len(word) < hexRun {
+		return 0
+	}
+	for before := uint64(0); len(word) >= 8; word = word[8:] {
+		eight := binary.LittleEndian.Uint64(word) &^ (even | odd)
+		inRange := (eight + (0x80-'2')*eachByte) &^ (eight + (0x7f-'7')*eachByte)
+		if both := inRange & before; both&even == even || both&odd == odd {
+			return hasTextInHex
+		}
+		before = inRange
+	}
+	return 0
+}
+
+// sureHexTrait returns what hexTrait finds in any word that contains this one, wherever it is in that.
+func sureHexTrait(word []byte) traits {
+	for at := 0; at < hexRun; at += 2 {
+		if len(word) < hexRun || word[at] < '2' || word[at] > '7' {
+			return 0
+		}
+	}
+	return hasTextInHex
 }

@@ -181,6 +181,9 @@ func BenchmarkStored1000(b *testing.B) {
 			return fmt.Sprintf("2027-01-02T12:%02d:%02d.%03dZ INFO request finished id=%s commit=%s GET https://api.example.com/v1/items/%d status=200\n",
 				r.IntN(60), r.IntN(60), r.IntN(1000), drawnUUID(r), drawn(r, hexDigits, 40), r.IntN(1e6))
 		},
+		"plain": func() string {
+			return fmt.Sprintf("2026-12-31T12:00:%02d INFO GET /v1/items/%d request=%016x status=200\n", r.IntN(60), r.IntN(1e6), r.Uint64())
+		},
 		"minified": func() string {
 			return fmt.Sprintf("function %s(e,t){return e.getBoundingClientRect().top+t.%s||null};", drawn(r, alphanumerics[:52], 2), drawn(r, alphanumerics[:52], 6))
 		},

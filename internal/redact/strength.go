@@ -87,7 +87,10 @@ func isPredictable(text string, i int) bool {
 }
 
 func alphabetSize(text string) float64 {
-	has := traitsOf([]byte(text))
+	var has traits
+	for i := range len(text) {
+		has |= byteTraits[text[i]]
+	}
 	switch {
 	case has&hasCapital != 0:
 		return 62

@@ -64,8 +64,8 @@ func (s *search) findIn(spans []span, piece []byte) []span {
 			spans = s.compare(spans, 0, len(text)-l.length(), &l)
 		}
 	}
-	for start, end := nextWord(text, 0, least); start < end; start, end = nextWord(text, end, least) {
-		candidates := s.byTraits[traitsOf(text[start:end])]
+	for start, end, has := nextWord(text, 0, least); start < end; start, end, has = nextWord(text, end, least) {
+		candidates := s.byTraits[has|hexTrait(text[start:end])]
 		for i := range candidates {
 			l := &candidates[i]
 			if l.word > end-start {
