@@ -25,14 +25,11 @@ type checkout struct {
 // The log is the only trace of a project that has moved, or that uses only shared secrets.
 func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) {
 	starts, stored := set{}, map[string]string{}
-	for _, dir := range dirs {
+	for _, dir := range append(a.gate.Log.Dirs(), dirs...) {
 		starts[dir] = true
 	}
 	for id, known := range c.Projects() {
 		starts[known.Root], stored[known.Root] = true, id
-	}
-	for record := range a.gate.Log.Records() { // a damaged log still gives what it has
-		starts[record.Dir] = true
 	}
 	roots := set{}
 	for start := range starts {

@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +28,43 @@ func (f Filter) matches(r Record) bool {
 	return strings.Contains(r.Tool+" "+r.Command, f.Text) || strings.Contains(r.Dir, f.Text) || strings.Contains(r.Reason, f.Text)
 }
 
+// clue returns a quick test that some line of each request that f picks must pass, or nil if there is none.
+func (f Filter) clue() func(line []byte) bool {
+	if !f.Since.IsZero() {
+		second := []byte(f.Since.UTC().Format("2006-01-02T15:04:05"))
+		return func(line []byte) bool { return bytes.Compare(rawField(line, "time"), second) >= 0 }
+	}
+	// JSON may escape other characters, and a space may lie between two fields.
+	words := regexp.MustCompile(`[\w./:=-]+`).FindAll([]byte(cmp.Or(f.Verdict, f.Text, f.Secret)), -1)
+	if words == nil {
+		return nil
+	}
+	return func(line []byte) bool {
+		return !slices.ContainsFunc(words, func(word []byte) bool { return !bytes.Contains(line, word) })
+	}
+}
+
+// narrow returns where to start reading, and which lines to decode, so as to miss nothing that f picks.
+func (l *Log) narrow(f Filter) (from Position, isWanted lineFilter) {
+	if f.Last > 0 && f.Secret+f.Verdict+f.Text == "" && f.Since.IsZero() {
+		from = l.startOfRecent(int64(f.Last))
+		if last, err := l.verify(from); err == nil {
+			return from, func(seq int64, _ []byte) bool { return seq > last.Seq-int64(f.Last) }
+		}
+	}
+	hasClue := f.clue()
+	if hasClue == nil {
+		return Position{}, everyLine
+	}
+	requests, lines := map[string]bool{}, int64(0)
+	for line := range l.linesAfter(Position{}) { // the second reading reports any error
+		if lines++; hasClue(line.text) {
+			requests[string(rawField(line.text, "request"))] = true
+		}
+	}
+	return Position{}, func(seq int64, line []byte) bool { return seq > lines || requests[string(rawField(line, "request"))] }
+}
+
 // Select calls show for the records that f picks, oldest first. It reads past a
 // broken record, and returns the first that it met. An older keygrant may have
 // logged a key, so the records are scrubbed again.
@@ -45,9 +85,10 @@ func (l *Log) Select(ctx context.Context, f Filter, show func(Record)) (broken e
 		}
 		newest, f.Last = nil, 0
 	}
-	records := l.Records()
+	from, isWanted := l.narrow(f)
+	records := l.records(from, isWanted)
 	if f.CaughtUp != nil {
-		records = l.follow(ctx, func() {
+		records = l.follow(ctx, from, func() {
 			showNewest()
 			f.CaughtUp()
 		})

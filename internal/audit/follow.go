@@ -29,6 +29,8 @@ type Position struct {
 	Offset int64 `json:"offset"`
 	// Digest covers every byte before it.
 	Digest string `json:"digest"`
+	// isPartial is set if reading began after the start, so that Digest covers less.
+	isPartial bool
 }
 
 // An Entry is a line of the log, and the place after it.
@@ -71,7 +73,7 @@ func (l *Log) After(from Position) (entries []Entry, err error) {
 		at.Seq, at.Hash = written.Seq, written.Hash
 		entries = []Entry{{Broken: broken, Next: at}}
 	}
-	if len(entries) > 0 && entries[0].Broken != nil {
+	if len(entries) > 0 && entries[0].Broken != nil && !from.isPartial {
 		err = l.StillHolds(from)
 	}
 	return entries, err
@@ -182,9 +184,9 @@ func (l *Log) openFile(at Position) (f *os.File, isOlder bool, err error) {
 }
 
 // follow is Records without an end. It calls caughtUp each time that it has yielded all there is.
-func (l *Log) follow(ctx context.Context, caughtUp func()) iter.Seq2[Record, error] {
+func (l *Log) follow(ctx context.Context, from Position, caughtUp func()) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		for at := (Position{}); ctx.Err() == nil; {
+		for at := from; ctx.Err() == nil; {
 			entries, err := l.After(at)
 			if err != nil {
 				yield(Record{}, err)

@@ -29,19 +29,28 @@ func (e *BrokenError) Error() string {
 // Records yields every record, oldest first. One that does not belong in the
 // chain comes with a BrokenError, and reading goes on. If the log ends too soon,
 // or cannot be read, the last item is an error with an empty record.
-func (l *Log) Records() iter.Seq2[Record, error] {
+func (l *Log) Records() iter.Seq2[Record, error] { return l.records(Position{}, everyLine) }
+
+// A lineFilter says whether an intact record is to be decoded.
+type lineFilter func(seq int64, line []byte) bool
+
+func everyLine(int64, []byte) bool { return true }
+
+// records is Records from the start of a file. It checks every record, and yields those that are
+// wanted or broken, and the last.
+func (l *Log) records(from Position, isWanted lineFilter) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		s, err := l.takeSnapshot()
 		if err != nil {
 			yield(Record{}, fmt.Errorf("reading the audit log: %w", err))
 			return
 		}
-		var prev Record
-		file, lineNumber := 0, 0
+		prev := Record{Seq: from.Seq, Hash: from.Hash}
+		file, lineNumber := from.File, 0
 		broken := func(why string) error {
 			return &BrokenError{Seq: prev.Seq + 1, File: filepath.Base(s.files[file]), Line: lineNumber, Why: why}
 		}
-		for line, err := range l.linesAfter(Position{}) {
+		for line, err := range l.linesAfter(from) {
 			if line.isAfter(s.end) {
 				break
 			}
@@ -53,6 +62,10 @@ func (l *Log) Records() iter.Seq2[Record, error] {
 			if !isWhole {
 				yield(Record{}, broken(cmp.Or(err, bufio.ErrTooLong).Error()))
 				return
+			}
+			if next, ok := successor(prev, text); ok && next.Seq < s.head.Seq && !isWanted(next.Seq, text) {
+				prev = next
+				continue
 			}
 			r, err := parse(text)
 			switch {
@@ -78,14 +91,53 @@ func (l *Log) Records() iter.Seq2[Record, error] {
 }
 
 // Verify returns the last record, or an error for the first that is broken.
-func (l *Log) Verify() (last Record, err error) {
-	for r, err := range l.Records() {
+func (l *Log) Verify() (last Record, err error) { return l.verify(Position{}) }
+
+func (l *Log) verify(from Position) (last Record, err error) {
+	for r, err := range l.records(from, func(int64, []byte) bool { return false }) {
 		if err != nil {
 			return last, err
 		}
 		last = r
 	}
 	return last, nil
+}
+
+// VerifyRecent is Verify for the newest files, which hold at least n records. It also returns how many it checked.
+func (l *Log) VerifyRecent(n int64) (last Record, checked int64, err error) {
+	from := l.startOfRecent(n)
+	last, err = l.verify(from)
+	return last, last.Seq - from.Seq, err
+}
+
+// startOfRecent returns the start of the newest file that has at least n records in and after it.
+func (l *Log) startOfRecent(n int64) Position {
+	older, _ := l.olderFiles() // reading from the start meets the same error
+	end := l.writtenEnd()
+	for file := len(older); file > 0; file-- {
+		for line := range l.linesAfter(Position{File: file}) {
+			if first, err := parse(bytes.TrimSuffix(line.text, []byte("\n"))); err == nil && end.Seq-first.Seq >= n {
+				return Position{Seq: first.Seq - 1, Hash: first.Prev, File: file, isPartial: true}
+			}
+			break
+		}
+	}
+	return Position{}
+}
+
+// Dirs returns each directory that the log names. A damaged log gives what it has.
+func (l *Log) Dirs() (dirs []string) {
+	seen := map[string]bool{}
+	isNew := func(_ int64, line []byte) bool {
+		dir := string(rawField(line, "dir"))
+		wasSeen := seen[dir]
+		seen[dir] = true
+		return !wasSeen
+	}
+	for r := range l.records(Position{}, isNew) {
+		dirs = append(dirs, r.Dir)
+	}
+	return dirs
 }
 
 // A snapshot says where the log ended at one moment.

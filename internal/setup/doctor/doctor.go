@@ -90,12 +90,7 @@ func Examine(ctx context.Context, facts Facts) []Finding {
 	e.checkStore()
 	e.checkChannels()
 	e.checkPolicy()
-	if last, err := audit.Open(e.Machine.Home).Verify(); err != nil {
-		e.fail("audit log", err.Error(),
-			"read what is left with `keygrant audit`; to begin a new chain, move every audit* file out of "+e.Machine.Home)
-	} else {
-		e.ok("audit log", count(int(last.Seq), "record")+", chain intact")
-	}
+	e.checkAuditLog()
 	e.checkConfinement()
 	e.checkAgents(ctx)
 	e.checkProject(ctx)
@@ -141,6 +136,19 @@ func (e *examination) checkStore() {
 	case e.Secrets > 0:
 		e.warn("recovery key", "there is none, so a reset keychain or a forgotten passphrase loses every secret",
 			"run `keygrant backup --recovery-key`")
+	}
+}
+
+func (e *examination) checkAuditLog() {
+	last, checked, err := audit.Open(e.Machine.Home).VerifyRecent(10_000)
+	switch records := count(int(last.Seq), "record"); {
+	case err != nil:
+		e.fail("audit log", err.Error(),
+			"read what is left with `keygrant audit`; to begin a new chain, move every audit* file out of "+e.Machine.Home)
+	case checked < last.Seq:
+		e.ok("audit log", fmt.Sprintf("%s, the last %d intact; `keygrant audit verify` checks them all", records, checked))
+	default:
+		e.ok("audit log", records+", chain intact")
 	}
 }
 
