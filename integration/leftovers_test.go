@@ -52,7 +52,7 @@ func TestDoctorFixTakesAnApproval(t *testing.T) {
 
 	p := w.attended("", "doctor", "--fix")
 	p.asks("~/.claude/projects/p/s.jsonl", "API_KEY").deny()
-	p.exits(77)
+	p.exits(77, "state_5.sqlite: API_KEY", "searched")
 	has(t, w.read(session), leftoverValue)
 
 	w.allowed("doctor", "--fix").exits(0, "removed stored values from 1 file", "a database", "state_5.sqlite", "sent to a model's provider")

@@ -29,7 +29,7 @@ func (a *Admin) RemoveLeftovers(ctx context.Context, edits []*leftovers.Edit, pr
 	inGroup := map[string]int{}
 	for _, e := range edits {
 		files, names = append(files, approval.Line(e.Name)), append(names, e.StoredNames()...)
-		inGroup[e.Group]++
+		inGroup[approval.Line(e.Group)]++
 	}
 	howMany := approval.Count(len(files), "file")
 	r := a.gate.NewConfirmation("keygrant doctor --fix", keeper.Use{Catalog: c}, "Remove the copies of stored secrets from "+howMany+"?")

@@ -37,6 +37,7 @@ func (a *app) noteLeftovers(ctx context.Context, isReported func(path string, li
 // fix removes what it can, and names the rest.
 func (c doctorCmd) fix(ctx context.Context, a *app, m agents.Machine) error {
 	s := &leftovers.Search{Machine: m, Limit: leftovers.Thorough}
+	note("searching for copies of secrets, which can take minutes")
 	found := a.search(ctx, s)
 	found.ListsAll = c.JSON
 	if found.Err != nil { // edited fingerprints could have other text removed
@@ -44,6 +45,7 @@ func (c doctorCmd) fix(ctx context.Context, a *app, m agents.Machine) error {
 	}
 	edits := s.Plan(ctx, found.Report)
 	if err := a.admin.RemoveLeftovers(ctx, edits, s.Prints); err != nil {
+		_ = c.print(found.Findings()) // to deny is the way to a full search that changes nothing
 		return err
 	}
 	return c.print(found.AfterFix(edits))

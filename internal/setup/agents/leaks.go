@@ -3,11 +3,13 @@ package agents
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/setup/confedit"
+	"keygrant/internal/sys/disk"
 )
 
 // A leak is a value in a config that looks like a secret.
@@ -61,6 +63,27 @@ func (p *Plan) ConfigLeaks(a Agent) (places []string) {
 		}
 	}
 	return sortedSet(places)
+}
+
+// BackupLeaks returns the keys of servers, by name, if path is a copy that Claude Code made of its config.
+func (m Machine) BackupLeaks(path string) map[string]string {
+	if !strings.HasPrefix(filepath.Base(path), ".claude.json.backup") {
+		return nil
+	}
+	text, _ := disk.ReadText(path, maxFile)
+	data, _ := decode(&file{path: path}, text) // a damaged copy is still searched as text
+	tables := [][]string{{"mcpServers"}}
+	projects, _ := confedit.Get(data, []string{"projects"}).(map[string]any)
+	for dir := range projects {
+		tables = append(tables, []string{"projects", dir, "mcpServers"})
+	}
+	p, keys := NewPlan(m), map[string]string{}
+	for _, at := range tables {
+		for _, found := range p.serverLeaks(data, table{file: path, path: at}) {
+			keys[found.name+" of the server "+found.path[0]] = found.value
+		}
+	}
+	return keys
 }
 
 // Dir returns where an agent keeps its files.

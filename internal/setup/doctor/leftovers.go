@@ -1,7 +1,9 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -94,7 +96,7 @@ func (l Leftovers) coverage() Finding {
 		f.Places = append(f.Places, "for values that have no fingerprint, as they are short or kept elsewhere: "+someOf(l.Unknown))
 	}
 	if l.Gaps[leftovers.OutOfTime] != nil {
-		f.Level, f.Fix = Warn, fmt.Sprintf("run `keygrant doctor --fix`, which searches for up to %.0f minutes", leftovers.Thorough.Minutes())
+		f.Level, f.Fix = Warn, "run `keygrant doctor --fix` to search the rest; it changes nothing unless you allow that"
 	}
 	if l.Err != nil {
 		f.Level, f.Places = Warn, append(f.Places, "for every stored value, as "+l.Err.Error())
@@ -158,7 +160,9 @@ func (l Leftovers) AfterFix(edits []*leftovers.Edit) (findings []Finding) {
 	var sent []string
 	for _, e := range edits {
 		reason := ""
-		if e.Err != nil {
+		if inFile, ok := errors.AsType[*fs.PathError](e.Err); ok {
+			reason = inFile.Err.Error() // the path is not masked
+		} else if e.Err != nil {
 			reason = e.Err.Error()
 		}
 		hit := e.Hit
@@ -172,8 +176,8 @@ func (l Leftovers) AfterFix(edits []*leftovers.Edit) (findings []Finding) {
 		hits := byReason[reason]
 		f := Finding{Check: "fix", Level: OK, Text: "removed stored values from " + count(len(hits), "file") + ":"}
 		if reason != "" {
-			f = Finding{Check: "fix", Level: Warn, Text: "left " + count(len(hits), "file") + ", as " + reason + ":",
-				Fix: "close the program and try again, or delete the session in that program"}
+			f = Finding{Check: "fix", Level: Warn, Text: "left " + count(len(hits), "file") + " (" + reason + "):",
+				Fix: "close any program that uses it and try again, or delete the session or the value yourself"}
 		}
 		f.Places = placesOf(hits, l.ListsAll)
 		findings = append(findings, f)

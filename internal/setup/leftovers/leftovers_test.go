@@ -186,7 +186,6 @@ func TestAFileIsLeftUnlessItIsSafeToEdit(t *testing.T) {
 	}{
 		"open":        {open, nothing, "has it open"},
 		"opened late": {nothing, open, "has it open"},
-		"changed":     {nothing, func(x *fixture) { x.write(session, value+" and more") }, "changed meanwhile"},
 		"binary":      {func(x *fixture) { x.write(session, "\x00"+value) }, nothing, "binary"},
 		"linked":      {func(x *fixture) { x.must(os.Link(x.path(session), x.path("other"))) }, nothing, "linked"},
 		"a number": {func(x *fixture) {

@@ -34,3 +34,18 @@ func TestADirectoryThatBecomesALinkIsNotEdited(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAnAgentsDirectoryThatCannotBeReadIsSaid(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("root reads every directory")
+	}
+	for _, dir := range []string{".gemini/tmp", ".gemini/tmp/p", ".gemini"} {
+		x := newFixture(t)
+		x.write(".gemini/tmp/p/chats/a.json", value)
+		x.must(os.Chmod(x.path(dir), 0))
+		if report := x.finds(); report.Gaps[Unreadable] == nil {
+			t.Errorf("without %s, the gaps are %q", dir, report.Gaps)
+		}
+		x.must(os.Chmod(x.path(dir), 0o700))
+	}
+}

@@ -2,6 +2,8 @@ package leftovers
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"os/exec"
 
 	"golang.org/x/sys/unix"
@@ -9,12 +11,15 @@ import (
 
 const openFlags = unix.O_NONBLOCK | unix.O_NOFOLLOW
 
-// isOpen asks lsof, which prints the IDs of the processes, and exits with 1 in silence if there is none.
-func isOpen(ctx context.Context, path string) (bool, error) {
+// openExclusive asks lsof, which exits with 1 in silence if no process has the file open.
+func openExclusive(ctx context.Context, path string) (*os.File, error) {
 	lsof := exec.CommandContext(ctx, "/usr/sbin/lsof", "-t", "--", path)
 	out, err := lsof.CombinedOutput()
-	if lsof.ProcessState.ExitCode() == 1 && len(out) == 0 {
-		return false, nil
+	if err == nil {
+		return nil, errOpen
 	}
-	return true, err
+	if lsof.ProcessState.ExitCode() != 1 || len(out) > 0 {
+		return nil, fmt.Errorf("keygrant cannot tell whether a program has it open (%w)", err)
+	}
+	return os.OpenFile(path, os.O_RDWR|openFlags, 0)
 }

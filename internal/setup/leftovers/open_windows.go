@@ -3,23 +3,24 @@ package leftovers
 import (
 	"context"
 	"errors"
+	"os"
 
 	"golang.org/x/sys/windows"
 )
 
 const openFlags = 0
 
-// isOpen opens the file without sharing it, which Windows refuses while it is open elsewhere.
-func isOpen(_ context.Context, path string) (bool, error) {
+// openExclusive opens the file without sharing it, which Windows refuses while it is open elsewhere.
+func openExclusive(_ context.Context, path string) (*os.File, error) {
 	name, err := windows.UTF16PtrFromString(path)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	handle, err := windows.CreateFile(name, windows.GENERIC_READ, 0, nil, windows.OPEN_EXISTING, 0, 0)
+	handle, err := windows.CreateFile(name, windows.GENERIC_READ|windows.GENERIC_WRITE, 0, nil, windows.OPEN_EXISTING, 0, 0)
 	if errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
-		return true, nil
+		return nil, errOpen
 	} else if err != nil {
-		return false, err
+		return nil, err
 	}
-	return false, windows.CloseHandle(handle)
+	return os.NewFile(uintptr(handle), path), nil
 }

@@ -2,12 +2,12 @@ package leftovers
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"keygrant/internal/setup/agents"
 	"keygrant/internal/sys/disk"
 )
 
@@ -37,7 +37,8 @@ type place struct {
 }
 
 // places returns those outside the project. It follows the links to a program's own directory, and none inside that.
-func places(m agents.Machine) (found []place) {
+func (r *run) places() (found []place) {
+	m := r.Machine
 	xdg := func(variable, usual string) string { return cmp.Or(m.Getenv(variable), filepath.Join(m.User, usual)) }
 	data, state := xdg("XDG_DATA_HOME", ".local/share"), xdg("XDG_STATE_HOME", ".local/state")
 	cache := xdg("XDG_CACHE_HOME", ".cache")
@@ -74,15 +75,13 @@ func places(m agents.Machine) (found []place) {
 
 		{History, m.User, ".bash_history .bash_sessions .sh_history .python_history .node_repl_history .psql_history .mysql_history"},
 		{History, cmp.Or(m.Getenv("ZDOTDIR"), m.User), ".zsh_history .zhistory .histfile .zsh_sessions"},
+		{History, state, "bash/history zsh/history"},
 		{History, data, "fish/fish_history powershell/PSReadLine"},
 		{History, m.AppData(), "Microsoft/Windows/PowerShell/PSReadLine"},
 	} {
-		dir, err := disk.RealDir(row.dir)
-		if err != nil {
-			continue
-		}
+		dir := disk.Target(row.dir)
 		for pattern := range strings.FieldsSeq(row.patterns) {
-			names, _ := fs.Glob(os.DirFS(dir), pattern) // only a bad pattern is an error
+			names, _ := fs.Glob(watchedDir{os.DirFS(dir), dir, r}, pattern) // only a bad pattern is an error
 			for _, name := range names {
 				found = append(found, place{filepath.Join(dir, name), row.kind})
 			}
@@ -91,5 +90,35 @@ func places(m agents.Machine) (found []place) {
 	for _, path := range m.ConfigFiles() {
 		found = append(found, place{disk.Target(path), Config})
 	}
+	if path := m.Getenv("HISTFILE"); filepath.IsAbs(path) {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			found = append(found, place{filepath.Join(disk.Target(filepath.Dir(path)), filepath.Base(path)), History})
+		}
+	}
 	return found
+}
+
+// A watchedDir reports what it may not read, which fs.Glob passes over in silence.
+type watchedDir struct {
+	fs.FS
+	path string
+	run  *run
+}
+
+func (d watchedDir) note(name string, err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		d.run.skip(Unreadable, filepath.Join(d.path, name))
+	}
+	return err
+}
+
+// Stat does not open the file, which may be a pipe.
+func (d watchedDir) Stat(name string) (fs.FileInfo, error) {
+	info, err := fs.Stat(d.FS, name)
+	return info, d.note(name, err)
+}
+
+func (d watchedDir) ReadDir(name string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(d.FS, name)
+	return entries, d.note(name, err)
 }

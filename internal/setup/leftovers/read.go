@@ -7,9 +7,12 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"keygrant/internal/redact/keyshape"
-	"keygrant/internal/sys/disk"
 )
 
 // A file is read in pieces that overlap, so that a value on the edge of one is whole in the next.
@@ -24,11 +27,20 @@ func (r *run) read(ctx context.Context, f file, buffer []byte) (keys []Key, gap 
 		return nil, OutOfTime
 	}
 	// It may have become a pipe or a link since it was listed.
-	in, err := os.OpenFile(f.path, os.O_RDONLY|openFlags, 0)
+	opened, err := os.OpenFile(f.path, os.O_RDONLY|openFlags, 0)
 	if err != nil {
 		return nil, Unreadable
 	}
-	defer in.Close()
+	defer opened.Close()
+	n, _ := opened.ReadAt(buffer[:8], 0) // the next read meets the same error
+	begins := func(mark string) bool { return bytes.HasPrefix(buffer[:n], []byte(mark)) }
+	in := io.Reader(opened)
+	switch {
+	case slices.ContainsFunc(compressed, begins):
+		return nil, Compressed
+	case begins("\xff\xfe"), begins("\xfe\xff"):
+		in = transform.NewReader(opened, unicode.BOMOverride(transform.Nop))
+	}
 	for kept, line := 0, 1; ; kept = overlap {
 		n, err := io.ReadFull(in, buffer[kept:])
 		isLast := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
@@ -36,18 +48,26 @@ func (r *run) read(ctx context.Context, f file, buffer []byte) (keys []Key, gap 
 			return keys, Unreadable
 		}
 		piece := buffer[:kept+n]
-		if kept == 0 && slices.ContainsFunc(compressed, func(start string) bool { return bytes.HasPrefix(piece, []byte(start)) }) {
-			return nil, Compressed
-		}
 		keys = r.addKeys(ctx, keys, f, piece, line)
 		if ctx.Err() != nil {
 			return keys, OutOfTime
 		} else if isLast {
-			return keys, ""
+			return append(keys, r.serverKeys(f)...), ""
 		}
 		line += countLines(piece[:len(piece)-overlap])
 		copy(buffer, piece[len(piece)-overlap:])
 	}
+}
+
+// serverKeys returns the tokens in an agent's copy of its config that are neither stored nor well known.
+func (r *run) serverKeys(f file) (keys []Key) {
+	for name, value := range r.Machine.BackupLeaks(f.path) {
+		isNamed := r.Prints.Find([]byte(value)) != nil || keyshape.Find(value) != nil
+		if !isNamed && !strings.Contains(value, removed) {
+			keys = append(keys, Key{Name: r.mask(name), IsGuess: true})
+		}
+	}
+	return keys
 }
 
 func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
@@ -56,11 +76,6 @@ func isBinary(data []byte) bool { return bytes.IndexByte(data, 0) >= 0 }
 
 // addKeys adds those of a piece that begins on a line, unless keys has them.
 func (r *run) addKeys(ctx context.Context, keys []Key, f file, piece []byte, line int) []Key {
-	if isBinary(piece) {
-		if text, err := disk.Text(piece); err == nil && !isBinary([]byte(text)) { // it is UTF-16
-			piece = []byte(text)
-		}
-	}
 	binary := isBinary(piece)
 	add := func(key Key, start int) {
 		isSame := func(k Key) bool { return k.Name == key.Name && k.IsStored == key.IsStored }

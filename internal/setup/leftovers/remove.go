@@ -2,14 +2,17 @@ package leftovers
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"keygrant/internal/project/dotenv"
@@ -21,18 +24,19 @@ import (
 // maxEdit is the size of the largest file that is edited, which is done in memory.
 const maxEdit = 512 << 20
 
+// removed takes the place of a value in a backup.
+const removed = dotenv.Scheme + "REMOVED"
+
 var (
-	errOpen    = errors.New("a program has it open")
-	errBinary  = errors.New("it is a database or another binary file")
-	errChanged = errors.New("it changed meanwhile")
+	errOpen   = errors.New("a program has it open")
+	errBinary = errors.New("it is a database or another binary file")
 )
 
 // An Edit is the removal of the stored values from one file.
 type Edit struct {
 	Hit
 	// Err says why the file is left as it is.
-	Err      error
-	identity string
+	Err error
 }
 
 // StoredNames returns the secrets in the file that keygrant holds.
@@ -52,55 +56,76 @@ func (s Search) Plan(ctx context.Context, report Report) (edits []*Edit) {
 		if hit.Kind < Transcript || hit.StoredNames() == nil {
 			continue
 		}
-		e := &Edit{Hit: hit, identity: disk.Identity(hit.Path)}
+		e := &Edit{Hit: hit}
 		switch {
 		case isUnder(hit.Path, root):
 			e.Err = errors.New("it is in the project")
 		case hit.Keys[0].Line == 0:
 			e.Err = errBinary
 		default:
-			e.Err = e.check(ctx)
+			e.Err = e.withFile(ctx, func(*os.File, fs.FileInfo) error { return nil })
 		}
 		edits = append(edits, e)
 	}
 	return edits
 }
 
-// check returns an error unless the file is as it was planned, has no other name, and is open nowhere.
-func (e *Edit) check(ctx context.Context) error {
-	if disk.Target(e.Path) != e.Path || disk.Links(e.Path) > 1 {
+// withFile calls use if the file has no other name, and is open nowhere.
+func (e *Edit) withFile(ctx context.Context, use func(*os.File, fs.FileInfo) error) error {
+	info, err := os.Lstat(e.Path)
+	switch {
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular(), disk.Target(e.Path) != e.Path, disk.Links(e.Path) > 1:
 		return errors.New("it is linked to another place")
+	case info.Size() > maxEdit:
+		return fmt.Errorf("it is over the limit of %d MiB", maxEdit>>20)
 	}
-	if open, err := isOpen(ctx, e.Path); err != nil {
-		return fmt.Errorf("keygrant cannot tell whether a program has it open (%w)", err)
-	} else if open {
-		return errOpen
-	}
-	if disk.Identity(e.Path) != e.identity {
-		return errChanged
-	}
-	return nil
-}
-
-// Apply makes the edit in one step, or returns why it did not. The caller must have a person's approval.
-func (e *Edit) Apply(ctx context.Context, prints *redact.Fingerprints) error {
-	before, err := disk.Read(e.Path, maxEdit)
+	f, err := openExclusive(ctx, e.Path)
 	if err != nil {
 		return err
 	}
-	if isBinary(before) {
-		return errBinary
-	}
-	after := without(before, prints, e.Kind)
-	if breaksJSON(before, after) {
-		return errors.New("it would no longer be valid JSON")
-	}
-	return disk.Swap(e.Path, after, func() error { return cmp.Or(ctx.Err(), e.check(ctx)) })
+	defer f.Close()
+	return use(f, info)
 }
 
-// without overwrites each stored value with as many bytes, as an agent may keep offsets into its transcript.
-func without(text []byte, prints *redact.Fingerprints, kind Kind) []byte {
-	matches := slices.DeleteFunc(prints.Find(text), func(m redact.Match) bool { return !m.Stored })
+// Apply overwrites each stored value with as many bytes, or returns why it did not. The caller must have a person's approval.
+//
+// It writes in place, one value at a time. So nothing that is appended is lost, no free space is needed,
+// and the offsets that an agent keeps into its transcript still hold.
+func (e *Edit) Apply(ctx context.Context, prints *redact.Fingerprints) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	var modified time.Time
+	err := e.withFile(ctx, func(f *os.File, info fs.FileInfo) error {
+		before, err := io.ReadAll(io.LimitReader(f, 2*maxEdit))
+		if err != nil {
+			return err
+		}
+		if isBinary(before) {
+			return errBinary
+		}
+		matches := slices.DeleteFunc(prints.Find(before), func(m redact.Match) bool { return !m.Stored })
+		after := without(before, matches, e.Kind)
+		if breaksJSON(before, after) {
+			return errors.New("it would no longer be valid JSON")
+		}
+		for _, m := range matches {
+			if _, err := f.WriteAt(after[m.Start:m.End], int64(m.Start)); err != nil {
+				return err
+			}
+		}
+		modified = info.ModTime()
+		return f.Sync()
+	})
+	if err == nil {
+		_ = os.Chtimes(e.Path, time.Time{}, modified) // agents list sessions by it, but the values are gone either way
+	}
+	return err
+}
+
+func without(text []byte, matches []redact.Match, kind Kind) []byte {
 	edited := bytes.Clone(text)
 	for _, m := range matches {
 		value := text[m.Start:m.End]
@@ -128,7 +153,7 @@ func fillerFor(text []byte, m redact.Match, kind Kind) string {
 	case kind == Backup:
 		// If this is restored over an env file, a command stops at a reference that leads nowhere.
 		// Any other text would pass for the value, and import would offer to store it.
-		markers = []string{dotenv.Scheme + "REMOVED"}
+		markers = []string{removed}
 	}
 	if len(markers[0]) > length || strings.ContainsAny(markers[0], `"'\`) {
 		markers = markers[len(markers)-1:]

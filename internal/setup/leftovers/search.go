@@ -3,6 +3,7 @@
 package leftovers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -23,7 +24,7 @@ import (
 // Quick and Thorough are the bounds on a search's time: for one that is part of other work, and for one before a removal.
 const (
 	Quick    = 1500 * time.Millisecond
-	Thorough = 2 * time.Minute
+	Thorough = time.Hour
 )
 
 // A Search says where to look, and for what.
@@ -108,14 +109,10 @@ func (s Search) Run(ctx context.Context) Report {
 		}
 	}
 	work.Wait()
-	slices.SortFunc(r.report.Hits, func(a, b Hit) int { return strings.Compare(a.Path, b.Path) })
 	// A project can hold an agent's files. Then one that both halves found counts as the project's.
-	slices.SortStableFunc(r.report.Hits, func(a, b Hit) int { return int(a.Kind - b.Kind) })
-	seen := map[string]bool{}
-	r.report.Hits = slices.DeleteFunc(r.report.Hits, func(hit Hit) bool {
-		defer func() { seen[hit.Path] = true }()
-		return seen[hit.Path]
-	})
+	hits := r.report.Hits
+	slices.SortFunc(hits, func(a, b Hit) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind)) })
+	r.report.Hits = slices.CompactFunc(hits, func(a, b Hit) bool { return a.Path == b.Path })
 	return r.report
 }
 
@@ -147,9 +144,10 @@ func (r *run) listProject(ctx context.Context, files chan<- file) {
 func (r *run) listPlaces(ctx context.Context, files chan<- file) {
 	var all []file
 	changed := map[string]time.Time{}
-	r.walk(ctx, places(r.Machine), func(f file) {
+	r.walk(ctx, r.places(), func(f file) {
+		all = append(all, f)
 		if info, err := os.Lstat(f.path); err == nil {
-			all, changed[f.path] = append(all, f), info.ModTime()
+			changed[f.path] = info.ModTime()
 		}
 	})
 	slices.SortFunc(all, func(a, b file) int { return changed[b.path].Compare(changed[a.path]) })
@@ -256,7 +254,11 @@ func (r *run) shown(path string) string {
 	} else if user := disk.Target(r.Machine.User); isUnder(path, user) {
 		path = "~" + strings.TrimPrefix(path, user)
 	}
-	mask := redact.NewSet(nil, r.Prints)
-	mask.WellKnownKeys = true
-	return mask.String(path)
+	return r.mask(path)
+}
+
+func (r *run) mask(text string) string {
+	set := redact.NewSet(nil, r.Prints)
+	set.WellKnownKeys = true
+	return set.String(text)
 }

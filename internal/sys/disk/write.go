@@ -2,7 +2,6 @@ package disk
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -84,7 +83,7 @@ func fill(f *os.File, data []byte) error {
 //
 // Writers of one path must hold a lock. The temporary name is fixed so that the
 // next write removes what a killed one left, which may be an unprotected key.
-func Write(path string, data []byte) error { return replace(path, path+".new", data, 0o600, nil) }
+func Write(path string, data []byte) error { return replace(path, path+".new", data, 0o600) }
 
 // Rewrite replaces a file of the user's in one step. It keeps the file's mode and owner,
 // and writes through a link rather than over it. A new file gets the mode given.
@@ -93,24 +92,11 @@ func Rewrite(path string, data []byte, mode fs.FileMode) error {
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
-	err := replace(path, path+tempSuffix, data, mode, nil)
+	err := replace(path, path+tempSuffix, data, mode)
 	if errors.Is(err, syscall.EPERM) {
 		return overwrite(path, data) // only root can give a new file to another user
 	}
 	return err
-}
-
-// Swap replaces a file in one step, unless check, which is called just before, fails. It keeps the file's
-// mode, owner and modification time.
-func Swap(path string, data []byte, check func() error) error {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return err
-	}
-	tmp := path + tempSuffix
-	return replace(path, tmp, data, info.Mode().Perm(), func() error {
-		return cmp.Or(os.Chtimes(tmp, info.ModTime(), info.ModTime()), check())
-	})
 }
 
 // overwrite changes a text file in place. It first takes the room that it needs, with empty lines, and cuts the file last.
@@ -135,7 +121,7 @@ func overwrite(path string, data []byte) error {
 	return f.Truncate(int64(len(data)))
 }
 
-func replace(path, tmp string, data []byte, mode fs.FileMode, beforeRename func() error) error {
+func replace(path, tmp string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -146,9 +132,6 @@ func replace(path, tmp string, data []byte, mode fs.FileMode, beforeRename func(
 	if err == nil {
 		_ = os.Chmod(tmp, mode) // not every file system has modes
 		err = ownLike(tmp, path)
-	}
-	if err == nil && beforeRename != nil {
-		err = beforeRename()
 	}
 	if err == nil {
 		err = rename(tmp, path)
