@@ -1,6 +1,6 @@
 // Package scratch gives a command private files that do not outlast it.
 //
-// A small sweeper process removes the directory when keygrant's end of a pipe
+// One small sweeper process removes what is left when keygrant's end of a pipe
 // closes, which it does however keygrant ends. If the sweeper is killed too, the
 // next use removes every directory that no live process has locked.
 package scratch
@@ -9,11 +9,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"keygrant/internal/run/confine"
@@ -29,21 +30,53 @@ const (
 
 // Main runs the sweeper and exits, if this process is one. A program that uses the package calls it first.
 func Main() {
-	if os.Args[0] != sweeperName || len(os.Args) != 2 || !strings.HasPrefix(filepath.Base(os.Args[1]), prefix) {
+	if os.Args[0] != sweeperName || len(os.Args) < 2 || !strings.HasPrefix(os.Args[1], prefix) {
 		return
 	}
 	signal.Ignore()
 	_, _ = io.Copy(io.Discard, os.Stdin)
-	_ = os.RemoveAll(os.Args[1])
+	for _, place := range os.Args[2:] {
+		for _, dir := range dirsIn(place, os.Args[1]) {
+			_ = os.RemoveAll(dir)
+		}
+	}
 	os.Exit(0)
+}
+
+// ownPrefix begins the name of each of this process's directories.
+var ownPrefix = fmt.Sprintf("%s%08x-", prefix, rand.Uint32()) //nolint:gosec // it need only differ from other processes'
+
+var sweeper struct {
+	sync.Mutex
+	// pipe stays open for the life of this process. A write to it fails once the sweeper has ended.
+	pipe io.Writer
+}
+
+// startSweeper starts one unless one is running.
+func startSweeper(places []string) (err error) {
+	sweeper.Lock()
+	defer sweeper.Unlock()
+	if sweeper.pipe != nil {
+		if _, err := sweeper.pipe.Write([]byte{0}); err == nil {
+			return nil
+		}
+	}
+	cmd := tether.Helper(append([]string{sweeperName, ownPrefix}, places...)...)
+	cmd.Dir = "" // a place is relative if TMPDIR is
+	if sweeper.pipe, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }()
+	return nil
 }
 
 // A Dir is a directory that only this user can enter.
 type Dir struct {
-	path    string
-	unlock  func()
-	sweeper *exec.Cmd
-	alive   io.Closer
+	path   string
+	unlock func()
 }
 
 // New makes a Dir, which the caller must remove.
@@ -56,7 +89,7 @@ func New() (d *Dir, err error) {
 			continue
 		}
 		sweep(place)
-		if d.path, err = os.MkdirTemp(place, prefix); err == nil {
+		if d.path, err = os.MkdirTemp(place, ownPrefix); err == nil {
 			break
 		}
 	}
@@ -64,12 +97,7 @@ func New() (d *Dir, err error) {
 		d.unlock, err = disk.Lock(context.Background(), filepath.Join(d.path, lockName), time.Second)
 	}
 	if err == nil {
-		d.sweeper = tether.Helper(sweeperName, d.path)
-		d.sweeper.Dir = "" // the path is relative if TMPDIR is
-		d.alive, err = d.sweeper.StdinPipe()
-	}
-	if err == nil {
-		err = d.sweeper.Start()
+		err = startSweeper(confine.FileDirs())
 	}
 	if err != nil {
 		d.Remove()
@@ -78,14 +106,19 @@ func New() (d *Dir, err error) {
 	return d, nil
 }
 
-func sweep(place string) {
+func dirsIn(place, namePrefix string) (dirs []string) {
 	entries, _ := os.ReadDir(place)
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), prefix) || !entry.IsDir() {
-			continue
+		if strings.HasPrefix(entry.Name(), namePrefix) && entry.IsDir() {
+			dirs = append(dirs, filepath.Join(place, entry.Name()))
 		}
+	}
+	return dirs
+}
+
+func sweep(place string) {
+	for _, dir := range dirsIn(place, prefix) {
 		// One that holds nothing but its lock may have been made just now.
-		dir := filepath.Join(place, entry.Name())
 		if files, _ := os.ReadDir(dir); len(files) < 2 {
 			continue
 		}
@@ -119,8 +152,4 @@ func (d *Dir) Remove() {
 		d.unlock()
 	}
 	_ = os.RemoveAll(d.path)
-	if d.alive != nil {
-		_ = d.alive.Close()
-		go func() { _ = d.sweeper.Wait() }()
-	}
 }
