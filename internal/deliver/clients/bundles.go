@@ -2,9 +2,12 @@ package clients
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/pem"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
 	"keygrant/internal/sys/disk"
 )
@@ -26,9 +29,26 @@ func CertificatesIn(text []byte) (certificates []byte) {
 	return certificates
 }
 
+// certificateCache holds the results of CertificatesIn by the hash of the text, so it is never out of date.
+var certificateCache = struct {
+	sync.Mutex
+	byHash map[[sha256.Size]byte][]byte
+}{byHash: map[[sha256.Size]byte][]byte{}}
+
 func readCertificates(path string) []byte {
 	data, _ := disk.Read(path, 16<<20)
-	return CertificatesIn(data)
+	hash := sha256.Sum256(data)
+	certificateCache.Lock()
+	defer certificateCache.Unlock()
+	certificates, isCached := certificateCache.byHash[hash]
+	if !isCached {
+		if len(certificateCache.byHash) == 8 {
+			clear(certificateCache.byHash)
+		}
+		certificates = slices.Clip(CertificatesIn(data)) // callers append to it
+		certificateCache.byHash[hash] = certificates
+	}
+	return certificates
 }
 
 // RootsIn returns the certificates in a file, or the system's if it has none.

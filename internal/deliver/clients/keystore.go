@@ -54,7 +54,7 @@ func derIn(text string) (certificates [][]byte) {
 // keyStoreOf returns a JKS file, which unlike PKCS #12 every JVM reads with its password or with none.
 func keyStoreOf(certificates [][]byte, password string) []byte {
 	const magic, version, trustedCertificate = 0xfeedfeed, 2, 2
-	var store cryptobyte.Builder
+	store := cryptobyte.NewBuilder(make([]byte, 0, 1500*len(certificates)))
 	addText := func(text string) {
 		store.AddUint16LengthPrefixed(func(b *cryptobyte.Builder) { b.AddBytes([]byte(text)) })
 	}
@@ -73,7 +73,8 @@ func keyStoreOf(certificates [][]byte, password string) []byte {
 		summed.AddUint16(unit)
 	}
 	summed.AddBytes([]byte("Mighty Aphrodite")) // as the format has it
-	summed.AddBytes(store.BytesOrPanic())
-	sum := sha1.Sum(summed.BytesOrPanic()) //nolint:gosec // as above
-	return append(store.BytesOrPanic(), sum[:]...)
+	sum := sha1.New()                           //nolint:gosec // as above
+	sum.Write(summed.BytesOrPanic())
+	sum.Write(store.BytesOrPanic())
+	return sum.Sum(store.BytesOrPanic())
 }

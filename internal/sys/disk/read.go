@@ -59,11 +59,12 @@ func read(path string, limit int64, isRefused func(*os.File) bool) ([]byte, erro
 	if isRefused(f) {
 		return nil, fmt.Errorf("%s leads to a file that holds secrets, so keygrant does not read it", path)
 	}
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	size, err := data.ReadFrom(io.LimitReader(f, limit+1))
+	if size > limit {
 		return nil, tooLarge(path, limit)
 	}
-	return data, err
+	return data.Bytes(), err
 }
 
 func tooLarge(path string, limit int64) error {

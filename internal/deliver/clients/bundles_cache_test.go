@@ -1,0 +1,22 @@
+package clients
+
+import (
+	"encoding/pem"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestCachedRootsFollowTheFileAndAreNotShared(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "roots.pem")
+	for i := range 20 {
+		text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte{byte(i % 12)}})
+		if err := os.WriteFile(path, text, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		first, second := append(RootsIn(path), 'a'), append(RootsIn(path), 'b')
+		if string(first) != string(text)+"a" || string(second) != string(text)+"b" {
+			t.Fatalf("got %q and %q for %q", first, second, text)
+		}
+	}
+}
