@@ -70,6 +70,17 @@ func matches(dir, pattern string) (paths []string) {
 	return paths
 }
 
+// withPrefix returns the entries of dir whose names begin with any of prefixes. It reads dir once.
+func withPrefix(dir string, prefixes ...string) (paths []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry.Name(), prefix) }) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
+}
+
 const maxSmall = 4 << 20
 
 // readSmall returns a plain file's text, or "". Confined code may have put anything there.

@@ -99,10 +99,8 @@ func (s *Spec) addSockets(user string) {
 		under(user, ".screen .cache/at-spi"),
 		[]string{"/mnt/wslg", filepath.Join(os.Getenv("TMUX_TMPDIR"), fmt.Sprint("tmux-", uid))},
 	)
-	for _, pattern := range []string{"/run/screen/S-*", "/tmp/dbus-*", "/tmp/vscode-ipc-*"} {
-		matches, _ := filepath.Glob(pattern)
-		s.Sockets = append(s.Sockets, slices.DeleteFunc(matches, isLink)...)
-	}
+	found := append(withPrefix("/run/screen", "S-"), withPrefix("/tmp", "dbus-", "vscode-ipc-")...)
+	s.Sockets = append(s.Sockets, slices.DeleteFunc(found, isLink)...)
 	for name := range strings.FieldsSeq(desktopVariables) {
 		parts := strings.FieldsFunc(os.Getenv(name), func(r rune) bool { return strings.ContainsRune(",;=:", r) })
 		s.Sockets = append(s.Sockets, parts...)
