@@ -9,6 +9,7 @@ import (
 
 	"keygrant/broker/admin"
 	"keygrant/broker/internal/plan"
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/run"
@@ -83,7 +84,7 @@ func (StoreRequest) deliver(_ context.Context, r *release) (*delivery, error) {
 	return r.toProgram()
 }
 
-var token = keyshape.Pattern(`[\w+/=.-]{24,}`)
+var token = lazy.Regexp(`[\w+/=.-]{24,}`)
 
 // withoutKeys hides what looks random, as a command may have made its key and failed before it printed it.
 func withoutKeys(text string) string {

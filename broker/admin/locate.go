@@ -12,9 +12,9 @@ import (
 
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
+	"keygrant/internal/lazy"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets"
 	"keygrant/secrets/varname"
 )
@@ -103,7 +103,7 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 	return Secret{Name: name, Project: &place.Project, EnvFile: file, Unlisted: isUnlisted, users: usersOf(place.Project.Root)}, nil
 }
 
-var isEnvName = keyshape.Pattern(`^[\w.-]{0,40}$`)
+var isEnvName = lazy.Regexp(`^[\w.-]{0,40}$`)
 
 func checkEnvName(env string) error {
 	own, _ := varname.Layer(".env." + env)

@@ -11,9 +11,9 @@ import (
 
 	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/deliver/usual"
+	"keygrant/internal/lazy"
 	"keygrant/internal/project"
 	"keygrant/internal/project/importer"
-	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets"
 	"keygrant/secrets/external"
 )
@@ -68,7 +68,7 @@ func (s Secret) withUsualBinding(r secrets.Restrictions) secrets.Restrictions {
 }
 
 var (
-	urlScheme = keyshape.Pattern(`(?i)^([a-z][a-z0-9+.:-]*)://`)
+	urlScheme = lazy.Regexp(`(?i)^([a-z][a-z0-9+.:-]*)://`)
 	// otherProtocols are those of well-known ports, which no proxy of keygrant's speaks.
 	otherProtocols = map[string]string{
 		"22": "SSH", "25": "SMTP", "465": "SMTP", "587": "SMTP", "1433": "SQL Server", "3306": "MySQL",

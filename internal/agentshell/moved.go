@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/redact/keyshape"
@@ -50,7 +51,7 @@ func movedVariables(output, here string) (names []string) {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-var colourCode = keyshape.Pattern("\x1b\\[[0-9;]*m")
+var colourCode = lazy.Regexp("\x1b\\[[0-9;]*m")
 
 // envFiles returns those in dirs, and as far below them as a monorepo keeps its packages. A whole walk would slow every failure.
 func envFiles(dirs ...string) (paths []string) {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project/stacks"
-	"keygrant/internal/redact/keyshape"
 )
 
 // IsEnvFile goes by a file's name. A sample is not one, nor are dotenvx's own files.
@@ -60,7 +60,7 @@ func IsAWSCredentials(path string) bool {
 // AWSVariable tells AWS's tools where their credentials file is.
 const AWSVariable = "AWS_SHARED_CREDENTIALS_FILE"
 
-var mention = keyshape.Pattern(`(?:^|[^\w./${}()-])([\w./${}()-]*\.env\b(?:[\w.-]|\$[{(]?\w+[})]?)*)`)
+var mention = lazy.Regexp(`(?:^|[^\w./${}()-])([\w./${}()-]*\.env\b(?:[\w.-]|\$[{(]?\w+[})]?)*)`)
 
 // Mentions returns the words in text that may be the paths of env files.
 func Mentions(text string) (paths []string) {

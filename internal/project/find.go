@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 	"keygrant/internal/sys/disk"
 )
 
@@ -101,7 +101,7 @@ func gitDirs(root string) (own, common string) {
 	return own, common
 }
 
-var coreWorktree = keyshape.Pattern(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
+var coreWorktree = lazy.Regexp(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
 
 // servesAnother reports whether a git directory names a checkout that exists and is not root.
 func servesAnother(gitDir, root string) bool {
@@ -122,7 +122,7 @@ func servesAnother(gitDir, root string) bool {
 	return err == nil && disk.DirectoryID(checkout) != disk.DirectoryID(root)
 }
 
-var originURL = keyshape.Pattern(`\[remote "origin"\][^\[]*?\burl\s*=\s*(?:\w+://)?(?:[^@/\s]*@)?(\S+?)(?:\.git)?/?\s`)
+var originURL = lazy.Regexp(`\[remote "origin"\][^\[]*?\burl\s*=\s*(?:\w+://)?(?:[^@/\s]*@)?(\S+?)(?:\.git)?/?\s`)
 
 // Origin returns a hash of where the repository was cloned from, or "". The address can hold a token.
 func (p Project) Origin() string {

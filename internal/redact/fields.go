@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 )
 
@@ -134,11 +135,11 @@ func (p *parser) walk(name string, node any) {
 }
 
 var (
-	secretName = keyshape.Pattern(`(?i)pass|pwd|secret|token|key|auth|credential|(?:^|[_.-])(?:pw|pin|sig|signature)$`)
-	plainName  = keyshape.Pattern(`(?i)(?:user|name|login|host|hostname|server|port|database|db|region|type|ur[il]|e?mail|domain|path|` +
+	secretName = lazy.Regexp(`(?i)pass|pwd|secret|token|key|auth|credential|(?:^|[_.-])(?:pw|pin|sig|signature)$`)
+	plainName  = lazy.Regexp(`(?i)(?:user|name|login|host|hostname|server|port|database|db|region|type|ur[il]|e?mail|domain|path|` +
 		`file|version|mode|method|(?:^|[_.-]|user|client|project)id)$`)
-	loginName = keyshape.Pattern(`(?i)^(?:(?:proxy-)?user|login)$`)
-	isSwitch  = keyshape.Pattern(`^(?i:true|false|yes|no|on|off|null|none|\d)$`)
+	loginName = lazy.Regexp(`(?i)^(?:(?:proxy-)?user|login)$`)
+	isSwitch  = lazy.Regexp(`^(?i:true|false|yes|no|on|off|null|none|\d)$`)
 )
 
 // setting takes a named field, and reports whether it is secret.
@@ -161,16 +162,16 @@ func (p *parser) setting(name, value string) bool {
 
 var (
 	// assignment finds a name in a DSN, a query, INI, YAML, an env file or XML.
-	assignment = keyshape.Pattern(`([A-Za-z_][\w.-]*)(?:["']?[ \t]*=[ \t]*|["']?:[ \t]+|["']:|>)[^\s=,]`)
-	quoted     = keyshape.Pattern(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.|'')*)'|\{((?:[^}]|\}\})*)\})`)
-	netrc      = keyshape.Pattern(`(?:^|\s)(?:password|account)\s+(?:"((?:[^"\\]|\\.)*)"|([^\s=:]\S*))`)
-	pgpass     = keyshape.Pattern(`^(?:[^:\\]|\\.)*:(?:\d+|\*)(?::(?:[^:\\]|\\.)*){2}:(.+)$`)
-	pair       = keyshape.Pattern(`^([\w.@+\\-]*):(\S.*)$`)
+	assignment = lazy.Regexp(`([A-Za-z_][\w.-]*)(?:["']?[ \t]*=[ \t]*|["']?:[ \t]+|["']:|>)[^\s=,]`)
+	quoted     = lazy.Regexp(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.|'')*)'|\{((?:[^}]|\}\})*)\})`)
+	netrc      = lazy.Regexp(`(?:^|\s)(?:password|account)\s+(?:"((?:[^"\\]|\\.)*)"|([^\s=:]\S*))`)
+	pgpass     = lazy.Regexp(`^(?:[^:\\]|\\.)*:(?:\d+|\*)(?::(?:[^:\\]|\\.)*){2}:(.+)$`)
+	pair       = lazy.Regexp(`^([\w.@+\\-]*):(\S.*)$`)
 	// goDSN is user:password@tcp(host)/db, or Oracle's user/password@host.
-	goDSN       = keyshape.Pattern(`^[\w.-]+(?::(.+)@(?:\w*\(.*\))?/|/(.+)@[\w./:-]+$)`)
-	oracleJDBC  = keyshape.Pattern(`^jdbc:oracle:\w+:[\w.$#-]+/(?:"([^"]+)"|([^@]+))@`)
-	backslash   = keyshape.Pattern(`\\(.)`)
-	nextSetting = keyshape.Pattern(`[\s;&][A-Za-z_][A-Za-z_ ]{2,}=`)
+	goDSN       = lazy.Regexp(`^[\w.-]+(?::(.+)@(?:\w*\(.*\))?/|/(.+)@[\w./:-]+$)`)
+	oracleJDBC  = lazy.Regexp(`^jdbc:oracle:\w+:[\w.$#-]+/(?:"([^"]+)"|([^@]+))@`)
+	backslash   = lazy.Regexp(`\\(.)`)
+	nextSetting = lazy.Regexp(`[\s;&][A-Za-z_][A-Za-z_ ]{2,}=`)
 )
 
 func (p *parser) parseLine(line string) {

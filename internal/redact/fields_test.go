@@ -11,13 +11,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // checkMarked masks text at several sizes of write. What is to be masked is between « and ».
 func checkMarked(t *testing.T, set *Set, text string) {
 	t.Helper()
-	want := keyshape.Pattern(`(?s)«.*?»`)().ReplaceAllLiteralString(text, marker)
+	want := lazy.Regexp(`(?s)«.*?»`)().ReplaceAllLiteralString(text, marker)
 	text = strings.NewReplacer("«", "", "»", "").Replace(text)
 	for _, size := range []int{1, 3, 64, len(text)} {
 		if got := inPieces(set, text, size); got != want {
@@ -183,7 +183,7 @@ func TestLargeValuesAreMaskedInProportion(t *testing.T) {
 		if each := (int(after.HeapAlloc) - int(before.HeapAlloc)) / value.Len(); each > 56 {
 			t.Errorf("%s: %d bytes for each of the value's", kind, each)
 		}
-		wrapped := keyshape.Pattern(`.{76}`)().ReplaceAllString(b64("x"+value.String()), "$0\n")
+		wrapped := lazy.Regexp(`.{76}`)().ReplaceAllString(b64("x"+value.String()), "$0\n")
 		for _, text := range []string{value.String(), value.String()[30_000:30_016], wrapped, wrapped[30_000:30_160], fmt.Sprintf("%x", value.String())} {
 			if left := strings.ReplaceAll(inPieces(set, text, 100), marker, ""); len(left) > 6 {
 				t.Errorf("%s: %.100q shows of %.20q", kind, left, text)

@@ -4,16 +4,17 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 )
 
 var (
 	// urlParts captures the scheme, the user information, the host, the first name of the path, and the query.
-	urlParts    = keyshape.Pattern(`([A-Za-z][A-Za-z0-9+.:-]{0,30}://)([^\s]*@)?([A-Za-z0-9.:,_\[\]-]{1,260})(/[\w.-]*)?(\?[\w.=&-]*)?`)
-	armour      = keyshape.Pattern(`(?:\s|\\[nr]){0,2}-----(?:BEGIN|END) [A-Z0-9 ]{1,40}-----(?:\s|\\[nr]){0,2}`)
-	indentation = keyshape.Pattern(`\s{8,64}["{}\[\]]?`)
+	urlParts    = lazy.Regexp(`([A-Za-z][A-Za-z0-9+.:-]{0,30}://)([^\s]*@)?([A-Za-z0-9.:,_\[\]-]{1,260})(/[\w.-]*)?(\?[\w.=&-]*)?`)
+	armour      = lazy.Regexp(`(?:\s|\\[nr]){0,2}-----(?:BEGIN|END) [A-Z0-9 ]{1,40}-----(?:\s|\\[nr]){0,2}`)
+	indentation = lazy.Regexp(`\s{8,64}["{}\[\]]?`)
 	// stripeFront captures the part of a Stripe key that is the account's id, as in acct_1….
-	stripeFront = keyshape.Pattern(`^([sr]k_(?:live|test)_51[0-9A-Za-z]{15})[0-9A-Za-z]{64,}$`)
+	stripeFront = lazy.Regexp(`^([sr]k_(?:live|test)_51[0-9A-Za-z]{15})[0-9A-Za-z]{64,}$`)
 )
 
 // originsOf returns the pieces of the URLs in value that may be shown alone.

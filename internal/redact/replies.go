@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 )
 
@@ -98,7 +99,7 @@ func newReplyIndex(held Held) *index {
 }
 
 // sharedFront matches the beginning of a value that is in other things that its host hands out, such as an account's id.
-var sharedFront = keyshape.Pattern(`^(?:` + strings.Join([]string{
+var sharedFront = lazy.Regexp(`^(?:` + strings.Join([]string{
 	`eyJ[^.]*\.[^.]*\.`,                     // a JWT, up to its signature
 	`[sr]k_(?:live|test)_51[0-9A-Za-z]{15}`, // Stripe
 	`github_pat_[0-9A-Za-z]{22}_`,

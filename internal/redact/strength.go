@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 )
 
@@ -13,11 +14,11 @@ const minBits = 78
 func isUnguessable(p part) bool { return isUncommon(p) && strength(p.text) >= minBits }
 
 var (
-	hasFields = keyshape.Pattern(`[\s"]|://|^[\w.@+\\-]*:|(?i:pass|pwd|secret|token|key)\w*[=>]|^[\w.-]+/.+@[\w./:-]+$`)
+	hasFields = lazy.Regexp(`[\s"]|://|^[\w.@+\\-]*:|(?i:pass|pwd|secret|token|key)\w*[=>]|^[\w.-]+/.+@[\w./:-]+$`)
 	// publicEnd matches the address that follows a password in a DSN.
-	publicEnd = keyshape.Pattern(`@(?:(?:tcp|unix)\(.*\)|[a-z0-9-]+\.[a-z0-9.:-]+)(?:/.*)?$`)
+	publicEnd = lazy.Regexp(`@(?:(?:tcp|unix)\(.*\)|[a-z0-9-]+\.[a-z0-9.:-]+)(?:/.*)?$`)
 	// publicFront matches a label such as myapp_prod_, or the first line of any OpenSSH key.
-	publicFront = keyshape.Pattern(`^(?:(?:[a-z]{2,}\d{0,2}|[A-Z]{2,}|v\d)[_-])+|^b3BlbnNzaC1rZXktdjE[\w+/]{0,51}`)
+	publicFront = lazy.Regexp(`^(?:(?:[a-z]{2,}\d{0,2}|[A-Z]{2,}|v\d)[_-])+|^b3BlbnNzaC1rZXktdjE[\w+/]{0,51}`)
 )
 
 // strength estimates how many bits of text somebody would have to guess who knows all of it but its secret fields.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 	"keygrant/mcpserver/jsonrpc"
 )
 
@@ -23,7 +23,7 @@ const (
 
 const maxComplaint = 64 << 10
 
-var namesSession = keyshape.Pattern(`(?i)\bsession(?:[ _-]?id)?\b`)
+var namesSession = lazy.Regexp(`(?i)\bsession(?:[ _-]?id)?\b`)
 
 type tooLongError int
 

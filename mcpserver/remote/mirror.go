@@ -11,7 +11,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 	"keygrant/mcpserver/jsonrpc"
 )
 
@@ -70,9 +70,9 @@ func (c *client) learnMirrors(answer *message) []byte {
 }
 
 var (
-	annotation    = keyshape.Pattern(`"x-mcp-header"\s*:\s*[^\s{]`)
-	nullable      = keyshape.Pattern(`(\[)\s*"null"\s*,|,\s*"null"\s*(\])`)
-	booleanSchema = keyshape.Pattern(`:\s*(true|false)\b`)
+	annotation    = lazy.Regexp(`"x-mcp-header"\s*:\s*[^\s{]`)
+	nullable      = lazy.Regexp(`(\[)\s*"null"\s*,|,\s*"null"\s*(\])`)
+	booleanSchema = lazy.Regexp(`:\s*(true|false)\b`)
 )
 
 // mirroredTool returns a tool with this schema, or nil if it has no argument to mirror.

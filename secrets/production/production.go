@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets/varname"
 )
@@ -34,7 +35,7 @@ func IsHost(hosts string) bool {
 }
 
 // hostIn matches the host of a URL or a connection string, after any user and password.
-var hostIn = keyshape.Pattern(`(?i)(?:://(?:[^\s/@]*@)*|\w@(?:tcp\()?|\b(?:host|server|data source)=(?:tcp:)?)([\w.,:-]+)`)
+var hostIn = lazy.Regexp(`(?i)(?:://(?:[^\s/@]*@)*|\w@(?:tcp\()?|\b(?:host|server|data source)=(?:tcp:)?)([\w.,:-]+)`)
 
 // IsValue reports whether a value is a live key, or names a host for production.
 func IsValue(value string) bool {

@@ -7,7 +7,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 const (
@@ -71,10 +71,10 @@ func startedElsewhere(call shell.Call) (calls []shell.Call) {
 }
 
 var (
-	forcedPush = keyshape.Pattern(`^([+:]|-[^-]*[fd])`)
+	forcedPush = lazy.Regexp(`^([+:]|-[^-]*[fd])`)
 	// deleteMethod and emptying match the end of a word with the one before it.
-	deleteMethod = keyshape.Pattern(` (DELETE|-\w*XDELETE|(?i:--(request|method)=delete|-Method:Delete))$|^(?i:-Method Delete)$`)
-	emptying     = keyshape.Pattern(` (db:reset|migrate:reset|migrate:fresh|pg:reset)$|^((db|migrate) reset|(s3|storage|gsutil) r[mb])$`)
+	deleteMethod = lazy.Regexp(` (DELETE|-\w*XDELETE|(?i:--(request|method)=delete|-Method:Delete))$|^(?i:-Method Delete)$`)
+	emptying     = lazy.Regexp(` (db:reset|migrate:reset|migrate:fresh|pg:reset)$|^((db|migrate) reset|(s3|storage|gsutil) r[mb])$`)
 )
 
 // destructiveWords also notes the arguments that are free text.

@@ -11,7 +11,7 @@ import (
 
 	"keygrant/internal/approval"
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 const (
@@ -22,13 +22,13 @@ const (
 )
 
 var (
-	inURL = keyshape.Pattern(`(?i)\b([a-z][a-z0-9+.-]*):(?://|\\/\\/)(?:[^\s/?#"'\x60]*@)?` +
+	inURL = lazy.Regexp(`(?i)\b([a-z][a-z0-9+.-]*):(?://|\\/\\/)(?:[^\s/?#"'\x60]*@)?` +
 		`(\[[0-9a-f:]+\]|[^\s/\\?#:"'<>()\[\],;|&\x60]+)|/dev/(?:tcp|udp)/([^/\s]+)`)
 	// hostPart takes the host from user@host:port/path?query.
-	hostPart = keyshape.Pattern(`^(?:[^/]*@)?([^/:?]*)`)
-	comment  = keyshape.Pattern(`^\s*(#|//|\* )`)
-	address  = keyshape.Pattern(`[$.]|^localhost`)
-	cluster  = keyshape.Pattern(`^-[^-].`)
+	hostPart = lazy.Regexp(`^(?:[^/]*@)?([^/:?]*)`)
+	comment  = lazy.Regexp(`^\s*(#|//|\* )`)
+	address  = lazy.Regexp(`[$.]|^localhost`)
+	cluster  = lazy.Regexp(`^-[^-].`)
 )
 
 // hostsNamed returns the hosts as they are written, in the order that they appear.

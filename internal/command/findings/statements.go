@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // statements are what destroys data or locks people out, in SQL, in MongoDB's shell and in a line of code.
@@ -43,18 +43,18 @@ const sqlName = "[\\w\"`\\[\\].${}…:]+"
 // sql compiles a pattern in which a space stands for any white space and comments.
 // A comment is not read past the start of another, which keeps a search of many statements linear.
 func sql(pattern string) func() *regexp.Regexp {
-	return keyshape.Pattern(`(?im)` + strings.ReplaceAll(pattern, " ", `(?:\s|/\*[^*]*\*/|--[^-\n]*\n)+`))
+	return lazy.Regexp(`(?im)` + strings.ReplaceAll(pattern, " ", `(?:\s|/\*[^*]*\*/|--[^-\n]*\n)+`))
 }
 
 var (
 	// update matches up to the first value that an UPDATE sets.
 	update = sql(`\bupdate (?:[^\s;]+ ){1,12}?set (?:` + sqlName + `|\([^()]*\))\s*=`)
 	// sqlToken matches what decides whether a WHERE is the statement's own: quotes, comments, brackets and its end.
-	sqlToken = keyshape.Pattern(`(?is)'[^']*'?|"[^"]*"?|\$\$.*?(?:\$\$|$)|--[^\n]*|/\*.*?(?:\*/|$)|[();]|\bwhere\b`)
+	sqlToken = lazy.Regexp(`(?is)'[^']*'?|"[^"]*"?|\$\$.*?(?:\$\$|$)|--[^\n]*|/\*.*?(?:\*/|$)|[();]|\bwhere\b`)
 	// alwaysTrue matches a condition that leaves no row out.
-	alwaysTrue = keyshape.Pattern(`(?i)^\s*(?:true|1|1\s*=\s*1)\s*(?:[;"']|$)`)
+	alwaysTrue = lazy.Regexp(`(?i)^\s*(?:true|1|1\s*=\s*1)\s*(?:[;"']|$)`)
 	// commentLine leaves out a line with a character that could end a string or a comment that began before it.
-	commentLine = keyshape.Pattern("(?m)^[ \t]*--[ \t][^'\"`$*\r\n]*$")
+	commentLine = lazy.Regexp("(?m)^[ \t]*--[ \t][^'\"`$*\r\n]*$")
 )
 
 // destructiveStatement returns the words of one destructive statement in a text, or "".

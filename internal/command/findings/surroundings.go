@@ -10,7 +10,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // programs names those that PATH finds outside the system's directories. One in a
@@ -45,11 +45,11 @@ const (
 )
 
 var (
-	plainNodeOptions = keyshape.Pattern(`^(\s*--(max[-_]old[-_]space[-_]size=\d+|enable-source-maps|no-warnings|no-deprecation))*\s*$`)
-	loadingFlag      = keyshape.Pattern(`exec=|overlay=|--eval|SHELL=`)
+	plainNodeOptions = lazy.Regexp(`^(\s*--(max[-_]old[-_]space[-_]size=\d+|enable-source-maps|no-warnings|no-deprecation))*\s*$`)
+	loadingFlag      = lazy.Regexp(`exec=|overlay=|--eval|SHELL=`)
 	// namesPaths and namesProxy match the names of variables.
-	namesPaths = keyshape.Pattern(`CERT|(PATH|CA_BUNDLE|CAINFO)$`)
-	namesProxy = keyshape.Pattern(`HTTPS?_PROXY$|^AWS_ENDPOINT_URL`)
+	namesPaths = lazy.Regexp(`CERT|(PATH|CA_BUNDLE|CAINFO)$`)
+	namesProxy = lazy.Regexp(`HTTPS?_PROXY$|^AWS_ENDPOINT_URL`)
 )
 
 func isOutsideSystem(dir string) bool { return dir != "" && !pin.IsSystem(dir) }

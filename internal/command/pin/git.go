@@ -1,11 +1,11 @@
 package pin
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 )
 
 const (
@@ -17,22 +17,22 @@ const (
 
 var (
 	// gitRunsOthers matches the ways to have git run a command. Any setting on the command line may be one.
-	gitRunsOthers = regexp.MustCompile(`\s(--(exec|extcmd|upload-p|receive-p|config|template|open-files)` +
+	gitRunsOthers = lazy.Regexp(`\s(--(exec|extcmd|upload-p|receive-p|config|template|open-files)` +
 		`|(bisect run|foreach|filter-branch)\s|(rebase|difftool)\s(.*\s)?-\w*x|clone\s(.*\s)?-u|ext::` +
 		`|-c (\S+=|\$)|config\s(.*\s)?\w+\.\S+\s+\S)`)
-	gitCommand = regexp.MustCompile(`^\w+\.[^\s=]+=!`)
+	gitCommand = lazy.Regexp(`^\w+\.[^\s=]+=!`)
 	// plainGitSetting matches the start of a setting that runs nothing but what follows a !.
-	plainGitSetting = regexp.MustCompile(`(?i)\s((user|http|url|color|advice|safe|pull|push|fetch|protocol)\.|init\.defaultbranch` +
+	plainGitSetting = lazy.Regexp(`(?i)\s((user|http|url|color|advice|safe|pull|push|fetch|protocol)\.|init\.defaultbranch` +
 		`|commit\.gpgsign|core\.(autocrlf|quotepath)|credential\.helper=[ !])[^\s=]*=?`)
 )
 
 // git follows the commands that git is given, and takes the grant away at any other way to have it run one.
 func (f *follower) git(call shell.Call) {
-	line := plainGitSetting.ReplaceAllString(shell.Joined(call.Args).Text, " plain ")
-	if gitRunsOthers.MatchString(line) || slices.ContainsFunc(strings.Fields(gitLoads), call.Env.IsChanged) {
+	line := plainGitSetting().ReplaceAllString(shell.Joined(call.Args).Text, " plain ")
+	if gitRunsOthers().MatchString(line) || slices.ContainsFunc(strings.Fields(gitLoads), call.Env.IsChanged) {
 		f.Doubt("it has git run something that cannot be followed")
 	}
-	commands := optionValues(call.Args, gitCommand)
+	commands := optionValues(call.Args, gitCommand())
 	for name := range strings.FieldsSeq(gitCommands) {
 		if call.Env.IsChanged(name) {
 			commands = append(commands, call.Env.Setting(name))

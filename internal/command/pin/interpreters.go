@@ -5,11 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 	"keygrant/internal/sys/disk"
 )
 
@@ -22,17 +22,17 @@ const (
 
 var (
 	// inlineOption matches an interpreter with an option whose value is code, and noScript one with which it needs no script.
-	inlineOption = regexp.MustCompile(`^(py\S* -[a-zA-Z]*c|php\S* -r|(perl|ruby)\S* -\w*[eE]|(\S*node\S*|tsx|bun) (-p|-pe|--print|--eval)` +
+	inlineOption = lazy.Regexp(`^(py\S* -[a-zA-Z]*c|php\S* -r|(perl|ruby)\S* -\w*[eE]|(\S*node\S*|tsx|bun) (-p|-pe|--print|--eval)` +
 		`|(node|nodejs|ts-node|tsx|bun|lua\S*|rscript) -e|deno eval)$`)
-	noScript = regexp.MustCompile(`^(\S+ (-v|-V|-h|--version|--help|--test)|php\S* -S|bun (test|build)` +
+	noScript = lazy.Regexp(`^(\S+ (-v|-V|-h|--version|--help|--test)|php\S* -S|bun (test|build)` +
 		`|deno (add|cache|check|compile|fmt|info|install|lint|test))$`)
-	moduleOption = regexp.MustCompile(`^py\S* -[a-zA-Z]*m$`)
-	joinedModule = regexp.MustCompile(`^py\S* -[bBdEiIOPqsSuv]*m(.+)`)
-	settingsFile = regexp.MustCompile(`\.(env\b[\w.-]*|jsonc?|toml|ya?ml|ini)$`)
+	moduleOption = lazy.Regexp(`^py\S* -[a-zA-Z]*m$`)
+	joinedModule = lazy.Regexp(`^py\S* -[bBdEiIOPqsSuv]*m(.+)`)
+	settingsFile = lazy.Regexp(`\.(env\b[\w.-]*|jsonc?|toml|ya?ml|ini)$`)
 	// loadOption matches an option whose value is a script beside the main one.
-	loadOption = regexp.MustCompile(`^(-r|--(require|import|preload|(experimental-)?loader))$`)
+	loadOption = lazy.Regexp(`^(-r|--(require|import|preload|(experimental-)?loader))$`)
 	// option matches one, such as -x or cscript's //E:jscript, and takes any value that is joined to it.
-	option = regexp.MustCompile(`^(?:-[^=]+|//\w+(?::\w+)?$|/[a-zA-Z]$)(=(?s).*)?`)
+	option = lazy.Regexp(`^(?:-[^=]+|//\w+(?::\w+)?$|/[a-zA-Z]$)(=(?s).*)?`)
 )
 
 // interpreter pins every file that could be the script. It knows no option, so the word after one may be its value or the script.
@@ -44,7 +44,7 @@ func (f *follower) interpreter(call shell.Call) {
 	if name == "go" && slices.Contains(call.Args[:min(3, len(call.Args))], shell.Literal("-C")) {
 		call = moved(call, call.Args[:min(4, len(call.Args))])
 	}
-	f.loadsEnv(call, optionValues(call.Args, envFileOption))
+	f.loadsEnv(call, optionValues(call.Args, envFileOption()))
 	f.inheritedOptions(call)
 	if among(filepath.Ext(call.Input.File), scriptSuffixes) { // as in manage.py shell < job.py
 		f.candidates(call, call.Input.File, false)
@@ -52,20 +52,20 @@ func (f *follower) interpreter(call shell.Call) {
 	needsScript, hasOperand := name != "nodemon", false
 	for i, arg := range call.Args[1:] {
 		previous := call.Args[i].Text
-		before, joined := option.FindStringSubmatch(previous), option.FindStringSubmatch(arg.Text)
+		before, joined := option().FindStringSubmatch(previous), option().FindStringSubmatch(arg.Text)
 		isValue := before != nil && before[1] == "" && previous != "--"
 		mayBeUnknown := isValue && !arg.Splits && call.Dir != ""
 		switch {
-		case inlineOption.MatchString(name + " " + previous):
+		case inlineOption().MatchString(name + " " + previous):
 			f.inline(call, arg)
 			needsScript = false
-		case noScript.MatchString(name + " " + arg.Text):
+		case noScript().MatchString(name + " " + arg.Text):
 			needsScript = needsScript && arg.Text == "-v" && len(call.Args) > 2
 		case name == "node" && arg.Text == "--run":
 			f.packageManager(call)
 			return
-		case joinedModule.MatchString(name + " " + arg.Text):
-			f.module(call, shell.Word{Text: joinedModule.FindStringSubmatch(name + " " + arg.Text)[1], Fixed: arg.Fixed})
+		case joinedModule().MatchString(name + " " + arg.Text):
+			f.module(call, shell.Word{Text: joinedModule().FindStringSubmatch(name + " " + arg.Text)[1], Fixed: arg.Fixed})
 			needsScript = false
 		case joined != nil:
 			f.candidates(call, strings.TrimPrefix(joined[1], "="), false)
@@ -76,7 +76,7 @@ func (f *follower) interpreter(call shell.Call) {
 			return
 		case needsScript && !mayBeUnknown && !f.isKnown(call, arg):
 			return
-		case moduleOption.MatchString(name + " " + previous):
+		case moduleOption().MatchString(name + " " + previous):
 			f.module(call, arg)
 			needsScript = false
 		case needsScript && !isValue:
@@ -89,10 +89,10 @@ func (f *follower) interpreter(call shell.Call) {
 		default:
 			isFound := f.candidates(call, arg.Text, false)
 			isOther := !isFound && isFile(shell.Resolve(call.Dir, arg.Text))
-			if needsScript && isOther && !settingsFile.MatchString(arg.Text) { // it is not shown, as it may be a key
+			if needsScript && isOther && !settingsFile().MatchString(arg.Text) { // it is not shown, as it may be a key
 				f.Doubt(arg.Text + " could be the script of " + name)
 			}
-			needsScript, hasOperand = needsScript && (!isFound || loadOption.MatchString(previous)), true
+			needsScript, hasOperand = needsScript && (!isFound || loadOption().MatchString(previous)), true
 		}
 	}
 	switch {

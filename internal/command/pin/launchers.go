@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 )
 
 // wrappers start another program, which their arguments name.
@@ -15,20 +16,20 @@ const wrappers = `caffeinate cross-env dotenv doas env flock ionice nice nohup s
 
 var (
 	// valued matches a wrapper with one of its options that takes the next word. Where a row is missing, unlisted still finds the script.
-	valued = regexp.MustCompile(`^(dotenv -[efc]|(sudo|doas) (-[ugp]|--user|--group)|env (-u|--unset)|flock -[wE]|time -[fo]` +
+	valued = lazy.Regexp(`^(dotenv -[efc]|(sudo|doas) (-[ugp]|--user|--group)|env (-u|--unset)|flock -[wE]|time -[fo]` +
 		`|timeout (-s|--signal)|xargs -[adEI]|uv (-p|--(python|with|extra|group|env-file|package))` +
 		`|(npx|npm|pnpm) (-[pwF]|--(package|filter|workspace))|\S+ (-C|--(chdir|directory|prefix|dir|cwd)))$`)
-	dirOption = regexp.MustCompile(`^(-[a-z]*C|--(chdir|directory|dir|prefix|cwd)(=|$))`)
+	dirOption = lazy.Regexp(`^(-[a-z]*C|--(chdir|directory|dir|prefix|cwd)(=|$))`)
 	// cutShort matches one of those as a program may also take it.
-	cutShort      = regexp.MustCompile(` --(ch|chd|chdi|di|dire[ctor]*|pre|pref|prefi)[ =]`)
-	envFileOption = regexp.MustCompile(`^--env-file[a-z-]*(=|$)`)
-	assignment    = regexp.MustCompile(`^(\w+)=(?s)(.*)`)
+	cutShort      = lazy.Regexp(` --(ch|chd|chdi|di|dire[ctor]*|pre|pref|prefi)[ =]`)
+	envFileOption = lazy.Regexp(`^--env-file[a-z-]*(=|$)`)
+	assignment    = lazy.Regexp(`^(\w+)=(?s)(.*)`)
 	// notProgram matches an option, a number such as a timeout, or dotenv's verb.
-	notProgram = regexp.MustCompile(`^(-|[\d.]+[smhd]?$|run$)`)
+	notProgram = lazy.Regexp(`^(-|[\d.]+[smhd]?$|run$)`)
 	// startsProgram matches a tool that has other jobs too, with the word after which it is a wrapper.
-	startsProgram = regexp.MustCompile(`^(find -(exec|ok)(dir)?|(bundle|npm|pnpm|yarn|bun) (exec|x|dlx)|(pdm|pipenv|poetry|uv) run)$`)
+	startsProgram = lazy.Regexp(`^(find -(exec|ok)(dir)?|(bundle|npm|pnpm|yarn|bun) (exec|x|dlx)|(pdm|pipenv|poetry|uv) run)$`)
 	// version matches what npx takes around a program's name.
-	version = regexp.MustCompile(`^@[^/]+/|@[^/]*$`)
+	version = lazy.Regexp(`^@[^/]+/|@[^/]*$`)
 )
 
 // optionValues returns what follows each option that matches, in the same word or the next.
@@ -48,13 +49,13 @@ func optionValues(args []shell.Word, option *regexp.Regexp) (values []shell.Word
 
 // moved returns a call in the directory that options such as -C name, each of which starts from the last.
 func moved(call shell.Call, options []shell.Word) shell.Call {
-	for _, to := range optionValues(options, dirOption) {
+	for _, to := range optionValues(options, dirOption()) {
 		logical := shell.Resolve("", filepath.Clean(shell.Within(call.Dir, to.Text))) // programs differ on what link/.. means
 		if call.Dir = shell.Resolve(call.Dir, to.Text); !to.Fixed || call.Dir != logical {
 			call.Dir = ""
 		}
 	}
-	if cutShort.MatchString(" " + shell.Joined(options).Text) {
+	if cutShort().MatchString(" " + shell.Joined(options).Text) {
 		call.Dir = ""
 	}
 	return call
@@ -79,17 +80,17 @@ func (f *follower) wrapper(call shell.Call) {
 		f.Doubt("the arguments of find are worked out as it runs")
 	}
 	if among(name, "bundle pdm pipenv poetry uv find npm pnpm yarn bun") {
-		at += slices.IndexFunc(call.Args, func(w shell.Word) bool { return startsProgram.MatchString(name + " " + w.Text) })
+		at += slices.IndexFunc(call.Args, func(w shell.Word) bool { return startsProgram().MatchString(name + " " + w.Text) })
 	}
 	env, skipsLock := call.Env, name == "flock"
 	for ; at > 0 && at < len(call.Args) && !call.Args[at].Splits; at++ {
 		arg := call.Args[at]
-		if match := assignment.FindStringSubmatch(arg.Text); match != nil {
+		if match := assignment().FindStringSubmatch(arg.Text); match != nil {
 			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
 			f.Assignments, env = append(f.Assignments, shell.Assignment{Name: match[1], Value: value}), env.With(match[1], value)
 		} else if name == "env" && among(call.Args[at-1].Text, "-u --unset") {
 			env = env.With(arg.Text, shell.Literal(""))
-		} else if !notProgram.MatchString(arg.Text) && !valued.MatchString(name+" "+call.Args[at-1].Text) {
+		} else if !notProgram().MatchString(arg.Text) && !valued().MatchString(name+" "+call.Args[at-1].Text) {
 			if !skipsLock {
 				break
 			}
@@ -107,10 +108,10 @@ func (f *follower) wrapper(call shell.Call) {
 func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
 	switch name := call.Name(); {
 	case name == "dotenv":
-		f.loadsEnv(call, append(optionValues(own, dotenvOption), shell.Literal(".env")))
+		f.loadsEnv(call, append(optionValues(own, dotenvOption()), shell.Literal(".env")))
 		call.Env.Open = true
 	case among(name, "bundle pdm pipenv poetry uv"):
-		f.loadsEnv(call, optionValues(own, envFileOption))
+		f.loadsEnv(call, optionValues(own, envFileOption()))
 		call.Env = withBin(call, ".venv/bin")
 		call.Env.Open = true
 		if last := own[len(own)-1].Text; among(last, "-m --module") {
@@ -136,13 +137,13 @@ func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
 }
 
 var (
-	dotenvOption = regexp.MustCompile(`^-[ef]$`)
-	placeholder  = regexp.MustCompile(`^(-I|-i\B|--replace=)`)
+	dotenvOption = lazy.Regexp(`^-[ef]$`)
+	placeholder  = lazy.Regexp(`^(-I|-i\B|--replace=)`)
 )
 
 // filledIn marks the words that find or xargs fills in or adds.
 func (f *follower) filledIn(call shell.Call, own, args []shell.Word) []shell.Word {
-	marks := append(optionValues(own, placeholder), shell.Literal("{}"))
+	marks := append(optionValues(own, placeholder()), shell.Literal("{}"))
 	for i, arg := range args {
 		if strings.Contains(arg.Text, marks[0].Text) {
 			args[i] = shell.Word{Text: "${…}" + arg.Text}
@@ -163,7 +164,7 @@ func (f *follower) shell(call shell.Call) {
 		if among(option, "-n --version --help") {
 			return
 		}
-		if match := shellMode.FindStringSubmatch(option); match != nil {
+		if match := shellMode().FindStringSubmatch(option); match != nil {
 			mode, option = mode+match[2], match[1]+"e"+match[3]
 		}
 		if !shell.ArePlainSettings(shell.Words(option)) && !among(option, "- --norc --noprofile") {
@@ -198,7 +199,7 @@ func (f *follower) shell(call shell.Call) {
 	}
 }
 
-var shellMode = regexp.MustCompile(`^(-[a-zA-Z]*)([cs])([a-zA-Z]*)$`)
+var shellMode = lazy.Regexp(`^(-[a-zA-Z]*)([cs])([a-zA-Z]*)$`)
 
 // Source pins a file that a shell reads into itself.
 func (f *follower) Source(call shell.Call) (path, text string) {

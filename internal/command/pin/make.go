@@ -5,32 +5,32 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 )
 
 // unknownText stands in a Makefile's text for what only make would work out. To a shell it is a value that is not known.
 const unknownText = "${_}"
 
 var (
-	makeOption = regexp.MustCompile(`^(-[skBiwrRO]*([Cfj].*)?|--(directory|file|makefile|jobs|silent|quiet|keep-going|always-make` +
+	makeOption = lazy.Regexp(`^(-[skBiwrRO]*([Cfj].*)?|--(directory|file|makefile|jobs|silent|quiet|keep-going|always-make` +
 		`|no-builtin-rules|no-print-directory|warn-undefined-variables|output-sync)(=.*)?|\d+)$`)
-	makefileOption = regexp.MustCompile(`^(-[skBiwrR]*f|--(make)?file(=|$))`)
-	makeValued     = regexp.MustCompile(`^(-[skBiwrR]*[Cf]|--directory|--(make)?file)$`)
+	makefileOption = lazy.Regexp(`^(-[skBiwrR]*f|--(make)?file(=|$))`)
+	makeValued     = lazy.Regexp(`^(-[skBiwrR]*[Cf]|--directory|--(make)?file)$`)
 
 	// A definition has the targets that it is for, if any, its keywords, its name, its operator and its value.
-	makeDefinition = regexp.MustCompile(`^([^=:]+:\s*)?((?:(?:export|override|private)\s+)*)([^\s:=?+!]+)\s*(:{0,3}=|[?+!]=)\s*(.*)`)
-	makeComment    = regexp.MustCompile(`^((?:[^#\\]|\\.)*)#.*`)
+	makeDefinition = lazy.Regexp(`^([^=:]+:\s*)?((?:(?:export|override|private)\s+)*)([^\s:=?+!]+)\s*(:{0,3}=|[?+!]=)\s*(.*)`)
+	makeComment    = lazy.Regexp(`^((?:[^#\\]|\\.)*)#.*`)
 	// makeReference matches $$, $x, or $(…) with brackets up to two deep within it.
-	makeReference = regexp.MustCompile(`\$(?:\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{[^{}]*\}|.)`)
+	makeReference = lazy.Regexp(`\$(?:\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{[^{}]*\}|.)`)
 	// makeOther matches what lets make run more than the rules say.
-	makeOther = regexp.MustCompile(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load +[^:\s]|unexport|undefine|\w+\s+define\s` +
+	makeOther = lazy.Regexp(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load +[^:\s]|unexport|undefine|\w+\s+define\s` +
 		`|\.SHELLFLAGS *:?=.*\.|\.\w+\.\w+ *:|(export +)?MAKEFLAGS.*(-e|--e|=.*=)` +
 		`|\.(SECONDEXPANSION|ONESHELL|RECIPEPREFIX|EXPORT_ALL|DEFAULT\b|EXTRA_PREREQS))`)
-	makeShell = regexp.MustCompile(`^(?:(?:/usr)?/bin/(?:env )?)?(sh|bash|dash|zsh)(?: [-\w]+)*$`)
+	makeShell = lazy.Regexp(`^(?:(?:/usr)?/bin/(?:env )?)?(sh|bash|dash|zsh)(?: [-\w]+)*$`)
 )
 
 // A makefile is the rules of one run of make. Both sides of each condition are taken.
@@ -70,8 +70,8 @@ func (f *follower) make(call shell.Call) {
 	m.shell = "sh"
 	var goals []string
 	for i, arg := range call.Args[1:] {
-		switch match := assignment.FindStringSubmatch(arg.Text); {
-		case makeValued.MatchString(call.Args[i].Text), makeOption.MatchString(arg.Text):
+		switch match := assignment().FindStringSubmatch(arg.Text); {
+		case makeValued().MatchString(call.Args[i].Text), makeOption().MatchString(arg.Text):
 		case match != nil && !arg.Splits:
 			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
 			m.call.Env, m.fixed[match[1]] = m.call.Env.With(match[1], value), m.textOfValue(value)
@@ -82,10 +82,10 @@ func (f *follower) make(call shell.Call) {
 			goals = append(goals, arg.Text)
 		}
 	}
-	if f.windows || call.Env.Setting("MAKEFILES").Text != "" || makeOther.MatchString("MAKEFLAGS "+call.Env.Setting("MAKEFLAGS").Text) {
+	if f.windows || call.Env.Setting("MAKEFILES").Text != "" || makeOther().MatchString("MAKEFLAGS "+call.Env.Setting("MAKEFLAGS").Text) {
 		f.Doubt("the settings of make can change what runs")
 	}
-	files := optionValues(call.Args, makefileOption)
+	files := optionValues(call.Args, makefileOption())
 	if files == nil {
 		files = shell.Words(defaultMakefile(m.call.Dir))
 	}
@@ -98,8 +98,8 @@ func (f *follower) make(call shell.Call) {
 	if goals == nil {
 		goals = strings.Fields(m.expand(cmp.Or(m.variables[".DEFAULT_GOAL"], m.first), 0))
 	}
-	if name := cmp.Or(m.fixed["SHELL"], m.variables["SHELL"]); makeShell.MatchString(name) {
-		m.shell = makeShell.FindStringSubmatch(name)[1]
+	if name := cmp.Or(m.fixed["SHELL"], m.variables["SHELL"]); makeShell().MatchString(name) {
+		m.shell = makeShell().FindStringSubmatch(name)[1]
 	} else if name != "" {
 		f.Doubt("its Makefile has a shell of its own")
 	}
@@ -140,14 +140,14 @@ func (m *makefile) read(file string) {
 		return
 	}
 	m.followed[file] = true
-	if other := makeOther.FindString(text); other != "" {
+	if other := makeOther().FindString(text); other != "" {
 		m.GiveUp("its Makefile uses " + strings.TrimSpace(other))
 	}
 	current, conditions, inDefine := &rule{}, 0, false
 	for line := range strings.Lines(strings.NewReplacer("\\\\\n", "\n", "\\\r\n", " ", "\\\n", " ").Replace(text)) {
-		bare := strings.TrimSpace(makeComment.ReplaceAllString(line, "$1"))
+		bare := strings.TrimSpace(makeComment().ReplaceAllString(line, "$1"))
 		keyword, rest, _ := strings.Cut(strings.ReplaceAll(bare, "\t", " "), " ")
-		switch definition := makeDefinition.FindStringSubmatch(bare); {
+		switch definition := makeDefinition().FindStringSubmatch(bare); {
 		case inDefine || keyword == "define":
 			if !inDefine {
 				m.variables[strings.Trim(rest, " :=")] = unknownText
@@ -263,7 +263,7 @@ func (m *makefile) expand(text string, depth int) string {
 		m.GiveUp("its Makefile is too intricate to follow")
 		return unknownText
 	}
-	return makeReference.ReplaceAllStringFunc(text, func(reference string) string {
+	return makeReference().ReplaceAllStringFunc(text, func(reference string) string {
 		name := reference[1:]
 		if len(name) > 2 {
 			name = name[1 : len(name)-1]
@@ -290,7 +290,7 @@ func (m *makefile) expand(text string, depth int) string {
 		case name == "_":
 		case isDefined:
 			return m.expand(value, depth+1)
-		case assignment.MatchString(name + "="):
+		case assignment().MatchString(name + "="):
 			if m.call.Env.IsChanged(name) || name == "PATH" {
 				return m.expand(m.textOfValue(m.call.Env.Setting(name)), depth+1)
 			}

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 	"keygrant/internal/run"
 	"keygrant/internal/sys/disk"
 )
@@ -58,18 +58,18 @@ var lifecycles = map[string]string{
 }
 
 var (
-	selector   = regexp.MustCompile(`^(-w|-F|--(workspace|filter)(=|$)|workspace$)`)
-	takesValue = regexp.MustCompile(`^(-[^=]*|workspace)$`)
-	notScript  = regexp.MustCompile(`^(run|run-script|workspaces?|--run|-[^=]*|-.*=.*)$`)
+	selector   = lazy.Regexp(`^(-w|-F|--(workspace|filter)(=|$)|workspace$)`)
+	takesValue = lazy.Regexp(`^(-[^=]*|workspace)$`)
+	notScript  = lazy.Regexp(`^(run|run-script|workspaces?|--run|-[^=]*|-.*=.*)$`)
 	// mayFindNone matches the options with which a script need not exist.
-	mayFindNone = regexp.MustCompile(` (--if-present|-w|-r|-F|--workspace|--filter|--recursive)`)
-	withRoot    = regexp.MustCompile(`-root| -iwr`)
+	mayFindNone = lazy.Regexp(` (--if-present|-w|-r|-F|--workspace|--filter|--recursive)`)
+	withRoot    = lazy.Regexp(`-root| -iwr`)
 	// changesRunner matches the options that do what checkSettings looks for.
-	changesRunner = regexp.MustCompile(` --(config\.)?(script-sh|node-op|userconfig|globalconfig)`)
-	selectorAll   = regexp.MustCompile(`^(-w|-r$|-F|--(w|filter|recursive|include-w)|workspaces?$)`)
+	changesRunner = lazy.Regexp(` --(config\.)?(script-sh|node-op|userconfig|globalconfig)`)
+	selectorAll   = lazy.Regexp(`^(-w|-r$|-F|--(w|filter|recursive|include-w)|workspaces?$)`)
 )
 
-func selects(w shell.Word) bool { return selectorAll.MatchString(w.Text) }
+func selects(w shell.Word) bool { return selectorAll().MatchString(w.Text) }
 
 // packageManager pins each script that its words could name, in each package that they could mean.
 // It knows no option, so the word after one may be its value or the script.
@@ -82,14 +82,14 @@ func (f *follower) packageManager(call shell.Call) {
 	if end := slices.Index(words, shell.Literal("--")); end > 0 {
 		options = words[:end]
 	}
-	isKnown := len(words) == 1 || among(words[1].Text, inertVerbs) || mayFindNone.MatchString(shell.Joined(options).Text)
+	isKnown := len(words) == 1 || among(words[1].Text, inertVerbs) || mayFindNone().MatchString(shell.Joined(options).Text)
 	for i := 1; i < len(options) && f.Spend(len(words)); i++ {
-		word, isValue := words[i], takesValue.MatchString(words[i-1].Text)
+		word, isValue := words[i], takesValue().MatchString(words[i-1].Text)
 		switch {
 		case word.Splits, !word.Fixed && !isValue:
 			f.Computed("which script " + name + " runs is worked out as it runs")
 			return
-		case notScript.MatchString(word.Text):
+		case notScript().MatchString(word.Text):
 			continue
 		case among(word.Text, "exec x dlx"):
 			f.wrapper(call)
@@ -101,7 +101,7 @@ func (f *follower) packageManager(call shell.Call) {
 			dirs = slices.Compact(append(dirs, f.packagesOf(call, options[:i], false)...))
 		}
 		// Given a directory, npm does not look above it for the package.
-		isAbove := optionValues(options, dirOption) != nil && dirs[0] != moved(call, options).Dir
+		isAbove := optionValues(options, dirOption()) != nil && dirs[0] != moved(call, options).Dir
 		isOne := len(dirs) == 1 && !isAbove
 		inner.Maybe = call.Maybe || isValue || !isOne
 		for _, inner.Dir = range dirs {
@@ -129,7 +129,7 @@ func passed(manager string, words []shell.Word) (args []shell.Word) {
 		if word.Text == "--" {
 			return append(args, words[i+1:]...)
 		}
-		isOption := strings.HasPrefix(word.Text, "-") || i > 0 && takesValue.MatchString(words[i-1].Text)
+		isOption := strings.HasPrefix(word.Text, "-") || i > 0 && takesValue().MatchString(words[i-1].Text)
 		if manager != "npm" || !isOption {
 			args = append(args, word)
 		}
@@ -157,7 +157,7 @@ func (f *follower) scriptsNamed(call shell.Call, word string, args []shell.Word)
 
 // packageProgram follows npx and its kind, in the call's directory or the packages that its own arguments choose.
 func (f *follower) packageProgram(call shell.Call, own, args []shell.Word) {
-	args[0].Text = version.ReplaceAllString(args[0].Text, "")
+	args[0].Text = version().ReplaceAllString(args[0].Text, "")
 	dirs := f.packagesOf(call, own[:1], false)
 	if m := f.manifest(dirs[0]); m.Bin != nil && strings.Contains(`"`+filepath.Base(m.Name)+`"`+string(m.Bin), `"`+args[0].Text+`"`) {
 		f.Doubt("it runs the package's own program by name")
@@ -240,7 +240,7 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 		}
 	}
 	f.checkSettings(call)
-	if changesRunner.MatchString(shell.Joined(options).Text) {
+	if changesRunner().MatchString(shell.Joined(options).Text) {
 		f.Doubt("an option of " + call.Name() + " can change what runs")
 	}
 	selects := slices.ContainsFunc(options, selects)
@@ -250,7 +250,7 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 	if root == "" || !selects && !isInstall {
 		return []string{own}
 	}
-	m, names := f.manifest(root), optionValues(options, selector)
+	m, names := f.manifest(root), optionValues(options, selector())
 	if m.packages == nil {
 		m.packages = f.packagesUnder(root)
 	}
@@ -264,7 +264,7 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 		}
 	}
 	// A filter that is not plainly one package's name may be any.
-	if names == nil || len(dirs) < len(names) || withRoot.MatchString(shell.Joined(options).Text) {
+	if names == nil || len(dirs) < len(names) || withRoot().MatchString(shell.Joined(options).Text) {
 		return slices.Compact(slices.Sorted(slices.Values(append([]string{own}, all...))))
 	}
 	return dirs

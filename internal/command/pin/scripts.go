@@ -6,11 +6,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 	"keygrant/internal/sys/disk"
 )
 
@@ -117,12 +117,12 @@ func isFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-var stream = regexp.MustCompile(`^/(dev/fd/|dev/std|proc/)`)
+var stream = lazy.Regexp(`^/(dev/fd/|dev/std|proc/)`)
 
 // isKnown takes the grant away unless a word is a path that can be looked up beforehand.
 func (f *follower) isKnown(call shell.Call, word shell.Word) bool {
 	isPlaced := call.Dir != "" || filepath.IsAbs(word.Text)
-	if word.Fixed && isPlaced && !stream.MatchString(shell.Within(call.Dir, word.Text)) {
+	if word.Fixed && isPlaced && !stream().MatchString(shell.Within(call.Dir, word.Text)) {
 		return true
 	}
 	f.Computed("the script of " + call.Name() + " is worked out as it runs")

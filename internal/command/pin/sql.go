@@ -9,27 +9,27 @@ import (
 	"strings"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 var (
 	// These match the options whose value is a file of statements. To some clients -f means something else.
-	fileOption  = keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*f|--?init$|--file?(=|$))`)
-	inputOption = keyshape.Pattern(`^(-i|--(queries-)?file(=|$))`)
+	fileOption  = lazy.Regexp(`^(-[aAbeEHnqsStwWxXz01]*f|--?init$|--file?(=|$))`)
+	inputOption = lazy.Regexp(`^(-i|--(queries-)?file(=|$))`)
 	// These match those whose value is the statements themselves.
-	commandOption = keyshape.Pattern(`^(-[aAbeEHnqsStwWxXz01]*c|--co[a-z]*(=|$))`)
-	executeOption = keyshape.Pattern(`^(-[ABEHNXfnqrstv]*e|--(execute|eval)(=|$))`)
-	queryOption   = keyshape.Pattern(`^(-[qQ]|--query(=|$))`)
+	commandOption = lazy.Regexp(`^(-[aAbeEHnqsStwWxXz01]*c|--co[a-z]*(=|$))`)
+	executeOption = lazy.Regexp(`^(-[ABEHNXfnqrstv]*e|--(execute|eval)(=|$))`)
+	queryOption   = lazy.Regexp(`^(-[qQ]|--query(=|$))`)
 	// sqlInclude finds where psql, mysql, sqlite3, sqlcmd or mongosh reads another file: the command, then the file.
-	sqlInclude = keyshape.Pattern(`(?im)(\\(?:include_relative|include|ir|i|\.)[ \t]+` +
+	sqlInclude = lazy.Regexp(`(?im)(\\(?:include_relative|include|ir|i|\.)[ \t]+` +
 		`|(?:^|;)[ \t]*(?:source|\.read|:r)[ \t]+|^[ \t]*load\()` +
 		`('[^'\n]*'|"[^"\n]*"|[^\s;]+)`)
 	// sqlEscape finds where one of them starts a shell, changes its directory or runs what a query returns.
-	sqlEscape = keyshape.Pattern(`(?m)\\!|\\(?:cd|gexec)\b|\\[a-z]+[ \t][^\n]*` + "`" + `|\\(?:o|g|w)[ \t]*\||\\copy\b.*\b(?i:program)\b` +
+	sqlEscape = lazy.Regexp(`(?m)\\!|\\(?:cd|gexec)\b|\\[a-z]+[ \t][^\n]*` + "`" + `|\\(?:o|g|w)[ \t]*\||\\copy\b.*\b(?i:program)\b` +
 		`|^[ \t]*(?:\.shell|\.system|\.cd|system)[ \t]`)
 	// tableColumn matches what follows "source" where that is a column that is being defined or selected.
-	tableColumn = keyshape.Pattern(`^[\w(),=]+$|^'[^./]*'$`)
-	sqlString   = keyshape.Pattern(`'[^']*'`)
+	tableColumn = lazy.Regexp(`^[\w(),=]+$|^'[^./]*'$`)
+	sqlString   = lazy.Regexp(`'[^']*'`)
 )
 
 // sqlClients run statements from their arguments, from files or from their input.

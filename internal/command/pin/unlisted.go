@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // runsNoArgument lists everyday programs to which a script is only a file.
@@ -19,7 +18,7 @@ const runsNoArgument = `cat chmod cp mv rm ln ls git grep sed jq curl wget diff 
 // unlisted pins what looks like a command in the arguments of any other program.
 func (f *follower) unlisted(call shell.Call) {
 	if among(call.Name(), "awk gawk mawk nawk sed jq") {
-		for _, file := range optionValues(call.Args, programOption) {
+		for _, file := range optionValues(call.Args, programOption()) {
 			if isInput(file) {
 				f.addFile(call, f.input(call))
 			} else {
@@ -67,12 +66,12 @@ func (f *follower) guess(call shell.Call) {
 
 var (
 	// programOption matches the option with which a filter is given a program's file. Its other files are data.
-	programOption = regexp.MustCompile(`^(?:-[nrsucejzE]*f|--(?:from-)?file(?:=|$))`)
+	programOption = lazy.Regexp(`^(?:-[nrsucejzE]*f|--(?:from-)?file(?:=|$))`)
 	// settingNames matches what comes before the value in --rsh=./x and --checkpoint-action=exec=./x.
-	settingNames = keyshape.Pattern(`^(?:[^ /=]*=)+`)
+	settingNames = lazy.Regexp(`^(?:[^ /=]*=)+`)
 	// commandWord finds each word that begins a command, and shellWord every word.
-	commandWord = keyshape.Pattern(`(?:^|[;&|({\n]|\b(?:then|do|else|exec|\w+=\S*)\s)\s*([^\s;&|(){}]+)`)
-	shellWord   = keyshape.Pattern(`[^\s;&|(){}<>'"]+`)
+	commandWord = lazy.Regexp(`(?:^|[;&|({\n]|\b(?:then|do|else|exec|\w+=\S*)\s)\s*([^\s;&|(){}]+)`)
+	shellWord   = lazy.Regexp(`[^\s;&|(){}<>'"]+`)
 )
 
 // guessLine reads a text as shell code if it names a script anywhere, or starts a launcher. Prose may well have a word such as make.

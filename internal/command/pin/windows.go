@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 	"keygrant/internal/run"
 )
 
@@ -20,11 +20,11 @@ func isPowerShell(name string) bool { return among(name, "pwsh powershell") }
 func isPS1(file string) bool { return strings.EqualFold(filepath.Ext(file), ".ps1") }
 
 // pathEntry matches one of a PATH on Windows, to which Git Bash may have added entries in its own way.
-var pathEntry = regexp.MustCompile(`"[^"]*"|(?:[a-zA-Z]:[\\/])?[^;:]+`)
+var pathEntry = lazy.Regexp(`"[^"]*"|(?:[a-zA-Z]:[\\/])?[^;:]+`)
 
 // findOnWindows returns the file that a name means to whatever starts it, or "".
 func findOnWindows(key lookup) string {
-	name, places, suffixes := key.name, pathEntry.FindAllString(key.path, -1), run.Startable
+	name, places, suffixes := key.name, pathEntry().FindAllString(key.path, -1), run.Startable
 	for i, place := range places {
 		places[i] = shell.Native(strings.Trim(place, `"`))
 	}
@@ -44,8 +44,8 @@ func findOnWindows(key lookup) string {
 
 var (
 	// cmdOptions and powerShellOptions match what may come before the command. PowerShell's may be cut short.
-	cmdOptions        = regexp.MustCompile(`(?i)^(//?(d|s|q|a|u|e:on|v:off) )*//?c `)
-	powerShellOptions = regexp.MustCompile(`(?i)^((-nop\w*|-nol\w*|-noni\w*|-(ex\w*|ep) \w+) )*(-c |-com\w* |-f\w* )?`)
+	cmdOptions        = lazy.Regexp(`(?i)^(//?(d|s|q|a|u|e:on|v:off) )*//?c `)
+	powerShellOptions = lazy.Regexp(`(?i)^((-nop\w*|-nol\w*|-noni\w*|-(ex\w*|ep) \w+) )*(-c |-com\w* |-f\w* )?`)
 )
 
 // windowsShell follows cmd /c, and either edition of PowerShell.
@@ -64,7 +64,7 @@ func (f *follower) windowsShell(call shell.Call) {
 	if isCmd {
 		options = cmdOptions
 	}
-	text, inner := options.ReplaceAllString(line, ""), call.With(shell.Literal(""))
+	text, inner := options().ReplaceAllString(line, ""), call.With(shell.Literal(""))
 	f.inline(call, words...)
 	switch first, _, _ := strings.Cut(text, " "); {
 	case isCmd && !f.windows && !strings.HasSuffix(call.Args[0].Text, ".exe"):
@@ -86,7 +86,7 @@ func (f *follower) windowsShell(call shell.Call) {
 }
 
 // actedOn matches an argument that cmd alters, given that a shell puts quotes only around one with a space.
-var actedOn = regexp.MustCompile(`^[^ \t]*[&|<>^][^ \t]*$|%\w+%|[\r\n]|".*[&|<>^]`)
+var actedOn = lazy.Regexp(`^[^ \t]*[&|<>^][^ \t]*$|%\w+%|[\r\n]|".*[&|<>^]`)
 
 // noteArguments records what happens to a program's arguments on their way to it, on Windows.
 func (f *follower) noteArguments(call shell.Call, program Program) {
@@ -108,7 +108,7 @@ func (f *follower) noteArguments(call shell.Call, program Program) {
 	f.noteUses(run.BareInCmd, call, call.Args[1:])
 	f.inline(call, call.Args[1:]...)
 	for _, arg := range call.Args[1:] {
-		if actedOn.MatchString(arg.Text) {
+		if actedOn().MatchString(arg.Text) {
 			f.basis.Garbled = fmt.Sprintf("%s is a batch file, so cmd would parse the argument %.60q again", filepath.Base(file), arg.Text)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // A program is one that runs no project code, with the options that keep it so. Any other option is refused.
@@ -48,8 +48,8 @@ var programs = map[string]program{
 
 var (
 	// webAddress leaves out file: and a scheme that curl's braces and ranges would spell.
-	webAddress = keyshape.Pattern(`^(?i:https?://|\$\{\w+\}|[\w.-]+(:\d+)?([/?]|$))`)
-	jqModule   = keyshape.Pattern(`\b(import|include)\s*["#]|\bmodulemeta\b`)
+	webAddress = lazy.Regexp(`^(?i:https?://|\$\{\w+\}|[\w.-]+(:\d+)?([/?]|$))`)
+	jqModule   = lazy.Regexp(`\b(import|include)\s*["#]|\bmodulemeta\b`)
 )
 
 // allows reports whether every argument is one that the list has, and leads to no file.

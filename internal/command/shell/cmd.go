@@ -2,35 +2,36 @@ package shell
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"keygrant/internal/lazy"
 )
 
 var (
 	// In cmd, a bracket only ends a command, and a quote that is not closed ends with its line.
-	cmdToken = regexp.MustCompile(`^(?:[ \t@]|\^\r?\n)*(?:(&&|\|\||[&|()\r\n]|\z)|()` +
+	cmdToken = lazy.Regexp(`^(?:[ \t@]|\^\r?\n)*(?:(&&|\|\||[&|()\r\n]|\z)|()` +
 		`(\d?>>?&?|<|(?:\^(?:\r?\n)?.|"[^"\r\n]*"?|[^\s"&|<>()])+))`)
-	cmdQuote = regexp.MustCompile(`\^(?:\r?\n)?(.)|"([^"]*)"?`)
+	cmdQuote = lazy.Regexp(`\^(?:\r?\n)?(.)|"([^"]*)"?`)
 	// cmdIgnored matches a comment or a label.
-	cmdIgnored = regexp.MustCompile(`(?im)^[ \t@]*(?:rem[ \t]|:).*`)
-	cmdIf      = regexp.MustCompile(`(?i)\bif +(?:/i +)?(?:not +)?(?:(?:exist|defined|errorlevel) +` + cmdOperand +
+	cmdIgnored = lazy.Regexp(`(?im)^[ \t@]*(?:rem[ \t]|:).*`)
+	cmdIf      = lazy.Regexp(`(?i)\bif +(?:/i +)?(?:not +)?(?:(?:exist|defined|errorlevel) +` + cmdOperand +
 		`|` + cmdOperand + ` *(?:==| (?:equ|neq|lss|leq|gtr|geq) ) *` + cmdOperand + `) `)
 	// cmdOther matches the commands that may run anything, and a name that cmd splits further.
-	cmdOther = regexp.MustCompile(`^(if|for|start|shift|d?path|mklink|assoc|ftype|cd\W.*|:.*)$|[,;=]`)
+	cmdOther = lazy.Regexp(`^(if|for|start|shift|d?path|mklink|assoc|ftype|cd\W.*|:.*)$|[,;=]`)
 	// cmdVariable matches a variable or an argument, and what decides whether one stands within quotes.
-	cmdVariable = regexp.MustCompile(`%%|%(?:~\w*)?[\d*]|%\w+(?::[^%\n]*)?%|\^*"|\n`)
+	cmdVariable = lazy.Regexp(`%%|%(?:~\w*)?[\d*]|%\w+(?::[^%\n]*)?%|\^*"|\n`)
 )
 
 const cmdOperand = `(?:"[^"\n]*"|[^\s"=,;()&|])+`
 
 // Cmd reads text as cmd would. The call's Args are the batch file, or "" for a command line, and its arguments.
 func (r *Reader) Cmd(text string, call Call) {
-	s := &splitter{walker: r.newWalker("cmd", call), token: cmdToken}
-	s.unquote = func(token string) string { return cmdQuote.ReplaceAllString(token, "$1$2") }
+	s := &splitter{walker: r.newWalker("cmd", call), token: cmdToken()}
+	s.unquote = func(token string) string { return cmdQuote().ReplaceAllString(token, "$1$2") }
 	s.command = s.cmdCommand
 	lower, assignments := strings.ToLower(text), len(r.Assignments)
-	text, expansions := cmdVariables(cmdIgnored.ReplaceAllString(text, " "), call)
-	s.script(cmdIf.ReplaceAllString(text, "("))
+	text, expansions := cmdVariables(cmdIgnored().ReplaceAllString(text, " "), call)
+	s.script(cmdIf().ReplaceAllString(text, "("))
 	for _, e := range expansions {
 		// A value that the command has set may hold a secret, or a quote, or another command.
 		if e.Name == "" || !s.at.Env.IsGiven(e.Name) {
@@ -52,8 +53,8 @@ func (r *Reader) Cmd(text string, call Call) {
 // cmdVariables returns text with ${NAME} in place of each value that cmd pastes in before it parses a line.
 func cmdVariables(text string, call Call) (replaced string, expansions []Expansion) {
 	isQuoted, args := false, Joined(call.Args[1:])
-	replaced = cmdVariable.ReplaceAllStringFunc(text, func(part string) string {
-		switch name := strings.ToUpper(identifier.FindString(part)); {
+	replaced = cmdVariable().ReplaceAllStringFunc(text, func(part string) string {
+		switch name := strings.ToUpper(identifier().FindString(part)); {
 		case part[0] != '%': // outside quotes, a ^ takes the meaning from what follows it
 			isQuoted = part != "\n" && !isQuoted && len(part)%2 == 1
 			return part
@@ -86,7 +87,7 @@ func (s *splitter) cmdCommand(_ []string, args []Word) []Word {
 		s.export(strings.ToUpper(variable), Word{Text: value, Fixed: line.Fixed})
 	case Among(name, "copy move ren rename"):
 		s.writesAny(rest)
-	case cmdOther.MatchString(name):
+	case cmdOther().MatchString(name):
 		s.unfollowed(args)
 	default:
 		s.start(args)

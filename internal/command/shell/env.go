@@ -1,8 +1,9 @@
 package shell
 
 import (
-	"regexp"
 	"slices"
+
+	"keygrant/internal/lazy"
 )
 
 // An Env is a set of variables. A change returns a new one.
@@ -49,14 +50,14 @@ func (e Env) Setting(name string) Word {
 func (e Env) IsChanged(name string) bool { return e.find(name) != nil }
 
 var (
-	identifier = regexp.MustCompile(`[a-zA-Z_]\w*`)
-	setByShell = regexp.MustCompile(`^(_$|BASH|REPLY$|OPTARG$|MAPFILE$|S?RANDOM$|SECONDS$|EPOCH)`)
+	identifier = lazy.Regexp(`[a-zA-Z_]\w*`)
+	setByShell = lazy.Regexp(`^(_$|BASH|REPLY$|OPTARG$|MAPFILE$|S?RANDOM$|SECONDS$|EPOCH)`)
 )
 
 // IsGiven reports whether a variable holds what the command was started with, as a secret's does.
 // Its value is not known here, but it is the same on each run.
 func (e Env) IsGiven(name string) bool {
-	return identifier.FindString(name) == name && !setByShell.MatchString(name) && !e.IsChanged(name)
+	return identifier().FindString(name) == name && !setByShell().MatchString(name) && !e.IsChanged(name)
 }
 
 // IsBuilt reports whether a word has a part that may differ from one run to the next.

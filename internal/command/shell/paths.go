@@ -2,24 +2,24 @@ package shell
 
 import (
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/sys/disk"
 )
 
 var (
-	programSuffix = regexp.MustCompile(`\.(exe|com|cmd|bat|ps1)$`)
-	bashDrive     = regexp.MustCompile(`^/([a-zA-Z])(/|$)`)
+	programSuffix = lazy.Regexp(`\.(exe|com|cmd|bat|ps1)$`)
+	bashDrive     = lazy.Regexp(`^/([a-zA-Z])(/|$)`)
 )
 
 // ProgramName returns a program's name without its directory, case or suffix, none of which matter on Windows.
 // A Mac's disk ignores case too.
 func ProgramName(program string) string {
 	name := strings.ToLower(program[strings.LastIndexAny(program, `/\`)+1:])
-	return programSuffix.ReplaceAllString(name, "")
+	return programSuffix().ReplaceAllString(name, "")
 }
 
 // Native returns a path of Git Bash, such as /c/dir, as the system spells it.
@@ -27,7 +27,7 @@ func Native(name string) string {
 	if runtime.GOOS != "windows" {
 		return name
 	}
-	return bashDrive.ReplaceAllString(name, "$1:/")
+	return bashDrive().ReplaceAllString(name, "$1:/")
 }
 
 // Within returns the path that name means in dir, going by the text alone.

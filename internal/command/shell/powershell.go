@@ -2,10 +2,11 @@ package shell
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"keygrant/internal/lazy"
 )
 
 const (
@@ -26,35 +27,35 @@ const (
 
 var (
 	// A variable with the = after it is one word.
-	psToken = regexp.MustCompile(`(?s)^(?:[ \t]|` + "`\r?\n" + `|<#.*?(?:#>|\z)|#[^\r\n]*)*(?:(&&|\|\||[;|)}\r\n]|\z)|([@$]?[({])` +
+	psToken = lazy.Regexp(`(?s)^(?:[ \t]|` + "`\r?\n" + `|<#.*?(?:#>|\z)|#[^\r\n]*)*(?:(&&|\|\||[;|)}\r\n]|\z)|([@$]?[({])` +
 		`|(&|[\d*]?>>?&?|(?:\[\w+\])?\$[\w:]+[ \t]*\+?=|(?:` + psString + `|\$\{[\w:]+\}|` + "[^\\s'\"`;|&(){}>])+))")
-	psPart     = regexp.MustCompile(`(?s)` + psString + "|[^'\"`]+")
-	psVariable = regexp.MustCompile("`.|" + `\$\([^()'"]*\)|\$\(|\$\{?(?i:env:)?\w+\}?`)
-	psValue    = regexp.MustCompile(`^(?:[$'"\[@({!,-]|\d+$|\d+[.,])`)
-	psMethod   = regexp.MustCompile(`(?:\.|::)(\$?\w+|['"])\(`)
+	psPart     = lazy.Regexp(`(?s)` + psString + "|[^'\"`]+")
+	psVariable = lazy.Regexp("`.|" + `\$\([^()'"]*\)|\$\(|\$\{?(?i:env:)?\w+\}?`)
+	psValue    = lazy.Regexp(`^(?:[$'"\[@({!,-]|\d+$|\d+[.,])`)
+	psMethod   = lazy.Regexp(`(?:\.|::)(\$?\w+|['"])\(`)
 	// psOther matches the commands that may run anything. A cmdlet is told by its verb, so that docker-compose is a program.
-	psOther = regexp.MustCompile(`^(?:.*[\\/])?(?:add|clear|compress|connect|convert\w*|copy|debug|disable|enable|enter|expand|export` +
+	psOther = lazy.Regexp(`^(?:.*[\\/])?(?:add|clear|compress|connect|convert\w*|copy|debug|disable|enable|enter|expand|export` +
 		`|foreach|format|get|import|install|invoke|measure|move|new|out|publish|receive|register|remove|rename|restart|resume|save|send` +
 		`|set|show|start|stop|test|trace|uninstall|unregister|update|use|wait|write)-[a-z]+$|^(?:[a-z]:|%|function|filter|class|enum` +
 		`|switch|for|trap|using|begin|process|end|clean|dynamicparam|data|workflow|configuration|iex|icm|ii|saps|start|sajb|sal|nal|ipal` +
 		`|ipmo|nmo|set|sv|nv|si|sp|ndr|mount|r|ihy|trcm|sbp|etsn|cd\W+)$`)
 	// psUnclear matches quotes other than ASCII's, the end of parsing, a . that touches its script,
 	// the drives of variables and functions, and an assignment to a property or to a variable that changes what runs.
-	psUnclear = regexp.MustCompile(`(?i)[\x{2018}-\x{201e}]|--%|(?:^|[\s;({|])\.['"]|` +
+	psUnclear = lazy.Regexp(`(?i)[\x{2018}-\x{201e}]|--%|(?:^|[\s;({|])\.['"]|` +
 		`(?:^|[^${\w])(?:env|environment|function|alias|variable):` +
 		`|\$(?:\w+[.\[][\w.\[\]'"]*|\{.*\}|ps\w+|(?:function|alias|global|script):\w+)\s*\+?=`)
 )
 
 // PowerShell reads text as the call's Shell would. The first of its Args is the script's file, or "".
 func (r *Reader) PowerShell(text string, call Call) {
-	s := &splitter{walker: r.newWalker(call.Shell, call), token: psToken}
+	s := &splitter{walker: r.newWalker(call.Shell, call), token: psToken()}
 	s.unquote, s.command = s.psUnquote, s.psCommand
 	// Windows PowerShell reads a file in the system's code page, where a byte of UTF-8 can be a quote.
 	mayBeMisread := call.Shell == "powershell" && call.Args[0].Text != "" && utf8.RuneCountInString(text) != len(text)
-	if mayBeMisread || psUnclear.MatchString(text) {
+	if mayBeMisread || psUnclear().MatchString(text) {
 		s.Doubt("it uses a part of PowerShell that is not followed")
 	}
-	for _, method := range psMethod.FindAllStringSubmatch(text, -1) {
+	for _, method := range psMethod().FindAllStringSubmatch(text, -1) {
 		if !Among(strings.ToLower(method[1]), psMethods) {
 			s.Doubt("it calls the method " + method[1])
 		}
@@ -80,11 +81,11 @@ func (s *splitter) psUnquote(token string) string {
 	if token[0] == '@' && !strings.ContainsAny(token, `'"`) { // a list of arguments
 		return Unknown.Text
 	}
-	return psPart.ReplaceAllStringFunc(token, func(part string) string {
+	return psPart().ReplaceAllStringFunc(token, func(part string) string {
 		if part[0] == '\'' || strings.HasPrefix(part, "@'") {
 			return strings.Trim(part, "'")
 		}
-		return psVariable.ReplaceAllStringFunc(strings.Trim(part, `"`), s.psExpand)
+		return psVariable().ReplaceAllStringFunc(strings.Trim(part, `"`), s.psExpand)
 	})
 }
 
@@ -121,7 +122,7 @@ func (s *splitter) psCommand(tokens []string, args []Word) []Word {
 		return s.psCommand(tokens[1:], rest)
 	case strings.HasSuffix(name, "::tobase64string"):
 		return append(Words("tobase64string"), rest...)
-	case psValue.MatchString(first), Among(name, "echo write write-output write-host"), strings.Contains(name, "=") && len(rest) == 0:
+	case psValue().MatchString(first), Among(name, "echo write write-output write-host"), strings.Contains(name, "=") && len(rest) == 0:
 		return append(Words("echo"), args...)
 	case slices.Contains(rest, Literal("&")):
 		s.unfollowed(Words("&"))
@@ -144,7 +145,7 @@ func (s *splitter) psCommand(tokens []string, args []Word) []Word {
 			s.writesAny(rest)
 		}
 		s.Calls = append(s.Calls, s.calls(append(Words("invoke-webrequest"), rest...))...)
-	case psOther.MatchString(name):
+	case psOther().MatchString(name):
 		s.unfollowed(args)
 	default:
 		s.start(args)

@@ -1,18 +1,19 @@
 package shell
 
 import (
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"keygrant/internal/lazy"
 )
 
 // plainSettings matches the arguments of set and shopt that leave alone how programs and files are found.
-var plainSettings = regexp.MustCompile(`^(([-+][aeEfuvxCTmsoq]+|allexport|errexit|nounset|xtrace|verbose|pipefail|noglob|noclobber` +
+var plainSettings = lazy.Regexp(`^(([-+][aeEfuvxCTmsoq]+|allexport|errexit|nounset|xtrace|verbose|pipefail|noglob|noclobber` +
 	`|errtrace|functrace|monitor|nullglob|failglob|dotglob|extglob|globstar|nocasematch|inherit_errexit|) )*(-- .*)?$`)
 
 // ArePlainSettings reports whether a shell's options leave alone how it finds programs and files.
-func ArePlainSettings(args []Word) bool { return plainSettings.MatchString(Joined(args).Text + " ") }
+func ArePlainSettings(args []Word) bool { return plainSettings().MatchString(Joined(args).Text + " ") }
 
 func (s *sh) assignment(a *syntax.Assign) (name string, value Word) {
 	name, value = a.Name.Value, s.word(a.Value, asValue)
@@ -49,7 +50,7 @@ func (s *sh) declare(verb string, args []Word) {
 		value := Word{Text: text, Fixed: arg.Fixed && assigns}
 		switch {
 		case Among(name, "-r -x -a -A -g -p -v --"):
-		case identifier.FindString(name) != name:
+		case identifier().FindString(name) != name:
 			s.Doubt("it gives " + verb + " more than names and values")
 			s.at.Env.Open = true
 		case verb == "export" && !assigns:
@@ -120,7 +121,7 @@ func (s *sh) builtin(name string, args []Word, calls []Call) {
 		s.declare(name, args)
 	case name == "printf" && !strings.HasPrefix(line.Text, "-v"):
 	case Among(name, "printf read readarray mapfile getopts let"):
-		s.forget(identifier.FindAllString(line.Text, -1)...)
+		s.forget(identifier().FindAllString(line.Text, -1)...)
 	case Among(name, "set shopt"):
 		if !ArePlainSettings(args) {
 			s.Doubt("it changes the shell's settings")

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"keygrant/internal/lazy"
 )
 
 // A position is where a word stands, which decides what is special in it.
@@ -19,13 +21,13 @@ const (
 )
 
 var (
-	anyEscape = regexp.MustCompile(`(?s)\\(.)`)
-	escapes   = [...]*regexp.Regexp{anyEscape, anyEscape, regexp.MustCompile("\\\\([\\\\\"$`])"), regexp.MustCompile("\\\\([\\\\$`])")}
+	anyEscape = lazy.Regexp(`(?s)\\(.)`)
+	escapes   = [...]func() *regexp.Regexp{anyEscape, anyEscape, lazy.Regexp("\\\\([\\\\\"$`])"), lazy.Regexp("\\\\([\\\\$`])")}
 	// pattern matches text that the shell may replace with several words, and tilde a home directory.
-	pattern = regexp.MustCompile(`[*?]|.\[|\[[^\[]|\{[^}]|\{$`)
-	tilde   = regexp.MustCompile(`(^|[:=])~`)
+	pattern = lazy.Regexp(`[*?]|.\[|\[[^\[]|\{[^}]|\{$`)
+	tilde   = lazy.Regexp(`(^|[:=])~`)
 	// ownDirectory matches the usual ways for a script to name the directory that it lies in, or one near it.
-	ownDirectory = regexp.MustCompile(`^\$\((?:cd (?:-- )?"?\$\()?dirname (?:-- )?"?\$\{?(0|BASH_SOURCE)(?:\[0\])?\}?"?\)` +
+	ownDirectory = lazy.Regexp(`^\$\((?:cd (?:-- )?"?\$\()?dirname (?:-- )?"?\$\{?(0|BASH_SOURCE)(?:\[0\])?\}?"?\)` +
 		`(?:([/.\w]*)"?(?: [&2]?>[ &]?[\w/]+)* && pwd\))?$`)
 )
 
@@ -102,16 +104,16 @@ func (s *sh) splits(value Word) bool {
 func (s *sh) literal(raw string, where position, isFirst bool) Word {
 	w := Literal(raw)
 	if strings.Contains(raw, `\`) {
-		w.Text = escapes[where].ReplaceAllString(raw, "$1")
+		w.Text = escapes[where]().ReplaceAllString(raw, "$1")
 	}
 	if where >= inQuotes {
 		return w
 	}
-	w.Splits = where == asArgument && pattern.MatchString(raw) && raw != "[["
+	w.Splits = where == asArgument && pattern().MatchString(raw) && raw != "[["
 	if home := s.variable("HOME"); isFirst && strings.HasPrefix(raw, "~/") {
 		w.Text, w.Fixed, raw = home.Text+w.Text[1:], home.Fixed, raw[1:]
 	}
-	w.Fixed = w.Fixed && !tilde.MatchString(raw)
+	w.Fixed = w.Fixed && !tilde().MatchString(raw)
 	return w
 }
 
@@ -136,7 +138,7 @@ func (s *sh) expansion(part syntax.WordPart) Word {
 }
 
 func (s *sh) substitution(text string) Word {
-	match := ownDirectory.FindStringSubmatch(text)
+	match := ownDirectory().FindStringSubmatch(text)
 	if text == "$(pwd)" {
 		return s.variable("PWD")
 	} else if match == nil {

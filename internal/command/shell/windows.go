@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"keygrant/internal/lazy"
 )
 
 // A splitter cuts the text of cmd or PowerShell into commands, at its operators and brackets.
@@ -19,13 +21,13 @@ type splitter struct {
 }
 
 var (
-	redirection = regexp.MustCompile(`^[\d*]?(<|>>?)&?$`)
-	loop        = regexp.MustCompile(`(?i)\b(goto|foreach|while|until)\b|%\s*\{`)
+	redirection = lazy.Regexp(`^[\d*]?(<|>>?)&?$`)
+	loop        = lazy.Regexp(`(?i)\b(goto|foreach|while|until)\b|%\s*\{`)
 )
 
 func (s *splitter) script(text string) {
 	read := func() { s.list(text, 0) }
-	if loop.MatchString(text) {
+	if loop().MatchString(text) {
 		s.repeated(read)
 	} else {
 		read()
@@ -71,9 +73,9 @@ func (s *splitter) list(text string, depth int) (rest, values string) {
 			}
 			s.mayHaveEnded = s.mayHaveEnded || Among(token, "|| (")
 			args, tokens, file = nil, nil, ""
-		case redirection.MatchString(token):
+		case redirection().MatchString(token):
 			s.at.Input.Piped = s.at.Input.Piped || token == "<"
-		case !redirection.MatchString(previous):
+		case !redirection().MatchString(previous):
 			args, tokens = append(args, s.word(token)), append(tokens, token)
 		case previous != "<" && !Among(strings.ToLower(token), "1 2 nul $null"):
 			to := s.word(token)
@@ -91,7 +93,7 @@ func (s *splitter) word(token string) Word {
 	if filepath.Separator == '/' {
 		text = strings.ReplaceAll(text, `\`, "/")
 	}
-	isBashPath := len(text) > 2 && bashDrive.MatchString(text) // only to Git Bash is /c/x on a drive
+	isBashPath := len(text) > 2 && bashDrive().MatchString(text) // only to Git Bash is /c/x on a drive
 	return Word{Text: text, Fixed: !strings.Contains(text, "${") && !isBashPath}
 }
 
@@ -104,7 +106,7 @@ func (s *splitter) sometimes(walk func()) {
 }
 
 func (s *splitter) export(name string, value Word) {
-	if identifier.FindString(name) != name {
+	if identifier().FindString(name) != name {
 		s.Doubt("it works out a variable as it runs")
 	}
 	s.Assignments = append(s.Assignments, Assignment{name, value})

@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"keygrant/internal/deliver/httpproxy/sigv4"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 var (
-	awsKeyName  = keyshape.Pattern(`(?i)SECRET_?ACCESS_?KEY|(^|[_/])(AWS|S3|R2|MINIO)_SECRET(_KEY)?$`)
-	awsKeyShape = keyshape.Pattern(`^[A-Za-z0-9+/]{40}$`)
-	awsHost     = keyshape.Pattern(`\.(amazonaws\.com(\.cn)?|api\.aws)$`)
+	awsKeyName  = lazy.Regexp(`(?i)SECRET_?ACCESS_?KEY|(^|[_/])(AWS|S3|R2|MINIO)_SECRET(_KEY)?$`)
+	awsKeyShape = lazy.Regexp(`^[A-Za-z0-9+/]{40}$`)
+	awsHost     = lazy.Regexp(`\.(amazonaws\.com(\.cn)?|api\.aws)$`)
 )
 
 // isAWSKey reports whether s is a secret access key. Such a key only signs and is never sent,

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/idna"
 
 	"keygrant/internal/deliver/clients"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // split returns a host in lower case, and its port, which is 443 if it has none.
@@ -36,7 +36,7 @@ func HostAndPort(u *url.URL) string {
 	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
 }
 
-var hostName = keyshape.Pattern(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
+var hostName = lazy.Regexp(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
 
 // ParseHost checks a name, *.name or name:port, and returns it as it is stored and shown.
 func ParseHost(text string) (string, error) {

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // rejection matches how clients say that a key was turned down. Each such text
 // holds one of rejectionHints, which are far quicker to look for.
 var (
-	rejection = keyshape.Pattern(`(?i)(?:error|status|code|http(?:/[\d.]+)?|response)["':= \[(]{1,4}401\b|` +
+	rejection = lazy.Regexp(`(?i)(?:error|status|code|http(?:/[\d.]+)?|response)["':= \[(]{1,4}401\b|` +
 		`\b401\W{1,3}(?:unauthori[sz]ed|client error)|(?:invalid|incorrect)[ _](?:x-)?api[ _-]?key|invalid_auth|bad credentials`)
 	rejectionHints = []string{"401", "nvalid", "ncorrect", "Bad cred"}
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact"
-	"keygrant/internal/redact/keyshape"
 )
 
 // askForReadable keeps a host from compressing a reply. A stored object may come compressed all the same.
@@ -210,4 +210,4 @@ func dropChecksums(header http.Header) {
 	maps.DeleteFunc(header, func(name string, _ []string) bool { return checksumHeader().MatchString(name) })
 }
 
-var checksumHeader = keyshape.Pattern(`^(X-Amz-Checksum-.*|Content-Md5|(Content-|Repr-)?Digest|X-Amz-Crc32|X-Goog-Hash)$`)
+var checksumHeader = lazy.Regexp(`^(X-Amz-Checksum-.*|Content-Md5|(Content-|Repr-)?Digest|X-Amz-Crc32|X-Goog-Hash)$`)

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact"
-	"keygrant/internal/redact/keyshape"
 )
 
 // A range that is checked by itself could be a few bytes of a value. So the host is asked for a
@@ -21,8 +21,8 @@ import (
 var rangeHeaders = []string{"Request-Range", "Range", "X-Ms-Range"}
 
 var (
-	oneRange     = keyshape.Pattern(`^(?i:bytes) *= *(\d*) *- *(\d*)$`)
-	contentRange = keyshape.Pattern(`^(?i:bytes)[ =]+(\d+)-(\d+)/(\d+|\*)$`)
+	oneRange     = lazy.Regexp(`^(?i:bytes) *= *(\d*) *- *(\d*)$`)
+	contentRange = lazy.Regexp(`^(?i:bytes)[ =]+(\d+)-(\d+)/(\d+|\*)$`)
 )
 
 // maxOffset is past the end of any body, and leaves room for a margin.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"keygrant/internal/deliver/httpproxy"
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 )
 
@@ -37,12 +38,12 @@ type header struct {
 }
 
 var (
-	urlParts = keyshape.Pattern(`^((?i:https?)://[^/?#]*)([^?#]*)(\?[^#]*)?$`)
+	urlParts = lazy.Regexp(`^((?i:https?)://[^/?#]*)([^?#]*)(\?[^#]*)?$`)
 	// reserved matches the headers that say where a request goes, or that the transport sets.
-	reserved = keyshape.Pattern(`(?i)^(host|connection|upgrade|te|trailer|expect|keep-alive|(transfer|content|accept)-encoding|` +
+	reserved = lazy.Regexp(`(?i)^(host|connection|upgrade|te|trailer|expect|keep-alive|(transfer|content|accept)-encoding|` +
 		`content-length|proxy-.*|last-event-id|mcp-(session-id|method|name))$`)
 	// credential matches the name of a header or a query parameter that carries one.
-	credential = keyshape.Pattern(`(?i)(authorization|^auth|^cookie|^key|(api|access|secret|subscription)[-_]?key|token|secret|password)$`)
+	credential = lazy.Regexp(`(?i)(authorization|^auth|^cookie|^key|(api|access|secret|subscription)[-_]?key|token|secret|password)$`)
 )
 
 // Parse checks a URL, and headers written as "Name: value". Its errors quote neither, as they may hold a credential.

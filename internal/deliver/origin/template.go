@@ -3,13 +3,13 @@ package origin
 import (
 	"strings"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // A template is text in which $NAME and ${NAME} are variables, and $$ is a dollar sign.
 type template string
 
-var reference = keyshape.Pattern(`\$(\$|[A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
+var reference = lazy.Regexp(`\$(\$|[A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
 
 func (t template) expand(valueOf func(variable string) string) string {
 	return reference().ReplaceAllStringFunc(string(t), func(found string) string {

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 const (
@@ -113,7 +113,7 @@ func (n *Names) Files(read func(path string) ([]byte, error)) (map[string]string
 	return files, nil
 }
 
-var hostsSources = keyshape.Pattern(`(?m)^[ \t]*hosts:[ \t]*(?:files\b[ \t]*)?`)
+var hostsSources = lazy.Regexp(`(?m)^[ \t]*hosts:[ \t]*(?:files\b[ \t]*)?`)
 
 // withoutOwn takes the mapped names off the lines of a hosts file.
 func (n *Names) withoutOwn(hosts string) string {

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"keygrant/internal/deliver/clients"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 const defaultPort = "5432"
@@ -43,7 +43,7 @@ func IsURL(value string) bool {
 	return urlScheme().MatchString(value)
 }
 
-var urlScheme = keyshape.Pattern(`^(?i:postgres(ql)?)(\+[^ \t\r\n:/@]*)?://`)
+var urlScheme = lazy.Regexp(`^(?i:postgres(ql)?)(\+[^ \t\r\n:/@]*)?://`)
 
 // Hosts returns the hosts, as name:port, that a URL would be bound to, or the reason that it cannot be bound.
 func Hosts(value string) ([]string, error) {

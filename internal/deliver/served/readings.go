@@ -4,17 +4,17 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // shortestReading keeps a few letters from being masked wherever they turn up.
 const shortestReading = 4
 
 var (
-	expansion = keyshape.Pattern(`\$\{[^}]*\}|\$\w+`)
+	expansion = lazy.Regexp(`\$\{[^}]*\}|\$\w+`)
 	// A shell takes one digit for a parameter's name, and has parameters such as $$.
-	shellExpansion = keyshape.Pattern(`\$\{[^}]*\}|\$[A-Za-z_]\w*|\$[\d$!*@]`)
-	backslash      = keyshape.Pattern(`(?s)\\(.)`)
+	shellExpansion = lazy.Regexp(`\$\{[^}]*\}|\$[A-Za-z_]\w*|\$[\d$!*@]`)
+	backslash      = lazy.Regexp(`(?s)\\(.)`)
 )
 
 // decodings are the things that some loaders do to a value, and others do not.

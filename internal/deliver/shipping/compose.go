@@ -8,16 +8,16 @@ import (
 	"slices"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/layers"
-	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
 )
 
 var (
-	comment = keyshape.Pattern(`(?m)(?:^|\s)#.*`)
+	comment = lazy.Regexp(`(?m)(?:^|\s)#.*`)
 	// inherited matches a variable that is filled in, or is named with no value. After $$, the container fills it in.
-	inherited = keyshape.Pattern(`(?m)\$\$\{?\w+|\$\{?(\w+)|(\w+)["']?[ \t]*(?::[ \t]*(?:null|~)?[ \t]*)?(?:[,\]}]|\r?$)`)
+	inherited = lazy.Regexp(`(?m)\$\$\{?\w+|\$\{?(\w+)|(\w+)["']?[ \t]*(?::[ \t]*(?:null|~)?[ \t]*)?(?:[,\]}]|\r?$)`)
 )
 
 // composed returns the variables and the env files that a call's Compose files take, if it makes containers or images.

@@ -8,8 +8,8 @@ import (
 
 	"keygrant/internal/deliver/clients"
 	"keygrant/internal/deliver/postgres"
+	"keygrant/internal/lazy"
 	"keygrant/internal/project/stacks"
-	"keygrant/internal/redact/keyshape"
 )
 
 // A Setting is a variable in one of a project's env files.
@@ -20,9 +20,9 @@ type Setting struct {
 }
 
 var (
-	isAddress = keyshape.Pattern(`_(?:URL|URI|HOST|HOSTNAME|SERVER|BASE|BASEURL|BASE_PATH|ENDPOINT|GATEWAY|REGISTRY)$`)
+	isAddress = lazy.Regexp(`_(?:URL|URI|HOST|HOSTNAME|SERVER|BASE|BASEURL|BASE_PATH|ENDPOINT|GATEWAY|REGISTRY)$`)
 	// isOwnPage tells an address that a service calls or sends people to, such as STRIPE_SUCCESS_URL, from the service's own.
-	isOwnPage = keyshape.Pattern(`WEBHOOK|CALLBACK|REDIRECT|RETURN|SUCCESS|CANCEL|REFRESH|REPO`)
+	isOwnPage = lazy.Regexp(`WEBHOOK|CALLBACK|REDIRECT|RETURN|SUCCESS|CANCEL|REFRESH|REPO`)
 )
 
 const anyModel = " LLM AI MODEL GPT COMPLETION COMPLETIONS EMBEDDING EMBEDDINGS INFERENCE GATEWAY LITELLM HELICONE PORTKEY"

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"keygrant/internal/deliver/postgres"
+	"keygrant/internal/lazy"
 	"keygrant/internal/project/stacks"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/run/confine"
@@ -49,9 +50,9 @@ func For(name, value string) (b Binding) {
 }
 
 var (
-	isForBundle  = keyshape.Pattern(`^(?:VITE|REACT_APP|VUE_APP|NG_APP|GATSBY|STORYBOOK|WXT|RENDERER_VITE)_|(?:^|_)PUBLIC_`)
-	isForSigning = keyshape.Pattern(`(?:^|_)(?:SIGNING|SIGNATURE|HMAC|JWT|WEBHOOK)(?:_|$)`)
-	isForLogin   = keyshape.Pattern(`(?:^|_)(?:SMTP|PASSWORD|PASSWD|PASS|PWD)(?:_|$)`)
+	isForBundle  = lazy.Regexp(`^(?:VITE|REACT_APP|VUE_APP|NG_APP|GATSBY|STORYBOOK|WXT|RENDERER_VITE)_|(?:^|_)PUBLIC_`)
+	isForSigning = lazy.Regexp(`(?:^|_)(?:SIGNING|SIGNATURE|HMAC|JWT|WEBHOOK)(?:_|$)`)
+	isForLogin   = lazy.Regexp(`(?:^|_)(?:SMTP|PASSWORD|PASSWD|PASS|PWD)(?:_|$)`)
 )
 
 func forDatabase(url string) Binding {

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 	"keygrant/internal/setup/confedit"
 	"keygrant/internal/sys/disk"
 )
@@ -24,11 +24,11 @@ const (
 )
 
 var (
-	name     = keyshape.Pattern(`(?i)compose.*\.ya?ml$`)
-	isYAML   = keyshape.Pattern(`\.ya?ml$`)
-	services = keyshape.Pattern(`(?ms)^services:.*\b(?:image|build|extends|environment|env_file):`)
+	name     = lazy.Regexp(`(?i)compose.*\.ya?ml$`)
+	isYAML   = lazy.Regexp(`\.ya?ml$`)
+	services = lazy.Regexp(`(?ms)^services:.*\b(?:image|build|extends|environment|env_file):`)
 
-	isDescriptor = keyshape.Pattern(`^/dev/stdin$|^/(?:dev|proc/self)/fd/\d+$`)
+	isDescriptor = lazy.Regexp(`^/dev/stdin$|^/(?:dev|proc/self)/fd/\d+$`)
 )
 
 // IsFile goes by a file's name, or else by its text.

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"strings"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 	"keygrant/internal/sys/disk"
 )
 
@@ -64,7 +64,7 @@ type Entry struct {
 const blanks = " \t\u00a0"
 
 var (
-	head     = keyshape.Pattern(`^(#[` + blanks + `]*)?(?:export[` + blanks + `]+)?([\w.-]+)[` + blanks + `]*(=|:[ \t]|$)[` + blanks + `]*`)
+	head     = lazy.Regexp(`^(#[` + blanks + `]*)?(?:export[` + blanks + `]+)?([\w.-]+)[` + blanks + `]*(=|:[ \t]|$)[` + blanks + `]*`)
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
@@ -182,7 +182,7 @@ func LineEnd(text string) string {
 	return "\n"
 }
 
-var use = keyshape.Pattern(`\$[{(]?([A-Za-z_]\w*)`)
+var use = lazy.Regexp(`\$[{(]?([A-Za-z_]\w*)`)
 
 // Uses returns the variables that a loader may expand in the value.
 func (e Entry) Uses() (names []string) {

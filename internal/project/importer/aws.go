@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project"
-	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets/varname"
 )
 
@@ -14,8 +14,8 @@ import (
 type awsFormat struct{}
 
 var (
-	awsKey     = keyshape.Pattern(`(?im)^[ \t]*aws_secret_access_key[ \t]*[=:][ \t]*\S`)
-	awsProfile = keyshape.Pattern(`(?m)^[ \t]*\[([^\]\n]+)\]`)
+	awsKey     = lazy.Regexp(`(?im)^[ \t]*aws_secret_access_key[ \t]*[=:][ \t]*\S`)
+	awsProfile = lazy.Regexp(`(?m)^[ \t]*\[([^\]\n]+)\]`)
 )
 
 func (awsFormat) settings(f *File, lookUp Lookup) []*Setting {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/stacks"
@@ -117,10 +118,10 @@ func (s *Setting) judge(f *File, variables map[string]dotenv.Entry, wasStored bo
 }
 
 var (
-	isIndexName = keyshape.Pattern(`(?i)(?:^|_)(?:CACHE|SORT|PARTITION|HASH|RANGE|PRIMARY|FOREIGN|ROUTING|` +
+	isIndexName = lazy.Regexp(`(?i)(?:^|_)(?:CACHE|SORT|PARTITION|HASH|RANGE|PRIMARY|FOREIGN|ROUTING|` +
 		`LOOKUP|STORAGE|REDIS|ORDER|INDEX)_KEY$`)
-	isIdentifier  = keyshape.Pattern(`^[a-z][A-Za-z]*(?:[_:.-][a-z]+\d?)*$`)
-	isPlaceholder = keyshape.Pattern(`(?i)^(?:postgres(?:ql)?|mysql|maria(?:db)?|mongo(?:db)?|redis|minio(?:admin)?|` +
+	isIdentifier  = lazy.Regexp(`^[a-z][A-Za-z]*(?:[_:.-][a-z]+\d?)*$`)
+	isPlaceholder = lazy.Regexp(`(?i)^(?:postgres(?:ql)?|mysql|maria(?:db)?|mongo(?:db)?|redis|minio(?:admin)?|` +
 		`root|admin|guest|user|app|test|dev|local|secret|example|pass(?:word)?|` +
 		`change[_-]?(?:me|it|this)|todo|x{3,40}|\.{3}|<[\w -]+>|(?:your|replace)[_-][a-z_-]+)$`)
 )

@@ -3,8 +3,8 @@ package importer
 import (
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project/stacks"
-	"keygrant/internal/redact/keyshape"
 )
 
 // forms are the lines that can stand above a reference, the plainest first, each under the need that rules it out.
@@ -49,8 +49,8 @@ func (f *File) needs() (all stacks.Need) {
 }
 
 var (
-	shellHead = keyshape.Pattern(`^(?:export +)?\w+=["']?$`)
-	shellTail = keyshape.Pattern(`^["']?(?:[ \t]+(?:#[^\r]*)?)?\n?$`)
+	shellHead = lazy.Regexp(`^(?:export +)?\w+=["']?$`)
+	shellTail = lazy.Regexp(`^["']?(?:[ \t]+(?:#[^\r]*)?)?\n?$`)
 )
 
 // misreads reports whether a reader with those needs takes a line otherwise than the rest do.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"sync"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project"
 	"keygrant/internal/project/compose"
 	"keygrant/internal/project/stacks"
-	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/setup/confedit"
 	"keygrant/internal/sys/disk"
 )
@@ -33,7 +33,7 @@ const maxScript = 8 << 20
 var (
 	scriptNames = strings.Fields(`*.sh *.bash *.zsh *.mk *.yaml *.yml *.toml *.service .envrc package.json *mcp*.json launch.json
 		settings.json Dockerfile* Containerfile* *akefile *ustfile Procfile`)
-	mountsOwnDir = keyshape.Pattern(`(?m)^[ \t]*-[ \t]+["']?\./?:/`)
+	mountsOwnDir = lazy.Regexp(`(?m)^[ \t]*-[ \t]+["']?\./?:/`)
 	scriptLines  = sync.OnceValue(func() (lines []*regexp.Regexp) {
 		for _, row := range stacks.Scripted {
 			lines = append(lines, regexp.MustCompile("(?m)"+row.Line))
@@ -127,7 +127,7 @@ func (files Files) readScript(p *project.Project, path string) {
 }
 
 // namesVariable matches a line such as `source $ENV_FILE`.
-var namesVariable = keyshape.Pattern(`(?i)\$[{(]?\w*env`)
+var namesVariable = lazy.Regexp(`(?i)\$[{(]?\w*env`)
 
 // readCompose keeps a variable that services have different secrets for, where they would all inherit it from one environment.
 func (files Files) readCompose(path, rel, text string) {

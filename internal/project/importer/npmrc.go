@@ -5,15 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets/varname"
 )
 
 // npmrcFormat turns a token into ${NAME}, which npm fills in from the environment, under a comment with the reference.
 type npmrcFormat struct{}
 
-var npmCredential = keyshape.Pattern(`(?m)^[ \t]*(?://(\S+):)?_(authToken|auth|password)[ \t]*=[ \t]*["']?([^\s"']+)`)
+var npmCredential = lazy.Regexp(`(?m)^[ \t]*(?://(\S+):)?_(authToken|auth|password)[ \t]*=[ \t]*["']?([^\s"']+)`)
 
 func (npmrcFormat) settings(f *File, lookUp Lookup) []*Setting {
 	settings := referencesIn(f, lookUp)

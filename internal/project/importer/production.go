@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/redact/keyshape"
 	"keygrant/secrets/production"
 	"keygrant/secrets/varname"
 )
@@ -25,8 +25,8 @@ func (s Signs) Cover(variable string) bool {
 }
 
 var (
-	namesEnvironment = keyshape.Pattern(`(?i)(?:^|_)(?:ENV|ENVIRONMENT|STAGE)$`)
-	namesHost        = keyshape.Pattern(`^(\w+?)(?:HOST|HOSTNAME|SERVER)$`)
+	namesEnvironment = lazy.Regexp(`(?i)(?:^|_)(?:ENV|ENVIRONMENT|STAGE)$`)
+	namesHost        = lazy.Regexp(`^(\w+?)(?:HOST|HOSTNAME|SERVER)$`)
 )
 
 // SignsOf reads the signs of the env file at path, which need not exist.

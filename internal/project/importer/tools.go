@@ -3,17 +3,17 @@ package importer
 import (
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/stacks"
-	"keygrant/internal/redact/keyshape"
 )
 
 var (
 	// opensBlock matches the text before a line that is indented, or that the line above needs.
-	opensBlock = keyshape.Pattern(`(?:[ \t]|(?:\b(?:then|do|else)|[{(\\&|])\s*)\z`)
+	opensBlock = lazy.Regexp(`(?:[ \t]|(?:\b(?:then|do|else)|[{(\\&|])\s*)\z`)
 	// nestedSecret matches a map of Terraform's that has a secret in it.
-	nestedSecret = keyshape.Pattern(`(?i)(?:password|secret|token|_key)"?\s*[=:]\s*"`)
+	nestedSecret = lazy.Regexp(`(?i)(?:password|secret|token|_key)"?\s*[=:]\s*"`)
 )
 
 // judgeForTool leaves a line that is more than an assignment in the language of its file.

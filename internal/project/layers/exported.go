@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 	"keygrant/internal/project"
-	"keygrant/internal/redact/keyshape"
 )
 
 // exportsOutput matches a line such as `export $(cat .env)`.
-var exportsOutput = keyshape.Pattern(`\b(?:export|env|eval)[ \t]+"?\$+\(.*`)
+var exportsOutput = lazy.Regexp(`\b(?:export|env|eval)[ \t]+"?\$+\(.*`)
 
 // findLoads notes the files that the command's shell sources, or its Makefile includes.
 func (l *Layers) findLoads() {

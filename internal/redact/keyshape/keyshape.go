@@ -5,20 +5,15 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
+
+	"keygrant/internal/lazy"
 )
 
-// Pattern compiles expr on first use. Compiling every pattern for keys would add about a millisecond to each start.
-func Pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
-
 func matcher(expr string) func(string) bool {
-	compiled := Pattern(expr)
+	compiled := lazy.Regexp(expr)
 	return func(text string) bool { return compiled().MatchString(text) }
 }
 

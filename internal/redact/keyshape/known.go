@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"keygrant/internal/lazy"
 )
 
 // A Kind is a well-known form of key.
@@ -61,7 +63,7 @@ type prefix struct {
 var prefixes = sync.OnceValue(func() *[256][]prefix {
 	var byFirst [256][]prefix
 	for _, kind := range kinds {
-		rest := Pattern("^" + kind.rest)
+		rest := lazy.Regexp("^" + kind.rest)
 		for text := range strings.FieldsSeq(kind.prefixes) {
 			byFirst[text[0]] = append(byFirst[text[0]], prefix{text, kind, rest})
 		}

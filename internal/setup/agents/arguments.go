@@ -3,20 +3,20 @@ package agents
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 )
 
 var (
-	headerPattern = regexp.MustCompile(`^([\w-]{2,}): *(?:Bearer |Basic |token )?([^/\s]\S*)$`) // one letter is a drive
-	bearerPattern = regexp.MustCompile(`^(?i:bearer|basic) \S+$`)
-	scriptFlag    = regexp.MustCompile(`^(-[a-z]*c|(?i:/c|/k|-command))$`)
-	assignment    = regexp.MustCompile(`^\w+=`)
-	wordPattern   = regexp.MustCompile(`(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()<>"'\\])+`)
-	quotePattern  = regexp.MustCompile(`"(?:\\.|[^"\\])*"|'[^']*'|\\.`)
+	headerPattern = lazy.Regexp(`^([\w-]{2,}): *(?:Bearer |Basic |token )?([^/\s]\S*)$`) // one letter is a drive
+	bearerPattern = lazy.Regexp(`^(?i:bearer|basic) \S+$`)
+	scriptFlag    = lazy.Regexp(`^(-[a-z]*c|(?i:/c|/k|-command))$`)
+	assignment    = lazy.Regexp(`^\w+=`)
+	wordPattern   = lazy.Regexp(`(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()<>"'\\])+`)
+	quotePattern  = lazy.Regexp(`"(?:\\.|[^"\\])*"|'[^']*'|\\.`)
 )
 
 // leaksInArguments knows --flag=VALUE, NAME=VALUE, --flag VALUE, a header, JSON, a value that speaks
@@ -56,11 +56,11 @@ func leaksInArgument(previous, arg string) []leak {
 	}
 	isOption := strings.HasPrefix(name, "-")
 	var object map[string]any
-	if header := headerPattern.FindStringSubmatch(value); header != nil {
+	if header := headerPattern().FindStringSubmatch(value); header != nil {
 		name, value = header[1], header[2]
 	} else if strings.HasPrefix(value, "{") && json.Unmarshal([]byte(value), &object) == nil {
 		return leaksInJSON(arg, object)
-	} else if scriptFlag.MatchString(previous) || strings.ContainsAny(value, " \t\n") && !bearerPattern.MatchString(value) {
+	} else if scriptFlag().MatchString(previous) || strings.ContainsAny(value, " \t\n") && !bearerPattern().MatchString(value) {
 		// Several words are one value only where a name says so, as in --password 'two words'.
 		named, _ := keyshape.Judge(name, "two words 123456789")
 		setsVariable := slices.Contains([]string{"env", "--env"}, previous) || previous == "-e" && !strings.Contains(value, ";")
@@ -103,9 +103,9 @@ func leaksInJSON(arg string, object map[string]any) (leaks []leak) {
 func leaksInLine(line string, offset int) (leaks []leak) {
 	var words []string
 	var spans [][]int
-	for _, span := range wordPattern.FindAllStringIndex(line, -1) {
+	for _, span := range wordPattern().FindAllStringIndex(line, -1) {
 		word := line[span[0]:span[1]]
-		if assignment.MatchString(word) { // its value is one, whatever it holds, as it would be after env
+		if assignment().MatchString(word) { // its value is one, whatever it holds, as it would be after env
 			words = append(words, "env")
 			spans = append(spans, span)
 		}
@@ -124,8 +124,8 @@ func leaksInLine(line string, offset int) (leaks []leak) {
 
 // literal returns a word without its quotes, or "" if a shell would compute it.
 func literal(word string) string {
-	computed := strings.ContainsAny(quotePattern.ReplaceAllString(word, ""), "$`")
-	text := quotePattern.ReplaceAllStringFunc(word, func(part string) string {
+	computed := strings.ContainsAny(quotePattern().ReplaceAllString(word, ""), "$`")
+	text := quotePattern().ReplaceAllStringFunc(word, func(part string) string {
 		if part[0] == '\\' {
 			return part[1:]
 		}

@@ -9,15 +9,16 @@ import (
 	"keygrant/internal/deliver/httpproxy"
 	"keygrant/internal/deliver/origin"
 	"keygrant/internal/deliver/usual"
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 )
 
 var (
 	// A reference is something that an agent fills in. Only some take $NAME without braces.
-	bracedReference = keyshape.Pattern(`\$\{[^}]+\}|\{(?:env|file):[^}]+\}|keygrant://\w+`)
-	anyReference    = keyshape.Pattern(bracedReference().String() + `|\$\w+`)
-	schemePattern   = keyshape.Pattern(`^(?i:bearer|basic|token|key|api-?key|[a-z]+-bearer) +`)
-	addressParts    = keyshape.Pattern(`^([^/]*//[^/?]*)([^?]*)(\??)(.*)$`)
+	bracedReference = lazy.Regexp(`\$\{[^}]+\}|\{(?:env|file):[^}]+\}|keygrant://\w+`)
+	anyReference    = lazy.Regexp(bracedReference().String() + `|\$\w+`)
+	schemePattern   = lazy.Regexp(`^(?i:bearer|basic|token|key|api-?key|[a-z]+-bearer) +`)
+	addressParts    = lazy.Regexp(`^([^/]*//[^/?]*)([^?]*)(\??)(.*)$`)
 )
 
 // A template is a remote as wrap's arguments have it, with a slot for each credential.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/setup/confedit"
@@ -23,7 +24,7 @@ type move struct {
 }
 
 // blankPattern matches a blank. One that ends in % is for a value that is escaped for a query.
-var blankPattern = keyshape.Pattern(`<` + dotenv.Scheme + `(\w+)(%?)>`)
+var blankPattern = lazy.Regexp(`<` + dotenv.Scheme + `(\w+)(%?)>`)
 
 // blanking returns what takes tokens out of a text.
 func blanking(tokens []Token) func(string) string {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/lazy"
 )
 
 // A remote is a server at a URL, as an agent's entry describes it.
@@ -28,8 +28,8 @@ var (
 	// overHTTP are the types that wrap can serve.
 	overHTTP = []string{"", "http", "streamable-http", "streamableHttp", "sse", "remote"}
 
-	bridgePackage  = keyshape.Pattern(`^mcp-remote(@[\w.^~-]+)?$`)
-	bridgeVariable = keyshape.Pattern(`\$\{[^}]+\}`)
+	bridgePackage  = lazy.Regexp(`^mcp-remote(@[\w.^~-]+)?$`)
+	bridgeVariable = lazy.Regexp(`\$\{[^}]+\}`)
 )
 
 const (

@@ -3,11 +3,11 @@ package agents
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/setup/confedit"
 )
@@ -132,7 +132,7 @@ func script(command []string, tokens []Token) string {
 	return text
 }
 
-var scriptPiece = regexp.MustCompile(`^(?:"\$\(printenv (\w+)\)"|'([^']*)'|\\(')|"([^"$\x60\\]*)"|([\w@%+=:,./-]+)| +)`)
+var scriptPiece = lazy.Regexp(`^(?:"\$\(printenv (\w+)\)"|'([^']*)'|\\(')|"([^"$\x60\\]*)"|([\w@%+=:,./-]+)| +)`)
 
 // unscript is the inverse of script. It fails on one that has been given more to do.
 func unscript(text string, valueOf func(variable string) string) (command []string, ok bool) {
@@ -140,7 +140,7 @@ func unscript(text string, valueOf func(variable string) string) (command []stri
 		return nil, false
 	}
 	for text != "" {
-		piece := scriptPiece.FindStringSubmatch(text)
+		piece := scriptPiece().FindStringSubmatch(text)
 		switch {
 		case piece == nil:
 			return nil, false

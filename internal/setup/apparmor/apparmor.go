@@ -4,9 +4,9 @@ package apparmor
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/run/confine"
 )
 
@@ -21,13 +21,13 @@ func IsNeeded(level confine.Level) bool {
 }
 
 // plainPath has nothing that AppArmor or a shell reads as more than a name.
-var plainPath = regexp.MustCompile(`^[\pL\pN /._+@-]+$`)
+var plainPath = lazy.Regexp(`^[\pL\pN /._+@-]+$`)
 
 // Command returns the command that installs a profile for keygrant and its helper, which is one of the two by its real path.
 // It names system programs by their paths, since confined code could have written to a directory on PATH.
 func Command(helper string) ([]string, error) {
 	program := strings.TrimSuffix(helper, "-confine")
-	if !plainPath.MatchString(program) {
+	if !plainPath().MatchString(program) {
 		return nil, fmt.Errorf("an AppArmor profile cannot name %q: install the .deb, or move keygrant to a plainer path", program)
 	}
 	// Each user has a profile of their own, beside that of the .deb.
