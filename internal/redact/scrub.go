@@ -42,6 +42,9 @@ func Scrub(text string, also ...*Fingerprints) string {
 // findKeys appends the well-known keys in text.
 func findKeys(spans []span, text string) []span {
 	for _, key := range keyshape.Find(text) {
+		if isPlain(text[key.Shared:key.End]) { // such as sk_test_fake_key_for_tests, which an agent must be able to edit
+			continue
+		}
 		_, kind, _ := strings.Cut(key.Name, " ")
 		spans = append(spans, span{start: key.Start, end: key.End, form: &form{owner: &owner{marker: markerOf(kind)}}, complete: true})
 	}

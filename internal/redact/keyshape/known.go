@@ -38,6 +38,7 @@ var kinds = []Kind{
 	{"an Atlassian token", Provider{}, "ATATT ATCTT", `[\w-]{100,}(?:=[0-9A-F]{8})?`},
 	{"a Bitbucket app password", Provider{}, "ATBB", `[A-Za-z0-9]{24}[0-9A-F]{8}\b`},
 	{"a Docker Hub token", Provider{}, "dckr_pat_ dckr_oat_", `[\w-]{27,}`},
+	{"a Neon password", Provider{}, "npg_", `[A-Za-z0-9]{12}\b`},
 	{"a PyPI token", Provider{}, "pypi-AgE", `[\w-]{50,}`},
 	{"a Google API key", Provider{}, "AIza", `[\w-]{34}(?:\w\b|-)`},
 	{"an AWS access key", Provider{}, "AKIA ASIA", `[A-Z0-9]{16}\b`},
@@ -47,7 +48,8 @@ var kinds = []Kind{
 		`(?:(?:` + lineEnd + `[\w+/]+=*)?` + lineEnd + `-----END [A-Z ]*KEY-----)?`},
 }
 
-const lineEnd = `(?:\s|\\[nr])+`
+// lineEnd takes in what a diff, grep -n or an agent's file reader puts before the next line.
+const lineEnd = `(?:\s|\\[nr])+(?:\d+[:|-]?\s*|[-+<>]\s*)?`
 
 // maxKey is the length of the longest key that is found whole.
 const maxKey = 16 << 10
@@ -157,7 +159,8 @@ func (p *prefix) match(text string, at int) (key Match, ok bool) {
 	return key, !isSample(text[key.Shared:min(key.End, key.Shared+80)])
 }
 
-var isPartOfPrivateKey = matcher(`^BEGIN(?: [A-Z ]{0,40}-{0,4}| [A-Z ]*PRIVATE KEY-----[\w+/=\s\\]*(?:-{1,5}[A-Z ]*-{0,4})?)?$`)
+var isPartOfPrivateKey = matcher(`^BEGIN(?: [A-Z ]{0,40}-{0,4}| [A-Z ]*PRIVATE KEY-----(?:[\w+/=\s\\:|<>]|\n\d*-)*` +
+	`(?:-{1,5}[A-Z ]*-{0,4})?)?$`)
 
 // Unfinished returns where a key begins that more text could complete or lengthen, or len(text).
 func Unfinished(text string) int {
