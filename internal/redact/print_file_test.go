@@ -94,6 +94,8 @@ func TestOnlyWhatIsTooRandomToGuessIsOnDisk(t *testing.T) {
 		"Server=k7qz9wlp2x4m8vn5.db.example;Database=shop;User Id=app;Password=Tr0ub4dor",
 		`{"host":"k7qz9wlp2x4m8vn5.db.example","password":"Tr0ub4dor"}`, "app:Tr0ub4dor@tcp(k7qz9wlp2x4m8vn5.db.example)/shop",
 		base64.StdEncoding.EncodeToString([]byte("administrator:Tr0ub4dor")), "Basic " + base64.StdEncoding.EncodeToString([]byte("administrator:Tr0ub4dor")),
+		"MyC0mp4nyP4ssw0rd2024", "Sup3rS3cr3tP@ssw0rd!", "Th1s1sMyS3cr3tK3y", "JohnSmith19850412", "1qaz2wsx3edc4rfv5tgb",
+		"qwertyuiopasdfghjklzxcvbnm",
 		"Bearer k7Qz9wLp2x", "https://k7qz9wlp2x4m8vn5.db.example/",
 	} {
 		if prints := HomeFingerprints(homeWith(t, value)).table().prints; len(prints) > 0 {
@@ -124,6 +126,7 @@ func TestOrdinaryRandomKeysAreOnDisk(t *testing.T) {
 		"HEX":    func() string { return strings.ToUpper(drawn(r, hexDigits, 20)) },
 		"UUID":   func() string { return drawnUUID(r) },
 		"mixed":  func() string { return drawn(r, alphanumerics, 16) },
+		"lower":  func() string { return drawn(r, alphanumerics[26:52], 32) },
 		"base64": func() string { return drawn(r, alphanumerics+"+/", 22) + "==" },
 		"marks":  func() string { return drawn(r, alphanumerics+"!@#$%^&*()-_=+;,", 32) },
 	} {

@@ -53,38 +53,63 @@ func randomBits(text string) float64 {
 	if text != strings.ToLower(text) && text == strings.ToUpper(text) {
 		text = strings.ToLower(text)
 	}
-	var characters, marks, pairs, predictable float64
+	alphabet := alphabetSize(text)
+	var characters, marks, pairs, predictable, inNumbers float64
 	for i := range len(text) {
-		if !keyshape.IsAlphanumeric(text[i]) {
+		switch {
+		case !keyshape.IsAlphanumeric(text[i]):
 			if text[i] > ' ' && strings.IndexByte("-_./:=%", text[i]) < 0 && strings.IndexByte(text, text[i]) == i {
 				marks++
 			}
 			continue
+		case i == 0 || !keyshape.IsAlphanumeric(text[i-1]):
+		case goesOnPattern(text, i), goesOnWord(text, i, alphabet):
+			pairs++
+			predictable++
+		case alphabet > 16 && isDigit(text[i-1]) && isDigit(text[i]):
+			inNumbers++
+		default:
+			pairs++
 		}
 		characters++
-		if i > 0 && keyshape.IsAlphanumeric(text[i-1]) {
-			pairs++
-			if isPredictable(text, i) {
-				predictable++
-			}
-		}
 	}
-	if 3*predictable < 2*pairs { // chance makes some
-		predictable = 0
+	// Chance makes some pairs predictable, and half of them among letters of one case.
+	byChance := 0.7
+	if alphabet == 26 {
+		byChance = 0.85
 	}
-	return (characters-predictable)*math.Log2(alphabetSize(text)) + predictable*predictableBits + marks*markBits
+	if predictable < byChance*pairs {
+		predictable, inNumbers = 0, 0
+	}
+	random := characters - predictable - inNumbers
+	return random*math.Log2(alphabet) + inNumbers*math.Log2(10) + predictable*predictableBits + marks*markBits
 }
 
-// isPredictable reports whether the character at i goes on with a word, a sequence or a repetition.
-func isPredictable(text string, i int) bool {
-	c, before := text[i], text[i-1]
-	if c == before || c == before+1 {
+const keyboardWalks = "qwertyuiopasdfghjklzxcvbnm 1qaz2wsx3edc4rfv5tgb6yhn7ujm 1q2w3e4r5t6y7u8i9o0p"
+
+// goesOnPattern reports whether the character at i goes on with a sequence, a repetition or a walk along the keyboard.
+func goesOnPattern(text string, i int) bool {
+	if text[i] == text[i-1] || text[i] == text[i-1]+1 {
 		return true
 	}
-	if i >= 2 && strings.Contains(text[:i], text[i-2:i+1]) {
-		return true
+	last := text[max(0, i-2) : i+1]
+	return i >= 2 && (strings.Contains(text[:i], last) || strings.Contains(keyboardWalks, strings.ToLower(last)))
+}
+
+// goesOnWord reports whether the character at i goes on with a word. Among mixed letters, that may be spelt as in P4ssw0rd.
+func goesOnWord(text string, i int, alphabet float64) bool {
+	before, c := text[i-1], text[i]
+	if alphabet == 62 && isDigit(before) != isDigit(c) {
+		before, c = asLetter(before), asLetter(c)
 	}
 	return !isDigit(before) && strings.IndexByte(followers[(before|0x20)-'a'], c) >= 0
+}
+
+func asLetter(c byte) byte {
+	if at := strings.IndexByte("0134", c); at >= 0 {
+		return "oiea"[at]
+	}
+	return c
 }
 
 func alphabetSize(text string) float64 {
