@@ -64,9 +64,22 @@ func (o *outputs) add(ours, theirs *os.File, dst io.Writer) {
 		defer ours.Close()
 		s.held = s.copy()
 		if s.held && o.later != nil {
-			o.later(s.masked.TakeUnsent(linger/2), ours, dst)
+			o.passOn(s)
 		}
 	})
+}
+
+// passOn gives later a stream that may be in the middle of a value.
+func (o *outputs) passOn(s *stream) {
+	const quiet = linger / 2
+	// An unfinished word is either the command's last, which is due now, or the start of a job's value.
+	if wait := s.masked.HoldsFor(); wait > 0 && wait <= redact.WordWait-quiet {
+		time.Sleep(wait)
+		s.held = s.copy()
+	}
+	if s.held {
+		o.later(s.masked.TakeUnsent(redact.WordWait), s.from, s.to)
+	}
 }
 
 // errDrained means that nothing is left to read, though a process could write more.
