@@ -14,36 +14,61 @@ import (
 // readers change no file that they are given. Any other program may.
 var readers = strings.Fields("grep egrep fgrep rg cat head tail wc diff cmp ls")
 
+const maxStars = 3
+
 // MayWrite returns the files that a script redirects to, and all that it names to a program that is not a reader.
 func MayWrite(script, here string) (paths []string) {
 	user, _ := os.UserHomeDir()
 	var calls callList
+	computedIn := map[string]bool{}
 	r := shell.NewReader(context.Background(), &calls)
 	r.Script("bash", script, shell.Call{Args: shell.Words("bash"), Dir: here, Env: shell.NewEnv(map[string]string{"HOME": user})})
-	add := func(dir, text string) {
-		// A path may be inside a word, as in python -c "open('config.json')".
-		parts := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`=,;:()<>|&", r) })
-		for _, name := range append(parts, text) {
-			if rest, ok := strings.CutPrefix(name, "~/"); ok {
-				name = filepath.Join(user, rest)
-			}
-			paths = append(paths, shell.Within(cmp.Or(dir, here), name))
+	add := func(dir string, word shell.Word) {
+		dir = cmp.Or(dir, here)
+		paths = append(paths, namedPaths(dir, word.Text)...)
+		if !word.Fixed {
+			computedIn[dir] = true
 		}
 	}
 	for _, write := range r.Writes {
-		add(write.Dir, write.File.Text)
+		add(write.Dir, write.File)
 	}
 	for _, call := range calls {
 		if !slices.Contains(readers, call.Name()) {
-			for _, text := range append(shell.Texts(call.Args[1:]), call.Input.Text) {
-				add(call.Dir, text)
+			add(call.Dir, shell.Literal(call.Input.Text))
+			for _, word := range call.Args[1:] {
+				add(call.Dir, word)
 			}
 		}
 	}
 	if r.Skipped != "" {
-		add(here, script)
+		add(here, shell.Unknown)
+	}
+	// A computed word may be any file that the script names or matches, as in: for f in *.conf.
+	for dir := range computedIn {
+		for _, pattern := range namedPaths(dir, script) {
+			paths = append(paths, pattern)
+			// Each further * reads a whole level of directories.
+			if strings.Count(pattern, "*") <= maxStars {
+				matches, _ := filepath.Glob(pattern) // a bad pattern matches nothing
+				paths = append(paths, matches...)
+			}
+		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(paths)))
+}
+
+// namedPaths returns text and each word in it as a path. A path may be inside a word, as in python -c "open('config.json')".
+func namedPaths(dir, text string) (paths []string) {
+	user, _ := os.UserHomeDir()
+	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`=,;:()<>|&", r) })
+	for _, name := range append(words, text) {
+		if rest, ok := strings.CutPrefix(name, "~/"); ok {
+			name = filepath.Join(user, rest)
+		}
+		paths = append(paths, shell.Within(dir, name))
+	}
+	return paths
 }
 
 // A callList notes the programs that a script starts, and follows none of them.
