@@ -83,8 +83,12 @@ func (b *Broker) promptWarnings() []string {
 	return append(b.newFiles.warnings(), b.PromptWarnings()...)
 }
 
-// Listen makes this process known to the home's others, until Close.
-func (b *Broker) Listen() { b.gate.Peers.Listen() }
+// Listen makes this process known to the home's others, until Close. It also mends the fingerprints,
+// as a server's start may be the only time that keygrant runs between an upgrade and the agent's first command.
+func (b *Broker) Listen() {
+	b.gate.Peers.Listen()
+	_ = b.gate.Keeper.UpdateFingerprints(context.Background()) // doctor reports a file that stays incomplete
+}
 
 // Close stops listening, once what has ended is withdrawn from the phone.
 func (b *Broker) Close() {

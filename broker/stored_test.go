@@ -103,3 +103,13 @@ func TestASecretThatImportLeavesInItsFileIsRecognised(t *testing.T) {
 		t.Fatalf("got %v", got)
 	}
 }
+
+func TestAServersStartGivesAHomeItsFingerprints(t *testing.T) {
+	p := newHome(t)
+	p.set(admin.Secret{Name: "OTHER", Value: []byte(otherValue)})
+	must(t, os.Remove(filepath.Join(p.Home, redact.FingerprintFile)))
+	p.Listen()
+	if len(redact.HomeFingerprints(p.Home).Find([]byte(otherValue))) != 1 {
+		t.Fatal("the value is not recognised")
+	}
+}

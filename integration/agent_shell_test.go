@@ -97,6 +97,11 @@ func TestABackgroundJobOutlivesTheAgentsShellAndIsMasked(t *testing.T) {
 		w.write("go", "")
 		w.until("the job's output", func() bool { return strings.HasSuffix(w.read("out"), "REDACTED]\nalive\n") })
 
+		// This one pauses inside a key for as long as the shell waits for it.
+		w.shell(`$S -c '(printf ${K:0:20}; sleep 0.25; echo ${K:20}) &' >> paused`).exits(0)
+		w.until("the job's line", func() bool { return strings.HasSuffix(w.read("paused"), "\n") })
+		equal(t, w.read("paused"), "[GitHub token:REDACTED]\n")
+
 		// This job is in the middle of its output, and likely of a key, when the shell returns.
 		const lines = 400
 		w.shell(`$S -c '(for i in $(seq 400); do printf ${K:0:20}; sleep 0.002; printf "${K:20}\n"; done; echo end) &' >> flow`).exits(0)
@@ -150,6 +155,8 @@ func TestTheAgentsShellMasksStoredValues(t *testing.T) {
 			"echo 'token=" + marker + "' > app.log",
 			"cd sub && cat > config <<E\ntoken=" + marker + "\nE",
 			"sed -i 's/.*/" + marker + "/' app.log",
+			"cd sub; sed -i 's/.*/" + marker + "/' conf*",
+			"for f in *.log; do echo '" + marker + `' > "$f"; done`,
 			`python3 -c "open('app.log','w').write('` + marker + `')"`,
 			"source /dev/null && eval 'cd sub; echo " + marker + " > new; mv new config' && pwd -P >| dir",
 		} {
@@ -171,13 +178,24 @@ func TestTheAgentsShellMasksStoredValues(t *testing.T) {
 		}
 	})
 	part("damaged fingerprints", func(t *testing.T, w *world) {
-		must(t, os.WriteFile(filepath.Join(w.home, redact.FingerprintFile), []byte("damaged"), 0o600))
+		file := filepath.Join(w.home, redact.FingerprintFile)
+		must(t, os.WriteFile(file, []byte("damaged"), 0o600))
 		w.inShim("touch ran").exits(125, "could not be masked")
 		w.absent("ran")
-		w.start("init", "opencode", "--yes").exits(0, "failed its test")
+		doctor := w.start("doctor")
+		doctor.wait()
+		has(t, doctor.stdout.String(), "its shell masks keys (tested)")
+		w.inShim("cat app.log").exits(0, marker)
+
+		must(t, os.Remove(file))
+		must(t, os.Mkdir(file, 0o700)) // which keygrant cannot replace
+		w.start("init", "opencode", "--yes").exits(0, "cannot mask stored values", "failed its test")
 		lacks(t, w.read(w.root+"/home/.config/opencode/opencode.json"), `"shell"`)
-		w.start("doctor").wait()
-		w.inShim("cat app.log").exits(0, marker) // doctor has mended them
+	})
+	part("a home from before fingerprints", func(t *testing.T, w *world) {
+		must(t, os.Remove(filepath.Join(w.home, redact.FingerprintFile)))
+		w.start("init", "claude", "--yes").exits(0)
+		w.inShim("cat app.log").exits(0, marker)
 	})
 }
 

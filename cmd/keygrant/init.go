@@ -73,6 +73,9 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	if servers, err = c.chooseServers(ctx, servers); err != nil {
 		return err
 	}
+	if err := a.supervisor.CheckFingerprints(ctx); err != nil {
+		noteLine("agents' own tools cannot mask stored values until you next approve a command: " + err.Error())
+	}
 	m.Confine = c.Confine
 	m.TestShell = func(command []string, level confine.Level) error { return agentshell.Test(ctx, command, level, m.Home) }
 	accept := func(question string) (bool, error) { return confirm(ctx, question, c.Yes, c.DryRun) }
