@@ -20,7 +20,12 @@ type ExecRequest plan.Exec
 
 // Exec runs a person's command once it is approved, or at once if it needs nothing released.
 func (b *Broker) Exec(ctx context.Context, r ExecRequest) (run.Exit, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	o, err := b.serve(ctx, r, r.Caller, r.Launcher)
+	if r.Shell && err == nil {
+		o.exit.Notes = append(o.exit.Notes, "the shell with secrets has ended")
+	}
 	if o.plan.NeedsNoApproval {
 		r.Caller.Tell("no stored secret is needed, so it runs without a prompt")
 		if r.Nested {
@@ -51,13 +56,24 @@ func (r ExecRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, error
 	return plan.ForExec(ctx, in, plan.Exec(r))
 }
 
-func (ExecRequest) action(j *job) (action, error) {
+func (r ExecRequest) action(j *job) (action, error) {
 	v := j.facts().Review()
+	if r.Shell {
+		return shellAction{singleAction{j, v, v.ForShell()}}, nil
+	}
 	return singleAction{j, v, v.ForExec()}, nil
 }
 
-// deliver gives a confined command a relay, through which keygrant's own commands work inside it.
-func (r ExecRequest) deliver(_ context.Context, released *release) (*delivery, error) {
+func (r ExecRequest) deliver(ctx context.Context, released *release) (*delivery, error) {
+	d, err := r.withRelay(released)
+	if err == nil && r.Shell {
+		released.openShell(ctx, &d.process)
+	}
+	return d, err
+}
+
+// withRelay gives a confined command a relay, through which keygrant's own commands work inside it.
+func (r ExecRequest) withRelay(released *release) (*delivery, error) {
 	if released.level == "" {
 		return released.toProgram()
 	}
@@ -90,6 +106,8 @@ func (r ExecRequest) deliver(_ context.Context, released *release) (*delivery, e
 
 func (r ExecRequest) mask(released *release, standIns redact.Held) *redact.Set {
 	switch {
+	case r.NoRedact && r.Shell:
+		return redact.NewSet(nil) // it still needs a terminal of its own
 	case r.NoRedact:
 		return nil
 	case released.plan.Hosts == nil:

@@ -228,6 +228,7 @@ func (j *job) hold(ctx context.Context) (context.Context, *grant.Holder) {
 	p := j.plan
 	listing := control.Running{
 		ID: j.trail.ID(), Process: os.Getpid(), Command: j.trail.Summary(), Server: p.Server, Dir: p.Dir, Since: time.Now(),
+		Shell: p.Interactive != nil,
 	}
 	var names [][]string
 	for _, entry := range p.Entries {

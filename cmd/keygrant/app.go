@@ -16,6 +16,7 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/approval/browser"
 	"keygrant/internal/approval/terminal"
+	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/run/confine/relay"
 	"keygrant/internal/setup/agents"
@@ -53,6 +54,9 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 	}
 	a.confined = confine.Inside(home)
 	if a.confined && !a.is("exec", "mcp", "wrap", "completion") {
+		if os.Getenv(run.ShellVariable) != "" {
+			return fmt.Errorf("`keygrant %s` does not work in a keygrant shell, which is confined: type exit, or use another terminal", a.role)
+		}
 		if os.Getenv(relay.Variable) != "" {
 			return fmt.Errorf("`keygrant %s` cannot reach keygrant's home from a confined command: run it in a terminal of your own, "+
 				"or start the script with `keygrant exec --unconfined`. "+

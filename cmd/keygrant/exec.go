@@ -8,7 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -35,7 +37,9 @@ type execCmd struct {
 }
 
 func (execCmd) Help() string {
-	return `The command follows --. With no NAMES, it gets the secrets that the project's env files or the environment refer to, ` +
+	return `The command follows --. With no command, exec opens your shell with the secrets, after one approval.
+
+With no NAMES, it gets the secrets that the project's env files or the environment refer to, ` +
 		`and the shared ones that it mentions.
 
 The exit status is the command's, or 77 if it was not approved, 125 for an error of keygrant's, ` +
@@ -43,6 +47,7 @@ The exit status is the command's, or 77 if it was not approved, 125 for an error
 
 Examples:
 
+	keygrant exec
 	keygrant exec -- npm run dev
 	keygrant exec --env production -- npm run migrate
 	keygrant exec GITHUB_TOKEN -- gh pr list
@@ -54,13 +59,16 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 	if a.relayed != nil {
 		return a.execForConfined(ctx)
 	}
-	if len(a.command) == 0 {
-		return errors.New("put the command after --, as in `keygrant exec API_KEY -- npm start`")
-	}
 	request := broker.ExecRequest{
 		Args: a.command, Dir: ".", Env: a.environ, Names: splitNames(c.Names), All: c.All, Raw: c.Raw,
 		Choice:   layers.Choice{Env: c.Env, Files: c.EnvFile},
 		NoRedact: !c.Redact, Unconfined: c.Unconfined, Launcher: run.Attached{}, Caller: execCaller,
+	}
+	if len(a.command) == 0 {
+		if err := a.checkShell(c.Names); err != nil {
+			return err
+		}
+		request.Shell, request.Args = true, []string{cmp.Or(os.Getenv("SHELL"), run.SystemShell().Path)}
 	}
 	if err := readPipes(&request); err != nil {
 		return err
@@ -76,6 +84,26 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 		}
 	}
 	return finishExec(a.broker.Exec(ctx, request))
+}
+
+// checkShell returns why an exec with no command cannot open a shell.
+func (a *app) checkShell(names string) error {
+	const usage = "put the command after --, as in `keygrant exec API_KEY -- npm start`"
+	_, notProgram := exec.LookPath(names)
+	_, isInCommand := run.Given()
+	switch {
+	case a.command != nil, notProgram == nil:
+		return errors.New(usage)
+	case runtime.GOOS == "windows":
+		return errors.New("exec opens no shell on Windows, where its output could not be masked: " + usage)
+	case os.Getenv(run.ShellVariable) != "":
+		return errors.New("this is a keygrant shell already: type exit before you open another")
+	case a.confined, isInCommand:
+		return errors.New("only a person can open a shell, in a terminal of their own: " + usage)
+	case !isTerminal(os.Stdin), !isTerminal(os.Stdout):
+		return errors.New("with no command, exec opens a shell, which needs a terminal: " + usage)
+	}
+	return nil
 }
 
 var execCaller = broker.Caller{Progress: noteProgress, Warning: noteAmidOutput}

@@ -31,6 +31,8 @@ func runningItem(r control.Running, parent string) item {
 	command := r.Command
 	if r.Server != "" {
 		command = "the server " + r.Server + ": " + command
+	} else if r.Shell {
+		command = "a shell: " + command
 	}
 	var lines []string
 	for _, kind := range []struct {

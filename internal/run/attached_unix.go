@@ -58,11 +58,12 @@ func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 	}
 	return func() Exit {
 		go signals.forward(a.cmd.Process, a.resize)
+		done := make(chan struct{})
+		defer close(done)
 		if a.keyboard != nil {
 			defer a.keyboard.relay()()
+			go watchSession(a.cmd.Process.Pid, c.MayRun, done)
 		} else {
-			done := make(chan struct{})
-			defer close(done)
 			go a.requester.copyStops(c.Recall.familyOf(a.cmd.Process.Pid), done)
 		}
 		exit := c.Recall.during(ended, func() []int { return c.Recall.end(a.cmd.Process.Pid, a.keyboard != nil) })

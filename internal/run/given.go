@@ -9,6 +9,9 @@ import (
 // VARIABLE:TAG for each secret. A forged one releases nothing: at most, the inner exec does without a secret.
 const GivenVariable = "KEYGRANT_GIVEN"
 
+// ShellVariable is PROJECT:ENVIRONMENT in the shell that exec opens, for the person's prompt.
+const ShellVariable = "KEYGRANT_SHELL"
+
 // Given reports whether this process is inside a command that keygrant ran. It returns the variables that hold or list its secrets.
 func Given() (variables []string, isInCommand bool) {
 	for word := range strings.FieldsSeq(os.Getenv(GivenVariable)) {
@@ -16,5 +19,5 @@ func Given() (variables []string, isInCommand bool) {
 			variables = append(variables, variable)
 		}
 	}
-	return append(variables, GivenVariable), variables != nil || os.Getenv(requestVariable) != ""
+	return append(variables, GivenVariable, ShellVariable), variables != nil || os.Getenv(requestVariable) != ""
 }

@@ -28,6 +28,8 @@ type Command struct {
 	// Confine, if set, changes how it is started.
 	Confine func(*exec.Cmd)
 	Recall  Recall
+	// MayRun, if set, is asked about each process on the command's own terminal. One that it refuses is killed.
+	MayRun func(args, env []string) bool
 	// Spec is what Confine applies.
 	Spec confine.Spec
 	// Remote is set, in place of a program, for a remote MCP server. Sends names the secrets that it puts into each request.

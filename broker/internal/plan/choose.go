@@ -50,8 +50,10 @@ func GetsNothing(err error) bool {
 type query struct {
 	names, raw     []string
 	all, mayBeNone bool
-	choice         layers.Choice
-	piped          map[string]string
+	// isShell is set for a person's shell. inShell is too, and for a command that is to run in one. Neither is served files.
+	isShell, inShell bool
+	choice           layers.Choice
+	piped            map[string]string
 }
 
 // wantsFiles reports whether the request asks for whatever its env files refer to.
@@ -71,6 +73,8 @@ type chooser struct {
 	mentioned []string
 	// inherited is what an outer command has been given.
 	inherited []Binding
+	// withheld are the variables of the production secrets that a shell does not get.
+	withheld []string
 
 	missing *MissingError
 	unsure  *layers.UnsureError
@@ -91,7 +95,7 @@ func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 	if err != nil {
 		return err
 	}
-	if len(q.names) == 0 {
+	if len(q.names) == 0 && !q.isShell {
 		c.mentioned = strings.FieldsFunc(c.Text, func(r rune) bool { return !varname.IsPart(r) })
 		c.mentioned = append(c.mentioned, c.lentLogins()...)
 	}
@@ -107,6 +111,9 @@ func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 	c.listDropped()
 	c.carryPlain()
 	c.describeEnvironment()
+	if q.isShell {
+		err = c.finishShell(err)
+	}
 	c.dropOuter(named)
 	return err
 }
@@ -212,7 +219,7 @@ func parseNames(names []string) (map[string]string, error) {
 func (c *chooser) readLayers(ctx context.Context) (err error) {
 	c.layers, err = layers.Read(layers.Query{
 		Dir: c.Dir, Environ: c.Environ, Command: &c.Analysis.Basis, Choice: c.query.choice, Piped: c.query.piped,
-		Text: c.Text, Default: c.defaultEnv(), Outer: c.outer.env, Stored: c.Place.Stored(),
+		Text: c.Text, Default: c.defaultEnv(), Outer: c.outer.env, Stored: c.Place.Stored(), InShell: c.query.inShell,
 		CanServe: func(path string) error { return c.canServe(ctx, path) },
 		Identify: func(reference layers.Reference) string {
 			entry, err := c.follow(reference)
@@ -326,7 +333,7 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 	if errors.Is(err, layers.ErrLeftToFiles) {
 		return !insist, nil
 	}
-	if _, unsure := errors.AsType[*layers.UnsureError](err); unsure && isOuter {
+	if _, unsure := errors.AsType[*layers.UnsureError](err); unsure && isOuter && c.mayKeepOuter() {
 		return true, nil
 	}
 	filesWin := insist || reference != nil && reference.Overrides
@@ -360,9 +367,12 @@ func (c *chooser) bind(b Binding) {
 	b.Production = b.ViaProduction || b.Entry.IsProduction()
 	_, isSet := c.Environ[b.Var]
 	isGiven := (isSet || b.FileOnly) && c.outer.secrets[b.key()] == tagOf(b.Entry)
-	if isGiven && c.query.raw == nil {
+	switch {
+	case c.query.isShell && b.Production && !c.asksForProduction():
+		c.withheld = append(c.withheld, b.Var)
+	case isGiven && c.query.raw == nil:
 		c.inherited = append(c.inherited, b)
-	} else {
+	default:
 		c.Bindings = append(c.Bindings, b)
 	}
 }

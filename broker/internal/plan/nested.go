@@ -77,6 +77,11 @@ func (c *chooser) trustsOuter() bool {
 	return !c.Catalog.Exists() && (fitsAny || !c.changesEnv())
 }
 
+// mayKeepOuter reports whether the outer command's value settles a doubt. A shell's was chosen with no test or build in mind.
+func (c *chooser) mayKeepOuter() bool {
+	return !c.query.inShell || c.Place.Env == c.outer.env && !c.layers.IsTests()
+}
+
 func (c *chooser) changesEnv() bool { return c.Place.Env != "" && c.Place.Env != c.outer.env }
 
 func (g given) hasOwned() bool {
@@ -103,6 +108,9 @@ func (c *chooser) dropOuter(named map[string]string) {
 		for _, file := range c.Served {
 			tags[file.key()] = "served"
 		}
+	}
+	if c.query.isShell {
+		tags[shellKey] = "open"
 	}
 	for _, b := range c.Bindings {
 		tags[b.key()] = tagOf(b.Entry)

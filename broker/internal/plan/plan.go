@@ -68,6 +68,8 @@ type Plan struct {
 	NoRedact    bool
 	// Nested is set for an exec that confined code asks for.
 	Nested bool
+	// Interactive is nil unless it is a person's shell.
+	Interactive *Interactive
 	// NeedsNoApproval is set, along with an error, if it gets no secret and may run all the same.
 	NeedsNoApproval bool
 
@@ -116,7 +118,7 @@ type program struct {
 // begin refuses what could not be shown whole, and finds the request's project.
 func begin(in Input, dir string, env []string, q query) (*Plan, error) {
 	p := &Plan{Input: in, Dir: dir, Environ: Variables(env), IsImplied: len(q.names) == 0 && !q.all, query: q}
-	p.Command.Env = without(env, run.GivenVariable)
+	p.Command.Env = without(env, run.GivenVariable, run.ShellVariable)
 	switch n := utf8.RuneCountInString(p.Text); {
 	case strings.TrimSpace(p.Text) == "":
 		return p, errors.New("the command is empty")

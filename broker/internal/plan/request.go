@@ -19,6 +19,8 @@ type Exec struct {
 	Args, Env  []string
 	Dir        string
 	Names, Raw []string
+	// Shell is set if Args are the person's shell, in which they will type.
+	Shell bool
 	// All adds every shared secret.
 	All bool
 	// Choice says which env files count, and Piped holds the text of any that is a pipe.
@@ -37,6 +39,7 @@ type Exec struct {
 // ForExec plans a person's command.
 func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	p, err := begin(in, r.Dir, r.Env, query{names: r.Names, raw: r.Raw, all: r.All, choice: r.Choice, piped: r.Piped})
+	p.query.isShell, p.query.inShell = r.Shell, r.Shell
 	p.NoRedact, p.program = r.NoRedact, program{args: r.Args}
 	p.Confinement, p.Nested = WherePossible, r.Nested
 	switch {
@@ -46,11 +49,18 @@ func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	case r.Nested:
 		p.Confinement = Required
 	}
-	if err == nil {
-		err = p.chooseForCommand(ctx, parseGiven(p.Environ[run.GivenVariable]))
+	switch outer := parseGiven(p.Environ[run.GivenVariable]); {
+	case err != nil:
+	case outer.secrets[shellKey] != "":
+		err = p.chooseInShell(ctx, outer)
+	default:
+		err = p.chooseForCommand(ctx, outer)
 	}
 	if err == nil {
 		return p, p.resolve("")
+	}
+	if r.Shell { // one with no secret is of no use
+		return p, err
 	}
 	isCIJob := !p.Catalog.Exists() && p.Environ["CI"] != ""
 	p.NeedsNoApproval = errors.Is(err, ErrNothingToRelease) || isCIJob && errors.Is(err, ErrNoSecrets)

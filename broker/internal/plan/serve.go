@@ -34,6 +34,8 @@ type candidate struct {
 // canServe returns why the command cannot be served a file, to follow "as". It reads each file once.
 func (c *chooser) canServe(ctx context.Context, path string) error {
 	switch {
+	case c.query.inShell:
+		return errors.New("it is a shell")
 	case c.Confinement == Waived:
 		return errors.New("the command runs unconfined")
 	case c.HasNamespaces == nil || !c.HasNamespaces(ctx):
@@ -104,7 +106,7 @@ func (p *Plan) FilesOf(b Binding) (paths []string) {
 
 // listUnserved sets the plan's Unserved. Where no command is ever served a file, import has left in it what a reader needs.
 func (c *chooser) listUnserved(ctx context.Context) {
-	if !confine.ForCommands {
+	if !confine.ForCommands || c.query.isShell {
 		return
 	}
 	for _, path := range slices.Sorted(maps.Keys(c.referring)) {
@@ -122,7 +124,7 @@ func (c *chooser) listUnserved(ctx context.Context) {
 func (c *chooser) listDropped() {
 	var config string
 	var variables []string
-	for _, b := range c.Bindings {
+	for _, b := range slices.Concat(c.Bindings, c.inherited) {
 		if c.FilesOf(b) != nil {
 			continue
 		}

@@ -31,6 +31,8 @@ type Query struct {
 	Default string
 	// Outer is the environment of the keygrant command that this one runs under.
 	Outer string
+	// InShell is set for a shell, and for a command that may do with a shell's variables. Neither is taken for a test unless it says so.
+	InShell bool
 	// Stored lists the project's secrets by the path of their file, and whether a line of it refers to each.
 	Stored map[string]map[string]bool
 	// Identify returns the same text for references that are sure to give the same value.
@@ -121,6 +123,9 @@ func read(q Query, f *files) (*Layers, error) {
 	l.toolLayers = l.toolFiles()
 	if q.Files != nil {
 		named := f.named(q.Dir, q.Files)
+		if q.InShell {
+			l.known = f.environments(q.Dir)
+		}
 		l.Envs, l.calls = strings.Fields(cmp.Or(q.Env, envOf(named))), q.Command.Calls
 		l.programs = []*program{{name: "the command", loadsNothing: true, stacks: []stack{{layers: append(l.toolLayers, named...)}}}}
 		return l, cmp.Or(f.err, f.refused, f.checkExist(q.Files))
@@ -138,6 +143,9 @@ func read(q Query, f *files) (*Layers, error) {
 	}
 	return l, cmp.Or(f.refused, l.checkEnv(q.Env))
 }
+
+// IsTests reports whether the command's words suggest that it runs tests.
+func (l *Layers) IsTests() bool { return l.isTests }
 
 // HasDeployed reports whether the project has files for an environment other than development and test.
 func (l *Layers) HasDeployed() bool { return slices.ContainsFunc(l.known, IsDeployed) }

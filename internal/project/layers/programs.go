@@ -50,7 +50,7 @@ func (p *program) hasMode() bool { return p.row != nil && p.row.Modes != nil }
 
 const (
 	// launchers start programs that are among the calls too, and tools read no env file.
-	launchers = `sh bash dash zsh npm npx pnpm yarn make gmake env cross-env time timeout nohup nice sudo xargs run-s run-p npm-run-all
+	launchers = `sh bash dash zsh fish npm npx pnpm yarn make gmake env cross-env time timeout nohup nice sudo xargs run-s run-p npm-run-all
 		poetry pdm bundle `
 	tools = `keygrant tsc vue-tsc eslint prettier rimraf git gh aws psql curl wget jq cat cp mv rm ln ls mkdir touch chmod tar gzip zip
 		grep sed awk head tail tee tr cut sort wc date dirname basename sleep true false test echo printf printenv`

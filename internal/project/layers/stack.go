@@ -98,7 +98,8 @@ func (l *Layers) testStacks(p *program) (all []stack) {
 	} else if !p.mayFind && !l.isTests {
 		return nil
 	}
-	if isNoRunner || isDeployed {
+	isPlainShell := l.query.InShell && !l.isTests
+	if isNoRunner || isDeployed || isPlainShell {
 		return nil
 	}
 	env := l.spelling(test)

@@ -120,6 +120,8 @@ type Running struct {
 	Dir     string    `json:"dir"`
 	Since   time.Time `json:"since"`
 	Secrets []Held    `json:"secrets"`
+	// Shell is set if it is a person's shell.
+	Shell bool `json:"shell,omitempty"`
 	// Stopping is set once a revocation has told it to end.
 	Stopping bool `json:"stopping,omitempty"`
 }

@@ -1,6 +1,10 @@
 package proc
 
-import "golang.org/x/sys/unix"
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+)
 
 // Living returns every process that has not ended.
 func Living() (living []Process) {
@@ -14,10 +18,17 @@ func Living() (living []Process) {
 	return living
 }
 
-// startedWith returns a process's arguments and first environment, as strings that end in NUL.
-func startedWith(pid int) []byte {
+// StartedWith returns a process's arguments and first environment, or nothing if they cannot be read.
+func StartedWith(pid int) (args, env []string) {
+	// It holds the number of arguments, the program's path, the arguments and the environment.
 	data, _ := unix.SysctlRaw("kern.procargs2", pid)
-	return data
+	if len(data) < 4 {
+		return nil, nil
+	}
+	words := splitAtNUL(data[4:])
+	words = words[min(1, len(words)):]
+	count := min(int(binary.NativeEndian.Uint32(data)), len(words))
+	return words[:count], words // an empty argument or a new title makes the count too high
 }
 
 // JobState reports whether a process is stopped, and whether it is in its terminal's background.

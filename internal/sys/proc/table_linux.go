@@ -21,10 +21,11 @@ func Living() (living []Process) {
 	return living
 }
 
-// startedWith returns a process's first environment, as strings that end in NUL.
-func startedWith(pid int) []byte {
-	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	return data
+// StartedWith returns a process's arguments and first environment, or nothing if they cannot be read.
+func StartedWith(pid int) (args, env []string) {
+	cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return splitAtNUL(cmdline), splitAtNUL(environ)
 }
 
 // JobState reports whether a process is stopped, and whether it is in its terminal's background.

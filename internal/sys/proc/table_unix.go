@@ -2,7 +2,10 @@
 
 package proc
 
-import "bytes"
+import (
+	"slices"
+	"strings"
+)
 
 // A Process is one row of the system's table.
 type Process struct {
@@ -13,5 +16,11 @@ type Process struct {
 
 // Inherited reports whether a process was started with pair, a NAME=value, in its environment.
 func Inherited(pid int, pair string) bool {
-	return bytes.Contains(append([]byte{0}, startedWith(pid)...), []byte("\x00"+pair+"\x00"))
+	_, env := StartedWith(pid)
+	return slices.Contains(env, pair)
+}
+
+// splitAtNUL leaves out empty strings, which the system uses as padding.
+func splitAtNUL(data []byte) []string {
+	return strings.FieldsFunc(string(data), func(r rune) bool { return r == 0 })
 }

@@ -1,0 +1,80 @@
+package layers
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"keygrant/internal/command/shell"
+	"keygrant/internal/project/stacks"
+)
+
+// ShellEnv returns the environment of a shell that has these layers. Files that name none count as development.
+func (l *Layers) ShellEnv() string {
+	return cmp.Or(l.Env, strings.Join(l.Envs, ","), l.spelling(development))
+}
+
+// Referenced returns the variables that a shell's directory has secrets for, in any file that is not another environment's.
+func (l *Layers) Referenced() (variables []string) {
+	for _, path := range l.files.above(l.query.Dir) {
+		if file := l.files.read(path); file.env == "" || file.env == l.ShellEnv() {
+			for variable := range file.references {
+				variables = append(variables, variable)
+			}
+		}
+	}
+	return sorted(variables)
+}
+
+// Conflict checks a running process of a shell. If the process is for another environment, in which one of
+// the shell's variables has another value, Conflict returns that environment and that variable.
+func (l *Layers) Conflict(args []string, environ map[string]string) (env, variable string) {
+	call := shell.Call{Args: shell.Words(Unwrap(args)...), Env: shell.NewEnv(environ)}
+	if shell.Among(call.Name(), launchers+tools) { // what they start is checked by itself
+		return "", ""
+	}
+	p := unknown(call)
+	p.row = stacks.Running(p.name)
+	envs := l.namedBy(p)
+	if shell.Among(p.name, stacks.TestWords) {
+		envs = []string{test}
+	}
+	for _, env := range envs {
+		if env = l.spelling(env); env == "" || env == l.ShellEnv() {
+			continue
+		}
+		own := stack{layers: l.inOrder(l.query.Dir, env, stacks.OwnFiles[1:], false)}
+		for _, variable := range l.Variables() {
+			given := l.judge(variable, false, false).answer
+			if given.address == "" {
+				continue
+			}
+			theirs, _ := own.answer(variable)
+			isReplaced := theirs.from != nil && !l.agree(theirs, given)
+			isPrivate := theirs.from == nil && given.from.env != "" && (IsDeployed(env) || IsDeployed(given.from.env))
+			if isReplaced || isPrivate {
+				return env, variable
+			}
+		}
+	}
+	return "", ""
+}
+
+// Unwrap returns the arguments of a running process as they were typed: without the interpreter of a known program.
+func Unwrap(args []string) []string {
+	if len(args) == 1 { // npm and others replace their arguments with a title
+		args = orDefault(strings.Fields(args[0]), args)
+	}
+	interpreter := strings.TrimRight(filepath.Base(args[0]), "0123456789.")
+	script := slices.IndexFunc(args[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") }) + 1
+	if script == 0 || !shell.Among(interpreter, "node bun python ruby php") {
+		return args
+	}
+	name := strings.TrimSuffix(filepath.Base(args[script]), filepath.Ext(args[script]))
+	isKnown := stacks.Running(name) != nil || shell.Among(name, launchers+stacks.TestWords)
+	if !isKnown || name == test {
+		return args
+	}
+	return append([]string{name}, args[script+1:]...)
+}
