@@ -15,7 +15,7 @@ func TestAPrivateKeyIsMaskedBehindLineNumbersAndInADiff(t *testing.T) {
 		lines = append(lines, drawn(r, alphanumerics+"+/", 64))
 	}
 	lines = append(lines, drawn(r, alphanumerics, 22)+"==", "-----END PRIVATE KEY-----")
-	for _, prefix := range []string{"", "%6d\t", "%d:", "%d-", "%d: ", "%05d| ", "-", "+", "< "} {
+	for _, prefix := range []string{"", "%6d\t", "%d:", "%d-", "%d: ", "keys/id.pem-%d-", "./id_rsa:", "%05d| ", "-", "+", "< "} {
 		var text, out strings.Builder
 		for i, line := range lines {
 			front, _, _ := strings.Cut(fmt.Sprintf(prefix, i+1), "%!")

@@ -49,7 +49,7 @@ var kinds = []Kind{
 }
 
 // lineEnd takes in what a diff, grep -n or an agent's file reader puts before the next line.
-const lineEnd = `(?:\s|\\[nr])+(?:\d+[:|-]?\s*|[-+<>]\s*)?`
+const lineEnd = `(?:\s|\\[nr])+(?:(?:\d+\s|[\w./-]*[:|-]|[+<>])\s*)?`
 
 // maxKey is the length of the longest key that is found whole.
 const maxKey = 16 << 10
@@ -159,14 +159,14 @@ func (p *prefix) match(text string, at int) (key Match, ok bool) {
 	return key, !isSample(text[key.Shared:min(key.End, key.Shared+80)])
 }
 
-var isPartOfPrivateKey = matcher(`^BEGIN(?: [A-Z ]{0,40}-{0,4}| [A-Z ]*PRIVATE KEY-----(?:[\w+/=\s\\:|<>]|\n\d*-)*` +
-	`(?:-{1,5}[A-Z ]*-{0,4})?)?$`)
+var isPartOfPrivateKey = matcher(`^BEGIN(?: [A-Z ]{0,40}-{0,4}| [A-Z ]*PRIVATE KEY-----[\w\s+/=\\.:|<>-]*)?$`)
 
 // Unfinished returns where a key begins that more text could complete or lengthen, or len(text).
 func Unfinished(text string) int {
 	from := max(0, len(text)-maxKey)
 	if strings.Contains(text[from:], "BEGIN ") { // which is much quicker than LastIndex
-		if at := strings.LastIndex(text, "BEGIN "); isPartOfPrivateKey(text[at:]) {
+		at := strings.LastIndex(text, "BEGIN ")
+		if hasEnded := strings.Count(text[at:], "KEY-----") > 1; !hasEnded && isPartOfPrivateKey(text[at:]) {
 			return at
 		}
 	}
