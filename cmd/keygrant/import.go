@@ -32,7 +32,6 @@ func (importCmd) Help() string {
 Examples:
 
 	keygrant import
-	keygrant exec -- npm start
 	keygrant import ~/.npmrc ~/.aws/credentials`
 }
 
@@ -147,7 +146,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 		note("commands get a placeholder for %s; it works only at that secret's hosts, "+
 			"and `exec --raw NAME` asks for the value itself", strings.Join(bound, ", "))
 	}
-	note("now run your commands as `keygrant exec -- COMMAND`; `keygrant import --undo` puts the files back")
+	note("now run your commands as `keygrant exec -- %s`; `keygrant import --undo` puts the files back", startCommand())
 	for _, warning := range done.Warnings {
 		note("warning: %s", warning)
 	}
@@ -179,40 +178,64 @@ func (a *app) examine(ctx context.Context, files importer.Files, interactive boo
 	return nil
 }
 
-// review lists the settings, never their values, and lets a person correct the guesses.
-func (a *app) review(ctx context.Context, files importer.Files, interactive bool) error {
-	for {
-		a.admin.Vet(ctx, files)
-		var settings []*importer.Setting
-		var rows [][]string
-		for f, s := range files.Settings() {
-			settings = append(settings, s)
-			verdict, why := "stays", s.Why
-			switch {
-			case s.Secret && s.Replaces:
-				verdict, why = "REPLACES", "once you approve; the stored value is kept for 30 days"
-			case s.Secret && s.IsEarlier:
-				verdict, why = "OUTDATED", "it was replaced since; the newer value stays"
-			case s.Secret:
-				verdict, why = "SECRET", why+bindingOf(s)
-			}
-			if s.Marked {
-				why = "PRODUCTION; " + why
-			}
-			rows = append(rows, []string{strconv.Itoa(len(settings)), f.Name, verdict, s.Name, why})
+// mostPlainRows is how many settings that need no review are listed unasked.
+const mostPlainRows = 8
+
+// printSettings lists the settings, never their values. It returns them by number, and how many it left out.
+func printSettings(files importer.Files, listsAll bool) (settings []*importer.Setting, omitted int) {
+	var all, notable [][]string
+	for f, s := range files.Settings() {
+		settings = append(settings, s)
+		verdict, why := "stays", s.Why
+		switch {
+		case s.Secret && s.Replaces:
+			verdict, why = "REPLACES", "once you approve; the stored value is kept for 30 days"
+		case s.Secret && s.IsEarlier:
+			verdict, why = "OUTDATED", "it was replaced since; the newer value stays"
+		case s.Secret:
+			verdict, why = "SECRET", why+bindingOf(s)
 		}
-		printTable("  ", rows)
+		if s.Marked {
+			why = "PRODUCTION; " + why
+		}
+		row := []string{strconv.Itoa(len(settings)), f.Name, verdict, s.Name, why}
+		all = append(all, row)
+		if s.NeedsReview() {
+			notable = append(notable, row)
+		}
+	}
+	if listsAll || len(all)-len(notable) <= mostPlainRows {
+		notable = all
+	}
+	printTable("  ", notable)
+	return settings, len(all) - len(notable)
+}
+
+// review lets a person correct the guesses.
+func (a *app) review(ctx context.Context, files importer.Files, interactive bool) error {
+	for listsAll := false; ; {
+		a.admin.Vet(ctx, files)
+		settings, omitted := printSettings(files, listsAll)
+		if omitted > 0 && interactive {
+			fmt.Printf("%d other settings stay as they are. Type a to list them.\n", omitted)
+		} else if omitted > 0 {
+			fmt.Printf("%d other settings stay as they are. To move one, give --secret NAME.\n", omitted)
+		}
 		maySwitch := slices.ContainsFunc(settings, func(s *importer.Setting) bool { return !s.Fixed })
 		if !interactive || !maySwitch && !slices.ContainsFunc(files, (*importer.File).NeedsRewrite) {
 			return nil
 		}
 		hint := ""
 		if at := slices.IndexFunc(settings, (*importer.Setting).MayBind); at >= 0 {
-			hint = fmt.Sprintf("b%d switches the binding of number %[1]d.", at+1)
+			hint = fmt.Sprintf("Commands get only a placeholder for a bound key. Type b%d to bind or unbind number %[1]d.", at+1)
 		}
 		answer, err := askChoice(ctx, hint, nil, "Move "+count(files.CountSecrets(), "secret")+"? [y/N, or numbers to switch] ")
 		if err != nil || isYes(answer) {
 			return err
+		}
+		if strings.EqualFold(answer, "a") {
+			listsAll = true
+			continue
 		}
 		numbers := listed(answer)
 		if len(numbers) == 0 || strings.ContainsAny(answer[:1], "nN") {

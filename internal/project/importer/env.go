@@ -71,6 +71,15 @@ func (s *Setting) refers(f *File, reference dotenv.Reference, lookUp Lookup) {
 	}
 }
 
+// NeedsReview reports whether a person should see the setting before an import. The rest are plain, or have moved already.
+func (s *Setting) NeedsReview() bool {
+	if s.Address != "" {
+		return s.Stored == "" || s.GainsMark
+	}
+	looksSecret, _ := keyshape.Judge(s.Name, s.Value)
+	return looksSecret || s.HoldsSecret() || s.Why == asSaid
+}
+
 func (s *Setting) cannotMove(why string) {
 	if s.HoldsSecret() {
 		s.Secret, s.Exposed = false, true

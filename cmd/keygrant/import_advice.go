@@ -1,0 +1,35 @@
+package main
+
+import (
+	"encoding/json"
+
+	"keygrant/internal/sys/disk"
+)
+
+// startCommand returns a command that starts the project in the current directory, as an example.
+// A framework comes before package.json, which there only builds the assets.
+func startCommand() string {
+	for _, known := range [][2]string{
+		{"artisan", "php artisan serve"}, {"manage.py", "python manage.py runserver"}, {"bin/rails", "bin/rails server"},
+		{"src/main.rs", "cargo run"}, {"main.go", "go run ."},
+	} {
+		if disk.IsFile(known[0]) {
+			return known[1]
+		}
+	}
+	var manifest struct{ Scripts map[string]string }
+	text, _ := disk.ReadText("package.json", 1<<20)
+	_ = json.Unmarshal([]byte(text), &manifest) // without it there are no scripts
+	runner := "npm"
+	for _, lock := range [][2]string{{"yarn.lock", "yarn"}, {"bun.lock", "bun"}, {"pnpm-lock.yaml", "pnpm"}} {
+		if disk.IsFile(lock[0]) {
+			runner = lock[1]
+		}
+	}
+	for _, script := range []string{"dev", "start"} {
+		if manifest.Scripts[script] != "" {
+			return runner + " run " + script
+		}
+	}
+	return "COMMAND"
+}
