@@ -74,7 +74,7 @@ func TestATeammateGetsOneEnvironment(t *testing.T) {
 	must(t, err)
 	w.start("backup", "../b.age", "--project", "--to", "../key").exits(1, "give its .pub file")
 	c := w.terminal("backup", "../b.age", "--project", "--env", "staging", "--to", "../key.pub", "--to", identity.Recipient().String())
-	c.sees("Export 3 secrets of project?", strings.Fields(w.shell("ssh-keygen -lf ../key.pub").exits(0))[1], identity.Recipient().String(), ".env, .env.staging").approves().exits(0)
+	c.sees("Export 3 secrets of project?", strings.Fields(w.shell("ssh-keygen -lf ../key.pub").exits(0))[1], identity.Recipient().String(), ".env.staging").approves().exits(0)
 
 	teammate := func(dir string) *world {
 		home := w.root + "/" + dir + "-home"
@@ -86,10 +86,11 @@ func TestATeammateGetsOneEnvironment(t *testing.T) {
 	mate.start("doctor").exits(1, "A_KEY needs .env/A_KEY", "B_KEY needs .env/B_KEY")
 	mate.start("restore", "../b.age").exits(1, "--identity")
 	c = mate.terminal("restore", "../b.age", "--identity", "../key").approves().sees("Passphrase of ../key").enters("key words")
-	c.sees("Attach to", mate.dir).approves().sees("restored 3 secrets", "added .env.staging").exits(0)
+	c.sees("Attach to", mate.dir).approves().sees("restored 3 secrets", "added .env.production, .env.staging").exits(0)
 	equal(t, mate.read(".env.staging"), w.read(".env.staging"))
 	equal(t, mate.shown(append([]string{"--env", "staging"}, printing("A_KEY B_KEY")...)...), "staging-7x base-7x")
 	lacks(t, mate.start("list", "--all").exits(0), "production")
+	mate.start("exec", "--", "env", "NODE_ENV=production", "printenv", "A_KEY").exits(125, ".env.production/A_KEY")
 
 	third := teammate("third")
 	c = third.terminal("exec", "--no-redact", "--", "printenv", "A_KEY", "B_KEY").sees("store them now")

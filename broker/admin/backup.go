@@ -16,7 +16,10 @@ import (
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
+	"keygrant/internal/project"
+	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/project/layers"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/backup"
@@ -126,6 +129,7 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 			content.Files[f.Rel] = f.Bytes()
 		}
 	}
+	addReferences(content.Files, place, isWanted)
 	entries = slices.DeleteFunc(place.Catalog.Entries(), func(e secrets.Entry) bool {
 		if e.IsShared() {
 			return !shared[fullAddress(place, e)]
@@ -138,6 +142,23 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 		return content, nil, errors.New("this project has no secrets to back up: move them in with `keygrant import`")
 	}
 	return content, entries, nil
+}
+
+// addReferences gives a deployed environment that is left out a file with only its references.
+// Without one, a teammate's production build would silently get the values of development.
+func addReferences(files map[string][]byte, place plan.Place, isWanted func(file string) bool) {
+	const heading = "# These secrets and this file's settings were not shared. Delete it before you restore a backup that has them.\n"
+	for _, e := range place.Catalog.Entries() {
+		file := e.Owner.File
+		isLeftOut := place.Owns(e) && !isWanted(file)
+		if !isLeftOut || !layers.IsDeployed(e.Env()) || !project.IsEnvFile(file) {
+			continue
+		}
+		if files[file] == nil {
+			files[file] = []byte(heading)
+		}
+		files[file] = fmt.Appendf(files[file], "#%s=%s\n", e.Name, dotenv.Reference{Address: place.Address(e)})
+	}
 }
 
 func wordBackup(r *gate.Confirmation, content backup.Content, recipients []backup.Recipient, lost []string) {

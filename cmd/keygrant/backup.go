@@ -26,7 +26,7 @@ Examples:
 
 	keygrant backup --recovery-key
 	keygrant backup /media/usb/keygrant.age
-	keygrant backup shop.age --project --env development --to teammate.pub`
+	keygrant backup shop.age --env development --to teammate.pub`
 }
 
 // Validate is called by kong, so that its errors count as wrong usage.
