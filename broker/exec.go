@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"keygrant/broker/internal/plan"
@@ -32,6 +33,12 @@ func (b *Broker) Exec(ctx context.Context, r ExecRequest) (run.Exit, error) {
 			return run.Exit{}, &RunInsideError{Env: o.plan.Command.Env}
 		}
 		return b.runWithout(ctx, o.plan, r.Launcher, nil)
+	}
+	for _, entry := range o.plan.Entries {
+		if err == nil && r.NoRedact && o.plan.IsBound(entry) {
+			const text = "the command had a placeholder for %s, and not its value; to see that, run `keygrant show %s`"
+			o.exit.Notes = append(o.exit.Notes, fmt.Sprintf(text, entry.Name, shell.Join([]string{o.plan.Place.Address(entry)})))
+		}
 	}
 	return noteRecall(o.exit), err
 }

@@ -77,7 +77,7 @@ func (c *Catalog) Find(address string, from From) (Entry, error) {
 		found = exact
 	}
 	if len(found) > 1 {
-		return Entry{}, ambiguous(found, from)
+		return Entry{}, &AmbiguousError{found, from.Project}
 	}
 	return found[0], nil
 }
@@ -95,15 +95,21 @@ func nearest(entries []Entry, dir string) []Entry {
 	}
 }
 
-func ambiguous(found []Entry, from From) error {
+// An AmbiguousError lists the secrets that an address could mean.
+type AmbiguousError struct {
+	Entries []Entry
+	project string
+}
+
+func (a *AmbiguousError) Error() string {
 	var addresses []string
-	for _, e := range found {
-		if e.Owner.Project == from.Project {
+	for _, e := range a.Entries {
+		if e.Owner.Project == a.project {
 			addresses = append(addresses, e.Owner.File+"/"+e.Name)
 		} else {
 			addresses = append(addresses, e.Address())
 		}
 	}
 	slices.Sort(addresses)
-	return fmt.Errorf("%d secrets are named %s: write one of %s", len(found), found[0].Name, strings.Join(addresses, ", "))
+	return fmt.Sprintf("%d secrets are named %s: write one of %s", len(addresses), a.Entries[0].Name, strings.Join(addresses, ", "))
 }

@@ -28,6 +28,8 @@ type Where struct {
 	Env                      string
 	// WithRemoved also finds a secret that is only kept.
 	WithRemoved bool
+	// MustExist is set if a new secret cannot be meant.
+	MustExist bool
 }
 
 func (a *Admin) at(dir string) (plan.Place, error) {
@@ -49,6 +51,16 @@ func (a *Admin) Locate(ctx context.Context, address string, where Where) (Secret
 	s, err := locate(place, address, where)
 	if err != nil {
 		return s, err
+	}
+	if entry, isStored := place.Catalog.Entry(s.id()); isStored {
+		s.sharedWith = productionSharing(place, entry)
+	} else if s.Project != nil && where.Env != "" {
+		place.Env = where.Env
+		if address, _ := referredTo(place, s.Name); address != "" {
+			s.inherits, _ = place.FindOwn(address) // if it is missing, there is nothing to inherit
+		} else {
+			s.inherits, _ = place.FindOwn(s.Name)
+		}
 	}
 	return a.surveyed(place, s), nil
 }

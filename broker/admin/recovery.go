@@ -35,7 +35,7 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 		return e, a.store.Verify(ctx, c)
 	}
 	ch.show = func(approved *gate.Approval) error {
-		err := a.gate.Asker.Reveal(ctx, approved, recoveryReveal(key.Text()))
+		err := a.gate.Asker.Reveal(ctx, approved.Channel, recoveryReveal(key.Text()))
 		wasShown = wasShown || err == nil
 		return err
 	}

@@ -63,6 +63,12 @@ type Secret struct {
 	takesOver             []string
 	// users reads its project, for the default binding. Locating it sets this.
 	users func() usual.Project
+	// sharedWith is a production environment that gets the stored value too.
+	sharedWith string
+	// inherits is the secret that its environment has had until now. A new one starts with the same binding and limits.
+	inherits secrets.Entry
+	// writeReference, if set, runs once it is stored.
+	writeReference func() error
 }
 
 // owner has a stand-in for the ID of a project that is not claimed yet, and so has no secrets.
@@ -101,6 +107,10 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 		} else if s.restoredProject != nil {
 			entry.ProjectName = c.NameFor(s.restoredProject.Root)
 		}
+	}
+	if !stored && s.From == "" && !postgres.IsURL(string(s.Value)) { // a database's URL names a host of its own
+		entry.Restrictions = s.inherits.Restrictions
+		entry.Production = false
 	}
 	if s.Previous {
 		kept := c.Kept(s.id())
@@ -258,7 +268,7 @@ func (s Secret) prepare(context.Context, *Admin, *Result) (change, error) {
 	if s.Previous {
 		s.origin = "brought back"
 	}
-	return change{title: "keygrant set " + s.Name, plan: s.plan}, nil
+	return change{title: "keygrant set " + s.Name, plan: s.plan, then: s.writeReference}, nil
 }
 
 func (s Secret) plan(c *secrets.Catalog) (e edit, err error) {
@@ -281,6 +291,12 @@ func (s Secret) plan(c *secrets.Catalog) (e edit, err error) {
 		e.Question = "Change how " + labelOf(old) + " may be used?"
 	default:
 		e.Question = "Replace the secret " + labelOf(old) + "?"
+		if s.sharedWith != "" {
+			e.Warnings = append(e.Warnings, "This also changes the value for "+s.sharedWith+", which has none of its own.")
+		}
+		if !old.IsProduction() && entry.SuggestsProduction(s.Value) {
+			e.Warnings = append(e.Warnings, "The new value looks like a live key, but this secret is not for production.")
+		}
 	}
 	e.puts = []Secret{s}
 	if external.IsCommand(entry.From) {

@@ -19,6 +19,7 @@ type commandLine struct {
 	Completion completionCmd `cmd:"" group:"Set-up" help:"Print a shell's completion script."`
 
 	Set        setCmd        `cmd:"" group:"Secrets" help:"Store a secret."`
+	Show       showCmd       `cmd:"" group:"Secrets" help:"Show you a secret's value, after an approval."`
 	List       listCmd       `cmd:"" group:"Secrets" help:"List this project's secrets and the shared ones."`
 	Rename     renameCmd     `cmd:"" group:"Secrets" help:"Give a secret a new name."`
 	Rm         rmCmd         `cmd:"" group:"Secrets" help:"Remove secrets."`

@@ -147,8 +147,8 @@ func (a *app) usageError(err error) error {
 	switch {
 	case otherWords[a.role] != "":
 		return fmt.Errorf("there is no command %s: did you mean `keygrant %s`?", a.role, otherWords[a.role])
-	case a.is("get", "show", "read", "print"):
-		return errors.New("no command prints a value: give it to the program that needs it with `keygrant exec NAME -- COMMAND`")
+	case a.is("get", "read", "print"):
+		return errors.New("no command prints a value: see it with `keygrant show NAME`, or use it with `keygrant exec NAME -- COMMAND`")
 	case a.role == "set" && stray:
 		return errors.New("set takes one NAME, and never a value as an argument, where other programs could read it: " +
 			"type it at the prompt, or pipe it in")

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
 
 	"keygrant/broker"
 	"keygrant/broker/admin"
+	"keygrant/internal/approval/terminal"
+	"keygrant/internal/command/shell"
 	"keygrant/internal/sys/control"
 	"keygrant/internal/sys/disk"
 )
@@ -24,7 +27,7 @@ type setCmd struct {
 	FromCommand *string `xor:"value" placeholder:"'COMMAND'" help:"Run this for the value at each use, with no shell."`
 
 	Project    bool   `help:"Make it this project's, and not a shared one."`
-	Env        string `placeholder:"NAME" help:"Make it this project's, for one environment. Alone, it sets the default one."`
+	Env        string `placeholder:"NAME" help:"The project's environment whose secret this is. Alone, it sets the default one."`
 	Production *bool  `negatable:"" help:"Mark it as production: every prompt says so, and no pass covers it."`
 
 	Host     []string `xor:"host" placeholder:"HOST" help:"Send the value only to this name, *.name or name:port. Commands get a placeholder."`
@@ -45,7 +48,7 @@ func (setCmd) Help() string {
 Examples:
 
 	keygrant set STRIPE_KEY --desc "Stripe, test mode"
-	keygrant set DATABASE_URL --project --env production
+	keygrant set STRIPE_KEY --env development
 	keygrant set --env staging
 	keygrant set GH_TOKEN --from-command 'gh auth token'
 	keygrant set STRIPE_KEY --host api.stripe.com
@@ -59,10 +62,21 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 	if c.Name == "" {
 		return c.setDefaultEnv(ctx, a)
 	}
-	where := admin.Where{InProject: c.Project, Env: c.Env, WithRemoved: c.Previous}
-	secret, err := a.admin.Locate(ctx, c.Name, where)
+	where := admin.Where{InProject: c.Project, Env: c.Env, WithRemoved: c.Previous, MustExist: c.Keep || c.Previous}
+	address, candidates, err := a.chooseSecret(ctx, c.Name, where)
 	if err != nil {
 		return err
+	}
+	secret, err := a.admin.Locate(ctx, address, where)
+	if err != nil {
+		return err
+	}
+	shadowed := secret.CheckShadowed()
+	if wasPlaced := candidates.IsNew && address != c.Name; wasPlaced {
+		if shadowed != nil {
+			return shadowed
+		}
+		secret = a.admin.WithReference(ctx, secret)
 	}
 	secret.Description, secret.File, secret.Production, secret.From, secret.Keep = c.Desc, c.File, c.Production, c.From, c.Keep
 	secret.Previous = c.Previous
@@ -99,7 +113,47 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	return a.store(ctx, secret)
+	if err := a.store(ctx, secret); err != nil {
+		return err
+	}
+	switch {
+	case shadowed != nil:
+		note("warning: %v", shadowed)
+	case c.Env != "" && secret.Unlisted:
+		note("it is only for %s; other environments keep what they had", c.Env)
+	case !candidates.IsNew:
+	case secret.Project == nil:
+		note("it is shared, so only a command that names it gets it; to give it to this project, run: %s",
+			shell.Join([]string{"keygrant", "rename", c.Name, candidates.Options[0].Address}))
+	case !secret.Unlisted:
+		note("added its reference to %s", secret.EnvFile)
+	}
+	return nil
+}
+
+// chooseSecret returns the address that a name means, and has the person choose if it could mean several.
+// With piped input it asks nothing, so that a script goes on.
+func (a *app) chooseSecret(ctx context.Context, name string, where admin.Where) (string, admin.Candidates, error) {
+	found, err := a.admin.Candidates(name, where)
+	if err != nil || found.Question == "" {
+		return found.Default, found, err
+	}
+	if !isTerminal(os.Stdin) || !terminal.Exists() {
+		return found.Default, found, nil
+	}
+	width := 0
+	for _, option := range found.Options {
+		width = max(width, len(option.Address))
+	}
+	var choices []string
+	for _, option := range found.Options {
+		choices = append(choices, fmt.Sprintf("%-*s %s", width+1, option.Address, option.Meaning))
+	}
+	at, err := pickOne(ctx, found.Question, choices, "")
+	if err != nil {
+		return "", found, err
+	}
+	return found.Options[at].Address, found, nil
 }
 
 func (c setCmd) setDefaultEnv(ctx context.Context, a *app) error {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // A Reveal is a secret text for a person's eyes. It holds its own line breaks.
@@ -22,12 +24,22 @@ type Display interface {
 // ErrNotConfirmed means that a Reveal was closed without Done.
 var ErrNotConfirmed = errors.New("it was cancelled")
 
+// IsCopyable reports whether text can be drawn as it is, and copied back unchanged.
+func IsCopyable(text string) bool {
+	isHidden := func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' && r != '\t' }
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, isHidden)
+}
+
 // Rows gives the secret no margin, so that it can be copied as it is.
 func (r Reveal) Rows() []Row {
 	var rows []Row
 	add := func(kind Kind, text string) {
 		for line := range strings.SplitSeq(text, "\n") {
-			rows = append(rows, Row{Kind: kind, Spans: Visible(line)})
+			row := Row{Kind: kind, Spans: []Span{{Text: line}}}
+			if kind != SubjectRow || !IsCopyable(line) {
+				row.Spans = Visible(line)
+			}
+			rows = append(rows, row)
 		}
 	}
 	add(QuestionRow, r.Title)

@@ -40,7 +40,7 @@ const (
 	Trust      Event = "trust"      // a trust record was made or removed
 	Call       Event = "call"       // a wrapped tool was called, and the policy asked nobody
 	Inventory  Event = "inventory"  // a wrapped server's tools changed
-	Export     Event = "export"     // values went into a backup, or back into a file
+	Export     Event = "export"     // values went into a backup, back into a file, or onto the screen
 	Egress     Event = "egress"     // the proxy for host-bound secrets stopped a request
 	Sent       Event = "sent"       // it passed requests on: Detail has a line for each method, host and path
 	Login      Event = "login"      // keygrant logged in to a database for a command

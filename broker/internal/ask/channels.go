@@ -77,11 +77,11 @@ func (q *Question) answerableElsewhere() bool {
 	return !q.Route.LocalOnly && q.Prompt.Input == nil && !needsKey
 }
 
-// Reveal shows a secret text where the approval was given, which must be this process's own dialog or terminal.
+// Reveal shows a secret text on the channel of an Approval, which must be this process's own dialog or terminal.
 // The question must have been LocalOnly, since `keygrant approve` answers in the terminal's name.
-func (a *Asker) Reveal(ctx context.Context, approved *keeper.Approval, r approval.Reveal) error {
+func (a *Asker) Reveal(ctx context.Context, channel string, r approval.Reveal) error {
 	local := map[string]Dialog{dialogChannel: a.channels.Dialog, terminalChannel: a.channels.Terminal}
-	display, ok := local[approved.Channel].(approval.Display)
+	display, ok := local[channel].(approval.Display)
 	if !ok {
 		return errors.New("it cannot be shown where it was approved")
 	}

@@ -42,14 +42,17 @@ func (s Seen) Approve(managers []*external.Manager) error {
 	return external.Guard(s.Home, references)
 }
 
-// unapprovedManagers warns of the files that an Allow would let keygrant run. It takes their hash,
+func (v *Review) unapprovedManagers() warnings { return v.facts.Seen.Unapproved(v.managers()...) }
+
+// Unapproved warns of the files that an Allow would let keygrant run. It takes their hash,
 // which must still hold when they run.
-func (v *Review) unapprovedManagers() (findings warnings) {
-	for _, m := range v.managers() {
-		if v.facts.Seen.HasApproved(m) {
+func (s Seen) Unapproved(managers ...*external.Manager) []approval.Finding {
+	var findings warnings
+	for _, m := range managers {
+		if s.HasApproved(m) {
 			continue
 		}
-		hasChanged := v.facts.Seen.State(subjectOf(m)) != ""
+		hasChanged := s.State(subjectOf(m)) != ""
 		text := "keygrant will use %s, unconfined, to open your password manager. Allow only if you put it there."
 		switch {
 		case m.Command != "" && hasChanged:

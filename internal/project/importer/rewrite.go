@@ -98,6 +98,22 @@ func (f *File) Redirect(settings []*Setting, address string) error {
 	return f.write(f.edited(edits))
 }
 
+// AddReference adds the line for a secret of this file, or puts it in the place of an empty one. It comes after Examine.
+func (f *File) AddReference(name string) error {
+	s, err := f.Vacancy(name)
+	if s == nil || err != nil {
+		return cmp.Or(err, fmt.Errorf("%s sets %s itself", f.Name, name))
+	}
+	line := "#" + name + "=" + dotenv.Reference{Address: f.Address(name)}.String()
+	if companion, _ := plainest(f.needs(), name); companion != "" {
+		line = companion + dotenv.LineEnd(f.text) + line
+	}
+	if s.To > 0 {
+		return f.write(f.edited(s.replacement(line)))
+	}
+	return f.write(f.edited(f.newLine(s, line)))
+}
+
 func (f *File) write(text string) error {
 	if text == f.text {
 		return nil

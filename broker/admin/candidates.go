@@ -1,0 +1,215 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"keygrant/broker/internal/plan"
+	"keygrant/internal/command/pin"
+	"keygrant/internal/project"
+	"keygrant/internal/project/dotenv"
+	"keygrant/internal/project/importer"
+	"keygrant/internal/project/layers"
+	"keygrant/internal/run/confine"
+	"keygrant/internal/sys/disk"
+	"keygrant/secrets"
+	"keygrant/secrets/varname"
+)
+
+// Candidates are the secrets that a person may mean by a name.
+type Candidates struct {
+	// Default is the address to take if nobody can be asked. It is the name itself if only an error can come of that.
+	Default string
+	// Question is set if the person should pick one of Options.
+	Question string
+	Options  []Option
+	// IsNew is set if the name is new to the project.
+	IsNew bool
+}
+
+// An Option is a secret's address, and what choosing it means.
+type Option struct{ Address, Meaning string }
+
+// Candidates says which secrets a name can mean. An address means only itself.
+func (a *Admin) Candidates(name string, where Where) (Candidates, error) {
+	asTyped := Candidates{Default: name}
+	place, err := a.at(where.Dir)
+	if err != nil || varname.Check(name) != nil || checkEnvName(where.Env) != nil {
+		return asTyped, err
+	}
+	if kin := place.Kin(); kin != nil {
+		place.Project.ID = kin.ID // Locate offers to attach or split it
+	}
+	if where.WithRemoved {
+		place.Catalog = place.Catalog.WithRemoved()
+	}
+	place.Env = where.Env
+	entry, err := place.FindOwn(name)
+	ambiguous, isAmbiguous := errors.AsType[*secrets.AmbiguousError](err)
+	isOwn := err == nil && !entry.IsShared()
+	if isOwn && entry.Env() == where.Env && where.Env != "" {
+		return asTyped, nil
+	}
+	if where.Env != "" || !isOwn && !isAmbiguous {
+		if address, file := referredTo(place, name); address != "" {
+			return candidatesFor(place, address, file, where), nil
+		}
+	}
+	switch {
+	case isAmbiguous:
+		asTyped.Question = "Which " + name + "?"
+		for _, e := range ambiguous.Entries {
+			asTyped.Options = append(asTyped.Options, Option{place.Address(e), strings.TrimPrefix(labelOf(e), name+" ")})
+		}
+		// The shortest address is the everyday one, so production does not come first.
+		slices.SortStableFunc(asTyped.Options, func(a, b Option) int { return len(a.Address) - len(b.Address) })
+	case isOwn:
+		return candidatesFor(place, place.Address(entry), entry.Owner.File, where), nil
+	case err != nil && !where.MustExist && !where.needsProject():
+		return newCandidates(place, name), nil
+	}
+	return asTyped, nil
+}
+
+// referredTo returns the address of the secret that commands at a place get as a variable, and the file that says so.
+// It returns "" if they get none, or if loaders would differ.
+func referredTo(place plan.Place, variable string) (address, file string) {
+	identify := func(r layers.Reference) string {
+		entry, err := place.Follow(r.File, r.Address)
+		if err == nil && place.Owns(entry) {
+			return fullAddress(place, entry)
+		}
+		// A teammate has the line before the secret. It cannot send a new value to another name or project.
+		if varname.Base(r.Address) == variable && !strings.Contains(r.Address, ":") {
+			return r.Address
+		}
+		return ""
+	}
+	l, err := layers.Read(layers.Query{
+		Dir: filepath.Join(place.Project.Root, place.Dir), Command: &pin.Basis{},
+		Choice: layers.Choice{Env: place.Env}, Stored: place.Stored(), Identify: identify,
+	})
+	if err != nil {
+		return "", ""
+	}
+	reference, err := l.Find(variable, true, true)
+	if err != nil || reference == nil {
+		return "", ""
+	}
+	return identify(*reference), filepath.ToSlash(reference.File)
+}
+
+// candidatesFor decides whether to replace the secret that an environment gets through file.
+// If development or other projects get it too, the default is a new secret, so that they keep their value.
+func candidatesFor(place plan.Place, address, file string, where Where) Candidates {
+	entry, _ := place.FindOwn(address) // a reference may come before its secret
+	name := varname.Base(address)
+	isShared := !strings.Contains(address, "/")
+	if isShared && where.InProject {
+		return Candidates{Default: name}
+	}
+	if where.Env == "" || where.MustExist || envOf(file) != "" {
+		return Candidates{Default: address}
+	}
+	// On a server, .env itself is the file for production.
+	isProductionFile := importer.SignsOf(filepath.Join(place.Project.Root, entry.Owner.File)).Cover(name)
+	isMeant := layers.IsDevelopment(where.Env) || varname.IsProduction(where.Env) && isProductionFile
+	if isMeant && !isShared {
+		return Candidates{Default: address}
+	}
+	own := path.Join(packageOf(place, entry), ".env."+where.Env, name)
+	return Candidates{
+		Default: own, Question: fmt.Sprintf("%s has no %s of its own.", where.Env, name),
+		Options: []Option{{own, "a new one, only for " + where.Env}, {address, "replace it for all who use it"}},
+	}
+}
+
+// newCandidates offers each env file of the nearest package, and the shared secret.
+func newCandidates(place plan.Place, name string) Candidates {
+	dir := packageOf(place, secrets.Entry{})
+	files := envFilesOf(place, dir)
+	user, _ := os.UserHomeDir()
+	if place.Project.Root == user || !place.Project.IsMarked() && files == nil {
+		return Candidates{Default: name}
+	}
+	if !slices.ContainsFunc(files, func(file string) bool { return envOf(file) == "" }) {
+		files = slices.Insert(files, 0, path.Join(dir, ".env"))
+	}
+	c := Candidates{Default: name, Question: "Where does " + name + " belong?", IsNew: true}
+	for _, file := range files {
+		c.Options = append(c.Options, Option{file + "/" + name, "this project, " + cmp.Or(envOf(file), "every environment")})
+	}
+	c.Options = append(c.Options, Option{secrets.SharedPrefix + name, "any project, for commands that name it"})
+	return c
+}
+
+func envOf(file string) string {
+	env, _ := varname.Layer(file)
+	return env
+}
+
+// envFilesOf returns the env files in a directory of a project. All paths are from its root.
+func envFilesOf(place plan.Place, dir string) (files []string) {
+	for _, file := range filesIn(filepath.Join(place.Project.Root, dir), project.IsEnvFile) {
+		files = append(files, path.Join(dir, filepath.Base(file)))
+	}
+	return files
+}
+
+// productionSharing returns the production environment that gets a secret which is not its own, or "".
+func productionSharing(place plan.Place, entry secrets.Entry) string {
+	if entry.IsShared() || !place.Owns(entry) || varname.IsProduction(entry.Env()) {
+		return ""
+	}
+	place.Dir = path.Dir(entry.Owner.File)
+	for _, file := range envFilesOf(place, place.Dir) {
+		if place.Env = envOf(file); !varname.IsProduction(place.Env) {
+			continue
+		}
+		if address, _ := referredTo(place, entry.Name); address == place.Address(entry) {
+			return place.Env
+		}
+	}
+	return ""
+}
+
+// CheckShadowed returns an error if a new secret's env file gives its variable another value, which commands would get instead.
+func (s Secret) CheckShadowed() error {
+	if !s.Unlisted {
+		return nil
+	}
+	text, _ := dotenv.ReadFile(filepath.Join(s.Project.Root, s.EnvFile)) // a command reports a file that cannot be read
+	if dotenv.InForce(dotenv.Parse(text))[s.Name].Value == "" {
+		return nil
+	}
+	return fmt.Errorf("%s sets %s itself, and that wins: delete the line, or move it with `keygrant import --secret %[2]s`", s.EnvFile, s.Name)
+}
+
+// WithReference has a new secret's reference written to its env file once it is stored, so that the served file has it too.
+// With no such file, commands get only the variable.
+func (a *Admin) WithReference(ctx context.Context, s Secret) Secret {
+	if !s.Unlisted || !disk.IsFile(filepath.Join(s.Project.Root, s.EnvFile)) {
+		return s
+	}
+	s.Unlisted = false
+	s.writeReference = func() error {
+		files, err := a.ReadFiles(s.Project.Root, []string{s.EnvFile})
+		if err == nil {
+			level, _ := confine.OfCommands(ctx, a.gate.Home) // with none, the line suits a file that is not served
+			files.Examine(ctx, level != "")
+			err = files[0].AddReference(s.Name)
+		}
+		if err != nil {
+			return fmt.Errorf("%s is stored, but you must add the line #%[1]s=keygrant://%s/%[1]s to %[2]s: %w", s.Name, s.EnvFile, err)
+		}
+		return nil
+	}
+	return s
+}
