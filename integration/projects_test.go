@@ -91,6 +91,7 @@ func TestATeammateGetsOneEnvironment(t *testing.T) {
 	equal(t, mate.shown(append([]string{"--env", "staging"}, printing("A_KEY B_KEY")...)...), "staging-7x base-7x")
 	lacks(t, mate.start("list", "--all").exits(0), "production")
 	mate.start("exec", "--", "env", "NODE_ENV=production", "printenv", "A_KEY").exits(125, ".env.production/A_KEY")
+	mate.start("import", "--undo", "--dry-run").exits(0)
 
 	third := teammate("third")
 	c = third.terminal("exec", "--no-redact", "--", "printenv", "A_KEY", "B_KEY").sees("store them now")

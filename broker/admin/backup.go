@@ -144,10 +144,12 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 	return content, entries, nil
 }
 
+// notShared begins each file that addReferences makes.
+const notShared = "# These secrets and this file's settings were not shared. Delete it before you restore a backup that has them.\n"
+
 // addReferences gives a deployed environment that is left out a file with only its references.
 // Without one, a teammate's production build would silently get the values of development.
 func addReferences(files map[string][]byte, place plan.Place, isWanted func(file string) bool) {
-	const heading = "# These secrets and this file's settings were not shared. Delete it before you restore a backup that has them.\n"
 	for _, e := range place.Catalog.Entries() {
 		file := e.Owner.File
 		isLeftOut := place.Owns(e) && !isWanted(file)
@@ -155,7 +157,7 @@ func addReferences(files map[string][]byte, place plan.Place, isWanted func(file
 			continue
 		}
 		if files[file] == nil {
-			files[file] = []byte(heading)
+			files[file] = []byte(notShared)
 		}
 		files[file] = fmt.Appendf(files[file], "#%s=%s\n", e.Name, dotenv.Reference{Address: place.Address(e)})
 	}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,9 @@ func (a *Admin) PlanUndo(ctx context.Context, dir string, names []string) (u imp
 		place := placeOf(here.Catalog, f)
 		for _, s := range f.References() {
 			entry, err := place.Follow(f.Path, s.Address)
+			if err != nil && bytes.HasPrefix(f.Bytes(), []byte(notShared)) {
+				continue // this home never had the value, so nothing is lost
+			}
 			followed[entry.ID()] = true
 			addLine(&u, f, s, entry, err)
 		}
