@@ -87,7 +87,8 @@ func TestInteropGHWorksForAnAgentThatNeverGetsTheToken(t *testing.T) {
 	lacks(t, w.read("held"), token, plain)
 	w.nowhereOnDisk(token)
 
-	shell(`! gh config set pager made-up && ! mkdir ~/.local/share/gh/extensions/gh-made-up`).exits(0)
+	shell(`! gh config set pager made-up`).exits(0)
+	w.absent(w.root + "/home/.local/share/gh/extensions")
 	w.start("init", "--undo", "--yes").exits(0)
 	w.shell("gh pr list").exits(0, "Orders")
 }

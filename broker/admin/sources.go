@@ -3,19 +3,19 @@ package admin
 import (
 	"context"
 	"errors"
-	"os/exec"
 
 	"keygrant/broker/internal/prompt"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/deliver/usual"
 	"keygrant/internal/redact/keyshape"
+	"keygrant/internal/sys/trusted"
 	"keygrant/secrets"
 	"keygrant/secrets/external"
 )
 
 // FromCommand returns a Secret's From for a command as a person typed it.
 func (a *Admin) FromCommand(text string) (string, error) {
-	if keyshape.Find(text) != nil {
+	if keyshape.Find(text) != nil || a.store.Fingerprints().Find([]byte(text)) != nil {
 		return "", errors.New("the command holds a key, and a command is stored and shown in the clear")
 	}
 	return external.ForCommand(text, a.gate.Environ)
@@ -53,7 +53,8 @@ func (a *Admin) seen(c *secrets.Catalog) prompt.Seen {
 
 // GHLogins returns a secret for each login of gh that could be lent to commands, and whose variable is not stored yet.
 func (a *Admin) GHLogins() (offers []Secret, err error) {
-	if _, err := exec.LookPath("gh"); err != nil {
+	gh, err := trusted.Find(trusted.Needs{Name: "gh"}, a.gate.Environ)
+	if err != nil {
 		return nil, nil
 	}
 	c, err := a.store.Catalog()
@@ -61,12 +62,12 @@ func (a *Admin) GHLogins() (offers []Secret, err error) {
 		return nil, err
 	}
 	offered := map[string]bool{}
-	for _, login := range usual.GHLogins() {
+	for _, login := range usual.GHLogins(usual.GHDir()) {
 		name := login.Variable()
 		if _, stored := c.Entry(name); stored || offered[name] {
 			continue
 		}
-		from, err := a.FromCommand(login.Command())
+		from, err := a.FromCommand(login.Command(gh.Path))
 		if err != nil {
 			return nil, err
 		}
@@ -79,10 +80,10 @@ func (a *Admin) GHLogins() (offers []Secret, err error) {
 
 // RecognizeGHTokens has the tokens that gh keeps in plain text masked as stored values are. It does nothing without the key.
 func (a *Admin) RecognizeGHTokens(ctx context.Context) {
-	for _, login := range usual.GHLogins() {
+	for _, login := range usual.GHLogins(usual.GHDir()) {
 		if login.PlainToken != "" {
 			// doctor reports fingerprints that are incomplete.
-			_ = a.keeper.UpdateFingerprints(ctx, secrets.LeftValue(usual.GHHostsFile(), login.Variable(), []byte(login.PlainToken)))
+			_ = a.keeper.UpdateFingerprints(ctx, secrets.LeftValue(login.File, login.Variable(), []byte(login.PlainToken)))
 		}
 	}
 }

@@ -101,15 +101,18 @@ func split(text string) (words []string, err error) {
 	return words, nil
 }
 
-// configs has, for each program that keygrant knows, the paths in the user's home that can make it run code.
+// configs has, for each command that keygrant knows, the paths in the user's home that can make it run code.
 // A directory ends in a slash. Caches of tokens are left out, as the program must write those.
+//
+// Only what exists can be made read-only, so a missing one is made empty. One after a ? is not: it runs
+// no code unless another config says so, and gcloud fails on an empty certificate_config.json.
+// No extension or alias can replace `gh auth`.
 var configs = map[string]string{
-	"gh":  ".config/gh/config.yml .config/gh/hosts.yml .local/share/gh/extensions/",
-	"aws": ".aws/config .aws/credentials .aws/cli/alias",
-	"az":  ".azure/config .azure/cliextensions/",
-	"git": ".gitconfig .config/git/",
+	"gh auth": "?.config/gh/config.yml ?.config/gh/hosts.yml",
+	"aws":     ".aws/config .aws/credentials .aws/cli/alias",
+	"az":      ".azure/config .azure/cliextensions/",
 	"gcloud": ".config/gcloud/configurations/ .config/gcloud/active_config .config/gcloud/virtenv/ " +
-		".config/gcloud/certificate_config.json .secureConnect/",
+		"?.config/gcloud/certificate_config.json ?.secureConnect/",
 }
 
 // forCommand finds a command's program, with all that decides what it runs.
@@ -122,8 +125,17 @@ func (r Reference) forCommand(home string, env []string) (*Manager, error) {
 	if !filepath.IsAbs(r.args[0]) {
 		return nil, fmt.Errorf("the %s does not give its program's full path: use `keygrant set NAME --from-command`", r.text)
 	}
-	for name := range strings.FieldsSeq(configs[shell.ProgramName(r.args[0])]) {
+	program := shell.ProgramName(r.args[0])
+	names := configs[program]
+	if names == "" && len(r.args) > 1 {
+		names = configs[program+" "+r.args[1]]
+	}
+	for name := range strings.FieldsSeq(names) {
+		name, isOptional := strings.CutPrefix(name, "?")
 		m.configs = append(m.configs, user+"/"+name)
+		if !isOptional {
+			m.required = append(m.required, user+"/"+name)
+		}
 	}
 	needs := trusted.Needs{Name: r.args[0], Variables: []string{"*"}, Configs: m.configs, Args: r.args[1:]}
 	if m.Program, err = trusted.Find(needs, cleanEnv(user, env)); err != nil {
@@ -183,20 +195,39 @@ func Guard(home string, references []string) error {
 			continue // it is not installed, and its first use will warn
 		}
 		if confine.ForCommands {
-			if err := makeMissing(m.configs); err != nil {
+			if err := makeMissing(m.required); err != nil {
 				return err
 			}
 		}
 		paths = append(paths, m.Guarded()...)
 	}
 	file := filepath.Join(home, confine.SourcesFile)
+	removeEmpty(confine.SourceFiles(home), paths)
 	if paths != nil {
 		return disk.Write(file, []byte(strings.Join(paths, "\x00")))
 	}
 	return os.RemoveAll(file)
 }
 
-// makeMissing makes empty configs, as only what exists can be made read-only.
+// removeEmpty undoes makeMissing for the configs that were guarded and no longer are.
+func removeEmpty(before, now []string) {
+	user, _ := os.UserHomeDir()
+	for _, names := range configs {
+		for name := range strings.FieldsSeq(names) {
+			path := filepath.Join(user, name)
+			if !slices.Contains(before, path) || slices.Contains(now, path) {
+				continue
+			}
+			// A directory that is not empty stays, and so does a link, whose size is never 0.
+			for ; path != filepath.Clean(user); path = filepath.Dir(path) {
+				if info, err := os.Lstat(path); err == nil && (info.IsDir() || info.Size() == 0) {
+					_ = os.Remove(path)
+				}
+			}
+		}
+	}
+}
+
 func makeMissing(paths []string) error {
 	for _, path := range paths {
 		err := os.MkdirAll(filepath.Dir(path), 0o700)

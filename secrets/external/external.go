@@ -16,6 +16,7 @@ import (
 	"time"
 	"unicode"
 
+	"keygrant/internal/redact"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/sys/trusted"
 )
@@ -87,7 +88,8 @@ type Manager struct {
 	// The rest is set only for a command. User is its HOME, and Level says how it is kept from keygrant's.
 	Command, User string
 	Level         func() (confine.Level, error)
-	configs       []string
+	// required are the configs that are made if they are missing.
+	configs, required []string
 }
 
 // Manager finds the program that fetches the value, in keygrant's own environment.
@@ -166,7 +168,11 @@ func (r Reference) run(ctx context.Context, m *Manager, args ...string) ([]byte,
 	case !hasRun, len(stdout.data) > 0: // with any output, the rest could hold the value
 		return nil, err
 	}
-	return nil, fmt.Errorf("%s failed: %.300s", r.args[0], cmp.Or(strings.Join(strings.Fields(string(stderr.data)), " "), err.Error()))
+	// A script that traces itself can print a key, which nothing would recognise once it is cut short.
+	mask := redact.NewSet(nil, redact.NewFingerprints(nil))
+	mask.WellKnownKeys = true
+	said := strings.Join(strings.Fields(mask.String(string(stderr.data))), " ")
+	return nil, fmt.Errorf("%s failed: %.300s", r.args[0], cmp.Or(said, err.Error()))
 }
 
 type bounded struct {

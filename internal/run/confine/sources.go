@@ -10,7 +10,8 @@ import (
 // Confined code cannot change those. The list is apart from the store so that an agent's shell starts quickly.
 const SourcesFile = "sources"
 
-func sourceFiles(home string) []string {
+// SourceFiles returns the paths that SourcesFile lists.
+func SourceFiles(home string) []string {
 	return strings.Split(readSmall(filepath.Join(home, SourcesFile)), "\x00")
 }
 

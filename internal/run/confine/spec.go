@@ -49,7 +49,7 @@ func For(level Level, home string, dirs ...string) Spec {
 	s := Spec{Level: level, Home: home, User: os.Geteuid(), Group: os.Getegid(), Files: FileDirs(), dirs: dirs}
 	s.Hidden = append(Keyrings(user), ManagerStores(user, os.Getenv)...)
 	s.addSockets(user)
-	s.Fixed = slices.Concat(programs(user), Settings(user, os.Getenv), expand(user, managerConfigs, os.Getenv), sourceFiles(home))
+	s.Fixed = slices.Concat(programs(user), Settings(user, os.Getenv), expand(user, managerConfigs, os.Getenv), SourceFiles(home))
 	for _, dir := range dirs {
 		for ; dir != user && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			s.InProject = append(s.InProject, ProjectFiles(dir)...)
