@@ -89,3 +89,27 @@ func TestAPrivateKeyIsRemovedAsFileToolsShowIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueThatAToolWrappedOrEscapedIsRemovedFromATranscript(t *testing.T) {
+	const slashed = `/Xy7/kQ2+vB9zLm4Rt8Wc3HdNb7kQ2vB9`
+	encoded := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("x", 40) + value))
+	for _, printed := range []string{
+		encoded[:76] + "\n" + encoded[76:], value[:16] + "\r\n" + value[16:], strings.ReplaceAll(slashed, "/", `\/`),
+		slashed[:9] + "\n" + slashed[9:], awkward[:20] + "\n" + awkward[20:],
+	} {
+		x := newFixture(t)
+		x.Prints.Add([]redact.Secret{{Name: "S", Value: []byte(slashed)}})
+		record, err := json.Marshal(`before \ ` + printed + "\nafter")
+		x.must(err)
+		// Some encoders escape every slash, and only Go's escapes <.
+		x.write(session, strings.NewReplacer("/", `\/`, `\u003c`, "<").Replace(string(record)))
+		x.must(x.fix(func() {}))
+		var got string
+		x.must(json.Unmarshal([]byte(x.read(session)), &got))
+		middle := strings.TrimSuffix(strings.TrimPrefix(got, `before \ `), "\nafter")
+		if len(middle) != len(got)-len(`before \ `+"\nafter") || !strings.Contains(middle, "REDACTED") {
+			t.Errorf("%q became %q", printed, got)
+		}
+		x.finds()
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"keygrant/internal/redact"
 	"keygrant/internal/redact/keyshape"
 )
 
@@ -70,6 +71,45 @@ func (r *run) serverKeys(f file) (keys []Key) {
 	return keys
 }
 
+// find returns the values in a text. A transcript is JSON, so it also holds them as a tool printed them, and then escaped.
+func find(prints *redact.Fingerprints, text []byte, kind Kind) []redact.Match {
+	matches := prints.Find(text)
+	if kind != Transcript {
+		return matches
+	}
+	plain, view := matches, unescaped(text)
+	for _, m := range prints.Find(view) {
+		if m.Start > 0 && text[m.Start-1] == '\\' && view[m.Start-1] == '\n' {
+			m.Start-- // it begins with an escape
+		}
+		for len(plain) > 0 && plain[0].End < m.End {
+			plain = plain[1:]
+		}
+		if len(plain) == 0 || plain[0].Start > m.Start {
+			matches = append(matches, m)
+		}
+	}
+	return matches
+}
+
+// unescaped undoes JSON's short escapes. It keeps every offset by padding with line ends, which fingerprints ignore.
+func unescaped(text []byte) []byte {
+	view := bytes.Clone(text)
+	for rest := view; ; rest = rest[2:] {
+		at := bytes.IndexByte(rest, '\\')
+		if at < 0 || at == len(rest)-1 {
+			return view
+		}
+		rest = rest[at:]
+		switch rest[1] {
+		case 'n', 'r':
+			rest[0], rest[1] = '\n', '\n'
+		case '"', '\\', '/':
+			rest[0] = '\n'
+		}
+	}
+}
+
 func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
 
 func isBinary(data []byte) bool { return bytes.IndexByte(data, 0) >= 0 }
@@ -89,7 +129,7 @@ func (r *run) addKeys(ctx context.Context, keys []Key, f file, piece []byte, lin
 			keys = append(keys, key)
 		}
 	}
-	matches := r.Prints.Find(piece)
+	matches := find(r.Prints, piece, f.kind)
 	for _, m := range matches {
 		add(Key{Name: m.Name, IsStored: m.Stored}, m.Start)
 	}

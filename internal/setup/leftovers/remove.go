@@ -106,7 +106,7 @@ func (e *Edit) Apply(ctx context.Context, prints *redact.Fingerprints) error {
 		if isBinary(before) {
 			return errBinary
 		}
-		matches := slices.DeleteFunc(prints.Find(before), func(m redact.Match) bool { return !m.Stored })
+		matches := slices.DeleteFunc(find(prints, before, e.Kind), func(m redact.Match) bool { return !m.Stored })
 		after := without(before, matches, e.Kind)
 		if breaksJSON(before, after) {
 			return errors.New("it would no longer be valid JSON")
