@@ -239,7 +239,7 @@ func TestAHostIsNewUnlessApprovedOrBound(t *testing.T) {
 func TestASecretOfTheProjectThatCurlIsNotGivenRaisesNothing(t *testing.T) {
 	p := newProject(t)
 	given := []Secret{{Name: "K", Var: "K", Bound: []string{"api.example"}}, {Name: "DB", Var: "DB", Implied: true}}
-	for command, raises := range map[string]bool{"curl -u $K https://api.example": false, "curl -u $K https://api.example/$DB": true, "app $K https://api.example": true} {
+	for command, raises := range map[string]bool{"curl -u $K https://api.example": false, "curl -u $K https://api.example/$DB": true, "app $K https://api.example": false} {
 		if report := Of(command, p.inspect(command), p.env, given, func(string) string { return "" }); report.NewHost != raises || (report.Findings != nil) != raises {
 			t.Errorf("%s: %+v", command, report)
 		}

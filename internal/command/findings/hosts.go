@@ -45,7 +45,7 @@ func (r *reporter) hostsNamed() (hosts []string) {
 			}
 		}
 	}
-	for _, text := range r.Texts {
+	for _, text := range r.possibleDestinations() {
 		scan(text)
 	}
 	for _, call := range r.Calls {
@@ -157,16 +157,58 @@ func (r *reporter) hosts() {
 }
 
 // isNewHost reports whether any secret that the command could send is neither bound to a host nor was approved for it.
+// A host that one of its secrets is bound to is new only for those that the command visibly sends there.
 func (r *reporter) isNewHost(host string) (isNew bool) {
+	if isLoopback(host) {
+		return false
+	}
+	isKnown := slices.ContainsFunc(r.secrets, func(s Secret) bool { return s.isBoundTo(host) })
+	var sent []string
+	if isKnown {
+		sent = r.sentTo(host)
+	}
 	for _, s := range r.usable {
-		isBound := slices.ContainsFunc(s.Bound, func(bound string) bool {
-			domain, isWildcard := strings.CutPrefix(strings.Split(bound, ":")[0], "*")
-			isUnder := strings.HasSuffix(host, domain) && !strings.ContainsAny(host, "${}")
-			return host == domain || isWildcard && isUnder
-		})
-		if !isLoopback(host) && !isBound && !r.familiar("destination "+s.ID+" "+host, "approved") {
+		if s.isBoundTo(host) || isKnown && !slices.Contains(sent, s.Name) {
+			continue
+		}
+		if !r.familiar("destination "+s.ID+" "+host, "approved") {
 			isNew = true
 		}
 	}
 	return isNew
+}
+
+func (s Secret) isBoundTo(host string) bool {
+	return slices.ContainsFunc(s.Bound, func(bound string) bool {
+		domain, isWildcard := strings.CutPrefix(strings.Split(bound, ":")[0], "*")
+		isUnder := strings.HasSuffix(host, domain) && !strings.ContainsAny(host, "${}")
+		return host == domain || isWildcard && isUnder
+	})
+}
+
+// sentTo returns the names of the secrets that are spelled out in a command that names the host, or are piped into one.
+func (r *reporter) sentTo(host string) (names []string) {
+	carriers := r.carriers()
+	namesHost := func(words []shell.Word) bool {
+		return strings.Contains(strings.ToLower(shell.Joined(words).Text), host)
+	}
+	var variables []string
+	for _, call := range r.Calls {
+		if namesHost(call.Args) {
+			variables = append(variables, shell.Joined(call.Args).Vars()...)
+		}
+	}
+	for _, pipeline := range r.Pipelines {
+		var piped []string
+		for _, stage := range pipeline {
+			piped = append(piped, stage.Vars...)
+			if slices.ContainsFunc(stage.Commands, namesHost) {
+				variables, piped = append(variables, piped...), nil
+			}
+		}
+	}
+	for _, variable := range variables {
+		names = append(names, carriers[variable])
+	}
+	return names
 }

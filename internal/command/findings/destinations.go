@@ -1,0 +1,76 @@
+package findings
+
+import (
+	"slices"
+
+	"keygrant/internal/command/shell"
+)
+
+const (
+	// offline programs connect to nothing, and start nothing.
+	offline = "echo printf cat grep rg sed jq head tail tee cut sort uniq wc tr diff ls mkdir touch cd test [ true"
+	// offlineGit are the subcommands of git that connect to nothing.
+	offlineGit = "add commit tag notes stash merge log grep diff show status"
+)
+
+func isOffline(call shell.Call) bool {
+	if call.Name() != "git" {
+		return among(call.Name(), offline)
+	}
+	for i := 1; i < len(call.Args); i++ {
+		if among(call.Args[i].Text, "-C -c") {
+			i++
+		} else if isOperand(call.Args[i]) {
+			return among(call.Args[i].Text, offlineGit)
+		}
+	}
+	return false
+}
+
+// possibleDestinations returns the command's words and here-documents, less those in which a URL is only text:
+// a commit message, a pattern, or something printed that no other program of the command can pick up.
+func (r *reporter) possibleDestinations() []string {
+	var used []string
+	for _, a := range r.Assignments {
+		used = append(used, a.Value.Text)
+	}
+	isText := map[string]bool{}
+	isOutputUsed := r.mayUseOutput()
+	for _, call := range r.Calls {
+		isInert := isOffline(call) && (call.Name() == "git" || !isOutputUsed)
+		for i, text := range append(shell.Texts(call.Args), call.Input.Text) {
+			isMessage := i > 0 && call.Name() == "gh" && among(call.Args[i-1].Text, naming)
+			if isInert || isMessage {
+				isText[text] = true
+			} else {
+				used = append(used, text)
+			}
+		}
+	}
+	for _, pipeline := range r.Pipelines { // the shell's own echo is not among the calls
+		for _, stage := range pipeline {
+			for _, words := range stage.Commands {
+				if !isOutputUsed && among(words[0].Text, "echo printf") {
+					for _, word := range words {
+						isText[word.Text] = true
+					}
+				}
+			}
+		}
+	}
+	for _, text := range used {
+		delete(isText, text)
+	}
+	return slices.DeleteFunc(slices.Clone(r.Texts), func(text string) bool { return isText[text] })
+}
+
+// mayUseOutput reports whether a program of the command could connect to a host that another part of it prints.
+func (r *reporter) mayUseOutput() bool {
+	isComputed := func(word shell.Word) bool { return slices.Contains(word.Vars(), "…") }
+	writesFile := slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return !among(w.File.Text, "/dev/null 1 2") })
+	isKept := writesFile || slices.ContainsFunc(r.Assignments, func(a shell.Assignment) bool { return isComputed(a.Value) })
+	return slices.ContainsFunc(r.Calls, func(call shell.Call) bool {
+		isFed := isKept || call.Input.Piped || slices.ContainsFunc(call.Args, isComputed)
+		return isFed && !isOffline(call)
+	})
+}
