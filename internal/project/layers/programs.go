@@ -53,7 +53,8 @@ const (
 	launchers = `sh bash dash zsh fish npm npx pnpm yarn make gmake env cross-env time timeout nohup nice sudo xargs run-s run-p npm-run-all
 		poetry pdm bundle `
 	tools = `keygrant tsc vue-tsc eslint prettier rimraf git gh aws psql curl wget jq cat cp mv rm ln ls mkdir touch chmod tar gzip zip
-		grep sed awk head tail tee tr cut sort wc date dirname basename sleep true false test echo printf printenv`
+		grep sed awk head tail tee tr cut sort wc date dirname basename sleep true false test echo printf printenv
+		cksum md5sum sha1sum sha256sum shasum base64 xxd od hexdump uniq nl tac rev fold paste column comm cmp diff less more rg yq`
 )
 
 // unknown returns a program that may follow any order.
