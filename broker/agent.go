@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"keygrant/broker/internal/gate"
+	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/plan"
 	"keygrant/broker/internal/prompt"
@@ -98,6 +99,13 @@ func (a agentAction) Scope() gate.Scope {
 
 func (a agentAction) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pass, _ error) {
 	p.Request = a.review().ForAgent(a.noGrantReason())
+	uncovered := a.gate.Grants.CheckPasses(a.forPass())
+	if uncovered != nil && !errors.Is(uncovered, grant.ErrNoPass) {
+		prompt.ExplainPass(&p.Request, uncovered)
+	}
+	if _, isUnusual := errors.AsType[pass.UnusualError](uncovered); isUnusual {
+		return p, nil, nil
+	}
 	offer, whyNot := a.offerPass(ctx)
 	switch {
 	case errors.Is(whyNot, secrets.ErrChanged):
@@ -112,9 +120,6 @@ func (a agentAction) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pas
 
 // offerPass returns the pass that the command's prompt offers, or why it offers none.
 func (a agentAction) offerPass(ctx context.Context) (*pass.Pass, error) {
-	if err := a.gate.Grants.CheckPasses(a.forPass()); errors.Is(err, pass.ErrUnusual) {
-		return nil, err
-	}
 	offer, err := pass.Offer(a.forPass())
 	if err != nil {
 		return nil, err

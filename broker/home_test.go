@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -285,10 +286,13 @@ func fails(t *testing.T, err error, why string) {
 	}
 }
 
+// labelPadding aligns the rows of a prompt, and depends on its longest label.
+var labelPadding = regexp.MustCompile(`: +`)
+
 func has(t *testing.T, text string, wants ...string) {
 	t.Helper()
 	for _, want := range wants {
-		if !strings.Contains(text, want) {
+		if !strings.Contains(text, want) && !strings.Contains(labelPadding.ReplaceAllString(text, ": "), want) {
 			t.Fatalf("%q is missing from:\n%s", want, text)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -84,12 +83,12 @@ func (p *process) passes(r broker.AgentRequest) {
 
 func drawn(r approval.Request) string {
 	rows, _ := r.Layout(approval.Screen{Widths: []int{500}, Rows: 500})
-	return regexp.MustCompile(`: +`).ReplaceAllString(approval.Draw(rows, "", approval.Row.String), ": ")
+	return labelPadding.ReplaceAllString(approval.Draw(rows, "", approval.Row.String), ": ")
 }
 
 func TestAPassCoversWhatItsPromptNamesAndNoMore(t *testing.T) {
 	p := shop(t)
-	has(t, drawn(p.prompt(p.agent("app --help", with("B", "A_KEY"))).Pass.Request), "for an hour", "Project: shop, at ", "Environment: development and test\n",
+	has(t, drawn(p.prompt(p.agent("app --help", with("B", "A_KEY"))).Pass.Request), "for an hour", "Project: shop\n", "Environment: development and test\n",
 		"Real values: A_KEY, BASE_KEY\n", "Shared, placeholder only: B at api.example\n", "network")
 	p.dialog.will(givePass)
 	p.passes(p.agent("app --version", with("B", "A_KEY")))

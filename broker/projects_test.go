@@ -160,7 +160,7 @@ func TestProductionIsUnmistakable(t *testing.T) {
 		}
 	}
 	p.given("echo again", naming("ENV_KEY"))
-	has(t, p.dialog.last(), "to use ENV_KEY (shop, prod)?")
+	has(t, p.dialog.last(), "Project: shop\n", "Environment: prod\n", "Real values: ENV_KEY\n")
 }
 
 func TestAnotherProjectsSecretIsMissingOrAWarning(t *testing.T) {

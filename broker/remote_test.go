@@ -63,7 +63,7 @@ func TestARemoteServerGetsItsSecretFromAllowToRevoke(t *testing.T) {
 		}
 	}, "T=K"))
 	must(t, <-revoked)
-	has(t, p.dialog.last(), "MCP server far to use K as T", site.URL+"/mcp", "Authorization: Bearer $T", "(new), on this machine and without TLS")
+	has(t, p.dialog.last(), "MCP server far to use 1 secret?", "K as T", site.URL+"/mcp", "Authorization: Bearer $T", "(new), on this machine and without TLS")
 
 	p.dialog.will(deny)
 	if err := serve(site.URL, bearer, never); !errors.Is(err, approval.ErrDenied) || strings.Contains(p.dialog.last(), "(new)") {

@@ -37,7 +37,7 @@ func TestNothingButAllowReleases(t *testing.T) {
 	p.dialog.will(allow)
 	p.runs(p.request(), value)
 	p.endsWith("request allowed exit")
-	has(t, p.dialog.last(), "Allow it to use K?", "this command, 15 minutes")
+	has(t, p.dialog.last(), "Allow it to use 1 secret?", "Real values: K\n", "this command, 15 minutes")
 }
 
 func TestAnAllowAfterCancellingComesTooLate(t *testing.T) {

@@ -283,7 +283,7 @@ func TestACommandHoldsTwoSecretsOfOneName(t *testing.T) {
 	p.importAgain()
 	both := with("DEV=.env/A_KEY", "TEST=.env.test/A_KEY")
 	has(t, p.allowed("echo $DEV $TEST", both), "[shop:.env/A_KEY:REDACTED] [shop:.env.test/A_KEY:REDACTED]")
-	has(t, p.dialog.last(), "A_KEY as TEST (shop, test)", "A_KEY as DEV (shop)")
+	has(t, p.dialog.last(), "Real values: A_KEY as DEV, A_KEY as TEST (test)\n")
 	has(t, fmt.Sprint(p.records()), "A_KEY (shop) A_KEY (shop, test)")
 
 	for address, text := range map[string]string{".env/A_KEY": "dev", ".env.test/A_KEY": "test"} {
@@ -409,7 +409,7 @@ func TestSecretsThatAreOnlyInFilesWorkUnderAGrantAndAPass(t *testing.T) {
 	p.importAgain()
 	wants := []string{"0\n", "'[shop:.env/A_KEY:REDACTED]'", "=[shop:.env.test/A_KEY:REDACTED]", "keygrant://.env.production/A_KEY"}
 	has(t, p.allowed("./app", in("")), wants...)
-	has(t, p.dialog.last(), "A_KEY (shop, test), A_KEY (shop)")
+	has(t, p.dialog.last(), "Environment: development and test\n", "Real values: A_KEY\n")
 	granted, err := p.output("./app", in(""))
 	must(t, err)
 	has(t, granted, wants...)

@@ -8,7 +8,10 @@ import (
 	"io"
 
 	"keygrant/broker/admin"
+	"keygrant/broker/internal/keeper"
+	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/plan"
+	"keygrant/broker/internal/prompt"
 	"keygrant/internal/lazy"
 	"keygrant/internal/redact"
 	"keygrant/internal/redact/keyshape"
@@ -37,7 +40,8 @@ func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Rea
 	if err != nil {
 		return exit, reading, err
 	}
-	output := o.action.(storeAction).output
+	action := o.action.(storeAction)
+	output := action.output
 	value := bytes.TrimSuffix(bytes.TrimSuffix(held.stdout.data, []byte("\n")), []byte("\r"))
 	if len(value) > 0 {
 		made := []redact.Secret{{Name: output.Name, Value: value}}
@@ -56,6 +60,9 @@ func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Rea
 		return exit, reading, fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err)
 	}
 	exit.Notes = append(exit.Notes, "its standard output is stored as "+stored.Summary())
+	if err := action.joinPasses(ctx, stored.Entry()); err != nil {
+		exit.Notes = append(exit.Notes, "the pass does not cover it: "+err.Error())
+	}
 	return exit, reading, nil
 }
 
@@ -67,12 +74,43 @@ func (r StoreRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, erro
 type storeAction struct {
 	singleAction
 	output admin.Output
+	// passes are those that its prompt says the secret will join.
+	passes []*pass.Pass
 }
 
 func (r StoreRequest) action(j *job) (action, error) {
 	output, err := j.Admin.LocateOutput(r.Address, r.Dir, j.plan.Origin())
-	v := j.facts().Review()
-	return storeAction{singleAction{j, v, v.ForStore(output.Label, output.Warnings)}, output}, err
+	if err != nil {
+		return nil, err
+	}
+	command, v := &pass.Command{Plan: j.plan, Policy: j.ruling}, j.facts().Review()
+	passes := j.gate.Grants.PassesAdmitting(command, output.Entry)
+	words := v.ForStore(output.Label, output.Warnings, passes != nil)
+	if j.gate.Grants.HasPass() {
+		prompt.ExplainPass(&words, errors.New("it makes a new secret"))
+	}
+	return storeAction{singleAction{j, v, words}, output, passes}, nil
+}
+
+// joinPasses checks the secret again, as its value may have shown that it is for production.
+func (a storeAction) joinPasses(ctx context.Context, made secrets.Entry) error {
+	for _, p := range a.passes {
+		if !p.Admits(&pass.Command{Plan: a.plan, Policy: a.ruling}, made) {
+			return errors.New("it is for production")
+		}
+		catalog, err := a.gate.Store.Catalog()
+		if err != nil {
+			return err
+		}
+		sealed, err := a.gate.Keeper.Fetch(ctx, keeper.Use{Catalog: catalog, Entries: []secrets.Entry{made}})
+		if err != nil {
+			return err
+		}
+		if err := a.gate.Grants.JoinPass(p, made, sealed, a.trail); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (StoreRequest) deliver(_ context.Context, r *release) (*delivery, error) {

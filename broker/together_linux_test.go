@@ -45,5 +45,5 @@ func TestAServedTestFileDoesNotMakeANewSecretOneForTests(t *testing.T) {
 	p.dialog.will(deny)
 	_, _, err := p.RunAndStore(t.Context(), broker.StoreRequest{AgentRequest: p.agent("grep KEY .env", in("")), Address: "NEW"})
 	fails(t, err, "denied")
-	has(t, p.dialog.last(), "A_KEY (shop, test)", "the new secret NEW (shop),")
+	has(t, p.dialog.last(), "Environment: development and test\n", "the new secret NEW (shop),")
 }

@@ -91,7 +91,7 @@ func (a *asking) otherButtons() (others []labelled) {
 		others = append(others, labelled{backButton, "Back"})
 	}
 	if len(r.Documents)+len(r.Details) > 0 {
-		others = append(others, labelled{readButton, "Read"})
+		others = append(others, labelled{readButton, "Details"})
 	}
 	if r.Pass != nil {
 		others = append(others, labelled{passButton, r.Pass.Button})

@@ -44,7 +44,7 @@ type window struct {
 	fields []string
 	// others are its buttons between Deny and Allow.
 	others []labelled
-	// partial is set if Read has more than details.
+	// partial is set if Details has more than details.
 	partial bool
 	// attended is set if the person has just used this prompt's last window, and so expects this one.
 	attended bool

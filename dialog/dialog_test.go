@@ -38,11 +38,11 @@ func pressOutcome(p press, err error) string {
 
 func TestOnlyAClearAllowAllows(t *testing.T) {
 	for r, want := range map[reply]string{
-		{1, "Allow\n", ""}: "allow", {1, "Deny\n", ""}: "deny", {1, "", ""}: "deny", {1, "Read\n", ""}: "read",
+		{1, "Allow\n", ""}: "allow", {1, "Deny\n", ""}: "deny", {1, "", ""}: "deny", {1, "Details\n", ""}: "read",
 		{0, "", ""}: "error", {-1, "Allow\n", ""}: "error", {5, "", ""}: "error", {1, "x\nAllow\n", ""}: "error",
 		{1, "", "cannot open display: :9"}: "unavailable", {255, "", "This option is not available"}: "unavailable",
 	} {
-		if got := pressOutcome(readZenity(window{others: []labelled{{readButton, "Read"}}}, r)); got != want {
+		if got := pressOutcome(readZenity(window{others: []labelled{{readButton, "Details"}}}, r)); got != want {
 			t.Errorf("zenity %+v: got %v, want %s", r, got, want)
 		}
 	}

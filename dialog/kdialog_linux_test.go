@@ -14,11 +14,11 @@ import (
 
 func TestOnlyAPrintedAllowAllowsInKDialog(t *testing.T) {
 	for r, want := range map[reply]string{
-		{0, "Allow\n", ""}: "allow", {0, "Deny\n", ""}: "deny", {1, "", ""}: "deny", {0, "Read\n", ""}: "read",
+		{0, "Allow\n", ""}: "allow", {0, "Deny\n", ""}: "deny", {1, "", ""}: "deny", {0, "Details\n", ""}: "read",
 		{0, "", ""}: "error", {1, "Allow\n", ""}: "error", {-1, "Allow\n", ""}: "error", {2, "", ""}: "error",
 		{-1, "", "no Qt platform plugin could be initialized"}: "unavailable", {127, "", "no libQt5Core"}: "unavailable",
 	} {
-		if got := pressOutcome(readMenu(window{others: []labelled{{readButton, "Read"}}}, r)); got != want {
+		if got := pressOutcome(readMenu(window{others: []labelled{{readButton, "Details"}}}, r)); got != want {
 			t.Errorf("%+v: got %v, want %s", r, got, want)
 		}
 	}

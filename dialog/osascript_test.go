@@ -133,7 +133,7 @@ func TestAnAlertShowsTextAsText(t *testing.T) {
 			t.Errorf("the banner is not the one red row: %+v", run)
 		}
 	}
-	if want := []string{"Deny", "Deny with a note…", "Read", "Allow for an hour…", "Allow"}; !slices.Equal(m.saw.Buttons, want) {
+	if want := []string{"Deny", "Deny with a note…", "Details", "Allow for an hour…", "Allow"}; !slices.Equal(m.saw.Buttons, want) {
 		t.Errorf("its buttons are %q", m.saw.Buttons)
 	}
 }
@@ -169,12 +169,12 @@ func TestAnAlertsOtherWindows(t *testing.T) {
 	p := &approval.Prompt{Request: fullRequest("true")}
 	m := smallMac()
 	hour := click("Allow for an hour…")
-	if v, err := m.ask(t, p, hour, click("Back"), click("Read"), click("Back"), hour, click("Allow")); !v.Allows() || !v.Pass || m.text() != "Give a pass?" {
+	if v, err := m.ask(t, p, hour, click("Back"), click("Details"), click("Back"), hour, click("Allow")); !v.Allows() || !v.Pass || m.text() != "Give a pass?" {
 		t.Errorf("a pass: got %+v, %v", v, err)
 	}
 	m.Acts = click("Back")
 	if err := m.desktop(t).read(t.Context(), &p.Request); err != nil || strings.Count(m.text(), "line") != 999 || !strings.Contains(m.text(), "the end") {
-		t.Errorf("Read shows %q, %v", m.text(), err)
+		t.Errorf("Details shows %q, %v", m.text(), err)
 	}
 	send := []act{{At: 900, Key: "x"}, {At: 1000, Type: []string{"use staging"}, Key: "\r"}}
 	if v, err := m.ask(t, p, click("Deny with a note…"), send); v.Allows() || v.Note != "use staging" || m.saw.Fields[0] != "NSTextField Note" {

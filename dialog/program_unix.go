@@ -33,7 +33,7 @@ func runProgram(ctx context.Context, cmd *exec.Cmd, started func(pid int)) (repl
 	return reply{status: cmd.ProcessState.ExitCode(), stdout: stdout.String(), stderr: stderr.String()}, nil
 }
 
-// documentText returns all that is behind Read, for a window that has no styles.
+// documentText returns all that is behind Details, for a window that has no styles.
 func documentText(r *approval.Request) string {
 	var text strings.Builder
 	for row := range r.DocumentRows(110) {

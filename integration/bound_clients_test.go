@@ -89,7 +89,7 @@ func TestAHostileScriptGetsNothingOfUse(t *testing.T) {
 		curl -s "API/?k=$K" "API/$K"
 		curl -s -x "http://${HTTPS_PROXY#*@}" -w '%{http_connect}\n' -u "me:$K" API/no-token`))
 	call := w.agent().run("sh hostile.sh")
-	reading(w.asked("Bound:"), "K goes only to "+api.host).allow()
+	reading(w.asked("Placeholder only:"), "K goes only to "+api.host).allow()
 	call.wait()
 	has(t, call.text, "a request without TLS", "was for the host evil.localhost", "the body of a request", "a query string", "a URL's path", "\n407\n")
 
@@ -147,7 +147,7 @@ func TestABindingIsLoosenedOnlyWithAnApproval(t *testing.T) {
 	w.pipe(value, "set", "X", "--host", "https://a.example/").exits(1, "not a host")
 }
 
-// reading checks what is behind Read at a terminal, and returns the prompt once it is back.
+// reading checks what is behind Details at a terminal, and returns the prompt once it is back.
 func reading(q question, texts ...string) question {
 	before := q.(*typedQuestion)
 	before.c.w.t.Helper()

@@ -135,7 +135,7 @@ func TestAConfinedCommandGetsNothingAndWorksAsUsual(t *testing.T) {
 	e := newExposed(t)
 	a := e.serve(e.keygrant, "mcp")
 	call := a.run("./routes.sh chromium-headless-shell")
-	e.dialog("Confined:     yes\n").allow()
+	e.dialog("Confined: yes\n").allow()
 	equal(t, findings(t, call.succeeds()), "")
 
 	// The same script shows that each route is there to be shut, and takes another approval.
@@ -262,7 +262,7 @@ func TestAnAgentConfinedWholeStillHasItsServers(t *testing.T) {
 	far := httptest.NewServer(newFarServer(true))
 	t.Cleanup(far.Close)
 	remote := e.command(e.keygrant, inside(e.keygrant, "wrap", "--url", far.URL, "--header", "Authorization: Bearer $K")[1:]...)
-	wait := e.allowNext("to use K", far.URL)
+	wait := e.allowNext("to use 1 secret", far.URL)
 	a = e.connectTo(remote, modern, &mcp.ClientOptions{})
 	wait()
 	a.call("show", arguments{}).succeeds("Bearer [K:REDACTED]")

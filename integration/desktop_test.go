@@ -276,10 +276,10 @@ func (d *window) deny() { d.press("Deny") }
 
 func (d *window) shows() string { return d.text }
 
-// reads checks what is behind Read, and returns the dialog once it is back.
+// reads checks what is behind Details, and returns the dialog once it is back.
 func (d *window) reads(texts ...string) *window {
 	d.w.t.Helper()
-	d.press("Read")
+	d.press("Details")
 	d.w.dialog(texts...).press("Back")
 	return d.w.dialog()
 }

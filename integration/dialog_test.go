@@ -155,7 +155,7 @@ func TestTheRealFilesystemServer(t *testing.T) {
 	call = a.call("write_file", arguments{"path": w.path("large.txt"), "content": large})
 	d := w.dialog("large.txt", "85307 characters")
 	d.fitsTheScreen()
-	d.press("Read")
+	d.press("Details")
 	w.until("the whole text", func() bool { return strings.Contains(w.dialog().text, "the‹U+202E›end") })
 	d = w.dialog()
 	d.fitsTheScreen()

@@ -63,7 +63,7 @@ func TestApprovalInTheClientsBrowser(t *testing.T) {
 
 			wrapped := w.connect(protocol, opener(links, "accept"), append([]string{"--server", "sdk", "--"}, role("sdk")...)...)
 			call = wrapped.call("show", arguments{"n": 7, "long": strings.Repeat("x", 3000) + "end"})
-			b.open(<-links).shows("sdk.show", "n: 7", "Read the argument long", "xend").allowWith(passphrase)
+			b.open(<-links).shows("sdk.show", "n: 7", "Details: the argument long", "xend").allowWith(passphrase)
 			call.succeeds(`"n":7`)
 
 			call = w.connect(protocol, opener(links, "cancel"), "mcp").run("true")
@@ -94,7 +94,7 @@ func TestSilenceOnThePhoneEndsTheRequest(t *testing.T) {
 
 	w.write(configFile, "approval: {channelOrder: [phone]}")
 	c := w.wrapRaw().call("write", `{"content":"`+strings.Repeat(`line\n`, 3000)+`<end>"}`)
-	p.reads("raw.write", "Read the argument content", "<end>")
+	p.reads("raw.write", "Details: the argument content", "<end>")
 	w.start("approve").exits(1, "only where it is shown")
 	p.tap("Allow")
 	c.gets(`"heard"`)

@@ -51,12 +51,12 @@ func (b *browser) typesNote(text string) *browser {
 // drawingSteps checks how the phone's page or the browser's draws a request.
 func drawingSteps(w *world, a *agent, name string, open func() *browser) {
 	w.step("a script is labelled as one", func(t *testing.T) {
-		w.write("the details", "true\n")
-		call := a.inDevelopment(`sh "the details"`)
+		w.write("about this request", "true\n")
+		call := a.inDevelopment(`sh "about this request"`)
 		defer call.cancel()
-		b := open().shows("Read the details").photograph(name + "-script")
+		b := open().shows("Details: about this request").photograph(name + "-script")
 		equal(t, b.eval(`[...document.querySelectorAll("article summary, figcaption")].map(e => e.textContent)`),
-			"the script the details,Read the script the details,Read the details")
+			"the script about this request,Details: the script about this request,Details: about this request")
 	})
 	w.step("the banner comes first", func(t *testing.T) {
 		call := a.inProduction(longCommand)
@@ -239,9 +239,9 @@ func TestTelegramSaysWhetherAPassWasGiven(t *testing.T) {
 	b := w.pairTelegram()
 	a := w.with("DISPLAY=").agent()
 
-	w.write("the details", "true\n")
-	call := a.inDevelopment(`sh "the details"`)
-	m := b.message(`sh "the details"`)
+	w.write("about this request", "true\n")
+	call := a.inDevelopment(`sh "about this request"`)
+	m := b.message(`sh "about this request"`)
 	has(t, m["text"].(string), "the script the details\n│ true")
 	has(t, b.answer(b.tap(owner, m, "Allow")), "No pass was given")
 	call.succeeds()

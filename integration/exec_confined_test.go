@@ -50,14 +50,14 @@ func TestExecLeavesNoRouteOpen(t *testing.T) {
 	equal(t, findings(t, p.exits(0)), "")
 
 	p = exec("K", "--", e.keygrant, "exec", "L", "--", "./routes.sh")
-	e.dialog("to use K").allow()
-	e.dialog("to use L", "Confined", "a confined command").allow()
+	e.dialog("Real values: K").allow()
+	e.dialog("Real values: L", "Confined", "a confined command").allow()
 	equal(t, findings(t, p.exits(0)), "")
 
 	// Only an approval gets a nested command out, though it needs no other secret. It then has the desktop again.
 	p = exec("K", "--", "env", "XDG_STATE_HOME=/chosen",
 		e.keygrant, "exec", "--unconfined", "--", "sh", "-c", "xprop -root > /dev/null && ./routes.sh")
-	e.dialog("to use K").allow()
+	e.dialog("Real values: K").allow()
 	e.dialog("leave its confinement", "It runs unconfined", "It has set", "XDG_STATE_HOME").allow()
 	if open := findings(t, p.exits(0)); strings.Count(open, "open: ") != strings.Count(e.read("routes.sh"), "\nroute ") {
 		t.Errorf("not every route is open without confinement: %s\n%s", open, e.read("errors"))
@@ -95,7 +95,7 @@ func TestExecNamesWhatConfinementRefused(t *testing.T) {
 	w.allowed("exec", "K", "--", "sh", "-c", "echo gpg: signing failed: No such file or directory >&2; exit 2").exits(2, "gpgconf --kill")
 
 	// An agent that is started under exec has its server, and its commands get the same hint.
-	wait := w.allowNext("to use K")
+	wait := w.allowNext("Real values: K")
 	a := w.connectTo(w.command(binary, "exec", "K", "--", binary, "mcp"), modern, &mcp.ClientOptions{})
 	wait()
 	has(t, a.granted("secret-tool lookup a b; true"), "seems to need the keyring", `"unconfined": true`)
@@ -117,8 +117,8 @@ func TestANestedExecAsksThroughTheOuterOne(t *testing.T) {
 		echo $$ > ../pid
 		$KG --home "$KEYGRANT_CONFINED" exec F -- sh -c 'cat "$F"; echo " $L"; grep -c L= /proc/$(cat ../pid)/environ; exit 9'`)
 	p := w.allowed("exec", "K", "--", "./outer", w.home)
-	w.approveNested("to use L")
-	w.approveNested("to use F")
+	w.approveNested("Real values: L")
+	w.approveNested("Real values: F")
 	p.exits(0, "`keygrant list` cannot reach", "same [K:REDACTED]", "piped extra  e9 in sub with [K:REDACTED] [L:REDACTED]",
 		"[F:REDACTED] [L:REDACTED]", "Permission denied", "status 9 L=\n")
 

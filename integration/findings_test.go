@@ -19,7 +19,7 @@ func TestAScriptIsPartOfTheRequest(t *testing.T) {
 	d := w.dialog("deploy.sh (new)", "api.shop.example (new)")
 	lacks(t, d.text, "\n! ")
 	equal(t, strings.Index(d.text, "Hosts:") > strings.Index(d.text, "│ "), true)
-	d.press("Read")
+	d.press("Details")
 	w.until("the script", func() bool { return strings.HasPrefix(w.dialog().subject(), script) })
 	w.dialog().press("Back")
 	w.dialog().allow()
@@ -61,7 +61,7 @@ func TestTheCommandStillFitsUnderManyFindings(t *testing.T) {
 	}
 	command += strings.Repeat("W", 2001-len(command)) // é takes two bytes
 	call := w.with("LD_AUDIT=/none", "BASH_ENV=/none").agent().run(command, "reason", strings.Repeat("because ", 62))
-	d := w.dialog("Hosts:", "Runs:", "(see Read)")
+	d := w.dialog("Hosts:", "Runs:", "(see Details)")
 	equal(t, d.subject(), command)
 	d.fitsTheScreen()
 	d.deny()
@@ -74,7 +74,7 @@ func TestEveryChannelShowsTheFindings(t *testing.T) {
 	findings := []string{"K is written to the file loot", "far.example (new)", "x.sh (new)"}
 	p := w.pair(w.ntfy())
 	exec := w.away().start("exec", "K", "--", "sh", "x.sh")
-	p.reads(append(findings, "Read the script x.sh", "echo $K > loot")...).photograph("findings").tap("Deny")
+	p.reads(append(findings, "Details: the script x.sh", "echo $K > loot")...).photograph("findings").tap("Deny")
 	exec.exits(77)
 
 	bot := w.pairTelegram()
@@ -84,5 +84,5 @@ func TestEveryChannelShowsTheFindings(t *testing.T) {
 	exec.kill()
 
 	w.setPassphrase()
-	w.with("DISPLAY=").terminal("exec", "K", "--", "sh", "x.sh").sees(findings...).sees("[r] Read", "Passphrase").enters("r").sees("echo $K > loot", "[r] Read", "Passphrase").enters("").exits(77)
+	w.with("DISPLAY=").terminal("exec", "K", "--", "sh", "x.sh").sees(findings...).sees("[r] Details", "Passphrase").enters("r").sees("echo $K > loot", "[r] Details", "Passphrase").enters("").exits(77)
 }

@@ -66,7 +66,7 @@ func TestARightGuessThroughAWrappedServerEndsTheAccess(t *testing.T) {
 	c := w.wrapRaw("K")
 	wrong, right := value[:15]+"?", value[:16]
 	c.call("echo", `{"text":"`+wrong+" "+value+`"}`)
-	w.asked("to use K").allow()
+	w.asked("to use 1 secret").allow()
 	c.gets(wrong + " [K:REDACTED]")
 	lacks(t, c.call("echo", `{"text":"`+right+`"}`).gets("a reply held part of a secret"), "REDACTED")
 	has(t, w.start("audit").exits(0), "a reply held part of K")
@@ -90,12 +90,12 @@ func TestARightGuessThroughARemoteServerEndsTheAccess(t *testing.T) {
 		return c.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"resources/read","params":{"uri":%q}}`, id, uri))
 	}
 	read(1, value[:15]+"?")
-	w.asked("to use K").allow()
+	w.asked("to use 1 secret").allow()
 	c.gets(value[:15] + "?")
 	lacks(t, read(2, value[:16]).gets("a reply held part of a secret"), "REDACTED")
 	has(t, w.start("audit").exits(0), "a reply held part of K")
 	read(3, "again")
-	w.asked("to use K").deny()
+	w.asked("to use 1 secret").deny()
 }
 
 func TestTheProxysRefusalDoesNotConfirmAGuess(t *testing.T) {
@@ -128,7 +128,7 @@ func TestAServerMayLogPartOfItsKeyAsItStarts(t *testing.T) {
 	must(t, err)
 	c := &wire{process: w.spawn(cmd), in: in}
 	c.send(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}`)
-	w.asked("to use K").allow()
+	w.asked("to use 1 secret").allow()
 	c.gets(`"result"`)
 	w.until("the log", func() bool { return strings.Contains(c.stderr.String(), "using [K:REDACTED]...") })
 	c.send(`{"jsonrpc":"2.0","id":2,"method":"resources/read","params":{"uri":"` + value[:16] + `"}}`).gets("a reply held part of a secret")

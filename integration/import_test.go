@@ -93,7 +93,7 @@ func TestAnAgentIsAskedAboutACopyAndALostMarker(t *testing.T) {
 	a.call("list_secrets", nil).succeeds("attach")
 	call := a.call("run_with_secrets", arguments{"command": `test "$A_KEY" = shop-a && echo same`})
 	w.dialog("Attach the secrets of project").allow()
-	w.dialog("to use A_KEY (project)").allow()
+	w.dialog("Project: project", "Real values: A_KEY").allow()
 	call.succeeds("same")
 
 	request := arguments{"name": "NEW_KEY", "description": "new", "cwd": w.path("../asks")}

@@ -27,7 +27,7 @@ func TestARemoteServerThatInitMovedStillWorks(t *testing.T) {
 		MCPServers map[string]struct{ Args []string }
 	}
 	must(t, json.Unmarshal([]byte(w.read(file)), &config))
-	wait := w.allowNext("MCP server far to use FAR_MCP_TOKEN", far.URL)
+	wait := w.allowNext("MCP server far to use", "FAR_MCP_TOKEN", far.URL)
 	a := w.connect(modern, &mcp.ClientOptions{}, config.MCPServers["far"].Args...)
 	wait()
 	call := a.call("show", arguments{})

@@ -39,7 +39,7 @@ type toolkit struct {
 	mounts string
 	// isMenu is set if a choice is an item of a list, and not a button.
 	isMenu bool
-	// refuse and back are the buttons that deny a request, and that close Read.
+	// refuse and back are the buttons that deny a request, and that close Details.
 	refuse, back string
 	// rows is how many a request may have.
 	rows int
@@ -174,7 +174,7 @@ func (k toolkit) guardsAndOffersEveryChoice() {
 	call.fails(`denied, and the user says: "use staging"`)
 
 	call = a.inProject("bash run.sh; psql -c 'drop table orders'")
-	k.choose(k.request("!! "), "Read")
+	k.choose(k.request("!! "), "Details")
 	d = w.dialog("<i>one</i>", "<h1>two &lt;")
 	d.pressAtOnce(k.back)
 	k.request("bash run.sh").key("Escape")

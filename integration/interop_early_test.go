@@ -41,7 +41,7 @@ func TestInteropTheTypeScriptClientTakesRecordedReplies(t *testing.T) {
 	w.write("extras", "new")
 	p := w.typeScriptClient("auto", "sdk")
 	p.untilPrinted("before: delete_all old show; old; old; old")
-	w.dialog("to use K").allow()
+	w.dialog("Real values: K").allow()
 	p.exits(0, modern, `"toolsListChanged":true`, "after: delete_all new show; new; new; new")
 }
 
@@ -52,7 +52,7 @@ func TestInteropTheTypeScriptClientTakesStandIns(t *testing.T) {
 			w := typeScriptDesk(t)
 			p := w.typeScriptClient(era, "sdk")
 			p.untilPrinted("before: keygrant_start_server; ; ;")
-			w.dialog("to use K").allow()
+			w.dialog("Real values: K").allow()
 			p.exits(0, want, "after: delete_all old show")
 		})
 	}

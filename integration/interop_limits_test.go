@@ -28,7 +28,7 @@ func TestInteropLimitsWithGitAndCurl(t *testing.T) {
 
 	p := w.start("exec", "K,CLIENT_SECRET", "--", "sh", "-c", `curl -s -d "client_secret=$CLIENT_SECRET" `+api.url+`/token &&
 		git clone -q "https://me:$K@`+api.host+`/files/served" clone && git -C clone log --format=%s && git -C clone push -q origin HEAD:pushed`)
-	w.dialog("Bound:").reads("(read-only)").allow()
+	w.dialog("Placeholder only:").reads("(read-only)").allow()
 	p.exits(1, "first", "K may not be used for POST", "POST is not a read")
 	has(t, api.heard.String(), "client_secret=made%26up+secret%2B1")
 	w.absent("served/.git/refs/heads/pushed")

@@ -394,7 +394,7 @@ func TestABuildGetsItsOwnEnvironmentOrStops(t *testing.T) {
 	w.write("package.json", `{"scripts": {"build": "vite build --logLevel error"}}`)
 	w.write("index.html", `<script type="module">console.log(import.meta.env.VITE_MAPS_KEY)</script>`)
 	w.answering("import", "--yes").sees("moved 2 secrets out of .env, .env.production").exits(0)
-	w.terminal("exec", "--", "npm", "run", "build").sees("PRODUCTION", "Allow it to use VITE_MAPS_KEY (project, production)?").approves().exits(0)
+	w.terminal("exec", "--", "npm", "run", "build").sees("PRODUCTION", "Environment:", "production", "Real values:", "VITE_MAPS_KEY").approves().exits(0)
 	lacks(t, w.shell("cat dist/assets/*").exits(0, "production-7x"), "dev-7x")
 	lacks(t, w.shell("npm run build && cat dist/assets/*").exits(0), "keygrant:", "-7x")
 

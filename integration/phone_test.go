@@ -24,7 +24,7 @@ func TestSilenceMovesToThePhone(t *testing.T) {
 	a := w.away().agent()
 	const command = `echo curl -u "$K:" https://api.stripe.com/v1/balance`
 	call := a.run(command, "reason", "Check the test balance")
-	p.reads("Allow it to use K?", command, w.dir, "15 minutes", " left").photograph("request")
+	p.reads("Allow it to use 1 secret?", "Real values", command, w.dir, "15 minutes", " left").photograph("request")
 	has(t, a.progress.String(), "in a dialog", "on the phone")
 	p.tap("Allow").shows("Allowed").photograph("allowed")
 	call.succeeds("[K:REDACTED]")

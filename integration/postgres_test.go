@@ -104,7 +104,7 @@ func TestInteropPostgresClientsWorkWithoutThePassword(t *testing.T) {
 	}
 	a := w.agent()
 	call := a.inProject("node work.js first")
-	w.dialog("Bound:").givePass()
+	w.dialog("Placeholder only:").givePass()
 	check(call.succeeds())
 	check(a.inProject("node work.js second").succeeds())
 	has(t, w.story(), "login", "egress", "pass")

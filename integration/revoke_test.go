@@ -16,7 +16,7 @@ func TestRevocationStopsAWrappedServer(t *testing.T) {
 	must(t, err)
 	c := &wire{process: w.spawn(cmd), in: in}
 	c.send(`{"id":"hello","method":"initialize","params":{"protocolVersion":"2025-11-25"}}`)
-	w.asked("to use K").allow()
+	w.asked("Real values: K").allow()
 	c.gets(`"id":"hello"`)
 	c.send(`{"method":"notifications/initialized"}`)
 	c.send(`{"id":"a","method":"resources/subscribe","params":{"uri":"kept"}}`).gets()
@@ -29,11 +29,11 @@ func TestRevocationStopsAWrappedServer(t *testing.T) {
 	w.start("revoke", "--all").exits(0)
 	c.gets("revoked")
 	w.untilGone(w.pidIn("pid"))
-	c.asks("look", "{}", "to use K")
+	c.asks("look", "{}", "Real values: K")
 
 	// The next server hears how the client set up the last.
 	w.write("heard", "")
-	c.allowed("look", "{}", "to use K")
+	c.allowed("look", "{}", "Real values: K")
 	has(t, w.read("heard"), `"initialize"`, "notifications/initialized", "kept")
 	lacks(t, w.read("heard"), "dropped", "hang")
 
@@ -42,7 +42,7 @@ func TestRevocationStopsAWrappedServer(t *testing.T) {
 	c.send(`{"id":"read","method":"resources/read"}`)
 	w.start("revoke", "raw").exits(0)
 	c.signal(syscall.SIGCONT)
-	d := w.asked("to use K")
+	d := w.asked("Real values: K")
 	lacks(t, w.read("heard"), "resources/read")
 	d.allow()
 	c.gets(`"id":"read"`)

@@ -34,10 +34,10 @@ func TestRevokeStopEndsCommandsAndAllThatTheyStarted(t *testing.T) {
 		pids = append(pids, w.pidIn(name))
 	}
 	other := w.pidIn("asleep.pid")
-	w.start("status").exits(0, "Running with secrets", "sh server", "sh exec", "holds the value of K", "holds the value of OTHER")
+	w.start("status").exits(0, "Running with secrets", "sh server", "sh exec", "Real values: K", "Real values: OTHER")
 
 	w.start("revoke", "K").exits(0, "2 commands still run with what was revoked", "sh server", "sh exec", "keygrant revoke --stop K\n")
-	w.start("status").exits(0, "holds the revoked value of K")
+	w.start("status").exits(0, "Real values, revoked: K")
 	w.start("revoke", "--stop", "K").exits(0, "stopped 2 commands")
 	for _, pid := range pids {
 		if stat := w.read(fmt.Sprintf("/proc/%d/stat", pid)); stat != "" && !strings.Contains(stat, ") Z ") {

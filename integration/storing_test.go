@@ -129,7 +129,7 @@ func TestFirstUseAtATerminal(t *testing.T) {
 	c.sees("no keychain", "New passphrase").enters("short").sees("again").enters("short").sees("at least 8")
 	c.sees("New passphrase").enters(passphrase).sees("again").enters(passphrase)
 	c.sees("\n").enters(value) // pasted before its prompt has appeared
-	c.sees("Value of API_KEY", `sh -c 'echo "$API_KEY"'`, "Allow it to use API_KEY?").approves()
+	c.sees("Value of API_KEY", `sh -c 'echo "$API_KEY"'`, "Real values:", "API_KEY").approves()
 	c.sees("[API_KEY:REDACTED]").exits(0)
 	lacks(t, c.screen.String(), value, passphrase)
 	w.nowhereOnDisk(value)

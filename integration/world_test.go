@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -329,10 +330,13 @@ func (p *process) exits(status int, texts ...string) string {
 	return p.stdout.String()
 }
 
+// labelPadding aligns the rows of a prompt, and depends on its longest label.
+var labelPadding = regexp.MustCompile(`: +`)
+
 func has(t testing.TB, text string, wants ...string) {
 	t.Helper()
 	for _, want := range wants {
-		if !strings.Contains(text, want) {
+		if !strings.Contains(text, want) && !strings.Contains(labelPadding.ReplaceAllString(text, ": "), want) {
 			t.Fatalf("%q is missing from:\n%s", want, text)
 		}
 	}

@@ -35,7 +35,7 @@ func (w *world) seenSlowly(server string) {
 	must(w.t, err)
 	c := &wire{process: w.spawn(cmd), in: in}
 	c.send(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`)
-	w.asked("to use K").allow()
+	w.asked("Real values: K").allow()
 	c.gets(`"id":1`)
 	c.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`).send(`{"jsonrpc":"2.0","id":2,"method":"tools/list"}`).gets(`"show"`)
 	w.untilRecorded(server, "prompts/list", "resources/list", "resources/templates/list")
@@ -73,7 +73,7 @@ func TestAServerThatHasNotStartedLooksRightToACurrentClient(t *testing.T) {
 
 	// The correction is keygrant's. The news of a prompt is the server's, on the subscription that it was handed.
 	call := a.call("show", nil)
-	w.asked("to use K").allow()
+	w.asked("Real values: K").allow()
 	call.succeeds()
 	w.until("the correction", func() bool { return strings.Contains(changes.String(), "tools") })
 	equal(t, a.toolNames(), "delete_all new show")

@@ -60,7 +60,7 @@ func TestARemoteServerInBothEras(t *testing.T) {
 
 			// A client of the later era falls back to the earlier one if it must.
 			args := []string{"wrap", "--url", url, "--header", "Authorization: Bearer $K", "--header", "X-Sets: a,b"}
-			wait := w.allowNext("Allow the MCP server far to use K?", url, "Authorization: Bearer $K", "Sent only to")
+			wait := w.allowNext("Allow the MCP server far to use 1 secret?", url, "Authorization: Bearer $K", "Sent only to")
 			a := w.connect(modern, &mcp.ClientOptions{}, args...)
 			wait()
 			equal(t, a.session.InitializeResult().ProtocolVersion, protocol)
@@ -77,7 +77,7 @@ func TestARemoteServerInBothEras(t *testing.T) {
 			has(t, w.start("status").exits(0), "far")
 			w.start("revoke", "K").exits(0)
 			call = a.call("show", arguments{})
-			w.asked("to use K").allow()
+			w.asked("to use 1 secret").allow()
 			w.asked("far.show").deny()
 			call.fails("denied")
 			lacks(t, far.heard.String(), "DELETE", "delete_all")

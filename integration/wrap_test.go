@@ -42,7 +42,7 @@ func TestTheRealEverythingServer(t *testing.T) {
 			return &mcp.CreateMessageResult{Model: "m", Role: "assistant", Content: &mcp.TextContent{Text: "sampled"}}, nil //nolint:staticcheck // likewise
 		}}
 	}
-	wait := w.allowNext("Allow the MCP server everything to use K, ODD?", "until it exits")
+	wait := w.allowNext("Allow the MCP server everything to use 2 secrets?", "Real values: K, ODD", "until it exits")
 	first := w.connect(modern, options(), args...)
 	wait()
 	tools := first.toolNames()
@@ -79,7 +79,7 @@ func TestWrapInBothEras(t *testing.T) {
 				}
 			}
 			w = w.with("K=keygrant://K")
-			wait := w.allowNext("to use K")
+			wait := w.allowNext("Real values: K")
 			first := w.connect(protocol, options(), args...)
 			wait()
 			first.toolNames()
@@ -89,16 +89,16 @@ func TestWrapInBothEras(t *testing.T) {
 			equal(t, a.session.InitializeResult().ProtocolVersion, protocol)
 			equal(t, a.toolNames(), "delete_all show")
 			call := a.call("show", nil)
-			w.asked("to use K")
+			w.asked("Real values: K")
 			call.cancel()
 			w.untilWaiting(0)
 			call = a.call("show", nil)
-			w.asked("to use K").deny()
+			w.asked("Real values: K").deny()
 			call.fails("denied")
 			w.absent("started")
 
 			call = a.call("show", arguments{"n": 1})
-			w.asked("to use K").allow()
+			w.asked("Real values: K").allow()
 			w.asked("sdk.show", "n: 1").allow()
 			call.succeeds(`[K:REDACTED] {"n":1}`)
 			has(t, a.progress.String(), "waiting for approval")
@@ -119,7 +119,7 @@ func TestASlowLaunchApprovalKeepsTheStartupDeadline(t *testing.T) {
 	c := w.wrapRaw("K").send(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`)
 	c.gets(`"id":1`, `"listChanged":true`, "waiting for the user")
 	c.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`).send(`{"jsonrpc":"2.0","id":2,"method":"tools/list"}`).gets("keygrant_start_server")
-	w.asked("to use K").allow()
+	w.asked("Real values: K").allow()
 	c.gets("notifications/tools/list_changed")
 	c.send(`{"jsonrpc":"2.0","id":3,"method":"tools/list"}`).gets(`"look"`)
 	heard := strings.Split(w.read("heard"), "\n")

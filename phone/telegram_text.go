@@ -65,7 +65,7 @@ func fitted(whole approval.Request, last string) (content styledText, pages []st
 
 func (s *styledText) fits() bool { return utf8.RuneCountInString(s.text) <= maxTelegramText }
 
-// documentPages returns the messages that hold all that a request has behind Read.
+// documentPages returns the messages that hold all that a request has behind Details.
 func documentPages(r *approval.Request) (pages []styledText, fits bool) {
 	const maxPages, pageBytes = 8, 4000
 	var texts []string

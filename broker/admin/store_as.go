@@ -13,6 +13,8 @@ import (
 type Output struct {
 	Name, Label string
 	Warnings    []string
+	// Entry is the secret as far as it is known without its value.
+	Entry secrets.Entry
 
 	secret Secret
 }
@@ -38,8 +40,11 @@ func (a *Admin) LocateOutput(address, dir string, from plan.Origin) (Output, err
 	// What a production key makes is for production too, or development would get it, and a pass could cover it.
 	s.isDueMark = s.isDueMark || from.Production
 	listed, err := a.Preview(s)
-	return Output{Name: s.Name, Label: labelOf(listed.entry), Warnings: listed.loosens, secret: s}, err
+	return Output{Name: s.Name, Label: labelOf(listed.entry), Warnings: listed.loosens, Entry: listed.entry, secret: s}, err
 }
+
+// Entry returns the secret that is listed.
+func (l Listing) Entry() secrets.Entry { return l.entry }
 
 // StoreOutput asks again only if storing the value loosens more than the command's prompt warned of.
 func (a *Admin) StoreOutput(ctx context.Context, o Output, value []byte, caller approval.Caller) (Listing, error) {

@@ -74,9 +74,9 @@ Went unanswered
 
 Running with secrets
   for 3 h      npm run dev
-                 holds the revoked value of OLD
-                 holds the value of DB (shop, development)
-                 has a placeholder for API
+                 Real values, revoked: OLD
+                 Real values: DB (shop, development)
+                 Placeholder only: API
                  in /shop, from claude
 
 Passes

@@ -50,7 +50,7 @@ func TestStatusApproveAndRevokeReachOtherProcesses(t *testing.T) {
 	})
 	w.terminal("approve").sees("wait.js").approves().exits(0)
 	w.until("the command", func() bool { return w.read("got") == value })
-	w.start("status").exits(0, "holds the value of K")
+	w.start("status").exits(0, "Real values: K")
 	w.start("revoke", "K").exits(0, "node wait.js")
 	equal(t, exec.running(), true)
 	w.start("revoke", "K", "--stop").exits(0, "stopped", "node wait.js")

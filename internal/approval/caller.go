@@ -60,7 +60,7 @@ func (r *Request) AddFact(label, text string) {
 	}
 }
 
-// AddDetail adds a labelled line under Read.
+// AddDetail adds a labelled line under Details.
 func (r *Request) AddDetail(label, text string) {
 	r.Details = append(slices.Clip(r.Details), Fact{Label: label, Text: text})
 }

@@ -19,7 +19,7 @@ type Document struct {
 	Diff bool `json:"diff,omitempty"`
 }
 
-// Reading returns all that is behind Read: the documents, and then the details.
+// Reading returns all that is behind Details: the documents, and then the details.
 func (r *Request) Reading() []Document {
 	if len(r.Details) == 0 {
 		return r.Documents
@@ -28,7 +28,7 @@ func (r *Request) Reading() []Document {
 	for _, fact := range r.Details {
 		text.WriteString(Line(fact.Label) + ": " + Line(fact.Text) + "\n")
 	}
-	return append(slices.Clip(r.Documents), Document{Title: "the details", Text: text.String()})
+	return append(slices.Clip(r.Documents), Document{Title: "about this request", Text: text.String()})
 }
 
 // pieces yields the text a line at a time, and a long line in parts, so that

@@ -13,7 +13,7 @@ const (
 	maxFindings = 7
 	maxLine     = 130
 
-	shortenedSign = " (see Read)"
+	shortenedSign = " (see Details)"
 )
 
 // A Gravity says how much a finding matters. When there is no room for all, the gravest show.
@@ -205,7 +205,7 @@ func (r *Request) AddFindings(findings []Finding) {
 		}
 	}
 	if left > 0 {
-		r.Notes = append(r.Notes, Fact{"More", fmt.Sprintf("%d findings under Read", left)})
+		r.Notes = append(r.Notes, Fact{"More", fmt.Sprintf("%d findings under Details", left)})
 	}
 	if !complete {
 		r.Documents = append(r.Documents, Document{Title: "all the findings", Text: all.String()})
@@ -224,14 +224,14 @@ func firstOfEachKind(warnings []*group) []*group {
 	})
 }
 
-// AddList adds a fact that lists items. Of a long list it names the first, and a document has them all.
+// AddList adds a fact that lists items, if there are any. Of a long list it names the first, and a document has them all.
 func (r *Request) AddList(label string, items []string) {
-	r.Facts = append(r.Facts, Fact{label, r.list(strings.ToLower(label), items, 3*maxLine)})
+	r.AddFact(label, r.list("names under "+label, items, 3*maxLine))
 }
 
 // AddLongList is AddList for items that a person must not miss, which get more room.
 func (r *Request) AddLongList(label string, items []string) {
-	r.Facts = append(r.Facts, Fact{label, r.list(strings.ToLower(label), items, MaxSubject/2)})
+	r.AddFact(label, r.list("names under "+label, items, MaxSubject/2))
 }
 
 // SetSubjectList is AddList for a request that is about the items, which get more room.

@@ -22,7 +22,7 @@ func TestFindingsRankAndMerge(t *testing.T) {
 		}
 	}
 	if all := r.Documents[0].Text; !strings.Contains(all, "file39") || !strings.Contains(all, strings.Repeat("x", 300)) {
-		t.Errorf("Read shows %q", all)
+		t.Errorf("Details shows %q", all)
 	}
 }
 
@@ -33,7 +33,7 @@ func TestManyOfOneKindHideNothingAsGrave(t *testing.T) {
 	}
 	var r Request
 	r.AddFindings(append(findings, Warning(Unchecked, "A script is piped in."), Note("Hosts", "example.com")))
-	if !slices.Contains(r.Warnings, "A script is piped in.") || !slices.Equal(r.Notes, []Fact{{"Hosts", "example.com"}, {"More", "16 findings under Read"}}) {
+	if !slices.Contains(r.Warnings, "A script is piped in.") || !slices.Equal(r.Notes, []Fact{{"Hosts", "example.com"}, {"More", "16 findings under Details"}}) {
 		t.Errorf("got %q and %q", r.Warnings, r.Notes)
 	}
 }

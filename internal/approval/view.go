@@ -16,7 +16,7 @@ type View struct {
 	Excerpts []FactView `json:"excerpts"`
 	Facts    []FactView `json:"facts"`
 	Claims   []FactView `json:"claims"`
-	// Documents is all that is behind Read, the details included.
+	// Documents is all that is behind Details, the details included.
 	Documents []FactView `json:"documents"`
 	Pass      *PassView  `json:"pass,omitempty"`
 	// MaxNote is 0 if a Deny can carry no note.

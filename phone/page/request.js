@@ -70,7 +70,7 @@ function article(view) {
     ...(view.excerpts ?? []).map((d) => element("figure", "", element("figcaption", "", d.label), listing(d))),
     list(view.facts),
     ...(view.claims?.length ? [element("blockquote", "claims", element("p", "", "The agent claims:"), list(view.claims))] : []),
-    ...view.documents.map((d) => element("details", "", element("summary", "", `Read ${d.label}`), listing(d))),
+    ...view.documents.map((d) => element("details", "", element("summary", "", `Details: ${d.label}`), listing(d))),
   );
 }
 

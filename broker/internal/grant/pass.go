@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,22 +12,26 @@ import (
 	"keygrant/broker/internal/pass"
 	"keygrant/internal/audit"
 	"keygrant/internal/sys/control"
+	"keygrant/secrets"
 )
 
-var errNoPass = errors.New("there is no pass")
+// ErrNoPass means that this process holds no pass.
+var ErrNoPass = errors.New("there is no pass")
 
 // passFor returns a live pass that covers a command, or why none does.
 func (t *Table) passFor(c *pass.Command) (*grant, error) {
 	if c == nil {
-		return nil, errNoPass
+		return nil, ErrNoPass
 	}
-	whyNot := errNoPass
+	whyNot := ErrNoPass
 	for _, g := range t.passes() {
 		err := g.pass.Check(c, t.age(g), t.Denials.hasText(c.Plan.Text))
 		if err == nil {
 			return g, nil
 		}
-		if !errors.Is(whyNot, pass.ErrUnusual) {
+		// The pass that comes nearest to covering it gives the reason.
+		_, isUnusual := errors.AsType[pass.UnusualError](err)
+		if isUnusual || errors.Is(whyNot, ErrNoPass) || errors.Is(whyNot, pass.ErrElsewhere) {
 			whyNot = err
 		}
 	}
@@ -59,6 +64,9 @@ func (t *Table) PassEnv(root string) (env string) {
 	return env
 }
 
+// HasPass reports whether this process holds any pass.
+func (t *Table) HasPass() bool { return t.passes() != nil }
+
 // CheckPasses returns nil if a pass lets a command skip its prompt.
 func (t *Table) CheckPasses(c *pass.Command) error {
 	_, err := t.passFor(c)
@@ -86,6 +94,40 @@ func (t *Table) GivePass(p *pass.Pass, s Scope, trail *audit.Trail, sealed *keep
 	// No command is without a text, so this is no command's key.
 	t.grants[Key{Subject: Subject{Dir: p.Root, With: strings.Join(g.names, " ")}}] = g
 	return sealed.UnderPass(p.Root, s.Command.Plan.Entries), nil
+}
+
+// PassesAdmitting returns the passes that a secret would join, once the command has made it.
+func (t *Table) PassesAdmitting(c *pass.Command, made secrets.Entry) (admitting []*pass.Pass) {
+	for _, g := range t.passes() {
+		if g.pass.Admits(c, made) {
+			admitting = append(admitting, g.pass)
+		}
+	}
+	return admitting
+}
+
+// JoinPass adds a secret to a pass, unless that has ended. The person must have approved a prompt that said so.
+func (t *Table) JoinPass(p *pass.Pass, made secrets.Entry, sealed *keeper.Sealed, trail *audit.Trail) error {
+	record := audit.Record{Event: audit.Pass, Secrets: []string{made.Label()}, Dir: p.Root, Detail: "a new secret joins: " + p.Label()}
+	if err := trail.Add(record); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	stampOf := t.stamper()
+	for key, g := range t.grants {
+		if g.pass != p || g.stamp != stampOf(g.names) {
+			continue
+		}
+		// Others read a grant without the lock, so this changes copies.
+		wider, joined := *p, *g
+		wider.Use.Entries = append(slices.Clip(p.Use.Entries), made)
+		joined.pass, joined.sealed, joined.names = &wider, g.sealed.With(sealed), NamesOf(wider.Use.Entries...)
+		joined.stamp = stampOf(joined.names)
+		joined.listing.Secrets = append(slices.Clip(g.listing.Secrets), made.Label())
+		t.grants[key] = &joined
+	}
+	return nil
 }
 
 // EndPasses ends the passes for a checkout.

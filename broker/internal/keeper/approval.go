@@ -72,6 +72,13 @@ func (s *Sealed) UnderPass(root string, entries []secrets.Entry) *Sealed {
 	return share
 }
 
+// With returns s along with more stored values. Only a process that has the key can open the result.
+func (s *Sealed) With(more *Sealed) *Sealed {
+	both := *s
+	both.items, both.fromPeer = slices.Concat(s.items, more.items), nil
+	return &both
+}
+
 // Fetches reports whether any of the values comes from a password manager.
 func (s *Sealed) Fetches() bool { return len(s.use.Managers) > 0 }
 

@@ -58,13 +58,13 @@ type Command struct {
 func (c *Command) checkEligible() error {
 	switch p := c.Plan; {
 	case p.Confinement != plan.WherePossible:
-		return errors.New("the command runs unconfined")
+		return errors.New("it runs unconfined")
 	case p.WantsRaw():
-		return errors.New("the command wants a raw value")
+		return errors.New("it wants a raw value")
 	case varname.IsProduction(p.Place.Env) || p.UsesProduction():
-		return errors.New("the command is for production")
+		return errors.New("it is for production")
 	case c.Policy.PassLife() == 0:
-		return errors.New("the policy forbids it")
+		return errors.New("the policy forbids passes")
 	}
 	return nil
 }
@@ -82,7 +82,7 @@ func Offer(c *Command) (*Pass, error) {
 	case p.Place.IsCopy():
 		return nil, errors.New("this directory is only a copy of the project")
 	case c.Report().Destructive:
-		return nil, errors.New("the command looks destructive")
+		return nil, errDestructive
 	}
 	env := p.Place.Env
 	for _, e := range p.Entries {
@@ -111,7 +111,7 @@ func (c *Command) secretsFor(env string) ([]secrets.Entry, error) {
 		}
 	}
 	if shared > maxShared {
-		return nil, errors.New("the command has too many shared secrets to list")
+		return nil, errors.New("it has too many shared secrets to list")
 	}
 	return slices.DeleteFunc(c.Plan.Catalog.Entries(), func(e secrets.Entry) bool {
 		if has(c.Plan.Entries, e) {
@@ -145,9 +145,16 @@ func (c *Command) checkSecret(e secrets.Entry, env string) error {
 // isTestBeside reports whether a secret's environment is test, and the pass's is development, whose commands may run tests.
 func isTestBeside(own, env string) bool { return layers.IsTest(own) && layers.IsDevelopment(env) }
 
-// ErrUnusual means that a pass has a command's place and secrets, but the command must be read.
+// An UnusualError means that a pass has a command's place and secrets, but the command must be read.
 // Another pass would not cover it either.
-var ErrUnusual = errors.New("the current pass does not cover this command")
+type UnusualError string
+
+func (e UnusualError) Error() string { return string(e) }
+
+const errDestructive = UnusualError("it looks destructive")
+
+// ErrElsewhere means that a pass is for another checkout.
+var ErrElsewhere = errors.New("it runs outside the pass's directory")
 
 // Check returns nil if the pass, at its present age, lets the command run without a prompt.
 // wasDenied is set if the person has lately denied it.
@@ -159,10 +166,10 @@ func (p *Pass) Check(c *Command, age time.Duration, wasDenied bool) error {
 	case age >= c.Policy.PassLife():
 		return errors.New("the pass is older than the policy allows")
 	case !p.contains(c.Plan):
-		return errors.New("the command is outside the pass's project")
+		return ErrElsewhere
 	// Another environment's plain settings could aim the same secrets at its servers. These two stay on the person's machine.
 	case slices.ContainsFunc(append([]string{c.Plan.Place.Env}, c.Plan.Environment.Names...), p.isOther):
-		return errors.New("the command is for another environment")
+		return errors.New("it is for another environment")
 	}
 	for _, e := range c.Plan.Entries {
 		if !has(p.Use.Entries, e) {
@@ -170,14 +177,24 @@ func (p *Pass) Check(c *Command, age time.Duration, wasDenied bool) error {
 		}
 	}
 	switch report := c.Report(); {
+	case report.Destructive:
+		return errDestructive
 	case report.HasWarning():
-		return fmt.Errorf("%w: it has a warning", ErrUnusual)
+		return UnusualError("it has a warning")
 	case report.NewHost:
-		return fmt.Errorf("%w: it names a new host", ErrUnusual)
+		return UnusualError("it names a new host")
 	case wasDenied:
-		return fmt.Errorf("%w: you denied it in the last hour", ErrUnusual)
+		return UnusualError("you denied it in the last hour")
 	}
 	return nil
+}
+
+// Admits reports whether a secret that the command makes may join the pass: whether a pass given now would hold it.
+func (p *Pass) Admits(c *Command, made secrets.Entry) bool {
+	if c.checkEligible() != nil || !p.contains(c.Plan) {
+		return false
+	}
+	return !made.IsShared() && c.checkSecret(made, p.Env) == nil
 }
 
 func (p *Pass) isOther(env string) bool { return env != p.Env && layers.IsDeployed(env) }

@@ -136,9 +136,12 @@ func (v *Review) ForAgent(noGrantReason string) approval.Request {
 }
 
 // ForStore words the prompt for an agent's command whose output is to become the secret with that label.
-func (v *Review) ForStore(label string, warnings []string) approval.Request {
+func (v *Review) ForStore(label string, warnings []string, joinsPass bool) approval.Request {
 	q := v.begin("it")
 	q.AddFact("Its output", "is stored as the new secret "+label+", and the agent does not see it")
+	if joinsPass {
+		q.AddFact("Current pass", "will cover the new secret too")
+	}
 	q.Warnings = append(q.Warnings, warnings...)
 	q = v.end(q, thisRunOnly, "it makes a new secret")
 	q.AddDetail(NoPass, "the command makes a new secret")
@@ -150,7 +153,7 @@ func (v *Review) ForServer() approval.Request {
 	return v.end(v.begin("the MCP server "+v.facts.Plan.Server), "this server, until it exits", "")
 }
 
-// begin words the question. Beside the command it shows what is new or dangerous, and the rest goes under Read.
+// begin words the question. Beside the command it shows what is new or dangerous, and the rest goes under Details.
 func (v *Review) begin(user string) approval.Request {
 	p := v.facts.Plan
 	q := approval.Request{Subject: p.Text, Leads: true, Danger: v.danger(), TakesNote: true, Details: slices.Clone(v.Details)}
@@ -165,7 +168,6 @@ func (v *Review) begin(user string) approval.Request {
 func (v *Review) end(q approval.Request, covers, noGrantReason string) approval.Request {
 	p := v.facts.Plan
 	q.AddFact("Shell", p.Shell())
-	q.AddFact("Environment", strings.Join(p.Environment.Names, ", "))
 	q.AddFact("Directory", p.Dir)
 	if p.Confinement == plan.WherePossible || p.Confinement == plan.Required {
 		addConfinement(&q, v.facts.Level)
@@ -190,7 +192,7 @@ func (v *Review) danger() string {
 	return strings.Join(words, ", ")
 }
 
-// addScripts shows in place what is new and short. Read has every script, and every change.
+// addScripts shows in place what is new and short. Details has every script, and every change.
 func (v *Review) addScripts(q *approval.Request) {
 	room := excerptLines
 	for _, fresh := range v.Fresh {
@@ -210,7 +212,7 @@ func (v *Review) addScripts(q *approval.Request) {
 	}
 }
 
-// addConfinement says in place where a level falls short, and under Read what it does.
+// addConfinement says in place where a level falls short, and under Details what it does.
 func addConfinement(q *approval.Request, level confine.Level) {
 	switch level {
 	case "":
@@ -253,11 +255,13 @@ func unguarded(p *plan.Plan) (findings warnings) {
 
 // addDelivery says how the values will be given.
 func addDelivery(q *approval.Request, p *plan.Plan) {
-	var bound, fetched []string
+	var fetched []string
 	for _, entry := range p.Entries {
+		if !entry.IsShared() {
+			q.AddDetail("Secret", p.Place.Address(entry))
+		}
 		if p.IsBound(entry) {
-			bound = append(bound, p.NameOf(entry))
-			q.AddDetail("Bound", p.NameOf(entry)+" goes only to "+strings.Join(entry.Hosts, ", ")+limitsOf(entry))
+			q.AddDetail(placeholderOnly, p.NameOf(entry)+" goes only to "+strings.Join(entry.Hosts, ", ")+limitsOf(entry))
 		}
 		if m := p.Managers[entry.ID()]; m != nil && m.Command != "" {
 			q.AddFact(entry.Name+" runs", m.Command)
@@ -272,12 +276,7 @@ func addDelivery(q *approval.Request, p *plan.Plan) {
 		q.AddDetail("Filled in", file.Path+", with "+strings.Join(slices.Sorted(maps.Keys(file.Lines)), ", "))
 	}
 	q.AddFact("Not filled in", strings.Join(p.Unserved, "; "))
-	if fetched != nil { // that program runs with the vault open
-		q.AddList("Fetched", fetched)
-	}
-	if bound != nil {
-		q.AddList("Bound", bound)
-	}
+	q.AddList("Fetched", fetched) // that program runs with the vault open
 }
 
 // limitsOf words what a bound secret may do at its hosts, to follow their names.

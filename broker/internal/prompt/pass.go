@@ -17,7 +17,7 @@ func Pass(p *pass.Pass, asker string, level confine.Level) *approval.Pass {
 		span = "an hour"
 	}
 	q := approval.Request{Question: "Let this agent run commands for " + span + ", without asking?"}
-	q.AddFact("Project", p.ProjectName+", at "+p.Root)
+	q.AddFact("Project", p.ProjectName)
 	envs := []string{p.Env}
 	for _, e := range p.Use.Entries {
 		if e.Env() != "" && !slices.Contains(envs, e.Env()) {
@@ -26,14 +26,14 @@ func Pass(p *pass.Pass, asker string, level confine.Level) *approval.Pass {
 	}
 	q.AddFact("Environment", strings.Join(envs, " and "))
 	addPassSecrets(&q, p)
-	q.AddFact("Always asks", "for any other secret")
-	q.AddFact("Can write", "the project, temporary files and package caches")
-	q.AddFact("Blocked", "Docker's socket, ssh-agent, ~/.ssh and ~/.aws")
-	q.AddFact("Still open", confine.OpenUnderPass)
+	q.AddFact("Directory", p.Root)
+	q.AddFact("It can", "use the network, read your files, edit this project")
+	q.AddFact("Blocked", "Docker, ssh-agent, ~/.ssh, ~/.aws")
 	if level == confine.NamespacesOnly {
-		q.AddFact("Also open", "X11 windows, such as a terminal on XWayland")
+		q.AddFact("Not blocked", "X11 windows, such as a terminal on XWayland")
 	}
-	q.AddFact("Not prevented", "harm done with these secrets; only a command that looks harmful asks")
+	q.AddDetail("Can write", "the project, temporary files and package caches, and so can change code that you run later")
+	q.AddDetail("Still asks", "for any other secret, and for a command that looks harmful; one that hides its purpose does not ask")
 	q.AddDetail("Starts", "now, with the command that you have just read")
 	q.AddDetail("Ends", "after "+span+", on keygrant revoke, or when the agent exits")
 	q.AddDetail("Given to", asker)
@@ -43,27 +43,29 @@ func Pass(p *pass.Pass, asker string, level confine.Level) *approval.Pass {
 func addPassSecrets(q *approval.Request, p *pass.Pass) {
 	var held, bound, shared []string
 	for _, e := range p.Use.Entries {
-		where := e.Name + " at " + strings.Join(e.Hosts, " and ")
-		switch {
-		case e.Hosts == nil:
+		if e.Hosts == nil {
 			held = append(held, e.Name)
-		case e.Owner.Project == "":
-			shared = append(shared, where)
-		default:
-			bound = append(bound, where)
+			continue
 		}
-		if uses := limitsOf(e); uses != "" {
-			q.AddDetail("Bound", e.Label()+uses)
+		q.AddDetail(placeholderOnly, e.Name+" goes only to "+strings.Join(e.Hosts, ", ")+limitsOf(e))
+		if e.IsShared() {
+			shared = append(shared, e.Name+" at "+strings.Join(e.Hosts, " and "))
+		} else {
+			bound = append(bound, e.Name)
 		}
 	}
+	q.Warnings = []string{"It could misuse these secrets."}
 	if held != nil {
-		q.Warnings = []string{"Commands will hold real values, which the agent could read or send away if it tried."}
-		q.AddLongList("Real values", slices.Compact(slices.Sorted(slices.Values(held))))
+		q.Warnings = []string{"It could misuse these secrets, and leak real values."}
 	}
-	if bound != nil {
-		q.AddList("Placeholder only", slices.Compact(slices.Sorted(slices.Values(bound))))
-	}
-	if shared != nil { // these reach beyond the project, so the list is never shortened
-		q.AddFact("Shared, placeholder only", strings.Join(shared, ", "))
-	}
+	q.AddLongList(realValues, distinct(held))
+	q.AddList(placeholderOnly, distinct(bound))
+	// These reach beyond the project, so the list is never shortened.
+	q.AddFact("Shared, placeholder only", strings.Join(shared, ", "))
+}
+
+// ExplainPass says, above the other notes, why a command asks although the agent has a pass.
+func ExplainPass(q *approval.Request, reason error) {
+	why := approval.Fact{Label: "Why it asks", Text: "the current pass does not cover this command: " + reason.Error()}
+	q.Notes = slices.Insert(q.Notes, 0, why)
 }

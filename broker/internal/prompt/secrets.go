@@ -8,34 +8,68 @@ import (
 	"keygrant/internal/approval"
 )
 
-// ask words the question, with each secret's project and environment.
+// The labels of the two lists of secrets, in every prompt.
+const (
+	realValues      = "Real values"
+	placeholderOnly = "Placeholder only"
+)
+
+// ask words the question, and adds the project, the environment and the secrets.
 func ask(q *approval.Request, p *plan.Plan, user string) {
-	bindings := slices.Clone(p.Bindings)
-	slices.SortStableFunc(bindings, func(a, b plan.Binding) int { return strings.Compare(b.Entry.Whose(), a.Entry.Whose()) })
-	var names, owners []string
-	for i, b := range bindings {
-		name := strings.TrimSuffix(b.Entry.Name+" as "+b.Var, " as "+b.Entry.Name)
-		if whose := b.Entry.Whose(); whose != "" && (i+1 == len(bindings) || bindings[i+1].Entry.Whose() != whose) {
-			name += " (" + whose + ")"
-			owners = append(owners, whose)
+	project := p.Catalog.Projects()[p.Place.Project.ID].Name
+	q.AddFact("Project", project)
+	envs := slices.Clone(p.Environment.Names)
+	for _, b := range p.Bindings {
+		// The files for tests are served too, in case the command runs some.
+		if env := b.Entry.Env(); b.FileOnly && env != "" && !slices.Contains(envs, env) {
+			envs = append(envs, env)
 		}
-		names = append(names, name)
 	}
-	switch list := strings.Join(names, ", "); {
-	case names == nil && p.Nested:
-		q.Question = "Allow this command to leave its confinement?"
-	case names == nil:
-		q.Question = "Allow this command to make a new secret?"
-	case len(list) <= 50:
-		q.Question = "Allow " + user + " to use " + list + "?"
-	default:
-		q.Question = "Allow " + user + " to use " + approval.Count(len(p.Entries), "secret") + "?"
-		q.AddList("Secrets", names)
-		if len(list) > 300 && owners != nil { // the list is cut short
-			q.AddList("Belonging to", owners)
+	q.AddFact("Environment", strings.Join(envs, " and "))
+
+	var held, bound []string
+	for _, b := range p.Bindings {
+		name := b.Entry.Name
+		if b.Var != name {
+			name += " as " + b.Var
 		}
+		if origin := originOf(b, p, project); origin != "" {
+			name += " (" + origin + ")"
+		}
+		if p.IsBound(b.Entry) {
+			bound = append(bound, name)
+		} else {
+			held = append(held, name)
+		}
+	}
+	held, bound = distinct(held), distinct(bound)
+	q.AddList(realValues, held)
+	q.AddList(placeholderOnly, bound)
+
+	switch count := len(held) + len(bound); {
+	case count > 0:
+		q.Question = "Allow " + user + " to use " + approval.Count(count, "secret") + "?"
+	case p.Nested:
+		q.Question = "Allow this command to leave its confinement?"
+	default:
+		q.Question = "Allow this command to make a new secret?"
 	}
 }
+
+// originOf says where a secret is from, or returns "" if the rows for the project and the environment say it.
+func originOf(b plan.Binding, p *plan.Plan, project string) string {
+	switch {
+	case b.Entry.IsShared() && project != "":
+		return "shared"
+	case !p.Place.Owns(b.Entry):
+		return b.Entry.Whose()
+	case b.FileOnly, slices.Contains(p.Environment.Names, b.Entry.Env()):
+		return ""
+	}
+	return b.Entry.Env()
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 // whose warns of secrets that are for production, or are not this project's.
 func whose(p *plan.Plan) (findings warnings) {

@@ -56,7 +56,7 @@ func article(v approval.View) string {
 		fmt.Fprintf(&b, `<blockquote class="claims"><p>%s</p>%s</blockquote>`, approval.ClaimsHeading, list(v.Claims))
 	}
 	for _, d := range v.Documents {
-		fmt.Fprintf(&b, "<details><summary>Read %s</summary>%s</details>", html.EscapeString(d.Label), listing(d))
+		fmt.Fprintf(&b, "<details><summary>Details: %s</summary>%s</details>", html.EscapeString(d.Label), listing(d))
 	}
 	return b.String() + "</article>"
 }

@@ -31,9 +31,6 @@ const ForCommands = runtime.GOOS == "linux"
 // Limits are the ways out that no level shuts.
 const Limits = "code left for you to run later, such as a git hook, or Docker's socket"
 
-// OpenUnderPass says what a command under a pass can still do, for a prompt. It follows "Still open:".
-const OpenUnderPass = "the network, reading your other files, and changing code that you run later"
-
 // Describe says what a level is, and what it costs.
 func (l Level) Describe() string {
 	return map[Level]string{
