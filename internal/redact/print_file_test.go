@@ -128,6 +128,8 @@ func TestOrdinaryRandomKeysAreOnDisk(t *testing.T) {
 		"mixed":  func() string { return drawn(r, alphanumerics, 16) },
 		"lower":  func() string { return drawn(r, alphanumerics[26:52], 32) },
 		"base64": func() string { return drawn(r, alphanumerics+"+/", 22) + "==" },
+		"DeepL":  func() string { return drawnUUID(r) + ":fx" },
+		"any":    func() string { return drawn(r, alphanumerics+"!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~", 32) },
 		"marks":  func() string { return drawn(r, alphanumerics+"!@#$%^&*()-_=+;,", 32) },
 	} {
 		r = rand.New(rand.NewPCG(5, 6))

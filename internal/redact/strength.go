@@ -14,7 +14,9 @@ const minBits = 78
 func isUnguessable(p part) bool { return isUncommon(p) && strength(p.text) >= minBits }
 
 var (
-	hasFields = lazy.Regexp(`[\s"]|://|^[\w.@+\\-]*:|(?i:pass|pwd|secret|token|key)\w*[=>]|^[\w.-]+/.+@[\w./:-]+$`)
+	// hasFields does not match a quote alone, which a random password can have, nor a label such as DeepL's :fx.
+	hasFields = lazy.Regexp(`\s|"[:,]"|^[{[]"|^\w+="|://|^[\w.@+\\-]*:...|(?i:pass|pwd|secret|token|key)\w*[=>]|^[\w.-]+/.+@[\w./:-]+$`)
+	isPair    = lazy.Regexp(`^[\w.@+\\-]*:[^/]`)
 	// publicEnd matches the address that follows a password in a DSN.
 	publicEnd = lazy.Regexp(`@(?:(?:tcp|unix)\(.*\)|[a-z0-9-]+\.[a-z0-9.:-]+)(?:/.*)?$`)
 	// publicFront matches a label such as myapp_prod_, or the first line of any OpenSSH key.
@@ -32,6 +34,9 @@ func strength(text string) float64 {
 	}
 	// Several readings of one field must count once.
 	sum, most, uncounted := 0.0, 0.0, text
+	if _, password, ok := strings.Cut(text, ":"); ok && isPair().MatchString(text) && !hasFields().MatchString(password) {
+		most = randomBits(password) // its marks may look like fields of its own
+	}
 	for _, core := range coresOf(text) {
 		bits := randomBits(core.text)
 		if before, after, found := strings.Cut(uncounted, core.text); found {
