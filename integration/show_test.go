@@ -46,6 +46,7 @@ func TestShowAtATerminal(t *testing.T) {
 	w.write(".env.production", "A_KEY=production-7x\n")
 	w.answering("import", "--yes").exits(0)
 	w.start("show", "A_KEY").exits(1, ".env.production/A_KEY, .env/A_KEY")
+	w.start("show", "A_KEY", "--env", "prodution").exits(1, "prodution")
 	// With no terminal, it does not wait for `keygrant approve`.
 	lacks(t, w.start("show", "A_KEY", "--env", "development").exits(77, "nobody could be asked"), value)
 

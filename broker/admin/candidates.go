@@ -57,6 +57,12 @@ func (a *Admin) Candidates(name string, where Where) (Candidates, error) {
 	if isOwn && entry.Env() == where.Env && where.Env != "" {
 		return asTyped, nil
 	}
+	if where.MustExist && where.Env != "" && place.Project.IsMarked() {
+		// A mistyped environment must not fall back to the secret of .env.
+		if err := place.CheckEnv(filepath.Join(place.Project.Root, place.Dir), where.Env); err != nil {
+			return asTyped, err
+		}
+	}
 	if where.Env != "" || !isOwn && !isAmbiguous {
 		if address, file := referredTo(place, name); address != "" {
 			return candidatesFor(place, address, file, where), nil
