@@ -4,6 +4,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -11,8 +12,9 @@ import (
 func BenchmarkImportOfALargeProject(b *testing.B) {
 	w := server(b)
 	kinds := []string{"a.ts", "b.ts", "c.tsx", "d.js", "e.py", "f.go", "g.json", "h.md", "i.yaml", "j.sh"}
+	text := strings.Repeat("export function handle(req, res) { return res.json({ok: process.env.NAME}) }\n", 25)
 	for i := range 100_000 {
-		w.write(fmt.Sprintf("p%d/d%d/%s", i/1000, i/10, kinds[i%10]), "run --with process.env.NAME\n")
+		w.write(fmt.Sprintf("p%d/d%d/%s", i/1000, i/10, kinds[i%10]), text)
 	}
 	w.write("package.json", `{"dependencies": {"vite": "8"}}`)
 	w.write(".env", "HF_TOKEN=hf_madeUp5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3\n")

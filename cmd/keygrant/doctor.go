@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"keygrant/broker"
+	"keygrant/broker/supervise"
 	"keygrant/internal/approval"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/setup/doctor"
@@ -44,6 +46,10 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	}
 	// The shells and hooks that are tried need sound fingerprints. The search meets the same error, and reports it.
 	_ = a.supervisor.CheckFingerprints(ctx)
+	// This and ReadFiles each walk the project.
+	var misfits []supervise.Misfit
+	var walk sync.WaitGroup
+	walk.Go(func() { misfits = a.supervisor.Misfits(ctx, ".") })
 	facts.Machine.Confine = true
 	facts.Machine.Level, facts.WhyNotBest = confine.OfCommands(ctx, m.Home)
 	facts.Files, facts.FilesErr = a.admin.ReadFiles(".", nil)
@@ -53,7 +59,8 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 		found.ListsAll = c.JSON
 		return found
 	}
-	for _, b := range a.supervisor.Misfits(ctx, ".") {
+	walk.Wait()
+	for _, b := range misfits {
 		if b.IsBound {
 			facts.Unproven = append(facts.Unproven, setCommand(b.Address, "--keep", "--unbind")+"  # "+approval.Line(b.WhyNot))
 		} else {

@@ -65,7 +65,7 @@ var mention = lazy.Regexp(`(?:^|[^\w./${}()-])([\w./${}()-]*\.env\b(?:[\w.-]|\$[
 // Mentions returns the words in text that may be the paths of env files.
 func Mentions(text string) (paths []string) {
 	for line := range strings.Lines(text) {
-		if !strings.Contains(line, ".env") {
+		if strings.Count(line, ".env") == strings.Count(line, "process.env") {
 			continue
 		}
 		for _, match := range mention().FindAllStringSubmatch(line, -1) {

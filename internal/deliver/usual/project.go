@@ -26,6 +26,13 @@ type Project struct {
 	Err error
 	// OS is the system that the programs run on. It is this one if empty.
 	OS string
+	// takesNone caches the configs that can take no variable, as a project may have thousands. It may be nil.
+	takesNone map[stacks.Found]bool
+}
+
+// NewProject returns a Project with no settings yet. It is not safe for concurrent use.
+func NewProject(root string, found []stacks.Found, err error) Project {
+	return Project{Root: root, Stacks: found, Err: err, takesNone: map[stacks.Found]bool{}}
 }
 
 // Vet returns a secret's binding with the reason against it, unless all that the project has is proven to work with it.
@@ -56,7 +63,7 @@ func (p Project) stackAgainst(name string, b Binding) string {
 		rel, _ := filepath.Rel(p.Root, found.Path)
 		rel = filepath.ToSlash(rel)
 		isForCI := strings.HasPrefix(rel, ".github/") || rel == ".gitlab-ci.yml" // which has secrets of its own
-		if found.Takes == nil || !isForCI && takes(found, name) {
+		if found.Takes == nil || !isForCI && p.takes(found, name) {
 			return fmt.Sprintf("%s (%s) %s", found.Name, rel, why)
 		}
 	}
@@ -79,13 +86,19 @@ func (b Binding) isOf(kind string) bool {
 }
 
 // takes reports whether a tool's config may take a variable. One that cannot be read may.
-func takes(config stacks.Found, name string) bool {
+func (p Project) takes(config stacks.Found, name string) bool {
+	if p.takesNone[config] {
+		return false
+	}
 	text, err := disk.ReadText(config.Path, maxConfig)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
 	has := func(part string) bool { return strings.Contains(text, part) }
 	if config.Takes.If != nil && !slices.ContainsFunc(config.Takes.If, has) {
+		if p.takesNone != nil {
+			p.takesNone[config] = true
+		}
 		return false
 	}
 	if slices.ContainsFunc(config.Takes.All, has) {

@@ -58,7 +58,7 @@ func (f *File) needsValue(s *Setting) string {
 // UsersIn returns what decides whether a secret of the project at root is bound by default.
 // It reads the env files that are not among these.
 func (files Files) UsersIn(root string, survey *project.Survey) usual.Project {
-	p := usual.Project{Root: root, Stacks: survey.Stacks, Err: survey.Err}
+	p := usual.NewProject(root, survey.Stacks, survey.Err)
 	others := slices.DeleteFunc(slices.Clone(survey.Secrets), func(path string) bool {
 		return slices.ContainsFunc(files, func(f *File) bool { return f.Path == path })
 	})

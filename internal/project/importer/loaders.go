@@ -104,10 +104,11 @@ func (files Files) readScript(p *project.Project, path string) {
 	if strings.Contains(text, "services") && compose.IsFile(path, text) {
 		files.readCompose(path, rel, text)
 	}
-	if !strings.Contains(text, ".env") && !strings.Contains(text, "vars") {
+	all := project.Mentions(text)
+	isToolFileInText := func(f *File) bool { return project.IsToolFile(f.Path) && strings.Contains(text, filepath.Base(f.Path)) }
+	if all == nil && !slices.ContainsFunc(files, isToolFileInText) {
 		return
 	}
-	all := project.Mentions(text)
 	for i, row := range stacks.Scripted {
 		if row.Files != nil && !stacks.MatchesAny(row.Files, filepath.Base(path)) {
 			continue

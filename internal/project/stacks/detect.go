@@ -13,13 +13,13 @@ import (
 const maxManifest = 32 << 20
 
 // manifests holds the patterns of the files that list each registry's packages.
-var manifests = map[string]string{
-	"npm": "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock deno.json deno.jsonc deno.lock",
-	"pypi": "pyproject.toml *requirements*.txt *requirements*.in setup.cfg setup.py environment.y*ml " +
-		"Pipfile* poetry.lock pdm.lock uv.lock",
-	"gem":      "Gemfile Gemfile.lock gems.rb gems.locked *.gemspec",
-	"composer": "composer.json composer.lock",
-	"go":       "go.mod",
+var manifests = map[string][]string{
+	"npm": strings.Fields("package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock deno.json deno.jsonc deno.lock"),
+	"pypi": strings.Fields(`pyproject.toml *requirements*.txt *requirements*.in setup.cfg setup.py environment.y*ml
+		Pipfile* poetry.lock pdm.lock uv.lock`),
+	"gem":      strings.Fields("Gemfile Gemfile.lock gems.rb gems.locked *.gemspec"),
+	"composer": {"composer.json", "composer.lock"},
+	"go":       {"go.mod"},
 }
 
 // A Found is a stack, and the file that marks it.
@@ -50,13 +50,22 @@ func Marked(path string) (found []Found, err error) {
 // MatchesAny reports whether a base name matches one of the patterns.
 func MatchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		// A large project has millions of pairs to compare, and nearly all differ in their last character.
-		if last := pattern[len(pattern)-1:]; !strings.HasSuffix(name, last) && !strings.ContainsAny(last, "*?]") {
+		// A large project has millions of pairs to compare, and nearly all differ in their first or last character.
+		if name != "" && (differs(pattern[0], name[0]) || differs(pattern[len(pattern)-1], name[len(name)-1])) {
 			return false
 		}
 		matches, _ := filepath.Match(pattern, name) // the table's patterns are valid
 		return matches
 	})
+}
+
+// differs reports whether a pattern's character is a literal one, and is not c.
+func differs(inPattern, c byte) bool {
+	switch inPattern {
+	case c, '*', '?', '[', ']':
+		return false
+	}
+	return true
 }
 
 // packagesIn takes each word of a manifest for a package, which finds too many rather than too few in any format.
@@ -66,7 +75,7 @@ func packagesIn(path string) (map[string]bool, error) {
 		name = "requirements-" + name
 	}
 	for registry, patterns := range manifests {
-		if !MatchesAny(strings.Fields(patterns), name) {
+		if !MatchesAny(patterns, name) {
 			continue
 		}
 		text, err := disk.ReadText(path, maxManifest)

@@ -23,7 +23,7 @@ import (
 
 // Quick and Thorough are the bounds on a search's time: for one that is part of other work, and for one before a removal.
 const (
-	Quick    = 1500 * time.Millisecond
+	Quick    = time.Second
 	Thorough = time.Hour
 )
 
