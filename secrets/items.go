@@ -40,6 +40,11 @@ type backend interface {
 	remove(ctx context.Context, home, name string) error
 }
 
+// A prefetcher is a backend that can read many parts more quickly than one by one. It returns them by name.
+type prefetcher interface {
+	prefetch(ctx context.Context, home string, wanted int) map[string]string
+}
+
 // homeItems is one home's part of a backend.
 type homeItems struct {
 	backend backend
@@ -61,12 +66,19 @@ func (h homeItems) read(ctx context.Context, items []item) ([][]byte, error) {
 	if err := h.backend.ready(ctx); err != nil {
 		return nil, err
 	}
+	var prefetched map[string]string
+	if backend, ok := h.backend.(prefetcher); ok {
+		prefetched = backend.prefetch(ctx, h.home, len(items))
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	parts := make([][]string, len(items))
 	for i, it := range items {
 		parts[i] = make([]string, it.Parts)
 		for n := range it.Parts {
+			if parts[i][n] = prefetched[it.part(n)]; parts[i][n] != "" {
+				continue
+			}
 			group.Go(func() (err error) {
 				if ctx.Err() != nil {
 					return ctx.Err()
