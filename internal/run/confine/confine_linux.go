@@ -27,7 +27,11 @@ func (s Spec) prepare(cmd *exec.Cmd) {
 	// Root keeps every user, or it could not install a package.
 	if groups, _ := os.ReadFile("/proc/self/setgroups"); os.Geteuid() == 0 && string(groups) == "allow\n" {
 		attr.UidMappings, attr.GidMappings, attr.GidMappingsEnableSetgroups = everyID("uid_map"), everyID("gid_map"), true
+		return
 	}
+	// Copying this process's memory takes a tenth of a granted call. Go starts other commands with these flags,
+	// but never one with a user namespace, in case the parent has ID maps to write while the child waits.
+	attr.Cloneflags |= unix.CLONE_VM | unix.CLONE_VFORK
 }
 
 func everyID(file string) (ranges []syscall.SysProcIDMap) {
