@@ -24,7 +24,7 @@ func (c caller) Start(ctx context.Context, command run.Command, _ *redact.Set) (
 	return func() run.Exit {
 		c(ctx, func() error {
 			r, _ := http.NewRequestWithContext(context.WithoutCancel(ctx), http.MethodPost, "", nil)
-			response, err := command.Remote.RoundTrip(r)
+			response, err := command.Remote.(http.RoundTripper).RoundTrip(r)
 			if err != nil {
 				return err
 			}

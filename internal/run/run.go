@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os/exec"
 	"time"
 
@@ -33,7 +32,8 @@ type Command struct {
 	// Spec is what Confine applies.
 	Spec confine.Spec
 	// Remote is set, in place of a program, for a remote MCP server. Sends names the secrets that it puts into each request.
-	Remote http.RoundTripper
+	// It is an http.RoundTripper, but importing net/http would slow each start of the confining helper.
+	Remote any
 	Sends  []string
 
 	// These are set for a shell on Windows.

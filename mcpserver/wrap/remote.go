@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 
 	"keygrant/internal/approval"
@@ -17,7 +18,7 @@ func (p *proxy) connect(ctx context.Context, c run.Command, mask *redact.Set) st
 	theirIn, ourIn := io.Pipe()
 	ourOut, theirOut := io.Pipe()
 	config := remote.Config{
-		Transport: c.Remote, Host: p.Host, Secrets: c.Sends, Limit: maxMessage, Mask: mask.String,
+		Transport: c.Remote.(http.RoundTripper), Host: p.Host, Secrets: c.Sends, Limit: maxMessage, Mask: mask.String,
 		Warn: func(text string) { fmt.Fprintln(os.Stderr, "keygrant:", approval.Line(mask.String(text))) },
 	}
 	return streams{in: ourIn, out: ourOut, exited: func() run.Exit {
