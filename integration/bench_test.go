@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"filippo.io/age"
-
-	"keygrant/internal/audit"
 )
 
 // quietPeers keeps the other tools from calling home.
@@ -116,13 +114,16 @@ func (l *line) roundTrip(request, want string) func() time.Duration {
 	}
 }
 
+const initializeLine = `{"jsonrpc":"2.0","id":1,"method":"initialize",` +
+	`"params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"b","version":"1"}}}`
+
 func BenchmarkStart(b *testing.B) {
 	w := bare(b)
 	peak := 0.0
 	times := sideBySide(101, w.sops(), func() time.Duration {
 		began := time.Now()
 		l := w.line(binary, "mcp")
-		l.say(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"b","version":"1"}}}`)
+		l.say(initializeLine)
 		l.hear("run_with_secrets")
 		took := time.Since(began)
 		peak = max(peak, w.peakMiB(l.cmd.Process.Pid))
@@ -163,37 +164,6 @@ func BenchmarkGrantedCall(b *testing.B) {
 	report(b, map[string]float64{"sops-ms": ms(times[0]), "ms-1": ms(times[1]), "ms-20": ms(times[2]), "ms-confined": ms(times[3]), "ms-bound": ms(times[4])})
 	target(b, "a granted call with 1 secret", ms(times[1])/ms(times[0]), 0.33, "x sops")
 	target(b, "a granted call with 20 secrets", ms(times[2])/ms(times[0]), 0.33, "x sops")
-	target(b, "a granted, confined call", ms(times[3])/ms(times[0]), 0.5, "x sops")
-}
-
-// BenchmarkLargeHome gives each home a keychain of its own.
-func BenchmarkLargeHome(b *testing.B) {
-	small, large := emptyDesk(b), emptyDesk(b)
-	small.setMany(1)
-	large.writePeerSecrets(1000)
-	for p := large.start("import", ".env", "--yes", "--no-bind"); p.running(); {
-		time.Sleep(time.Second)
-	}
-	large.shell("rm .env; $KG list | grep -c ^S").exits(0, "1000")
-	batch := make([]audit.Record, 10_000)
-	for i := range batch {
-		batch[i] = audit.Record{Event: audit.Request, Secrets: []string{"S0"}, Command: "curl https://api.example.com", Dir: "/project"}
-	}
-	for range 100 {
-		must(b, audit.Open(large.home).Append(batch...))
-	}
-	untilDialog := func(w *world) func() time.Duration {
-		return func() time.Duration {
-			began := time.Now()
-			p := w.start("exec", "S0", "--", "true")
-			d := w.dialog()
-			took := time.Since(began)
-			d.deny()
-			p.exits(77)
-			return took
-		}
-	}
-	granted := sideBySide(301, small.grantedCall(1, false), large.grantedCall(1, false))
-	asked := sideBySide(21, untilDialog(small), untilDialog(large))
-	report(b, map[string]float64{"x-empty-granted": ms(granted[1]) / ms(granted[0]), "x-empty-until-dialog": ms(asked[1]) / ms(asked[0])})
+	target(b, "a granted, confined call", ms(times[3])/ms(times[0]), 0.35, "x sops")
+	target(b, "the same with a bound key", ms(times[4])/ms(times[0]), 0.6, "x sops")
 }
