@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"time"
 
@@ -92,7 +93,7 @@ func continuesWord(c byte) bool {
 // unfinished returns the beginning of a held value that the output has stopped in.
 // In a reply that could be a guess, which holding it back would confirm.
 func (w *Writer) unfinished(x *index, how ending) (span, bool) {
-	if how == flowing || how == closed || w.set.guard != nil {
+	if slices.Contains([]ending{flowing, echoed, closed}, how) || w.set.guard != nil {
 		return span{}, false
 	}
 	return x.unfinished(w.view.text)

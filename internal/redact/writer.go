@@ -33,6 +33,7 @@ const (
 	flowing ending = iota // more is coming: hold all that could start a match
 	paused                // hold only the beginning of a held value, and an unfinished word
 	stalled               // hold only the beginning of a held value
+	echoed                // hold nothing, as a person has just typed it
 	closed                // hold nothing
 	aborted               // hold nothing, and mask the beginning of a value
 )
@@ -51,11 +52,12 @@ type Writer struct {
 	mu        sync.Mutex
 	buf       []byte // buf[:sent] has been dealt with and is kept as context
 	sent      int
-	dropped   int64 // how much of the stream came before buf
-	startup   int64 // how much of the stream came while its writer was starting
-	maskedTo  int   // where the latest masked stretch ends in buf
-	owed      span  // the match whose marker is yet to be written, if any
-	coloured  bool  // that stretch hid a colour code
+	dropped   int64  // how much of the stream came before buf
+	startup   int64  // how much of the stream came while its writer was starting
+	maskedTo  int    // where the latest masked stretch ends in buf
+	owed      span   // the match whose marker is yet to be written, if any
+	coloured  bool   // that stretch hid a colour code
+	typed     []byte // the latest keys, if the stream is a terminal's
 	gap       gap
 	lastWrite time.Time
 	heldSince time.Time
@@ -93,11 +95,25 @@ func (w *Writer) Write(p []byte) (int, error) {
 		}
 	}
 	w.lastWrite = time.Now()
+	if len(w.typed) > 0 && bytes.HasSuffix(w.typed, w.buf[w.sent:]) {
+		w.advance(echoed)
+	}
 	if w.timer == nil && !w.patient {
 		w.heldSince = w.lastWrite
 		w.timer = time.AfterFunc(pause, w.onPause)
 	}
 	return len(p), nil
+}
+
+// Typed notes keys that a person has sent to the program. Their echo is not held back, though a match in it is still masked.
+func (w *Writer) Typed(keys []byte) {
+	// A write that waits for its reader must not keep Ctrl-C from the program.
+	if !w.mu.TryLock() {
+		return
+	}
+	defer w.mu.Unlock()
+	w.typed = append(w.typed[max(0, len(w.typed)-lookBack):], keys...)
+	w.typed = w.typed[bytes.LastIndexAny(w.typed, "\r\n")+1:]
 }
 
 func (w *Writer) onPause() {

@@ -110,7 +110,7 @@ func (a *attachment) interpose() (err error) {
 		return err
 	}
 	if interactive {
-		a.cmd.Stdin, a.keyboard = stdout, &keyboard{to: a.terminals[0], requester: a.requester}
+		a.cmd.Stdin, a.keyboard = stdout, &keyboard{to: a.terminals[0], requester: a.requester, echo: a.out.streams[0].masked}
 		a.cmd.SysProcAttr.Setsid, a.cmd.SysProcAttr.Setctty = true, true
 	}
 	// Two streams to one place share a stand-in, which keeps them in order.

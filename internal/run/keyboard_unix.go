@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"keygrant/internal/redact"
 	"keygrant/internal/sys/proc"
 )
 
@@ -19,6 +20,8 @@ import (
 type keyboard struct {
 	to        *pseudoTerminal
 	requester requester
+	// echo is the mask of that terminal's output.
+	echo *redact.Writer
 
 	// mu is also held while keygrant is being suspended, so that the terminal stays as the shell needs it.
 	mu     sync.Mutex
@@ -64,6 +67,7 @@ func (k *keyboard) step(buf []byte) bool {
 	if n <= 0 {
 		return errors.Is(err, unix.EINTR) || errors.Is(err, unix.EAGAIN)
 	}
+	k.echo.Typed(buf[:n])
 	_, err = k.to.master.Write(buf[:n])
 	return err == nil
 }
