@@ -58,6 +58,10 @@ func exitOutcome(exit run.Exit, limit time.Duration) outcome {
 		o = outcome{text: "stopped: its secrets were revoked. Do not run it again unless the user asks.", failed: true}
 	case exit.Stopped:
 		o = outcome{text: "stopped: the command was ended before it finished", failed: true}
+	case exit.LeftRunning:
+		o.text += "\nkeygrant: what the command left in the background has been stopped, so a server that it started is gone. " +
+			"To keep a server running, run it in the foreground with a small wait_seconds. " +
+			"It then goes on as a job, for wait_for_job and stop_job."
 	}
 	for _, note := range exit.Notes {
 		o.text += "\nkeygrant: " + approval.Line(note)

@@ -23,10 +23,15 @@ func (o *outputs) conclude(exit Exit, stop *stopSignals) Exit {
 			exit.Damaged = exit.Damaged || damaged
 		}
 	}
-	if slices.ContainsFunc(o.streams, func(s *stream) bool { return s.held }) {
+	if o.isHeld() {
 		exit.Notes = append(exit.Notes, "the command left a process running, whose further output is discarded: redirect it to keep it")
 	}
 	return exit
+}
+
+// isHeld reports whether a process still had one of the streams when they were finished.
+func (o *outputs) isHeld() bool {
+	return slices.ContainsFunc(o.streams, func(s *stream) bool { return s.held })
 }
 
 func (s *stream) outputErr() error {

@@ -56,6 +56,8 @@ type Exit struct {
 	TimedOut, Stopped bool
 	// Recalled is set, along with Stopped, if a Recall ended it.
 	Recalled bool
+	// LeftRunning is set if a captured command left a process behind, which was then ended.
+	LeftRunning bool
 	// Damaged is set if the output did not arrive in a state to be used, or a build holds a placeholder.
 	Damaged bool
 	// Notes explain what keygrant did to the command's output and requests.

@@ -11,6 +11,7 @@ package tether
 import (
 	"cmp"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -52,10 +53,20 @@ func (t Tree) Stop() { t.signal(unix.SIGTERM) }
 // Kill ends the processes.
 func (t Tree) Kill() { t.signal(unix.SIGKILL) }
 
-// Close ends any that are left.
-func (t Tree) Close() {
-	t.Kill()
-	forget(strconv.Itoa(t.session))
+// Close ends any that are left, and reports whether there were any.
+func (t Tree) Close() bool {
+	defer forget(strconv.Itoa(t.session))
+	if !slices.ContainsFunc(proc.All(), t.has) {
+		_ = unix.Kill(-t.session, unix.SIGKILL) // the list may have missed a process as it forked
+		return false
+	}
+	defer t.Kill()
+	return slices.ContainsFunc(proc.Living(), func(p proc.Process) bool { return t.has(p.PID) })
+}
+
+func (t Tree) has(pid int) bool {
+	session, err := unix.Getsid(pid)
+	return err == nil && session == t.session
 }
 
 // signal goes by session, since timeout and shells put commands in groups of their own.
@@ -65,7 +76,7 @@ func (t Tree) signal(sig unix.Signal) {
 	for again := true; again; {
 		again = false
 		for _, pid := range proc.All() {
-			if session, err := unix.Getsid(pid); err != nil || session != t.session {
+			if !t.has(pid) {
 				continue
 			}
 			if group, err := unix.Getpgid(pid); err == nil && group > 1 && !done[group] {

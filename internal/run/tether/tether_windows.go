@@ -72,8 +72,11 @@ func (t Tree) Stop() { t.Kill() }
 // Kill ends the processes.
 func (t Tree) Kill() { _ = windows.TerminateJobObject(t.job, 1) }
 
-// Close ends any that are left.
-func (t Tree) Close() { _ = windows.CloseHandle(t.job) }
+// Close ends any that are left. It reports false: a console's own process lingers in the job, so a count would mislead.
+func (t Tree) Close() bool {
+	_ = windows.CloseHandle(t.job)
+	return false
+}
 
 // Detached returns attributes for a helper that must outlive this process and its console.
 func Detached() *syscall.SysProcAttr {
