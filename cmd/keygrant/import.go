@@ -147,6 +147,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 			"and `exec --raw NAME` asks for the value itself", strings.Join(bound, ", "))
 	}
 	note("now run your commands as `keygrant exec -- %s`; `keygrant import --undo` puts the files back", startCommand())
+	noteStarters()
 	for _, warning := range done.Warnings {
 		note("warning: %s", warning)
 	}
