@@ -65,10 +65,15 @@ func (r ExecRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, error
 
 func (r ExecRequest) action(j *job) (action, error) {
 	v := j.facts().Review()
-	if r.Shell {
+	if r.Shell || startsBareShell(j.plan) {
 		return shellAction{singleAction{j, v, v.ForShell()}}, nil
 	}
-	return singleAction{j, v, v.ForExec()}, nil
+	words := v.ForExec()
+	if hint := unexpandedHint(j.plan); hint != "" {
+		r.Caller.Tell(hint)
+		words.AddFact("Hint", hint)
+	}
+	return singleAction{j, v, words}, nil
 }
 
 func (r ExecRequest) deliver(ctx context.Context, released *release) (*delivery, error) {

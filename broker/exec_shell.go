@@ -8,7 +8,9 @@ import (
 
 	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
+	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
+	"keygrant/internal/command/shell"
 	"keygrant/internal/run"
 )
 
@@ -20,6 +22,18 @@ func (a shellAction) Scope() gate.Scope {
 	s.Route.LocalOnly = true
 	return s
 }
+
+// startsBareShell reports whether a command is a shell with no script, such as `bash -i`, which runs whatever it is then sent.
+func startsBareShell(p *plan.Plan) bool {
+	return slices.ContainsFunc(p.Analysis.Calls, func(call shell.Call) bool {
+		hasOperand := slices.ContainsFunc(call.Args[1:], func(arg shell.Word) bool {
+			return !strings.HasPrefix(arg.Text, "-") || arg.Text == "--version"
+		})
+		return shell.Among(call.Name(), shells) && !hasOperand && call.Input == shell.Input{}
+	})
+}
+
+const shells = "sh bash dash zsh ksh fish"
 
 // openShell says that a shell begins, and has it watched until ctx ends.
 func (r *release) openShell(ctx context.Context, process *run.Command) {

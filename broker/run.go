@@ -16,6 +16,7 @@ import (
 	"keygrant/broker/internal/rules"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
+	"keygrant/internal/project/moved"
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
@@ -198,7 +199,8 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 	mask, endServed := r.watchServed(mask)
 	ctx, holder := r.hold(ctx)
 	process.Recall = run.Recall{Request: r.trail.ID(), Now: holder.Recalled()}
-	exited, err := launcher.Start(ctx, process, mask)
+	var printed moved.Excerpt
+	exited, err := launcher.Start(ctx, process, mask.Watched(printed.Add))
 	if err != nil {
 		endWatch(&run.Exit{})
 		endServed(&run.Exit{})
@@ -215,7 +217,11 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 		endServed(&exit)
 		holder.End()
 		exit.Confinement, exit.UnderPass = r.confinement.level, r.confinement.passRoot != ""
-		exit.Notes = append(exit.Notes, d.Close(exit.Status != 0 && !exit.Stopped)...)
+		hasFailed := exit.Status != 0 && !exit.Stopped
+		exit.Notes = append(exit.Notes, d.Close(hasFailed)...)
+		if hasFailed && exit.Signal() == 0 {
+			exit.Notes = append(exit.Notes, movedHint(p, &printed)...)
+		}
 		if p.Shipping != nil {
 			p.Shipping.CheckBundles(&exit, d.StandIns, began)
 		}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"keygrant/internal/project/moved"
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
@@ -101,8 +102,8 @@ func (s *session) run(args []string) (exit run.Exit, err error) {
 			c.Confine, stale = spec.Apply, spec.TrackStale()
 		}
 	}
-	var printed excerpt
-	wait, err := run.Attached{Later: s.later}.Start(context.Background(), c, mask.Watched(printed.add))
+	var printed moved.Excerpt
+	wait, err := run.Attached{Later: s.later}.Start(context.Background(), c, mask.Watched(printed.Add))
 	if err != nil && c.Confine != nil {
 		confine.Fail(err)
 	}
@@ -115,7 +116,7 @@ func (s *session) run(args []string) (exit run.Exit, err error) {
 		return exit, nil
 	}
 	if exit.Status != 0 {
-		printed.explain(s.level)
+		explain(&printed, s.level)
 	}
 	if exit.OutputErr != nil {
 		note(fmt.Sprintf("the output is incomplete: %v", exit.OutputErr))

@@ -97,14 +97,16 @@ func guessedAt(entries []secrets.Entry) (findings warnings) {
 const thisRunOnly = "this run only"
 
 // ForExec words the prompt for a person's command.
-func (v *Review) ForExec() approval.Request {
-	q := v.begin("it")
+func (v *Review) ForExec() approval.Request { return v.end(v.beginExec("it"), thisRunOnly, "") }
+
+func (v *Review) beginExec(user string) approval.Request {
+	q := v.begin(user)
 	q.TakesNote = false // nobody would read it
 	if v.facts.Plan.Nested {
 		q.AddFact("Started by", "a confined command")
 		addChosenVariables(&q, v.facts.Plan)
 	}
-	return v.end(q, thisRunOnly, "")
+	return q
 }
 
 // addChosenVariables names those that confined code has set. Any may decide what a program runs, as HOME does for git.
