@@ -163,7 +163,7 @@ func TestTheAgentsShellMasksStoredValues(t *testing.T) {
 			w.inShim(script).exits(125, "could overwrite the real value")
 		}
 		equal(t, w.read("app.log")+w.read("sub/config"), strings.Repeat("token="+stored+"\n", 2))
-		w.inShim("echo '" + marker + "' > notes; grep -F '" + marker + "' app.log notes 2>/dev/null").exits(0, "notes:")
+		w.inShim("echo '"+marker+"' > notes; grep -F '"+marker+"' app.log notes 2>/dev/null").exits(0, "notes:")
 		w.inShim("echo 'It shows " + marker + "' > notes").exits(0)
 	})
 	part("a moved variable", func(t *testing.T, w *world) {

@@ -37,7 +37,10 @@ func TestAShellAsksOnceForTheDaysWork(t *testing.T) {
 	for range 10 {
 		c.enters("node app.js").sees("got dev.")
 	}
-	c.enters("echo $DB_PASSWORD").sees("[DB_PASSWORD:REDACTED]")
+	for _, key := range "# common-" { // it begins a value, and is still echoed key by key
+		c.types(string(key)).sees(string(key))
+	}
+	c.enters("").enters("echo $DB_PASSWORD").sees("[DB_PASSWORD:REDACTED]")
 	c.enters("npm run wrapped").sees("without a prompt", "got dev.")
 	c.enters("$KG exec -- npm run wrapped").sees("without a prompt", "without a prompt", "got dev.")
 	c.enters("$KG list").sees("does not work in a keygrant shell")
@@ -91,6 +94,7 @@ func TestAShellNeedsItsPersonAtTheTerminal(t *testing.T) {
 	w := shellProject(t)
 	w.start("exec").exits(125, "needs a terminal")
 	w.terminal("exec", "--").sees("put the command after --").exits(125)
+	w.terminal("exec", "--env", "development", "--", "env", "bash", "-i").sees("Whatever is typed").kill()
 	w.terminal("exec", "npm").sees("put the command after --").exits(125)
 }
 
@@ -120,4 +124,25 @@ func TestRealShellsKeepTheirHabits(t *testing.T) {
 		c.enters("exit 0").sees("has ended").exits(0)
 		has(t, project.read(project.root+"/home/"+history), "stty size")
 	}
+}
+
+func TestAShellSaysWhatItLacksAndExecSuppliesIt(t *testing.T) {
+	w := shellProject(t)
+	w.write(".gitignore", ".env*\n.dev.vars\n")
+	w.write(".dev.vars", "WORKER_TOKEN=wrk-Jt8cX3mPz6Hb1NvF\n")
+	w.write(".env.local", "DB_PASSWORD=loc-Ry5wD2kLq8Sg4MxT\n")
+	w.answering("import", "--yes").exits(0)
+
+	// Loaders differ on .env.local and .env.development, so it asks which, the first time only.
+	c := w.terminal("exec").sees("differ on DB_PASSWORD", "(Enter stops)").enters("1").approves()
+	c.sees("not set, as a shell gets no env file filled in: WORKER_TOKEN", "]> ")
+	c.enters("cat .env").sees("keygrant://")
+	c.enters("npm run wrapped").sees("without a prompt", "got ")
+	c.enters("NODE_ENV=production npm run slow").sees("stopped node").enters("exit 0").exits(0)
+
+	c = w.openShell("--no-redact").sees("]> ").enters("echo $SESSION_SECRET").sees("common-Zq8v")
+	w.attended("changed-Kf6yB1sWn4Cq9ZeU", "set", ".env/SESSION_SECRET").console.approves().exits(0)
+	c.sees("revoked or replaced").enters(`$KG exec -- sh -c 'echo "new ${SESSION_SECRET%-*}."'`)
+	w.approveNested()
+	c.sees("new changed.")
 }
