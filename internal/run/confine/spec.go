@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Spec says what confined code is kept from. Paths that do not exist are passed over.
@@ -48,7 +49,9 @@ func For(level Level, home string, dirs ...string) Spec {
 	user, _ := os.UserHomeDir()
 	s := Spec{Level: level, Home: home, User: os.Geteuid(), Group: os.Getegid(), Files: FileDirs(), dirs: dirs}
 	s.Hidden = append(Keyrings(user), ManagerStores(user, os.Getenv)...)
-	s.addSockets(user)
+	// Looking for sockets and looking for files take about as long, and each command waits for both.
+	var sockets sync.WaitGroup
+	sockets.Go(func() { s.addSockets(user) })
 	s.Fixed = slices.Concat(programs(user), Settings(user, os.Getenv), expand(user, managerConfigs, os.Getenv), SourceFiles(home))
 	for _, dir := range dirs {
 		for ; dir != user && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -62,13 +65,18 @@ func For(level Level, home string, dirs ...string) Spec {
 			_ = os.MkdirAll(dir, 0o700)
 		}
 	}
-	for _, paths := range []*[]string{&s.Hidden, &s.Files, &s.Sockets, &s.Kept, &s.Fixed, &s.InProject} {
-		*paths = slices.DeleteFunc(union(*paths), func(path string) bool {
-			_, err := os.Lstat(path)
-			return errors.Is(err, fs.ErrNotExist) || !filepath.IsAbs(path)
-		})
-	}
+	s.Hidden, s.Files, s.Fixed, s.InProject = present(s.Hidden), present(s.Files), present(s.Fixed), present(s.InProject)
+	sockets.Wait()
+	s.Sockets, s.Kept = present(s.Sockets), present(s.Kept)
 	return s
+}
+
+// present returns the absolute paths that may exist, sorted and each once.
+func present(paths []string) []string {
+	return slices.DeleteFunc(union(paths), func(path string) bool {
+		_, err := os.Lstat(path)
+		return errors.Is(err, fs.ErrNotExist) || !filepath.IsAbs(path)
+	})
 }
 
 func under(dir, names string) (paths []string) {

@@ -47,10 +47,15 @@ func Self() (string, error) { return "/proc/self/exe", nil }
 
 // All returns the ID of every process.
 func All() []int {
-	entries, _ := os.ReadDir("/proc")
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // each command waits for this, and ReadDir would sort them
 	var pids []int
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
 			pids = append(pids, pid)
 		}
 	}
