@@ -135,8 +135,9 @@ func (w *world) timeCommands() (timings []timing) {
 	w.write("../recipient", identity.Recipient().String())
 	run(value, "set NEW")
 	for _, command := range []string{
-		"exec S0 -- true", "rename NEW NEWER", "backup ../backup --to ../recipient", "rm NEWER", "restore ../backup --identity ../identity",
-		"import --undo --yes", "import .env --yes --no-bind", "init claude --yes", "uninstall --yes",
+		"exec S0 -- true", "show S0", "rename NEW NEWER", "backup ../backup --to ../recipient", "rm NEWER",
+		"restore ../backup --identity ../identity", "import --undo --yes", "import .env --yes --no-bind",
+		"init claude --yes", "uninstall --yes",
 	} {
 		run("", command)
 	}
@@ -154,15 +155,18 @@ func (w *world) firstReply(request, want string, args ...string) time.Duration {
 
 // BenchmarkEveryCommand gives each home a keychain of its own.
 func BenchmarkEveryCommand(b *testing.B) {
-	small, large := emptyDesk(b), emptyDesk(b)
+	small, largeHome, largeProject := emptyDesk(b), emptyDesk(b), emptyDesk(b)
 	small.fillHome(1, 100)
-	large.fillHome(100, 1_000_000)
-	onSmall, onLarge := small.timeCommands(), large.timeCommands()
+	largeHome.fillHome(100, 1_000_000)
+	largeProject.fillHome(1, 100)
+	largeProject.writeLargeProject()
+	onSmall, onHome, onProject := small.timeCommands(), largeHome.timeCommands(), largeProject.timeCommands()
 	// The log of a benchmark is cut to ten lines.
-	fmt.Printf("%-40s %10s %10s\n", "", "small home", "large home")
-	for i, row := range onLarge {
-		fmt.Printf("%-40s %7.0f ms %7.0f ms\n", row.what, ms(onSmall[i].took), ms(row.took))
+	fmt.Printf("%-40s %13s %13s %13s\n", "ms", "small", "large home", "large project")
+	for i, row := range onSmall {
+		fmt.Printf("%-40s %13.0f %13.0f %13.0f\n", row.what, ms(row.took), ms(onHome[i].took), ms(onProject[i].took))
 	}
+	b.ReportMetric(0, "ns/op")
 }
 
 func BenchmarkLongLog(b *testing.B) {
