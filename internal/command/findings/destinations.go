@@ -13,6 +13,9 @@ const (
 	offlineGit = "add commit tag notes stash merge log grep diff show status"
 )
 
+// payloadOptions take text that a program sends on, and does not connect to.
+var payloadOptions = map[string]string{"gh": naming, "curl": "-d --data --data-raw --data-urlencode --json -H --header -e --referer"}
+
 func isOffline(call shell.Call) bool {
 	if call.Name() != "git" {
 		return among(call.Name(), offline)
@@ -28,7 +31,7 @@ func isOffline(call shell.Call) bool {
 }
 
 // possibleDestinations returns the command's words and here-documents, less those in which a URL is only text:
-// a commit message, a pattern, or something printed that no other program of the command can pick up.
+// a commit message, a pattern, a request's body, or something printed that no other program of the command picks up.
 func (r *reporter) possibleDestinations() []string {
 	var used []string
 	for _, a := range r.Assignments {
@@ -39,8 +42,7 @@ func (r *reporter) possibleDestinations() []string {
 	for _, call := range r.Calls {
 		isInert := isOffline(call) && (call.Name() == "git" || !isOutputUsed)
 		for i, text := range append(shell.Texts(call.Args), call.Input.Text) {
-			isMessage := i > 0 && call.Name() == "gh" && among(call.Args[i-1].Text, naming)
-			if isInert || isMessage {
+			if isInert || i > 0 && among(call.Args[i-1].Text, payloadOptions[call.Name()]) {
 				isText[text] = true
 			} else {
 				used = append(used, text)

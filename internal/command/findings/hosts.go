@@ -39,9 +39,14 @@ func (r *reporter) hostsNamed() (hosts []string) {
 		}
 	}
 	scan := func(text string) {
-		for _, match := range inURL().FindAllStringSubmatch(text, -1) {
-			if !among(strings.ToLower(match[1]), "file keygrant op unix sqlite") && !among(match[2], onlyNames) {
-				add(match[2] + match[3])
+		for line := range strings.Lines(text) {
+			if comment().MatchString(line) { // links in comments would bury the hosts that matter
+				continue
+			}
+			for _, match := range inURL().FindAllStringSubmatch(line, -1) {
+				if !among(strings.ToLower(match[1]), "file keygrant op unix sqlite") && !among(match[2], onlyNames) {
+					add(match[2] + match[3])
+				}
 			}
 		}
 	}
@@ -57,12 +62,7 @@ func (r *reporter) hostsNamed() (hosts []string) {
 		scan(r.command)
 	}
 	for _, script := range r.Scripts {
-		for line := range strings.Lines(script.Text) {
-			// Links in comments would bury the hosts that matter.
-			if !comment().MatchString(line) {
-				scan(line)
-			}
-		}
+		scan(script.Text)
 	}
 	return hosts
 }

@@ -81,7 +81,7 @@ func (f *follower) interpreter(call shell.Call) {
 			needsScript = false
 		case needsScript && !isValue:
 			if !f.candidates(call, arg.Text, true) && !strings.Contains(arg.Text, "@") {
-				f.miss(arg.Text)
+				f.missUnlessSpelledOut(call, arg.Text)
 			}
 			if needsScript = false; !strings.HasSuffix(arg.Text, ".go") {
 				return

@@ -81,3 +81,30 @@ func (f *follower) checkWrites() {
 		}
 	}
 }
+
+// missUnlessSpelledOut notes an absent script that is not a shell's. If the command has just written it from a
+// here-document, its text is on screen and is checked like any script's, so it costs the grant but needs no warning.
+func (f *follower) missUnlessSpelledOut(call shell.Call, name string) {
+	path := shell.Within(call.Dir, name)
+	var writes []shell.Write
+	for _, w := range f.Writes {
+		if !w.File.Fixed || shell.Within(w.Dir, w.File.Text) == path {
+			writes = append(writes, w)
+		}
+	}
+	isCat := func(words []shell.Word) bool { return len(words) == 1 && words[0].Text == "cat" }
+	catsUnknownText := func(c shell.Call) bool { return isCat(c.Args) && (c.Input.Piped || c.Input.Text == "") }
+	catsToFile := func(pipeline []shell.Stage) bool {
+		stage := pipeline[0]
+		if len(stage.Commands) != 1 || !isCat(stage.Commands[0]) {
+			return false
+		}
+		return writes[0].File.Fixed && stage.File == writes[0].File.Text
+	}
+	isOnlyWrite := len(writes) == 1 && slices.ContainsFunc(f.Pipelines, catsToFile)
+	if isOnlyWrite && !slices.ContainsFunc(f.Calls, catsUnknownText) {
+		f.Doubt("it writes " + name + ", and runs it")
+		return
+	}
+	f.miss(name)
+}
