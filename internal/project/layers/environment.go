@@ -132,7 +132,9 @@ func (l *Layers) settle() {
 		if p.isNamed = p.envs != nil; !p.isNamed {
 			p.envs = l.defaults(p)
 		}
-		if mayBuild && p.mayFind && !p.isNamed {
+		// A build that is known to run only tools such as tsc and cp reads no env file.
+		mayRead := p.mayFind && (!p.loadsNothing || l.query.Command.Unpinned != "")
+		if mayBuild && mayRead && !p.isNamed {
 			p.envs = append(p.envs, l.spelling(production))
 		}
 		p.envs = sorted(p.envs)

@@ -56,7 +56,7 @@ func (l *Layers) Find(variable string, isNamed, required bool) (*Reference, erro
 	isRisky := v.doubt != nil || isVerbatim || l.mayMislead(variable, v.answer)
 	isNeeded := isNamed || l.mentions(variable)
 	switch {
-	case isRisky && !isNeeded && l.canServeAll(variable):
+	case isRisky && !isNeeded && l.canLeaveToFiles(variable):
 		return nil, ErrLeftToFiles
 	case v.doubt != nil:
 		return nil, v.doubt
@@ -230,6 +230,32 @@ func (l *Layers) holders(variable string) (found []*layer) {
 func (l *Layers) canServeAll(variable string) bool {
 	holders := l.holders(variable)
 	return holders != nil && !slices.ContainsFunc(holders, func(file *layer) bool { return !l.canServe(file, variable) })
+}
+
+// canLeaveToFiles is canServeAll, except that tests do without a secret that has no line and is in none of their files.
+// Otherwise one new secret for development would stop every run of the tests.
+func (l *Layers) canLeaveToFiles(variable string) bool {
+	holders := l.holders(variable)
+	return holders != nil && !slices.ContainsFunc(holders, func(file *layer) bool {
+		if l.isTests && l.hasNoLine(file, variable) {
+			return l.isReadByTests(file)
+		}
+		return !l.canServe(file, variable)
+	})
+}
+
+// isReadByTests also reports true if no program has files for tests.
+func (l *Layers) isReadByTests(file *layer) bool {
+	hasTestFiles := false
+	for _, p := range l.programs {
+		for _, s := range p.stacks {
+			if s.forTests && slices.Contains(s.layers, file) {
+				return true
+			}
+			hasTestFiles = hasTestFiles || s.forTests
+		}
+	}
+	return !hasTestFiles
 }
 
 func (l *Layers) canServe(file *layer, variable string) bool {
