@@ -36,7 +36,7 @@ func runningItem(r control.Running, parent string) item {
 	}
 	var lines []string
 	for _, kind := range []struct {
-		label                string
+		heading              string
 		placeholder, revoked bool
 	}{
 		{"Real values, revoked:", false, true},
@@ -50,7 +50,7 @@ func runningItem(r control.Running, parent string) item {
 				labels = append(labels, s.Label)
 			}
 		}
-		lines = append(lines, secretLines(kind.label, labels)...)
+		lines = append(lines, secretLines(kind.heading, labels)...)
 	}
 	return item{since(r.Since), fold(command, textWidth, 2), append(lines, placeLines(r.Dir, parent)...)}
 }
@@ -76,7 +76,7 @@ func since(t time.Time) string { return "  for " + roughly(time.Since(t)) }
 func left(t time.Time) string { return "  " + roughly(time.Until(t)) + " left" }
 
 // secretLines names secrets, saying only once whose they are: "A, B (shop); C".
-func secretLines(label string, labels []string) []string {
+func secretLines(heading string, labels []string) []string {
 	if len(labels) == 0 {
 		return nil
 	}
@@ -93,7 +93,7 @@ func secretLines(label string, labels []string) []string {
 	for _, owner := range owners {
 		groups = append(groups, strings.Join(names[owner], ", ")+owner)
 	}
-	return fold(label+" "+strings.Join(groups, "; "), detailWidth, 4)
+	return fold(heading+" "+strings.Join(groups, "; "), detailWidth, 4)
 }
 
 // placeLines says where something runs and which program started its keygrant, as far as each is known.
