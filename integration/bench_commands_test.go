@@ -11,6 +11,7 @@ import (
 
 	"filippo.io/age"
 
+	"keygrant/internal/approval"
 	"keygrant/internal/audit"
 )
 
@@ -68,8 +69,8 @@ func (w *world) timeCommands() (timings []timing) {
 				} else if _, asks := d.buttons["Allow"]; asks {
 					d.allow()
 				} else {
-					d.key("Escape")
-					w.answered[d.app] = true
+					time.Sleep(approval.TypingTime)
+					d.press("Done")
 				}
 				waited += time.Since(shown)
 			}
@@ -133,9 +134,15 @@ func (w *world) timeCommands() (timings []timing) {
 	must(w.t, err)
 	w.write("../identity", identity.String())
 	w.write("../recipient", identity.Recipient().String())
+	var show *console
+	once("show S0", func() func() bool {
+		show = w.terminal("show", "S0")
+		return show.running
+	})
+	show.exits(0)
 	run(value, "set NEW")
 	for _, command := range []string{
-		"exec S0 -- true", "show S0", "rename NEW NEWER", "backup ../backup --to ../recipient", "rm NEWER",
+		"exec S0 -- true", "rename NEW NEWER", "backup ../backup --to ../recipient", "rm NEWER",
 		"restore ../backup --identity ../identity", "import --undo --yes", "import .env --yes --no-bind",
 		"init claude --yes", "uninstall --yes",
 	} {

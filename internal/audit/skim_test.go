@@ -45,7 +45,8 @@ func TestNarrowingMissesNothing(t *testing.T) {
 	}
 	for _, f := range []Filter{
 		{}, {Secret: "A"}, {Secret: "B"}, {Verdict: Denied}, {Text: "get curl"}, {Text: `"é" <`}, {Text: `a\b`}, {Text: `"`},
-		{Secret: "A", Verdict: Allowed, Text: "/a"}, {Since: all[200].Time}, {Since: all[200].Time.In(time.FixedZone("", 3600)), Secret: "C"},
+		{Secret: "A", Verdict: Allowed, Text: "/a"}, {Since: all[200].Time},
+		{Since: all[200].Time.In(time.FixedZone("", 3600)), Secret: "C"},
 	} {
 		// Following decodes every record.
 		want := followed(t, l, f)
@@ -83,7 +84,8 @@ func TestVerifyRecentNoticesAnEditToAnyRecordThatItCounts(t *testing.T) {
 		data, _ := os.ReadFile(path)
 		for line := range bytes.Lines(data) {
 			r, _ := parse(bytes.TrimSpace(line))
-			must(t, os.WriteFile(path, bytes.Replace(data, line, bytes.Replace(line, []byte(`"event":"`), []byte(`"event":"x`), 1), 1), 0o600))
+			edited := bytes.Replace(line, []byte(`"event":"`), []byte(`"event":"x`), 1)
+			must(t, os.WriteFile(path, bytes.Replace(data, line, edited, 1), 0o600))
 			if _, _, err := l.VerifyRecent(30); (err != nil) != (r.Seq > last.Seq-checked) {
 				t.Errorf("after an edit to record %d: %v", r.Seq, err)
 			}
