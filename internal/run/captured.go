@@ -87,8 +87,8 @@ func (l Captured) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 		if recalled {
 			exit = exit.recalled(survivors)
 		}
-		isHeld := out.finish(timedOut || stopped || exit.signalled, ctx.Done()) && out.isHeld()
-		exit.LeftRunning = tree.Close() || isHeld
+		delivered := out.finish(timedOut || stopped || exit.signalled, ctx.Done())
+		exit.LeftRunning = tree.Close() || delivered && out.isHeld()
 		return c.explain(exit)
 	}, nil
 }

@@ -52,7 +52,8 @@ func (l *Layers) Conflict(args []string, environ map[string]string) (env, variab
 			}
 			theirs, _ := own.answer(variable)
 			isReplaced := theirs.from != nil && !l.agree(theirs, given)
-			isPrivate := theirs.from == nil && given.from.env != "" && (IsDeployed(env) || IsDeployed(given.from.env))
+			crossesDeployed := IsDeployed(env) || IsDeployed(given.from.env)
+			isPrivate := theirs.from == nil && given.from.env != "" && crossesDeployed
 			if isReplaced || isPrivate {
 				return env, variable
 			}
