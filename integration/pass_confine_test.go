@@ -62,7 +62,7 @@ func TestEachLimitOfAPassHoldsAndWorkGoesOn(t *testing.T) {
 	e.set("CERTIFICATE", madeUpValue(3), "--file", "--project")
 	a := e.serve(e.keygrant, "mcp")
 	call := a.inProject("./pass.sh chromium-headless-shell")
-	e.dialog().givePass("Still open", "the network")
+	e.dialog().givePass("It can: use the network")
 	equal(t, findings(t, call.succeeds()), "")
 	a.inProject("touch ~/new").fails("exit status", "seems to need to write outside the project")
 	a.inProject("ssh-add -l").fails("exit status", "seems to need ssh-agent")

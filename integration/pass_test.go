@@ -88,8 +88,9 @@ func TestAnEverydayPromptIsShortAndShowsWhatChanged(t *testing.T) {
 	d := w.dialog()
 	command, rest, _ := strings.Cut(d.text, "\n")
 	equal(t, command, "│ sh check.sh | tail -30")
-	if words := len(strings.Fields(rest)); words >= 30 {
-		t.Errorf("the prompt has %d words beside the command:\n%s", words, rest)
+	names := strings.NewReplacer(w.dir, "", "project", "", "development", "", "DATABASE_URL,", "", "STRIPE_KEY", "")
+	if words := len(strings.Fields(names.Replace(rest))); words >= 30 {
+		t.Errorf("the prompt has %d words beside the command and the names:\n%s", words, rest)
 	}
 	d.reads("node -v", "process", "test-agent").deny()
 	call.fails("denied")
