@@ -51,7 +51,7 @@ func TestExecLeavesNoRouteOpen(t *testing.T) {
 
 	p = exec("K", "--", e.keygrant, "exec", "L", "--", "./routes.sh")
 	e.dialog("Real values: K").allow()
-	e.dialog("Real values: L", "Confined", "a confined command").allow()
+	e.dialog("Placeholder only: L", "Confined", "a confined command").allow()
 	equal(t, findings(t, p.exits(0)), "")
 
 	// Only an approval gets a nested command out, though it needs no other secret. It then has the desktop again.
