@@ -198,7 +198,7 @@ func TestExecWorksOutWhichSecrets(t *testing.T) {
 
 	c := w.terminal("exec", "--", "env")
 	c.sees("2  SHOP_DB", "Numbers or names").enters("2")
-	w.dialog("use SHOP_DB?").allow()
+	w.dialog("Real values: SHOP_DB").allow()
 	c.sees("SHOP_DB=[SHOP_DB:REDACTED]").exits(0)
 
 	w.write(".env", "DB=keygrant://SHOP_DB\nPORT=1\n")

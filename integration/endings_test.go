@@ -242,7 +242,7 @@ func TestTelegramSaysWhetherAPassWasGiven(t *testing.T) {
 	w.write("about this request", "true\n")
 	call := a.inDevelopment(`sh "about this request"`)
 	m := b.message(`sh "about this request"`)
-	has(t, m["text"].(string), "the script the details\n│ true")
+	has(t, m["text"].(string), "the script about this request\n│ true")
 	has(t, b.answer(b.tap(owner, m, "Allow")), "No pass was given")
 	call.succeeds()
 
