@@ -36,8 +36,11 @@ func TestADirectoryThatBecomesALinkIsNotEdited(t *testing.T) {
 }
 
 func TestAnAgentsDirectoryThatCannotBeReadIsSaid(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("root reads every directory")
+	if os.Geteuid() == 0 { // root reads every directory
+		if err := syscall.Seteuid(65534); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = syscall.Seteuid(0) })
 	}
 	for _, dir := range []string{".gemini/tmp", ".gemini/tmp/p", ".gemini"} {
 		x := newFixture(t)
