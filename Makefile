@@ -32,7 +32,8 @@ test:
 
 # These are too slow for every run: keygrant with other people's large programs, and the stress tests at a small size.
 interop:
-	go test -count=1 -vet=off -tags interop -parallel 4 -timeout 20m -run '^Test(Interop|Stress)' ./integration ./internal/run ./internal/command/pin
+	go test -json -count=1 -vet=off -tags interop -parallel 4 -timeout 20m -run '^Test(Interop|Stress)' \
+		./integration ./internal/run ./internal/command/pin | $(REPORT)
 
 # Wine is not Windows, but runs what is built for it: the portable tests, then keygrant.exe from end to end.
 wine:

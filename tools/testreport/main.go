@@ -1,5 +1,5 @@
 // Command testreport reads the output of `go test -json`. It prints what plain `go test` would, and then what was skipped.
-// It exits with 1 unless some package passed and none failed.
+// It exits with 1 unless some package passed and none failed. In CI on Linux, where every program is installed, a skip fails too.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -21,12 +22,13 @@ type event struct{ Action, Package, Test, Output string }
 var logLine = regexp.MustCompile(`(?m)^ +\S+\.go:\d+: (.*)`)
 
 func main() {
-	if !report(os.Stdin, os.Stdout) {
+	maySkip := os.Getenv("CI") == "" || runtime.GOOS != "linux"
+	if !report(os.Stdin, os.Stdout, maySkip) {
 		os.Exit(1)
 	}
 }
 
-func report(in io.Reader, out io.Writer) (ok bool) {
+func report(in io.Reader, out io.Writer, maySkip bool) (ok bool) {
 	// pending has the output of each test that has not ended, by package.
 	pending := map[string]map[string]string{}
 	skipped := map[string][]string{}
@@ -55,6 +57,7 @@ func report(in io.Reader, out io.Writer) (ok bool) {
 			if e.Test != "" {
 				reason := lastLogged(tests[e.Test])
 				skipped[reason] = append(skipped[reason], e.Test)
+				failed = failed || !maySkip
 			}
 		case "pass", "fail":
 			passed, failed = true, failed || e.Action == "fail"

@@ -30,16 +30,19 @@ func TestTheReportOfARealRun(t *testing.T) {
 			}
 			events, _ := exec.CommandContext(t.Context(), "go", "test", "-json", "-vet=off", file).Output()
 			var out strings.Builder
-			ok := report(bytes.NewReader(events), &out)
+			ok := report(bytes.NewReader(events), &out, true)
 			if ok != c.ok || !strings.Contains(out.String(), c.want) || strings.Contains(out.String(), "quiet") {
 				t.Errorf("it is ok: %v, and says:\n%s", ok, &out)
+			}
+			if ok := report(bytes.NewReader(events), &out, false); ok != (name == "pass") {
+				t.Errorf("where no test may skip, it is ok: %v", ok)
 			}
 		})
 	}
 }
 
 func TestNoRunIsNoSuccess(t *testing.T) {
-	if report(strings.NewReader("flag provided but not defined\n"), new(strings.Builder)) {
+	if report(strings.NewReader("flag provided but not defined\n"), new(strings.Builder), true) {
 		t.Error("it is ok")
 	}
 }
