@@ -41,12 +41,12 @@ type Project struct {
 func Find(dir string) Project {
 	home, _ := os.UserHomeDir()
 	home, _ = disk.RealDir(home)
-	for root := dir; root == dir || root != home; root = filepath.Dir(root) {
+	for _, root := range shell.Upwards(dir) {
+		if root == home && root != dir {
+			break
+		}
 		if p := At(root); p.IsMarked() {
 			return p
-		}
-		if root == filepath.Dir(root) {
-			break
 		}
 	}
 	return Project{Root: dir, Main: dir}

@@ -105,7 +105,7 @@ func reaches(dir string, args []string, file string) bool {
 			return true
 		}
 		target := disk.Target(named)
-		for path := file; path != filepath.Dir(path); path = filepath.Dir(path) {
+		for _, path := range shell.Upwards(file) {
 			if path == target || globMatches(filepath.Clean(named), path) {
 				return true
 			}

@@ -33,7 +33,7 @@ func TestACopyOfAServedFileIsWarnedOf(t *testing.T) {
 		"cat .env > x", "cat < .env >> x", "grep KEY .env | tee x", "tee x < .env", "sed s/a/b/ .env > x", "dd if=.env of=x",
 		"base64 .env", "base64 < .env", "cat .env | xxd", "gzip -k .env", "openssl enc -in .env",
 		"tar czf x.tgz .", "tar -cf x.tar .env", "tar -C .. -cf x.tar .", "zip -r x.zip .", "zip x .env", "rsync -a ./ host:app", "scp .env host:",
-		"rsync -a --exclude node_modules . host:", "rsync -t .env a b", "cp -r " + p.dir + " /tmp",
+		"rsync -a --exclude node_modules . host:", "rsync -t .env a b", "cp -r " + p.dir + " /tmp", "tar czf x.tgz /",
 		"docker build .", "docker buildx build -t x .", "podman build -f web/Dockerfile .", "docker compose up --build", "docker cp .env c:/",
 		"git add -f .env", "git add --force .", "git add -Af", "git stash -a", "git stash push --all", "git update-index --add .env",
 		"echo > .gitignore", "echo '!.env' >> .gitignore; git add .", "rm .gitignore", "sed -i /env/d .gitignore", "git init && git add .",

@@ -88,7 +88,7 @@ func (f *follower) interpreter(call shell.Call) {
 			}
 		default:
 			isFound := f.candidates(call, arg.Text, false)
-			isOther := !isFound && isFile(shell.Resolve(call.Dir, arg.Text))
+			isOther := !isFound && disk.IsFile(shell.Resolve(call.Dir, arg.Text))
 			if needsScript && isOther && !settingsFile().MatchString(arg.Text) { // it is not shown, as it may be a key
 				f.Doubt(arg.Text + " could be the script of " + name)
 			}
@@ -117,7 +117,7 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 	var paths []string
 	for _, base := range bases {
 		stems := []string{base}
-		if !isFile(base) && filepath.IsAbs(base) {
+		if !disk.IsFile(base) && filepath.IsAbs(base) {
 			main := filepath.Join(base, f.manifest(base).Main)
 			stems = append(stems, main, main+"/index", base+"/index", base+"/__main__")
 		}
@@ -125,7 +125,7 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 			for _, suffix := range []string{"", ".js", ".ts", ".tsx", ".py", ".rb"} {
 				path := stem + suffix
 				looksRight := isScript || filepath.Ext(path) == "" || among(strings.ToLower(filepath.Ext(path)), scriptSuffixes)
-				if looksRight && isFile(path) {
+				if looksRight && disk.IsFile(path) {
 					paths = append(paths, shell.Resolve("", path))
 				}
 			}
@@ -133,7 +133,7 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 	}
 	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
 	call.Maybe = call.Maybe || !isScript || len(paths) > 1
-	if dir := shell.Resolve("", bases[1]); call.Name() == "go" && dir != "" && !isFile(dir) {
+	if dir := shell.Resolve("", bases[1]); call.Name() == "go" && dir != "" && !disk.IsFile(dir) {
 		return f.add(call, filepath.Join(dir, "*.go"), func() ([]byte, error) { return goFiles(dir) }) != nil
 	}
 	for _, path := range paths {

@@ -8,6 +8,7 @@ import (
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/lazy"
+	"keygrant/internal/sys/disk"
 )
 
 // wrappers start another program, which their arguments name.
@@ -210,7 +211,7 @@ func (f *follower) Source(call shell.Call) (path, text string) {
 	if !strings.Contains(name.Text, "/") { // it is looked for on PATH, and only bash goes on to the current directory
 		call.Maybe, name.Fixed = true, name.Fixed && search.Fixed
 		for _, dir := range slices.Backward(filepath.SplitList(search.Text)) {
-			if path := shell.Within(shell.Within(call.Dir, dir), call.Args[1].Text); isFile(path) {
+			if path := shell.Within(shell.Within(call.Dir, dir), call.Args[1].Text); disk.IsFile(path) {
 				name.Text = path
 			}
 		}

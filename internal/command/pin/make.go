@@ -10,6 +10,7 @@ import (
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/lazy"
+	"keygrant/internal/sys/disk"
 )
 
 // unknownText stands in a Makefile's text for what only make would work out. To a shell it is a value that is not known.
@@ -177,7 +178,7 @@ func (m *makefile) include(names string) {
 		if strings.ContainsAny(name, "$*?[") {
 			m.GiveUp("its Makefile works out what to include")
 			m.basis.UnknownLoads = append(m.basis.UnknownLoads, name)
-		} else if file := shell.Resolve(m.call.Dir, name); isFile(file) {
+		} else if file := shell.Resolve(m.call.Dir, name); disk.IsFile(file) {
 			m.read(file)
 		}
 		m.included = append(m.included, name)

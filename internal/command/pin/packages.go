@@ -29,7 +29,7 @@ func (f *follower) manifest(dir string) *manifest {
 		return m
 	}
 	file := filepath.Join(dir, "package.json")
-	m := &manifest{exists: isFile(file)}
+	m := &manifest{exists: disk.IsFile(file)}
 	f.manifests[dir] = m
 	text, _ := disk.ReadText(file, 4<<20)
 	// Keys are matched exactly, as npm matches them. A struct would take "Scripts" too.
@@ -40,7 +40,7 @@ func (f *follower) manifest(dir string) *manifest {
 	for key, into := range map[string]any{"name": &m.Name, "main": &m.Main, "scripts": &m.Scripts, "bin": &m.Bin} {
 		_ = json.Unmarshal(keys[key], into) // npm too ignores a field of another type
 	}
-	m.hasWorkspaces = keys["workspaces"] != nil || isFile(filepath.Join(dir, "pnpm-workspace.yaml"))
+	m.hasWorkspaces = keys["workspaces"] != nil || disk.IsFile(filepath.Join(dir, "pnpm-workspace.yaml"))
 	return m
 }
 
@@ -107,7 +107,7 @@ func (f *follower) packageManager(call shell.Call) {
 		for _, inner.Dir = range dirs {
 			isFound = f.scriptsNamed(inner, word.Text, passed(name, words[i+1:])) || isFound
 		}
-		isProgram := launcherOf(word.Text) != nil || isFile(filepath.Join(dirs[0], "node_modules", ".bin", word.Text))
+		isProgram := launcherOf(word.Text) != nil || disk.IsFile(filepath.Join(dirs[0], "node_modules", ".bin", word.Text))
 		if name != "npm" && isProgram && !isFound {
 			f.wrapped(moved(call, words[:i]), words[:i], slices.Clone(words[i:]))
 			return
@@ -182,7 +182,7 @@ func (f *follower) entries(call shell.Call, name string, args []shell.Word) (exi
 	scripts := f.manifest(call.Dir).Scripts
 	for _, entry := range []string{"pre" + name, name, "post" + name} {
 		text, inner, language := scripts[entry], call.With(shell.Literal("")), "sh"
-		if entry == "start" && text == "" && isFile(filepath.Join(call.Dir, "server.js")) {
+		if entry == "start" && text == "" && disk.IsFile(filepath.Join(call.Dir, "server.js")) {
 			text = "node server.js"
 		}
 		if text == "" {
@@ -231,7 +231,7 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 		return []string{os.DevNull}
 	}
 	own, root := call.Dir, ""
-	for _, dir := range slices.Backward(upwards(call.Dir)) {
+	for _, dir := range slices.Backward(shell.Upwards(call.Dir)) {
 		if f.manifest(dir).exists {
 			own = dir
 		}
@@ -281,7 +281,7 @@ func (f *follower) packagesUnder(dir string) (packages []string) {
 			packages = append(packages, dir)
 		case entry.IsDir():
 			packages = append(packages, f.packagesUnder(path)...)
-		case !entry.Type().IsRegular() && isFile(filepath.Join(path, "package.json")):
+		case !entry.Type().IsRegular() && disk.IsFile(filepath.Join(path, "package.json")):
 			packages = append(packages, shell.Resolve("", path))
 		}
 	}
@@ -290,7 +290,7 @@ func (f *follower) packagesUnder(dir string) (packages []string) {
 
 // checkSettings looks for settings that have a package manager run something else.
 func (f *follower) checkSettings(call shell.Call) {
-	for _, dir := range append(upwards(call.Dir), call.Env.Setting("HOME").Text) {
+	for _, dir := range append(shell.Upwards(call.Dir), call.Env.Setting("HOME").Text) {
 		if f.mentions(filepath.Join(dir, ".npmrc"), "script-shell node-options workspace= workspaces= workspace[") {
 			f.Doubt("its .npmrc can change what runs")
 		}

@@ -7,7 +7,6 @@ package pin
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"keygrant/internal/command/shell"
@@ -174,14 +173,6 @@ func launcherOf(name string) func(*follower, shell.Call) {
 		return (*follower).interpreter
 	}
 	return nil
-}
-
-// upwards returns dir and each directory above it.
-func upwards(dir string) (dirs []string) {
-	for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
-		dirs = append(dirs, dir)
-	}
-	return dirs
 }
 
 var among = shell.Among

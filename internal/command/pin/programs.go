@@ -60,7 +60,7 @@ func (f *follower) lookUp(key lookup, isBare bool) Program {
 	if file == "" && !isBare {
 		file = shell.Resolve(key.dir, key.name) // the command may make it executable first
 	}
-	if !isFile(file) {
+	if !disk.IsFile(file) {
 		return Program{}
 	}
 	isScript := !f.isInstalled(file, key.dir, isBare)
@@ -75,7 +75,7 @@ func (f *follower) isInstalled(file, dir string, isBare bool) bool {
 	switch {
 	case f.windows && isBare && filepath.Dir(file) == dir: // cmd finds a bare name in the directory, which may be under AppData
 		return false
-	case f.windows && isFile(filepath.Join(filepath.Dir(file), "node.exe")): // with these, Node's installer starts npm and its kind
+	case f.windows && disk.IsFile(filepath.Join(filepath.Dir(file), "node.exe")): // with these, Node's installer starts npm and its kind
 		return !strings.HasPrefix(file, f.basis.Dir+string(filepath.Separator))
 	case f.basis.IsInstalled(file), strings.Contains(shell.Resolve("", file), "node_modules"):
 		return true
@@ -104,7 +104,7 @@ func (f *follower) executable(call shell.Call, file string) {
 // withBin puts a directory first on PATH, as found in the call's directory and each above it.
 func withBin(call shell.Call, bin string) shell.Env {
 	path := call.Env.Setting("PATH")
-	for _, dir := range slices.Backward(upwards(call.Dir)) {
+	for _, dir := range slices.Backward(shell.Upwards(call.Dir)) {
 		path.Text = filepath.Join(dir, bin) + string(filepath.ListSeparator) + path.Text
 	}
 	path.Fixed = path.Fixed && call.Dir != ""

@@ -112,11 +112,6 @@ func (f *follower) activation(script *Script, call shell.Call, format string) st
 	return fmt.Sprintf(format, bin+string(filepath.ListSeparator)+path.Text)
 }
 
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
 var stream = lazy.Regexp(`^/(dev/fd/|dev/std|proc/)`)
 
 // isKnown takes the grant away unless a word is a path that can be looked up beforehand.
@@ -135,7 +130,7 @@ func (f *follower) locate(call shell.Call, word shell.Word) string {
 		return ""
 	}
 	path := shell.Resolve(call.Dir, word.Text)
-	if !isFile(path) {
+	if !disk.IsFile(path) {
 		f.miss(word.Text)
 		return ""
 	}
@@ -171,7 +166,7 @@ func (f *follower) inline(call shell.Call, code ...shell.Word) {
 
 // firstLine returns the start of a text file, up to and with the end of its first line. For any other file it returns "".
 func (f *follower) firstLine(path string) string {
-	if !f.Spend(100) || !isFile(path) { // opening a FIFO would wait for ever
+	if !f.Spend(100) || !disk.IsFile(path) { // opening a FIFO would wait for ever
 		return ""
 	}
 	file, err := os.Open(path)
@@ -189,7 +184,7 @@ func (f *follower) firstLine(path string) string {
 
 // mentions reports whether a tool's settings file holds any of the words, or cannot be read.
 func (f *follower) mentions(path, words string) bool {
-	if !isFile(path) {
+	if !disk.IsFile(path) {
 		return false
 	}
 	text, err := disk.ReadText(path, maxScript)

@@ -10,6 +10,7 @@ import (
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/lazy"
+	"keygrant/internal/sys/disk"
 )
 
 var (
@@ -155,7 +156,7 @@ func (f *follower) sqlText(call shell.Call, text shell.Word, dir string) {
 			from.Dir = dir
 		}
 		file := shell.Literal(strings.Trim(match[2], `'"`))
-		if command == "source" && tableColumn().MatchString(match[2]) && !isFile(shell.Resolve(from.Dir, file.Text)) {
+		if command == "source" && tableColumn().MatchString(match[2]) && !disk.IsFile(shell.Resolve(from.Dir, file.Text)) {
 			continue
 		}
 		f.sqlFile(call, f.locate(from, file))

@@ -58,3 +58,11 @@ func Resolve(dir, name string) string {
 func Among(word, words string) bool {
 	return strings.Contains(words, word) && slices.Contains(strings.Fields(words), word)
 }
+
+// Upwards returns path and each directory above it, up to the root.
+func Upwards(path string) (paths []string) {
+	for last := ""; path != last; last, path = path, filepath.Dir(path) {
+		paths = append(paths, path)
+	}
+	return paths
+}

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"keygrant/internal/command/shell"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
@@ -31,10 +33,7 @@ func gitCommand(ctx context.Context, dir string, args ...string) (*exec.Cmd, err
 }
 
 func inRepository(dir string) bool {
-	if disk.Exists(filepath.Join(dir, ".git")) {
-		return true
-	}
-	return dir != filepath.Dir(dir) && inRepository(filepath.Dir(dir))
+	return slices.ContainsFunc(shell.Upwards(dir), func(dir string) bool { return disk.Exists(filepath.Join(dir, ".git")) })
 }
 
 // CheckIgnored returns nil only if a file is sure to stay out of a commit: it is in no repository, or git ignores it.
