@@ -38,10 +38,10 @@ var (
 // interpreter pins every file that could be the script. It knows no option, so the word after one may be its value or the script.
 func (f *follower) interpreter(call shell.Call) {
 	name := call.Name()
-	if name == "go" && !slices.Contains(call.Args, shell.Literal("run")) {
+	if name == "go" && !call.Has("run") {
 		return
 	}
-	if name == "go" && slices.Contains(call.Args[:min(3, len(call.Args))], shell.Literal("-C")) {
+	if at := call.Index("-C"); name == "go" && (at == 1 || at == 2) {
 		call = moved(call, call.Args[:min(4, len(call.Args))])
 	}
 	f.loadsEnv(call, optionValues(call.Args, envFileOption()))

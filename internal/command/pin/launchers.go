@@ -128,7 +128,7 @@ func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
 		if strings.HasSuffix(own[len(own)-1].Text, "dir") {
 			call.Dir = ""
 		}
-	case name == "env" && slices.ContainsFunc(own, func(w shell.Word) bool { return among(w.Text, "- -i --ignore-environment") }):
+	case name == "env" && call.With(own...).Has("-", "-i", "--ignore-environment"):
 		call.Env = call.Env.With("PATH", shell.Unknown)
 	}
 	if strings.Contains(args[0].Text, " ") && shell.Resolve(call.Dir, args[0].Text) == "" { // as for watch and env -S

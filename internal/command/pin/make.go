@@ -59,7 +59,7 @@ type rule struct {
 
 // make pins the Makefile, and follows the recipes of the goals and of what they need.
 func (f *follower) make(call shell.Call) {
-	if slices.Contains(call.Args, shell.Literal("--version")) {
+	if call.Has("--version") {
 		return
 	}
 	m := &makefile{

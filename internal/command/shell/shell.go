@@ -7,6 +7,7 @@ package shell
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -88,6 +89,14 @@ type Call struct {
 
 // Name returns the program's name as ProgramName gives it.
 func (c Call) Name() string { return ProgramName(c.Args[0].Text) }
+
+// Index returns the position of the first argument that is one of words, or -1.
+func (c Call) Index(words ...string) int {
+	return slices.IndexFunc(c.Args, func(arg Word) bool { return slices.Contains(words, arg.Text) })
+}
+
+// Has reports whether any argument is one of words.
+func (c Call) Has(words ...string) bool { return c.Index(words...) >= 0 }
 
 // With returns a call of args from the same place.
 func (c Call) With(args ...Word) Call {

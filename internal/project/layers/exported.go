@@ -67,10 +67,9 @@ func (l *Layers) namedByFiles(p *program) (envs []string) {
 
 // launch returns the files that are in force under a call of dotenv.
 func (l *Layers) launch(call shell.Call) []*layer {
-	call = ownArguments(call)
 	names, _ := values(call, "-e -f")
 	names = orDefault(names, []string{".env"})
-	if at := indexOfArg(call, "-c"); at >= 0 {
+	if at := call.Index("-c"); at >= 0 {
 		endings := []string{".local", ""}
 		if at+1 < len(call.Args) && !strings.HasPrefix(call.Args[at+1].Text, "-") {
 			env := "." + call.Args[at+1].Text
@@ -85,7 +84,7 @@ func (l *Layers) launch(call shell.Call) []*layer {
 		names = cascade
 	}
 	own := l.files.named(call.Dir, names)
-	if hasArg(call, "-o", "--override") {
+	if call.Has("-o", "--override") {
 		for i, file := range own {
 			own[i] = overriding(file)
 		}
@@ -100,14 +99,4 @@ func overriding(file *layer) *layer {
 	same := *file
 	same.overrides = true
 	return &same
-}
-
-// namesItsFiles reports whether a call is of dotenv, with plain file names.
-func namesItsFiles(call shell.Call) bool {
-	return call.Name() == "dotenv" && shell.Joined(ownArguments(call).Args).Fixed
-}
-
-// ownArguments returns a launcher's call without the command that it starts.
-func ownArguments(call shell.Call) shell.Call {
-	return upTo(call, "--", "run")
 }

@@ -86,17 +86,17 @@ func (l *Layers) findPrograms() {
 		if !call.Env.Open {
 			l.launched = nil
 		}
-		switch {
+		switch own := upTo(call, "--", "run"); { // a launcher's own arguments, without the command that it starts
 		case isAnywhere:
 			p := unknown(call)
 			p.row, p.otherDirs = stacks.Running(p.name), l.storedDirs()
 			l.add(p)
-		case namesItsFiles(call):
-			l.launched = l.launch(call)
+		case call.Name() == "dotenv" && shell.Joined(own.Args).Fixed:
+			l.launched = l.launch(own)
 		case call.Name() == "uv":
 			names, _ := values(call, "--env-file")
 			l.loads = append(l.loads, l.files.named(call.Dir, names)...)
-		case shell.Among(call.Name(), "turbo nx lerna concurrently"), call.Name() == "yarn" && hasArg(call, "foreach"):
+		case shell.Among(call.Name(), "turbo nx lerna concurrently"), call.Name() == "yarn" && call.Has("foreach"):
 			l.add(l.packages(call)...)
 		case call.IsFunction, shell.Among(call.Name(), launchers+tools):
 		case !isScript || stacks.Running(call.Name()) != nil:
@@ -190,16 +190,9 @@ func (l *Layers) readArguments(p *program) {
 	}
 }
 
-// indexOfArg returns where a call first has one of some words, or -1.
-func indexOfArg(call shell.Call, words ...string) int {
-	return slices.IndexFunc(call.Args, func(w shell.Word) bool { return slices.Contains(words, w.Text) })
-}
-
-func hasArg(call shell.Call, words ...string) bool { return indexOfArg(call, words...) >= 0 }
-
 // upTo returns a call without the first of some words, and all that follows it.
 func upTo(call shell.Call, words ...string) shell.Call {
-	if end := indexOfArg(call, words...); end > 0 {
+	if end := call.Index(words...); end > 0 {
 		call.Args = call.Args[:end]
 	}
 	return call

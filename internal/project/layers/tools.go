@@ -23,7 +23,7 @@ func (l *Layers) toolFiles() (layers []*layer) {
 	var paths []string
 	for _, call := range q.Command.Calls {
 		// A script that npm merely runs has no use for the registry's token.
-		isRun := call.Name() == "npm" && hasArg(call, "run", "run-script", "start", "test")
+		isRun := call.Name() == "npm" && call.Has("run", "run-script", "start", "test")
 		if !isRun && shell.Among(call.Name(), "npm npx pnpm yarn bun bunx lerna changeset semantic-release release-it") {
 			for _, dir := range append([]string{user}, l.files.downTo(cmp.Or(call.Dir, q.Dir))...) {
 				paths = append(paths, filepath.Join(dir, ".npmrc"))
@@ -55,7 +55,7 @@ func (l *Layers) toolFiles() (layers []*layer) {
 // containers returns what Compose itself reads, and each container that is given env files.
 func (l *Layers) containers(call shell.Call) []*program {
 	named, fixed := values(call, "--env-file")
-	isCompose := strings.HasSuffix(call.Name(), "compose") || hasArg(call, "compose")
+	isCompose := strings.HasSuffix(call.Name(), "compose") || call.Has("compose")
 	if !fixed || !isCompose && named == nil {
 		return []*program{unknown(call)}
 	}
