@@ -10,15 +10,6 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// servedFiles returns the files that the command sees with values in them.
-func (r *reporter) servedFiles() (files []string) {
-	for _, s := range r.secrets {
-		files = append(files, s.Files...)
-	}
-	slices.Sort(files)
-	return slices.Compact(files)
-}
-
 // readBy returns what a printer, filter or encoder gets from a served file, or "". A stage has no directory, so it goes by name.
 func (r *reporter) readBy(words []shell.Word, stage shell.Stage) string {
 	name := shell.ProgramName(words[0].Text)
@@ -49,8 +40,8 @@ func (r *reporter) copies() {
 	for _, file := range r.served {
 		name := filepath.Base(file)
 		for _, call := range r.Calls {
-			if by := copierOf(call, file); by != "" {
-				r.warn(approval.Exposes, "Every secret in %s is copied by %s.", name, by)
+			if copiesFile(call, file) {
+				r.warn(approval.Exposes, "Every secret in %s is copied by %s.", name, call.Name())
 			}
 		}
 		if r.mayUnignore() {
@@ -59,33 +50,28 @@ func (r *reporter) copies() {
 	}
 }
 
-// copierOf returns the call's name if it copies file, or "".
-func copierOf(call shell.Call, file string) string {
-	name, args := call.Name(), shell.Texts(call.Args[1:])
-	isCopied := false
-	switch name {
+// copiesFile reports whether a call copies file.
+func copiesFile(call shell.Call, file string) bool {
+	switch args := shell.Texts(call.Args[1:]); call.Name() {
 	case "cp", "install", "mv":
-		isCopied = reaches(call.Dir, sourcesOf(args), file)
+		return reaches(call.Dir, sourcesOf(args), file)
 	case "rsync", "scp":
-		isCopied = reaches(call.Dir, args[:max(0, len(args)-1)], file) && !isExcluded(args, file)
+		return reaches(call.Dir, args[:max(0, len(args)-1)], file) && !isExcluded(args, file)
 	case "tar", "bsdtar":
-		isCopied = tarAdds(args) && reaches(call.Dir, args, file) && !isExcluded(args, file)
+		return tarAdds(args) && reaches(call.Dir, args, file) && !isExcluded(args, file)
 	case "zip", "7z", "7za", "jar":
-		isCopied = reaches(call.Dir, args, file) && !isExcluded(args, file)
+		return reaches(call.Dir, args, file) && !isExcluded(args, file)
 	case "dd":
-		isCopied = slices.ContainsFunc(args, func(arg string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool {
 			path, isInput := strings.CutPrefix(arg, "if=")
 			return isInput && reaches(call.Dir, []string{path}, file)
 		})
 	case "docker", "podman", "buildah", "docker-compose", "podman-compose":
-		isCopied = containerCopies(call, args, file)
+		return containerCopies(call, args, file)
 	case "git":
-		isCopied = gitCopies(call.Dir, args, file)
+		return gitCopies(call.Dir, args, file)
 	}
-	if isCopied {
-		return name
-	}
-	return ""
+	return false
 }
 
 // reaches reports whether an operand is the file or a directory above it. As for tar and git, -C changes the directory.

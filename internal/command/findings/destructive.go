@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"keygrant/internal/approval"
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/lazy"
@@ -26,10 +25,9 @@ const (
 // Destructive returns what in a command looks as if it deletes, overwrites by force, publishes or locks people out.
 func Destructive(basis *pin.Basis) (found []string) {
 	freeText := map[string]bool{}
-	for _, call := range basis.Calls {
-		found = append(found, destructiveWords(call, freeText)...)
-		for _, inner := range startedElsewhere(call) {
-			found = append(found, destructiveWords(inner, freeText)...)
+	for _, outer := range basis.Calls {
+		for _, call := range append([]shell.Call{outer}, startedElsewhere(outer)...) {
+			found = append(found, destructiveWords(call, freeText)...)
 		}
 	}
 	texts := slices.DeleteFunc(slices.Clone(basis.Texts), func(text string) bool { return freeText[text] })
@@ -44,13 +42,6 @@ func Destructive(basis *pin.Basis) (found []string) {
 		}
 	}
 	return found
-}
-
-func (r *reporter) destructive() {
-	for _, what := range Destructive(r.Basis) {
-		r.report.Destructive = true
-		r.warn(approval.Unguards, "Destructive: %s.", what)
-	}
 }
 
 // startedElsewhere roughly splits the shell code that a call hands to another machine or a container, as ssh and docker exec do.
@@ -86,7 +77,7 @@ func destructiveWords(call shell.Call, freeText map[string]bool) (found []string
 			freeText[word] = true
 		}
 	}
-	if among(name, onFiles) || runsTests(name, words) || slices.Contains(words, "--dry-run") {
+	if among(name, onFiles) || runsTests(name, words) || call.Has("--dry-run") {
 		return nil
 	}
 	if among(name, verbs) || call.Shell != "sh" && hasAnyVerb(name) {

@@ -62,8 +62,14 @@ type reporter struct {
 func Of(command string, basis *pin.Basis, env map[string]string, secrets []Secret, memory Memory) Report {
 	r := &reporter{Basis: basis, command: command, env: env, secrets: secrets, memory: memory, added: map[[2]string]bool{}}
 	r.report.Approves = map[string]string{}
-	r.served = r.servedFiles()
-	r.destructive()
+	for _, s := range secrets {
+		r.served = append(r.served, s.Files...)
+	}
+	r.served = sorted(r.served)
+	for _, what := range Destructive(basis) {
+		r.report.Destructive = true
+		r.warn(approval.Unguards, "Destructive: %s.", what)
+	}
 	r.flows()
 	r.copies()
 	r.unmentioned()
@@ -101,3 +107,6 @@ func (r *reporter) familiar(subject, state string) bool {
 }
 
 var among = shell.Among
+
+// sorted returns texts in order, without duplicates.
+func sorted(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }

@@ -96,7 +96,8 @@ func bareHosts(call shell.Call) (hosts []string) {
 			isHost = i == 0 || strings.EqualFold(call.Args[i].Text, "-Uri")
 		case among(name, "curl wget"):
 			isValue := among(previous, curlValued) || name == "wget" && among(previous, "-O -P")
-			isHost = !isValue && address().MatchString(text) && !isDecimal(text)
+			_, errNotNumber := strconv.ParseFloat(text, 64)
+			isHost = !isValue && address().MatchString(text) && errNotNumber != nil
 		case among(name, "scp rsync git") && !among(previous, "-m -c -e -o"):
 			front, _, remote := strings.Cut(text, ":")
 			isLogin := name != "git" || strings.Contains(front, "@")
@@ -112,11 +113,6 @@ func bareHosts(call shell.Call) (hosts []string) {
 		}
 	}
 	return hosts
-}
-
-func isDecimal(text string) bool {
-	_, err := strconv.ParseFloat(text, 64)
-	return err == nil
 }
 
 func isLoopback(host string) bool {

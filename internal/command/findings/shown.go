@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
+
 	"keygrant/internal/approval"
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 )
 
@@ -78,4 +81,14 @@ func withoutKeys(text string, leftOut func(key string) string) string {
 		}
 		return line
 	})
+}
+
+var hunkHeader = lazy.Regexp(`(?m)^@@.*`)
+
+// changes returns the lines that differ between two texts of a script, with those around them.
+func changes(label, before, after string) approval.Document {
+	before, after = before+"\n", after+"\n"
+	unified, _ := udiff.ToUnified("", "", before, udiff.Lines(before, after), 1) // the edits are consistent
+	_, hunks, _ := strings.Cut(hunkHeader().ReplaceAllString(unified, "..."), "\n...\n")
+	return approval.Document{Title: "changes to the script " + label, Text: strings.TrimSuffix(hunks, "\n"), Diff: true, Optional: true}
 }

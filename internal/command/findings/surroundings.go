@@ -29,7 +29,7 @@ func (r *reporter) programs() {
 			r.warn(approval.Imitates, "%s is %s, outside the system's directories.", program.Name, shown)
 		}
 	}
-	r.detail("Programs", strings.Join(slices.Compact(slices.Sorted(slices.Values(noted))), ", "))
+	r.detail("Programs", strings.Join(sorted(noted), ", "))
 }
 
 // These leave out what editors and shells commonly set, such as GIT_ASKPASS and PAGER, though no secret may have those names.
@@ -99,12 +99,13 @@ func (r *reporter) environment() {
 	}
 	for _, s := range r.secrets {
 		// Its value is not known here, so it is taken as the worst.
-		hazard := r.hazard(s.Var, "--eval")
-		if hazard != "" && r.familiar("variable "+s.Var+" from "+s.ID, "version "+s.Version) {
+		switch hazard := r.hazard(s.Var, "--eval"); {
+		case hazard == "":
+		case r.familiar("variable "+s.Var+" from "+s.ID, "version "+s.Version):
 			noted = append(noted, strings.ToUpper(s.Var))
-		} else if hazard != "" {
+		default:
 			r.warn(approval.Unchecked, "%s, set from the secret %s, %s.", s.Var, s.Name, hazard)
 		}
 	}
-	r.detail("Environment", strings.Join(slices.Compact(slices.Sorted(slices.Values(noted))), ", "))
+	r.detail("Environment", strings.Join(sorted(noted), ", "))
 }
