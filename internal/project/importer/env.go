@@ -121,7 +121,7 @@ func (s *Setting) judge(f *File, variables map[string]dotenv.Entry, wasStored bo
 		s.cannotMove("no secret can have this name: rename it to " + varname.From(s.Name) + ", here and in your code")
 	} else if err != nil {
 		s.cannotMove(err.Error())
-	} else if dotenv.Spell(s.Value, s.Escaped, dotenv.LineEnd(f.text)) != f.text[s.Start:s.End] {
+	} else if dotenv.Spell(s.Value, s.Escaped, f.eol) != f.text[s.Start:s.End] {
 		s.cannotMove("it mixes ways to write a line end or an escape")
 	}
 }
@@ -165,7 +165,7 @@ func (envFormat) hide(f *File, s *Setting) []edit {
 	}
 	// The companion goes first, as an old Node joins a line that has no = to the next.
 	if companion != "" {
-		line = companion + dotenv.LineEnd(f.text) + line
+		line = companion + f.eol + line
 	}
 	return append(f.without(s.outdated), edit{s.top(), s.End, line})
 }
@@ -173,24 +173,23 @@ func (envFormat) hide(f *File, s *Setting) []edit {
 // reveal writes a value as it was written before import, if the reference shows that this still suits it.
 // One that has been replaced since gets the quotes with which all loaders agree, if there are any.
 func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
-	eol := dotenv.LineEnd(f.text)
-	head, rest, place := s.Name+"=", "", f.newLine
+	head, rest := s.Name+"=", ""
 	if project.IsEnvrc(f.Path) {
 		head = "export " + head
 	}
 	if s.To > 0 {
-		head, rest, place = f.text[s.Head:s.Start-len(s.Quote)], f.text[s.End+len(s.Quote):s.To], (*Setting).replacement
+		head, rest = f.text[s.Head:s.Start-len(s.Quote)], f.text[s.End+len(s.Quote):s.To]
 	}
 	if project.IsTfvars(f.Path) {
 		written, ok := inTerraform(value)
 		if !ok {
 			return nil, errors.New("its value would be read as a template")
 		}
-		return place(s, head+written), nil
+		return f.place(s, head+written), nil
 	}
 	// spell returns the line, and how keygrant reads it. isRight is set if that gives the value.
 	spell := func(quote, escaped string) (line string, read dotenv.Entry, isRight bool) {
-		line = head + quote + dotenv.Spell(value, escaped, eol) + quote
+		line = head + quote + dotenv.Spell(value, escaped, f.eol) + quote
 		entries := dotenv.Parse(line + rest)
 		if len(entries) != 1 {
 			return line, read, false
@@ -200,10 +199,10 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 	was, _ := s.Reference()
 	above := ""
 	if own := dotenv.Parse(was.Above); len(own) == 1 && own[0].Name == s.Name && own[0].Inherits() {
-		above = was.Above + eol
+		above = was.Above + f.eol
 	}
 	if line, read, isRight := spell(s.Quote, was.Escaped); isRight && mayStandAs(was, read) {
-		return place(s, above+line), nil
+		return f.place(s, above+line), nil
 	}
 	if !utf8.ValidString(value) || strings.Contains(value, "\x00") {
 		return nil, errors.New("its value is not text")
@@ -216,7 +215,7 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 		case read.Unsure != "":
 			problem = read.Unsure
 		case f.suitsLoaders(read):
-			return place(s, above+line), nil
+			return f.place(s, above+line), nil
 		}
 	}
 	return nil, errors.New(problem)
@@ -233,30 +232,28 @@ func mayStandAs(was dotenv.Reference, e dotenv.Entry) bool {
 // suitsLoaders reports whether the file's loaders get a value between such quotes. Any file may be sourced,
 // so a shell counts too, unless a loader that was found would keep the quotes that it needs.
 func (f *File) suitsLoaders(e dotenv.Entry) bool {
-	if misreads(f.needs(), "NAME="+e.Quote, dotenv.Spell(e.Value, "", dotenv.LineEnd(f.text)), e.Quote+"\n") {
+	if misreads(f.needs(), "NAME="+e.Quote, dotenv.Spell(e.Value, "", f.eol), e.Quote+"\n") {
 		return false
 	}
 	return !isShellSyntax(e.Quote, e.Value) || f.needs().Has(stacks.KeepsQuotes)
 }
 
-// replacement puts a line in the place of a reference and its companion. A comment after it stays.
-func (s *Setting) replacement(line string) []edit {
-	return []edit{{s.top(), s.End + len(s.Quote), line}}
-}
-
 // top returns where the setting begins, with its companion.
 func (s *Setting) top() int { return cmp.Or(s.companion, &s.Entry).From }
 
-// newLine adds a line at the end, or before one that is made from it or whose open quote could take it in.
-func (f *File) newLine(s *Setting, line string) []edit {
-	eol := dotenv.LineEnd(f.text)
+// place returns the edit that puts line where a setting and its companion are. A comment after the value stays.
+// A new setting goes at the end, or before a line that uses it or has an unclosed quote.
+func (f *File) place(s *Setting, line string) []edit {
+	if s.To > 0 {
+		return []edit{{s.top(), s.End + len(s.Quote), line}}
+	}
 	for _, other := range f.Settings {
 		if other.Unclosed || strings.Contains(other.Value, s.Name) && slices.Contains(other.Uses(), s.Name) {
-			return []edit{{other.From, other.From, line + eol}}
+			return []edit{{other.From, other.From, line + f.eol}}
 		}
 	}
-	if f.text != "" && !strings.HasSuffix(f.text, eol[len(eol)-1:]) {
-		return []edit{{len(f.text), len(f.text), eol + line}}
+	if f.text != "" && !strings.HasSuffix(f.text, f.eol[len(f.eol)-1:]) {
+		return []edit{{len(f.text), len(f.text), f.eol + line}}
 	}
-	return []edit{{len(f.text), len(f.text), line + eol}}
+	return []edit{{len(f.text), len(f.text), line + f.eol}}
 }

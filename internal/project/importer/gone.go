@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"keygrant/internal/project"
-	"keygrant/internal/project/dotenv"
 	"keygrant/internal/sys/disk"
 )
 
@@ -60,7 +59,7 @@ func isAbsent(path string) bool {
 func (g Gone) Write() error {
 	text := ""
 	for _, name := range g.Names {
-		text += "#" + name + "=" + dotenv.Reference{Address: g.Rel + "/" + name}.String() + "\n"
+		text += referenceLine(name, g.Rel+"/"+name) + "\n"
 	}
 	return disk.Create(g.Path, []byte(text))
 }

@@ -38,6 +38,8 @@ type File struct {
 	format format
 	raw    []byte
 	text   string
+	// eol is the line end that the text uses.
+	eol    string
 	byName map[string]*Setting
 	// survey walks its project, once for all the files that were read together.
 	survey func() *project.Survey
@@ -258,6 +260,7 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 	if err := dotenv.CheckLines(f.Path, f.text); err != nil {
 		return nil, err
 	}
+	f.eol = dotenv.LineEnd(f.text)
 	f.Path = filepath.Join(disk.Target(filepath.Dir(f.Path)), filepath.Base(f.Path))
 	f.target = disk.Target(f.Path)
 	if _, inside := here.Rel(f.target); inside && project.HoldsSecrets(f.target) {

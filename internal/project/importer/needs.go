@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"keygrant/internal/project"
-	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/stacks"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets/varname"
@@ -130,7 +129,7 @@ func (f *File) keepFor(s *Setting) {
 		f.keep(s, "%s; if it means just what it says, give --secret %s", s.Unsure, s.Name)
 	}
 	for _, l := range f.loaders {
-		if misreads(l.Needs, f.text[s.Head:s.Start], f.text[s.Start:s.End], f.text[s.End:s.To]+dotenv.LineEnd(f.text)) {
+		if misreads(l.Needs, f.text[s.Head:s.Start], f.text[s.Start:s.End], f.text[s.End:s.To]+f.eol) {
 			f.keep(s, "%s reads this line otherwise than other loaders do: write it as plain NAME=value", l)
 		}
 	}

@@ -21,12 +21,11 @@ func (npmrcFormat) settings(f *File, lookUp Lookup) []*Setting {
 	for _, at := range npmCredential().FindAllStringSubmatchIndex(f.text, -1) {
 		registry, kind := "", strings.Replace(f.text[at[4]:at[5]], "authToken", "token", 1)
 		if at[2] >= 0 {
-			registry = strings.NewReplacer("registry.npmjs.org", "", "npm.", "").Replace(f.text[at[2]:at[3]])
+			registry = f.text[at[2]:at[3]]
 		}
 		s := &Setting{Secret: true, Why: "npm signs in with it"}
-		if at[2] >= 0 {
-			s.Registry, _, _ = strings.Cut(f.text[at[2]:at[3]], "/")
-		}
+		s.Registry, _, _ = strings.Cut(registry, "/")
+		registry = strings.NewReplacer("registry.npmjs.org", "", "npm.", "").Replace(registry)
 		// NPM_TOKEN could already mean another token, in an env file or in the environment.
 		s.Name = varname.From("NPMRC " + registry[:min(len(registry), 80)] + " " + kind)
 		s.From, s.Start, s.End, s.Value = at[0], at[6], at[7], f.text[at[6]:at[7]]
@@ -61,9 +60,12 @@ func referencesIn(f *File, lookUp Lookup) (settings []*Setting) {
 	return settings
 }
 
-func comment(f *File, s *Setting) string {
-	return "#" + s.Name + "=" + dotenv.Reference{Address: f.Address(s.Name)}.String() + dotenv.LineEnd(f.text)
+// referenceLine returns the comment that holds a variable's reference, without a line end.
+func referenceLine(name, address string) string {
+	return "#" + name + "=" + dotenv.Reference{Address: address}.String()
 }
+
+func comment(f *File, s *Setting) string { return referenceLine(s.Name, f.Address(s.Name)) + f.eol }
 
 func (npmrcFormat) hide(f *File, s *Setting) []edit {
 	if s.Address != "" {

@@ -104,14 +104,11 @@ func (f *File) AddReference(name string) error {
 	if s == nil || err != nil {
 		return cmp.Or(err, fmt.Errorf("%s sets %s itself", f.Name, name))
 	}
-	line := "#" + name + "=" + dotenv.Reference{Address: f.Address(name)}.String()
+	line := referenceLine(name, f.Address(name))
 	if companion, _ := plainest(f.needs(), name); companion != "" {
-		line = companion + dotenv.LineEnd(f.text) + line
+		line = companion + f.eol + line
 	}
-	if s.To > 0 {
-		return f.write(f.edited(s.replacement(line)))
-	}
-	return f.write(f.edited(f.newLine(s, line)))
+	return f.write(f.edited(f.place(s, line)))
 }
 
 func (f *File) write(text string) error {

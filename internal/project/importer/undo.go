@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
+	"keygrant/internal/sys/disk"
 )
 
 // An Undo is a plan to put values back in files. Making it changes nothing, and it holds no value.
@@ -42,10 +44,9 @@ func (u Undo) Paths() (paths []string) {
 }
 
 func (u Undo) files() (files Files) {
-	seen := map[*File]bool{}
 	for _, line := range u.Lines {
-		if !seen[line.File] {
-			seen[line.File], files = true, append(files, line.File)
+		if !slices.Contains(files, line.File) {
+			files = append(files, line.File)
 		}
 	}
 	return files
@@ -97,12 +98,8 @@ func (u *Undo) Survey(ctx context.Context) {
 // Write puts the values, which are by ID, in their files. It returns the lines that it wrote, and an error for each other.
 // Each file changes in one step, so a new plan has just what a kill or a full disk left undone.
 func (u Undo) Write(values map[string][]byte) (written []Line, err error) {
-	byFile := map[*File][]Line{}
-	for _, line := range u.Lines {
-		byFile[line.File] = append(byFile[line.File], line)
-	}
 	for _, f := range u.files() {
-		own, problems := f.putBack(byFile[f], values)
+		own, problems := f.putBack(u.Lines, values)
 		written, err = append(written, own...), errors.Join(err, problems)
 	}
 	return written, err
@@ -111,6 +108,9 @@ func (u Undo) Write(values map[string][]byte) (written []Line, err error) {
 func (f *File) putBack(lines []Line, values map[string][]byte) (written []Line, err error) {
 	var edits []edit
 	for _, line := range lines {
+		if line.File != f {
+			continue
+		}
 		own, problem := f.format.reveal(f, line.Setting, string(values[line.ID]))
 		if problem != nil {
 			err = errors.Join(err, f.skipped(line.Setting, problem))
@@ -122,4 +122,30 @@ func (f *File) putBack(lines []Line, values map[string][]byte) (written []Line, 
 		return nil, errors.Join(err, failed)
 	}
 	return written, err
+}
+
+// Fill returns the bytes of an env file with the reference of each variable in values turned back into its line,
+// as an undo would write it. It reads no file. With an error for some lines, it still returns the rest filled in.
+func Fill(path string, raw []byte, values map[string]string) (filled []byte, problems error) {
+	text, err := disk.Text(raw)
+	if err != nil {
+		return raw, err
+	}
+	f := &File{Path: path, Name: path, raw: raw, text: text, eol: dotenv.LineEnd(text), format: envFormat{}}
+	if err := f.checkEncoding(); err != nil {
+		return raw, err
+	}
+	f.Settings = f.format.settings(f, noneStored)
+	var edits []edit
+	for _, s := range f.References() {
+		if value, isGiven := values[s.Name]; isGiven {
+			own, err := f.format.reveal(f, s, value)
+			if err != nil {
+				problems = errors.Join(problems, f.skipped(s, err))
+			}
+			edits = append(edits, own...)
+		}
+	}
+	filled, err = disk.EncodedLike(raw, f.edited(edits))
+	return filled, errors.Join(problems, err)
 }
