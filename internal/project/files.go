@@ -28,9 +28,14 @@ func IsMiseFile(path string) bool { return isNamed(path, "mise*.local.toml", ".m
 
 // HoldsSecrets reports whether a file is of a kind that import looks into.
 func HoldsSecrets(path string) bool {
-	return slices.ContainsFunc([]func(string) bool{IsEnvFile, IsToolFile, IsMiseFile, IsNpmrc, IsAWSCredentials},
-		func(is func(string) bool) bool { return is(path) })
+	return HoldsVariables(path) || IsMiseFile(path) || IsLoginFile(path)
 }
+
+// HoldsVariables reports whether path is an env file, or a tool's file of the same form.
+func HoldsVariables(path string) bool { return IsEnvFile(path) || IsToolFile(path) }
+
+// IsLoginFile reports whether path holds the credentials of npm or of AWS's tools.
+func IsLoginFile(path string) bool { return IsNpmrc(path) || IsAWSCredentials(path) }
 
 // isNamed reports whether a file's name matches a pattern, and is not that of a sample.
 func isNamed(path string, patterns ...string) bool {

@@ -34,7 +34,7 @@ var (
 // A file that is named for an environment goes by that name, since staging often has NODE_ENV=production.
 // One that every environment reads goes by such a setting: its own, or else that of the file that is loaded with it.
 func SignsOf(path string) (signs Signs) {
-	if !project.IsEnvFile(path) && !project.IsToolFile(path) {
+	if !project.HoldsVariables(path) {
 		return signs
 	}
 	settings := settingsIn(path)

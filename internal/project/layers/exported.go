@@ -20,16 +20,14 @@ func (l *Layers) findLoads() {
 	for _, script := range l.query.Command.Scripts {
 		text += "\n" + script.Text
 		if project.IsEnvFile(script.Path) {
-			file := overriding(l.files.read(script.Path))
-			l.loads, l.mayNotLoad = append(l.loads, file), l.mayNotLoad || script.Maybe && file.env != ""
+			l.addLoad(script.Path, script.Maybe)
 		}
 	}
 	exported := project.Mentions(strings.Join(exportsOutput().FindAllString(text, -1), "\n"))
 	for _, call := range l.query.Command.Calls {
 		for _, arg := range call.Args[1:] {
 			if shell.Among(call.Name(), "cat grep egrep sed") && slices.Contains(exported, arg.Text) {
-				file := overriding(l.files.read(shell.Within(cmp.Or(call.Dir, l.query.Dir), arg.Text)))
-				l.loads, l.mayNotLoad = append(l.loads, file), l.mayNotLoad || call.Maybe && file.env != ""
+				l.addLoad(shell.Within(cmp.Or(call.Dir, l.query.Dir), arg.Text), call.Maybe)
 			}
 		}
 	}
@@ -38,10 +36,17 @@ func (l *Layers) findLoads() {
 		return
 	}
 	for _, path := range slices.Sorted(maps.Keys(l.query.Stored)) { // it could be any environment's
-		if file := l.files.read(path); file.env != "" {
-			l.loads, l.mayNotLoad = append(l.loads, overriding(file)), true
+		if l.files.read(path).env != "" {
+			l.addLoad(path, true)
 		}
 	}
+}
+
+// addLoad records a file that the command sources. maybe is set if that depends on a condition.
+func (l *Layers) addLoad(path string, maybe bool) {
+	file := overriding(l.files.read(path))
+	l.loads = append(l.loads, file)
+	l.mayNotLoad = l.mayNotLoad || maybe && file.env != ""
 }
 
 // namedByFiles returns the environments of the files that a program is given. It adds the default if it may run without them.

@@ -93,27 +93,24 @@ func (f *files) in(dir string) []string {
 	for _, each := range slices.Compact([]string{dir, f.inMain(dir, "")}) {
 		entries, _ := os.ReadDir(each)
 		for _, entry := range entries {
-			if path := filepath.Join(each, entry.Name()); isEnvFile(path) && (disk.IsFile(path) || isPipe(path)) {
+			if path := filepath.Join(each, entry.Name()); project.HoldsVariables(path) && (disk.IsFile(path) || isPipe(path)) {
 				paths = append(paths, filepath.Join(dir, entry.Name()))
 			}
 		}
 	}
 	for path := range f.query.Stored {
-		if filepath.Dir(path) == dir && isEnvFile(path) && len(f.unlisted(path).references) > 0 {
+		if filepath.Dir(path) == dir && project.HoldsVariables(path) && len(f.unlisted(path).references) > 0 {
 			paths = append(paths, path)
 		}
 	}
-	slices.Sort(paths)
-	f.dirs[dir] = slices.Compact(paths)
+	f.dirs[dir] = sorted(paths)
 	return f.dirs[dir]
 }
-
-func isEnvFile(path string) bool { return project.IsEnvFile(path) || project.IsToolFile(path) }
 
 // isPipe reports whether an env file is a pipe, as a password manager may make it.
 func isPipe(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && info.Mode().Type() == fs.ModeNamedPipe && isEnvFile(path)
+	return err == nil && info.Mode().Type() == fs.ModeNamedPipe && project.HoldsVariables(path)
 }
 
 // home returns the nearest directory at or above dir that has env files, or "".

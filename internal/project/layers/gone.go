@@ -26,7 +26,7 @@ func (l *Layers) CheckGone() error {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(l.query.Stored)) {
-		if !isEnvFile(path) || disk.IsFile(path) {
+		if !project.HoldsVariables(path) || disk.IsFile(path) {
 			continue
 		}
 		for _, p := range l.programs {

@@ -152,13 +152,11 @@ func (l *Layers) HasDeployed() bool { return slices.ContainsFunc(l.known, IsDepl
 
 // Variables returns those that any of the files has a reference for.
 func (l *Layers) Variables() []string {
-	variables := map[string]bool{}
+	variables := map[string]string{}
 	for _, p := range l.programs {
 		for _, s := range slices.Concat(p.stacks, p.overruled) {
 			for _, layer := range s.layers {
-				for name := range layer.references {
-					variables[name] = true
-				}
+				maps.Copy(variables, layer.references)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package layers
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,9 +20,7 @@ func (l *Layers) ShellEnv() string {
 func (l *Layers) Referenced() (variables []string) {
 	for _, path := range l.files.above(l.query.Dir) {
 		if file := l.files.read(path); file.env == "" || file.env == l.ShellEnv() {
-			for variable := range file.references {
-				variables = append(variables, variable)
-			}
+			variables = slices.AppendSeq(variables, maps.Keys(file.references))
 		}
 	}
 	return sorted(variables)

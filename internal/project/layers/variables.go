@@ -270,7 +270,7 @@ func (l *Layers) hasNoLine(file *layer, variable string) bool {
 
 // whyNotServed returns the reason that a file cannot be served, to end a sentence, or "".
 func (l *Layers) whyNotServed(file *layer) string {
-	if l.query.CanServe == nil || project.IsNpmrc(file.path) || project.IsAWSCredentials(file.path) {
+	if l.query.CanServe == nil || project.IsLoginFile(file.path) {
 		return " here"
 	}
 	if err := l.query.CanServe(file.path); err != nil {

@@ -10,7 +10,7 @@ import (
 	"keygrant/internal/lazy"
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
-	"keygrant/internal/redact/keyshape"
+	"keygrant/secrets/varname"
 )
 
 // Find returns the variables that output names, of those that import moved out of the project's env files and that
@@ -21,9 +21,7 @@ func Find(output, here string, isSet func(name string) bool) map[string]string {
 		return nil
 	}
 	p := project.Find(here)
-	words := strings.FieldsFunc(colourCode().ReplaceAllString(output, ""), func(r rune) bool {
-		return r > '~' || r != '_' && !keyshape.IsAlphanumeric(byte(r))
-	})
+	words := strings.FieldsFunc(colourCode().ReplaceAllString(output, ""), func(r rune) bool { return !varname.IsPart(r) })
 	if p.ID == "" || len(words) == 0 {
 		return nil
 	}
