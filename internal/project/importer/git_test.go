@@ -48,3 +48,11 @@ func TestImportRunsNothingThatWasPlantedForGit(t *testing.T) {
 		t.Errorf("what was planted took effect: %s", text)
 	}
 }
+
+func TestGitThatDoesNotStartIsAnError(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, ".git"), 0o700))
+	if _, err := inGit(t.Context(), filepath.Join(dir, "deleted", ".env"), func(string) bool { return false }); err == nil {
+		t.Error("a history that was never searched counts as clean")
+	}
+}

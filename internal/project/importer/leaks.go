@@ -89,8 +89,11 @@ func gitPrints(ctx context.Context, dir string, matches func(line string) bool, 
 	}
 	out, err := git.StdoutPipe()
 	git.Stderr = git.Stdout
-	if err != nil || git.Start() != nil {
-		return false, context.Cause(ctx)
+	if err == nil {
+		err = git.Start()
+	}
+	if err != nil {
+		return false, cmp.Or(context.Cause(ctx), err)
 	}
 	lines := bufio.NewScanner(out)
 	lines.Buffer(nil, 2*dotenv.MaxSize)
