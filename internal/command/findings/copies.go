@@ -13,7 +13,7 @@ import (
 // readBy returns what a printer, filter or encoder gets from a served file, or "". A stage has no directory, so it goes by name.
 func (r *reporter) readBy(words []shell.Word, stage shell.Stage) string {
 	name := shell.ProgramName(words[0].Text)
-	if !among(name, filters+" "+encoders) || name == "zip" {
+	if name == "zip" || !slices.Contains(filters, name) && !slices.Contains(encoders, name) {
 		return ""
 	}
 	paths := []string{stage.Input}
@@ -82,7 +82,7 @@ func reaches(dir string, args []string, file string) bool {
 			dir, isDir = shell.Within(dir, arg), false
 			continue
 		}
-		isDir = among(arg, "-C --directory")
+		isDir = oneOf(arg, "-C", "--directory")
 		if arg == "" || strings.HasPrefix(arg, "-") {
 			continue
 		}
@@ -115,7 +115,7 @@ func sourcesOf(args []string) []string {
 func isExcluded(args []string, file string) bool {
 	for i, arg := range args {
 		pattern, isOption := strings.CutPrefix(arg, "--exclude=")
-		isOption = isOption || i > 0 && among(args[i-1], "--exclude -x")
+		isOption = isOption || i > 0 && oneOf(args[i-1], "--exclude", "-x")
 		if isMatch, _ := filepath.Match(strings.TrimPrefix(pattern, "./"), filepath.Base(file)); isOption && isMatch {
 			return true
 		}
@@ -126,15 +126,15 @@ func isExcluded(args []string, file string) bool {
 func tarAdds(args []string) bool {
 	for i, arg := range args {
 		isLetters := !strings.HasPrefix(arg, "--") && (i == 0 || strings.HasPrefix(arg, "-"))
-		if isLetters && strings.ContainsAny(arg, "cru") || among(arg, "--create --append --update") {
+		if isLetters && strings.ContainsAny(arg, "cru") || oneOf(arg, "--create", "--append", "--update") {
 			return true
 		}
 	}
 	return false
 }
 
-func hasAny(args []string, words string) bool {
-	return slices.ContainsFunc(args, func(arg string) bool { return among(arg, words) })
+func hasAny(args []string, words ...string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(words, arg) })
 }
 
 // hasFlag finds an option by its letter, which may stand among others, or by its long name.
@@ -150,10 +150,10 @@ func gitCopies(dir string, args []string, file string) bool {
 	switch {
 	case hasAny(args, "stash"):
 		return hasFlag(args, "a", "--all")
-	case hasAny(args, "add stage") && hasFlag(args, "f", "--force"):
-		return hasFlag(args, "A", "--all") || hasAny(args, "* :/") || reaches(dir, args, file)
+	case hasAny(args, "add", "stage") && hasFlag(args, "f", "--force"):
+		return hasFlag(args, "A", "--all") || hasAny(args, "*", ":/") || reaches(dir, args, file)
 	}
-	return hasAny(args, "update-index hash-object") && reaches(dir, args, file)
+	return hasAny(args, "update-index", "hash-object") && reaches(dir, args, file)
 }
 
 // mayUnignore reports whether the command changes a list of ignored files, or fills a repository that it has only just made.
@@ -164,9 +164,14 @@ func (r *reporter) mayUnignore() bool {
 	var gitArgs []string
 	for _, call := range r.Calls {
 		args := shell.Texts(call.Args[1:])
-		edits := among(call.Name(), "rm mv cp tee truncate unlink") || among(call.Name(), "sed perl") && hasFlag(args, "i", "--in-place")
-		if call.Name() == "git" {
-			gitArgs, edits = append(gitArgs, args...), hasAny(args, "rm mv checkout restore")
+		edits := false
+		switch call.Name() {
+		case "rm", "mv", "cp", "tee", "truncate", "unlink":
+			edits = true
+		case "sed", "perl":
+			edits = hasFlag(args, "i", "--in-place")
+		case "git":
+			gitArgs, edits = append(gitArgs, args...), hasAny(args, "rm", "mv", "checkout", "restore")
 		}
 		if edits && slices.ContainsFunc(args, isList) {
 			return true
@@ -178,17 +183,17 @@ func (r *reporter) mayUnignore() bool {
 
 // containerCopies reports whether a file is in the context of a build, or is copied into a container.
 func containerCopies(call shell.Call, args []string, file string) bool {
-	if hasAny(args, "run exec") && !hasAny(args, "--build") {
+	if hasAny(args, "run", "exec") && !hasAny(args, "--build") {
 		return false
 	}
 	if hasAny(args, "cp") {
 		return reaches(call.Dir, sourcesOf(args), file)
 	}
-	if !hasAny(args, "build bud bake --build") {
+	if !hasAny(args, "build", "bud", "bake", "--build") {
 		return false
 	}
 	contexts := args
-	if strings.HasSuffix(call.Name(), "compose") || hasAny(args, "compose bake") {
+	if strings.HasSuffix(call.Name(), "compose") || hasAny(args, "compose", "bake") {
 		contexts = []string{call.Dir, filepath.Dir(file)} // their own files say which, and it is nearly always one of these
 	}
 	return slices.ContainsFunc(contexts, func(context string) bool {

@@ -2,29 +2,33 @@ package findings
 
 import (
 	"slices"
+	"strings"
 
 	"keygrant/internal/command/shell"
 )
 
-const (
+var (
 	// offline programs connect to nothing, and start nothing.
-	offline = "echo printf cat grep rg sed jq head tail tee cut sort uniq wc tr diff ls mkdir touch cd test [ true"
+	offline = strings.Fields("echo printf cat grep rg sed jq head tail tee cut sort uniq wc tr diff ls mkdir touch cd test [ true")
 	// offlineGit are the subcommands of git that connect to nothing.
-	offlineGit = "add commit tag notes stash merge log grep diff show status"
+	offlineGit = strings.Fields("add commit tag notes stash merge log grep diff show status")
 )
 
 // payloadOptions take text that a program sends on, and does not connect to.
-var payloadOptions = map[string]string{"gh": naming, "curl": "-d --data --data-raw --data-urlencode --json -H --header -e --referer"}
+var payloadOptions = map[string][]string{
+	"gh":   naming,
+	"curl": strings.Fields("-d --data --data-raw --data-urlencode --json -H --header -e --referer"),
+}
 
 func isOffline(call shell.Call) bool {
 	if call.Name() != "git" {
-		return among(call.Name(), offline)
+		return slices.Contains(offline, call.Name())
 	}
 	for i := 1; i < len(call.Args); i++ {
-		if among(call.Args[i].Text, "-C -c") {
+		if oneOf(call.Args[i].Text, "-C", "-c") {
 			i++
 		} else if isOperand(call.Args[i]) {
-			return among(call.Args[i].Text, offlineGit)
+			return slices.Contains(offlineGit, call.Args[i].Text)
 		}
 	}
 	return false
@@ -42,7 +46,7 @@ func (r *reporter) possibleDestinations() []string {
 	for _, call := range r.Calls {
 		isInert := isOffline(call) && (call.Name() == "git" || !isOutputUsed)
 		for i, text := range append(shell.Texts(call.Args), call.Input.Text) {
-			if isInert || i > 0 && among(call.Args[i-1].Text, payloadOptions[call.Name()]) {
+			if isInert || i > 0 && slices.Contains(payloadOptions[call.Name()], call.Args[i-1].Text) {
 				isText[text] = true
 			} else {
 				used = append(used, text)
@@ -52,7 +56,7 @@ func (r *reporter) possibleDestinations() []string {
 	for _, pipeline := range r.Pipelines { // the shell's own echo is not among the calls
 		for _, stage := range pipeline {
 			for _, words := range stage.Commands {
-				if !isOutputUsed && among(words[0].Text, "echo printf") {
+				if !isOutputUsed && oneOf(words[0].Text, "echo", "printf") {
 					for _, word := range words {
 						isText[word.Text] = true
 					}
@@ -69,7 +73,7 @@ func (r *reporter) possibleDestinations() []string {
 // mayUseOutput reports whether a program of the command could connect to a host that another part of it prints.
 func (r *reporter) mayUseOutput() bool {
 	isComputed := func(word shell.Word) bool { return slices.Contains(word.Vars(), "…") }
-	writesFile := slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return !among(w.File.Text, "/dev/null 1 2") })
+	writesFile := slices.ContainsFunc(r.Writes, func(w shell.Write) bool { return !oneOf(w.File.Text, "/dev/null", "1", "2") })
 	isKept := writesFile || slices.ContainsFunc(r.Assignments, func(a shell.Assignment) bool { return isComputed(a.Value) })
 	return slices.ContainsFunc(r.Calls, func(call shell.Call) bool {
 		isFed := isKept || call.Input.Piped || slices.ContainsFunc(call.Args, isComputed)

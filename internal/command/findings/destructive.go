@@ -9,17 +9,18 @@ import (
 	"keygrant/internal/lazy"
 )
 
-const (
+var (
 	// verbs lose data or cannot be taken back, as a subcommand or a part of one, such as db:drop or delete-bucket.
-	verbs = "drop delete destroy purge truncate wipe publish unpublish terminate flushall flushdb dropdb dropuser"
+	verbs = strings.Fields("drop delete destroy purge truncate wipe publish unpublish terminate flushall flushdb dropdb dropuser")
 	// onFiles are programs whose words are only data or the names of local files, which no secret unlocks.
-	onFiles = "echo printf test [ cd ls rm rmdir cp mv ln mkdir touch chmod find truncate tr rg diff wc tar gzip gunzip " + filters
+	onFiles = append(strings.Fields(`echo printf test [ cd ls rm rmdir cp mv ln mkdir touch chmod find truncate tr rg diff wc
+		tar gzip gunzip`), filters...)
 	// naming options take free text.
-	naming = "--grep --filter --name --message --title --body --search"
+	naming = strings.Fields("--grep --filter --name --message --title --body --search")
 	// testRunners take the names of tests, and so do launchers after the word test.
-	testRunners = "pytest jest vitest mocha rspec playwright cypress phpunit"
-	launchers   = `vite ng nx turbo react-scripts npm npx pnpm yarn bun deno node go cargo dotnet mvn gradle make mix rails
-		python python3 uv poetry`
+	testRunners = strings.Fields("pytest jest vitest mocha rspec playwright cypress phpunit")
+	launchers   = strings.Fields(`vite ng nx turbo react-scripts npm npx pnpm yarn bun deno node go cargo dotnet mvn gradle
+		make mix rails python python3 uv poetry`)
 )
 
 // Destructive returns what in a command looks as if it deletes, overwrites by force, publishes or locks people out.
@@ -47,7 +48,7 @@ func Destructive(basis *pin.Basis) (found []string) {
 // startedElsewhere roughly splits the shell code that a call hands to another machine or a container, as ssh and docker exec do.
 func startedElsewhere(call shell.Call) (calls []shell.Call) {
 	for i, arg := range call.Args {
-		isForShell := i > 2 && call.Args[i-1].Text == "-c" && among(shell.ProgramName(call.Args[i-2].Text), "sh bash")
+		isForShell := i > 2 && call.Args[i-1].Text == "-c" && oneOf(shell.ProgramName(call.Args[i-2].Text), "sh", "bash")
 		isForSSH := i > 1 && call.Name() == "ssh"
 		if !isForShell && !isForSSH {
 			continue
@@ -72,15 +73,15 @@ var (
 func destructiveWords(call shell.Call, freeText map[string]bool) (found []string) {
 	name := call.Name()
 	words := shell.Texts(call.Args[1:])
-	if among(name, "grep rg git") || runsTests(name, words) {
+	if oneOf(name, "grep", "rg", "git") || runsTests(name, words) {
 		for _, word := range words {
 			freeText[word] = true
 		}
 	}
-	if among(name, onFiles) || runsTests(name, words) || call.Has("--dry-run") {
+	if slices.Contains(onFiles, name) || runsTests(name, words) || call.Has("--dry-run") {
 		return nil
 	}
-	if among(name, verbs) || call.Shell != "sh" && hasAnyVerb(name) {
+	if slices.Contains(verbs, name) || call.Shell != "sh" && hasAnyVerb(name) {
 		found = append(found, name)
 	}
 	isPush := false
@@ -88,9 +89,9 @@ func destructiveWords(call shell.Call, freeText map[string]bool) (found []string
 		previous := call.Args[i].Text
 		option, _, _ := strings.Cut(word, "=")
 		switch isPush = isPush || previous == "push"; {
-		case among(previous, naming):
+		case slices.Contains(naming, previous):
 			freeText[word] = true
-		case among(option, "--force --force-with-lease --force-reset --delete --mirror --accept-data-loss -destroy"):
+		case oneOf(option, "--force", "--force-with-lease", "--force-reset", "--delete", "--mirror", "--accept-data-loss", "-destroy"):
 			found = append(found, option)
 		case name == "git":
 			if isPush && forcedPush().MatchString(word) {
@@ -113,14 +114,15 @@ func destructiveWords(call shell.Call, freeText map[string]bool) (found []string
 // hasAnyVerb reports whether a cmdlet, such as Remove-AzResourceGroup, is named for destroying or publishing.
 func hasAnyVerb(cmdlet string) bool {
 	verb, _, hasNoun := strings.Cut(cmdlet, "-")
-	return hasNoun && among(verb, "remove publish unpublish")
+	return hasNoun && oneOf(verb, "remove", "publish", "unpublish")
 }
 
 func runsTests(program string, words []string) bool {
 	isTest := func(word string) bool {
-		return among(word, "test --test "+testRunners) || strings.HasPrefix(word, "test:")
+		return oneOf(word, "test", "--test") || slices.Contains(testRunners, word) || strings.HasPrefix(word, "test:")
 	}
-	return among(program, testRunners) || among(program, launchers) && slices.ContainsFunc(words[:min(2, len(words))], isTest)
+	hasTestWord := slices.ContainsFunc(words[:min(2, len(words))], isTest)
+	return slices.Contains(testRunners, program) || slices.Contains(launchers, program) && hasTestWord
 }
 
 // hasVerb looks at each part of db:drop, and at the start of delete-bucket unless the verb may be anywhere.
@@ -128,7 +130,7 @@ func hasVerb(word string, anywhere bool) bool {
 	for part := range strings.SplitSeq(word, ":") {
 		pieces := strings.Split(part, "-")
 		hasSecond := len(pieces) > 1 && (anywhere || pieces[0] == "db")
-		if among(pieces[0], verbs) || hasSecond && among(pieces[1], verbs) {
+		if slices.Contains(verbs, pieces[0]) || hasSecond && slices.Contains(verbs, pieces[1]) {
 			return true
 		}
 	}

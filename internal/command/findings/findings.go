@@ -106,7 +106,7 @@ func (r *reporter) familiar(subject, state string) bool {
 	return r.memory(subject) == state
 }
 
-var among = shell.Among
+var oneOf = shell.OneOf
 
 // sorted returns texts in order, without duplicates.
 func sorted(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }

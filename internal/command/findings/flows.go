@@ -12,14 +12,15 @@ import (
 	"keygrant/secrets/varname"
 )
 
-const (
-	encoders = "base64 base32 basenc xxd od hexdump uuencode rev tr fold gzip bzip2 xz zstd zip openssl gpg age iconv tobase64string"
-	printers = "echo printf cat print"
+var (
+	encoders = strings.Fields(`base64 base32 basenc xxd od hexdump uuencode rev tr fold gzip bzip2 xz zstd zip openssl gpg age
+		iconv tobase64string`)
+	printers = strings.Fields("echo printf cat print")
 	// filters pass on some of what they read.
-	filters = "cat grep sed awk cut head tail sort uniq jq tee"
+	filters = strings.Fields("cat grep sed awk cut head tail sort uniq jq tee")
 	// transparent programs use no secret that is not spelled out in their arguments.
-	transparent = `curl wget invoke-webrequest jq ls date sleep timeout nohup nice xargs wc mkdir rm cp mv touch dirname basename
-		sh bash dash zsh source . ` + filters + " " + encoders
+	transparent = slices.Concat(filters, encoders, strings.Fields(`curl wget invoke-webrequest jq ls date sleep timeout nohup nice xargs
+		wc mkdir rm cp mv touch dirname basename sh bash dash zsh source .`))
 )
 
 // carriers maps each variable that holds a secret, or was made from one, to the secret.
@@ -63,24 +64,25 @@ func (r *reporter) through(stage shell.Stage, incoming string, carriers map[stri
 		read := r.readBy(words, stage)
 		held := cmp.Or(heldBy(words, stage, carriers), read)
 		switch secret := cmp.Or(held, incoming); {
-		case among(name, "env printenv export declare") && !slices.ContainsFunc(words[1:], isOperand), name == "set" && len(words) == 1:
+		case oneOf(name, "env", "printenv", "export", "declare") && !slices.ContainsFunc(words[1:], isOperand),
+			name == "set" && len(words) == 1:
 			outgoing = "Every secret"
 		case name == "printenv":
 			for _, word := range words[1:] {
 				outgoing = cmp.Or(carriers[word.Text], outgoing)
 			}
 		case secret == "":
-		case among(name, encoders) && (incoming+read != "" || !among(name, "openssl gpg age zip")):
+		case slices.Contains(encoders, name) && (incoming+read != "" || !oneOf(name, "openssl", "gpg", "age", "zip")):
 			r.warn(approval.Exposes, "%s is put through %s, which masking may not see through.", secret, name)
 			outgoing = secret
-		case among(name, "tee cp dd") && len(words) > 1:
+		case oneOf(name, "tee", "cp", "dd") && len(words) > 1:
 			r.warn(approval.Exposes, "%s is written to the file %s.", secret, words[len(words)-1].Text)
 			outgoing = secret
-		case among(name, printers) && held != "", among(name, filters):
+		case slices.Contains(printers, name) && held != "", slices.Contains(filters, name):
 			outgoing = secret
 		}
 	}
-	if outgoing != "" && stage.File != "" && !among(stage.File, "/dev/null /dev/stdout /dev/stderr") {
+	if outgoing != "" && stage.File != "" && !oneOf(stage.File, "/dev/null", "/dev/stdout", "/dev/stderr") {
 		r.warn(approval.Exposes, "%s is written to the file %s.", outgoing, stage.File)
 	}
 	return outgoing
@@ -116,7 +118,7 @@ func (r *reporter) unmentioned() {
 	for _, call := range r.Calls {
 		// What a script or env goes on to start is among the calls too.
 		isFollowed := scripts[call.Args[0].Text] || call.Name() == "env" && len(call.Args) > 1
-		if !isFollowed && !call.IsFunction && !among(call.Name(), transparent) {
+		if !isFollowed && !call.IsFunction && !slices.Contains(transparent, call.Name()) {
 			opaque = true
 		}
 	}

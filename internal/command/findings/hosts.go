@@ -17,11 +17,12 @@ import (
 const (
 	maxHosts    = 100
 	unknownHost = "one that it works out as it runs"
-	// onlyNames are the hosts in the names of formats, to which nothing is sent.
-	onlyNames = "www.w3.org json-schema.org"
 )
 
 var (
+	// onlyNames are the hosts in the names of formats, to which nothing is sent.
+	onlyNames = []string{"www.w3.org", "json-schema.org"}
+
 	inURL = lazy.Regexp(`(?i)\b([a-z][a-z0-9+.-]*):(?://|\\/\\/)(?:[^\s/?#"'\x60]*@)?` +
 		`(\[[0-9a-f:]+\]|[^\s/\\?#:"'<>()\[\],;|&\x60]+)|/dev/(?:tcp|udp)/([^/\s]+)`)
 	// hostPart takes the host from user@host:port/path?query.
@@ -44,7 +45,7 @@ func (r *reporter) hostsNamed() (hosts []string) {
 				continue
 			}
 			for _, match := range inURL().FindAllStringSubmatch(line, -1) {
-				if !among(strings.ToLower(match[1]), "file keygrant op unix sqlite") && !among(match[2], onlyNames) {
+				if !oneOf(strings.ToLower(match[1]), "file", "keygrant", "op", "unix", "sqlite") && !slices.Contains(onlyNames, match[2]) {
 					add(match[2] + match[3])
 				}
 			}
@@ -67,12 +68,12 @@ func (r *reporter) hostsNamed() (hosts []string) {
 	return hosts
 }
 
-const takeHostFirst = "ssh sftp nc ncat telnet ping dig host nslookup http https ftp"
+var takeHostFirst = strings.Fields("ssh sftp nc ncat telnet ping dig host nslookup http https ftp")
 
-const curlValued = `-A -b -c -C -d -D -e -E -F -H -K -m -o -r -T -u -U -w -X -y -Y -z --cacert --cert --config --connect-timeout --cookie
-	--cookie-jar --data --data-binary --data-raw --data-urlencode --dump-header --form --header --json --key --max-time --oauth2-bearer
-	--output --request --retry --upload-file --user --user-agent --write-out --aws-sigv4 --noproxy --referer --output-dir
-	--output-document --post-data --post-file`
+var curlValued = strings.Fields(`-A -b -c -C -d -D -e -E -F -H -K -m -o -r -T -u -U -w -X -y -Y -z --cacert --cert --config
+	--connect-timeout --cookie --cookie-jar --data --data-binary --data-raw --data-urlencode --dump-header --form --header
+	--json --key --max-time --oauth2-bearer --output --request --retry --upload-file --user --user-agent --write-out
+	--aws-sigv4 --noproxy --referer --output-dir --output-document --post-data --post-file`)
 
 // bareHosts finds the hosts that a network program is given with no scheme.
 func bareHosts(call shell.Call) (hosts []string) {
@@ -89,21 +90,21 @@ func bareHosts(call shell.Call) (hosts []string) {
 		case strings.HasPrefix(text, "--host="):
 			text, isHost = text[len("--host="):], true
 		case strings.HasPrefix(text, "-"):
-		case among(previous, "--host --hostname -connect"),
-			previous == "-h" && among(name, "psql pg_dump pg_restore mysql mysqldump redis-cli"):
+		case oneOf(previous, "--host", "--hostname", "-connect"),
+			previous == "-h" && oneOf(name, "psql", "pg_dump", "pg_restore", "mysql", "mysqldump", "redis-cli"):
 			isHost = true
 		case name == "invoke-webrequest":
 			isHost = i == 0 || strings.EqualFold(call.Args[i].Text, "-Uri")
-		case among(name, "curl wget"):
-			isValue := among(previous, curlValued) || name == "wget" && among(previous, "-O -P")
+		case oneOf(name, "curl", "wget"):
+			isValue := slices.Contains(curlValued, previous) || name == "wget" && oneOf(previous, "-O", "-P")
 			_, errNotNumber := strconv.ParseFloat(text, 64)
 			isHost = !isValue && address().MatchString(text) && errNotNumber != nil
-		case among(name, "scp rsync git") && !among(previous, "-m -c -e -o"):
+		case oneOf(name, "scp", "rsync", "git") && !oneOf(previous, "-m", "-c", "-e", "-o"):
 			front, _, remote := strings.Cut(text, ":")
 			isLogin := name != "git" || strings.Contains(front, "@")
 			isHost = remote && isLogin && !strings.ContainsAny(front, "/ ")
-		case among(name, takeHostFirst) && !among(previous, "-i -p -l -o -F -w -c -L -R -t -a"):
-			if !among(text, "GET POST PUT PATCH DELETE") {
+		case slices.Contains(takeHostFirst, name) && !oneOf(previous, "-i", "-p", "-l", "-o", "-F", "-w", "-c", "-L", "-R", "-t", "-a"):
+			if !oneOf(text, "GET", "POST", "PUT", "PATCH", "DELETE") {
 				operands++
 				isHost = operands == 1
 			}

@@ -22,7 +22,8 @@ func (r *reporter) programs() {
 			continue
 		}
 		shown := strings.TrimPrefix(program.File, r.Dir+string(filepath.Separator))
-		isTool := pin.IsToolchain(program.File) && !among(shell.ProgramName(program.Name), transparent+" git ssh env")
+		name := shell.ProgramName(program.Name)
+		isTool := pin.IsToolchain(program.File) && !slices.Contains(transparent, name) && !oneOf(name, "git", "ssh", "env")
 		if r.familiar("program "+program.File, program.Identity) || isTool {
 			noted = append(noted, shown)
 		} else {
@@ -33,15 +34,15 @@ func (r *reporter) programs() {
 }
 
 // These leave out what editors and shells commonly set, such as GIT_ASKPASS and PAGER, though no secret may have those names.
-const (
-	loadsCode = `LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH DYLD_FRAMEWORK_PATH GCONV_PATH OPENSSL_CONF
-		BASH_ENV ZDOTDIR PS4 NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME PYTHONINSPECT PERL5OPT PERL5LIB PERLLIB CLASSPATH RUBYOPT RUBYLIB
-		JAVA_TOOL_OPTIONS _JAVA_OPTIONS JDK_JAVA_OPTIONS DOTNET_STARTUP_HOOKS MAKEFILES RUSTC_WRAPPER GIT_SSH GIT_SSH_COMMAND GIT_EXEC_PATH
-		GIT_PROXY_COMMAND GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS GIT_CONFIG_GLOBAL GIT_EXTERNAL_DIFF NPM_CONFIG_SCRIPT_SHELL
-		NPM_CONFIG_NODE_OPTIONS`
-	redirects = `ALL_PROXY FTP_PROXY GRPC_PROXY SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS
-		AWS_CA_BUNDLE GIT_SSL_CAINFO GIT_SSL_NO_VERIFY NODE_TLS_REJECT_UNAUTHORIZED SSLKEYLOGFILE CURL_HOME WGETRC HOSTALIASES
-		NPM_CONFIG_REGISTRY NPM_CONFIG_PROXY OPENAI_BASE_URL OPENAI_API_BASE ANTHROPIC_BASE_URL GH_HOST`
+var (
+	loadsCode = strings.Fields(`LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH
+		DYLD_FRAMEWORK_PATH GCONV_PATH OPENSSL_CONF BASH_ENV ZDOTDIR PS4 NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME
+		PYTHONINSPECT PERL5OPT PERL5LIB PERLLIB CLASSPATH RUBYOPT RUBYLIB JAVA_TOOL_OPTIONS _JAVA_OPTIONS JDK_JAVA_OPTIONS
+		DOTNET_STARTUP_HOOKS MAKEFILES RUSTC_WRAPPER GIT_SSH GIT_SSH_COMMAND GIT_EXEC_PATH GIT_PROXY_COMMAND GIT_CONFIG_COUNT
+		GIT_CONFIG_PARAMETERS GIT_CONFIG_GLOBAL GIT_EXTERNAL_DIFF NPM_CONFIG_SCRIPT_SHELL NPM_CONFIG_NODE_OPTIONS`)
+	redirects = strings.Fields(`ALL_PROXY FTP_PROXY GRPC_PROXY SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE
+		NODE_EXTRA_CA_CERTS AWS_CA_BUNDLE GIT_SSL_CAINFO GIT_SSL_NO_VERIFY NODE_TLS_REJECT_UNAUTHORIZED SSLKEYLOGFILE CURL_HOME
+		WGETRC HOSTALIASES NPM_CONFIG_REGISTRY NPM_CONFIG_PROXY OPENAI_BASE_URL OPENAI_API_BASE ANTHROPIC_BASE_URL GH_HOST`)
 )
 
 var (
@@ -60,9 +61,9 @@ func (r *reporter) hazard(name, value string) string {
 	case value == "":
 	case upper == "NODE_OPTIONS" && plainNodeOptions().MatchString(value):
 	case namesPaths().MatchString(upper) && !slices.ContainsFunc(filepath.SplitList(value), isOutsideSystem):
-	case among(upper, loadsCode), among(upper, "GOFLAGS MAKEFLAGS") && loadingFlag().MatchString(value):
+	case slices.Contains(loadsCode, upper), oneOf(upper, "GOFLAGS", "MAKEFLAGS") && loadingFlag().MatchString(value):
 		return "can load other code"
-	case among(upper, redirects), namesProxy().MatchString(upper):
+	case slices.Contains(redirects, upper), namesProxy().MatchString(upper):
 		return "can redirect or expose traffic"
 	case strings.HasPrefix(name, "BASH_FUNC_") && strings.Contains(r.command, strings.Trim(name[len("BASH_FUNC_"):], "%()")):
 		return "replaces a program"

@@ -59,7 +59,7 @@ func destructiveInTool(args []string) string {
 		}
 		seen[tool] = true
 		for _, command := range toolCommands {
-			if !among(tool, command.tools) {
+			if !slices.Contains(strings.Fields(command.tools), tool) {
 				continue
 			}
 			if found := command.in(args[i+1:]); found != "" {

@@ -8,11 +8,12 @@ import (
 	"keygrant/internal/lazy"
 )
 
-const (
+var (
 	// gitCommands are the variables that hold a command, and gitLoads those that bring in other settings or programs.
-	gitCommands = `GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS GIT_PROXY_COMMAND GIT_EXTERNAL_DIFF GIT_EDITOR GIT_SEQUENCE_EDITOR
-		EDITOR VISUAL GIT_PAGER PAGER`
-	gitLoads = "GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_EXEC_PATH GIT_TEMPLATE_DIR"
+	gitCommands = strings.Fields(`GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS GIT_PROXY_COMMAND GIT_EXTERNAL_DIFF
+		GIT_EDITOR GIT_SEQUENCE_EDITOR EDITOR VISUAL GIT_PAGER PAGER`)
+	gitLoads = strings.Fields(`GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_EXEC_PATH
+		GIT_TEMPLATE_DIR`)
 )
 
 var (
@@ -29,11 +30,11 @@ var (
 // git follows the commands that git is given, and takes the grant away at any other way to have it run one.
 func (f *follower) git(call shell.Call) {
 	line := plainGitSetting().ReplaceAllString(shell.Joined(call.Args).Text, " plain ")
-	if gitRunsOthers().MatchString(line) || slices.ContainsFunc(strings.Fields(gitLoads), call.Env.IsChanged) {
+	if gitRunsOthers().MatchString(line) || slices.ContainsFunc(gitLoads, call.Env.IsChanged) {
 		f.Doubt("it has git run something that cannot be followed")
 	}
 	commands := optionValues(call.Args, gitCommand())
-	for name := range strings.FieldsSeq(gitCommands) {
+	for _, name := range gitCommands {
 		if call.Env.IsChanged(name) {
 			commands = append(commands, call.Env.Setting(name))
 		}

@@ -13,11 +13,12 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-const (
+var (
 	// interpreters run a script that their arguments name.
-	interpreters = "python pythonw py pypy node nodejs tsx ts-node nodemon deno ruby perl php lua rscript cscript wscript go"
+	interpreters = strings.Fields(`python pythonw py pypy node nodejs tsx ts-node nodemon deno ruby perl php lua rscript
+		cscript wscript go`)
 	// scriptSuffixes are those of the files that are pinned where a word may as well name data, or the command's own output.
-	scriptSuffixes = ".js .mjs .cjs .jsx .ts .mts .cts .tsx .py .rb .pl .php .lua .r .go .vbs"
+	scriptSuffixes = strings.Fields(".js .mjs .cjs .jsx .ts .mts .cts .tsx .py .rb .pl .php .lua .r .go .vbs")
 )
 
 var (
@@ -46,7 +47,7 @@ func (f *follower) interpreter(call shell.Call) {
 	}
 	f.loadsEnv(call, optionValues(call.Args, envFileOption()))
 	f.inheritedOptions(call)
-	if among(filepath.Ext(call.Input.File), scriptSuffixes) { // as in manage.py shell < job.py
+	if slices.Contains(scriptSuffixes, filepath.Ext(call.Input.File)) { // as in manage.py shell < job.py
 		f.candidates(call, call.Input.File, false)
 	}
 	needsScript, hasOperand := name != "nodemon", false
@@ -70,7 +71,7 @@ func (f *follower) interpreter(call shell.Call) {
 		case joined != nil:
 			f.candidates(call, strings.TrimPrefix(joined[1], "="), false)
 		case name == "go" && previous == "-C":
-		case (i == 0 || name == "go") && among(arg.Text, "run watch eval"):
+		case (i == 0 || name == "go") && oneOf(arg.Text, "run", "watch", "eval"):
 		case needsScript && isInput(arg):
 			f.addFile(call, f.input(call))
 			return
@@ -124,7 +125,7 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 		for _, stem := range stems {
 			for _, suffix := range []string{"", ".js", ".ts", ".tsx", ".py", ".rb"} {
 				path := stem + suffix
-				looksRight := isScript || filepath.Ext(path) == "" || among(strings.ToLower(filepath.Ext(path)), scriptSuffixes)
+				looksRight := isScript || filepath.Ext(path) == "" || slices.Contains(scriptSuffixes, strings.ToLower(filepath.Ext(path)))
 				if looksRight && disk.IsFile(path) {
 					paths = append(paths, shell.Resolve("", path))
 				}

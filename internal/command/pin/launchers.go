@@ -12,8 +12,8 @@ import (
 )
 
 // wrappers start another program, which their arguments name.
-const wrappers = `caffeinate cross-env dotenv doas env flock ionice nice nohup setsid stdbuf sudo time timeout watch xargs find
-	npx bunx bundle pdm pipenv poetry uv`
+var wrappers = strings.Fields(`caffeinate cross-env dotenv doas env flock ionice nice nohup setsid stdbuf sudo time timeout
+	watch xargs find npx bunx bundle pdm pipenv poetry uv`)
 
 var (
 	// valued matches a wrapper with one of its options that takes the next word. Where a row is missing, unlisted still finds the script.
@@ -68,7 +68,8 @@ func (f *follower) loadsEnv(call shell.Call, files []shell.Word) {
 		if !file.Fixed {
 			f.basis.UnknownLoads = append(f.basis.UnknownLoads, file.Text)
 		}
-		if !file.Fixed || call.Dir == "" || f.mentions(shell.Within(call.Dir, file.Text), "NODE_OPTIONS BASH_ENV MAKEFLAGS MAKEFILES") {
+		isUnknown := !file.Fixed || call.Dir == ""
+		if isUnknown || f.mentions(shell.Within(call.Dir, file.Text), "NODE_OPTIONS", "BASH_ENV", "MAKEFLAGS", "MAKEFILES") {
 			f.Doubt("its env file can change what runs")
 		}
 	}
@@ -80,7 +81,7 @@ func (f *follower) wrapper(call shell.Call) {
 	if name == "find" && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits }) {
 		f.Doubt("the arguments of find are worked out as it runs")
 	}
-	if among(name, "bundle pdm pipenv poetry uv find npm pnpm yarn bun") {
+	if oneOf(name, "bundle", "pdm", "pipenv", "poetry", "uv", "find", "npm", "pnpm", "yarn", "bun") {
 		at += slices.IndexFunc(call.Args, func(w shell.Word) bool { return startsProgram().MatchString(name + " " + w.Text) })
 	}
 	env, skipsLock := call.Env, name == "flock"
@@ -89,7 +90,7 @@ func (f *follower) wrapper(call shell.Call) {
 		if match := assignment().FindStringSubmatch(arg.Text); match != nil {
 			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
 			f.Assignments, env = append(f.Assignments, shell.Assignment{Name: match[1], Value: value}), env.With(match[1], value)
-		} else if name == "env" && among(call.Args[at-1].Text, "-u --unset") {
+		} else if name == "env" && oneOf(call.Args[at-1].Text, "-u", "--unset") {
 			env = env.With(arg.Text, shell.Literal(""))
 		} else if !notProgram().MatchString(arg.Text) && !valued().MatchString(name+" "+call.Args[at-1].Text) {
 			if !skipsLock {
@@ -111,19 +112,19 @@ func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
 	case name == "dotenv":
 		f.loadsEnv(call, append(optionValues(own, dotenvOption()), shell.Literal(".env")))
 		call.Env.Open = true
-	case among(name, "bundle pdm pipenv poetry uv"):
+	case oneOf(name, "bundle", "pdm", "pipenv", "poetry", "uv"):
 		f.loadsEnv(call, optionValues(own, envFileOption()))
 		call.Env = withBin(call, ".venv/bin")
 		call.Env.Open = true
-		if last := own[len(own)-1].Text; among(last, "-m --module") {
+		if last := own[len(own)-1].Text; oneOf(last, "-m", "--module") {
 			args = append(shell.Words("python", "-m"), args...)
 		} else if last == "--script" || strings.HasSuffix(args[0].Text, ".py") {
 			args = append(shell.Words("python"), args...)
 		}
-	case among(name, "npx bunx npm pnpm yarn bun") && !strings.Contains(args[0].Text, " "):
+	case oneOf(name, "npx", "bunx", "npm", "pnpm", "yarn", "bun") && !strings.Contains(args[0].Text, " "):
 		f.packageProgram(call, own, args)
 		return
-	case among(name, "xargs find"):
+	case oneOf(name, "xargs", "find"):
 		call.Maybe, args = true, f.filledIn(call, own, args)
 		if strings.HasSuffix(own[len(own)-1].Text, "dir") {
 			call.Dir = ""
@@ -149,7 +150,7 @@ func (f *follower) filledIn(call shell.Call, own, args []shell.Word) []shell.Wor
 		if strings.Contains(arg.Text, marks[0].Text) {
 			args[i] = shell.Word{Text: "${…}" + arg.Text}
 		}
-		if among(arg.Text, "-exec -execdir -ok -okdir") {
+		if oneOf(arg.Text, "-exec", "-execdir", "-ok", "-okdir") {
 			f.call(call.With(append(own[:1:1], args[i:]...)...))
 			return args[:i]
 		}
@@ -162,13 +163,13 @@ func (f *follower) shell(call shell.Call) {
 	at, mode := 1, ""
 	for ; at < len(call.Args) && (strings.IndexAny(call.Args[at].Text, "-+") == 0 || strings.HasSuffix(call.Args[at-1].Text, "o")); at++ {
 		option := call.Args[at].Text
-		if among(option, "-n --version --help") {
+		if oneOf(option, "-n", "--version", "--help") {
 			return
 		}
 		if match := shellMode().FindStringSubmatch(option); match != nil {
 			mode, option = mode+match[2], match[1]+"e"+match[3]
 		}
-		if !shell.ArePlainSettings(shell.Words(option)) && !among(option, "- --norc --noprofile") {
+		if !shell.ArePlainSettings(shell.Words(option)) && !oneOf(option, "-", "--norc", "--noprofile") {
 			f.Doubt("the options of " + call.Name() + " can change what runs")
 			call.Maybe = true
 		}

@@ -156,13 +156,13 @@ func (m *makefile) read(file string) {
 			inDefine = keyword != "endef"
 		case line[0] == '\t' && current.recipe != nil:
 			current.recipe, current.isConditional = append(current.recipe, line), current.isConditional || conditions > 0
-		case among(keyword, "ifeq ifneq ifdef ifndef else"):
+		case oneOf(keyword, "ifeq", "ifneq", "ifdef", "ifndef", "else"):
 			if m.expand(rest, 0); keyword != "else" {
 				conditions++
 			}
 		case keyword == "endif":
 			conditions--
-		case among(keyword, "include -include sinclude"):
+		case oneOf(keyword, "include", "-include", "sinclude"):
 			m.include(rest)
 		case definition != nil:
 			m.define(definition, conditions > 0)
@@ -279,13 +279,13 @@ func (m *makefile) expand(text string, depth int) string {
 			return "$"
 		case m.turn > 0 && m.candidates[name] != nil && m.fixed[name] == "":
 			return m.candidate(name, depth)
-		case m.turn > 0 && among(function, "if or and strip"):
+		case m.turn > 0 && oneOf(function, "if", "or", "and", "strip"):
 			return strings.ReplaceAll(m.expand(arguments, depth+1), ",", " ")
 		case m.turn > 0 && function == "call":
 			m.GiveUp("its Makefile calls a function of its own")
 		case function == "shell":
 			m.run(m.expand(arguments, depth+1), true)
-		case among(function, "info warning error"):
+		case oneOf(function, "info", "warning", "error"):
 			m.expand(arguments, depth+1)
 			return ""
 		case name == "_":

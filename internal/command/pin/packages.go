@@ -44,12 +44,12 @@ func (f *follower) manifest(dir string) *manifest {
 	return m
 }
 
-const (
-	installs = "install prepublish prepare dependencies"
+var (
+	installs = strings.Fields("install prepublish prepare dependencies")
 	// inertVerbs run none of a package's scripts.
-	inertVerbs = `view info show v ls list outdated whoami ping config get set search token owner dist-tag deprecate unpublish access
-		login logout help why explain fund pkg cache store root bin prefix -v --version -h --help`
-	installVerbs = "install i ci add update uninstall remove rebuild prune dedupe audit"
+	inertVerbs = strings.Fields(`view info show v ls list outdated whoami ping config get set search token owner dist-tag
+		deprecate unpublish access login logout help why explain fund pkg cache store root bin prefix -v --version -h --help`)
+	installVerbs = strings.Fields("install i ci add update uninstall remove rebuild prune dedupe audit")
 )
 
 // lifecycles holds the scripts that a package manager's other commands may run, each with its pre and post.
@@ -82,7 +82,7 @@ func (f *follower) packageManager(call shell.Call) {
 	if end := slices.Index(words, shell.Literal("--")); end > 0 {
 		options = words[:end]
 	}
-	isKnown := len(words) == 1 || among(words[1].Text, inertVerbs) || mayFindNone().MatchString(shell.Joined(options).Text)
+	isKnown := len(words) == 1 || slices.Contains(inertVerbs, words[1].Text) || mayFindNone().MatchString(shell.Joined(options).Text)
 	for i := 1; i < len(options) && f.Spend(len(words)); i++ {
 		word, isValue := words[i], takesValue().MatchString(words[i-1].Text)
 		switch {
@@ -91,12 +91,12 @@ func (f *follower) packageManager(call shell.Call) {
 			return
 		case notScript().MatchString(word.Text):
 			continue
-		case among(word.Text, "exec x dlx"):
+		case oneOf(word.Text, "exec", "x", "dlx"):
 			f.wrapper(call)
 			return
 		}
 		inner, isFound := call, false
-		dirs := f.packagesOf(call, options, among(word.Text, installVerbs))
+		dirs := f.packagesOf(call, options, slices.Contains(installVerbs, word.Text))
 		if name != "npm" { // the others' versions differ on whether options after the script are its own
 			dirs = slices.Compact(append(dirs, f.packagesOf(call, options[:i], false)...))
 		}
@@ -140,8 +140,8 @@ func passed(manager string, words []shell.Word) (args []shell.Word) {
 // scriptsNamed pins what a word could mean in the call's package, and reports whether that is anything.
 func (f *follower) scriptsNamed(call shell.Call, word string, args []shell.Word) bool {
 	others := strings.Fields(lifecycles[word])
-	if among(word, installVerbs) {
-		others = strings.Fields(installs)
+	if slices.Contains(installVerbs, word) {
+		others = installs
 	}
 	if at := strings.IndexAny(word, "*?[{"); at >= 0 { // as run-s takes them
 		others = slices.Sorted(maps.Keys(f.manifest(call.Dir).Scripts))
@@ -291,7 +291,7 @@ func (f *follower) packagesUnder(dir string) (packages []string) {
 // checkSettings looks for settings that have a package manager run something else.
 func (f *follower) checkSettings(call shell.Call) {
 	for _, dir := range append(shell.Upwards(call.Dir), call.Env.Setting("HOME").Text) {
-		if f.mentions(filepath.Join(dir, ".npmrc"), "script-shell node-options workspace= workspaces= workspace[") {
+		if f.mentions(filepath.Join(dir, ".npmrc"), "script-shell", "node-options", "workspace=", "workspaces=", "workspace[") {
 			f.Doubt("its .npmrc can change what runs")
 		}
 	}

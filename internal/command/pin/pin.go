@@ -7,6 +7,7 @@ package pin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
@@ -159,20 +160,20 @@ func (f *follower) call(call shell.Call) {
 // launcherOf returns how to follow a program that runs others, or nil.
 func launcherOf(name string) func(*follower, shell.Call) {
 	switch name = strings.TrimRight(shell.ProgramName(name), "0123456789."); {
-	case among(name, "sh bash dash zsh ksh ash"):
+	case oneOf(name, "sh", "bash", "dash", "zsh", "ksh", "ash"):
 		return (*follower).shell
-	case among(name, "cmd pwsh powershell"):
+	case oneOf(name, "cmd", "pwsh", "powershell"):
 		return (*follower).windowsShell
-	case among(name, "npm pnpm yarn bun run-s run-p npm-run-all"):
+	case oneOf(name, "npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"):
 		return (*follower).packageManager
-	case among(name, "make gmake"):
+	case oneOf(name, "make", "gmake"):
 		return (*follower).make
-	case among(name, wrappers):
+	case slices.Contains(wrappers, name):
 		return (*follower).wrapper
-	case among(name, interpreters):
+	case slices.Contains(interpreters, name):
 		return (*follower).interpreter
 	}
 	return nil
 }
 
-var among = shell.Among
+var oneOf = shell.OneOf

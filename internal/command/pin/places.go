@@ -6,29 +6,32 @@ import (
 	"strings"
 )
 
-func hasAnyPrefix(text, prefixes string) bool {
-	return slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+var (
+	systemDirs = strings.Fields(`/bin/ /etc/ /lib/ /lib64/ /sbin/ /usr/ /opt/ /snap/ /nix/ /run/current-system/ /system/ /library/
+		/applications/ /home/linuxbrew/ c:/windows/`)
+	toolchainDirs = strings.Fields(`node_modules .venv venv .nvm .volta .bun .deno .cargo .pyenv .rbenv .asdf .sdkman .local
+		.nix-profile .fly go miniconda3 anaconda3 miniforge3 AppData scoop nvm4w`)
+)
+
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
-// IsSystem reports whether a path is in a directory of the system's own.
+// IsSystem reports whether path is in one of the operating system's directories.
 func IsSystem(path string) bool {
 	path = strings.ToLower(filepath.ToSlash(filepath.Clean(path))) + "/"
-	const places = `/bin/ /etc/ /lib/ /lib64/ /sbin/ /usr/ /opt/ /snap/ /nix/ /run/current-system/ /system/ /library/ /applications/
-		/home/linuxbrew/ c:/windows/`
-	return hasAnyPrefix(path, places) || strings.HasPrefix(path, "c:/program files")
+	return hasAnyPrefix(path, systemDirs...) || strings.HasPrefix(path, "c:/program files")
 }
 
-// IsToolchain reports whether a path is where version managers and package managers put programs.
+// IsToolchain reports whether path is in a directory where version managers or package managers install programs.
 func IsToolchain(path string) bool {
-	return slices.ContainsFunc(strings.Split(filepath.ToSlash(path), "/"), func(part string) bool {
-		return among(part, `node_modules .venv venv .nvm .volta .bun .deno .cargo .pyenv .rbenv .asdf .sdkman .local .nix-profile .fly go
-			miniconda3 anaconda3 miniforge3 AppData scoop nvm4w`)
-	})
+	names := strings.Split(filepath.ToSlash(path), "/")
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(toolchainDirs, name) })
 }
 
 // IsInstalled reports whether a program is the system's. It allows for a project
 // under a system directory, such as /opt/app, but not for / or /usr as one.
 func (b *Basis) IsInstalled(program string) bool {
-	isProject := strings.Count(filepath.ToSlash(b.Dir), "/") > 1 && !among(b.Dir, "/usr/bin /usr/sbin /usr/local /usr/local/bin")
+	isProject := strings.Count(filepath.ToSlash(b.Dir), "/") > 1 && !oneOf(b.Dir, "/usr/bin", "/usr/sbin", "/usr/local", "/usr/local/bin")
 	return IsSystem(program) && (!isProject || !strings.HasPrefix(program, b.Dir+string(filepath.Separator)))
 }

@@ -15,7 +15,7 @@ type lookup struct{ name, dir, path, shell, suffixes string }
 // program pins the file that a call's name means, if there is one.
 func (f *follower) program(call shell.Call) Program {
 	name, path := call.Args[0].Text, call.Env.Setting("PATH")
-	if f.windows && hasAnyPrefix(name, "/bin/ /usr/bin/") { // Git Bash has these first on its PATH
+	if f.windows && hasAnyPrefix(name, "/bin/", "/usr/bin/") { // Git Bash has these first on its PATH
 		name = filepath.Base(name)
 	}
 	isBare := filepath.Base(name) == name

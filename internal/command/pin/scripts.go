@@ -142,7 +142,7 @@ func (f *follower) miss(name string) {
 	f.missing, f.writesBefore[name] = fmt.Sprintf("%.100s does not exist yet", name), len(f.Writes)
 }
 
-func isInput(word shell.Word) bool { return word.Fixed && among(word.Text, "- /dev/stdin") }
+func isInput(word shell.Word) bool { return word.Fixed && oneOf(word.Text, "-", "/dev/stdin") }
 
 // input returns the file that a program reads its script from when it is given none, or "".
 func (f *follower) input(call shell.Call) string {
@@ -183,11 +183,11 @@ func (f *follower) firstLine(path string) string {
 }
 
 // mentions reports whether a tool's settings file holds any of the words, or cannot be read.
-func (f *follower) mentions(path, words string) bool {
+func (f *follower) mentions(path string, words ...string) bool {
 	if !disk.IsFile(path) {
 		return false
 	}
 	text, err := disk.ReadText(path, maxScript)
 	holds := func(word string) bool { return strings.Contains(text, word) }
-	return err != nil || !f.Spend(100+len(text)/8) || slices.ContainsFunc(strings.Fields(words), holds)
+	return err != nil || !f.Spend(100+len(text)/8) || slices.ContainsFunc(words, holds)
 }

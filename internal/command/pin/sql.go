@@ -34,9 +34,15 @@ var (
 )
 
 // sqlClients run statements from their arguments, from files or from their input.
-const sqlClients = "psql pg:psql usql mysql mariadb sqlite3 duckdb mongosh mongo clickhouse-client clickhouse cockroach cqlsh sqlcmd"
+var sqlClients = strings.Fields(`psql pg:psql usql mysql mariadb sqlite3 duckdb mongosh mongo clickhouse-client clickhouse
+	cockroach cqlsh sqlcmd`)
 
-func isSQLClient(name string) bool { return among(name, sqlClients+" prisma wrangler") }
+// runsNoInput lists other programs that treat a .sql file on their input as data.
+var runsNoInput = strings.Fields("gzip bzip2 xz zstd age gpg openssl sort tr awk aws")
+
+func isSQLClient(name string) bool {
+	return slices.Contains(sqlClients, name) || oneOf(name, "prisma", "wrangler")
+}
 
 // sql pins the files of statements that a call runs.
 func (f *follower) sql(call shell.Call) {
@@ -66,7 +72,7 @@ func (f *follower) sql(call shell.Call) {
 			f.sqlFile(call, f.locate(call, file))
 		}
 	}
-	runsInput := statements == nil && len(files) == 0 && among(name, sqlClients)
+	runsInput := statements == nil && len(files) == 0 && slices.Contains(sqlClients, name)
 	f.sqlInput(call, runsInput || slices.ContainsFunc(files, isInput))
 	if call.Input.Piped || !shell.Joined(files).Fixed {
 		f.sqlPatterns(call)
@@ -101,7 +107,7 @@ func withSuffix(words []shell.Word, suffix string) []shell.Word {
 func (f *follower) sqlInput(call shell.Call, isRun bool) {
 	from, input := call, call.Input
 	var files, texts []shell.Word
-	if source := input.From; source != nil && among(source.Name(), "echo printf") {
+	if source := input.From; source != nil && oneOf(source.Name(), "echo", "printf") {
 		texts, input = append(slices.Clone(source.Args[1:]), shell.Joined(source.Args[1:])), shell.Input{}
 	} else if source != nil && source.Name() == "cat" {
 		from, input, files = *source, source.Input, slices.DeleteFunc(slices.Clone(source.Args[1:]), isInput)
@@ -113,7 +119,7 @@ func (f *follower) sqlInput(call shell.Call, isRun bool) {
 		texts = append(texts, shell.Word{Text: input.Text, Fixed: !input.Piped})
 	}
 	if !isRun {
-		if among(call.Name(), runsNoArgument+" gzip bzip2 xz zstd age gpg openssl sort tr awk aws") {
+		if slices.Contains(runsNoArgument, call.Name()) || slices.Contains(runsNoInput, call.Name()) {
 			return
 		}
 		files, texts, call.Maybe = withSuffix(files, ".sql"), nil, true

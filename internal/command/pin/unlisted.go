@@ -12,12 +12,13 @@ import (
 )
 
 // runsNoArgument lists everyday programs to which a script is only a file.
-const runsNoArgument = `cat chmod cp mv rm ln ls git grep sed jq curl wget diff cmp head tail wc cut nl od xxd base64 tee touch stat file
-	du less dirname basename realpath readlink which md5sum sha1sum sha256sum shasum shellcheck shfmt eslint prettier`
+var runsNoArgument = strings.Fields(`cat chmod cp mv rm ln ls git grep sed jq curl wget diff cmp head tail wc cut nl od xxd
+	base64 tee touch stat file du less dirname basename realpath readlink which md5sum sha1sum sha256sum shasum shellcheck
+	shfmt eslint prettier`)
 
 // unlisted pins what looks like a command in the arguments of any other program.
 func (f *follower) unlisted(call shell.Call) {
-	if among(call.Name(), "awk gawk mawk nawk sed jq") {
+	if oneOf(call.Name(), "awk", "gawk", "mawk", "nawk", "sed", "jq") {
 		for _, file := range optionValues(call.Args, programOption()) {
 			if isInput(file) {
 				f.addFile(call, f.input(call))
@@ -29,7 +30,7 @@ func (f *follower) unlisted(call shell.Call) {
 	if call.Name() == "git" {
 		f.git(call)
 	}
-	if among(call.Name(), runsNoArgument) {
+	if slices.Contains(runsNoArgument, call.Name()) {
 		return
 	}
 	for i := 1; i < len(call.Args); i++ {
@@ -78,7 +79,7 @@ var (
 func (f *follower) guessLine(call shell.Call, text string) {
 	isScript := func(word string) bool { return strings.HasPrefix(word, "./") || f.isScriptPath(call.Dir, word) }
 	isLauncher := func(match []string) bool {
-		return launcherOf(match[1]) != nil || isSQLClient(match[1]) || among(match[1], ". source")
+		return launcherOf(match[1]) != nil || isSQLClient(match[1]) || oneOf(match[1], ".", "source")
 	}
 	namesScript := slices.ContainsFunc(shellWord().FindAllString(text, -1), isScript)
 	if namesScript || slices.ContainsFunc(commandWord().FindAllStringSubmatch(text, -1), isLauncher) {
@@ -98,5 +99,5 @@ func (f *follower) isScriptPath(dir, word string) bool {
 	if line == "" || err != nil {
 		return false
 	}
-	return strings.HasPrefix(line, "#!") || info.Mode()&0o111 != 0 && among(filepath.Ext(path)+".", ". .sh. .bash.")
+	return strings.HasPrefix(line, "#!") || info.Mode()&0o111 != 0 && oneOf(filepath.Ext(path), "", ".sh", ".bash")
 }

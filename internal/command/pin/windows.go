@@ -15,7 +15,7 @@ import (
 
 const usualSuffixes = ".com;.exe;.bat;.cmd;.vbs;.vbe;.js;.jse;.wsf;.wsh;.msc"
 
-func isPowerShell(name string) bool { return among(name, "pwsh powershell") }
+func isPowerShell(name string) bool { return oneOf(name, "pwsh", "powershell") }
 
 func isPS1(file string) bool { return strings.EqualFold(filepath.Ext(file), ".ps1") }
 
@@ -69,7 +69,7 @@ func (f *follower) windowsShell(call shell.Call) {
 	switch first, _, _ := strings.Cut(text, " "); {
 	case isCmd && !f.windows && !strings.HasSuffix(call.Args[0].Text, ".exe"):
 		f.unlisted(call)
-	case among(strings.ToLower(line), "-v -version --version"):
+	case oneOf(strings.ToLower(line), "-v", "-version", "--version"):
 	case text == "", text[0] == '-', isCmd && text == line:
 		f.Computed("keygrant follows " + call.Name() + " only with a command or a file, and the usual options")
 	case isCmd:

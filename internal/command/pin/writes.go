@@ -31,7 +31,7 @@ func (f *follower) noteWrites(call shell.Call) {
 	isOperand := func(i int) bool { return i < len(call.Args) && !strings.HasPrefix(call.Args[i].Text, "-") }
 	for i := 1; i < len(call.Args); i++ {
 		// Options may follow the destination, so it is any operand that no other follows.
-		isDestination := name == "tee" || among(name, "cp mv install ln rsync") && !isOperand(i+1)
+		isDestination := name == "tee" || oneOf(name, "cp", "mv", "install", "ln", "rsync") && !isOperand(i+1)
 		if isOperand(i) && isDestination {
 			files = append(files, call.Args[i])
 		}

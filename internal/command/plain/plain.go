@@ -14,7 +14,7 @@ import (
 )
 
 // loaders make a listed program load code.
-const loaders = "LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH OPENSSL_CONF"
+var loaders = strings.Fields("LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH OPENSSL_CONF")
 
 // Check returns an error that says why a command that is pinned is not plain, if it is not. basis is its reading,
 // root is the project's directory, and secrets are the variables that hold one.
@@ -23,7 +23,7 @@ func Check(command pin.Command, basis *pin.Basis, root string, secrets []string)
 		return fmt.Errorf("it runs %s", basis.Scripts[0].Label)
 	}
 	for _, write := range basis.Writes {
-		if !shell.Among(write.File.Text, "/dev/null /dev/stdout /dev/stderr 1 2 -") {
+		if !shell.OneOf(write.File.Text, "/dev/null", "/dev/stdout", "/dev/stderr", "1", "2", "-") {
 			return fmt.Errorf("it names the file %.100s", write.File.Text)
 		}
 	}
@@ -31,7 +31,7 @@ func Check(command pin.Command, basis *pin.Basis, root string, secrets []string)
 	for _, name := range secrets { // one may say where the start-up files are
 		env = env.With(name, shell.Unknown)
 	}
-	for name := range strings.FieldsSeq(loaders) {
+	for _, name := range loaders {
 		for _, path := range filepath.SplitList(env.Setting(name).Text) {
 			if path != "" && (!filepath.IsAbs(path) || isWithin(path, root)) {
 				return fmt.Errorf("%s can load the project's code", name)
@@ -52,7 +52,7 @@ func Check(command pin.Command, basis *pin.Basis, root string, secrets []string)
 			return fmt.Errorf("%.40s could use a file or run code that changes", call.Name())
 		}
 	}
-	if shell.Among(command.Shell, "sh bash") {
+	if shell.OneOf(command.Shell, "sh", "bash") {
 		return checkSyntax(command.Script)
 	}
 	return nil

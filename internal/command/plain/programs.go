@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
@@ -65,8 +66,8 @@ func (p program) allows(name string, args []string) bool {
 			if name == "curl" && !webAddress().MatchString(args[i]) || jqModule().MatchString(args[i]) {
 				return false
 			}
-		case option == "-", shell.Among(args[i], p.flags):
-		case shell.Among(option, p.valued) && i+1 < len(args):
+		case option == "-", slices.Contains(strings.Fields(p.flags), args[i]):
+		case slices.Contains(strings.Fields(p.valued), option) && i+1 < len(args):
 			if i++; namesFile(option, args[i]) {
 				return false
 			}
@@ -78,8 +79,8 @@ func (p program) allows(name string, args []string) bool {
 }
 
 func namesFile(option, value string) bool {
-	if shell.Among(option, "-o --output -D --dump-header") {
-		return !shell.Among(value, "- /dev/null")
+	if shell.OneOf(option, "-o", "--output", "-D", "--dump-header") {
+		return !shell.OneOf(value, "-", "/dev/null")
 	}
 	return strings.HasPrefix(value, "@") || strings.Contains(value, "%output{")
 }

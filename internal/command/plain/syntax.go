@@ -2,6 +2,7 @@ package plain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -10,7 +11,7 @@ import (
 )
 
 // builtins are those that neither read a file nor run a variable's value.
-const builtins = "echo true false : [ test cd exit break continue"
+var builtins = strings.Fields("echo true false : [ test cd exit break continue")
 
 // checkSyntax keeps to the parts of the shell that start only what they spell out. Arithmetic, for one, runs a variable's value.
 func checkSyntax(script string) error {
@@ -38,7 +39,7 @@ func isPlainSyntax(node syntax.Node) bool {
 		}
 		name := node.Args[0].Lit()
 		_, listed := programs[shell.ProgramName(name)]
-		return listed || shell.Among(name, builtins)
+		return listed || slices.Contains(builtins, name)
 	case *syntax.Assign:
 		return node.Name != nil && node.Index == nil && !isSpecial(node.Name.Value)
 	case *syntax.ParamExp:

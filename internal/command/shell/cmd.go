@@ -2,12 +2,16 @@ package shell
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"keygrant/internal/lazy"
 )
 
 var (
+	// cmdInert lists the built-in commands that run no code and write no file.
+	cmdInert = strings.Fields(`echo. echo: echo type dir del erase md mkdir rd rmdir
+		cls title pause ver color chcp setlocal endlocal goto else`)
 	// In cmd, a bracket only ends a command, and a quote that is not closed ends with its line.
 	cmdToken = lazy.Regexp(`^(?:[ \t@]|\^\r?\n)*(?:(&&|\|\||[&|()\r\n]|\z)|()` +
 		`(\d?>>?&?|<|(?:\^(?:\r?\n)?.|"[^"\r\n]*"?|[^\s"&|<>()])+))`)
@@ -60,7 +64,7 @@ func cmdVariables(text string, call Call) (replaced string, expansions []Expansi
 			return part
 		case part == "%~dp0":
 			return filepath.Dir(call.Args[0].Text) + "/"
-		case Among(part, "%% %*"):
+		case OneOf(part, "%%", "%*"):
 		case strings.HasSuffix(part, "%"):
 			expansions = append(expansions, Expansion{name, isQuoted})
 			return "${" + name + "}"
@@ -74,18 +78,18 @@ func cmdVariables(text string, call Call) (replaced string, expansions []Expansi
 
 func (s *splitter) cmdCommand(_ []string, args []Word) []Word {
 	switch name, rest := strings.ToLower(args[0].Text), args[1:]; {
-	case Among(name, "call else") && len(rest) > 0 && s.Spend(len(args)):
+	case OneOf(name, "call", "else") && len(rest) > 0 && s.Spend(len(args)):
 		return s.cmdCommand(nil, rest)
-	case Among(name, "echo. echo: echo type dir del erase md mkdir rd rmdir cls title pause ver color chcp setlocal endlocal goto else"):
-	case Among(name, "exit rem"):
+	case slices.Contains(cmdInert, name):
+	case OneOf(name, "exit", "rem"):
 		s.mayHaveEnded = true
-	case Among(name, "cd chdir pushd popd"):
+	case OneOf(name, "cd", "chdir", "pushd", "popd"):
 		s.changeDir(name, rest)
 	case name == "set":
 		line := Joined(rest)
 		variable, value, _ := strings.Cut(line.Text, "=")
 		s.export(strings.ToUpper(variable), Word{Text: value, Fixed: line.Fixed})
-	case Among(name, "copy move ren rename"):
+	case OneOf(name, "copy", "move", "ren", "rename"):
 		s.writesAny(rest)
 	case cmdOther().MatchString(name):
 		s.unfollowed(args)

@@ -54,11 +54,6 @@ func Resolve(dir, name string) string {
 	return resolved
 }
 
-// Among reports whether word is one of words, which white space separates.
-func Among(word, words string) bool {
-	return strings.Contains(words, word) && slices.Contains(strings.Fields(words), word)
-}
-
 // Upwards returns path and each directory above it, up to the root.
 func Upwards(path string) (paths []string) {
 	for last := ""; path != last; last, path = path, filepath.Dir(path) {
@@ -66,3 +61,6 @@ func Upwards(path string) (paths []string) {
 	}
 	return paths
 }
+
+// Among reports whether word is one of words, which white space separates.
+func Among(word, words string) bool { return slices.Contains(strings.Fields(words), word) }

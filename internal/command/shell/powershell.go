@@ -9,20 +9,24 @@ import (
 	"keygrant/internal/lazy"
 )
 
-const (
-	psString = `@'\r?\n.*?(?:\n'@|\z)|@"\r?\n.*?(?:\n"@|\z)|'[^']*'|"(?:` + "`.|[^\"`])*\"|`[^\r\n]"
+const psString = `@'\r?\n.*?(?:\n'@|\z)|@"\r?\n.*?(?:\n"@|\z)|'[^']*'|"(?:` + "`.|[^\"`])*\"|`[^\r\n]"
+
+var (
 	// psInert lists the commands that run no code but the blocks that they are given, and write no file.
-	psInert = `where-object where ? select-object select sort-object sort group-object group format-table ft format-list fl
-		write-error write-warning write-verbose out-null out-string out-host get-content gc cat type get-childitem gci ls dir get-item gi
-		get-date get-location pwd get-command get-process get-member get-filehash test-path join-path split-path resolve-path select-string
-		sls measure-object measure convertto-json convertfrom-json convertto-csv convertfrom-csv import-csv convertto-securestring
-		start-sleep sleep set-strictmode remove-item rm del ri rmdir`
-	psWriters = `set-content sc add-content ac out-file tee-object tee export-csv epcsv copy-item cp copy cpi move-item mv move mi
-		rename-item ren rni new-item ni mkdir md`
+	psInert = strings.Fields(`where-object where ? select-object select sort-object sort group-object group format-table ft
+		format-list fl write-error write-warning write-verbose out-null out-string out-host get-content gc cat type
+		get-childitem gci ls dir get-item gi get-date get-location pwd get-command get-process get-member get-filehash
+		test-path join-path split-path resolve-path select-string sls measure-object measure convertto-json convertfrom-json
+		convertto-csv convertfrom-csv import-csv convertto-securestring start-sleep sleep set-strictmode remove-item rm del ri
+		rmdir`)
+	psWriters = strings.Fields(`set-content sc add-content ac out-file tee-object tee export-csv epcsv copy-item cp copy cpi
+		move-item mv move mi rename-item ren rni new-item ni mkdir md`)
+	// psKeywords begin a branch or a loop, or leave one.
+	psKeywords = strings.Fields("if elseif else try catch finally foreach while do until param exit break continue return throw")
 	// psMethods are those of text and dates.
-	psMethods = `trim trimstart trimend substring split tolower toupper tostring contains startswith endswith indexof padleft padright join
-		tobase64string frombase64string getbytes getstring escapedatastring isnullorempty isnullorwhitespace getenvironmentvariable
-		adddays addhours addminutes touniversaltime round newguid containskey`
+	psMethods = strings.Fields(`trim trimstart trimend substring split tolower toupper tostring contains startswith endswith
+		indexof padleft padright join tobase64string frombase64string getbytes getstring escapedatastring isnullorempty
+		isnullorwhitespace getenvironmentvariable adddays addhours addminutes touniversaltime round newguid containskey`)
 )
 
 var (
@@ -56,7 +60,7 @@ func (r *Reader) PowerShell(text string, call Call) {
 		s.Doubt("it uses a part of PowerShell that is not followed")
 	}
 	for _, method := range psMethod().FindAllStringSubmatch(text, -1) {
-		if !Among(strings.ToLower(method[1]), psMethods) {
+		if !slices.Contains(psMethods, strings.ToLower(method[1])) {
 			s.Doubt("it calls the method " + method[1])
 		}
 	}
@@ -117,30 +121,31 @@ func (s *splitter) psCommand(tokens []string, args []Word) []Word {
 		return Words("assign")
 	case len(rest) > 1 && rest[0].Text == "=": // an entry of a table
 		return s.psCommand(tokens[2:], rest[1:])
-	case Among(first, "& .") && len(rest) > 0: // the next word is a command even within quotes
+	case OneOf(first, "&", ".") && len(rest) > 0: // the next word is a command even within quotes
 		tokens[1] = "name"
 		return s.psCommand(tokens[1:], rest)
 	case strings.HasSuffix(name, "::tobase64string"):
 		return append(Words("tobase64string"), rest...)
-	case psValue().MatchString(first), Among(name, "echo write write-output write-host"), strings.Contains(name, "=") && len(rest) == 0:
+	case psValue().MatchString(first), OneOf(name, "echo", "write", "write-output", "write-host"),
+		strings.Contains(name, "=") && len(rest) == 0:
 		return append(Words("echo"), args...)
 	case slices.Contains(rest, Literal("&")):
 		s.unfollowed(Words("&"))
-	case Among(name, "cd sl chdir set-location pushd push-location"):
+	case OneOf(name, "cd", "sl", "chdir", "set-location", "pushd", "push-location"):
 		s.changeDir("cd", rest)
-	case Among(name, "popd pop-location"):
+	case OneOf(name, "popd", "pop-location"):
 		s.changeDir("popd", rest)
-	case Among(name, "if elseif else try catch finally foreach while do until param exit break continue return throw"):
+	case slices.Contains(psKeywords, name):
 		s.mayHaveEnded = true
-		if Among(name, "return throw") && len(rest) > 0 {
+		if OneOf(name, "return", "throw") && len(rest) > 0 {
 			return s.psCommand(tokens[1:], rest)
 		}
-	case Among(name, psInert), Among(name, "% foreach-object") && len(rest) == 1 && strings.HasPrefix(rest[0].Text, "${…}{"):
+	case slices.Contains(psInert, name), OneOf(name, "%", "foreach-object") && len(rest) == 1 && strings.HasPrefix(rest[0].Text, "${…}{"):
 		return append(Words("cat"), rest...)
-	case Among(name, psWriters):
+	case slices.Contains(psWriters, name):
 		s.writesAny(rest)
 		return append(Words("tee"), rest...)
-	case Among(name, "irm iwr invoke-restmethod invoke-webrequest"):
+	case OneOf(name, "irm", "iwr", "invoke-restmethod", "invoke-webrequest"):
 		if strings.Contains(strings.ToLower(Joined(rest).Text), " -outf") {
 			s.writesAny(rest)
 		}

@@ -40,7 +40,7 @@ func (r *Reader) Script(shell, text string, call Call) {
 	if !r.Spend(16 * len(call.Args)) {
 		return
 	}
-	s := &sh{walker: r.newWalker("sh", call), isBash: !Among(shell, "sh dash ash"), file: call.Args[0]}
+	s := &sh{walker: r.newWalker("sh", call), isBash: !OneOf(shell, "sh", "dash", "ash"), file: call.Args[0]}
 	s.functions, s.called, s.candidates = map[string][]*syntax.Stmt{}, map[string]bool{}, map[string][]string{}
 	s.withArguments(call.Args, func() {
 		s.subshell(func() { s.text(text) })
@@ -87,9 +87,9 @@ func (s *sh) list(stmts []*syntax.Stmt) {
 }
 
 // operands returns the statements that an operator joins, or stmt alone.
-func operands(stmt *syntax.Stmt, operators string) []*syntax.Stmt {
-	if joined, ok := stmt.Cmd.(*syntax.BinaryCmd); ok && Among(joined.Op.String(), operators) {
-		return append(operands(joined.X, operators), operands(joined.Y, operators)...)
+func operands(stmt *syntax.Stmt, operators ...string) []*syntax.Stmt {
+	if joined, ok := stmt.Cmd.(*syntax.BinaryCmd); ok && slices.Contains(operators, joined.Op.String()) {
+		return append(operands(joined.X, operators...), operands(joined.Y, operators...)...)
 	}
 	return []*syntax.Stmt{stmt}
 }
@@ -101,7 +101,7 @@ func (s *sh) statement(stmt *syntax.Stmt) {
 	if stmt.Negated {
 		s.tests++
 	}
-	parts := operands(stmt, "| |&")
+	parts := operands(stmt, "|", "|&")
 	if len(parts) == 1 && !stmt.Background {
 		stage := s.stage(stmt)
 		if _, isSimple := stmt.Cmd.(*syntax.CallExpr); isSimple || stmt.Redirs != nil {
@@ -150,7 +150,7 @@ func (s *sh) redirect(redirects []*syntax.Redirect, input *Input) (output string
 				output = word.Text
 			}
 			continue
-		case Among(operator, "<< <<-"):
+		case OneOf(operator, "<<", "<<-"):
 			word = s.document(redirect)
 			fallthrough
 		case operator == "<<<":

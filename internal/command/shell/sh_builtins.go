@@ -49,7 +49,7 @@ func (s *sh) declare(verb string, args []Word) {
 		name, text, assigns := strings.Cut(arg.Text, "=")
 		value := Word{Text: text, Fixed: arg.Fixed && assigns}
 		switch {
-		case Among(name, "-r -x -a -A -g -p -v --"):
+		case OneOf(name, "-r", "-x", "-a", "-A", "-g", "-p", "-v", "--"):
 		case identifier().FindString(name) != name:
 			s.Doubt("it gives " + verb + " more than names and values")
 			s.at.Env.Open = true
@@ -97,13 +97,13 @@ func (s *sh) run(args []Word) {
 	s.at.IsFunction = isFunction
 	calls := s.calls(args)
 	s.commands, s.at.IsFunction = append(s.commands, args), false
-	if isFunction || Among(name, "test [ [[ false grep command which type read") {
+	if isFunction || OneOf(name, "test", "[", "[[", "false", "grep", "command", "which", "type", "read") {
 		s.tests++
 	}
 	if isFunction {
 		s.withArguments(args, func() { s.function(name) })
 	}
-	if isFunction || !s.isBash && Among(name, "pushd popd source builtin declare") { // dash does not have these
+	if isFunction || !s.isBash && OneOf(name, "pushd", "popd", "source", "builtin", "declare") { // dash does not have these
 		s.maybe(func() { s.builtin(name, args[1:], calls) })
 	} else {
 		s.builtin(name, args[1:], calls)
@@ -112,32 +112,37 @@ func (s *sh) run(args []Word) {
 }
 
 func (s *sh) builtin(name string, args []Word, calls []Call) {
-	line := Joined(args)
-	switch {
-	case Among(name, ": true false echo test [ pwd wait kill type umask ulimit jobs disown break continue shift"):
-	case Among(name, "cd pushd popd"):
+	switch line := Joined(args); name {
+	case ":", "true", "false", "echo", "test", "[", "pwd", "wait", "kill", "type",
+		"umask", "ulimit", "jobs", "disown", "break", "continue", "shift":
+	case "cd", "pushd", "popd":
 		s.changeDir(name, args)
-	case Among(name, "export readonly local declare typeset unset"):
+	case "export", "readonly", "local", "declare", "typeset", "unset":
 		s.declare(name, args)
-	case name == "printf" && !strings.HasPrefix(line.Text, "-v"):
-	case Among(name, "printf read readarray mapfile getopts let"):
-		s.forget(identifier().FindAllString(line.Text, -1)...)
-	case Among(name, "set shopt"):
+	case "printf", "read", "readarray", "mapfile", "getopts", "let":
+		if name != "printf" || strings.HasPrefix(line.Text, "-v") {
+			s.forget(identifier().FindAllString(line.Text, -1)...)
+		}
+	case "set", "shopt":
 		if !ArePlainSettings(args) {
 			s.Doubt("it changes the shell's settings")
 		}
-	case Among(name, "exit return"):
+	case "exit", "return":
 		isFailure := s.at.Maybe && line.Fixed && line.Text > "0"
 		s.mayHaveEnded = s.mayHaveEnded || !isFailure
-	case Among(name, "command builtin exec"):
+	case "command", "builtin", "exec":
 		s.prefixed(name, args)
-	case name == "eval":
+	case "eval":
 		s.code(line)
-	case name == "trap" && len(args) > 1 && !strings.HasSuffix(line.Text, "DEBUG"):
-		s.atExit = append(s.atExit, func() { s.code(args[0]) })
-	case Among(name, ". source"):
+	case ".", "source":
 		s.source(s.calls(calls[0].Args))
-	case Among(name, "alias hash enable trap"):
+	case "trap":
+		if len(args) > 1 && !strings.HasSuffix(line.Text, "DEBUG") {
+			s.atExit = append(s.atExit, func() { s.code(args[0]) })
+			return
+		}
+		fallthrough
+	case "alias", "hash", "enable":
 		s.files.Computed("it uses " + name)
 	default:
 		s.files.Start(calls)
@@ -158,7 +163,7 @@ func (s *sh) prefixed(name string, args []Word) {
 		if s.at.Input != (Input{}) {
 			s.Doubt("it changes its own input")
 		}
-	case name == "command" && Among(args[0].Text, "-v -V"):
+	case name == "command" && OneOf(args[0].Text, "-v", "-V"):
 	case strings.HasPrefix(args[0].Text, "-"):
 		s.GiveUp("it gives " + name + " an option")
 	case s.Spend(16 * len(args)):

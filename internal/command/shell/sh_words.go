@@ -167,9 +167,9 @@ func (s *sh) parameter(p *syntax.ParamExp) Word {
 	}
 	s.maybe(func() { s.inside(p) })
 	if p.Exp != nil && p.Exp.Word != nil {
-		s.offer(name, Word{Text: strings.Trim(printed(p.Exp.Word), `"'`), Fixed: Among(p.Exp.Op.String(), ":- - := = :+ +")})
+		s.offer(name, Word{Text: strings.Trim(printed(p.Exp.Word), `"'`), Fixed: OneOf(p.Exp.Op.String(), ":-", "-", ":=", "=", ":+", "+")})
 	}
-	if p.Exp != nil && Among(p.Exp.Op.String(), ":= =") {
+	if p.Exp != nil && OneOf(p.Exp.Op.String(), ":=", "=") {
 		s.forget(name)
 	}
 	return Word{Text: "${" + name + "}${…}", Splits: strings.Contains(text, "@")}
@@ -188,7 +188,7 @@ func (s *sh) variable(name string) Word {
 		if v.value.Fixed && (v.owner == nil || v.owner == s.walker) {
 			return v.value
 		}
-	case Among(name, "HOME PATH"):
+	case OneOf(name, "HOME", "PATH"):
 		return s.at.Env.Setting(name)
 	case name == "PWD" && len(s.dirs) == 1 && s.dirs[0] != "":
 		return Literal(s.dirs[0])

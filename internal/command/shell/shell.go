@@ -199,3 +199,6 @@ func (r *Reader) GiveUp(why string) {
 	r.Doubt(why)
 	r.Skipped = cmp.Or(r.Skipped, why)
 }
+
+// OneOf reports whether word equals any of words.
+func OneOf(word string, words ...string) bool { return slices.Contains(words, word) }

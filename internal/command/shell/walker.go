@@ -66,7 +66,7 @@ func (w *walker) cd(to Word) {
 // changeDir follows cd, pushd or popd. Going back may lead to any directory that the shell has been in.
 func (w *walker) changeDir(verb string, args []Word) {
 	args = slices.DeleteFunc(slices.Clone(args), func(arg Word) bool {
-		return Among(strings.ToLower(arg.Text), "-p -l -- /d -path -literalpath")
+		return OneOf(strings.ToLower(arg.Text), "-p", "-l", "--", "/d", "-path", "-literalpath")
 	})
 	hasMoved := !slices.Contains(w.dirs, w.visited[0]) && !w.at.Env.IsChanged("OLDPWD")
 	switch {

@@ -68,16 +68,16 @@ func (s *splitter) list(text string, depth int) (rest, values string) {
 			if s.at.Input = (Input{Piped: token == "|"}); token != "|" {
 				s.Pipelines, stages = append(s.Pipelines, stages), nil
 			}
-			if token == "" || depth > 0 && Among(token, ") }") {
+			if token == "" || depth > 0 && OneOf(token, ")", "}") {
 				return text, values
 			}
-			s.mayHaveEnded = s.mayHaveEnded || Among(token, "|| (")
+			s.mayHaveEnded = s.mayHaveEnded || OneOf(token, "||", "(")
 			args, tokens, file = nil, nil, ""
 		case redirection().MatchString(token):
 			s.at.Input.Piped = s.at.Input.Piped || token == "<"
 		case !redirection().MatchString(previous):
 			args, tokens = append(args, s.word(token)), append(tokens, token)
-		case previous != "<" && !Among(strings.ToLower(token), "1 2 nul $null"):
+		case previous != "<" && !OneOf(strings.ToLower(token), "1", "2", "nul", "$null"):
 			to := s.word(token)
 			s.write(to)
 			file = to.Text

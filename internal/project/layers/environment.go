@@ -25,7 +25,8 @@ func (f *files) environments(dirs ...string) (envs []string) {
 	for _, dir := range dirs {
 		for _, path := range f.above(dir) {
 			env := envOfFile(path)
-			if env != "" && !shell.Among(strings.TrimPrefix(filepath.Ext("."+env), "."), "bak backup old orig save") {
+			isBackup := shell.OneOf(filepath.Ext("."+env), ".bak", ".backup", ".old", ".orig", ".save")
+			if env != "" && !isBackup {
 				envs = append(envs, env)
 			}
 		}
@@ -69,7 +70,7 @@ func (l *Layers) spelling(word string) string {
 			return env
 		}
 	}
-	if shell.Among(word, "development production test") {
+	if shell.OneOf(word, "development", "production", "test") {
 		return word
 	}
 	return ""
@@ -126,7 +127,7 @@ func (l *Layers) settle() {
 	l.IsDefault = named == nil && l.query.Env == ""
 	// A bundler that has no row, or that a task runner starts, would otherwise build for production with the default's keys.
 	hasOwnFiles := slices.Contains(l.known, l.fallback) || slices.Contains(l.known, l.spelling(production))
-	mayBuild := hasOwnFiles && !slices.ContainsFunc(named, IsDeployed) && l.hasWord("build", tools)
+	mayBuild := hasOwnFiles && !slices.ContainsFunc(named, IsDeployed) && l.hasWord([]string{"build"}, tools)
 	for _, p := range l.programs {
 		p.envs = orDefault(p.envs, words)
 		if p.isNamed = p.envs != nil; !p.isNamed {
@@ -167,7 +168,7 @@ func (l *Layers) namedBy(p *program) (envs []string) {
 		return l.modeOf(p.call, p.row)
 	}
 	hints, fixed := values(p.call, "--mode")
-	for name := range strings.FieldsSeq(stacks.EnvironmentVariables) {
+	for _, name := range stacks.EnvironmentVariables {
 		hint := p.call.Env.Setting(name)
 		hints, fixed = append(hints, hint.Text), fixed && hint.Fixed
 	}
@@ -187,12 +188,12 @@ func (l *Layers) modeOf(call shell.Call, row *stacks.Stack) []string {
 	for _, arg := range call.Args {
 		mode = cmp.Or(row.Modes[arg.Text], mode)
 	}
-	modes, fixed := values(call, row.ModeOptions)
+	modes, fixed := values(call, row.ModeOptions...)
 	for _, given := range modes {
 		mode = given
 	}
 	setting := call.Env.Setting(row.TestVariable)
-	mayHideMode := row.ModeOptions != "" && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits })
+	mayHideMode := row.ModeOptions != nil && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits })
 	if !fixed || !setting.Fixed || mayHideMode {
 		return append(l.any(), mode, test)
 	}
@@ -218,7 +219,7 @@ func (l *Layers) namedByWords(call shell.Call) (envs []string) {
 			}
 			envs = append(envs, env)
 			isWhole := slices.Contains(strings.FieldsFunc(arg.Text, func(r rune) bool { return r == ':' || r == '=' }), word)
-			if !isWhole || shell.Among(call.Name(), tools) {
+			if !isWhole || slices.Contains(tools, call.Name()) {
 				envs = append(envs, l.fallback)
 			}
 		}
@@ -235,13 +236,13 @@ func pieces(word string) []string {
 }
 
 // hasWord reports whether any call, other than of some programs, has one of some words, as pytest and `rails test` have.
-func (l *Layers) hasWord(words, except string) bool {
+func (l *Layers) hasWord(words, except []string) bool {
 	for _, call := range l.calls {
-		if shell.Among(call.Name(), except) {
+		if slices.Contains(except, call.Name()) {
 			continue
 		}
 		for arg := range strings.FieldsSeq(shell.Joined(call.Args).Text) {
-			if slices.ContainsFunc(pieces(filepath.Base(arg)), func(word string) bool { return shell.Among(word, words) }) {
+			if slices.ContainsFunc(pieces(filepath.Base(arg)), func(word string) bool { return slices.Contains(words, word) }) {
 				return true
 			}
 		}

@@ -26,7 +26,7 @@ func (l *Layers) findLoads() {
 	exported := project.Mentions(strings.Join(exportsOutput().FindAllString(text, -1), "\n"))
 	for _, call := range l.query.Command.Calls {
 		for _, arg := range call.Args[1:] {
-			if shell.Among(call.Name(), "cat grep egrep sed") && slices.Contains(exported, arg.Text) {
+			if shell.OneOf(call.Name(), "cat", "grep", "egrep", "sed") && slices.Contains(exported, arg.Text) {
 				l.addLoad(shell.Within(cmp.Or(call.Dir, l.query.Dir), arg.Text), call.Maybe)
 			}
 		}
@@ -72,7 +72,7 @@ func (l *Layers) namedByFiles(p *program) (envs []string) {
 
 // launch returns the files that are in force under a call of dotenv.
 func (l *Layers) launch(call shell.Call) []*layer {
-	names, _ := values(call, "-e -f")
+	names, _ := values(call, "-e", "-f")
 	names = orDefault(names, []string{".env"})
 	if at := call.Index("-c"); at >= 0 {
 		endings := []string{".local", ""}

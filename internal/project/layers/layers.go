@@ -136,7 +136,7 @@ func read(q Query, f *files) (*Layers, error) {
 	for _, p := range l.programs {
 		dirs = append(append(dirs, p.dir), p.otherDirs...)
 	}
-	l.known, l.isTests = f.environments(dirs...), l.hasWord(stacks.TestWords, "test git echo")
+	l.known, l.isTests = f.environments(dirs...), l.hasWord(stacks.TestWords, []string{"test", "git", "echo"})
 	l.settle()
 	for _, p := range l.programs {
 		l.findStacks(p)

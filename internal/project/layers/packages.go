@@ -44,7 +44,7 @@ func (l *Layers) packages(call shell.Call) (programs []*program) {
 // filtered returns the packages that a call names, with those that they depend on. A filter that is not plainly one package's may be any.
 func filtered(call shell.Call, manifests map[string]manifest) (dirs []string) {
 	all := slices.Sorted(maps.Keys(manifests))
-	filters, _ := values(call, "--filter -F")
+	filters, _ := values(call, "--filter", "-F")
 	for _, filter := range filters {
 		named := filepath.Join(call.Dir, filter)
 		at := slices.IndexFunc(all, func(dir string) bool { return manifests[dir].Name == filter || dir == named })

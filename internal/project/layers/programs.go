@@ -48,14 +48,19 @@ func (p *program) yields(variable string) bool { return p.needs != nil && !p.nee
 
 func (p *program) hasMode() bool { return p.row != nil && p.row.Modes != nil }
 
-const (
+var (
 	// launchers start programs that are among the calls too, and tools read no env file.
-	launchers = `sh bash dash zsh fish npm npx pnpm yarn make gmake env cross-env time timeout nohup nice sudo xargs run-s run-p npm-run-all
-		poetry pdm bundle `
-	tools = `keygrant tsc vue-tsc eslint prettier rimraf git gh aws psql curl wget jq cat cp mv rm ln ls mkdir touch chmod tar gzip zip
-		grep sed awk head tail tee tr cut sort wc date dirname basename sleep true false test echo printf printenv
-		cksum md5sum sha1sum sha256sum shasum base64 xxd od hexdump uniq nl tac rev fold paste column comm cmp diff less more rg yq`
+	launchers = strings.Fields(`sh bash dash zsh fish npm npx pnpm yarn make gmake env cross-env time timeout nohup nice sudo
+		xargs run-s run-p npm-run-all poetry pdm bundle`)
+	tools = strings.Fields(`keygrant tsc vue-tsc eslint prettier rimraf git gh aws psql curl wget jq cat cp mv rm ln ls mkdir
+		touch chmod tar gzip zip grep sed awk head tail tee tr cut sort wc date dirname basename sleep true false test echo
+		printf printenv cksum md5sum sha1sum sha256sum shasum base64 xxd od hexdump uniq nl tac rev fold paste column comm cmp
+		diff less more rg yq`)
 )
+
+func isLauncherOrTool(call shell.Call) bool {
+	return slices.Contains(launchers, call.Name()) || slices.Contains(tools, call.Name())
+}
 
 // unknown returns a program that may follow any order.
 func unknown(call shell.Call) *program {
@@ -78,7 +83,7 @@ func (l *Layers) findPrograms() {
 		if call.IsExample || call.Args[0].Text == shell.Unknown.Text {
 			continue
 		}
-		isAnywhere := call.Dir == "" && !shell.Among(call.Name(), tools)
+		isAnywhere := call.Dir == "" && !slices.Contains(tools, call.Name())
 		call.Dir = cmp.Or(call.Dir, q.Dir)
 		l.calls, last.Dir, last.Env = append(l.calls, call), call.Dir, call.Env
 		isScript := slices.ContainsFunc(q.Command.Programs, func(p pin.Program) bool { return p.IsScript && p.Name == call.Args[0].Text })
@@ -96,9 +101,9 @@ func (l *Layers) findPrograms() {
 		case call.Name() == "uv":
 			names, _ := values(call, "--env-file")
 			l.loads = append(l.loads, l.files.named(call.Dir, names)...)
-		case shell.Among(call.Name(), "turbo nx lerna concurrently"), call.Name() == "yarn" && call.Has("foreach"):
+		case shell.OneOf(call.Name(), "turbo", "nx", "lerna", "concurrently"), call.Name() == "yarn" && call.Has("foreach"):
 			l.add(l.packages(call)...)
-		case call.IsFunction, shell.Among(call.Name(), launchers+tools):
+		case call.IsFunction, isLauncherOrTool(call):
 		case !isScript || stacks.Running(call.Name()) != nil:
 			l.add(l.recognise(call)...)
 		}
@@ -124,7 +129,7 @@ func (l *Layers) add(programs ...*program) {
 }
 
 func (l *Layers) recognise(call shell.Call) []*program {
-	if shell.Among(call.Name(), "docker podman docker-compose podman-compose") {
+	if shell.OneOf(call.Name(), "docker", "podman", "docker-compose", "podman-compose") {
 		return l.containers(call)
 	}
 	p := unknown(call)
@@ -133,7 +138,7 @@ func (l *Layers) recognise(call shell.Call) []*program {
 	if p.hasMode() && l.files.home(p.dir) == "" {
 		p.otherDirs = l.storedDirs() // its config, which is code, may name any directory
 	}
-	for name := range strings.FieldsSeq(stacks.EnvDirs) {
+	for _, name := range stacks.EnvDirs {
 		if dir := filepath.Join(p.dir, name); slices.Contains(l.storedDirs(), dir) {
 			p.otherDirs = append(p.otherDirs, dir)
 		}
@@ -152,7 +157,7 @@ func (l *Layers) recognise(call shell.Call) []*program {
 // readArguments finds the env files that a program is given, and the directories with env files that it is pointed at.
 func (l *Layers) readArguments(p *program) {
 	call := p.call
-	names, fixed := values(call, "--env-file --env-file-if-exists -var-file --var-file")
+	names, fixed := values(call, "--env-file", "--env-file-if-exists", "-var-file", "--var-file")
 	if configured := call.Env.Setting("DOTENV_CONFIG_PATH"); configured.Text != "" {
 		names, fixed = append([]string{configured.Text}, names...), fixed && configured.Fixed
 	}
@@ -199,11 +204,11 @@ func upTo(call shell.Call, words ...string) shell.Call {
 }
 
 // values returns what a call gives to any of some options, and whether all of it is known.
-func values(call shell.Call, options string) (texts []string, fixed bool) {
+func values(call shell.Call, options ...string) (texts []string, fixed bool) {
 	fixed = true
 	for i, arg := range call.Args {
 		option, text, joined := strings.Cut(arg.Text, "=")
-		if !shell.Among(option, options) || !joined && i+1 == len(call.Args) {
+		if !slices.Contains(options, option) || !joined && i+1 == len(call.Args) {
 			continue
 		}
 		if !joined {

@@ -30,13 +30,13 @@ func (l *Layers) Referenced() (variables []string) {
 // the shell's variables has another value, Conflict returns that environment and that variable.
 func (l *Layers) Conflict(args []string, environ map[string]string) (env, variable string) {
 	call := shell.Call{Args: shell.Words(Unwrap(args)...), Env: shell.NewEnv(environ)}
-	if shell.Among(call.Name(), launchers+tools) { // what they start is checked by itself
+	if isLauncherOrTool(call) { // what they start is checked by itself
 		return "", ""
 	}
 	p := unknown(call)
 	p.row = stacks.Running(p.name)
 	envs := l.namedBy(p)
-	if shell.Among(p.name, stacks.TestWords) {
+	if slices.Contains(stacks.TestWords, p.name) {
 		envs = []string{test}
 	}
 	for _, env := range envs {
@@ -68,11 +68,11 @@ func Unwrap(args []string) []string {
 	}
 	interpreter := strings.TrimRight(filepath.Base(args[0]), "0123456789.")
 	script := slices.IndexFunc(args[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") }) + 1
-	if script == 0 || !shell.Among(interpreter, "node bun python ruby php") {
+	if script == 0 || !shell.OneOf(interpreter, "node", "bun", "python", "ruby", "php") {
 		return args
 	}
 	name := strings.TrimSuffix(filepath.Base(args[script]), filepath.Ext(args[script]))
-	isKnown := stacks.Running(name) != nil || shell.Among(name, launchers+stacks.TestWords)
+	isKnown := stacks.Running(name) != nil || slices.Contains(launchers, name) || slices.Contains(stacks.TestWords, name)
 	if !isKnown || name == test {
 		return args
 	}

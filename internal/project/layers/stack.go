@@ -112,7 +112,7 @@ func (l *Layers) testStacks(p *program) (all []stack) {
 		own = append(own, l.inOrder(dir, env, stacks.OwnFiles[1:], false))
 	}
 	for _, dir := range l.files.downTo(p.dir) {
-		for name := range strings.FieldsSeq(stacks.TestDirs) {
+		for _, name := range stacks.TestDirs {
 			for _, path := range l.files.in(filepath.Join(dir, name)) {
 				own = append(own, []*layer{l.files.read(path)})
 			}
@@ -131,7 +131,7 @@ func (l *Layers) testStacks(p *program) (all []stack) {
 func (l *Layers) testConfig(dir string) *layer {
 	text := ""
 	for _, dir := range l.files.downTo(dir) {
-		for name := range strings.FieldsSeq(stacks.TestConfigs) {
+		for _, name := range stacks.TestConfigs {
 			more, _ := disk.ReadText(filepath.Join(dir, name), 1<<20)
 			text += " " + more
 		}

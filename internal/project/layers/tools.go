@@ -14,7 +14,10 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-var awsTools = strings.Fields("aws terraform tofu terragrunt cdk sam serverless sls pulumi eksctl")
+var (
+	awsTools = strings.Fields("aws terraform tofu terragrunt cdk sam serverless sls pulumi eksctl")
+	npmTools = strings.Fields("npm npx pnpm yarn bun bunx lerna changeset semantic-release release-it")
+)
 
 // toolFiles returns the .npmrc and AWS credentials files that the command's tools read.
 func (l *Layers) toolFiles() (layers []*layer) {
@@ -24,7 +27,7 @@ func (l *Layers) toolFiles() (layers []*layer) {
 	for _, call := range q.Command.Calls {
 		// A script that npm merely runs has no use for the registry's token.
 		isRun := call.Name() == "npm" && call.Has("run", "run-script", "start", "test")
-		if !isRun && shell.Among(call.Name(), "npm npx pnpm yarn bun bunx lerna changeset semantic-release release-it") {
+		if !isRun && slices.Contains(npmTools, call.Name()) {
 			for _, dir := range append([]string{user}, l.files.downTo(cmp.Or(call.Dir, q.Dir))...) {
 				paths = append(paths, filepath.Join(dir, ".npmrc"))
 			}
@@ -108,7 +111,7 @@ func ComposeFiles(call shell.Call, dirs []string) ([]compose.File, error) {
 // composePaths returns the files that a call names, or else those of the last of dirs that has any.
 func composePaths(call shell.Call, dirs []string) (files []string) {
 	call = upTo(call, "logs", "rm", "run", "exec") // after its command, -f means follow or force
-	names, _ := values(call, "-f --file")
+	names, _ := values(call, "-f", "--file")
 	for _, name := range orDefault(names, filepath.SplitList(call.Env.Setting("COMPOSE_FILE").Text)) {
 		files = append(files, shell.Within(call.Dir, name))
 	}

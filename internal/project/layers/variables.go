@@ -334,7 +334,7 @@ func (l *Layers) Overruled() string {
 func (l *Layers) MayDrop(variable string) string {
 	for _, call := range l.calls {
 		for _, found := range l.files.marked(cmp.Or(call.Dir, l.query.Dir)) {
-			if !found.Needs.Has(stacks.File) || !shell.Among(call.Name(), found.Programs) {
+			if !found.Needs.Has(stacks.File) || !slices.Contains(found.Programs, call.Name()) {
 				continue
 			}
 			if text, _ := disk.ReadText(found.Path, 1<<20); !strings.Contains(text, variable) {

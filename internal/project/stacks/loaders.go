@@ -29,16 +29,19 @@ var (
 // loaders are the rows for programs that find their own env files.
 var loaders = []Stack{
 	{
-		Name: "Vite", Packages: []string{"npm:vite"}, Programs: "vite", Orders: []Order{envWins}, Alone: true,
-		Modes: map[string]string{"": "development", "build": "production", "preview": "production"}, ModeOptions: "--mode -m",
+		Name: "Vite", Packages: []string{"npm:vite"}, Programs: words("vite"), Orders: []Order{envWins}, Alone: true,
+		Modes: map[string]string{"": "development", "build": "production", "preview": "production"}, ModeOptions: words("--mode -m"),
 	},
-	{Name: "Vitest", Programs: "vitest", Orders: []Order{envWins}, Modes: map[string]string{"": "test"}, ModeOptions: "--mode"},
 	{
-		Name: "Next", Packages: []string{"npm:next", "npm:@next/env"}, Programs: "next", Orders: []Order{localWins}, Alone: true,
+		Name: "Vitest", Programs: words("vitest"), Orders: []Order{envWins},
+		Modes: map[string]string{"": "test"}, ModeOptions: words("--mode"),
+	},
+	{
+		Name: "Next", Packages: []string{"npm:next", "npm:@next/env"}, Programs: words("next"), Orders: []Order{localWins}, Alone: true,
 		Modes:        map[string]string{"": "development", "build": "production", "start": "production", "typegen": "production"},
 		TestVariable: "NODE_ENV", TestsSkipLocal: true,
 	},
-	{Name: "Bun", Programs: "bun", Orders: []Order{localWins}, TestsSkipLocal: true},
+	{Name: "Bun", Programs: words("bun"), Orders: []Order{localWins}, TestsSkipLocal: true},
 	{
 		Name: "Rails or Symfony", Packages: []string{"gem:dotenv-rails", "gem:rails", "composer:symfony/dotenv"},
 		Orders: []Order{localWins, envWins}, TestsSkipLocal: true,
@@ -51,30 +54,31 @@ var loaders = []Stack{
 			"composer:vlucas/phpdotenv", "composer:laravel/framework",
 		},
 	},
-	{Name: "godotenv", Programs: "godotenv", Orders: []Order{plain}, Alone: true},
-	{Name: "a task runner", Programs: "direnv mise tox", Orders: []Order{plain}},
-	{Name: "wrangler", Programs: "wrangler", Orders: devVars, Needs: File},
+	{Name: "godotenv", Programs: words("godotenv"), Orders: []Order{plain}, Alone: true},
+	{Name: "a task runner", Programs: words("direnv mise tox"), Orders: []Order{plain}},
+	{Name: "wrangler", Programs: words("wrangler"), Orders: devVars, Needs: File},
 	{Name: "a tool that starts a Worker", Files: []string{"wrangler.toml", "wrangler.json*"}, Orders: devVars},
-	{Name: "Terraform", Programs: "terraform tofu terragrunt", Orders: []Order{{"terraform.tfvars", "*.auto.tfvars"}}, Needs: File},
+	{Name: "Terraform", Programs: words("terraform tofu terragrunt"), Orders: []Order{{"terraform.tfvars", "*.auto.tfvars"}}, Needs: File},
 }
 
-const (
+var (
 	// EnvironmentVariables name the environment of a program that has no Modes.
-	EnvironmentVariables = "NODE_ENV APP_ENV RAILS_ENV RACK_ENV MIX_ENV FLASK_ENV DJANGO_ENV CLOUDFLARE_ENV ENVIRONMENT STAGE"
+	EnvironmentVariables = strings.Fields(`NODE_ENV APP_ENV RAILS_ENV RACK_ENV MIX_ENV FLASK_ENV DJANGO_ENV CLOUDFLARE_ENV
+		ENVIRONMENT STAGE`)
 	// TestWords suggest that a command runs tests.
-	TestWords = "test tests spec rspec pytest unittest tox nox jest vitest mocha ava phpunit pest e2e cucumber"
+	TestWords = strings.Fields("test tests spec rspec pytest unittest tox nox jest vitest mocha ava phpunit pest e2e cucumber")
 	// TestConfigs can set variables for tests.
-	TestConfigs = "phpunit.xml phpunit.xml.dist phpunit.dist.xml pytest.ini pyproject.toml setup.cfg"
+	TestConfigs = strings.Fields("phpunit.xml phpunit.xml.dist phpunit.dist.xml pytest.ini pyproject.toml setup.cfg")
 	// TestDirs can hold env files for them.
-	TestDirs = "test tests spec"
+	TestDirs = strings.Fields("test tests spec")
 	// EnvDirs can hold the env files of the directory above, which a config or the code then names.
-	EnvDirs = "env envs environments config"
+	EnvDirs = strings.Fields("env envs environments config")
 )
 
 // Running returns a program's row, or nil.
 func Running(program string) *Stack {
 	for i, row := range loaders {
-		if slices.Contains(strings.Fields(row.Programs), program) {
+		if slices.Contains(row.Programs, program) {
 			return &loaders[i]
 		}
 	}

@@ -29,9 +29,9 @@ var readers = []Stack{
 	{Name: "wrangler", Files: []string{"wrangler.toml", "wrangler.json*"}, Needs: File, Doubt: "Does a Worker get its secrets from .env?",
 		Unbound: ignoresProxy},
 	{Name: "tox", Files: []string{"tox.ini", "tox.toml"}, Needs: File, Doubt: "Do its tests use a secret that passenv does not list?",
-		Programs: "tox", Only: HTTPS, Unbound: dropsProxy},
+		Programs: words("tox"), Only: HTTPS, Unbound: dropsProxy},
 	{Name: "Turborepo", Files: []string{"turbo.json*"}, Needs: File, Doubt: "Does a task use a secret that its env does not list?",
-		Programs: "turbo", Only: HTTPS, Unbound: dropsProxy},
+		Programs: words("turbo"), Only: HTTPS, Unbound: dropsProxy},
 }
 
 // Compose is the row for a Compose file that names an env file under env_file.

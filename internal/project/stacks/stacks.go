@@ -13,14 +13,16 @@ type Stack struct {
 	Direct bool
 
 	// Programs are its own commands, and Orders the ways that it may find its env files.
-	Programs string
+	Programs []string
 	Orders   []Order
 	// Alone is set if its Programs run no other loader, and TestsSkipLocal if its tests do without .env.local.
 	Alone, TestsSkipLocal bool
 	// Modes holds the environment that each verb implies, and under "" that of any other.
 	Modes map[string]string
-	// ModeOptions name another environment, and TestVariable names test.
-	ModeOptions, TestVariable string
+	// ModeOptions are the options that choose another environment.
+	ModeOptions []string
+	// TestVariable is the variable that chooses the test environment, if its value is "test".
+	TestVariable string
 
 	// Needs is what it takes, where files cannot be served, for a variable to reach it.
 	Needs Need
