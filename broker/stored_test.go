@@ -94,7 +94,7 @@ func TestASecretThatImportLeavesInItsFileIsRecognised(t *testing.T) {
 	p.write(filepath.Join(p.dir, ".env"), "API_TOKEN="+otherValue+"\n")
 	files, err := p.admin.ReadFiles(p.dir, []string{filepath.Join(p.dir, ".env")})
 	must(t, err)
-	files[0].Settings[0].Stays("a loader needs it")
+	files[0].Settings[0].KeepInFile("a loader needs it")
 	must(t, p.admin.RecognizeLeft(t.Context(), files))
 	p.set(admin.Secret{Name: "LATER", Value: []byte("x")})
 	f, err := redact.OpenFingerprints(p.Home)

@@ -121,7 +121,7 @@ func Explain(err error) string {
 	text := approval.Line(redact.Scrub(err.Error()))
 	_, nobody := errors.AsType[*broker.NoChannelError](err)
 	_, missing := errors.AsType[*broker.MissingError](err)
-	unsure, isUnsure := errors.AsType[*layers.UnsureError](err)
+	unsure, isUnsure := errors.AsType[*layers.AmbiguousError](err)
 	note, hasNote := errors.AsType[*approval.NoteError](err)
 	switch {
 	case hasNote:

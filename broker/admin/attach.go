@@ -29,7 +29,7 @@ func (a *Admin) BeforeImport(ctx context.Context, dir string, names []string) er
 		dirs = nil
 	}
 	for _, name := range names {
-		dirs = append(dirs, filepath.Dir(shell.Within(dir, name)))
+		dirs = append(dirs, filepath.Dir(shell.Abs(dir, name)))
 	}
 	for _, each := range dirs {
 		place, err := a.at(each)
@@ -117,7 +117,7 @@ func (a *Admin) Attach(ctx context.Context, place plan.Place, caller approval.Ca
 	if place, err = a.at(kin.Here.Root); err != nil {
 		return err
 	}
-	return place.Project.Claim()
+	return place.Project.EnsureID()
 }
 
 // An attachment is the Change that gives a directory its Kin's secrets: the project itself if the directory
@@ -156,7 +156,7 @@ func (t attachment) attach(c *secrets.Catalog) (e edit) {
 		here := t.kin.Here
 		here.ID = t.kin.ID
 		d.PutProject(here.ID, recordOf(here))
-		return here.Claim()
+		return here.EnsureID()
 	}
 	return e
 }
@@ -199,7 +199,7 @@ func (t attachment) split(ctx context.Context, c *secrets.Catalog, home string) 
 		if err := d.CopyProject(ctx, t.kin.ID, t.id); err != nil {
 			return err
 		}
-		return t.kin.Here.Split(t.id)
+		return t.kin.Here.AssignNewID(t.id)
 	}
 	return e, nil
 }
@@ -230,17 +230,17 @@ func (a *Admin) AttachHint(dir string) string {
 }
 
 // GoneFiles returns the env files of dir's project that have been deleted while their secrets are stored.
-func (a *Admin) GoneFiles(dir string, names []string) ([]importer.Gone, error) {
+func (a *Admin) GoneFiles(dir string, names []string) ([]importer.DeletedFile, error) {
 	place, err := a.at(dir)
 	if err != nil {
 		return nil, err
 	}
-	gone := importer.FindGone(place.Project, place.Stored(), func() importer.Files {
+	gone := importer.FindDeleted(place.Project, place.Stored(), func() importer.Files {
 		files, _ := a.ReadFiles(dir, nil) // the import itself reports what cannot be read
 		return files
 	})
 	here := filepath.Join(place.Project.Root, place.Dir)
-	return slices.DeleteFunc(gone, func(g importer.Gone) bool {
-		return names != nil && !slices.ContainsFunc(names, func(name string) bool { return shell.Within(here, name) == g.Path })
+	return slices.DeleteFunc(gone, func(g importer.DeletedFile) bool {
+		return names != nil && !slices.ContainsFunc(names, func(name string) bool { return shell.Abs(here, name) == g.Path })
 	}), nil
 }

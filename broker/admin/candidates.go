@@ -87,7 +87,7 @@ func (a *Admin) Candidates(name string, where Where) (Candidates, error) {
 // referredTo returns the address of the secret that commands at a place get as a variable, and the file that says so.
 // It returns "" if they get none, or if loaders would differ.
 func referredTo(place plan.Place, variable string) (address, file string) {
-	identify := func(r layers.Reference) string {
+	identify := func(r layers.SecretSource) string {
 		entry, err := place.Follow(r.File, r.Address)
 		if err == nil && place.Owns(entry) {
 			return fullAddress(place, entry)
@@ -99,7 +99,7 @@ func referredTo(place plan.Place, variable string) (address, file string) {
 		return ""
 	}
 	l, err := layers.Read(layers.Query{
-		Dir: filepath.Join(place.Project.Root, place.Dir), Command: &pin.Basis{},
+		Dir: filepath.Join(place.Project.Root, place.Dir), Command: &pin.Result{},
 		Choice: layers.Choice{Env: place.Env}, Stored: place.Stored(), Identify: identify,
 	})
 	if err != nil {
@@ -125,7 +125,7 @@ func candidatesFor(place plan.Place, address, file string, where Where) Candidat
 		return Candidates{Default: address}
 	}
 	// On a server, .env itself is the file for production.
-	isProductionFile := importer.SignsOf(filepath.Join(place.Project.Root, entry.Owner.File)).Cover(name)
+	isProductionFile := importer.ReadProductionHints(filepath.Join(place.Project.Root, entry.Owner.File)).IsProduction(name)
 	isMeant := layers.IsDevelopment(where.Env) || varname.IsProduction(where.Env) && isProductionFile
 	if isMeant && !isShared {
 		return Candidates{Default: address}
@@ -192,7 +192,7 @@ func (s Secret) CheckShadowed() error {
 		return nil
 	}
 	text, _ := dotenv.ReadFile(filepath.Join(s.Project.Root, s.EnvFile)) // a command reports a file that cannot be read
-	if dotenv.InForce(dotenv.Parse(text))[s.Name].Value == "" {
+	if dotenv.Effective(dotenv.Parse(text))[s.Name].Value == "" {
 		return nil
 	}
 	return fmt.Errorf("%s sets %s itself, and that wins: delete the line, or move it with `keygrant import --secret %[2]s`", s.EnvFile, s.Name)

@@ -129,7 +129,7 @@ func (a *Admin) survey(here plan.Place, list []Secret) {
 		}
 		return a.usesOf(plan.At(here.Catalog, root))
 	})
-	signsOf := cached(importer.SignsOf)
+	signsOf := cached(importer.ReadProductionHints)
 	for i := range list {
 		s := &list[i]
 		if s.isSurveyed {
@@ -137,7 +137,7 @@ func (a *Admin) survey(here plan.Place, list []Secret) {
 		}
 		s.isSurveyed, s.takesOver = true, s.takenOver(here.Catalog, usesIn)
 		if root := s.root(here.Catalog); root != "" {
-			s.isDueMark = s.isDueMark || signsOf(filepath.Join(root, s.EnvFile)).Cover(s.Name)
+			s.isDueMark = s.isDueMark || signsOf(filepath.Join(root, s.EnvFile)).IsProduction(s.Name)
 		}
 	}
 }

@@ -55,7 +55,7 @@ func fullAddress(place plan.Place, entry secrets.Entry) string {
 
 func secretIn(c *secrets.Catalog, f *importer.File, setting *importer.Setting) Secret {
 	s := Secret{Name: setting.Name, Project: f.Project, EnvFile: f.Rel, Value: []byte(setting.Value), File: &setting.IsFile}
-	if f.Project != nil && f.Project.Former != "" {
+	if f.Project != nil && f.Project.PreviousID != "" {
 		*f.Project = plan.At(c, f.Project.Root).Project
 	}
 	_, stored := c.Entry(s.id())
@@ -105,11 +105,11 @@ func (a *Admin) Vet(ctx context.Context, files importer.Files) {
 			uses[f.Project.Root] = a.usesOf(placeOf(c, f), old).byID
 		}
 		if f.Project.Root != f.Project.Main {
-			setting.Stays("every worktree shares the stored one; to replace that, give --secret %s", setting.Name)
+			setting.KeepInFile("every worktree shares the stored one; to replace that, give --secret %s", setting.Name)
 		}
 		for _, u := range uses[f.Project.Root][old.ID()] {
 			if u.file.Rel != f.Rel {
-				setting.Stays("%s refers to the stored one: first run `keygrant rename %s %s`, or give --secret %s to change both",
+				setting.KeepInFile("%s refers to the stored one: first run `keygrant rename %s %s`, or give --secret %s to change both",
 					u.file.Rel, f.Address(old.Name), u.file.Address(old.Name), setting.Name)
 			}
 		}
@@ -120,7 +120,7 @@ func (a *Admin) Vet(ctx context.Context, files importer.Files) {
 func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files importer.Files) {
 	values, ids, markedValues := keeper.Values{}, map[*importer.Setting]string{}, map[string]bool{}
 	for _, f := range files {
-		place, signs, due := placeOf(c, f), importer.SignsOf(f.Path), marks.InFile(c, f)
+		place, signs, due := placeOf(c, f), importer.ReadProductionHints(f.Path), marks.InFile(c, f)
 		for _, setting := range f.Settings {
 			setting.Marked, setting.GainsMark = false, due[setting] != ""
 		}
@@ -130,7 +130,7 @@ func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files impo
 		}
 		for _, setting := range f.Secrets() {
 			s := secretIn(c, f, setting)
-			s.isDueMark = s.isDueMark || signs.Cover(s.Name)
+			s.isDueMark = s.isDueMark || signs.IsProduction(s.Name)
 			entry, _ := s.entry(c) // storing reports what is wrong
 			if old, _ := c.Entry(s.id()); old.Cleared && !setting.Replaces {
 				continue

@@ -148,7 +148,7 @@ func refers(p project.Project, file, name string) bool {
 }
 
 func refersIn(text, name string) bool {
-	_, ok := dotenv.InForce(dotenv.Parse(text))[name].Reference()
+	_, ok := dotenv.Effective(dotenv.Parse(text))[name].Reference()
 	return ok
 }
 

@@ -113,7 +113,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 
 func plainLines(p project.Project, s Secret) []string {
 	text, _ := dotenv.ReadFile(filepath.Join(p.Root, s.EnvFile))
-	e := dotenv.InForce(dotenv.Parse(text))[s.Name]
+	e := dotenv.Effective(dotenv.Parse(text))[s.Name]
 	if _, refers := e.Reference(); refers || e.Value == "" {
 		return nil
 	}
@@ -136,7 +136,7 @@ func wordAttachment(q *approval.Request, content backup.Content, clone *project.
 		q.AddList("New files", files)
 	}
 	for _, name := range files {
-		text := findings.Readable(string(content.Files[name]))
+		text := findings.HideKeys(string(content.Files[name]))
 		q.Documents = append(q.Documents, approval.Document{Title: "the file " + name, Text: text, Optional: true})
 	}
 }

@@ -243,7 +243,7 @@ func (s Secret) claim(d *secrets.Draft) error {
 	if isKnown && s.place(d.Before()).Kin() != nil {
 		return fmt.Errorf("%s is only a copy of the project %s, so nothing was stored", s.Project.Main, known.Name)
 	}
-	if err := s.Project.Claim(); err != nil {
+	if err := s.Project.EnsureID(); err != nil {
 		return err
 	}
 	d.PutProject(s.Project.ID, recordOf(*s.Project))

@@ -57,12 +57,12 @@ func (a *Admin) PlanUndo(ctx context.Context, dir string, names []string) (u imp
 			if isDue := entry.Unlisted || f.IsAbsent && !followed[entry.ID()]; !isDue {
 				continue
 			}
-			if s, err := f.Vacancy(entry.Name); s != nil {
+			if s, err := f.SlotFor(entry.Name); s != nil {
 				addLine(&u, f, s, entry, err)
 			}
 		}
 	}
-	u.Survey(ctx)
+	u.Examine(ctx)
 	return u, nil
 }
 

@@ -29,7 +29,7 @@ func usersOf(root string) func() usual.Project {
 		if _, err := os.Stat(root); err != nil {
 			return usual.Project{Err: err}
 		}
-		return importer.Files{}.UsersIn(root, project.Scan(root))
+		return importer.Files{}.BindingFacts(root, project.Scan(root))
 	})
 }
 

@@ -103,7 +103,7 @@ func (v *Supervisor) Misfits(ctx context.Context, dir string) (found []Misfit) {
 	place := plan.At(c, dir)
 	entries := slices.DeleteFunc(c.Entries(), func(e secrets.Entry) bool { return !place.Owns(e) || e.File || e.From != "" })
 	users := sync.OnceValue(func() usual.Project {
-		return importer.Files{}.UsersIn(place.Project.Root, project.Scan(place.Project.Root))
+		return importer.Files{}.BindingFacts(place.Project.Root, project.Scan(place.Project.Root))
 	})
 	bindings := v.gate.Keeper.UsualBindings(ctx, c, entries, users)
 	for _, entry := range entries {

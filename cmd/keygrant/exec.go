@@ -171,7 +171,7 @@ func explainRun(err error) error {
 		return fmt.Errorf("%w\nrun this at a terminal to type them in, store each with `keygrant set`, "+
 			"or restore a teammate's `keygrant backup --project`", err)
 	}
-	if unsure, ok := errors.AsType[*layers.UnsureError](err); ok {
+	if unsure, ok := errors.AsType[*layers.AmbiguousError](err); ok {
 		lines := ""
 		for _, choice := range unsure.Choices {
 			lines += "\n  " + choice.Flags()

@@ -153,7 +153,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 	}
 	// The table and the warnings above cover the files themselves.
 	a.noteLeftovers(ctx, func(path string, line int) bool {
-		return files.Reports(path, line) || slices.ContainsFunc(changed, func(f *importer.File) bool { return f.Is(path) })
+		return files.HasSecretAt(path, line) || slices.ContainsFunc(changed, func(f *importer.File) bool { return f.Is(path) })
 	})
 	a.offerRecoveryKey(ctx, interactive)
 	return nil
@@ -163,7 +163,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 func (a *app) examine(ctx context.Context, files importer.Files, interactive bool) error {
 	level, _ := confine.OfCommands(ctx, a.broker.Home) // doctor says why there is none
 	files.Examine(ctx, level != "")
-	for _, question := range files.Doubts() {
+	for _, question := range files.Questions() {
 		if !interactive {
 			note("%s Taken as yes, the safe side; import asks when it runs at a terminal without --yes.", question)
 			continue
@@ -173,7 +173,7 @@ func (a *app) examine(ctx context.Context, files importer.Files, interactive boo
 			return err
 		}
 		if strings.EqualFold(answer, "n") || strings.EqualFold(answer, "no") {
-			files.Dismiss(question)
+			files.AnswerNo(question)
 		}
 	}
 	return nil
@@ -222,7 +222,7 @@ func (a *app) review(ctx context.Context, files importer.Files, interactive bool
 		} else if omitted > 0 {
 			fmt.Printf("%d other settings stay as they are. To move one, give --secret NAME.\n", omitted)
 		}
-		maySwitch := slices.ContainsFunc(settings, func(s *importer.Setting) bool { return !s.Fixed })
+		maySwitch := slices.ContainsFunc(settings, func(s *importer.Setting) bool { return !s.Locked })
 		if !interactive || !maySwitch && !slices.ContainsFunc(files, (*importer.File).NeedsRewrite) {
 			return nil
 		}

@@ -21,7 +21,7 @@ func (a *app) complete(ctx context.Context, request *broker.ExecRequest) error {
 		err := a.broker.Check(*request, request.Caller)
 		if missing, ok := errors.AsType[*broker.MissingError](err); ok {
 			supplied, err = a.fillIn(ctx, missing)
-		} else if unsure, ok := errors.AsType[*layers.UnsureError](err); ok {
+		} else if unsure, ok := errors.AsType[*layers.AmbiguousError](err); ok {
 			supplied, err = pickLayers(ctx, unsure, &request.Choice)
 		} else if errors.Is(err, broker.ErrNoSecrets) {
 			request.Names, err = a.pickSecrets(ctx)
@@ -64,7 +64,7 @@ func (a *app) fillIn(ctx context.Context, missing *broker.MissingError) (bool, e
 	return true, nil
 }
 
-func pickLayers(ctx context.Context, unsure *layers.UnsureError, choice *layers.Choice) (bool, error) {
+func pickLayers(ctx context.Context, unsure *layers.AmbiguousError, choice *layers.Choice) (bool, error) {
 	var flags []string
 	for _, each := range unsure.Choices {
 		flags = append(flags, each.Flags())

@@ -66,7 +66,7 @@ func namedPaths(dir, text string) (paths []string) {
 		if rest, ok := strings.CutPrefix(name, "~/"); ok {
 			name = filepath.Join(user, rest)
 		}
-		paths = append(paths, shell.Within(dir, name))
+		paths = append(paths, shell.Abs(dir, name))
 	}
 	return paths
 }
@@ -78,4 +78,4 @@ func (l *callList) Start(alternatives []shell.Call) { *l = append(*l, alternativ
 
 func (*callList) Source(shell.Call) (path, text string) { return "", "" }
 
-func (*callList) Computed(string) {}
+func (*callList) MarkDynamic(string) {}

@@ -20,22 +20,22 @@ var errSlow = fmt.Errorf("reading the command's scripts took over %v, so nothing
 
 // An Analysis is a command with the programs and scripts to pin.
 type Analysis struct {
-	pin.Basis
-	Command pin.Command
+	pin.Result
+	Command pin.Invocation
 	// NoGrantReason says why an Allow covers one run only, if it does.
 	NoGrantReason string
 }
 
 // Analyze reads a command and the files that it could run. It runs nothing.
-func Analyze(ctx context.Context, c pin.Command) (*Analysis, error) {
+func Analyze(ctx context.Context, c pin.Invocation) (*Analysis, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxTime, errSlow)
 	defer cancel()
-	basis, err := pin.Follow(ctx, c)
+	pinned, err := pin.Follow(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	a := &Analysis{Basis: *basis, Command: c, NoGrantReason: basis.Unpinned}
-	if len(findings.Destructive(basis)) > 0 {
+	a := &Analysis{Result: *pinned, Command: c, NoGrantReason: pinned.Unpinned}
+	if len(findings.Destructive(pinned)) > 0 {
 		a.NoGrantReason = "it looks destructive"
 	}
 	return a, nil
@@ -49,13 +49,13 @@ func (a *Analysis) ForRisk(risk, root string, secrets []string) *Analysis {
 		return a
 	}
 	risky := *a
-	if whyNot := plain.Check(a.Command, &a.Basis, root, secrets); whyNot != nil {
+	if whyNot := plain.Check(a.Command, &a.Result, root, secrets); whyNot != nil {
 		risky.NoGrantReason = fmt.Sprintf("%s, and %v", risk, whyNot)
 	}
 	return &risky
 }
 
 // Findings returns what to tell a person of the command that is shown as text, the gravest first. env is what it inherits.
-func (a *Analysis) Findings(text string, env map[string]string, secrets []findings.Secret, memory findings.Memory) findings.Report {
-	return findings.Of(text, &a.Basis, env, secrets, memory)
+func (a *Analysis) Findings(text string, env map[string]string, secrets []findings.GivenSecret, memory findings.History) findings.Report {
+	return findings.Of(text, &a.Result, env, secrets, memory)
 }

@@ -46,7 +46,7 @@ func (s shop) write(name, text string) {
 }
 
 func (s shop) analyze(command string) *Analysis {
-	a, err := Analyze(s.Context(), pin.Command{Shell: "bash", Script: command, Dir: s.dir, Env: shell.NewEnv(s.env)})
+	a, err := Analyze(s.Context(), pin.Invocation{Shell: "bash", Script: command, Dir: s.dir, Env: shell.NewEnv(s.env)})
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func (s shop) analyze(command string) *Analysis {
 }
 
 func (s shop) report(command string) findings.Report {
-	secrets := []findings.Secret{{Name: "K", Var: "K", Implied: true}}
+	secrets := []findings.GivenSecret{{Name: "K", Var: "K", Implied: true}}
 	return s.analyze(command).Findings(command, s.env, secrets, func(string) string { return "" })
 }
 

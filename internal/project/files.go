@@ -67,8 +67,8 @@ const AWSVariable = "AWS_SHARED_CREDENTIALS_FILE"
 
 var mention = lazy.Regexp(`(?:^|[^\w./${}()-])([\w./${}()-]*\.env\b(?:[\w.-]|\$[{(]?\w+[})]?)*)`)
 
-// Mentions returns the words in text that may be the paths of env files.
-func Mentions(text string) (paths []string) {
+// FindEnvPaths returns the words in text that may be the paths of env files.
+func FindEnvPaths(text string) (paths []string) {
 	for line := range strings.Lines(text) {
 		if strings.Count(line, ".env") == strings.Count(line, "process.env") {
 			continue

@@ -27,8 +27,8 @@ const (
 type Project struct {
 	// ID is empty until Claim.
 	ID string
-	// Former is the ID that counts until the store has ID. Only a Split that was cut short leaves one.
-	Former string
+	// PreviousID is the ID that counts until the store has ID. Only a Split that was cut short leaves one.
+	PreviousID string
 	// Root is the top of this checkout. Main is that of the repository's first, which
 	// differs in a linked worktree, and has the env files that git ignores.
 	Root, Main string
@@ -60,16 +60,16 @@ func At(root string) Project {
 	if filepath.Base(p.gitDir) == ".git" {
 		p.Main = filepath.Dir(p.gitDir)
 	}
-	if p.ID, p.Former = readIDs(p.markerPath()); p.ID == "" {
-		p.ID, p.Former = readIDs(filepath.Join(p.Main, marker)) // from before `git init`
+	if p.ID, p.PreviousID = readIDs(p.markerPath()); p.ID == "" {
+		p.ID, p.PreviousID = readIDs(filepath.Join(p.Main, marker)) // from before `git init`
 	}
 	if p.ID == "" || !servesAnother(own, root) {
 		return p
 	}
 	// A copy of a worktree or a submodule still points into the original's repository, whose marker is not its to change.
 	copied := Project{Root: root, Main: root}
-	if copied.ID, copied.Former = readIDs(copied.markerPath()); copied.ID == "" {
-		copied.ID, copied.Former = p.ID, p.Former
+	if copied.ID, copied.PreviousID = readIDs(copied.markerPath()); copied.ID == "" {
+		copied.ID, copied.PreviousID = p.ID, p.PreviousID
 	}
 	return copied
 }
@@ -84,7 +84,7 @@ func (p Project) markerPath() string {
 // follow reads a file that holds a path, from the directory that it is in.
 func follow(file, prefix string) (string, bool) {
 	text, err := disk.ReadText(file, 8<<10)
-	return shell.Within(filepath.Dir(file), strings.TrimSpace(strings.TrimPrefix(text, prefix))), err == nil
+	return shell.Abs(filepath.Dir(file), strings.TrimSpace(strings.TrimPrefix(text, prefix))), err == nil
 }
 
 // gitDirs returns git's directory for the checkout at root, and the one that all worktrees share, or "".
@@ -116,7 +116,7 @@ func servesAnother(gitDir, root string) bool {
 		if match == nil {
 			return false
 		}
-		checkout = shell.Within(gitDir, match[1])
+		checkout = shell.Abs(gitDir, match[1])
 	}
 	_, err := os.Lstat(filepath.Join(checkout, ".git"))
 	return err == nil && disk.DirectoryID(checkout) != disk.DirectoryID(root)
@@ -157,19 +157,19 @@ func IsID(text string) bool {
 // NewID returns an ID that no project has.
 func NewID() string { return strings.ToLower(rand.Text()[:16]) }
 
-// Claim gives the project an ID unless it has one, and marks it with that. To give one, the caller must hold the store's lock.
-func (p *Project) Claim() error {
+// EnsureID gives the project an ID unless it has one, and marks it with that. To give one, the caller must hold the store's lock.
+func (p *Project) EnsureID() error {
 	id, former := readIDs(p.markerPath())
-	p.ID, p.Former = cmp.Or(p.ID, id, NewID()), "" // another process may have been first
+	p.ID, p.PreviousID = cmp.Or(p.ID, id, NewID()), "" // another process may have been first
 	if id == p.ID && former == "" {
 		return nil
 	}
 	return disk.Write(p.markerPath(), []byte(p.ID+"\n"))
 }
 
-// Split marks the project with a new ID, and keeps the present one as Former until Claim.
+// AssignNewID marks the project with a new ID, and keeps the present one as Former until Claim.
 // The marker is then right whether or not the store comes to have the new one.
-func (p Project) Split(id string) error {
+func (p Project) AssignNewID(id string) error {
 	return disk.Write(p.markerPath(), []byte(id+" "+p.ID+"\n"))
 }
 
@@ -195,8 +195,8 @@ func inodeOf(dir string) string {
 	return inode
 }
 
-// MayBe reports whether p has that Inode, or it is empty or from another disk, and so cannot tell.
-func (p Project) MayBe(inode string) bool {
+// MayHaveInode reports whether p has that Inode, or it is empty or from another disk, and so cannot tell.
+func (p Project) MayHaveInode(inode string) bool {
 	own := p.Inode()
 	return inode == own || path.Dir(inode) != path.Dir(own)
 }

@@ -35,14 +35,14 @@ func TestAProjectIsFoundFromAnywhereInItAndSurvivesAMove(t *testing.T) {
 	git("shop", "commit", "--allow-empty", "-m", "a")
 	git("shop", "worktree", "add", "../branch")
 	shop, plain := Find(at("shop/apps/web")), Find(at("plain"))
-	check(shop.Claim())
-	check(plain.Claim())
+	check(shop.EnsureID())
+	check(plain.EnsureID())
 	if p := Find(at("branch")); p.ID != shop.ID || p.Root != at("branch") || p.Main != at("shop") || p.Inode() != shop.Inode() || shop.ID == plain.ID {
 		t.Errorf("the worktree is %+v, and its repository %+v", p, shop)
 	}
 
 	check(os.CopyFS(at("copy"), os.DirFS(at("shop"))))
-	if p := Find(at("copy")); p.ID != shop.ID || p.MayBe(shop.Inode()) {
+	if p := Find(at("copy")); p.ID != shop.ID || p.MayHaveInode(shop.Inode()) {
 		t.Errorf("the copy is %+v", p)
 	}
 	inodes := map[string]string{shop.ID: shop.Inode(), plain.ID: plain.Inode()}

@@ -31,7 +31,7 @@ func WalkTo(depth int, dir string, visit func(path string)) (whole bool) {
 	var walk func(from string, depth int)
 	walk = func(from string, depth int) {
 		entries, _ := os.ReadDir(from) // what keygrant cannot list, the person's commands cannot either
-		if from != dir && slices.ContainsFunc(entries, MarksAnother) {
+		if from != dir && slices.ContainsFunc(entries, StartsOtherProject) {
 			return
 		}
 		for _, entry := range entries {
@@ -50,8 +50,8 @@ func WalkTo(depth int, dir string, visit func(path string)) (whole bool) {
 	return left >= 0
 }
 
-// MarksAnother reports whether an entry makes its directory another project, or a Python environment.
-func MarksAnother(entry fs.DirEntry) bool {
+// StartsOtherProject reports whether an entry makes its directory another project, or a Python environment.
+func StartsOtherProject(entry fs.DirEntry) bool {
 	return slices.Contains([]string{".git", marker, "pyvenv.cfg"}, entry.Name())
 }
 
@@ -59,7 +59,7 @@ func MarksAnother(entry fs.DirEntry) bool {
 type Survey struct {
 	// Paths are all its files, and Secrets those that HoldsSecrets accepts.
 	Paths, Secrets []string
-	Stacks         []stacks.Found
+	Stacks         []stacks.Match
 	// ErrSize is set if the walk stopped at MaxFiles. Err is set if a stack may be missing, for that or another reason.
 	ErrSize, Err error
 }
@@ -72,7 +72,7 @@ func Scan(root string) *Survey {
 		if HoldsSecrets(path) && disk.IsFile(path) {
 			s.Secrets = append(s.Secrets, path)
 		}
-		found, err := stacks.Marked(path)
+		found, err := stacks.Detect(path)
 		if s.Stacks = append(s.Stacks, found...); err != nil && disk.IsFile(path) {
 			s.Err = err
 		}

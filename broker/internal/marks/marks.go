@@ -18,9 +18,9 @@ func isOpen(e secrets.Entry) bool { return !e.Production && !e.Cleared }
 // InFile returns, by line, the IDs of the secrets that are due a mark because f refers to them.
 func InFile(c *secrets.Catalog, f *importer.File) map[*importer.Setting]string {
 	due := map[*importer.Setting]string{}
-	place, signs := plan.At(c, filepath.Dir(f.Path)), importer.SignsOf(f.Path)
+	place, signs := plan.At(c, filepath.Dir(f.Path)), importer.ReadProductionHints(f.Path)
 	for _, s := range f.References() {
-		if !signs.Cover(s.Name) {
+		if !signs.IsProduction(s.Name) {
 			continue
 		}
 		if entry, err := place.Follow(f.Path, s.Address); err == nil && isOpen(entry) {
@@ -42,16 +42,16 @@ func InProject(c *secrets.Catalog, p project.Project) (ids []string, err error) 
 		}
 	}
 	// A secret is part of its file even if no line refers to it.
-	signs := map[string]importer.Signs{}
+	signs := map[string]importer.ProductionHints{}
 	for entry := range c.All() {
 		if p.ID == "" || entry.Owner.Project != p.ID || !isOpen(entry) {
 			continue
 		}
 		file := entry.Owner.File
 		if _, isRead := signs[file]; !isRead {
-			signs[file] = importer.SignsOf(filepath.Join(p.Root, file))
+			signs[file] = importer.ReadProductionHints(filepath.Join(p.Root, file))
 		}
-		if signs[file].Cover(entry.Name) {
+		if signs[file].IsProduction(entry.Name) {
 			ids = append(ids, entry.ID())
 		}
 	}

@@ -77,7 +77,7 @@ type chooser struct {
 	withheld []string
 
 	missing *MissingError
-	unsure  *layers.UnsureError
+	unsure  *layers.AmbiguousError
 }
 
 // newChooser returns one that knows of no env file and no outer command.
@@ -102,7 +102,7 @@ func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 	var implied []string
 	if q.wantsFiles() {
 		implied = c.implied()
-		if err := c.layers.CheckGone(); err != nil {
+		if err := c.layers.CheckDeleted(); err != nil {
 			return err
 		}
 	}
@@ -218,10 +218,10 @@ func parseNames(names []string) (map[string]string, error) {
 // readLayers reads the env files that the command loads.
 func (c *chooser) readLayers(ctx context.Context) (err error) {
 	c.layers, err = layers.Read(layers.Query{
-		Dir: c.Dir, Environ: c.Environ, Command: &c.Analysis.Basis, Choice: c.query.choice, Piped: c.query.piped,
+		Dir: c.Dir, Environ: c.Environ, Command: &c.Analysis.Result, Choice: c.query.choice, Piped: c.query.piped,
 		Text: c.Text, Default: c.defaultEnv(), Outer: c.outer.env, Stored: c.Place.Stored(), InShell: c.query.inShell,
 		CanServe: func(path string) error { return c.canServe(ctx, path) },
-		Identify: func(reference layers.Reference) string {
+		Identify: func(reference layers.SecretSource) string {
 			entry, err := c.follow(reference)
 			if err != nil {
 				return reference.File + reference.Address
@@ -233,7 +233,7 @@ func (c *chooser) readLayers(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *chooser) follow(reference layers.Reference) (secrets.Entry, error) {
+func (c *chooser) follow(reference layers.SecretSource) (secrets.Entry, error) {
 	dir := filepath.Dir(reference.File)
 	if _, known := c.places[dir]; !known {
 		c.places[dir] = At(c.Catalog, dir)
@@ -333,7 +333,7 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 	if errors.Is(err, layers.ErrLeftToFiles) {
 		return !insist, nil
 	}
-	if _, unsure := errors.AsType[*layers.UnsureError](err); unsure && isOuter && c.mayKeepOuter() {
+	if _, unsure := errors.AsType[*layers.AmbiguousError](err); unsure && isOuter && c.mayKeepOuter() {
 		return true, nil
 	}
 	filesWin := insist || reference != nil && reference.Overrides
@@ -380,7 +380,7 @@ func (c *chooser) bind(b Binding) {
 // gather collects what is missing or unsure, so that one message names it all. It returns any other error.
 func (c *chooser) gather(err error) error {
 	missing, isMissing := errors.AsType[*MissingError](err)
-	unsure, isUnsure := errors.AsType[*layers.UnsureError](err)
+	unsure, isUnsure := errors.AsType[*layers.AmbiguousError](err)
 	switch {
 	case isMissing && c.missing == nil:
 		c.missing = missing

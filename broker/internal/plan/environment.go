@@ -75,14 +75,14 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 func (p *Plan) words() []string {
 	words := []string{p.Text}
 	for _, call := range p.Analysis.Calls {
-		words = append(words, shell.Joined(call.Args).Text)
+		words = append(words, shell.JoinWords(call.Args).Text)
 	}
 	return words
 }
 
 // asksOnce reports whether err is a doubt that one answer settles for every run.
 func (c *chooser) asksOnce(err error) bool {
-	_, isUnsure := errors.AsType[*layers.UnsureError](err)
+	_, isUnsure := errors.AsType[*layers.AmbiguousError](err)
 	return isUnsure && !c.layers.Varies
 }
 
@@ -135,7 +135,7 @@ func (c *chooser) describeEnvironment() {
 
 // carryPlain sets the chosen environment's plain values, where the command's own environment has a secret.
 func (c *chooser) carryPlain() {
-	for variable, value := range c.layers.Carried {
+	for variable, value := range c.layers.PlainValues {
 		if _, isSet := c.Environ[variable]; !isSet && varname.Check(variable) == nil {
 			c.Command.Env = append(slices.Clip(c.Command.Env), variable+"="+value)
 		}

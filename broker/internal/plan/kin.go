@@ -37,10 +37,10 @@ func (k Kin) IsInPlace() bool { return k.IsSame && k.Root == k.Here.Main }
 
 // resolve gives p the ID that counts in c.
 func resolve(c *secrets.Catalog, p project.Project) project.Project {
-	if _, isStored := c.Projects()[p.ID]; !isStored && project.IsID(p.Former) {
-		p.ID = p.Former
+	if _, isStored := c.Projects()[p.ID]; !isStored && project.IsID(p.PreviousID) {
+		p.ID = p.PreviousID
 	}
-	p.Former = ""
+	p.PreviousID = ""
 	return p
 }
 
@@ -65,8 +65,8 @@ func (p Place) Kin() *Kin {
 	if !isStored {
 		return p.unmarkedKin()
 	}
-	isOwn := p.Project.MayBe(known.Inode)
-	if original, ok := Checkout(p.Catalog, id); ok && original.MayBe(known.Inode) {
+	isOwn := p.Project.MayHaveInode(known.Inode)
+	if original, ok := Checkout(p.Catalog, id); ok && original.MayHaveInode(known.Inode) {
 		isOwn = original.Anchor() == p.Project.Anchor()
 	}
 	if isOwn {
@@ -96,7 +96,7 @@ func (p Place) unmarkedKin() *Kin {
 		if _, ok := Checkout(p.Catalog, id); ok {
 			continue
 		}
-		kin := &Kin{ID: id, Project: known, Here: here, IsSame: here.MayBe(known.Inode)}
+		kin := &Kin{ID: id, Project: known, Here: here, IsSame: here.MayHaveInode(known.Inode)}
 		if hasPath {
 			byPath = append(byPath, kin)
 		} else {

@@ -170,7 +170,7 @@ func (p *Plan) resolve(risk string) (err error) {
 	}
 	if runtime.GOOS == "windows" {
 		p.Command.Uses = p.Analysis.Uses(given)
-		if err := checkForWindows(p.program.script, run.SystemShell(), &p.Analysis.Basis, p.Bindings); err != nil {
+		if err := checkForWindows(p.program.script, run.SystemShell(), &p.Analysis.Result, p.Bindings); err != nil {
 			return err
 		}
 	}
@@ -250,7 +250,7 @@ func (p *Plan) ValuesOf(names []string) (pairs []string) {
 	for _, name := range names {
 		pairs = append(pairs, name+"="+p.Env[name])
 		for _, call := range p.Analysis.Calls {
-			if value := call.Env.Setting(name); value.Fixed && call.Env.IsChanged(name) {
+			if value := call.Env.Lookup(name); value.Fixed && call.Env.IsChanged(name) {
 				pairs = append(pairs, name+"="+value.Text)
 			}
 		}
@@ -290,7 +290,7 @@ func (p *Plan) UsesProduction() bool {
 
 // analyze reads the program, before its secrets are chosen.
 func (p *Plan) analyze(ctx context.Context) (err error) {
-	c, env := pin.Command{Args: p.program.args, Script: p.program.script, Dir: p.Dir, Windows: runtime.GOOS == "windows"}, p.Environ
+	c, env := pin.Invocation{Args: p.program.args, Script: p.program.script, Dir: p.Dir, Windows: runtime.GOOS == "windows"}, p.Environ
 	if c.Args == nil {
 		system := run.SystemShell()
 		c.Shell = system.Name
@@ -346,7 +346,7 @@ func (p *Plan) IsBound(entry secrets.Entry) bool {
 }
 
 func (p *Plan) shipping() *shipping.Command {
-	c := &shipping.Command{Args: p.program.args, Basis: &p.Analysis.Basis, Dir: p.Dir, Root: p.Dir}
+	c := &shipping.Command{Args: p.program.args, Basis: &p.Analysis.Result, Dir: p.Dir, Root: p.Dir}
 	for _, b := range p.Bindings {
 		if p.IsBound(b.Entry) {
 			c.Placeholders = append(c.Placeholders, shipping.Placeholder{

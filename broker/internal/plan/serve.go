@@ -57,7 +57,7 @@ func (c *chooser) bindServed(mayAdd bool) error {
 		}
 		lines := map[string]string{}
 		for _, variable := range slices.Sorted(maps.Keys(file.References)) {
-			entry, err := c.follow(layers.Reference{File: file.Path, Address: file.References[variable]})
+			entry, err := c.follow(layers.SecretSource{File: file.Path, Address: file.References[variable]})
 			if err == nil {
 				err = varname.Check(variable)
 			}

@@ -76,7 +76,7 @@ func (p *Plan) CheckProcess(args, env []string) error {
 		return nil
 	}
 	const text = "stopped %.40s: it is for %s, and this shell has the %s of %s. Put `keygrant exec --` before your command"
-	return fmt.Errorf(text, filepath.Base(layers.Unwrap(args)[0]), other, variable, p.Interactive.Env)
+	return fmt.Errorf(text, filepath.Base(layers.WithoutInterpreter(args)[0]), other, variable, p.Interactive.Env)
 }
 
 // chooseInShell plans an exec that is started in a shell. If the shell's variables are all that it needs, it needs no approval.

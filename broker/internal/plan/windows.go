@@ -16,7 +16,7 @@ var (
 )
 
 // checkForWindows refuses a command that would run there with the wrong text in place of a secret or an argument.
-func checkForWindows(script string, shell run.Shell, basis *pin.Basis, bindings []Binding) error {
+func checkForWindows(script string, shell run.Shell, basis *pin.Result, bindings []Binding) error {
 	written := map[string]string{}
 	matches := cmdVariable.FindAllStringSubmatch(script, -1)
 	if !shell.IsPowerShell() && !slices.ContainsFunc(basis.Programs, isPowerShell) {
@@ -36,8 +36,8 @@ func checkForWindows(script string, shell run.Shell, basis *pin.Basis, bindings 
 			return fmt.Errorf(text, shell.Title, wrong, shell.Variable(binding.Var))
 		}
 	}
-	if basis.Garbled != "" {
-		return fmt.Errorf("%s: start the program that it stands for, or put the argument in a file or a variable", basis.Garbled)
+	if basis.AlteredArgument != "" {
+		return fmt.Errorf("%s: start the program that it stands for, or put the argument in a file or a variable", basis.AlteredArgument)
 	}
 	return nil
 }

@@ -45,10 +45,10 @@ type Review struct {
 // Review looks at a program, in the light of what a person has approved before.
 func (f Facts) Review() *Review {
 	p := f.Plan
-	var given []findings.Secret
+	var given []findings.GivenSecret
 	for _, binding := range p.Bindings {
 		entry := binding.Entry
-		s := findings.Secret{ID: entry.ID(), Name: entry.Name, Var: binding.Var, Version: entry.Version(), Implied: p.IsImplied}
+		s := findings.GivenSecret{ID: entry.ID(), Name: entry.Name, Var: binding.Var, Version: entry.Version(), Implied: p.IsImplied}
 		s.Files = p.FilesOf(binding)
 		if p.IsBound(entry) {
 			s.Bound = entry.Hosts
@@ -69,7 +69,7 @@ func (f Facts) reviewOf(report findings.Report) *Review {
 // Accept notes that a person has read the review and allowed it. What it called new is then familiar,
 // and a guess is warned of again only after another.
 func (v *Review) Accept() {
-	v.facts.Seen.Remember(v.Approves)
+	v.facts.Seen.Remember(v.ToRemember)
 	v.facts.Seen.Remember(v.facts.Plan.Environment.Answers)
 	if managers := v.managers(); managers != nil {
 		_ = v.facts.Seen.Approve(managers) // a file that could not be guarded is still checked by its hash
@@ -197,7 +197,7 @@ func (v *Review) danger() string {
 // addScripts shows in place what is new and short. Details has every script, and every change.
 func (v *Review) addScripts(q *approval.Request) {
 	room := excerptLines
-	for _, fresh := range v.Fresh {
+	for _, fresh := range v.NewScripts {
 		if fresh.Diff {
 			q.Documents = append(q.Documents, fresh)
 		}
@@ -208,7 +208,7 @@ func (v *Review) addScripts(q *approval.Request) {
 	}
 	for _, script := range v.scripts {
 		if script.Text != "" {
-			text := findings.Readable(script.Text)
+			text := findings.HideKeys(script.Text)
 			q.Documents = append(q.Documents, approval.Document{Title: "the script " + script.Label, Text: text, Optional: true})
 		}
 	}

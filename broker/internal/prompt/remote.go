@@ -11,10 +11,10 @@ import (
 // ReviewRemote says where a remote server's secrets go, and whether one has never gone there.
 func (f Facts) ReviewRemote(target *origin.Target) *Review {
 	p := f.Plan
-	report := findings.Report{Approves: map[string]string{}}
+	report := findings.Report{ToRemember: map[string]string{}}
 	for _, entry := range p.Entries {
 		subject := "remote " + entry.ID() + " " + target.Host
-		report.Approves[subject] = "approved"
+		report.ToRemember[subject] = "approved"
 		report.NewHost = report.NewHost || !p.IsBound(entry) && f.Seen.State(subject) != "approved"
 	}
 	where := target.Host

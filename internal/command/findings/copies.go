@@ -79,14 +79,14 @@ func reaches(dir string, args []string, file string) bool {
 	isDir := false
 	for _, arg := range args {
 		if isDir {
-			dir, isDir = shell.Within(dir, arg), false
+			dir, isDir = shell.Abs(dir, arg), false
 			continue
 		}
 		isDir = oneOf(arg, "-C", "--directory")
 		if arg == "" || strings.HasPrefix(arg, "-") {
 			continue
 		}
-		named := shell.Within(dir, arg)
+		named := shell.Abs(dir, arg)
 		if dir == "" && filepath.Base(arg) == filepath.Base(file) {
 			return true
 		}
@@ -197,7 +197,7 @@ func containerCopies(call shell.Call, args []string, file string) bool {
 		contexts = []string{call.Dir, filepath.Dir(file)} // their own files say which, and it is nearly always one of these
 	}
 	return slices.ContainsFunc(contexts, func(context string) bool {
-		dir := disk.Target(shell.Within(call.Dir, context))
+		dir := disk.Target(shell.Abs(call.Dir, context))
 		return dir != file && reaches(call.Dir, []string{context}, file) && !dockerIgnores(dir, file)
 	})
 }

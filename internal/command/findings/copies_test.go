@@ -11,7 +11,7 @@ import (
 
 // warnsOfCopy reports whether a command that is served name gets a warning about that file.
 func (p *project) warnsOfCopy(command, name string) bool {
-	served := []Secret{{ID: "K", Name: "K", Var: "K", Implied: true, Files: []string{filepath.Join(p.dir, name)}}}
+	served := []GivenSecret{{ID: "K", Name: "K", Var: "K", Implied: true, Files: []string{filepath.Join(p.dir, name)}}}
 	for _, f := range Of(command, p.inspect(command), p.env, served, func(string) string { return "" }).Findings {
 		if f.IsWarning() && strings.Contains(f.Text, "very secret in "+filepath.Base(name)) {
 			return true

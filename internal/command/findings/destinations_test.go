@@ -6,7 +6,7 @@ import "testing"
 
 func TestOnlyADestinationIsANewHost(t *testing.T) {
 	p := newProject(t)
-	given := []Secret{{Name: "K", Var: "K", Bound: []string{"api.example"}, Implied: true}, {Name: "DB", Var: "DB", Implied: true}}
+	given := []GivenSecret{{Name: "K", Var: "K", Bound: []string{"api.example"}, Implied: true}, {Name: "DB", Var: "DB", Implied: true}}
 	check := func(isNew bool, commands ...string) {
 		for _, command := range commands {
 			report := Of(command, p.inspect(command), p.env, given, func(string) string { return "" })
@@ -68,7 +68,7 @@ func TestAScriptThatTheCommandSpellsOutHasNoWarning(t *testing.T) {
 		"cat > new.sh <<'EOF'\ndropdb shop\nEOF\nsh new.sh":                    true,
 		"cat > new.js <<'EOF'\ndb.query('drop table users')\nEOF\nnode new.js": true,
 	} {
-		report := Of(command, p.inspect(command), p.env, []Secret{{Name: "K", Var: "K", Implied: true}}, func(string) string { return "" })
+		report := Of(command, p.inspect(command), p.env, []GivenSecret{{Name: "K", Var: "K", Implied: true}}, func(string) string { return "" })
 		if got := report.HasWarning() || report.NewHost; got != asks || p.inspect(command).Unpinned == "" {
 			t.Errorf("%q: %+v", command, report.Findings)
 		}

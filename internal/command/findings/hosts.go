@@ -159,7 +159,7 @@ func (r *reporter) isNewHost(host string) (isNew bool) {
 	if isLoopback(host) {
 		return false
 	}
-	isKnown := slices.ContainsFunc(r.secrets, func(s Secret) bool { return s.isBoundTo(host) })
+	isKnown := slices.ContainsFunc(r.secrets, func(s GivenSecret) bool { return s.isBoundTo(host) })
 	var sent []string
 	if isKnown {
 		sent = r.sentTo(host)
@@ -175,7 +175,7 @@ func (r *reporter) isNewHost(host string) (isNew bool) {
 	return isNew
 }
 
-func (s Secret) isBoundTo(host string) bool {
+func (s GivenSecret) isBoundTo(host string) bool {
 	return slices.ContainsFunc(s.Bound, func(bound string) bool {
 		domain, isWildcard := strings.CutPrefix(strings.Split(bound, ":")[0], "*")
 		isUnder := strings.HasSuffix(host, domain) && !strings.ContainsAny(host, "${}")
@@ -187,12 +187,12 @@ func (s Secret) isBoundTo(host string) bool {
 func (r *reporter) sentTo(host string) (names []string) {
 	carriers := r.carriers()
 	namesHost := func(words []shell.Word) bool {
-		return strings.Contains(strings.ToLower(shell.Joined(words).Text), host)
+		return strings.Contains(strings.ToLower(shell.JoinWords(words).Text), host)
 	}
 	var variables []string
 	for _, call := range r.Calls {
 		if namesHost(call.Args) {
-			variables = append(variables, shell.Joined(call.Args).Vars()...)
+			variables = append(variables, shell.JoinWords(call.Args).Vars()...)
 		}
 	}
 	for _, pipeline := range r.Pipelines {

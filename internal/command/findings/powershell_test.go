@@ -20,12 +20,12 @@ func TestFindingsUnderPowerShell(t *testing.T) {
 		`[Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($env:K))`: "K is put through tobase64string, which masking may not see through.",
 		`gh pr list | Out-File prs.txt; Remove-Item -Force old.txt`:         "",
 	} {
-		basis, err := pin.Follow(t.Context(), pin.Command{Shell: "pwsh", Script: command, Dir: t.TempDir(), Env: shell.NewEnv(nil), Windows: true})
+		pinned, err := pin.Follow(t.Context(), pin.Invocation{Shell: "pwsh", Script: command, Dir: t.TempDir(), Env: shell.NewEnv(nil), Windows: true})
 		if err != nil {
 			t.Fatal(err)
 		}
 		var got []string
-		for _, f := range Of(command, basis, nil, []Secret{{Name: "K", Var: "K"}}, func(string) string { return "" }).Findings {
+		for _, f := range Of(command, pinned, nil, []GivenSecret{{Name: "K", Var: "K"}}, func(string) string { return "" }).Findings {
 			got = append(got, f.Text)
 		}
 		if strings.Join(got, " ") != want {

@@ -24,13 +24,13 @@ func (r *reporter) scripts() {
 		}
 		// The text is remembered with the hash, to show later what has changed.
 		subject := "script " + script.Path
-		hash, before, _ := strings.Cut(r.memory(subject), "\n")
+		hash, before, _ := strings.Cut(r.history(subject), "\n")
 		if hash == script.Hash {
 			unchanged = append(unchanged, script.Label)
 			continue
 		}
 		shown := approval.Document{Title: "the script " + script.Label, Text: strings.TrimSuffix(withoutKeys(script.Text, tagged), "\n")}
-		r.report.Approves[subject] = script.Hash + "\n" + shown.Text
+		r.report.ToRemember[subject] = script.Hash + "\n" + shown.Text
 		if hash == "" {
 			fresh[script.Maybe] = append(fresh[script.Maybe], script.Label+" (new)")
 		} else {
@@ -40,7 +40,7 @@ func (r *reporter) scripts() {
 			shown = changes(script.Label, before, shown.Text)
 		}
 		if shown.Text != "" {
-			r.report.Fresh = append(r.report.Fresh, shown)
+			r.report.NewScripts = append(r.report.NewScripts, shown)
 		}
 	}
 	r.note("Runs", strings.Join(append(changed[false], fresh[false]...), ", "))
@@ -49,14 +49,14 @@ func (r *reporter) scripts() {
 	if r.Skipped != "" {
 		r.warn(approval.Unchecked, "Not all of it was checked: %s.", r.Skipped)
 	}
-	for _, why := range r.Unseen {
+	for _, why := range r.CannotShow {
 		r.warn(approval.Unchecked, "A script cannot be shown: %s.", why)
 	}
 }
 
-// Readable returns a script's text for a prompt, which may go to a phone. What looks
+// HideKeys returns a script's text for a prompt, which may go to a phone. What looks
 // like a key is left out, where it can be nothing but data.
-func Readable(text string) string {
+func HideKeys(text string) string {
 	return withoutKeys(text, func(string) string { return "[left out]" })
 }
 

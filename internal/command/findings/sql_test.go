@@ -202,21 +202,21 @@ func BenchmarkDestructive(b *testing.B) {
 		"updates":  "update users set a = 1 where id = 2;\n",
 		"comments": "update a /* -- update b set c = ( /* $$ ) where d ",
 	} {
-		basis := &pin.Basis{Scripts: []pin.Script{{IsSQL: true, Text: strings.Repeat(unit, size/len(unit))}}}
+		pinned := &pin.Result{Scripts: []pin.Script{{IsSQL: true, Text: strings.Repeat(unit, size/len(unit))}}}
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				Destructive(basis)
+				Destructive(pinned)
 			}
 		})
 	}
-	command := pin.Command{Shell: "bash", Script: `curl -sS -u "$K" https://api.example/jobs/1 | jq .state`, Dir: b.TempDir()}
-	basis, err := pin.Follow(b.Context(), command)
+	command := pin.Invocation{Shell: "bash", Script: `curl -sS -u "$K" https://api.example/jobs/1 | jq .state`, Dir: b.TempDir()}
+	pinned, err := pin.Follow(b.Context(), command)
 	if err != nil {
 		b.Fatal(err)
 	}
 	b.Run("curl", func(b *testing.B) {
 		for b.Loop() {
-			Destructive(basis)
+			Destructive(pinned)
 		}
 	})
 }

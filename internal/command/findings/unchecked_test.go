@@ -10,7 +10,7 @@ import (
 
 // report returns what is said of a command, if nothing was approved before.
 func (p *project) report(command string) Report {
-	return Of(command, p.inspect(command), p.env, []Secret{{Name: "K", Var: "K", Implied: true}}, func(string) string { return "" })
+	return Of(command, p.inspect(command), p.env, []GivenSecret{{Name: "K", Var: "K", Implied: true}}, func(string) string { return "" })
 }
 
 func TestTextThatIsLeftUncheckedHasAWarning(t *testing.T) {

@@ -29,14 +29,14 @@ var (
 
 // git follows the commands that git is given, and takes the grant away at any other way to have it run one.
 func (f *follower) git(call shell.Call) {
-	line := plainGitSetting().ReplaceAllString(shell.Joined(call.Args).Text, " plain ")
+	line := plainGitSetting().ReplaceAllString(shell.JoinWords(call.Args).Text, " plain ")
 	if gitRunsOthers().MatchString(line) || slices.ContainsFunc(gitLoads, call.Env.IsChanged) {
-		f.Doubt("it has git run something that cannot be followed")
+		f.MarkUnpinned("it has git run something that cannot be followed")
 	}
 	commands := optionValues(call.Args, gitCommand())
 	for _, name := range gitCommands {
 		if call.Env.IsChanged(name) {
-			commands = append(commands, call.Env.Setting(name))
+			commands = append(commands, call.Env.Lookup(name))
 		}
 	}
 	f.inline(call, commands...)

@@ -91,14 +91,14 @@ func (f *follower) interpreter(call shell.Call) {
 			isFound := f.candidates(call, arg.Text, false)
 			isOther := !isFound && disk.IsFile(shell.Resolve(call.Dir, arg.Text))
 			if needsScript && isOther && !settingsFile().MatchString(arg.Text) { // it is not shown, as it may be a key
-				f.Doubt(arg.Text + " could be the script of " + name)
+				f.MarkUnpinned(arg.Text + " could be the script of " + name)
 			}
 			needsScript, hasOperand = needsScript && (!isFound || loadOption().MatchString(previous)), true
 		}
 	}
 	switch {
-	case needsScript && hasOperand, strings.Contains(shell.Joined(call.Args).Text, "node --run="):
-		f.Computed("the script of " + name + " cannot be found")
+	case needsScript && hasOperand, strings.Contains(shell.JoinWords(call.Args).Text, "node --run="):
+		f.MarkDynamic("the script of " + name + " cannot be found")
 	case needsScript:
 		f.addFile(call, f.input(call))
 	case name == "nodemon":
@@ -114,7 +114,7 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 		return false
 	}
 	// Node and Go take .. away before they follow a link, and the others after.
-	bases := []string{shell.Resolve(call.Dir, name), filepath.Clean(shell.Within(call.Dir, name))}
+	bases := []string{shell.Resolve(call.Dir, name), filepath.Clean(shell.Abs(call.Dir, name))}
 	var paths []string
 	for _, base := range bases {
 		stems := []string{base}
@@ -144,7 +144,7 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 }
 
 func (f *follower) module(call shell.Call, name shell.Word) {
-	search := call.Env.Setting("PYTHONPATH")
+	search := call.Env.Lookup("PYTHONPATH")
 	if name.Fixed = name.Fixed && search.Fixed; f.isKnown(call, name) {
 		for _, dir := range append(filepath.SplitList(search.Text), ".") {
 			f.candidates(call, filepath.Join(dir, strings.ReplaceAll(name.Text, ".", "/")), false)
@@ -153,9 +153,9 @@ func (f *follower) module(call shell.Call, name shell.Word) {
 }
 
 func (f *follower) inheritedOptions(call shell.Call) {
-	options := call.Env.Setting("NODE_OPTIONS")
+	options := call.Env.Lookup("NODE_OPTIONS")
 	if !options.Fixed || strings.ContainsAny(options.Text, `"\`) {
-		f.Doubt("NODE_OPTIONS can change what runs")
+		f.MarkUnpinned("NODE_OPTIONS can change what runs")
 	}
 	for word := range strings.FieldsSeq(strings.ReplaceAll(options.Text, "=", " ")) {
 		f.candidates(call, word, false)

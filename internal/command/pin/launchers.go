@@ -51,12 +51,12 @@ func optionValues(args []shell.Word, option *regexp.Regexp) (values []shell.Word
 // moved returns a call in the directory that options such as -C name, each of which starts from the last.
 func moved(call shell.Call, options []shell.Word) shell.Call {
 	for _, to := range optionValues(options, dirOption()) {
-		logical := shell.Resolve("", filepath.Clean(shell.Within(call.Dir, to.Text))) // programs differ on what link/.. means
+		logical := shell.Resolve("", filepath.Clean(shell.Abs(call.Dir, to.Text))) // programs differ on what link/.. means
 		if call.Dir = shell.Resolve(call.Dir, to.Text); !to.Fixed || call.Dir != logical {
 			call.Dir = ""
 		}
 	}
-	if cutShort().MatchString(" " + shell.Joined(options).Text) {
+	if cutShort().MatchString(" " + shell.JoinWords(options).Text) {
 		call.Dir = ""
 	}
 	return call
@@ -66,11 +66,11 @@ func moved(call shell.Call, options []shell.Word) shell.Call {
 func (f *follower) loadsEnv(call shell.Call, files []shell.Word) {
 	for _, file := range files {
 		if !file.Fixed {
-			f.basis.UnknownLoads = append(f.basis.UnknownLoads, file.Text)
+			f.result.UnknownLoads = append(f.result.UnknownLoads, file.Text)
 		}
 		isUnknown := !file.Fixed || call.Dir == ""
-		if isUnknown || f.mentions(shell.Within(call.Dir, file.Text), "NODE_OPTIONS", "BASH_ENV", "MAKEFLAGS", "MAKEFILES") {
-			f.Doubt("its env file can change what runs")
+		if isUnknown || f.mentions(shell.Abs(call.Dir, file.Text), "NODE_OPTIONS", "BASH_ENV", "MAKEFLAGS", "MAKEFILES") {
+			f.MarkUnpinned("its env file can change what runs")
 		}
 	}
 }
@@ -79,7 +79,7 @@ func (f *follower) loadsEnv(call shell.Call, files []shell.Word) {
 func (f *follower) wrapper(call shell.Call) {
 	name, at := call.Name(), 1
 	if name == "find" && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits }) {
-		f.Doubt("the arguments of find are worked out as it runs")
+		f.MarkUnpinned("the arguments of find are worked out as it runs")
 	}
 	if oneOf(name, "bundle", "pdm", "pipenv", "poetry", "uv", "find", "npm", "pnpm", "yarn", "bun") {
 		at += slices.IndexFunc(call.Args, func(w shell.Word) bool { return startsProgram().MatchString(name + " " + w.Text) })
@@ -111,11 +111,11 @@ func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
 	switch name := call.Name(); {
 	case name == "dotenv":
 		f.loadsEnv(call, append(optionValues(own, dotenvOption()), shell.Literal(".env")))
-		call.Env.Open = true
+		call.Env.MayHaveMore = true
 	case oneOf(name, "bundle", "pdm", "pipenv", "poetry", "uv"):
 		f.loadsEnv(call, optionValues(own, envFileOption()))
 		call.Env = withBin(call, ".venv/bin")
-		call.Env.Open = true
+		call.Env.MayHaveMore = true
 		if last := own[len(own)-1].Text; oneOf(last, "-m", "--module") {
 			args = append(shell.Words("python", "-m"), args...)
 		} else if last == "--script" || strings.HasSuffix(args[0].Text, ".py") {
@@ -133,7 +133,7 @@ func (f *follower) wrapped(call shell.Call, own, args []shell.Word) {
 		call.Env = call.Env.With("PATH", shell.Unknown)
 	}
 	if strings.Contains(args[0].Text, " ") && shell.Resolve(call.Dir, args[0].Text) == "" { // as for watch and env -S
-		args = append(shell.Words("sh", "-c"), shell.Joined(args))
+		args = append(shell.Words("sh", "-c"), shell.JoinWords(args))
 	}
 	f.call(call.With(args...))
 }
@@ -169,26 +169,26 @@ func (f *follower) shell(call shell.Call) {
 		if match := shellMode().FindStringSubmatch(option); match != nil {
 			mode, option = mode+match[2], match[1]+"e"+match[3]
 		}
-		if !shell.ArePlainSettings(shell.Words(option)) && !oneOf(option, "-", "--norc", "--noprofile") {
-			f.Doubt("the options of " + call.Name() + " can change what runs")
+		if !shell.AreSafeOptions(shell.Words(option)) && !oneOf(option, "-", "--norc", "--noprofile") {
+			f.MarkUnpinned("the options of " + call.Name() + " can change what runs")
 			call.Maybe = true
 		}
 	}
-	if call.Name() == "bash" && call.Env.Setting("BASH_ENV").Text != "" {
-		f.Doubt("BASH_ENV can change what runs")
+	if call.Name() == "bash" && call.Env.Lookup("BASH_ENV").Text != "" {
+		f.MarkUnpinned("BASH_ENV can change what runs")
 	}
 	name, args := call.Name(), call.Args[at:]
 	switch {
 	case strings.Contains(mode, "c") && len(args) > 0:
 		if !args[0].Fixed {
-			f.Computed("it builds a command as it runs")
-			call.Env.Open, call.Maybe = true, true
+			f.MarkDynamic("it builds a command as it runs")
+			call.Env.MayHaveMore, call.Maybe = true, true
 		}
 		f.Script(name, strings.ReplaceAll(args[0].Text, "${…}", "$?"), call.With(shell.Unknown))
 	case mode != "" || len(args) == 0 || isInput(args[0]):
 		script, input := f.addFile(call, f.input(call)), call.Input
 		if input.Piped && input.Text != "" {
-			f.Computed("it builds a command as it runs")
+			f.MarkDynamic("it builds a command as it runs")
 		}
 		call.Input = shell.Input{Piped: true}
 		f.Script(name, input.Text, call)
@@ -208,23 +208,23 @@ func (f *follower) Source(call shell.Call) (path, text string) {
 	if len(call.Args) < 2 {
 		return "", ""
 	}
-	name, search := call.Args[1], call.Env.Setting("PATH")
+	name, search := call.Args[1], call.Env.Lookup("PATH")
 	if !strings.Contains(name.Text, "/") { // it is looked for on PATH, and only bash goes on to the current directory
 		call.Maybe, name.Fixed = true, name.Fixed && search.Fixed
 		for _, dir := range slices.Backward(filepath.SplitList(search.Text)) {
-			if path := shell.Within(shell.Within(call.Dir, dir), call.Args[1].Text); disk.IsFile(path) {
+			if path := shell.Abs(shell.Abs(call.Dir, dir), call.Args[1].Text); disk.IsFile(path) {
 				name.Text = path
 			}
 		}
 	}
 	if !name.Fixed || call.Dir == "" {
-		f.basis.UnknownLoads = append(f.basis.UnknownLoads, name.Text)
+		f.result.UnknownLoads = append(f.result.UnknownLoads, name.Text)
 	}
 	outer := f.missing
 	f.missing = ""
 	script := f.addFile(call, f.locate(call, name))
 	if f.missing != "" {
-		f.Computed(f.missing)
+		f.MarkDynamic(f.missing)
 	}
 	if f.missing = outer; f.textOf(script) == "" {
 		return "", ""

@@ -36,8 +36,8 @@ func TestWhatALauncherCouldStartIsPinned(t *testing.T) {
 		"f() { sh a.sh; }; cd web; f":            "web/a.sh?",
 		"cd web; trap 'sh a.sh' EXIT; cd ../lib": "a.sh?, lib/a.sh?, web/a.sh?",
 	} {
-		if basis := p.follow("bash", command); named(basis) != want || basis.Unpinned != "" {
-			t.Errorf("%s: got %q, no grant as %q", command, named(basis), basis.Unpinned)
+		if pinned := p.follow("bash", command); named(pinned) != want || pinned.Unpinned != "" {
+			t.Errorf("%s: got %q, no grant as %q", command, named(pinned), pinned.Unpinned)
 		}
 	}
 	p.write("lib/package.json", `{"name": "@a/own", "bin": "a.sh"}`)

@@ -77,14 +77,14 @@ func (f *follower) make(call shell.Call) {
 			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
 			m.call.Env, m.fixed[match[1]] = m.call.Env.With(match[1], value), m.textOfValue(value)
 		case !arg.Fixed || strings.HasPrefix(arg.Text, "-") || strings.Contains(arg.Text, "="):
-			f.Computed("keygrant cannot follow the argument " + arg.Text + " of make")
+			f.MarkDynamic("keygrant cannot follow the argument " + arg.Text + " of make")
 			m.call.Maybe = true
 		default:
 			goals = append(goals, arg.Text)
 		}
 	}
-	if f.windows || call.Env.Setting("MAKEFILES").Text != "" || makeOther().MatchString("MAKEFLAGS "+call.Env.Setting("MAKEFLAGS").Text) {
-		f.Doubt("the settings of make can change what runs")
+	if f.windows || call.Env.Lookup("MAKEFILES").Text != "" || makeOther().MatchString("MAKEFLAGS "+call.Env.Lookup("MAKEFLAGS").Text) {
+		f.MarkUnpinned("the settings of make can change what runs")
 	}
 	files := optionValues(call.Args, makefileOption())
 	if files == nil {
@@ -102,12 +102,12 @@ func (f *follower) make(call shell.Call) {
 	if name := cmp.Or(m.fixed["SHELL"], m.variables["SHELL"]); makeShell().MatchString(name) {
 		m.shell = makeShell().FindStringSubmatch(name)[1]
 	} else if name != "" {
-		f.Doubt("its Makefile has a shell of its own")
+		f.MarkUnpinned("its Makefile has a shell of its own")
 	}
 	m.export()
 	for _, name := range append(m.included, shell.Texts(files)...) { // make brings its own files up to date first
 		if m.rules[path.Clean(name)] != nil {
-			f.GiveUp("its Makefile makes a part of itself")
+			f.MarkSkipped("its Makefile makes a part of itself")
 		}
 		m.followPatterns(name)
 	}
@@ -129,7 +129,7 @@ func defaultMakefile(dir string) string {
 
 // textOfValue returns what a variable from outside puts into a recipe. A secret stays a name.
 func (m *makefile) textOfValue(value shell.Word) string {
-	if m.call.Env.IsBuilt(value) {
+	if m.call.Env.IsDynamic(value) {
 		return unknownText
 	}
 	return strings.ReplaceAll(value.Text, "${", "$${")
@@ -142,7 +142,7 @@ func (m *makefile) read(file string) {
 	}
 	m.followed[file] = true
 	if other := makeOther().FindString(text); other != "" {
-		m.GiveUp("its Makefile uses " + strings.TrimSpace(other))
+		m.MarkSkipped("its Makefile uses " + strings.TrimSpace(other))
 	}
 	current, conditions, inDefine := &rule{}, 0, false
 	for line := range strings.Lines(strings.NewReplacer("\\\\\n", "\n", "\\\r\n", " ", "\\\n", " ").Replace(text)) {
@@ -176,8 +176,8 @@ func (m *makefile) read(file string) {
 func (m *makefile) include(names string) {
 	for name := range strings.FieldsSeq(m.expand(names, 0)) {
 		if strings.ContainsAny(name, "$*?[") {
-			m.GiveUp("its Makefile works out what to include")
-			m.basis.UnknownLoads = append(m.basis.UnknownLoads, name)
+			m.MarkSkipped("its Makefile works out what to include")
+			m.result.UnknownLoads = append(m.result.UnknownLoads, name)
 		} else if file := shell.Resolve(m.call.Dir, name); disk.IsFile(file) {
 			m.read(file)
 		}
@@ -189,7 +189,7 @@ func (m *makefile) include(names string) {
 func (m *makefile) define(definition []string, isConditional bool) {
 	target, keywords, name, operator, value := definition[1], definition[2], definition[3], definition[4], definition[5]
 	_, isDefined := m.variables[name]
-	outer := m.call.Env.Setting(name)
+	outer := m.call.Env.Lookup(name)
 	if operator != "!=" {
 		m.candidates[name] = append(m.candidates[name], value)
 	}
@@ -212,7 +212,7 @@ func (m *makefile) define(definition []string, isConditional bool) {
 		m.fixed[name] = unknownText
 	}
 	if strings.Contains(name, "$") {
-		m.GiveUp("its Makefile works out the name of a variable")
+		m.MarkSkipped("its Makefile works out the name of a variable")
 	}
 	m.exported[name] = m.exported[name] || strings.Contains(keywords, "export")
 }
@@ -249,7 +249,7 @@ func (m *makefile) addRule(bare, line string, isConditional bool) *rule {
 // export gives the recipes the variables that they get from the Makefile.
 func (m *makefile) export() {
 	for _, name := range slices.Sorted(maps.Keys(m.variables)) {
-		isExported := m.exported[name] || m.exported["export"] || m.call.Env.Setting(name).Text != ""
+		isExported := m.exported[name] || m.exported["export"] || m.call.Env.Lookup(name).Text != ""
 		if m.Spend(len(m.variables)/16) && isExported {
 			text := m.expand("$("+name+")", 0)
 			m.call.Env = m.call.Env.With(name, shell.Word{Text: text, Fixed: !strings.Contains(text, "$")})
@@ -261,7 +261,7 @@ func (m *makefile) export() {
 func (m *makefile) expand(text string, depth int) string {
 	const maxDepth = 10
 	if depth > maxDepth || !m.Spend(10+len(text)) {
-		m.GiveUp("its Makefile is too intricate to follow")
+		m.MarkSkipped("its Makefile is too intricate to follow")
 		return unknownText
 	}
 	return makeReference().ReplaceAllStringFunc(text, func(reference string) string {
@@ -282,7 +282,7 @@ func (m *makefile) expand(text string, depth int) string {
 		case m.turn > 0 && oneOf(function, "if", "or", "and", "strip"):
 			return strings.ReplaceAll(m.expand(arguments, depth+1), ",", " ")
 		case m.turn > 0 && function == "call":
-			m.GiveUp("its Makefile calls a function of its own")
+			m.MarkSkipped("its Makefile calls a function of its own")
 		case function == "shell":
 			m.run(m.expand(arguments, depth+1), true)
 		case oneOf(function, "info", "warning", "error"):
@@ -293,7 +293,7 @@ func (m *makefile) expand(text string, depth int) string {
 			return m.expand(value, depth+1)
 		case assignment().MatchString(name + "="):
 			if m.call.Env.IsChanged(name) || name == "PATH" {
-				return m.expand(m.textOfValue(m.call.Env.Setting(name)), depth+1)
+				return m.expand(m.textOfValue(m.call.Env.Lookup(name)), depth+1)
 			}
 			return "${" + name + "}"
 		default:
@@ -327,7 +327,7 @@ func (m *makefile) recipeLine(line string, maybe bool) {
 // follow reads the recipes of a target and of all that it needs. With no recipe of its own, any pattern that fits may give it one.
 func (m *makefile) follow(target string, maybe bool) {
 	if strings.ContainsAny(target, "$*?[") {
-		m.GiveUp("its Makefile works out a target as it runs")
+		m.MarkSkipped("its Makefile works out a target as it runs")
 	}
 	target = path.Clean(target)
 	if m.followed[target] || !m.Spend(100+len(target)) {
@@ -394,11 +394,11 @@ func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (
 func (m *makefile) run(line string, maybe bool) {
 	line = strings.TrimLeft(line, "@+- \t")
 	if strings.HasPrefix(line, unknownText) {
-		m.GiveUp("its Makefile works out a command as it runs")
+		m.MarkSkipped("its Makefile works out a command as it runs")
 	} else if strings.Contains(line, unknownText) {
-		m.Doubt("its Makefile works out a part of a command as it runs")
+		m.MarkUnpinned("its Makefile works out a part of a command as it runs")
 	}
 	call := m.call.With(shell.Literal("sh"))
-	call.Maybe, call.IsExample = call.Maybe || maybe, call.IsExample || m.turn > 0
+	call.Maybe, call.IsVariant = call.Maybe || maybe, call.IsVariant || m.turn > 0
 	m.inside(&Script{Text: strings.TrimSpace(line)}, m.shell, call)
 }

@@ -35,7 +35,7 @@ func (f *follower) manifest(dir string) *manifest {
 	// Keys are matched exactly, as npm matches them. A struct would take "Scripts" too.
 	var keys map[string]json.RawMessage
 	if m.exists && (!f.Spend(100+len(text)/8) || json.Unmarshal([]byte(text), &keys) != nil) {
-		f.Computed("a package.json cannot be read")
+		f.MarkDynamic("a package.json cannot be read")
 	}
 	for key, into := range map[string]any{"name": &m.Name, "main": &m.Main, "scripts": &m.Scripts, "bin": &m.Bin} {
 		_ = json.Unmarshal(keys[key], into) // npm too ignores a field of another type
@@ -82,12 +82,12 @@ func (f *follower) packageManager(call shell.Call) {
 	if end := slices.Index(words, shell.Literal("--")); end > 0 {
 		options = words[:end]
 	}
-	isKnown := len(words) == 1 || slices.Contains(inertVerbs, words[1].Text) || mayFindNone().MatchString(shell.Joined(options).Text)
+	isKnown := len(words) == 1 || slices.Contains(inertVerbs, words[1].Text) || mayFindNone().MatchString(shell.JoinWords(options).Text)
 	for i := 1; i < len(options) && f.Spend(len(words)); i++ {
 		word, isValue := words[i], takesValue().MatchString(words[i-1].Text)
 		switch {
 		case word.Splits, !word.Fixed && !isValue:
-			f.Computed("which script " + name + " runs is worked out as it runs")
+			f.MarkDynamic("which script " + name + " runs is worked out as it runs")
 			return
 		case notScript().MatchString(word.Text):
 			continue
@@ -160,7 +160,7 @@ func (f *follower) packageProgram(call shell.Call, own, args []shell.Word) {
 	args[0].Text = version().ReplaceAllString(args[0].Text, "")
 	dirs := f.packagesOf(call, own[:1], false)
 	if m := f.manifest(dirs[0]); m.Bin != nil && strings.Contains(`"`+filepath.Base(m.Name)+`"`+string(m.Bin), `"`+args[0].Text+`"`) {
-		f.Doubt("it runs the package's own program by name")
+		f.MarkUnpinned("it runs the package's own program by name")
 	}
 	if dirs = []string{call.Dir}; slices.ContainsFunc(own, selects) {
 		dirs = f.packagesOf(call, own, false)
@@ -196,9 +196,9 @@ func (f *follower) entries(call shell.Call, name string, args []shell.Word) (exi
 		}
 		script := *pinned
 		if f.windows && call.Name() != "bun" {
-			language, f.basis.uses[run.Use{How: run.ThroughCmd}] = "cmd", true
+			language, f.result.uses[run.Use{How: run.ThroughCmd}] = "cmd", true
 			if call.Name() == "yarn" && strings.ContainsAny(text, "$';`") {
-				f.Doubt("yarn's versions differ on which shell runs a script")
+				f.MarkUnpinned("yarn's versions differ on which shell runs a script")
 			}
 		}
 		if entry == name { // the arguments are added to its text, where they can name a script of their own
@@ -227,7 +227,7 @@ func quoted(args []shell.Word, language string) (text string) {
 // packagesOf returns the packages that a call could run in.
 func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall bool) (dirs []string) {
 	if call = moved(call, options); call.Dir == "" {
-		f.Computed("the package that " + call.Name() + " runs in cannot be found beforehand")
+		f.MarkDynamic("the package that " + call.Name() + " runs in cannot be found beforehand")
 		return []string{os.DevNull}
 	}
 	own, root := call.Dir, ""
@@ -240,8 +240,8 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 		}
 	}
 	f.checkSettings(call)
-	if changesRunner().MatchString(shell.Joined(options).Text) {
-		f.Doubt("an option of " + call.Name() + " can change what runs")
+	if changesRunner().MatchString(shell.JoinWords(options).Text) {
+		f.MarkUnpinned("an option of " + call.Name() + " can change what runs")
 	}
 	selects := slices.ContainsFunc(options, selects)
 	if root == "" && selects {
@@ -264,7 +264,7 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 		}
 	}
 	// A filter that is not plainly one package's name may be any.
-	if names == nil || len(dirs) < len(names) || withRoot().MatchString(shell.Joined(options).Text) {
+	if names == nil || len(dirs) < len(names) || withRoot().MatchString(shell.JoinWords(options).Text) {
 		return slices.Compact(slices.Sorted(slices.Values(append([]string{own}, all...))))
 	}
 	return dirs
@@ -290,14 +290,14 @@ func (f *follower) packagesUnder(dir string) (packages []string) {
 
 // checkSettings looks for settings that have a package manager run something else.
 func (f *follower) checkSettings(call shell.Call) {
-	for _, dir := range append(shell.Upwards(call.Dir), call.Env.Setting("HOME").Text) {
+	for _, dir := range append(shell.Upwards(call.Dir), call.Env.Lookup("HOME").Text) {
 		if f.mentions(filepath.Join(dir, ".npmrc"), "script-shell", "node-options", "workspace=", "workspaces=", "workspace[") {
-			f.Doubt("its .npmrc can change what runs")
+			f.MarkUnpinned("its .npmrc can change what runs")
 		}
 	}
 	for setting := range strings.FieldsSeq("script_shell node_options workspace workspaces call") {
-		if name := "npm_config_" + setting; call.Env.Setting(name).Text+call.Env.Setting(strings.ToUpper(name)).Text != "" {
-			f.Doubt(name + " can change what runs")
+		if name := "npm_config_" + setting; call.Env.Lookup(name).Text+call.Env.Lookup(strings.ToUpper(name)).Text != "" {
+			f.MarkUnpinned(name + " can change what runs")
 		}
 	}
 }

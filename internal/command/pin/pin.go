@@ -14,8 +14,8 @@ import (
 	"keygrant/internal/run"
 )
 
-// A Command is one that is about to be run.
-type Command struct {
+// A Invocation is one that is about to be run.
+type Invocation struct {
 	// Args is a program and its arguments. If it is nil, Shell runs Script.
 	Args          []string
 	Shell, Script string
@@ -26,18 +26,18 @@ type Command struct {
 	Windows bool
 }
 
-// A Basis is all that a command could run, as far as can be told beforehand.
-type Basis struct {
-	shell.Reading
+// A Result is all that a command could run, as far as can be told beforehand.
+type Result struct {
+	shell.Summary
 	Dir      string
 	Scripts  []Script
 	Programs []Program
-	// Unseen describes scripts that cannot be shown.
-	Unseen []string
+	// CannotShow describes scripts that cannot be shown.
+	CannotShow []string
 	// UnknownLoads are the files that it sources, includes or loads variables from, where their names or directory are not known.
 	UnknownLoads []string
-	// Garbled says which argument cmd would alter, if any.
-	Garbled string
+	// AlteredArgument says which argument cmd would alter, if any.
+	AlteredArgument string
 	// uses are the ways that it handles variables on Windows. One with no name stands for every secret.
 	uses map[run.Use]bool
 }
@@ -50,7 +50,7 @@ type Program struct {
 }
 
 // Pin returns a text that changes when any program or script of the command does, or when one appears or goes.
-func (b *Basis) Pin() string {
+func (b *Result) Pin() string {
 	var pin strings.Builder
 	for _, program := range b.Programs {
 		fmt.Fprintf(&pin, "%q %s\n", program.File, program.Identity)
@@ -63,7 +63,7 @@ func (b *Basis) Pin() string {
 
 type follower struct {
 	*shell.Reader
-	basis   Basis
+	result  Result
 	windows bool
 	// missing says what the call that is being followed has failed to find.
 	missing string
@@ -80,9 +80,9 @@ type follower struct {
 }
 
 // Follow follows a command into its scripts, until ctx ends. It reads files, and runs nothing.
-func Follow(ctx context.Context, c Command) (*Basis, error) {
+func Follow(ctx context.Context, c Invocation) (*Result, error) {
 	f := &follower{
-		basis: Basis{Dir: c.Dir, uses: map[run.Use]bool{{How: run.InEnvironment}: true}}, windows: c.Windows,
+		result: Result{Dir: c.Dir, uses: map[run.Use]bool{{How: run.InEnvironment}: true}}, windows: c.Windows,
 		writesBefore: map[string]int{}, found: map[lookup]Program{}, manifests: map[string]*manifest{}, sqlFiles: map[[2]string]bool{},
 	}
 	f.Reader = shell.NewReader(ctx, f)
@@ -98,8 +98,8 @@ func Follow(ctx context.Context, c Command) (*Basis, error) {
 		f.Script(c.Shell, c.Script, from.With(shell.Literal(c.Shell)))
 	}
 	f.checkWrites()
-	f.basis.Reading = f.Reading
-	return &f.basis, context.Cause(ctx)
+	f.result.Summary = f.Summary
+	return &f.result, context.Cause(ctx)
 }
 
 // Start follows a call in each directory that it could be in. Its script need be in only one of them.
@@ -111,16 +111,16 @@ func (f *follower) Start(alternatives []shell.Call) {
 		found = found || f.missing == ""
 	}
 	if !found {
-		f.Computed(f.missing)
+		f.MarkDynamic(f.missing)
 	}
 	f.missing = outer
 }
 
-// Computed takes the grant away, as a script cannot be shown. Within a script that needs no warning, as its own text shows it.
-func (f *follower) Computed(why string) {
-	f.Doubt(why)
+// MarkDynamic takes the grant away, as a script cannot be shown. Within a script that needs no warning, as its own text shows it.
+func (f *follower) MarkDynamic(why string) {
+	f.MarkUnpinned(why)
 	if f.depth == 0 {
-		f.basis.Unseen = append(f.basis.Unseen, why)
+		f.result.CannotShow = append(f.result.CannotShow, why)
 	}
 }
 
@@ -131,14 +131,14 @@ func (f *follower) call(call shell.Call) {
 		return
 	}
 	if f.launchers == maxLaunchers {
-		f.GiveUp("it is too intricate to follow")
+		f.MarkSkipped("it is too intricate to follow")
 		return
 	}
 	f.launchers++
 	defer func() { f.launchers-- }()
 	f.Calls = append(f.Calls, call)
 	if !call.Args[0].Fixed {
-		f.Computed("it works out which program to run as it runs")
+		f.MarkDynamic("it works out which program to run as it runs")
 		return
 	}
 	program := f.program(call)

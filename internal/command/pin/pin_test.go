@@ -72,8 +72,8 @@ for try in 1 2 3; do sh "$HERE/a.sh" "${tag:-}" && break; sleep $((try * 2)); do
 		"chrt -o 0 ./unmarked":                         "unmarked?, a.sh?",
 		"setpriv sh -c 'cd web && sh a.sh'":            "web/a.sh?",
 	} {
-		if basis, _ := p.check("bash", command); named(basis) != want || basis.Unpinned != "" {
-			t.Errorf("%s: got %q, no grant as %q; want %q", command, named(basis), basis.Unpinned, want)
+		if pinned, _ := p.check("bash", command); named(pinned) != want || pinned.Unpinned != "" {
+			t.Errorf("%s: got %q, no grant as %q; want %q", command, named(pinned), pinned.Unpinned, want)
 		}
 	}
 }
@@ -91,8 +91,8 @@ func TestWhatCannotBeListedIsNotNamedAndEarnsNoGrant(t *testing.T) {
 		"node --env-file options.env -e 1", `sh -c "$(cat a.sh)"`, `node -p "$(cat app.js)"`, `python3 -c "${K:+$(cat job.py)}"`, "python3 <<E\n$(cat job.py)\nE",
 		"find . $(cat which)", strings.Repeat("nice ", 20_000) + "ls",
 	} {
-		if basis := p.follow("bash", command); named(basis) != "" || basis.Unpinned == "" {
-			t.Errorf("%.60s: got %q, no grant as %q", command, named(basis), basis.Unpinned)
+		if pinned := p.follow("bash", command); named(pinned) != "" || pinned.Unpinned == "" {
+			t.Errorf("%.60s: got %q, no grant as %q", command, named(pinned), pinned.Unpinned)
 		}
 	}
 	for command, want := range map[string]string{
@@ -100,8 +100,8 @@ func TestWhatCannotBeListedIsNotNamedAndEarnsNoGrant(t *testing.T) {
 		`cd "$(cat which)" && npm run build`: "package.json: build?, a.sh?",
 		"pushd +1 && sh a.sh":                "a.sh?",
 	} {
-		if basis := p.follow("bash", command); named(basis) != want || basis.Unpinned == "" {
-			t.Errorf("%s: got %q, no grant as %q", command, named(basis), basis.Unpinned)
+		if pinned := p.follow("bash", command); named(pinned) != want || pinned.Unpinned == "" {
+			t.Errorf("%s: got %q, no grant as %q", command, named(pinned), pinned.Unpinned)
 		}
 	}
 }
@@ -117,8 +117,8 @@ func TestAMakefileThatIsNotUnderstoodEarnsNoGrant(t *testing.T) {
 		strings.Repeat("#\n", maxScript),
 	} {
 		p.write("Makefile", text)
-		if basis := p.follow("bash", "make"); !strings.HasPrefix(named(basis), "Makefile") || basis.Unpinned == "" {
-			t.Errorf("%.60q: got %q, no grant as %q", text, named(basis), basis.Unpinned)
+		if pinned := p.follow("bash", "make"); !strings.HasPrefix(named(pinned), "Makefile") || pinned.Unpinned == "" {
+			t.Errorf("%.60q: got %q, no grant as %q", text, named(pinned), pinned.Unpinned)
 		}
 	}
 }
@@ -175,12 +175,12 @@ func TestReadingIsBoundedAndCanBeCancelled(t *testing.T) {
 	}
 	p.write("package.json", `{"scripts": {"x": "true"}, "dependencies": {`+dependencies.String()+`"last": "1"}}`)
 	p.write("long.sh", strings.Repeat("npm run x\n", 20_000))
-	if basis := p.follow("bash", "sh long.sh"); basis.Unpinned == "" || len(basis.Calls) > 10_000 {
-		t.Errorf("%d calls were followed, no grant as %q", len(basis.Calls), basis.Unpinned)
+	if pinned := p.follow("bash", "sh long.sh"); pinned.Unpinned == "" || len(pinned.Calls) > 10_000 {
+		t.Errorf("%d calls were followed, no grant as %q", len(pinned.Calls), pinned.Unpinned)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Follow(ctx, Command{Shell: "bash", Script: "sh long.sh", Dir: p.dir}); !errors.Is(err, context.Canceled) {
+	if _, err := Follow(ctx, Invocation{Shell: "bash", Script: "sh long.sh", Dir: p.dir}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -194,8 +194,8 @@ func TestAFiltersProgramIsPinnedAndNotItsData(t *testing.T) {
 		"awk -F, -f prog data": "prog", "awk -fprog data": "prog", "sed -nf prog data": "prog", "sed --file=prog data": "prog",
 		"jq -rf prog data": "prog", "jq --from-file prog data": "prog", "awk -Ff 1 data": "", "jq -r .f data": "",
 	} {
-		if basis := p.follow("bash", command); named(basis) != want || basis.Unpinned != "" {
-			t.Errorf("%s: got %q, no grant as %q", command, named(basis), basis.Unpinned)
+		if pinned := p.follow("bash", command); named(pinned) != want || pinned.Unpinned != "" {
+			t.Errorf("%s: got %q, no grant as %q", command, named(pinned), pinned.Unpinned)
 		}
 	}
 	if p.follow("bash", "cat prog | awk -f - data").Unpinned == "" {
@@ -225,8 +225,8 @@ func TestACommandInASettingIsPinnedOrEarnsNoGrant(t *testing.T) {
 		"git add ./a.sh":                     "", "git switch -c new": "", "git clean -x": "", "git config user.name me": "", `git -c http.extraHeader="A: $K" -c credential.helper= push`: "",
 		`git -c credential.helper='!f() { echo "password=$K"; }; f' push`: "", `GIT_SSH_COMMAND="ssh -i $K" git push`: "",
 	} {
-		if basis := p.follow("bash", command); named(basis) != want || basis.Unpinned != "" {
-			t.Errorf("%s: got %q, no grant as %q", command, named(basis), basis.Unpinned)
+		if pinned := p.follow("bash", command); named(pinned) != want || pinned.Unpinned != "" {
+			t.Errorf("%s: got %q, no grant as %q", command, named(pinned), pinned.Unpinned)
 		}
 	}
 }

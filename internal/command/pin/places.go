@@ -31,7 +31,7 @@ func IsToolchain(path string) bool {
 
 // IsInstalled reports whether a program is the system's. It allows for a project
 // under a system directory, such as /opt/app, but not for / or /usr as one.
-func (b *Basis) IsInstalled(program string) bool {
+func (b *Result) IsInstalled(program string) bool {
 	isProject := strings.Count(filepath.ToSlash(b.Dir), "/") > 1 && !oneOf(b.Dir, "/usr/bin", "/usr/sbin", "/usr/local", "/usr/local/bin")
 	return IsSystem(program) && (!isProject || !strings.HasPrefix(program, b.Dir+string(filepath.Separator)))
 }

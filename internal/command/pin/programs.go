@@ -14,7 +14,7 @@ type lookup struct{ name, dir, path, shell, suffixes string }
 
 // program pins the file that a call's name means, if there is one.
 func (f *follower) program(call shell.Call) Program {
-	name, path := call.Args[0].Text, call.Env.Setting("PATH")
+	name, path := call.Args[0].Text, call.Env.Lookup("PATH")
 	if f.windows && hasAnyPrefix(name, "/bin/", "/usr/bin/") { // Git Bash has these first on its PATH
 		name = filepath.Base(name)
 	}
@@ -22,23 +22,23 @@ func (f *follower) program(call shell.Call) Program {
 	isRelative := func(name string) bool { return !filepath.IsAbs(name) }
 	looksInDir := !isBare || call.Shell == "cmd" || slices.ContainsFunc(filepath.SplitList(path.Text), isRelative)
 	if isBare && (!path.Fixed || path.Text == "") {
-		f.Doubt("it works out its PATH as it runs")
+		f.MarkUnpinned("it works out its PATH as it runs")
 	}
 	if call.Dir == "" && isRelative(name) && looksInDir {
-		f.Doubt("it works out its directory as it runs")
+		f.MarkUnpinned("it works out its directory as it runs")
 	}
 	if !isBare {
 		f.isKnown(call, call.Args[0])
 	}
 	// To bash, a ~ in PATH is the home directory.
-	path.Text = strings.ReplaceAll(path.Text, "~/", call.Env.Setting("HOME").Text+"/")
-	key := lookup{name, call.Dir, path.Text, call.Shell, call.Env.Setting("PATHEXT").Text}
+	path.Text = strings.ReplaceAll(path.Text, "~/", call.Env.Lookup("HOME").Text+"/")
+	key := lookup{name, call.Dir, path.Text, call.Shell, call.Env.Lookup("PATHEXT").Text}
 	program, known := f.found[key]
-	if !known && f.Spend(len(key.path)+len(f.basis.Programs)) {
+	if !known && f.Spend(len(key.path)+len(f.result.Programs)) {
 		program = f.lookUp(key, isBare)
 		f.found[key] = program
-		if program.File != "" && !slices.Contains(f.basis.Programs, program) {
-			f.basis.Programs = append(f.basis.Programs, program)
+		if program.File != "" && !slices.Contains(f.result.Programs, program) {
+			f.result.Programs = append(f.result.Programs, program)
 		}
 	}
 	if program.File == "" {
@@ -76,8 +76,8 @@ func (f *follower) isInstalled(file, dir string, isBare bool) bool {
 	case f.windows && isBare && filepath.Dir(file) == dir: // cmd finds a bare name in the directory, which may be under AppData
 		return false
 	case f.windows && disk.IsFile(filepath.Join(filepath.Dir(file), "node.exe")): // with these, Node's installer starts npm and its kind
-		return !strings.HasPrefix(file, f.basis.Dir+string(filepath.Separator))
-	case f.basis.IsInstalled(file), strings.Contains(shell.Resolve("", file), "node_modules"):
+		return !strings.HasPrefix(file, f.result.Dir+string(filepath.Separator))
+	case f.result.IsInstalled(file), strings.Contains(shell.Resolve("", file), "node_modules"):
 		return true
 	}
 	return isBare && IsToolchain(file) && !strings.Contains(file, "node_modules")
@@ -103,7 +103,7 @@ func (f *follower) executable(call shell.Call, file string) {
 
 // withBin puts a directory first on PATH, as found in the call's directory and each above it.
 func withBin(call shell.Call, bin string) shell.Env {
-	path := call.Env.Setting("PATH")
+	path := call.Env.Lookup("PATH")
 	for _, dir := range slices.Backward(shell.Upwards(call.Dir)) {
 		path.Text = filepath.Join(dir, bin) + string(filepath.ListSeparator) + path.Text
 	}

@@ -39,10 +39,10 @@ type Script struct {
 
 // add pins a script, which load reads the first time. It returns nil past the limits.
 func (f *follower) add(call shell.Call, path string, load func() ([]byte, error)) *Script {
-	b := &f.basis
+	b := &f.result
 	at := slices.IndexFunc(b.Scripts, func(s Script) bool { return s.Path == path })
 	if at < 0 && len(b.Scripts) == maxScripts || f.depth >= maxDepth {
-		f.GiveUp(fmt.Sprintf("it runs over %d scripts, or scripts over %d deep", maxScripts, maxDepth))
+		f.MarkSkipped(fmt.Sprintf("it runs over %d scripts, or scripts over %d deep", maxScripts, maxDepth))
 		return nil
 	}
 	f.writesBefore[path] = len(f.Writes)
@@ -78,7 +78,7 @@ func (f *follower) textOf(script *Script) string {
 		return ""
 	}
 	if script.Unread {
-		f.Doubt("it runs a script that is too large to follow, or cannot be read")
+		f.MarkUnpinned("it runs a script that is too large to follow, or cannot be read")
 	}
 	return script.Text
 }
@@ -104,7 +104,7 @@ func (f *follower) inside(script *Script, language string, call shell.Call) {
 // activation returns a script's text. For the one that activates a Python environment,
 // whose branches for other systems cannot be followed, it returns what the rest does.
 func (f *follower) activation(script *Script, call shell.Call, format string) string {
-	bin, path := filepath.Dir(script.Path), call.Env.Setting("PATH")
+	bin, path := filepath.Dir(script.Path), call.Env.Lookup("PATH")
 	isActivation := shell.ProgramName(script.Path) == "activate" && strings.Contains(script.Text, "VIRTUAL_ENV")
 	if !isActivation || !path.Fixed || strings.ContainsAny(bin+path.Text, `'"`) {
 		return script.Text
@@ -117,10 +117,10 @@ var stream = lazy.Regexp(`^/(dev/fd/|dev/std|proc/)`)
 // isKnown takes the grant away unless a word is a path that can be looked up beforehand.
 func (f *follower) isKnown(call shell.Call, word shell.Word) bool {
 	isPlaced := call.Dir != "" || filepath.IsAbs(word.Text)
-	if word.Fixed && isPlaced && !stream().MatchString(shell.Within(call.Dir, word.Text)) {
+	if word.Fixed && isPlaced && !stream().MatchString(shell.Abs(call.Dir, word.Text)) {
 		return true
 	}
-	f.Computed("the script of " + call.Name() + " is worked out as it runs")
+	f.MarkDynamic("the script of " + call.Name() + " is worked out as it runs")
 	return false
 }
 
@@ -149,7 +149,7 @@ func (f *follower) input(call shell.Call) string {
 	if call.Input.Text != "" {
 		f.inline(call, shell.Word{Text: call.Input.Text, Fixed: !call.Input.Piped})
 	} else if call.Input.Piped {
-		f.Computed(call.Name() + " runs whatever is piped into it")
+		f.MarkDynamic(call.Name() + " runs whatever is piped into it")
 	}
 	if call.Input.File == "" {
 		return ""
@@ -159,8 +159,8 @@ func (f *follower) input(call shell.Call) string {
 
 // inline takes the grant away if code in the command itself may differ from one run to the next.
 func (f *follower) inline(call shell.Call, code ...shell.Word) {
-	if slices.ContainsFunc(code, call.Env.IsBuilt) {
-		f.Doubt("it builds a script as it runs")
+	if slices.ContainsFunc(code, call.Env.IsDynamic) {
+		f.MarkUnpinned("it builds a script as it runs")
 	}
 }
 

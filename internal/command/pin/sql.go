@@ -74,7 +74,7 @@ func (f *follower) sql(call shell.Call) {
 	}
 	runsInput := statements == nil && len(files) == 0 && slices.Contains(sqlClients, name)
 	f.sqlInput(call, runsInput || slices.ContainsFunc(files, isInput))
-	if call.Input.Piped || !shell.Joined(files).Fixed {
+	if call.Input.Piped || !shell.JoinWords(files).Fixed {
 		f.sqlPatterns(call)
 	}
 }
@@ -108,7 +108,7 @@ func (f *follower) sqlInput(call shell.Call, isRun bool) {
 	from, input := call, call.Input
 	var files, texts []shell.Word
 	if source := input.From; source != nil && oneOf(source.Name(), "echo", "printf") {
-		texts, input = append(slices.Clone(source.Args[1:]), shell.Joined(source.Args[1:])), shell.Input{}
+		texts, input = append(slices.Clone(source.Args[1:]), shell.JoinWords(source.Args[1:])), shell.Input{}
 	} else if source != nil && source.Name() == "cat" {
 		from, input, files = *source, source.Input, slices.DeleteFunc(slices.Clone(source.Args[1:]), isInput)
 	}
@@ -124,7 +124,7 @@ func (f *follower) sqlInput(call shell.Call, isRun bool) {
 		}
 		files, texts, call.Maybe = withSuffix(files, ".sql"), nil, true
 	} else if input.Piped && input.Text == "" {
-		f.Computed(call.Name() + " runs whatever is piped into it")
+		f.MarkDynamic(call.Name() + " runs whatever is piped into it")
 	}
 	for _, text := range texts {
 		f.sqlText(call, text, call.Dir)
@@ -147,14 +147,14 @@ func (f *follower) sqlFile(call shell.Call, path string) {
 // sqlText follows statements. dir is where \ir looks.
 func (f *follower) sqlText(call shell.Call, text shell.Word, dir string) {
 	// What is worked out within quotes is a value, and not a statement.
-	if !text.Fixed && call.Env.IsBuilt(shell.Word{Text: sqlString().ReplaceAllString(text.Text, "")}) {
-		f.Computed("the statements of " + call.Name() + " are worked out as it runs")
+	if !text.Fixed && call.Env.IsDynamic(shell.Word{Text: sqlString().ReplaceAllString(text.Text, "")}) {
+		f.MarkDynamic("the statements of " + call.Name() + " are worked out as it runs")
 	}
 	if !f.Spend(len(text.Text)) {
 		return
 	}
 	if sqlEscape().MatchString(text.Text) {
-		f.Computed(call.Name() + " is told to do more than can be followed, such as to start a shell")
+		f.MarkDynamic(call.Name() + " is told to do more than can be followed, such as to start a shell")
 	}
 	for _, match := range sqlInclude().FindAllStringSubmatch(text.Text, -1) {
 		command, from := strings.ToLower(strings.Trim(match[1], "; \t")), call

@@ -112,13 +112,13 @@ func (p *project) write(name, text string) {
 	}
 }
 
-func (p *project) follow(shellName, script string) *Basis {
+func (p *project) follow(shellName, script string) *Result {
 	p.t.Helper()
-	basis, err := Follow(p.t.Context(), Command{Shell: shellName, Script: script, Dir: p.dir, Env: shell.NewEnv(p.env)})
+	pinned, err := Follow(p.t.Context(), Invocation{Shell: shellName, Script: script, Dir: p.dir, Env: shell.NewEnv(p.env)})
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	return basis
+	return pinned
 }
 
 // withRealPrograms puts them on the project's PATH, or skips the test.
@@ -134,10 +134,10 @@ func (p *project) withRealPrograms() *project {
 }
 
 // check runs a command, and fails if what was read of it beforehand was untrue. It returns that and what ran.
-func (p *project) check(shellName, script string) (basis *Basis, ran []string) {
+func (p *project) check(shellName, script string) (pinned *Result, ran []string) {
 	p.t.Helper()
 	script = "export ROOT=" + p.dir + "; " + script
-	basis, log := p.follow(shellName, script), filepath.Join(p.t.TempDir(), "ran")
+	pinned, log := p.follow(shellName, script), filepath.Join(p.t.TempDir(), "ran")
 	cmd := exec.CommandContext(p.t.Context(), shellName, "-c", script)
 	var complaints bytes.Buffer
 	cmd.Dir, cmd.Stderr, cmd.Env = p.dir, &complaints, []string{"RAN=" + log, "K=made-up"}
@@ -148,22 +148,22 @@ func (p *project) check(shellName, script string) (basis *Basis, ran []string) {
 	data, _ := os.ReadFile(log)
 	ran = strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' })
 	for _, label := range ran {
-		if basis.Unpinned == "" && !slices.ContainsFunc(basis.Scripts, func(s Script) bool { return s.Label == label }) {
-			p.t.Errorf("%s: %s\nran %s, and earns a grant that rests on: %s", shellName, script, label, named(basis))
+		if pinned.Unpinned == "" && !slices.ContainsFunc(pinned.Scripts, func(s Script) bool { return s.Label == label }) {
+			p.t.Errorf("%s: %s\nran %s, and earns a grant that rests on: %s", shellName, script, label, named(pinned))
 		}
 	}
-	for _, s := range basis.Scripts {
+	for _, s := range pinned.Scripts {
 		if !s.Maybe && complaints.Len() == 0 && !slices.Contains(ran, s.Label) && strings.Contains(s.Text, "RAN") {
 			p.t.Errorf("%s: %s\nis said to run %s, and ran: %v", shellName, script, s.Label, ran)
 		}
 	}
-	return basis, ran
+	return pinned, ran
 }
 
 // named lists the scripts, with a ? after each that is not certain.
-func named(basis *Basis) string {
+func named(pinned *Result) string {
 	var labels []string
-	for _, s := range basis.Scripts {
+	for _, s := range pinned.Scripts {
 		labels = append(labels, s.Label+map[bool]string{true: "?"}[s.Maybe])
 	}
 	return strings.Join(labels, ", ")
@@ -222,8 +222,8 @@ func TestGeneratedCommandsAgainstWhatReallyRuns(t *testing.T) {
 	p, random := newProject(t).withRealPrograms(), rand.New(rand.NewPCG(*seed, 0))
 	active, granted := 0, 0
 	for i := range *commands {
-		if basis, ran := p.check([]string{"bash", "bash", "sh"}[i%3], generate(random, "<command>")); len(ran) > 0 {
-			if active++; basis.Unpinned == "" {
+		if pinned, ran := p.check([]string{"bash", "bash", "sh"}[i%3], generate(random, "<command>")); len(ran) > 0 {
+			if active++; pinned.Unpinned == "" {
 				granted++
 			}
 		}

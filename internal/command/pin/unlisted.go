@@ -54,14 +54,14 @@ func (f *follower) unlisted(call shell.Call) {
 
 // guess pins what a call would run if it were made, and holds nothing against the command but a script that is left unread.
 func (f *follower) guess(call shell.Call) {
-	reading, basis := f.Reading, f.basis
+	reading, pinned := f.Summary, f.result
 	call.Maybe = true
 	f.Start([]shell.Call{call})
-	if len(f.basis.Scripts) == len(basis.Scripts) && len(basis.Scripts) < maxScripts { // it led to no script, and so may be prose
+	if len(f.result.Scripts) == len(pinned.Scripts) && len(pinned.Scripts) < maxScripts { // it led to no script, and so may be prose
 		f.Skipped = reading.Skipped
 	}
-	basis.Scripts = f.basis.Scripts
-	f.basis, f.Unpinned, f.Calls = basis, cmp.Or(reading.Unpinned, f.Skipped), reading.Calls
+	pinned.Scripts = f.result.Scripts
+	f.result, f.Unpinned, f.Calls = pinned, cmp.Or(reading.Unpinned, f.Skipped), reading.Calls
 	f.Spend(0) // a budget that has run out stays on record
 }
 

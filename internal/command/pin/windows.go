@@ -26,7 +26,7 @@ var pathEntry = lazy.Regexp(`"[^"]*"|(?:[a-zA-Z]:[\\/])?[^;:]+`)
 func findOnWindows(key lookup) string {
 	name, places, suffixes := key.name, pathEntry().FindAllString(key.path, -1), run.Startable
 	for i, place := range places {
-		places[i] = shell.Native(strings.Trim(place, `"`))
+		places[i] = shell.NativePath(strings.Trim(place, `"`))
 	}
 	listed := strings.Split(strings.ToLower(cmp.Or(key.suffixes, usualSuffixes)), ";")
 	switch {
@@ -37,7 +37,7 @@ func findOnWindows(key lookup) string {
 	case isPowerShell(key.shell):
 		suffixes = append([]string{".ps1"}, listed...)
 	default:
-		name, suffixes = shell.Native(name), []string{"", ".exe"}
+		name, suffixes = shell.NativePath(name), []string{"", ".exe"}
 	}
 	return run.Search(name, key.dir, places, suffixes)
 }
@@ -57,10 +57,10 @@ func (f *follower) windowsShell(call shell.Call) {
 		}
 		losesQuotes := f.windows && call.Name() != "pwsh" && strings.Contains(word.Text, `"`)
 		if losesQuotes || word.Splits {
-			f.Doubt("what " + call.Name() + " makes of its arguments depends on how they are quoted")
+			f.MarkUnpinned("what " + call.Name() + " makes of its arguments depends on how they are quoted")
 		}
 	}
-	line, options := shell.Joined(words).Text, powerShellOptions
+	line, options := shell.JoinWords(words).Text, powerShellOptions
 	if isCmd {
 		options = cmdOptions
 	}
@@ -71,9 +71,9 @@ func (f *follower) windowsShell(call shell.Call) {
 		f.unlisted(call)
 	case oneOf(strings.ToLower(line), "-v", "-version", "--version"):
 	case text == "", text[0] == '-', isCmd && text == line:
-		f.Computed("keygrant follows " + call.Name() + " only with a command or a file, and the usual options")
+		f.MarkDynamic("keygrant follows " + call.Name() + " only with a command or a file, and the usual options")
 	case isCmd:
-		f.basis.uses[run.Use{How: run.ThroughCmd}] = true
+		f.result.uses[run.Use{How: run.ThroughCmd}] = true
 		f.noteUses(run.BareInCmd, call, words)
 		f.Cmd(text, inner)
 	default:
@@ -101,7 +101,7 @@ func (f *follower) noteArguments(call shell.Call, program Program) {
 	if !run.IsBatch(file) {
 		return
 	}
-	f.basis.uses[run.Use{How: run.ThroughCmd}] = true
+	f.result.uses[run.Use{How: run.ThroughCmd}] = true
 	if call.Shell == "" || call.Shell == "cmd" { // keygrant and npm quote for cmd, and a batch file's own words have been parsed
 		return
 	}
@@ -109,7 +109,8 @@ func (f *follower) noteArguments(call shell.Call, program Program) {
 	f.inline(call, call.Args[1:]...)
 	for _, arg := range call.Args[1:] {
 		if actedOn().MatchString(arg.Text) {
-			f.basis.Garbled = fmt.Sprintf("%s is a batch file, so cmd would parse the argument %.60q again", filepath.Base(file), arg.Text)
+			f.result.AlteredArgument = fmt.Sprintf("%s is a batch file, so cmd would parse the argument %.60q again",
+				filepath.Base(file), arg.Text)
 		}
 	}
 }
@@ -118,16 +119,16 @@ func (f *follower) noteArguments(call shell.Call, program Program) {
 func (f *follower) noteUses(how run.Handling, call shell.Call, args []shell.Word) {
 	for _, arg := range args {
 		for _, name := range arg.Vars() {
-			if !call.Env.IsGiven(name) {
+			if !call.Env.IsInitial(name) {
 				name = ""
 			}
-			f.basis.uses[run.Use{Var: strings.ToUpper(name), How: how}] = true
+			f.result.uses[run.Use{Var: strings.ToUpper(name), How: how}] = true
 		}
 	}
 }
 
 // Uses returns the ways that the command handles the secrets in some variables, on Windows.
-func (b *Basis) Uses(secrets []string) (uses []run.Use) {
+func (b *Result) Uses(secrets []string) (uses []run.Use) {
 	all := maps.Clone(b.uses)
 	for _, e := range b.Expansions {
 		how := run.BareInCmd

@@ -49,31 +49,31 @@ func (p windowsProject) write(path, text string) {
 }
 
 // follow returns the basis and its scripts, with a ? after each that only may run. For cmd, the command is a batch file.
-func (p windowsProject) follow(shellName, script string) (*Basis, string) {
+func (p windowsProject) follow(shellName, script string) (*Result, string) {
 	env := shell.NewEnv(map[string]string{"PATH": p.bin, "RAN": filepath.Join(p.bin, "ran.txt")})
-	command := Command{Shell: shellName, Script: script, Dir: p.dir, Env: env, Windows: true}
+	command := Invocation{Shell: shellName, Script: script, Dir: p.dir, Env: env, Windows: true}
 	if shellName == "cmd" {
 		p.write(filepath.Join(p.dir, "main.cmd"), strings.ReplaceAll(script+"\n", "\n", "\r\n"))
 		command.Args = []string{"./main.cmd"}
 	}
-	basis, err := Follow(p.t.Context(), command)
+	pinned, err := Follow(p.t.Context(), command)
 	if err != nil {
 		p.t.Fatal(err)
 	}
 	var labels []string
-	for _, s := range basis.Scripts {
+	for _, s := range pinned.Scripts {
 		if s.Label != "main.cmd" {
 			labels = append(labels, filepath.ToSlash(s.Label)+map[bool]string{true: "?"}[s.Maybe])
 		}
 	}
-	return basis, strings.Join(labels, ", ")
+	return pinned, strings.Join(labels, ", ")
 }
 
 func (p windowsProject) expect(shellName string, cases map[string]string) {
 	p.t.Helper()
 	for command, want := range cases {
-		if basis, got := p.follow(shellName, command); got != want || basis.Unpinned+basis.Garbled != "" {
-			p.t.Errorf("%s in %s: got %q, no grant as %q; want %q", command, shellName, got, basis.Unpinned+basis.Garbled, want)
+		if pinned, got := p.follow(shellName, command); got != want || pinned.Unpinned+pinned.AlteredArgument != "" {
+			p.t.Errorf("%s in %s: got %q, no grant as %q; want %q", command, shellName, got, pinned.Unpinned+pinned.AlteredArgument, want)
 		}
 	}
 }
@@ -124,8 +124,8 @@ func TestWhatRunsOnWindowsIsPinned(t *testing.T) {
 	p.expect("cmd", cmdCases)
 	p.expect("cmd", map[string]string{"@node app.js": "app.js", "srv": "srv.js"})
 	for _, line := range []string{"echo no cache :(", "if a==a echo :(", "echo(", "echo a^^", `echo "a^`, "if a==b (echo :( )"} {
-		if basis, got := p.follow("cmd", line+"\ncall a"); strings.TrimSuffix(got, "?") != "a.cmd" || basis.Unpinned != "" {
-			t.Errorf("after %s: got %q, no grant as %q", line, got, basis.Unpinned)
+		if pinned, got := p.follow("cmd", line+"\ncall a"); strings.TrimSuffix(got, "?") != "a.cmd" || pinned.Unpinned != "" {
+			t.Errorf("after %s: got %q, no grant as %q", line, got, pinned.Unpinned)
 		}
 	}
 	for _, condition := range []string{`"a"== "a"`, `"a" =="a"`, `a == a`, `""==""`, `"a==b" == "c"`, `/i not "exist"=="a b"`, `%errorlevel% neq 0`, `a==a if exist x`} {
@@ -151,8 +151,8 @@ func TestEverydayPowerShellKeepsItsGrant(t *testing.T) {
 		`$env:K.Length`, `git push origin main; docker-compose up -d`, `node app.js > out.txt 2>$null; Get-Content out.txt | Set-Content -Encoding utf8 copy.txt`,
 		`$b = [Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes("me:$env:K")); curl.exe -H "Authorization: Basic $b" example.com`,
 	} {
-		if basis, _ := p.follow("powershell", command); basis.Unpinned != "" {
-			t.Errorf("%s earns no grant, as %s", command, basis.Unpinned)
+		if pinned, _ := p.follow("powershell", command); pinned.Unpinned != "" {
+			t.Errorf("%s earns no grant, as %s", command, pinned.Unpinned)
 		}
 	}
 }
@@ -178,7 +178,7 @@ func TestWhatCannotBeReadOnWindowsEarnsNoGrant(t *testing.T) {
 		"bash":       {"cmd //k a", "node /tmp/none/app.js", `./run.cmd "$(cat x)"`},
 	} {
 		for _, command := range commands {
-			if basis, got := p.follow(name, command); basis.Unpinned == "" {
+			if pinned, got := p.follow(name, command); pinned.Unpinned == "" {
 				t.Errorf("%.60s earns a grant in %s, on %q", command, name, got)
 			}
 		}
@@ -206,11 +206,11 @@ func TestWhatCmdWouldParseAgainIsNoted(t *testing.T) {
 		{"bash", `npm run bare -- "$(printenv K)"`, run.BareInCmd, true},
 		{"powershell", `curl.exe -u $env:K`, run.ByOldPowerShell, true}, {"bash", `curl -u "$K"`, run.AsArgument, true}, {"bash", `node app.js`, run.AsArgument, false},
 	} {
-		if basis, _ := p.follow(c.shell, c.command); slices.Contains(basis.Uses([]string{"K"}), run.Use{Var: "K", How: c.how}) != c.want {
-			t.Errorf("%s in %s: got %v", c.command, c.shell, basis.Uses([]string{"K"}))
+		if pinned, _ := p.follow(c.shell, c.command); slices.Contains(pinned.Uses([]string{"K"}), run.Use{Var: "K", How: c.how}) != c.want {
+			t.Errorf("%s in %s: got %v", c.command, c.shell, pinned.Uses([]string{"K"}))
 		}
 	}
-	if basis, _ := p.follow("pwsh", `az rest --url 'https://x?a=1&b=2'`); basis.Garbled == "" {
+	if pinned, _ := p.follow("pwsh", `az rest --url 'https://x?a=1&b=2'`); pinned.AlteredArgument == "" {
 		t.Error("an & would reach cmd unquoted")
 	}
 }

@@ -36,7 +36,7 @@ func (f *follower) noteWrites(call shell.Call) {
 			files = append(files, call.Args[i])
 		}
 	}
-	if remoteName.MatchString(name + " " + shell.Joined(call.Args).Text) {
+	if remoteName.MatchString(name + " " + shell.JoinWords(call.Args).Text) {
 		for _, address := range call.Args[1:] {
 			path, _, _ := strings.Cut(address.Text, "?")
 			files = append(files, shell.Word{Text: path[strings.LastIndex(path, "/")+1:], Fixed: address.Fixed})
@@ -53,7 +53,7 @@ func (f *follower) noteWrites(call shell.Call) {
 // checkWrites takes the grant away if a script or program is written to, since what is there now is not what runs.
 // A write whose place is not known counts if it comes first, and its name could be in the path.
 func (f *follower) checkWrites() {
-	for _, program := range f.basis.Programs {
+	for _, program := range f.result.Programs {
 		f.writesBefore[shell.Resolve("", program.File)] += 0
 	}
 	for i, write := range f.Writes {
@@ -76,7 +76,7 @@ func (f *follower) checkWrites() {
 				isHit = i < before && slices.ContainsFunc(strings.Split(filepath.ToSlash(path), "/"), matches)
 			}
 			if isHit && write.File.Text != "" {
-				f.Doubt("it may write to " + write.File.Text + ", from which it runs something")
+				f.MarkUnpinned("it may write to " + write.File.Text + ", from which it runs something")
 			}
 		}
 	}
@@ -85,10 +85,10 @@ func (f *follower) checkWrites() {
 // missUnlessSpelledOut notes an absent script that is not a shell's. If the command has just written it from a
 // here-document, its text is on screen and is checked like any script's, so it costs the grant but needs no warning.
 func (f *follower) missUnlessSpelledOut(call shell.Call, name string) {
-	path := shell.Within(call.Dir, name)
+	path := shell.Abs(call.Dir, name)
 	var writes []shell.Write
 	for _, w := range f.Writes {
-		if !w.File.Fixed || shell.Within(w.Dir, w.File.Text) == path {
+		if !w.File.Fixed || shell.Abs(w.Dir, w.File.Text) == path {
 			writes = append(writes, w)
 		}
 	}
@@ -103,7 +103,7 @@ func (f *follower) missUnlessSpelledOut(call shell.Call, name string) {
 	}
 	isOnlyWrite := len(writes) == 1 && slices.ContainsFunc(f.Pipelines, catsToFile)
 	if isOnlyWrite && !slices.ContainsFunc(f.Calls, catsUnknownText) {
-		f.Doubt("it writes " + name + ", and runs it")
+		f.MarkUnpinned("it writes " + name + ", and runs it")
 		return
 	}
 	f.miss(name)

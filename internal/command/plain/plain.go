@@ -18,11 +18,11 @@ var loaders = strings.Fields("LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LI
 
 // Check returns an error that says why a command that is pinned is not plain, if it is not. basis is its reading,
 // root is the project's directory, and secrets are the variables that hold one.
-func Check(command pin.Command, basis *pin.Basis, root string, secrets []string) error {
-	if len(basis.Scripts) > 0 {
-		return fmt.Errorf("it runs %s", basis.Scripts[0].Label)
+func Check(command pin.Invocation, pinned *pin.Result, root string, secrets []string) error {
+	if len(pinned.Scripts) > 0 {
+		return fmt.Errorf("it runs %s", pinned.Scripts[0].Label)
 	}
-	for _, write := range basis.Writes {
+	for _, write := range pinned.Writes {
 		if !shell.OneOf(write.File.Text, "/dev/null", "/dev/stdout", "/dev/stderr", "1", "2", "-") {
 			return fmt.Errorf("it names the file %.100s", write.File.Text)
 		}
@@ -32,22 +32,22 @@ func Check(command pin.Command, basis *pin.Basis, root string, secrets []string)
 		env = env.With(name, shell.Unknown)
 	}
 	for _, name := range loaders {
-		for _, path := range filepath.SplitList(env.Setting(name).Text) {
+		for _, path := range filepath.SplitList(env.Lookup(name).Text) {
 			if path != "" && (!filepath.IsAbs(path) || isWithin(path, root)) {
 				return fmt.Errorf("%s can load the project's code", name)
 			}
 		}
 	}
-	for _, program := range basis.Programs {
-		if !isInstalled(program.File, root, basis.Dir) || !isInstalled(shell.Resolve("", program.File), root, basis.Dir) {
+	for _, program := range pinned.Programs {
+		if !isInstalled(program.File, root, pinned.Dir) || !isInstalled(shell.Resolve("", program.File), root, pinned.Dir) {
 			return fmt.Errorf("%s is not installed outside the project", program.File)
 		}
 		if err := programs[shell.ProgramName(program.Name)].checkStartup(program.File, env); err != nil {
 			return err
 		}
 	}
-	for _, call := range basis.Calls {
-		isFound := slices.ContainsFunc(basis.Programs, func(p pin.Program) bool { return p.Name == call.Args[0].Text })
+	for _, call := range pinned.Calls {
+		isFound := slices.ContainsFunc(pinned.Programs, func(p pin.Program) bool { return p.Name == call.Args[0].Text })
 		if !isFound || !isPlainCall(call, secrets) {
 			return fmt.Errorf("%.40s could use a file or run code that changes", call.Name())
 		}
@@ -62,7 +62,7 @@ func Check(command pin.Command, basis *pin.Basis, root string, secrets []string)
 func isInstalled(path string, dirs ...string) bool {
 	return !slices.ContainsFunc(dirs, func(dir string) bool {
 		if pin.IsSystem(path) {
-			return !(&pin.Basis{Dir: dir}).IsInstalled(path)
+			return !(&pin.Result{Dir: dir}).IsInstalled(path)
 		}
 		return !pin.IsToolchain(path) || isWithin(path, dir)
 	})
@@ -82,7 +82,7 @@ func isPlainCall(call shell.Call, secrets []string) bool {
 		return true
 	}
 	// A grant rests on the values of its secrets, and on no other variable's.
-	isOther := func(name string) bool { return !slices.Contains(secrets, name) || !call.Env.IsGiven(name) }
+	isOther := func(name string) bool { return !slices.Contains(secrets, name) || !call.Env.IsInitial(name) }
 	for _, arg := range call.Args[1:] {
 		hidesEscape := strings.HasPrefix(arg.Text, `\`) // as in $'\x40file'
 		isOneWord := arg.Vars() != nil && !arg.Splits && !hidesEscape

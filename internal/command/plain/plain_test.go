@@ -45,15 +45,15 @@ func (m *machine) write(path, text string) {
 }
 
 func (m *machine) check(command string) error {
-	c := pin.Command{Shell: "bash", Script: command, Dir: m.dir, Env: shell.NewEnv(m.env)}
-	basis, err := pin.Follow(m.Context(), c)
+	c := pin.Invocation{Shell: "bash", Script: command, Dir: m.dir, Env: shell.NewEnv(m.env)}
+	pinned, err := pin.Follow(m.Context(), c)
 	if err != nil {
 		m.Fatal(err)
 	}
-	if basis.Unpinned != "" {
-		return errors.New(basis.Unpinned)
+	if pinned.Unpinned != "" {
+		return errors.New(pinned.Unpinned)
 	}
-	return Check(c, basis, m.dir, []string{"K"})
+	return Check(c, pinned, m.dir, []string{"K"})
 }
 
 const plainCommands = `curl -sS -H "Authorization: Bearer $K" https://api.example/v1/jobs/1

@@ -92,8 +92,8 @@ func (p program) checkStartup(file string, env shell.Env) error {
 		homes = append(homes, account.HomeDir)
 	}
 	for name := range strings.FieldsSeq("HOME CURL_HOME XDG_CONFIG_HOME USERPROFILE APPDATA") {
-		if home := env.Setting(name).Text; home != "" {
-			homes = append(homes, shell.Native(home))
+		if home := env.Lookup(name).Text; home != "" {
+			homes = append(homes, shell.NativePath(home))
 		}
 	}
 	for _, home := range homes {

@@ -38,14 +38,14 @@ func (r *Reader) Cmd(text string, call Call) {
 	s.script(cmdIf().ReplaceAllString(text, "("))
 	for _, e := range expansions {
 		// A value that the command has set may hold a secret, or a quote, or another command.
-		if e.Name == "" || !s.at.Env.IsGiven(e.Name) {
+		if e.Name == "" || !s.at.Env.IsInitial(e.Name) {
 			e = Expansion{}
-			s.Doubt("cmd parses a value that is worked out as it runs")
+			s.MarkUnpinned("cmd parses a value that is worked out as it runs")
 		}
 		r.Expansions = append(r.Expansions, e)
 	}
 	if strings.Contains(lower, "enabledelayedexpansion") {
-		s.Doubt("it uses delayed expansion")
+		s.MarkUnpinned("it uses delayed expansion")
 	}
 	if strings.Contains(lower, "setlocal") { // its caller may or may not keep these
 		for _, a := range r.Assignments[assignments:] {
@@ -56,7 +56,7 @@ func (r *Reader) Cmd(text string, call Call) {
 
 // cmdVariables returns text with ${NAME} in place of each value that cmd pastes in before it parses a line.
 func cmdVariables(text string, call Call) (replaced string, expansions []Expansion) {
-	isQuoted, args := false, Joined(call.Args[1:])
+	isQuoted, args := false, JoinWords(call.Args[1:])
 	replaced = cmdVariable().ReplaceAllStringFunc(text, func(part string) string {
 		switch name := strings.ToUpper(identifier().FindString(part)); {
 		case part[0] != '%': // outside quotes, a ^ takes the meaning from what follows it
@@ -86,7 +86,7 @@ func (s *splitter) cmdCommand(_ []string, args []Word) []Word {
 	case OneOf(name, "cd", "chdir", "pushd", "popd"):
 		s.changeDir(name, rest)
 	case name == "set":
-		line := Joined(rest)
+		line := JoinWords(rest)
 		variable, value, _ := strings.Cut(line.Text, "=")
 		s.export(strings.ToUpper(variable), Word{Text: value, Fixed: line.Fixed})
 	case OneOf(name, "copy", "move", "ren", "rename"):

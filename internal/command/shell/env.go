@@ -11,8 +11,8 @@ type Env struct {
 	inherited map[string]string
 	latest    *variable
 	size      int
-	// Open is set if a program may have added variables that are not listed.
-	Open bool
+	// MayHaveMore is set if a program may have added variables that are not listed.
+	MayHaveMore bool
 }
 
 // A variable is one change to an Env, on top of those before it.
@@ -35,8 +35,8 @@ func (e Env) find(name string) *variable {
 	return v
 }
 
-// Setting returns the value that a program gets for a variable, leaving aside what a tool's own files may add.
-func (e Env) Setting(name string) Word {
+// Lookup returns the value that a program gets for a variable, leaving aside what a tool's own files may add.
+func (e Env) Lookup(name string) Word {
 	switch v := e.find(name); {
 	case v == nil:
 		return Literal(e.inherited[name])
@@ -54,15 +54,15 @@ var (
 	setByShell = lazy.Regexp(`^(_$|BASH|REPLY$|OPTARG$|MAPFILE$|S?RANDOM$|SECONDS$|EPOCH)`)
 )
 
-// IsGiven reports whether a variable holds what the command was started with, as a secret's does.
+// IsInitial reports whether a variable holds what the command was started with, as a secret's does.
 // Its value is not known here, but it is the same on each run.
-func (e Env) IsGiven(name string) bool {
+func (e Env) IsInitial(name string) bool {
 	return identifier().FindString(name) == name && !setByShell().MatchString(name) && !e.IsChanged(name)
 }
 
-// IsBuilt reports whether a word has a part that may differ from one run to the next.
-func (e Env) IsBuilt(word Word) bool {
-	return slices.ContainsFunc(word.Vars(), func(name string) bool { return !e.IsGiven(name) })
+// IsDynamic reports whether a word has a part that may differ from one run to the next.
+func (e Env) IsDynamic(word Word) bool {
+	return slices.ContainsFunc(word.Vars(), func(name string) bool { return !e.IsInitial(name) })
 }
 
 // Exported returns the variables that the command has set and exported.

@@ -22,17 +22,17 @@ func ProgramName(program string) string {
 	return programSuffix().ReplaceAllString(name, "")
 }
 
-// Native returns a path of Git Bash, such as /c/dir, as the system spells it.
-func Native(name string) string {
+// NativePath returns a path of Git Bash, such as /c/dir, as the system spells it.
+func NativePath(name string) string {
 	if runtime.GOOS != "windows" {
 		return name
 	}
 	return bashDrive().ReplaceAllString(name, "$1:/")
 }
 
-// Within returns the path that name means in dir, going by the text alone.
-func Within(dir, name string) string {
-	name = Native(name)
+// Abs returns the path that name means in dir, going by the text alone.
+func Abs(dir, name string) string {
+	name = NativePath(name)
 	if filepath.IsAbs(name) {
 		return name
 	}
@@ -42,7 +42,7 @@ func Within(dir, name string) string {
 // Resolve returns the file that the system opens for name in dir, or "" if there is
 // none or dir is unknown. Unlike Within, it knows that link/.. need not be dir.
 func Resolve(dir, name string) string {
-	name = Native(name)
+	name = NativePath(name)
 	if !filepath.IsAbs(name) {
 		// On Windows, /tmp and C:x start from neither a drive's root nor the directory.
 		if dir == "" || filepath.VolumeName(name) != "" || strings.HasPrefix(filepath.ToSlash(name), "/") {

@@ -57,18 +57,18 @@ func (r *Reader) PowerShell(text string, call Call) {
 	// Windows PowerShell reads a file in the system's code page, where a byte of UTF-8 can be a quote.
 	mayBeMisread := call.Shell == "powershell" && call.Args[0].Text != "" && utf8.RuneCountInString(text) != len(text)
 	if mayBeMisread || psUnclear().MatchString(text) {
-		s.Doubt("it uses a part of PowerShell that is not followed")
+		s.MarkUnpinned("it uses a part of PowerShell that is not followed")
 	}
 	for _, method := range psMethod().FindAllStringSubmatch(text, -1) {
 		if !slices.Contains(psMethods, strings.ToLower(method[1])) {
-			s.Doubt("it calls the method " + method[1])
+			s.MarkUnpinned("it calls the method " + method[1])
 		}
 	}
 	s.script(text)
 }
 
 // Unassigned returns, in capitals, the variables of PowerShell's own that a command reads and never sets.
-func (r *Reading) Unassigned() (names []string) {
+func (r *Summary) Unassigned() (names []string) {
 	assigned := map[string]bool{}
 	for _, a := range r.Assignments {
 		assigned[a.Name] = true
@@ -100,7 +100,7 @@ func (s *splitter) psExpand(part string) string {
 	case part[0] == '`':
 		return part[1:]
 	case part == "$(":
-		s.GiveUp("it has more within quotes than can be followed")
+		s.MarkSkipped("it has more within quotes than can be followed")
 	case part[1] == '(':
 		_, values := s.list(part[2:], 1)
 		return "${…}" + values
@@ -146,7 +146,7 @@ func (s *splitter) psCommand(tokens []string, args []Word) []Word {
 		s.writesAny(rest)
 		return append(Words("tee"), rest...)
 	case OneOf(name, "irm", "iwr", "invoke-restmethod", "invoke-webrequest"):
-		if strings.Contains(strings.ToLower(Joined(rest).Text), " -outf") {
+		if strings.Contains(strings.ToLower(JoinWords(rest).Text), " -outf") {
 			s.writesAny(rest)
 		}
 		s.Calls = append(s.Calls, s.calls(append(Words("invoke-webrequest"), rest...))...)
@@ -162,7 +162,7 @@ func (s *splitter) psCommand(tokens []string, args []Word) []Word {
 func (s *splitter) psAssign(name string, tokens []string, words []Word) {
 	value := Unknown
 	if len(words) > 0 && s.psCommand(tokens[1:], words)[0].Text == "echo" {
-		value = Joined(words)
+		value = JoinWords(words)
 	}
 	if value.Fixed = value.Fixed && len(words) == 1 && !strings.Contains(tokens[0], "+"); strings.HasPrefix(name, "$") {
 		s.Assignments = append(s.Assignments, Assignment{name, value})

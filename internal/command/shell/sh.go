@@ -52,17 +52,17 @@ func (s *sh) text(text string) {
 		return
 	}
 	if s.nesting >= maxNesting {
-		s.GiveUp("it is nested too deeply to follow")
+		s.MarkSkipped("it is nested too deeply to follow")
 		return
 	}
 	file, err := parse(text, s.isBash)
 	if err != nil && !s.isBash {
-		s.Doubt("it gives sh a script that sh may not understand")
+		s.MarkUnpinned("it gives sh a script that sh may not understand")
 		file, err = parse(text, true)
 	}
 	if err != nil {
 		s.Texts = append(s.Texts, text) // the shell runs the lines before the error
-		s.GiveUp("it could not be parsed")
+		s.MarkSkipped("it could not be parsed")
 		return
 	}
 	s.nesting++
@@ -194,7 +194,7 @@ func (s *sh) command(stmt *syntax.Stmt) {
 			}
 		})
 	case *syntax.CoprocClause:
-		s.GiveUp("it uses coproc")
+		s.MarkSkipped("it uses coproc")
 	default:
 		s.tests++
 		s.inside(cmd)
@@ -206,7 +206,7 @@ func (s *sh) function(name string) {
 	bodies := s.functions[name]
 	s.functions[name], s.called[name] = nil, true // so that one that calls itself ends
 	if s.nesting++; s.nesting > maxNesting {
-		s.GiveUp("it is nested too deeply to follow")
+		s.MarkSkipped("it is nested too deeply to follow")
 	} else {
 		s.maybe(func() { s.list(bodies) })
 	}

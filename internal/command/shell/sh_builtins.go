@@ -12,8 +12,8 @@ import (
 var plainSettings = lazy.Regexp(`^(([-+][aeEfuvxCTmsoq]+|allexport|errexit|nounset|xtrace|verbose|pipefail|noglob|noclobber` +
 	`|errtrace|functrace|monitor|nullglob|failglob|dotglob|extglob|globstar|nocasematch|inherit_errexit|) )*(-- .*)?$`)
 
-// ArePlainSettings reports whether a shell's options leave alone how it finds programs and files.
-func ArePlainSettings(args []Word) bool { return plainSettings().MatchString(Joined(args).Text + " ") }
+// AreSafeOptions reports whether a shell's options leave alone how it finds programs and files.
+func AreSafeOptions(args []Word) bool { return plainSettings().MatchString(JoinWords(args).Text + " ") }
 
 func (s *sh) assignment(a *syntax.Assign) (name string, value Word) {
 	name, value = a.Name.Value, s.word(a.Value, asValue)
@@ -51,8 +51,8 @@ func (s *sh) declare(verb string, args []Word) {
 		switch {
 		case OneOf(name, "-r", "-x", "-a", "-A", "-g", "-p", "-v", "--"):
 		case identifier().FindString(name) != name:
-			s.Doubt("it gives " + verb + " more than names and values")
-			s.at.Env.Open = true
+			s.MarkUnpinned("it gives " + verb + " more than names and values")
+			s.at.Env.MayHaveMore = true
 		case verb == "export" && !assigns:
 			s.at.Env = s.at.Env.With(name, s.variable(name))
 		default:
@@ -112,7 +112,7 @@ func (s *sh) run(args []Word) {
 }
 
 func (s *sh) builtin(name string, args []Word, calls []Call) {
-	switch line := Joined(args); name {
+	switch line := JoinWords(args); name {
 	case ":", "true", "false", "echo", "test", "[", "pwd", "wait", "kill", "type",
 		"umask", "ulimit", "jobs", "disown", "break", "continue", "shift":
 	case "cd", "pushd", "popd":
@@ -124,8 +124,8 @@ func (s *sh) builtin(name string, args []Word, calls []Call) {
 			s.forget(identifier().FindAllString(line.Text, -1)...)
 		}
 	case "set", "shopt":
-		if !ArePlainSettings(args) {
-			s.Doubt("it changes the shell's settings")
+		if !AreSafeOptions(args) {
+			s.MarkUnpinned("it changes the shell's settings")
 		}
 	case "exit", "return":
 		isFailure := s.at.Maybe && line.Fixed && line.Text > "0"
@@ -143,13 +143,13 @@ func (s *sh) builtin(name string, args []Word, calls []Call) {
 		}
 		fallthrough
 	case "alias", "hash", "enable":
-		s.files.Computed("it uses " + name)
+		s.files.MarkDynamic("it uses " + name)
 	default:
 		s.files.Start(calls)
 		for _, variant := range s.variants(calls[0].Args) {
 			examples := s.calls(variant)
 			for i := range examples {
-				examples[i].Maybe, examples[i].IsExample = true, true
+				examples[i].Maybe, examples[i].IsVariant = true, true
 			}
 			s.files.Start(examples)
 		}
@@ -161,11 +161,11 @@ func (s *sh) prefixed(name string, args []Word) {
 	switch {
 	case len(args) == 0:
 		if s.at.Input != (Input{}) {
-			s.Doubt("it changes its own input")
+			s.MarkUnpinned("it changes its own input")
 		}
 	case name == "command" && OneOf(args[0].Text, "-v", "-V"):
 	case strings.HasPrefix(args[0].Text, "-"):
-		s.GiveUp("it gives " + name + " an option")
+		s.MarkSkipped("it gives " + name + " an option")
 	case s.Spend(16 * len(args)):
 		s.run(args)
 		s.mayHaveEnded = s.mayHaveEnded || name == "exec"
@@ -178,8 +178,8 @@ func (s *sh) code(text Word) {
 		s.text(text.Text)
 		return
 	}
-	s.files.Computed("it builds a command as it runs")
-	s.at.Env.Open, s.mayHaveEnded = true, true
+	s.files.MarkDynamic("it builds a command as it runs")
+	s.at.Env.MayHaveMore, s.mayHaveEnded = true, true
 }
 
 func (s *sh) source(calls []Call) {

@@ -21,7 +21,7 @@ func (s *sh) offer(name string, value Word) {
 // writtenOut returns a word's text, or if it is made from variables, those of its variants that are whole.
 func (s *sh) writtenOut(value Word) (texts []string) {
 	for _, words := range append(s.variants([]Word{value}), []Word{value}) {
-		if word := Joined(words); word.Fixed && word.Text != "" && !strings.Contains(word.Text, "$") {
+		if word := JoinWords(words); word.Fixed && word.Text != "" && !strings.Contains(word.Text, "$") {
 			texts = append(texts, word.Text)
 		}
 	}
@@ -50,7 +50,7 @@ func (s *sh) variants(words []Word) (variants [][]Word) {
 	if len(s.arguments) > 0 && slices.Contains(words, allArguments) {
 		count = 1
 	}
-	for _, name := range Joined(words).Vars() {
+	for _, name := range JoinWords(words).Vars() {
 		count = max(count, len(s.candidates[name]))
 	}
 	for turn := range count {
@@ -60,7 +60,7 @@ func (s *sh) variants(words []Word) (variants [][]Word) {
 				variant = append(variant, s.filledIn(word, turn)...)
 			}
 		}
-		if !s.Spend(100 + len(Joined(variant).Text)) {
+		if !s.Spend(100 + len(JoinWords(variant).Text)) {
 			break
 		}
 		variants = append(variants, variant)

@@ -92,7 +92,7 @@ func (s *sh) parts(parts []syntax.WordPart, where position) Word {
 
 // splits reports whether a value with no quotes may be other than one word. A secret is taken as the one word that it nearly always is.
 func (s *sh) splits(value Word) bool {
-	if s.at.Env.IsBuilt(value) || s.at.Env.IsChanged("IFS") || value.Text == "" {
+	if s.at.Env.IsDynamic(value) || s.at.Env.IsChanged("IFS") || value.Text == "" {
 		return true
 	}
 	for _, name := range value.Vars() {
@@ -151,7 +151,7 @@ func (s *sh) substitution(text string) Word {
 	case !strings.HasSuffix(text, "pwd)"):
 		return Literal(dir)
 	case here.Fixed || filepath.IsAbs(dir):
-		return Literal(filepath.Clean(Within(here.Text, dir+match[2])))
+		return Literal(filepath.Clean(Abs(here.Text, dir+match[2])))
 	}
 	return variableWord("…")
 }
@@ -189,7 +189,7 @@ func (s *sh) variable(name string) Word {
 			return v.value
 		}
 	case OneOf(name, "HOME", "PATH"):
-		return s.at.Env.Setting(name)
+		return s.at.Env.Lookup(name)
 	case name == "PWD" && len(s.dirs) == 1 && s.dirs[0] != "":
 		return Literal(s.dirs[0])
 	}

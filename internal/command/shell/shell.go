@@ -47,8 +47,8 @@ func Texts(words []Word) (texts []string) {
 	return texts
 }
 
-// Joined returns words with spaces between them, as eval takes them.
-func Joined(words []Word) Word {
+// JoinWords returns words with spaces between them, as eval takes them.
+func JoinWords(words []Word) Word {
 	joined := Literal(strings.Join(Texts(words), " "))
 	for _, word := range words {
 		joined.Fixed = joined.Fixed && word.Fixed
@@ -77,8 +77,8 @@ type Call struct {
 	Input Input
 	// Maybe is set unless the call is made whenever nothing before it fails.
 	Maybe bool
-	// IsExample is set if it is only one of the things that another call, which is not known in full, may turn out to be.
-	IsExample bool
+	// IsVariant is set if it is only one of the things that another call, which is not known in full, may turn out to be.
+	IsVariant bool
 	// Shell is the one that starts it, or "" for keygrant. On Windows each finds a program in its own way.
 	Shell string
 	// IsFunction is set if the script has a function of that name, whose commands are listed too.
@@ -142,8 +142,8 @@ type Expansion struct {
 	Quoted bool
 }
 
-// A Reading is what a command would start, and what it does with its data.
-type Reading struct {
+// A Summary is what a command would start, and what it does with its data.
+type Summary struct {
 	Calls []Call
 	// Unpinned says why the command may start more than is listed. It is empty if it cannot.
 	Unpinned string
@@ -158,20 +158,20 @@ type Reading struct {
 	Expansions []Expansion
 }
 
-// Files is how a Reader reaches beyond the text that it is given.
-type Files interface {
+// Handler is how a Reader reaches beyond the text that it is given.
+type Handler interface {
 	// Start is given each command that is not the shell's own, as one call for each directory that it could be in.
 	Start(alternatives []Call)
 	// Source returns the file that a call of "." reads, and its text, or "" if it cannot be read.
 	Source(call Call) (path, text string)
-	// Computed is told of a command whose text only running would reveal.
-	Computed(why string)
+	// MarkDynamic is told of a command whose text only running would reveal.
+	MarkDynamic(why string)
 }
 
 // A Reader reads the scripts of one command, within one budget.
 type Reader struct {
-	Reading
-	files Files
+	Summary
+	files Handler
 	ctx   context.Context
 	spent int
 	// left is where the last batch file or PowerShell script ended. It leaves a caller of its own kind there.
@@ -179,24 +179,24 @@ type Reader struct {
 }
 
 // NewReader returns a Reader that stops when ctx ends.
-func NewReader(ctx context.Context, files Files) *Reader { return &Reader{ctx: ctx, files: files} }
+func NewReader(ctx context.Context, files Handler) *Reader { return &Reader{ctx: ctx, files: files} }
 
 // Spend reports whether the reading can afford more work. Scripts that run each other would otherwise take any amount.
 func (r *Reader) Spend(cost int) bool {
 	r.spent += cost
 	if r.spent > budget || r.ctx.Err() != nil {
-		r.GiveUp("it is too intricate to follow")
+		r.MarkSkipped("it is too intricate to follow")
 		return false
 	}
 	return true
 }
 
-// Doubt notes that the command may start more than is listed.
-func (r *Reader) Doubt(why string) { r.Unpinned = cmp.Or(r.Unpinned, why) }
+// MarkUnpinned notes that the command may start more than is listed.
+func (r *Reader) MarkUnpinned(why string) { r.Unpinned = cmp.Or(r.Unpinned, why) }
 
-// GiveUp is Doubt for text that is left unread.
-func (r *Reader) GiveUp(why string) {
-	r.Doubt(why)
+// MarkSkipped is Doubt for text that is left unread.
+func (r *Reader) MarkSkipped(why string) {
+	r.MarkUnpinned(why)
 	r.Skipped = cmp.Or(r.Skipped, why)
 }
 

@@ -13,12 +13,12 @@ import (
 type noFiles struct{ *Reader }
 
 func (f *noFiles) Source(Call) (path, text string) { return "", "" }
-func (f *noFiles) Computed(why string)             { f.Doubt(why) }
+func (f *noFiles) MarkDynamic(why string)          { f.MarkUnpinned(why) }
 
 func (f *noFiles) Start(calls []Call) {
 	for _, call := range calls {
 		if !call.Args[0].Fixed {
-			f.Doubt("its program is not known")
+			f.MarkUnpinned("its program is not known")
 		}
 		if !call.IsFunction {
 			f.Calls = append(f.Calls, call)
@@ -26,15 +26,15 @@ func (f *noFiles) Start(calls []Call) {
 	}
 }
 
-func read(t *testing.T, script string) Reading {
+func read(t *testing.T, script string) Summary {
 	f := &noFiles{}
 	f.Reader = NewReader(t.Context(), f)
 	f.Script("bash", "TOOL=jq; "+script, Call{Args: Words("bash"), Dir: "/", Env: NewEnv(map[string]string{"HOME": "/home/a", "PATH": "/bin"})})
-	return f.Reading
+	return f.Summary
 }
 
 // names lists the programs, with a ? after each that depends on a condition.
-func names(r Reading) string {
+func names(r Summary) string {
 	var list []string
 	for _, call := range r.Calls {
 		list = append(list, call.Args[0].Text+map[bool]string{true: "?"}[call.Maybe])

@@ -26,7 +26,7 @@ func (r *Reader) newWalker(shell string, call Call) *walker {
 	w := &walker{Reader: r, at: call}
 	w.at.Shell = shell
 	dir := call.Dir
-	for _, pwd := range []string{call.Env.Setting("PWD").Text, call.pwd} {
+	for _, pwd := range []string{call.Env.Lookup("PWD").Text, call.pwd} {
 		if pwd != dir && Resolve("", pwd) == call.Dir {
 			dir = pwd
 		}
@@ -54,7 +54,7 @@ func (w *walker) cd(to Word) {
 			continue
 		}
 		// Shells and their options differ on what link/.. means.
-		logical := filepath.Clean(Within(dir, to.Text))
+		logical := filepath.Clean(Abs(dir, to.Text))
 		dirs = append(dirs, logical)
 		if Resolve("", logical) != physical {
 			dirs = append(dirs, physical)
@@ -70,11 +70,11 @@ func (w *walker) changeDir(verb string, args []Word) {
 	})
 	hasMoved := !slices.Contains(w.dirs, w.visited[0]) && !w.at.Env.IsChanged("OLDPWD")
 	switch {
-	case verb == "popd", Joined(args).Text == "-" && hasMoved:
+	case verb == "popd", JoinWords(args).Text == "-" && hasMoved:
 		w.moveTo(w.visited...)
 	case len(args) != 1, strings.IndexAny(args[0].Text, "-+") == 0:
 		w.cd(Unknown)
-	case w.at.Env.Setting("CDPATH").Text != "" && strings.IndexAny(args[0].Text, "./") != 0:
+	case w.at.Env.Lookup("CDPATH").Text != "" && strings.IndexAny(args[0].Text, "./") != 0:
 		w.cd(Unknown)
 	default:
 		w.cd(args[0])
@@ -89,14 +89,14 @@ func (w *walker) calls(args []Word) (calls []Call) {
 			call.Dir = Resolve("", dir)
 		}
 		call.Maybe = call.Maybe || w.mayHaveEnded || len(w.dirs) > 1
-		call.IsExample = call.IsExample || dir != "" && w.dirs[0] == ""
+		call.IsVariant = call.IsVariant || dir != "" && w.dirs[0] == ""
 		calls = append(calls, call)
 	}
 	return calls
 }
 
 func (w *walker) write(file Word) {
-	if !file.Fixed && !file.Splits && !w.at.Env.IsBuilt(file) { // as in > "$LOG"
+	if !file.Fixed && !file.Splits && !w.at.Env.IsDynamic(file) { // as in > "$LOG"
 		file = Literal(os.Expand(file.Text, func(name string) string { return w.at.Env.inherited[name] }))
 	}
 	for _, dir := range w.dirs {
@@ -156,7 +156,7 @@ func (w *walker) repeated(walk func()) {
 	size, visits := w.at.Env.size, len(w.visited)
 	w.maybe(walk)
 	if len(w.visited) > visits {
-		w.Doubt("it changes its directory in a loop")
+		w.MarkUnpinned("it changes its directory in a loop")
 		w.cd(Unknown)
 	}
 	if w.at.Env.size > size || len(w.visited) > visits {

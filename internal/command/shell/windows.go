@@ -45,7 +45,7 @@ func (s *splitter) list(text string, depth int) (rest, values string) {
 		match := s.token.FindStringSubmatch(text)
 		if match == nil || depth > maxDepth || !s.Spend(20+len(match[0])+len(values)+s.at.Env.size) {
 			s.Texts = append(s.Texts, text)
-			s.GiveUp("it could not be parsed")
+			s.MarkSkipped("it could not be parsed")
 			return "", ""
 		}
 		// The groups are an operator that ends a command, an opening bracket, and a word.
@@ -60,9 +60,9 @@ func (s *splitter) list(text string, depth int) (rest, values string) {
 		case match[3] == "":
 			if args != nil {
 				s.sometimes(func() { args = s.command(tokens, args) })
-				stages = append(stages, Stage{Commands: [][]Word{args}, Vars: Joined(args).Vars(), File: file})
+				stages = append(stages, Stage{Commands: [][]Word{args}, Vars: JoinWords(args).Vars(), File: file})
 				if args[0].Text == "echo" {
-					values += Joined(args).Text
+					values += JoinWords(args).Text
 				}
 			}
 			if s.at.Input = (Input{Piped: token == "|"}); token != "|" {
@@ -107,7 +107,7 @@ func (s *splitter) sometimes(walk func()) {
 
 func (s *splitter) export(name string, value Word) {
 	if identifier().FindString(name) != name {
-		s.Doubt("it works out a variable as it runs")
+		s.MarkUnpinned("it works out a variable as it runs")
 	}
 	s.Assignments = append(s.Assignments, Assignment{name, value})
 	s.at.Env = s.at.Env.With(name, value)
@@ -123,7 +123,7 @@ func (s *splitter) writesAny(args []Word) {
 
 // unfollowed is for a command of the shell's own that may run anything.
 func (s *splitter) unfollowed(args []Word) {
-	s.Doubt("it uses " + args[0].Text)
+	s.MarkUnpinned("it uses " + args[0].Text)
 	s.Calls, s.mayHaveEnded = append(s.Calls, s.calls(args)...), true
 }
 

@@ -80,10 +80,10 @@ func hasBundler(dir string) bool {
 func (c *Command) bundlesSince(began time.Time) (files []string) {
 	roots := []string{c.Root}
 	for _, call := range c.Basis.Calls {
-		words := strings.Fields(strings.ReplaceAll(shell.Joined(call.Args).Text, "=", " "))
+		words := strings.Fields(strings.ReplaceAll(shell.JoinWords(call.Args).Text, "=", " "))
 		for i := 1; i < len(words); i++ {
 			if shell.Among(words[i-1], "--outDir --outdir --out-dir --outfile --output-path --dist-dir") {
-				roots = append(roots, shell.Within(call.Dir, words[i]))
+				roots = append(roots, shell.Abs(call.Dir, words[i]))
 			}
 		}
 	}

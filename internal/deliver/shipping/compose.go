@@ -38,7 +38,7 @@ func composed(call shell.Call) (passed []string, err error) {
 	for _, file := range files {
 		passed = append(passed, inheritedIn(file.Text)...)
 		for _, name := range slices.Concat(slices.Collect(maps.Values(file.EnvFiles))...) {
-			envFiles = append(envFiles, shell.Within(file.Dir, name))
+			envFiles = append(envFiles, shell.Abs(file.Dir, name))
 		}
 	}
 	total := 0

@@ -28,7 +28,7 @@ type Placeholder struct {
 type Command struct {
 	// Args is nil for a script.
 	Args  []string
-	Basis *pin.Basis
+	Basis *pin.Result
 	// Dir is where it runs, and Root its project, or Dir if it has none.
 	Dir, Root    string
 	Placeholders []Placeholder

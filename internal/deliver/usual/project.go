@@ -20,19 +20,19 @@ const maxConfig = 32 << 20
 // A Project is what a project's files say of the programs that will use its secrets.
 type Project struct {
 	Root     string
-	Stacks   []stacks.Found
+	Stacks   []stacks.Match
 	Settings []Setting
 	// Err is set if a stack or a setting may be missing.
 	Err error
 	// OS is the system that the programs run on. It is this one if empty.
 	OS string
 	// takesNone caches the configs that can take no variable, as a project may have thousands. It may be nil.
-	takesNone map[stacks.Found]bool
+	takesNone map[stacks.Match]bool
 }
 
 // NewProject returns a Project with no settings yet. It is not safe for concurrent use.
-func NewProject(root string, found []stacks.Found, err error) Project {
-	return Project{Root: root, Stacks: found, Err: err, takesNone: map[stacks.Found]bool{}}
+func NewProject(root string, found []stacks.Match, err error) Project {
+	return Project{Root: root, Stacks: found, Err: err, takesNone: map[stacks.Match]bool{}}
 }
 
 // Vet returns a secret's binding with the reason against it, unless all that the project has is proven to work with it.
@@ -63,7 +63,7 @@ func (p Project) stackAgainst(name string, b Binding) string {
 		rel, _ := filepath.Rel(p.Root, found.Path)
 		rel = filepath.ToSlash(rel)
 		isForCI := strings.HasPrefix(rel, ".github/") || rel == ".gitlab-ci.yml" // which has secrets of its own
-		if found.Takes == nil || !isForCI && p.takes(found, name) {
+		if found.PassesOn == nil || !isForCI && p.takes(found, name) {
 			return fmt.Sprintf("%s (%s) %s", found.Name, rel, why)
 		}
 	}
@@ -86,7 +86,7 @@ func (b Binding) isOf(kind string) bool {
 }
 
 // takes reports whether a tool's config may take a variable. One that cannot be read may.
-func (p Project) takes(config stacks.Found, name string) bool {
+func (p Project) takes(config stacks.Match, name string) bool {
 	if p.takesNone[config] {
 		return false
 	}
@@ -95,13 +95,13 @@ func (p Project) takes(config stacks.Found, name string) bool {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
 	has := func(part string) bool { return strings.Contains(text, part) }
-	if config.Takes.If != nil && !slices.ContainsFunc(config.Takes.If, has) {
+	if config.PassesOn.If != nil && !slices.ContainsFunc(config.PassesOn.If, has) {
 		if p.takesNone != nil {
 			p.takesNone[config] = true
 		}
 		return false
 	}
-	if slices.ContainsFunc(config.Takes.All, has) {
+	if slices.ContainsFunc(config.PassesOn.All, has) {
 		return true
 	}
 	return has(name) && slices.Contains(strings.FieldsFunc(text, func(r rune) bool { return !varname.IsPart(r) }), name)

@@ -96,7 +96,7 @@ func Load(dir string, names []string) (files []File, err error) {
 		}
 		f.Dir = cmp.Or(from[names[i]], dir)
 		for _, name := range f.Included {
-			if path := shell.Within(f.Dir, name); !slices.Contains(names, path) {
+			if path := shell.Abs(f.Dir, name); !slices.Contains(names, path) {
 				names, from[path] = append(names, path), filepath.Dir(path)
 			}
 		}

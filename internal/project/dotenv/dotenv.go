@@ -159,9 +159,9 @@ func (e *Entry) readQuoted(text string) bool {
 	return true
 }
 
-// Spell is the reverse of reading: it returns value as it stands between quotes, in a
+// Escape is the reverse of reading: it returns value as it stands between quotes, in a
 // file whose lines end with eol.
-func Spell(value, escaped, eol string) string {
+func Escape(value, escaped, eol string) string {
 	var pairs []string
 	for _, c := range escaped {
 		if written := `\` + string(c); unescape.Replace(written) != written {

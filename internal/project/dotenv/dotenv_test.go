@@ -8,7 +8,7 @@ import (
 
 func values(text string) map[string]string {
 	got := map[string]string{}
-	for name, e := range InForce(Parse(text)) {
+	for name, e := range Effective(Parse(text)) {
 		got[name] = e.Value
 	}
 	return got

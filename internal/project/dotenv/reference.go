@@ -61,9 +61,9 @@ func (e Entry) Reference() (r Reference, ok bool) {
 // Inherits reports whether an entry only passes on the variable from the environment.
 func (e Entry) Inherits() bool { return !e.Commented && (e.Bare || e.Value == "${"+e.Name+"}") }
 
-// InForce returns the entry that decides each variable. A reference in a comment gives way
+// Effective returns the entry that decides each variable. A reference in a comment gives way
 // to a value, which loaders do see.
-func InForce(entries []Entry) map[string]Entry {
+func Effective(entries []Entry) map[string]Entry {
 	inForce := map[string]Entry{}
 	for _, e := range entries {
 		if !e.Commented && !e.Inherits() {

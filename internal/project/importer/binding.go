@@ -30,7 +30,7 @@ func (files Files) ChooseBindings() {
 			s.Binding.Hosts = []string{s.Registry}
 		}
 		if _, isRead := users[f.Project]; !isRead && f.Project != nil {
-			users[f.Project] = files.UsersIn(f.Project.Root, f.survey())
+			users[f.Project] = files.BindingFacts(f.Project.Root, f.survey())
 		}
 		key := namesakes{f.Project, s.Name}
 		reasons[key] = cmp.Or(reasons[key], f.needsValue(s), users[f.Project].Vet(s.Name, s.Value, s.Binding).WhyNot)
@@ -55,9 +55,9 @@ func (f *File) needsValue(s *Setting) string {
 	return ""
 }
 
-// UsersIn returns what decides whether a secret of the project at root is bound by default.
+// BindingFacts returns what decides whether a secret of the project at root is bound by default.
 // It reads the env files that are not among these.
-func (files Files) UsersIn(root string, survey *project.Survey) usual.Project {
+func (files Files) BindingFacts(root string, survey *project.Survey) usual.Project {
 	p := usual.NewProject(root, survey.Stacks, survey.Err)
 	others := slices.DeleteFunc(slices.Clone(survey.Secrets), func(path string) bool {
 		return slices.ContainsFunc(files, func(f *File) bool { return f.Path == path })

@@ -23,7 +23,7 @@ type envFormat struct{}
 func (envFormat) settings(f *File, lookUp Lookup) (settings []*Setting) {
 	isStored := func(name string) bool { return lookUp(f, f.Address(name)) != "" }
 	entries := dotenv.Parse(f.text)
-	inForce := dotenv.InForce(entries)
+	inForce := dotenv.Effective(entries)
 	assigned, outdated, unclosed := map[string]int{}, map[string]*dotenv.Entry{}, 0
 	for i, e := range entries {
 		if _, refers := e.Reference(); refers && e.Commented {
@@ -65,7 +65,7 @@ func (envFormat) settings(f *File, lookUp Lookup) (settings []*Setting) {
 }
 
 func (s *Setting) refers(f *File, reference dotenv.Reference, lookUp Lookup) {
-	s.Address, s.Stored, s.Fixed, s.Why = reference.Address, lookUp(f, reference.Address), true, "it is already a reference"
+	s.Address, s.Stored, s.Locked, s.Why = reference.Address, lookUp(f, reference.Address), true, "it is already a reference"
 	if s.Stored == "" {
 		s.Why = "it refers to a secret that is not stored"
 	}
@@ -84,7 +84,7 @@ func (s *Setting) cannotMove(why string) {
 	if s.HoldsSecret() {
 		s.Secret, s.Exposed = false, true
 	}
-	s.Fixed, s.Why = true, why
+	s.Locked, s.Why = true, why
 }
 
 // judge leaves in place a value that loaders read differently, since the file is the only record of what was meant.
@@ -96,10 +96,10 @@ func (s *Setting) judge(f *File, variables map[string]dotenv.Entry, wasStored bo
 	isComposed := usesAnother || expanded == keyshape.Composed
 	switch {
 	case s.Value == "":
-		s.Fixed = true
+		s.Locked = true
 		return
 	case strings.HasPrefix(s.Value, "encrypted:"):
-		s.Secret, s.Fixed, s.Why = false, true, "dotenvx has encrypted it"
+		s.Secret, s.Locked, s.Why = false, true, "dotenvx has encrypted it"
 		return
 	case isComposed && s.Quote != "'":
 		s.Secret, s.Exposed, s.Why = false, keyshape.HoldsPassword(s.Value), keyshape.Composed
@@ -114,14 +114,14 @@ func (s *Setting) judge(f *File, variables map[string]dotenv.Entry, wasStored bo
 		s.Secret, s.Why = false, "it is an everyday word, or a placeholder"
 	}
 	if strings.HasSuffix(strings.TrimRight(f.text[s.Head:s.Start], " \t\"'`"), ":") {
-		s.Stays("%s: write it as NAME=value, or give --secret %s", s.Unsure, s.Name) // a comment has no such form
+		s.KeepInFile("%s: write it as NAME=value, or give --secret %s", s.Unsure, s.Name) // a comment has no such form
 	}
 	s.judgeForTool(f)
 	if err := varname.Check(s.Name); err != nil && varname.Check(varname.From(s.Name)) == nil {
 		s.cannotMove("no secret can have this name: rename it to " + varname.From(s.Name) + ", here and in your code")
 	} else if err != nil {
 		s.cannotMove(err.Error())
-	} else if dotenv.Spell(s.Value, s.Escaped, f.eol) != f.text[s.Start:s.End] {
+	} else if dotenv.Escape(s.Value, s.Escaped, f.eol) != f.text[s.Start:s.End] {
 		s.cannotMove("it mixes ways to write a line end or an escape")
 	}
 }
@@ -189,7 +189,7 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 	}
 	// spell returns the line, and how keygrant reads it. isRight is set if that gives the value.
 	spell := func(quote, escaped string) (line string, read dotenv.Entry, isRight bool) {
-		line = head + quote + dotenv.Spell(value, escaped, f.eol) + quote
+		line = head + quote + dotenv.Escape(value, escaped, f.eol) + quote
 		entries := dotenv.Parse(line + rest)
 		if len(entries) != 1 {
 			return line, read, false
@@ -232,7 +232,7 @@ func mayStandAs(was dotenv.Reference, e dotenv.Entry) bool {
 // suitsLoaders reports whether the file's loaders get a value between such quotes. Any file may be sourced,
 // so a shell counts too, unless a loader that was found would keep the quotes that it needs.
 func (f *File) suitsLoaders(e dotenv.Entry) bool {
-	if misreads(f.needs(), "NAME="+e.Quote, dotenv.Spell(e.Value, "", f.eol), e.Quote+"\n") {
+	if misreads(f.needs(), "NAME="+e.Quote, dotenv.Escape(e.Value, "", f.eol), e.Quote+"\n") {
 		return false
 	}
 	return !isShellSyntax(e.Quote, e.Value) || f.needs().Has(stacks.KeepsQuotes)

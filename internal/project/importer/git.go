@@ -78,14 +78,15 @@ func (f *File) askGit(ctx context.Context, canServe bool) {
 	if _, err := gitPrints(ctx, dir, gather, "cat-file", "-e", name); err == nil {
 		_, _ = gitPrints(ctx, dir, gather, "cat-file", "blob", "HEAD"+name)
 	}
-	committed := dotenv.InForce(dotenv.Parse(text.String()))
+	committed := dotenv.Effective(dotenv.Parse(text.String()))
 	for _, s := range f.Secrets() {
 		switch {
 		case committed[s.Name].Value != s.Value || s.Why == asSaid:
 		case s.Managed, s.Why == keyshape.ByName && !keyshape.Scrambled(s.Value):
 			s.Secret, s.Why = false, "it is committed"
 		default:
-			s.Stays("it is committed: if it is real, replace the key, as git's history keeps it; --secret %s moves it all the same", s.Name)
+			s.KeepInFile("it is committed: if it is real, replace the key, as git's history keeps it; --secret %s moves it all the same",
+				s.Name)
 		}
 	}
 }

@@ -13,15 +13,15 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A Gone is an env file that has been deleted, and the variables whose references went with it.
-type Gone struct {
+// A DeletedFile is an env file that has been deleted, and the variables whose references went with it.
+type DeletedFile struct {
 	Path, Rel string
 	Names     []string
 }
 
-// FindGone returns the deleted env files of p. stored lists its secrets by the path of their file, and whether
+// FindDeleted returns the deleted env files of p. stored lists its secrets by the path of their file, and whether
 // a line referred to each. A secret that one of the remaining files refers to has lost nothing.
-func FindGone(p project.Project, stored map[string]map[string]bool, remaining func() Files) (gone []Gone) {
+func FindDeleted(p project.Project, stored map[string]map[string]bool, remaining func() Files) (gone []DeletedFile) {
 	referred := sync.OnceValue(func() map[string]bool {
 		addresses := map[string]bool{}
 		for _, f := range remaining() {
@@ -32,7 +32,7 @@ func FindGone(p project.Project, stored map[string]map[string]bool, remaining fu
 		return addresses
 	})
 	for _, path := range slices.Sorted(maps.Keys(stored)) {
-		g := Gone{Path: path}
+		g := DeletedFile{Path: path}
 		g.Rel, _ = p.Rel(path)
 		isGone := isAbsent(path) && isAbsent(filepath.Join(p.Main, g.Rel))
 		if !isGone || !project.IsEnvFile(path) || isAbsent(filepath.Dir(path)) { // a package may be on another branch
@@ -56,7 +56,7 @@ func isAbsent(path string) bool {
 }
 
 // Write makes the file again, with a reference for each variable.
-func (g Gone) Write() error {
+func (g DeletedFile) Write() error {
 	text := ""
 	for _, name := range g.Names {
 		text += referenceLine(name, g.Rel+"/"+name) + "\n"

@@ -71,7 +71,7 @@ type Setting struct {
 	Secret bool
 	Why    string
 	// Exposed is set on one that stays though it holds a secret, and Fixed if it cannot be made to move.
-	Exposed, Fixed bool
+	Exposed, Locked bool
 	// Address is set if it is a reference already, and Stored, its full address, if that leads to a secret.
 	Address, Stored string
 	// IsFile is set if the value is a file's content, and Managed if it is a reference to a password manager.
@@ -107,8 +107,8 @@ func (s *Setting) isReferred() bool { return s.Secret || s.Address != "" }
 
 const asSaid = "as you said"
 
-// Stays keeps a secret where it is, unless a person has said that it must move.
-func (s *Setting) Stays(format string, args ...any) {
+// KeepInFile keeps a secret where it is, unless a person has said that it must move.
+func (s *Setting) KeepInFile(format string, args ...any) {
 	if s.Secret && s.Why != asSaid {
 		s.Secret, s.Exposed, s.Why = false, !s.Managed, fmt.Sprintf(format, args...)
 	}
@@ -291,10 +291,10 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 
 // Mark corrects the guess for one setting.
 func (s *Setting) Mark(secret bool) error {
-	if s.Fixed && secret && s.Address == "" {
+	if s.Locked && secret && s.Address == "" {
 		return fmt.Errorf("%s cannot be moved: %s", s.Name, s.Why)
 	}
-	if !s.Fixed {
+	if !s.Locked {
 		s.Secret, s.Exposed, s.Why = secret, false, asSaid
 	}
 	return nil

@@ -113,8 +113,8 @@ func gitPrints(ctx context.Context, dir string, matches func(line string) bool, 
 	return false, cmp.Or(context.Cause(ctx), errors.New("`git log` failed"))
 }
 
-// Reports says whether a line of a file belongs to a setting that holds a secret, which import and doctor list by name.
-func (files Files) Reports(path string, line int) bool {
+// HasSecretAt says whether a line of a file belongs to a setting that holds a secret, which import and doctor list by name.
+func (files Files) HasSecretAt(path string, line int) bool {
 	for _, f := range files {
 		if f.target != path {
 			continue

@@ -91,7 +91,7 @@ func isScript(p *project.Project, path string) bool {
 // keepAll keeps the secrets, as what cannot be read could load any env file in any way.
 func (files Files) keepAll(why error) {
 	for _, s := range files.Secrets() {
-		s.Stays("keygrant cannot tell what reads it: %v", why)
+		s.KeepInFile("keygrant cannot tell what reads it: %v", why)
 	}
 }
 
@@ -104,7 +104,7 @@ func (files Files) readScript(p *project.Project, path string) {
 	if strings.Contains(text, "services") && compose.IsFile(path, text) {
 		files.readCompose(path, rel, text)
 	}
-	all := project.Mentions(text)
+	all := project.FindEnvPaths(text)
 	isToolFileInText := func(f *File) bool { return project.IsToolFile(f.Path) && strings.Contains(text, filepath.Base(f.Path)) }
 	if all == nil && !slices.ContainsFunc(files, isToolFileInText) {
 		return
@@ -114,7 +114,7 @@ func (files Files) readScript(p *project.Project, path string) {
 			continue
 		}
 		lines := strings.Join(scriptLines()[i].FindAllString(text, -1), "\n")
-		mentions := project.Mentions(lines)
+		mentions := project.FindEnvPaths(lines)
 		if row.Needs.Has(stacks.Overrides) && namesVariable().MatchString(lines) {
 			mentions = all
 		}
@@ -136,7 +136,7 @@ func (files Files) readCompose(path, rel, text string) {
 	if errors.Is(err, confedit.ErrLimit) {
 		files.keepAll(fmt.Errorf("%s: %w", rel, err))
 	} else if err != nil {
-		parsed.EnvFiles = map[string][]string{"any": project.Mentions(text)}
+		parsed.EnvFiles = map[string][]string{"any": project.FindEnvPaths(text)}
 	}
 	inherited := map[string][]*Setting{}
 	for _, names := range parsed.EnvFiles {
@@ -167,7 +167,7 @@ func (files Files) readCompose(path, rel, text string) {
 	for _, settings := range inherited {
 		if slices.ContainsFunc(settings, func(s *Setting) bool { return s.Value != settings[0].Value }) {
 			for _, s := range settings {
-				s.Stays("the services in %s have different values for it, and could inherit only one", rel)
+				s.KeepInFile("the services in %s have different values for it, and could inherit only one", rel)
 			}
 		}
 	}

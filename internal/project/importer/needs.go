@@ -39,19 +39,19 @@ func (f *File) isServed() bool { return f.canServe && f.errIgnored == nil }
 
 // isSettled reports whether a loader's doubt is of no account: the file is served to it, or its references show the person's answer.
 func (f *File) isSettled(l loader) bool {
-	if l.Doubt == "" {
+	if l.Question == "" {
 		return false
 	}
 	isAnswered := slices.ContainsFunc(f.References(), func(s *Setting) bool { return s.Commented && !f.takes(l.Needs, s) })
 	return isAnswered || f.isServed() && !l.Needs.Has(stacks.Outside)
 }
 
-// Doubts returns the questions that decide how secrets move. Until one is dismissed, its answer is taken to be yes.
-func (files Files) Doubts() (questions []string) {
+// Questions returns the questions that decide how secrets move. Until one is dismissed, its answer is taken to be yes.
+func (files Files) Questions() (questions []string) {
 	for f := range files.Secrets() {
 		for _, l := range f.loaders {
 			// Whatever the answer, the comment alone may do.
-			matters := l.Doubt != "" && (f.needs() | l.Needs).Has(stacks.NotComment)
+			matters := l.Question != "" && (f.needs() | l.Needs).Has(stacks.NotComment)
 			if matters && !slices.Contains(questions, l.question()) {
 				questions = append(questions, l.question())
 			}
@@ -60,10 +60,10 @@ func (files Files) Doubts() (questions []string) {
 	return questions
 }
 
-func (l loader) question() string { return "The project uses " + l.String() + ". " + l.Doubt }
+func (l loader) question() string { return "The project uses " + l.String() + ". " + l.Question }
 
-// Dismiss takes no for the answer to one of Doubts.
-func (files Files) Dismiss(question string) {
+// AnswerNo takes no for the answer to one of Doubts.
+func (files Files) AnswerNo(question string) {
 	for _, f := range files {
 		f.loaders = slices.DeleteFunc(f.loaders, func(l loader) bool { return l.question() == question })
 	}
@@ -117,7 +117,7 @@ func (f *File) keep(s *Setting, format string, args ...any) {
 	if f.canServe && !f.isServed() {
 		format, args = format+"; the file cannot be served, as %v", append(args, f.errIgnored)
 	}
-	s.Stays(format, args...)
+	s.KeepInFile(format, args...)
 }
 
 // keepFor leaves a secret that a variable would not take to its readers unchanged.
@@ -138,7 +138,8 @@ func (f *File) keepFor(s *Setting) {
 		plain := other.setting(s.Name)
 		isPlain := plain != nil && !plain.isReferred()
 		if isPlain && overriding >= 0 && other.isBeneath(f) {
-			s.Stays("%s would put line %d of %s over it: move or delete that line too", other.loaders[overriding], plain.Line, other.Name)
+			s.KeepInFile("%s would put line %d of %s over it: move or delete that line too",
+				other.loaders[overriding], plain.Line, other.Name)
 		}
 	}
 }
@@ -148,7 +149,7 @@ func (f *File) obstacles() string {
 	var names []string
 	for _, l := range f.loaders {
 		name := l.String()
-		if l.Doubt != "" {
+		if l.Question != "" {
 			name += ", unless you answer no when import asks"
 		}
 		if l.Needs.Has(stacks.File | f.needs()&stacks.Outside) {

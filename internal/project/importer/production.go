@@ -12,15 +12,15 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// Signs are what an env file says of which of its variables are for production.
-type Signs struct {
+// ProductionHints are what an env file says of which of its variables are for production.
+type ProductionHints struct {
 	isWhole bool
 	// prefixes are those of the settings that name a host for production: DB_ for DB_HOST.
 	prefixes []string
 }
 
-// Cover reports whether the secret that the file gives to a variable is for production.
-func (s Signs) Cover(variable string) bool {
+// IsProduction reports whether the secret that the file gives to a variable is for production.
+func (s ProductionHints) IsProduction(variable string) bool {
 	return s.isWhole || slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }
 
@@ -29,11 +29,11 @@ var (
 	namesHost        = lazy.Regexp(`^(\w+?)(?:HOST|HOSTNAME|SERVER)$`)
 )
 
-// SignsOf reads the signs of the env file at path, which need not exist.
+// ReadProductionHints reads the signs of the env file at path, which need not exist.
 //
 // A file that is named for an environment goes by that name, since staging often has NODE_ENV=production.
 // One that every environment reads goes by such a setting: its own, or else that of the file that is loaded with it.
-func SignsOf(path string) (signs Signs) {
+func ReadProductionHints(path string) (signs ProductionHints) {
 	if !project.HoldsVariables(path) {
 		return signs
 	}
@@ -68,7 +68,7 @@ func SignsOf(path string) (signs Signs) {
 func settingsIn(path string) map[string]dotenv.Entry {
 	text, _ := dotenv.ReadFile(path)
 	settings := map[string]dotenv.Entry{}
-	for name, setting := range dotenv.InForce(dotenv.Parse(text)) {
+	for name, setting := range dotenv.Effective(dotenv.Parse(text)) {
 		if _, refers := setting.Reference(); !refers {
 			settings[name] = setting
 		}

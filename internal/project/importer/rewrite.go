@@ -100,7 +100,7 @@ func (f *File) Redirect(settings []*Setting, address string) error {
 
 // AddReference adds the line for a secret of this file, or puts it in the place of an empty one. It comes after Examine.
 func (f *File) AddReference(name string) error {
-	s, err := f.Vacancy(name)
+	s, err := f.SlotFor(name)
 	if s == nil || err != nil {
 		return cmp.Or(err, fmt.Errorf("%s sets %s itself", f.Name, name))
 	}

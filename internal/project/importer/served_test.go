@@ -43,7 +43,7 @@ func TestAServedFileIsByteForByteTheOldOne(t *testing.T) {
 		must(t, f.Rewrite())
 		again := served(t, dir)[0]
 		filled, err := Fill(f.Path, again.raw, values)
-		if len(values) == 0 || files.Doubts() != nil || again.NeedsRewrite() || err != nil || string(filled) != c.files[1] {
+		if len(values) == 0 || files.Questions() != nil || again.NeedsRewrite() || err != nil || string(filled) != c.files[1] {
 			t.Errorf("%q became %q, and is served as %q, %v", c.files, again.text, filled, err)
 		}
 		for _, s := range again.References() {
@@ -95,16 +95,16 @@ func TestADoubtIsAskedOnce(t *testing.T) {
 	for _, marker := range []string{"requirements.txt", "tox.ini", "turbo.json", "wrangler.jsonc"} {
 		dir := t.TempDir()
 		files := examined(t, dir, false, ".env", line, ".env.local", line, marker, "python-dotenv")
-		questions := files.Doubts()
+		questions := files.Questions()
 		if len(questions) != 1 || !strings.Contains(questions[0], marker) {
 			t.Fatalf("%s raises %q", marker, questions)
 		}
-		files.Dismiss(questions[0])
+		files.AnswerNo(questions[0])
 		files.KeepWhatLoadersNeed()
 		must(t, files[0].Rewrite())
 		again := read(t, dir, ".env", files[0].hidden()+"B_KEY=made-up-8x\n")[:1]
-		if got := again[0].hidden(); again.Doubts() != nil || got != "#A_KEY=keygrant://.env/A_KEY\n#B_KEY=keygrant://.env/B_KEY\n" {
-			t.Errorf("with %s, got %q and %q", marker, got, again.Doubts())
+		if got := again[0].hidden(); again.Questions() != nil || got != "#A_KEY=keygrant://.env/A_KEY\n#B_KEY=keygrant://.env/B_KEY\n" {
+			t.Errorf("with %s, got %q and %q", marker, got, again.Questions())
 		}
 	}
 }
@@ -143,7 +143,7 @@ func TestWhatGitHoldsOrWouldAddDecides(t *testing.T) {
 func TestTheApplicationsSourceDecidesNothing(t *testing.T) {
 	const code = `const env = {...dotenv.parse(fs.readFileSync(".env")), ...process.env}`
 	files := examined(t, t.TempDir(), false, ".env", line, "config.js", code, "package.json", `{"dependencies": {"dotenv": "1"}}`)
-	files.Dismiss(files.Doubts()[0])
+	files.AnswerNo(files.Questions()[0])
 	if files.KeepWhatLoadersNeed(); files.CountSecrets() != 1 {
 		t.Error("the secret stays")
 	}

@@ -30,7 +30,7 @@ func (s *Setting) judgeForTool(f *File) {
 		}
 	case !project.IsEnvrc(f.Path):
 	case s.Quote != "'" && strings.ContainsAny(s.Value, "$`"):
-		s.Secret, s.Fixed, s.Why = false, true, "the shell works it out"
+		s.Secret, s.Locked, s.Why = false, true, "the shell works it out"
 	case isNested(), misreads(stacks.ShellSyntax, f.text[s.Head:s.Start], f.text[s.Start:s.End], f.text[s.End:s.To]):
 		s.cannotMove("only a plain assignment at the top level can move")
 	}
@@ -38,5 +38,5 @@ func (s *Setting) judgeForTool(f *File) {
 
 // inTerraform returns a value as a quoted string, unless Terraform would take it for a template.
 func inTerraform(value string) (written string, ok bool) {
-	return `"` + dotenv.Spell(value, `nr"\`, "") + `"`, !strings.Contains(value, "${") && !strings.Contains(value, "%{")
+	return `"` + dotenv.Escape(value, `nr"\`, "") + `"`, !strings.Contains(value, "${") && !strings.Contains(value, "%{")
 }

@@ -64,9 +64,9 @@ func (f *File) skipped(s *Setting, why error) error {
 	return fmt.Errorf("%s on line %d of %s stays a reference: %w", s.Name, s.Line, f.Name, why)
 }
 
-// Vacancy returns where the value of a secret can go that no line of the file refers to.
+// SlotFor returns where the value of a secret can go that no line of the file refers to.
 // It returns nil if the file sets that variable, which then wins over the secret.
-func (f *File) Vacancy(name string) (*Setting, error) {
+func (f *File) SlotFor(name string) (*Setting, error) {
 	s := f.setting(name)
 	switch {
 	case s == nil || s.Commented && s.Address == "":
@@ -85,8 +85,8 @@ func (f *File) Vacancy(name string) (*Setting, error) {
 	return s, nil
 }
 
-// Survey completes a plan for one project's files. It finds their loaders, and warns of those that git would take in.
-func (u *Undo) Survey(ctx context.Context) {
+// Examine completes a plan for one project's files. It finds their loaders, and warns of those that git would take in.
+func (u *Undo) Examine(ctx context.Context) {
 	u.files().Examine(ctx, false)
 	for _, f := range u.files() {
 		if err := CheckIgnored(ctx, f.target); err != nil {

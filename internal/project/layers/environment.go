@@ -169,7 +169,7 @@ func (l *Layers) namedBy(p *program) (envs []string) {
 	}
 	hints, fixed := values(p.call, "--mode")
 	for _, name := range stacks.EnvironmentVariables {
-		hint := p.call.Env.Setting(name)
+		hint := p.call.Env.Lookup(name)
 		hints, fixed = append(hints, hint.Text), fixed && hint.Fixed
 	}
 	if !fixed {
@@ -192,7 +192,7 @@ func (l *Layers) modeOf(call shell.Call, row *stacks.Stack) []string {
 	for _, given := range modes {
 		mode = given
 	}
-	setting := call.Env.Setting(row.TestVariable)
+	setting := call.Env.Lookup(row.TestVariable)
 	mayHideMode := row.ModeOptions != nil && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits })
 	if !fixed || !setting.Fixed || mayHideMode {
 		return append(l.any(), mode, test)
@@ -207,7 +207,7 @@ func (l *Layers) modeOf(call shell.Call, row *stacks.Stack) []string {
 // With one that is only part of a word, or that a tool such as git is given, the default is as likely.
 func (l *Layers) namedByWords(call shell.Call) (envs []string) {
 	for _, arg := range call.Args {
-		for _, name := range project.Mentions(arg.Text) {
+		for _, name := range project.FindEnvPaths(arg.Text) {
 			if strings.Contains(filepath.Base(name), "$") {
 				return l.any()
 			}
@@ -241,7 +241,7 @@ func (l *Layers) hasWord(words, except []string) bool {
 		if slices.Contains(except, call.Name()) {
 			continue
 		}
-		for arg := range strings.FieldsSeq(shell.Joined(call.Args).Text) {
+		for arg := range strings.FieldsSeq(shell.JoinWords(call.Args).Text) {
 			if slices.ContainsFunc(pieces(filepath.Base(arg)), func(word string) bool { return slices.Contains(words, word) }) {
 				return true
 			}

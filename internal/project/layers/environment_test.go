@@ -26,7 +26,7 @@ func (p *imported) outcome(script string, q layers.Query) string {
 	var set, served, unsure []string
 	for _, variable := range l.Variables() {
 		reference, err := l.Find(variable, false, false)
-		if _, isUnsure := errors.AsType[*layers.UnsureError](err); isUnsure {
+		if _, isUnsure := errors.AsType[*layers.AmbiguousError](err); isUnsure {
 			unsure = append(unsure, variable)
 		} else if reference != nil {
 			set = append(set, p.values[reference.Address])
@@ -205,7 +205,7 @@ func TestAnEnvFileThatIsAPipeIsNamed(t *testing.T) {
 	}
 	l, err := p.read("node app.js", layers.Query{})
 	if err == nil {
-		err = l.CheckGone()
+		err = l.CheckDeleted()
 	}
 	if err == nil || !strings.Contains(err.Error(), "give --env-file .env,") {
 		t.Errorf("got %v", err)

@@ -23,11 +23,11 @@ func (l *Layers) findLoads() {
 			l.addLoad(script.Path, script.Maybe)
 		}
 	}
-	exported := project.Mentions(strings.Join(exportsOutput().FindAllString(text, -1), "\n"))
+	exported := project.FindEnvPaths(strings.Join(exportsOutput().FindAllString(text, -1), "\n"))
 	for _, call := range l.query.Command.Calls {
 		for _, arg := range call.Args[1:] {
 			if shell.OneOf(call.Name(), "cat", "grep", "egrep", "sed") && slices.Contains(exported, arg.Text) {
-				l.addLoad(shell.Within(cmp.Or(call.Dir, l.query.Dir), arg.Text), call.Maybe)
+				l.addLoad(shell.Abs(cmp.Or(call.Dir, l.query.Dir), arg.Text), call.Maybe)
 			}
 		}
 	}

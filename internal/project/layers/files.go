@@ -43,7 +43,7 @@ type files struct {
 	projects map[string]project.Project
 	dirs     map[string][]string
 	layers   map[string]*layer
-	marks    map[string][]stacks.Found
+	marks    map[string][]stacks.Match
 	// err is the first file that could not be read.
 	err error
 	// refused is the first that stops the command, whatever the others say.
@@ -55,7 +55,7 @@ type files struct {
 func newFiles(q Query) *files {
 	return &files{
 		query: q, projects: map[string]project.Project{}, dirs: map[string][]string{},
-		layers: map[string]*layer{}, marks: map[string][]stacks.Found{},
+		layers: map[string]*layer{}, marks: map[string][]stacks.Match{},
 	}
 }
 
@@ -132,7 +132,7 @@ func (f *files) above(dir string) (paths []string) {
 }
 
 // marked returns the stacks that are marked at or above dir. A lock file lists too much that the project never calls.
-func (f *files) marked(dir string) (found []stacks.Found) {
+func (f *files) marked(dir string) (found []stacks.Match) {
 	for _, dir := range f.downTo(dir) {
 		if _, known := f.marks[dir]; !known {
 			f.marks[dir] = nil
@@ -141,7 +141,7 @@ func (f *files) marked(dir string) (found []stacks.Found) {
 				if strings.Contains(entry.Name(), "lock") || entry.IsDir() {
 					continue
 				}
-				more, _ := stacks.Marked(filepath.Join(dir, entry.Name())) // with no marker, any order is possible
+				more, _ := stacks.Detect(filepath.Join(dir, entry.Name())) // with no marker, any order is possible
 				f.marks[dir] = append(f.marks[dir], more...)
 			}
 		}
@@ -192,7 +192,7 @@ func (f *files) checkExist(names []string) error {
 
 func (f *files) named(dir string, names []string) (layers []*layer) {
 	for _, name := range names {
-		layers = append(layers, f.read(shell.Within(dir, name)))
+		layers = append(layers, f.read(shell.Abs(dir, name)))
 	}
 	return layers
 }
@@ -228,7 +228,7 @@ func (f *files) read(path string) *layer {
 	}
 	text, err := dotenv.ReadFile(path)
 	for name, piped := range f.query.Piped {
-		if shell.Within(f.query.Dir, name) == path {
+		if shell.Abs(f.query.Dir, name) == path {
 			l.path, text, err = filepath.Join(f.query.Dir, filepath.Base(path)), piped, nil
 		}
 	}
@@ -254,7 +254,7 @@ func (f *files) read(path string) *layer {
 // parse takes only the references of a file that no loader will find.
 func (l *layer) parse(text string, isSeen bool) {
 	entries := dotenv.Parse(text)
-	inForce := dotenv.InForce(entries)
+	inForce := dotenv.Effective(entries)
 	for _, e := range entries {
 		if e.Inherits() {
 			l.inherits[e.Name] = true

@@ -11,9 +11,9 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// CheckGone returns an error if the command would lack a variable only because the env file
+// CheckDeleted returns an error if the command would lack a variable only because the env file
 // that referred to its secret has been deleted, as by `git clean`, or is a pipe, which only one reader gets.
-func (l *Layers) CheckGone() error {
+func (l *Layers) CheckDeleted() error {
 	if l.query.Files != nil {
 		return nil // each of those exists
 	}

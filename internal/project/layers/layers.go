@@ -23,7 +23,7 @@ import (
 type Query struct {
 	Dir, Text string
 	Environ   map[string]string
-	Command   *pin.Basis
+	Command   *pin.Result
 	Choice
 	// Piped holds the text of those Files that can be read only once.
 	Piped map[string]string
@@ -36,7 +36,7 @@ type Query struct {
 	// Stored lists the project's secrets by the path of their file, and whether a line of it refers to each.
 	Stored map[string]map[string]bool
 	// Identify returns the same text for references that are sure to give the same value.
-	Identify func(Reference) string
+	Identify func(SecretSource) string
 	// CanServe returns why the command cannot be served a file. If it is nil, none can be.
 	CanServe func(path string) error
 }
@@ -59,15 +59,15 @@ func (c Choice) Flags() string {
 	return shell.Join(words)
 }
 
-// A Reference is a variable's secret, and the file that says so.
-type Reference struct {
+// A SecretSource is a variable's secret, and the file that says so.
+type SecretSource struct {
 	Address, File string
 	// Overrides is set if the command would have put the file's value over one that it inherited.
 	Overrides bool
 }
 
-// An UnsureError means that variables depend on what the command does not make certain.
-type UnsureError struct {
+// An AmbiguousError means that variables depend on what the command does not make certain.
+type AmbiguousError struct {
 	Variables []string
 	Program   string
 	// IsVerbatim is set if the doubt is how the first one's line is read.
@@ -75,7 +75,7 @@ type UnsureError struct {
 	Choices    []Choice
 }
 
-func (e *UnsureError) Error() string {
+func (e *AmbiguousError) Error() string {
 	if e.IsVerbatim {
 		return fmt.Sprintf("loaders read the value of %s differently, so keygrant sets it as it is written only if its file is named",
 			e.Variables[0])
@@ -96,8 +96,8 @@ type Layers struct {
 	IsDefault bool
 	// Varies is set if only running would reveal it.
 	Varies bool
-	// Carried holds the chosen environment's plain values that Find has put in the place of another environment's secrets.
-	Carried map[string]string
+	// PlainValues holds the chosen environment's plain values that Find has put in the place of another environment's secrets.
+	PlainValues map[string]string
 
 	query Query
 	files *files
@@ -119,7 +119,7 @@ type Layers struct {
 func Read(q Query) (*Layers, error) { return read(q, newFiles(q)) }
 
 func read(q Query, f *files) (*Layers, error) {
-	l := &Layers{query: q, files: f, Env: q.Env, Carried: map[string]string{}}
+	l := &Layers{query: q, files: f, Env: q.Env, PlainValues: map[string]string{}}
 	l.toolLayers = l.toolFiles()
 	if q.Files != nil {
 		named := f.named(q.Dir, q.Files)

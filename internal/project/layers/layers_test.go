@@ -75,12 +75,12 @@ func newImported(t *testing.T, texts map[string]string) *imported {
 
 // read returns the layers of a script.
 func (p *imported) read(script string, q layers.Query) (*layers.Layers, error) {
-	basis, err := pin.Follow(p.t.Context(), pin.Command{Shell: "sh", Script: script, Dir: p.dir, Env: shell.NewEnv(nil)})
+	basis, err := pin.Follow(p.t.Context(), pin.Invocation{Shell: "sh", Script: script, Dir: p.dir, Env: shell.NewEnv(nil)})
 	if err != nil {
 		p.t.Fatal(err)
 	}
 	q.Dir, q.Text, q.Command, q.Stored = p.dir, script, basis, p.stored
-	q.Identify = func(r layers.Reference) string { return p.values[r.Address] }
+	q.Identify = func(r layers.SecretSource) string { return p.values[r.Address] }
 	return layers.Read(q)
 }
 

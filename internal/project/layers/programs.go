@@ -80,7 +80,7 @@ func (l *Layers) findPrograms() {
 	last := shell.Call{Args: shell.Words("the command"), Dir: q.Dir, Env: shell.NewEnv(q.Environ)}
 	for _, call := range q.Command.Calls {
 		// An example may as well stand for another environment's call, and $(which node) says nothing of any loader.
-		if call.IsExample || call.Args[0].Text == shell.Unknown.Text {
+		if call.IsVariant || call.Args[0].Text == shell.Unknown.Text {
 			continue
 		}
 		isAnywhere := call.Dir == "" && !slices.Contains(tools, call.Name())
@@ -88,15 +88,15 @@ func (l *Layers) findPrograms() {
 		l.calls, last.Dir, last.Env = append(l.calls, call), call.Dir, call.Env
 		isScript := slices.ContainsFunc(q.Command.Programs, func(p pin.Program) bool { return p.IsScript && p.Name == call.Args[0].Text })
 		// dotenv leaves its program's environment open, which tells that program from the next.
-		if !call.Env.Open {
+		if !call.Env.MayHaveMore {
 			l.launched = nil
 		}
 		switch own := upTo(call, "--", "run"); { // a launcher's own arguments, without the command that it starts
 		case isAnywhere:
 			p := unknown(call)
-			p.row, p.otherDirs = stacks.Running(p.name), l.storedDirs()
+			p.row, p.otherDirs = stacks.ForProgram(p.name), l.storedDirs()
 			l.add(p)
-		case call.Name() == "dotenv" && shell.Joined(own.Args).Fixed:
+		case call.Name() == "dotenv" && shell.JoinWords(own.Args).Fixed:
 			l.launched = l.launch(own)
 		case call.Name() == "uv":
 			names, _ := values(call, "--env-file")
@@ -104,7 +104,7 @@ func (l *Layers) findPrograms() {
 		case shell.OneOf(call.Name(), "turbo", "nx", "lerna", "concurrently"), call.Name() == "yarn" && call.Has("foreach"):
 			l.add(l.packages(call)...)
 		case call.IsFunction, isLauncherOrTool(call):
-		case !isScript || stacks.Running(call.Name()) != nil:
+		case !isScript || stacks.ForProgram(call.Name()) != nil:
 			l.add(l.recognise(call)...)
 		}
 	}
@@ -133,7 +133,7 @@ func (l *Layers) recognise(call shell.Call) []*program {
 		return l.containers(call)
 	}
 	p := unknown(call)
-	p.row = stacks.Running(p.name)
+	p.row = stacks.ForProgram(p.name)
 	l.readArguments(p)
 	if p.hasMode() && l.files.home(p.dir) == "" {
 		p.otherDirs = l.storedDirs() // its config, which is code, may name any directory
@@ -158,7 +158,7 @@ func (l *Layers) recognise(call shell.Call) []*program {
 func (l *Layers) readArguments(p *program) {
 	call := p.call
 	names, fixed := values(call, "--env-file", "--env-file-if-exists", "-var-file", "--var-file")
-	if configured := call.Env.Setting("DOTENV_CONFIG_PATH"); configured.Text != "" {
+	if configured := call.Env.Lookup("DOTENV_CONFIG_PATH"); configured.Text != "" {
 		names, fixed = append([]string{configured.Text}, names...), fixed && configured.Fixed
 	}
 	if lists, _ := values(call, "-f"); lists != nil && p.name == "godotenv" {
@@ -167,7 +167,7 @@ func (l *Layers) readArguments(p *program) {
 	}
 	root := l.files.project(call.Dir)
 	for i, arg := range call.Args {
-		path := shell.Within(call.Dir, arg.Text[strings.Index(arg.Text, "=")+1:])
+		path := shell.Abs(call.Dir, arg.Text[strings.Index(arg.Text, "=")+1:])
 		if names == nil && project.IsEnvFile(path) && disk.IsFile(path) { // as for env-cmd
 			names = []string{path}
 		}

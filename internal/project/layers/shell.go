@@ -29,12 +29,12 @@ func (l *Layers) Referenced() (variables []string) {
 // Conflict checks a running process of a shell. If the process is for another environment, in which one of
 // the shell's variables has another value, Conflict returns that environment and that variable.
 func (l *Layers) Conflict(args []string, environ map[string]string) (env, variable string) {
-	call := shell.Call{Args: shell.Words(Unwrap(args)...), Env: shell.NewEnv(environ)}
+	call := shell.Call{Args: shell.Words(WithoutInterpreter(args)...), Env: shell.NewEnv(environ)}
 	if isLauncherOrTool(call) { // what they start is checked by itself
 		return "", ""
 	}
 	p := unknown(call)
-	p.row = stacks.Running(p.name)
+	p.row = stacks.ForProgram(p.name)
 	envs := l.namedBy(p)
 	if slices.Contains(stacks.TestWords, p.name) {
 		envs = []string{test}
@@ -61,8 +61,8 @@ func (l *Layers) Conflict(args []string, environ map[string]string) (env, variab
 	return "", ""
 }
 
-// Unwrap returns the arguments of a running process as they were typed: without the interpreter of a known program.
-func Unwrap(args []string) []string {
+// WithoutInterpreter returns the arguments of a running process as they were typed: without the interpreter of a known program.
+func WithoutInterpreter(args []string) []string {
 	if len(args) == 1 { // npm and others replace their arguments with a title
 		args = orDefault(strings.Fields(args[0]), args)
 	}
@@ -72,7 +72,7 @@ func Unwrap(args []string) []string {
 		return args
 	}
 	name := strings.TrimSuffix(filepath.Base(args[script]), filepath.Ext(args[script]))
-	isKnown := stacks.Running(name) != nil || slices.Contains(launchers, name) || slices.Contains(stacks.TestWords, name)
+	isKnown := stacks.ForProgram(name) != nil || slices.Contains(launchers, name) || slices.Contains(stacks.TestWords, name)
 	if !isKnown || name == test {
 		return args
 	}

@@ -94,7 +94,7 @@ func (l *Layers) testStacks(p *program) (all []stack) {
 	isDeployed := p.isNamed && !slices.ContainsFunc(p.envs, func(env string) bool { return !IsDeployed(env) })
 	isNoRunner := p.contained || p.needs != nil
 	if p.hasMode() {
-		isNoRunner = p.row.Alone
+		isNoRunner = p.row.OnlyLoader
 	} else if !p.mayFind && !l.isTests {
 		return nil
 	}
@@ -188,7 +188,7 @@ func (l *Layers) stacksIn(p *program, env string, isChosen bool) (all []stack) {
 
 // found returns a stack for each order by which a program may find its files.
 func (l *Layers) found(p *program, env string, isChosen bool) (all []stack) {
-	rows, isAlone := l.rowsOf(p), p.row != nil && p.row.Alone
+	rows, isAlone := l.rowsOf(p), p.row != nil && p.row.OnlyLoader
 	for _, dir := range append([]string{p.dir}, p.otherDirs...) {
 		hasOwn := len(l.files.in(dir)) > 0
 		for _, row := range rows {
@@ -226,7 +226,7 @@ func (l *Layers) rowsOf(p *program) (rows []*stacks.Stack) {
 	if p.row != nil {
 		rows = append(rows, p.row)
 	}
-	isAlone := p.row != nil && p.row.Alone
+	isAlone := p.row != nil && p.row.OnlyLoader
 	readsEnvFiles := func(row *stacks.Stack) bool { return slices.ContainsFunc(row.Orders, stacks.Order.IsCascade) }
 	for _, found := range l.files.marked(p.dir) {
 		row := found.Stack

@@ -42,13 +42,13 @@ func (l *Layers) toolFiles() (layers []*layer) {
 		}
 	}
 	if file := q.Environ[project.AWSVariable]; file != "" {
-		paths = append(paths, shell.Within(q.Dir, file))
+		paths = append(paths, shell.Abs(q.Dir, file))
 	}
 	for _, file := range slices.Compact(paths) {
 		if filepath.IsAbs(file) && !slices.ContainsFunc(layers, func(l *layer) bool { return l.path == file }) {
 			// Its other lines are not variables.
 			tool := *l.files.read(file)
-			tool.lines, tool.overrides = nil, file == shell.Within(q.Dir, q.Environ[project.AWSVariable])
+			tool.lines, tool.overrides = nil, file == shell.Abs(q.Dir, q.Environ[project.AWSVariable])
 			layers = append(layers, &tool)
 		}
 	}
@@ -75,7 +75,7 @@ func (l *Layers) containers(call shell.Call) []*program {
 		all += file.Text
 		for service, names := range file.EnvFiles {
 			for _, name := range names {
-				services[service] = append(services[service], shell.Within(file.Dir, name))
+				services[service] = append(services[service], shell.Abs(file.Dir, name))
 			}
 		}
 	}
@@ -103,7 +103,7 @@ func ComposeFiles(call shell.Call, dirs []string) ([]compose.File, error) {
 	}
 	dir := filepath.Dir(paths[0])
 	if named, _ := values(call, "--project-directory"); named != nil {
-		dir = shell.Within(call.Dir, named[0])
+		dir = shell.Abs(call.Dir, named[0])
 	}
 	return compose.Load(dir, paths)
 }
@@ -112,8 +112,8 @@ func ComposeFiles(call shell.Call, dirs []string) ([]compose.File, error) {
 func composePaths(call shell.Call, dirs []string) (files []string) {
 	call = upTo(call, "logs", "rm", "run", "exec") // after its command, -f means follow or force
 	names, _ := values(call, "-f", "--file")
-	for _, name := range orDefault(names, filepath.SplitList(call.Env.Setting("COMPOSE_FILE").Text)) {
-		files = append(files, shell.Within(call.Dir, name))
+	for _, name := range orDefault(names, filepath.SplitList(call.Env.Lookup("COMPOSE_FILE").Text)) {
+		files = append(files, shell.Abs(call.Dir, name))
 	}
 	for i := len(dirs) - 1; i >= 0 && files == nil; i-- {
 		for _, kind := range []string{"", ".override"} {

@@ -13,7 +13,7 @@ import (
 func TestTestsDoWithoutADevelopmentSecretThatHasNoLine(t *testing.T) {
 	p := newImported(t, map[string]string{".env": "A_KEY=base-7x\n", ".env.development": "PORT=1\n", ".env.test": "PORT=2\n", "app.js": ""})
 	p.stored[filepath.Join(p.dir, ".env.development")] = map[string]bool{"NEW_KEY": false}
-	find := func(script string) (*layers.Reference, error) {
+	find := func(script string) (*layers.SecretSource, error) {
 		l, err := p.read(script, layers.Query{})
 		if err != nil {
 			t.Fatal(err)

@@ -21,8 +21,8 @@ type answer struct {
 	address string
 }
 
-func (a answer) reference() Reference {
-	return Reference{Address: a.address, File: a.from.path, Overrides: a.from.overrides}
+func (a answer) reference() SecretSource {
+	return SecretSource{Address: a.address, File: a.from.path, Overrides: a.from.overrides}
 }
 
 func (l *Layers) agree(a, b answer) bool {
@@ -44,7 +44,7 @@ var ErrLeftToFiles = errors.New("it is left to the env files")
 
 // Find returns the reference that a variable is set to, or nil if it has a plain value or none.
 // If the request names the variable it must be set, and if it is required, stacks that leave it unset do not count.
-func (l *Layers) Find(variable string, isNamed, required bool) (*Reference, error) {
+func (l *Layers) Find(variable string, isNamed, required bool) (*SecretSource, error) {
 	v := l.judge(variable, isNamed, required)
 	if v.stop != nil {
 		return nil, v.stop
@@ -61,7 +61,7 @@ func (l *Layers) Find(variable string, isNamed, required bool) (*Reference, erro
 	case v.doubt != nil:
 		return nil, v.doubt
 	case isVerbatim && !isNamed && l.query.Files == nil:
-		return nil, &UnsureError{Variables: []string{variable}, IsVerbatim: true}
+		return nil, &AmbiguousError{Variables: []string{variable}, IsVerbatim: true}
 	case v.address == "":
 		return nil, nil
 	}
@@ -69,8 +69,8 @@ func (l *Layers) Find(variable string, isNamed, required bool) (*Reference, erro
 }
 
 // findInAny returns the reference for a variable that only one environment's files have.
-func (l *Layers) findInAny(variable string) *Reference {
-	var found []Reference
+func (l *Layers) findInAny(variable string) *SecretSource {
+	var found []SecretSource
 	for _, path := range l.files.above(l.query.Dir) {
 		if file := l.files.read(path); file.references[variable] != "" && file.env != "" {
 			found = append(found, answer{file, file.references[variable]}.reference())
@@ -93,7 +93,7 @@ func (l *Layers) judge(variable string, isNamed, required bool) (all verdict) {
 			all.answer, by = v.answer, p
 		case l.agree(v.answer, all.answer):
 		case p.isNamed != by.isNamed && l.query.Env == "": // as for `prisma db push && next build`
-			all.doubt = cmp.Or[error](all.doubt, &UnsureError{Variables: []string{variable}, Program: p.name})
+			all.doubt = cmp.Or[error](all.doubt, &AmbiguousError{Variables: []string{variable}, Program: p.name})
 		default:
 			all.doubt = cmp.Or(all.doubt, fmt.Errorf("%s takes %s from %s, and %s takes it from %s; "+
 				"one command can have only one, so start each under a `keygrant exec` of its own",
@@ -107,14 +107,14 @@ func (l *Layers) judge(variable string, isNamed, required bool) (all verdict) {
 		}
 		isOthers := !slices.Contains(p.envs, all.from.env) && !slices.Contains(p.layers(), all.from)
 		if isOthers && l.query.Env == "" {
-			all.doubt = cmp.Or[error](all.doubt, &UnsureError{Variables: []string{variable}, Program: p.name})
+			all.doubt = cmp.Or[error](all.doubt, &AmbiguousError{Variables: []string{variable}, Program: p.name})
 		}
 	}
 	return all
 }
 
 func (l *Layers) judgeFor(p *program, variable string, isNamed, required bool) (v verdict) {
-	unsure := &UnsureError{Variables: []string{variable}, Program: p.name}
+	unsure := &AmbiguousError{Variables: []string{variable}, Program: p.name}
 	// A tool that is handed the variable, as in psql "$URL", is no test runner.
 	isNeeded := isNamed || l.mentions(variable)
 	isNoTest := p.loadsNothing && !l.isTests && isNeeded
@@ -172,7 +172,7 @@ func (l *Layers) mustCarry(p *program) bool {
 // checkCarried returns an error if a variable cannot take the chosen environment's value to a program.
 func (l *Layers) checkCarried(p *program, variable string, chosen answer) error {
 	if chosen.from.verbatim[variable] {
-		return &UnsureError{Variables: []string{variable}, IsVerbatim: true}
+		return &AmbiguousError{Variables: []string{variable}, IsVerbatim: true}
 	}
 	for _, s := range p.overruled {
 		own, _ := s.answer(variable)
@@ -187,7 +187,7 @@ func (l *Layers) checkCarried(p *program, variable string, chosen answer) error 
 		if !isSure || !l.query.Stored[own.from.path][variable] {
 			return fmt.Errorf("%s does not read %s, where %s is no secret: set that variable yourself", p.name, chosen.from.name, variable)
 		}
-		l.Carried[variable] = value
+		l.PlainValues[variable] = value
 	}
 	return nil
 }
@@ -197,7 +197,7 @@ func (l *Layers) mentions(variable string) bool {
 	if l.words == nil {
 		text := l.query.Text
 		for _, call := range l.calls {
-			text += " " + shell.Joined(call.Args).Text
+			text += " " + shell.JoinWords(call.Args).Text
 		}
 		l.words = wordsOf(text)
 	}
@@ -208,7 +208,7 @@ func (l *Layers) mentions(variable string) bool {
 func (l *Layers) mayMislead(variable string, a answer) bool {
 	return slices.ContainsFunc(l.programs, func(p *program) bool {
 		isChanged := func(file *layer) bool { return file.uses[variable] && (file != a.from || file.early[variable]) }
-		skips := slices.ContainsFunc(l.files.marked(p.dir), func(row stacks.Found) bool { return row.Needs.Has(stacks.SkipsSet) })
+		skips := slices.ContainsFunc(l.files.marked(p.dir), func(row stacks.Match) bool { return row.Needs.Has(stacks.SkipsSet) })
 		mayChange := skips || slices.ContainsFunc(p.layers(), isChanged)
 		readsFiles := !p.loadsNothing || l.loads != nil
 		return mayChange && readsFiles && !l.mustCarry(p)

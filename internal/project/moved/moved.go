@@ -29,7 +29,7 @@ func Find(output, here string, isSet func(name string) bool) map[string]string {
 	files := map[string]string{}
 	for _, path := range envFiles(here, p.Root, p.Main) {
 		text, _ := dotenv.ReadFile(path) // a hint can do without one
-		for name, entry := range dotenv.InForce(dotenv.Parse(text)) {
+		for name, entry := range dotenv.Effective(dotenv.Parse(text)) {
 			_, isMoved := entry.Reference()
 			if _, isNamed := slices.BinarySearch(words, name); isMoved && isNamed && !isSet(name) {
 				files[name] = cmp.Or(files[name], path)

@@ -72,10 +72,10 @@ var clients = []Stack{
 	{Name: "a bundler", Unbound: mayBundle,
 		Files: words(`vite.config.* electron.vite.config.* next.config.* nuxt.config.* webpack.* rollup.config.* rspack.config.*
 			rsbuild.config.* esbuild.* tsup.config.* app.config.* babel.config.*`),
-		Takes: &Takes{All: words("define: define, define[ define. env: envPrefix DefinePlugin dotenv-webpack plugin-environment")}},
-	{Name: "a container's config", Unbound: mayPassOn, Takes: &Takes{All: words("--env-file")},
+		PassesOn: &PassesOn{All: words("define: define, define[ define. env: envPrefix DefinePlugin dotenv-webpack plugin-environment")}},
+	{Name: "a container's config", Unbound: mayPassOn, PassesOn: &PassesOn{All: words("--env-file")},
 		Files: words("Dockerfile* Containerfile* *.dockerfile *devcontainer.json serverless.* sst.config.* skaffold.yaml Tiltfile")},
-	{Name: "Compose", Files: words("*.yml *.yaml"), Unbound: mayPassOn, Takes: &Takes{If: words("services"), All: words("env_file")}},
+	{Name: "Compose", Files: words("*.yml *.yaml"), Unbound: mayPassOn, PassesOn: &PassesOn{If: words("services"), All: words("env_file")}},
 	{Name: "a script", Files: words("*.sh *.mk Makefile justfile Taskfile.yml package.json"), Unbound: mayPassOn,
-		Takes: &Takes{If: Shippers, All: words("--env-file")}},
+		PassesOn: &PassesOn{If: Shippers, All: words("--env-file")}},
 }

@@ -22,14 +22,14 @@ var manifests = map[string][]string{
 	"go":       {"go.mod"},
 }
 
-// A Found is a stack, and the file that marks it.
-type Found struct {
+// A Match is a stack, and the file that marks it.
+type Match struct {
 	*Stack
 	Path string
 }
 
-// Marked returns the stacks that one file marks. It reads only manifests and lock files.
-func Marked(path string) (found []Found, err error) {
+// Detect returns the stacks that one file marks. It reads only manifests and lock files.
+func Detect(path string) (found []Match, err error) {
 	name := filepath.Base(path)
 	packages, err := packagesIn(path)
 	for _, table := range [][]Stack{loaders, readers, clients} {
@@ -40,7 +40,7 @@ func Marked(path string) (found []Found, err error) {
 				isListed = false
 			}
 			if isListed || MatchesAny(s.Files, name) {
-				found = append(found, Found{s, path})
+				found = append(found, Match{s, path})
 			}
 		}
 	}

@@ -30,8 +30,8 @@ func TestAMarkerIsAFileOrAPackage(t *testing.T) {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(c.text), 0o600)); err != nil {
 			t.Fatal(err)
 		}
-		found, err := Marked(path)
-		if got := slices.ContainsFunc(found, func(f Found) bool { return f.Name == c.stack }); got != c.want || err != nil {
+		found, err := Detect(path)
+		if got := slices.ContainsFunc(found, func(f Match) bool { return f.Name == c.stack }); got != c.want || err != nil {
 			t.Errorf("%s with %q marks %s: got %v, %v", c.file, c.text, c.stack, got, err)
 		}
 	}

@@ -29,7 +29,7 @@ var (
 // loaders are the rows for programs that find their own env files.
 var loaders = []Stack{
 	{
-		Name: "Vite", Packages: []string{"npm:vite"}, Programs: words("vite"), Orders: []Order{envWins}, Alone: true,
+		Name: "Vite", Packages: []string{"npm:vite"}, Programs: words("vite"), Orders: []Order{envWins}, OnlyLoader: true,
 		Modes: map[string]string{"": "development", "build": "production", "preview": "production"}, ModeOptions: words("--mode -m"),
 	},
 	{
@@ -37,7 +37,8 @@ var loaders = []Stack{
 		Modes: map[string]string{"": "test"}, ModeOptions: words("--mode"),
 	},
 	{
-		Name: "Next", Packages: []string{"npm:next", "npm:@next/env"}, Programs: words("next"), Orders: []Order{localWins}, Alone: true,
+		Name: "Next", Packages: []string{"npm:next", "npm:@next/env"}, Programs: words("next"),
+		Orders: []Order{localWins}, OnlyLoader: true,
 		Modes:        map[string]string{"": "development", "build": "production", "start": "production", "typegen": "production"},
 		TestVariable: "NODE_ENV", TestsSkipLocal: true,
 	},
@@ -54,7 +55,7 @@ var loaders = []Stack{
 			"composer:vlucas/phpdotenv", "composer:laravel/framework",
 		},
 	},
-	{Name: "godotenv", Programs: words("godotenv"), Orders: []Order{plain}, Alone: true},
+	{Name: "godotenv", Programs: words("godotenv"), Orders: []Order{plain}, OnlyLoader: true},
 	{Name: "a task runner", Programs: words("direnv mise tox"), Orders: []Order{plain}},
 	{Name: "wrangler", Programs: words("wrangler"), Orders: devVars, Needs: File},
 	{Name: "a tool that starts a Worker", Files: []string{"wrangler.toml", "wrangler.json*"}, Orders: devVars},
@@ -75,8 +76,8 @@ var (
 	EnvDirs = strings.Fields("env envs environments config")
 )
 
-// Running returns a program's row, or nil.
-func Running(program string) *Stack {
+// ForProgram returns a program's row, or nil.
+func ForProgram(program string) *Stack {
 	for i, row := range loaders {
 		if slices.Contains(row.Programs, program) {
 			return &loaders[i]

@@ -8,29 +8,29 @@ var readers = []Stack{
 	{Name: "a loader for Node", Packages: []string{"npm:dotenv", "npm:dotenv-cli", "npm:vite", "npm:next"}, Needs: NotSelf},
 	{
 		Name: "python-dotenv", Packages: []string{"pypi:python-dotenv"}, Needs: NotComment | assigns | Overrides,
-		Doubt: "Does the code call dotenv_values, or load_dotenv with override?",
+		Question: "Does the code call dotenv_values, or load_dotenv with override?",
 	},
 	{
 		Name: "dotenv", Packages: []string{"npm:dotenv"}, Direct: true, Needs: File,
-		Doubt: "Does the code take a secret from dotenv.parse or .parsed alone, and not from process.env?",
+		Question: "Does the code take a secret from dotenv.parse or .parsed alone, and not from process.env?",
 	},
-	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: File, Doubt: "Does the code call Read or Parse?"},
+	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: File, Question: "Does the code call Read or Parse?"},
 	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: assigns | ExpandsAlone},
-	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: NotSelf, Doubt: "Does the code call Overload?"},
+	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: NotSelf, Question: "Does the code call Overload?"},
 	{Name: "Ruby's dotenv", Packages: []string{"gem:dotenv", "gem:dotenv-rails"}, Needs: NotExport},
 	{
 		Name: "Ruby's dotenv", Packages: []string{"gem:dotenv", "gem:dotenv-rails"}, Needs: NotComment | assigns | Overrides,
-		Doubt: "Does the code call Dotenv.parse, overload or overwrite?",
+		Question: "Does the code call Dotenv.parse, overload or overwrite?",
 	},
 	{Name: "phpdotenv", Packages: []string{"composer:vlucas/phpdotenv", "composer:laravel/framework"}, Needs: File | SkipsSet},
 	{Name: "direnv", Files: []string{".envrc"}, Needs: assigns | Overrides},
 	{Name: "mise", Files: []string{"mise.toml", ".mise.toml", "mise.*.toml"}, Needs: assigns | Overrides},
 	{Name: "uv", Files: []string{"uv.lock", "uv.toml"}, Needs: assigns},
-	{Name: "wrangler", Files: []string{"wrangler.toml", "wrangler.json*"}, Needs: File, Doubt: "Does a Worker get its secrets from .env?",
-		Unbound: ignoresProxy},
-	{Name: "tox", Files: []string{"tox.ini", "tox.toml"}, Needs: File, Doubt: "Do its tests use a secret that passenv does not list?",
+	{Name: "wrangler", Files: []string{"wrangler.toml", "wrangler.json*"}, Needs: File,
+		Question: "Does a Worker get its secrets from .env?", Unbound: ignoresProxy},
+	{Name: "tox", Files: []string{"tox.ini", "tox.toml"}, Needs: File, Question: "Do its tests use a secret that passenv does not list?",
 		Programs: words("tox"), Only: HTTPS, Unbound: dropsProxy},
-	{Name: "Turborepo", Files: []string{"turbo.json*"}, Needs: File, Doubt: "Does a task use a secret that its env does not list?",
+	{Name: "Turborepo", Files: []string{"turbo.json*"}, Needs: File, Question: "Does a task use a secret that its env does not list?",
 		Programs: words("turbo"), Only: HTTPS, Unbound: dropsProxy},
 }
 
@@ -38,7 +38,7 @@ var readers = []Stack{
 var Compose = Stack{Name: "Compose", Needs: NotComment | Container}
 
 // Volume is the row for a Compose file that mounts its own directory, and does not name the env file there.
-var Volume = Stack{Name: "a container", Needs: File | Outside, Doubt: "Does it read the env file from its volume?"}
+var Volume = Stack{Name: "a container", Needs: File | Outside, Question: "Does it read the env file from its volume?"}
 
 // Scripted are the rows that a Line marks. Those with Files look only in such files.
 var Scripted = []Stack{

@@ -15,8 +15,8 @@ type Stack struct {
 	// Programs are its own commands, and Orders the ways that it may find its env files.
 	Programs []string
 	Orders   []Order
-	// Alone is set if its Programs run no other loader, and TestsSkipLocal if its tests do without .env.local.
-	Alone, TestsSkipLocal bool
+	// OnlyLoader is set if its Programs run no other loader, and TestsSkipLocal if its tests do without .env.local.
+	OnlyLoader, TestsSkipLocal bool
 	// Modes holds the environment that each verb implies, and under "" that of any other.
 	Modes map[string]string
 	// ModeOptions are the options that choose another environment.
@@ -26,8 +26,8 @@ type Stack struct {
 
 	// Needs is what it takes, where files cannot be served, for a variable to reach it.
 	Needs Need
-	// Doubt is set if only some of its uses have those Needs. It asks the person whether the project has such a use.
-	Doubt string
+	// Question is set if only some of its uses have those Needs. It asks the person whether the project has such a use.
+	Question string
 	// Line marks it in a script or a config file. It is a pattern for a line that names an env file.
 	Line string
 
@@ -35,14 +35,14 @@ type Stack struct {
 	Proven  []string
 	Unbound string
 	// Only, With and Takes narrow that: to a kind of key, to a project with one of these stacks, and to what its file takes.
-	Only  string
-	With  []string
-	Takes *Takes
+	Only     string
+	With     []string
+	PassesOn *PassesOn
 }
 
-// Takes says which variables a tool's config hands on. That is none unless it has one of the texts in If, if there are any.
+// PassesOn says which variables a tool's config hands on. That is none unless it has one of the texts in If, if there are any.
 // It is every variable if it has one of those in All, and otherwise the ones that it names.
-type Takes struct{ If, All []string }
+type PassesOn struct{ If, All []string }
 
 // A Need is a set of facts about a reader. The zero Need is a reader that leaves a variable alone.
 type Need int

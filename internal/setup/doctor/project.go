@@ -57,5 +57,5 @@ func (e *examination) checkProject(ctx context.Context) {
 	if len(e.findings) == before {
 		e.ok("project", "its env files hold no key in plain text; "+count(references, "reference")+", none broken")
 	}
-	e.findings = append(e.findings, e.Search(e.Files.Reports).Findings()...)
+	e.findings = append(e.findings, e.Search(e.Files.HasSecretAt).Findings()...)
 }

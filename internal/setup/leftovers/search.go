@@ -200,7 +200,7 @@ func (r *run) walk(ctx context.Context, roots []place, visit func(file)) {
 		if err != nil {
 			r.skip(Unreadable, dir.path)
 		}
-		if dir.kind == Source && dir.path != dir.root && slices.ContainsFunc(entries, project.MarksAnother) {
+		if dir.kind == Source && dir.path != dir.root && slices.ContainsFunc(entries, project.StartsOtherProject) {
 			dir.kind = Generated
 		}
 		for _, entry := range entries {
