@@ -15,7 +15,7 @@ var writingWords = []string{"edit", "write", "patch", "replace"}
 // checkCall refuses a call that would write a marker over a real value.
 func (h hook) checkCall() object {
 	var texts, paths []string
-	mapStrings("", h.Input, func(field, text string) string {
+	MapStrings("", h.Input, func(field, text string) string {
 		if strings.HasSuffix(strings.ToLower(field), "path") {
 			paths = append(paths, text)
 		} else if redact.HasMarker(text) {

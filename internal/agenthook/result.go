@@ -20,7 +20,7 @@ func (h hook) maskResult() object {
 	}
 	var masked any
 	if set, err := h.open(); err == nil {
-		masked = mapStrings("", result, func(_, text string) string { return set.String(text) })
+		masked = MapStrings("", result, func(_, text string) string { return set.String(text) })
 	} else {
 		masked = withhold(result, cannotCheck("this result", err))
 	}
@@ -59,7 +59,7 @@ func (h hook) hint(result any) string {
 }
 
 func withhold(result any, reason string) any {
-	return mapStrings("", result, func(field, text string) string {
+	return MapStrings("", result, func(field, text string) string {
 		if text == "" || slices.Contains(shapeFields, field) {
 			return text
 		}
@@ -67,21 +67,21 @@ func withhold(result any, reason string) any {
 	})
 }
 
-// mapStrings returns a copy of a JSON value, with each string changed. field is the name that the value is under.
-func mapStrings(field string, value any, change func(field, text string) string) any {
+// MapStrings returns a copy of a JSON value, with each string changed. field is the name that the value is under.
+func MapStrings(field string, value any, change func(field, text string) string) any {
 	switch value := value.(type) {
 	case string:
 		return change(field, value)
 	case []any:
 		list := make([]any, len(value))
 		for i, item := range value {
-			list[i] = mapStrings(field, item, change)
+			list[i] = MapStrings(field, item, change)
 		}
 		return list
 	case object:
 		fields := object{}
 		for name, item := range value {
-			fields[name] = mapStrings(name, item, change)
+			fields[name] = MapStrings(name, item, change)
 		}
 		return fields
 	}

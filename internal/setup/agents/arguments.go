@@ -62,14 +62,13 @@ func leaksInArgument(previous, arg string) []leak {
 		return leaksInJSON(arg, object)
 	} else if scriptFlag().MatchString(previous) || strings.ContainsAny(value, " \t\n") && !bearerPattern().MatchString(value) {
 		// Several words are one value only where a name says so, as in --password 'two words'.
-		named, _ := keyshape.Judge(name, "two words 123456789")
 		setsVariable := slices.Contains([]string{"env", "--env"}, previous) || previous == "-e" && !strings.Contains(value, ";")
 		alone := isOption || assigned && setsVariable
 		line := arg
 		if isOption {
 			line = value
 		}
-		isOneValue := named && alone && keyshape.Find(value) == nil
+		isOneValue := alone && namesSecret(name) && keyshape.Find(value) == nil
 		if !isOneValue && !isPlainWord(line) {
 			return leaksInLine(line, len(arg)-len(line))
 		}

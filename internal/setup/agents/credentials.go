@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"keygrant/internal/agenthook"
 	"keygrant/internal/deliver/httpproxy"
 	"keygrant/internal/deliver/origin"
 	"keygrant/internal/deliver/usual"
@@ -133,12 +134,6 @@ func (t *template) arguments(variables []string) []string {
 	return words
 }
 
-// check returns wrap's own reason to refuse the server, if it has one.
-func (t *template) check() error {
-	_, err := t.target(slices.Repeat([]string{"SECRET"}, len(t.credentials)))
-	return err
-}
-
 func (t *template) target(variables []string) (*origin.Target, error) {
 	var lines []string
 	for word := range slices.Chunk(t.arguments(variables), 2) {
@@ -183,7 +178,7 @@ func (s *Server) takeCredentials(e *entry, r remote) (why, fix string) {
 	case slices.ContainsFunc(t.credentials, func(c credential) bool { return !holds(e.settings, c.written) }):
 		return outside + "its token is written in pieces", wrapIt
 	}
-	if err := t.check(); err != nil {
+	if _, err := t.target(slices.Repeat([]string{"SECRET"}, len(t.credentials))); err != nil {
 		return outside + "wrap cannot serve it", err.Error()
 	}
 	e.template = t
@@ -205,21 +200,5 @@ func holds(settings any, text string) (found bool) {
 
 // withTexts returns settings with each string changed.
 func withTexts(settings any, change func(string) string) any {
-	switch v := settings.(type) {
-	case string:
-		return change(v)
-	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = withTexts(item, change)
-		}
-		return list
-	case map[string]any:
-		table := map[string]any{}
-		for key, item := range v {
-			table[key] = withTexts(item, change)
-		}
-		return table
-	}
-	return settings
+	return agenthook.MapStrings("", settings, func(_, text string) string { return change(text) })
 }

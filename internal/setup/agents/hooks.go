@@ -27,8 +27,9 @@ func (p *Plan) AddHooks(a Agent) {
 		p.own(f, p.hooksPlugin(a))
 		return
 	}
+	group := p.hookGroup(a)
 	for _, event := range dialect.All() {
-		p.includeObject(f, []string{"hooks", event}, p.hookGroup(a))
+		p.addToList(f, &step{Path: []string{"hooks", event}, Item: serverName, New: group}, group, string(encoded(group)))
 	}
 	if a.Name == "codex" && (f.changed() || !p.codexTrusts(a)) {
 		p.advise("Codex skips a new hook without a word, and then nothing is masked: %s.", trustAdvice)

@@ -150,51 +150,36 @@ func (p *Plan) set(f *file, path []string, value any) {
 // include adds items to a list that lacks them.
 func (p *Plan) include(f *file, path []string, items ...string) {
 	for _, item := range items {
-		old := p.get(f, path...)
-		list, isList := old.([]any)
-		if old != nil && !isList {
-			p.fail(f, fmt.Errorf("%s is not a list", strings.Join(path, ".")))
-		}
-		if slices.Contains(list, any(item)) {
-			continue
-		}
-		p.note(f, &step{Path: path, Item: item})
-		if !isList {
-			p.write(f, path, []any{item})
-			continue
-		}
-		written := confedit.SplitList(f.source(path))
-		written.Insert(len(written.Items), confedit.Quote(item))
-		p.writeSource(f, path, written.String())
+		p.addToList(f, &step{Path: path, Item: item}, item, confedit.Quote(item))
 	}
 }
 
-// includeObject adds keygrant's object to a list in a JSON file, or brings the one that it added before up to date.
-func (p *Plan) includeObject(f *file, path []string, object map[string]any) {
-	old := p.get(f, path...)
+// addToList adds item, written as source, to the list at s.Path. An object replaces the one that an earlier init added.
+func (p *Plan) addToList(f *file, s *step, item any, source string) {
+	old := p.get(f, s.Path...)
 	list, isList := old.([]any)
 	if old != nil && !isList {
-		p.fail(f, fmt.Errorf("%s is not a list", strings.Join(path, ".")))
+		p.fail(f, fmt.Errorf("%s is not a list", strings.Join(s.Path, ".")))
 	}
-	if indexOf(list, object) >= 0 {
+	if indexOf(list, item) >= 0 {
 		return
 	}
-	s, at := &step{Path: path, Item: serverName, New: object}, -1
-	if before := p.earlier(f, s); before != nil {
+	at := -1
+	if before := p.earlier(f, s); before != nil && before.New != nil {
 		at = indexOf(list, before.New)
 	}
 	p.note(f, s)
 	if !isList {
-		p.write(f, path, []any{object})
+		p.write(f, s.Path, []any{item})
 		return
 	}
-	written, source := confedit.SplitList(f.source(path)), string(encoded(object))
+	written := confedit.SplitList(f.source(s.Path))
 	if at >= 0 && at < len(written.Items) {
 		written.Items[at] = source
 	} else {
 		written.Insert(len(written.Items), source)
 	}
-	p.writeSource(f, path, written.String())
+	p.writeSource(f, s.Path, written.String())
 }
 
 // indexOf returns where a list has an item, or -1.

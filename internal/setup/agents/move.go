@@ -80,10 +80,7 @@ const aliasPrefix = "WRAPPED_SECRET_"
 // moveRemote has a remote entry run `wrap --url`, and keeps its other settings.
 func (p *Plan) moveRemote(f *file, s *Server, e *entry, tokens []Token) {
 	m := &move{Old: map[string]any{}, Arguments: p.remoteArguments(s, e, tokens)}
-	settings := map[string]any{"command": p.Program, "args": m.Arguments}
-	if s.Agent.commandList {
-		settings = map[string]any{"command": append([]string{p.Program}, m.Arguments...)}
-	}
+	settings := s.Agent.commandSettings(p.Program, m.Arguments...)
 	if kind := s.Agent.own["type"]; kind != nil {
 		settings["type"] = kind
 	}

@@ -122,20 +122,17 @@ func (p *Plan) open(path string) *file {
 		}
 	}
 	f := &file{path: path}
+	limit := int64(maxOtherFile)
+	if slices.Contains(p.usersOwn, path) {
+		limit = maxFile
+	}
 	var err error
-	if f.before, err = disk.ReadText(path, p.limit(path)); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+	if f.before, err = disk.ReadText(path, limit); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		f.existed, f.text = true, f.before
 		p.fail(f, err)
 	}
 	p.files = append(p.files, f)
 	return f
-}
-
-func (p *Plan) limit(path string) int64 {
-	if slices.Contains(p.usersOwn, path) {
-		return maxFile
-	}
-	return maxOtherFile
 }
 
 func (f *file) changed() bool { return f.text != f.before || f.remove && f.existed }

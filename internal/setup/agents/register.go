@@ -26,11 +26,7 @@ API keys and passwords are kept in keygrant. A line with ` + "`keygrant://`" +
 func (p *Plan) Register(a Agent) {
 	p.agent = a.Name
 	f, path := p.ownEntry(a)
-	command := []string{p.Program, "--home", p.Home, "mcp"}
-	settings := map[string]any{"command": command[0], "args": command[1:]}
-	if a.commandList {
-		settings = map[string]any{"command": command}
-	}
+	settings := a.commandSettings(p.Program, "--home", p.Home, "mcp")
 	// keygrant asks for itself, so the client need not ask as well.
 	maps.Copy(settings, a.own)
 	maps.Copy(settings, a.deadline)
@@ -58,6 +54,14 @@ func (p *Plan) ownEntry(a Agent) (*file, []string) {
 		}
 	}
 	return p.open(a.user.file), path
+}
+
+// commandSettings returns the settings of an entry that runs program.
+func (a Agent) commandSettings(program string, args ...string) map[string]any {
+	if a.commandList {
+		return map[string]any{"command": append([]string{program}, args...)}
+	}
+	return map[string]any{"command": program, "args": args}
 }
 
 func (a Agent) envKey() string {

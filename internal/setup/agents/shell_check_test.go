@@ -47,9 +47,9 @@ func TestWhatUndoesAConfinedShellIsWarnedOf(t *testing.T) {
 
 func TestAMacIsNotAdvisedToConfineAgentsThatThisWouldBreak(t *testing.T) {
 	for _, a := range confining(t, nil).Agents() {
-		isAdvised := strings.Contains(a.launcherAdviceOn("darwin"), "keygrant confine")
+		isAdvised := strings.Contains(a.LauncherAdvice("darwin"), "keygrant confine")
 		if a.HasShell() && isAdvised != (a.Name == "gemini" || a.Name == "opencode") {
-			t.Errorf("%s: %s", a.Name, a.launcherAdviceOn("darwin"))
+			t.Errorf("%s: %s", a.Name, a.LauncherAdvice("darwin"))
 		}
 	}
 }

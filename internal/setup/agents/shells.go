@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -20,9 +19,7 @@ import (
 func (a Agent) HasShell() bool { return a.program != "" }
 
 // LauncherAdvice says how to confine an agent that has no setting for it.
-func (a Agent) LauncherAdvice() string { return a.launcherAdviceOn(runtime.GOOS) }
-
-func (a Agent) launcherAdviceOn(system string) string {
+func (a Agent) LauncherAdvice(system string) string {
 	if system == "windows" {
 		return "run it and keygrant in WSL 2, since nothing confines it on Windows itself"
 	}
@@ -74,11 +71,11 @@ func (p *Plan) ConfineShell(a Agent) {
 		a.confine(p, a)
 		p.Confined = append(p.Confined, a.Name)
 		if why := a.overridden(p, a); why != "" {
-			p.advise("The shell of %s is not wholly confined, as %s. Change that, or %s.", a.Name, why, a.LauncherAdvice())
+			p.advise("The shell of %s is not wholly confined, as %s. Change that, or %s.", a.Name, why, a.LauncherAdvice(p.OS))
 		}
 	case !p.Confine:
 	case p.OS != "windows" && (p.Level != "" || p.OS == "darwin"):
-		p.advise("To confine %s, %s.", a.Name, a.LauncherAdvice())
+		p.advise("To confine %s, %s.", a.Name, a.LauncherAdvice(p.OS))
 	}
 }
 

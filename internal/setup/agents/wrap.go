@@ -176,9 +176,11 @@ func (p *Plan) refresh(a Agent) {
 		if s.Move != nil {
 			s.Move.After = strings.Replace(s.Move.After, confedit.Quote(e.command[0]), confedit.Quote(p.Program), 1)
 		}
-		if e.command[0] != p.Program && e.asList {
+		switch {
+		case e.command[0] == p.Program:
+		case e.asList:
 			list.Items[0] = confedit.Quote(p.Program)
-		} else if e.command[0] != p.Program {
+		default:
 			p.write(f, e.at("command"), p.Program)
 		}
 		p.writeSource(f, e.listPath(), list.String())

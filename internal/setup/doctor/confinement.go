@@ -87,12 +87,12 @@ func (e *examination) checkShell(ctx context.Context, agent agents.Agent) {
 	const exposed = "its own shell can reach keygrant's home and the keychain"
 	switch {
 	case errors.Is(err, agents.ErrNeedsLauncher):
-		e.warn(agent.Name, exposed, agent.LauncherAdvice())
+		e.warn(agent.Name, exposed, agent.LauncherAdvice(e.Machine.OS))
 	case errors.Is(err, agents.ErrNotConfined):
 		e.warn(agent.Name, exposed, "run `keygrant init "+agent.Name+"`")
 	default:
 		e.fail(agent.Name, "its shell is meant to be confined, but "+err.Error(),
-			"run `keygrant init "+agent.Name+"` and change any setting named here, or "+agent.LauncherAdvice())
+			"run `keygrant init "+agent.Name+"` and change any setting named here, or "+agent.LauncherAdvice(e.Machine.OS))
 	}
 }
 
