@@ -36,7 +36,7 @@ func (h hook) checkCall() object {
 		return h.deny(cannotCheck("this call", err))
 	}
 	for i, path := range paths {
-		paths[i] = h.resolve(path)
+		paths[i] = agentshell.ResolvePath(h.Dir, path)
 	}
 	if err := set.CheckWrite(strings.Join(texts, "\n"), slices.Compact(slices.Sorted(slices.Values(paths)))...); err != nil {
 		return h.deny("keygrant: " + err.Error())
@@ -52,7 +52,7 @@ func (h hook) command() (script, dir string) {
 	input, _ := h.Input.(object)
 	script, _ = input["command"].(string)
 	dir, _ = cmp.Or(input["dir_path"], input["workdir"]).(string)
-	return script, h.resolve(dir)
+	return script, agentshell.ResolvePath(h.Dir, dir)
 }
 
 // patchedFiles returns the files that a patch names, in lines such as "*** Update File: app.conf".

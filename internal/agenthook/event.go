@@ -4,9 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"strings"
 
 	"keygrant/internal/redact"
 )
@@ -102,16 +99,4 @@ func (h hook) specific(fields object) object {
 
 func cannotCheck(what string, err error) string {
 	return fmt.Sprintf("keygrant stopped %s, as it cannot look for secrets in it: %v. The user can run `keygrant doctor`.", what, err)
-}
-
-// resolve returns the file that the agent means by a path.
-func (h hook) resolve(path string) string {
-	if rest, found := strings.CutPrefix(path, "~/"); found {
-		user, _ := os.UserHomeDir()
-		return filepath.Join(user, rest)
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(h.Dir, path)
 }

@@ -66,12 +66,7 @@ func copyMasked(open func() (*redact.Set, error)) error {
 
 func openMask(home string) (*redact.Set, error) {
 	fingerprints, err := redact.OpenFingerprints(home)
-	if err != nil {
-		return nil, err
-	}
-	set := redact.NewSet(nil, fingerprints)
-	set.WellKnownKeys = true
-	return set, nil
+	return redact.NewSet(nil).ForModel(fingerprints), err
 }
 
 func exitStatus(err error) int {

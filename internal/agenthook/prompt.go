@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/agentshell"
 	"keygrant/internal/redact"
 )
 
@@ -42,7 +43,7 @@ func (h hook) objection() string {
 		return ""
 	}
 	for _, path := range mentionedFiles(h.Text) {
-		if markers := set.MarkersOfFile(h.resolve(path)); len(markers) > 0 {
+		if markers := set.MarkersOfFile(agentshell.ResolvePath(h.Dir, path)); len(markers) > 0 {
 			return fmt.Sprintf("keygrant stopped this prompt, as the file %q holds a secret: %s. "+
 				"Name the file without the @, and the agent reads it masked.", path, list(markers))
 		}

@@ -79,9 +79,7 @@ func openMask(home string, isMaskedOutside bool) (*redact.Set, *redact.Fingerpri
 	if errors.Is(err, os.ErrPermission) && isMaskedOutside {
 		prints, err = redact.NewFingerprints(nil), nil
 	}
-	mask := redact.NewSet(nil, prints)
-	mask.WellKnownKeys = true
-	return mask, prints, err
+	return redact.NewSet(nil).ForModel(prints), prints, err
 }
 
 // run returns an error if nothing ran.

@@ -60,15 +60,20 @@ func MayWrite(script, here string) (paths []string) {
 
 // namedPaths returns text and each word in it as a path. A path may be inside a word, as in python -c "open('config.json')".
 func namedPaths(dir, text string) (paths []string) {
-	user, _ := os.UserHomeDir()
 	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`=,;:()<>|&", r) })
 	for _, name := range append(words, text) {
-		if rest, ok := strings.CutPrefix(name, "~/"); ok {
-			name = filepath.Join(user, rest)
-		}
-		paths = append(paths, shell.Abs(dir, name))
+		paths = append(paths, ResolvePath(dir, name))
 	}
 	return paths
+}
+
+// ResolvePath returns the file that an agent working in dir means by name. It expands a leading ~/.
+func ResolvePath(dir, name string) string {
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		user, _ := os.UserHomeDir()
+		return filepath.Join(user, rest)
+	}
+	return shell.Abs(dir, name)
 }
 
 // A callList notes the programs that a script starts, and follows none of them.

@@ -258,7 +258,5 @@ func (r *run) shown(path string) string {
 }
 
 func (r *run) mask(text string) string {
-	set := redact.NewSet(nil, r.Prints)
-	set.WellKnownKeys = true
-	return set.String(text)
+	return redact.NewSet(nil).ForModel(r.Prints).String(text)
 }
