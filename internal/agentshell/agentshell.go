@@ -8,12 +8,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"time"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/project/moved"
 	"keygrant/internal/run/confine"
 )
 
@@ -52,4 +55,17 @@ func Test(ctx context.Context, command []string, level confine.Level, home strin
 	return confine.Test(ctx, home, level, func(cmd *exec.Cmd) {
 		cmd.Path, cmd.Args = command[0], slices.Concat(command, []string{"-c", shell.Join(cmd.Args)})
 	})
+}
+
+// maxNamed is how many variables a hint names.
+const maxNamed = 3
+
+// MovedHint returns a line that names run_with_secrets, if the output of a command that failed in dir names a moved variable.
+func MovedHint(output, dir string) string {
+	names := slices.Sorted(maps.Keys(moved.Find(output, dir, func(name string) bool { return os.Getenv(name) != "" })))
+	if names == nil {
+		return ""
+	}
+	return "this shell does not have " + strings.Join(names[:min(len(names), maxNamed)], ", ") +
+		", which keygrant keeps for this project. If the command needs that, run it with the MCP tool run_with_secrets."
 }

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -125,4 +127,54 @@ func (s *session) run(args []string) (exit run.Exit, err error) {
 		exit.Status = max(exit.Status, 1)
 	}
 	return exit, nil
+}
+
+// explain prints what a command that failed seems to have lacked.
+func explain(printed *moved.Excerpt, level confine.Level) {
+	head, tail := printed.Ends()
+	var notes []string
+	here, _ := os.Getwd()
+	if hint := MovedHint(head+"\n"+tail, here); hint != "" {
+		notes = append(notes, hint)
+	}
+	if needs := level.Explain(tail); needs != "" {
+		notes = append(notes, "this shell is confined, and the command seems to need "+needs+". "+
+			confine.Remedy(needs, `If so, use run_with_secrets with "unconfined": true, or ask the user.`))
+	}
+	if notes != nil && !strings.HasSuffix(tail, "\n") {
+		_, _ = os.Stderr.WriteString("\n")
+	}
+	for _, text := range notes {
+		note(text)
+	}
+}
+
+// environ returns the real shell's environment. It lacks the secrets of any keygrant command that the agent was started in,
+// as those were approved for the agent's own process. A variable that the person set stays, and is only masked.
+func environ(prints *redact.Fingerprints, realShell string) []string {
+	given, isInCommand := run.Given()
+	user, _ := os.UserHomeDir()
+	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, value, _ := strings.Cut(pair, "=")
+		return isInCommand && (slices.Contains(given, name) || prints.Find([]byte(value)) != nil)
+	})
+	// Otherwise a program that runs `$SHELL -c COMMAND > FILE` would get markers in its file.
+	if strings.HasPrefix(os.Getenv("SHELL"), confine.ShellDir(user)) {
+		env = append(env, "SHELL="+realShell)
+	}
+	return append(env, maskedVariable+"=1")
+}
+
+// checkMarkers refuses a command that holds a marker, and may write to a file where that marker stands for a real value.
+func (s *session) checkMarkers(mask *redact.Set, args []string) error {
+	at := slices.IndexFunc(args, redact.HasMarker)
+	if at < 0 {
+		return nil
+	}
+	here, _ := os.Getwd()
+	paths := MayWrite(args[at], here)
+	if s.outside != nil {
+		return redact.CheckWrite(maskedOutside, args[at], paths...)
+	}
+	return mask.CheckWrite(args[at], paths...)
 }

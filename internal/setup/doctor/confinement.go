@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,7 +9,6 @@ import (
 	"strings"
 
 	"keygrant/internal/run/confine"
-	"keygrant/internal/setup/agents"
 	"keygrant/internal/setup/apparmor"
 )
 
@@ -58,42 +56,6 @@ func dockerSockets(getenv func(string) string) (open []string) {
 		}
 	}
 	return open
-}
-
-func (e *examination) checkMasking(ctx context.Context, agent agents.Agent) {
-	fix := "run `keygrant init " + agent.Name + "`"
-	switch masks, err := agents.NewPlan(e.Machine).CheckMasking(ctx, agent); {
-	case masks:
-		e.ok(agent.Name, "its shell masks keys (tested)")
-	case errors.Is(err, agents.ErrNotConfined):
-		e.warn(agent.Name, "its shell does not mask keys", fix)
-	case err != nil:
-		e.fail(agent.Name, "its shell is meant to mask keys, but "+err.Error(), fix+", and change any setting named here")
-	}
-}
-
-func (e *examination) checkShell(ctx context.Context, agent agents.Agent) {
-	if !agent.HasShell() {
-		return
-	}
-	e.checkMasking(ctx, agent)
-	how, err := agents.NewPlan(e.Machine).CheckShell(ctx, agent)
-	if err == nil {
-		e.ok(agent.Name, "its shell is confined "+how)
-		e.confined++
-		return
-	}
-	e.unconfined++
-	const exposed = "its own shell can reach keygrant's home and the keychain"
-	switch {
-	case errors.Is(err, agents.ErrNeedsLauncher):
-		e.warn(agent.Name, exposed, agent.LauncherAdvice(e.Machine.OS))
-	case errors.Is(err, agents.ErrNotConfined):
-		e.warn(agent.Name, exposed, "run `keygrant init "+agent.Name+"`")
-	default:
-		e.fail(agent.Name, "its shell is meant to be confined, but "+err.Error(),
-			"run `keygrant init "+agent.Name+"` and change any setting named here, or "+agent.LauncherAdvice(e.Machine.OS))
-	}
 }
 
 func (e *examination) checkExposure() {

@@ -3,7 +3,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -189,45 +188,6 @@ func (e *examination) checkPolicy() {
 		e.warn("policy", "a config differs from what you last trusted, so it can only tighten", "run `keygrant trust`")
 	default:
 		e.ok("policy", "it loads, and is trusted")
-	}
-}
-
-func (e *examination) checkAgents(ctx context.Context) {
-	installed, _ := e.Machine.Pick(nil)
-	if len(installed) == 0 {
-		e.warn("agents", "none was found", "name yours, as in `keygrant init claude`")
-	}
-	for _, agent := range installed {
-		plan, fix := agents.NewPlan(e.Machine), "run `keygrant init "+agent.Name+"`"
-		problem := plan.Registration(agent)
-		plan.Register(agent)
-		switch {
-		case plan.Err() != nil:
-			e.fail(agent.Name, plan.Err().Error(), "correct the file, then "+fix)
-		case errors.Is(problem, agents.ErrNotRegistered):
-			e.warn(agent.Name, problem.Error(), fix)
-		case problem != nil:
-			e.fail(agent.Name, problem.Error(), fix)
-		case plan.Changed() != nil:
-			e.warn(agent.Name, "keygrant is registered, but these lack a setting, a deny rule or the guidance:", fix, plan.Changed()...)
-		default:
-			e.ok(agent.Name, "keygrant is registered")
-		}
-		if leaks := plan.ConfigLeaks(agent); len(leaks) > 0 {
-			e.fail(agent.Name, "its config holds keys in plain text:",
-				fix+" to wrap its servers, after moving to env any key that it has left in args; "+
-					"for anything else, sign in instead, or start the agent under `keygrant exec`", leaks...)
-		}
-		if places := plan.Passthroughs(agent); len(places) > 0 {
-			e.warn(agent.Name, "these are wrapped without --ask, so with no config they are a passthrough that allows every call:",
-				fix+"; in an entry that you wrote yourself, put --ask after wrap", places...)
-		}
-		_, exceptions := plan.Servers(agent)
-		for _, exception := range exceptions {
-			e.warn(agent.Name, exception.Text, exception.Fix)
-		}
-		e.checkShell(ctx, agent)
-		e.checkHooks(ctx, agent)
 	}
 }
 
