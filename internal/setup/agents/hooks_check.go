@@ -57,7 +57,7 @@ func (p *Plan) hookIndex(a Agent, event string) int {
 func (p *Plan) hooksOff(a Agent) string {
 	switch a.Name {
 	case "claude":
-		managed := p.systemFile("ClaudeCode", "claude-code", "managed-settings.json")
+		managed := p.claudeManagedFile()
 		files := append(p.inProject(".claude/settings.local.json", ".claude/settings.json"), a.hooksFile(), managed)
 		return cmp.Or(p.overrides(files, false, "disableAllHooks"), p.overrides([]string{managed}, false, "allowManagedHooksOnly"))
 	case "codex":
@@ -86,6 +86,10 @@ func (m Machine) systemFile(macDir, linuxDir, name string) string {
 		return filepath.Join("/Library/Application Support", macDir, name)
 	}
 	return filepath.Join("/etc", linuxDir, name)
+}
+
+func (m Machine) claudeManagedFile() string {
+	return m.systemFile("ClaudeCode", "claude-code", "managed-settings.json")
 }
 
 // codexTrusts reports whether Codex has a record of trust for each hook. How it makes the record's hash is private.

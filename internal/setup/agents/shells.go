@@ -238,7 +238,7 @@ func confineClaude(p *Plan, a Agent) {
 
 func claudeOverridden(p *Plan, a Agent) string {
 	f, path := p.shellSetting(a)
-	files := append(p.inProject(".claude/settings.local.json", ".claude/settings.json"), "/etc/claude-code/managed-settings.json")
+	files := append(p.inProject(".claude/settings.local.json", ".claude/settings.json"), p.claudeManagedFile())
 	return p.overrides(files, p.get(f, path...), path...)
 }
 

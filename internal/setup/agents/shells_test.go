@@ -79,3 +79,15 @@ func TestTheKeyringsThatCodexDeniesHaveAParent(t *testing.T) {
 		}
 	}
 }
+
+func TestManagedSettingsThatReplaceTheShellAreNoticedOnAMac(t *testing.T) {
+	const managed = "/Library/Application Support/ClaudeCode/managed-settings.json"
+	m := confining(t, nil)
+	m.OS = "darwin"
+	claude, _ := m.Pick([]string{"claude"})
+	p := NewPlan(m)
+	p.open(managed).text = `{"env": {"CLAUDE_CODE_SHELL": "/bin/zsh"}}`
+	if why := claudeOverridden(p, claude[0]); !strings.Contains(why, managed) {
+		t.Errorf("the override was reported as %q", why)
+	}
+}
