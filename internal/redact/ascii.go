@@ -7,10 +7,10 @@ import (
 	"unicode/utf8"
 )
 
-// Most large replies are binary, and most keys are ASCII in every form. Passing
-// over what is not ASCII takes a time that depends on the text alone.
+// Most large replies are binary, and most keys are ASCII in every form, so the search skips what is not ASCII. The time
+// that this takes depends only on the text.
 
-// minStretch is the shortest stretch that is sure to hold one of the windows that are looked at.
+// minStretch is the shortest ASCII text that is certain to contain one of the sampled windows.
 const minStretch = 16
 
 func isASCII(text []byte) bool {
@@ -27,7 +27,7 @@ func nextASCII(text []byte, at, stride int) int {
 
 func isASCIIWindow(text []byte) bool { return binary.LittleEndian.Uint64(text)&0x8080808080808080 == 0 }
 
-// asciiStretches yields the start and end of pieces of text that include every minStretch or more bytes of ASCII.
+// asciiStretches yields ranges of text that together cover every sequence of minStretch or more ASCII bytes.
 func asciiStretches(text []byte) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		for at := nextASCII(text, 0, 8); at+8 <= len(text); at = nextASCII(text, at, 8) {

@@ -18,7 +18,7 @@ type view struct {
 	own  []byte // backs text when there are codes
 }
 
-// A cut says that text from shown on is the buffer from raw on.
+// A cut maps an offset in the view (shown) to an offset in the buffer (raw).
 type cut struct{ shown, raw int32 }
 
 // load makes v the view of raw, and reports whether it differs from raw.
@@ -99,7 +99,7 @@ func (v *view) raw(shown int) int {
 	return int(v.cuts[i-1].raw) + shown - int(v.cuts[i-1].shown)
 }
 
-// rawSpan moves a span of the view to the buffer.
+// rawSpan converts a span's offsets in the view to offsets in the buffer.
 func (v *view) rawSpan(s span) span {
 	s.start, s.end = v.raw(s.start), v.raw(s.end-1)+1
 	return s

@@ -14,20 +14,20 @@ const (
 	maxDumpLine = 1200
 	// minOffset is the fewest digits in the offset that a line begins with, if it has one.
 	minOffset = 6
-	// dumpGrowth is how many bytes a dump takes for each that it shows, or more.
+	// dumpGrowth is an upper bound on the characters that a dump prints for each byte.
 	dumpGrowth = 8
 )
 
-// A dump is the bytes that the lines of xxd, od or hexdump show.
+// A dump holds the bytes decoded from the output of xxd, od or hexdump.
 type dump struct {
 	data  []byte
 	lines []dumpLine
 }
 
-// A dumpLine says that the text from start to end shows data up to dataEnd. It leaves out the offset.
+// A dumpLine is the range of one line in the text, without its offset column. Its bytes end at dataEnd in the dump's data.
 type dumpLine struct{ start, end, dataEnd int }
 
-// dumps has the dumps in a text: those in characters, and those in numbers. od can write both, in turns.
+// dumps holds two dumps of a text: from its lines of characters, and from its lines of numbers. od can alternate between them.
 type dumps [2]dump
 
 func (d *dumps) load(text []byte) {
@@ -49,7 +49,7 @@ func (d *dumps) load(text []byte) {
 	}
 }
 
-// loadLine reports whether line, which begins at start, is one of a dump.
+// loadLine decodes a line that starts at offset start, and reports whether it is part of a dump.
 func (d *dumps) loadLine(line []byte, start int) bool {
 	offset := 0
 	for offset < len(line) && isHex[line[offset]] {
@@ -113,7 +113,7 @@ func appendCharacters(data, cells []byte) (_ []byte, ok bool) {
 	return data, len(bytes.TrimLeft(cells, " ")) == 0
 }
 
-// parseOctal spares ordinary text the cost of making an error.
+// parseOctal checks the first byte itself, to avoid allocating an error for ordinary text.
 func parseOctal(cell []byte, bits int) (uint64, error) {
 	if !isDigit(cell[0]) {
 		return 0, strconv.ErrSyntax
@@ -147,7 +147,7 @@ func appendNumbers(data, cells []byte, isXxd bool) (_ []byte, ok bool) {
 	return data, len(data) > before
 }
 
-// find appends, for each match that search finds in the data, the lines that show any of it.
+// find runs search on the decoded bytes, and appends a span for each line that shows any part of a match.
 func (d *dumps) find(spans []span, search func(data []byte) []span) []span {
 	for _, one := range d {
 		if len(one.lines) == 0 {
@@ -168,8 +168,8 @@ func (d *dumps) find(spans []span, search func(data []byte) []span) []span {
 	return spans
 }
 
-// tail returns where the last lines begin, which the next may show to be the start of a match.
-// It returns end if the text, which ends there, does not end in a dump.
+// tail returns the offset of the dump's last few lines, which may hold the start of a match. end is the length of the
+// text. It returns end if the text does not end in a dump.
 func (d *dumps) tail(end int) int {
 	start := end
 	for _, one := range d {

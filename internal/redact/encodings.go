@@ -19,9 +19,9 @@ const (
 	// minEncoded is the shortest value whose hex and base64 forms are masked within
 	// other text. Those of a shorter one occur there by chance.
 	minEncoded = 6
-	// A value's first maxSpelled parts are masked in every form, and the rest as they are.
-	maxSpelled = 32
-	// largeValue is the size beyond which a value is a file, which is printed in fewer ways.
+	// maxEncodedParts is how many parts of a value are masked in every encoding. The rest are masked only verbatim.
+	maxEncodedParts = 32
+	// largeValue is the size above which a value is treated as a file, and masked in fewer encodings.
 	largeValue = 4 << 10
 )
 
@@ -30,13 +30,13 @@ func formsOf(secret Secret) []*form {
 	value := string(secret.Value)
 	var parts []part
 	for i, p := range partsOf(value) {
-		unspelled := i >= maxSpelled || i > 0 && len(p.text) > largeValue
-		if !unspelled || len(p.text) < runLength || !strings.Contains(value, p.text) { // or it is a run of the whole
+		onlyVerbatim := i >= maxEncodedParts || i > 0 && len(p.text) > largeValue
+		if !onlyVerbatim || len(p.text) < runLength || !strings.Contains(value, p.text) { // otherwise a run of the whole value finds it
 			parts = append(parts, p)
 		}
 	}
 	origins := originsOf(value)
-	forms := spellings(secret, parts)
+	forms := encodeParts(secret, parts)
 	for _, f := range forms {
 		if !f.wraps && len(f.text) >= runLength {
 			f.public, f.contents = publicBytes(string(f.text), origins), contentsOf(f.text)
@@ -45,9 +45,9 @@ func formsOf(secret Secret) []*form {
 	return forms
 }
 
-// spellings returns the ways that parts of a secret are ordinarily printed. Their size is in
-// proportion to the value's, however many fields it has.
-func spellings(secret Secret, parts []part) []*form {
+// encodeParts returns each part of a secret in every common encoding. Their total size is proportional to the value's
+// size, however many fields it has.
+func encodeParts(secret Secret, parts []part) []*form {
 	o := ownerOf(secret)
 	var forms []*form
 	seen := map[string]bool{"": true}
@@ -65,11 +65,11 @@ func spellings(secret Secret, parts []part) []*form {
 	room := len(secret.Value) + largeValue
 	for i, p := range parts {
 		add(form{rule: p.rule}, p.text)
-		if i >= maxSpelled || len(p.text) > room {
+		if i >= maxEncodedParts || len(p.text) > room {
 			continue
 		}
 		room -= len(p.text)
-		add(form{rule: p.rule, sparse: true}, quotings(p.text)...)
+		add(form{rule: p.rule, sparse: true}, quotedForms(p.text)...)
 		add(form{rule: p.rule, sparse: true}, inCodePages(p.text)...)
 		if p.rule == asCredential || len(p.text) < minEncoded {
 			add(form{rule: p.rule}, exactEncodings(p.text)...)
@@ -85,8 +85,8 @@ func spellings(secret Secret, parts []part) []*form {
 
 const unreserved = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_."
 
-// quotings returns value as text formats, shells and URLs spell it.
-func quotings(value string) []string {
+// quotedForms returns value as text formats, shells and URLs quote it.
+func quotedForms(value string) []string {
 	if strings.Trim(value, unreserved) == "" {
 		return []string{value}
 	}
@@ -160,8 +160,7 @@ func singleQuoted(value, format string) string {
 	return escapeBytes(quoteEscapes.Replace(value), format, func(c byte) bool { return c < ' ' || c > '~' })
 }
 
-// inJSON returns the inside of a JSON string, from an encoder that also writes
-// the runes chosen by escaped as \uXXXX.
+// inJSON returns value as the inside of a JSON string. Runes for which escaped is true are written as \uXXXX.
 func inJSON(value string, escaped func(rune) bool) string {
 	var b strings.Builder
 	for _, r := range value {
@@ -178,8 +177,8 @@ func inJSON(value string, escaped func(rune) bool) string {
 	return b.String()
 }
 
-// wrappedEncodings returns value in hex, and in base64 after 0, 1 and 2 other
-// bytes, less the characters at each end that depend on its neighbours.
+// wrappedEncodings returns value in hex, and in base64 at each of the three alignments. It drops the base64 characters at
+// each end that depend on neighbouring bytes.
 func wrappedEncodings(value string) []string {
 	lower := hex.EncodeToString([]byte(value))
 	texts, encodings := []string{lower}, []*base64.Encoding{base64.RawStdEncoding}
@@ -223,8 +222,8 @@ var codePages = []*charmap.Charmap{
 	charmap.Windows1254, charmap.Windows1255, charmap.Windows1256, charmap.Windows1257, charmap.Windows1258,
 }
 
-// inCodePages returns a value that is not ASCII as programs on Windows print it, with ? for what a code page lacks.
-// It adds what a reader that expects UTF-8, as PowerShell does, makes of each.
+// inCodePages returns a non-ASCII value as Windows programs print it, with ? for a character that the code page lacks. It
+// also returns each result as a UTF-8 reader, such as PowerShell, decodes it.
 func inCodePages(value string) (texts []string) {
 	if len(value) > largeValue || !utf8.ValidString(value) || utf8.RuneCountInString(value) == len(value) {
 		return nil
@@ -239,7 +238,7 @@ func inCodePages(value string) (texts []string) {
 			encoded = append(encoded, b)
 		}
 		for _, text := range []string{string(encoded), string([]rune(string(encoded)))} {
-			// A row of marks gives nothing away, and would match other text.
+			// Mostly question marks reveal nothing, and would match unrelated text.
 			if lost := strings.Count(text, "?") + strings.Count(text, "\ufffd"); 2*lost < len(encoded) {
 				texts = append(texts, text)
 			}

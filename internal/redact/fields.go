@@ -17,7 +17,7 @@ import (
 const (
 	// maxDepth bounds how many layers of JSON and base64 are opened.
 	maxDepth = 4
-	// maxField is the longest field whose end is guessed at. Runs catch a longer one.
+	// maxField is the longest field that is parsed out of a line. A longer one is found by its runs.
 	maxField = 256
 )
 
@@ -27,11 +27,11 @@ type part struct {
 	rule rule
 }
 
-// partsOf returns value and then its secret fields. Where a format is ambiguous it
-// takes every reading, since a field too many is masked only if it is printed.
+// partsOf returns value and then its secret fields. If a format is ambiguous, it returns every interpretation. An extra
+// field does no harm, since it is masked only if it is printed.
 func partsOf(value string) []part { return (&parser{maxItem: runLength - 1}).partsOf(value) }
 
-// allPartsOf is partsOf with the long lines and items too, which are otherwise left to be found as runs.
+// allPartsOf is like partsOf, but includes long lines and list items, which partsOf leaves to be found by their runs.
 func allPartsOf(value string) []part { return (&parser{maxItem: len(value)}).partsOf(value) }
 
 func (p *parser) partsOf(value string) []part {
@@ -75,10 +75,10 @@ func (p *parser) parse(text string) {
 	for line := range strings.Lines(text) {
 		p.parseLine(strings.TrimSpace(line))
 	}
-	// Programs spell other letters in too many ways to list, but leave these stretches alone.
+	// Programs encode non-ASCII letters in too many ways to list, but they leave the ASCII between them unchanged.
 	if len(text) <= maxField {
 		for stretch := range strings.FieldsFuncSeq(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
-			if stretch != text && len(stretch) >= 6 && !isPlain(stretch) {
+			if stretch != text && len(stretch) >= 6 && !isWordsAndNumbers(stretch) {
 				p.add(stretch)
 			}
 		}
@@ -142,7 +142,7 @@ var (
 	isSwitch  = lazy.Regexp(`^(?i:true|false|yes|no|on|off|null|none|\d)$`)
 )
 
-// setting takes a named field, and reports whether it is secret.
+// setting adds a named field if it is secret, and reports whether it is.
 func (p *parser) setting(name, value string) bool {
 	if loginName().MatchString(name) && p.pair(value) { // as curl takes user:password
 		return true
@@ -150,7 +150,7 @@ func (p *parser) setting(name, value string) bool {
 	if plainName().MatchString(name) || isSwitch().MatchString(value) {
 		return false
 	}
-	if !secretName().MatchString(name) && (len(value) < 8 || isPlain(value)) {
+	if !secretName().MatchString(name) && (len(value) < 8 || isWordsAndNumbers(value)) {
 		return false
 	}
 	if !p.seen[value] {
@@ -204,7 +204,7 @@ func (p *parser) parseLine(line string) {
 	}
 	for _, at := range assignment().FindAllStringSubmatchIndex(line, -1) {
 		_, last := utf8.DecodeLastRuneInString(line[:at[1]])
-		for _, value := range readings(line[at[1]-last:]) {
+		for _, value := range possibleValues(line[at[1]-last:]) {
 			p.setting(line[at[2]:at[3]], value)
 		}
 		structured = true
@@ -219,14 +219,14 @@ func (p *parser) parseLine(line string) {
 	}
 }
 
-// item takes a field that has no name, as in a list of keys.
+// item adds a field that has no name, as in a list of keys.
 func (p *parser) item(text string) {
-	if len(text) <= p.maxItem && !p.seen[text] && !isPlain(text) {
+	if len(text) <= p.maxItem && !p.seen[text] && !isWordsAndNumbers(text) {
 		p.add(text)
 	}
 }
 
-// pair takes user:password, or id:key.
+// pair adds the secret halves of user:password or id:key, and reports whether text is such a pair.
 func (p *parser) pair(text string) bool {
 	m := pair().FindStringSubmatch(text)
 	if m == nil {
@@ -239,8 +239,8 @@ func (p *parser) pair(text string) bool {
 	return true
 }
 
-// readings returns the values that text could begin with, as formats end one differently.
-func readings(text string) (values []string) {
+// possibleValues returns each value that text could start with, as formats differ in what ends a value.
+func possibleValues(text string) (values []string) {
 	whole := len(text) <= maxField
 	text = text[:min(len(text), maxField)]
 	if m := quoted().FindStringSubmatch(text); m != nil {
@@ -252,7 +252,7 @@ func readings(text string) (values []string) {
 			values = append(values, text[:end])
 		}
 	}
-	// The rest of the line is no reading if another setting follows.
+	// The rest of the line is not the value if another setting follows.
 	values = slices.DeleteFunc(values, nextSetting().MatchString)
 	if whole && !nextSetting().MatchString(text) {
 		values = append(values, text)
@@ -265,7 +265,7 @@ func readings(text string) (values []string) {
 	return values
 }
 
-// parseURLs takes the passwords and tokens of the URLs in text, and reports whether there are any URLs.
+// parseURLs adds the passwords and tokens of the URLs in text, and reports whether text has any URL.
 func (p *parser) parseURLs(text string) bool {
 	pieces := strings.Split(text, "://")
 	for _, rest := range pieces[1:] {
@@ -288,7 +288,7 @@ func (p *parser) parseURLs(text string) bool {
 
 func (p *parser) userInfo(info, address string) {
 	user, password, _ := strings.Cut(info, ":")
-	isToken := password == "" && !isPlain(user) || keyshape.Scrambled(user)
+	isToken := password == "" && !isWordsAndNumbers(user) || keyshape.Scrambled(user)
 	if isToken && len(user) >= 8 && !strings.Contains(user, "/") {
 		p.add(user)
 	}

@@ -16,29 +16,29 @@ import (
 // They are safe for concurrent use.
 type Fingerprints struct {
 	mu    sync.Mutex
-	built *printTable
+	built *fingerprintTable
 	// pending are hashed on first use: many commands print nothing.
 	pending []Secret
-	// added has the digest of each value, which saves spelling it again.
+	// added has the digest of each value, so that no value is encoded twice.
 	added map[digest]bool
-	// file is set for those of a home.
-	file *printFile
+	// file is set if they come from a home's file.
+	file *fileState
 }
 
 // NewFingerprints returns the fingerprints of secrets, under a new key. They stay in memory.
 func NewFingerprints(secrets []Secret) *Fingerprints {
-	f := &Fingerprints{built: &printTable{}}
+	f := &Fingerprints{built: &fingerprintTable{}}
 	f.Add(secrets)
 	return f
 }
 
-// Add has f recognise more secrets, in the streams that are already open too. It is not for those of a home.
+// Add adds secrets to f. Writers that are already open mask them too. Do not call it on a home's fingerprints.
 func (f *Fingerprints) Add(secrets []Secret) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, s := range secrets {
 		if f.added == nil {
-			f.added, f.built = map[digest]bool{}, newPrintTable()
+			f.added, f.built = map[digest]bool{}, newFingerprintTable()
 		}
 		if sum := f.built.digest(s.Value); !f.added[sum] {
 			f.added[sum] = true
@@ -47,24 +47,24 @@ func (f *Fingerprints) Add(secrets []Secret) {
 	}
 }
 
-func newPrintTable() *printTable { return &printTable{key: rand.Text()} }
+func newFingerprintTable() *fingerprintTable { return &fingerprintTable{key: rand.Text()} }
 
-func (f *Fingerprints) table() *printTable {
+func (f *Fingerprints) table() *fingerprintTable {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	_ = f.reload() // the last good table is the most that can be masked
+	_ = f.reload() // after an error, keep masking with the last good table
 	if f.pending != nil {
 		var added []Printed
 		for _, s := range f.pending {
 			added = append(added, Printed{Name: s.Name, Value: s.Value})
 		}
 		all := slices.Repeat([]bool{true}, len(f.built.values))
-		f.built, f.pending = f.built.edited(all, added, isUncommon), nil
+		f.built, f.pending = f.built.update(all, added, isMaskedAnywhere), nil
 	}
 	return f.built
 }
 
-func isUncommon(p part) bool { return p.rule == anywhere }
+func isMaskedAnywhere(p part) bool { return p.rule == anywhere }
 
 // A Match is a whole value, or a whole secret field of one, within a text.
 type Match struct {
@@ -74,34 +74,33 @@ type Match struct {
 	Stored bool
 }
 
-// Find returns the matches in text, in order. None overlaps another: those that do are joined.
-// A match can span line ends, as base64 does.
+// Find returns the matches in text, in order. Overlapping matches are merged. A match can span line ends, as base64 does.
 func (f *Fingerprints) Find(text []byte) (matches []Match) {
 	spans := f.table().find(nil, text)
-	slices.SortStableFunc(spans, inOrder)
+	slices.SortStableFunc(spans, compareSpans)
 	for _, s := range spans {
 		if last := len(matches) - 1; last >= 0 && s.start < matches[last].End {
 			matches[last].End = max(matches[last].End, s.end)
-			matches[last].Stored = matches[last].Stored || !s.form.owner.isLeft
+			matches[last].Stored = matches[last].Stored || !s.form.owner.unstored
 			continue
 		}
-		matches = append(matches, Match{Name: s.form.owner.names[0], Start: s.start, End: s.end, Stored: !s.form.owner.isLeft})
+		matches = append(matches, Match{Name: s.form.owner.names[0], Start: s.start, End: s.end, Stored: !s.form.owner.unstored})
 	}
 	return matches
 }
 
-// Covers returns, for the name of each stored value, whether every value of that name has a fingerprint.
-// One that is too easy to guess has none, and a name is absent until its value has been seen.
+// Covers reports, for each stored secret's name, whether all its values have fingerprints. A value that is easy to guess
+// has none. A name is absent until keygrant has seen its value.
 func (f *Fingerprints) Covers() map[string]bool {
 	t := f.table()
-	hasPrint := make([]bool, len(t.values))
+	hasFingerprint := make([]bool, len(t.values))
 	for _, p := range t.prints {
-		hasPrint[p.value] = true
+		hasFingerprint[p.value] = true
 	}
 	covers := map[string]bool{}
 	for i, v := range t.values {
 		if others, seen := covers[v.Name]; !v.IsLeft {
-			covers[v.Name] = hasPrint[i] && (others || !seen)
+			covers[v.Name] = hasFingerprint[i] && (others || !seen)
 		}
 	}
 	return covers

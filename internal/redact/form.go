@@ -7,8 +7,8 @@ type owner struct {
 	marker string
 	// names are the variables that hold it. They are nil for a well-known key.
 	names []string
-	// isLeft is set for a secret that import left in a file.
-	isLeft bool
+	// unstored is set for a secret that import left in a file.
+	unstored bool
 }
 
 func ownerOf(s Secret) *owner {
@@ -28,12 +28,12 @@ type form struct {
 	wraps bool
 	// public marks the bytes that give nothing away by themselves. It may be nil.
 	public []bool
-	// contents is set for a JSON document. Where only a piece of it is printed, only these are masked.
-	contents []stretch
+	// contents lists the strings and long numbers of a JSON document. If only part of the document is printed, only these are masked.
+	contents []byteRange
 }
 
-// unbroken returns how many adjacent bytes an occurrence is sure to have.
-func (f *form) unbroken() int {
+// minContiguous returns the least number of adjacent bytes in any occurrence. A line break can split a form that wraps.
+func (f *form) minContiguous() int {
 	if f.wraps {
 		return max((len(f.text)+1)/2, 4)
 	}
@@ -57,9 +57,8 @@ func (f *form) longestPublic() int {
 	return longest
 }
 
-// matchRight compares text from at with the form from offset, and returns where
-// they part and whether the form had ended. Line ends that run up to the end of
-// text count as matched, since the form may go on after them.
+// matchRight compares text[at:] with f.text[offset:]. It returns where the match ends in text, and whether it reached the
+// end of the form. Line ends at the very end of text count as matched, since the form may continue after them.
 func (f *form) matchRight(text []byte, at, offset int) (end int, complete bool) {
 	end = at
 	for ; at < len(text) && offset < len(f.text); at++ {
@@ -73,7 +72,7 @@ func (f *form) matchRight(text []byte, at, offset int) (end int, complete bool) 
 	return at, offset == len(f.text)
 }
 
-// matchLeft is matchRight backwards, going no further back than floor.
+// matchLeft is like matchRight, but compares backwards and stops at floor.
 func (f *form) matchLeft(text []byte, at, offset, floor int) (start int, complete bool) {
 	start = at
 	for ; at > floor && offset > 0; at-- {

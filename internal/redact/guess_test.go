@@ -100,14 +100,14 @@ func TestNothingShowsHowCloseAGuessIs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := rand.New(rand.NewPCG(2, 1))
 		const other = "Zq_81bn_Xw_0pLm5TtR2vvKe9aUu3YhGd6s"
-		spellings := []string{key, hex.EncodeToString([]byte(key)), base64.RawStdEncoding.EncodeToString([]byte(key))[:46]}
+		encodeParts := []string{key, hex.EncodeToString([]byte(key)), base64.RawStdEncoding.EncodeToString([]byte(key))[:46]}
 		for round := range 400 {
 			// A reply may hold less than a run, and other output anything less than the whole.
 			inReply := round%2 == 0
 			var pieces []string
 			var gaps []time.Duration
 			for range 1 + r.IntN(6) {
-				guess := spellings[r.IntN(len(spellings))]
+				guess := encodeParts[r.IntN(len(encodeParts))]
 				guess = guess[r.IntN(2)*r.IntN(10) : len(guess)-1]
 				if inReply {
 					guess = guess[:1+r.IntN(runLength-1)]

@@ -9,16 +9,16 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-// What is held back for the sake of fingerprints depends only on the output, or its timing would confirm a guess.
+// With fingerprints, the amount held back must depend only on the output. Otherwise the timing would confirm a guess.
 const (
-	// streamWindow is how much is held back while output flows, and inPlaceWindow that for a Writer with no timer.
+	// streamWindow is how many bytes are held back while output flows. inPlaceWindow is the same for an InPlace writer.
 	streamWindow  = 8 << 10
 	inPlaceWindow = 512
 	// WordWait is how long an unfinished word is held back once output has paused.
 	WordWait = 500 * time.Millisecond
 )
 
-// A Unit is a stretch of output. Each takes in those before it.
+// A Unit is how much unfinished text a Writer holds back. Each Unit includes the ones before it.
 type Unit int
 
 // The units that a Writer can hold back.
@@ -28,7 +28,7 @@ const (
 	Line
 )
 
-// UnitOf returns the smallest Unit that covers every beginning of a value of one line.
+// UnitOf returns the smallest Unit that holds back every prefix of a single-line value.
 func UnitOf(value string) Unit {
 	for i := range len(value) {
 		if !continuesWord(value[i]) || i == 0 && !keyshape.IsAlphanumeric(value[i]) {
@@ -48,21 +48,21 @@ func (w *Writer) window() int {
 	return streamWindow
 }
 
-// limit returns how much of the buffer may be sent, whatever the values are.
-func (w *Writer) limit(x *index, how ending) int {
+// limit returns how much of the buffer may be written. The result does not depend on the values.
+func (w *Writer) limit(x *index, mode flushMode) int {
 	switch {
-	case how == flowing:
+	case mode == flowing:
 		inDump := w.view.raw(w.dumps.tail(len(w.view.text)))
 		return min(w.fromEnd(max(x.reach, w.window())), len(w.buf)-x.reach, inDump)
-	case how == paused && w.Unit == Line:
+	case mode == paused && w.Unit == Line:
 		return max(bytes.LastIndexByte(w.buf, '\n')+1, len(w.buf)-streamWindow)
-	case how == paused && w.window() > 0:
+	case mode == paused && w.window() > 0:
 		return w.unfinishedWord()
 	}
 	return len(w.buf)
 }
 
-// fromEnd returns where the last n bytes that show begin.
+// fromEnd returns the offset in the buffer of the last n visible bytes.
 func (w *Writer) fromEnd(n int) int {
 	return max(w.view.raw(max(0, len(w.view.text)-n)), len(w.buf)-maxHeld)
 }
@@ -77,7 +77,7 @@ func (w *Writer) unfinishedWord() int {
 		start++
 	}
 	shown := runLength - 1 // a person may be waiting for a prompt
-	if w.set.WellKnownKeys || w.set.guard != nil {
+	if w.set.WellKnownKeys || w.set.breaker != nil {
 		shown = maxShown
 	}
 	if len(w.buf)-start <= shown && w.Unit == LongWord {
@@ -90,16 +90,16 @@ func continuesWord(c byte) bool {
 	return ' ' < c && c <= '~' && strings.IndexByte(`"'()[]{}<>,;`, c) < 0
 }
 
-// unfinished returns the beginning of a held value that the output has stopped in.
-// In a reply that could be a guess, which holding it back would confirm.
-func (w *Writer) unfinished(x *index, how ending) (span, bool) {
-	if slices.Contains([]ending{flowing, echoed, closed}, how) || w.set.guard != nil {
+// unfinished returns the prefix of a held value that the output ends in, if any. It finds none in a reply, where the
+// prefix could be a guess and holding it back would confirm it.
+func (w *Writer) unfinished(x *index, mode flushMode) (span, bool) {
+	if slices.Contains([]flushMode{flowing, echoed, closed}, mode) || w.set.breaker != nil {
 		return span{}, false
 	}
 	return x.unfinished(w.view.text)
 }
 
-// context returns how much of what has been sent must be kept, to recognise the rest of a match that began in it.
+// context returns how many written bytes to keep, so that a match that started in them can still be recognised.
 func (w *Writer) context() int {
 	longest := w.set.longestWhole()
 	if len(w.dumps[0].lines)+len(w.dumps[1].lines) > 0 {
@@ -118,8 +118,8 @@ func (w *Writer) HoldsFor() time.Duration {
 	return max(0, WordWait-time.Since(w.lastWrite))
 }
 
-// TakeUnsent removes and returns what w is holding back, unmasked, so that another Writer can go on with a
-// stream that may be in the middle of a value. It takes nothing from a stream that has been quiet for that long.
+// TakeUnsent removes and returns the unmasked bytes that w is holding back. Another Writer can then continue a stream that
+// may be in the middle of a value. It returns nil if nothing has been written for the duration quiet.
 func (w *Writer) TakeUnsent(quiet time.Duration) []byte {
 	w.mu.Lock()
 	defer w.mu.Unlock()

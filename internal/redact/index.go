@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// A span is a stretch of the stream that matches a form.
+// A span is a range of the stream that matches a form.
 type span struct {
 	start, end int
 	form       *form
@@ -17,8 +17,8 @@ type span struct {
 	partial    bool // it is a run, and not all of the form
 }
 
-// inOrder sorts spans by their start, then the longer first, and then a whole one first.
-func inOrder(a, b span) int {
+// compareSpans orders spans by start. At the same start, longer spans come first, and then whole matches before partial ones.
+func compareSpans(a, b span) int {
 	order := cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
 	switch {
 	case order != 0 || a.partial == b.partial:
@@ -32,9 +32,9 @@ func inOrder(a, b span) int {
 // An index finds the forms of all secrets in a buffer.
 type index struct {
 	runs runTable
-	// literals are split by length, as the shortest form in each sets its pace.
+	// literals has one table for each range of lengths, because a table's shortest form limits its stride.
 	literals [3]literalTable
-	// weak holds the forms that are not masked anywhere, by their text.
+	// weak holds the forms that are masked only in some contexts, by their text.
 	weak map[string]*form
 	// sorted holds the forms by their text, to tell whether output that pauses has stopped inside one.
 	sorted []*form
@@ -48,14 +48,14 @@ func newIndex(secrets Held) *index {
 	for _, secret := range secrets {
 		forms = append(forms, formsOf(secret)...)
 		if len(secret.Value) > largeValue {
-			runtime.GC() // or what parsing left behind would double the peak
+			runtime.GC() // otherwise the parser's garbage would double peak memory
 		}
 	}
-	return indexOf(forms, func(*form) bool { return true })
+	return buildIndex(forms, func(*form) bool { return true })
 }
 
-// indexOf finds the runs of all forms, and also whole occurrences of those that are wanted.
-func indexOf(forms []*form, wanted func(*form) bool) *index {
+// buildIndex indexes the runs of all forms, and whole occurrences of the short forms for which wanted is true.
+func buildIndex(forms []*form, wanted func(*form) bool) *index {
 	// When one value contains another, their shared bytes belong to the shorter.
 	slices.SortStableFunc(forms, func(a, b *form) int { return cmp.Compare(len(a.text), len(b.text)) })
 
@@ -67,7 +67,7 @@ func indexOf(forms []*form, wanted func(*form) bool) *index {
 		if len(f.text) >= runLength && f.rule == anywhere {
 			long = append(long, f)
 		}
-		if n := f.unbroken(); wanted(f) && (n < runLength || f.rule != anywhere) {
+		if n := f.minContiguous(); wanted(f) && (n < runLength || f.rule != anywhere) {
 			size := min(n/4, len(literals)-1)
 			literals[size] = append(literals[size], f)
 		}
@@ -84,7 +84,7 @@ func indexOf(forms []*form, wanted func(*form) bool) *index {
 		x.literals[i] = newLiteralTable(literals[i])
 	}
 	if len(forms) > manyLiterals {
-		debug.FreeOSMemory() // the run table is one block, which cannot reuse what parsing left behind
+		debug.FreeOSMemory() // the run table is one large block, so it cannot reuse the parser's freed memory
 	}
 	x.runs = newRunTable(long)
 	x.reach = 3*runLength + extra
@@ -95,12 +95,12 @@ func indexOf(forms []*form, wanted func(*form) bool) *index {
 
 // find appends the matches in text to spans, in no particular order. If final, nothing will follow text.
 func (x *index) find(spans []span, text []byte, final bool) []span {
-	spans = x.findBy(spans, text, func(f *form, start, end int) verdict { return f.judge(text, start, end, final) })
+	spans = x.findBy(spans, text, func(f *form, start, end int) verdict { return f.classify(text, start, end, final) })
 	return findBasic(spans, text, x.weak, final)
 }
 
-// findStrong is find for the forms that are masked whatever is around them.
-func (x *index) findStrong(spans []span, text []byte) []span {
+// findUnconditional is like find, for only the forms that are masked in any context.
+func (x *index) findUnconditional(spans []span, text []byte) []span {
 	return x.findBy(spans, text, func(f *form, _, _ int) verdict {
 		if f.rule == anywhere {
 			return secret
@@ -109,16 +109,15 @@ func (x *index) findStrong(spans []span, text []byte) []span {
 	})
 }
 
-func (x *index) findBy(spans []span, text []byte, judge func(f *form, start, end int) verdict) []span {
+func (x *index) findBy(spans []span, text []byte, classify func(f *form, start, end int) verdict) []span {
 	spans = x.runs.find(spans, text, x.reach)
 	for i := range x.literals {
-		spans = x.literals[i].find(spans, text, judge)
+		spans = x.literals[i].find(spans, text, classify)
 	}
 	return spans
 }
 
-// unfinished returns the longest end of text that is the beginning of a form,
-// if it is longer than maxShown.
+// unfinished returns the longest suffix of text that is a prefix of a form, if it is longer than maxShown.
 func (x *index) unfinished(text []byte) (span, bool) {
 	for at := max(0, len(text)-x.reach); at+maxShown < len(text); at++ {
 		head := text[at : at+maxShown+1]
@@ -126,7 +125,7 @@ func (x *index) unfinished(text []byte) (span, bool) {
 		for ; i < len(x.sorted) && bytes.HasPrefix(x.sorted[i].text, head); i++ {
 			f := x.sorted[i]
 			end, complete := f.matchRight(text, at, 0)
-			if end == len(text) && !complete && f.judge(text, at, end, false) != harmless {
+			if end == len(text) && !complete && f.classify(text, at, end, false) != harmless {
 				return span{start: at, end: end, form: f}, true
 			}
 		}

@@ -6,23 +6,23 @@ import (
 	"slices"
 )
 
-// InPlace returns a Writer that keeps every byte at its offset, so that lengths and
-// ranges still hold: a marker is filled out with *, or gives way to them. It has no
-// timer, and writes to dst only within its own methods. It must be closed.
+// InPlace returns a Writer that keeps every byte at its offset, so that lengths and ranges stay valid. A marker is padded
+// with *, or replaced by them if it does not fit. The Writer has no timer, and writes to dst only during calls to its
+// methods. It must be closed.
 func (s *Set) InPlace(dst io.Writer) *Writer {
-	return &Writer{set: s, dst: dst, patient: true, inPlace: true}
+	return &Writer{set: s, dst: dst, noTimer: true, inPlace: true}
 }
 
 // Flush writes all that was held back, except an unfinished word.
 func (w *Writer) Flush() error { return w.flush(paused) }
 
-// FlushWord writes the unfinished word too. It is for when nothing has followed it for [WordWait].
+// FlushWord writes the unfinished word too. Call it when nothing has followed that word for [WordWait].
 func (w *Writer) FlushWord() error { return w.flush(stalled) }
 
-func (w *Writer) flush(how ending) error {
+func (w *Writer) flush(mode flushMode) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.advance(how)
+	w.process(mode)
 	return w.err
 }
 
@@ -33,19 +33,19 @@ func (w *Writer) Holds() bool {
 	return w.sent < len(w.buf)
 }
 
-// A gap is what has been hidden since the last marker was written.
-type gap struct {
+// padding describes the bytes hidden since the last marker, which InPlace must replace with as many others.
+type padding struct {
 	length    int
 	notNumber bool
 }
 
-func (g *gap) add(hidden []byte) {
+func (g *padding) add(hidden []byte) {
 	g.length += len(hidden)
 	g.notNumber = g.notNumber || slices.ContainsFunc(hidden, func(c byte) bool { return !isDigit(c) })
 }
 
-// fill appends as many bytes as were hidden. A number stays one, as JSON has it without quotes.
-func (g *gap) fill(out []byte, marker string) []byte {
+// fill appends as many bytes as were hidden. Digits are replaced by digits, so that a JSON number stays valid.
+func (g *padding) fill(out []byte, marker string) []byte {
 	filler := []byte("*")
 	if !g.notNumber && marker != "" {
 		marker, filler = "", []byte("9")

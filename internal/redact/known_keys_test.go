@@ -22,10 +22,10 @@ func TestAPrivateKeyIsMaskedBehindLineNumbersAndInADiff(t *testing.T) {
 			text.WriteString(front + line + "\n")
 		}
 		w := NewSet(nil).ForModel(NewFingerprints(nil)).Writer(&out)
-		w.patient = true
+		w.noTimer = true
 		for piece := range slices.Chunk([]byte(text.String()+"after\n"), 50) {
 			_, _ = w.Write(piece)
-			w.advance(paused)
+			w.process(paused)
 		}
 		_ = w.Close()
 		if got := out.String(); !strings.HasSuffix(got, "-----[private key:REDACTED]\nafter\n") || strings.Count(got, "\n") != 2 {

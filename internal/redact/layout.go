@@ -8,8 +8,8 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-// A layout is the length of a form's longest word, its traits, and how many bytes come before and after it.
-// The form can only be where a text has such a word, so the rest of the text need not be hashed.
+// A layout describes a form's longest word: its length, its traits, and how many bytes come before and after it. A form
+// can occur only where the text has such a word, so the rest of the text need not be hashed.
 type layout struct {
 	before, word, after int
 	traits              traits
@@ -20,7 +20,7 @@ func (l *layout) length() int { return l.before + l.word + l.after }
 func layoutOf(text []byte) layout {
 	l := layout{after: len(text)}
 	for start, end, has := nextWord(text, 0, 1); start < end; start, end, has = nextWord(text, end, l.word+1) {
-		l = layout{before: start, word: end - start, after: len(text) - end, traits: has | sureHexTrait(text[start:end])}
+		l = layout{before: start, word: end - start, after: len(text) - end, traits: has | guaranteedHexTrait(text[start:end])}
 	}
 	if !isASCII(text) {
 		l.traits |= notASCII
@@ -28,7 +28,7 @@ func layoutOf(text []byte) layout {
 	return l
 }
 
-// starts returns the first and last place that a form could begin at, if its longest word is within the word from start to end.
+// starts returns the first and last offset at which the form could start, if its longest word lies within text[start:end].
 func (l *layout) starts(start, end int) (first, last int) {
 	first, last = start, end-l.word
 	if l.before > 0 {
@@ -40,22 +40,22 @@ func (l *layout) starts(start, end int) (first, last int) {
 	return first - l.before, last - l.before
 }
 
-// The traits of a word are also those of any word that contains it. They follow from a key's
-// alphabet and encoding, so they tell next to nothing of it. Most long words in a log lack them.
+// traits are the classes of characters in a word. A word has all the traits of any word that it contains. They depend only
+// on a key's alphabet and encoding, so they reveal almost nothing. Most long words in a log lack them, and are skipped.
 type traits uint8
 
 const (
 	hasCapital traits = 1 << iota
 	hasLetterPastF
 	hasNUL
-	// hasTextInHex is for pairs of hex digits in a row that could each be a character.
+	// hasTextInHex means a row of hex pairs that each encode a printable character.
 	hasTextInHex
 	allTraits = 1<<iota - 1
-	// notASCII is said of a whole form.
+	// notASCII applies to the whole form, not only to its longest word.
 	notASCII traits = allTraits + 1
 )
 
-// isWordByte is in byteTraits for the bytes that keys, their encodings and UTF-16 are made of.
+// isWordByte marks, in byteTraits, the bytes that can occur in a key, in its encodings or in UTF-16.
 const isWordByte traits = 0x80
 
 var byteTraits = func() (table [256]traits) {
@@ -74,8 +74,7 @@ var byteTraits = func() (table [256]traits) {
 	return table
 }()
 
-// nextWord returns the first word from at on that has least bytes or more, and the traits that its bytes give it.
-// If there is none, start equals end.
+// nextWord returns the first word at or after at that has least bytes or more, and its traits. If there is none, start equals end.
 func nextWord(text []byte, at, least int) (start, end int, has traits) {
 	// Reading backwards from where such a word would end skips most of ordinary text.
 	for start = at; start+least <= len(text); {
@@ -100,7 +99,8 @@ func nextWord(text []byte, at, least int) (start, end int, has traits) {
 // hexRun is how many digits it takes to fill two whole groups of 8, however they fall.
 const hexRun = 24
 
-// hexTrait looks at 8 bytes at a time for 2 to 7, the first digit of a printable character.
+// hexTrait returns hasTextInHex if word looks like text in hex. It tests 8 bytes at a time for the digits 2 to 7, with
+// which the code of a printable character starts.
 func hexTrait(word []byte) traits {
 	const eachByte, even, odd = 0x0101010101010101, 0x0080008000800080, 0x8000800080008000
 	if len(word) < hexRun {
@@ -117,8 +117,8 @@ func hexTrait(word []byte) traits {
 	return 0
 }
 
-// sureHexTrait returns what hexTrait finds in any word that contains this one, wherever it is in that.
-func sureHexTrait(word []byte) traits {
+// guaranteedHexTrait returns the trait that hexTrait is certain to find in any word that contains this one, at any alignment.
+func guaranteedHexTrait(word []byte) traits {
 	for at := 0; at < hexRun; at += 2 {
 		if len(word) < hexRun || word[at] < '2' || word[at] > '7' {
 			return 0

@@ -10,16 +10,16 @@ import (
 // runTable, or that a line end could cut into two pieces that are.
 type literalTable struct {
 	width, stride int
-	windows       filter
+	windows       bloomFilter
 	forms         []*form
-	places        []place // sorted by key
+	occurrences   []occurrence // sorted by key
 }
 
-// manyLiterals is where speed gives way to memory: each step of a stride costs a place for each form.
+// manyLiterals is the number of forms above which the table uses a stride of 1. That is slower, but takes less memory.
 const manyLiterals = 5000
 
-// A place is where a window occurs in a form.
-type place struct {
+// An occurrence is the position of a window in a form.
+type occurrence struct {
 	key          uint64
 	form, offset int32
 }
@@ -30,15 +30,15 @@ func newLiteralTable(forms []*form) literalTable {
 	}
 	shortest := runLength
 	for _, f := range forms {
-		shortest = min(shortest, f.unbroken())
+		shortest = min(shortest, f.minContiguous())
 	}
 	t := literalTable{width: min(shortest, max(3, (shortest+1)/2)), forms: forms}
 	t.stride = shortest - t.width + 1
 	if len(forms) > manyLiterals {
 		t.width, t.stride = min(shortest, 8), 1
 	}
-	t.windows = newFilter(2 * len(forms) * t.stride)
-	t.places = make([]place, 0, len(forms)*t.stride)
+	t.windows = newBloomFilter(2 * len(forms) * t.stride)
+	t.occurrences = make([]occurrence, 0, len(forms)*t.stride)
 	for i, f := range forms {
 		last := len(f.text) - t.width
 		for at := 0; at <= last; at++ {
@@ -47,11 +47,11 @@ func newLiteralTable(forms []*form) literalTable {
 			if at < t.stride || f.wraps && at > last-t.stride {
 				key := t.key(f.text[at:])
 				t.windows.add(key)
-				t.places = append(t.places, place{key, int32(i), int32(at)})
+				t.occurrences = append(t.occurrences, occurrence{key, int32(i), int32(at)})
 			}
 		}
 	}
-	slices.SortFunc(t.places, func(a, b place) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.form, b.form)) })
+	slices.SortFunc(t.occurrences, func(a, b occurrence) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.form, b.form)) })
 	return t
 }
 
@@ -61,9 +61,9 @@ func (t *literalTable) key(text []byte) uint64 {
 	return binary.LittleEndian.Uint64(window[:])
 }
 
-// find appends the occurrences for which judge says more than harmless.
-func (t *literalTable) find(spans []span, text []byte, judge func(f *form, start, end int) verdict) []span {
-	if t.places == nil {
+// find appends each whole occurrence of a form, unless classify says that it is harmless.
+func (t *literalTable) find(spans []span, text []byte, classify func(f *form, start, end int) verdict) []span {
+	if t.occurrences == nil {
 		return spans
 	}
 	keep := ^uint64(0) >> (64 - 8*t.width)
@@ -73,15 +73,15 @@ func (t *literalTable) find(spans []span, text []byte, judge func(f *form, start
 			return spans
 		}
 		key := t.key(text[at:])
-		i, _ := slices.BinarySearchFunc(t.places, key, func(p place, key uint64) int { return cmp.Compare(p.key, key) })
-		for ; i < len(t.places) && t.places[i].key == key; i++ {
-			f, offset := t.forms[t.places[i].form], int(t.places[i].offset)
+		i, _ := slices.BinarySearchFunc(t.occurrences, key, func(p occurrence, key uint64) int { return cmp.Compare(p.key, key) })
+		for ; i < len(t.occurrences) && t.occurrences[i].key == key; i++ {
+			f, offset := t.forms[t.occurrences[i].form], int(t.occurrences[i].offset)
 			end, reachesEnd := f.matchRight(text, at+t.width, offset+t.width)
 			start, reachesStart := f.matchLeft(text, at, offset, 0)
 			if !reachesEnd || !reachesStart {
 				continue
 			}
-			if v := judge(f, start, end); v != harmless {
+			if v := classify(f, start, end); v != harmless {
 				spans = append(spans, span{start: start, end: end, form: f, complete: true, undecided: v == undecided})
 			}
 		}

@@ -27,7 +27,7 @@ func AddedMarkers(original, masked []byte) Markers {
 	return added
 }
 
-// Check returns an error for the agent if text holds one of the markers, and so would write it over a real value.
+// Check returns an error for the agent if text holds one of the markers. Writing that text could overwrite a real value.
 func (m Markers) Check(text []byte) error {
 	for marker := range countMarkers(text) {
 		if m[marker] {
@@ -42,13 +42,13 @@ func (m Markers) Check(text []byte) error {
 // HasMarker reports whether text has a marker. If not, there is nothing to check.
 func HasMarker(text string) bool { return strings.Contains(text, markerEnd) }
 
-// CheckWrite is Check for text that may be written to the files at paths. Its markers are those that
-// the files show when they are masked. A path that is not a regular file has no value to lose.
+// CheckWrite returns an error if text holds a marker that stands for a real value in one of the files at paths. Anything
+// but a regular file is skipped.
 func (s *Set) CheckWrite(text string, paths ...string) error {
 	return CheckWrite(func(content []byte) ([]byte, error) { return []byte(s.String(string(content))), nil }, text, paths...)
 }
 
-// CheckWrite is [Set.CheckWrite] for a process that has another do its masking.
+// CheckWrite is like [Set.CheckWrite], for a process whose masking is done by another.
 func CheckWrite(mask func([]byte) ([]byte, error), text string, paths ...string) error {
 	if !HasMarker(text) {
 		return nil
@@ -69,15 +69,15 @@ func CheckWrite(mask func([]byte) ([]byte, error), text string, paths ...string)
 	return nil
 }
 
-// MarkersOf returns those that masking would put in text.
+// MarkersOf returns the markers that masking would add to text.
 func (s *Set) MarkersOf(text string) Markers {
 	return AddedMarkers([]byte(text), []byte(s.String(text)))
 }
 
-// MarkersOfFile is MarkersOf for the text of a regular file.
+// MarkersOfFile returns the markers that masking would add to a regular file.
 func (s *Set) MarkersOfFile(path string) Markers { return s.MarkersOf(string(readRegular(path))) }
 
-// readRegular returns nothing for a file that cannot be read, as the agent was then shown nothing of it either.
+// readRegular returns the start of a regular file, or nil if it cannot be read. The agent cannot have read it then either.
 func readRegular(path string) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil

@@ -13,8 +13,8 @@ var (
 	urlParts    = lazy.Regexp(`([A-Za-z][A-Za-z0-9+.:-]{0,30}://)([^\s]*@)?([A-Za-z0-9.:,_\[\]-]{1,260})(/[\w.-]*)?(\?[\w.=&-]*)?`)
 	armour      = lazy.Regexp(`(?:\s|\\[nr]){0,2}-----(?:BEGIN|END) [A-Z0-9 ]{1,40}-----(?:\s|\\[nr]){0,2}`)
 	indentation = lazy.Regexp(`\s{8,64}["{}\[\]]?`)
-	// stripeFront captures the part of a Stripe key that is the account's id, as in acct_1….
-	stripeFront = lazy.Regexp(`^([sr]k_(?:live|test)_51[0-9A-Za-z]{15})[0-9A-Za-z]{64,}$`)
+	// stripeAccountPrefix captures the part of a Stripe key that is the account's id, as in acct_1….
+	stripeAccountPrefix = lazy.Regexp(`^([sr]k_(?:live|test)_51[0-9A-Za-z]{15})[0-9A-Za-z]{64,}$`)
 )
 
 // originsOf returns the pieces of the URLs in value that may be shown alone.
@@ -44,9 +44,9 @@ func originsOf(value string) []string {
 		if password == user && readsAsWord(user) { // postgres@localhost names a user
 			head, tail = scheme+user, user+tail
 		}
-		origins = append(origins, quotings(tail)...)
+		origins = append(origins, quotedForms(tail)...)
 		if areNames(user) {
-			origins = append(origins, quotings(head)...)
+			origins = append(origins, quotedForms(head)...)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(origins)))
@@ -56,12 +56,12 @@ func originsOf(value string) []string {
 func areNames(text string) bool {
 	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("/?&=", r) })
 	return !slices.ContainsFunc(words, func(word string) bool {
-		return keyshape.Scrambled(word) || len(word) >= runLength && !isPlain(word)
+		return keyshape.Scrambled(word) || len(word) >= runLength && !isWordsAndNumbers(word)
 	})
 }
 
-// publicBytes marks the PEM armour, the indentation, an account's id and the origins in
-// text. It returns nil if there are none, or if they make up the whole of text.
+// publicBytes marks the bytes of text that are not secret: PEM armour, indentation, an account ID and the given origins.
+// It returns nil if there are none, or if they make up all of text.
 func publicBytes(text string, origins []string) []bool {
 	var stretches [][]int
 	if strings.Contains(text, "-----") {
@@ -71,7 +71,7 @@ func publicBytes(text string, origins []string) []bool {
 		stretches = append(stretches, indentation().FindAllStringIndex(text, -1)...)
 	}
 	if strings.HasPrefix(text[min(1, len(text)):], "k_") {
-		if m := stripeFront().FindStringSubmatchIndex(text); m != nil {
+		if m := stripeAccountPrefix().FindStringSubmatchIndex(text); m != nil {
 			stretches = append(stretches, m[2:4])
 		}
 	}

@@ -32,48 +32,48 @@ type Secret struct {
 	Variables []string
 }
 
-// Held are values that the writer of a text already has. They are matched in part, so
-// any other value must never be among them: it could be guessed a byte at a time.
+// Held lists values that the writer of a text already has. Parts of them are masked too. Never add any other value: the
+// writer could then guess it one byte at a time.
 type Held []Secret
 
 // A Set says what to mask in the output of one writer. It is safe for concurrent use.
 type Set struct {
-	// WellKnownKeys has it mask any key of a well-known form too. Set it before the first use.
+	// WellKnownKeys also masks keys of a well-known format, such as ghp_…. Set it before the first use.
 	WellKnownKeys bool
 
 	held Held
 	// index is built on first use: many commands print nothing.
-	index  func() *index
-	others []*Fingerprints
-	guard  *guard
-	watch  func([]byte)
-	// margins is for a reply that is one range of a body.
+	index   func() *index
+	others  []*Fingerprints
+	breaker *breaker
+	watch   func([]byte)
+	// margins is set for a reply that is one range of a longer body.
 	margins Margins
-	// isStarting is for a server's log.
+	// isStarting is set for a server's log. See ForLog.
 	isStarting func() bool
 }
 
-// NewSet returns a Set that masks held in part too, and others only whole.
+// NewSet returns a Set that masks the held values, whole or in part, and the other values only whole.
 func NewSet(held Held, others ...*Fingerprints) *Set {
 	return &Set{held: held, index: sync.OnceValue(func() *index { return newIndex(held) }), others: others}
 }
 
-// ForModel returns s for output that a model reads. It masks every stored value and well-known key too.
+// ForModel returns a copy of s for output that a model reads. The copy also masks every stored value and well-known key.
 func (s *Set) ForModel(stored *Fingerprints) *Set {
 	with := *s
-	// The others come later, as they have the names that the command knows.
+	// The last match names the marker, and s.others has the names that the command knows.
 	with.WellKnownKeys, with.others = true, append([]*Fingerprints{stored}, s.others...)
 	return &with
 }
 
-// With returns a Set for a command that turned out to hold more.
+// With returns a Set that also masks more held values.
 func (s *Set) With(more Held) *Set {
 	with := NewSet(slices.Concat(s.held, more), s.others...)
 	with.WellKnownKeys = s.WellKnownKeys
 	return with
 }
 
-// Watched returns a Set whose writers show watch what they are given, in pieces that overlap. It is nil if s is.
+// Watched returns a copy of s whose writers pass their unmasked input to watch, in overlapping pieces. It returns nil if s is nil.
 func (s *Set) Watched(watch func(unmasked []byte)) *Set {
 	if s == nil {
 		return nil
@@ -92,11 +92,11 @@ func (s *Set) Watched(watch func(unmasked []byte)) *Set {
 // String returns text with the values masked.
 func (s *Set) String(text string) string { return s.After("", text) }
 
-// After is String for a text that follows context, which decides whether an everyday word is a credential.
+// After is like String, for a text that follows context. The context decides whether an everyday word counts as a credential.
 func (s *Set) After(context, text string) string {
 	var out strings.Builder
 	w := s.Writer(&out)
-	w.patient = true
+	w.noTimer = true
 	w.buf = []byte(context)
 	w.sent = len(context)
 	_, _ = w.Write([]byte(text)) // Close returns the same error

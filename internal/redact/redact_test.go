@@ -34,7 +34,7 @@ func setOf(value string) *Set { return NewSet([]Secret{{Name: "K", Value: []byte
 func inPieces(set *Set, text string, size int) string {
 	var out strings.Builder
 	w := set.Writer(&out)
-	w.patient = true
+	w.noTimer = true
 	for piece := range slices.Chunk([]byte(text), size) {
 		_, _ = w.Write(piece)
 	}
@@ -240,7 +240,7 @@ func TestWriteReportsTheDestinationsError(t *testing.T) {
 func TestMemoryIsFlat(t *testing.T) {
 	for _, unit := range []string{"plain text\n", "\x1b[0m", key, "a"} {
 		w := NewSet([]Secret{{Name: "K", Value: []byte(key)}, {Name: "A", Value: bytes.Repeat([]byte("a"), 40)}}).Writer(io.Discard)
-		w.patient = true
+		w.noTimer = true
 		for range 20 {
 			_, _ = io.WriteString(w, strings.Repeat(unit, 100_000/len(unit)))
 		}

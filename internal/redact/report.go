@@ -29,9 +29,9 @@ func (r *Report) add(o *owner) {
 	}
 }
 
-// amidBinary notices a format that need not hold a NUL, such as protobuf or
-// MessagePack, by the control bytes around a match or the length that precedes it.
-func amidBinary(buf []byte, s span) bool {
+// isInBinaryData reports whether a match is next to control bytes or invalid UTF-8. That detects binary formats that need
+// not contain a NUL, such as protobuf and MessagePack.
+func isInBinaryData(buf []byte, s span) bool {
 	const near = 32
 	if last, size := utf8.DecodeLastRune(buf[:s.start]); last == utf8.RuneError && size == 1 {
 		return true

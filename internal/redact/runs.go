@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// runLength is the shortest piece of a long form that is masked.
+	// A run is runLength consecutive bytes of a form. It is the shortest piece of a long form that is masked.
 	runLength = 16
 	// runStride is the widest step at which every run holds an 8-byte window.
 	runStride = runLength - 8 + 1
@@ -22,10 +22,10 @@ const (
 // A runTable finds any runLength bytes of the long forms.
 type runTable struct {
 	forms   []*form
-	windows filter // every 8 bytes of every run
-	hashes  filter // every run
-	slots   []slot // every distinct run, by open addressing
-	// everyByte leaves windows unused, which is slower but takes as long for a near miss as for any text.
+	windows bloomFilter // every 8 bytes of every run
+	hashes  bloomFilter // every run
+	slots   []slot      // every distinct run, by open addressing
+	// everyByte turns off the windows filter. The search is then slower, but a near miss takes no longer than other text.
 	everyByte bool
 	// isASCII is set if every form is.
 	isASCII bool
@@ -61,7 +61,7 @@ func newRunTable(forms []*form) runTable {
 	if runs == 0 {
 		return runTable{}
 	}
-	t := runTable{forms: forms, windows: newFilter(windows), hashes: newFilter(runs), slots: make([]slot, runs+runs/4+1)}
+	t := runTable{forms: forms, windows: newBloomFilter(windows), hashes: newBloomFilter(runs), slots: make([]slot, runs+runs/4+1)}
 	t.isASCII = !slices.ContainsFunc(forms, func(f *form) bool { return !isASCII(f.text) })
 	for i, f := range forms {
 		window := 0
@@ -79,11 +79,11 @@ func newRunTable(forms []*form) runTable {
 	return t
 }
 
-// runKey keeps a filter's false answers, which take time, from saying anything about the runs in it.
-var runKey = rand.Uint64() //nolint:gosec // this generator is ChaCha8, seeded by the system
+// runSeed randomises the hash, so that the time spent on false positives reveals nothing about the runs.
+var runSeed = rand.Uint64() //nolint:gosec // this generator is ChaCha8, seeded by the system
 
 func hashRun(run *[runLength]byte) uint64 {
-	return bits.RotateLeft64((binary.LittleEndian.Uint64(run[:8])^runKey)*mix2, 29) + binary.LittleEndian.Uint64(run[8:])
+	return bits.RotateLeft64((binary.LittleEndian.Uint64(run[:8])^runSeed)*mix2, 29) + binary.LittleEndian.Uint64(run[8:])
 }
 
 // slot returns the slot that holds run, or the empty one where it belongs.
@@ -96,8 +96,8 @@ func (t *runTable) slot(run *[runLength]byte) *slot {
 	}
 }
 
-// find appends every run in text, widened as far as its form matches. Widening
-// goes back at most reach bytes, which keeps repetitive text linear.
+// find appends every run in text, extended in both directions as far as its form matches. It extends backwards by at most
+// reach bytes, which keeps the time linear on repetitive text.
 func (t *runTable) find(spans []span, text []byte, reach int) []span {
 	if t.slots == nil {
 		return spans

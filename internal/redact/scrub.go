@@ -14,9 +14,9 @@ var Released = NewFingerprints(nil)
 // Remember adds secrets to [Released].
 func Remember(secrets []Secret) { Released.Add(secrets) }
 
-// Scrub is for what keygrant itself logs or says, which may quote anything that was typed.
-// It hides the released values, those in also, well-known keys, and random text that stands
-// as a credential. An agent can have any text scrubbed, and see the result.
+// Scrub masks keygrant's own logs and messages, which may quote anything that was typed. It hides the released values, the
+// values in also, well-known keys, and random text in the position of a credential. An agent can get any text scrubbed and
+// read the result, so values are matched only whole.
 func Scrub(text string, also ...*Fingerprints) string {
 	if len(text) < minWhole {
 		return text
@@ -27,7 +27,7 @@ func Scrub(text string, also ...*Fingerprints) string {
 		spans = f.table().find(spans, raw)
 	}
 	spans = findCredentials(findKeys(spans, text), raw)
-	slices.SortStableFunc(spans, inOrder)
+	slices.SortStableFunc(spans, compareSpans)
 	var out strings.Builder
 	done := 0
 	for _, s := range spans {
@@ -42,7 +42,7 @@ func Scrub(text string, also ...*Fingerprints) string {
 // findKeys appends the well-known keys in text.
 func findKeys(spans []span, text string) []span {
 	for _, key := range keyshape.Find(text) {
-		if isPlain(text[key.Shared:key.End]) { // such as sk_test_fake_key_for_tests, which an agent must be able to edit
+		if isWordsAndNumbers(text[key.Shared:key.End]) { // such as sk_test_fake_key_for_tests, which an agent must be able to edit
 			continue
 		}
 		_, kind, _ := strings.Cut(key.Name, " ")
@@ -53,8 +53,8 @@ func findKeys(spans []span, text string) []span {
 
 var unknownValue = &form{owner: &owner{marker: "[REDACTED]"}}
 
-// findCredentials appends the words that stand as credentials. A word has none of
-// a shell's syntax and is no path, so this cannot hide what a command does.
+// findCredentials appends the words that are in the position of a credential. Such a word has no shell syntax and is not a
+// path, so masking it cannot hide what a command does.
 func findCredentials(spans []span, text []byte) []span {
 	for start, end := 0, 0; start < len(text); start = end + 1 {
 		end = start

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// maxShown is how much of the start of a value can show when output pauses
-	// inside it. Holding back less would stall prompts that end in those letters.
+	// maxShown is how many leading bytes of a value can show when output pauses inside it. A lower limit would delay prompts
+	// that happen to end in the same letters.
 	maxShown = 3
-	// pause is how long the end of the output waits for what may follow it.
+	// pause is how long the end of the output is held back, in case more follows.
 	pause = 15 * time.Millisecond
 	// maxDelay is when output that trickles in without a pause is shown anyway.
 	maxDelay = 60 * time.Millisecond
@@ -26,39 +26,39 @@ const (
 	maxHeld = 16 << 10
 )
 
-// How much of the buffer's end to let through.
-type ending int
+// A flushMode says how much of the end of the buffer to hold back.
+type flushMode int
 
 const (
-	flowing ending = iota // more is coming: hold all that could start a match
-	paused                // hold only the beginning of a held value, and an unfinished word
-	stalled               // hold only the beginning of a held value
-	echoed                // hold nothing, as a person has just typed it
-	closed                // hold nothing
-	aborted               // hold nothing, and mask the beginning of a value
+	flowing flushMode = iota // more is coming: hold all that could start a match
+	paused                   // hold only the beginning of a held value, and an unfinished word
+	stalled                  // hold only the beginning of a held value
+	echoed                   // hold nothing, as a person has just typed it
+	closed                   // hold nothing
+	aborted                  // hold nothing, and mask the beginning of a value
 )
 
 // A Writer masks what is written to it. It holds back the last few bytes until
 // more arrive, the output pauses, or it is closed.
 type Writer struct {
-	// Unit is what a pause holds back while it is unfinished.
+	// Unit is how much unfinished text is held back when the output pauses.
 	Unit Unit
 
 	set     *Set
 	dst     io.Writer
-	patient bool // never treat a gap between writes as a pause
+	noTimer bool // never treat a gap between writes as a pause
 	inPlace bool // write as many bytes as are hidden
 
 	mu        sync.Mutex
-	buf       []byte // buf[:sent] has been dealt with and is kept as context
+	buf       []byte // buf[:sent] has been written, and is kept as context
 	sent      int
-	dropped   int64  // how much of the stream came before buf
-	startup   int64  // how much of the stream came while its writer was starting
-	maskedTo  int    // where the latest masked stretch ends in buf
-	owed      span   // the match whose marker is yet to be written, if any
-	coloured  bool   // that stretch hid a colour code
+	dropped   int64  // mode much of the stream came before buf
+	startup   int64  // how much of the stream came while the server was starting
+	maskedTo  int    // where the last masked text ends in buf
+	pending   span   // the match whose marker is yet to be written, if any
+	coloured  bool   // the masked text held a colour code
 	typed     []byte // the latest keys, if the stream is a terminal's
-	gap       gap
+	padding   padding
 	lastWrite time.Time
 	heldSince time.Time
 	timer     *time.Timer
@@ -88,7 +88,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 			w.set.watch(w.buf[max(0, len(w.buf)-len(piece)-2*lookBack):])
 		}
 		if len(w.buf)-w.sent >= 2*w.window() { // or each small write would have the window searched again
-			w.advance(flowing)
+			w.process(flowing)
 		}
 		if w.err != nil {
 			return 0, w.err
@@ -96,18 +96,18 @@ func (w *Writer) Write(p []byte) (int, error) {
 	}
 	w.lastWrite = time.Now()
 	if len(w.typed) > 0 && bytes.HasSuffix(w.typed, w.buf[w.sent:]) {
-		w.advance(echoed)
+		w.process(echoed)
 	}
-	if w.timer == nil && !w.patient {
+	if w.timer == nil && !w.noTimer {
 		w.heldSince = w.lastWrite
 		w.timer = time.AfterFunc(pause, w.onPause)
 	}
 	return len(p), nil
 }
 
-// Typed notes keys that a person has sent to the program. Their echo is not held back, though a match in it is still masked.
+// Typed records keys that a person sent to the program. Their echo is written without delay, but a match in it is still masked.
 func (w *Writer) Typed(keys []byte) {
-	// A write that waits for its reader must not keep Ctrl-C from the program.
+	// Do not wait for a blocked Write: Ctrl-C must still reach the program.
 	if !w.mu.TryLock() {
 		return
 	}
@@ -124,7 +124,7 @@ func (w *Writer) onPause() {
 		return
 	}
 	w.timer = nil
-	w.advance(paused)
+	w.process(paused)
 	if w.window() > 0 && w.sent < len(w.buf) {
 		time.AfterFunc(WordWait, w.onStall)
 	}
@@ -134,44 +134,43 @@ func (w *Writer) onStall() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if time.Since(w.lastWrite) >= WordWait {
-		w.advance(stalled)
+		w.process(stalled)
 	}
 }
 
 // Close writes what was held back. It does not close the destination.
 func (w *Writer) Close() error { return w.finish(closed) }
 
-// Abort is Close for a stream that was cut off: if it stops inside a value, the
-// part that arrived is masked however short.
+// Abort is like Close, for a stream that was cut off. If the stream ends inside a value, the part that arrived is masked.
 func (w *Writer) Abort() error { return w.finish(aborted) }
 
-func (w *Writer) finish(how ending) error {
+func (w *Writer) finish(mode flushMode) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.advance(how)
+	w.process(mode)
 	w.buf, w.sent, w.maskedTo = nil, 0, 0
 	return w.err
 }
 
-// advance sends as much of the buffer as can be judged.
-func (w *Writer) advance(how ending) {
+// process masks and writes as much of the buffer as mode allows.
+func (w *Writer) process(mode flushMode) {
 	w.err = cmp.Or(w.err, w.set.Err())
 	if len(w.buf) == 0 || w.err != nil {
 		return
 	}
 	x := w.set.index()
-	undecided := w.findSpans(x, how)
+	undecided := w.findSpans(x, mode)
 	// Binary data shows a NUL near its start or near the match, so the rest is not searched.
 	if w.dropped < chunk || len(w.spans) > 0 {
 		w.report.Binary = w.report.Binary || bytes.IndexByte(w.buf, 0) >= 0
 	}
-	limit := min(w.limit(x, how), max(undecided, len(w.buf)-maxHeld))
-	if s, ok := w.unfinished(x, how); ok && how == aborted {
+	limit := min(w.limit(x, mode), max(undecided, len(w.buf)-maxHeld))
+	if s, ok := w.unfinished(x, mode); ok && mode == aborted {
 		w.spans = append(w.spans, w.view.rawSpan(s))
 	} else if ok {
 		limit = min(limit, max(w.view.raw(s.start), len(w.buf)-maxHeld))
 	}
-	w.send(limit, how != flowing)
+	w.send(limit, mode != flowing)
 
 	drop := max(0, min(w.sent-w.context(), w.fromEnd(2*x.reach), len(w.buf)-2*x.reach))
 	w.buf = w.buf[:copy(w.buf, w.buf[drop:])]
@@ -180,12 +179,12 @@ func (w *Writer) advance(how ending) {
 	w.maskedTo = max(0, w.maskedTo-drop)
 }
 
-// findSpans lists the matches in the buffer, and returns where the first that is undecided begins.
-func (w *Writer) findSpans(x *index, how ending) (undecided int) {
-	final := how >= closed
+// findSpans fills w.spans with the matches in the buffer. It returns the offset of the first match that needs more input to decide.
+func (w *Writer) findSpans(x *index, mode flushMode) (undecided int) {
+	final := mode >= closed
 	w.spans = w.spans[:0]
-	if w.view.load(w.buf) && w.set.guard == nil {
-		w.spans = x.findStrong(w.spans, w.buf) // a value can look like part of a colour code
+	if w.view.load(w.buf) && w.set.breaker == nil {
+		w.spans = x.findUnconditional(w.spans, w.buf) // a value can look like part of a colour code
 	}
 	raw := len(w.spans)
 	w.spans = w.set.findWhole(x.find(w.spans, w.view.text, final), w.view.text)
@@ -203,8 +202,8 @@ func (w *Writer) findSpans(x *index, how ending) (undecided int) {
 	for i := raw; i < len(w.spans); i++ {
 		// A value longer than the window may yet turn out whole.
 		cutShort := w.spans[i].partial && w.spans[i].end >= len(w.view.text)-len("\r\n")
-		mayGoOn := how == flowing || how == paused && w.inPlace
-		if cutShort && w.set.guard != nil && mayGoOn {
+		mayContinue := mode == flowing || mode == paused && w.inPlace
+		if cutShort && w.set.breaker != nil && mayContinue {
 			w.spans[i].undecided = true
 		}
 		w.spans[i] = w.view.rawSpan(w.spans[i])
@@ -213,15 +212,15 @@ func (w *Writer) findSpans(x *index, how ending) (undecided int) {
 		}
 	}
 	w.spans = slices.DeleteFunc(w.spans, func(s span) bool {
-		return s.undecided || s.partial && w.set.margins.halve(w.dropped+int64(s.start), w.dropped+int64(s.end))
+		return s.undecided || s.partial && w.set.margins.isCutOff(w.dropped+int64(s.start), w.dropped+int64(s.end))
 	})
 	return undecided
 }
 
-// send writes the buffer up to limit, with one marker for each stretch of
-// overlapping matches that begins before it.
+// send writes the buffer up to limit. Each group of overlapping matches that starts before limit becomes one marker. If
+// settle is false, the marker of a match at the very end waits, as the match may continue.
 func (w *Writer) send(limit int, settle bool) {
-	slices.SortStableFunc(w.spans, inOrder)
+	slices.SortStableFunc(w.spans, compareSpans)
 	w.out = w.out[:0]
 	for _, s := range w.spans {
 		if s.end <= w.sent {
@@ -230,27 +229,27 @@ func (w *Writer) send(limit int, settle bool) {
 		if s.start >= limit && s.start >= w.sent {
 			break
 		}
-		if s.partial && w.set.guard != nil && w.dropped+int64(s.end) > w.startup {
-			w.set.guard.trip(s.form.owner.names[0])
+		if s.partial && w.set.breaker != nil && w.dropped+int64(s.end) > w.startup {
+			w.set.breaker.trip(s.form.owner.names[0])
 			w.err = ErrPartial
 			return
 		}
 		if s.start >= w.maskedTo {
-			w.payMarker()
+			w.writeMarker()
 			w.out = append(w.out, w.buf[w.sent:max(w.sent, s.start)]...)
-			w.sent, w.owed = max(w.sent, s.start), s
-			w.report.Binary = w.report.Binary || amidBinary(w.buf, s)
-		} else if w.owed.form != nil && s.outranks(w.owed) {
-			w.owed = s
+			w.sent, w.pending = max(w.sent, s.start), s
+			w.report.Binary = w.report.Binary || isInBinaryData(w.buf, s)
+		} else if w.pending.form != nil && s.outranks(w.pending) {
+			w.pending = s
 		}
 		w.coloured = w.coloured || bytes.IndexByte(w.buf[w.sent:s.end], escape) >= 0
 		if w.inPlace {
-			w.gap.add(w.buf[w.sent:s.end])
+			w.padding.add(w.buf[w.sent:s.end])
 		}
 		w.sent, w.maskedTo = s.end, s.end
 	}
-	if settle || w.sent < limit || w.gap.length > chunk {
-		w.payMarker()
+	if settle || w.sent < limit || w.padding.length > chunk {
+		w.writeMarker()
 	}
 	rest := w.buf[w.sent:max(w.sent, limit)]
 	w.sent += len(rest)
@@ -263,24 +262,26 @@ func (w *Writer) send(limit int, settle bool) {
 	}
 }
 
-// outranks reports whether s is to name the marker of a match that it overlaps. Values can share a beginning: the one that goes on does.
+// outranks reports whether the marker should name s rather than the overlapping match other. Two values can start with the
+// same bytes, so a complete match wins.
 func (s span) outranks(other span) bool {
 	return s.form.owner.names != nil && (s.complete || !other.complete)
 }
 
-func (w *Writer) payMarker() {
+// writeMarker appends the marker of the pending match, if there is one.
+func (w *Writer) writeMarker() {
 	marker := ""
-	if w.owed.form != nil {
-		marker = w.owed.form.owner.marker
-		w.report.add(w.owed.form.owner)
+	if w.pending.form != nil {
+		marker = w.pending.form.owner.marker
+		w.report.add(w.pending.form.owner)
 	}
 	switch {
 	case w.inPlace:
-		w.out = w.gap.fill(w.out, marker)
+		w.out = w.padding.fill(w.out, marker)
 	case w.coloured: // the hidden code may have been the one that ended a colour
 		w.out = append(w.out, marker+"\x1b[m"...)
 	default:
 		w.out = append(w.out, marker...)
 	}
-	w.owed, w.coloured, w.gap = span{}, false, gap{}
+	w.pending, w.coloured, w.padding = span{}, false, padding{}
 }

@@ -34,6 +34,8 @@ var (
 	isToken      = matcher(`^[\w+/=.-]{24,}$`)
 )
 
+// hasWord reports whether a part of name, split at _ - and ., is one of the space-separated words. A word of five or more
+// letters also matches the end of a part.
 func hasWord(name, words string) bool {
 	parts := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r == '_' || r == '-' || r == '.' })
 	return slices.ContainsFunc(strings.Fields(words), func(word string) bool {
@@ -41,10 +43,10 @@ func hasWord(name, words string) bool {
 	})
 }
 
-// Random is the weakest of Judge's reasons.
+// Random is Judge's weakest reason: IDs and hashes look random too.
 const Random = "it looks random"
 
-// ByName is Judge's reason for a value that shows nothing itself.
+// ByName is Judge's reason when only the name suggests a secret.
 const ByName = "by its name"
 
 // Composed is Judge's reason for a value that a loader or a client expands.
@@ -65,22 +67,22 @@ func isPassword(name string) bool {
 	return hasWord(lastWord(name), "PASSWORD PASSWD PASS PWD PW PASSPHRASE PIN")
 }
 
-const tellingWords = "KEY KEYS APIKEY TOKEN SECRET SECRETS PASSWORD CREDENTIAL CREDENTIALS AUTH AUTHORIZATION SALT PEPPER PRIVATE PAT " +
+const secretWords = "KEY KEYS APIKEY TOKEN SECRET SECRETS PASSWORD CREDENTIAL CREDENTIALS AUTH AUTHORIZATION SALT PEPPER PRIVATE PAT " +
 	"COOKIE MNEMONIC"
 
-const plainWords = "ID NAME USER USERNAME HOST PORT REGION TYPE MODE PROVIDER METHOD ALGORITHM ALG DOMAIN ISSUER AUDIENCE HEADER PREFIX " +
+const nonSecretWords = "ID NAME USER USERNAME HOST PORT REGION TYPE MODE PROVIDER METHOD ALGORITHM ALG DOMAIN ISSUER AUDIENCE HEADER PREFIX " +
 	"FILE PATH DIR SHA HASH VERSION MODEL"
 
-// JudgeLiteral is Judge for a value that nothing expands.
+// JudgeLiteral is like Judge, for a value in which variables are not expanded.
 func JudgeLiteral(name, value string) (secret bool, why string) {
-	name = strings.TrimPrefix(name, "NEXT_PRIVATE_") // it says only that the browser does not get it
+	name = strings.TrimPrefix(name, "NEXT_PRIVATE_") // this prefix means only that the browser does not get the value
 	last := lastWord(name)
 	password := isPassword(name)
 	if found := Find(value); found != nil {
 		return true, "it looks like " + found[0].Name
 	}
-	isCalledSecret := password || hasWord(last, tellingWords)
-	mayBeNumericKey := len(value) >= 8 && hasWord(last, tellingWords)
+	isCalledSecret := password || hasWord(last, secretWords)
+	mayBeNumericKey := len(value) >= 8 && hasWord(last, secretWords)
 	switch {
 	case value == "":
 		return false, "it is empty"
@@ -101,10 +103,10 @@ func JudgeLiteral(name, value string) (secret bool, why string) {
 		hasWord(name, "DATABASE DB POSTGRES MYSQL MONGO MONGODB") && hasWord(last, "URL URI"),
 		strings.HasSuffix(strings.ToUpper(name), "SECRET_ID"):
 		return true, ByName
-	case hasWord(last, plainWords), isWebAddress(value):
+	case hasWord(last, nonSecretWords), isWebAddress(value):
 		return false, ""
 	// A word such as lax in COOKIE_SAMESITE would be masked all over the output.
-	case isCalledSecret, hasWord(name, tellingWords) && isMoreThanAWord(value):
+	case isCalledSecret, hasWord(name, secretWords) && isLongOrHasDigit(value):
 		return true, ByName
 	case LooksRandom(value):
 		return true, Random
@@ -121,7 +123,7 @@ func isCertificate(value string) bool {
 	return isPublicPEM(value) && !strings.Contains(value, "PRIVATE")
 }
 
-func isMoreThanAWord(value string) bool {
+func isLongOrHasDigit(value string) bool {
 	return len(value) >= 16 || len(value) >= 8 && strings.ContainsAny(value, "0123456789")
 }
 
@@ -140,7 +142,7 @@ func isSecretField(name string, value any) bool {
 	switch v := value.(type) {
 	case string:
 		secret, why := Judge(name, v)
-		return secret && why != Random // ids and hashes look so too
+		return secret && why != Random // IDs and hashes look random too
 	case []any:
 		return slices.ContainsFunc(v, func(item any) bool { return isSecretField(name, item) })
 	case map[string]any:
@@ -153,7 +155,8 @@ func isSecretField(name string, value any) bool {
 	return false
 }
 
-// LooksRandom goes by entropy, and by how often digits, capitals and small letters alternate.
+// LooksRandom reports whether value looks like a random token. It checks the entropy, and how often digits, capitals and
+// small letters alternate.
 func LooksRandom(value string) bool {
 	if !isToken(value) {
 		return false
@@ -181,8 +184,8 @@ func LooksRandom(value string) bool {
 	return bits > 3.2 && changes*4 > len(value)
 }
 
-// Scrambled reports whether part of text mixes letters, digits and marks as no
-// word or name does. It goes by fewer characters than LooksRandom, and is less sure.
+// Scrambled reports whether part of text mixes letters, digits and punctuation in a way that words and names do not. It
+// works on shorter text than LooksRandom, and is less certain.
 func Scrambled(text string) bool {
 	for piece := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("-_./:@ ", r) }) {
 		changes, capitals := 0, 0

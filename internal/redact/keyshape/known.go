@@ -9,13 +9,13 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// A Kind is a well-known form of key.
+// A Kind is a well-known format of key.
 type Kind struct {
 	Name string
 	// Provider is zero unless a server simply sends the key in a header.
 	Provider
-	// prefixes lists the ways that it begins, and rest is a pattern for what follows.
-	// A group in rest is more that all such keys share.
+	// prefixes is a space-separated list, and rest is a pattern for what follows the prefix. A capture group in rest marks
+	// further text that is not secret.
 	prefixes, rest string
 }
 
@@ -48,7 +48,7 @@ var kinds = []Kind{
 		`(?:(?:` + lineEnd + `[\w+/]+=*)?` + lineEnd + `-----END [A-Z ]*KEY-----)?`},
 }
 
-// lineEnd takes in what a diff, grep -n or an agent's file reader puts before the next line.
+// lineEnd matches a line end, and any prefix that a diff, grep -n or an agent's file reader adds to the next line.
 const lineEnd = `(?:\s|\\[nr])+(?:(?:\d+\s|[\w./-]*[:|-]|[+<>])\s*)?`
 
 // maxKey is the length of the longest key that is found whole.
@@ -73,9 +73,9 @@ var prefixes = sync.OnceValue(func() *[256][]prefix {
 	return &byFirst
 })
 
-// A filter passes over text that begins no prefix, by the shift-or method. The prefixes are shared among 8 groups.
-// Byte n of a character's entry has a group's bit clear if the character is at place n of one of its prefixes.
-type filter [256]uint64
+// A prefixFilter skips text where no prefix starts, using the shift-or algorithm. The prefixes are divided into 8 groups.
+// Byte n of a character's entry has a group's bit clear if the character is at position n in one of the group's prefixes.
+type prefixFilter [256]uint64
 
 const (
 	// filterWidth is how much of a prefix is compared. A prefix may be one shorter.
@@ -83,8 +83,8 @@ const (
 	lastPlace   = 8 * (filterWidth - 1)
 )
 
-var startFilter = sync.OnceValue(func() *filter {
-	var f filter
+var startFilter = sync.OnceValue(func() *prefixFilter {
+	var f prefixFilter
 	for c := range f {
 		f[c] = 1<<(8*filterWidth) - 1
 	}
@@ -104,7 +104,7 @@ var startFilter = sync.OnceValue(func() *filter {
 })
 
 // next returns the first place from at on where a prefix may begin, or len(text).
-func (f *filter) next(text string, at int) int {
+func (f *prefixFilter) next(text string, at int) int {
 	state := uint64(1<<(8*filterWidth) - 1)
 	for ; at+4 <= len(text); at += 4 {
 		four := text[at : at+4]
@@ -119,7 +119,7 @@ func (f *filter) next(text string, at int) int {
 // A Match is a well-known key within a text.
 type Match struct {
 	Kind
-	// Shared is where the part that all such keys share ends.
+	// Shared is where the prefix that all such keys share ends, and the secret part starts.
 	Start, Shared, End int
 }
 
@@ -161,7 +161,7 @@ func (p *prefix) match(text string, at int) (key Match, ok bool) {
 
 var isPartOfPrivateKey = matcher(`^BEGIN(?: [A-Z ]{0,40}-{0,4}| [A-Z ]*PRIVATE KEY-----[\w\s+/=\\.:|<>-]*)?$`)
 
-// Unfinished returns where a key begins that more text could complete or lengthen, or len(text).
+// Unfinished returns the offset of a key that more text could complete or extend, or len(text) if there is none.
 func Unfinished(text string) int {
 	from := max(0, len(text)-maxKey)
 	if strings.Contains(text[from:], "BEGIN ") { // which is much quicker than LastIndex
@@ -205,8 +205,8 @@ func IsAlphanumeric(c byte) bool {
 	return isLetter || '0' <= c && c <= '9'
 }
 
-// IsLive reports whether a value holds a key that its issuer marks as one for production:
-// Stripe's and Clerk's sk_live_, Mollie's live_, Braintree's access_token$production$, and their kind.
+// IsLive reports whether value holds a key that its provider marks as a production key, such as Stripe's sk_live_,
+// Mollie's live_ or Braintree's access_token$production$.
 func IsLive(value string) bool { return isLive(value) }
 
 var isLive = matcher(`(?:^|[^\w-])(?:[sr]k_live_\w|(?:[A-Za-z]{1,10}[_-]){1,2}(?:live|prod|production)[_-][\w-]*[A-Za-z0-9]{12}|` +

@@ -4,16 +4,16 @@ package keyshape
 type Provider struct {
 	// Hosts are where its keys are meant to go.
 	Hosts []string
-	// Headers are those in which it takes a credential.
+	// Headers lists the headers in which it accepts a credential.
 	Headers []string
-	// Subprotocol, if set, begins the WebSocket subprotocol in which it takes one too.
+	// Subprotocol, if set, is the prefix of a WebSocket subprotocol that can carry a credential.
 	Subprotocol string
-	// FormField, if set, is the field of a form in which it takes one too.
+	// FormField, if set, is a form field that can carry a credential.
 	FormField string
 	// KeyIsUser is set if it reads the key from the user name of Basic authentication, and not from the password.
 	KeyIsUser bool
-	// CredentialRoutes are the requests that make or hand out a lasting credential. Each is a method and
-	// the end of a path, so that it holds under any version or prefix. A * stands for one segment.
+	// CredentialRoutes lists the requests that create or return a long-lived credential. Each is a method and a path suffix,
+	// so that it matches under any API version or prefix. A * matches one segment.
 	CredentialRoutes []string
 }
 
@@ -110,7 +110,7 @@ func KindOf(value string) Kind {
 	return found[0].Kind
 }
 
-// CredentialRoutes returns those of every provider.
+// CredentialRoutes returns the CredentialRoutes of every provider.
 func CredentialRoutes() (routes []string) {
 	for _, kind := range kinds {
 		routes = append(routes, kind.CredentialRoutes...)
@@ -118,5 +118,5 @@ func CredentialRoutes() (routes []string) {
 	return routes
 }
 
-// GitHubHosts returns those that a token for github.com goes to.
+// GitHubHosts returns the hosts that accept a token for github.com.
 func GitHubHosts() []string { return gitHub.Hosts }

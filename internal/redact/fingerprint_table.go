@@ -14,15 +14,15 @@ import (
 const (
 	// minWhole is the length of the shortest form that gets a fingerprint.
 	minWhole = 8
-	// hintBits is how much is kept of a form's rolling hash. That hash is linear, so the
-	// whole hashes of a few forms would be equations that give the value away.
+	// hintBits is how many bits of a form's rolling hash are kept. The hash is linear, so the value could be solved from the
+	// full hashes of a few forms.
 	hintBits = 20
 )
 
 // A digest is a truncated HMAC-SHA-256. It alone decides a match.
 type digest [12]byte
 
-// A fingerprint is what is kept of one form. Its hint spares the search nearly every digest.
+// A fingerprint identifies one form. Its hint is a short hash that lets the search skip nearly every digest.
 type fingerprint struct {
 	hint uint32
 	// layout and value are indexes into its table.
@@ -33,16 +33,16 @@ type fingerprint struct {
 // A Printed is a value that has fingerprints, or is to get them.
 type Printed struct {
 	Name string
-	// Source says where it came from, in the words of whoever keeps the file.
+	// Source says where the value came from. Only the caller interprets it.
 	Source string
 	// IsLeft is set for a secret that is not stored, and was left in a file.
 	IsLeft bool
-	// Value is nil once it has its fingerprints.
+	// Value is the plain text. It is nil once the fingerprints are computed.
 	Value []byte
 }
 
-// A printTable is the fingerprints at one time. Nothing changes it.
-type printTable struct {
+// A fingerprintTable is an immutable snapshot of the fingerprints.
+type fingerprintTable struct {
 	key    string
 	values []Printed
 	// prints are sorted by hint, and layouts by word.
@@ -50,27 +50,27 @@ type printTable struct {
 	layouts []layout
 
 	once     sync.Once
-	prepared *printIndex
+	prepared *searchIndex
 }
 
-func (t *printTable) digest(text []byte) digest {
+func (t *fingerprintTable) digest(text []byte) digest {
 	mac := hmac.New(sha256.New, []byte(t.key))
 	mac.Write(text)
 	return digest(mac.Sum(nil))
 }
 
-// base is derived, so that whoever writes a key into the file cannot choose a weak one.
-func (t *printTable) base() hashKey {
+// base returns the base of the rolling hash. It is derived from the key, so that editing the file cannot select a weak one.
+func (t *fingerprintTable) base() hashKey {
 	seed := t.digest(nil)
 	return hashKey(binary.LittleEndian.Uint64(seed[:])&^7 | 3)
 }
 
-// edited returns a table with the values of t that stay, and with the wanted parts of the added ones.
-func (t *printTable) edited(stays []bool, added []Printed, wanted func(part) bool) *printTable {
-	next := &printTable{key: t.key}
+// update returns a new table with t.values[i] where keep[i] is true, and with the wanted parts of the added values.
+func (t *fingerprintTable) update(keep []bool, added []Printed, wanted func(part) bool) *fingerprintTable {
+	next := &fingerprintTable{key: t.key}
 	moved := map[uint32]uint32{}
 	for i, v := range t.values {
-		if i < len(stays) && stays[i] {
+		if i < len(keep) && keep[i] {
 			moved[uint32(i)] = uint32(len(next.values))
 			next.values = append(next.values, v)
 		}
@@ -86,7 +86,7 @@ func (t *printTable) edited(stays []bool, added []Printed, wanted func(part) boo
 	var joined view
 	for _, v := range added {
 		parts := slices.DeleteFunc(allPartsOf(string(v.Value)), func(p part) bool { return !wanted(p) })
-		for _, f := range spellings(Secret{Value: v.Value}, parts) {
+		for _, f := range encodeParts(Secret{Value: v.Value}, parts) {
 			if joined.loadJoined(f.text); len(joined.text) >= minWhole {
 				p := fingerprint{hint: hintOf(base.sum(joined.text)), value: uint32(len(next.values)), digest: t.digest(joined.text)}
 				next.prints, layouts = append(next.prints, p), append(layouts, layoutOf(joined.text))
@@ -95,12 +95,12 @@ func (t *printTable) edited(stays []bool, added []Printed, wanted func(part) boo
 		v.Value = nil
 		next.values = append(next.values, v)
 	}
-	next.arrange(layouts)
+	next.sortAndIndex(layouts)
 	return next
 }
 
-// arrange lists each layout once, and sorts the table. layouts has that of each fingerprint.
-func (t *printTable) arrange(layouts []layout) {
+// sortAndIndex fills t.layouts with the distinct layouts, and sorts the table. layouts[i] is the layout of t.prints[i].
+func (t *fingerprintTable) sortAndIndex(layouts []layout) {
 	places := map[layout]uint32{}
 	for _, l := range layouts {
 		places[l] = 0
@@ -117,8 +117,8 @@ func (t *printTable) arrange(layouts []layout) {
 	slices.SortFunc(t.prints, func(a, b fingerprint) int { return cmp.Or(cmp.Compare(a.hint, b.hint), cmp.Compare(a.value, b.value)) })
 }
 
-// confirm returns the value that text is a form of, or nil. Of several it prefers a stored one, and then the latest.
-func (t *printTable) confirm(text []byte, hint uint32) (found *Printed) {
+// verify returns the value that text is a form of, or nil. If several match, it prefers a stored value, and then the newest.
+func (t *fingerprintTable) verify(text []byte, hint uint32) (found *Printed) {
 	first := sort.Search(len(t.prints), func(i int) bool { return t.prints[i].hint >= hint })
 	var sum digest
 	for _, p := range t.prints[first:] {
@@ -138,16 +138,16 @@ func (t *printTable) confirm(text []byte, hint uint32) (found *Printed) {
 	return found
 }
 
-// A printIndex is what a search needs of a table, and is quicker to work out than to store.
-type printIndex struct {
+// A searchIndex holds the lookup tables of a search. Computing them is quicker than reading them from the file.
+type searchIndex struct {
 	base hashKey
-	// hints has the hint of each fingerprint. sized has it with the form's length, and dismisses most of the false matches.
+	// hints has the hint of each fingerprint. sized has each hint mixed with the form's length, which rejects most false matches.
 	hints, sized hintSet
 	// byTraits has the layouts that a word with those traits can hold, sorted by word.
 	byTraits [allTraits + 1][]candidate
-	// longest is the length of the longest form, and margin the most that one has on a side of its word.
+	// longest is the length of the longest form. margin is the most bytes that any form has on one side of its longest word.
 	longest, margin int
-	// searchesBinary is set if a form is not ASCII, or is too short to be found among the stretches that are.
+	// searchesBinary is set if binary data cannot be skipped: some form is not ASCII, or is shorter than minStretch.
 	searchesBinary bool
 }
 
@@ -165,9 +165,9 @@ type candidate struct {
 	power uint64
 }
 
-func (t *printTable) index() *printIndex {
+func (t *fingerprintTable) index() *searchIndex {
 	t.once.Do(func() {
-		x := &printIndex{base: t.base()}
+		x := &searchIndex{base: t.base()}
 		for _, p := range t.prints {
 			x.hints.add(p.hint)
 			x.sized.add(withLength(p.hint, t.layouts[p.layout].length()))

@@ -8,16 +8,16 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-// A stretch is text[from:to] of a form.
-type stretch struct{ from, to int32 }
+// A byteRange is text[from:to] of a form.
+type byteRange struct{ from, to int32 }
 
-// contentsOf returns what a JSON document holds, as against its punctuation and
-// the names of its fields. It returns nil for any other text.
-func contentsOf(text []byte) []stretch {
+// contentsOf returns the ranges of a JSON document's strings and long numbers, without punctuation or ordinary field
+// names. It returns nil for any other text.
+func contentsOf(text []byte) []byteRange {
 	if bytes.IndexByte(text, '"') < 0 || !json.Valid(text) {
 		return nil
 	}
-	var contents []stretch
+	var contents []byteRange
 	for at := 0; at < len(text); at++ {
 		from := at
 		switch {
@@ -29,14 +29,14 @@ func contentsOf(text []byte) []stretch {
 			}
 			isName := bytes.HasPrefix(bytes.TrimLeft(text[at+1:], " \t\r\n"), []byte(":"))
 			if !isName || keyshape.Scrambled(string(text[from+1:at])) {
-				contents = append(contents, stretch{int32(from + 1), int32(at)})
+				contents = append(contents, byteRange{int32(from + 1), int32(at)})
 			}
 		case isDigit(text[at]):
 			for at+1 < len(text) && isDigit(text[at+1]) {
 				at++
 			}
 			if at+1-from >= runLength { // a shorter one that is secret is a form of its own
-				contents = append(contents, stretch{int32(from), int32(at + 1)})
+				contents = append(contents, byteRange{int32(from), int32(at + 1)})
 			}
 		}
 	}
@@ -45,9 +45,9 @@ func contentsOf(text []byte) []stretch {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-// appendPartial appends a match from which text departs on the left, the right or
-// both. It may have been widened over punctuation that belongs to the text around
-// it, which must stay for JSON to stay JSON. Its form is at shift in text.
+// appendPartial appends a partial match. left and right say on which sides the text differs from the form, and shift is
+// the offset of the form in text. It trims quotes and escapes that belong to the surrounding text, so that JSON stays
+// valid.
 func appendPartial(spans []span, text []byte, s span, shift int, left, right bool) []span {
 	if left {
 		s.start += restOfEscape(text, s.start)

@@ -7,8 +7,8 @@ import (
 
 // A search looks for fingerprints in one piece of text.
 type search struct {
-	*printTable
-	*printIndex
+	*fingerprintTable
+	*searchIndex
 	// joined is the text without its line ends, as tools wrap base64 and hex.
 	joined view
 	// sums[i] is the hash of the i bytes of joined text that begin at origin.
@@ -18,14 +18,15 @@ type search struct {
 
 var searches = sync.Pool{New: func() any { return new(search) }}
 
-// find appends each whole form in text. What it hashes depends only on the layouts and on where text has words.
-func (t *printTable) find(spans []span, text []byte) []span {
+// find appends each whole form in text. Which bytes it hashes depends only on the layouts and on the words in text, so its
+// timing does not show how close a guess is.
+func (t *fingerprintTable) find(spans []span, text []byte) []span {
 	if len(t.layouts) == 0 {
 		return spans
 	}
 	s := searches.Get().(*search)
 	defer searches.Put(s)
-	s.printTable, s.printIndex = t, t.index()
+	s.fingerprintTable, s.searchIndex = t, t.index()
 	if s.searchesBinary {
 		return s.findFrom(spans, text, 0)
 	}
@@ -36,7 +37,7 @@ func (t *printTable) find(spans []span, text []byte) []span {
 }
 
 func (s *search) findFrom(spans []span, text []byte, start int) []span {
-	// Pieces bound the memory. They overlap by a form and the line ends in it.
+	// Search in pieces to bound the memory. The pieces overlap by the longest form, with room for its line ends.
 	for at := start; ; at += chunk {
 		end := min(len(text), at+2*chunk+2*s.longest)
 		if end < len(text) {
@@ -85,14 +86,14 @@ func (s *search) findIn(spans []span, piece []byte) []span {
 	return spans
 }
 
-// hash has sums cover the text between from and to.
+// hash extends s.sums to cover the text between from and to.
 func (s *search) hash(from, to int) {
 	if from < s.origin {
 		s.sums, s.origin = s.sums[:1], max(0, from-s.margin) // far enough back for every other layout
 	} else if from >= s.origin+len(s.sums) {
 		s.sums, s.origin = s.sums[:1], from
 	}
-	had, key := len(s.sums), s.printIndex.base
+	had, key := len(s.sums), s.searchIndex.base
 	sum, done := s.sums[had-1], s.origin+had-1
 	if to <= done {
 		return
@@ -106,7 +107,7 @@ func (s *search) hash(from, to int) {
 	}
 }
 
-// compare appends the forms of one layout that begin from first to last.
+// compare appends the forms with layout l that start at any offset from first to last.
 func (s *search) compare(spans []span, first, last int, l *candidate) []span {
 	length := l.length()
 	for at := first; at <= last; at++ {
@@ -118,17 +119,17 @@ func (s *search) compare(spans []span, first, last int, l *candidate) []span {
 		if !s.sized.has(withLength(hint, length)) {
 			continue
 		}
-		if v := s.confirm(s.joined.text[at:at+length], hint); v != nil {
+		if v := s.verify(s.joined.text[at:at+length], hint); v != nil {
 			o := ownerOf(Secret{Name: v.Name})
-			o.isLeft = v.IsLeft
+			o.unstored = v.IsLeft
 			spans = append(spans, s.joined.rawSpan(span{start: at, end: at + length, form: &form{owner: o}, complete: true}))
 		}
 	}
 	return spans
 }
 
-// nextHint returns the first of starts where the hint is one that a fingerprint has, or len(starts).
-func (x *printIndex) nextHint(starts, ends []uint64, power uint64) (at int, hint uint32) {
+// nextHint returns the first index of starts whose hint belongs to a fingerprint, or len(starts).
+func (x *searchIndex) nextHint(starts, ends []uint64, power uint64) (at int, hint uint32) {
 	ends = ends[:len(starts)]
 	for i, before := range starts {
 		if hint := hintOf(ends[i] - before*power); x.hints.has(hint) {

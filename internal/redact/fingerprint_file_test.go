@@ -164,7 +164,7 @@ func TestADamagedFileIsAnErrorAndAnEditedOneNoCrash(t *testing.T) {
 			edited[at] = to
 			hash := sha256.Sum256(edited[:end])
 			copy(edited[end:], hash[:])
-			if table, _ := decodePrints(edited); table != nil {
+			if table, _ := decodeFile(edited); table != nil {
 				table.find(nil, []byte("it is "+key+" or (("+key+"))"))
 			}
 		}

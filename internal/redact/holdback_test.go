@@ -13,7 +13,7 @@ func TestAValueIsMaskedAcrossTwoWriters(t *testing.T) {
 	for cut := range len(text) {
 		var out strings.Builder
 		first, second := set.Writer(&out), set.Writer(&out)
-		first.patient = true
+		first.noTimer = true
 		_, _ = first.Write([]byte(before + text[:cut]))
 		if first.TakeUnsent(0) != nil {
 			t.Fatal("a quiet stream gave up its end")

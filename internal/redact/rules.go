@@ -9,9 +9,8 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-// A rule says where a text counts as a secret. The likelier it is to occur by
-// chance, the fewer the places: masking those would spoil the output, and the gaps
-// would give the value away.
+// A rule says in which contexts a text is masked. A text that is likely to occur by chance is masked in fewer of them.
+// Masking it everywhere would spoil the output, and the gaps would reveal the value.
 type rule uint8
 
 const (
@@ -32,8 +31,8 @@ func ruleFor(text string) rule {
 
 func isNumber(text string) bool { return strings.Trim(text, "0123456789") == "" }
 
-// followers lists, for each letter, those that commonly come next in English.
-var followers = strings.Split("bcdfgiklmnprstuvwy abeijlorstu aceghikloqrstuy adeijlorsuvy abcdefghilmnopqrstuvwxy aefilorstuy "+
+// commonNextLetters lists, for each letter, those that commonly come next in English.
+var commonNextLetters = strings.Split("bcdfgiklmnprstuvwy abeijlorstu aceghikloqrstuy adeijlorsuvy abcdefghilmnopqrstuvwxy aefilorstuy "+
 	"aceghilmnorsu aeimortu abcdefgklmnoprstvxz aeou aeins acdefgilopstuvy abceikmopsuy abcdefghiklmnoprstuvwy abcdefgiklmnoprstuvwx "+
 	"aehiloprstuy lu acdefgiklmnoprstuvwy acefhiklmopqstuwy acehilmoprstuwy abcdefgilmnoprst aeio aehinors ceipt imnps ae", " ")
 
@@ -48,15 +47,15 @@ func readsAsWord(text string) bool {
 	}
 	unusual := 0
 	for i := 1; i < len(word); i++ {
-		if strings.IndexByte(followers[word[i-1]-'a'], word[i]) < 0 {
+		if strings.IndexByte(commonNextLetters[word[i-1]-'a'], word[i]) < 0 {
 			unusual++
 		}
 	}
 	return unusual <= 1
 }
 
-// isPlain reports whether text is made of words and numbers, as a host, a path or a region is.
-func isPlain(text string) bool {
+// isWordsAndNumbers reports whether text is made of words and numbers, as a host, a path or a region is.
+func isWordsAndNumbers(text string) bool {
 	pieces := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("-_./:@ ", r) })
 	return !slices.ContainsFunc(pieces, func(piece string) bool {
 		return ruleFor(piece) != asCredential && (len(piece) > 6 || !isNumber(piece))
@@ -75,8 +74,8 @@ const (
 // lookBack is how many bytes before an occurrence can make it a credential.
 const lookBack = 128
 
-// judge applies the form's rule to text[start:end]. If final, nothing will follow text.
-func (f *form) judge(text []byte, start, end int, final bool) verdict {
+// classify applies the form's rule to text[start:end]. final means that no more text will follow.
+func (f *form) classify(text []byte, start, end int, final bool) verdict {
 	if f.rule == anywhere {
 		return secret
 	}
@@ -84,25 +83,25 @@ func (f *form) judge(text []byte, start, end int, final bool) verdict {
 	if keyshape.IsAlphanumeric(f.text[0]) && !keyshape.EndsOutsideWord(before) && !bytes.HasSuffix(before, []byte(" -p")) {
 		return harmless
 	}
-	var ending func(next byte) bool
+	var isEnd func(next byte) bool
 	switch {
 	case f.rule == asWord, followsCredentialName(before, f.owner.names):
-		ending = func(next byte) bool {
+		isEnd = func(next byte) bool {
 			return !keyshape.IsAlphanumeric(next) || !keyshape.IsAlphanumeric(f.text[len(f.text)-1])
 		}
 	case followsUser(before):
-		ending = func(next byte) bool { return next == '@' }
+		isEnd = func(next byte) bool { return next == '@' }
 	case beginsLine(before):
-		ending = isLineEnd
+		isEnd = isLineEnd
 	case before[len(before)-1] == '"' && beginsLine(before[:len(before)-1]): // as jq prints a string
-		after, ending = bytes.TrimPrefix(after, []byte(`"`)), isLineEnd
+		after, isEnd = bytes.TrimPrefix(after, []byte(`"`)), isLineEnd
 	default:
 		return harmless
 	}
 	switch {
 	case len(after) == 0 && !final:
 		return undecided
-	case len(after) == 0 && ending('\n'), len(after) > 0 && ending(after[0]):
+	case len(after) == 0 && isEnd('\n'), len(after) > 0 && isEnd(after[0]):
 		return secret
 	}
 	return harmless
@@ -131,8 +130,8 @@ func followsUser(before []byte) bool {
 	return bytes.HasSuffix(rest, []byte("://")) || user != "" && !isNumber(user)
 }
 
-// followsCredentialName reports whether before ends by announcing a credential,
-// as NAME=, "password": ", --token and curl's -u user: do.
+// followsCredentialName reports whether before ends in something that introduces a credential, such as NAME=, "password":
+// ", --token or curl's -u user:.
 func followsCredentialName(before []byte, names []string) bool {
 	trimmed := bytes.TrimRight(before, " \t\"'\\=:>,")
 	separator := string(before[len(trimmed):])

@@ -5,9 +5,9 @@ import (
 	"math/bits"
 )
 
-// A filter is a set of 64-bit keys that may answer a false yes, about once in
-// 200. A key sets a few bits of one word, so a test is one memory access.
-type filter struct {
+// A bloomFilter is a set of 64-bit keys with about one false positive in 200. A key sets a few bits of one word, so a
+// lookup is one memory access.
+type bloomFilter struct {
 	words []uint64
 	shift uint8 // leaves enough of a hash's top bits to choose a word
 }
@@ -27,33 +27,33 @@ var patterns = func() (p [1024]uint64) {
 	return p
 }()
 
-func newFilter(keys int) filter {
+func newBloomFilter(keys int) bloomFilter {
 	size := max(10, bits.Len(uint(keys/3)))
 	if keys > 1<<18 {
-		size-- // past the processor's cache, memory counts for more than a few false answers
+		size-- // beyond the processor's cache, a smaller table is worth a few more false positives
 	}
-	return filter{words: make([]uint64, 1<<size), shift: uint8(64 - size)}
+	return bloomFilter{words: make([]uint64, 1<<size), shift: uint8(64 - size)}
 }
 
-// place returns the word and the bits for key. Only the top of the product depends on all of the key.
-func (f filter) place(key uint64) (word *uint64, pattern uint64) {
+// locate returns the word and the bits for key. Only the top of the product depends on all of the key.
+func (f bloomFilter) locate(key uint64) (word *uint64, pattern uint64) {
 	h := key * mix1
 	return &f.words[h>>(f.shift&63)], patterns[h>>36%uint64(len(patterns))]
 }
 
-func (f filter) add(key uint64) {
-	word, pattern := f.place(key)
+func (f bloomFilter) add(key uint64) {
+	word, pattern := f.locate(key)
 	*word |= pattern
 }
 
-func (f filter) has(key uint64) bool {
-	word, pattern := f.place(key)
+func (f bloomFilter) has(key uint64) bool {
+	word, pattern := f.locate(key)
 	return *word&pattern == pattern
 }
 
-// next returns the first of at, at+stride, ... where the filter has the bytes of
-// text that keep selects, or the first that is within 8 bytes of the end.
-func (f filter) next(text []byte, at, stride int, keep uint64) int {
+// next returns the first offset of at, at+stride, ... whose 8 bytes, masked with keep, are in the filter. If there is
+// none, it returns the first offset that is within 8 bytes of the end.
+func (f bloomFilter) next(text []byte, at, stride int, keep uint64) int {
 	for ; at+8 <= len(text); at += stride {
 		if f.has(binary.LittleEndian.Uint64(text[at:at+8]) & keep) {
 			break
@@ -62,9 +62,8 @@ func (f filter) next(text []byte, at, stride int, keep uint64) int {
 	return at
 }
 
-// nextRun is next for whole windows at runStride. Nearly all of the time spent
-// masking is spent here, so it is unrolled.
-func (f filter) nextRun(text []byte, at int) int {
+// nextRun is like next, for whole windows at runStride. Masking spends nearly all its time here, so the loop is unrolled.
+func (f bloomFilter) nextRun(text []byte, at int) int {
 	const step = 4 * runStride
 	for ; at+step <= len(text); at += step {
 		block := (*[step]byte)(text[at : at+step])
