@@ -9,7 +9,7 @@ import (
 	"keygrant/internal/redact"
 )
 
-// A tool changes files if its name has one of these, as MultiEdit and mcp__files__write_file do.
+// writingWords identify the tools that change files by their names, such as MultiEdit and mcp__files__write_file.
 var writingWords = []string{"edit", "write", "patch", "replace"}
 
 // checkCall refuses a call that would write a marker over a real value.
@@ -33,7 +33,7 @@ func (h hook) checkCall() object {
 	}
 	set, err := h.open()
 	if err != nil {
-		return h.deny(cannotCheck("this call", err))
+		return h.deny(cannotCheckMessage("this call", err))
 	}
 	for i, path := range paths {
 		paths[i] = agentshell.ResolvePath(h.Dir, path)
@@ -67,7 +67,7 @@ func patchedFiles(patch string) (paths []string) {
 
 func (h hook) deny(reason string) object {
 	if h.Events == claudeEvents {
-		return h.specific(object{"permissionDecision": "deny", "permissionDecisionReason": reason})
+		return h.hookOutput(object{"permissionDecision": "deny", "permissionDecisionReason": reason})
 	}
 	return block(reason)
 }

@@ -13,27 +13,28 @@ type object = map[string]any
 // Events are an agent's names for the events that keygrant answers.
 type Events struct{ BeforeTool, AfterTool, Prompt string }
 
-// All lists them.
+// All returns the three event names.
 func (e Events) All() []string { return []string{e.BeforeTool, e.AfterTool, e.Prompt} }
 
-// A Dialect is how one agent talks to its hooks.
+// A Dialect describes one agent's hook protocol.
 type Dialect struct {
 	Events
-	// keepsShape is set if a tool's result can be replaced in its own shape. Otherwise only the reason for blocking it can.
+	// keepsShape is set if a hook can replace a tool's result with one of the same JSON shape. Otherwise the hook must block
+	// the result, and give the masked text as the reason.
 	keepsShape bool
-	// attachesFiles is set if it sends the files that a prompt names with @, and shows them to no hook.
+	// attachesFiles is set if the agent attaches the files that a prompt names with @, without showing them to a hook.
 	attachesFiles bool
-	// shown is the field of a result that the model gets, unless the tool failed.
-	shown string
-	// failureSign is in the result of a command that failed. Codex has none, so any of its commands may have.
-	failureSign string
-	// preface goes before such a reason, which the model would take for a failure.
+	// resultField is the field of a result that the model gets, unless the tool failed.
+	resultField string
+	// failureText appears in the result of a failed command. Codex has none, so any of its commands may have failed.
+	failureText string
+	// preface precedes a masked result that is given as a reason. Without it the model would think that the tool failed.
 	preface string
 }
 
 var claudeEvents = Events{"PreToolUse", "PostToolUse", "UserPromptSubmit"}
 
-// Dialects has the agents by init's names for them. opencode's plugin speaks as Claude Code does.
+// Dialects maps init's name for each agent to its protocol. opencode's plugin uses Claude Code's.
 var Dialects = map[string]Dialect{
 	"claude":   {Events: claudeEvents, keepsShape: true, attachesFiles: true},
 	"opencode": {Events: claudeEvents, keepsShape: true},
@@ -42,8 +43,8 @@ var Dialects = map[string]Dialect{
 		preface: "The tool ran, and its exit status is not known. keygrant replaced its output with this:\n",
 	},
 	"gemini": {
-		Events: Events{"BeforeTool", "AfterTool", "BeforeAgent"},
-		shown:  "llmContent", failureSign: "\nExit Code: ",
+		Events:      Events{"BeforeTool", "AfterTool", "BeforeAgent"},
+		resultField: "llmContent", failureText: "\nExit Code: ",
 		preface: "The tool ran. keygrant replaced its result with this:\n",
 	},
 }
@@ -57,7 +58,7 @@ type event struct {
 	Response any    `json:"tool_response"`
 }
 
-// A hook answers one event. It opens its mask only if it needs it.
+// A hook handles one event. It calls open only when it needs the mask.
 type hook struct {
 	Dialect
 	event
@@ -92,11 +93,11 @@ func serve(agent string, open func() (*redact.Set, error), in io.Reader, out io.
 
 func block(reason string) object { return object{"decision": "block", "reason": reason} }
 
-func (h hook) specific(fields object) object {
+func (h hook) hookOutput(fields object) object {
 	fields["hookEventName"] = h.Name
 	return object{"hookSpecificOutput": fields}
 }
 
-func cannotCheck(what string, err error) string {
+func cannotCheckMessage(what string, err error) string {
 	return fmt.Sprintf("keygrant stopped %s, as it cannot look for secrets in it: %v. The user can run `keygrant doctor`.", what, err)
 }

@@ -16,10 +16,11 @@ import (
 	"keygrant/internal/run/confine/relay"
 )
 
-// Word is a hook's first argument. An agent's name and a home follow. Agents' settings hold it, so it must not change.
+// Word is the first argument of a hook process. The agent's name and the home follow. It is stored in agents' settings, so
+// it must not change.
 const Word = "--agent-hook"
 
-// Main answers one event and exits, if this process is a hook.
+// Main handles one event and exits, if this process is a hook. Otherwise it returns.
 func Main() {
 	if len(os.Args) != 4 || os.Args[1] != Word {
 		return
@@ -39,7 +40,8 @@ func Main() {
 	os.Exit(exitStatus(serve(agent, open, os.Stdin, os.Stdout)))
 }
 
-// ServeRelayed does the masking for confined code, if that is what this keygrant was started for. args are --home, a home and a role.
+// ServeRelayed masks output or handles a hook event for confined code, if this process was started for that. args are
+// "--home", the home and the role.
 func ServeRelayed(session *relay.Session, args []string) (status int, served bool) {
 	if session == nil || len(args) != 3 {
 		return 0, false

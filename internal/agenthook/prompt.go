@@ -19,24 +19,24 @@ func (h hook) checkPrompt() object {
 	if strings.Contains(h.Text, SendAnyway) {
 		return nil
 	}
-	reason := h.objection()
+	reason := h.reasonToBlock()
 	if reason == "" {
 		return nil
 	}
 	reply := block(reason + " To send the prompt as it is, add the word " + SendAnyway + " to it.")
 	if h.keepsShape {
-		maps.Copy(reply, h.specific(object{"suppressOriginalPrompt": true}))
+		maps.Copy(reply, h.hookOutput(object{"suppressOriginalPrompt": true}))
 	}
 	return reply
 }
 
-func (h hook) objection() string {
+func (h hook) reasonToBlock() string {
 	set, err := h.open()
 	if err != nil {
-		return cannotCheck("this prompt", err)
+		return cannotCheckMessage("this prompt", err)
 	}
 	if markers := set.MarkersOf(h.Text); len(markers) > 0 {
-		return "keygrant stopped this prompt, as it holds a secret: " + list(markers) +
+		return "keygrant stopped this prompt, as it holds a secret: " + joinMarkers(markers) +
 			". Store a new one with `keygrant set NAME` in a terminal, and give the agent only the name."
 	}
 	if !h.attachesFiles {
@@ -45,7 +45,7 @@ func (h hook) objection() string {
 	for _, path := range mentionedFiles(h.Text) {
 		if markers := set.MarkersOfFile(agentshell.ResolvePath(h.Dir, path)); len(markers) > 0 {
 			return fmt.Sprintf("keygrant stopped this prompt, as the file %q holds a secret: %s. "+
-				"Name the file without the @, and the agent reads it masked.", path, list(markers))
+				"Name the file without the @, and the agent reads it masked.", path, joinMarkers(markers))
 		}
 	}
 	return ""
@@ -59,6 +59,6 @@ func mentionedFiles(prompt string) (paths []string) {
 	return slices.Compact(slices.Sorted(slices.Values(paths)))
 }
 
-func list(markers redact.Markers) string {
+func joinMarkers(markers redact.Markers) string {
 	return strings.Join(slices.Sorted(maps.Keys(markers)), ", ")
 }

@@ -10,33 +10,33 @@ import (
 	"keygrant/internal/agentshell"
 )
 
-// shapeFields say what kind of result Claude Code has. It ignores a replacement in which they make no sense.
+// shapeFields tell Claude Code what kind of result it has. It ignores a replacement in which they are invalid.
 var shapeFields = []string{"type", "mode", "status"}
 
 func (h hook) maskResult() object {
 	result := h.Response
-	if fields, _ := result.(object); h.shown != "" && fields[h.shown] != nil && fields["error"] == nil {
-		result = fields[h.shown]
+	if fields, _ := result.(object); h.resultField != "" && fields[h.resultField] != nil && fields["error"] == nil {
+		result = fields[h.resultField]
 	}
 	var masked any
 	if set, err := h.open(); err == nil {
 		masked = MapStrings("", result, func(_, text string) string { return set.String(text) })
 	} else {
-		masked = withhold(result, cannotCheck("this result", err))
+		masked = withhold(result, cannotCheckMessage("this result", err))
 	}
 	isChanged, hint := !reflect.DeepEqual(masked, result), h.hint(masked)
 	switch {
 	case isChanged && h.keepsShape:
-		return h.specific(object{"updatedToolOutput": masked})
+		return h.hookOutput(object{"updatedToolOutput": masked})
 	case isChanged:
 		return block(h.preface + h.shorten(asText(masked)) + hint)
 	case hint != "":
-		return h.specific(object{"additionalContext": hint})
+		return h.hookOutput(object{"additionalContext": hint})
 	}
 	return nil
 }
 
-// shorten keeps the two ends of a command's long output. Gemini CLI does so for a result, but not for a reason.
+// shorten cuts the middle out of a command's long output. Gemini CLI does that to a result, but not to a reason.
 func (h hook) shorten(output string) string {
 	const end = 20_000
 	if script, _ := h.command(); script == "" || len(output) <= 2*end {
@@ -49,7 +49,7 @@ func (h hook) shorten(output string) string {
 func (h hook) hint(result any) string {
 	output, _ := result.(string)
 	script, dir := h.command()
-	if script == "" || h.keepsShape || !strings.Contains(output, h.failureSign) {
+	if script == "" || h.keepsShape || !strings.Contains(output, h.failureText) {
 		return ""
 	}
 	if hint := agentshell.MovedHint(output, dir); hint != "" {
@@ -58,6 +58,7 @@ func (h hook) hint(result any) string {
 	return ""
 }
 
+// withhold replaces every string in a result with reason, and keeps the result's shape.
 func withhold(result any, reason string) any {
 	return MapStrings("", result, func(field, text string) string {
 		if text == "" || slices.Contains(shapeFields, field) {
@@ -67,7 +68,8 @@ func withhold(result any, reason string) any {
 	})
 }
 
-// MapStrings returns a copy of a JSON value, with each string changed. field is the name that the value is under.
+// MapStrings returns a copy of a decoded JSON value, with change applied to each string. field is the name of the field
+// that holds the value.
 func MapStrings(field string, value any, change func(field, text string) string) any {
 	switch value := value.(type) {
 	case string:

@@ -20,14 +20,14 @@ import (
 	"keygrant/internal/run/confine"
 )
 
-// shellWord is followed by a Level, which may be empty, a home, a shell's path and its arguments.
-// Agents' shells have it written into them, so it must not change.
-const shellWord = "--confine-shell"
+// shellFlag is followed by a Level, which may be empty, the home, the real shell's path and its arguments. It is stored in
+// the scripts that init writes, so it must not change.
+const shellFlag = "--confine-shell"
 
-// Command returns the words that run a shell, to be followed by its arguments.
-// program is keygrant, by the path that outlasts an upgrade.
+// Command returns the command that runs realShell masked, and confined at level. The shell's arguments follow it. program
+// is a path to keygrant that stays valid after an upgrade.
 func Command(program string, level confine.Level, home, realShell string) []string {
-	return []string{confine.QuickProgram(program), shellWord, string(level), home, realShell}
+	return []string{confine.QuickProgram(program), shellFlag, string(level), home, realShell}
 }
 
 // Test runs a shell, and returns an error unless it masks both streams, keeps them apart,
@@ -60,7 +60,8 @@ func Test(ctx context.Context, command []string, level confine.Level, home strin
 // maxNamed is how many variables a hint names.
 const maxNamed = 3
 
-// MovedHint returns a line that names run_with_secrets, if the output of a command that failed in dir names a moved variable.
+// MovedHint returns a hint to use run_with_secrets, if the output of a command that failed in dir names a variable that
+// import moved into keygrant. Otherwise it returns "".
 func MovedHint(output, dir string) string {
 	names := slices.Sorted(maps.Keys(moved.Find(output, dir, func(name string) bool { return os.Getenv(name) != "" })))
 	if names == nil {

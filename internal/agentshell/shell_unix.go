@@ -31,18 +31,18 @@ const (
 // Main runs the shell or one of its helpers and exits, if this process is one. A program calls it after [run.Main].
 func Main() {
 	switch {
-	case os.Args[0] == laterName:
-		maskLater(os.Args[1])
+	case os.Args[0] == backgroundMaskerName:
+		runBackgroundMasker(os.Args[1])
 	case os.Args[0] == relayName:
-		maskOutside()
-	case len(os.Args) >= 5 && os.Args[1] == shellWord:
+		runRelayHelper()
+	case len(os.Args) >= 5 && os.Args[1] == shellFlag:
 		s := &session{level: confine.Level(os.Args[2]), home: os.Args[3]}
 		exit, err := s.run(os.Args[4:])
 		if err != nil {
 			note(err.Error())
 			exit.Status = refusedStatus
 		}
-		s.awaitOutside()
+		s.waitForRelays()
 		exitAs(exit)
 	default:
 		return
@@ -65,14 +65,14 @@ func note(text string) { fmt.Fprintln(os.Stderr, "keygrant: "+text) }
 type session struct {
 	level confine.Level
 	home  string
-	// outside has a helper for each stream, if the agent itself is confined.
-	outside []*exec.Cmd
-	// hasJobs is set once a background job is found to have kept a stream.
+	// relays has a helper for each stream, if the agent itself is confined.
+	relays []*exec.Cmd
+	// hasJobs is set if a background job still has an output stream open.
 	hasJobs atomic.Bool
 }
 
-// openMask returns the mask, and the fingerprints in it. There are none where a sandbox hides the home,
-// which is an error unless the output is masked again outside that sandbox.
+// openMask returns the mask and its fingerprints. If a sandbox hides the home, there are no fingerprints. That is an
+// error, unless the output is masked again outside the sandbox.
 func openMask(home string, isMaskedOutside bool) (*redact.Set, *redact.Fingerprints, error) {
 	prints, err := redact.OpenFingerprints(home)
 	if confine.Inside(home) {
@@ -84,17 +84,17 @@ func openMask(home string, isMaskedOutside bool) (*redact.Set, *redact.Fingerpri
 	return redact.NewSet(nil).ForModel(prints), prints, err
 }
 
-// run returns an error if nothing ran.
+// run runs the real shell. It returns an error only if nothing ran.
 func (s *session) run(args []string) (exit run.Exit, err error) {
-	err = s.startOutside()
-	mask, prints, openErr := openMask(s.home, s.outside != nil || os.Getenv(maskedVariable) != "")
+	err = s.startRelays()
+	mask, prints, openErr := openMask(s.home, s.relays != nil || os.Getenv(maskedVariable) != "")
 	if err := cmp.Or(err, openErr); err != nil {
 		return exit, fmt.Errorf("nothing ran, as its output could not be masked: %w. Ask the user to run `keygrant doctor`", err)
 	}
 	if err := s.checkMarkers(mask, args[1:]); err != nil {
 		return exit, err
 	}
-	c := run.Command{Path: args[0], Args: args, Env: environ(prints, args[0])}
+	c := run.Command{Path: args[0], Args: args, Env: shellEnv(prints, args[0])}
 	stale := func() string { return "" }
 	if s.level != "" {
 		var spec *confine.Spec
@@ -103,20 +103,20 @@ func (s *session) run(args []string) (exit run.Exit, err error) {
 		}
 	}
 	var printed moved.Excerpt
-	wait, err := run.Attached{Later: s.later}.Start(context.Background(), c, mask.Watched(printed.Add))
+	wait, err := run.Attached{Later: s.maskInBackground}.Start(context.Background(), c, mask.Watched(printed.Add))
 	if err != nil && c.Confine != nil {
 		confine.Fail(err)
 	}
 	if err != nil {
 		return exit, err
 	}
-	// Only now, as the shell would inherit the limit.
+	// Set this only after the start, or the shell would inherit the limit.
 	proc.NoCoreDumps()
 	if exit = wait(); exit.Signal() != 0 {
 		return exit, nil
 	}
 	if exit.Status != 0 {
-		explain(&printed, s.level)
+		printHints(&printed, s.level)
 	}
 	if exit.OutputErr != nil {
 		note(fmt.Sprintf("the output is incomplete: %v", exit.OutputErr))
@@ -129,12 +129,12 @@ func (s *session) run(args []string) (exit run.Exit, err error) {
 	return exit, nil
 }
 
-// explain prints what a command that failed seems to have lacked.
-func explain(printed *moved.Excerpt, level confine.Level) {
+// printHints prints what a failed command seems to have needed: a secret, or something that confinement blocks.
+func printHints(printed *moved.Excerpt, level confine.Level) {
 	head, tail := printed.Ends()
 	var notes []string
-	here, _ := os.Getwd()
-	if hint := MovedHint(head+"\n"+tail, here); hint != "" {
+	cwd, _ := os.Getwd()
+	if hint := MovedHint(head+"\n"+tail, cwd); hint != "" {
 		notes = append(notes, hint)
 	}
 	if needs := level.Explain(tail); needs != "" {
@@ -149,9 +149,9 @@ func explain(printed *moved.Excerpt, level confine.Level) {
 	}
 }
 
-// environ returns the real shell's environment. It lacks the secrets of any keygrant command that the agent was started in,
-// as those were approved for the agent's own process. A variable that the person set stays, and is only masked.
-func environ(prints *redact.Fingerprints, realShell string) []string {
+// shellEnv returns the real shell's environment. If the agent was started by a keygrant command, it drops that command's
+// secrets, which were approved only for the agent's own process. Variables that the person set are kept.
+func shellEnv(prints *redact.Fingerprints, realShell string) []string {
 	given, isInCommand := run.Given()
 	user, _ := os.UserHomeDir()
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
@@ -165,16 +165,16 @@ func environ(prints *redact.Fingerprints, realShell string) []string {
 	return append(env, maskedVariable+"=1")
 }
 
-// checkMarkers refuses a command that holds a marker, and may write to a file where that marker stands for a real value.
+// checkMarkers returns an error if the command holds a marker, and may write to a file where that marker stands for a real value.
 func (s *session) checkMarkers(mask *redact.Set, args []string) error {
 	at := slices.IndexFunc(args, redact.HasMarker)
 	if at < 0 {
 		return nil
 	}
-	here, _ := os.Getwd()
-	paths := MayWrite(args[at], here)
-	if s.outside != nil {
-		return redact.CheckWrite(maskedOutside, args[at], paths...)
+	cwd, _ := os.Getwd()
+	paths := MayWrite(args[at], cwd)
+	if s.relays != nil {
+		return redact.CheckWrite(maskViaRelay, args[at], paths...)
 	}
 	return mask.CheckWrite(args[at], paths...)
 }

@@ -11,30 +11,31 @@ import (
 	"keygrant/internal/command/shell"
 )
 
-// readers change no file that they are given. Any other program may.
-var readers = strings.Fields("grep egrep fgrep rg cat head tail wc diff cmp ls")
+// readOnlyPrograms never change the files in their arguments. Any other program may.
+var readOnlyPrograms = strings.Fields("grep egrep fgrep rg cat head tail wc diff cmp ls")
 
 const maxStars = 3
 
-// MayWrite returns the files that a script redirects to, and all that it names to a program that is not a reader.
-func MayWrite(script, here string) (paths []string) {
+// MayWrite returns the files that a script may change: its redirection targets, and every path that it passes to a program
+// that is not known to be read-only.
+func MayWrite(script, cwd string) (paths []string) {
 	user, _ := os.UserHomeDir()
 	var calls callList
-	computedIn := map[string]bool{}
+	dirsWithVariables := map[string]bool{}
 	r := shell.NewReader(context.Background(), &calls)
-	r.Script("bash", script, shell.Call{Args: shell.Words("bash"), Dir: here, Env: shell.NewEnv(map[string]string{"HOME": user})})
+	r.Script("bash", script, shell.Call{Args: shell.Words("bash"), Dir: cwd, Env: shell.NewEnv(map[string]string{"HOME": user})})
 	add := func(dir string, word shell.Word) {
-		dir = cmp.Or(dir, here)
+		dir = cmp.Or(dir, cwd)
 		paths = append(paths, namedPaths(dir, word.Text)...)
 		if !word.Fixed {
-			computedIn[dir] = true
+			dirsWithVariables[dir] = true
 		}
 	}
 	for _, write := range r.Writes {
 		add(write.Dir, write.File)
 	}
 	for _, call := range calls {
-		if !slices.Contains(readers, call.Name()) {
+		if !slices.Contains(readOnlyPrograms, call.Name()) {
 			add(call.Dir, shell.Literal(call.Input.Text))
 			for _, word := range call.Args[1:] {
 				add(call.Dir, word)
@@ -42,10 +43,10 @@ func MayWrite(script, here string) (paths []string) {
 		}
 	}
 	if r.Skipped != "" {
-		add(here, shell.Unknown)
+		add(cwd, shell.Unknown)
 	}
 	// A computed word may be any file that the script names or matches, as in: for f in *.conf.
-	for dir := range computedIn {
+	for dir := range dirsWithVariables {
 		for _, pattern := range namedPaths(dir, script) {
 			paths = append(paths, pattern)
 			// Each further * reads a whole level of directories.
@@ -76,7 +77,7 @@ func ResolvePath(dir, name string) string {
 	return shell.Abs(dir, name)
 }
 
-// A callList notes the programs that a script starts, and follows none of them.
+// A callList records the programs that a script starts. It does not read the scripts that those run.
 type callList []shell.Call
 
 func (l *callList) Start(alternatives []shell.Call) { *l = append(*l, alternatives...) }

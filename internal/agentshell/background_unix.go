@@ -11,12 +11,12 @@ import (
 	"keygrant/internal/sys/proc"
 )
 
-const laterName = "keygrant-masker"
+const backgroundMaskerName = "keygrant-masker"
 
-// later has a helper go on masking what background jobs print. It ends when the last of them does.
-func (s *session) later(unsent []byte, stream *os.File, dst io.Writer) {
+// maskInBackground starts a helper that keeps masking what background jobs print. The helper exits when the last job does.
+func (s *session) maskInBackground(unsent []byte, stream *os.File, dst io.Writer) {
 	s.hasJobs.Store(true)
-	cmd := tether.Helper(laterName, s.home)
+	cmd := tether.Helper(backgroundMaskerName, s.home)
 	cmd.Stdout, cmd.ExtraFiles = dst, []*os.File{stream}
 	if input, err := cmd.StdinPipe(); err == nil && cmd.Start() == nil {
 		_, _ = input.Write(unsent)
@@ -24,12 +24,12 @@ func (s *session) later(unsent []byte, stream *os.File, dst io.Writer) {
 	}
 }
 
-// maskLater is the helper. If the reader goes it ends, and the job gets SIGPIPE as it would have from the reader.
-func maskLater(home string) {
+// runBackgroundMasker is the main function of that helper. It exits if its reader does, so that the job gets SIGPIPE as usual.
+func runBackgroundMasker(home string) {
 	proc.NoCoreDumps()
 	proc.Shield() // what it reads is not masked
 	stream := io.MultiReader(os.Stdin, os.NewFile(3, "stream"))
-	// A home that is hidden now was hidden from the shell too, which has checked that this is safe.
+	// If the home is hidden now, it was hidden from the shell too. The shell has checked that the output is masked outside.
 	mask, _, err := openMask(home, true)
 	if err != nil {
 		discardRest(stream, err)
@@ -40,7 +40,7 @@ func maskLater(home string) {
 	_ = masked.Close()
 }
 
-// discardRest says why a stream cannot be shown, and keeps its writers from SIGPIPE.
+// discardRest prints why a stream cannot be shown, and drains it so that its writers do not get SIGPIPE.
 func discardRest(stream io.Reader, why error) {
 	fmt.Println("keygrant: further output is discarded, as it could not be masked:", why)
 	_, _ = io.Copy(io.Discard, stream)

@@ -18,28 +18,28 @@ import (
 	"keygrant/internal/sys/desktop"
 )
 
-// An agent that is confined whole has its shell inside, where the fingerprints cannot be read. A keygrant outside
-// masks for it, for as long as the process that asked is alive. So a helper asks, which can outlast the shell.
+// Under `keygrant confine`, the agent's shell cannot read the fingerprints. A keygrant outside masks for it, for as long
+// as the requesting process lives. A helper makes the request, because background jobs can outlive the shell.
 const relayName = "keygrant-mask-relay"
 
-// startOutside leads this process's own output through the relay, if it is confined and has one.
-func (s *session) startOutside() (err error) {
+// startRelays sends this process's output through the relay, if the process is confined and has a relay.
+func (s *session) startRelays() (err error) {
 	if !confine.Inside(s.home) || desktop.Inherited(relay.Variable) == "" {
 		return nil
 	}
 	isMerged := run.SameFile(os.Stdout, os.Stderr)
-	if err := s.lead(&os.Stdout); err != nil {
+	if err := s.redirectToRelay(&os.Stdout); err != nil {
 		return err
 	}
 	if isMerged {
 		os.Stderr = os.Stdout
 		return nil
 	}
-	return s.lead(&os.Stderr)
+	return s.redirectToRelay(&os.Stderr)
 }
 
-// lead replaces a stream with a pipe that leads to it through a helper.
-func (s *session) lead(stream **os.File) error {
+// redirectToRelay replaces *stream with a pipe to a helper, which writes the masked text to the original stream.
+func (s *session) redirectToRelay(stream **os.File) error {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return err
@@ -49,13 +49,14 @@ func (s *session) lead(stream **os.File) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	*stream, s.outside = writer, append(s.outside, cmd)
+	*stream, s.relays = writer, append(s.relays, cmd)
 	return nil
 }
 
-// awaitOutside returns when the command's output has arrived. A background job keeps the helpers running.
-func (s *session) awaitOutside() {
-	if s.outside == nil {
+// waitForRelays waits until the command's output has been written. If a background job keeps the helpers running, it waits
+// a fixed time.
+func (s *session) waitForRelays() {
+	if s.relays == nil {
 		return
 	}
 	_, _ = os.Stdout.Close(), os.Stderr.Close()
@@ -63,12 +64,12 @@ func (s *session) awaitOutside() {
 		time.Sleep(redact.WordWait + 200*time.Millisecond)
 		return
 	}
-	for _, cmd := range s.outside {
+	for _, cmd := range s.relays {
 		_ = cmd.Wait() // it has said what went wrong
 	}
 }
 
-func maskedOutside(text []byte) ([]byte, error) {
+func maskViaRelay(text []byte) ([]byte, error) {
 	var masked bytes.Buffer
 	if relayHelper(bytes.NewReader(text), &masked).Run() != nil {
 		return nil, errors.New("nothing ran, as the keygrant outside this confinement could not check a marker in the command")
@@ -82,8 +83,8 @@ func relayHelper(in io.Reader, out io.Writer) *exec.Cmd {
 	return cmd
 }
 
-// maskOutside is the helper.
-func maskOutside() {
+// runRelayHelper is the main function of the relay helper.
+func runRelayHelper() {
 	if err := relay.Mask(os.Stdin, os.Stdout); err != nil {
 		discardRest(os.Stdin, err)
 		os.Exit(1)
