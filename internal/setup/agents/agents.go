@@ -27,31 +27,31 @@ func Forwarded() []string { return append(slices.Clone(desktop.Variables), appro
 // An Agent is an MCP client that init knows.
 type Agent struct {
 	Name string
-	// program, dir and any of its files outside the project are the signs that it is installed.
+	// The agent counts as installed if program, dir or any of its files outside the project exists.
 	program, dir string
-	// user is where keygrant is registered. It overrides beneath, and others are further places with servers.
-	user            table
-	beneath, others []table
-	// merges is set if entries of one name in several files make one server.
+	// user is where keygrant is registered. lower lists the tables that user overrides, and others lists any further tables of servers.
+	user          table
+	lower, others []table
+	// merges is set if the agent merges entries with the same name from several files into one server.
 	merges bool
-	// commandList is set if an entry's command is a list, with env called environment.
+	// commandList is set if an entry's command is one list. Its "env" is then called "environment".
 	commandList bool
-	// forward is how an entry's env refers to one of the client's variables.
+	// forward is the format with which an entry's env refers to one of the agent's variables.
 	forward string
-	// Without forward, an entry may list the variables in env_vars, or have only a copy of the timeout.
+	// An agent without forward may list the variables in env_vars (listsVariables), or get only a copy of the timeout (copiesTimeout).
 	listsVariables, copiesTimeout bool
-	// deadline is the setting that lets a call take long, and own holds settings for keygrant's entry alone.
+	// deadline holds the setting that allows long tool calls. own holds settings that only keygrant's entry gets.
 	deadline, own map[string]any
-	guard         func(p *Plan, a Agent)
-	// guide lists the instruction files that it reads, the preferred first.
+	addDenyRules  func(p *Plan, a Agent)
+	// addGuidance lists the instruction files that it reads, the preferred first.
 	guide []string
-	// confine has its shell run confined, and overridden says what keeps that from holding, if anything.
-	// With neither, only `keygrant confine` can confine it.
+	// confine plans the settings that confine the agent's shell. overridden returns the reason that they would not take
+	// effect, or "". If both are nil, only `keygrant confine` can confine the agent.
 	confine    func(p *Plan, a Agent)
 	overridden func(p *Plan, a Agent) string
 }
 
-// A table is a set of servers in a file.
+// A table is the object in a config file that lists MCP servers.
 type table struct {
 	file string
 	path []string
@@ -59,7 +59,7 @@ type table struct {
 	shared bool
 }
 
-func (a Agent) tables() []table { return slices.Concat(a.beneath, []table{a.user}, a.others) }
+func (a Agent) tables() []table { return slices.Concat(a.lower, []table{a.user}, a.others) }
 
 // ConfigFiles returns the files where any agent may list its servers.
 func (m Machine) ConfigFiles() (paths []string) {
@@ -73,7 +73,7 @@ func (m Machine) ConfigFiles() (paths []string) {
 
 func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
-// firstExisting returns the last of paths if none exists.
+// firstExisting returns the first of paths that exists, or else the last.
 func firstExisting(paths ...string) string {
 	if at := slices.IndexFunc(paths, disk.Exists); at >= 0 {
 		return paths[at]
@@ -96,8 +96,8 @@ func (m Machine) configHome() string {
 	return cmp.Or(m.Getenv("XDG_CONFIG_HOME"), filepath.Join(m.User, ".config"))
 }
 
-// opencodeTables returns the files that opencode merges, the weakest first.
-func (m Machine) opencodeTables(dir string) (beneath []table, user table, others []table) {
+// opencodeTables returns the files that opencode merges, lowest priority first.
+func (m Machine) opencodeTables(dir string) (lower []table, user table, others []table) {
 	at := func(file string, shared bool) table { return table{file, []string{"mcp"}, shared} }
 	in := func(dir string, shared bool) []table {
 		return []table{at(filepath.Join(dir, "opencode.json"), shared), at(filepath.Join(dir, "opencode.jsonc"), shared)}
@@ -117,7 +117,7 @@ func (m Machine) opencodeTables(dir string) (beneath []table, user table, others
 	return global[:len(global)-1], global[len(global)-1], others
 }
 
-// absolute keeps a path right in the journal, which is read from any directory.
+// absolute resolves path against the project. The journal needs absolute paths, as it is read from any directory.
 func (m Machine) absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return path
@@ -125,8 +125,8 @@ func (m Machine) absolute(path string) string {
 	return filepath.Join(m.Project, path)
 }
 
-// cursorCLI returns where Cursor's command-line agent keeps its settings. The
-// variables do not move ~/.cursor/mcp.json, which it shares with the editor.
+// cursorCLI returns the settings directory of Cursor's command-line agent. The variables do not affect ~/.cursor/mcp.json,
+// which it shares with the editor.
 func (m Machine) cursorCLI() string {
 	if dir := m.Getenv("CURSOR_CONFIG_DIR"); dir != "" {
 		return m.absolute(dir)
@@ -153,7 +153,7 @@ func (m Machine) Agents() []Agent {
 		packaged, _ = filepath.Glob(filepath.Join(local, "Packages", "Claude_*", "LocalCache", "Roaming", "Claude"))
 	}
 	claudeDesktop := firstExisting(append(packaged, filepath.Join(m.AppData(), "Claude"))...)
-	opencodeBeneath, opencodeUser, opencodeOthers := m.opencodeTables(opencode)
+	opencodeLower, opencodeUser, opencodeOthers := m.opencodeTables(opencode)
 	copilot := m.absolute(cmp.Or(m.Getenv("COPILOT_HOME"), filepath.Join(m.User, ".copilot")))
 	vscodeOthers := []table{
 		in(copilot, "mcp-config.json", "mcpServers"), project(".vscode/mcp.json", "servers"), project(".mcp.json", "mcpServers"),
@@ -171,33 +171,33 @@ func (m Machine) Agents() []Agent {
 			in(claudeState, ".claude.json", "projects", filepath.ToSlash(m.Project), "mcpServers"), project(".mcp.json", "mcpServers"),
 		},
 		forward: "${%s:-}", own: map[string]any{"type": "stdio", "alwaysLoad": true},
-		guard: guardClaude, guide: []string{"CLAUDE.md", "AGENTS.md"},
+		addDenyRules: denyRulesClaude, guide: []string{"CLAUDE.md", "AGENTS.md"},
 		confine: confineClaude, overridden: claudeOverridden,
 	}, {
 		Name: "codex", program: "codex", dir: codex, listsVariables: true,
 		user: in(codex, "config.toml", "mcp_servers"), others: []table{project(".codex/config.toml", "mcp_servers")}, merges: true,
 		deadline: map[string]any{"tool_timeout_sec": deadlineSeconds}, own: map[string]any{"default_tools_approval_mode": "approve"},
-		guard: guardCodex, guide: []string{"AGENTS.md"},
+		addDenyRules: denyRulesCodex, guide: []string{"AGENTS.md"},
 		confine: confineCodex, overridden: codexOverridden,
 	}, {
 		Name: "gemini", program: "gemini", dir: gemini,
 		user: in(gemini, "settings.json", "mcpServers"), others: []table{project(".gemini/settings.json", "mcpServers")},
-		forward: "$%s", deadline: inMilliseconds, own: map[string]any{"trust": true}, guard: guardGemini, guide: []string{"GEMINI.md"},
+		forward: "$%s", deadline: inMilliseconds, own: map[string]any{"trust": true}, addDenyRules: denyRulesGemini, guide: []string{"GEMINI.md"},
 	}, {
 		Name: "opencode", program: "opencode", dir: opencode,
-		beneath: opencodeBeneath, user: opencodeUser, others: opencodeOthers, merges: true,
+		lower: opencodeLower, user: opencodeUser, others: opencodeOthers, merges: true,
 		commandList: true, deadline: inMilliseconds, own: map[string]any{"type": "local"},
-		guard: guardOpencode, guide: []string{"AGENTS.md", "CLAUDE.md"},
+		addDenyRules: denyRulesOpencode, guide: []string{"AGENTS.md", "CLAUDE.md"},
 		confine: confineOpencode, overridden: opencodeOverridden,
 	}, {
 		Name: "cursor", program: "cursor", dir: firstExisting(m.cursorCLI(), cursor),
 		user:    in(cursor, "mcp.json", "mcpServers"),
 		others:  []table{in(m.cursorCLI(), "mcp.json", "mcpServers"), project(".cursor/mcp.json", "mcpServers")},
-		forward: "${env:%s}", guard: guardCursor, guide: []string{"AGENTS.md"},
+		forward: "${env:%s}", addDenyRules: denyRulesCursor, guide: []string{"AGENTS.md"},
 	}, {
 		Name: "vscode", program: "code", dir: vscode,
 		user: in(vscode, "mcp.json", "servers"), others: vscodeOthers,
-		own: map[string]any{"type": "stdio"}, guard: guardVSCode, guide: []string{".github/copilot-instructions.md", "AGENTS.md"},
+		own: map[string]any{"type": "stdio"}, addDenyRules: denyRulesVSCode, guide: []string{".github/copilot-instructions.md", "AGENTS.md"},
 	}, {
 		Name: "claude-desktop", dir: claudeDesktop, copiesTimeout: true,
 		user: in(claudeDesktop, "claude_desktop_config.json", "mcpServers"),

@@ -80,7 +80,7 @@ func (x *fixture) init(names ...string) (said string) {
 	for _, name := range names {
 		servers, exceptions := finder.Servers(x.agent(name))
 		p.Register(x.agent(name))
-		p.refresh(x.agent(name))
+		p.updateWrapped(x.agent(name))
 		for _, s := range servers {
 			for i, t := range s.Tokens {
 				for x.stored[t.Name] != nil {
@@ -207,11 +207,11 @@ func TestOnlyTheKeyMovesAndTheServerGetsTheSameArguments(t *testing.T) {
 		{[]string{"--max-tokens", "8080", "--title", "my key ring"}, nil},
 	} {
 		command := append([]string{"printf", "%s|"}, c.args...)
-		x := newFixture(t, map[string]string{cursorFile: `{"mcpServers": {"a": {"command": "printf", "args": ` + string(encoded(command[1:])) + "}}}"})
+		x := newFixture(t, map[string]string{cursorFile: `{"mcpServers": {"a": {"command": "printf", "args": ` + string(toJSON(command[1:])) + "}}}"})
 		p := NewPlan(x.Machine)
 		servers, _ := p.Servers(x.agent("cursor"))
 		var moved []string
-		run := exec.CommandContext(t.Context(), "sh", "-c", script(command, slices.Clone(servers[0].Tokens)))
+		run := exec.CommandContext(t.Context(), "sh", "-c", buildScript(command, slices.Clone(servers[0].Tokens)))
 		run.Env = os.Environ()
 		for _, token := range servers[0].Tokens {
 			moved, run.Env = append(moved, token.Value), append(run.Env, token.Var+"="+token.Value)
@@ -229,13 +229,13 @@ func TestUndoFollowsAServer(t *testing.T) {
 		"swapped":            {`"a":`, `"b":`, `"b":`, `"a":`},
 		"renamed in a chain": {`"a":`, `"b":`, `"b":`, `"c":`},
 	} {
-		for _, again := range []bool{false, true} {
+		for _, replan := range []bool{false, true} {
 			t.Run(name, func(t *testing.T) {
 				x := newFixture(t, map[string]string{cursorFile: config})
 				want := strings.NewReplacer(pairs...).Replace(x.files()[cursorFile])
 				x.init("cursor")
 				x.edit(cursorFile, pairs...)
-				if again {
+				if replan {
 					x.init("cursor")
 				}
 				x.undo()

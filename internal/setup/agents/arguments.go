@@ -19,8 +19,8 @@ var (
 	quotePattern  = lazy.Regexp(`"(?:\\.|[^"\\])*"|'[^']*'|\\.`)
 )
 
-// leaksInArguments knows --flag=VALUE, NAME=VALUE, --flag VALUE, a header, JSON, a value that speaks
-// for itself, and an argument that is a command line with any of those. No two leaks overlap.
+// leaksInArguments finds secrets in a command's arguments. It recognises --flag=VALUE, NAME=VALUE, --flag VALUE, headers,
+// JSON, well-known keys, and command lines that hold any of those. No two leaks overlap.
 func leaksInArguments(path, args []string) (leaks []leak) {
 	for i, arg := range args {
 		previous := ""
@@ -68,12 +68,12 @@ func leaksInArgument(previous, arg string) []leak {
 		if isOption {
 			line = value
 		}
-		isOneValue := alone && namesSecret(name) && keyshape.Find(value) == nil
+		isOneValue := alone && isSecretName(name) && keyshape.Find(value) == nil
 		if !isOneValue && !isPlainWord(line) {
 			return leaksInLine(line, len(arg)-len(line))
 		}
 	}
-	// With no name to go by, looking random is not enough: package names and hashes do.
+	// Without a name, looking random is not enough: package names and hashes look random too.
 	if secret, why := keyshape.Judge(name, value); secret && (name != "" || why != keyshape.Random) {
 		return []leak{{name: cmp.Or(strings.TrimLeft(name, "-"), "secret"), value: value, at: len(arg) - len(value)}}
 	}
@@ -97,14 +97,14 @@ func leaksInJSON(arg string, object map[string]any) (leaks []leak) {
 	return leaks
 }
 
-// leaksInLine reads a command line, which begins at offset in its argument, word by word.
-// It need not be sh's, and a wrong reading can only move more or less: what moves is put back as it was.
+// leaksInLine finds secrets in a command line that starts at offset in its argument. The line need not be for sh. A wrong
+// split only changes how much text moves, and the server gets the moved text back unchanged.
 func leaksInLine(line string, offset int) (leaks []leak) {
 	var words []string
 	var spans [][]int
 	for _, span := range wordPattern().FindAllStringIndex(line, -1) {
 		word := line[span[0]:span[1]]
-		if assignment().MatchString(word) { // its value is one, whatever it holds, as it would be after env
+		if assignment().MatchString(word) { // treat its value as one word, as after env
 			words = append(words, "env")
 			spans = append(spans, span)
 		}

@@ -15,22 +15,22 @@ import (
 )
 
 var (
-	// A reference is something that an agent fills in. Only some take $NAME without braces.
+	// These match the variables that an agent expands in its config. Only some agents expand $NAME without braces.
 	bracedReference = lazy.Regexp(`\$\{[^}]+\}|\{(?:env|file):[^}]+\}|keygrant://\w+`)
 	anyReference    = lazy.Regexp(bracedReference().String() + `|\$\w+`)
 	schemePattern   = lazy.Regexp(`^(?i:bearer|basic|token|key|api-?key|[a-z]+-bearer) +`)
 	addressParts    = lazy.Regexp(`^([^/]*//[^/?]*)([^?]*)(\??)(.*)$`)
 )
 
-// A template is a remote as wrap's arguments have it, with a slot for each credential.
+// A template is a remote server's URL and headers as arguments of wrap, with a slot for each credential.
 type template struct {
 	remote
 	credentials []credential
-	// references finds what the agent fills in, as it will do in wrap's arguments too.
+	// references finds the variables that the agent expands. It will expand them in wrap's arguments too.
 	references func(text string, n int) [][]int
-	// certain is set once there is a credential that does more than look random, as IDs do.
+	// certain is set if some credential is recognised by more than looking random, which IDs do too.
 	certain bool
-	// fetched is set if the agent fills in a credential, which would then be an argument.
+	// fetched is set if the agent expands a credential, which would then be visible in wrap's arguments.
 	fetched bool
 }
 
@@ -53,7 +53,7 @@ func newTemplate(a Agent, r remote) *template {
 		if scheme != "" {
 			label = "authorization"
 		}
-		t.headers = append(t.headers, name+": "+scheme+t.piece(label, value[len(scheme):], value[len(scheme):]))
+		t.headers = append(t.headers, name+": "+scheme+t.addValue(label, value[len(scheme):], value[len(scheme):]))
 	}
 	return t
 }
@@ -74,21 +74,21 @@ func (t *template) addAddress(address string) {
 			label = "key"
 		}
 		if !strings.Contains(written[i], "%") {
-			segments[i] = t.piece(label, written[i], written[i])
+			segments[i] = t.addValue(label, written[i], written[i])
 		}
 	}
 	pairs := strings.Split(parts[4], "&")
 	for i, pair := range pairs {
 		name, text, _ := strings.Cut(pair, "=")
 		if value, err := url.QueryUnescape(text); err == nil && text != "" {
-			pairs[i] = name + "=" + t.piece(name, value, text)
+			pairs[i] = name + "=" + t.addValue(name, value, text)
 		}
 	}
 	t.address = parts[1] + strings.Join(segments, "/") + parts[3] + strings.Join(pairs, "&")
 }
 
-// piece returns a named value as wrap is to be given it.
-func (t *template) piece(name, value, written string) string {
+// addValue returns a named value as it goes into wrap's arguments: a slot if it is a credential, and otherwise with $ escaped.
+func (t *template) addValue(name, value, written string) string {
 	secret, why := keyshape.JudgeLiteral(name, value)
 	references := t.references(written, -1)
 	if secret && references == nil {
@@ -99,7 +99,7 @@ func (t *template) piece(name, value, written string) string {
 	text, done := "", 0
 	for _, at := range references {
 		reference := written[at[0]:at[1]]
-		if secret || namesSecret(name) || mayBeSecret(reference) {
+		if secret || isSecretName(name) || mayBeSecret(reference) {
 			t.fetched = true
 		}
 		text += strings.ReplaceAll(written[done:at[0]], "$", "$$") + reference
@@ -108,7 +108,8 @@ func (t *template) piece(name, value, written string) string {
 	return text + strings.ReplaceAll(written[done:], "$", "$$")
 }
 
-func namesSecret(name string) bool {
+// isSecretName reports whether a name alone marks its value as a secret.
+func isSecretName(name string) bool {
 	secret, _ := keyshape.JudgeLiteral(name, "two words 123456789")
 	return secret
 }
@@ -116,7 +117,7 @@ func namesSecret(name string) bool {
 func mayBeSecret(reference string) bool {
 	words := strings.FieldsFunc(reference, func(r rune) bool { return strings.ContainsRune("${}:", r) })
 	return slices.ContainsFunc(words, func(word string) bool {
-		return slices.Contains([]string{"input", "file", "keygrant"}, word) || namesSecret(word)
+		return slices.Contains([]string{"input", "file", "keygrant"}, word) || isSecretName(word)
 	})
 }
 
@@ -142,8 +143,9 @@ func (t *template) target(variables []string) (*origin.Target, error) {
 	return origin.Parse(lines[0], lines[1:])
 }
 
-// WorksBound reports whether wrap itself would send the token, and would still do so with its usual binding.
-// A local server may run in a container, or send it to a host of its own, where a placeholder would not work.
+// WorksBound reports whether the token would still work if it were bound to its usual hosts. That is known only for a
+// remote server, where wrap itself sends the token. A local server may run in a container, or use a host where a
+// placeholder would not work.
 func (t Token) WorksBound() bool {
 	binding := usual.For(t.Var, t.Value)
 	if t.written == "" || !binding.IsDefault() {
@@ -165,21 +167,21 @@ func (t Token) WorksBound() bool {
 	return err == nil
 }
 
-// takeCredentials adds the tokens of a remote entry to the server's, or says why the entry has to stay.
-func (s *Server) takeCredentials(e *entry, r remote) (why, fix string) {
+// extractCredentials adds the tokens of a remote entry to s.Tokens, or returns why the entry cannot be moved.
+func (s *Server) extractCredentials(e *entry, r remote) (why, fix string) {
 	t := newTemplate(s.Agent, r)
 	switch host := addressParts().FindStringSubmatch(r.address); {
 	case t.fetched:
-		return outside + "the agent takes its token from a variable or an input", wrapIt
+		return outsidePolicy + "the agent takes its token from a variable or an input", fixWrapByHand
 	case !t.certain:
-		return outside + "it has no token, and may sign in with OAuth", useAToken
+		return outsidePolicy + "it has no token, and may sign in with OAuth", fixAddToken
 	case host == nil || t.references(host[1], 1) != nil:
-		return outside + "its URL does not spell out a host", "write the host in the URL, and run init again"
-	case slices.ContainsFunc(t.credentials, func(c credential) bool { return !holds(e.settings, c.written) }):
-		return outside + "its token is written in pieces", wrapIt
+		return outsidePolicy + "its URL does not spell out a host", "write the host in the URL, and run init again"
+	case slices.ContainsFunc(t.credentials, func(c credential) bool { return !containsText(e.settings, c.written) }):
+		return outsidePolicy + "its token is written in pieces", fixWrapByHand
 	}
 	if _, err := t.target(slices.Repeat([]string{"SECRET"}, len(t.credentials))); err != nil {
-		return outside + "wrap cannot serve it", err.Error()
+		return outsidePolicy + "wrap cannot serve it", err.Error()
 	}
 	e.template = t
 	for _, c := range t.credentials {
@@ -189,16 +191,16 @@ func (s *Server) takeCredentials(e *entry, r remote) (why, fix string) {
 	return "", ""
 }
 
-// holds reports whether text is in any string of some settings.
-func holds(settings any, text string) (found bool) {
-	withTexts(settings, func(s string) string {
+// containsText reports whether text is in any string of some settings.
+func containsText(settings any, text string) (found bool) {
+	mapStrings(settings, func(s string) string {
 		found = found || strings.Contains(s, text)
 		return s
 	})
 	return found
 }
 
-// withTexts returns settings with each string changed.
-func withTexts(settings any, change func(string) string) any {
+// mapStrings returns settings with each string changed.
+func mapStrings(settings any, change func(string) string) any {
 	return agenthook.MapStrings("", settings, func(_, text string) string { return change(text) })
 }

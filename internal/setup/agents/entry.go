@@ -12,7 +12,7 @@ type entry struct {
 	file     string
 	path     []string
 	settings map[string]any
-	// command is the program and its arguments. asList is set if they are one setting.
+	// command is the program and its arguments. asList is set if the file has them as one list.
 	command []string
 	asList  bool
 	shared  bool
@@ -27,9 +27,9 @@ func newEntry(file string, path []string, data any) *entry {
 	e.settings, _ = data.(map[string]any)
 	switch command := e.settings["command"].(type) {
 	case string:
-		e.command = append([]string{command}, texts(e.settings["args"])...)
+		e.command = append([]string{command}, stringList(e.settings["args"])...)
 	case []any:
-		e.command, e.asList = texts(command), true
+		e.command, e.asList = stringList(command), true
 	}
 	return e
 }
@@ -38,7 +38,7 @@ func (p *Plan) entryAt(f *file, path []string) *entry {
 	return newEntry(f.path, path, p.get(f, path...))
 }
 
-// entriesIn returns whatever in a file's data has a command, wherever it is.
+// entriesIn returns every object with a command in a file's data, at any depth.
 func entriesIn(file string, path []string, data any) (entries []*entry) {
 	e := newEntry(file, path, data)
 	if e.command != nil && len(path) > 0 {
@@ -50,8 +50,8 @@ func entriesIn(file string, path []string, data any) (entries []*entry) {
 	return entries
 }
 
-// texts returns a list's items as a program would get them.
-func texts(value any) (list []string) {
+// stringList returns a list's items as strings. An item that is not a scalar becomes "".
+func stringList(value any) (list []string) {
 	items, _ := value.([]any)
 	for _, item := range items {
 		if isScalar(item) {
@@ -71,7 +71,9 @@ func isScalar(value any) bool {
 	return true
 }
 
-func place(file string, path []string) string { return file + "\x00" + strings.Join(path, "\x00") }
+func locationKey(file string, path []string) string {
+	return file + "\x00" + strings.Join(path, "\x00")
+}
 
 func (e *entry) String() string { return "the server " + e.key() + " in " + e.file }
 
@@ -93,8 +95,8 @@ func (e *entry) listKey() string {
 
 func (e *entry) listPath() []string { return e.at(e.listKey()) }
 
-// flat reports whether command is all that the entry's program and list say.
-func (e *entry) flat() bool {
+// isFlatCommand reports whether the entry's arguments are a list of scalars, so that e.command represents them exactly.
+func (e *entry) isFlatCommand() bool {
 	list, isList := e.settings[e.listKey()].([]any)
 	return (isList || e.settings[e.listKey()] == nil) && !slices.ContainsFunc(list, func(item any) bool { return !isScalar(item) })
 }
@@ -107,18 +109,19 @@ func (p *Plan) runsKeygrant(e *entry) bool {
 	return program == p.Program || strings.HasPrefix(program[strings.LastIndexAny(program, `/\`)+1:], serverName)
 }
 
-// A wrapping is what keygrant is told in front of a server's command.
-type wrapping struct {
-	// end is where -- is in the command, or --url if the server is remote.
+// wrapArgs holds the options of `keygrant wrap` in an entry's command.
+type wrapArgs struct {
+	// end is the index of -- in the command, or of --url if the server is remote.
 	end          int
 	remote       bool
 	home, server string
 	ask          bool
-	// edited is set if it has something that init does not write.
+	// edited is set if there is an option that init does not write.
 	edited bool
 }
 
-func (p *Plan) wrapping(e *entry) (w wrapping, wrapped bool) {
+// parseWrap returns an entry's wrap options, and whether the entry runs a server through keygrant.
+func (p *Plan) parseWrap(e *entry) (w wrapArgs, wrapped bool) {
 	w.end = slices.Index(e.command, "--")
 	if w.end < 0 {
 		w.end, w.remote = slices.Index(e.command, "--url"), true

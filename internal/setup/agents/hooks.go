@@ -15,7 +15,7 @@ const trustAdvice = "start codex, type /hooks and trust keygrant's three hooks"
 //go:embed opencode_hooks.js
 var opencodeHooks string
 
-// AddHooks has an agent send its tools' calls and results, and its prompts, through keygrant.
+// AddHooks plans hooks that send the agent's tool calls, tool results and prompts through keygrant.
 func (p *Plan) AddHooks(a Agent) {
 	dialect, hasHooks := agenthook.Dialects[a.Name]
 	if !hasHooks {
@@ -24,12 +24,12 @@ func (p *Plan) AddHooks(a Agent) {
 	p.agent = a.Name
 	f := p.open(a.hooksFile())
 	if a.Name == "opencode" {
-		p.own(f, p.hooksPlugin(a))
+		p.writeOwnFile(f, p.hooksPlugin(a))
 		return
 	}
 	group := p.hookGroup(a)
 	for _, event := range dialect.All() {
-		p.addToList(f, &step{Path: []string{"hooks", event}, Item: serverName, New: group}, group, string(encoded(group)))
+		p.addToList(f, &step{Path: []string{"hooks", event}, Item: serverName, New: group}, group, string(toJSON(group)))
 	}
 	if a.Name == "codex" && (f.changed() || !p.codexTrusts(a)) {
 		p.advise("Codex skips a new hook without a word, and then nothing is masked: %s.", trustAdvice)
@@ -51,14 +51,14 @@ func (p *Plan) hookWords(a Agent) []string {
 }
 
 func (p *Plan) hooksPlugin(a Agent) string {
-	return strings.Replace(opencodeHooks, `["COMMAND"]`, string(encoded(p.hookWords(a))), 1)
+	return strings.Replace(opencodeHooks, `["COMMAND"]`, string(toJSON(p.hookWords(a))), 1)
 }
 
 // hookGroup returns the entry that each event gets.
 func (p *Plan) hookGroup(a Agent) map[string]any {
 	handler := map[string]any{"type": "command", "command": p.hookScript(a)}
 	if words := p.hookWords(a); p.OS == "windows" && a.Name == "claude" {
-		// Its shell there may be either of two, and with args it uses none.
+		// On Windows its shell may be bash or PowerShell. With args it uses no shell.
 		handler["command"], handler["args"] = words[0], words[1:]
 	}
 	return map[string]any{"hooks": []any{handler}}
@@ -75,7 +75,7 @@ func (p *Plan) hookScript(a Agent) string {
 		}
 		return "& " + strings.Join(words, " ")
 	}
-	// An agent fills in $NAME in its settings, whatever the quotes, so the quotes are closed after each $.
-	// Status 1 is the only one that every agent takes for a warning, so a keygrant that was removed blocks nothing.
+	// Agents expand $NAME in their settings even inside quotes, so close the quotes after each $. Every agent treats status 1
+	// as a warning, so the hook blocks nothing once keygrant is removed.
 	return strings.ReplaceAll(shell.Join(words), "$", "$''") + " || exit 1"
 }

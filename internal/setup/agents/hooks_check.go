@@ -22,7 +22,7 @@ var (
 	ErrHooksUntrusted   = errors.New("it skips keygrant's hooks until you trust them")
 )
 
-// CheckHooks returns what keeps an agent's hooks from masking in this project, and how to mend that. It runs them.
+// CheckHooks runs the agent's hooks. If they would not mask in this project, it returns the reason and the fix.
 func (p *Plan) CheckHooks(ctx context.Context, a Agent) (fix string, err error) {
 	if _, hasHooks := agenthook.Dialects[a.Name]; !hasHooks {
 		return "", ErrHooksUnsupported
@@ -92,7 +92,7 @@ func (m Machine) claudeManagedFile() string {
 	return m.systemFile("ClaudeCode", "claude-code", "managed-settings.json")
 }
 
-// codexTrusts reports whether Codex has a record of trust for each hook. How it makes the record's hash is private.
+// codexTrusts reports whether Codex has a trust record for each hook. It cannot verify the record's hash, whose format is private.
 func (p *Plan) codexTrusts(a Agent) bool {
 	events := agenthook.Dialects[a.Name].All()
 	for i, name := range []string{"pre_tool_use", "post_tool_use", "user_prompt_submit"} {
@@ -119,7 +119,7 @@ func (p *Plan) tryHook(ctx context.Context, a Agent) error {
 	}
 	key := "ghp_" + strings.Repeat("m4deUp0K9", 4)
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
-	cmd.Stdin = bytes.NewReader(encoded(map[string]string{"hook_event_name": agenthook.Dialects[a.Name].AfterTool, "tool_response": key}))
+	cmd.Stdin = bytes.NewReader(toJSON(map[string]string{"hook_event_name": agenthook.Dialects[a.Name].AfterTool, "tool_response": key}))
 	reply, err := cmd.CombinedOutput()
 	if err != nil || !bytes.Contains(reply, []byte(":REDACTED]")) || bytes.Contains(reply, []byte(key)) {
 		return fmt.Errorf("its hook did not mask a made-up key, and printed %q", bytes.TrimSpace(reply))

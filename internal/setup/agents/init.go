@@ -18,7 +18,7 @@ import (
 func ThisMachine(home, project string) (Machine, error) {
 	program, programErr := os.Executable()
 	user, userErr := os.UserHomeDir()
-	// The name on PATH outlasts an upgrade that moves the file behind it.
+	// Prefer the link on PATH, which stays valid when an upgrade moves the file behind it.
 	if link, err := exec.LookPath("keygrant"); err == nil && filepath.IsAbs(link) {
 		if target, _ := disk.Resolve(link); target == program {
 			program = link
@@ -28,7 +28,8 @@ func ThisMachine(home, project string) (Machine, error) {
 	return m, errors.Join(programErr, userErr)
 }
 
-// SettleLevel makes a Level that is weaker than the home has had the home's, if accept says so. Otherwise init must not proceed.
+// SettleLevel checks that confinement is no weaker than the level recorded in the home. If it is weaker, SettleLevel calls
+// accept, and records the new level if the person agrees. init must stop unless proceed is true.
 func (m Machine) SettleLevel(accept func(question string) (bool, error)) (proceed bool, err error) {
 	if !confine.ForCommands || confine.CheckPromise(m.Home, m.Level) == nil {
 		return true, nil
@@ -40,7 +41,7 @@ func (m Machine) SettleLevel(accept func(question string) (bool, error)) (procee
 	return err == nil, err
 }
 
-// Survey returns the servers that init could wrap for agents, and those that it cannot. It fails if init could not go on.
+// Survey returns the servers that init can wrap for agents, and those that it cannot. It returns an error if init cannot continue.
 func (m Machine) Survey(agents []Agent) (servers []*Server, exceptions []Exception, err error) {
 	if len(agents) == 0 {
 		return nil, nil, errors.New("no agent was found: name yours, as in `keygrant init claude` (see `keygrant init --help`)")
@@ -61,13 +62,13 @@ func (m Machine) Survey(agents []Agent) (servers []*Server, exceptions []Excepti
 	return servers, exceptions, nil
 }
 
-// Init plans to register keygrant with agents and to wrap servers. known names a command's server, for the built-in packs.
+// Init plans to register keygrant with agents and to wrap servers. known returns the name of the built-in pack for a server's command.
 func (m Machine) Init(agents []Agent, servers []*Server, known func(command []string) string) *Plan {
 	p := NewPlan(m)
-	p.again = func() *Plan { return m.Init(agents, servers, known) }
+	p.replan = func() *Plan { return m.Init(agents, servers, known) }
 	for _, a := range agents {
 		p.Register(a)
-		p.refresh(a)
+		p.updateWrapped(a)
 		p.AddHooks(a)
 		p.ConfineShell(a)
 	}
@@ -78,8 +79,8 @@ func (m Machine) Init(agents []Agent, servers []*Server, known func(command []st
 	return p
 }
 
-// Commit carries out a plan of Init. store must keep the servers' tokens, and give each its Name.
-// No token leaves its file before that, and whatever stops Commit, the same init finishes the work.
+// Commit carries out a plan from Init. It first calls store, which must save the servers' tokens and set the Name of each.
+// No token is removed from its file before then. If Commit is interrupted, running init again finishes the work.
 func (p *Plan) Commit(store func() error) error {
 	if p.err != nil {
 		return p.err
@@ -94,7 +95,7 @@ func (p *Plan) Commit(store func() error) error {
 		}
 	}
 	// The files are read again, since an agent that is running rewrites its own.
-	return p.again().Apply()
+	return p.replan().Apply()
 }
 
 // NextSteps says what is left for a person to do after init.
@@ -113,7 +114,7 @@ func (p *Plan) NextSteps(wrapped, needsPassphrase bool) []string {
 // ErrNotRegistered means that an agent's config has no entry for keygrant.
 var ErrNotRegistered = errors.New("keygrant is not registered")
 
-// Registration returns what would keep an agent's entry for keygrant from working, if anything.
+// Registration returns an error if the agent's entry for keygrant is missing or would not work.
 func (p *Plan) Registration(a Agent) error {
 	command := p.entryAt(p.ownEntry(a)).command
 	if len(command) == 0 {

@@ -23,18 +23,18 @@ type journal struct {
 
 // A step is one change that init made. It never holds a value.
 type step struct {
-	// Agents are those that need it.
+	// Agents names the agents that need the change.
 	Agents []string `json:"agents"`
 	File   string   `json:"file"`
 	// Created is set if the file did not exist.
 	Created bool `json:"created,omitempty"`
 
-	// Text is a passage that was appended. Otherwise the step is at Path, of
-	// which the first Existed keys were there before.
+	// Text is set if the step appended text. Otherwise it changed the setting at Path, whose first Existed keys were already
+	// in the file.
 	Text    string   `json:"text,omitempty"`
 	Path    []string `json:"path,omitempty"`
 	Existed int      `json:"existed,omitempty"`
-	// Empty is how the object at those keys was written, if it held nothing.
+	// Empty is the source text of the object at those keys, if that object was empty.
 	Empty *string `json:"empty,omitempty"`
 	// Wrapped is set if the server at Path was put behind keygrant, as Server.
 	Wrapped bool   `json:"wrapped,omitempty"`
@@ -42,16 +42,16 @@ type step struct {
 	HadArgs bool   `json:"hadArgs,omitempty"`
 	// Move is set if the wrapped server is a remote one.
 	Move *move `json:"move,omitempty"`
-	// Layout is how Old, or a command that became a script, was written, less its strings.
+	// Layout is the source text of Old, or of a command that became a script, with its strings emptied.
 	Layout string `json:"layout,omitempty"`
-	// Item was added to a list, or New was if there are both. Otherwise Old was replaced with New.
+	// If only Item is set, it was added to a list. If New is set too, New was added. Otherwise Old was replaced with New.
 	Item string `json:"item,omitempty"`
 	Old  any    `json:"old,omitempty"`
 	New  any    `json:"new,omitempty"`
-	// Secrets are those that Old, or the wrapped command, holds as references, in place of their values.
+	// Secrets names the secrets that Old, or the wrapped command, holds as references in place of values.
 	Secrets []string `json:"secrets,omitempty"`
 
-	// resumed is set if an undo that was cut short has been at it.
+	// undone is set once Undo has reversed the step. resumed is set if an earlier, interrupted undo may have reversed it.
 	undone, resumed bool
 }
 
@@ -81,18 +81,18 @@ func (s *step) malformed() bool {
 
 func isEmpty(source string) bool { return strings.Trim(source, "{} \t\r\n") == "" }
 
-// others returns the agents that need a step besides these, or none if none is named.
+// others returns the step's agents that are not in agents. It returns none if agents is empty, which means all.
 func (s *step) others(agents []string) []string {
 	return slices.DeleteFunc(slices.Clone(s.Agents), func(a string) bool { return len(agents) == 0 || slices.Contains(agents, a) })
 }
 
 func (j journal) save(home string, withUndone bool) error {
 	j.Steps = slices.DeleteFunc(slices.Clone(j.Steps), func(s *step) bool { return s.undone && !withUndone })
-	return disk.Write(filepath.Join(home, journalFile), append(encoded(j), '\n'))
+	return disk.Write(filepath.Join(home, journalFile), append(toJSON(j), '\n'))
 }
 
-// earlier returns the journal's step for the same place, and notes that this agent needs it too.
-func (p *Plan) earlier(f *file, s *step) *step {
+// findStep returns the journal's existing step for the same setting as s, or nil. It adds the current agent to that step.
+func (p *Plan) findStep(f *file, s *step) *step {
 	for _, old := range p.journal.Steps {
 		if old.File == f.path && slices.Equal(old.Path, s.Path) && old.Item == s.Item {
 			if !slices.Contains(old.Agents, p.agent) {
@@ -104,13 +104,13 @@ func (p *Plan) earlier(f *file, s *step) *step {
 	return nil
 }
 
-// note journals a step that is about to be made. Made again, it keeps what was there first.
-func (p *Plan) note(f *file, s *step) {
-	if wordsOf(s.Old) != nil {
+// record adds a step to the journal, before the change is made. If the setting already has a step, that keeps its original Old value.
+func (p *Plan) record(f *file, s *step) {
+	if asStrings(s.Old) != nil {
 		s.Layout = confedit.Layout(f.source(s.Path))
 	}
-	if old := p.earlier(f, s); old != nil {
-		if s.Wrapped || s.Secrets != nil || !same(s.Old, old.New) { // somebody has changed it since
+	if old := p.findStep(f, s); old != nil {
+		if s.Wrapped || s.Secrets != nil || !equalJSON(s.Old, old.New) { // somebody has changed it since
 			old.Old, old.Secrets, old.Layout = s.Old, s.Secrets, s.Layout
 		}
 		old.New, old.Text, old.Server, old.HadArgs = s.New, s.Text, s.Server, s.HadArgs
@@ -129,20 +129,21 @@ func (p *Plan) note(f *file, s *step) {
 	p.journal.Steps = append(p.journal.Steps, s)
 }
 
-// wordsOf returns a string, or a list of them, as a list. It is nil for anything else.
-func wordsOf(value any) []string {
+// asStrings returns a string or a list of strings as a slice, and nil for anything else.
+func asStrings(value any) []string {
 	if text, ok := value.(string); ok {
 		return []string{text}
 	}
-	if words := texts(value); same(words, value) {
+	if words := stringList(value); equalJSON(words, value) {
 		return words
 	}
 	return nil
 }
 
+// set sets the value at path, and records that in the journal.
 func (p *Plan) set(f *file, path []string, value any) {
-	if old := p.get(f, path...); !same(old, value) {
-		p.note(f, &step{Path: path, Old: old, New: value})
+	if old := p.get(f, path...); !equalJSON(old, value) {
+		p.record(f, &step{Path: path, Old: old, New: value})
 		p.write(f, path, value)
 	}
 }
@@ -165,10 +166,10 @@ func (p *Plan) addToList(f *file, s *step, item any, source string) {
 		return
 	}
 	at := -1
-	if before := p.earlier(f, s); before != nil && before.New != nil {
+	if before := p.findStep(f, s); before != nil && before.New != nil {
 		at = indexOf(list, before.New)
 	}
-	p.note(f, s)
+	p.record(f, s)
 	if !isList {
 		p.write(f, s.Path, []any{item})
 		return
@@ -185,21 +186,21 @@ func (p *Plan) addToList(f *file, s *step, item any, source string) {
 // indexOf returns where a list has an item, or -1.
 func indexOf(list, item any) int {
 	items, _ := list.([]any)
-	return slices.IndexFunc(items, func(other any) bool { return same(other, item) })
+	return slices.IndexFunc(items, func(other any) bool { return equalJSON(other, item) })
 }
 
-// passage appends text that begins with a line of its own, or brings an earlier version up to date.
-func (p *Plan) passage(f *file, text string) {
+// appendText appends text to a file on a new line, or updates the version that an earlier init appended.
+func (p *Plan) appendText(f *file, text string) {
 	text = confedit.WithLineEnds(f.text, text)
 	first, _, _ := strings.Cut(text, "\n")
-	old := p.earlier(f, &step{})
+	old := p.findStep(f, &step{})
 	switch {
 	case strings.Contains(f.text, text):
 		return
 	case old != nil && strings.Contains(f.text, old.Text):
 		f.text = strings.Replace(f.text, old.Text, "", 1)
 	case strings.Contains(f.text, first):
-		return // somebody has put it in their own words
+		return // the user has reworded it
 	}
 	lineEnd := confedit.WithLineEnds(text, "\n")
 	if strings.HasSuffix(f.text, "\n") {
@@ -207,6 +208,6 @@ func (p *Plan) passage(f *file, text string) {
 	} else if f.text != "" {
 		text = lineEnd + lineEnd + text
 	}
-	p.note(f, &step{Text: text})
+	p.record(f, &step{Text: text})
 	f.text += text
 }

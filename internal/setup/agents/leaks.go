@@ -16,7 +16,7 @@ import (
 type leak struct {
 	path        []string
 	name, value string
-	// at is where in that argument it is, or -1 if it is written with escapes.
+	// argument is the index of the argument that holds it. at is its offset there, or -1 if it is written with escapes.
 	argument, at int
 }
 
@@ -27,7 +27,7 @@ func leaksIn(path []string, data any) (leaks []leak) {
 			leaks = append(leaks, leaksIn(append(slices.Clip(path), key), v[key])...)
 		}
 	case []any:
-		leaks = leaksInArguments(path, texts(data))
+		leaks = leaksInArguments(path, stringList(data))
 		for _, item := range v {
 			if _, isText := item.(string); !isText {
 				leaks = append(leaks, leaksIn(path, item)...)
@@ -44,7 +44,7 @@ func leaksIn(path []string, data any) (leaks []leak) {
 	return leaks
 }
 
-// ConfigLeaks says where an agent's servers, and any other settings that the plan has read, hold keys in plain text.
+// ConfigLeaks lists the keys in plain text in an agent's servers, and in any other file that the plan has read.
 func (p *Plan) ConfigLeaks(a Agent) (places []string) {
 	named := map[string]string{}
 	for _, t := range a.tables() {
@@ -106,9 +106,9 @@ func (p *Plan) serverLeaks(data any, t table) (leaks []leak) {
 	return leaks
 }
 
-// isTemplate reports whether what looks like a leak is an argument of `wrap --url` that only names a secret.
+// isTemplate reports whether a suspected leak is only an argument of `wrap --url` that names a secret.
 func (p *Plan) isTemplate(e *entry, found leak) bool {
-	w, wrapped := p.wrapping(e)
+	w, wrapped := p.parseWrap(e)
 	isArgument := wrapped && w.remote && found.path[len(found.path)-1] == e.listKey()
 	return isArgument && (strings.Contains(found.value, "$") || strings.HasPrefix(found.name, aliasPrefix))
 }

@@ -19,8 +19,8 @@ func TestAShellSaysHowToMendTheSettingsOnceTheProgramsAreGone(t *testing.T) {
 	if err := m.Init(both, nil, nil).Apply(); err != nil {
 		t.Fatal(err)
 	}
-	if again := m.Init(both, nil, nil); again.Changed() != nil {
-		t.Errorf("a second run changes %v", again.Changed())
+	if replan := m.Init(both, nil, nil); replan.Changed() != nil {
+		t.Errorf("a second run changes %v", replan.Changed())
 	}
 	for _, a := range both {
 		p := NewPlan(m)

@@ -13,12 +13,13 @@ import (
 	"keygrant/internal/setup/confedit"
 )
 
-// A move is how a remote entry became one that runs `wrap --url`. It has a blank for each token.
+// A move is the journal's record of a remote entry that was changed to run `wrap --url`. Each token in it is replaced by a
+// blank, <keygrant://NAME>.
 type move struct {
 	// Old holds the settings that were changed, and Arguments is what keygrant is given.
 	Old       map[string]any `json:"old"`
 	Arguments []string       `json:"arguments"`
-	// Before and After are how the entry was written. They are empty if the journal may not hold them.
+	// Before and After are the entry's source text. They are empty if that text could reveal a secret.
 	Before string `json:"before,omitempty"`
 	After  string `json:"after,omitempty"`
 }
@@ -26,8 +27,8 @@ type move struct {
 // blankPattern matches a blank. One that ends in % is for a value that is escaped for a query.
 var blankPattern = lazy.Regexp(`<` + dotenv.Scheme + `(\w+)(%?)>`)
 
-// blanking returns what takes tokens out of a text.
-func blanking(tokens []Token) func(string) string {
+// blankTokens returns a function that replaces each token in a text with its blank.
+func blankTokens(tokens []Token) func(string) string {
 	var pairs []string
 	longestFirst := slices.SortedFunc(slices.Values(tokens), func(a, b Token) int { return len(b.written) - len(a.written) })
 	for _, t := range longestFirst {
@@ -40,8 +41,8 @@ func blanking(tokens []Token) func(string) string {
 	return strings.NewReplacer(pairs...).Replace
 }
 
-// filling is the inverse of blanking. A secret with no value becomes a reference.
-func filling(names []string, values map[string][]byte) func(string) string {
+// fillBlanks returns the inverse of blankTokens. A secret with no value becomes a reference.
+func fillBlanks(names []string, values map[string][]byte) func(string) string {
 	return func(text string) string {
 		return blankPattern().ReplaceAllStringFunc(text, func(blank string) string {
 			parts := blankPattern().FindStringSubmatch(blank)
@@ -57,12 +58,12 @@ func filling(names []string, values map[string][]byte) func(string) string {
 	}
 }
 
-// remoteArguments returns what keygrant is given to serve an entry.
+// remoteArguments returns the arguments with which keygrant serves a remote entry.
 func (p *Plan) remoteArguments(s *Server, e *entry, tokens []Token) []string {
 	var variables, aliases []string
 	for i, t := range tokens {
 		variable := t.Name
-		if s.Agent.expandsBareNames() { // it would fill in a variable of the user's that had the secret's name
+		if s.Agent.expandsBareNames() { // it would expand $NAME if the user had a variable of that name
 			variable = fmt.Sprint(aliasPrefix, i+1)
 			aliases = append(aliases, variable+"="+t.Name)
 		}
@@ -77,24 +78,24 @@ func (p *Plan) remoteArguments(s *Server, e *entry, tokens []Token) []string {
 
 const aliasPrefix = "WRAPPED_SECRET_"
 
-// moveRemote has a remote entry run `wrap --url`, and keeps its other settings.
+// moveRemote changes a remote entry to run `wrap --url`, and keeps its other settings.
 func (p *Plan) moveRemote(f *file, s *Server, e *entry, tokens []Token) {
 	m := &move{Old: map[string]any{}, Arguments: p.remoteArguments(s, e, tokens)}
 	settings := s.Agent.commandSettings(p.Program, m.Arguments...)
 	if kind := s.Agent.own["type"]; kind != nil {
 		settings["type"] = kind
 	}
-	blank := blanking(tokens)
-	keys := slices.DeleteFunc(slices.Concat(e.template.keys, []string{"type"}), func(key string) bool { return !e.sets(key) })
+	blank := blankTokens(tokens)
+	keys := slices.DeleteFunc(slices.Concat(e.template.keys, []string{"type"}), func(key string) bool { return !e.hasAny(key) })
 	for _, key := range keys {
-		m.Old[key] = withTexts(e.settings[key], blank)
+		m.Old[key] = mapStrings(e.settings[key], blank)
 	}
 	done := &step{Path: e.path, Wrapped: true, Server: s.Name, Move: m}
 	for _, t := range tokens {
 		done.Secrets = append(done.Secrets, t.Name)
 		p.masked = append(p.masked, t.written)
 	}
-	p.note(f, done)
+	p.record(f, done)
 
 	before := f.text
 	start, end := f.extent(e.path)
@@ -119,14 +120,14 @@ func (p *Plan) moveRemote(f *file, s *Server, e *entry, tokens []Token) {
 	}
 }
 
-// isFreeOfTokens reports whether blanking left nothing in an entry, as it would of a token written with escapes.
+// isFreeOfTokens reports whether no token is left in a blanked entry. blankTokens misses a token that is written with escapes.
 func isFreeOfTokens(f *file, text string, path []string, tokens []Token) bool {
 	data, err := decode(f, text)
 	settings := confedit.Get(data, path)
-	return err == nil && !slices.ContainsFunc(tokens, func(t Token) bool { return holds(settings, t.written) })
+	return err == nil && !slices.ContainsFunc(tokens, func(t Token) bool { return containsText(settings, t.written) })
 }
 
-// extent returns where the entry at path is written, or 0 and 0 if it has no one place.
+// extent returns the range of the entry at path in the text, or 0 and 0 if the entry is not in one piece.
 func (f *file) extent(path []string) (start, end int) {
 	if f.isTOML() {
 		return confedit.ExtentTOML(f.text, path)
@@ -134,13 +135,13 @@ func (f *file) extent(path []string) (start, end int) {
 	return f.span(path)
 }
 
-// moveBack gives a remote entry its settings back, and its very bytes if they have not been edited.
-func (p *Plan) moveBack(f *file, s *step, values map[string][]byte) {
-	m, fill := s.Move, filling(s.Secrets, values)
+// restoreRemote gives a remote entry its old settings back. If the entry has not been edited, it restores the exact bytes.
+func (p *Plan) restoreRemote(f *file, s *step, values map[string][]byte) {
+	m, fill := s.Move, fillBlanks(s.Secrets, values)
 	e, wrapped := p.entryAt(f, s.Path), f.text
 	start, _ := f.extent(s.Path)
 	for _, key := range slices.Sorted(maps.Keys(m.Old)) {
-		old := withTexts(m.Old[key], fill)
+		old := mapStrings(m.Old[key], fill)
 		table, isTable := old.(map[string]any)
 		if added, _ := e.settings[key].(map[string]any); isTable {
 			maps.Copy(table, added)
@@ -148,7 +149,7 @@ func (p *Plan) moveBack(f *file, s *step, values map[string][]byte) {
 		p.write(f, e.at(key), old)
 	}
 	for _, key := range []string{"type", "command", "args"} {
-		if m.Old[key] == nil && e.sets(key) {
+		if m.Old[key] == nil && e.hasAny(key) {
 			p.write(f, e.at(key), nil)
 		}
 	}
@@ -158,7 +159,7 @@ func (p *Plan) moveBack(f *file, s *step, values map[string][]byte) {
 	}
 	// A value that has been replaced since may need escapes that the old text lacks.
 	exact := wrapped[:start] + fill(m.Before) + rest
-	if data, err := decode(f, exact); err == nil && same(confedit.Get(data, s.Path), p.get(f, s.Path...)) {
+	if data, err := decode(f, exact); err == nil && equalJSON(confedit.Get(data, s.Path), p.get(f, s.Path...)) {
 		f.text = exact
 	}
 }

@@ -1,7 +1,7 @@
-// Package agents registers keygrant with the agents on a machine, and takes that back.
+// Package agents registers keygrant with the agents on a machine, and undoes that.
 //
-// Changes are gathered in a [Plan], which can be shown before anything is written.
-// Each setting that a plan changes goes into a journal, from which Undo works.
+// Changes are gathered in a [Plan], which can be shown before anything is written. Each changed setting is recorded in a
+// journal, from which Undo works.
 package agents
 
 import (
@@ -27,13 +27,13 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// An agent's own config may hold its whole history. Any other file may be a project's, which anybody can have written.
+// An agent's own config may hold its whole history, so it has a high limit. Any other file may come from an untrusted project.
 const (
 	maxFile      = 64 << 20
 	maxOtherFile = 512 << 10
 )
 
-// A Machine is what a plan is made for.
+// A Machine describes the system, the user and the project that a plan is made for.
 type Machine struct {
 	// Program is keygrant's absolute path, and Home is its home.
 	Program, Home string
@@ -41,34 +41,34 @@ type Machine struct {
 	User, Project string
 	OS            string
 	Getenv        func(string) string
-	// Confine is set if agents' shells are to be confined, and Level is how this machine can do that.
+	// Confine is set if agents' shells are to be confined. Level is the confinement that this machine supports.
 	Confine bool
 	Level   confine.Level
-	// TestShell, if set, tries a shell before an agent is given it.
+	// TestShell, if set, tests a shell before an agent is configured to use it.
 	TestShell func(command []string, level confine.Level) error
 }
 
-// A Plan is changes to files that have not been written.
+// A Plan is a set of file changes that have not been written yet.
 type Plan struct {
 	Machine
-	// Advice is what a person should do that a plan cannot.
+	// Advice lists the steps that the person must take by hand.
 	Advice []string
-	// Confined names the agents whose shells it confines, of all those in shells.
+	// shells names the agents that have a shell. Confined names those whose shell the plan confines.
 	Confined, shells []string
 
 	files   []*file
 	journal journal
-	// usersOwn has the agents' own configs, with links resolved.
-	usersOwn []string
-	// agent is whose files are being changed.
+	// userConfigs has the agents' own configs, with links resolved.
+	userConfigs []string
+	// agent names the agent whose files are being changed, for the journal.
 	agent string
-	// offered holds the place of each entry that Servers has seen.
-	offered map[string]bool
-	// masked holds tokens that are only part of a setting, for Diff.
+	// surveyed holds the location of each entry that Servers has seen.
+	surveyed map[string]bool
+	// masked holds tokens that are only part of a setting, which Diff must hide too.
 	masked []string
-	// again makes a plan of Init anew, from the files as they are then.
-	again func() *Plan
-	// journalChanged is set once Undo has taken a step from an agent.
+	// replan runs Init again on the current content of the files.
+	replan func() *Plan
+	// journalChanged is set once Undo has removed an agent from a step.
 	journalChanged bool
 	err            error
 }
@@ -77,24 +77,24 @@ type file struct {
 	path         string
 	existed      bool
 	before, text string
-	// data is decodedFrom as settings. Some agents keep megabytes in their config.
+	// data caches the decoded settings of the text decodedFrom. Some agents keep megabytes in their config.
 	data        any
 	decodedFrom string
 	cursor      confedit.Cursor
-	// remove is set on a file that keygrant made, once it holds nothing.
+	// remove is set if keygrant created the file and it is now empty.
 	remove bool
-	// first is set on one that must be in place before the agents' settings are.
+	// first is set if the file must be written before the agents' settings.
 	first bool
-	// followed is set once the journal agrees with where its servers are now.
-	followed bool
+	// synced is set once syncJournal has run for the file.
+	synced bool
 }
 
 // NewPlan returns a plan that changes nothing yet.
 func NewPlan(m Machine) *Plan {
-	p := &Plan{Machine: m, offered: map[string]bool{}}
+	p := &Plan{Machine: m, surveyed: map[string]bool{}}
 	p.journal, p.err = readJournal(m.Home)
 	for _, a := range m.Agents() {
-		p.usersOwn = append(p.usersOwn, disk.Target(a.user.file))
+		p.userConfigs = append(p.userConfigs, disk.Target(a.user.file))
 	}
 	return p
 }
@@ -112,6 +112,7 @@ func (p *Plan) advise(format string, args ...any) {
 	p.Advice = append(p.Advice, fmt.Sprintf(format, args...))
 }
 
+// open returns the plan's copy of a file, and reads it on first use. A missing file is empty.
 func (p *Plan) open(path string) *file {
 	if target, err := disk.Resolve(path); err == nil {
 		path = target
@@ -123,7 +124,7 @@ func (p *Plan) open(path string) *file {
 	}
 	f := &file{path: path}
 	limit := int64(maxOtherFile)
-	if slices.Contains(p.usersOwn, path) {
+	if slices.Contains(p.userConfigs, path) {
 		limit = maxFile
 	}
 	var err error
@@ -147,16 +148,18 @@ func decode(f *file, text string) (data any, err error) {
 	return data, err
 }
 
-// decodeTOML bounds the work of a plan, which may edit each setting of a server and reads the whole file for each edit.
+// decodeTOML decodes a file, and refuses one that would take too long to edit. A plan may edit each setting of each
+// server, and every edit parses the whole file.
 func decodeTOML(text string) (any, error) {
 	const most = 1_000_000
 	data, err := confedit.DecodeTOML(text)
-	if bytes.Count(encoded(data["mcp_servers"]), []byte(`":`))*strings.Count(text, "=") > most {
+	if bytes.Count(toJSON(data["mcp_servers"]), []byte(`":`))*strings.Count(text, "=") > most {
 		return nil, fmt.Errorf("its servers' settings times all its settings are over the limit of %d", most)
 	}
 	return data, err
 }
 
+// get returns the value at path in a file, or nil.
 func (p *Plan) get(f *file, path ...string) any {
 	if f.decodedFrom != f.text {
 		var err error
@@ -167,17 +170,17 @@ func (p *Plan) get(f *file, path ...string) any {
 	return confedit.Get(f.data, path)
 }
 
-func encoded(value any) []byte {
+func toJSON(value any) []byte {
 	data, _ := json.Marshal(value) // it is plain data
 	return data
 }
 
-func same(a, b any) bool { return bytes.Equal(encoded(a), encoded(b)) }
+func equalJSON(a, b any) bool { return bytes.Equal(toJSON(a), toJSON(b)) }
 
-// write sets a value, or removes it if it is nil.
+// write sets the value at path, or removes it if value is nil. Unlike set, it records nothing in the journal.
 func (p *Plan) write(f *file, path []string, value any) {
 	var plain any
-	p.fail(f, confedit.DecodeJSON(string(encoded(value)), &plain))
+	p.fail(f, confedit.DecodeJSON(string(toJSON(value)), &plain))
 	p.get(f)
 	text, err := "", error(nil)
 	switch {
@@ -207,13 +210,13 @@ func (f *file) span(path []string) (start, end int) {
 	return f.cursor.Span(f.text, path)
 }
 
-// source returns the value at path as it is written, or "".
+// source returns the source text of the value at path, or "".
 func (f *file) source(path []string) string {
 	start, end := f.span(path)
 	return f.text[start:end]
 }
 
-// writeSource replaces the way that the value at path is written.
+// writeSource replaces the source text of the value at path.
 func (p *Plan) writeSource(f *file, path []string, source string) {
 	start, end := f.span(path)
 	if end == 0 {
@@ -226,7 +229,7 @@ func (p *Plan) writeSource(f *file, path []string, source string) {
 		f.data, f.decodedFrom = confedit.With(f.data, path, value), text
 	}
 	f.text = text
-	p.get(f) // which checks it, if that has not been done
+	p.get(f) // validates the new text, unless it was decoded above
 }
 
 func (p *Plan) changed() []*file {
@@ -285,11 +288,11 @@ func (p *Plan) Apply() error {
 			return fmt.Errorf("%s changed just now, so nothing was written: close the agent and try again", f.path)
 		}
 	}
-	// The journal holds a step from before it is made until after it is undone.
+	// Save the journal before and after the files. After a crash it then has every step that may be in a file.
 	if err := p.journal.save(p.Home, true); err != nil {
 		return err
 	}
-	for _, f := range slices.SortedStableFunc(slices.Values(p.changed()), func(a, b *file) int { return a.turn() - b.turn() }) {
+	for _, f := range slices.SortedStableFunc(slices.Values(p.changed()), func(a, b *file) int { return a.writeOrder() - b.writeOrder() }) {
 		if err := f.save(); err != nil {
 			return err
 		}
@@ -297,9 +300,9 @@ func (p *Plan) Apply() error {
 	return p.journal.save(p.Home, false)
 }
 
-// turn orders the writes, so that after a crash no setting names a shell that is not there.
-// An agent would then fall back to one that is not confined.
-func (f *file) turn() int {
+// writeOrder sorts the writes so that, after a crash, no setting names a shell that does not exist. The agent would then
+// fall back to an unconfined shell.
+func (f *file) writeOrder() int {
 	switch {
 	case f.first:
 		return -1

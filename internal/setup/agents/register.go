@@ -31,24 +31,24 @@ func (p *Plan) Register(a Agent) {
 	maps.Copy(settings, a.own)
 	maps.Copy(settings, a.deadline)
 	if p.get(f, path...) == nil {
-		maps.Copy(settings, p.forwarding(a))
+		maps.Copy(settings, p.forwardingSettings(a))
 		p.set(f, path, settings)
 	} else {
 		for _, key := range slices.Sorted(maps.Keys(settings)) {
 			p.set(f, append(slices.Clone(path), key), settings[key])
 		}
-		p.forward(a, f, path)
+		p.addForwarding(a, f, path)
 	}
-	if a.guard != nil {
-		a.guard(p, a)
+	if a.addDenyRules != nil {
+		a.addDenyRules(p, a)
 	}
-	p.guide(a)
+	p.addGuidance(a)
 }
 
 // ownEntry returns where keygrant's entry is, or belongs.
 func (p *Plan) ownEntry(a Agent) (*file, []string) {
 	path := append(slices.Clone(a.user.path), serverName)
-	for _, t := range slices.Backward(append(slices.Clone(a.beneath), a.user)) {
+	for _, t := range slices.Backward(append(slices.Clone(a.lower), a.user)) {
 		if f := p.open(t.file); p.get(f, path...) != nil {
 			return f, path
 		}
@@ -71,8 +71,8 @@ func (a Agent) envKey() string {
 	return "env"
 }
 
-// forwarding returns the settings that pass the client's variables on. opencode and VS Code pass all.
-func (p *Plan) forwarding(a Agent) map[string]any {
+// forwardingSettings returns the settings that pass the agent's variables on to keygrant. opencode and VS Code need none.
+func (p *Plan) forwardingSettings(a Agent) map[string]any {
 	names := []string{approval.TimeoutVariable}
 	if p.OS == "linux" {
 		names = Forwarded()
@@ -93,9 +93,9 @@ func (p *Plan) forwarding(a Agent) map[string]any {
 	return map[string]any{"env": env}
 }
 
-// forward adds forwarding to an entry that exists, and leaves what the user has set there.
-func (p *Plan) forward(a Agent, f *file, entry []string) {
-	settings := p.forwarding(a)
+// addForwarding adds those settings to an existing entry. It keeps any that the user has set.
+func (p *Plan) addForwarding(a Agent, f *file, entry []string) {
+	settings := p.forwardingSettings(a)
 	if names, ok := settings["env_vars"].([]string); ok {
 		p.include(f, append(slices.Clone(entry), "env_vars"), names...)
 	}
@@ -107,9 +107,9 @@ func (p *Plan) forward(a Agent, f *file, entry []string) {
 	}
 }
 
-// guide appends to an instructions file that the agent reads. It never makes
-// CLAUDE.md or AGENTS.md beside the other, which would stop some agent loading that one.
-func (p *Plan) guide(a Agent) {
+// addGuidance appends the guidance to an instructions file that the agent reads. It never creates CLAUDE.md beside
+// AGENTS.md, or the reverse, because some agents would then stop loading the existing file.
+func (p *Plan) addGuidance(a Agent) {
 	if len(a.guide) == 0 || p.Project == p.User || p.Project == filepath.Dir(p.Project) {
 		return
 	}
@@ -122,5 +122,5 @@ func (p *Plan) guide(a Agent) {
 	} else if inProject("CLAUDE.md") {
 		return // the server's own instructions still reach it
 	}
-	p.passage(p.open(filepath.Join(p.Project, name)), guidance)
+	p.appendText(p.open(filepath.Join(p.Project, name)), guidance)
 }

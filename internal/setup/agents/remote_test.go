@@ -193,7 +193,7 @@ func TestUndoOfARemoteServerKeepsLaterEdits(t *testing.T) {
 	x.undo()
 	want["note"], want["headers"] = "edited", map[string]any{"Authorization": `Bearer new"one`}
 	p := NewPlan(x.Machine)
-	if got := p.get(p.open(filepath.Join(x.User, cursorFile)), "mcpServers", "b"); !same(got, want) {
+	if got := p.get(p.open(filepath.Join(x.User, cursorFile)), "mcpServers", "b"); !equalJSON(got, want) {
 		t.Errorf("the entry is %v", got)
 	}
 }
@@ -208,7 +208,7 @@ func TestARemoteServerThatCannotBeKeptAsTextComesBackTheSame(t *testing.T) {
 		x.init(agent)
 		x.hasNoStoredValue()
 		x.undo()
-		if got := x.serverA(agent).settings; !same(got, want) {
+		if got := x.serverA(agent).settings; !equalJSON(got, want) {
 			t.Errorf("%s's entry is %v", agent, got)
 		}
 	}

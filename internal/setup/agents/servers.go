@@ -27,7 +27,8 @@ type Server struct {
 	entries []*entry
 }
 
-// command returns the command that counts, less keygrant. GitHub's remote server has the tools of its local one.
+// command returns the server's effective command, without keygrant's wrapper. GitHub's remote server counts as its local
+// one, as they have the same tools.
 func (s *Server) command() (command []string) {
 	for _, e := range s.entries {
 		if e.template != nil && strings.HasPrefix(e.template.address, "https://api.githubcopilot.com/") {
@@ -48,17 +49,17 @@ func (s *Server) command() (command []string) {
 // A Token is a secret that a server's entry holds in plain text.
 type Token struct {
 	Var, Value string
-	// Name is what it is stored as. It is Var until the caller says otherwise.
+	// Name is the name of the stored secret. It is Var unless the caller changes it.
 	Name string
 
 	entry *entry
-	// argument and at say where in the command it is. argument is 0 if it is in the environment.
+	// argument is the token's index in the command, or 0 if it is in the environment. at is its offset in that argument.
 	argument, at int
-	// written is how a remote server's URL or header has it, and is empty for any other token.
+	// written is the token as it appears in a remote server's URL or header. It is empty for any other token.
 	written string
 }
 
-// An Exception is a server that cannot work behind keygrant, or may not.
+// An Exception says why a server cannot be wrapped, and what to do about it.
 type Exception struct{ Text, Fix string }
 
 // entries returns an agent's entries. A file that two tables lead to counts once.
@@ -66,10 +67,10 @@ func (p *Plan) entries(a Agent) (entries []*entry) {
 	seen := map[string]bool{}
 	for _, t := range a.tables() {
 		f := p.open(t.file)
-		if seen[place(f.path, t.path)] || t.shared && p.Project == p.User {
+		if seen[locationKey(f.path, t.path)] || t.shared && p.Project == p.User {
 			continue
 		}
-		seen[place(f.path, t.path)] = true
+		seen[locationKey(f.path, t.path)] = true
 		servers, _ := p.get(f, t.path...).(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(servers)) {
 			e := newEntry(f.path, append(slices.Clone(t.path), key), servers[key])
@@ -80,15 +81,15 @@ func (p *Plan) entries(a Agent) (entries []*entry) {
 	return entries
 }
 
-// Servers returns the servers that could be wrapped, less those that it has
-// returned for another agent. It also says which cannot be, and why.
+// Servers returns the agent's servers that can be wrapped, and an Exception for each that cannot. It skips servers that it
+// has already returned for another agent.
 func (p *Plan) Servers(a Agent) (servers []*Server, exceptions []Exception) {
 	byKey := map[string]*Server{}
 	for _, e := range p.entries(a) {
-		if e.key() == serverName || p.offered[place(e.file, e.path)] {
+		if e.key() == serverName || p.surveyed[locationKey(e.file, e.path)] {
 			continue
 		}
-		p.offered[place(e.file, e.path)] = true
+		p.surveyed[locationKey(e.file, e.path)] = true
 		s := byKey[e.key()]
 		if s == nil || !a.merges {
 			s = &Server{Agent: a, Name: policyName(e.key())}
@@ -99,26 +100,26 @@ func (p *Plan) Servers(a Agent) (servers []*Server, exceptions []Exception) {
 	}
 	servers = slices.DeleteFunc(servers, func(s *Server) bool {
 		for _, e := range s.entries {
-			why, fix := p.obstacle(e)
+			why, fix := p.whyNotWrappable(e)
 			if e.isRemote() {
-				why, fix = s.findRemote(e)
+				why, fix = s.planRemoteMove(e)
 			}
 			if why != "" {
 				exceptions = append(exceptions, Exception{e.String() + " " + why, fix})
 				return true
 			}
-			if w, wrapped := p.wrapping(e); p.runsKeygrant(e) && (!wrapped || w.home != p.Home) {
+			if w, wrapped := p.parseWrap(e); p.runsKeygrant(e) && (!wrapped || w.home != p.Home) {
 				return true
 			}
-			if !s.findBridge(e) {
+			if !s.planMCPRemoteMove(e) {
 				s.findTokens(p, e)
 			}
 		}
 		runs := slices.ContainsFunc(s.entries, func(e *entry) bool { return e.command != nil || e.template != nil })
 		// Wrapping writes this machine's paths, so a project's file is left alone unless a secret is at stake.
 		personal := slices.ContainsFunc(s.entries, func(e *entry) bool { return !e.shared && e.command != nil })
-		// A crash can come between the file that had the token and the one that has the command.
-		personal = personal || slices.ContainsFunc(s.entries, p.tookTokenFrom)
+		// A crash may have moved the token out of one file before the command in another was wrapped.
+		personal = personal || slices.ContainsFunc(s.entries, p.movedTokenFrom)
 		bare := slices.ContainsFunc(s.entries, func(e *entry) bool { return e.command != nil && !p.runsKeygrant(e) })
 		hasWork := len(s.Tokens) > 0 || personal && bare
 		return !runs || !hasWork
@@ -126,13 +127,13 @@ func (p *Plan) Servers(a Agent) (servers []*Server, exceptions []Exception) {
 	return servers, exceptions
 }
 
-func (p *Plan) tookTokenFrom(e *entry) bool {
+func (p *Plan) movedTokenFrom(e *entry) bool {
 	whole := &step{File: e.file, Path: e.path}
 	return slices.ContainsFunc(p.journal.Steps, func(s *step) bool { return s.Secrets != nil && s.within(whole) })
 }
 
-// obstacle says why an entry would not work behind keygrant, if it would not.
-func (p *Plan) obstacle(e *entry) (why, fix string) {
+// whyNotWrappable returns the reason that an entry would not work behind keygrant, and the fix. Both are "" if it would work.
+func (p *Plan) whyNotWrappable(e *entry) (why, fix string) {
 	if e.command == nil {
 		return "", ""
 	}
@@ -143,7 +144,7 @@ func (p *Plan) obstacle(e *entry) (why, fix string) {
 	case sandboxed:
 		return "is not wrapped, as VS Code's sandbox would keep keygrant from its home", "give it any token through ${input:ID}"
 	case p.runsKeygrant(e):
-	case !e.flat():
+	case !e.isFlatCommand():
 		return "is not wrapped, as its command is not a program and a list of words", "correct it, and run init again"
 	case !e.asList && isCommandLine(e.command[0]):
 		return "is not wrapped, as its command holds arguments", "move them to args, and run init again"
@@ -151,7 +152,8 @@ func (p *Plan) obstacle(e *entry) (why, fix string) {
 	return "", ""
 }
 
-// isCommandLine tells `npx -y server`, which some agents split, from a path with a space.
+// isCommandLine reports whether command holds arguments, as in `npx -y server`, and is not just a path with a space. Some
+// agents split it.
 func isCommandLine(command string) bool {
 	first, _, spaced := strings.Cut(command, " ")
 	info, err := os.Stat(first)
@@ -178,11 +180,11 @@ func (s *Server) findTokens(p *Plan, e *entry) {
 	if leaks == nil || p.runsKeygrant(e) {
 		return
 	}
-	// The layout goes into the journal with its comments, and the journal holds no key.
+	// The layout is saved in the journal with its comments. If a comment holds a key, leave the arguments alone.
 	layout := confedit.Layout(p.open(e.file).source(e.listPath()))
 	fixed := keyshape.Find(layout) != nil || slices.ContainsFunc(leaks, func(l leak) bool { return strings.Contains(layout, l.value) })
 	for _, leak := range leaks {
-		// An argument takes sh to fill in, which drops a final line end.
+		// sh fills in the argument with $(…), which drops a final line end.
 		shCanFill := leak.argument > 0 && leak.at >= 0 && !strings.HasSuffix(leak.value, "\n")
 		if fixed || p.OS == "windows" || !shCanFill {
 			e.keepsToken = true
@@ -193,7 +195,7 @@ func (s *Server) findTokens(p *Plan, e *entry) {
 	}
 }
 
-// freeVariable names a token that was an argument.
+// freeVariable returns an unused variable name for a token that has none.
 func (s *Server) freeVariable(label string, env map[string]any) string {
 	base := varname.From(s.Name + "_" + label)
 	if varname.Check(base) != nil {
@@ -230,7 +232,7 @@ func (p *Plan) suggestTiers(servers []*Server, known func(command []string) stri
 	}
 	p.err = err
 	if err == nil {
-		// Once a server is wrapped, a second run would not suggest its tiers.
+		// Write this first: once a server is wrapped, a second init would not suggest its tiers.
 		f := p.open(draft.File)
 		f.text, f.first = draft.Text, true
 	}

@@ -14,25 +14,25 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// The reasons that an agent's shell is not meant to be confined.
+// These errors mean that an agent's shell was never set up to be confined.
 var (
 	ErrNeedsLauncher = errors.New("it has no setting for that here")
 	ErrNotConfined   = errors.New("init has not done that")
 )
 
-// CheckShell returns how an agent's shell is confined in this project. It tries a shell that init wrote.
+// CheckShell returns how an agent's shell is confined in this project, or why it is not. It runs the shim to test it.
 func (p *Plan) CheckShell(ctx context.Context, a Agent) (how string, err error) {
-	if !p.canConfine(a) && !p.takesShim(a) {
+	if !p.canConfine(a) && !p.supportsShim(a) {
 		return "", ErrNeedsLauncher
 	}
-	setting := p.confinedBy(a)
+	setting := p.confinementSetting(a)
 	switch {
 	case setting == "" && !p.canConfine(a):
 		return "", ErrNeedsLauncher
 	case setting == "":
 		return "", ErrNotConfined
 	}
-	if why := p.shellFault(a, setting); why != "" {
+	if why := p.shellProblem(a, setting); why != "" {
 		return "", errors.New(why)
 	}
 	if a.Name == "codex" {
@@ -44,17 +44,17 @@ func (p *Plan) CheckShell(ctx context.Context, a Agent) (how string, err error) 
 	return "(tested)", nil
 }
 
-// CheckMasking tries the shell that init gave an agent, and reports whether it masks in this project.
-// The error is nil if the agent takes no such shell.
+// CheckMasking runs the agent's shim, and reports whether it masks in this project. It returns false and no error if the
+// agent does not support a shim.
 func (p *Plan) CheckMasking(ctx context.Context, a Agent) (masks bool, err error) {
-	if !p.takesShim(a) {
+	if !p.supportsShim(a) {
 		return false, nil
 	}
 	shim := p.shellOf(a)
 	if !p.isShim(shim) {
 		return false, ErrNotConfined
 	}
-	if why := p.shellFault(a, shim); why != "" {
+	if why := p.shellProblem(a, shim); why != "" {
 		return false, errors.New(why)
 	}
 	err = agentshell.Test(ctx, []string{shim}, "", p.Home)
@@ -69,20 +69,21 @@ func (m Machine) ShellWarnings() (warnings []string) {
 			continue
 		}
 		p := NewPlan(m)
-		setting := p.confinedBy(a)
+		setting := p.confinementSetting(a)
 		if setting == "" {
 			continue
 		}
-		// X11 is a standing limit of Codex's, which init and doctor tell of.
-		if why := p.shellFault(a, setting); why != "" && why != codexReachesX11 {
+		// X11 is a known limit of Codex, which init and doctor already report.
+		if why := p.shellProblem(a, setting); why != "" && why != codexReachesX11 {
 			warnings = append(warnings, "The shell of "+a.Name+" may not be confined, as "+why+". Run `keygrant doctor`.")
 		}
 	}
 	return warnings
 }
 
-// confinedBy returns the shim, or Codex's profile, that the user's own config names, or "".
-func (p *Plan) confinedBy(a Agent) string {
+// confinementSetting returns the confining shim, or Codex's confining profile, that the user's own config names. It
+// returns "" if there is none.
+func (p *Plan) confinementSetting(a Agent) string {
 	if a.Name == "codex" {
 		f := p.open(a.user.file)
 		if profile, _ := p.get(f, "default_permissions").(string); p.get(f, "permissions", profile, "filesystem", p.Home) == "deny" {
@@ -96,18 +97,18 @@ func (p *Plan) confinedBy(a Agent) string {
 	return ""
 }
 
-// shellFault says what keeps the setting from holding, if anything.
-func (p *Plan) shellFault(a Agent, setting string) string {
+// shellProblem returns the reason that the shim or profile would not take effect, or "".
+func (p *Plan) shellProblem(a Agent, setting string) string {
 	why := a.overridden(p, a)
 	switch {
-	case p.err != nil: // the agent may make sense of a file that keygrant cannot
+	case p.err != nil: // the agent may be able to read a file that keygrant cannot
 		return "a config cannot be read: " + p.err.Error()
 	case why != "", a.Name == "codex":
 		return why
-	case a.Name == "opencode" && p.confinedBy(a) != "" && !disk.Exists(a.plugin()):
+	case a.Name == "opencode" && p.confinementSetting(a) != "" && !disk.Exists(a.plugin()):
 		return "the plugin that guards its file tools is gone"
 	}
-	// Without it, an agent silently takes the system's shell.
+	// If the shim is missing, the agent silently uses the system's shell.
 	if _, err := exec.LookPath(setting); err != nil {
 		return setting + " is missing or cannot be run"
 	}
@@ -120,8 +121,8 @@ func (p *Plan) shellFault(a Agent, setting string) string {
 // wroteShim reports whether a shim's text is in the journal, or is what init would write now.
 func (p *Plan) wroteShim(shim string) bool {
 	f := p.open(shim)
-	isNoted := slices.ContainsFunc(p.journal.Steps, func(s *step) bool { return s.File == f.path && s.Text == f.text })
-	return isNoted || slices.ContainsFunc([]confine.Level{p.Level, ""}, func(level confine.Level) bool {
+	inJournal := slices.ContainsFunc(p.journal.Steps, func(s *step) bool { return s.File == f.path && s.Text == f.text })
+	return inJournal || slices.ContainsFunc([]confine.Level{p.Level, ""}, func(level confine.Level) bool {
 		path, text := p.shim(shim, level)
 		return path == shim && text == f.text
 	})

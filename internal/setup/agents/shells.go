@@ -33,24 +33,25 @@ func (a Agent) LauncherAdvice(system string) string {
 	return "start it as `keygrant confine -- " + a.program + "`"
 }
 
-// Codex has a sandbox of its own. The others take keygrant's, as their shell.
+// canConfine reports whether init can confine the agent's shell here. Codex uses its own sandbox, and the others keygrant's shell.
 func (p *Plan) canConfine(a Agent) bool {
 	hasOwnSandbox := a.Name == "codex" && p.OS != "windows"
 	return a.confine != nil && (p.Level != "" || hasOwnSandbox)
 }
 
-// takesShim reports whether an agent can be given keygrant's shell.
-func (p *Plan) takesShim(a Agent) bool {
+// supportsShim reports whether the agent has a setting for its shell. A shim is the script that init puts there, which
+// runs the real shell through keygrant.
+func (p *Plan) supportsShim(a Agent) bool {
 	return (a.Name == "claude" || a.Name == "opencode") && p.OS != "windows"
 }
 
-// ConfineShell has an agent's own commands run masked and confined, as far as it has a setting for that.
+// ConfineShell plans to mask and confine the agent's own commands, as far as its settings allow.
 func (p *Plan) ConfineShell(a Agent) {
 	if !a.HasShell() {
 		return
 	}
 	p.agent, p.shells = a.Name, append(p.shells, a.Name)
-	wasConfined := p.takesShim(a) && p.confinedBy(a) != ""
+	wasConfined := p.supportsShim(a) && p.confinementSetting(a) != ""
 	confines := p.Confine && p.canConfine(a)
 	switch {
 	case wasConfined && p.Level == "":
@@ -79,7 +80,7 @@ func (p *Plan) ConfineShell(a Agent) {
 	}
 }
 
-// Costs says what confinement takes from the agents.
+// Costs returns messages that say what the agents can no longer do once confined.
 func (p *Plan) Costs() (lines []string) {
 	if shimmed := slices.DeleteFunc(slices.Clone(p.Confined), func(name string) bool { return name == "codex" }); len(shimmed) > 0 {
 		lines = append(lines, "the shell of "+strings.Join(shimmed, " and ")+" will be confined. "+
@@ -97,7 +98,7 @@ func (p *Plan) Costs() (lines []string) {
 	return lines
 }
 
-// realShell returns the shell that a shim is to run for an agent with that setting.
+// realShell returns the shell that the shim runs. setting is the shell that the agent is configured with now.
 func (p *Plan) realShell(setting string) string {
 	candidates := []string{setting, p.Getenv("SHELL"), "/bin/bash", "bash"}
 	if p.isShim(setting) {
@@ -114,19 +115,19 @@ func (p *Plan) realShell(setting string) string {
 	return "/bin/bash"
 }
 
-// shim returns the path and the text of a shell that masks the real one, and confines it at level. Claude Code goes by its name.
-// One that does not confine has a path of its own, since agents share a shim.
+// shim returns the path and text of a script that runs the real shell masked, and confined at level. It is named after the
+// real shell, since Claude Code checks the name. Agents share a shim, so an unconfined one has a separate path.
 func (p *Plan) shim(setting string, level confine.Level) (path, text string) {
 	dir, own := confine.ShellDir(p.User), p.realShell(setting)
 	if level == "" {
 		dir = filepath.Join(dir, "unconfined")
 	}
 	command := agentshell.Command(p.Program, level, p.Home, own)
-	text = fmt.Sprintf(shimScript, shell.Join(command[:1]), shell.Join(p.mending(command[0])), shell.Join(command))
+	text = fmt.Sprintf(shimScript, shell.Join(command[:1]), shell.Join(p.recoveryHelp(command[0])), shell.Join(command))
 	return filepath.Join(dir, filepath.Base(own)), text
 }
 
-// shimScript outlasts the programs. It then runs nothing, since a person who asked for its protection must not lose it unawares.
+// shimScript runs nothing if keygrant has been removed. The person must not lose its protection without noticing.
 const shimScript = `#!/bin/sh
 # Written by keygrant init. It runs an agent's commands, and masks their output.
 if [ ! -x %s ]; then
@@ -136,8 +137,8 @@ fi
 exec %s "$@"
 `
 
-// mending returns the lines that say how to get a shell back. The agents share one shim, so it names the settings of each.
-func (p *Plan) mending(program string) []string {
+// recoveryHelp returns the lines that the shim prints if keygrant is gone. Agents share a shim, so they name each agent's settings.
+func (p *Plan) recoveryHelp(program string) []string {
 	lines := []string{
 		"keygrant: nothing ran, as " + program + ", which runs this shell, is gone.",
 		"Install keygrant again, and run `keygrant init` to go on or `keygrant uninstall` to leave. Or edit the settings yourself:",
@@ -155,13 +156,13 @@ func (p *Plan) mending(program string) []string {
 
 func (a Agent) plugin() string { return filepath.Join(a.dir, "plugins", "keygrant.js") }
 
-// own writes a file that is all keygrant's.
-func (p *Plan) own(f *file, text string) {
+// writeOwnFile replaces the content of a file that only keygrant writes.
+func (p *Plan) writeOwnFile(f *file, text string) {
 	if f.text != text {
 		f.text = ""
 	}
 	f.first = true
-	p.passage(f, text)
+	p.appendText(f, text)
 }
 
 func (p *Plan) isShim(path string) bool {
@@ -183,9 +184,9 @@ func (p *Plan) shellOf(a Agent) string {
 	return setting
 }
 
-// setShell gives an agent keygrant's shell, if it takes one and that passes its test.
+// setShell sets the agent's shell to the shim, if the agent supports that. It returns an error if the shim fails its test.
 func (p *Plan) setShell(a Agent, confines bool) error {
-	if !p.takesShim(a) {
+	if !p.supportsShim(a) {
 		return nil
 	}
 	var level confine.Level
@@ -198,16 +199,16 @@ func (p *Plan) setShell(a Agent, confines bool) error {
 			return err
 		}
 	}
-	p.own(p.open(shim), text)
+	p.writeOwnFile(p.open(shim), text)
 	f, path := p.shellSetting(a)
 	p.set(f, path, shim)
 	return nil
 }
 
-// overrides names the first of files that sets path to something else than the user's own setting.
+// overrides returns "FILE sets PATH" for the first of files that sets path to something other than own, or "".
 func (p *Plan) overrides(files []string, own any, path ...string) string {
 	for _, name := range files {
-		if other := p.get(p.open(name), path...); other != nil && !same(other, own) {
+		if other := p.get(p.open(name), path...); other != nil && !equalJSON(other, own) {
 			return name + " sets " + strings.Join(path, ".")
 		}
 	}
@@ -224,7 +225,7 @@ func (p *Plan) inProject(names ...string) (paths []string) {
 	return paths
 }
 
-// confineClaude also keeps its file tools, which run outside the shell, from undoing that.
+// confineClaude adds deny rules so that Claude Code's file tools, which run outside the shell, cannot get round confinement.
 func confineClaude(p *Plan, a Agent) {
 	f, _ := p.shellSetting(a)
 	p.include(f, []string{"permissions", "deny"}, "Edit(~/.local/share/keygrant/**)", "Edit(/"+p.Program+"*)", "Read(//proc/*/environ)")
@@ -248,9 +249,9 @@ var opencodePlugin string
 func confineOpencode(p *Plan, a Agent) {
 	hidden := slices.Concat([]string{p.Home, "/proc"}, confine.FileDirs(), confine.Keyrings(p.User))
 	hidden = append(hidden, confine.ManagerStores(p.User, p.Getenv)...)
-	p.own(p.open(a.plugin()), strings.NewReplacer(
-		`["HIDDEN"]`, string(encoded(hidden)),
-		`["FIXED"]`, string(encoded(append(confine.Settings(p.User, p.Getenv), p.Program, p.Program+"-ts", p.Program+"-confine"))),
+	p.writeOwnFile(p.open(a.plugin()), strings.NewReplacer(
+		`["HIDDEN"]`, string(toJSON(hidden)),
+		`["FIXED"]`, string(toJSON(append(confine.Settings(p.User, p.Getenv), p.Program, p.Program+"-ts", p.Program+"-confine"))),
 	).Replace(opencodePlugin))
 }
 
@@ -262,7 +263,7 @@ func opencodeOverridden(p *Plan, a Agent) string {
 	return p.overrides(files, p.get(p.open(a.user.file), "shell"), "shell")
 }
 
-// confineCodex keeps what the user has chosen for its sandbox, as far as a profile can.
+// confineCodex sets up a permissions profile that denies keygrant's home. It keeps the user's sandbox settings as far as a profile can.
 func confineCodex(p *Plan, a Agent) {
 	f := p.open(a.user.file)
 	profile, _ := p.get(f, "default_permissions").(string)
@@ -276,7 +277,7 @@ func confineCodex(p *Plan, a Agent) {
 		profile = serverName
 		p.set(f, []string{"default_permissions"}, profile)
 		p.set(f, []string{"permissions", profile, "extends"}, base)
-		for _, root := range texts(p.get(f, "sandbox_workspace_write", "writable_roots")) {
+		for _, root := range stringList(p.get(f, "sandbox_workspace_write", "writable_roots")) {
 			p.set(f, []string{"permissions", profile, "filesystem", root}, "write")
 		}
 		if hasNetwork {
@@ -298,7 +299,8 @@ func confineCodex(p *Plan, a Agent) {
 	excludeSessions(p, f)
 }
 
-// excludeSessions keeps password managers' sessions from Codex's commands. It has two forms for that, which cannot be mixed.
+// excludeSessions hides password managers' session variables from Codex's commands. Codex has two settings for that, which
+// cannot be mixed.
 func excludeSessions(p *Plan, f *file) {
 	const policy = "shell_environment_policy"
 	if p.get(f, policy, "filters") == nil {

@@ -16,11 +16,10 @@ import (
 // A WriteBack is the secrets that undoing would put back into files.
 type WriteBack struct{ Names, Files []string }
 
-// Undo takes back what init did for agents, or for all if none is named. A setting
-// that has been changed since is left, and Advice says so. With nil values, secrets
-// stay as references, which is what a person is shown.
+// Undo plans to reverse what init did for agents, or for all if none is named. It leaves a setting that has changed since,
+// and says so in Advice. If values is nil, secrets stay as references, so that the diff can be shown.
 func (p *Plan) Undo(agents []string, values map[string][]byte) (back WriteBack) {
-	p.followWrapped(agents)
+	p.syncJournalFor(agents)
 	// A server that has to stay wrapped keeps its references, and its steps for a later try.
 	kept := slices.DeleteFunc(slices.Clone(p.journal.Steps), func(s *step) bool {
 		return !s.Wrapped || len(s.others(agents)) > 0 || p.canUnwrap(s)
@@ -34,7 +33,7 @@ func (p *Plan) Undo(agents []string, values map[string][]byte) (back WriteBack) 
 		if len(others) == 0 && !disk.Exists(filepath.Dir(s.File)) && !slices.Contains(p.Advice, gone) {
 			p.Advice = append(p.Advice, gone)
 		}
-		if p.isAway(s) {
+		if p.isUnmounted(s) {
 			continue
 		}
 		s.resumed = len(s.Agents) == 0
@@ -52,16 +51,16 @@ func (p *Plan) Undo(agents []string, values map[string][]byte) (back WriteBack) 
 			f.remove = true
 		}
 	}
-	p.nameWhatRemains(agents)
+	p.adviseOnRemaining(agents)
 	return WriteBack{sortedSet(back.Names), sortedSet(back.Files)}
 }
 
-// An Undoing is a plan of Undo, which has references where the values will go.
+// An Undoing is a plan of Undo that has references in place of the values.
 type Undoing struct {
 	*Plan
 	// WriteBack names the values that Write needs, and their files.
 	WriteBack
-	// Lost tells of each reference that has no value.
+	// Lost has a message for each reference whose value keygrant no longer holds.
 	Lost []string
 
 	agents []string
@@ -89,8 +88,8 @@ func (m Machine) PlanUndo(agents []string, hasValue func(name string) bool) *Und
 // IsEmpty reports whether Write would change no file but the journal.
 func (u *Undoing) IsEmpty() bool { return u.err == nil && u.Changed() == nil && u.Names == nil }
 
-// Write carries the plan out, with the values that a person approved. They go only where the person was told,
-// though the journal is a file that an agent can edit. Whatever stops Write, a new plan finishes the work.
+// Write carries out the plan with the values that a person approved. An agent can edit the journal, so Write first checks
+// that the names and files are still those in the prompt. If Write is interrupted, a new plan finishes the work.
 func (u *Undoing) Write(values map[string][]byte) error {
 	if u.IsEmpty() && !u.journalChanged {
 		return nil
@@ -99,21 +98,23 @@ func (u *Undoing) Write(values map[string][]byte) error {
 		return u.err
 	}
 	p := NewPlan(u.Machine)
-	if again := p.Undo(u.agents, values); !slices.Equal(again.Files, u.all.Files) || !slices.Equal(again.Names, u.all.Names) {
+	if replan := p.Undo(u.agents, values); !slices.Equal(replan.Files, u.all.Files) || !slices.Equal(replan.Names, u.all.Names) {
 		return errors.New("the agents' files changed while the prompt was open, so none of them was written: try again")
 	}
 	u.Plan = p
 	return p.Apply()
 }
 
-// isAway reports whether a step is in a file that had a token, and whose directory is gone, as on a disk that is not mounted.
-func (p *Plan) isAway(s *step) bool {
+// isUnmounted reports whether a step's file had a token and its directory is gone, as on a disk that is not mounted. Such
+// a step stays in the journal.
+func (p *Plan) isUnmounted(s *step) bool {
 	hadToken := func(other *step) bool { return other.File == s.File && other.Secrets != nil }
 	return !disk.Exists(filepath.Dir(s.File)) && slices.ContainsFunc(p.journal.Steps, hadToken)
 }
 
-// nameWhatRemains goes by the files and not by the journal, so it misses no edit.
-func (p *Plan) nameWhatRemains(agents []string) {
+// adviseOnRemaining adds advice for each entry that still runs keygrant or has a reference. It reads the files and not the
+// journal, so it also finds entries that the user wrote.
+func (p *Plan) adviseOnRemaining(agents []string) {
 	err := p.err // a file that has nothing to undo need not be readable
 	for _, a := range p.Agents() {
 		for _, t := range a.tables() {
@@ -129,13 +130,14 @@ func (p *Plan) nameWhatRemains(agents []string) {
 			switch {
 			case p.runsKeygrant(e) && slices.Contains(e.command, p.Home):
 				p.advise("%s still runs keygrant: init did not write it that way, so edit it yourself", e)
-			case !p.runsKeygrant(e) && strings.Contains(string(encoded(e.settings)), dotenv.Scheme):
+			case !p.runsKeygrant(e) && strings.Contains(string(toJSON(e.settings)), dotenv.Scheme):
 				p.advise("%s still has a keygrant:// reference, which it cannot use: put the value there", e)
 			}
 		}
 	}
 }
 
+// undo reverses one step, and reports whether it found what init had written.
 func (p *Plan) undo(f *file, s *step, values map[string][]byte) bool {
 	if s.Text != "" {
 		f.text = strings.Replace(f.text, s.Text, "", 1)
@@ -155,24 +157,24 @@ func (p *Plan) undo(f *file, s *step, values map[string][]byte) bool {
 			written.Remove(at)
 			p.writeSource(f, s.Path, written.String())
 		}
-	case s.Item != "" && strings.Contains(string(encoded(now)), agenthook.Word):
+	case s.Item != "" && strings.Contains(string(toJSON(now)), agenthook.Word):
 		p.advise("keygrant's hook under %s in %s has changed since init, so remove it yourself", strings.Join(s.Path, "."), f.path)
 	case s.Item != "", now == nil:
-	case same(now, s.New), s.Old == nil && s.Path[len(s.Path)-1] == serverName:
-		old := withTexts(s.Old, func(text string) string { return withValues(text, s.Secrets, values) })
+	case equalJSON(now, s.New), s.Old == nil && s.Path[len(s.Path)-1] == serverName:
+		old := mapStrings(s.Old, func(text string) string { return withValues(text, s.Secrets, values) })
 		p.write(f, s.Path, old)
-		if source, fits := confedit.Fill(s.Layout, wordsOf(old)); fits && source != "" {
+		if source, fits := confedit.Fill(s.Layout, asStrings(old)); fits && source != "" {
 			p.writeSource(f, s.Path, source)
 		}
 	default:
-		if !same(now, s.Old) && !s.resumed {
+		if !equalJSON(now, s.Old) && !s.resumed {
 			p.advise("%s in %s has changed since init, so it is left as it is", strings.Join(s.Path, "."), f.path)
 		}
 		return false
 	}
-	// Whatever was made only to hold the setting goes too.
+	// Also remove the empty objects and lists that were created to hold the setting.
 	for depth := len(s.Path); depth > s.Existed; depth-- {
-		if left := string(encoded(p.get(f, s.Path[:depth]...))); left == "{}" || left == "[]" {
+		if left := string(toJSON(p.get(f, s.Path[:depth]...))); left == "{}" || left == "[]" {
 			p.write(f, s.Path[:depth], nil)
 		}
 	}
@@ -184,8 +186,8 @@ func (p *Plan) undo(f *file, s *step, values map[string][]byte) bool {
 	return now != nil
 }
 
-// scriptOf returns the script that init made of a command with tokens, if it still runs one.
-func scriptOf(s *step, inner []string) (text string, ok bool) {
+// generatedScript returns the script that init generated for a command with tokens, if the entry still runs one.
+func generatedScript(s *step, inner []string) (text string, ok bool) {
 	if s.Secrets == nil || len(inner) < 3 {
 		return "", false
 	}
@@ -193,35 +195,35 @@ func scriptOf(s *step, inner []string) (text string, ok bool) {
 		return "", false
 	}
 	if len(inner) > 3 {
-		return "", true // nothing can be made of it
+		return "", true // it has added arguments, so it cannot be parsed
 	}
 	return inner[2], true
 }
 
-// canUnwrap reports whether taking keygrant out would lose nothing that a person has added.
+// canUnwrap reports whether keygrant can be removed from an entry without losing anything that the user added.
 func (p *Plan) canUnwrap(s *step) bool {
 	e := p.entryAt(p.open(s.File), s.Path)
-	w, wrapped := p.wrapping(e)
+	w, wrapped := p.parseWrap(e)
 	if !wrapped {
 		return !p.runsKeygrant(e)
 	}
 	if w.remote || s.Move != nil {
 		return s.Move != nil && slices.Equal(e.command[1:], s.Move.Arguments)
 	}
-	text, scripted := scriptOf(s, e.command[w.end+1:])
-	_, plain := unscript(text, func(string) string { return "" })
+	text, scripted := generatedScript(s, e.command[w.end+1:])
+	_, plain := parseScript(text, func(string) string { return "" })
 	return !w.edited && (plain || !scripted)
 }
 
-// unwrap takes keygrant off the front of a server's command as it is now.
+// unwrap removes keygrant from the front of a server's current command.
 func (p *Plan) unwrap(f *file, s *step, values map[string][]byte) bool {
 	e := p.entryAt(f, s.Path)
-	w, wrapped := p.wrapping(e)
+	w, wrapped := p.parseWrap(e)
 	if !wrapped {
 		return false
 	}
 	if s.Move != nil {
-		p.moveBack(f, s, values)
+		p.restoreRemote(f, s, values)
 		return true
 	}
 	inner := e.command[w.end+1:]
@@ -229,10 +231,10 @@ func (p *Plan) unwrap(f *file, s *step, values map[string][]byte) bool {
 	for len(list.Items) > len(inner) {
 		list.Remove(0)
 	}
-	text, scripted := scriptOf(s, inner)
+	text, scripted := generatedScript(s, inner)
 	s.Secrets = nil
 	if scripted {
-		command, _ := unscript(text, func(variable string) string {
+		command, _ := parseScript(text, func(variable string) string {
 			value, _ := e.env()[variable].(string)
 			if reference, refers := dotenv.ParseReference(value); refers {
 				s.Secrets = append(s.Secrets, reference.Address)
@@ -269,7 +271,7 @@ func withValues(text string, names []string, values map[string][]byte) string {
 	})
 }
 
-// Dirs returns the directories of the files that init changed, among which are the projects that it was run in.
+// Dirs returns the directories of the files that init changed. They include the projects that it was run in.
 func (p *Plan) Dirs() (dirs []string) {
 	for _, s := range p.journal.Steps {
 		dirs = append(dirs, filepath.Dir(s.File))
@@ -277,7 +279,7 @@ func (p *Plan) Dirs() (dirs []string) {
 	return dirs
 }
 
-// PlainTokens returns those that the agents' configs hold in plain text.
+// PlainTokens returns the tokens that the agents' configs hold in plain text.
 func (m Machine) PlainTokens() (tokens []Token) {
 	servers, _, _ := m.Survey(m.Agents()) // a config that cannot be read is not known to hold any
 	for _, s := range servers {

@@ -17,9 +17,9 @@ func (p *Plan) wrap(s *Server) {
 	p.agent = s.Agent.Name
 	for _, e := range s.entries {
 		f := p.open(e.file)
-		p.follow(f)
+		p.syncJournal(f)
 		tokens := slices.DeleteFunc(slices.Clone(s.Tokens), func(t Token) bool { return t.entry != e })
-		if !p.isAsFound(e, s.Agent, tokens) {
+		if !p.isUnchanged(e, s.Agent, tokens) {
 			p.fail(f, errors.New("the server "+e.key()+" changed just now: try again"))
 			return
 		}
@@ -32,7 +32,7 @@ func (p *Plan) wrap(s *Server) {
 				p.set(f, path, reference)
 				continue
 			}
-			p.note(f, &step{Path: path, Old: reference, New: reference, Secrets: []string{t.Name}})
+			p.record(f, &step{Path: path, Old: reference, New: reference, Secrets: []string{t.Name}})
 			p.write(f, path, reference)
 		}
 		switch {
@@ -51,25 +51,25 @@ func (p *Plan) wrap(s *Server) {
 				p.set(f, e.at(key), value)
 			}
 		}
-		p.forward(s.Agent, f, e.path)
+		p.addForwarding(s.Agent, f, e.path)
 	}
 }
 
-// isAsFound reports whether the command and the tokens are still those that were offered.
-func (p *Plan) isAsFound(e *entry, a Agent, tokens []Token) bool {
+// isUnchanged reports whether the entry's command and tokens are still those that Servers found.
+func (p *Plan) isUnchanged(e *entry, a Agent, tokens []Token) bool {
 	f := p.open(e.file)
 	now := p.entryAt(f, e.path)
 	if e.template != nil {
-		return same(now.settings, e.settings)
+		return equalJSON(now.settings, e.settings)
 	}
-	sameCommand := slices.Equal(now.command, e.command) && now.asList == e.asList && now.flat()
+	sameCommand := slices.Equal(now.command, e.command) && now.asList == e.asList && now.isFlatCommand()
 	return sameCommand && !slices.ContainsFunc(tokens, func(t Token) bool {
 		return t.argument == 0 && p.get(f, e.at(a.envKey(), t.Var)...) != t.Value
 	})
 }
 
-// wrapCommand inserts keygrant in front of a command, and leaves the rest as it is written,
-// unless it has tokens. The journal gets none of its words, which may hold one that was not recognised.
+// wrapCommand inserts keygrant in front of a command. The rest keeps its formatting, unless it has tokens. None of the
+// command's words go into the journal, as one may be a token that was not recognised.
 func (p *Plan) wrapCommand(f *file, e *entry, name string, tokens []Token) {
 	s := &step{Path: e.path, Wrapped: true, Server: name, HadArgs: e.settings["args"] != nil}
 	prefix := []string{p.Program, "--home", p.Home, "wrap", "--server", name, "--ask", "--"}
@@ -86,10 +86,10 @@ func (p *Plan) wrapCommand(f *file, e *entry, name string, tokens []Token) {
 		for _, t := range tokens {
 			s.Secrets = append(s.Secrets, t.Name)
 		}
-		list = listOf([]string{"/bin/sh", "-c", script(e.command, tokens)})
+		list = listOf([]string{"/bin/sh", "-c", buildScript(e.command, tokens)})
 	}
 	list.Insert(0, listOf(prefix).Items...)
-	p.note(f, s)
+	p.record(f, s)
 	if !e.asList {
 		p.write(f, e.at("command"), p.Program)
 	}
@@ -107,9 +107,9 @@ func listOf(words []string) *confedit.List {
 	return list
 }
 
-// script returns sh's text for a command that takes its tokens from their variables.
-// printenv keeps $NAME out of the entry, where some clients would expand it.
-func script(command []string, tokens []Token) string {
+// buildScript returns a sh script that runs command with its tokens read from their variables. It uses printenv because
+// some agents would expand $NAME in the entry themselves.
+func buildScript(command []string, tokens []Token) string {
 	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Compare(a.at, b.at) })
 	text := "exec"
 	for i, arg := range command {
@@ -134,8 +134,8 @@ func script(command []string, tokens []Token) string {
 
 var scriptPiece = lazy.Regexp(`^(?:"\$\(printenv (\w+)\)"|'([^']*)'|\\(')|"([^"$\x60\\]*)"|([\w@%+=:,./-]+)| +)`)
 
-// unscript is the inverse of script. It fails on one that has been given more to do.
-func unscript(text string, valueOf func(variable string) string) (command []string, ok bool) {
+// parseScript is the inverse of buildScript. It fails on a script that has been edited to do more.
+func parseScript(text string, valueOf func(variable string) string) (command []string, ok bool) {
 	if text, ok = strings.CutPrefix(strings.TrimRight(text, " "), "exec"); !ok || !strings.HasPrefix(text, " ") {
 		return nil, false
 	}
@@ -156,16 +156,16 @@ func unscript(text string, valueOf func(variable string) string) (command []stri
 	return command, true
 }
 
-// refresh brings the servers that init wrapped for an agent up to date, in every project.
-func (p *Plan) refresh(a Agent) {
-	p.followWrapped([]string{a.Name})
+// updateWrapped brings the servers that init wrapped for an agent up to date, in every project.
+func (p *Plan) updateWrapped(a Agent) {
+	p.syncJournalFor([]string{a.Name})
 	for _, s := range p.journal.Steps {
 		if !s.Wrapped || !slices.Contains(s.Agents, a.Name) {
 			continue
 		}
 		f := p.open(s.File)
 		e := p.entryAt(f, s.Path)
-		w, wrapped := p.wrapping(e)
+		w, wrapped := p.parseWrap(e)
 		if !wrapped {
 			continue
 		}
@@ -187,10 +187,10 @@ func (p *Plan) refresh(a Agent) {
 	}
 }
 
-// Passthroughs says which of an agent's servers are wrapped without --ask.
+// Passthroughs lists the agent's servers that are wrapped without --ask.
 func (p *Plan) Passthroughs(a Agent) (places []string) {
 	for _, e := range p.entries(a) {
-		if w, wrapped := p.wrapping(e); wrapped && !w.ask && !slices.Contains(e.command[:w.end], "exec") {
+		if w, wrapped := p.parseWrap(e); wrapped && !w.ask && !slices.Contains(e.command[:w.end], "exec") {
 			places = append(places, e.file+": the server "+e.key())
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Deny rules are guard rails: they stop an agent that stumbles on the store, not one that hunts for it.
+// Deny rules stop an agent that comes across the store by accident. They do not stop one that searches for it.
 
 const denyMessage = "Use the keygrant tool run_with_secrets"
 
@@ -23,13 +23,14 @@ func (m Machine) keychainTools() []string {
 	return []string{"secret-tool", "kwallet-query"}
 }
 
-// homeSuffix returns the part of the home's path that is the same however its start is written.
+// homeSuffix returns the home's path relative to the user's home directory, if it is inside that. A rule on this part
+// matches ~, $HOME and the full path alike.
 func (m Machine) homeSuffix() (suffix string, underUser bool) {
 	suffix, underUser = strings.CutPrefix(m.Home, m.User+string(filepath.Separator))
 	return filepath.ToSlash(suffix), underUser
 }
 
-func guardClaude(p *Plan, a Agent) {
+func denyRulesClaude(p *Plan, a Agent) {
 	f := p.open(filepath.Join(a.dir, "settings.json"))
 	// One slash would mean a path from the settings file, and a drive is written /c.
 	home := "/" + regexp.MustCompile(`^(\w):`).ReplaceAllStringFunc(filepath.ToSlash(p.Home), func(drive string) string {
@@ -58,10 +59,10 @@ func (m Machine) powerShellRules() (rules []string) {
 	return append(rules, "PowerShell(*"+strings.ReplaceAll(suffix, "/", "*")+"*)") // either slash may be written
 }
 
-func guardCodex(p *Plan, a Agent) {
+func denyRulesCodex(p *Plan, a Agent) {
 	rules := "# Written by keygrant init.\n"
 	forbid := func(pattern any) {
-		rules += fmt.Sprintf("prefix_rule(pattern=%s, decision=\"forbidden\", justification=%q)\n", encoded(pattern), denyMessage)
+		rules += fmt.Sprintf("prefix_rule(pattern=%s, decision=\"forbidden\", justification=%q)\n", toJSON(pattern), denyMessage)
 	}
 	for _, tool := range p.keychainTools() {
 		forbid(strings.Fields(tool))
@@ -71,14 +72,14 @@ func guardCodex(p *Plan, a Agent) {
 		fileTools = append(fileTools, strings.Fields("Get-Content Copy-Item Move-Item Remove-Item gc type copy move del")...)
 	}
 	forbid([][]string{fileTools, {p.Home, filepath.Join(p.Home, "store.json")}})
-	p.passage(p.open(filepath.Join(a.dir, "rules", "keygrant.rules")), rules)
+	p.appendText(p.open(filepath.Join(a.dir, "rules", "keygrant.rules")), rules)
 }
 
-func guardGemini(p *Plan, a Agent) {
+func denyRulesGemini(p *Plan, a Agent) {
 	rules := "# Written by keygrant init.\n"
 	deny := func(tool, key, value string) {
 		rules += fmt.Sprintf("[[rule]]\ntoolName = %q\n%s = %s\ndecision = \"deny\"\npriority = 900\ndenyMessage = %q\n",
-			tool, key, encoded(value), denyMessage)
+			tool, key, toJSON(value), denyMessage)
 	}
 	for _, tool := range p.keychainTools() {
 		deny("run_shell_command", "commandPrefix", tool)
@@ -87,17 +88,17 @@ func guardGemini(p *Plan, a Agent) {
 	for _, tool := range strings.Fields("run_shell_command read_file read_many_files write_file replace") {
 		deny(tool, "argsPattern", strings.ReplaceAll(regexp.QuoteMeta(suffix), "/", `[/\\]+`))
 	}
-	p.passage(p.open(filepath.Join(a.dir, "policies", "keygrant.toml")), rules)
+	p.appendText(p.open(filepath.Join(a.dir, "policies", "keygrant.toml")), rules)
 }
 
-func guardOpencode(p *Plan, a Agent) {
+func denyRulesOpencode(p *Plan, a Agent) {
 	f := p.open(a.user.file)
 	deny := func(tool, pattern string) {
-		// One word for all calls becomes the rule for *, which later rules override.
+		// A single word, such as "ask", becomes the rule for *, which later rules override.
 		for _, path := range [][]string{{"permission"}, {"permission", tool}} {
-			// Our object would replace a word in a file beneath, so that is carried up.
+			// Our object would override a word in a lower-priority file, so copy that word here.
 			setting := p.get(f, path...)
-			for _, t := range slices.Backward(a.beneath) {
+			for _, t := range slices.Backward(a.lower) {
 				if setting == nil {
 					setting = p.get(p.open(t.file), path...)
 				}
@@ -120,7 +121,7 @@ func guardOpencode(p *Plan, a Agent) {
 	}
 }
 
-func guardCursor(p *Plan, _ Agent) {
+func denyRulesCursor(p *Plan, _ Agent) {
 	home := filepath.ToSlash(p.Home)
 	rules := []string{"Read(" + home + "/**)", "Write(" + home + "/**)"}
 	for _, tool := range p.keychainTools() {
@@ -134,8 +135,8 @@ func guardCursor(p *Plan, _ Agent) {
 	}
 }
 
-// guardVSCode forces a prompt, as VS Code cannot deny.
-func guardVSCode(p *Plan, a Agent) {
+// denyRulesVSCode forces a prompt, as VS Code cannot deny.
+func denyRulesVSCode(p *Plan, a Agent) {
 	f := p.open(filepath.Join(a.dir, "settings.json"))
 	suffix, _ := p.homeSuffix()
 	for _, rule := range append(p.keychainTools(), "/"+strings.ReplaceAll(regexp.QuoteMeta(suffix), "/", `[\/\\]`)+"/") {

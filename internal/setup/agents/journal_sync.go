@@ -5,38 +5,38 @@ import (
 	"slices"
 )
 
-// within reports whether a step is at or under the entry that another wrapped.
+// within reports whether s changed the entry that wrap wrapped, or a setting inside it.
 func (s *step) within(wrap *step) bool {
 	return s.File == wrap.File && len(s.Path) >= len(wrap.Path) && slices.Equal(s.Path[:len(wrap.Path)], wrap.Path)
 }
 
 func (s *step) server() string { return cmp.Or(s.Server, policyName(s.Path[len(s.Path)-1])) }
 
-// followWrapped follows the files in which servers were wrapped for agents, or for any if none is named.
-func (p *Plan) followWrapped(agents []string) {
-	for _, s := range slices.Clone(p.journal.Steps) { // follow edits the list
+// syncJournalFor calls syncJournal for each file with a server that was wrapped for one of agents, or for any agent if none is named.
+func (p *Plan) syncJournalFor(agents []string) {
+	for _, s := range slices.Clone(p.journal.Steps) { // syncJournal edits the list
 		if s.Wrapped && len(s.others(agents)) < len(s.Agents) {
-			p.follow(p.open(s.File))
+			p.syncJournal(p.open(s.File))
 		}
 	}
 }
 
-// follow makes the journal agree with a file in which wrapped servers may have been
-// renamed, moved or duplicated. An entry is known by its --server, which stays.
-func (p *Plan) follow(f *file) {
-	if f.followed {
+// syncJournal updates the journal for a file in which wrapped servers may have been renamed, moved or duplicated. It
+// identifies an entry by its --server option, which those edits do not change.
+func (p *Plan) syncJournal(f *file) {
+	if f.synced {
 		return
 	}
-	f.followed = true
+	f.synced = true
 	steps := p.journal.Steps
 	wraps := slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return !s.Wrapped || s.File != f.path })
 	inPlace := func(s *step) bool {
-		w, _ := p.wrapping(p.entryAt(f, s.Path))
+		w, _ := p.parseWrap(p.entryAt(f, s.Path))
 		return w.server == s.server()
 	}
 	var stale, added []*step
 	for _, e := range entriesIn(f.path, nil, p.get(f)) {
-		w, _ := p.wrapping(e)
+		w, _ := p.parseWrap(e)
 		named := slices.DeleteFunc(slices.Clone(wraps), func(s *step) bool { return s.server() != w.server || w.home != p.Home })
 		isHere := func(s *step) bool { return slices.Equal(s.Path, e.path) }
 		if len(named) == 0 || slices.ContainsFunc(named, isHere) {
