@@ -1,4 +1,4 @@
-// Package apparmor gets keygrant user namespaces where only a program with a profile has them, as on Ubuntu since 24.04.
+// Package apparmor installs the AppArmor profile that lets keygrant use user namespaces, which Ubuntu requires since 24.04.
 package apparmor
 
 import (
@@ -14,17 +14,17 @@ import (
 const Caution = "The profile goes by keygrant's path. If you can write there, any program that is copied there gets namespaces too. " +
 	"The .deb avoids that."
 
-// IsNeeded reports whether the lack of a profile explains a level.
+// IsNeeded reports whether there is no confinement because keygrant has no profile.
 func IsNeeded(level confine.Level) bool {
 	setting, _ := os.ReadFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 	return level == "" && string(setting) == "1\n"
 }
 
-// plainPath has nothing that AppArmor or a shell reads as more than a name.
+// plainPath matches a path with no character that is special to AppArmor or to a shell.
 var plainPath = lazy.Regexp(`^[\pL\pN /._+@-]+$`)
 
-// Command returns the command that installs a profile for keygrant and its helper, which is one of the two by its real path.
-// It names system programs by their paths, since confined code could have written to a directory on PATH.
+// Command returns the command that installs a profile for keygrant and keygrant-confine. helper is the real path of
+// either. The command uses absolute paths, since confined code could have written to a directory on PATH.
 func Command(helper string) ([]string, error) {
 	program := strings.TrimSuffix(helper, "-confine")
 	if !plainPath().MatchString(program) {

@@ -8,21 +8,20 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// A Cursor makes many edits to one JSON text. It remembers the objects that the last
-// was in, so that the next need not read the whole text, which some agents let grow
-// to megabytes. Its zero value is ready.
+// A Cursor speeds up repeated edits to one JSON text, which can be megabytes long. It caches the objects around the last
+// edit, so that the next one need not parse the whole text. The zero value is ready to use.
 type Cursor struct {
-	objects []located // the outermost first
+	objects []cachedObject // the outermost first
 }
 
-// located is an object, known by the text on either side of it.
-type located struct {
+// A cachedObject identifies an object by the text before and after it.
+type cachedObject struct {
 	path          []string
 	before, after string
 }
 
-// resume parses the innermost remembered object that path leads through and that is
-// still in its place, or else the whole text. It says where that begins, and how deep it is.
+// resume parses the innermost cached object that contains path and has not moved, or else the whole text. It returns the
+// offset and the depth of what it parsed.
 func (c *Cursor) resume(text string, path []string) (root hujson.Value, offset, depth int, err error) {
 	for ; len(c.objects) > 0; c.objects = c.objects[:len(c.objects)-1] {
 		o := c.objects[len(c.objects)-1]
@@ -40,8 +39,8 @@ func (c *Cursor) resume(text string, path []string) (root hujson.Value, offset, 
 	return root, 0, 0, err
 }
 
-// descend follows path as far as it exists. It returns the last object reached,
-// and the index in it of the member for the whole path, or -1 and what is left.
+// descend follows path as far as it exists. It returns the last object reached, and the index of the member at the end of
+// path. If that member is missing, the index is -1 and rest has the keys that were not found.
 func (c *Cursor) descend(text string, path []string) (parent *hujson.Value, index int, rest []string, err error) {
 	root, offset, depth, err := c.resume(text, path)
 	if err != nil {
@@ -57,7 +56,7 @@ func (c *Cursor) descend(text string, path []string) (parent *hujson.Value, inde
 			return nil, 0, nil, fmt.Errorf("%s belongs in an object, but the file has something else there", path[depth])
 		}
 		if parent != &root {
-			c.objects = append(c.objects, located{slices.Clone(path[:depth]), text[:parent.StartOffset], text[parent.EndOffset:]})
+			c.objects = append(c.objects, cachedObject{slices.Clone(path[:depth]), text[:parent.StartOffset], text[parent.EndOffset:]})
 		}
 		index = -1
 		for i, member := range object.Members {

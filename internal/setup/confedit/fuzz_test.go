@@ -12,8 +12,8 @@ func FuzzEdits(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		path := []string{"a", "b"}
 		check := func(edited string, before, after any) {
-			want, _ := json.Marshal(pruned(With(before, path, "v")))
-			if got, _ := json.Marshal(pruned(after)); string(got) != string(want) {
+			want, _ := json.Marshal(withoutEmptyTables(With(before, path, "v")))
+			if got, _ := json.Marshal(withoutEmptyTables(after)); string(got) != string(want) {
 				t.Errorf("%q became %q", text, edited)
 			}
 		}

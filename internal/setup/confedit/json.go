@@ -1,5 +1,5 @@
-// Package confedit reads JSON, YAML and TOML within limits, as any such file may be hostile. It also
-// changes one setting in a person's config file, and leaves every other byte, comments included, as it was.
+// Package confedit reads JSON, YAML and TOML within size limits, since any such file may be hostile. It also edits single
+// settings in a config file, and keeps every other byte, including comments.
 package confedit
 
 import (
@@ -14,7 +14,7 @@ import (
 	"keygrant/internal/plainjson"
 )
 
-// checkJSON comes before the parser, which has no limits.
+// checkJSON enforces the limits on depth and size, which the parser lacks.
 func checkJSON(text string) error {
 	skipTo := func(at int, end string) int {
 		if n := strings.Index(text[at:], end); n >= 0 {
@@ -68,7 +68,7 @@ func ParseJSON(text string) (hujson.Value, error) {
 	return value, nil
 }
 
-// DecodeJSON is json.Unmarshal for what ParseJSON reads. Blank text leaves into as it is.
+// DecodeJSON is like json.Unmarshal, but allows comments and trailing commas. Blank text leaves into unchanged.
 func DecodeJSON(text string, into any) error {
 	if strings.TrimSpace(text) == "" {
 		return nil
@@ -93,7 +93,7 @@ func SetJSON(text string, path []string, value any) (string, error) {
 	return new(Cursor).Set(text, path, value)
 }
 
-// Set is [SetJSON].
+// Set is like [SetJSON], but reuses the cursor's position.
 func (c *Cursor) Set(text string, path []string, value any) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		text = "{}\n"
@@ -173,7 +173,7 @@ func indentAt(text string, offset int) string {
 	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 }
 
-// WithLineEnds gives added the line ends that file has.
+// WithLineEnds converts the line ends of added to CRLF if file uses CRLF.
 func WithLineEnds(file, added string) string {
 	if strings.Contains(file, "\r\n") {
 		return strings.ReplaceAll(added, "\n", "\r\n")
@@ -181,7 +181,7 @@ func WithLineEnds(file, added string) string {
 	return added
 }
 
-// Span returns where the value at path is written, or 0 and 0.
+// Span returns the range of the value at path in text, or 0 and 0.
 func (c *Cursor) Span(text string, path []string) (start, end int) {
 	parent, index, _, err := c.descend(text, path)
 	if err != nil || index < 0 {

@@ -22,7 +22,7 @@ const (
 	maxYAMLText   = 4 << 20
 )
 
-// ErrLimit is in the error for text that was refused, though it may be valid.
+// ErrLimit is wrapped by the error for text that is over a limit, though it may be valid.
 var ErrLimit = errors.New("over the limit")
 
 func overLimit(line, limit int, unit string) error {

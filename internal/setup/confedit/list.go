@@ -60,7 +60,7 @@ func (l *List) String() string {
 	return source.String() + l.gaps[len(l.Items)]
 }
 
-// Insert puts items, given as source, before the one at index. They are laid out as their neighbour is.
+// Insert inserts items, given as source text, at index. It copies the formatting of the neighbouring item.
 func (l *List) Insert(index int, items ...string) {
 	for i, item := range items {
 		at := index + i
@@ -114,8 +114,8 @@ func Layout(source string) string {
 	})
 }
 
-// Fill puts texts into a Layout, and reports whether it has just that many places.
-// A number or a boolean stays one if its text is the same.
+// Fill puts texts into the emptied strings of a Layout, and reports whether their numbers match. A number or a boolean
+// stays unquoted if its text is unchanged.
 func Fill(layout string, texts []string) (source string, fits bool) {
 	used := 0
 	source = tokens.ReplaceAllStringFunc(layout, func(token string) string {

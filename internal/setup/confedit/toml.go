@@ -45,10 +45,10 @@ func isDeeper(data any, levels int) bool {
 	return levels < 0 || slices.ContainsFunc(inner, func(value any) bool { return isDeeper(value, levels-1) })
 }
 
-// A statement is a table's header, an assignment, or a line that says nothing.
+// A statement is a table header, an assignment, or a blank or comment line.
 type statement struct {
 	text string
-	// path is the header's, or the assignment's with its table in front.
+	// path is the header's keys, or the full path of the assignment.
 	path   []string
 	header bool
 	// An assignment's text is key, "=", its value, then rest.
@@ -118,7 +118,7 @@ func hasPrefix(path, prefix []string) bool {
 	return len(prefix) > 0 && len(prefix) <= len(path) && slices.Equal(path[:len(prefix)], prefix)
 }
 
-func dotted(path []string) string {
+func dottedKey(path []string) string {
 	keys := slices.Clone(path)
 	for i, key := range path {
 		if !regexp.MustCompile(`^[\w-]+$`).MatchString(key) {
@@ -134,7 +134,7 @@ func inline(value any) string {
 	switch v := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			parts = append(parts, dotted([]string{key})+" = "+inline(v[key]))
+			parts = append(parts, dottedKey([]string{key})+" = "+inline(v[key]))
 		}
 		return "{ " + strings.Join(parts, ", ") + " }"
 	case []any:
@@ -162,30 +162,30 @@ func SetTOML(text string, path []string, value any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	lacked := ""
+	addedLineEnd := ""
 	if text != "" && !strings.HasSuffix(text, "\n") {
-		lacked = WithLineEnds(text, "\n")
+		addedLineEnd = WithLineEnds(text, "\n")
 	}
-	want, _ := json.Marshal(pruned(With(before, path, value)))
-	for _, candidate := range append(inPlaceEdits(text, path, value), tomlEdits(text+lacked, path, value)...) {
+	want, _ := json.Marshal(withoutEmptyTables(With(before, path, value)))
+	for _, candidate := range append(inPlaceEdits(text, path, value), tomlEdits(text+addedLineEnd, path, value)...) {
 		if after, err := DecodeTOML(candidate); err == nil {
-			if got, _ := json.Marshal(pruned(after)); string(got) == string(want) {
-				return strings.TrimSuffix(candidate, lacked), nil
+			if got, _ := json.Marshal(withoutEmptyTables(after)); string(got) == string(want) {
+				return strings.TrimSuffix(candidate, addedLineEnd), nil
 			}
 		}
 	}
-	return "", fmt.Errorf("%s is written in a way that keygrant cannot safely change", dotted(path))
+	return "", fmt.Errorf("%s is written in a way that keygrant cannot safely change", dottedKey(path))
 }
 
-// pruned drops empty tables, which come and go with the headers under them.
-func pruned(data any) any {
+// withoutEmptyTables drops empty tables, since an edit may add or remove their headers.
+func withoutEmptyTables(data any) any {
 	table, ok := data.(map[string]any)
 	if !ok {
 		return data
 	}
 	kept := map[string]any{}
 	for key, value := range table {
-		if value = pruned(value); value != nil {
+		if value = withoutEmptyTables(value); value != nil {
 			kept[key] = value
 		}
 	}
@@ -195,7 +195,7 @@ func pruned(data any) any {
 	return kept
 }
 
-// locate returns where the deepest value on path is written, and the keys that remain. end is 0 if there is none.
+// locate returns the range of the deepest value on path that the text has, and the remaining keys. end is 0 if there is none.
 func locate(text string, path []string) (start, end int, rest []string) {
 	rest = path
 	enter := func(s statement, offset int) bool {
@@ -233,7 +233,7 @@ func member(item string) statement {
 	return statement{text: item}
 }
 
-// SpanTOML returns where the value at path is written, or 0 and 0. A table with a header has no one place.
+// SpanTOML returns the range of the value at path, or 0 and 0. It returns 0 and 0 for a table with a header.
 func SpanTOML(text string, path []string) (start, end int) {
 	if start, end, rest := locate(text, path); len(rest) == 0 {
 		return start, end
@@ -241,7 +241,7 @@ func SpanTOML(text string, path []string) (start, end int) {
 	return 0, 0
 }
 
-// ExtentTOML is [SpanTOML] that also takes the lines of a table, if no other setting is among them.
+// ExtentTOML is like [SpanTOML], but also finds a table with a header, if no other setting lies between its lines.
 func ExtentTOML(text string, path []string) (start, end int) {
 	if start, end = SpanTOML(text, path); end > 0 {
 		return start, end
@@ -263,7 +263,7 @@ func ExtentTOML(text string, path []string) (start, end int) {
 	return start, end
 }
 
-// inPlaceEdits returns the change of one value, or of one item in an inline table, if that is all it takes.
+// inPlaceEdits returns text with one value, or one item of an inline table, changed. It returns nil if that cannot make the change.
 func inPlaceEdits(text string, path []string, value any) []string {
 	start, end, rest := locate(text, path)
 	if value == nil {
@@ -280,14 +280,14 @@ func inPlaceEdits(text string, path []string, value any) []string {
 	table := SplitList(text[start:end])
 	isRemoved := func(item string) bool { return hasPrefix(member(item).path, path[len(path)-1:]) }
 	if value != nil {
-		table.Insert(len(table.Items), dotted(rest[:1])+" = "+inline(With(nil, rest[1:], value)))
+		table.Insert(len(table.Items), dottedKey(rest[:1])+" = "+inline(With(nil, rest[1:], value)))
 	} else if at := slices.IndexFunc(table.Items, isRemoved); at >= 0 {
 		table.Remove(at)
 	}
 	return []string{text[:start] + table.String() + text[end:]}
 }
 
-// tomlEdits returns the ways to make a change, the neatest first. TOML allows only some in a given file.
+// tomlEdits returns candidate texts with the change made, neatest first. Only some may be valid TOML, so the caller checks them.
 func tomlEdits(text string, path []string, value any) (candidates []string) {
 	list := statements(text)
 	for i, s := range list {
@@ -321,7 +321,7 @@ func tomlEdits(text string, path []string, value any) (candidates []string) {
 			end = i + 1
 		}
 	}
-	asKey := join(list[:end]) + WithLineEnds(text, dotted(path[depth:])+" = "+inline(value)+"\n") + join(list[end:])
+	asKey := join(list[:end]) + WithLineEnds(text, dottedKey(path[depth:])+" = "+inline(value)+"\n") + join(list[end:])
 
 	table, isTable := value.(map[string]any)
 	if !isTable {
@@ -330,9 +330,9 @@ func tomlEdits(text string, path []string, value any) (candidates []string) {
 		}
 		path, table = path[:len(path)-1], map[string]any{path[len(path)-1]: value}
 	}
-	section := "[" + dotted(path) + "]\n"
+	section := "[" + dottedKey(path) + "]\n"
 	for _, key := range slices.Sorted(maps.Keys(table)) {
-		section += dotted([]string{key}) + " = " + inline(table[key]) + "\n"
+		section += dottedKey([]string{key}) + " = " + inline(table[key]) + "\n"
 	}
 	if join(list) != "" {
 		section = "\n" + section

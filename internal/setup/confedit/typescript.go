@@ -6,8 +6,8 @@ import (
 	"strconv"
 )
 
-// AddTypeScript adds a value at path to the object that a module exports. It goes
-// by the look of the text, so the caller must check that the result means what it should.
+// AddTypeScript adds a value at path to the object that a module exports. It matches patterns and does not parse, so the
+// caller must verify the result.
 func AddTypeScript(text string, path []string, value any) (string, error) {
 	opening := regexp.MustCompile(`(?m)(export\s+default\s+(\w+\()?|^const\s+config\b[^=\n]*=\s*)\{`).FindStringIndex(text)
 	if opening == nil {

@@ -10,8 +10,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// SetYAML sets the value at path in a file of block mappings. It goes by
-// indentation, so the caller must check that the result means what it should.
+// SetYAML sets the value at path in a file of block mappings. It relies on indentation and does not parse, so the caller
+// must verify the result.
 func SetYAML(text string, path []string, value any) (string, error) {
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += WithLineEnds(text, "\n")
@@ -50,7 +50,7 @@ func SetYAML(text string, path []string, value any) (string, error) {
 	return strings.Join(lines[:start], "") + WithLineEnds(text, added.String()) + strings.Join(lines[end:], ""), err
 }
 
-// encodeYAML goes by way of JSON, whose tags name the fields.
+// encodeYAML converts value to JSON first, so that its json tags name the fields.
 func encodeYAML(value any) ([]byte, error) {
 	text, err := json.Marshal(value)
 	var root yaml.Node

@@ -10,8 +10,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// ParseYAML returns the root of each document that is not empty. Each is within the limits with its
-// aliases written out, so a caller may follow those. An error begins with the line, and quotes no value.
+// ParseYAML returns the root of each non-empty document. The limits apply with aliases expanded, so the caller may follow
+// aliases safely. An error starts with the line number, and quotes no value.
 func ParseYAML(text string) (roots []*yaml.Node, err error) {
 	if err := checkYAML(text); err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func ParseYAML(text string) (roots []*yaml.Node, err error) {
 	}
 }
 
-// checkYAML comes before the parser, which builds a whole document before its values can be counted.
+// checkYAML enforces the limits that must hold before parsing, as the parser builds a whole document before its values can be counted.
 func checkYAML(text string) error {
 	indicators := 0
 	for _, indicator := range "-?:,[{#" {
@@ -55,7 +55,7 @@ func DecodeYAML[T any](text string) ([]T, error) {
 	roots, err := ParseYAML(text)
 	documents := make([]T, len(roots))
 	for i, root := range roots {
-		// The library's search for a repeated key takes the square of their number.
+		// The library's check for duplicate keys takes quadratic time.
 		if root.Load(&documents[i], yaml.WithUniqueKeys(false)) != nil {
 			return nil, fmt.Errorf("line %d: the document that begins here has a value of the wrong type", root.Line)
 		}
@@ -87,22 +87,22 @@ func (s *yamlSize) add(n *yaml.Node, depth int) error {
 }
 
 func yamlError(err error, text string) error {
-	fault, ok := errors.AsType[*yaml.LoadError](err)
+	loadErr, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return errors.New("line 1: this is not valid YAML")
 	}
-	line := max(fault.Mark.Line, 1)
+	line := max(loadErr.Mark.Line, 1)
 	switch {
-	case strings.Contains(fault.Message, "max depth"):
+	case strings.Contains(loadErr.Message, "max depth"):
 		return overLimit(line, maxDepth, "levels")
-	case strings.Contains(fault.ContextMsg, "an alias"), strings.Contains(fault.Message, "unknown anchor"):
+	case strings.Contains(loadErr.ContextMsg, "an alias"), strings.Contains(loadErr.Message, "unknown anchor"):
 		return fmt.Errorf("line %d: a pattern that begins with * needs quotes in YAML", line)
 	}
-	return fmt.Errorf("line %d: this is not valid YAML: %.120s%s", line, fault.Message, unseenCause(text))
+	return fmt.Errorf("line %d: this is not valid YAML: %.120s%s", line, loadErr.Message, invisibleCause(text))
 }
 
-// unseenCause names what breaks YAML without showing in an editor.
-func unseenCause(text string) string {
+// invisibleCause names a character that breaks YAML and is invisible in an editor, if text has one.
+func invisibleCause(text string) string {
 	if strings.Contains(text, "\u00a0") {
 		return " (the file has a no-break space, where YAML needs a plain one)"
 	}

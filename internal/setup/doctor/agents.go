@@ -7,7 +7,7 @@ import (
 	"keygrant/internal/setup/agents"
 )
 
-func (e *examination) checkAgents(ctx context.Context) {
+func (e *checker) checkAgents(ctx context.Context) {
 	installed, _ := e.Machine.Pick(nil)
 	if len(installed) == 0 {
 		e.warn("agents", "none was found", "name yours, as in `keygrant init claude`")
@@ -46,7 +46,7 @@ func (e *examination) checkAgents(ctx context.Context) {
 	}
 }
 
-func (e *examination) checkMasking(ctx context.Context, agent agents.Agent) {
+func (e *checker) checkMasking(ctx context.Context, agent agents.Agent) {
 	fix := "run `keygrant init " + agent.Name + "`"
 	switch masks, err := agents.NewPlan(e.Machine).CheckMasking(ctx, agent); {
 	case masks:
@@ -58,7 +58,7 @@ func (e *examination) checkMasking(ctx context.Context, agent agents.Agent) {
 	}
 }
 
-func (e *examination) checkShell(ctx context.Context, agent agents.Agent) {
+func (e *checker) checkShell(ctx context.Context, agent agents.Agent) {
 	if !agent.HasShell() {
 		return
 	}
@@ -82,7 +82,7 @@ func (e *examination) checkShell(ctx context.Context, agent agents.Agent) {
 	}
 }
 
-func (e *examination) checkHooks(ctx context.Context, agent agents.Agent) {
+func (e *checker) checkHooks(ctx context.Context, agent agents.Agent) {
 	fix, err := agents.NewPlan(e.Machine).CheckHooks(ctx, agent)
 	switch {
 	case err == nil:

@@ -12,7 +12,7 @@ import (
 	"keygrant/internal/setup/apparmor"
 )
 
-func (e *examination) checkConfinement() {
+func (e *checker) checkConfinement() {
 	level, text := e.Machine.Level, e.Machine.Level.Describe()
 	if err := confine.CheckPromise(e.Machine.Home, level); err != nil && confine.ForCommands {
 		e.fail("confinement", err.Error(), "mend the cause below, or accept the weaker level with `keygrant init`")
@@ -58,7 +58,7 @@ func dockerSockets(getenv func(string) string) (open []string) {
 	return open
 }
 
-func (e *examination) checkExposure() {
+func (e *checker) checkExposure() {
 	switch {
 	case e.Exposure != "":
 		e.warn("exposure", e.Exposure+" So no pass is offered.",

@@ -1,4 +1,4 @@
-// Package doctor judges how keygrant is set up, and says how to mend what is wrong. It changes nothing.
+// Package doctor checks how keygrant is set up, and says how to fix each problem. It changes nothing.
 package doctor
 
 import (
@@ -13,13 +13,13 @@ import (
 	"keygrant/internal/setup/agents"
 )
 
-// Facts are what the broker found when it tried the store, the channels and the policy.
+// Facts are the results of the broker's checks of the store, the channels and the policy.
 type Facts struct {
 	Machine agents.Machine
 	Secrets int
-	// Blocked is set if StoreErr is that the keychain is locked or out of reach.
+	// Blocked is set if StoreErr means that the keychain is locked or unreachable.
 	InFiles, Passphrase, Blocked bool
-	// Lost is set if StoreErr is that the keychain has lost its items.
+	// Lost is set if StoreErr means that the keychain has lost its items.
 	Lost, RecoveryKey bool
 	// Phone describes the paired phone, if there is one.
 	Phone      string
@@ -27,11 +27,11 @@ type Facts struct {
 	Policy     policy.Policy
 	// Unlocked describes the processes that hold the key.
 	Unlocked []string
-	// Bindable holds the command that would bind each secret that could be bound.
+	// Bindable has a command to bind each unbound secret that could be bound.
 	Bindable []string
-	// Unproven holds the command that would unbind each one that a new secret's rules would not bind.
+	// Unproven has a command to unbind each bound secret that keygrant would not bind by default.
 	Unproven []string
-	// Files are the project's env files, and the user's own that hold tokens.
+	// Files are the project's env files, and the files in the user's home directory that hold tokens.
 	Files importer.Files
 	// Search looks for copies of secrets, except on the lines that are reported already.
 	Search func(isReported func(path string, line int) bool) Leftovers
@@ -76,16 +76,16 @@ func (f Finding) Details() []string {
 	return lines
 }
 
-type examination struct {
+type checker struct {
 	Facts
 	findings []Finding
-	// These count the agents by their shells.
+	// These count the agents with a confined and with an unconfined shell.
 	confined, unconfined int
 }
 
 // Examine runs every check.
 func Examine(ctx context.Context, facts Facts) []Finding {
-	e := &examination{Facts: facts}
+	e := &checker{Facts: facts}
 	e.checkStore()
 	e.checkChannels()
 	e.checkPolicy()
@@ -105,19 +105,19 @@ func Examine(ctx context.Context, facts Facts) []Finding {
 	return e.findings
 }
 
-func (e *examination) ok(check, text string) {
+func (e *checker) ok(check, text string) {
 	e.findings = append(e.findings, Finding{Check: check, Level: OK, Text: text})
 }
 
-func (e *examination) warn(check, text, fix string, places ...string) {
+func (e *checker) warn(check, text, fix string, places ...string) {
 	e.findings = append(e.findings, Finding{check, Warn, text, places, fix})
 }
 
-func (e *examination) fail(check, text, fix string, places ...string) {
+func (e *checker) fail(check, text, fix string, places ...string) {
 	e.findings = append(e.findings, Finding{check, Fail, text, places, fix})
 }
 
-func (e *examination) checkStore() {
+func (e *checker) checkStore() {
 	switch err := e.StoreErr; {
 	case e.Blocked:
 		e.fail("keychain", err.Error(), "run this in your desktop session, outside any sandbox, with the keychain unlocked")
@@ -138,7 +138,7 @@ func (e *examination) checkStore() {
 	}
 }
 
-func (e *examination) checkAuditLog() {
+func (e *checker) checkAuditLog() {
 	last, checked, err := audit.Open(e.Machine.Home).VerifyRecent(10_000)
 	switch records := count(int(last.Seq), "record"); {
 	case err != nil:
@@ -151,7 +151,7 @@ func (e *examination) checkAuditLog() {
 	}
 }
 
-func (e *examination) checkChannels() {
+func (e *checker) checkChannels() {
 	fix := "run keygrant in a desktop session; on Linux, install zenity"
 	switch err := e.DialogErr; {
 	case err == nil:
@@ -159,7 +159,7 @@ func (e *examination) checkChannels() {
 	case e.Passphrase || e.Phone != "":
 		e.warn("dialog", err.Error()+", so requests wait for the phone or `keygrant approve`", fix)
 	default:
-		if e.Secrets == 0 { // otherwise setting one takes the dialog too
+		if e.Secrets == 0 { // otherwise setting a passphrase needs the dialog too
 			fix += "; or run `keygrant passphrase set`"
 		}
 		e.fail("dialog", err.Error()+", and with no passphrase or phone nobody can approve", fix)
@@ -176,7 +176,7 @@ func (e *examination) checkChannels() {
 	}
 }
 
-func (e *examination) checkPolicy() {
+func (e *checker) checkPolicy() {
 	switch {
 	case e.Lost:
 		e.warn("policy", "it cannot be checked until the store is repaired", "")

@@ -14,14 +14,14 @@ import (
 // Leftovers is the result of a search for copies of secrets.
 type Leftovers struct {
 	leftovers.Report
-	// Unknown are the stored secrets that have no fingerprint, and Err says why others may have none.
+	// Unknown names the stored secrets that have no fingerprint. Err is set if the fingerprints may be incomplete.
 	Unknown []string
 	Err     error
-	// ListsAll has each file listed, however many there are.
+	// ListsAll lists every file, instead of grouping them by directory.
 	ListsAll bool
 }
 
-// An advice is what to say of one class of keys.
+// An advice is the finding to report for one class of keys.
 type advice struct {
 	check string
 	level Level
@@ -79,7 +79,7 @@ func (l Leftovers) Findings() (findings []Finding) {
 	return append(findings, l.coverage())
 }
 
-// coverage says what the search left out. It warns if that is more than every search does.
+// coverage reports what was searched and what was skipped. It warns only of gaps that a normal search does not have.
 func (l Leftovers) coverage() Finding {
 	f := Finding{Check: "leftovers", Level: OK, Text: "searched " + count(l.Searched, "file") + " for copies of secrets"}
 	for _, gap := range slices.Sorted(maps.Keys(l.Gaps)) {
@@ -154,7 +154,7 @@ func someOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// AfterFix is Findings, with what became of edits in place of the stored values that they were for.
+// AfterFix is like Findings, but reports the result of each edit in place of the stored values in that file.
 func (l Leftovers) AfterFix(edits []*leftovers.Edit) (findings []Finding) {
 	byReason := map[string][]leftovers.Hit{}
 	var sent []string

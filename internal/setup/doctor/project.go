@@ -10,7 +10,7 @@ import (
 	"keygrant/internal/project/importer"
 )
 
-func (e *examination) checkProject(ctx context.Context) {
+func (e *checker) checkProject(ctx context.Context) {
 	before := len(e.findings)
 	if e.FilesErr != nil && !errors.Is(e.FilesErr, importer.ErrNotAProject) {
 		e.warn("project", e.FilesErr.Error(), "mend that, so that every env file can be checked")

@@ -16,14 +16,14 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-// A file is read in pieces that overlap, so that a value on the edge of one is whole in the next.
+// A file is read in overlapping pieces, so that a value at the end of one piece is whole in the next.
 const pieceSize, overlap = 2 << 20, 128 << 10
 
 // compressed has the first bytes of gzip, zstd, zip, xz and 7z.
 var compressed = []string{"\x1f\x8b", "\x28\xb5\x2f\xfd", "PK\x03\x04", "\xfd7zXZ", "7z\xbc\xaf"}
 
-// read returns the secrets in a file, and the reason if it did not get to the end.
-func (r *run) read(ctx context.Context, f file, buffer []byte) (keys []Key, gap Gap) {
+// read returns the secrets in a file. If it could not read the whole file, gap says why.
+func (r *searcher) read(ctx context.Context, f file, buffer []byte) (keys []Key, gap Gap) {
 	if ctx.Err() != nil {
 		return nil, OutOfTime
 	}
@@ -60,8 +60,8 @@ func (r *run) read(ctx context.Context, f file, buffer []byte) (keys []Key, gap 
 	}
 }
 
-// serverKeys returns the tokens in an agent's copy of its config that are neither stored nor well known.
-func (r *run) serverKeys(f file) (keys []Key) {
+// serverKeys returns the tokens in an agent's backup of its config that are neither stored nor well known.
+func (r *searcher) serverKeys(f file) (keys []Key) {
 	for name, value := range r.Machine.BackupLeaks(f.path) {
 		isNamed := r.Prints.Find([]byte(value)) != nil || keyshape.Find(value) != nil
 		if !isNamed && !strings.Contains(value, removed) {
@@ -71,7 +71,7 @@ func (r *run) serverKeys(f file) (keys []Key) {
 	return keys
 }
 
-// find returns the values in a text. A transcript is JSON, so it also holds them as a tool printed them, and then escaped.
+// find returns the values in a text. A transcript is JSON, so it is also searched with JSON's escapes removed.
 func find(prints *redact.Fingerprints, text []byte, kind Kind) []redact.Match {
 	matches := prints.Find(text)
 	if kind != Transcript {
@@ -114,8 +114,8 @@ func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
 
 func isBinary(data []byte) bool { return bytes.IndexByte(data, 0) >= 0 }
 
-// addKeys adds those of a piece that begins on a line, unless keys has them.
-func (r *run) addKeys(ctx context.Context, keys []Key, f file, piece []byte, line int) []Key {
+// addKeys appends the secrets in piece that keys does not have yet. line is the number of the piece's first line.
+func (r *searcher) addKeys(ctx context.Context, keys []Key, f file, piece []byte, line int) []Key {
 	binary := isBinary(piece)
 	add := func(key Key, start int) {
 		isSame := func(k Key) bool { return k.Name == key.Name && k.IsStored == key.IsStored }
@@ -137,7 +137,7 @@ func (r *run) addKeys(ctx context.Context, keys []Key, f file, piece []byte, lin
 	if binary || f.kind == Generated || f.kind == Config {
 		return keys
 	}
-	if matches != nil { // or a stored key would be named twice
+	if matches != nil { // blank the matches below, or a stored key would be reported twice
 		piece = bytes.Clone(piece)
 	}
 	for _, m := range matches {

@@ -24,7 +24,7 @@ import (
 // maxEdit is the size of the largest file that is edited, which is done in memory.
 const maxEdit = 512 << 20
 
-// removed takes the place of a value in a backup.
+// removed replaces a value in a backup.
 const removed = dotenv.Scheme + "REMOVED"
 
 var (
@@ -70,7 +70,7 @@ func (s Search) Plan(ctx context.Context, report Report) (edits []*Edit) {
 	return edits
 }
 
-// withFile calls use if the file has no other name, and is open nowhere.
+// withFile opens the file and calls use, unless the file has links, is too large or is open in another program.
 func (e *Edit) withFile(ctx context.Context, use func(*os.File, fs.FileInfo) error) error {
 	info, err := os.Lstat(e.Path)
 	switch {
@@ -107,7 +107,7 @@ func (e *Edit) Apply(ctx context.Context, prints *redact.Fingerprints) error {
 			return errBinary
 		}
 		matches := slices.DeleteFunc(find(prints, before, e.Kind), func(m redact.Match) bool { return !m.Stored })
-		after := without(before, matches, e.Kind)
+		after := replaceMatches(before, matches, e.Kind)
 		if breaksJSON(before, after) {
 			return errors.New("it would no longer be valid JSON")
 		}
@@ -120,12 +120,12 @@ func (e *Edit) Apply(ctx context.Context, prints *redact.Fingerprints) error {
 		return f.Sync()
 	})
 	if err == nil {
-		_ = os.Chtimes(e.Path, time.Time{}, modified) // agents list sessions by it, but the values are gone either way
+		_ = os.Chtimes(e.Path, time.Time{}, modified) // agents sort sessions by this time; a failure does not undo the edit
 	}
 	return err
 }
 
-func without(text []byte, matches []redact.Match, kind Kind) []byte {
+func replaceMatches(text []byte, matches []redact.Match, kind Kind) []byte {
 	edited := bytes.Clone(text)
 	for _, m := range matches {
 		value := text[m.Start:m.End]
@@ -151,8 +151,8 @@ func fillerFor(text []byte, m redact.Match, kind Kind) string {
 	case mayBeBase64(text, m):
 		markers = []string{"REDACTED"}
 	case kind == Backup:
-		// If this is restored over an env file, a command stops at a reference that leads nowhere.
-		// Any other text would pass for the value, and import would offer to store it.
+		// If the backup is restored over an env file, a broken reference stops the command. Any other text would be used as the
+		// value, and import would offer to store it.
 		markers = []string{removed}
 	}
 	if len(markers[0]) > length || strings.ContainsAny(markers[0], `"'\`) {

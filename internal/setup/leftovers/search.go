@@ -1,5 +1,5 @@
-// Package leftovers finds copies of stored values in a project and in what agents, editors and shells keep, and removes them.
-// It knows a value only by its fingerprint, so it needs no key.
+// Package leftovers finds and removes copies of stored values in a project, and in the files of agents, editors and
+// shells. It matches values by their fingerprints, so it needs no key.
 package leftovers
 
 import (
@@ -21,7 +21,7 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// Quick and Thorough are the bounds on a search's time: for one that is part of other work, and for one before a removal.
+// Time limits for a search. Quick is for one that is part of another command, and Thorough for `doctor --fix`.
 const (
 	Quick    = time.Second
 	Thorough = time.Hour
@@ -40,15 +40,15 @@ type Search struct {
 type Hit struct {
 	Path string
 	Kind Kind
-	// Name is Path as it is shown, and Group the directory that stands for it in a long list. Neither holds a value.
+	// Name is Path for display. Group is the directory shown in its place in a long list. Both are masked.
 	Name, Group string
-	// Keys has the first copy of each.
+	// Keys has the first occurrence of each secret.
 	Keys []Key
 }
 
 // A Key is one secret in a file.
 type Key struct {
-	// Name is a secret's, or says what kind of well-known key it is.
+	// Name is the secret's name, or the kind of well-known key.
 	Name string
 	// Line is 0 in a binary file.
 	Line int
@@ -77,14 +77,14 @@ type Report struct {
 	Gaps map[Gap][]string
 }
 
-// A file is one to read. root is the place that it was found in.
+// A file is a file to read. root is the location that it was found under.
 type file struct {
-	place
+	location
 	root string
 }
 
-// A run is a Search under way.
-type run struct {
+// A searcher holds the state of one running Search.
+type searcher struct {
 	Search
 	project string
 	mu      sync.Mutex
@@ -95,10 +95,10 @@ type run struct {
 func (s Search) Run(ctx context.Context) Report {
 	ctx, cancel := context.WithTimeout(ctx, s.Limit)
 	defer cancel()
-	r := &run{Search: s, project: projectOf(s.Machine), report: Report{Gaps: map[Gap][]string{}}}
-	// Each half has readers of its own, so that a large one cannot use up the other's time.
+	r := &searcher{Search: s, project: projectOf(s.Machine), report: Report{Gaps: map[Gap][]string{}}}
+	// The project and the other locations each have their own readers, so that neither can use up the other's time.
 	var work sync.WaitGroup
-	for _, list := range []func(context.Context, chan<- file){r.listProject, r.listPlaces} {
+	for _, list := range []func(context.Context, chan<- file){r.listProject, r.listLocations} {
 		files := make(chan file, 256)
 		work.Go(func() {
 			defer close(files)
@@ -109,14 +109,14 @@ func (s Search) Run(ctx context.Context) Report {
 		}
 	}
 	work.Wait()
-	// A project can hold an agent's files. Then one that both halves found counts as the project's.
+	// A project can hold an agent's files. A file that was found twice counts as the project's.
 	hits := r.report.Hits
 	slices.SortFunc(hits, func(a, b Hit) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind)) })
 	r.report.Hits = slices.CompactFunc(hits, func(a, b Hit) bool { return a.Path == b.Path })
 	return r.report
 }
 
-// projectOf returns "" in the user's home directory.
+// projectOf returns the project's root, or "" if that is or contains the user's home directory.
 func projectOf(m agents.Machine) string {
 	root := project.Find(m.Project).Root
 	if isUnder(disk.Target(m.User), root) {
@@ -130,27 +130,27 @@ func isUnder(path, dir string) bool {
 	return dir != "" && err == nil && filepath.IsLocal(rel)
 }
 
-func (r *run) listProject(ctx context.Context, files chan<- file) {
+func (r *searcher) listProject(ctx context.Context, files chan<- file) {
 	if r.project == "" {
 		r.skip(NoProject, "")
 		return
 	}
 	// A worktree's remotes are in its main checkout.
-	roots := []place{{filepath.Join(project.At(r.project).Main, ".git", "config"), Source}, {r.project, Source}}
+	roots := []location{{filepath.Join(project.At(r.project).Main, ".git", "config"), Source}, {r.project, Source}}
 	r.walk(ctx, roots, func(f file) { files <- f })
 }
 
-// listPlaces sends the newest files first, as they are the likeliest to hold a key that still works.
-func (r *run) listPlaces(ctx context.Context, files chan<- file) {
+// listLocations sends the newest files first, as they are the likeliest to hold a key that still works.
+func (r *searcher) listLocations(ctx context.Context, files chan<- file) {
 	var all []file
-	changed := map[string]time.Time{}
-	r.walk(ctx, r.places(), func(f file) {
+	modTimes := map[string]time.Time{}
+	r.walk(ctx, r.locations(), func(f file) {
 		all = append(all, f)
 		if info, err := os.Lstat(f.path); err == nil {
-			changed[f.path] = info.ModTime()
+			modTimes[f.path] = info.ModTime()
 		}
 	})
-	slices.SortFunc(all, func(a, b file) int { return changed[b.path].Compare(changed[a.path]) })
+	slices.SortFunc(all, func(a, b file) int { return modTimes[b.path].Compare(modTimes[a.path]) })
 	for _, f := range all {
 		files <- f
 	}
@@ -159,7 +159,7 @@ func (r *run) listPlaces(ctx context.Context, files chan<- file) {
 var dependencies = strings.Fields("node_modules vendor .venv venv .tox site-packages")
 
 // walk visits the regular files of roots, the shallowest first and generated ones last. It follows no link.
-func (r *run) walk(ctx context.Context, roots []place, visit func(file)) {
+func (r *searcher) walk(ctx context.Context, roots []location, visit func(file)) {
 	var dirs, generated []file
 	add := func(f file, mode fs.FileMode) {
 		switch name := filepath.Base(f.path); {
@@ -173,7 +173,7 @@ func (r *run) walk(ctx context.Context, roots []place, visit func(file)) {
 		case f.kind <= Generated && f.path != f.root && slices.Contains(dependencies, name):
 			r.skip(Dependency, f.path)
 		case f.kind == Source && f.path != f.root && project.IsSkipped(name):
-			generated = append(generated, file{place{f.path, Generated}, f.root})
+			generated = append(generated, file{location{f.path, Generated}, f.root})
 		default:
 			dirs = append(dirs, f)
 		}
@@ -204,22 +204,22 @@ func (r *run) walk(ctx context.Context, roots []place, visit func(file)) {
 			dir.kind = Generated
 		}
 		for _, entry := range entries {
-			add(file{place{filepath.Join(dir.path, entry.Name()), dir.kind}, dir.root}, entry.Type())
+			add(file{location{filepath.Join(dir.path, entry.Name()), dir.kind}, dir.root}, entry.Type())
 		}
 	}
 }
 
-func (r *run) skip(gap Gap, path string) {
+func (r *searcher) skip(gap Gap, path string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	names := r.report.Gaps[gap]
 	if len(names) < 3 && path != "" {
-		names = append(names, r.shown(path))
+		names = append(names, r.displayPath(path))
 	}
 	r.report.Gaps[gap] = names
 }
 
-func (r *run) readAll(ctx context.Context, files <-chan file) {
+func (r *searcher) readAll(ctx context.Context, files <-chan file) {
 	buffer := make([]byte, pieceSize)
 	for f := range files {
 		keys, gap := r.read(ctx, f, buffer)
@@ -231,13 +231,13 @@ func (r *run) readAll(ctx context.Context, files <-chan file) {
 			r.report.Searched++
 		}
 		if keys != nil {
-			r.report.Hits = append(r.report.Hits, Hit{f.path, f.kind, r.shown(f.path), r.shown(f.group()), keys})
+			r.report.Hits = append(r.report.Hits, Hit{f.path, f.kind, r.displayPath(f.path), r.displayPath(f.group()), keys})
 		}
 		r.mu.Unlock()
 	}
 }
 
-// group returns the place that a file is in, or in a project, the directory at the top.
+// group returns the file's location, or in a project, its top-level directory.
 func (f file) group() string {
 	if f.kind > Generated {
 		return f.root
@@ -247,8 +247,8 @@ func (f file) group() string {
 	return filepath.Join(f.root, top)
 }
 
-// shown shortens a path, and masks it: a file can be named after a key.
-func (r *run) shown(path string) string {
+// displayPath shortens a path and masks it, since a file can be named after a key.
+func (r *searcher) displayPath(path string) string {
 	if isUnder(path, r.project) {
 		path, _ = filepath.Rel(r.project, path)
 	} else if user := disk.Target(r.Machine.User); isUnder(path, user) {
@@ -257,6 +257,6 @@ func (r *run) shown(path string) string {
 	return r.mask(path)
 }
 
-func (r *run) mask(text string) string {
+func (r *searcher) mask(text string) string {
 	return redact.NewSet(nil).ForModel(r.Prints).String(text)
 }

@@ -30,14 +30,14 @@ const (
 	Backup
 )
 
-// A place is a file or a directory to search.
-type place struct {
+// A location is a file or a directory to search.
+type location struct {
 	path string
 	kind Kind
 }
 
-// places returns those outside the project. It follows the links to a program's own directory, and none inside that.
-func (r *run) places() (found []place) {
+// locations returns the locations outside the project. It follows links to a program's own directory, but none inside it.
+func (r *searcher) locations() (found []location) {
 	m := r.Machine
 	xdg := func(variable, usual string) string { return cmp.Or(m.Getenv(variable), filepath.Join(m.User, usual)) }
 	data, state := xdg("XDG_DATA_HOME", ".local/share"), xdg("XDG_STATE_HOME", ".local/state")
@@ -81,44 +81,44 @@ func (r *run) places() (found []place) {
 	} {
 		dir := disk.Target(row.dir)
 		for pattern := range strings.FieldsSeq(row.patterns) {
-			names, _ := fs.Glob(watchedDir{os.DirFS(dir), dir, r}, pattern) // only a bad pattern is an error
+			names, _ := fs.Glob(reportingDir{os.DirFS(dir), dir, r}, pattern) // only a bad pattern is an error
 			for _, name := range names {
-				found = append(found, place{filepath.Join(dir, name), row.kind})
+				found = append(found, location{filepath.Join(dir, name), row.kind})
 			}
 		}
 	}
 	for _, path := range m.ConfigFiles() {
-		found = append(found, place{disk.Target(path), Config})
+		found = append(found, location{disk.Target(path), Config})
 	}
 	if path := m.Getenv("HISTFILE"); filepath.IsAbs(path) {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			found = append(found, place{filepath.Join(disk.Target(filepath.Dir(path)), filepath.Base(path)), History})
+			found = append(found, location{filepath.Join(disk.Target(filepath.Dir(path)), filepath.Base(path)), History})
 		}
 	}
 	return found
 }
 
-// A watchedDir reports what it may not read, which fs.Glob passes over in silence.
-type watchedDir struct {
+// A reportingDir reports the paths that it has no permission to read, which fs.Glob would skip silently.
+type reportingDir struct {
 	fs.FS
-	path string
-	run  *run
+	path     string
+	searcher *searcher
 }
 
-func (d watchedDir) note(name string, err error) error {
+func (d reportingDir) note(name string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
-		d.run.skip(Unreadable, filepath.Join(d.path, name))
+		d.searcher.skip(Unreadable, filepath.Join(d.path, name))
 	}
 	return err
 }
 
 // Stat does not open the file, which may be a pipe.
-func (d watchedDir) Stat(name string) (fs.FileInfo, error) {
+func (d reportingDir) Stat(name string) (fs.FileInfo, error) {
 	info, err := fs.Stat(d.FS, name)
 	return info, d.note(name, err)
 }
 
-func (d watchedDir) ReadDir(name string) ([]fs.DirEntry, error) {
+func (d reportingDir) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(d.FS, name)
 	return entries, d.note(name, err)
 }
