@@ -44,7 +44,7 @@ func Test(ctx context.Context, command []string, level confine.Level, home strin
 	err := cmd.Run()
 	switch {
 	case cmd.ProcessState.ExitCode() != status:
-		return fmt.Errorf("a command ended wrongly (%v): %s", err, strings.TrimSpace(stderr.String())) //nolint:errorlint // it may be nil
+		return fmt.Errorf("wrong exit status (%v): %s", err, strings.TrimSpace(stderr.String())) //nolint:errorlint // it may be nil
 	case strings.Contains(stdout.String()+stderr.String(), key):
 		return errors.New("a made-up key was not masked")
 	case !strings.Contains(stdout.String(), "out ") || !strings.Contains(stderr.String(), "err "):

@@ -176,7 +176,7 @@ func (s *Server) extractCredentials(e *entry, r remote) (why, fix string) {
 	case !t.certain:
 		return outsidePolicy + "it has no token, and may sign in with OAuth", fixAddToken
 	case host == nil || t.references(host[1], 1) != nil:
-		return outsidePolicy + "its URL does not spell out a host", "write the host in the URL, and run init again"
+		return outsidePolicy + "its URL has no fixed host name", "write the host in the URL, and run init again"
 	case slices.ContainsFunc(t.credentials, func(c credential) bool { return !containsText(e.settings, c.written) }):
 		return outsidePolicy + "its token is written in pieces", fixWrapByHand
 	}

@@ -32,7 +32,7 @@ func (p *Plan) AddHooks(a Agent) {
 		p.addToList(f, &step{Path: []string{"hooks", event}, Item: serverName, New: group}, group, string(toJSON(group)))
 	}
 	if a.Name == "codex" && (f.changed() || !p.codexTrusts(a)) {
-		p.advise("Codex skips a new hook without a word, and then nothing is masked: %s.", trustAdvice)
+		p.advise("Codex silently skips a new hook, and then nothing is masked: %s.", trustAdvice)
 	}
 }
 

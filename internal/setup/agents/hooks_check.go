@@ -31,7 +31,7 @@ func (p *Plan) CheckHooks(ctx context.Context, a Agent) (fix string, err error) 
 	arePresent, setting := p.hasHooks(a), p.hooksOff(a)
 	switch {
 	case p.err != nil:
-		return "mend that file", p.err
+		return "fix that file", p.err
 	case !arePresent:
 		return fix, ErrHooksMissing
 	case setting != "":
@@ -39,7 +39,7 @@ func (p *Plan) CheckHooks(ctx context.Context, a Agent) (fix string, err error) 
 	case a.Name == "codex" && !p.codexTrusts(a):
 		return trustAdvice, ErrHooksUntrusted
 	}
-	return "mend the cause, or " + fix, p.tryHook(ctx, a)
+	return "fix the cause, or " + fix, p.tryHook(ctx, a)
 }
 
 func (p *Plan) hasHooks(a Agent) bool {

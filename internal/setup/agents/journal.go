@@ -66,7 +66,7 @@ func readJournal(home string) (j journal, err error) {
 	}
 	j.text = text
 	if confedit.DecodeJSON(text, &j) != nil || j.Version != 1 || slices.ContainsFunc(j.Steps, (*step).malformed) {
-		return j, fmt.Errorf("%s is damaged or from a newer keygrant: upgrade, or remove it and lose what --undo needs", path)
+		return j, fmt.Errorf("%s is damaged or from a newer keygrant: upgrade, or remove it (--undo will then not work)", path)
 	}
 	return j, nil
 }

@@ -154,7 +154,7 @@ func decodeTOML(text string) (any, error) {
 	const most = 1_000_000
 	data, err := confedit.DecodeTOML(text)
 	if bytes.Count(toJSON(data["mcp_servers"]), []byte(`":`))*strings.Count(text, "=") > most {
-		return nil, fmt.Errorf("its servers' settings times all its settings are over the limit of %d", most)
+		return nil, fmt.Errorf("too large to edit: its server settings multiplied by all its settings are over the limit of %d", most)
 	}
 	return data, err
 }

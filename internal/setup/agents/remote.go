@@ -34,7 +34,7 @@ var (
 
 const (
 	outsidePolicy = "is outside the policy, as "
-	fixAddToken   = "if it also takes a token, put that in its headers, and run init again"
+	fixAddToken   = "if it also accepts a token, put that in its headers, and run init again"
 	fixWrapByHand = "store the token with `keygrant set`, and run the server through `keygrant wrap --url`"
 )
 
@@ -73,7 +73,7 @@ func readRemote(e *entry) (r remote, why, fix string) {
 		headers, isTable := e.settings[key].(map[string]any)
 		hasNested := slices.ContainsFunc(slices.Collect(maps.Values(headers)), func(value any) bool { return !isScalar(value) })
 		if hasNested || e.hasAny(key) && !isTable {
-			return r, outsidePolicy + "its headers are not names with texts", "correct them, and run init again"
+			return r, outsidePolicy + "its headers are not a table of names and strings", "correct them, and run init again"
 		}
 		for _, name := range slices.Sorted(maps.Keys(headers)) {
 			r.headers = append(r.headers, name+": "+stringList([]any{headers[name]})[0])

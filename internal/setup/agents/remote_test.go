@@ -151,7 +151,7 @@ func TestARemoteServerThatCannotMoveIsNamedAndLeft(t *testing.T) {
 		at + `, "headers": {"Authorization": "Bearer {env:A}"}`:                                         "a variable",
 		at + `, "headers": {"X-Key": "made-up-1", "X-Who": "${input:who}"}`:                             "an input",
 		at + `, "headers": {"X-Key": "made-up-1", "X-Who": "${env:MY_TOKEN}"}`:                          "a variable",
-		at + `, "headers": ["Authorization"]`:                                                           "not names with texts",
+		at + `, "headers": ["Authorization"]`:                                                           "not a table of names and strings",
 		`"url": "${BASE}/mcp", ` + bearer:                                                               "host",
 		`"url": "http://a.example/mcp", ` + bearer:                                                      "wrap cannot serve it",
 	} {

@@ -63,7 +63,7 @@ func (p *Plan) ConfineShell(a Agent) {
 		return
 	}
 	if err := p.setShell(a, confines); err != nil {
-		p.advise("The shell of %s is left as it was, since keygrant's failed its test: %v. "+
+		p.advise("The shell of %s is left as it was, since keygrant's shell failed its test: %v. "+
 			"Fix that, and run `keygrant init` again.", a.Name, err)
 		return
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Caution is what a person should know before they install the profile.
-const Caution = "The profile goes by keygrant's path. If you can write there, any program that is copied there gets namespaces too. " +
+const Caution = "The profile applies to keygrant's path. If you can write there, any program that is copied there gets namespaces too. " +
 	"The .deb avoids that."
 
 // IsNeeded reports whether there is no confinement because keygrant has no profile.

@@ -15,7 +15,7 @@ import (
 func (e *checker) checkConfinement() {
 	level, text := e.Machine.Level, e.Machine.Level.Describe()
 	if err := confine.CheckPromise(e.Machine.Home, level); err != nil && confine.ForCommands {
-		e.fail("confinement", err.Error(), "mend the cause below, or accept the weaker level with `keygrant init`")
+		e.fail("confinement", err.Error(), "fix the cause below, or accept the weaker level with `keygrant init`")
 	}
 	switch {
 	case level == confine.Namespaces:
@@ -24,7 +24,7 @@ func (e *checker) checkConfinement() {
 		e.warn("confinement", text, "keep terminals and editors off X11 and XWayland, or use Linux 6.12 or later with Landlock")
 	case e.Machine.OS == "darwin":
 		e.warn("confinement", "an approved command is not confined here",
-			"run `keygrant passphrase set`, and see what is said of each agent's shell")
+			"run `keygrant passphrase set`, and see the result for each agent's shell below")
 	case apparmor.IsNeeded(level):
 		e.warn("confinement", "none, as AppArmor gives namespaces only to programs with a profile",
 			"install the .deb, or run `keygrant init`, which offers the command that installs one")
@@ -36,7 +36,7 @@ func (e *checker) checkConfinement() {
 	}
 	if sockets := dockerSockets(e.Machine.Getenv); level != "" && sockets != nil {
 		e.warn("docker", "confined code can use this socket, and a container can read keygrant's home:",
-			"stop the daemon or leave its group, if you can; a pass shuts the socket", sockets...)
+			"stop the daemon or leave its group, if you can; under a pass the socket is blocked", sockets...)
 	}
 }
 
@@ -69,10 +69,10 @@ func (e *checker) checkExposure() {
 		e.warn("exposure", "with no passphrase, an agent's unconfined shell could read the key and the keychain together, or fake a click",
 			"confine it as above, or run `keygrant passphrase set`")
 	case len(e.Unlocked) > 0:
-		e.warn("exposure", "the store takes the passphrase, but an agent's unconfined shell could fake a click for these:",
+		e.warn("exposure", "the store needs the passphrase, but an agent's unconfined shell could fake a click for these:",
 			"`keygrant revoke --all` locks them", e.Unlocked...)
 	default:
-		e.ok("exposure", "the store and each approval take the passphrase; "+
+		e.ok("exposure", "the store and each approval need the passphrase; "+
 			"an agent's unconfined shell could still read your keystrokes, or a running command's environment")
 	}
 }

@@ -94,7 +94,7 @@ func Examine(ctx context.Context, facts Facts) []Finding {
 	e.checkAgents(ctx)
 	e.checkProject(ctx)
 	if e.Bindable != nil {
-		e.warn("binding", "commands hold these secrets, though keygrant could use them on their behalf:",
+		e.warn("binding", "these secrets could be bound, so that commands get only a placeholder:",
 			"run each line", e.Bindable...)
 	}
 	if e.Unproven != nil {
@@ -124,7 +124,7 @@ func (e *checker) checkStore() {
 	case err != nil:
 		e.fail("keychain", err.Error(), "do as it says, or run `keygrant restore` with your recovery key or a backup")
 	case e.InFiles:
-		e.ok("keychain", "there is none, so "+count(e.Secrets, "secret")+" in encrypted files under a passphrase")
+		e.ok("keychain", "there is none, so keygrant keeps "+count(e.Secrets, "secret")+" in encrypted files under a passphrase")
 	default:
 		e.ok("keychain", "it answers, and holds "+count(e.Secrets, "secret"))
 	}
@@ -172,7 +172,7 @@ func (e *checker) checkChannels() {
 	case e.PhoneTried:
 		e.ok("phone", e.Phone+"; its service answers")
 	default:
-		e.ok("phone", e.Phone+"; trying it takes the passphrase (`keygrant phone test`)")
+		e.ok("phone", e.Phone+"; testing it needs the passphrase (`keygrant phone test`)")
 	}
 }
 
@@ -183,9 +183,9 @@ func (e *checker) checkPolicy() {
 	case e.PolicyErr != nil:
 		e.fail("policy", e.PolicyErr.Error(), "correct that, then run `keygrant trust`")
 	case e.Policy.Empty():
-		e.ok("policy", "there is no config: commands ask, and servers wrapped with --ask go by the default tiers")
+		e.ok("policy", "there is no config: commands ask, and servers wrapped with --ask use the default tiers")
 	case e.Policy.Personal.Untrusted() || e.Policy.Project.Untrusted():
-		e.warn("policy", "a config differs from what you last trusted, so it can only tighten", "run `keygrant trust`")
+		e.warn("policy", "a config differs from what you last trusted, so it can only make rules stricter", "run `keygrant trust`")
 	default:
 		e.ok("policy", "it loads, and is trusted")
 	}

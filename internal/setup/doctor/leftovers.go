@@ -100,7 +100,7 @@ func (l Leftovers) coverage() Finding {
 	}
 	if l.Err != nil {
 		f.Level, f.Places = Warn, append(f.Places, "for every stored value, as "+l.Err.Error())
-		f.Fix = "approve any request, which makes them again"
+		f.Fix = "approve any request to rebuild the fingerprints"
 	}
 	if f.Places != nil {
 		f.Text += ", but did not search:"

@@ -13,7 +13,7 @@ import (
 func (e *checker) checkProject(ctx context.Context) {
 	before := len(e.findings)
 	if e.FilesErr != nil && !errors.Is(e.FilesErr, importer.ErrNotAProject) {
-		e.warn("project", e.FilesErr.Error(), "mend that, so that every env file can be checked")
+		e.warn("project", e.FilesErr.Error(), "fix that, so that every env file can be checked")
 	}
 	e.Files.Examine(ctx, e.Machine.Level != "")
 	e.Files.KeepWhatLoadersNeed()
@@ -47,7 +47,7 @@ func (e *checker) checkProject(ctx context.Context) {
 		e.fail("project", "these are in plain text, and import leaves them:", "do as each says, then run `keygrant import`", stuck...)
 	}
 	if missing != nil {
-		e.fail("references", "these lead to no stored secret:",
+		e.fail("references", "these refer to secrets that are not stored:",
 			"store each with `keygrant set`, or restore a teammate's `keygrant backup --project`", missing...)
 	}
 	if outdated != nil {
