@@ -41,19 +41,19 @@ func (s *Store) CheckFingerprints(c *Catalog) error {
 }
 
 // FetchedValue is for AddFingerprints: a value that an entry's password manager or command gave.
-func FetchedValue(e Entry, value []byte) redact.Printed {
-	return redact.Printed{Name: e.Name, Source: "from " + strconv.Quote(e.From), Value: value}
+func FetchedValue(e Entry, value []byte) redact.KnownValue {
+	return redact.KnownValue{Name: e.Name, Source: "from " + strconv.Quote(e.From), Value: value}
 }
 
 // LeftValue is for AddFingerprints: a secret that stays in a file.
-func LeftValue(path, name string, value []byte) redact.Printed {
-	return redact.Printed{Name: name, Source: "in " + strconv.Quote(path), IsLeft: true, Value: value}
+func LeftValue(path, name string, value []byte) redact.KnownValue {
+	return redact.KnownValue{Name: name, Source: "in " + strconv.Quote(path), Unstored: true, Value: value}
 }
 
 // AddFingerprints makes the file complete, and has it recognise more values too. It never asks to unlock the keychain.
 // If there is nothing to do, it takes no lock and does not touch the keychain.
-func (s *Store) AddFingerprints(ctx context.Context, c *Catalog, key *Key, more []redact.Printed) error {
-	isKnown := func(v redact.Printed) bool { return !s.Fingerprints().Lacks(v) }
+func (s *Store) AddFingerprints(ctx context.Context, c *Catalog, key *Key, more []redact.KnownValue) error {
+	isKnown := func(v redact.KnownValue) bool { return !s.Fingerprints().Lacks(v) }
 	if s.CheckFingerprints(c) == nil && len(slices.DeleteFunc(slices.Clone(more), isKnown)) == 0 {
 		return nil
 	}
@@ -79,12 +79,12 @@ type printUpdate struct {
 	key           *Key
 	// atHand has values by their secrets' IDs, which spares the keychain.
 	atHand map[string][]byte
-	more   []redact.Printed
+	more   []redact.KnownValue
 }
 
 // writeFingerprints opens only the values that the file lacks.
 func (s *Store) writeFingerprints(ctx context.Context, u printUpdate) error {
-	var old []redact.Printed
+	var old []redact.KnownValue
 	if seal, _ := s.Fingerprints().Seal(); u.before.Signed(printsStatement(seal.Hash), seal.Signature) {
 		old = s.Fingerprints().Values()
 	}
@@ -96,7 +96,7 @@ func (s *Store) writeFingerprints(ctx context.Context, u printUpdate) error {
 	for i, v := range slices.Backward(old) {
 		_, isStored := items[v.Source]
 		spare := room[v.Source]
-		if v.IsLeft {
+		if v.Unstored {
 			spare += maxLeft
 		}
 		stays[i] = isStored || spare > 0
@@ -142,11 +142,11 @@ func (c *Catalog) printSources() (items map[string]printedItem, room map[string]
 }
 
 // openForPrints leaves out a value that is gone or damaged.
-func (s *Store) openForPrints(ctx context.Context, u printUpdate, items map[string]printedItem) (opened []redact.Printed, err error) {
+func (s *Store) openForPrints(ctx context.Context, u printUpdate, items map[string]printedItem) (opened []redact.KnownValue, err error) {
 	var unread []Entry
 	for _, id := range slices.Sorted(maps.Keys(items)) {
 		if value, ok := u.atHand[items[id].sealed.ID()]; ok {
-			opened = append(opened, redact.Printed{Name: items[id].name, Source: id, Value: value})
+			opened = append(opened, redact.KnownValue{Name: items[id].name, Source: id, Value: value})
 		} else {
 			unread = append(unread, items[id].sealed)
 		}
@@ -157,7 +157,7 @@ func (s *Store) openForPrints(ctx context.Context, u printUpdate, items map[stri
 	all, _, err := s.FetchRemaining(ctx, u.after, unread)
 	for _, sealed := range all {
 		if value, err := u.key.Open(sealed); err == nil {
-			opened = append(opened, redact.Printed{Name: items[sealed.Item.ID].name, Source: sealed.Item.ID, Value: value})
+			opened = append(opened, redact.KnownValue{Name: items[sealed.Item.ID].name, Source: sealed.Item.ID, Value: value})
 		}
 	}
 	return opened, err

@@ -39,7 +39,7 @@ func TestFingerprintsFollowEveryChange(t *testing.T) {
 	change("A - -", func(d *Draft) error { return d.Put(Entry{Name: "A"}, []byte(firstKey)) })
 	change("A A -", func(d *Draft) error { return d.Put(Entry{Name: "A"}, []byte(secondKey)) })
 	change("A A -", func(d *Draft) error { return d.Put(managed, []byte(managed.From)) })
-	must(0, s.AddFingerprints(t.Context(), must(s.Catalog()), key, []redact.Printed{FetchedValue(managed, []byte(thirdKey))}))
+	must(0, s.AddFingerprints(t.Context(), must(s.Catalog()), key, []redact.KnownValue{FetchedValue(managed, []byte(thirdKey))}))
 	change("B B M", func(d *Draft) error {
 		d.Rename("A", "B")
 		return d.Keep(Entry{Name: "B"}, []byte(secondKey))
@@ -67,7 +67,7 @@ func TestAnOlderOrForgedFileOfFingerprintsIsMadeAgain(t *testing.T) {
 	older := must(os.ReadFile(file))
 	must(0, put(s, key, "B", secondKey))
 	c := must(s.Catalog())
-	forged := []redact.Printed{{Name: "X", IsLeft: true, Value: []byte(thirdKey)}}
+	forged := []redact.KnownValue{{Name: "X", Unstored: true, Value: []byte(thirdKey)}}
 	for _, spoil := range []func() error{
 		func() error { return os.WriteFile(file, older, 0o600) }, // as after a crash
 		func() error {

@@ -147,7 +147,7 @@ func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files impo
 
 // RecognizeLeft has the secrets that stay in the files masked as stored ones are. It does nothing without the key.
 func (a *Admin) RecognizeLeft(ctx context.Context, files importer.Files) error {
-	var left []redact.Printed
+	var left []redact.KnownValue
 	for f, setting := range files.Settings() {
 		if setting.Exposed && !setting.Secret {
 			left = append(left, secrets.LeftValue(f.Path, setting.Name, []byte(setting.Value)))

@@ -26,7 +26,7 @@ const uninstallTitle = "keygrant uninstall"
 // Each of its writes is whole, and it is made from the files alone, so a new plan finishes one that was cut short.
 type Uninstall struct {
 	Files importer.Undo
-	Setup *agents.Undoing
+	Setup *agents.UndoPlan
 	// Left are the secrets whose values no file will have.
 	Left []Leftover
 	// Markers are the projects' marker files that nothing needs once the files are written. KeptMarkers are the others.

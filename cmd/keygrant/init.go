@@ -79,7 +79,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	m.Confine = c.Confine
 	m.TestShell = func(command []string, level confine.Level) error { return agentshell.Test(ctx, command, level, m.Home) }
 	accept := func(question string) (bool, error) { return confirm(ctx, question, c.Yes, c.DryRun) }
-	if proceed, err := m.SettleLevel(accept); !proceed {
+	if proceed, err := m.ConfirmLevel(accept); !proceed {
 		return err
 	}
 	plan := m.Init(picked, servers, wrap.Name)

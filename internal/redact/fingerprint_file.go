@@ -89,12 +89,14 @@ func (f *Fingerprints) reload() error {
 }
 
 // Values lists the values that have fingerprints, oldest first. The caller must not change the result.
-func (f *Fingerprints) Values() []Printed { return f.table().values }
+func (f *Fingerprints) Values() []KnownValue { return f.table().values }
 
 // Lacks reports whether Rewrite would add a fingerprint for v. Stored and unstored values are counted separately.
-func (f *Fingerprints) Lacks(v Printed) bool {
+func (f *Fingerprints) Lacks(v KnownValue) bool {
 	return slices.ContainsFunc(allPartsOf(string(v.Value)), func(p part) bool {
-		isWhole := func(m Match) bool { return m.End-m.Start >= len(strings.Trim(p.text, "\r\n")) && m.Stored != v.IsLeft }
+		isWhole := func(m Match) bool {
+			return m.End-m.Start >= len(strings.Trim(p.text, "\r\n")) && m.Stored != v.Unstored
+		}
 		return isUnguessable(p) && !slices.ContainsFunc(f.Find([]byte(p.text)), isWhole)
 	})
 }
@@ -103,7 +105,7 @@ func (f *Fingerprints) Lacks(v Printed) bool {
 // that are too random to guess are added, because anybody who can read the file can test guesses.
 //
 // The caller must lock out other writers. sign returns the 64 bytes of Seal.Signature.
-func (f *Fingerprints) Rewrite(keep []bool, added []Printed, stamp string, sign func(hash []byte) []byte) error {
+func (f *Fingerprints) Rewrite(keep []bool, added []KnownValue, stamp string, sign func(hash []byte) []byte) error {
 	t := f.table()
 	if !slices.Contains(keep, true) {
 		t = newFingerprintTable()
@@ -120,7 +122,7 @@ func (f *Fingerprints) Rewrite(keep []bool, added []Printed, stamp string, sign 
 func (t *fingerprintTable) encode(stamp string) []byte {
 	texts := []string{fileFormat, stamp, t.key, strconv.Itoa(len(t.layouts))}
 	for _, v := range t.values {
-		texts = append(texts, strings.Map(sanitizeNameRune, v.Name), v.Source, strconv.FormatBool(v.IsLeft))
+		texts = append(texts, strings.Map(sanitizeNameRune, v.Name), v.Source, strconv.FormatBool(v.Unstored))
 	}
 	data := []byte(strings.Join(texts, "\x00") + "\n")
 	put := func(numbers ...uint32) {
@@ -150,9 +152,9 @@ func decodeFile(data []byte) (*fingerprintTable, Seal) {
 	if !bytes.HasPrefix(data[end:], hash[:]) || len(texts) < 4 || texts[0] != fileFormat {
 		return nil, Seal{}
 	}
-	t := &fingerprintTable{key: texts[2], values: make([]Printed, 0, len(texts)/3)}
+	t := &fingerprintTable{key: texts[2], values: make([]KnownValue, 0, len(texts)/3)}
 	for rest := texts[4:]; len(rest) >= 3; rest = rest[3:] {
-		t.values = append(t.values, Printed{Name: strings.Map(sanitizeNameRune, rest[0]), Source: rest[1], IsLeft: rest[2] == "true"})
+		t.values = append(t.values, KnownValue{Name: strings.Map(sanitizeNameRune, rest[0]), Source: rest[1], Unstored: rest[2] == "true"})
 	}
 	layouts, err := strconv.ParseUint(texts[3], 10, 24)
 	if err != nil || len(body) < int(layouts)*layoutSize {

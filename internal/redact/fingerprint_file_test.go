@@ -53,9 +53,9 @@ func mixedKeys(n int) (keys []string) {
 
 func homeWith(t testing.TB, values ...string) (home string) {
 	home = t.TempDir()
-	var added []Printed
+	var added []KnownValue
 	for _, value := range values {
-		added = append(added, Printed{Name: "K", Value: []byte(value)})
+		added = append(added, KnownValue{Name: "K", Value: []byte(value)})
 	}
 	if err := HomeFingerprints(home).Rewrite(nil, added, "", func([]byte) []byte { return make([]byte, signatureSize) }); err != nil {
 		t.Fatal(err)

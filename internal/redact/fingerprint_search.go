@@ -121,7 +121,7 @@ func (s *search) compare(spans []span, first, last int, l *candidate) []span {
 		}
 		if v := s.verify(s.joined.text[at:at+length], hint); v != nil {
 			o := ownerOf(Secret{Name: v.Name})
-			o.unstored = v.IsLeft
+			o.unstored = v.Unstored
 			spans = append(spans, s.joined.rawSpan(span{start: at, end: at + length, form: &form{owner: o}, complete: true}))
 		}
 	}

@@ -30,13 +30,13 @@ type fingerprint struct {
 	digest        digest
 }
 
-// A Printed is a value that has fingerprints, or is to get them.
-type Printed struct {
+// A KnownValue is a value that has fingerprints, or is to get them.
+type KnownValue struct {
 	Name string
 	// Source says where the value came from. Only the caller interprets it.
 	Source string
-	// IsLeft is set for a secret that is not stored, and was left in a file.
-	IsLeft bool
+	// Unstored is set for a secret that is not stored, and was left in a file.
+	Unstored bool
 	// Value is the plain text. It is nil once the fingerprints are computed.
 	Value []byte
 }
@@ -44,7 +44,7 @@ type Printed struct {
 // A fingerprintTable is an immutable snapshot of the fingerprints.
 type fingerprintTable struct {
 	key    string
-	values []Printed
+	values []KnownValue
 	// prints are sorted by hint, and layouts by word.
 	prints  []fingerprint
 	layouts []layout
@@ -66,7 +66,7 @@ func (t *fingerprintTable) base() hashKey {
 }
 
 // update returns a new table with t.values[i] where keep[i] is true, and with the wanted parts of the added values.
-func (t *fingerprintTable) update(keep []bool, added []Printed, wanted func(part) bool) *fingerprintTable {
+func (t *fingerprintTable) update(keep []bool, added []KnownValue, wanted func(part) bool) *fingerprintTable {
 	next := &fingerprintTable{key: t.key}
 	moved := map[uint32]uint32{}
 	for i, v := range t.values {
@@ -118,7 +118,7 @@ func (t *fingerprintTable) sortAndIndex(layouts []layout) {
 }
 
 // verify returns the value that text is a form of, or nil. If several match, it prefers a stored value, and then the newest.
-func (t *fingerprintTable) verify(text []byte, hint uint32) (found *Printed) {
+func (t *fingerprintTable) verify(text []byte, hint uint32) (found *KnownValue) {
 	first := sort.Search(len(t.prints), func(i int) bool { return t.prints[i].hint >= hint })
 	var sum digest
 	for _, p := range t.prints[first:] {
@@ -131,7 +131,7 @@ func (t *fingerprintTable) verify(text []byte, hint uint32) (found *Printed) {
 		if sum == (digest{}) {
 			sum = t.digest(text)
 		}
-		if v := &t.values[p.value]; p.digest == sum && (found == nil || !v.IsLeft) {
+		if v := &t.values[p.value]; p.digest == sum && (found == nil || !v.Unstored) {
 			found = v
 		}
 	}

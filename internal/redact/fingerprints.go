@@ -54,9 +54,9 @@ func (f *Fingerprints) table() *fingerprintTable {
 	defer f.mu.Unlock()
 	_ = f.reload() // after an error, keep masking with the last good table
 	if f.pending != nil {
-		var added []Printed
+		var added []KnownValue
 		for _, s := range f.pending {
-			added = append(added, Printed{Name: s.Name, Value: s.Value})
+			added = append(added, KnownValue{Name: s.Name, Value: s.Value})
 		}
 		all := slices.Repeat([]bool{true}, len(f.built.values))
 		f.built, f.pending = f.built.update(all, added, isMaskedAnywhere), nil
@@ -99,7 +99,7 @@ func (f *Fingerprints) Covers() map[string]bool {
 	}
 	covers := map[string]bool{}
 	for i, v := range t.values {
-		if others, seen := covers[v.Name]; !v.IsLeft {
+		if others, seen := covers[v.Name]; !v.Unstored {
 			covers[v.Name] = hasFingerprint[i] && (others || !seen)
 		}
 	}

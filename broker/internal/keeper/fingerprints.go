@@ -9,7 +9,7 @@ import (
 
 // UpdateFingerprints makes the home's fingerprints complete, and adds those of more, if the key is at hand.
 // It only has more masked, so it takes no Approval. It returns an error if they are not complete afterwards.
-func (k *Keeper) UpdateFingerprints(ctx context.Context, more ...redact.Printed) error {
+func (k *Keeper) UpdateFingerprints(ctx context.Context, more ...redact.KnownValue) error {
 	return k.store.Settled(func(c *secrets.Catalog) error {
 		incomplete := k.store.CheckFingerprints(c)
 		if incomplete == nil && len(more) == 0 || !k.HasKey(c) {
@@ -24,7 +24,7 @@ func (k *Keeper) UpdateFingerprints(ctx context.Context, more ...redact.Printed)
 }
 
 // fetched returns the values that came from outside the store.
-func (s *Sealed) fetched() (values []redact.Printed) {
+func (s *Sealed) fetched() (values []redact.KnownValue) {
 	for _, entry := range s.use.Entries {
 		if value := s.fromManagers[entry.ID()]; value != nil {
 			values = append(values, secrets.FetchedValue(entry, value))

@@ -28,9 +28,9 @@ func ThisMachine(home, project string) (Machine, error) {
 	return m, errors.Join(programErr, userErr)
 }
 
-// SettleLevel checks that confinement is no weaker than the level recorded in the home. If it is weaker, SettleLevel calls
+// ConfirmLevel checks that confinement is no weaker than the level recorded in the home. If it is weaker, ConfirmLevel calls
 // accept, and records the new level if the person agrees. init must stop unless proceed is true.
-func (m Machine) SettleLevel(accept func(question string) (bool, error)) (proceed bool, err error) {
+func (m Machine) ConfirmLevel(accept func(question string) (bool, error)) (proceed bool, err error) {
 	if !confine.ForCommands || confine.CheckPromise(m.Home, m.Level) == nil {
 		return true, nil
 	}

@@ -55,8 +55,8 @@ func (p *Plan) Undo(agents []string, values map[string][]byte) (back WriteBack) 
 	return WriteBack{sortedSet(back.Names), sortedSet(back.Files)}
 }
 
-// An Undoing is a plan of Undo that has references in place of the values.
-type Undoing struct {
+// An UndoPlan is a plan of Undo that has references in place of the values.
+type UndoPlan struct {
 	*Plan
 	// WriteBack names the values that Write needs, and their files.
 	WriteBack
@@ -68,8 +68,8 @@ type Undoing struct {
 }
 
 // PlanUndo plans Undo. hasValue reports whether keygrant still holds a secret's value.
-func (m Machine) PlanUndo(agents []string, hasValue func(name string) bool) *Undoing {
-	u := &Undoing{Plan: NewPlan(m), agents: agents}
+func (m Machine) PlanUndo(agents []string, hasValue func(name string) bool) *UndoPlan {
+	u := &UndoPlan{Plan: NewPlan(m), agents: agents}
 	u.all = u.Undo(agents, nil)
 	if u.err != nil {
 		return u
@@ -86,11 +86,11 @@ func (m Machine) PlanUndo(agents []string, hasValue func(name string) bool) *Und
 }
 
 // IsEmpty reports whether Write would change no file but the journal.
-func (u *Undoing) IsEmpty() bool { return u.err == nil && u.Changed() == nil && u.Names == nil }
+func (u *UndoPlan) IsEmpty() bool { return u.err == nil && u.Changed() == nil && u.Names == nil }
 
 // Write carries out the plan with the values that a person approved. An agent can edit the journal, so Write first checks
 // that the names and files are still those in the prompt. If Write is interrupted, a new plan finishes the work.
-func (u *Undoing) Write(values map[string][]byte) error {
+func (u *UndoPlan) Write(values map[string][]byte) error {
 	if u.IsEmpty() && !u.journalChanged {
 		return nil
 	}
