@@ -3,12 +3,12 @@ package clients
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/pem"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
+	"keygrant/internal/deliver/certs"
 	"keygrant/internal/sys/disk"
 )
 
@@ -19,17 +19,7 @@ var bundleVariables = strings.Fields(`SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_B
 // overridingVariables win over all else that a program is told, so they are set only if they were.
 var overridingVariables = []string{"GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE"}
 
-// CertificatesIn returns the PEM certificates in a file's text, and nothing else of it.
-func CertificatesIn(text []byte) (certificates []byte) {
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes})...)
-		}
-	}
-	return certificates
-}
-
-// certificateCache holds the results of CertificatesIn by the hash of the text, so it is never out of date.
+// certificateCache holds the results of certs.Filter by the hash of the text, so it is never out of date.
 var certificateCache = struct {
 	sync.Mutex
 	byHash map[[sha256.Size]byte][]byte
@@ -45,7 +35,7 @@ func readCertificates(path string) []byte {
 		if len(certificateCache.byHash) == 8 {
 			clear(certificateCache.byHash)
 		}
-		certificates = slices.Clip(CertificatesIn(data)) // callers append to it
+		certificates = slices.Clip(certs.Filter(data)) // callers append to it
 		certificateCache.byHash[hash] = certificates
 	}
 	return certificates

@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"keygrant/internal/deliver/certs"
 )
 
 // routeVariable holds the Route, for an exec inside the command, which may not read the command's files.
@@ -94,7 +96,7 @@ func Outer(env map[string]string) Route {
 	if json.Unmarshal([]byte(env[routeVariable]), &outer) != nil || outer.URL == "" || outer.URL != Getenv(env, "HTTPS_PROXY") {
 		return Route{}
 	}
-	outer.CA = string(CertificatesIn([]byte(outer.CA)))
+	outer.CA = string(certs.Filter([]byte(outer.CA)))
 	return outer
 }
 

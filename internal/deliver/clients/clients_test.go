@@ -1,7 +1,6 @@
 package clients
 
 import (
-	"encoding/pem"
 	"maps"
 	"net/http/httptest"
 	"os"
@@ -73,7 +72,7 @@ func TestAnInnerCommandTakesOverFromTheOuter(t *testing.T) {
 func TestAJVMKeepsItsRootsOrIsLeftAlone(t *testing.T) {
 	server := httptest.NewTLSServer(nil)
 	server.Close()
-	roots := derIn(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	roots := [][]byte{server.Certificate().Raw}
 	store := filepath.Join(t.TempDir(), "own roots")
 	options := `-Dhttp.nonProxyHosts=*.example|a.test '-Djavax.net.ssl.trustStore=` + store + `'`
 	for _, content := range [][]byte{keyStoreOf(roots, "made-up"), []byte("\x30\x82\xff encrypted \x30")} {

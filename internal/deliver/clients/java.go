@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/deliver/certs"
 	"keygrant/internal/sys/disk"
 )
 
@@ -28,7 +29,7 @@ func (s *Setup) setUpJava() {
 	var port string
 	port, s.err = s.ListenWithoutAuth(onward)
 	password := cmp.Or(own["javax.net.ssl.trustStorePassword"], "changeit")
-	store := s.file("roots.jks", keyStoreOf(append(roots, derIn(s.Route.CA)...), password))
+	store := s.file("roots.jks", keyStoreOf(append(roots, certs.Decode([]byte(s.Route.CA))...), password))
 	options := []string{
 		s.Env["JAVA_TOOL_OPTIONS"], "-Dhttps.proxyHost=127.0.0.1", "-Dhttps.proxyPort=" + port,
 		javaQuote("-Djavax.net.ssl.trustStore=" + store),

@@ -2,7 +2,6 @@ package clients
 
 import (
 	"crypto/sha1" //nolint:gosec // the format's checksum, which guards nothing here
-	"encoding/pem"
 	"fmt"
 	"unicode/utf16"
 
@@ -42,13 +41,6 @@ func certificateLength(data cryptobyte.String) int {
 		return 0
 	}
 	return len(data) - len(rest)
-}
-
-func derIn(text string) (certificates [][]byte) {
-	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
-		certificates = append(certificates, block.Bytes)
-	}
-	return certificates
 }
 
 // keyStoreOf returns a JKS file, which unlike PKCS #12 every JVM reads with its password or with none.

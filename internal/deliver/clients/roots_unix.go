@@ -6,12 +6,13 @@ import (
 	"bytes"
 	"context"
 	"crypto/x509"
-	"encoding/pem"
 	"os"
 	"os/exec"
 	"runtime"
 	"sync"
 	"time"
+
+	"keygrant/internal/deliver/certs"
 )
 
 // systemRoots returns the system's trusted certificates as PEM.
@@ -39,12 +40,12 @@ func rootsFrom(security string) (roots []byte) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	all, _ := exec.CommandContext(ctx, security, "find-certificate", "-a", "-p").Output()
-	for block, rest := pem.Decode(all); block != nil; block, rest = pem.Decode(rest) {
-		c, err := x509.ParseCertificate(block.Bytes)
+	for _, der := range certs.Decode(all) {
+		c, err := x509.ParseCertificate(der)
 		if err != nil || !c.IsCA {
 			continue
 		}
-		if text := pem.EncodeToMemory(block); bytes.Equal(c.RawIssuer, c.RawSubject) && verifies(ctx, security, text) {
+		if text := certs.Encode(der); bytes.Equal(c.RawIssuer, c.RawSubject) && verifies(ctx, security, text) {
 			roots = append(roots, text...)
 		}
 	}

@@ -1,12 +1,13 @@
 package clients
 
 import (
-	"encoding/pem"
 	"slices"
 	"unsafe"
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 	"golang.org/x/sys/windows"
+
+	"keygrant/internal/deliver/certs"
 )
 
 // systemRoots returns the system's trusted certificates as PEM. Windows fetches a root only
@@ -22,7 +23,7 @@ func withPublicRoots(trusted, disallowed []string) (roots []byte) {
 	slices.Sort(trusted)
 	for _, certificate := range slices.Compact(trusted) {
 		if !slices.Contains(disallowed, certificate) {
-			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte(certificate)})...)
+			roots = append(roots, certs.Encode([]byte(certificate))...)
 		}
 	}
 	return roots

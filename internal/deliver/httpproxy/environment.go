@@ -1,6 +1,7 @@
 package httpproxy
 
 import (
+	"keygrant/internal/deliver/certs"
 	"keygrant/internal/deliver/clients"
 )
 
@@ -8,7 +9,7 @@ import (
 // have it trust the proxy's CA, as well as all that it trusted before. write
 // stores a file for the command, and returns its path.
 func (p *Proxy) Environment(write func(name string, data []byte) (string, error)) ([]string, error) {
-	route := clients.Route{URL: "http://keygrant:" + p.Token + "@" + p.address, CA: string(p.ca.pem())}
+	route := clients.Route{URL: "http://keygrant:" + p.Token + "@" + p.address, CA: string(certs.Encode(p.ca.Leaf.Raw))}
 	for _, s := range p.secrets {
 		key := clients.Key{Name: s.Name, Placeholder: s.placeholder, Named: s.Named}
 		for _, pattern := range s.Hosts {

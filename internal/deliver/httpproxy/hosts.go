@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/idna"
 
+	"keygrant/internal/deliver/certs"
 	"keygrant/internal/deliver/clients"
 	"keygrant/internal/lazy"
 )
@@ -89,7 +90,7 @@ func CheckValue(value string) error {
 
 // ParseCA returns the certificates in a PEM file.
 func ParseCA(text string) (string, error) {
-	certificates := clients.CertificatesIn([]byte(text))
+	certificates := certs.Filter([]byte(text))
 	if !x509.NewCertPool().AppendCertsFromPEM(certificates) {
 		return "", errors.New("it holds no PEM certificate")
 	}

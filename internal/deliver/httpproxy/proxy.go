@@ -15,6 +15,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log"
@@ -25,6 +26,7 @@ import (
 	"time"
 
 	"keygrant/internal/audit"
+	"keygrant/internal/deliver/certs"
 	"keygrant/internal/deliver/lease"
 	"keygrant/internal/redact"
 )
@@ -57,7 +59,7 @@ type Proxy struct {
 	upstream *upstream
 	masker   *masker
 	report   *reporter
-	ca       *authority
+	ca       *tls.Certificate
 
 	life      context.Context
 	stop      context.CancelFunc
@@ -75,7 +77,7 @@ func Start(config Config) (*Proxy, error) {
 	p := &Proxy{Token: rand.Text(), config: config, secrets: secrets, upstream: newUpstream(config.Env, secrets)}
 	p.report = newReporter(config, secrets)
 	p.masker = newMasker(config, p.report)
-	if p.ca, err = newAuthority(); err != nil {
+	if p.ca, err = certs.NewCA(); err != nil {
 		return nil, err
 	}
 	listener, err := listen()

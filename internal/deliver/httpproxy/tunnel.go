@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"keygrant/internal/deliver/certs"
 )
 
 // A tunnelConn is a connection after CONNECT, with what was read ahead of it.
@@ -143,7 +145,7 @@ func (p *Proxy) decrypt(client *tunnelConn) {
 		NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			greeted = true
-			return p.ca.certificateFor(host)
+			return certs.NewServer(p.ca, host) // for one host, so that a client cannot reuse the connection for another
 		},
 	})
 	ctx, cancel := context.WithTimeout(p.life, time.Minute)

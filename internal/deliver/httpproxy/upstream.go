@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"keygrant/internal/deliver/certs"
 )
 
 // An upstream connects to hosts as the command would have: directly, or through
@@ -111,12 +113,8 @@ func (u *upstream) transport(target string, carried bindings, http2 bool) *http.
 
 // verifyForEach comes after the usual check, which has matched the host's name.
 func (all bindings) verifyForEach(state tls.ConnectionState) error {
-	intermediates := x509.NewCertPool()
-	for _, certificate := range state.PeerCertificates[1:] {
-		intermediates.AddCert(certificate)
-	}
 	for _, s := range all {
-		if _, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: rootsOf(s), Intermediates: intermediates}); err != nil {
+		if err := certs.Verify(state.PeerCertificates, rootsOf(s), ""); err != nil {
 			return &tls.CertificateVerificationError{Err: err}
 		}
 	}

@@ -54,7 +54,7 @@ func (p *Proxy) acceptTLS(c *client) error {
 	if _, err := c.Write([]byte{'S'}); err != nil {
 		return err
 	}
-	conn := tls.Server(c.Conn, p.listenerTLS)
+	conn := tls.Server(c.Conn, &tls.Config{Certificates: []tls.Certificate{*p.certificate}})
 	c.Conn = conn
 	err := conn.HandshakeContext(p.lease)
 	if err != nil {
@@ -139,7 +139,7 @@ func (p *Proxy) checkSCRAM(c *client) (bool, error) {
 	})
 	conversation, offered := server.NewConversation(), plainMechanism
 	if _, isTLS := c.Conn.(*tls.Conn); isTLS {
-		hash := sha256.Sum256(p.certificate())
+		hash := sha256.Sum256(p.certificate.Leaf.Raw)
 		binding := scram.ChannelBinding{Type: scram.ChannelBindingTLSServerEndpoint, Data: hash[:]}
 		conversation, offered = server.NewConversationWithChannelBinding(binding), boundMechanism+"\x00"+plainMechanism
 	}

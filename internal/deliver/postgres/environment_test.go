@@ -15,7 +15,7 @@ func TestAVariableCanOnlyTightenTheLogin(t *testing.T) {
 	must(t, err)
 	file, otherFile := filepath.Join(t.TempDir(), "ca.pem"), filepath.Join(t.TempDir(), "ca.pem")
 	must(t, os.WriteFile(file, []byte(ca), 0o600))
-	must(t, os.WriteFile(otherFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: another.Certificates[0].Certificate[0]}), 0o600))
+	must(t, os.WriteFile(otherFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: another.Leaf.Raw}), 0o600))
 	for _, c := range []struct {
 		url, ca, variable string
 		tls               *tls.Config

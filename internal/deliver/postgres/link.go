@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"keygrant/internal/deliver/certs"
 )
 
 const (
@@ -132,7 +134,7 @@ func (p *Proxy) secure(ctx context.Context, l *link) error {
 		VerifyConnection: func(state tls.ConnectionState) (err error) {
 			l.tls = &state
 			for _, pool := range p.roots.also {
-				if err := checkChain(state.PeerCertificates, pool, ""); err != nil {
+				if err := certs.Verify(state.PeerCertificates, pool, ""); err != nil {
 					return fmt.Errorf("PGSSLROOTCERT does not vouch for it: %w", err)
 				}
 			}
@@ -165,14 +167,14 @@ func (p *Proxy) verify(chain []*x509.Certificate, name string, mode sslMode) (ve
 	stored.AppendCertsFromPEM([]byte(p.secret.CA))
 	err = p.roots.unread
 	if hasOwn {
-		err = checkChain(chain, own, name)
+		err = certs.Verify(chain, own, name)
 	}
 	anyName := hasOwn && mode == verifyCA
-	if err != nil && anyName && checkChain(chain, own, "") == nil {
+	if err != nil && anyName && certs.Verify(chain, own, "") == nil {
 		return false, nil
 	}
 	if p.target.rootFile == "" && (!hasOwn || errors.As(err, new(x509.UnknownAuthorityError))) {
-		err = checkChain(chain, nil, name) // the system's: keygrant has dropped SSL_CERT_FILE from its environment
+		err = certs.Verify(chain, nil, name) // the system's: keygrant has dropped SSL_CERT_FILE from its environment
 	}
 	if errors.As(err, new(x509.HostnameError)) {
 		return false, fmt.Errorf("%w. If the server has a CA of its own, give it with --ca, and put sslmode=verify-ca in the URL", err)
@@ -181,15 +183,5 @@ func (p *Proxy) verify(chain []*x509.Certificate, name string, mode sslMode) (ve
 			err, p.secret.Name)
 	}
 	// An earlier command may have put a root of its own in the file.
-	return p.target.rootFile == "" || checkChain(chain, stored, name) == nil || checkChain(chain, nil, name) == nil, nil
-}
-
-// checkChain goes by the system's roots if roots is nil, and takes any name if name is "".
-func checkChain(chain []*x509.Certificate, roots *x509.CertPool, name string) error {
-	intermediates := x509.NewCertPool()
-	for _, certificate := range chain[1:] {
-		intermediates.AddCert(certificate)
-	}
-	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates, DNSName: name})
-	return err
+	return p.target.rootFile == "" || certs.Verify(chain, stored, name) == nil || certs.Verify(chain, nil, name) == nil, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"keygrant/internal/audit"
 	"keygrant/internal/deliver/advice"
+	"keygrant/internal/deliver/certs"
 	"keygrant/internal/deliver/lease"
 )
 
@@ -52,7 +53,7 @@ type Proxy struct {
 	target       *target
 	roots        roots
 	scram        *scram.Client
-	listenerTLS  *tls.Config
+	certificate  *tls.Certificate
 	serverHasTLS func() bool
 
 	// life ends with Close, and lease also on a revocation.
@@ -97,12 +98,12 @@ func Start(secret Secret, config Config) (*Proxy, error) {
 
 // standIn starts the listeners, and returns the URL to them.
 func (p *Proxy) standIn() (url string, err error) {
-	if p.listenerTLS, err = selfSigned(p.target.hosts); err != nil {
+	if p.certificate, err = selfSigned(p.target.hosts); err != nil {
 		return "", err
 	}
 	rootFile := ""
 	if p.target.settings["sslrootcert"] != "" {
-		if rootFile, err = p.config.Write("database-"+rand.Text()+".pem", p.certificatePEM()); err != nil {
+		if rootFile, err = p.config.Write("database-"+rand.Text()+".pem", certs.Encode(p.certificate.Leaf.Raw)); err != nil {
 			return "", err
 		}
 	}
