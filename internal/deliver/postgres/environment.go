@@ -3,8 +3,8 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 )
 
 // fallbacks are the variables that libpq reads for a parameter about the login, where a URL lacks it.
@@ -18,11 +18,7 @@ var fallbacks = map[string]string{
 // The client applies the others itself, such as PGDATABASE and PGOPTIONS.
 func Variables() []string {
 	names := []string{"PGPORT", "PGHOSTADDR", "PGSERVICE", "PGSSLCERT", "PGSSLCRL", "PGSSLCRLDIR"}
-	for name := range fallbacks {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
+	return append(names, slices.Sorted(maps.Keys(fallbacks))...)
 }
 
 // IsChangedBy reports whether a variable sends a URL elsewhere, or makes its login stricter.
@@ -33,17 +29,6 @@ func IsChangedBy(url, name, value string) bool {
 	}
 	before := fmt.Sprint(t.security)
 	return t.obey(name, value) != nil || fmt.Sprint(t.security) != before
-}
-
-// obeyAll takes variables as NAME=value. Where one has several values, all count.
-func (t *target) obeyAll(env []string) error {
-	for _, pair := range env {
-		name, value, _ := strings.Cut(pair, "=")
-		if err := t.obey(name, value); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // obey lets a variable tighten the login, and never loosen or redirect it, as an agent can set any.

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"keygrant/internal/deliver/certs"
+	"keygrant/internal/sys/disk"
 )
 
 const (
@@ -68,9 +68,7 @@ func readRootFile(file, dir string) (text []byte) {
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(dir, file)
 	}
-	if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Size() <= maxRootFile {
-		text, _ = os.ReadFile(file) // it then holds no certificate
-	}
+	text, _ = disk.ReadStore(file, maxRootFile) // an unreadable file holds no certificate
 	return text
 }
 

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"keygrant/internal/lazy"
+	"keygrant/internal/sys/disk"
 )
 
 const (
@@ -26,9 +27,8 @@ const (
 
 // CanMapNames reports whether programs here go by a hosts file that only they see. nscd answers from the system's.
 func CanMapNames() bool {
-	_, noHosts := os.Stat(hostsFile)
 	_, noCache := os.Stat("/var/run/nscd/socket")
-	return runtime.GOOS == "linux" && noHosts == nil && errors.Is(noCache, os.ErrNotExist)
+	return runtime.GOOS == "linux" && disk.Exists(hostsFile) && errors.Is(noCache, os.ErrNotExist)
 }
 
 // Names maps the names of one command's remote servers to their listeners, so that its URLs can keep them.

@@ -1,11 +1,21 @@
+// Package postgres lets a command use a PostgreSQL database whose password it never holds.
+//
+// The command gets the URL with a password made for this run, and its host leads to a listener on loopback.
+// For each connection, keygrant checks that password, logs in to the real server with
+// the real one, and from then on copies bytes both ways without reading them.
+//
+// The login is written here because pgx's pgconn always reads the caller's PG* variables
+// and files, and those must not decide where the password goes.
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/xdg-go/scram"
@@ -61,9 +71,8 @@ type Proxy struct {
 	stop        context.CancelCauseFunc
 	serving     sync.WaitGroup
 
-	mu sync.Mutex
-	// sessions are those that are open, by the key that cancels their queries.
-	sessions map[string]*session
+	// sessions holds each open *session by the key that cancels its queries.
+	sessions sync.Map
 	record   record
 }
 
@@ -72,19 +81,19 @@ var errClosed = errors.New("the command has ended")
 // Start listens on loopback, once for each host, so that a client can still choose among them. The caller must close it.
 func Start(secret Secret, config Config) (*Proxy, error) {
 	t, err := parse(secret.URL)
-	if err == nil {
-		err = Check(secret.URL, secret.Hosts)
-	}
-	if err != nil {
+	if err := cmp.Or(err, Check(secret.URL, secret.Hosts)); err != nil {
 		return nil, fmt.Errorf("%s: %w", secret.Name, err)
 	}
-	if err := t.obeyAll(config.Env); err != nil {
-		return nil, fmt.Errorf("%s is bound, and %w. Otherwise the command needs the raw value: %s",
-			secret.Name, err, advice.Raw(secret.Name, secret.AllowRaw))
+	for _, pair := range config.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		if err := t.obey(name, value); err != nil {
+			return nil, fmt.Errorf("%s is bound, and %w. Otherwise the command needs the raw value: %s",
+				secret.Name, err, advice.Raw(secret.Name, secret.AllowRaw))
+		}
 	}
 	p := &Proxy{
 		Password: rand.Text(), secret: secret, config: config, target: t, roots: readRoots(secret.CA, t.security, config.Dir),
-		scram: newSCRAMClient(t.password), sessions: map[string]*session{},
+		scram: newSCRAMClient(t.password),
 	}
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	p.lease = config.Leases.For(p.life, secret.Name)

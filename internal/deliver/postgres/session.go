@@ -25,13 +25,14 @@ func (p *Proxy) serve(socket net.Conn, first int) {
 	_ = socket.SetDeadline(time.Now().Add(loginPatience))
 	c := &client{Conn: socket}
 	s, err := p.begin(c, first)
-	if told := fatal(nil); errors.As(err, &told) {
-		_ = send(c, kindError, told)
+	if body, ok := errors.AsType[fatal](err); ok {
+		_ = send(c, kindError, body)
 	}
 	if s == nil {
 		return
 	}
-	defer p.track(s)()
+	p.sessions.Store(string(s.key), s)
+	defer p.sessions.Delete(string(s.key))
 	if _, err := c.Write(append(message{kindAuthentication, number(authOK)}.bytes(), s.greeting...)); err == nil {
 		_ = socket.SetDeadline(time.Time{})
 		_ = s.SetDeadline(time.Time{})
@@ -54,8 +55,8 @@ func (p *Proxy) begin(c *client, first int) (*session, error) {
 		return nil, err
 	}
 	if code == cancelRequest {
-		if s := p.sessionOf(rest); s != nil {
-			p.cancel(s)
+		if s, ok := p.sessions.Load(string(rest)); ok {
+			p.cancel(s.(*session))
 		}
 		return nil, nil
 	}
@@ -115,24 +116,6 @@ func (p *Proxy) logIn(c *client, l *link) (s *session, err error) {
 			l.host, p.secret.Name))
 	}
 	return nil, own
-}
-
-// track lets a session's queries be cancelled, until done is called.
-func (p *Proxy) track(s *session) (done func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.sessions[string(s.key)] = s
-	return func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.sessions, string(s.key))
-	}
-}
-
-func (p *Proxy) sessionOf(key []byte) *session {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.sessions[string(key)]
 }
 
 // cancel asks the very server that a session is on, whatever else its name stands for. The protocol has no reply.

@@ -185,12 +185,11 @@ func addresses(names, ports []string) (hosts []string, err error) {
 	wellFormed := regexp.MustCompile(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
 	for i, name := range names {
 		name = strings.TrimSuffix(strings.ToLower(name), ".")
-		_, notAddress := netip.ParseAddr(name)
 		port, badPort := strconv.ParseUint(cmp.Or(ports[i], defaultPort), 10, 16)
 		switch {
 		case name == "" || name[0] == '/' || name[0] == '@':
 			return nil, errors.New("it is for a Unix socket: name a host, such as localhost")
-		case notAddress != nil && !wellFormed.MatchString(name), badPort != nil, port == 0:
+		case !isAddress(name) && !wellFormed.MatchString(name), badPort != nil, port == 0:
 			return nil, errors.New("its host or port is not well formed")
 		}
 		hosts = append(hosts, net.JoinHostPort(name, strconv.FormatUint(port, 10)))
