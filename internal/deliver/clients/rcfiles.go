@@ -1,9 +1,7 @@
 package clients
 
 import (
-	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 
@@ -37,14 +35,14 @@ func (s *Setup) setUpSchannelCurl(bundle string) {
 	s.set("CURL_HOME", filepath.Dir(s.file(".curlrc", settings)))
 }
 
-func (s *Setup) ownCurlrc() (path string) {
+func (s *Setup) ownCurlrc() string {
 	for _, variable := range []string{"CURL_HOME", "XDG_CONFIG_HOME", "HOME", "USERPROFILE", "APPDATA"} {
 		for _, name := range []string{".curlrc", "_curlrc"} {
 			candidate := filepath.Join(s.Env[variable], name)
-			if _, err := os.Stat(candidate); err == nil && s.Env[variable] != "" {
-				path = cmp.Or(path, candidate)
+			if s.Env[variable] != "" && disk.Exists(candidate) {
+				return candidate
 			}
 		}
 	}
-	return path
+	return ""
 }

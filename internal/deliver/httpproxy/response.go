@@ -159,13 +159,12 @@ func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 	}
 	x.masker.maskHeaders(response.Trailer)
 	host := &hostBody{ReadCloser: response.Body}
-	write := func(dst io.Writer) error {
+	body := newPulledBody(func(dst io.Writer) error {
 		if !hasBody(response) {
 			return nil
 		}
 		return r.copy(dst, host, response.ContentLength)
-	}
-	body := newPulledBody(write)
+	})
 	body.ended = func(err error) {
 		if err == nil || response.Request.Context().Err() != nil {
 			return

@@ -3,13 +3,12 @@ package served
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
 
 	"keygrant/internal/project/importer"
 	"keygrant/internal/run/confine"
+	"keygrant/internal/sys/disk"
 )
 
 // answers caches what git said of each path, since starting git would take as long as all the rest of a granted call.
@@ -24,10 +23,7 @@ type answer struct {
 func checkIgnored(ctx context.Context, path string) error {
 	inputs := ""
 	for _, input := range confine.GitIgnoreInputs(filepath.Dir(path)) {
-		inputs += input + "\x00"
-		if info, err := os.Stat(input); err == nil {
-			inputs += fmt.Sprintln(info.ModTime().UnixNano(), info.Size(), info.Mode())
-		}
+		inputs += input + "\x00" + disk.Identity(input) + "\x00"
 	}
 	if known, ok := answers.Load(path); ok && known.(answer).inputs == inputs {
 		return known.(answer).err

@@ -108,10 +108,7 @@ func (w route) ends(segments []string) bool {
 // with \ for /, and without parameters or empty segments.
 func segmentsOf(path string) (readings [][]string) {
 	for range maxDecodings {
-		readings = append(readings, split(path))
-		if end := strings.IndexAny(path, ";?#"); end >= 0 {
-			readings = append(readings, split(path[:end]))
-		}
+		readings = append(readings, split(path), split(beforeParameters(path)))
 		next := decodeOnce(path)
 		if next == path {
 			break

@@ -6,9 +6,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"strings"
-	"sync"
+
+	"keygrant/internal/lazy"
 )
 
 // The scanners here keep only the beginning of each name and value, so that their memory is
@@ -107,9 +107,7 @@ func unquote(raw []byte) string {
 	return text
 }
 
-var partName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:\bname\*?\s*=\s*(?:[\w-]+'[\w-]*')?|content-id:)\s*"?((?:\\.|[^";\r\n])*)`)
-})
+var partName = lazy.Regexp(`(?i)(?:\bname\*?\s*=\s*(?:[\w-]+'[\w-]*')?|content-id:)\s*"?((?:\\.|[^";\r\n])*)`)
 
 // scanMultipart goes by each part's headers, since servers disagree on what is a boundary.
 func scanMultipart(body *bufio.Reader, visit visitor) error {

@@ -2,7 +2,7 @@ package sigv4
 
 import (
 	"cmp"
-	"iter"
+	"fmt"
 	"net/http"
 	"net/url"
 	"path"
@@ -13,24 +13,6 @@ import (
 
 // A style is one way to make a path and a query canonical.
 type style struct{ path, query func(string) string }
-
-// styles gives the usual one for the service first. S3 signs a path as it is sent, other
-// services clean it and encode it a second time, and older curl signs a query as it is typed.
-func styles(s3 bool) iter.Seq[style] {
-	paths := []func(string) string{cleanedPath, encodedPath, recodedPath, asSent}
-	if s3 {
-		slices.Reverse(paths)
-	}
-	return func(yield func(style) bool) {
-		for _, query := range []func(string) string{sortedQuery, asSent} {
-			for _, path := range paths {
-				if !yield(style{path, query}) {
-					return
-				}
-			}
-		}
-	}
-}
 
 func asSent(text string) string { return text }
 
@@ -90,14 +72,11 @@ func headerValues(r *http.Request, name string) []string {
 func canonicalHeaders(r *http.Request, names []string) string {
 	var lines strings.Builder
 	for _, name := range names {
-		lines.WriteString(name + ":")
-		for i, value := range headerValues(r, name) {
-			if i > 0 {
-				lines.WriteByte(',')
-			}
-			lines.WriteString(strings.Join(strings.FieldsFunc(value, func(r rune) bool { return r == ' ' || r == '\t' }), " "))
+		var values []string
+		for _, value := range headerValues(r, name) {
+			values = append(values, strings.Join(strings.FieldsFunc(value, func(r rune) bool { return r == ' ' || r == '\t' }), " "))
 		}
-		lines.WriteByte('\n')
+		fmt.Fprintf(&lines, "%s:%s\n", name, strings.Join(values, ","))
 	}
 	return lines.String() + "\n" + strings.Join(names, ";")
 }

@@ -25,15 +25,12 @@ const (
 	maxTrailer = 16 << 10
 )
 
-// ErrEvents is returned for a stream of signed events.
-var ErrEvents = errors.New("it streams signed events, which keygrant cannot sign again")
-
 // Body returns body with each chunk signed again, if it has signed chunks. Its length stays
 // the same. It must not be read before Sign.
 func (s *Signature) Body(body io.ReadCloser) (io.ReadCloser, error) {
 	switch s.payload {
 	case events:
-		return nil, ErrEvents
+		return nil, errors.New("it streams signed events, which keygrant cannot sign again")
 	case chunks, chunksWithTrailer:
 		return &chunkSigner{Closer: body, from: bufio.NewReader(body), seed: s}, nil
 	}

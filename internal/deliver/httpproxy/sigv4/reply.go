@@ -5,19 +5,17 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
+
+	"keygrant/internal/lazy"
 )
 
 const maxError = 1 << 20
 
 // quoted matches where S3 quotes what masking would miss: a chunk's signature, and the
 // request or the text to sign as spaced hex, which hold the session token and a signature.
-var quoted = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(<SignatureProvided>)[^<]*|(?:\b[0-9a-fA-F]{2} ){15,}[0-9a-fA-F]{2}\b`)
-})
+var quoted = lazy.Regexp(`(<SignatureProvided>)[^<]*|(?:\b[0-9a-fA-F]{2} ){15,}[0-9a-fA-F]{2}\b`)
 
 // Conceal takes the true signature out of a reply's headers, and out of the body of an error.
 // Until it expires, a signature stands in for the key: it lets anybody send that request

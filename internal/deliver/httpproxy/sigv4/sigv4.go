@@ -109,12 +109,20 @@ func (s *Signature) find(r *http.Request, secretKeys []string, payloads ...strin
 		path = r.URL.EscapedPath()
 	}
 	headers := canonicalHeaders(r, s.headers)
+	// The service's usual style comes first. S3 signs a path as it is sent, other services
+	// clean it and encode it a second time, and older curl signs a query as it is typed.
+	pathStyles := []func(string) string{cleanedPath, encodedPath, recodedPath, asSent}
+	if strings.Contains(s.scope, "/s3") {
+		slices.Reverse(pathStyles)
+	}
 	for at, secretKey := range secretKeys {
 		s.theirs.key = s.signingKey(secretKey)
 		for _, s.payload = range payloads {
-			for s.style = range styles(strings.Contains(s.scope, "/s3")) {
-				if hmac.Equal([]byte(s.of(s.theirs.key, r, path, headers)), []byte(s.theirs.last)) {
-					return at
+			for _, s.style.query = range []func(string) string{sortedQuery, asSent} {
+				for _, s.style.path = range pathStyles {
+					if hmac.Equal([]byte(s.of(s.theirs.key, r, path, headers)), []byte(s.theirs.last)) {
+						return at
+					}
 				}
 			}
 		}
