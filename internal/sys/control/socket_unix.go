@@ -17,29 +17,24 @@ const (
 	maxPath = 100
 )
 
-// reach calls use with a path to the socket that is short enough to be an address.
-func reach(dir, name string, use func(*net.UnixAddr) error) error {
+// withShortPath calls use, which is net.Listen or net.Dial, with a path to the socket that is short enough for an address.
+func withShortPath[T any](dir, name string, use func(network, address string) (T, error)) (none T, _ error) {
 	if len(dir)+len(name) >= maxPath {
 		tmp, err := os.MkdirTemp("/tmp", "keygrant")
 		if err != nil {
-			return err
+			return none, err
 		}
 		defer os.RemoveAll(tmp)
-		if err := os.Symlink(dir, filepath.Join(tmp, "d")); err != nil {
-			return err
+		link := filepath.Join(tmp, "d")
+		if err := os.Symlink(dir, link); err != nil {
+			return none, err
 		}
-		dir = filepath.Join(tmp, "d")
+		dir = link
 	}
-	return use(&net.UnixAddr{Net: "unix", Name: filepath.Join(dir, name)})
+	return use("unix", filepath.Join(dir, name))
 }
 
-func listen(dir, name string) (listener net.Listener, err error) {
-	err = reach(dir, name, func(addr *net.UnixAddr) (err error) {
-		listener, err = net.ListenUnix("unix", addr)
-		return err
-	})
-	return listener, err
-}
+func listen(dir, name string) (net.Listener, error) { return withShortPath(dir, name, net.Listen) }
 
 func publish(dir, name string) error {
 	path := filepath.Join(dir, name)
@@ -47,11 +42,8 @@ func publish(dir, name string) error {
 	return os.Rename(path, path+suffix)
 }
 
-func dial(dir, name string) (conn net.Conn, err error) {
-	err = reach(dir, name+suffix, func(addr *net.UnixAddr) (err error) {
-		conn, err = net.DialUnix("unix", nil, addr)
-		return err
-	})
+func dial(dir, name string) (net.Conn, error) {
+	conn, err := withShortPath(dir, name+suffix, net.Dial)
 	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist) {
 		return nil, errDead
 	}

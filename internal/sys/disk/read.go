@@ -18,11 +18,11 @@ import (
 //
 // An agent can name any path, or leave a link, and an error could quote the content. So it
 // refuses the files that confined code is kept from.
-func Read(path string, limit int64) ([]byte, error) { return read(path, limit, isPrivate) }
+func Read(path string, limit int64) ([]byte, error) { return read(path, limit, true) }
 
 // ReadStore is Read for the store's own files.
 func ReadStore(path string, limit int64) ([]byte, error) {
-	return read(path, limit, func(*os.File) bool { return false })
+	return read(path, limit, false)
 }
 
 // isPrivate goes by the file that was opened where it can, as a link may have changed since.
@@ -40,7 +40,7 @@ func isPrivate(f *os.File) bool {
 	return isKeyring || strings.HasPrefix(path, "/proc/") || strings.HasPrefix(filepath.Base(dir), "keygrant-files-")
 }
 
-func read(path string, limit int64, isRefused func(*os.File) bool) ([]byte, error) {
+func read(path string, limit int64, refusePrivate bool) ([]byte, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func read(path string, limit int64, isRefused func(*os.File) bool) ([]byte, erro
 		return nil, err
 	}
 	defer f.Close()
-	if isRefused(f) {
+	if refusePrivate && isPrivate(f) {
 		return nil, fmt.Errorf("%s leads to a file that holds secrets, so keygrant does not read it", path)
 	}
 	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))

@@ -6,8 +6,6 @@ import (
 	"time"
 )
 
-var started = time.Now()
-
 // Sleep pauses until the time has passed or ctx has ended. It reports whether ctx is still live.
 func Sleep(ctx context.Context, wait time.Duration) bool {
 	select {
@@ -32,13 +30,4 @@ func Await[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
-}
-
-// Uptime returns a time that counts sleep and that nobody can set. Only the
-// difference between two readings has meaning.
-func Uptime() time.Duration {
-	if up, ok := bootClock(); ok {
-		return up
-	}
-	return time.Since(started)
 }

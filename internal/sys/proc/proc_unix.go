@@ -5,6 +5,8 @@ package proc
 import (
 	"os"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,8 +25,31 @@ func NoCoreDumps() {
 	}
 }
 
-func bootClock() (time.Duration, bool) {
+var started = time.Now()
+
+// Uptime returns a clock reading that includes time asleep and that nobody can set. Only differences are meaningful.
+func Uptime() time.Duration {
 	var now unix.Timespec
-	err := unix.ClockGettime(clockWithSleep, &now)
-	return time.Duration(now.Nano()), err == nil
+	if unix.ClockGettime(clockWithSleep, &now) != nil {
+		return time.Since(started)
+	}
+	return time.Duration(now.Nano())
+}
+
+// A Process is one row of the system's table.
+type Process struct {
+	PID, Parent int
+	// Started tells it from a later process with the same ID. Its unit is the system's.
+	Started int64
+}
+
+// Inherited reports whether a process was started with pair, a NAME=value, in its environment.
+func Inherited(pid int, pair string) bool {
+	_, env := StartedWith(pid)
+	return slices.Contains(env, pair)
+}
+
+// splitAtNUL leaves out empty strings, which the system uses as padding.
+func splitAtNUL(data []byte) []string {
+	return strings.FieldsFunc(string(data), func(r rune) bool { return r == 0 })
 }

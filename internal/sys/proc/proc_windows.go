@@ -34,4 +34,5 @@ func Program(pid int) (string, error) {
 	return windows.UTF16ToString(path), err
 }
 
-func bootClock() (time.Duration, bool) { return windows.DurationSinceBoot(), true }
+// Uptime returns a clock reading that includes time asleep and that nobody can set. Only differences are meaningful.
+func Uptime() time.Duration { return windows.DurationSinceBoot() }

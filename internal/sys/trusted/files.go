@@ -86,13 +86,8 @@ var pathSetting = regexp.MustCompile(`(?m)^[ \t]*[\w-]+[ \t="]+(~?/[^"\r\n]*[^"\
 
 // programsNamedIn returns the programs that are the values of a config's settings.
 func programsNamedIn(config string) (programs []string) {
-	user, _ := os.UserHomeDir()
 	for _, match := range pathSetting.FindAllStringSubmatch(head(config, 1<<20), -1) {
-		path := match[1]
-		if rest, ok := strings.CutPrefix(path, "~"); ok {
-			path = user + rest
-		}
-		if file := lookUp(path, []string{""}); file != "" {
+		if file := lookUp(expandHome(match[1]), []string{""}); file != "" {
 			programs = append(programs, file)
 		}
 	}
@@ -104,12 +99,8 @@ var pathInText = regexp.MustCompile(`~?/[^\s"',;]+`)
 
 // filesNamedBy returns the plain files that words name, for a program that runs in the root directory.
 func filesNamedBy(words []string) (files []string) {
-	user, _ := os.UserHomeDir()
 	for _, path := range words {
-		if rest, ok := strings.CutPrefix(path, "~"); ok {
-			path = user + rest
-		}
-		if !filepath.IsAbs(path) {
+		if path = expandHome(path); !filepath.IsAbs(path) {
 			path = string(filepath.Separator) + path
 		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
@@ -117,6 +108,14 @@ func filesNamedBy(words []string) (files []string) {
 		}
 	}
 	return files
+}
+
+func expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~"); ok {
+		user, _ := os.UserHomeDir()
+		return user + rest
+	}
+	return path
 }
 
 // hasContent is false for an empty file or directory, which says no more than a missing one.
