@@ -11,6 +11,8 @@ import (
 	"keygrant/internal/deliver/origin"
 	"keygrant/internal/deliver/postgres"
 	"keygrant/internal/deliver/scratch"
+	"keygrant/internal/deliver/served"
+	"keygrant/internal/project/importer"
 	"keygrant/internal/redact"
 	"keygrant/internal/run/confine"
 )
@@ -148,4 +150,34 @@ func (d *Delivery) Close(failed bool) (notes []string) {
 		notes = append(notes, d.databases[name].Close(failed)...)
 	}
 	return notes
+}
+
+// ToOrigin gives secrets to a remote server. The Delivery has only Remote.
+func ToOrigin(target *origin.Target, secrets []Secret, config httpproxy.Config) (*Delivery, error) {
+	byVariable := map[string]httpproxy.Secret{}
+	for _, s := range secrets {
+		byVariable[s.Var] = s.forProxy()
+	}
+	transport, err := target.Open(byVariable, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Delivery{Remote: transport}, nil
+}
+
+// Serve has the command see a file with what it is given for some secrets, which lines names for each variable.
+// A value that its line cannot take is an error only if the command has no other way to get it.
+func (d *Delivery) Serve(file served.File, lines map[string]Secret) error {
+	values, isNeeded := map[string]string{}, false
+	for variable, s := range lines {
+		values[variable], isNeeded = d.texts[s.Name], isNeeded || s.FileOnly
+	}
+	content, err := importer.Fill(file.Path, file.Raw, values)
+	if err != nil && isNeeded {
+		return fmt.Errorf("nothing ran, as the command needs a file that cannot be filled in: %w", err)
+	} else if err != nil {
+		d.notes = append(d.notes, err.Error())
+	}
+	d.Overlays = append(d.Overlays, confine.Overlay{Path: file.Path, Content: content})
+	return nil
 }

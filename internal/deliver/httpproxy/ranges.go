@@ -1,9 +1,221 @@
 package httpproxy
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"math"
 	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"keygrant/internal/lazy"
+	"keygrant/internal/redact"
 )
+
+// A range that is checked by itself could be a few bytes of a value. So the host is asked for a
+// margin on each side too, that reply is masked in place, and the client's range is cut from it.
+
+// rangeHeaders ask for a range. Where a host takes two of them, the later one counts.
+var rangeHeaders = []string{"Request-Range", "Range", "X-Ms-Range"}
+
+var (
+	oneRange     = lazy.Regexp(`^(?i:bytes) *= *(\d*) *- *(\d*)$`)
+	contentRange = lazy.Regexp(`^(?i:bytes)[ =]+(\d+)-(\d+)/(\d+|\*)$`)
+)
+
+// maxOffset is past the end of any body, and leaves room for a margin.
+const maxOffset = math.MaxInt64 / 2
+
+func offset(digits string) int64 {
+	n, _ := strconv.ParseInt(digits, 10, 64) // 0 if there are none, and the largest if there are too many
+	return min(n, maxOffset)
+}
+
+// rangeMargin is enough for any value in the longest encoding that is masked.
+func (all bindings) rangeMargin() int64 {
+	const least, longestEncoding = 4096, 12
+	margin := least
+	for _, s := range all {
+		margin = max(margin, longestEncoding*len(s.Value))
+	}
+	return int64(margin)
+}
+
+// A span is the bytes from first to last, both included.
+type span struct{ first, last int64 }
+
+func (s span) length() int64 { return s.last + 1 - s.first }
+
+// A rangeRequest is the range that a client asked for.
+type rangeRequest struct {
+	margin int64
+	// widened is unset if it asked for none.
+	widened bool
+	span
+	// fromEnd is set if it asked for the last span.length() bytes.
+	fromEnd bool
+}
+
+// widenRange adds the margin to the range that out asks for. It drops a request for
+// several ranges, or for one that it cannot read, so that the whole body comes, as HTTP allows.
+func widenRange(out *http.Request, margin int64) *rangeRequest {
+	asked := &rangeRequest{margin: margin}
+	for _, name := range rangeHeaders {
+		text := strings.Join(out.Header.Values(name), ",")
+		if !isBytes(text) {
+			continue // some APIs number their rows in this header
+		}
+		if wider := asked.parse(text); wider != "" {
+			out.Header.Set(name, wider)
+		} else {
+			out.Header.Del(name)
+		}
+	}
+	return asked
+}
+
+func isBytes(header string) bool { return strings.Contains(strings.ToLower(header), "bytes") }
+
+// parse takes in one range, and returns the header that asks for it with the margin, or "".
+func (a *rangeRequest) parse(text string) (wider string) {
+	m := oneRange().FindStringSubmatch(text)
+	if m == nil || m[1]+m[2] == "" {
+		return ""
+	}
+	first, last := offset(m[1]), offset(m[2])
+	switch {
+	case m[1] == "":
+		a.span, wider = span{1, last}, fmt.Sprintf("bytes=-%d", last+a.margin)
+	case m[2] == "":
+		a.span, wider = span{first, maxOffset}, fmt.Sprintf("bytes=%d-", max(0, first-a.margin))
+	case first <= last:
+		a.span, wider = span{first, last}, fmt.Sprintf("bytes=%d-%d", max(0, first-a.margin), last+a.margin)
+	default:
+		return ""
+	}
+	a.widened, a.fromEnd = true, m[1] == ""
+	return wider
+}
+
+var errUnsatisfiable = errors.New("the range is past the end")
+
+// narrow gives a reply the headers of the range that the client asked for, and returns
+// the margins that are to be cut from its body, if there are any. a may be nil.
+func (a *rangeRequest) narrow(response *http.Response) (none redact.Margins, _ error) {
+	if a == nil || !isByteRange(response) {
+		return none, nil
+	}
+	got, total, ok := parseContentRange(response.Header.Get("Content-Range"))
+	if !ok || !a.widened {
+		if ok && (got.length() == total || isS3Part(response.Request)) {
+			return none, nil
+		}
+		return none, uncheckable(response, "was not asked for as one range in a Range header")
+	}
+	keep, err := a.within(got, total)
+	switch {
+	case errors.Is(err, errUnsatisfiable):
+		_ = response.Body.Close()
+		response.StatusCode, response.Body, response.ContentLength = http.StatusRequestedRangeNotSatisfiable, http.NoBody, 0
+		response.Header = http.Header{"Content-Range": {fmt.Sprintf("bytes */%d", total)}, "Content-Length": {"0"}}
+		return none, nil
+	case err != nil:
+		return none, uncheckable(response, err.Error())
+	case keep == got:
+		return none, nil
+	}
+	_, size, _ := strings.Cut(response.Header.Get("Content-Range"), "/")
+	response.Header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%s", keep.first, keep.last, size))
+	response.Header.Set("Content-Length", strconv.FormatInt(keep.length(), 10))
+	dropChecksums(response.Header)
+	return redact.Margins{Before: keep.first - got.first, After: got.last - keep.last, Length: got.length()}, nil
+}
+
+// isByteRange leaves out ranges of rows, and the replies to uploads that repeat their range.
+func isByteRange(response *http.Response) bool {
+	text := response.Header.Get("Content-Range")
+	if response.StatusCode == http.StatusPartialContent {
+		return text == "" || isBytes(text)
+	}
+	return isRange(response) && isBytes(text) && !isUpload(response.Request)
+}
+
+func isUpload(r *http.Request) bool {
+	return r.Method != http.MethodGet && r.Header.Get("Content-Range") != "" && !hasRangeHeader(r)
+}
+
+// isS3Part reports whether r asks for a part as it was uploaded, whose edges the reader cannot choose.
+func isS3Part(r *http.Request) bool { return r.URL.Query().Has("partNumber") && !hasRangeHeader(r) }
+
+func hasRangeHeader(r *http.Request) bool {
+	return slices.ContainsFunc(rangeHeaders, func(name string) bool { return r.Header.Values(name) != nil })
+}
+
+// parseContentRange returns a total of -1 if the host does not say.
+func parseContentRange(text string) (got span, total int64, ok bool) {
+	m := contentRange().FindStringSubmatch(text)
+	if m == nil {
+		return got, 0, false
+	}
+	got, total = span{offset(m[1]), offset(m[2])}, offset(m[3])
+	if m[3] == "*" {
+		total = -1
+	}
+	return got, total, got.first <= got.last
+}
+
+// within returns what to pass on of the bytes that a host sent: those that were asked for, and that have the margin around them.
+func (a *rangeRequest) within(got span, total int64) (span, error) {
+	keep := a.span
+	if total < 0 && (a.fromEnd || got.last < keep.last+a.margin) {
+		return keep, errors.New("does not say where the body ends")
+	}
+	if a.fromEnd {
+		keep = span{max(0, total-a.length()), total - 1}
+	}
+	if total >= 0 && keep.first >= total {
+		return keep, errUnsatisfiable
+	}
+	if got.last+1 == total {
+		keep.last = min(keep.last, got.last)
+	} else {
+		keep.last = min(keep.last, got.last-a.margin) // a host may send less than it was asked for
+	}
+	if got.first > max(0, keep.first-a.margin) || keep.length() <= 0 {
+		return keep, errors.New("lacks the bytes around it")
+	}
+	return keep, nil
+}
+
+func uncheckable(response *http.Response, why string) error {
+	return refuse("%s sent a range that %s, so it cannot be checked for a part of a value: download it in one piece",
+		response.Request.Host, why)
+}
+
+// A cutBody is one range of a body.
+type cutBody struct {
+	io.ReadCloser
+	skip, left int64
+}
+
+func (b *cutBody) Read(p []byte) (int, error) {
+	if b.left == 0 {
+		_, _ = io.CopyN(io.Discard, b.ReadCloser, bufferSize) // so that the connection can be used again
+		return 0, io.EOF
+	}
+	var n int
+	_, err := io.CopyN(io.Discard, b.ReadCloser, b.skip)
+	if err == nil {
+		n, err = b.ReadCloser.Read(p[:min(int64(len(p)), b.left)])
+	}
+	b.skip, b.left = 0, b.left-int64(n)
+	if errors.Is(err, io.EOF) && b.left > 0 {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
 
 // isRange takes in the hosts that answer a range with 200.
 func isRange(response *http.Response) bool {

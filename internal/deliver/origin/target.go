@@ -171,3 +171,25 @@ func (t *Target) Admits(variable string, s httpproxy.Secret) error {
 	}
 	return s.Permits(&http.Request{Method: http.MethodPost, URL: u, Host: u.Host, Header: http.Header{}})
 }
+
+// A template is text in which $NAME and ${NAME} are variables, and $$ is a dollar sign.
+type template string
+
+var reference = lazy.Regexp(`\$(\$|[A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
+
+func (t template) expand(valueOf func(variable string) string) string {
+	return reference().ReplaceAllStringFunc(string(t), func(found string) string {
+		if found == "$$" {
+			return "$"
+		}
+		return valueOf(strings.Trim(found, "${}"))
+	})
+}
+
+func (t template) variables() (found []string) {
+	t.expand(func(variable string) string {
+		found = append(found, variable)
+		return ""
+	})
+	return found
+}

@@ -10,10 +10,12 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"keygrant/internal/project"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/run/confine"
 	"keygrant/internal/sys/disk"
 )
 
@@ -81,4 +83,28 @@ func (f File) Recheck(ctx context.Context) error {
 		return fmt.Errorf("%s, or whether git ignores it, changed while the prompt was open, so nothing ran", f.Path)
 	}
 	return nil
+}
+
+// answers caches what git said of each path, since starting git would take as long as all the rest of a granted call.
+var answers sync.Map
+
+type answer struct {
+	inputs string
+	err    error
+}
+
+// checkIgnored asks git again whenever one of the files that it goes by has changed.
+func checkIgnored(ctx context.Context, path string) error {
+	inputs := ""
+	for _, input := range confine.GitIgnoreInputs(filepath.Dir(path)) {
+		inputs += input + "\x00" + disk.Identity(input) + "\x00"
+	}
+	if known, ok := answers.Load(path); ok && known.(answer).inputs == inputs {
+		return known.(answer).err
+	}
+	err := importer.CheckIgnored(ctx, path)
+	if errors.Unwrap(err) == nil { // otherwise git failed, and may not the next time
+		answers.Store(path, answer{inputs, err})
+	}
+	return err
 }
