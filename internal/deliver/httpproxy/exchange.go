@@ -1,6 +1,7 @@
 package httpproxy
 
 import (
+	"context"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -8,11 +9,23 @@ import (
 
 	"keygrant/internal/deliver/httpproxy/limits"
 	"keygrant/internal/deliver/httpproxy/sigv4"
+	"keygrant/internal/deliver/lease"
 )
+
+// A forwarder handles the HTTP requests of one command, each as an exchange.
+type forwarder struct {
+	// life ends when the proxy is closed.
+	life     context.Context
+	secrets  bindings
+	leases   lease.Table
+	upstream *upstream
+	masker   *masker
+	report   *reporter
+}
 
 // An exchange is one request and its response. It is admitted first, and then sent by RoundTrip.
 type exchange struct {
-	*Proxy
+	*forwarder
 	// in is the request as the command sent it, with placeholders.
 	in *http.Request
 	// target is the host and port, or "" for a request without TLS.
@@ -29,32 +42,32 @@ type exchange struct {
 }
 
 // serveTunnelled takes a request from within a tunnel to a bound host.
-func (p *Proxy) serveTunnelled(w http.ResponseWriter, r *http.Request) {
+func (f *forwarder) serveTunnelled(w http.ResponseWriter, r *http.Request) {
 	target := tunnelOf(r).target
-	p.report.reached(target, asked)
-	if name := p.upstream.outer.keyIn(r, target); name != "" {
-		p.serveOuter(w, r, name)
+	f.report.reached(target, asked)
+	if name := f.upstream.outer.keyIn(r, target); name != "" {
+		f.serveOuter(w, r, name)
 		return
 	}
-	client := &maskedWriter{ResponseWriter: w, masker: p.masker}
-	x := &exchange{Proxy: p, in: r, target: target, flush: client.FlushError}
+	client := &maskedWriter{ResponseWriter: w, masker: f.masker}
+	x := &exchange{forwarder: f, in: r, target: target, flush: client.FlushError}
 	if err := x.admitTunnelled(); err != nil {
-		p.fail(w, r, err)
+		f.fail(w, r, err)
 		return
 	}
-	p.report.requests.add(r, target)
-	r, done := p.untilRevoked(r, x.carried)
+	f.report.requests.add(r, target)
+	r, done := f.untilRevoked(r, x.carried)
 	defer done()
-	p.forward(client, r, &httputil.ReverseProxy{Transport: x})
+	f.forward(client, r, &httputil.ReverseProxy{Transport: x})
 }
 
 // servePlain passes on a request without TLS, unless it carries a placeholder.
-func (p *Proxy) servePlain(w http.ResponseWriter, r *http.Request) {
-	if err := (&exchange{Proxy: p, in: r}).admit(); err != nil {
-		p.fail(w, r, err)
+func (f *forwarder) servePlain(w http.ResponseWriter, r *http.Request) {
+	if err := (&exchange{forwarder: f, in: r}).admit(); err != nil {
+		f.fail(w, r, err)
 		return
 	}
-	p.forward(w, r, &httputil.ReverseProxy{Transport: p.upstream.plain, FlushInterval: -1})
+	f.forward(w, r, &httputil.ReverseProxy{Transport: f.upstream.plain, FlushInterval: -1})
 }
 
 // RoundTrip puts the values into an admitted request, sends it, and masks the response.
@@ -121,8 +134,8 @@ func (x *exchange) record(status int) {
 }
 
 // forward follows no redirect: the client decides, and its next request is judged afresh.
-func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, through *httputil.ReverseProxy) {
-	body := &watchedBody{ReadCloser: r.Body, secrets: p.secrets, host: r.Host}
+func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, through *httputil.ReverseProxy) {
+	body := &watchedBody{ReadCloser: r.Body, secrets: f.secrets, host: r.Host}
 	r.Body = body
 	through.BufferPool, through.ErrorLog = buffers, silent
 	through.Rewrite = func(pr *httputil.ProxyRequest) {
@@ -135,20 +148,20 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, through *httputi
 		if why := body.refused.Load(); why != nil {
 			err = *why
 		}
-		p.fail(w, r, err)
+		f.fail(w, r, err)
 	}
 	through.ServeHTTP(w, r)
 }
 
 // fail answers a request that went no further, and tells the user why.
-func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
+func (f *forwarder) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status := http.StatusBadGateway
-	text, refused := p.report.failure(r.Host, err)
+	text, refused := f.report.failure(r.Host, err)
 	if refused {
 		status, text = http.StatusForbidden, "refused: "+text
 	}
 	if refused || !hasEnded(r) && tunnelOf(r) != nil {
-		p.report.notef("%s", text)
+		f.report.notef("%s", text)
 	}
 	if isUnreachable(err) {
 		// A client would take any answer for the host's own, and stop waiting for it to come up.

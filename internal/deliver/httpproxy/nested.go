@@ -48,11 +48,11 @@ func (o outerProxy) keyIn(r *http.Request, target string) string {
 }
 
 // serveOuter passes a request to the outer proxy as it is, for that to swap.
-func (p *Proxy) serveOuter(w http.ResponseWriter, r *http.Request, name string) {
-	if s := p.secrets.find(func(s *bound) bool { return s.inHead(r) }); s != nil {
-		p.fail(w, r, refuse("a request to %s carried both %s and %s, which an outer keygrant command holds. Ask for both in one command",
+func (f *forwarder) serveOuter(w http.ResponseWriter, r *http.Request, name string) {
+	if s := f.secrets.find(func(s *bound) bool { return s.inHead(r) }); s != nil {
+		f.fail(w, r, refuse("a request to %s carried both %s and %s, which an outer keygrant command holds. Ask for both in one command",
 			tunnelOf(r).target, s.Name, name))
 		return
 	}
-	p.forward(w, r, &httputil.ReverseProxy{Transport: p.upstream.toOuter, FlushInterval: -1})
+	f.forward(w, r, &httputil.ReverseProxy{Transport: f.upstream.toOuter, FlushInterval: -1})
 }

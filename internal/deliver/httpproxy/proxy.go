@@ -15,14 +15,12 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"keygrant/internal/audit"
@@ -49,24 +47,16 @@ func (c Config) neighbours() *redact.Fingerprints {
 	return cmp.Or(c.Neighbours, redact.NewFingerprints(nil))
 }
 
-// A Proxy serves one run of one command. It listens, and hands each request to an exchange.
+// A Proxy serves one run of one command. It authenticates clients and opens their tunnels.
 type Proxy struct {
 	// Token is what a client must present. Whoever learns it can use the secrets while the command runs.
 	Token   string
 	address string
+	env     map[string]string
+	stop    context.CancelFunc
 
-	config   Config
-	secrets  bindings
-	upstream *upstream
-	masker   *masker
-	report   *reporter
-	ca       *tls.Certificate
-
-	life      context.Context
-	stop      context.CancelFunc
-	decrypted *connListener
-	// handshakes is held for reading by each TLS handshake with the command.
-	handshakes sync.RWMutex
+	*forwarder
+	interceptor *interceptor
 }
 
 // Start starts a proxy on loopback. The caller must close it.
@@ -75,24 +65,24 @@ func Start(config Config) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{Token: rand.Text(), config: config, secrets: secrets, upstream: newUpstream(config.Env, secrets)}
-	p.report = newReporter(config, secrets)
-	p.masker = newMasker(config, p.report)
-	if p.ca, err = certs.NewCA(); err != nil {
+	ca, err := certs.NewCA()
+	if err != nil {
 		return nil, err
 	}
 	listener, err := listen()
 	if err != nil {
 		return nil, fmt.Errorf("starting the proxy for host-bound secrets: %w", err)
 	}
-	p.life, p.stop = context.WithCancel(context.Background())
+	life, stop := context.WithCancel(context.Background())
 	for _, s := range secrets {
-		s.lease = config.Leases.For(p.life, s.Name)
+		s.lease = config.Leases.For(life, s.Name)
 	}
-	p.address = listener.Addr().String()
-	p.decrypted = &connListener{Listener: listener, conns: make(chan net.Conn), done: p.life.Done()}
+	report := newReporter(config, secrets)
+	p := &Proxy{Token: rand.Text(), address: listener.Addr().String(), env: config.Env, stop: stop}
+	p.forwarder = &forwarder{life, secrets, config.Leases, newUpstream(config.Env, secrets), newMasker(config, report), report}
+	p.interceptor = &interceptor{Listener: listener, life: life, ca: ca, report: report, conns: make(chan net.Conn)}
 	p.serve(listener, p.serveProxy)
-	p.serve(p.decrypted, p.serveTunnelled)
+	p.serve(p.interceptor, p.serveTunnelled)
 	return p, nil
 }
 
@@ -159,8 +149,8 @@ func (p *Proxy) Watch(text []byte) { p.report.watch(text) }
 func (p *Proxy) Close(failed bool) (notes []string) {
 	// The command can exit before the handshake that it gave up has ended here, and been noted.
 	defer time.AfterFunc(time.Second, p.stop).Stop()
-	p.handshakes.Lock()
-	defer p.handshakes.Unlock()
+	p.interceptor.handshakes.Lock()
+	defer p.interceptor.handshakes.Unlock()
 	p.stop()
 	p.upstream.close()
 	return p.report.finish(failed)
@@ -170,7 +160,7 @@ func (p *Proxy) Close(failed bool) (notes []string) {
 // have it trust the proxy's CA, as well as all that it trusted before. write
 // stores a file for the command, and returns its path.
 func (p *Proxy) Environment(write func(name string, data []byte) (string, error)) ([]string, error) {
-	route := clients.Route{URL: "http://keygrant:" + p.Token + "@" + p.address, CA: string(certs.Encode(p.ca.Leaf.Raw))}
+	route := clients.Route{URL: "http://keygrant:" + p.Token + "@" + p.address, CA: string(certs.Encode(p.interceptor.ca.Leaf.Raw))}
 	for _, s := range p.secrets {
 		key := clients.Key{Name: s.Name, Placeholder: s.placeholder, Named: s.Named}
 		for _, pattern := range s.Hosts {
@@ -179,7 +169,7 @@ func (p *Proxy) Environment(write func(name string, data []byte) (string, error)
 		route.Keys = append(route.Keys, key)
 	}
 	setup := clients.Setup{
-		Route: route.Inside(p.upstream.outer.Route), Env: p.config.Env, Write: write, ListenWithoutAuth: p.listenWithoutAuth,
+		Route: route.Inside(p.upstream.outer.Route), Env: p.env, Write: write, ListenWithoutAuth: p.listenWithoutAuth,
 	}
 	return setup.Variables()
 }

@@ -3,16 +3,12 @@ package httpproxy
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync"
-	"time"
-
-	"keygrant/internal/deliver/certs"
 )
 
 // A tunnelConn is a connection after CONNECT, with what was read ahead of it.
@@ -44,22 +40,6 @@ func closeWrite(conn net.Conn) {
 		_ = half.CloseWrite()
 	} else {
 		_ = conn.Close()
-	}
-}
-
-// A connListener hands an http.Server the connections whose TLS the proxy has ended.
-type connListener struct {
-	net.Listener
-	conns chan net.Conn
-	done  <-chan struct{}
-}
-
-func (l *connListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.done:
-		return nil, net.ErrClosed
 	}
 }
 
@@ -115,7 +95,7 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, choose chooser, 
 	client := &tunnelConn{Conn: conn, reader: io.MultiReader(strings.NewReader(string(ahead)), conn), target: target}
 	if host == nil {
 		p.closeOnRevoke(client)
-		p.decrypt(client)
+		p.interceptor.handshake(client)
 	} else {
 		splice(p.life, client, host)
 	}
@@ -133,36 +113,4 @@ func splice(ctx context.Context, client *tunnelConn, host net.Conn) {
 	_, _ = io.Copy(client.Conn, host)
 	closeWrite(client)
 	sending.Wait()
-}
-
-// decrypt answers the command's TLS as the bound host.
-func (p *Proxy) decrypt(client *tunnelConn) {
-	p.handshakes.RLock()
-	defer p.handshakes.RUnlock()
-	host, _ := split(client.target)
-	greeted := false
-	secure := tls.Server(client, &tls.Config{
-		NextProtos: []string{"h2", "http/1.1"},
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			greeted = true
-			return certs.NewServer(p.ca, host) // for one host, so that a client cannot reuse the connection for another
-		},
-	})
-	ctx, cancel := context.WithTimeout(p.life, time.Minute)
-	defer cancel()
-	if err := secure.HandshakeContext(ctx); err != nil {
-		// A connection that is opened ahead of need, and dropped, is no sign of anything.
-		if _, notTLS := errors.AsType[tls.RecordHeaderError](err); greeted || notTLS {
-			advice := p.secrets.boundTo(client.target)[0].distrustAdvice()
-			p.report.notef("the command did not complete TLS with the proxy for %s (%v). %s", client.target, err, advice)
-		}
-		_ = client.Close()
-		return
-	}
-	p.report.reached(client.target, connected)
-	select {
-	case p.decrypted.conns <- secure:
-	case <-p.life.Done():
-		_ = client.Close()
-	}
 }
