@@ -37,7 +37,9 @@ func isPrivate(f *os.File) bool {
 		return err == nil
 	}
 	isKeyring := filepath.Base(dir) == "keyrings" && filepath.Ext(name) == ".keyring"
-	return isKeyring || strings.HasPrefix(path, "/proc/") || strings.HasPrefix(filepath.Base(dir), "keygrant-files-")
+	// Among a command's files, those named *.pem are keygrant's own CA bundles. A file with a value is named after its variable.
+	isDelivered := strings.HasPrefix(filepath.Base(dir), "keygrant-files-") && filepath.Ext(name) != ".pem"
+	return isKeyring || isDelivered || strings.HasPrefix(path, "/proc/")
 }
 
 func read(path string, limit int64, refusePrivate bool) ([]byte, error) {

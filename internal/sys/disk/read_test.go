@@ -20,3 +20,15 @@ func TestOnlyTheStoreReadsItsFile(t *testing.T) {
 		t.Errorf("the store gets %v, and others %v", err, refused)
 	}
 }
+
+func TestOfACommandsFilesOnlyCABundlesAreRead(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "keygrant-files-1")
+	for name, isReadable := range map[string]bool{"roots-0.pem": true, "KEY_pem": false, "KEY.1": false, "route.json": false} {
+		if err := Write(filepath.Join(dir, name), nil); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Read(filepath.Join(dir, name), 10); (err == nil) != isReadable {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
