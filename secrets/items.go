@@ -5,10 +5,17 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
+
+	"keygrant/internal/sys/disk"
 )
 
 // partSize is how many bytes go in one keychain entry. In base64 they make 2,400
@@ -133,3 +140,31 @@ func (h homeItems) remove(ctx context.Context, items []item) error {
 	}
 	return nil
 }
+
+// A fileBackend is a directory in the home, for machines with no keychain.
+type fileBackend string
+
+func (fileBackend) ready(context.Context) error { return nil }
+
+func (dir fileBackend) get(_ context.Context, _, name string) (string, error) {
+	data, err := os.ReadFile(filepath.Join(string(dir), name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", errAbsent
+	}
+	return string(data), err
+}
+
+func (dir fileBackend) put(_ context.Context, _, name, text string) error {
+	return disk.Write(filepath.Join(string(dir), name), []byte(text))
+}
+
+func (dir fileBackend) remove(_ context.Context, _, name string) error {
+	path := filepath.Join(string(dir), name)
+	return errors.Join(os.RemoveAll(path), os.RemoveAll(path+".new"))
+}
+
+var errFull = errors.New("the Credential Manager is full, so nothing was changed: " +
+	"remove entries that you no longer need under Windows Credentials in the Control Panel, but not keygrant's, then try again")
+
+// isFull reports whether a write failed for lack of room, which Windows calls ERROR_NOT_ENOUGH_MEMORY.
+func isFull(err error) bool { return runtime.GOOS == "windows" && errors.Is(err, syscall.Errno(8)) }

@@ -3,6 +3,7 @@
 package admin
 
 import (
+	"context"
 	"sync"
 
 	"keygrant/broker/internal/gate"
@@ -21,3 +22,9 @@ type Admin struct {
 
 // New returns an Admin. It touches nothing.
 func New(g *gate.Gate) *Admin { return &Admin{gate: g, store: g.Store, keeper: g.Keeper} }
+
+// Disposable is for a scratch home, before its first use. It returns a function that
+// takes the home's items out of the keychain.
+func (a *Admin) Disposable() (dispose func(context.Context) error, err error) {
+	return a.store.Disposable()
+}

@@ -3,12 +3,15 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
 	"keygrant/broker/admin"
 	"keygrant/internal/agentshell"
 	"keygrant/internal/approval"
+	"keygrant/internal/command/shell"
 	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project/importer"
 	"keygrant/internal/run/confine"
@@ -183,4 +186,57 @@ func (c initCmd) undo(ctx context.Context, a *app, m agents.Machine) error {
 	noteAll(plan.Advice)
 	note("%s; your secrets and policy are still in %s", outcome, m.Home)
 	return nil
+}
+
+// offerProfile shows the command that installs the AppArmor profile, and runs it only after a yes at a terminal.
+func (c initCmd) offerProfile(ctx context.Context) (installed bool, err error) {
+	words, err := apparmor.Command(confine.Helper())
+	if err != nil {
+		noteLine(err.Error())
+		return false, nil
+	}
+	note("nothing can be confined here until AppArmor has a profile for keygrant. Install it with this, and run `keygrant init` again:")
+	fmt.Printf("\n  %s\n\n%s\n", shell.Join(words), apparmor.Caution)
+	if !mayAsk(c.Yes, c.DryRun) {
+		return false, nil
+	}
+	if agreed, err := askYes(ctx, "Run that command now?"); !agreed {
+		return false, err
+	}
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return false, fmt.Errorf("the profile was not installed: %w", err)
+	}
+	// A process gets its profile as it starts, so this one cannot go on.
+	note("the profile is installed: run `keygrant init` again")
+	return true, nil
+}
+
+// offerGH offers to lend gh's logins to commands. The rest of init is done by then, so only an interrupt is an error.
+func (c initCmd) offerGH(ctx context.Context, a *app) error {
+	offers, err := a.admin.GHLogins()
+	if err != nil {
+		note("gh's login cannot be offered to agents: %v", err)
+	}
+	for _, secret := range offers {
+		note("gh is signed in. Agents can use that login without seeing it, as %s from the %s", secret.Name, secret.From)
+		if c.DryRun {
+			continue
+		}
+		if err := c.lend(ctx, a, secret); err != nil {
+			note("%s was not stored: %v; `keygrant init` offers it again", secret.Name, err)
+		}
+	}
+	if !c.DryRun {
+		a.admin.RecognizeGHTokens(ctx)
+	}
+	return ctx.Err()
+}
+
+func (c initCmd) lend(ctx context.Context, a *app, secret admin.Secret) error {
+	if proceed, err := confirm(ctx, "Set that up?", c.Yes, c.DryRun); !proceed {
+		return err
+	}
+	return a.store(ctx, secret)
 }
