@@ -1,9 +1,11 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"keygrant/broker/internal/ask"
@@ -15,20 +17,16 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/audit"
+	"keygrant/internal/project"
 	"keygrant/internal/sys/control"
 	"keygrant/secrets"
 )
 
-// A Change is something to do to the store.
+// A Change is something to do to the store. Other packages can make these: Secret, Batch, Request, Remove, Rename,
+// Import, Restore, Trust, Grant, PairPhone, UnpairPhone, SetPassphrase and RemovePassphrase.
 type Change interface {
 	// prepare reads, once, what the change needs besides the store. It may fill in its own part of the result.
 	prepare(ctx context.Context, a *Admin, result *Result) (change, error)
-}
-
-// These are all the Changes that other packages can make.
-var _ = []Change{
-	Secret{}, Batch{}, Request{}, Remove{}, Rename{}, Import{}, Restore{},
-	Trust{}, Grant{}, PairPhone{}, UnpairPhone{}, SetPassphrase{}, RemovePassphrase{},
 }
 
 // A Result says what Apply did.
@@ -91,7 +89,7 @@ type edit struct {
 	log []audit.Record
 }
 
-// addLog adds an audit record, which names as many of the labelled secrets as one record may.
+// addLog adds an audit record about the secrets with these labels.
 func (e *edit) addLog(event audit.Event, detail string, labels ...string) {
 	e.log = append(e.log, audit.Record{Event: event, Detail: detail, Secrets: labels[:min(len(labels), plan.MaxSecrets)]})
 }
@@ -181,7 +179,8 @@ func (a *Admin) commit(ctx context.Context, approved *gate.Approval, ch change, 
 			return err
 		}
 		if e.passphrase != nil {
-			e.peers = a.meetPeers(ctx, d.Before())
+			// Other processes can be verified only while the old key is still the home's.
+			e.peers, _ = a.gate.Peers.MeetAll(ctx, d.Before(), func(pid int) bool { return pid != os.Getpid() })
 		}
 		e.log = append(e.log, marks.Records(gained)...)
 		e.revokes = append(e.revokes, marks.Revoked(d.Before(), gained)...)
@@ -297,10 +296,7 @@ func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error
 }
 
 func (s Secret) place(c *secrets.Catalog) plan.Place {
-	if s.Project == nil {
-		return plan.Place{Catalog: c}
-	}
-	return plan.Place{Catalog: c, Project: *s.Project}
+	return plan.Place{Catalog: c, Project: *cmp.Or(s.Project, &project.Project{})}
 }
 
 // holding returns the running commands that were given any of the labelled secrets before it was replaced or removed.

@@ -24,12 +24,9 @@ import (
 // BeforeImport offers to attach stored secrets to the directories of the named files, or with none, to dir.
 // A new clone that brings its own values needs none.
 func (a *Admin) BeforeImport(ctx context.Context, dir string, names []string) error {
-	dirs := []string{dir}
-	if names != nil {
-		dirs = nil
-	}
-	for _, name := range names {
-		dirs = append(dirs, filepath.Dir(shell.Abs(dir, name)))
+	dirs := mapped(names, func(name string) string { return filepath.Dir(shell.Abs(dir, name)) })
+	if names == nil {
+		dirs = []string{dir}
 	}
 	for _, each := range dirs {
 		place, err := a.at(each)
@@ -205,15 +202,11 @@ func (t attachment) split(ctx context.Context, c *secrets.Catalog, home string) 
 }
 
 func (t attachment) describe(e *edit, c *secrets.Catalog, detail string) {
-	var shown, labels []string
 	e.attaches = c.OwnedBy(t.kin.ID)
-	for _, entry := range e.attaches {
-		shown, labels = append(shown, labelOf(entry)), append(labels, entry.Label())
-	}
 	e.AddFact("Directory", t.kin.Here.Main)
 	e.AddFact("Stored from", t.kin.Root)
-	e.AddList("Secrets", shown)
-	e.addLog(audit.Set, detail, labels...)
+	e.AddList("Secrets", mapped(e.attaches, labelOf))
+	e.addLog(audit.Set, detail, mapped(e.attaches, secrets.Entry.Label)...)
 }
 
 func recordOf(p project.Project) secrets.Project {

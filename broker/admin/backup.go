@@ -23,7 +23,6 @@ import (
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/backup"
-	"keygrant/secrets/varname"
 )
 
 // A Selection says what goes into a backup, and who can open it.
@@ -66,7 +65,7 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 	}
 	wordBackup(r, content, recipients, lost)
 	r.Words.AddFact("File", file)
-	values, err := a.export(ctx, r)
+	values, _, err := a.export(ctx, r, "")
 	if values == nil {
 		return 0, lost, err
 	}
@@ -112,7 +111,7 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 	content.ForClone, content.Files = true, map[string][]byte{}
 	envExists := which.Env == ""
 	isWanted := func(file string) bool {
-		env, _ := varname.Layer(file)
+		env := envOf(file)
 		envExists = envExists || env == which.Env
 		return which.Env == "" || env == "" || env == which.Env
 	}
@@ -174,9 +173,7 @@ func wordBackup(r *gate.Confirmation, content backup.Content, recipients []backu
 	if recipients != nil {
 		q.Warnings = []string{"Whoever has the file and one of these keys has the values. Check each with its owner."}
 	}
-	for _, recipient := range recipients {
-		q.Subject = strings.TrimPrefix(q.Subject+"\n"+recipient.Shown, "\n")
-	}
+	q.Subject = strings.Join(mapped(recipients, func(to backup.Recipient) string { return to.Shown }), "\n")
 	q.AddList("Secrets", labelsOf(r))
 	if len(content.Files) > 0 {
 		q.AddList("With the files", slices.Sorted(maps.Keys(content.Files)))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -141,8 +140,7 @@ func candidatesFor(place plan.Place, address, file string, where Where) Candidat
 func newCandidates(place plan.Place, name string) Candidates {
 	dir := packageOf(place, secrets.Entry{})
 	files := envFilesOf(place, dir)
-	user, _ := os.UserHomeDir()
-	if place.Project.Root == user || !place.Project.IsMarked() && files == nil {
+	if place.Project.Root == userHome() || !place.Project.IsMarked() && files == nil {
 		return Candidates{Default: name}
 	}
 	if !slices.ContainsFunc(files, func(file string) bool { return envOf(file) == "" }) {
@@ -191,11 +189,16 @@ func (s Secret) CheckShadowed() error {
 	if !s.Unlisted {
 		return nil
 	}
-	text, _ := dotenv.ReadFile(filepath.Join(s.Project.Root, s.EnvFile)) // a command reports a file that cannot be read
-	if dotenv.Effective(dotenv.Parse(text))[s.Name].Value == "" {
+	if s.line(s.Project.Root).Value == "" {
 		return nil
 	}
 	return fmt.Errorf("%s sets %s itself, and that wins: delete the line, or move it with `keygrant import --secret %[2]s`", s.EnvFile, s.Name)
+}
+
+// line returns the line that sets the secret's variable in its env file under root, or the zero Entry.
+func (s Secret) line(root string) dotenv.Entry {
+	text, _ := dotenv.ReadFile(filepath.Join(root, s.EnvFile)) // a command reports a file that cannot be read
+	return dotenv.Effective(dotenv.Parse(text))[s.Name]
 }
 
 // WithReference has a new secret's reference written to its env file once it is stored, so that the served file has it too.

@@ -40,8 +40,7 @@ func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) 
 			}
 		}
 	}
-	user, _ := os.UserHomeDir()
-	user, _ = disk.RealDir(user)
+	user, _ := disk.RealDir(userHome())
 	roots[user] = true
 	delete(roots, "")
 	for _, root := range slices.Sorted(maps.Keys(roots)) {

@@ -24,7 +24,7 @@ func (s Secret) displaced(c *secrets.Catalog, entry secrets.Entry) (others []sec
 		}
 	}
 	for _, id := range s.takesOver {
-		if old, isStored := c.Entry(id); isStored && !slices.ContainsFunc(others, func(e secrets.Entry) bool { return e.ID() == id }) {
+		if old, isStored := c.Entry(id); isStored && !slices.Contains(mapped(others, secrets.Entry.ID), id) {
 			others = append(others, old)
 		}
 	}
@@ -81,9 +81,7 @@ func (s Secret) takenOver(c *secrets.Catalog, usesIn func(root string) foundUses
 	}
 	found := usesIn(s.root(c))
 	if found.unread != nil { // a file that could not be read may refer to any of them
-		for _, namesake := range namesakes {
-			ids = append(ids, namesake.ID())
-		}
+		ids = mapped(namesakes, secrets.Entry.ID)
 	}
 	for id, uses := range found.byID {
 		for _, u := range uses {

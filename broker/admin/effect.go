@@ -169,10 +169,7 @@ func (a *Admin) warnOfReplacing(c *secrets.Catalog, e *effect, replaced []secret
 	if replaced == nil {
 		return
 	}
-	var list, ids []string
-	for _, old := range replaced {
-		list, ids = append(list, labelOf(old)+" (stored "+when(old.Updated)+")"), append(ids, old.ID())
-	}
+
 	switch {
 	case e.source == "":
 		e.AddFact("Present value", "stored "+when(replaced[0].Updated))
@@ -182,17 +179,27 @@ func (a *Admin) warnOfReplacing(c *secrets.Catalog, e *effect, replaced []secret
 		e.Warnings = append(e.Warnings, "These are stored already. If one differs, you are asked again:")
 	}
 	if e.source != "" {
-		e.SetSubjectList("secrets", list)
+		e.SetSubjectList("secrets", mapped(replaced, func(old secrets.Entry) string {
+			return labelOf(old) + " (stored " + when(old.Updated) + ")"
+		}))
 	}
 	if checkouts := a.checkoutsUsing(c, replaced); checkouts != nil {
 		e.AddList("Used in", checkouts)
 	}
-	e.sayKept(c, ids)
+	e.sayKept(c, mapped(replaced, secrets.Entry.ID))
 }
 
 func thisSecond() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
 func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+
+// mapped returns the result of f for each item.
+func mapped[T, U any](items []T, f func(T) U) (results []U) {
+	for _, item := range items {
+		results = append(results, f(item))
+	}
+	return results
+}
 
 // labelOf names a secret in a prompt that changes or exports it.
 func labelOf(e secrets.Entry) string {

@@ -15,16 +15,17 @@ import (
 	"keygrant/secrets"
 )
 
-// export releases values to the person, rather than to a command.
-func (a *Admin) export(ctx context.Context, r *gate.Confirmation) (values keeper.Values, err error) {
-	for _, entry := range r.Needs.Use.Entries[:min(len(r.Needs.Use.Entries), plan.MaxSecrets)] {
-		r.Needs.Trail.Request.Secrets = append(r.Needs.Trail.Request.Secrets, entry.Label())
-	}
-	err = a.perform(ctx, r, audit.Record{Event: audit.Export}, func(approved *gate.Approval) (err error) {
+// export asks for an approval, and returns values that are for the person, not for a command.
+// channel is where the person approved. detail goes in the audit record.
+func (a *Admin) export(ctx context.Context, r *gate.Confirmation, detail string) (values keeper.Values, channel string, err error) {
+	entries := r.Needs.Use.Entries
+	r.Needs.Trail.Request.Secrets = mapped(entries[:min(len(entries), plan.MaxSecrets)], secrets.Entry.Label)
+	err = a.perform(ctx, r, audit.Record{Event: audit.Export, Detail: detail}, func(approved *gate.Approval) (err error) {
+		channel = approved.Channel
 		values, err = a.keeper.Open(approved)
 		return err
 	})
-	return values, err
+	return values, channel, err
 }
 
 // perform is for the few uses of the key that are no Change. It asks, writes the audit record, and only then acts.
@@ -47,14 +48,11 @@ func (a *Admin) revokeAll(ctx context.Context) error {
 }
 
 // labelsOf names the values that a request opens, and has its question say if any is for production.
-func labelsOf(r *gate.Confirmation) (labels []string) {
-	for _, entry := range r.Needs.Use.Entries {
-		labels = append(labels, labelOf(entry))
-	}
+func labelsOf(r *gate.Confirmation) []string {
 	if slices.ContainsFunc(r.Needs.Use.Entries, secrets.Entry.IsProduction) {
 		r.Words.Danger = "PRODUCTION"
 	}
-	return labels
+	return mapped(r.Needs.Use.Entries, labelOf)
 }
 
 // HasValue reports whether a shared secret is stored, and is no reference to a password manager.
@@ -97,7 +95,7 @@ func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names
 	r.Words.Warnings = append(slices.Clone(u.Warnings),
 		"Any program that can read these files, an agent included, will then have the values.")
 	r.Words.AddList("Into", files)
-	values, err := a.export(ctx, r)
+	values, _, err := a.export(ctx, r, "")
 	if err == nil {
 		err = disk.NoteRewrites(a.gate.Home, files)
 	}

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -33,9 +32,9 @@ func (a *Admin) ReadFiles(dir string, names []string) (importer.Files, error) {
 
 // UsersFiles reads the user's own .npmrc and AWS credentials, where they exist.
 func (a *Admin) UsersFiles() (files importer.Files) {
-	user, _ := os.UserHomeDir()
+
 	for _, name := range []string{".npmrc", filepath.Join(".aws", "credentials")} {
-		own, _ := a.ReadFiles(".", []string{filepath.Join(user, name)})
+		own, _ := a.ReadFiles(".", []string{filepath.Join(userHome(), name)})
 		files = append(files, own...)
 	}
 	return files
@@ -67,7 +66,7 @@ func secretIn(c *secrets.Catalog, f *importer.File, setting *importer.Setting) S
 	}
 	// The project may show that a placeholder would not do, or that the key goes to a registry of its own.
 	if setting.Binds() {
-		s.HostBinding = UsualBinding(setting.Binding)
+		s.HostBinding = bindingFor(setting.Binding)
 	} else if !stored {
 		s.Unbind = true
 	}

@@ -108,18 +108,23 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 		return Secret{}, errors.New("what comes before the name must be an env file's path from the project's root, " +
 			"as in web/.env.production/NAME")
 	}
-	if user, _ := os.UserHomeDir(); place.Project.Root == user {
+	if place.Project.Root == userHome() {
 		return Secret{}, errors.New("this is your home directory, and not a project")
 	}
 	isUnlisted := !refers(place.Project, file, name)
 	return Secret{Name: name, Project: &place.Project, EnvFile: file, Unlisted: isUnlisted, users: usersOf(place.Project.Root)}, nil
 }
 
+// userHome returns the user's home directory, or "" if it is not known.
+func userHome() string {
+	dir, _ := os.UserHomeDir()
+	return dir
+}
+
 var isEnvName = lazy.Regexp(`^[\w.-]{0,40}$`)
 
 func checkEnvName(env string) error {
-	own, _ := varname.Layer(".env." + env)
-	if !isEnvName().MatchString(env) || own != env || !project.IsEnvFile(".env."+env) {
+	if !isEnvName().MatchString(env) || envOf(".env."+env) != env || !project.IsEnvFile(".env."+env) {
 		return errors.New("that cannot be an environment's name: use one such as production or staging")
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"unicode/utf8"
 
 	"keygrant/broker/internal/ask"
@@ -126,12 +125,6 @@ func (e *edit) rekey(c *secrets.Catalog, passphrase, did string) {
 		e.AddFact("Also ends", "every standing grant")
 	}
 	e.addLog(audit.Passphrase, did)
-}
-
-// meetPeers finds the processes that the key of c vouches for, while it still is the home's.
-func (a *Admin) meetPeers(ctx context.Context, c *secrets.Catalog) []peer.Peer {
-	peers, _ := a.gate.Peers.MeetAll(ctx, c, func(pid int) bool { return pid != os.Getpid() })
-	return peers
 }
 
 // vouchAgain has a new key vouch for them.

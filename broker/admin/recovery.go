@@ -35,7 +35,12 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 		return e, a.store.Verify(ctx, c)
 	}
 	ch.show = func(approved *gate.Approval) error {
-		err := a.gate.Asker.Reveal(ctx, approved.Channel, recoveryReveal(key.Text()))
+		err := a.gate.Asker.Reveal(ctx, approved.Channel, approval.Reveal{
+			Title: "Your keygrant recovery key", Secret: key.Text(), Done: "I have saved it",
+			Advice: "Write it down, or paste it into a password manager, before you close this.\n" +
+				"It is not shown again. Keep it out of files, and never give it to an agent.\n" +
+				"If the keychain is lost, run `keygrant restore` and type it.",
+		})
 		wasShown = wasShown || err == nil
 		return err
 	}
@@ -46,15 +51,6 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 		outcome = "discard the key that was shown: " + outcome
 	}
 	return fmt.Errorf("%w; %s", err, outcome)
-}
-
-func recoveryReveal(key string) approval.Reveal {
-	return approval.Reveal{
-		Title: "Your keygrant recovery key", Secret: key, Done: "I have saved it",
-		Advice: "Write it down, or paste it into a password manager, before you close this.\n" +
-			"It is not shown again. Keep it out of files, and never give it to an agent.\n" +
-			"If the keychain is lost, run `keygrant restore` and type it.",
-	}
 }
 
 // A Recovery says what the recovery key brought back.
@@ -81,8 +77,18 @@ func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 	if !isUsable || !c.HasRecoveryKey() {
 		return done, state
 	}
-	key, recovered, err := a.askRecoveryKey(ctx, c)
-	if err != nil {
+	var key secrets.RecoveryKey
+	var recovered *secrets.Catalog
+	input := &approval.Input{Label: "Recovery key", Accept: func(text string) (err error) {
+		if key, err = secrets.ParseRecoveryKey(text); err == nil {
+			recovered, err = c.Recovered(key)
+		}
+		return err
+	}}
+	r := a.recoveryRequest("Recover your secrets with the recovery key?", input)
+	r.Words.AddFact("Forgets", "any paired phone, trusted policy and standing grant")
+	r.AddAsker()
+	if err := a.gate.Confirm(ctx, r); err != nil {
 		return done, err
 	}
 	if state == nil && !c.HasPassphrase() && a.keeper.Check(ctx, c) == nil {
@@ -112,20 +118,6 @@ func (a *Admin) recoveryRequest(question string, input *approval.Input) *gate.Co
 	r.Words.Input, r.Words.Unguarded = input, true
 	r.Words.AddFact("Home", a.gate.Home)
 	return r
-}
-
-func (a *Admin) askRecoveryKey(ctx context.Context, c *secrets.Catalog) (key secrets.RecoveryKey, recovered *secrets.Catalog, err error) {
-	input := &approval.Input{Label: "Recovery key", Accept: func(text string) (err error) {
-		if key, err = secrets.ParseRecoveryKey(text); err == nil {
-			recovered, err = c.Recovered(key)
-		}
-		return err
-	}}
-	r := a.recoveryRequest("Recover your secrets with the recovery key?", input)
-	r.Words.AddFact("Forgets", "any paired phone, trusted policy and standing grant")
-	r.AddAsker()
-	err = a.gate.Confirm(ctx, r)
-	return key, recovered, err
 }
 
 func (a *Admin) noRecoveryKey(c *secrets.Catalog) error {

@@ -84,7 +84,7 @@ func placesOf(entry secrets.Entry, uses []use, configs []string) (places []strin
 
 // checkoutsUsing lists each checkout of the secrets' own projects, and for a shared secret, of those that refer to it.
 func (a *Admin) checkoutsUsing(c *secrets.Catalog, entries []secrets.Entry) (roots []string) {
-	owners := map[string]bool{}
+	owners := set{}
 	for _, entry := range entries {
 		owners[entry.Owner.Project] = true
 	}

@@ -27,13 +27,13 @@ func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 	known := place
 	known.Catalog = r.reach(place.Catalog)
 	var entries []secrets.Entry
-	var shown []string
+
 	for _, address := range r.Addresses {
 		entry, err := known.FindOwn(address)
 		if err != nil {
 			return ch, err
 		}
-		entries, shown = append(entries, entry), append(shown, labelOf(entry))
+		entries = append(entries, entry)
 		result.Removed = append(result.Removed, listingOf(place, entry))
 	}
 	uses := a.usesOf(place, entries...).byID
@@ -49,7 +49,7 @@ func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 			}
 			e.removes = append(e.removes, entry.ID())
 		}
-		e.purge, e.Question = r.Purge, "Remove "+strings.Join(shown, ", ")+" from keygrant?"
+		e.purge, e.Question = r.Purge, "Remove "+strings.Join(mapped(entries, labelOf), ", ")+" from keygrant?"
 		e.AddFindings(stillNamed(result.Referrers))
 		return e, nil
 	}

@@ -16,7 +16,6 @@ import (
 	"keygrant/internal/approval"
 	"keygrant/internal/command/findings"
 	"keygrant/internal/project"
-	"keygrant/internal/project/dotenv"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/backup"
@@ -54,7 +53,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 	m := Batch{Title: "keygrant restore " + file, Source: file, isBackup: true}
 	clone := &place.Project
 	if content.ForClone {
-		if user, _ := os.UserHomeDir(); clone.Root == user {
+		if clone.Root == userHome() {
 			return ch, errors.New("this is one project's backup: restore it in your clone of that project")
 		}
 		if err := a.beforeStoring(ctx, clone); err != nil {
@@ -94,7 +93,10 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 			s.restoredProject = &secrets.Project{Root: p.Root, Origin: p.Origin}
 		case !slices.Contains(done.Files, saved.File):
 			s.Unlisted = (saved.Unlisted || refersIn(string(content.Files[saved.File]), s.Name)) && !refers(*clone, s.EnvFile, s.Name)
-			done.Hidden = append(done.Hidden, plainLines(*clone, s)...)
+			line := s.line(clone.Root)
+			if _, isReference := line.Reference(); !isReference && line.Value != "" {
+				done.Hidden = append(done.Hidden, fmt.Sprintf("%s:%d: %s", s.EnvFile, line.Line, s.Name))
+			}
 		}
 		m.Secrets = append(m.Secrets, s)
 	}
@@ -109,15 +111,6 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 		return addFiles(clone.Root, done.Files, content.Files)
 	}
 	return ch, err
-}
-
-func plainLines(p project.Project, s Secret) []string {
-	text, _ := dotenv.ReadFile(filepath.Join(p.Root, s.EnvFile))
-	e := dotenv.Effective(dotenv.Parse(text))[s.Name]
-	if _, refers := e.Reference(); refers || e.Value == "" {
-		return nil
-	}
-	return []string{fmt.Sprintf("%s:%d: %s", s.EnvFile, e.Line, s.Name)}
 }
 
 func wordAttachment(q *approval.Request, content backup.Content, clone *project.Project, files []string) {

@@ -7,10 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/keeper"
 	"keygrant/internal/approval"
-	"keygrant/internal/audit"
 	"keygrant/secrets"
 	"keygrant/secrets/external"
 )
@@ -26,18 +24,24 @@ func (a *Admin) Show(ctx context.Context, address string, where Where) error {
 	if err != nil {
 		return err
 	}
-	r, err := a.showRequest(place.Catalog, entry)
-	if err != nil {
-		return err
+	use := keeper.Use{Catalog: place.Catalog, Entries: []secrets.Entry{entry}, IsApproved: a.seen(place.Catalog).HasApproved}
+	r := a.gate.NewConfirmation("keygrant show "+entry.Address(), use, "Show this secret's real value on the screen?")
+	r.Words.SetSubjectList("secrets", labelsOf(r))
+	r.Words.Warnings = []string{"Anyone who can see or record your screen can read it."}
+	if entry.From != "" {
+		reference, err := external.Parse(entry.From)
+		if err != nil {
+			return err
+		}
+		manager, err := reference.Manager(a.gate.Home, a.gate.Environ)
+		if err != nil {
+			return err
+		}
+		r.Needs.Use.Managers = map[string]*external.Manager{entry.ID(): manager}
+		r.Words.AddFact("From", entry.From)
+		r.Words.AddFindings(a.seen(place.Catalog).Unapproved(manager))
 	}
-	var channel string
-	var values keeper.Values
-	record := audit.Record{Event: audit.Export, Detail: "shown on screen"}
-	err = a.perform(ctx, r, record, func(approved *gate.Approval) (err error) {
-		channel = approved.Channel
-		values, err = a.keeper.Open(approved)
-		return err
-	})
+	values, channel, err := a.export(ctx, r, "shown on screen")
 	if err != nil {
 		return err
 	}
@@ -52,29 +56,6 @@ func (a *Admin) Show(ctx context.Context, address string, where Where) error {
 		return nil // it was shown, however the window closed
 	}
 	return err
-}
-
-func (a *Admin) showRequest(c *secrets.Catalog, entry secrets.Entry) (*gate.Confirmation, error) {
-	use := keeper.Use{Catalog: c, Entries: []secrets.Entry{entry}, IsApproved: a.seen(c).HasApproved}
-	r := a.gate.NewConfirmation("keygrant show "+entry.Address(), use, "Show this secret's real value on the screen?")
-	r.Needs.Trail.Request.Secrets = []string{entry.Label()}
-	r.Words.SetSubjectList("secrets", labelsOf(r))
-	r.Words.Warnings = []string{"Anyone who can see or record your screen can read it."}
-	if entry.From == "" {
-		return r, nil
-	}
-	reference, err := external.Parse(entry.From)
-	if err != nil {
-		return nil, err
-	}
-	manager, err := reference.Manager(a.gate.Home, a.gate.Environ)
-	if err != nil {
-		return nil, err
-	}
-	r.Needs.Use.Managers = map[string]*external.Manager{entry.ID(): manager}
-	r.Words.AddFact("From", entry.From)
-	r.Words.AddFindings(a.seen(c).Unapproved(manager))
-	return r, nil
 }
 
 // copyAdvice describes what the eye would miss. On X11, what was copied goes with its window.

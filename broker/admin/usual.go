@@ -18,8 +18,8 @@ import (
 	"keygrant/secrets/external"
 )
 
-// UsualBinding is for a secret that keygrant binds unbidden. The value stays within a command's reach, behind a warning.
-func UsualBinding(b usual.Binding) HostBinding {
+// bindingFor is for a secret that keygrant binds unbidden. The value stays within a command's reach, behind a warning.
+func bindingFor(b usual.Binding) HostBinding {
 	return HostBinding{Hosts: b.Hosts, AllowRaw: new(true)}
 }
 
@@ -58,7 +58,7 @@ func (s Secret) withUsualBinding(r secrets.Restrictions) secrets.Restrictions {
 	if !b.IsDefault() {
 		return r
 	}
-	binding := UsualBinding(b)
+	binding := bindingFor(b)
 	binding.AllowRaw = cmp.Or(s.AllowRaw, binding.AllowRaw)
 	bound, err := binding.apply(r)
 	if err != nil || checkValue(bound, s.Value) != nil {
