@@ -61,23 +61,24 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 	if a.relayed != nil {
 		return a.execForConfined(ctx)
 	}
-	request := broker.ExecRequest{
-		Args: a.command, Dir: ".", Env: a.environ, Names: splitNames(c.Names), All: c.All, Raw: c.Raw,
-		Choice:   layers.Choice{Env: c.Env, Files: c.EnvFile},
-		NoRedact: !c.Redact, Unconfined: c.Unconfined, Launcher: run.Attached{}, Caller: execCaller,
+	asked := relay.Request{
+		Command: a.command, Dir: ".", Env: a.environ, Names: splitNames(c.Names), All: c.All, Raw: c.Raw,
+		Environment: c.Env, EnvFiles: c.EnvFile, NoRedact: !c.Redact, Unconfined: c.Unconfined,
 	}
 	if len(a.command) == 0 {
 		if err := a.checkShell(c.Names); err != nil {
 			return err
 		}
-		request.Shell, request.Args = true, []string{cmp.Or(os.Getenv("SHELL"), run.SystemShell().Path)}
+		asked.Command = []string{cmp.Or(os.Getenv("SHELL"), run.SystemShell().Path)}
 	}
-	if err := readPipes(&request); err != nil {
+	if err := readPipes(&asked); err != nil {
 		return err
 	}
 	if a.confined {
-		return a.execInside(ctx, request)
+		return a.execInside(ctx, asked)
 	}
+	request := execRequest(asked)
+	request.Shell = len(a.command) == 0
 	if err := a.broker.OfferAttach(ctx, request, request.Dir, request.Caller); err != nil {
 		return explainRun(err)
 	} else if terminal.Exists() {
@@ -86,6 +87,16 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 		}
 	}
 	return finishExec(a.broker.Exec(ctx, request))
+}
+
+// execRequest turns the flags of an exec, in this process or in a confined one, into the broker's request.
+func execRequest(asked relay.Request) broker.ExecRequest {
+	return broker.ExecRequest{
+		Args: asked.Command, Dir: asked.Dir, Env: asked.Env, Names: asked.Names, All: asked.All, Raw: asked.Raw,
+		Choice: layers.Choice{Env: asked.Environment, Files: asked.EnvFiles}, Piped: asked.Piped,
+		NoRedact: asked.NoRedact, Unconfined: asked.Unconfined,
+		Launcher: run.Attached{}, Caller: broker.Caller{Progress: noteProgress, Warning: noteAmidOutput},
+	}
 }
 
 // checkShell returns why an exec with no command cannot open a shell.
@@ -108,8 +119,6 @@ func (a *app) checkShell(names string) error {
 	return nil
 }
 
-var execCaller = broker.Caller{Progress: noteProgress, Warning: noteAmidOutput}
-
 // noteAmidOutput is for a command that is running, and may be in the middle of a line on a raw terminal.
 func noteAmidOutput(text string) {
 	end := "\n"
@@ -127,9 +136,9 @@ func finishExec(exit run.Exit, err error) error {
 }
 
 // readPipes reads the env files that can be read only once, as a request may be planned several times.
-func readPipes(r *broker.ExecRequest) error {
+func readPipes(r *relay.Request) error {
 	r.Piped = map[string]string{}
-	for _, name := range r.Choice.Files {
+	for _, name := range r.EnvFiles {
 		if info, err := os.Stat(name); err != nil || info.Mode().Type() != fs.ModeNamedPipe {
 			continue
 		}
@@ -190,11 +199,9 @@ func explainRun(err error) error {
 }
 
 // execInside is exec in confined code. Only the keygrant outside can see the store, so that one is asked.
-func (a *app) execInside(ctx context.Context, r broker.ExecRequest) error {
-	reply, err := relay.Call(a.role, relay.Request{
-		Command: r.Args, Env: r.Env, Names: r.Names, All: r.All, Raw: r.Raw, NoRedact: r.NoRedact, Unconfined: r.Unconfined,
-		Environment: r.Choice.Env, EnvFiles: r.Choice.Files, Piped: r.Piped,
-	})
+func (a *app) execInside(ctx context.Context, asked relay.Request) error {
+	r := execRequest(asked)
+	reply, err := relay.Call(a.role, asked)
 	if errors.Is(err, relay.ErrNone) {
 		return finishExec(a.broker.ExecInside(ctx, r))
 	}
@@ -214,13 +221,8 @@ func (a *app) execInside(ctx context.Context, r broker.ExecRequest) error {
 
 // execForConfined is the other end of execInside. What it is sent describes the command, and sets nothing of this process.
 func (a *app) execForConfined(ctx context.Context) error {
-	asked := a.relayed.Request
-	r := broker.ExecRequest{
-		Args: asked.Command, Dir: asked.Dir, Env: asked.Env, Names: asked.Names, All: asked.All, Raw: asked.Raw,
-		Choice: layers.Choice{Env: asked.Environment, Files: asked.EnvFiles}, Piped: asked.Piped,
-		NoRedact: asked.NoRedact, Unconfined: asked.Unconfined, Nested: true, Kept: a.relayed.Kept,
-		Launcher: run.Attached{Requester: a.relayed.Requester}, Caller: execCaller,
-	}
+	r := execRequest(a.relayed.Request)
+	r.Nested, r.Kept, r.Launcher = true, a.relayed.Kept, run.Attached{Requester: a.relayed.Requester}
 	if r.Unconfined {
 		r.Env = confine.Unconfine(r.Env, a.environ, relay.Variable, "BROWSER")
 	}

@@ -96,7 +96,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	} else if !proceed {
 		return c.offerGH(ctx, a) // which a dry run only names
 	}
-	if err := plan.Commit(func() error { return a.storeTokens(ctx, servers) }); err != nil {
+	if err := plan.Commit(func() error { return a.admin.StoreTokens(ctx, servers, noteToken) }); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(servers, func(s *agents.Server) bool { return len(s.Tokens) > 0 }) {
@@ -146,13 +146,11 @@ func (c initCmd) show(ctx context.Context, plan *agents.Plan) (proceed bool, err
 	return confirm(ctx, "Change "+count(len(plan.Changed()), "file")+"?", c.Yes, c.DryRun)
 }
 
-func (a *app) storeTokens(ctx context.Context, servers []*agents.Server) error {
-	return a.admin.StoreTokens(ctx, servers, func(listed admin.Listing, value string) {
-		if listed.Hosts != nil {
-			note("stored %s", listed.Summary())
-		}
-		suggestBinding(listed, usual.For(listed.Name, value))
-	})
+func noteToken(listed admin.Listing, value string) {
+	if listed.Hosts != nil {
+		note("stored %s", listed.Summary())
+	}
+	suggestBinding(listed, usual.For(listed.Name, value))
 }
 
 func (c initCmd) undo(ctx context.Context, a *app, m agents.Machine) error {
@@ -224,7 +222,11 @@ func (c initCmd) offerGH(ctx context.Context, a *app) error {
 		if c.DryRun {
 			continue
 		}
-		if err := c.lend(ctx, a, secret); err != nil {
+		proceed, err := confirm(ctx, "Set that up?", c.Yes, false)
+		if proceed {
+			err = a.store(ctx, secret)
+		}
+		if err != nil {
 			note("%s was not stored: %v; `keygrant init` offers it again", secret.Name, err)
 		}
 	}
@@ -232,11 +234,4 @@ func (c initCmd) offerGH(ctx context.Context, a *app) error {
 		a.admin.RecognizeGHTokens(ctx)
 	}
 	return ctx.Err()
-}
-
-func (c initCmd) lend(ctx context.Context, a *app, secret admin.Secret) error {
-	if proceed, err := confirm(ctx, "Set that up?", c.Yes, c.DryRun); !proceed {
-		return err
-	}
-	return a.store(ctx, secret)
 }

@@ -97,7 +97,15 @@ func (a *app) takeValue(ctx context.Context, name string) ([]byte, error) {
 	if isTerminal(os.Stdin) {
 		return a.typeValue(ctx, name)
 	}
-	return readValue(ctx)
+	data, err := readInput(ctx, 2*broker.MaxValue+8) // UTF-16 takes twice the room
+	if err != nil {
+		return nil, err
+	}
+	text, err := disk.Text(data)
+	if line, ended := strings.CutSuffix(text, "\n"); ended {
+		text = strings.TrimSuffix(line, "\r")
+	}
+	return []byte(text), err
 }
 
 // typeValue sets the home up first, so that nobody types a value in vain.
@@ -113,18 +121,6 @@ func (a *app) typeValue(ctx context.Context, name string) ([]byte, error) {
 	}
 	value, err := t.ReadValue(ctx, "Value of "+approval.Line(name)+" (hidden): ")
 	return []byte(value), err
-}
-
-func readValue(ctx context.Context) ([]byte, error) {
-	data, err := readInput(ctx, 2*broker.MaxValue+8) // UTF-16 takes twice the room
-	if err != nil {
-		return nil, err
-	}
-	text, err := disk.Text(data)
-	if line, ended := strings.CutSuffix(text, "\n"); ended {
-		text = strings.TrimSuffix(line, "\r")
-	}
-	return []byte(text), err
 }
 
 // readInput reads at most limit bytes of standard input, unless a signal comes first.

@@ -89,17 +89,18 @@ func (c phonePairCmd) invite(ctx context.Context, a *app) (*phone.Invitation, er
 	var err error
 	if c.Telegram {
 		noteLine(phone.TelegramSees)
-		if token, err = a.takeValue(ctx, "the bot's token, from @BotFather"); err != nil {
-			return nil, err
-		}
-		return phone.InviteTelegram(ctx, a.broker.Home, c.TelegramAPI, strings.TrimSpace(string(token)))
+		token, err = a.takeValue(ctx, "the bot's token, from @BotFather")
+	} else if c.NtfyToken {
+		token, err = a.takeValue(ctx, "the ntfy token")
 	}
-	if c.NtfyToken {
-		if token, err = a.takeValue(ctx, "the ntfy token"); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return nil, err
 	}
-	return phone.InvitePasskey(ctx, a.broker.Home, c.Page, c.Ntfy, strings.TrimSpace(string(token)))
+	text := strings.TrimSpace(string(token))
+	if c.Telegram {
+		return phone.InviteTelegram(ctx, a.broker.Home, c.TelegramAPI, text)
+	}
+	return phone.InvitePasskey(ctx, a.broker.Home, c.Page, c.Ntfy, text)
 }
 
 // printQR sets both colours at a terminal, as a scanner may not read an inverted code.

@@ -138,11 +138,9 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 // With piped input it asks nothing, so that a script goes on.
 func (a *app) chooseSecret(ctx context.Context, name string, where admin.Where) (string, admin.Candidates, error) {
 	found, err := a.admin.Candidates(name, where)
-	if err != nil || found.Question == "" {
+	canAsk := isTerminal(os.Stdin) && terminal.Exists()
+	if err != nil || found.Question == "" || !canAsk {
 		return found.Default, found, err
-	}
-	if !isTerminal(os.Stdin) || !terminal.Exists() {
-		return found.Default, found, nil
 	}
 	width := 0
 	for _, option := range found.Options {
@@ -163,11 +161,7 @@ func (c setCmd) setDefaultEnv(ctx context.Context, a *app) error {
 	if c.Env == "" || !reflect.DeepEqual(c, setCmd{Env: c.Env, Project: c.Project}) {
 		return errors.New("name the secret, as in `keygrant set STRIPE_KEY`")
 	}
-	err := a.broker.SetDefaultEnv(ctx, ".", c.Env)
-	if err == nil {
-		note("commands that name no environment now get %s", c.Env)
-	}
-	return err
+	return noteSuccess(a.broker.SetDefaultEnv(ctx, ".", c.Env), "commands that name no environment now get %s", c.Env)
 }
 
 func (a *app) store(ctx context.Context, secret admin.Secret) error {
