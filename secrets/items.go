@@ -119,7 +119,8 @@ func (h homeItems) write(ctx context.Context, items map[item][]byte) error {
 	for it, data := range items {
 		for n, part := range slices.Collect(slices.Chunk(data, partSize)) {
 			err := h.backend.put(ctx, h.home, it.part(n), base64.StdEncoding.EncodeToString(part))
-			if isFull(err) {
+			// Windows reports a full Credential Manager as ERROR_NOT_ENOUGH_MEMORY.
+			if runtime.GOOS == "windows" && errors.Is(err, syscall.Errno(8)) {
 				return errFull
 			}
 			if err != nil {
@@ -165,6 +166,3 @@ func (dir fileBackend) remove(_ context.Context, _, name string) error {
 
 var errFull = errors.New("the Credential Manager is full, so nothing was changed: " +
 	"remove entries that you no longer need under Windows Credentials in the Control Panel, but not keygrant's, then try again")
-
-// isFull reports whether a write failed for lack of room, which Windows calls ERROR_NOT_ENOUGH_MEMORY.
-func isFull(err error) bool { return runtime.GOOS == "windows" && errors.Is(err, syscall.Errno(8)) }

@@ -1,17 +1,16 @@
 package secrets
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"runtime/debug"
 
 	"filippo.io/age"
-	"golang.org/x/text/unicode/norm"
+
+	"keygrant/secrets/internal/crypt"
 )
 
 // WorkFactor makes one guess at the passphrase cost 2^17 rounds of scrypt and
@@ -54,14 +53,12 @@ func (c *contents) setNewKey(passphrase string) (*Key, error) {
 	if passphrase == "" {
 		return key, nil
 	}
-	// Keyboards and systems differ in how they compose accents.
-	recipient, err := age.NewScryptRecipient(norm.NFC.String(passphrase))
+	recipient, err := crypt.Recipient(passphrase, WorkFactor)
 	if err != nil {
 		return nil, err
 	}
-	recipient.SetWorkFactor(WorkFactor)
 	c.Key = ""
-	c.LockedKey, err = encrypt([]byte(key.Export()), recipient)
+	c.LockedKey, err = crypt.Encrypt([]byte(key.Export()), recipient)
 	return key, err
 }
 
@@ -69,14 +66,13 @@ func (c *contents) setNewKey(passphrase string) (*Key, error) {
 func (c *Catalog) Key(passphrase string) (*Key, error) {
 	text := c.doc.Key
 	if c.HasPassphrase() {
-		lock, err := age.NewScryptIdentity(norm.NFC.String(passphrase))
+		lock, err := crypt.Identity(passphrase)
 		if err != nil {
 			return nil, ErrWrongPassphrase // it is empty
 		}
-		lock.SetMaxWorkFactor(20)
-		opened, err := decrypt(c.doc.LockedKey, lock)
+		opened, err := crypt.Decrypt(c.doc.LockedKey, lock)
 		go debug.FreeOSMemory() // scrypt's 128 MiB would stay with a server for minutes
-		if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
+		if crypt.IsWrongKey(err) {
 			return nil, ErrWrongPassphrase
 		}
 		if err != nil {
@@ -109,22 +105,3 @@ func (k *Key) public() ed25519.PublicKey { return ed25519.PublicKey(k.signer[ed2
 
 // String keeps a key out of anything formatted by mistake.
 func (k *Key) String() string { return "(key)" }
-
-func encrypt(plain []byte, to age.Recipient) ([]byte, error) {
-	var out bytes.Buffer
-	w, err := age.Encrypt(&out, to)
-	if err != nil {
-		return nil, err
-	}
-	_, err = w.Write(plain)
-	err = errors.Join(err, w.Close())
-	return out.Bytes(), err
-}
-
-func decrypt(sealed []byte, with age.Identity) ([]byte, error) {
-	r, err := age.Decrypt(bytes.NewReader(sealed), with)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(r)
-}

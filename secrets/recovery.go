@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"filippo.io/age"
+
+	"keygrant/secrets/internal/crypt"
 )
 
 // With a recovery key, store.json holds a recovery copy of each value and of its own
@@ -62,7 +64,7 @@ func (d *Draft) keepRecoveryCopies(ctx context.Context) error {
 	}
 	for _, it := range wanted[1:] {
 		if plain[it] != nil {
-			copies[it.ID], err = encrypt(plain[it], recipient)
+			copies[it.ID], err = crypt.Encrypt(plain[it], recipient)
 		} else if d.before.doc.Recovery[it.ID] != nil && d.isCurrent(it) {
 			err = errOnlyCopy
 		}
@@ -74,7 +76,7 @@ func (d *Draft) keepRecoveryCopies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	copies[contentsCopy], err = encrypt(contents, recipient)
+	copies[contentsCopy], err = crypt.Encrypt(contents, recipient)
 	d.doc.Recovery = copies
 	return err
 }
@@ -98,7 +100,7 @@ func (d *Draft) decryptItems(ctx context.Context, items []item) (map[item][]byte
 		sealed[it] = data[i]
 	}
 	for _, it := range items {
-		if opened, err := decrypt(sealed[it], d.key.identity); err == nil {
+		if opened, err := crypt.Decrypt(sealed[it], d.key.identity); err == nil {
 			plain[it] = opened
 		}
 	}
@@ -110,8 +112,8 @@ var ErrWrongRecoveryKey = errors.New("that recovery key has no typo, but it was 
 
 // Recovered returns the store as keygrant last wrote it, with its recovery copies in place of its items.
 func (c *Catalog) Recovered(r RecoveryKey) (*Catalog, error) {
-	data, err := decrypt(c.doc.Recovery[contentsCopy], r.key.identity)
-	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
+	data, err := crypt.Decrypt(c.doc.Recovery[contentsCopy], r.key.identity)
+	if crypt.IsWrongKey(err) {
 		return nil, ErrWrongRecoveryKey
 	}
 	if err != nil {

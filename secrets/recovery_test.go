@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"keygrant/secrets/internal/crypt"
 )
 
 func withRecoveryKey(s *Store) RecoveryKey {
@@ -91,7 +93,7 @@ func TestAReplacedRecoveryKeyOpensNothing(t *testing.T) {
 	r := withRecoveryKey(s)
 	must(0, change(s, setNew))
 	for name, data := range must(s.Catalog()).doc.Recovery {
-		if _, err := decrypt(data, old.key.identity); err == nil {
+		if _, err := crypt.Decrypt(data, old.key.identity); err == nil {
 			t.Errorf("the old key opens %s", name)
 		}
 	}

@@ -70,9 +70,7 @@ func Open(home string) *Store {
 	return s
 }
 
-func (s *Store) path(name ...string) string {
-	return filepath.Join(append([]string{s.home}, name...)...)
-}
+func (s *Store) path(name string) string { return filepath.Join(s.home, name) }
 
 // Catalog returns the store as it is now, which is empty before Create.
 func (s *Store) Catalog() (*Catalog, error) {
@@ -155,7 +153,7 @@ func (s *Store) Settled(do func(*Catalog) error) error {
 // rewrite of store.json. IDs are hashed as some file systems ignore case.
 func (s *Store) usePath(id string) string {
 	sum := sha256.Sum256([]byte(id))
-	return s.path("used", hex.EncodeToString(sum[:12]))
+	return s.path("used/" + hex.EncodeToString(sum[:12]))
 }
 
 // MarkUsed notes that a secret was just used. The audit log is the real record,

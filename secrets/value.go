@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"keygrant/secrets/internal/crypt"
 )
 
 const envelopeVersion = 1
@@ -30,12 +32,12 @@ func (k *Key) seal(entry Entry, value []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return encrypt(plain, k.identity.Recipient())
+	return crypt.Encrypt(plain, k.identity.Recipient())
 }
 
 // Open returns the value, provided that it is what the entry says it is.
 func (k *Key) Open(s Sealed) ([]byte, error) {
-	plain, err := decrypt(s.data, k.identity)
+	plain, err := crypt.Decrypt(s.data, k.identity)
 	var e envelope
 	if err != nil || decodeAll(plain, &e) != nil || e.Version != envelopeVersion {
 		return nil, fmt.Errorf("the stored value of %s is damaged, or was not encrypted to this home's key", s.Label())

@@ -6,11 +6,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"time"
 
 	"filippo.io/age"
-	"golang.org/x/text/unicode/norm"
+
+	"keygrant/secrets/internal/crypt"
 )
 
 const (
@@ -56,23 +56,22 @@ func Seal(content Content, passphrase string, to []Recipient) ([]byte, error) {
 		recipients = append(recipients, r.key)
 	}
 	if recipients == nil {
-		recipient, err := age.NewScryptRecipient(norm.NFC.String(passphrase))
+		recipient, err := crypt.Recipient(passphrase, WorkFactor)
 		if err != nil {
 			return nil, err
 		}
-		recipient.SetWorkFactor(WorkFactor)
 		recipients = append(recipients, recipient)
 	}
 	content.Version = formatVersion
-	var sealed bytes.Buffer
-	w, err := age.Encrypt(&sealed, recipients...)
-	if err == nil {
-		err = errors.Join(json.NewEncoder(w).Encode(content), w.Close())
+	plain, err := json.Marshal(content)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && sealed.Len() > MaxSize {
+	sealed, err := crypt.Encrypt(append(plain, '\n'), recipients...)
+	if err == nil && len(sealed) > MaxSize {
 		err = errors.New("the backup would be over its limit of 256 MiB")
 	}
-	return sealed.Bytes(), err
+	return sealed, err
 }
 
 // WorkFactor is the cost of a guess at the passphrase, as a power of two. Only unit tests change it.
@@ -102,14 +101,7 @@ func Prepare(data []byte, keys []string) (*Sealed, error) {
 	if !bytes.HasPrefix(rest, []byte("scrypt ")) {
 		return s, s.findKey(keys)
 	}
-	s.Lock = "the backup"
-	s.identity = func(passphrase string) (age.Identity, error) {
-		identity, err := age.NewScryptIdentity(norm.NFC.String(passphrase))
-		if err == nil {
-			identity.SetMaxWorkFactor(20)
-		}
-		return identity, err
-	}
+	s.Lock, s.identity = "the backup", crypt.Identity
 	return s, nil
 }
 
@@ -119,13 +111,9 @@ func (s *Sealed) Open(passphrase string) (c Content, err error) {
 	if err != nil {
 		return c, ErrWrongPassphrase
 	}
-	r, err := age.Decrypt(bytes.NewReader(s.data), identity)
-	if _, wrong := errors.AsType[*age.NoIdentityMatchError](err); wrong {
+	plain, err := crypt.Decrypt(s.data, identity)
+	if crypt.IsWrongKey(err) {
 		return c, ErrWrongPassphrase
-	}
-	var plain []byte
-	if err == nil {
-		plain, err = io.ReadAll(r)
 	}
 	if err != nil || json.Unmarshal(plain, &c) != nil || c.Version == 0 {
 		return Content{}, errDamaged

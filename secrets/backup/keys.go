@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"keygrant/internal/sys/disk"
+	"keygrant/secrets/internal/crypt"
 )
 
 const maxRecipients = 12
@@ -100,7 +101,7 @@ func (s *Sealed) findKey(files []string) error {
 				s.identity = func(string) (age.Identity, error) { return identity, nil }
 				return nil
 			}
-			if _, isOthers := errors.AsType[*age.NoIdentityMatchError](err); isOthers {
+			if crypt.IsWrongKey(err) {
 				continue
 			}
 			if _, isLocked := identity.(*agessh.EncryptedSSHIdentity); !isLocked {

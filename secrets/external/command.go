@@ -48,17 +48,12 @@ func ForCommand(text string, env []string) (string, error) {
 	return reference, err
 }
 
-func parseCommand(text string) (Reference, error) {
-	args, err := split(strings.TrimPrefix(text, commandPrefix))
-	return Reference{text: text, args: args, pick: withoutLineEnd}, err
-}
-
 // CommandOf returns the words of the command that a reference is to, or nil.
 func CommandOf(reference string) []string {
 	if !IsCommand(reference) {
 		return nil
 	}
-	r, _ := parseCommand(reference)
+	r, _ := Parse(reference)
 	return r.args
 }
 

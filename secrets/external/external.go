@@ -40,7 +40,8 @@ type Reference struct {
 // Parse reads op://VAULT/ITEM/FIELD, bw://ITEM[/FIELD], pass://PATH or vault://PATH#FIELD, or what ForCommand returned.
 func Parse(text string) (Reference, error) {
 	if IsCommand(text) {
-		return parseCommand(text)
+		args, err := split(strings.TrimPrefix(text, commandPrefix))
+		return Reference{text: text, args: args, pick: withoutLineEnd}, err
 	}
 	scheme, rest, _ := strings.Cut(text, "://")
 	r := Reference{text: text, pick: func(output []byte, _ bool) ([]byte, error) { return output, nil }}
