@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"slices"
 
 	"keygrant/internal/run"
@@ -51,8 +50,12 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 	go link.Serve(relay.Outside{Home: a.broker.Home, AgentDir: dir, Env: a.environ})
 	spec := confine.For(level, a.broker.Home, dir)
 	spec.Keep(link.Dir)
-	status, err := spec.Run(&exec.Cmd{Path: path, Args: a.command, Env: slices.Concat(a.environ, link.Env)})
-	return cmp.Or(err, error(exitStatus(status)))
+	env := confine.WithoutSessions(slices.Concat(a.environ, link.Env))
+	wait, err := run.Attached{}.Start(ctx, run.Command{Path: path, Args: a.command, Env: env, Confine: spec.Apply}, nil)
+	if err != nil {
+		return err
+	}
+	return exitStatus(wait().Status)
 }
 
 // viaRelay has a server run outside the confinement that this process is in.
