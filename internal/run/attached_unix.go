@@ -34,9 +34,9 @@ func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 	a := &attachment{cmd: c.unconfined(), out: outputs{mask: mask, later: l.Later}, requester: requester(l.Requester)}
 	if l.Later == nil {
 		a.out.later = discard
-	}
-	if c.Confine != nil && l.Later == nil {
-		a.hints = &hints{}
+		if c.Confine != nil {
+			a.hints = &hints{}
+		}
 	}
 	defer a.out.handOver()
 	a.cmd.Stdin, a.cmd.Stdout, a.cmd.Stderr = os.Stdin, os.Stdout, os.Stderr

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -100,13 +99,4 @@ func start(cmd *exec.Cmd) (*exec.Cmd, error) {
 		Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr, SysProcAttr: cmd.SysProcAttr,
 	}
 	return cmd, cmd.Start()
-}
-
-func exitOf(state *os.ProcessState) Exit { return exitWith(state.Sys().(syscall.WaitStatus)) }
-
-func exitWith(status syscall.WaitStatus) Exit {
-	if status.Signaled() {
-		return Exit{Status: 128 + int(status.Signal()), signalled: true}
-	}
-	return Exit{Status: status.ExitStatus()}
 }

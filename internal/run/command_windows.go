@@ -2,7 +2,6 @@ package run
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -96,5 +95,3 @@ func (c Command) cmd() *exec.Cmd {
 	cmd.Env = append(cmd.Env, percentVariable+"=%")
 	return cmd
 }
-
-func exitOf(state *os.ProcessState) Exit { return Exit{Status: state.ExitCode()} }

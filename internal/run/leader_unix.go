@@ -85,8 +85,8 @@ func leaderMain() {
 
 func lead(reports *os.File, cmd *exec.Cmd) {
 	signals := make(chan os.Signal, 16)
-	notify(signals, passedOn...)
-	notify(signals, unix.SIGCONT)
+	tether.Notify(signals, passedOn...)
+	tether.Notify(signals, unix.SIGCONT)
 	cmd.SysProcAttr = tether.DiesWithParent()
 	cmd.SysProcAttr.Foreground = true
 	cmd, err := start(cmd)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"keygrant/internal/run/tether"
 	"keygrant/internal/sys/proc"
 )
 
@@ -72,7 +73,7 @@ func (f *family) has(p proc.Process) bool {
 // end asks the processes of the command at root to end, kills those that do not, and
 // returns any that are left. A root that is a leader passes signals on, so it is not asked.
 func (r Recall) end(root int, isLeader bool) (survivors []int) {
-	const pause = 25 * time.Millisecond
+	const pause = 20 * time.Millisecond
 	f := r.familyOf(root)
 	for _, pid := range f.living() {
 		if pid != root || !isLeader {
@@ -83,15 +84,6 @@ func (r Recall) end(root int, isLeader bool) (survivors []int) {
 	for asked := time.Now(); time.Since(asked) < grace && f.living() != nil; {
 		time.Sleep(pause)
 	}
-	// Another user's process, as under sudo, never goes.
-	for range grace / pause {
-		if survivors = f.living(); survivors == nil {
-			break
-		}
-		for _, pid := range survivors {
-			_ = unix.Kill(pid, unix.SIGKILL)
-		}
-		time.Sleep(pause)
-	}
-	return survivors
+	// Another user's process, as under sudo, cannot be killed.
+	return tether.KillAll(f.living, pause)
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os/exec"
+	"syscall"
 	"time"
 
 	"keygrant/internal/redact"
@@ -106,7 +107,14 @@ func startError(c Command, err error) error {
 // waitFor waits for a command that has started.
 func waitFor(cmd *exec.Cmd) Exit {
 	_ = cmd.Wait() // the status is read from ProcessState
-	return exitOf(cmd.ProcessState)
+	return exitWith(cmd.ProcessState.Sys().(syscall.WaitStatus))
+}
+
+func exitWith(status syscall.WaitStatus) Exit {
+	if status.Signaled() {
+		return Exit{Status: 128 + int(status.Signal()), signalled: true}
+	}
+	return Exit{Status: status.ExitStatus()}
 }
 
 // background runs work on a goroutine, and returns a channel that is closed when it ends.

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"keygrant/internal/run/tether"
 )
 
 // A forwarder passes keygrant's signals to the command, each exactly once.
@@ -28,8 +30,8 @@ var passedOn = []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT,
 
 func listen(sharedGroup bool) *forwarder {
 	f := &forwarder{signals: make(chan os.Signal, 16)}
-	notify(f.signals, passedOn...)
-	notify(f.signals, unix.SIGWINCH)
+	tether.Notify(f.signals, passedOn...)
+	tether.Notify(f.signals, unix.SIGWINCH)
 	if sharedGroup {
 		f.witness = newWitness()
 	}

@@ -5,16 +5,9 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
-)
 
-// notify leaves alone a signal that is ignored, as under nohup, so that the command inherits that.
-func notify(c chan<- os.Signal, signals ...os.Signal) {
-	for _, sig := range signals {
-		if !signal.Ignored(sig) {
-			signal.Notify(c, sig)
-		}
-	}
-}
+	"keygrant/internal/run/tether"
+)
 
 // stopSignals tells whether keygrant is being told to stop. A signal that the
 // command took in its stride, as a REPL takes Ctrl-C, does not count.
@@ -31,7 +24,7 @@ func watchForStop(recall Recall) *stopSignals {
 	w := &stopSignals{
 		signals: make(chan os.Signal, 1), exited: make(chan struct{}), done: make(chan struct{}), stopping: make(chan struct{}),
 	}
-	notify(w.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	tether.Notify(w.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
 		var latest time.Time
 		recalled := recall.Now

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"keygrant/internal/run/tether"
 	"keygrant/internal/sys/proc"
 )
 
@@ -85,17 +86,8 @@ func (w *watch) look() {
 	if !w.isTripped {
 		return
 	}
-	// One that is being killed can still start another, or make another file.
-	for range 100 {
-		pids := w.processes()
-		if pids == nil {
-			break
-		}
-		for _, pid := range pids {
-			_ = unix.Kill(pid, unix.SIGKILL)
-		}
-		time.Sleep(time.Millisecond)
-	}
+	tether.KillAll(w.processes, time.Millisecond)
+	// A process may have made another file before it died.
 	if appeared = append(appeared, w.takeAppeared()...); appeared != nil {
 		w.report(appeared)
 	}

@@ -3,6 +3,7 @@ package tether
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 
 	"keygrant/internal/sys/proc"
 )
@@ -11,4 +12,13 @@ import (
 func Helper(args ...string) *exec.Cmd {
 	self, err := proc.Self()
 	return &exec.Cmd{Path: self, Err: err, Args: args, Dir: string(os.PathSeparator), Env: []string{}, SysProcAttr: Detached()}
+}
+
+// Notify is signal.Notify, but leaves alone a signal that is ignored, as under nohup, so that a child inherits that.
+func Notify(c chan<- os.Signal, signals ...os.Signal) {
+	for _, sig := range signals {
+		if !signal.Ignored(sig) {
+			signal.Notify(c, sig)
+		}
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -89,3 +90,18 @@ func (t Tree) signal(sig unix.Signal) {
 
 // Detached returns attributes for a helper that must outlive this process and its group.
 func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// KillAll kills the processes that find returns, and looks again after each pause, since a dying process
+// can still start another. It gives up after 100 rounds, and returns the processes that it found last.
+func KillAll(find func() []int, pause time.Duration) (survivors []int) {
+	for range 100 {
+		if survivors = find(); survivors == nil {
+			break
+		}
+		for _, pid := range survivors {
+			_ = unix.Kill(pid, unix.SIGKILL)
+		}
+		time.Sleep(pause)
+	}
+	return survivors
+}

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"keygrant/internal/run/tether"
 	"keygrant/internal/sys/desktop"
 )
 
@@ -30,8 +31,8 @@ const maxFiles = 253
 
 // These signals are passed on. A terminal sends the first kind to a whole process group.
 var (
-	groupSignals   = []unix.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGHUP, unix.SIGWINCH}
-	processSignals = []unix.Signal{unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2}
+	groupSignals   = []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGHUP, unix.SIGWINCH}
+	processSignals = []os.Signal{unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2}
 )
 
 // Main tells the outside that a browser was wanted and exits, if this process stands in for one.
@@ -54,11 +55,7 @@ func Call(role string, request Request) (reply Reply, err error) {
 	defer conn.Close()
 	signals := make(chan os.Signal, 16)
 	defer signal.Stop(signals)
-	for _, sig := range slices.Concat(groupSignals, processSignals) {
-		if !signal.Ignored(sig) {
-			signal.Notify(signals, sig)
-		}
-	}
+	tether.Notify(signals, slices.Concat(groupSignals, processSignals)...)
 	go func() {
 		// Unlike JSON, gob keeps an argument that is not UTF-8.
 		encoder := gob.NewEncoder(conn)

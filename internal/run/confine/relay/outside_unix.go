@@ -172,9 +172,9 @@ func Accept(args []string) (*Session, []string, error) {
 func followRequester(signals *gob.Decoder) {
 	const ownGroup = 0
 	for sig := unix.Signal(0); signals.Decode(&sig) == nil; {
-		if slices.Contains(groupSignals, sig) {
+		if slices.Contains(groupSignals, os.Signal(sig)) {
 			_ = unix.Kill(ownGroup, sig)
-		} else if slices.Contains(processSignals, sig) {
+		} else if slices.Contains(processSignals, os.Signal(sig)) {
 			_ = unix.Kill(os.Getpid(), sig)
 		}
 	}
