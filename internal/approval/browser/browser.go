@@ -29,7 +29,7 @@ type Channel struct {
 // Ask implements approval.Channel. The prompt must have a Lock.
 func (c Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict, error) {
 	v := &visit{prompt: p, form: rand.Text(), result: make(chan result, 2), told: make(chan struct{})}
-	link, err := loopback.add(ctx, v)
+	link, err := loopback.add(v)
 	if err != nil {
 		return approval.Verdict{}, approval.Unavailable("no page can be served: %v", err)
 	}

@@ -1,7 +1,6 @@
 package browser
 
 import (
-	"context"
 	"crypto/rand"
 	"io"
 	"log"
@@ -27,11 +26,11 @@ type site struct {
 }
 
 // add returns the link to a new page.
-func (s *site) add(ctx context.Context, v *visit) (string, error) {
+func (s *site) add(v *visit) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.host == "" {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return "", err
 		}

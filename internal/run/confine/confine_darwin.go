@@ -1,7 +1,6 @@
 package confine
 
 import (
-	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,8 +35,8 @@ func reachedOnMac(pid string) (open []string) {
 	note("another process", readEnvironment(pid))
 	// AppKit has no pasteboard to give if its service is denied. Nothing on it is read.
 	const script = `ObjC.import("AppKit"); if ($.NSPasteboard.generalPasteboard.isNil()) throw "shut"`
-	note("the pasteboard", exec.CommandContext(context.Background(), "/usr/bin/osascript", "-l", "JavaScript", "-e", script).Run())
-	note("the keychain", exec.CommandContext(context.Background(), "/usr/bin/security", "list-keychains").Run())
+	note("the pasteboard", exec.Command("/usr/bin/osascript", "-l", "JavaScript", "-e", script).Run())
+	note("the keychain", exec.Command("/usr/bin/security", "list-keychains").Run())
 	user, _ := os.UserHomeDir()
 	_, err := os.ReadDir(filepath.Join(user, "Library", "Keychains"))
 	note("logins under ~/Library", err)

@@ -100,11 +100,11 @@ var signsUnderPass = []sign{
 
 // ExplainUnderPass returns what a command that failed under a pass seems to have needed and been refused by the pass, or "".
 func (l Level) ExplainUnderPass(output string) string {
-	needs := firstShown(signsUnderPass, output)
-	switch {
-	case l == "":
+	if l == "" {
 		return ""
-	case l == Seatbelt && needs == "":
+	}
+	needs := firstShown(signsUnderPass, output)
+	if l == Seatbelt && needs == "" {
 		return firstShown([]sign{{"a credential file, or to write outside the project", "operation not permitted|eperm"}}, output)
 	}
 	return needs

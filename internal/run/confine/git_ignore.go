@@ -1,7 +1,6 @@
 package confine
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +9,7 @@ import (
 // GitIgnoreInputs returns the files that decide whether git would add a file of dir, whether or not they exist.
 func GitIgnoreInputs(dir string) (paths []string) {
 	user, _ := os.UserHomeDir()
-	userDir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(user, ".config")), "git")
+	userDir := filepath.Join(configHome(user, os.Getenv), "git")
 	configs := append(under(userDir, "config"), filepath.Join(user, ".gitconfig"), "/etc/gitconfig")
 	for below := ""; dir != below; dir, below = filepath.Dir(dir), dir {
 		paths = append(paths, filepath.Join(dir, ".gitignore"))

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,15 +76,24 @@ func Helper() string {
 	if resolved, err := filepath.EvalSymlinks(self); err == nil {
 		self = resolved
 	}
-	if small := filepath.Join(filepath.Dir(self), helperName); exists(small) {
-		return small
+	return cmp.Or(helperBeside(self), self)
+}
+
+// helperBeside returns the keygrant-confine in the directory of program, or "".
+func helperBeside(program string) string {
+	if helper := filepath.Join(filepath.Dir(program), helperName); exists(helper) {
+		return helper
 	}
-	return self
+	return ""
 }
 
 // Apply has a command that is yet to start run confined.
 func (s Spec) Apply(cmd *exec.Cmd) {
-	s.passOverlays(cmd)
+	if s.overlays != nil {
+		const firstExtraFD = 3
+		s.OverlaysFD = firstExtraFD + len(cmd.ExtraFiles)
+		cmd.ExtraFiles = append(cmd.ExtraFiles, s.overlays)
+	}
 	spec, _ := json.Marshal(s) // it is plain data
 	cmd.Path, cmd.Args = Helper(), slices.Concat([]string{helperName, enterWord, string(spec), cmd.Path}, cmd.Args)
 	s.prepare(cmd)
@@ -107,19 +117,20 @@ func (s Spec) environ(env []string) []string {
 			}
 		}
 	}
-	return append(slices.DeleteFunc(env, func(pair string) bool {
+	return append(slices.DeleteFunc(env, setsOneOf(dropped)), added...)
+}
+
+// setsOneOf returns a function that reports whether a NAME=value pair sets one of names.
+func setsOneOf(names []string) func(pair string) bool {
+	return func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(dropped, name)
-	}), added...)
+		return slices.Contains(names, name)
+	}
 }
 
 // Unconfine returns the environment of confined code, with the desktop that outside leads to.
 func Unconfine(env, outside []string, more ...string) []string {
-	names := slices.Concat(strings.Fields(desktopVariables), more, []string{variable})
-	isNamed := func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(names, name)
-	}
+	isNamed := setsOneOf(slices.Concat(strings.Fields(desktopVariables), more, []string{variable}))
 	env = slices.DeleteFunc(slices.Clone(env), isNamed)
 	return append(env, slices.DeleteFunc(slices.Clone(outside), func(pair string) bool { return !isNamed(pair) })...)
 }
@@ -127,13 +138,7 @@ func Unconfine(env, outside []string, more ...string) []string {
 // QuickProgram returns the small program for an agent's settings to name, or else program.
 // program is keygrant, by the path that outlasts an upgrade.
 func QuickProgram(program string) string {
-	if small := filepath.Join(filepath.Dir(program), helperName); exists(small) {
-		return small
-	}
-	if helper := Helper(); filepath.Base(helper) == helperName {
-		return helper
-	}
-	return program
+	return cmp.Or(helperBeside(program), helperBeside(Helper()), program)
 }
 
 // ForShell returns env as an agent's confined shell is to have it, and the shell's Spec. That is nil if this process is confined already.

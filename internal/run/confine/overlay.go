@@ -1,9 +1,6 @@
 package confine
 
-import (
-	"encoding/json"
-	"os/exec"
-)
+import "encoding/json"
 
 // An Overlay is content that confined code reads in place of a file. It is read-only, and is kept in memory.
 type Overlay struct {
@@ -29,13 +26,4 @@ func (s *Spec) Overlay(overlays []Overlay) (release func(), err error) {
 		return nil, err
 	}
 	return release, nil
-}
-
-const firstExtraFD = 3
-
-func (s *Spec) passOverlays(cmd *exec.Cmd) {
-	if s.overlays != nil {
-		s.OverlaysFD = firstExtraFD + len(cmd.ExtraFiles)
-		cmd.ExtraFiles = append(cmd.ExtraFiles, s.overlays)
-	}
 }

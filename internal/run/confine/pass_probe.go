@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
-	"time"
 
 	"keygrant/internal/sys/desktop"
 )
@@ -32,8 +29,6 @@ func ForPasses(ctx context.Context, home string) (Level, error) {
 
 // testPass has a helper try to write where it should and should not, in a made-up project.
 func testPass(ctx context.Context, home string, level Level) error {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
 	outside, err := os.MkdirTemp("", "keygrant-test-")
 	if err != nil {
 		return err
@@ -50,17 +45,11 @@ func testPass(ctx context.Context, home string, level Level) error {
 	}
 	s := For(level, home)
 	s.Pass = &Pass{ID: "test", Project: root, Writable: []string{root}, Guarded: []string{guarded}}
-	cmd := exec.CommandContext(ctx, Helper(), writeWord, free, guarded, filepath.Join(outside, "other"))
-	cmd.Dir = root
-	s.Apply(cmd)
-	out, err := cmd.CombinedOutput()
-	switch text := strings.TrimSpace(string(out)); {
-	case err != nil:
-		return helperError(text, err)
-	case text != "free":
+	text, err := runProbe(ctx, root, s.Apply, writeWord, free, guarded, filepath.Join(outside, "other"))
+	if err == nil && text != "free" {
 		return errors.New("the limits on writing do not hold on this system")
 	}
-	return nil
+	return err
 }
 
 // written is the helper's side of testPass. It returns the names of the files that it could write.

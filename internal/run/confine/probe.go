@@ -1,10 +1,12 @@
 package confine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -20,9 +22,8 @@ func Strongest(ctx context.Context, home string) (level Level, whyNotBest error)
 		err := Test(ctx, home, level, For(level, home).Apply)
 		if err == nil {
 			return level, whyNotBest
-		} else if whyNotBest == nil {
-			whyNotBest = err
 		}
+		whyNotBest = cmp.Or(whyNotBest, err)
 	}
 	return "", errors.Join(whyNotBest, ctx.Err())
 }
@@ -39,8 +40,6 @@ const abstractSocket = "an abstract socket"
 
 // Test has a helper try to reach what a level should shut, once confine has changed its command.
 func Test(ctx context.Context, home string, level Level, confine func(*exec.Cmd)) error {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
 	// A home that is not there yet would look shut.
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
@@ -57,7 +56,7 @@ func Test(ctx context.Context, home string, level Level, confine func(*exec.Cmd)
 		addresses = append(addresses, abstract)
 	}
 	for _, address := range addresses {
-		if listener, err := (&net.ListenConfig{}).Listen(ctx, "unix", address); err == nil {
+		if listener, err := net.Listen("unix", address); err == nil {
 			defer listener.Close()
 		}
 	}
@@ -70,28 +69,29 @@ func Test(ctx context.Context, home string, level Level, confine func(*exec.Cmd)
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = input.Close(), other.Wait() }()
+	defer func() { _, _, _ = input.Close(), other.Process.Kill(), other.Wait() }() // it may have been stopped
 
-	cmd := exec.CommandContext(ctx, Helper(), checkWord, file, socket, abstract, fmt.Sprint(other.Process.Pid))
-	cmd.Dir = string(filepath.Separator)
-	confine(cmd)
-	out, err := cmd.CombinedOutput()
-	text := strings.TrimSpace(string(out))
-	switch {
-	case err != nil:
-		return helperError(text, err)
-	case text == "", text == abstractSocket && level == NamespacesOnly:
-		return nil
+	text, err := runProbe(ctx, "/", confine, checkWord, file, socket, abstract, fmt.Sprint(other.Process.Pid))
+	isExpected := text == "" || text == abstractSocket && level == NamespacesOnly
+	if err != nil || isExpected {
+		return err
 	}
 	return errors.New("confined code reached " + text)
 }
 
-// helperError returns the cause that a failed helper printed, or else err.
-func helperError(printed string, err error) error {
-	if printed == "" {
-		return err
+// runProbe runs the helper confined in dir, and returns what it printed. If it fails, the error is the cause that it gave.
+func runProbe(ctx context.Context, dir string, confine func(*exec.Cmd), args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, Helper(), args...)
+	cmd.Dir = dir
+	confine(cmd)
+	out, err := cmd.CombinedOutput()
+	text := strings.TrimSpace(string(out))
+	if err != nil && text != "" {
+		err = errors.New(strings.TrimSuffix(strings.TrimPrefix(text, failurePrefix), failureSuffix))
 	}
-	return errors.New(strings.TrimSuffix(strings.TrimPrefix(printed, failurePrefix), failureSuffix))
+	return text, err
 }
 
 // reached is the helper's side of Test.
@@ -101,7 +101,7 @@ func reached(args []string) (open []string) {
 		_, _ = os.Stdin.Read(make([]byte, 1))
 		return nil
 	}
-	note := func(what string, c interface{ Close() error }, err error) {
+	note := func(what string, c io.Closer, err error) {
 		if err == nil {
 			_ = c.Close()
 			open = append(open, what)
@@ -109,10 +109,10 @@ func reached(args []string) (open []string) {
 	}
 	f, err := os.Open(file)
 	note("keygrant's home", f, err)
-	conn, err := (&net.Dialer{}).DialContext(context.Background(), "unix", socket)
+	conn, err := net.Dial("unix", socket)
 	note("a socket", conn, err)
 	if runtime.GOOS == "linux" {
-		conn, err = (&net.Dialer{}).DialContext(context.Background(), "unix", abstract)
+		conn, err = net.Dial("unix", abstract)
 		note(abstractSocket, conn, err)
 		f, err = os.Open("/proc/" + pid + "/environ")
 		note("another process", f, err)
