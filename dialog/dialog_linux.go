@@ -75,8 +75,8 @@ func findDisplay() (display, error) {
 	return d, nil
 }
 
-// runWindow runs the program, whose arguments make the window w. toolkitEnv points it at a window system.
-func (p program) runWindow(ctx context.Context, w window, args []string, stdin io.Reader, toolkitEnv func(bool) []string) (reply, error) {
+// run runs the program, whose arguments make the window w.
+func (p program) run(ctx context.Context, w window, args []string, stdin io.Reader) (reply, error) {
 	if p == "" {
 		return reply{}, errNoProgram
 	}
@@ -88,8 +88,8 @@ func (p program) runWindow(ctx context.Context, w window, args []string, stdin i
 	isPrivate := len(w.fields) > 0 || w.isSecret
 	wayland := d.wayland && (isPrivate || !d.x11)
 	cmd := &exec.Cmd{
-		Path: string(p), Args: append([]string{filepath.Base(string(p))}, args...),
-		Env: append(cleanEnv(wayland), toolkitEnv(wayland)...), Stdin: stdin,
+		Path: string(p), Args: append([]string{filepath.Base(string(p)), "--title=" + title}, args...),
+		Env: cleanEnv(wayland), Stdin: stdin,
 	}
 	var started func(pid int)
 	if !wayland {
@@ -111,14 +111,16 @@ func (p program) runWindow(ctx context.Context, w window, args []string, stdin i
 // change its exit status, the files in the user's home included.
 // A window on Wayland gets no X display, from which its toolkit would take settings that any X client can change.
 func cleanEnv(wayland bool) []string {
-	env := []string{"PATH=/usr/bin:/bin", "HOME=/dev/null", "LC_ALL=C.UTF-8"}
+	env := []string{
+		"PATH=/usr/bin:/bin", "HOME=/dev/null", "LC_ALL=C.UTF-8", "GSETTINGS_BACKEND=memory", "GIO_USE_VFS=local", "GSK_RENDERER=cairo",
+	}
 	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
 		env = append(env, "XDG_RUNTIME_DIR="+dir)
 	}
 	if wayland {
-		env = append(env, "WAYLAND_DISPLAY="+os.Getenv("WAYLAND_DISPLAY"))
+		env = append(env, "WAYLAND_DISPLAY="+os.Getenv("WAYLAND_DISPLAY"), "GDK_BACKEND=wayland", "QT_QPA_PLATFORM=wayland")
 	} else {
-		env = append(env, "DISPLAY="+os.Getenv("DISPLAY"), "XAUTHORITY="+authorityFile())
+		env = append(env, "DISPLAY="+os.Getenv("DISPLAY"), "XAUTHORITY="+authorityFile(), "GDK_BACKEND=x11", "QT_QPA_PLATFORM=xcb")
 	}
 	// Screen readers need the bus. Other kinds of address start a program.
 	bus := os.Getenv("DBUS_SESSION_BUS_ADDRESS")

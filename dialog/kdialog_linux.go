@@ -20,15 +20,6 @@ const allowItem = "✓ Allow"
 
 func (kdialog) screen(fields int) approval.Screen { return stepScreen(27, fields) }
 
-func (k kdialog) run(ctx context.Context, w window, args []string, stdin io.Reader) (reply, error) {
-	return k.runWindow(ctx, w, append([]string{"--title=" + title}, args...), stdin, func(wayland bool) []string {
-		if wayland {
-			return []string{"QT_QPA_PLATFORM=wayland"}
-		}
-		return []string{"QT_QPA_PLATFORM=xcb"}
-	})
-}
-
 func (k kdialog) show(ctx context.Context, w window) (press, error) { return inSteps(ctx, w, k) }
 
 func (k kdialog) choose(ctx context.Context, w window) (press, error) {

@@ -21,7 +21,7 @@ func connectAbstract() (*xgb.Conn, error) {
 	if parts == nil {
 		return nil, errors.New("the display is not local")
 	}
-	conn, err := net.Dial("unix", "@/tmp/.X11-unix/X"+parts[1]) //nolint:noctx // it does not block
+	conn, err := net.Dial("unix", "@/tmp/.X11-unix/X"+parts[1])
 	if err != nil {
 		return nil, err
 	}

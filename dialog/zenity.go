@@ -23,7 +23,7 @@ func zenityScreen(fields int) approval.Screen {
 }
 
 func zenityArgs(w window) []string {
-	args := []string{"--title=" + title, "--text=" + markup(w.rows)}
+	args := []string{"--text=" + markup(w.rows)}
 	var others []string
 	for _, other := range w.others {
 		others = append(others, "--extra-button="+other.label)

@@ -3,7 +3,6 @@ package dialog
 import (
 	"context"
 	"fmt"
-	"io"
 	"strings"
 
 	"keygrant/internal/approval"
@@ -23,16 +22,6 @@ func (z zenity) screen(fields int) approval.Screen {
 		return zenityScreen(fields)
 	}
 	return stepScreen(30, fields)
-}
-
-func (z zenity) run(ctx context.Context, w window, args []string, stdin io.Reader) (reply, error) {
-	return z.runWindow(ctx, w, args, stdin, func(wayland bool) []string {
-		backend := "x11"
-		if wayland {
-			backend = "wayland"
-		}
-		return []string{"GDK_BACKEND=" + backend, "GSETTINGS_BACKEND=memory", "GIO_USE_VFS=local", "GSK_RENDERER=cairo"}
-	})
 }
 
 // show avoids the form of zenity 4, where Return does nothing and Allow would be beside Deny.
@@ -65,13 +54,13 @@ func (z zenity) enter(ctx context.Context, w window) (press, error) {
 }
 
 func entryArgs(text, ok, cancel string, more ...string) []string {
-	return append(more, "--title="+title, "--entry", "--text="+text, "--width=560", "--ok-label="+ok, "--cancel-label="+cancel)
+	return append(more, "--entry", "--text="+text, "--width=560", "--ok-label="+ok, "--cancel-label="+cancel)
 }
 
 func (z zenity) read(ctx context.Context, r *approval.Request) error {
 	// As a file it is read in one go. From a pipe, zenity would split characters.
 	args := []string{
-		"--title=" + title, "--text-info", "--filename=/dev/stdin", "--font=Monospace 10", "--no-wrap", "--width=980", "--height=640",
+		"--text-info", "--filename=/dev/stdin", "--font=Monospace 10", "--no-wrap", "--width=980", "--height=640",
 		"--ok-label=Back", "--cancel-label=Close",
 	}
 	_, err := z.run(ctx, window{attended: true}, args, strings.NewReader(documentText(r)))
@@ -84,7 +73,7 @@ func (z zenity) note(ctx context.Context) string {
 
 func (z zenity) reveal(ctx context.Context, r approval.Reveal) error {
 	args := []string{
-		"--title=" + title, "--text-info", "--filename=/dev/stdin", "--font=Monospace 12", "--width=860", "--height=360",
+		"--text-info", "--filename=/dev/stdin", "--font=Monospace 12", "--width=860", "--height=360",
 		"--ok-label=" + r.Done, "--cancel-label=Cancel",
 	}
 	return revealed(z.run(ctx, window{attended: true, isSecret: true}, args, strings.NewReader(r.Text())))

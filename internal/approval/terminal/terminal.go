@@ -28,10 +28,7 @@ func Exists() bool {
 
 // Close releases the terminal.
 func (t *Terminal) Close() {
-	_ = t.in.Close()
-	if t.out != t.in {
-		_ = t.out.Close()
-	}
+	_, _ = t.in.Close(), t.out.Close() // on Unix they are one file, and the second call does nothing
 }
 
 // Printf writes to the terminal. Text from outside must go through approval.Line.
