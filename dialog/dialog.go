@@ -12,7 +12,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -159,6 +161,32 @@ func (c *Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 		}
 		if v, err := a.turn.during(ctx, a.run); !errors.Is(err, errTurnLost) {
 			return v, err
+		}
+	}
+}
+
+// zenity and kdialog decode backslash escapes, and then Pango's markup or Qt's subset of HTML.
+var escapeMarkup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `\`, "&#92;").Replace
+
+func isDangerous(rows []approval.Row) bool {
+	return slices.ContainsFunc(rows, func(row approval.Row) bool { return row.Kind == approval.DangerRow })
+}
+
+// startsPart reports whether a gap comes before row i.
+func startsPart(rows []approval.Row, i int) bool { return i > 0 && rows[i-1].Kind != rows[i].Kind }
+
+// longestReveal leaves time to find a pen, or to open a password manager.
+const longestReveal = 15 * time.Minute
+
+// Reveal implements approval.Display. It takes no turn, which would hold up every prompt meanwhile.
+func (c *Channel) Reveal(ctx context.Context, r approval.Reveal) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, longestReveal, approval.ErrSilence)
+	defer cancel()
+	for {
+		// A second click or Return on Allow must not put the text away unread.
+		guard := approval.Guard{Shown: time.Now(), HasKeyboard: true}
+		if err := c.desktop().reveal(ctx, r); err != nil || guard.Deliberate(time.Now()) {
+			return err
 		}
 	}
 }

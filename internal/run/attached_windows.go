@@ -2,7 +2,12 @@ package run
 
 import (
 	"context"
+	"errors"
 	"os"
+	"os/exec"
+	"strconv"
+
+	"golang.org/x/sys/windows"
 
 	"keygrant/internal/redact"
 )
@@ -46,3 +51,30 @@ func (Attached) Start(_ context.Context, c Command, mask *redact.Set) (wait func
 
 // leaderMain does nothing: a command gets no terminal of its own here.
 func leaderMain() {}
+
+// end ends the command at root and its descendants. Windows has no way to ask them first.
+func (Recall) end(root int, _ bool) (survivors []int) {
+	taskkill := &exec.Cmd{Path: inSystem("taskkill.exe"), Args: []string{"taskkill", "/T", "/F", "/PID", strconv.Itoa(root)}}
+	_ = taskkill.Run() // it fails if the command has just ended; the caller kills the command itself too
+	return nil
+}
+
+func (s *stream) read(buf []byte) (int, error) {
+	n, err := s.from.Read(buf)
+	if errors.Is(err, windows.ERROR_OPERATION_ABORTED) {
+		err = errDrained
+	}
+	return n, err
+}
+
+// readerLeft reports whether a write failed because nothing reads the output any more.
+func readerLeft(err error) bool {
+	return errors.Is(err, windows.ERROR_BROKEN_PIPE) || errors.Is(err, windows.ERROR_NO_DATA)
+}
+
+// interrupt fails a read that is waiting, which means that the pipe is empty.
+func (s *stream) interrupt() {
+	if raw, err := s.from.SyscallConn(); err == nil {
+		_ = raw.Control(func(handle uintptr) { _ = windows.CancelIoEx(windows.Handle(handle), nil) })
+	}
+}

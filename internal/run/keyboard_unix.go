@@ -4,16 +4,19 @@ package run
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"sync"
 	"time"
 
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"keygrant/internal/redact"
 	"keygrant/internal/sys/proc"
+	"keygrant/internal/sys/termios"
 )
 
 // A keyboard relays keygrant's terminal, key by key, to the command's.
@@ -122,5 +125,83 @@ func (k *keyboard) suspend() {
 	select {
 	case <-resumed:
 	case <-time.After(stopsWithin): // keygrant has no shell above it
+	}
+}
+
+// A requester is the confined keygrant on whose streams this one runs a command. Its shell
+// and its terminal know only that process, so job control is copied from it. Zero is none.
+type requester int
+
+const requesterPoll = 50 * time.Millisecond
+
+func (r requester) isStopped() bool {
+	stopped, _ := proc.JobState(int(r))
+	return stopped
+}
+
+func (r requester) untilResumed() {
+	for r.isStopped() {
+		time.Sleep(requesterPoll)
+	}
+}
+
+// suspend stops the requester's job, and returns when that is resumed.
+func (r requester) suspend() {
+	if group, err := unix.Getpgid(int(r)); err == nil && group > 1 {
+		_ = unix.Kill(-group, unix.SIGTSTP)
+	}
+	time.Sleep(stopsWithin)
+	r.untilResumed()
+}
+
+// copyStops keeps a command's processes stopped for as long as the requester is, until done is closed.
+func (r requester) copyStops(command *family, done <-chan struct{}) {
+	for r != 0 && !closesWithin(done, requesterPoll) {
+		if r.isStopped() {
+			command.signal(unix.SIGSTOP)
+			r.untilResumed()
+			command.signal(unix.SIGCONT)
+		}
+	}
+}
+
+// A pseudoTerminal stands in for a real one.
+type pseudoTerminal struct {
+	master *os.File
+	real   int
+}
+
+// openTerminalLike returns a terminal with the settings and size of model, and
+// the end of it that is for the command.
+func openTerminalLike(model *os.File, interactive bool) (*pseudoTerminal, *os.File, error) {
+	master, theirs, err := pty.Open()
+	if err != nil {
+		return nil, nil, fmt.Errorf("opening a terminal for the command: %w", err)
+	}
+	defer master.Close()
+	// A non-blocking copy, so that a read of it can be given a deadline.
+	fd, err := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err == nil {
+		err = unix.SetNonblock(fd, true)
+	}
+	if err != nil {
+		_ = theirs.Close()
+		return nil, nil, err
+	}
+	t := &pseudoTerminal{master: os.NewFile(uintptr(fd), master.Name()), real: int(model.Fd())}
+	if settings, err := termios.Get(t.real); err == nil {
+		if !interactive {
+			settings.Oflag &^= unix.OPOST // the real terminal still turns \n into \r\n
+		}
+		_ = termios.Set(int(theirs.Fd()), settings)
+	}
+	t.resize()
+	return t, theirs, nil
+}
+
+func (t *pseudoTerminal) resize() {
+	size, err := unix.IoctlGetWinsize(t.real, unix.TIOCGWINSZ)
+	if raw, rawErr := t.master.SyscallConn(); err == nil && rawErr == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, size) })
 	}
 }

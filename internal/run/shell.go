@@ -2,9 +2,12 @@ package run
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf16"
 )
 
 // A Shell is the one that runs an agent's commands.
@@ -139,4 +142,43 @@ func (c Command) explain(exit Exit) Exit {
 			"write C:/dir for /c/dir, and NUL for /dev/null, in a program's arguments")
 	}
 	return exit
+}
+
+// maxCmdLine is the longest line, and the longest variable, that cmd takes.
+const maxCmdLine = 8191
+
+func lengthInCmd(text string) int { return len(utf16.Encode([]rune(text))) }
+
+// IsBatch reports whether Windows runs a file with cmd.
+func IsBatch(file string) bool {
+	ext := strings.ToLower(filepath.Ext(strings.TrimRight(file, ". ")))
+	return ext == ".bat" || ext == ".cmd"
+}
+
+// Startable lists the suffixes of the files that Windows starts without a file association, in the order that it tries them.
+var Startable = []string{".com", ".exe", ".bat", ".cmd"}
+
+// Search returns the file that name means on Windows, or "". It tries each suffix in each of the places,
+// which count only for a name with no directory. A name that has one of the suffixes is tried as it is first.
+func Search(name, dir string, places, suffixes []string) string {
+	if strings.ContainsAny(name, `:\/`) {
+		places = []string{""}
+	}
+	if slices.Contains(suffixes, strings.ToLower(filepath.Ext(name))) {
+		suffixes = append([]string{""}, suffixes...)
+	}
+	for _, place := range places {
+		file := filepath.Join(place, name)
+		if file != "" && os.IsPathSeparator(file[0]) && !filepath.IsAbs(file) {
+			file = filepath.VolumeName(dir) + file
+		} else if !filepath.IsAbs(file) {
+			file = filepath.Join(dir, file)
+		}
+		for _, suffix := range suffixes {
+			if info, err := os.Stat(file + suffix); err == nil && !info.IsDir() {
+				return file + suffix
+			}
+		}
+	}
+	return ""
 }

@@ -2,7 +2,10 @@
 
 package confine
 
-import "os/exec"
+import (
+	"os"
+	"os/exec"
+)
 
 func (Spec) prepare(*exec.Cmd) {}
 
@@ -13,3 +16,5 @@ func (Spec) TrackStale() func() string { return func() string { return "" } }
 
 // Watch has nothing to do, as sandbox-exec also guards the files that do not exist.
 func (Pass) Watch(func([]string)) (finish func(), err error) { return func() {}, nil }
+
+func memoryFile() (*os.File, error) { return nil, errNoWay }

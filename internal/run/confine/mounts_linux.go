@@ -2,10 +2,16 @@ package confine
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -163,4 +169,78 @@ func (m *mounts) putBack(held, path string) {
 		m.do(path, os.WriteFile(path, nil, 0o600))
 	}
 	m.bind(held, path)
+}
+
+func memoryFile() (*os.File, error) {
+	fd, err := unix.MemfdCreate("keygrant", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	return os.NewFile(uintptr(fd), "overlays"), nil
+}
+
+// overlayAll mounts the overlays that a descriptor holds, and empties and closes that.
+func (m *mounts) overlayAll(fd int, workshop string) {
+	if fd == 0 {
+		return
+	}
+	file := os.NewFile(uintptr(fd), "overlays")
+	defer file.Close()
+	var overlays []Overlay
+	m.do("reading the files to serve", json.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64)).Decode(&overlays))
+	m.do("erasing the files to serve", file.Truncate(0))
+	for i, overlay := range overlays {
+		m.overlay(overlay, fmt.Sprint(workshop, "/overlay-", i))
+	}
+}
+
+// overlay mounts on the very file that it has opened, so a link that is swapped in cannot lead the content elsewhere.
+func (m *mounts) overlay(o Overlay, source string) {
+	target := m.hold(o.Path)
+	if opened, _ := os.Readlink(target); opened != o.Path {
+		m.do(o.Path, errors.New("it has moved, or a link now leads to it"))
+	}
+	info, err := os.Stat(o.Path)
+	m.do(o.Path, err)
+	if m.err != nil { // the workshop may then be on a disk
+		return
+	}
+	m.do("serving "+o.Path, errors.Join(
+		os.WriteFile(source, o.Content, 0o600), os.Chmod(source, info.Mode().Perm()), os.Chtimes(source, time.Time{}, info.ModTime()),
+	))
+	m.bind(source, target)
+	m.readOnly(o.Path)
+}
+
+// ownSSHConfig covers root's files in ssh's config with copies of the user's own. In a
+// user namespace they look like nobody's, and ssh refuses to include those.
+func (m *mounts) ownSSHConfig(user, workshop string) {
+	const most = 100
+	for n, dir := range []string{"/etc/ssh", filepath.Join(user, ".ssh")} {
+		files := under(dir, "ssh_config config")
+		for i := 0; i < len(files) && i < most && os.Geteuid() != 0; i++ {
+			info, err := os.Stat(files[i])
+			if err != nil || info.Size() == 0 || info.Size() > 64<<10 {
+				continue
+			}
+			text := readSmall(files[i])
+			files = append(files, included(text, dir)...)
+			if own := fmt.Sprint(workshop, "/ssh-", n, "-", i); text != "" && isOthers(files[i]) && m.err == nil {
+				m.do("copying "+files[i], os.WriteFile(own, []byte(text), 0o400))
+				m.bind(own, files[i])
+			}
+		}
+	}
+}
+
+func included(config, dir string) (files []string) {
+	for line := range strings.Lines(config) {
+		words := strings.Fields(line)
+		for i := 1; i < len(words) && strings.EqualFold(words[0], "include"); i++ {
+			pattern := strings.TrimPrefix(strings.Trim(words[i], `"`), "~/.ssh/")
+			matches, _ := filepath.Glob(from(dir, pattern))
+			files = append(files, matches...)
+		}
+	}
+	return files
 }

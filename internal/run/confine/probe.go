@@ -12,8 +12,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
+
+	"keygrant/internal/sys/desktop"
 )
 
 // Strongest returns the first level that passes a test. With it comes the reason that the best of all did not, if it did not.
@@ -118,4 +121,90 @@ func reached(args []string) (open []string) {
 		note("another process", f, err)
 	}
 	return append(open, reachedOnMac(pid)...)
+}
+
+// ForPasses returns the level for commands under a pass, having tested its further limits.
+// If they do not hold here it returns "", and the error says why.
+func ForPasses(ctx context.Context, home string) (Level, error) {
+	level, err := Assured(ctx, home)
+	switch {
+	case err != nil:
+		return "", err
+	case level == "":
+		return "", errNoWay
+	case desktop.Exposure() != "":
+		return "", errors.New("one could press Allow in this session")
+	}
+	if err := testPass(ctx, home, level); err != nil {
+		return "", err
+	}
+	return level, nil
+}
+
+// testPass has a helper try to write where it should and should not, in a made-up project.
+func testPass(ctx context.Context, home string, level Level) error {
+	outside, err := os.MkdirTemp("", "keygrant-test-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(outside)
+	outside = destination(outside)
+	root := filepath.Join(outside, "project")
+	if err := os.Mkdir(root, 0o700); err != nil {
+		return err
+	}
+	free, guarded := filepath.Join(root, "free"), filepath.Join(root, "guarded")
+	if err := os.WriteFile(guarded, nil, 0o600); err != nil {
+		return err
+	}
+	s := For(level, home)
+	s.Pass = &Pass{ID: "test", Project: root, Writable: []string{root}, Guarded: []string{guarded}}
+	text, err := runProbe(ctx, root, s.Apply, writeWord, free, guarded, filepath.Join(outside, "other"))
+	if err == nil && text != "free" {
+		return errors.New("the limits on writing do not hold on this system")
+	}
+	return err
+}
+
+// written is the helper's side of testPass. It returns the names of the files that it could write.
+func written(paths []string) (names []string) {
+	for _, path := range paths {
+		if os.WriteFile(path, nil, 0o600) == nil {
+			names = append(names, filepath.Base(path))
+		}
+	}
+	return names
+}
+
+// promiseFile holds the strongest level that a home's commands have had. Confined code can make
+// a test fail, by killing it or using up what it needs, and must not gain a weaker level by that.
+const promiseFile = "confinement"
+
+// Assured is Strongest for a level to rely on. It fails if that is weaker than before.
+func Assured(ctx context.Context, home string) (Level, error) {
+	level, why := Strongest(ctx, home)
+	if err := CheckPromise(home, level); err != nil {
+		return "", fmt.Errorf("%w (%w): run `keygrant init`", err, why)
+	}
+	return level, Promise(home, level)
+}
+
+// CheckPromise returns an error if a level is weaker than the one that a home has had.
+func CheckPromise(home string, level Level) error {
+	promised, _ := os.ReadFile(filepath.Join(home, promiseFile))
+	ranked := append(slices.Clone(levels), "")
+	// A level that keygrant no longer has is not found, so only the best makes up for it.
+	if max(slices.Index(ranked, Level(promised)), 0) < slices.Index(ranked, level) {
+		return fmt.Errorf("confinement by %s worked here before and does not now, so nothing that needs it runs", promised)
+	}
+	return nil
+}
+
+// Promise records the level that a home's commands are to have from now on.
+func Promise(home string, level Level) error {
+	file := filepath.Join(home, promiseFile)
+	if promised, _ := os.ReadFile(file); Level(promised) == level {
+		return nil
+	}
+	return os.WriteFile(file, []byte(level), 0o600)
 }

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -156,4 +157,45 @@ func programs(user string) []string {
 		paths = append(paths, dir)
 	}
 	return paths
+}
+
+// SourcesFile is in the home. It lists the programs and configs of the commands that print secrets, with a NUL between paths.
+// Confined code cannot change those. The list is apart from the store so that an agent's shell starts quickly.
+const SourcesFile = "sources"
+
+// SourceFiles returns the paths that SourcesFile lists.
+func SourceFiles(home string) []string {
+	return strings.Split(readSmall(filepath.Join(home, SourcesFile)), "\x00")
+}
+
+// ForSource returns the Spec for a command that prints a secret. It is kept from the home, from commands' file secrets
+// and from other processes. It keeps the session bus, as its login may be in the keyring.
+func ForSource(level Level, home string) Spec {
+	return Spec{Level: level, Home: home, User: os.Geteuid(), Group: os.Getegid(), Files: FileDirs(), KeepsDesktop: true}
+}
+
+// An Overlay is content that confined code reads in place of a file. It is read-only, and is kept in memory.
+type Overlay struct {
+	// Path must exist, and have no link among its directories. If it is a link itself, only the link is covered.
+	Path    string
+	Content []byte
+}
+
+// Overlay has the code see other content in some files. The caller calls release once the code has started.
+// The content may be secret, so it reaches the helper through a descriptor and is no part of the Spec's text.
+func (s *Spec) Overlay(overlays []Overlay) (release func(), err error) {
+	if len(overlays) == 0 {
+		return func() {}, nil
+	}
+	file, err := memoryFile()
+	if err != nil {
+		return nil, err
+	}
+	s.overlays = file
+	release = func() { _ = file.Close() }
+	if err := json.NewEncoder(file).Encode(overlays); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
 }
