@@ -20,7 +20,7 @@ import (
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/secrets"
 	"keygrant/secrets/backup"
 )
@@ -32,7 +32,7 @@ const (
 
 func TestMain(m *testing.M) {
 	confine.Main()
-	tether.Main()
+	subprocess.Main()
 	scratch.Main()
 	secrets.WorkFactor, backup.WorkFactor = 1, 1
 	os.Exit(m.Run())

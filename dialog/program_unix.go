@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"keygrant/internal/approval"
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 )
 
 // runProgram runs a dialog program until it exits or ctx ends.
 func runProgram(ctx context.Context, cmd *exec.Cmd, started func(pid int)) (reply, error) {
 	var stdout, stderr bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = "/", &stdout, &stderr, 200*time.Millisecond
-	tree, err := tether.Start(cmd)
+	tree, err := subprocess.Start(cmd)
 	if err != nil {
 		return reply{}, err
 	}

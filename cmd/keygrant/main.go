@@ -23,7 +23,7 @@ import (
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/run/confine/relay"
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/proc"
 )
 
@@ -47,7 +47,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func main() {
 	confine.Main()
 	agenthook.Main()
-	tether.Main()
+	subprocess.Main()
 	scratch.Main()
 	run.Main()
 	agentshell.Main()

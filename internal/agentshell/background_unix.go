@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/proc"
 )
 
@@ -16,7 +16,7 @@ const backgroundMaskerName = "keygrant-masker"
 // maskInBackground starts a helper that keeps masking what background jobs print. The helper exits when the last job does.
 func (s *session) maskInBackground(unsent []byte, stream *os.File, dst io.Writer) {
 	s.hasJobs.Store(true)
-	cmd := tether.Helper(backgroundMaskerName, s.home)
+	cmd := subprocess.Helper(backgroundMaskerName, s.home)
 	cmd.Stdout, cmd.ExtraFiles = dst, []*os.File{stream}
 	if input, err := cmd.StdinPipe(); err == nil && cmd.Start() == nil {
 		_, _ = input.Write(unsent)

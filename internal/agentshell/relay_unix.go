@@ -14,7 +14,7 @@ import (
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
 	"keygrant/internal/run/confine/relay"
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/desktop"
 )
 
@@ -78,7 +78,7 @@ func maskViaRelay(text []byte) ([]byte, error) {
 }
 
 func relayHelper(in io.Reader, out io.Writer) *exec.Cmd {
-	cmd := tether.Helper(relayName)
+	cmd := subprocess.Helper(relayName)
 	cmd.Stdin, cmd.Stdout, cmd.Env = in, out, []string{relay.Variable + "=" + desktop.Inherited(relay.Variable)}
 	return cmd
 }

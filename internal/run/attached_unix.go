@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"keygrant/internal/redact"
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 )
 
 // Attached runs a command on keygrant's own streams, with signals passed on.
@@ -40,7 +40,7 @@ func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 	}
 	defer a.out.handOver()
 	a.cmd.Stdin, a.cmd.Stdout, a.cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	a.cmd.SysProcAttr = tether.DiesWithParent()
+	a.cmd.SysProcAttr = subprocess.DiesWithParent()
 	if mask != nil {
 		if err := a.interpose(); err != nil {
 			return nil, err

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"keygrant/internal/redact"
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 )
 
 // grace is how long a command has to end by itself once it is told to.
@@ -53,7 +53,7 @@ func (l Captured) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 	if cmd.Stderr, err = out.pipe(l.Stderr); err != nil {
 		return nil, err
 	}
-	tree, err := tether.Start(cmd)
+	tree, err := subprocess.Start(cmd)
 	if err != nil {
 		return nil, startError(c, err)
 	}

@@ -4,7 +4,7 @@ import (
 	"io"
 	"os"
 
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/proc"
 )
 
@@ -25,7 +25,7 @@ func Main() {
 // discard has a process read the rest of a stream, which ends when the last writer
 // does. Without a reader, a process left in the background would die as it printed.
 func discard(_ []byte, stream *os.File, _ io.Writer) {
-	cmd := tether.Helper(discarderName)
+	cmd := subprocess.Helper(discarderName)
 	cmd.Stdin = stream
 	if cmd.Start() == nil {
 		_ = cmd.Process.Release()

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/proc"
 )
 
@@ -85,9 +85,9 @@ func leaderMain() {
 
 func lead(reports *os.File, cmd *exec.Cmd) {
 	signals := make(chan os.Signal, 16)
-	tether.Notify(signals, passedOn...)
-	tether.Notify(signals, unix.SIGCONT)
-	cmd.SysProcAttr = tether.DiesWithParent()
+	subprocess.Notify(signals, passedOn...)
+	subprocess.Notify(signals, unix.SIGCONT)
+	cmd.SysProcAttr = subprocess.DiesWithParent()
 	cmd.SysProcAttr.Foreground = true
 	cmd, err := start(cmd)
 	errno := syscall.Errno(0)

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/proc"
 )
 
@@ -86,7 +86,7 @@ func (r Recall) end(root int, isLeader bool) (survivors []int) {
 		time.Sleep(pause)
 	}
 	// Another user's process, as under sudo, cannot be killed.
-	return tether.KillAll(f.living, pause)
+	return subprocess.KillAll(f.living, pause)
 }
 
 // sessionPoll is less than a bundler or a test runner takes to start.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 )
 
 // A forwarder passes keygrant's signals to the command, each exactly once.
@@ -30,8 +30,8 @@ var passedOn = []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT,
 
 func listen(sharedGroup bool) *forwarder {
 	f := &forwarder{signals: make(chan os.Signal, 16)}
-	tether.Notify(f.signals, passedOn...)
-	tether.Notify(f.signals, unix.SIGWINCH)
+	subprocess.Notify(f.signals, passedOn...)
+	subprocess.Notify(f.signals, unix.SIGWINCH)
 	if sharedGroup {
 		f.witness = newWitness()
 	}

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 )
 
 // stopSignals tells whether keygrant is being told to stop. A signal that the
@@ -24,7 +24,7 @@ func watchForStop(recall Recall) *stopSignals {
 	w := &stopSignals{
 		signals: make(chan os.Signal, 1), exited: make(chan struct{}), done: make(chan struct{}), stopping: make(chan struct{}),
 	}
-	tether.Notify(w.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	subprocess.Notify(w.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
 		var latest time.Time
 		recalled := recall.Now

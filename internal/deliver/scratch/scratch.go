@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"keygrant/internal/run/confine"
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/disk"
 )
 
@@ -61,7 +61,7 @@ func startSweeper(places []string) (err error) {
 			return nil
 		}
 	}
-	cmd := tether.Helper(append([]string{sweeperName, ownPrefix}, places...)...)
+	cmd := subprocess.Helper(append([]string{sweeperName, ownPrefix}, places...)...)
 	cmd.Dir = "" // a place is relative if TMPDIR is
 	if sweeper.pipe, err = cmd.StdinPipe(); err != nil {
 		return err

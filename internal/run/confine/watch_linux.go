@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/proc"
 )
 
@@ -86,7 +86,7 @@ func (w *watch) look() {
 	if !w.isTripped {
 		return
 	}
-	tether.KillAll(w.processes, time.Millisecond)
+	subprocess.KillAll(w.processes, time.Millisecond)
 	// A process may have made another file before it died.
 	if appeared = append(appeared, w.takeAppeared()...); appeared != nil {
 		w.report(appeared)

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/desktop"
 )
 
@@ -55,7 +55,7 @@ func Call(role string, request Request) (reply Reply, err error) {
 	defer conn.Close()
 	signals := make(chan os.Signal, 16)
 	defer signal.Stop(signals)
-	tether.Notify(signals, slices.Concat(groupSignals, processSignals)...)
+	subprocess.Notify(signals, slices.Concat(groupSignals, processSignals)...)
 	go func() {
 		// Unlike JSON, gob keeps an argument that is not UTF-8.
 		encoder := gob.NewEncoder(conn)

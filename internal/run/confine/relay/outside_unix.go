@@ -22,7 +22,7 @@ import (
 
 	"keygrant/internal/deliver/scratch"
 	"keygrant/internal/run/confine"
-	"keygrant/internal/run/tether"
+	"keygrant/internal/run/subprocess"
 	"keygrant/internal/sys/control"
 )
 
@@ -133,7 +133,7 @@ func (o Outside) start(role string, files []*os.File, conn *net.UnixConn) {
 		return
 	}
 	defer connection.Close()
-	cmd := tether.Helper(slices.Concat([]string{relayedName, strconv.Itoa(len(files))}, o.Kept, []string{"--", "--home", o.Home, role})...)
+	cmd := subprocess.Helper(slices.Concat([]string{relayedName, strconv.Itoa(len(files))}, o.Kept, []string{"--", "--home", o.Home, role})...)
 	// Behind a relayed keygrant, the directory is one that confined code chose.
 	agentDir := cmp.Or(os.Getenv(confine.AgentDirVariable), o.AgentDir)
 	cmd.Dir, cmd.Env = "", append(slices.Clip(o.Env), confine.AgentDirVariable+"="+agentDir)

@@ -1,12 +1,12 @@
 //go:build unix
 
-// Package tether starts processes that cannot outlive keygrant, even when it is
+// Package subprocess starts processes that cannot outlive keygrant, even when it is
 // killed with SIGKILL, and ends them together with all that they started.
 //
 // On Unix each gets a session of its own, and one small watcher process ends
 // those sessions when its pipe from keygrant closes. On Windows a job object does
 // the same.
-package tether
+package subprocess
 
 import (
 	"cmp"

@@ -1,6 +1,6 @@
 //go:build unix
 
-package tether
+package subprocess
 
 import (
 	"bufio"

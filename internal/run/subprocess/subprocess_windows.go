@@ -1,6 +1,6 @@
-// Package tether starts processes that cannot outlive keygrant, and ends them
+// Package subprocess starts processes that cannot outlive keygrant, and ends them
 // together with all that they started.
-package tether
+package subprocess
 
 import (
 	"fmt"
