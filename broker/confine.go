@@ -23,7 +23,7 @@ func (c *levelCache) forPlan(ctx context.Context, p *plan.Plan) (confine.Level, 
 	if !isRequired && (p.Confinement != plan.WherePossible || !confine.ForCommands) {
 		return "", nil
 	}
-	level, err := c.load(ctx, &c.commands, confine.Assured)
+	level, err := c.load(ctx, &c.commands, confine.DetectAndRecord)
 	if err == nil && isRequired && level == "" {
 		err = errors.New("nothing ran, as it could not be confined like the program that asked for it")
 	}
@@ -37,7 +37,7 @@ func (c *levelCache) hasNamespaces(ctx context.Context) bool {
 }
 
 func (c *levelCache) forPasses(ctx context.Context) (confine.Level, error) {
-	return c.load(ctx, &c.passes, confine.ForPasses)
+	return c.load(ctx, &c.passes, confine.DetectForPasses)
 }
 
 func (c *levelCache) load(
@@ -68,7 +68,7 @@ func (c confinement) apply(process run.Command, home, files string) run.Command 
 		return process
 	}
 	own, _ := os.Getwd()
-	spec := confine.For(c.level, home, own, process.Dir)
+	spec := confine.NewSpec(c.level, home, own, process.Dir)
 	if c.passRoot != "" {
 		spec.ForPass(c.passRoot)
 	}

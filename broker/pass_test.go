@@ -28,7 +28,7 @@ func givePass(ctx context.Context, p *approval.Prompt) (approval.Verdict, error)
 // shop returns a server in a project with three environments, beside K and the bound secret B, which are shared.
 func shop(t *testing.T) *process {
 	p := newHome(t)
-	if _, err := confine.ForPasses(t.Context(), p.Home); err != nil && os.Getenv("CI") == "" {
+	if _, err := confine.DetectForPasses(t.Context(), p.Home); err != nil && os.Getenv("CI") == "" {
 		t.Skipf("this system gives no pass: %v", err)
 	}
 	p.set(admin.Secret{Name: "B", Value: []byte(value + "B"), HostBinding: admin.HostBinding{Hosts: []string{"api.example"}, AllowRaw: new(true)}})

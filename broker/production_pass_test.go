@@ -18,7 +18,7 @@ import (
 // offersPass reports whether the prompt for a confined command does, which it then allows.
 func (p *process) offersPass(script string, names ...string) (isOffered bool) {
 	p.Helper()
-	if _, err := confine.ForPasses(p.Context(), p.Home); err != nil && os.Getenv("CI") == "" {
+	if _, err := confine.DetectForPasses(p.Context(), p.Home); err != nil && os.Getenv("CI") == "" {
 		p.Skipf("this system gives no pass: %v", err)
 	}
 	p.dialog.answers = []answer{func(ctx context.Context, prompt *approval.Prompt) (approval.Verdict, error) {

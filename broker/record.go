@@ -29,7 +29,7 @@ func recordExit(trail *audit.Trail, exit run.Exit) {
 	switch {
 	case exit.TimedOut:
 		ended.Detail = "timed out"
-	case exit.Recalled:
+	case exit.Revoked:
 		ended.Detail = "stopped by revoke"
 	case exit.Stopped:
 		ended.Detail = "stopped"

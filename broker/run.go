@@ -198,7 +198,7 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 	}
 	mask, endServed := r.watchServed(mask)
 	ctx, holder := r.hold(ctx)
-	process.Recall = run.Recall{Request: r.trail.ID(), Now: holder.Recalled()}
+	process.Revocation = run.Revocation{RequestID: r.trail.ID(), Done: holder.Recalled()}
 	var printed moved.Excerpt
 	exited, err := launcher.Start(ctx, process, mask.Watched(printed.Add))
 	if err != nil {
@@ -246,7 +246,7 @@ func (j *job) hold(ctx context.Context) (context.Context, *grant.Holder) {
 
 // noteRecall says why a command ended, if a person ended it.
 func noteRecall(exit run.Exit) run.Exit {
-	if exit.Recalled {
+	if exit.Revoked {
 		exit.Notes = append(exit.Notes, "the user stopped the command with `keygrant revoke --stop`")
 	}
 	return exit

@@ -27,7 +27,7 @@ const (
 // serving returns a server in a repository that ignores its env files.
 func serving(t *testing.T) *process {
 	p := newHome(t)
-	if _, err := confine.ForPasses(t.Context(), p.Home); err != nil && os.Getenv("CI") == "" {
+	if _, err := confine.DetectForPasses(t.Context(), p.Home); err != nil && os.Getenv("CI") == "" {
 		t.Skipf("this system gives no mount namespace: %v", err)
 	}
 	p.imports("shop", map[string]string{".gitignore": ".env*\n", ".env": devFile, ".env.production": liveFile})

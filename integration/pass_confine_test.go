@@ -42,7 +42,7 @@ func newExposedToPass(t *testing.T) exposed {
 func runUnderPass() {
 	level, home, keygrant := confine.Level(os.Args[1]), os.Args[2], os.Args[3]
 	dir, _ := os.Getwd()
-	spec := confine.For(level, home, dir)
+	spec := confine.NewSpec(level, home, dir)
 	spec.ForPass(dir)
 	cmd := exec.Command(os.Args[4], os.Args[5:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr

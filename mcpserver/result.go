@@ -37,7 +37,7 @@ func (o outcome) refused(output string) string {
 		how, needs = "under the user's pass", underPass
 	}
 	if !o.failed && o.confinement != "" {
-		how, needs = "confined", confine.ExplainSurely(output)
+		how, needs = "confined", confine.ExplainDefinite(output)
 	}
 	if needs == "" {
 		return ""
@@ -54,7 +54,7 @@ func exitOutcome(exit run.Exit, limit time.Duration) outcome {
 	switch {
 	case exit.TimedOut:
 		o = outcome{text: timedOut(limit), failed: true}
-	case exit.Recalled:
+	case exit.Revoked:
 		o = outcome{text: "stopped: its secrets were revoked. Do not run it again unless the user asks.", failed: true}
 	case exit.Stopped:
 		o = outcome{text: "stopped: the command was ended before it finished", failed: true}
@@ -83,7 +83,7 @@ func (j *job) report(finished bool) *mcp.CallToolResult {
 	}
 	stdout, stderr := j.stdout.take(!finished), j.stderr.take(!finished)
 	output := stdout.within(outputRoom) + stderr.within(outputRoom)
-	first.failed = first.failed || finished && first.confinement.LeftAFile(output)
+	first.failed = first.failed || finished && first.confinement.GitSkippedFile(output)
 	first.text += j.takeWarnings(finished) + first.refused(output)
 	var text strings.Builder
 	text.WriteString(first.text + "\n")

@@ -211,7 +211,7 @@ func (a *Admin) WithReference(ctx context.Context, s Secret) Secret {
 	s.writeReference = func() error {
 		files, err := a.ReadFiles(s.Project.Root, []string{s.EnvFile})
 		if err == nil {
-			level, _ := confine.OfCommands(ctx, a.gate.Home) // with none, the line suits a file that is not served
+			level, _ := confine.DetectForCommands(ctx, a.gate.Home) // with none, the line suits a file that is not served
 			files.Examine(ctx, level != "")
 			err = files[0].AddReference(s.Name)
 		}

@@ -51,7 +51,7 @@ func (v *Supervisor) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	s := Status{Home: v.gate.Home, Store: string(c.Place()), Secrets: len(c.Entries()), Passphrase: c.HasPassphrase()}
-	s.Confinement, _ = confine.OfCommands(ctx, v.gate.Home)
+	s.Confinement, _ = confine.DetectForCommands(ctx, v.gate.Home)
 	s.Exposure = desktop.Exposure()
 	asked := time.Now()
 	var unreached, unread error

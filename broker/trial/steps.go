@@ -83,7 +83,7 @@ func (t *trial) confined(ctx context.Context) (string, error) {
 		// A file that is not there would look shut too.
 		return "the command could not read keygrant's home; " + level.Describe(), readStore(t.dir)
 	}
-	level, whyNot := confine.Strongest(ctx, t.broker.Home)
+	level, whyNot := confine.Detect(ctx, t.broker.Home)
 	switch {
 	case level != "":
 		return "", limit("single commands are not confined here, but `keygrant confine` passed its test, " + level.Describe())

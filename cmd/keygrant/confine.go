@@ -36,7 +36,7 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	level, err := confine.Assured(ctx, a.broker.Home)
+	level, err := confine.DetectAndRecord(ctx, a.broker.Home)
 	if err != nil || level == "" {
 		return cmp.Or(err, errors.New("nothing ran, as this system offers no way to confine it: see `keygrant doctor`"))
 	} else if level != confine.Namespaces {
@@ -48,7 +48,7 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 	}
 	defer link.Close()
 	go link.Serve(relay.Outside{Home: a.broker.Home, AgentDir: dir, Env: a.environ})
-	spec := confine.For(level, a.broker.Home, dir)
+	spec := confine.NewSpec(level, a.broker.Home, dir)
 	spec.Keep(link.Dir)
 	env := confine.WithoutSessions(slices.Concat(a.environ, link.Env))
 	wait, err := run.Attached{}.Start(ctx, run.Command{Path: path, Args: a.command, Env: env, Confine: spec.Apply}, nil)

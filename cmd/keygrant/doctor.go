@@ -53,7 +53,7 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	var walk sync.WaitGroup
 	walk.Go(func() { misfits = a.supervisor.Misfits(ctx, ".") })
 	facts.Machine.Confine = true
-	facts.Machine.Level, facts.WhyNotBest = confine.OfCommands(ctx, m.Home)
+	facts.Machine.Level, facts.WhyNotBest = confine.DetectForCommands(ctx, m.Home)
 	facts.Files, facts.FilesErr = a.admin.ReadFiles(".", nil)
 	facts.Files = append(facts.Files, a.admin.UsersFiles()...)
 	facts.Search = func(isReported func(string, int) bool) doctor.Leftovers {

@@ -224,7 +224,7 @@ func (a *app) execForConfined(ctx context.Context) error {
 	r := execRequest(a.relayed.Request)
 	r.Nested, r.Kept, r.Launcher = true, a.relayed.Kept, run.Attached{Requester: a.relayed.Requester}
 	if r.Unconfined {
-		r.Env = confine.Unconfine(r.Env, a.environ, relay.Variable, "BROWSER")
+		r.Env = confine.RestoreDesktop(r.Env, a.environ, relay.Variable, "BROWSER")
 	}
 	if err := a.broker.OfferAttach(ctx, r, r.Dir, r.Caller); err != nil {
 		return explainRun(err)

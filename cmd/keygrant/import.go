@@ -161,7 +161,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 
 // examine finds what reads the files, and asks the person where the project's markers leave a doubt.
 func (a *app) examine(ctx context.Context, files importer.Files, interactive bool) error {
-	level, _ := confine.OfCommands(ctx, a.broker.Home) // doctor says why there is none
+	level, _ := confine.DetectForCommands(ctx, a.broker.Home) // doctor says why there is none
 	files.Examine(ctx, level != "")
 	for _, question := range files.Questions() {
 		if !interactive {

@@ -60,7 +60,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	if c.Undo {
 		return c.undo(ctx, a, m)
 	}
-	m.Level, _ = confine.OfCommands(ctx, m.Home)
+	m.Level, _ = confine.DetectForCommands(ctx, m.Home)
 	if c.Confine && apparmor.IsNeeded(m.Level) {
 		if installed, err := c.offerProfile(ctx); installed || err != nil {
 			return err

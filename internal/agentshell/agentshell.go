@@ -52,7 +52,7 @@ func Test(ctx context.Context, command []string, level confine.Level, home strin
 	case level == "":
 		return nil
 	}
-	return confine.Test(ctx, home, level, func(cmd *exec.Cmd) {
+	return confine.Probe(ctx, home, level, func(cmd *exec.Cmd) {
 		cmd.Path, cmd.Args = command[0], slices.Concat(command, []string{"-c", shell.Join(cmd.Args)})
 	})
 }

@@ -103,7 +103,7 @@ func (s *session) run(args []string) (exit run.Exit, err error) {
 		}
 	}
 	var printed moved.Excerpt
-	wait, err := run.Attached{Later: s.maskInBackground}.Start(context.Background(), c, mask.Watched(printed.Add))
+	wait, err := run.Attached{Handoff: s.maskInBackground}.Start(context.Background(), c, mask.Watched(printed.Add))
 	if err != nil && c.Confine != nil {
 		confine.Fail(err)
 	}

@@ -24,15 +24,15 @@ import (
 type Attached struct {
 	// Requester is the confined process whose streams these are, if keygrant runs on its behalf.
 	Requester int
-	// Later is set for an agent's shell, which gets none of the hints that are meant for a person.
+	// Handoff is set for an agent's shell, which gets none of the hints that are meant for a person.
 	// Without it, what background processes print after the command is discarded.
-	Later Later
+	Handoff Handoff
 }
 
 // Start implements Launcher.
 func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait func() Exit, err error) {
-	a := &attachment{cmd: c.unconfined(), out: outputs{mask: mask, later: l.Later}, requester: requester(l.Requester)}
-	if l.Later == nil {
+	a := &attachment{cmd: c.unconfined(), out: outputs{mask: mask, later: l.Handoff}, requester: requester(l.Requester)}
+	if l.Handoff == nil {
 		a.out.later = discard
 		if c.Confine != nil {
 			a.hints = &hints{}
@@ -49,7 +49,7 @@ func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 		signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	}
 	signals := listen(a.keyboard == nil)
-	stop := watchForStop(c.Recall)
+	stop := watchForStop(c.Revocation)
 	ended, err := a.start(ctx, c)
 	if err != nil {
 		signals.close()
@@ -64,9 +64,9 @@ func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 			defer a.keyboard.relay()()
 			go watchSession(a.cmd.Process.Pid, c.MayRun, done)
 		} else {
-			go a.requester.copyStops(c.Recall.familyOf(a.cmd.Process.Pid), done)
+			go a.requester.copyStops(c.Revocation.familyOf(a.cmd.Process.Pid), done)
 		}
-		exit := c.Recall.during(ended, func() []int { return c.Recall.end(a.cmd.Process.Pid, a.keyboard != nil) })
+		exit := c.Revocation.during(ended, func() []int { return c.Revocation.end(a.cmd.Process.Pid, a.keyboard != nil) })
 		signals.close()
 		exit = a.out.conclude(exit, stop)
 		a.hints.explain(exit)

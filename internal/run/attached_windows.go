@@ -36,7 +36,7 @@ func (Attached) Start(_ context.Context, c Command, mask *redact.Set) (wait func
 		}
 	}
 	// The console gives Ctrl-C to the command itself.
-	stop := watchForStop(c.Recall)
+	stop := watchForStop(c.Revocation)
 	if err := cmd.Start(); err != nil {
 		stop.close()
 		return nil, startError(c, err)
@@ -44,16 +44,16 @@ func (Attached) Start(_ context.Context, c Command, mask *redact.Set) (wait func
 	ended := func() Exit { return waitFor(cmd) }
 	end := func() []int {
 		defer func() { _ = cmd.Process.Kill() }()
-		return c.Recall.end(cmd.Process.Pid, false)
+		return c.Revocation.end(cmd.Process.Pid, false)
 	}
-	return func() Exit { return c.explain(out.conclude(c.Recall.during(ended, end), stop)) }, nil
+	return func() Exit { return c.explain(out.conclude(c.Revocation.during(ended, end), stop)) }, nil
 }
 
 // leaderMain does nothing: a command gets no terminal of its own here.
 func leaderMain() {}
 
 // end ends the command at root and its descendants. Windows has no way to ask them first.
-func (Recall) end(root int, _ bool) (survivors []int) {
+func (Revocation) end(root int, _ bool) (survivors []int) {
 	taskkill := &exec.Cmd{Path: inSystem("taskkill.exe"), Args: []string{"taskkill", "/T", "/F", "/PID", strconv.Itoa(root)}}
 	_ = taskkill.Run() // it fails if the command has just ended; the caller kills the command itself too
 	return nil

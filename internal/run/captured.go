@@ -24,11 +24,11 @@ type Captured struct {
 	Limit time.Duration
 	// Conversation, if set, is a server's input and output in place of none and
 	// Stdout. The output is not masked here: whoever parses it must do that.
-	Conversation *Conversation
+	Pipes *Pipes
 }
 
-// A Conversation is the command's ends of two pipes.
-type Conversation struct{ In, Out *os.File }
+// A Pipes is the command's ends of two pipes.
+type Pipes struct{ In, Out *os.File }
 
 // Start implements Launcher.
 func (l Captured) Start(ctx context.Context, c Command, mask *redact.Set) (wait func() Exit, err error) {
@@ -45,8 +45,8 @@ func (l Captured) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 			out.finish(false, ctx.Done())
 		}
 	}()
-	if l.Conversation != nil {
-		cmd.Stdin, cmd.Stdout = l.Conversation.In, l.Conversation.Out
+	if l.Pipes != nil {
+		cmd.Stdin, cmd.Stdout = l.Pipes.In, l.Pipes.Out
 	} else if cmd.Stdout, err = out.pipe(l.Stdout); err != nil {
 		return nil, err
 	}
@@ -65,16 +65,16 @@ func (l Captured) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 		case <-ended:
 		case <-time.After(cmp.Or(l.Limit, math.MaxInt64)):
 			timedOut = true
-		case <-c.Recall.Now:
+		case <-c.Revocation.Done:
 			stopped = true
 		case <-ctx.Done():
 			timedOut = errors.Is(context.Cause(ctx), context.DeadlineExceeded)
 			stopped = !timedOut
 		}
 		var survivors []int
-		recalled := stopped && c.Recall.came()
+		recalled := stopped && c.Revocation.came()
 		if recalled {
-			survivors = c.Recall.end(cmd.Process.Pid, false)
+			survivors = c.Revocation.end(cmd.Process.Pid, false)
 		}
 		if timedOut || stopped {
 			tree.Stop()

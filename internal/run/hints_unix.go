@@ -35,7 +35,7 @@ func (h *hints) Write(p []byte) (int, error) {
 	}
 	// The hint follows whole lines, and comes before a question that is waiting for its answer.
 	n, err := h.File.Write(p[:lines])
-	confine.Tell(confine.ExplainSurely(string(h.tail[unread:])))
+	confine.PrintHint(confine.ExplainDefinite(string(h.tail[unread:])))
 	if err != nil || lines == len(p) {
 		return n, err
 	}
@@ -48,8 +48,8 @@ func (h *hints) explain(exit Exit) {
 	switch {
 	case h == nil, exit.signalled, exit.Damaged:
 	case exit.Status == 0:
-		confine.Tell(confine.ExplainSurely(string(h.tail)))
+		confine.PrintHint(confine.ExplainDefinite(string(h.tail)))
 	default:
-		confine.Tell(confine.Namespaces.Explain(string(h.tail)))
+		confine.PrintHint(confine.Namespaces.Explain(string(h.tail)))
 	}
 }

@@ -29,15 +29,15 @@ const (
 type outputs struct {
 	mask *redact.Set
 	// later is set if what the command leaves running is to go on.
-	later   Later
+	later   Handoff
 	streams []*stream
 	theirs  []*os.File // the command's ends, to close once it has them
 	copying sync.WaitGroup
 }
 
-// A Later takes over a stream that a background process still has when the command has ended.
+// A Handoff takes over a stream that a background process still has when the command has ended.
 // unsent has been read from it already, is not masked, and is yet to be written to dst.
-type Later func(unsent []byte, stream *os.File, dst io.Writer)
+type Handoff func(unsent []byte, stream *os.File, dst io.Writer)
 
 type stream struct {
 	from   *os.File
@@ -150,7 +150,7 @@ func (o *outputs) deliver(cutOff bool) {
 // conclude finishes the output of an attached command, and adds to exit what became of it.
 func (o *outputs) conclude(exit Exit, stop *stopSignals) Exit {
 	defer stop.close()
-	if !o.finish(exit.signalled || exit.Recalled, stop.afterExit()) {
+	if !o.finish(exit.signalled || exit.Revoked, stop.afterExit()) {
 		exit.Damaged = true // with no note, which the same reader could hold up
 		return exit
 	}

@@ -8,21 +8,21 @@ import (
 // requestVariable is inherited by all that a command starts, which finds even a daemon that has left its parent.
 const requestVariable = "KEYGRANT_REQUEST"
 
-// A Recall ends a command along with every process that may have had its secrets from it.
+// A Revocation ends a command along with every process that may have had its secrets from it.
 // It is apart from the context, which also ends at a Ctrl-C that the command may outlive.
 // The zero Recall never comes.
-type Recall struct {
+type Revocation struct {
 	// Request is the ID of the request that the command was approved in.
-	Request string
+	RequestID string
 	// Now is closed when the command must end.
-	Now <-chan struct{}
+	Done <-chan struct{}
 }
 
-func (r Recall) mark() string { return requestVariable + "=" + r.Request }
+func (r Revocation) mark() string { return requestVariable + "=" + r.RequestID }
 
-func (r Recall) came() bool {
+func (r Revocation) came() bool {
 	select {
-	case <-r.Now:
+	case <-r.Done:
 		return true
 	default:
 		return false
@@ -31,20 +31,20 @@ func (r Recall) came() bool {
 
 // environ returns the command's environment, marked if it can be recalled.
 func (c Command) environ() []string {
-	if c.Recall.Request == "" {
+	if c.Revocation.RequestID == "" {
 		return c.Env
 	}
-	return append(slices.Clip(c.Env), c.Recall.mark())
+	return append(slices.Clip(c.Env), c.Revocation.mark())
 }
 
 // during waits for an attached command, and calls end if the recall comes first.
-func (r Recall) during(wait func() Exit, end func() []int) Exit {
+func (r Revocation) during(wait func() Exit, end func() []int) Exit {
 	var exit Exit
 	ended := background(func() { exit = wait() })
 	select {
 	case <-ended:
 		return exit
-	case <-r.Now:
+	case <-r.Done:
 	}
 	survivors := end()
 	<-ended
@@ -53,7 +53,7 @@ func (r Recall) during(wait func() Exit, end func() []int) Exit {
 
 func (e Exit) recalled(survivors []int) Exit {
 	const terminated = 128 + 15
-	e.Stopped, e.Recalled = true, true
+	e.Stopped, e.Revoked = true, true
 	if e.Status == 0 { // it ended cleanly, but a script must not take its work for done
 		e.Status = terminated
 	}

@@ -22,7 +22,7 @@ type family struct {
 	known map[int]int64
 }
 
-func (r Recall) familyOf(root int) *family {
+func (r Revocation) familyOf(root int) *family {
 	return &family{root: root, mark: r.mark(), known: map[int]int64{}}
 }
 
@@ -73,7 +73,7 @@ func (f *family) has(p proc.Process) bool {
 
 // end asks the processes of the command at root to end, kills those that do not, and
 // returns any that are left. A root that is a leader passes signals on, so it is not asked.
-func (r Recall) end(root int, isLeader bool) (survivors []int) {
+func (r Revocation) end(root int, isLeader bool) (survivors []int) {
 	const pause = 20 * time.Millisecond
 	f := r.familyOf(root)
 	for _, pid := range f.living() {

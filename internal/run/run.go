@@ -28,8 +28,8 @@ type Command struct {
 	// Uses says how it handles its secrets on Windows, where some values cannot be given in some ways.
 	Uses []Use
 	// Confine, if set, changes how it is started.
-	Confine func(*exec.Cmd)
-	Recall  Recall
+	Confine    func(*exec.Cmd)
+	Revocation Revocation
 	// MayRun, if set, is asked about each process on the command's own terminal. One that it refuses is killed.
 	MayRun func(args, env []string) bool
 	// Spec is what Confine applies.
@@ -57,8 +57,8 @@ type Exit struct {
 	Status int
 	// TimedOut and Stopped are set when keygrant ended the command.
 	TimedOut, Stopped bool
-	// Recalled is set, along with Stopped, if a Recall ended it.
-	Recalled bool
+	// Revoked is set, along with Stopped, if a Recall ended it.
+	Revoked bool
 	// LeftRunning is set if a captured command left a process behind, which was then ended.
 	LeftRunning bool
 	// Damaged is set if the output did not arrive in a state to be used, or a build holds a placeholder.

@@ -20,14 +20,14 @@ type stopSignals struct {
 // recently is how long before a command's end a signal is taken for its cause.
 const recently = 10 * time.Second
 
-func watchForStop(recall Recall) *stopSignals {
+func watchForStop(recall Revocation) *stopSignals {
 	w := &stopSignals{
 		signals: make(chan os.Signal, 1), exited: make(chan struct{}), done: make(chan struct{}), stopping: make(chan struct{}),
 	}
 	subprocess.Notify(w.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
 		var latest time.Time
-		recalled := recall.Now
+		recalled := recall.Done
 		for exited := w.exited; exited != nil || time.Since(latest) > recently; {
 			select {
 			case <-w.signals:

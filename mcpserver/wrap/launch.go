@@ -174,7 +174,7 @@ func startProcess(ctx context.Context, c run.Command, mask *redact.Set) (streams
 		return streams{}, errors.Join(err, ourIn.Close())
 	}
 	defer theirOut.Close()
-	exited, err := run.Captured{Stderr: os.Stderr, Conversation: &run.Conversation{In: theirIn, Out: theirOut}}.Start(ctx, c, mask)
+	exited, err := run.Captured{Stderr: os.Stderr, Pipes: &run.Pipes{In: theirIn, Out: theirOut}}.Start(ctx, c, mask)
 	if err != nil {
 		return streams{}, errors.Join(err, ourIn.Close(), ourOut.Close())
 	}

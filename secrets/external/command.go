@@ -140,7 +140,7 @@ func (r Reference) forCommand(home string, env []string) (*Manager, error) {
 		if !confine.ForCommands {
 			return "", nil
 		}
-		return confine.Assured(context.Background(), home)
+		return confine.DetectAndRecord(context.Background(), home)
 	})
 	return m, nil
 }

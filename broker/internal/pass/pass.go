@@ -77,7 +77,7 @@ func Offer(c *Command) (*Pass, error) {
 	p := c.Plan
 	project, stored := p.Place.Project, p.Catalog.Projects()[p.Place.Project.ID]
 	switch {
-	case !confine.CanHoldPass(project.Root):
+	case !confine.AllowsPass(project.Root):
 		return nil, fmt.Errorf("%s is not a project's directory", project.Root)
 	case p.Place.IsCopy():
 		return nil, errors.New("this directory is only a copy of the project")

@@ -227,7 +227,7 @@ func addConfinement(q *approval.Request, level confine.Level) {
 		q.AddFact("Confined", "yes")
 		q.AddDetail("Confined", "from keygrant's files, the desktop and other processes")
 	}
-	q.AddDetail("Not covered", confine.Limits)
+	q.AddDetail("Not covered", confine.NotCovered)
 }
 
 func addAsker(q *approval.Request, asker string, caller approval.Caller) {

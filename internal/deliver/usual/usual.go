@@ -71,6 +71,6 @@ var hasNamespaces = sync.OnceValue(func() bool {
 		return false
 	}
 	defer os.RemoveAll(home)
-	level, _ := confine.OfCommands(context.Background(), home)
+	level, _ := confine.DetectForCommands(context.Background(), home)
 	return level != ""
 })

@@ -69,7 +69,7 @@ func standIns(user string, writable []string) map[string]string {
 }
 
 // bunxDirs returns the packages that bunx has installed. It keeps them directly in the temporary directory.
-func (p *Pass) bunxDirs() []string {
+func (p *PassLimits) bunxDirs() []string {
 	if p.TempDir == "" {
 		return nil
 	}

@@ -28,8 +28,8 @@ const (
 // is, as sandbox-exec breaks the tools that use it themselves.
 const ForCommands = runtime.GOOS == "linux"
 
-// Limits are the ways out that no level shuts.
-const Limits = "code left for you to run later, such as a git hook, or Docker's socket"
+// NotCovered are the ways out that no level shuts.
+const NotCovered = "code left for you to run later, such as a git hook, or Docker's socket"
 
 // Describe says what a level is, and what it costs.
 func (l Level) Describe() string {

@@ -15,6 +15,6 @@ func isShut(string) bool { return false }
 func (Spec) TrackStale() func() string { return func() string { return "" } }
 
 // Watch has nothing to do, as sandbox-exec also guards the files that do not exist.
-func (Pass) Watch(func([]string)) (finish func(), err error) { return func() {}, nil }
+func (PassLimits) Watch(func([]string)) (finish func(), err error) { return func() {}, nil }
 
 func memoryFile() (*os.File, error) { return nil, errNoWay }

@@ -44,7 +44,7 @@ func isOthers(path string) bool {
 }
 
 // settle adds git's files to Guarded, follows the links in it, and fills in Passed and Dirs.
-func (p *Pass) settle() error {
+func (p *PassLimits) settle() error {
 	forGit, err := gitFiles(p.Project, p.UserHome, p.GitConfigs)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (p *Pass) settle() error {
 }
 
 // places returns Writable and ReadOnly, each before those within it.
-func (p *Pass) places() []string { return union(p.Writable, p.ReadOnly) }
+func (p *PassLimits) places() []string { return union(p.Writable, p.ReadOnly) }
 
 // become returns only if it fails. Like a shell, it takes a file with no #! line for a script.
 func become(path string, args, env []string) error {
@@ -80,8 +80,8 @@ func become(path string, args, env []string) error {
 
 var told sync.Map
 
-// Tell tells the person, once, what the command of their exec seems to need. It does nothing for "".
-func Tell(needs string) {
+// PrintHint tells the person, once, what the command of their exec seems to need. It does nothing for "".
+func PrintHint(needs string) {
 	if _, isTold := told.LoadOrStore(needs, true); isTold || needs == "" {
 		return
 	}

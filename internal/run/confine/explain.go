@@ -60,11 +60,11 @@ func (l Level) Explain(output string) string {
 	if l == "" {
 		return ""
 	}
-	return cmp.Or(ExplainSurely(output), firstShown(signs, output))
+	return cmp.Or(ExplainDefinite(output), firstShown(signs, output))
 }
 
-// ExplainSurely is Explain for a confined command that succeeded, or is still running.
-func ExplainSurely(output string) string { return firstShown(sureSigns, output) }
+// ExplainDefinite is Explain for a confined command that succeeded, or is still running.
+func ExplainDefinite(output string) string { return firstShown(sureSigns, output) }
 
 func firstShown(signs []sign, output string) string {
 	output = strings.ToLower(output)
@@ -78,8 +78,10 @@ func firstShown(signs []sign, output string) string {
 	return ""
 }
 
-// LeftAFile reports whether git says that it could not replace a guarded file, after which it may still exit with 0.
-func (l Level) LeftAFile(output string) bool { return l != "" && unlinkRefused.MatchString(output) }
+// GitSkippedFile reports whether git says that it could not replace a guarded file, after which it may still exit with 0.
+func (l Level) GitSkippedFile(output string) bool {
+	return l != "" && unlinkRefused.MatchString(output)
+}
 
 var unlinkRefused = regexp.MustCompile(`(?m)^(error|warning): unable to unlink .*: (Device or resource busy|Read-only file system)`)
 

@@ -128,8 +128,8 @@ func setsOneOf(names []string) func(pair string) bool {
 	}
 }
 
-// Unconfine returns the environment of confined code, with the desktop that outside leads to.
-func Unconfine(env, outside []string, more ...string) []string {
+// RestoreDesktop returns the environment of confined code, with the desktop that outside leads to.
+func RestoreDesktop(env, outside []string, more ...string) []string {
 	isNamed := setsOneOf(slices.Concat(strings.Fields(desktopVariables), more, []string{variable}))
 	env = slices.DeleteFunc(slices.Clone(env), isNamed)
 	return append(env, slices.DeleteFunc(slices.Clone(outside), func(pair string) bool { return !isNamed(pair) })...)
@@ -150,7 +150,7 @@ func ForShell(level Level, home string, env []string) ([]string, *Spec) {
 	// The agent's own directory is its project, wherever its shell has gone since.
 	here, _ := os.Getwd()
 	agents, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", os.Getppid()))
-	s := For(level, home, here, agents)
+	s := NewSpec(level, home, here, agents)
 	return env, &s
 }
 

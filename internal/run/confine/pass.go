@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// A Pass holds the further limits on a command that runs unasked.
-type Pass struct {
+// A PassLimits holds the further limits on a command that runs unasked.
+type PassLimits struct {
 	// ID is in the mount table of every process that the command starts.
 	ID string
 	// Project is the root of the checkout.
@@ -21,7 +21,7 @@ type Pass struct {
 	Writable, ReadOnly []string
 	// StandIns holds, for some of Writable, the directory that it gets in that one's place.
 	StandIns map[string]string
-	// Guarded cannot be changed, wherever they are. For those that do not exist, see [Pass.Watch].
+	// Guarded cannot be changed, wherever they are. For those that do not exist, see [PassLimits.Watch].
 	// One that ends in a slash is a directory.
 	Guarded []string
 	// Passed are the directories and links on the way to those. Nothing else can be put in their place.
@@ -40,14 +40,14 @@ type Pass struct {
 // ForPass tightens a Spec for a command under a pass, in the project whose checkout is at root.
 // If root cannot hold a pass, nothing runs under the Spec.
 func (s *Spec) ForPass(root string) {
-	if !CanHoldPass(root) {
+	if !AllowsPass(root) {
 		s.Level = ""
 		return
 	}
 	user, _ := os.UserHomeDir()
 	root = destination(root)
 	caches, private := makeCaches(user, root)
-	p := &Pass{ID: rand.Text(), Project: root, UserHome: user, ReadOnly: resolved(user), Defaults: cacheVariables(user, root)}
+	p := &PassLimits{ID: rand.Text(), Project: root, UserHome: user, ReadOnly: resolved(user), Defaults: cacheVariables(user, root)}
 	scratch := withoutUntrustedLinks(slices.Concat(tempDirs(), caches), user, root)
 	p.Writable = union([]string{root}, sharedGitDir(root), resolved(s.Files...), scratch)
 	p.Guarded = union(Settings(user, os.Getenv), projectSettings(root, s.dirs), programDirs(root, p.Writable))
@@ -67,9 +67,9 @@ func (s *Spec) ForPass(root string) {
 	s.Kept = slices.DeleteFunc(slices.Clone(s.Kept), func(path string) bool { return withinAny(path, sockets) })
 }
 
-func (p *Pass) isWritablePlace(place string) bool { return !slices.Contains(p.ReadOnly, place) }
+func (p *PassLimits) isWritablePlace(place string) bool { return !slices.Contains(p.ReadOnly, place) }
 
-func (p *Pass) canWrite(path string) bool {
+func (p *PassLimits) canWrite(path string) bool {
 	deepest := ""
 	for _, place := range slices.Concat(p.Writable, p.ReadOnly) {
 		if len(place) > len(deepest) && within(path, place) {
@@ -79,8 +79,8 @@ func (p *Pass) canWrite(path string) bool {
 	return deepest != "" && p.isWritablePlace(deepest)
 }
 
-// CanHoldPass reports whether keeping a command's writes to root would protect anything.
-func CanHoldPass(root string) bool {
+// AllowsPass reports whether keeping a command's writes to root would protect anything.
+func AllowsPass(root string) bool {
 	user, err := os.UserHomeDir()
 	if err != nil || !filepath.IsAbs(root) || !exists(root) {
 		return false
@@ -111,7 +111,7 @@ func tempDirs() []string {
 // withoutUntrustedLinks resolves dirs. It leaves out one that is reached through a link which
 // an earlier command could have made, as that could lead anywhere.
 func withoutUntrustedLinks(dirs []string, user, root string) []string {
-	open := Pass{Writable: resolved(append(tempDirs(), root)...), ReadOnly: resolved(user)}
+	open := PassLimits{Writable: resolved(append(tempDirs(), root)...), ReadOnly: resolved(user)}
 	isPlanted := func(path string) bool { return isLink(path) && open.canWrite(filepath.Dir(path)) }
 	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return slices.ContainsFunc(ancestors([]string{dir}), isPlanted) })
 	// A variable that names the home, or all above it, does not make that a cache.

@@ -40,12 +40,12 @@ func machine(t *testing.T, script string) string {
 }
 
 func specAt(root string) Spec {
-	s := For(Namespaces, os.Getenv("HOME")+"/.config/keygrant", root)
+	s := NewSpec(Namespaces, os.Getenv("HOME")+"/.config/keygrant", root)
 	s.ForPass(root)
 	return s
 }
 
-func passAt(root string) *Pass {
+func passAt(root string) *PassLimits {
 	p := specAt(root).Pass
 	if err := p.settle(); err != nil {
 		panic(err)
@@ -54,7 +54,7 @@ func passAt(root string) *Pass {
 }
 
 // wantWritable checks which of the paths under dir a command could write.
-func wantWritable(t *testing.T, p *Pass, want bool, dir, paths string) {
+func wantWritable(t *testing.T, p *PassLimits, want bool, dir, paths string) {
 	t.Helper()
 	for _, path := range under(dir, paths) {
 		if got := p.canWrite(path) && !withinAny(path, p.Guarded); got != want {
@@ -118,12 +118,12 @@ func TestAVariableCanNameACredentialFile(t *testing.T) {
 func TestAWideRootHoldsNoPass(t *testing.T) {
 	dir := machine(t, "mkdir -p ~/.config/nvim ~/.local/share ~/.ssh/keys ~/code; ln -s ~ link")
 	for _, root := range append(under(dir, ". home home/.config home/.local home/.ssh/keys project/link absent"), "/", "/tmp", "/usr", os.TempDir(), ".", "") {
-		if CanHoldPass(root) || !errors.Is(specAt(root).enter("/absent", nil), errNoWay) {
+		if AllowsPass(root) || !errors.Is(specAt(root).enter("/absent", nil), errNoWay) {
 			t.Errorf("%q holds a pass", root)
 		}
 	}
 	for _, root := range under(dir, "project home/code home/.config/nvim") {
-		if !CanHoldPass(root) {
+		if !AllowsPass(root) {
 			t.Errorf("%q holds no pass", root)
 		}
 	}

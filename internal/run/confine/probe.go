@@ -19,10 +19,10 @@ import (
 	"keygrant/internal/sys/desktop"
 )
 
-// Strongest returns the first level that passes a test. With it comes the reason that the best of all did not, if it did not.
-func Strongest(ctx context.Context, home string) (level Level, whyNotBest error) {
+// Detect returns the first level that passes a test. With it comes the reason that the best of all did not, if it did not.
+func Detect(ctx context.Context, home string) (level Level, whyNotBest error) {
 	for _, level := range levels {
-		err := Test(ctx, home, level, For(level, home).Apply)
+		err := Probe(ctx, home, level, NewSpec(level, home).Apply)
 		if err == nil {
 			return level, whyNotBest
 		}
@@ -31,18 +31,18 @@ func Strongest(ctx context.Context, home string) (level Level, whyNotBest error)
 	return "", errors.Join(whyNotBest, ctx.Err())
 }
 
-// OfCommands is Strongest for an agent's single commands.
-func OfCommands(ctx context.Context, home string) (level Level, whyNotBest error) {
+// DetectForCommands is Strongest for an agent's single commands.
+func DetectForCommands(ctx context.Context, home string) (level Level, whyNotBest error) {
 	if !ForCommands {
 		return "", nil
 	}
-	return Strongest(ctx, home)
+	return Detect(ctx, home)
 }
 
 const abstractSocket = "an abstract socket"
 
-// Test has a helper try to reach what a level should shut, once confine has changed its command.
-func Test(ctx context.Context, home string, level Level, confine func(*exec.Cmd)) error {
+// Probe has a helper try to reach what a level should shut, once confine has changed its command.
+func Probe(ctx context.Context, home string, level Level, confine func(*exec.Cmd)) error {
 	// A home that is not there yet would look shut.
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
@@ -123,10 +123,10 @@ func reached(args []string) (open []string) {
 	return append(open, reachedOnMac(pid)...)
 }
 
-// ForPasses returns the level for commands under a pass, having tested its further limits.
+// DetectForPasses returns the level for commands under a pass, having tested its further limits.
 // If they do not hold here it returns "", and the error says why.
-func ForPasses(ctx context.Context, home string) (Level, error) {
-	level, err := Assured(ctx, home)
+func DetectForPasses(ctx context.Context, home string) (Level, error) {
+	level, err := DetectAndRecord(ctx, home)
 	switch {
 	case err != nil:
 		return "", err
@@ -157,8 +157,8 @@ func testPass(ctx context.Context, home string, level Level) error {
 	if err := os.WriteFile(guarded, nil, 0o600); err != nil {
 		return err
 	}
-	s := For(level, home)
-	s.Pass = &Pass{ID: "test", Project: root, Writable: []string{root}, Guarded: []string{guarded}}
+	s := NewSpec(level, home)
+	s.Pass = &PassLimits{ID: "test", Project: root, Writable: []string{root}, Guarded: []string{guarded}}
 	text, err := runProbe(ctx, root, s.Apply, writeWord, free, guarded, filepath.Join(outside, "other"))
 	if err == nil && text != "free" {
 		return errors.New("the limits on writing do not hold on this system")
@@ -180,17 +180,17 @@ func written(paths []string) (names []string) {
 // a test fail, by killing it or using up what it needs, and must not gain a weaker level by that.
 const promiseFile = "confinement"
 
-// Assured is Strongest for a level to rely on. It fails if that is weaker than before.
-func Assured(ctx context.Context, home string) (Level, error) {
-	level, why := Strongest(ctx, home)
-	if err := CheckPromise(home, level); err != nil {
+// DetectAndRecord is Strongest for a level to rely on. It fails if that is weaker than before.
+func DetectAndRecord(ctx context.Context, home string) (Level, error) {
+	level, why := Detect(ctx, home)
+	if err := CheckDowngrade(home, level); err != nil {
 		return "", fmt.Errorf("%w (%w): run `keygrant init`", err, why)
 	}
-	return level, Promise(home, level)
+	return level, RecordLevel(home, level)
 }
 
-// CheckPromise returns an error if a level is weaker than the one that a home has had.
-func CheckPromise(home string, level Level) error {
+// CheckDowngrade returns an error if a level is weaker than the one that a home has had.
+func CheckDowngrade(home string, level Level) error {
 	promised, _ := os.ReadFile(filepath.Join(home, promiseFile))
 	ranked := append(slices.Clone(levels), "")
 	// A level that keygrant no longer has is not found, so only the best makes up for it.
@@ -200,8 +200,8 @@ func CheckPromise(home string, level Level) error {
 	return nil
 }
 
-// Promise records the level that a home's commands are to have from now on.
-func Promise(home string, level Level) error {
+// RecordLevel records the level that a home's commands are to have from now on.
+func RecordLevel(home string, level Level) error {
 	file := filepath.Join(home, promiseFile)
 	if promised, _ := os.ReadFile(file); Level(promised) == level {
 		return nil

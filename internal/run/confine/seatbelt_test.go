@@ -37,7 +37,7 @@ func TestTheSeatbeltProfileShutsWhatTheManualSays(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	s := For(Seatbelt, filepath.Join(user, "home"), root)
+	s := NewSpec(Seatbelt, filepath.Join(user, "home"), root)
 	s.ForPass(root)
 	raw, filled := profileOf(t, s)
 	if strings.Contains(raw, user) {

@@ -29,7 +29,7 @@ type Spec struct {
 	// KeepsDesktop leaves it the session bus. It is only for what keygrant runs for itself.
 	KeepsDesktop bool `json:",omitempty"`
 	// Pass is set for a command under a pass.
-	Pass *Pass `json:",omitempty"`
+	Pass *PassLimits `json:",omitempty"`
 	// OverlaysFD is the helper's descriptor for the overlays, if there are any.
 	OverlaysFD int `json:",omitempty"`
 
@@ -41,9 +41,9 @@ type Spec struct {
 // The server's own directory is the choice of confined code. It can only add to what is guarded.
 const AgentDirVariable = "KEYGRANT_AGENT_DIR"
 
-// For returns the Spec for this user, going by this process's own environment. Code that runs in
+// NewSpec returns the Spec for this user, going by this process's own environment. Code that runs in
 // dirs cannot change the agents' configs there, nor in the directory that AgentDirVariable names.
-func For(level Level, home string, dirs ...string) Spec {
+func NewSpec(level Level, home string, dirs ...string) Spec {
 	if dir := os.Getenv(AgentDirVariable); dir != "" {
 		dirs = append(slices.Clip(dirs), dir)
 	}

@@ -20,7 +20,7 @@ const watchInterval = 50 * time.Millisecond
 // A watch detects the guarded files that a mount cannot protect, as they do not exist.
 type watch struct {
 	mu   sync.Mutex
-	pass Pass
+	pass PassLimits
 	// seen holds the files that were there at the start, or have been reported.
 	seen   map[string]bool
 	report func(appeared []string)
@@ -34,7 +34,7 @@ type watch struct {
 // it started, and calls report. The kernel does not say who made the file, so that may have been the person.
 //
 // finish is called when the command has ended, and looks once more. The watch goes on while any daemon of the command lives.
-func (p Pass) Watch(report func(appeared []string)) (finish func(), err error) {
+func (p PassLimits) Watch(report func(appeared []string)) (finish func(), err error) {
 	if err := p.settle(); err != nil {
 		return nil, err
 	}

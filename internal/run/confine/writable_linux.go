@@ -10,7 +10,7 @@ import (
 )
 
 // limitWrites makes every mount read-only, and puts copies of the writable places on top.
-func (m *mounts) limitWrites(p *Pass) {
+func (m *mounts) limitWrites(p *PassLimits) {
 	// A process writes to its own entries in /proc, as a browser does to start its sandbox.
 	copies := map[string]int{"/proc": m.copyOf("/proc")}
 	for _, place := range p.places() {

@@ -31,13 +31,13 @@ func ThisMachine(home, project string) (Machine, error) {
 // ConfirmLevel checks that confinement is no weaker than the level recorded in the home. If it is weaker, ConfirmLevel calls
 // accept, and records the new level if the person agrees. init must stop unless proceed is true.
 func (m Machine) ConfirmLevel(accept func(question string) (bool, error)) (proceed bool, err error) {
-	if !confine.ForCommands || confine.CheckPromise(m.Home, m.Level) == nil {
+	if !confine.ForCommands || confine.CheckDowngrade(m.Home, m.Level) == nil {
 		return true, nil
 	}
 	if accepted, err := accept("Confinement is weaker than it was: " + m.Level.Describe() + ". Accept that?"); !accepted {
 		return false, err
 	}
-	err = confine.Promise(m.Home, m.Level)
+	err = confine.RecordLevel(m.Home, m.Level)
 	return err == nil, err
 }
 

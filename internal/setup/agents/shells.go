@@ -86,7 +86,7 @@ func (p *Plan) Costs() (lines []string) {
 		lines = append(lines, "the shell of "+strings.Join(shimmed, " and ")+" will be confined. "+
 			"It loses sudo, windows, the clipboard, keyring logins and your tmux, "+
 			"and cannot change the agents' configs or shell start-up files that exist",
-			"confinement here is "+p.Level.Describe()+". It does not cover "+confine.Limits)
+			"confinement here is "+p.Level.Describe()+". It does not cover "+confine.NotCovered)
 	}
 	if slices.Contains(p.Confined, "codex") {
 		lines = append(lines, "codex will use its own sandbox, with keygrant's home denied. "+

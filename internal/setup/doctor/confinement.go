@@ -14,7 +14,7 @@ import (
 
 func (e *checker) checkConfinement() {
 	level, text := e.Machine.Level, e.Machine.Level.Describe()
-	if err := confine.CheckPromise(e.Machine.Home, level); err != nil && confine.ForCommands {
+	if err := confine.CheckDowngrade(e.Machine.Home, level); err != nil && confine.ForCommands {
 		e.fail("confinement", err.Error(), "fix the cause below, or accept the weaker level with `keygrant init`")
 	}
 	switch {
@@ -64,7 +64,7 @@ func (e *checker) checkExposure() {
 		e.warn("exposure", e.Exposure+" So no pass is offered.",
 			"use a local Wayland session whose bus is a file, or Linux 6.12 or later; until then, run `keygrant passphrase set`")
 	case e.Machine.Level != "" && e.confined > 0 && e.unconfined == 0:
-		e.ok("exposure", "agents' commands, and the shells of the agents above, are confined. That does not cover "+confine.Limits)
+		e.ok("exposure", "agents' commands, and the shells of the agents above, are confined. That does not cover "+confine.NotCovered)
 	case !e.Passphrase:
 		e.warn("exposure", "with no passphrase, an agent's unconfined shell could read the key and the keychain together, or fake a click",
 			"confine it as above, or run `keygrant passphrase set`")

@@ -113,7 +113,7 @@ func (r *Relay) serve(conn *net.UnixConn, outside Outside) {
 	case n != len(greeting), subtle.ConstantTimeCompare(token, []byte(r.token)) != 1:
 	case role >= len(roles), bytes.Count(isPassed, []byte{1}) != len(received):
 	case roles[role] == browser:
-		confine.Tell("to open a browser")
+		confine.PrintHint("to open a browser")
 	default:
 		files := make([]*os.File, max(3, bytes.LastIndexByte(isPassed, 1)+1))
 		for fd := range files {
