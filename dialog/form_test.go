@@ -91,7 +91,7 @@ func TestReadingAndNotesAllowNothing(t *testing.T) {
 
 func TestAnyCommandFitsAFormOnASmallScreen(t *testing.T) {
 	for _, piece := range []string{"W", "\n", "a\n", "\u202e", "😀", "日"} {
-		r := approval.Request{Question: "Run?", Leads: true, Subject: strings.Repeat(piece, approval.MaxSubject/len([]rune(piece)))}
+		r := approval.Request{Question: "Run?", SubjectFirst: true, Subject: strings.Repeat(piece, approval.MaxSubject/len([]rune(piece)))}
 		for _, width := range []int{640, 910, 3840} {
 			rows, fits := r.Layout(formScreen(width))
 			if needs := requestForm(window{rows: rows}, false).width(); !fits || needs > width {
@@ -108,7 +108,7 @@ func TestTextNeverBecomesRichText(t *testing.T) {
 	const hostile = `}{\v hidden`
 	fact := []approval.Fact{{Label: hostile, Text: hostile}}
 	r := approval.Request{
-		Question: hostile, Subject: hostile, Danger: hostile, Warnings: []string{hostile}, Leads: true,
+		Question: hostile, Subject: hostile, Danger: hostile, Warnings: []string{hostile}, SubjectFirst: true,
 		Notes: fact, Facts: fact, Claims: fact, Excerpts: []approval.Document{{Title: hostile, Text: "+" + hostile, Diff: true}},
 	}
 	rows, _ := r.Layout(formScreen(1366))

@@ -90,11 +90,11 @@ func (m *mac) ask(t *testing.T, p *approval.Prompt, scenes ...[]act) (approval.V
 
 func fullRequest(command string) approval.Request {
 	return approval.Request{
-		Question: "Allow it to use K?", Subject: command, Leads: true, Danger: "PRODUCTION", Warnings: []string{"For production: K."}, TakesNote: true,
+		Question: "Allow it to use K?", Subject: command, SubjectFirst: true, Danger: "PRODUCTION", Warnings: []string{"For production: K."}, TakesNote: true,
 		Facts: []approval.Fact{{Label: "Directory", Text: "/shop"}}, Claims: []approval.Fact{{Label: "reason", Text: "why"}},
 		Excerpts:  []approval.Document{{Title: "x.sh", Text: "-old\n+new\n", Diff: true}},
 		Documents: []approval.Document{{Title: "x.sh", Text: strings.Repeat("line\n", 999) + "the end"}},
-		Pass:      &approval.Pass{Button: "Allow for an hour…", Request: approval.Request{Question: "Give a pass?"}},
+		Pass:      &approval.PassOffer{Button: "Allow for an hour…", Request: approval.Request{Question: "Give a pass?"}},
 	}
 }
 

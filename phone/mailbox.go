@@ -78,7 +78,7 @@ type letter struct {
 	// Echo repeats a hello, to which it says that the request has Left milliseconds to wait.
 	Echo   string           `json:"echo,omitempty"`
 	Left   int64            `json:"left,omitempty"`
-	Ending *approval.Ending `json:"ending,omitempty"`
+	Ending *approval.Status `json:"ending,omitempty"`
 }
 
 var errTooLarge = errors.New("the request is too large to send to the phone whole")

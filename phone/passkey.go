@@ -188,7 +188,7 @@ func (k *passkey) withdraw(ctx context.Context, p *approval.Prompt, id string) {
 		defer cancel()
 		_, _ = k.call(ctx, http.MethodDelete, k.Mailbox.topic("push")+"/"+id, "", nil)
 	})
-	p.Conclusion.Follow(func(e approval.Ending) {
+	p.Tracker.Follow(func(e approval.Status) {
 		var both sync.WaitGroup
 		both.Go(remove)
 		k.tell(ctx, id, e)
@@ -197,7 +197,7 @@ func (k *passkey) withdraw(ctx context.Context, p *approval.Prompt, id string) {
 }
 
 // tell may fail. The page then says that it cannot tell how the request ended.
-func (k *passkey) tell(ctx context.Context, id string, e approval.Ending) {
+func (k *passkey) tell(ctx context.Context, id string, e approval.Status) {
 	ctx, cancel := closingContext(ctx)
 	defer cancel()
 	_, _ = k.post(ctx, []string{k.Mailbox.seal(forPhone, letter{ID: id, Ending: &e})})

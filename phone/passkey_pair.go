@@ -64,11 +64,11 @@ func InvitePasskey(ctx context.Context, home, page, server, token string) (*Invi
 	wait := func(ctx context.Context) (*Candidate, error) {
 		fingerprint, err := k.awaitPasskey(ctx, fields.Get("n"))
 		if err != nil {
-			k.tell(ctx, pairingID, approval.Ending{State: approval.Withdrawn})
+			k.tell(ctx, pairingID, approval.Status{State: approval.Withdrawn})
 			return nil, err
 		}
 		// The text of a pairing's ending is the fingerprint of the passkey that it is about.
-		tell := func(state approval.State) { k.tell(ctx, pairingID, approval.Ending{State: state, Text: fingerprint}) }
+		tell := func(state approval.State) { k.tell(ctx, pairingID, approval.Status{State: state, Text: fingerprint}) }
 		tell(approval.Pending)
 		c := &Candidate{Summary: fmt.Sprintf("a passkey for %s, through %s", pageURL.Host, serverURL.Host), Fingerprint: fingerprint}
 		c.Finish = func(accepted bool) {

@@ -64,12 +64,12 @@ func (t *telegram) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdic
 	var tap *botCallback
 	confirm := func() {}
 	defer func() {
-		p.Conclusion.Follow(func(e approval.Ending) {
+		p.Tracker.Follow(func(e approval.Status) {
 			kept := d.first
 			if verdict.Pass && e.Pass {
 				kept = d.second
 			}
-			if tap != nil && e.Overtook(verdict) {
+			if tap != nil && e.Overrode(verdict) {
 				e.Text = "Your answer came too late. " + e.Text
 			}
 			t.answer(ctx, tap, e.Text)
@@ -156,7 +156,7 @@ func (t *telegram) answer(ctx context.Context, tap *botCallback, text string) {
 }
 
 // withdraw replaces the buttons, and the last line with its expiry, by the ending.
-func (t *telegram) withdraw(ctx context.Context, message int64, content styledText, e approval.Ending) {
+func (t *telegram) withdraw(ctx context.Context, message int64, content styledText, e approval.Status) {
 	ctx, cancel := closingContext(ctx)
 	defer cancel()
 	content.text = content.text[:strings.LastIndexByte(content.text, '\n')+1]

@@ -31,7 +31,7 @@ func tapOn(d *dialogue, prompt *chatPrompt, choice string) botUpdate {
 }
 
 func TestOnlyTheSecondTelegramPromptGivesAPass(t *testing.T) {
-	d := sentDialogue(t, approval.Request{Question: "Run?", Pass: &approval.Pass{Button: "Longer", Request: approval.Request{Question: "Pass?"}}})
+	d := sentDialogue(t, approval.Request{Question: "Run?", Pass: &approval.PassOffer{Button: "Longer", Request: approval.Request{Question: "Pass?"}}})
 	now := time.Now()
 	d.guard.Shown = now
 	settled := now.Add(approval.SettleTime)
@@ -107,7 +107,7 @@ func TestATelegramRequestIsOneMessageWhileItFits(t *testing.T) {
 		inPlace, folded bool
 	}{{1, 0, true, true}, {200, 1, true, false}, {400, 2, false, false}, {9000, 1, false, false}} {
 		r := approval.Request{
-			Leads: true, Subject: "sh a.sh", Danger: "PRODUCTION", Question: "Run?",
+			SubjectFirst: true, Subject: "sh a.sh", Danger: "PRODUCTION", Question: "Run?",
 			Excerpts: script(c.lines), Documents: script(c.lines), Details: []approval.Fact{{Label: "Shell", Text: "/bin/sh"}},
 		}
 		content, pages, fits := fitted(r, "last")

@@ -92,7 +92,7 @@ func telegramText(v approval.View, folded, last string) styledText {
 	if v.Danger != "" {
 		s.add("bold", "🛑 "+v.Danger+" 🛑", "\n")
 	}
-	if v.Leads && subject != "" {
+	if v.SubjectFirst && subject != "" {
 		s.add("pre", subject, "\n")
 	}
 	s.add("bold", approval.Text(v.Question), "\n\n")
@@ -108,7 +108,7 @@ func telegramText(v approval.View, folded, last string) styledText {
 		}
 	}
 	list(v.Notes)
-	if !v.Leads && subject != "" {
+	if !v.SubjectFirst && subject != "" {
 		s.add("pre", subject, "\n\n")
 	}
 	for _, d := range v.Excerpts {

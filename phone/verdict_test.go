@@ -50,7 +50,7 @@ func pairedKey(t *testing.T) (*passkey, func(signed string) json.RawMessage) {
 
 func TestThePasskeySignsTheChoiceAndTheNote(t *testing.T) {
 	k, sign := pairedKey(t)
-	plain, offering := &approval.Request{}, &approval.Request{Pass: &approval.Pass{}, TakesNote: true}
+	plain, offering := &approval.Request{}, &approval.Request{Pass: &approval.PassOffer{}, TakesNote: true}
 	long := strings.Repeat("é", approval.MaxNote)
 	type choice struct{ verdict, note string }
 	for name, c := range map[string]struct {

@@ -129,7 +129,7 @@ func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
 			return err
 		}
 		for _, how := range s.loosenings(c, entry) {
-			warnings, findings = append(warnings, how), append(findings, approval.Warning(approval.Unguards, "%s: %s", entry.Name, how))
+			warnings, findings = append(warnings, how), append(findings, approval.Warning(approval.ProtectionOff, "%s: %s", entry.Name, how))
 		}
 		if from, opens := s.valueFrom(c); opens {
 			e.opens = append(e.opens, from)

@@ -22,7 +22,7 @@ import (
 
 // Approve asks the person here about a request that waits in another process,
 // and passes the answer on. If they allowed it, it returns what came of that.
-func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending approval.Ending, err error) {
+func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending approval.Status, err error) {
 	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return ending, err

@@ -24,8 +24,8 @@ type Request struct {
 	Notes []Fact `json:"notes,omitempty"`
 	// Subject is the exact text to approve, such as a command. It may be empty.
 	Subject string `json:"subject,omitempty"`
-	// Leads puts the subject before the question, and in the largest type.
-	Leads bool `json:"leads,omitempty"`
+	// SubjectFirst puts the subject before the question, and in the largest type.
+	SubjectFirst bool `json:"leads,omitempty"`
 	// Danger is a word or two in capitals, such as PRODUCTION, which a warning explains.
 	// A channel puts it before all else, and makes such a request look different at a glance.
 	Danger string `json:"danger,omitempty"`
@@ -38,13 +38,13 @@ type Request struct {
 	// Details are facts that are neither new nor dangerous. They are read with the documents.
 	Details []Fact `json:"details,omitempty"`
 	// Pass, if set, is a wider answer that the person may choose.
-	Pass *Pass `json:"pass,omitempty"`
+	Pass *PassOffer `json:"pass,omitempty"`
 	// TakesNote is set if an agent waits for the answer, and so a Deny may carry a few words.
 	TakesNote bool `json:"takesNote,omitempty"`
 }
 
 // A Pass is offered by a button that allows nothing. It opens Request, and only an Allow there gives the pass.
-type Pass struct {
+type PassOffer struct {
 	Button  string  `json:"button"`
 	Request Request `json:"request"`
 }
@@ -67,8 +67,8 @@ type Prompt struct {
 	Unguarded bool
 	// Ignored records why an answer that arrived does not count.
 	Ignored func(why string)
-	// Conclusion tells a channel that stays in view how the request ended.
-	Conclusion *Conclusion
+	// StatusTracker tells a channel that stays in view how the request ended.
+	Tracker *StatusTracker
 }
 
 // Locked reports whether an Allow is of no use without the passphrase.

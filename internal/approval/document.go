@@ -20,7 +20,7 @@ type Document struct {
 }
 
 // Reading returns all that is behind Details: the documents, and then the details.
-func (r *Request) Reading() []Document {
+func (r *Request) AllDocuments() []Document {
 	if len(r.Details) == 0 {
 		return r.Documents
 	}
@@ -54,7 +54,7 @@ func (d Document) pieces() iter.Seq[string] {
 // DocumentRows yields the request's documents as rows of at most width columns.
 func (r *Request) DocumentRows(width int) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
-		for _, d := range r.Reading() {
+		for _, d := range r.AllDocuments() {
 			// The margin keeps the rest of a long name from passing for another title.
 			for _, row := range (form{width: width}).rows(Row{Kind: QuestionRow}, "┆ ", glyphs(d.Title), atWords) {
 				if !yield(row) {

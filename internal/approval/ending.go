@@ -21,8 +21,8 @@ const (
 	Pending State = "pending"
 )
 
-// An Ending is what became of a request.
-type Ending struct {
+// An Status is what became of a request.
+type Status struct {
 	State State `json:"state"`
 	// Text says it in a sentence or two.
 	Text string `json:"text"`
@@ -33,7 +33,7 @@ type Ending struct {
 }
 
 // Overtook reports whether the request ended otherwise than v asked, because v came too late.
-func (e Ending) Overtook(v Verdict) bool {
+func (e Status) Overrode(v Verdict) bool {
 	switch e.State {
 	case Allowed:
 		return !v.Allows() || v.Pass != e.Pass
@@ -46,10 +46,10 @@ func (e Ending) Overtook(v Verdict) bool {
 	}
 }
 
-// A Conclusion carries a request's Ending to every channel that showed it. A
+// A StatusTracker carries a request's Ending to every channel that showed it. A
 // channel's own verdict is not the ending: another channel may answer first or
 // later, and the broker may still refuse what was allowed.
-type Conclusion struct {
+type StatusTracker struct {
 	// PassOffered is set if the person could have chosen a pass, and PassGiven once they have one.
 	PassOffered, PassGiven bool
 
@@ -59,35 +59,35 @@ type Conclusion struct {
 	reached chan struct{}
 
 	mu     sync.Mutex
-	latest Ending
+	latest Status
 	// changed is closed and replaced whenever latest changes.
 	changed chan struct{}
 }
 
-// NewConclusion returns a Conclusion whose followers run through later, which must not block.
-func NewConclusion(later func(func())) *Conclusion {
-	c := &Conclusion{later: later, reached: make(chan struct{}), changed: make(chan struct{})}
-	c.latest = Ending{State: Pending, Text: notHere + " When the computer last reported, it had not ended."}
+// NewStatusTracker returns a Conclusion whose followers run through later, which must not block.
+func NewStatusTracker(later func(func())) *StatusTracker {
+	c := &StatusTracker{later: later, reached: make(chan struct{}), changed: make(chan struct{})}
+	c.latest = Status{State: Pending, Text: notHere + " When the computer last reported, it had not ended."}
 	return c
 }
 
 const notHere = "This request can no longer be answered here."
 
 // WaitsAt says where the request can be answered now, such as "in a dialog".
-func (c *Conclusion) WaitsAt(places string) {
+func (c *StatusTracker) WaitsAt(places string) {
 	// A message on a phone outlasts a process that is killed, so it says when this was true.
 	now := time.Now().Format("15:04 MST")
-	c.report(Ending{State: Pending, Waits: true, Text: notHere + " As of " + now + ", it still waits " + places + "."})
+	c.report(Status{State: Pending, Waits: true, Text: notHere + " As of " + now + ", it still waits " + places + "."})
 }
 
 // Answered says where a person has answered. The broker has yet to act on it.
-func (c *Conclusion) Answered(where string) {
+func (c *StatusTracker) Answered(where string) {
 	c.where = where
-	c.report(Ending{State: Pending, Text: "This request was answered " + where + ". When the computer last reported, it had not ended."})
+	c.report(Status{State: Pending, Text: "This request was answered " + where + ". When the computer last reported, it had not ended."})
 }
 
 // Reach ends the request. A nil error says that it went ahead. Only the first call counts.
-func (c *Conclusion) Reach(err error) {
+func (c *StatusTracker) Finish(err error) {
 	e := endingOf(c.where, err)
 	e.Pass = c.PassGiven
 	switch {
@@ -99,7 +99,7 @@ func (c *Conclusion) Reach(err error) {
 	c.report(e)
 }
 
-func (c *Conclusion) report(e Ending) {
+func (c *StatusTracker) report(e Status) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.latest.State != Pending {
@@ -113,12 +113,12 @@ func (c *Conclusion) report(e Ending) {
 }
 
 // Await returns the ending, or else where the request stands once patience has run out.
-func (c *Conclusion) Await(patience time.Duration) Ending {
+func (c *StatusTracker) Await(patience time.Duration) Status {
 	e, _ := c.await(patience)
 	return e
 }
 
-func (c *Conclusion) await(patience time.Duration) (e Ending, changed <-chan struct{}) {
+func (c *StatusTracker) await(patience time.Duration) (e Status, changed <-chan struct{}) {
 	select {
 	case <-c.reached:
 	case <-time.After(patience):
@@ -130,7 +130,7 @@ func (c *Conclusion) await(patience time.Duration) (e Ending, changed <-chan str
 
 // Follow is for a channel that has stopped asking. It has tell called with the
 // ending, and before that with Pending for each step that lasts over a second.
-func (c *Conclusion) Follow(tell func(Ending)) {
+func (c *StatusTracker) Follow(tell func(Status)) {
 	c.later(func() {
 		for {
 			e, changed := c.await(time.Second)
@@ -143,19 +143,19 @@ func (c *Conclusion) Follow(tell func(Ending)) {
 	})
 }
 
-func endingOf(where string, err error) Ending {
+func endingOf(where string, err error) Status {
 	const maxReason = 300
 	switch {
 	case err == nil:
-		return Ending{State: Allowed, Text: "This request was allowed " + where + "."}
+		return Status{State: Allowed, Text: "This request was allowed " + where + "."}
 	case errors.Is(err, ErrDenied) && errors.Is(err, ErrWrongPassphrase):
-		return Ending{State: Denied, Text: "This request was denied " + where + " after too many wrong passphrases, so nothing ran."}
+		return Status{State: Denied, Text: "This request was denied " + where + " after too many wrong passphrases, so nothing ran."}
 	case errors.Is(err, ErrDenied) && where != "":
-		return Ending{State: Denied, Text: "This request was denied " + where + ", so nothing ran."}
+		return Status{State: Denied, Text: "This request was denied " + where + ", so nothing ran."}
 	case err == ErrSilence: //nolint:errorlint // when wrapped, it has a reason that the person needs
-		return Ending{State: Expired, Text: "This request expired with no answer, so nothing ran."}
+		return Status{State: Expired, Text: "This request expired with no answer, so nothing ran."}
 	case errors.Is(err, context.Canceled):
-		return Ending{State: Withdrawn, Text: "This request was withdrawn, so nothing ran."}
+		return Status{State: Withdrawn, Text: "This request was withdrawn, so nothing ran."}
 	}
-	return Ending{State: Failed, Text: "This request was not carried out: " + Shorten(Line(err.Error()), maxReason, "…") + "."}
+	return Status{State: Failed, Text: "This request was not carried out: " + Shorten(Line(err.Error()), maxReason, "…") + "."}
 }

@@ -16,24 +16,24 @@ const (
 	shortenedSign = " (see Details)"
 )
 
-// A Gravity says how much a finding matters. When there is no room for all, the gravest show.
-type Gravity int
+// A Severity says how much a finding matters. When there is no room for all, the gravest show.
+type Severity int
 
 // The gravities, the least first. All but Informs are those of a warning, and so is the zero value.
 const (
-	Informs Gravity = iota - 1
+	Info Severity = iota - 1
 	Minor
-	Exposes   // a value could be read where it should not be
-	Imitates  // a host or a program may not be what it seems
-	Unchecked // code or traffic that the prompt cannot show
-	Unguards  // one of keygrant's protections is off
+	Exposure      // a value could be read where it should not be
+	Impersonation // a host or a program may not be what it seems
+	Unchecked     // code or traffic that the prompt cannot show
+	ProtectionOff // one of keygrant's protections is off
 )
 
 // A Finding is a few words about a command.
 type Finding struct {
 	// Label is shown before the text of a note.
 	Label, Text string
-	Gravity     Gravity
+	Severity    Severity
 
 	// kind and about are the format and arguments that made Text.
 	kind  string
@@ -41,14 +41,14 @@ type Finding struct {
 }
 
 // IsWarning reports whether the finding is more than a note.
-func (f Finding) IsWarning() bool { return f.Gravity != Informs }
+func (f Finding) IsWarning() bool { return f.Severity != Info }
 
 // Note returns a finding that only informs.
-func Note(label, text string) Finding { return Finding{Label: label, Text: text, Gravity: Informs} }
+func Note(label, text string) Finding { return Finding{Label: label, Text: text, Severity: Info} }
 
 // Warning returns a finding. Those of one format that differ in one string share a line.
-func Warning(gravity Gravity, format string, args ...any) Finding {
-	return Finding{Text: fmt.Sprintf(format, args...), Gravity: gravity, kind: format, about: args}
+func Warning(gravity Severity, format string, args ...any) Finding {
+	return Finding{Text: fmt.Sprintf(format, args...), Severity: gravity, kind: format, about: args}
 }
 
 // A group is like findings, whose argument number varying takes each of items.
@@ -60,7 +60,7 @@ type group struct {
 
 // join adds f to the group, if it is alike.
 func (g *group) join(f Finding) bool {
-	if f.kind == "" || f.kind != g.kind || f.Gravity != g.Gravity {
+	if f.kind == "" || f.kind != g.kind || f.Severity != g.Severity {
 		return false
 	}
 	var differing []int
@@ -181,7 +181,7 @@ func (r *Request) AddFindings(findings []Finding) {
 			others = append(others, &group{Finding: f})
 		}
 	}
-	slices.SortStableFunc(warnings, func(a, b *group) int { return cmp.Compare(b.Gravity, a.Gravity) })
+	slices.SortStableFunc(warnings, func(a, b *group) int { return cmp.Compare(b.Severity, a.Severity) })
 	slices.SortStableFunc(notes, func(a, b *group) int { return slices.Index(essential, a.Label) - slices.Index(essential, b.Label) })
 
 	shown := slices.Concat(notes, firstOfEachKind(warnings), others)
@@ -220,7 +220,7 @@ func firstOfEachKind(warnings []*group) []*group {
 		counts[g.kind]++
 	}
 	return slices.SortedStableFunc(slices.Values(warnings), func(a, b *group) int {
-		return cmp.Or(cmp.Compare(b.Gravity, a.Gravity), cmp.Compare(place[a], place[b]))
+		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(place[a], place[b]))
 	})
 }
 

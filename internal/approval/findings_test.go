@@ -10,10 +10,10 @@ import (
 func TestFindingsRankAndMerge(t *testing.T) {
 	var findings []Finding
 	for i := range 40 {
-		findings = append(findings, Warning(Exposes, "%s is written to the file %s.", "K", fmt.Sprint("file", i)))
+		findings = append(findings, Warning(Exposure, "%s is written to the file %s.", "K", fmt.Sprint("file", i)))
 	}
 	findings = append(findings, Warning(Minor, "It names %v.", []string{"a"}), Warning(Minor, "It names %v.", []string{"b"}),
-		Warning(Unchecked, "%s loads code.", "LD_PRELOAD="+strings.Repeat("x", 300)), Warning(Unguards, "Masking is off."))
+		Warning(Unchecked, "%s loads code.", "LD_PRELOAD="+strings.Repeat("x", 300)), Warning(ProtectionOff, "Masking is off."))
 	var r Request
 	r.AddFindings(findings)
 	for i, want := range []string{"Masking is off.", "x... loads code." + shortenedSign, "file7 and 32 more." + shortenedSign, "[a].", "[b]."} {

@@ -54,7 +54,7 @@ type Screen struct {
 // fit it gives up large type, then excerpts, and then runs a command of many short
 // lines together, with a sign for each line end. Nothing else is ever left out.
 func (r *Request) Layout(screen Screen) (rows []Row, fits bool) {
-	large := screen.HasLarge && r.Leads
+	large := screen.HasLarge && r.SubjectFirst
 	for _, f := range []form{{large: large, excerpts: true}, {excerpts: true}, {}, {style: atWords}, {style: anywhere}} {
 		for _, f.width = range screen.Widths {
 			if rows = r.rows(f); height(rows) <= screen.Rows {
@@ -95,7 +95,7 @@ func (r *Request) rows(f form) []Row {
 	subject := f.rows(Row{Kind: SubjectRow, Margin: "│ ", Large: f.large}, "│ ", glyphs(r.Subject), f.style)
 
 	rows := slices.Concat(danger, question, subject)
-	if r.Leads {
+	if r.SubjectFirst {
 		rows = slices.Concat(danger, subject, question)
 	}
 	if f.excerpts {

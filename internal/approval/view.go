@@ -7,15 +7,15 @@ const ClaimsHeading = "The agent claims:"
 
 // A View is a request for a page to draw, which wraps text by itself.
 type View struct {
-	Question []Span     `json:"question"`
-	Warnings [][]Span   `json:"warnings"`
-	Notes    []FactView `json:"notes"`
-	Subject  []Span     `json:"subject"`
-	Leads    bool       `json:"leads,omitempty"`
-	Danger   string     `json:"danger,omitempty"`
-	Excerpts []FactView `json:"excerpts"`
-	Facts    []FactView `json:"facts"`
-	Claims   []FactView `json:"claims"`
+	Question     []Span     `json:"question"`
+	Warnings     [][]Span   `json:"warnings"`
+	Notes        []FactView `json:"notes"`
+	Subject      []Span     `json:"subject"`
+	SubjectFirst bool       `json:"leads,omitempty"`
+	Danger       string     `json:"danger,omitempty"`
+	Excerpts     []FactView `json:"excerpts"`
+	Facts        []FactView `json:"facts"`
+	Claims       []FactView `json:"claims"`
 	// Documents is all that is behind Details, the details included.
 	Documents []FactView `json:"documents"`
 	Pass      *PassView  `json:"pass,omitempty"`
@@ -40,8 +40,8 @@ type PassView struct {
 func (r *Request) View() View {
 	v := View{
 		Question: Visible(r.Question), Warnings: [][]Span{}, Notes: viewOf(r.Notes),
-		Subject: Block(r.Subject), Leads: r.Leads, Danger: Line(r.Danger),
-		Excerpts: viewOfDocuments(r.Excerpts), Facts: viewOf(r.Facts), Claims: []FactView{}, Documents: viewOfDocuments(r.Reading()),
+		Subject: Block(r.Subject), SubjectFirst: r.SubjectFirst, Danger: Line(r.Danger),
+		Excerpts: viewOfDocuments(r.Excerpts), Facts: viewOf(r.Facts), Claims: []FactView{}, Documents: viewOfDocuments(r.AllDocuments()),
 	}
 	for _, warning := range r.Warnings {
 		v.Warnings = append(v.Warnings, Visible(warning))

@@ -95,7 +95,7 @@ func New(channels Channels, store *secrets.Store, k *keeper.Keeper, grants *gran
 func (a *Asker) Wait() { a.withdrawing.Wait() }
 
 // Ask returns a person's answer, once the audit log holds it. After an Allow, the
-// caller must reach q.Prompt.Conclusion, when it has acted or failed to.
+// caller must reach q.Prompt.Tracker, when it has acted or failed to.
 func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 	if q.Caller.Asking != nil {
 		q.Caller.Asking()
@@ -106,7 +106,7 @@ func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 	if err := ctx.Err(); err != nil {
 		return Answer{}, err
 	}
-	q.Prompt.Conclusion = approval.NewConclusion(a.withdrawing.Go)
+	q.Prompt.Tracker = approval.NewStatusTracker(a.withdrawing.Go)
 	q.Prompt.Lock = a.keeper.Lock(q.Use.Catalog)
 	q.Prompt.Ignored = func(why string) { q.recordIgnored(phoneChannel, why) }
 	waiter, err := a.waiting.enter(q)
@@ -125,11 +125,11 @@ func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 	}
 	q.Trail.End()
 	if err != nil {
-		q.Prompt.Conclusion.Reach(err)
+		q.Prompt.Tracker.Finish(err)
 		return Answer{}, err
 	}
 	a.grants.Denials.Add(q.Grant.Key.Subject)
-	q.Prompt.Conclusion.Reach(answer.Verdict.Err())
+	q.Prompt.Tracker.Finish(answer.Verdict.Err())
 	return answer, nil
 }
 

@@ -152,7 +152,7 @@ func (s *stage) reportPlaces() {
 	if s.fromApprove != nil && !slices.Contains(places, approvePlace) {
 		places = append(places, approvePlace)
 	}
-	s.q.Prompt.Conclusion.WaitsAt(cmp.Or(strings.Join(places, " or "), "for its next channel"))
+	s.q.Prompt.Tracker.WaitsAt(cmp.Or(strings.Join(places, " or "), "for its next channel"))
 }
 
 func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
@@ -190,7 +190,7 @@ func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
 		s.reportPlaces()
 	}
 	if s.covered {
-		s.q.Prompt.Conclusion.Answered("by a pass that was given for another request")
+		s.q.Prompt.Tracker.Answered("by a pass that was given for another request")
 		return Answer{}, ErrCovered
 	}
 	return Answer{}, errMoveOn
@@ -215,8 +215,8 @@ func (e *escalation) settle(r reply) error {
 	case r.err != nil:
 		return r.err
 	}
-	e.q.Prompt.Conclusion.PassOffered = e.q.Prompt.Pass != nil
-	e.q.Prompt.Conclusion.Answered(where(r.answer.Verdict.By))
+	e.q.Prompt.Tracker.PassOffered = e.q.Prompt.Pass != nil
+	e.q.Prompt.Tracker.Answered(where(r.answer.Verdict.By))
 	if r.answer.Verdict.Allows() {
 		return logErr
 	}

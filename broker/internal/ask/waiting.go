@@ -112,11 +112,11 @@ func versionsOf(use keeper.Use) map[string]string {
 }
 
 // Take passes on the answer of `keygrant approve`, which runs as pid, and returns what came of it.
-func (a *Asker) Take(answer control.Answer, pid int) (approval.Ending, error) {
+func (a *Asker) Take(answer control.Answer, pid int) (approval.Status, error) {
 	for {
 		offer, w, err := a.find(answer.ID)
 		if err != nil {
-			return approval.Ending{}, err
+			return approval.Status{}, err
 		}
 		r := reply{detail: fmt.Sprintf("keygrant approve (process %d)", pid)}
 		r.answer.Verdict = approval.Verdict{By: terminalChannel, Note: answer.Note}
@@ -126,13 +126,13 @@ func (a *Asker) Take(answer control.Answer, pid int) (approval.Ending, error) {
 			r.answer.Verdict.Outcome, r.answer.Values = approval.Allow, answer.Values
 		} else if answer.Allow != nil {
 			w.question.recordIgnored(terminalChannel, "an Allow that was not signed with this home's key")
-			return approval.Ending{}, errors.New("the answer was not signed with this home's key")
+			return approval.Status{}, errors.New("the answer was not signed with this home's key")
 		}
 		select {
 		case w.fromApprove <- r:
-			return w.question.Prompt.Conclusion.Await(control.Patience / 2), nil
+			return w.question.Prompt.Tracker.Await(control.Patience / 2), nil
 		case <-w.left:
-			return approval.Ending{}, ErrEnded
+			return approval.Status{}, ErrEnded
 		case <-time.After(50 * time.Millisecond): // it is between two channels
 		}
 	}

@@ -57,10 +57,10 @@ func (g *Gate) Authorize(ctx context.Context, action Action) (*Approval, error) 
 	g.Peers.Listen()
 	answer, err := g.Asker.Ask(ctx, q)
 	if errors.Is(err, ask.ErrCovered) {
-		approved, err := g.skip(ctx, scope, q.Prompt.Conclusion.Reach)
+		approved, err := g.skip(ctx, scope, q.Prompt.Tracker.Finish)
 		if approved == nil {
 			err = cmp.Or(err, ask.ErrCovered)
-			q.Prompt.Conclusion.Reach(err)
+			q.Prompt.Tracker.Finish(err)
 		}
 		return approved, err
 	}
@@ -89,7 +89,7 @@ func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answ
 	resume := g.Grants.HoldRevocation(scope.Grant)
 	done := func(err error) {
 		defer resume()
-		q.Prompt.Conclusion.Reach(err)
+		q.Prompt.Tracker.Finish(err)
 		if err != nil {
 			scope.Trail.Fail(err)
 			g.Grants.Forget(scope.Grant.Key)
@@ -102,7 +102,7 @@ func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answ
 	}
 	if err == nil && answer.Verdict.Pass {
 		sealed, err = g.Grants.GivePass(q.Pass, scope.Grant, scope.Trail, sealed)
-		q.Prompt.Conclusion.PassGiven = err == nil
+		q.Prompt.Tracker.PassGiven = err == nil
 	} else if err == nil {
 		g.Grants.Allowed(scope.Grant, scope.Trail, sealed)
 	}

@@ -25,7 +25,7 @@ const MaxOnScreen = 1500
 func Call(call *grant.Call, asker string) (q approval.Request, err error) {
 	q.Question = "Allow this call to the MCP server " + call.Server + "?"
 	q.Subject, q.Documents, err = describeCall(call)
-	q.Leads, q.TakesNote = true, true
+	q.SubjectFirst, q.TakesNote = true, true
 	if call.Decision.Tier == config.Critical {
 		q.Danger = "CRITICAL"
 	}

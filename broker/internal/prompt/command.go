@@ -83,7 +83,7 @@ func (v *Review) Accept() {
 type warnings []approval.Finding
 
 func (w *warnings) add(format string, names ...any) {
-	*w = append(*w, approval.Warning(approval.Unguards, format, names...))
+	*w = append(*w, approval.Warning(approval.ProtectionOff, format, names...))
 }
 
 func guessedAt(entries []secrets.Entry) (findings warnings) {
@@ -158,7 +158,7 @@ func (v *Review) ForServer() approval.Request {
 // begin words the question. Beside the command it shows what is new or dangerous, and the rest goes under Details.
 func (v *Review) begin(user string) approval.Request {
 	p := v.facts.Plan
-	q := approval.Request{Subject: p.Text, Leads: true, Danger: v.danger(), TakesNote: true, Details: slices.Clone(v.Details)}
+	q := approval.Request{Subject: p.Text, SubjectFirst: true, Danger: v.danger(), TakesNote: true, Details: slices.Clone(v.Details)}
 	ask(&q, p, user)
 	q.AddFindings(append(v.unapprovedManagers(), v.Findings...))
 	v.addScripts(&q)

@@ -11,7 +11,7 @@ import (
 )
 
 // Pass words the second prompt. It promises only what confinement and the list of secrets enforce.
-func Pass(p *pass.Pass, asker string, level confine.Level) *approval.Pass {
+func Pass(p *pass.Pass, asker string, level confine.Level) *approval.PassOffer {
 	span := approval.Count(int(p.Life/time.Minute), "minute")
 	if p.Life == time.Hour {
 		span = "an hour"
@@ -37,7 +37,7 @@ func Pass(p *pass.Pass, asker string, level confine.Level) *approval.Pass {
 	q.AddDetail("Starts", "now, with the command that you have just read")
 	q.AddDetail("Ends", "after "+span+", on keygrant revoke, or when the agent exits")
 	q.AddDetail("Given to", asker)
-	return &approval.Pass{Button: "Allow for " + span + "…", Request: q}
+	return &approval.PassOffer{Button: "Allow for " + span + "…", Request: q}
 }
 
 func addPassSecrets(q *approval.Request, p *pass.Pass) {

@@ -27,7 +27,7 @@ func (f Facts) ReviewRemote(target *origin.Target) *Review {
 	report.Findings = []approval.Finding{approval.Note("Sent only to", where)}
 	if strings.Contains(target.Host, "xn--") {
 		const text = "The host %s has characters outside ASCII, which can imitate another's name."
-		report.Findings = append(report.Findings, approval.Warning(approval.Imitates, text, target.Host))
+		report.Findings = append(report.Findings, approval.Warning(approval.Impersonation, text, target.Host))
 	}
 	return f.reviewOf(report)
 }

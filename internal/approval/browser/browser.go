@@ -33,7 +33,7 @@ func (c Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict,
 	if err != nil {
 		return approval.Verdict{}, approval.Unavailable("no page can be served: %v", err)
 	}
-	defer p.Conclusion.Follow(v.tell)
+	defer p.Tracker.Follow(v.tell)
 	defer v.close()
 	go func() {
 		if err := c.Open(ctx, link); errors.Is(err, approval.ErrDenied) {
@@ -89,7 +89,7 @@ type visit struct {
 	choice choice
 	// given is the answer that the page passed on, if any.
 	given  *approval.Verdict
-	ending approval.Ending
+	ending approval.Status
 }
 
 func (v *visit) close() {
@@ -98,7 +98,7 @@ func (v *visit) close() {
 	v.prompt = nil
 }
 
-func (v *visit) tell(e approval.Ending) {
+func (v *visit) tell(e approval.Status) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.ending.State == "" {
@@ -123,7 +123,7 @@ func (v *visit) show(w http.ResponseWriter, r *http.Request) {
 	v.mu.Lock()
 	ending, given := v.ending, v.given
 	v.mu.Unlock()
-	overtaken := given != nil && ending.Overtook(*given)
+	overtaken := given != nil && ending.Overrode(*given)
 	writeEnding(w, ending, overtaken || r.URL.RawQuery == lateQuery)
 }
 

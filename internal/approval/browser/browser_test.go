@@ -23,7 +23,7 @@ func (fakeLock) Open(passphrase string) error {
 }
 
 func TestOnlyTheSecondPromptGivesAPass(t *testing.T) {
-	plain, offering := approval.Request{}, approval.Request{Pass: &approval.Pass{}, TakesNote: true}
+	plain, offering := approval.Request{}, approval.Request{Pass: &approval.PassOffer{}, TakesNote: true}
 	const pass = "verdict=pass&passphrase=right"
 	for name, c := range map[string]struct {
 		request    approval.Request
@@ -54,9 +54,9 @@ func TestOnlyTheSecondPromptGivesAPass(t *testing.T) {
 
 func TestThePageKeepsItsOrderAndTextStaysText(t *testing.T) {
 	r := approval.Request{
-		Leads: true, Subject: "<i>subject", Danger: "<i>danger", Question: "<i>question", Warnings: []string{"<i>warning"},
+		SubjectFirst: true, Subject: "<i>subject", Danger: "<i>danger", Question: "<i>question", Warnings: []string{"<i>warning"},
 		Excerpts: []approval.Document{{Title: "<i>script", Text: " <i>kept\n-old\n+new", Diff: true}},
-		Details:  []approval.Fact{{Label: "Shell", Text: "<i>detail"}}, Pass: &approval.Pass{Button: "<i>button…"},
+		Details:  []approval.Fact{{Label: "Shell", Text: "<i>detail"}}, Pass: &approval.PassOffer{Button: "<i>button…"},
 	}
 	w := httptest.NewRecorder()
 	writeRequest(w, r.View(), form{})

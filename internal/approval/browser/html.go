@@ -33,7 +33,7 @@ func writeState(w http.ResponseWriter, status int, tone, title, text string) {
 }
 
 // writeEnding says what became of a request. late is set if this tab gave an answer that did not count.
-func writeEnding(w http.ResponseWriter, e approval.Ending, late bool) {
+func writeEnding(w http.ResponseWriter, e approval.Status, late bool) {
 	if e.State == approval.Pending {
 		w.Header().Set("Refresh", "2")
 	}
@@ -89,7 +89,7 @@ func article(v approval.View) string {
 	if v.Danger != "" {
 		fmt.Fprintf(&b, `<p class="danger">%s</p>`, html.EscapeString(v.Danger))
 	}
-	if v.Leads && len(v.Subject) > 0 {
+	if v.SubjectFirst && len(v.Subject) > 0 {
 		fmt.Fprintf(&b, `<pre class="subject leads">%s</pre>`, markup(v.Subject))
 	}
 	fmt.Fprintf(&b, "<h1>%s</h1>", markup(v.Question))
@@ -97,7 +97,7 @@ func article(v approval.View) string {
 		fmt.Fprintf(&b, `<p class="warning">%s</p>`, markup(warning))
 	}
 	b.WriteString(list(v.Notes))
-	if !v.Leads && len(v.Subject) > 0 {
+	if !v.SubjectFirst && len(v.Subject) > 0 {
 		fmt.Fprintf(&b, `<pre class="subject">%s</pre>`, markup(v.Subject))
 	}
 	for _, d := range v.Excerpts {

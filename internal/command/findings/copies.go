@@ -41,11 +41,11 @@ func (r *reporter) copies() {
 		name := filepath.Base(file)
 		for _, call := range r.Calls {
 			if copiesFile(call, file) {
-				r.warn(approval.Exposes, "Every secret in %s is copied by %s.", name, call.Name())
+				r.warn(approval.Exposure, "Every secret in %s is copied by %s.", name, call.Name())
 			}
 		}
 		if r.mayUnignore() {
-			r.warn(approval.Exposes, "It changes what git ignores, so git could copy every secret in %s.", name)
+			r.warn(approval.Exposure, "It changes what git ignores, so git could copy every secret in %s.", name)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func Of(command string, pinned *pin.Result, env map[string]string, secrets []Giv
 	r.served = sorted(r.served)
 	for _, what := range Destructive(pinned) {
 		r.report.Destructive = true
-		r.warn(approval.Unguards, "Destructive: %s.", what)
+		r.warn(approval.ProtectionOff, "Destructive: %s.", what)
 	}
 	r.flows()
 	r.copies()
@@ -77,11 +77,11 @@ func Of(command string, pinned *pin.Result, env map[string]string, secrets []Giv
 	r.scripts()
 	r.programs()
 	r.environment()
-	slices.SortStableFunc(r.report.Findings, func(a, b approval.Finding) int { return cmp.Compare(b.Gravity, a.Gravity) })
+	slices.SortStableFunc(r.report.Findings, func(a, b approval.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
 	return r.report
 }
 
-func (r *reporter) warn(gravity approval.Gravity, format string, args ...any) {
+func (r *reporter) warn(gravity approval.Severity, format string, args ...any) {
 	r.add(approval.Warning(gravity, format, args...))
 }
 

@@ -73,17 +73,17 @@ func (r *reporter) through(stage shell.Stage, incoming string, carriers map[stri
 			}
 		case secret == "":
 		case slices.Contains(encoders, name) && (incoming+read != "" || !oneOf(name, "openssl", "gpg", "age", "zip")):
-			r.warn(approval.Exposes, "%s is put through %s, which masking may not see through.", secret, name)
+			r.warn(approval.Exposure, "%s is put through %s, which masking may not see through.", secret, name)
 			outgoing = secret
 		case oneOf(name, "tee", "cp", "dd") && len(words) > 1:
-			r.warn(approval.Exposes, "%s is written to the file %s.", secret, words[len(words)-1].Text)
+			r.warn(approval.Exposure, "%s is written to the file %s.", secret, words[len(words)-1].Text)
 			outgoing = secret
 		case slices.Contains(printers, name) && held != "", slices.Contains(filters, name):
 			outgoing = secret
 		}
 	}
 	if outgoing != "" && stage.File != "" && !oneOf(stage.File, "/dev/null", "/dev/stdout", "/dev/stderr") {
-		r.warn(approval.Exposes, "%s is written to the file %s.", outgoing, stage.File)
+		r.warn(approval.Exposure, "%s is written to the file %s.", outgoing, stage.File)
 	}
 	return outgoing
 }

@@ -132,7 +132,7 @@ func (r *reporter) hosts() {
 		workedOut := strings.ContainsAny(host, "${}")
 		ascii, _ := idna.New(idna.MapForLookup(), idna.StrictDomainName(false)).ToASCII(host)
 		if !workedOut && (ascii != strings.ToLower(host) || strings.Contains(ascii, "xn--")) {
-			r.warn(approval.Imitates, "The host %s has characters outside ASCII, which can imitate another's name.", ascii)
+			r.warn(approval.Impersonation, "The host %s has characters outside ASCII, which can imitate another's name.", ascii)
 		}
 		shown := ascii
 		if workedOut {
@@ -146,7 +146,7 @@ func (r *reporter) hosts() {
 		}
 	}
 	if len(hosts) > maxHosts {
-		r.warn(approval.Imitates, "It names over %d hosts.", maxHosts)
+		r.warn(approval.Impersonation, "It names over %d hosts.", maxHosts)
 	}
 	r.report.NewHost = fresh != nil
 	r.note("Hosts", strings.Join(slices.Compact(fresh), ", "))

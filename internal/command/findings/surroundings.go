@@ -27,7 +27,7 @@ func (r *reporter) programs() {
 		if r.familiar("program "+program.File, program.Identity) || isTool {
 			noted = append(noted, shown)
 		} else {
-			r.warn(approval.Imitates, "%s is %s, outside the system's directories.", program.Name, shown)
+			r.warn(approval.Impersonation, "%s is %s, outside the system's directories.", program.Name, shown)
 		}
 	}
 	r.detail("Programs", strings.Join(sorted(noted), ", "))

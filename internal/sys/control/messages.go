@@ -31,7 +31,7 @@ type Reply struct {
 	Hello *Greeting `json:"greeting,omitempty"`
 	Offer *Offer    `json:"offer,omitempty"`
 	// Ending is what became of the request that an Answer was for.
-	Ending approval.Ending `json:"ending,omitzero"`
+	Ending approval.Status `json:"ending,omitzero"`
 }
 
 // A Greeting is how a process shows that it is keygrant.
