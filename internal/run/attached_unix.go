@@ -16,13 +16,12 @@ import (
 	"keygrant/internal/run/subprocess"
 )
 
-// Attached runs a command on keygrant's own streams, with signals passed on.
+// Attached runs a command on keygrant's own streams, and forwards signals to it.
 //
-// A command that is masked at a terminal gets a terminal of its own, to which the
-// keyboard is relayed. Any other stays in keygrant's process group and reads
-// keygrant's input directly.
+// A command that is masked at a terminal gets a pseudo-terminal, to which the keyboard is relayed. Any other command
+// stays in keygrant's process group and reads keygrant's input directly.
 type Attached struct {
-	// Requester is the confined process whose streams these are, if keygrant runs on its behalf.
+	// Requester is the ID of the confined process that owns these streams, if keygrant runs on its behalf.
 	Requester int
 	// Handoff is set for an agent's shell, which gets none of the hints that are meant for a person.
 	// Without it, what background processes print after the command is discarded.
@@ -31,24 +30,24 @@ type Attached struct {
 
 // Start implements Launcher.
 func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait func() Exit, err error) {
-	a := &attachment{cmd: c.unconfined(), out: outputs{mask: mask, later: l.Handoff}, requester: requester(l.Requester)}
+	a := &attachedRun{cmd: c.unconfined(), out: outputs{mask: mask, handoff: l.Handoff}, requester: requester(l.Requester)}
 	if l.Handoff == nil {
-		a.out.later = discard
+		a.out.handoff = discard
 		if c.Confine != nil {
-			a.hints = &hints{}
+			a.hints = &hintWriter{}
 		}
 	}
-	defer a.out.handOver()
+	defer a.out.closeChildEnds()
 	a.cmd.Stdin, a.cmd.Stdout, a.cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	a.cmd.SysProcAttr = subprocess.DiesWithParent()
 	if mask != nil {
-		if err := a.interpose(); err != nil {
+		if err := a.maskOutputs(); err != nil {
 			return nil, err
 		}
-		// A closed output must fail the write, and so reach the command, rather than end keygrant.
+		// A write to a closed output must fail, not end keygrant, so that the command gets the SIGPIPE.
 		signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	}
-	signals := listen(a.keyboard == nil)
+	signals := newForwarder(a.keyboard == nil)
 	stop := watchForStop(c.Revocation)
 	ended, err := a.start(ctx, c)
 	if err != nil {
@@ -64,17 +63,17 @@ func (l Attached) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 			defer a.keyboard.relay()()
 			go watchSession(a.cmd.Process.Pid, c.MayRun, done)
 		} else {
-			go a.requester.copyStops(c.Revocation.familyOf(a.cmd.Process.Pid), done)
+			go a.requester.mirrorStops(c.Revocation.processesOf(a.cmd.Process.Pid), done)
 		}
-		exit := c.Revocation.during(ended, func() []int { return c.Revocation.end(a.cmd.Process.Pid, a.keyboard != nil) })
+		exit := c.Revocation.waitOrEnd(ended, func() []int { return c.Revocation.end(a.cmd.Process.Pid, a.keyboard != nil) })
 		signals.close()
-		exit = a.out.conclude(exit, stop)
+		exit = a.out.finishAttached(exit, stop)
 		a.hints.explain(exit)
 		return exit
 	}, nil
 }
 
-func (a *attachment) start(ctx context.Context, c Command) (wait func() Exit, err error) {
+func (a *attachedRun) start(ctx context.Context, c Command) (wait func() Exit, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -91,21 +90,22 @@ func (a *attachment) start(ctx context.Context, c Command) (wait func() Exit, er
 	return wait, nil
 }
 
-type attachment struct {
+// An attachedRun is the state of one command that Attached has started.
+type attachedRun struct {
 	cmd       *exec.Cmd
 	out       outputs
 	terminals []*pseudoTerminal
 	keyboard  *keyboard
 	requester requester
 	// hints is nil unless the command is confined.
-	hints *hints
+	hints *hintWriter
 }
 
-// interpose puts the mask between the command and each of keygrant's outputs.
-func (a *attachment) interpose() (err error) {
+// maskOutputs sends the command's standard output and standard error through the mask.
+func (a *attachedRun) maskOutputs() (err error) {
 	interactive := isTerminal(os.Stdout) && isTerminal(os.Stdin)
 	isMerged := SameFile(os.Stdout, os.Stderr)
-	stdout, err := a.standIn(os.Stdout, interactive, isMerged)
+	stdout, err := a.maskedFile(os.Stdout, interactive, isMerged)
 	if err != nil {
 		return err
 	}
@@ -113,16 +113,17 @@ func (a *attachment) interpose() (err error) {
 		a.cmd.Stdin, a.keyboard = stdout, &keyboard{to: a.terminals[0], requester: a.requester, echo: a.out.streams[0].masked}
 		a.cmd.SysProcAttr.Setsid, a.cmd.SysProcAttr.Setctty = true, true
 	}
-	// Two streams to one place share a stand-in, which keeps them in order.
+	// If both streams go to the same place, they share one file, which keeps them in order.
 	a.cmd.Stdout, a.cmd.Stderr = stdout, stdout
 	if !isMerged {
-		a.cmd.Stderr, err = a.standIn(os.Stderr, false, true)
+		a.cmd.Stderr, err = a.maskedFile(os.Stderr, false, true)
 	}
 	return err
 }
 
-// standIn returns a file of the same kind as dst that leads to it through the mask.
-func (a *attachment) standIn(dst *os.File, interactive, hasErrors bool) (*os.File, error) {
+// maskedFile returns a file for the command to write to, whose content is masked and written to dst. It is a terminal
+// if dst is one, and otherwise a pipe.
+func (a *attachedRun) maskedFile(dst *os.File, interactive, hasErrors bool) (*os.File, error) {
 	var to io.Writer = dst
 	if hasErrors && a.hints != nil {
 		a.hints.File, to = dst, a.hints
@@ -130,21 +131,21 @@ func (a *attachment) standIn(dst *os.File, interactive, hasErrors bool) (*os.Fil
 	if !isTerminal(dst) {
 		return a.out.pipe(to)
 	}
-	terminal, theirs, err := openTerminalLike(dst, interactive)
+	terminal, childEnd, err := openTerminalLike(dst, interactive)
 	if err != nil {
 		return nil, err
 	}
 	a.terminals = append(a.terminals, terminal)
-	a.out.add(terminal.master, theirs, to)
-	return theirs, nil
+	a.out.add(terminal.master, childEnd, to)
+	return childEnd, nil
 }
 
-func (a *attachment) resize() {
+func (a *attachedRun) resize() {
 	for _, terminal := range a.terminals {
 		terminal.resize()
 	}
 	if a.keyboard == nil && len(a.terminals) > 0 {
-		_ = a.cmd.Process.Signal(unix.SIGWINCH) // it may have looked before the size was copied
+		_ = a.cmd.Process.Signal(unix.SIGWINCH) // it may have read the size before it was updated
 	}
 }
 

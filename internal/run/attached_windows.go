@@ -15,7 +15,7 @@ import (
 // Attached runs a command on keygrant's own streams. Masked output goes through
 // pipes, so the command does not see a console on them.
 type Attached struct {
-	// Requester is never set here, as nothing is confined.
+	// Requester is never set on Windows, where nothing is confined.
 	Requester int
 }
 
@@ -24,8 +24,8 @@ func (Attached) Start(_ context.Context, c Command, mask *redact.Set) (wait func
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	cmd, out := c.cmd(), &outputs{mask: mask, later: discard}
-	defer out.handOver()
+	cmd, out := c.cmd(), &outputs{mask: mask, handoff: discard}
+	defer out.closeChildEnds()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if mask != nil {
 		if cmd.Stdout, err = out.pipe(os.Stdout); err != nil {
@@ -46,13 +46,13 @@ func (Attached) Start(_ context.Context, c Command, mask *redact.Set) (wait func
 		defer func() { _ = cmd.Process.Kill() }()
 		return c.Revocation.end(cmd.Process.Pid, false)
 	}
-	return func() Exit { return c.explain(out.conclude(c.Revocation.during(ended, end), stop)) }, nil
+	return func() Exit { return c.addWindowsNotes(out.finishAttached(c.Revocation.waitOrEnd(ended, end), stop)) }, nil
 }
 
-// leaderMain does nothing: a command gets no terminal of its own here.
+// leaderMain does nothing, as a command gets no pseudo-terminal on Windows.
 func leaderMain() {}
 
-// end ends the command at root and its descendants. Windows has no way to ask them first.
+// end kills the process root and its descendants. Windows has no way to ask them to exit first.
 func (Revocation) end(root int, _ bool) (survivors []int) {
 	taskkill := &exec.Cmd{Path: inSystem("taskkill.exe"), Args: []string{"taskkill", "/T", "/F", "/PID", strconv.Itoa(root)}}
 	_ = taskkill.Run() // it fails if the command has just ended; the caller kills the command itself too
@@ -67,12 +67,12 @@ func (s *stream) read(buf []byte) (int, error) {
 	return n, err
 }
 
-// readerLeft reports whether a write failed because nothing reads the output any more.
-func readerLeft(err error) bool {
+// isBrokenPipe reports whether a write failed because nothing reads the output any more.
+func isBrokenPipe(err error) bool {
 	return errors.Is(err, windows.ERROR_BROKEN_PIPE) || errors.Is(err, windows.ERROR_NO_DATA)
 }
 
-// interrupt fails a read that is waiting, which means that the pipe is empty.
+// interrupt cancels a blocked read. A read blocks only when the pipe is empty, so no output is lost.
 func (s *stream) interrupt() {
 	if raw, err := s.from.SyscallConn(); err == nil {
 		_ = raw.Control(func(handle uintptr) { _ = windows.CancelIoEx(windows.Handle(handle), nil) })

@@ -13,21 +13,21 @@ import (
 	"keygrant/internal/run/subprocess"
 )
 
-// grace is how long a command has to end by itself once it is told to.
-const grace = 2 * time.Second
+// gracePeriod is how long a command has to exit after SIGTERM, before it is killed.
+const gracePeriod = 2 * time.Second
 
-// Captured runs a command with no input and no terminal. The command and all
-// that it started end when it exits, its time is up, or the context ends.
+// Captured runs a command with no input and no terminal. All the processes that it started are ended when it exits,
+// when Limit passes, or when the context ends.
 type Captured struct {
 	Stdout, Stderr io.Writer
-	// Limit is zero for none.
+	// Limit is the time limit, or zero for none.
 	Limit time.Duration
-	// Conversation, if set, is a server's input and output in place of none and
-	// Stdout. The output is not masked here: whoever parses it must do that.
+	// Pipes, if set, are the standard input and output of an MCP server, and Stdout is not used. That output is not
+	// masked here: the caller that parses it must mask it.
 	Pipes *Pipes
 }
 
-// A Pipes is the command's ends of two pipes.
+// Pipes holds the command's ends of its input and output pipes.
 type Pipes struct{ In, Out *os.File }
 
 // Start implements Launcher.
@@ -40,7 +40,7 @@ func (l Captured) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 	}
 	cmd, out := c.cmd(), &outputs{mask: mask}
 	defer func() {
-		out.handOver()
+		out.closeChildEnds()
 		if err != nil {
 			out.finish(false, ctx.Done())
 		}
@@ -72,23 +72,23 @@ func (l Captured) Start(ctx context.Context, c Command, mask *redact.Set) (wait 
 			stopped = !timedOut
 		}
 		var survivors []int
-		recalled := stopped && c.Revocation.came()
-		if recalled {
+		revoked := stopped && c.Revocation.isRequested()
+		if revoked {
 			survivors = c.Revocation.end(cmd.Process.Pid, false)
 		}
 		if timedOut || stopped {
 			tree.Stop()
-			if !closesWithin(ended, grace) {
+			if !closesWithin(ended, gracePeriod) {
 				tree.Kill()
 				<-ended
 			}
 		}
 		exit.TimedOut, exit.Stopped = timedOut, stopped
-		if recalled {
-			exit = exit.recalled(survivors)
+		if revoked {
+			exit = exit.revoked(survivors)
 		}
 		delivered := out.finish(timedOut || stopped || exit.signalled, ctx.Done())
-		exit.LeftRunning = tree.Close() || delivered && out.isHeld()
-		return c.explain(exit)
+		exit.LeftRunning = tree.Close() || delivered && out.isStillOpen()
+		return c.addWindowsNotes(exit)
 	}, nil
 }

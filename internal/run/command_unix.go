@@ -15,12 +15,12 @@ import (
 
 const shell = "/bin/sh"
 
-// bashes are the system's own places for bash. PATH has no say, since a project can add to it.
-var bashes = []string{"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"}
+// bashPaths are the system's locations for bash. PATH is not used, since a project can add to it.
+var bashPaths = []string{"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"}
 
 // SystemShell returns bash, or sh where there is none.
 func SystemShell() Shell {
-	for _, bash := range bashes {
+	for _, bash := range bashPaths {
 		if unix.Access(bash, unix.X_OK) == nil {
 			return Shell{Name: "bash", Title: "bash", Path: bash}
 		}
@@ -31,7 +31,7 @@ func SystemShell() Shell {
 // Command returns the command that runs script.
 func (s Shell) Command(script string) Command {
 	if s.Name == "bash" {
-		// With these, bash runs no start-up file and takes no function or option from the environment.
+		// With these flags, bash runs no start-up file, and ignores functions and options in the environment.
 		return Command{Path: s.Path, Args: []string{"bash", "--norc", "-p", "-c", "--", script}}
 	}
 	return Command{Path: s.Path, Args: []string{"sh", "-c", "--", script}}
@@ -69,7 +69,7 @@ func Find(name, dir, path string) (string, error) {
 	return "", failure
 }
 
-// Check returns nil: any argument reaches a program whole.
+// Check returns nil, as Unix passes every argument unchanged.
 func (c Command) Check() error { return nil }
 
 func (c Command) cmd() *exec.Cmd {
@@ -88,7 +88,7 @@ func (c Command) confine(cmd *exec.Cmd) {
 	}
 }
 
-// start starts cmd. Like a shell, it takes a file with no #! line for a script.
+// start starts cmd, and returns the Cmd to wait for. Like a shell, it runs a file with no #! line through sh.
 func start(cmd *exec.Cmd) (*exec.Cmd, error) {
 	err := cmd.Start()
 	if !errors.Is(err, unix.ENOEXEC) {

@@ -13,8 +13,8 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// SystemShell returns Git Bash where it is installed, or else PowerShell. PATH has no
-// say, since a project can add to it, and the bash.exe that it finds is often WSL's.
+// SystemShell returns Git Bash if it is installed, or else PowerShell. PATH is not used: a project can add to it, and
+// the bash.exe on it is often WSL's.
 func SystemShell() Shell {
 	for _, root := range gitRoots() {
 		if bash := filepath.Join(root, `usr\bin\bash.exe`); filepath.IsAbs(root) && disk.Exists(bash) {
@@ -29,7 +29,7 @@ func SystemShell() Shell {
 	return Shell{Name: "powershell", Title: "Windows PowerShell 5.1", Path: inSystem(`WindowsPowerShell\v1.0\powershell.exe`)}
 }
 
-// gitRoots returns where Git's installer says that it is, and then where it and Scoop put it.
+// gitRoots returns where Git may be installed: first from the registry, then the defaults of its installer and of Scoop.
 func gitRoots() (roots []string) {
 	for _, hive := range []registry.Key{registry.LOCAL_MACHINE, registry.CURRENT_USER} {
 		if key, err := registry.OpenKey(hive, `SOFTWARE\GitForWindows`, registry.QUERY_VALUE); err == nil {
@@ -59,7 +59,7 @@ func inSystem(name string) string {
 }
 
 // Command returns the command that runs script.
-func (s Shell) Command(script string) Command { return s.throughEnvironment(script) }
+func (s Shell) Command(script string) Command { return s.commandViaEnv(script) }
 
 // Find returns the program that name means in dir. Unlike cmd, it looks only in the absolute directories of PATH.
 func Find(name, dir, path string) (string, error) {
@@ -70,7 +70,7 @@ func Find(name, dir, path string) (string, error) {
 	return "", &StartError{Program: name, Err: exec.ErrNotFound}
 }
 
-// Check returns an error if the arguments or a secret could not reach the program whole.
+// Check returns an error if Windows would alter an argument or a secret on its way to the program.
 func (c Command) Check() error {
 	if err := c.checkUses(); err != nil {
 		return fmt.Errorf("nothing ran, as %w", err)
@@ -84,7 +84,7 @@ func (c Command) Check() error {
 	return nil
 }
 
-// cmd is for a command that has passed Check.
+// cmd builds the exec.Cmd. The command must have passed Check.
 func (c Command) cmd() *exec.Cmd {
 	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: slices.Concat(c.environ(), c.windowsVariables())}
 	if !IsBatch(c.Path) {

@@ -10,8 +10,8 @@ import (
 
 const discarderName = "keygrant-discarder"
 
-// Main runs one of this package's helpers and exits, if this process is one. A
-// program that uses [Attached] calls it first.
+// Main runs one of this package's helpers and exits, if this process was started as one. A program that uses
+// [Attached] must call it first.
 func Main() {
 	if os.Args[0] == discarderName {
 		proc.NoCoreDumps()
@@ -22,8 +22,8 @@ func Main() {
 	leaderMain()
 }
 
-// discard has a process read the rest of a stream, which ends when the last writer
-// does. Without a reader, a process left in the background would die as it printed.
+// discard starts a process that reads and drops the rest of a stream, until the last writer closes it. Without a
+// reader, a background process would get SIGPIPE at its next write.
 func discard(_ []byte, stream *os.File, _ io.Writer) {
 	cmd := subprocess.Helper(discarderName)
 	cmd.Stdin = stream

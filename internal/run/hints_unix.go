@@ -10,30 +10,31 @@ import (
 )
 
 const (
-	// bulk is the size of a write that is not read for signs at once, so that fast output is not slowed.
-	bulk = 4000
-	// longestLine is how far back a sign may have begun.
-	longestLine = 256
+	// Writes of bulkSize bytes or more are not searched for symptoms at once, so that fast output is not slowed.
+	bulkSize = 4000
+	// maxLineLength is how much earlier output is searched too, as a symptom may be split between writes.
+	maxLineLength = 256
 )
 
-// hints passes on a confined command's masked error output, and tells the person what confinement seems to have refused it.
-type hints struct {
+// A hintWriter forwards a confined command's masked error output. If that output suggests that confinement blocked
+// something, it prints a hint for the person.
+type hintWriter struct {
 	*os.File
 	tail []byte
 }
 
-// Write tells of a sure sign at once, as the command may go on running.
-func (h *hints) Write(p []byte) (int, error) {
-	if len(h.tail) > 4*bulk {
-		h.tail = append(h.tail[:0], h.tail[len(h.tail)-bulk:]...)
+// Write prints the hint for a definite symptom at once, as the command may keep running.
+func (h *hintWriter) Write(p []byte) (int, error) {
+	if len(h.tail) > 4*bulkSize {
+		h.tail = append(h.tail[:0], h.tail[len(h.tail)-bulkSize:]...)
 	}
-	unread := max(0, len(h.tail)-longestLine)
-	h.tail = append(h.tail, p[max(0, len(p)-bulk):]...)
+	unread := max(0, len(h.tail)-maxLineLength)
+	h.tail = append(h.tail, p[max(0, len(p)-bulkSize):]...)
 	lines := bytes.LastIndexByte(p, '\n') + 1
-	if len(p) >= bulk || lines == 0 {
+	if len(p) >= bulkSize || lines == 0 {
 		return h.File.Write(p)
 	}
-	// The hint follows whole lines, and comes before a question that is waiting for its answer.
+	// Print the hint after the complete lines, and before an unfinished line, which may be a question.
 	n, err := h.File.Write(p[:lines])
 	confine.PrintHint(confine.ExplainDefinite(string(h.tail[unread:])))
 	if err != nil || lines == len(p) {
@@ -43,8 +44,8 @@ func (h *hints) Write(p []byte) (int, error) {
 	return lines + n, err
 }
 
-// explain tells of a sign in the last output of a command that ended by itself.
-func (h *hints) explain(exit Exit) {
+// explain prints a hint if the end of the output has a symptom, unless a signal ended the command.
+func (h *hintWriter) explain(exit Exit) {
 	switch {
 	case h == nil, exit.signalled, exit.Damaged:
 	case exit.Status == 0:

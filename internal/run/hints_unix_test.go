@@ -15,7 +15,7 @@ func BenchmarkHints(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer null.Close()
-	h, output := &hints{File: null}, bytes.Repeat([]byte("Compiled module 1234 in 56 ms.\r\n"), 2048)
+	h, output := &hintWriter{File: null}, bytes.Repeat([]byte("Compiled module 1234 in 56 ms.\r\n"), 2048)
 	b.SetBytes(int64(len(output)))
 	for b.Loop() {
 		_, _ = h.Write(output)

@@ -25,7 +25,7 @@ func TestInteropTheShellsOfWindows(t *testing.T) {
 		{"pwsh", "throw 'thrown'", "thrown", 1},
 		{"pwsh", "echo ran |", "empty pipe", 1},
 	} {
-		command := Shell{Name: c.shell}.throughEnvironment(c.script)
+		command := Shell{Name: c.shell}.commandViaEnv(c.script)
 		command.Env = []string{"K=" + value, "PATH=" + os.Getenv("PATH") + ":", "HOME=" + t.TempDir(), "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off"}
 		cmd := exec.CommandContext(t.Context(), c.shell, command.Args[1:]...)
 		cmd.Env = append(command.Env, command.windowsVariables()...)

@@ -19,41 +19,41 @@ import (
 	"keygrant/internal/sys/termios"
 )
 
-// A keyboard relays keygrant's terminal, key by key, to the command's.
+// A keyboard copies each key from keygrant's terminal to the command's.
 type keyboard struct {
 	to        *pseudoTerminal
 	requester requester
-	// echo is the mask of that terminal's output.
+	// echo masks that terminal's output. It is told what is typed, since the terminal echoes it.
 	echo *redact.Writer
 
-	// mu is also held while keygrant is being suspended, so that the terminal stays as the shell needs it.
-	mu     sync.Mutex
-	cooked *term.State // the real terminal's settings, while it is raw
-	ended  bool
+	// mu is also held while keygrant is suspended, so that the terminal keeps the settings that the shell needs.
+	mu         sync.Mutex
+	savedState *term.State // the real terminal's settings, while it is raw
+	ended      bool
 }
 
 // relay starts relaying, and returns a function that restores the terminal.
 func (k *keyboard) relay() (stop func()) {
-	k.take()
+	k.makeRaw()
 	go func() {
 		buf := make([]byte, 4096)
 		for more := true; more; {
-			more = k.step(buf)
+			more = k.relayOnce(buf)
 		}
 	}()
 	return func() {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		k.giveBack()
+		k.restore()
 		k.ended = true
 	}
 }
 
-// step passes on what has been typed, and reports whether to go on.
-func (k *keyboard) step(buf []byte) bool {
+// relayOnce forwards any keys that are waiting, and reports whether to continue.
+func (k *keyboard) relayOnce(buf []byte) bool {
 	const interval = 100 * time.Millisecond
-	ours, ended := k.take()
-	if !ours {
+	isForeground, ended := k.makeRaw()
+	if !isForeground {
 		time.Sleep(interval)
 		return !ended
 	}
@@ -75,16 +75,16 @@ func (k *keyboard) step(buf []byte) bool {
 	return err == nil
 }
 
-// take makes the terminal raw, unless keygrant is in the background.
-func (k *keyboard) take() (ours, ended bool) {
+// makeRaw puts the terminal in raw mode, unless keygrant is in the background or the relay has ended.
+func (k *keyboard) makeRaw() (isForeground, ended bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.ended || k.inBackground() {
-		k.cooked = nil // the shell has put back its own settings
+		k.savedState = nil // the shell has put back its own settings
 		return false, k.ended
 	}
-	if k.cooked == nil {
-		k.cooked, _ = term.MakeRaw(unix.Stdin)
+	if k.savedState == nil {
+		k.savedState, _ = term.MakeRaw(unix.Stdin)
 		k.to.resize()
 	}
 	return true, false
@@ -99,24 +99,24 @@ func (k *keyboard) inBackground() bool {
 	return err == nil && foreground != unix.Getpgrp()
 }
 
-func (k *keyboard) giveBack() {
-	if k.cooked != nil {
-		_ = term.Restore(unix.Stdin, k.cooked)
+func (k *keyboard) restore() {
+	if k.savedState != nil {
+		_ = term.Restore(unix.Stdin, k.savedState)
 	}
-	k.cooked = nil
+	k.savedState = nil
 }
 
-// stopsWithin is how long a job takes to stop, if it does.
-const stopsWithin = 200 * time.Millisecond
+// stopDelay is how long to wait for SIGTSTP to take effect.
+const stopDelay = 200 * time.Millisecond
 
-// suspend stops keygrant too, since its command has stopped, and returns when it is resumed.
+// suspend stops keygrant because its command has stopped, and returns when keygrant is resumed.
 func (k *keyboard) suspend() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	resumed := make(chan os.Signal, 1)
 	signal.Notify(resumed, unix.SIGCONT)
 	defer signal.Stop(resumed)
-	k.giveBack()
+	k.restore()
 	if k.requester != 0 {
 		k.requester.suspend()
 		return
@@ -124,12 +124,12 @@ func (k *keyboard) suspend() {
 	_ = unix.Kill(0, unix.SIGTSTP)
 	select {
 	case <-resumed:
-	case <-time.After(stopsWithin): // keygrant has no shell above it
+	case <-time.After(stopDelay): // SIGTSTP was ignored, as no shell controls this job
 	}
 }
 
-// A requester is the confined keygrant on whose streams this one runs a command. Its shell
-// and its terminal know only that process, so job control is copied from it. Zero is none.
+// A requester is the process ID of the confined keygrant on whose streams this one runs a command, or zero. The shell
+// and the terminal know only that process, so its stops and resumes are mirrored.
 type requester int
 
 const requesterPoll = 50 * time.Millisecond
@@ -139,7 +139,7 @@ func (r requester) isStopped() bool {
 	return stopped
 }
 
-func (r requester) untilResumed() {
+func (r requester) waitUntilResumed() {
 	for r.isStopped() {
 		time.Sleep(requesterPoll)
 	}
@@ -150,31 +150,30 @@ func (r requester) suspend() {
 	if group, err := unix.Getpgid(int(r)); err == nil && group > 1 {
 		_ = unix.Kill(-group, unix.SIGTSTP)
 	}
-	time.Sleep(stopsWithin)
-	r.untilResumed()
+	time.Sleep(stopDelay)
+	r.waitUntilResumed()
 }
 
-// copyStops keeps a command's processes stopped for as long as the requester is, until done is closed.
-func (r requester) copyStops(command *family, done <-chan struct{}) {
+// mirrorStops keeps a command's processes stopped for as long as the requester is, until done is closed.
+func (r requester) mirrorStops(command *processSet, done <-chan struct{}) {
 	for r != 0 && !closesWithin(done, requesterPoll) {
 		if r.isStopped() {
 			command.signal(unix.SIGSTOP)
-			r.untilResumed()
+			r.waitUntilResumed()
 			command.signal(unix.SIGCONT)
 		}
 	}
 }
 
-// A pseudoTerminal stands in for a real one.
+// A pseudoTerminal is the command's terminal. It mirrors the real one.
 type pseudoTerminal struct {
 	master *os.File
 	real   int
 }
 
-// openTerminalLike returns a terminal with the settings and size of model, and
-// the end of it that is for the command.
+// openTerminalLike opens a pseudo-terminal with the settings and size of model. It also returns the command's end.
 func openTerminalLike(model *os.File, interactive bool) (*pseudoTerminal, *os.File, error) {
-	master, theirs, err := pty.Open()
+	master, childEnd, err := pty.Open()
 	if err != nil {
 		return nil, nil, fmt.Errorf("opening a terminal for the command: %w", err)
 	}
@@ -185,7 +184,7 @@ func openTerminalLike(model *os.File, interactive bool) (*pseudoTerminal, *os.Fi
 		err = unix.SetNonblock(fd, true)
 	}
 	if err != nil {
-		_ = theirs.Close()
+		_ = childEnd.Close()
 		return nil, nil, err
 	}
 	t := &pseudoTerminal{master: os.NewFile(uintptr(fd), master.Name()), real: int(model.Fd())}
@@ -193,10 +192,10 @@ func openTerminalLike(model *os.File, interactive bool) (*pseudoTerminal, *os.Fi
 		if !interactive {
 			settings.Oflag &^= unix.OPOST // the real terminal still turns \n into \r\n
 		}
-		_ = termios.Set(int(theirs.Fd()), settings)
+		_ = termios.Set(int(childEnd.Fd()), settings)
 	}
 	t.resize()
-	return t, theirs, nil
+	return t, childEnd, nil
 }
 
 func (t *pseudoTerminal) resize() {

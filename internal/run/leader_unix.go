@@ -16,18 +16,18 @@ import (
 	"keygrant/internal/sys/proc"
 )
 
-// A leader stands where a shell would, as the first process on the command's
-// terminal. Were the command first, the system would ignore Ctrl-Z, and would hang
-// up on all that it left in the background when it ended.
+// The leader is a helper that does a shell's job as session leader on the command's terminal. If the command itself
+// were the session leader, the system would ignore Ctrl-Z, and would send SIGHUP to the command's background
+// processes when it exited.
 //
-// On reportsFD it writes the error number of the start, and then each wait status.
+// The leader writes to reportsFD the errno of the start (0 for success), and then each wait status.
 const (
 	leaderName = "keygrant-leader"
 	reportsFD  = 3
 )
 
-// startUnderLeader turns cmd into its own leader and starts it. Whenever the command stops, suspend is called.
-// The leader is confined with the command, as it has the same environment and terminal.
+// startUnderLeader rewrites cmd to run under the leader, and starts it. suspend is called each time the command
+// stops. The leader is confined too, as it has the command's environment and terminal.
 func (c Command) startUnderLeader(cmd *exec.Cmd, suspend func()) (wait func() Exit, err error) {
 	self, err := proc.Self()
 	if c.Confine != nil {
@@ -36,15 +36,15 @@ func (c Command) startUnderLeader(cmd *exec.Cmd, suspend func()) (wait func() Ex
 	if err != nil {
 		return nil, err
 	}
-	reports, theirs, err := os.Pipe()
+	reports, childEnd, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	cmd.Args = append([]string{leaderName, cmd.Path}, cmd.Args...)
-	cmd.Path, cmd.ExtraFiles = self, []*os.File{theirs}
+	cmd.Path, cmd.ExtraFiles = self, []*os.File{childEnd}
 	c.confine(cmd)
 	err = cmd.Start()
-	_ = theirs.Close()
+	_ = childEnd.Close()
 	if err != nil {
 		return nil, errors.Join(err, reports.Close())
 	}
@@ -79,13 +79,13 @@ func leaderMain() {
 	proc.Shield() // the values are in its environment
 	unix.CloseOnExec(reportsFD)
 	cmd := &exec.Cmd{Path: os.Args[1], Args: os.Args[2:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-	lead(os.NewFile(reportsFD, "reports"), cmd)
+	runLeader(os.NewFile(reportsFD, "reports"), cmd)
 	os.Exit(0)
 }
 
-func lead(reports *os.File, cmd *exec.Cmd) {
+func runLeader(reports *os.File, cmd *exec.Cmd) {
 	signals := make(chan os.Signal, 16)
-	subprocess.Notify(signals, passedOn...)
+	subprocess.Notify(signals, forwardedSignals...)
 	subprocess.Notify(signals, unix.SIGCONT)
 	cmd.SysProcAttr = subprocess.DiesWithParent()
 	cmd.SysProcAttr.Foreground = true
@@ -121,7 +121,7 @@ func lead(reports *os.File, cmd *exec.Cmd) {
 			break
 		}
 	}
-	// The hang-up at this process's end goes to the foreground group, so that must be its own.
+	// When the leader exits, the foreground group gets SIGHUP. Take the foreground, so that background processes survive.
 	signal.Ignore(unix.SIGTTOU)
 	_ = unix.IoctlSetPointerInt(unix.Stdin, unix.TIOCSPGRP, unix.Getpgrp())
 }

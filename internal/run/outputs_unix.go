@@ -31,7 +31,7 @@ func (s *stream) read(buf []byte) (int, error) {
 	return n, nil
 }
 
-// readerLeft reports whether a write failed because nothing reads the output any more.
-func readerLeft(err error) bool { return errors.Is(err, syscall.EPIPE) }
+// isBrokenPipe reports whether a write failed because nothing reads the output any more.
+func isBrokenPipe(err error) bool { return errors.Is(err, syscall.EPIPE) }
 
 func (s *stream) interrupt() { _ = s.from.SetReadDeadline(time.Now()) }

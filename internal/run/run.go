@@ -19,23 +19,23 @@ import (
 	"keygrant/internal/run/confine"
 )
 
-// A Command is a program with all that it is given.
+// A Command is a program with its arguments, directory, environment and confinement.
 type Command struct {
 	Path string
 	Args []string // with the program's name first
 	Dir  string
 	Env  []string
-	// Uses says how it handles its secrets on Windows, where some values cannot be given in some ways.
+	// Uses lists how the command passes its secrets on. On Windows, some of those ways alter some values.
 	Uses []Use
-	// Confine, if set, changes how it is started.
+	// Confine, if set, rewrites the exec.Cmd so that it starts confined.
 	Confine    func(*exec.Cmd)
 	Revocation Revocation
-	// MayRun, if set, is asked about each process on the command's own terminal. One that it refuses is killed.
+	// MayRun, if set, is called for each process on the command's pseudo-terminal. If it returns false, that is killed.
 	MayRun func(args, env []string) bool
 	// Spec is what Confine applies.
 	Spec confine.Spec
-	// Remote is set, in place of a program, for a remote MCP server. Sends names the secrets that it puts into each request.
-	// It is an http.RoundTripper, but importing net/http would slow each start of the confining helper.
+	// Remote is set, in place of a program, for a remote MCP server. Sends names the secrets that it adds to each
+	// request. Remote is an http.RoundTripper, but importing net/http would slow each start of keygrant-confine.
 	Remote any
 	Sends  []string
 
@@ -61,7 +61,7 @@ type Exit struct {
 	Revoked bool
 	// LeftRunning is set if a captured command left a process behind, which was then ended.
 	LeftRunning bool
-	// Damaged is set if the output did not arrive in a state to be used, or a build holds a placeholder.
+	// Damaged is set if the output is incomplete or corrupted by masking, or if a build contains a placeholder.
 	Damaged bool
 	// Notes explain what keygrant did to the command's output and requests.
 	Notes []string
@@ -94,7 +94,7 @@ func (e *StartError) Error() string {
 	return fmt.Sprintf("%s cannot be run: %v", e.Program, e.Err)
 }
 
-// NotFound tells a missing program from one that cannot be run.
+// NotFound reports whether the program is missing, as opposed to present but not runnable.
 func (e *StartError) NotFound() bool {
 	return errors.Is(e.Err, fs.ErrNotExist) || errors.Is(e.Err, exec.ErrNotFound)
 }
@@ -138,11 +138,11 @@ func closesWithin(done <-chan struct{}, limit time.Duration) bool {
 	}
 }
 
-// GivenVariable tells an exec inside a command what that command was given: its environment's name, and then
-// VARIABLE:TAG for each secret. A forged one releases nothing: at most, the inner exec does without a secret.
+// GivenVariable tells a nested exec what the outer command was given: the environment's name, and then VARIABLE:TAG
+// for each secret. Forging it releases nothing: at worst, the nested exec goes without a secret.
 const GivenVariable = "KEYGRANT_GIVEN"
 
-// ShellVariable is PROJECT:ENVIRONMENT in the shell that exec opens, for the person's prompt.
+// ShellVariable holds PROJECT:ENVIRONMENT in the shell that exec opens, for use in the shell's prompt.
 const ShellVariable = "KEYGRANT_SHELL"
 
 // Given reports whether this process is inside a command that keygrant ran. It returns the variables that hold or list its secrets.

@@ -10,19 +10,19 @@ import (
 	"unicode/utf16"
 )
 
-// A Shell is the one that runs an agent's commands.
+// A Shell runs an agent's commands.
 type Shell struct {
-	// Name is bash, sh, pwsh or powershell, and Title what a person calls it.
+	// Name is bash, sh, pwsh or powershell. Title is the name shown to a person.
 	Name, Title string
 	Path        string
 	// Bins are the directories of its own tools, which go first on PATH.
 	Bins []string
 }
 
-// IsPowerShell reports whether it is either edition.
+// IsPowerShell reports whether the shell is PowerShell 7 or Windows PowerShell.
 func (s Shell) IsPowerShell() bool { return s.Name == "pwsh" || s.Name == "powershell" }
 
-// Variable returns how a command in this shell writes a variable.
+// Variable returns the shell's syntax for the value of a variable.
 func (s Shell) Variable(name string) string {
 	if s.IsPowerShell() {
 		return "$env:" + name
@@ -30,30 +30,30 @@ func (s Shell) Variable(name string) string {
 	return `"$` + name + `"`
 }
 
-// SearchPath returns the PATH that its commands get in place of path.
+// SearchPath returns path with the shell's own directories in front.
 func (s Shell) SearchPath(path string) string {
 	return strings.Join(append(slices.Clone(s.Bins), path), ";")
 }
 
-// scriptVariable carries a command to its shell on Windows, where each program
-// has rules of its own for the quotes and backslashes of a command line.
+// scriptVariable passes the script to the shell on Windows. An argument would not be safe, as each program there has
+// its own rules for quotes and backslashes.
 const scriptVariable = "KEYGRANT_COMMAND"
 
-// A Handling is something that may alter a secret on its way to a program on Windows.
+// A Handling is a way of passing a secret on Windows that may alter its value.
 type Handling int
 
 const (
-	// InEnvironment is how every secret is given. Git Bash rewrites what looks like a path there.
+	// InEnvironment applies to every secret. Git Bash rewrites variables that look like paths.
 	InEnvironment Handling = iota
-	// AsArgument is subject to the same.
+	// AsArgument means in an argument, which Git Bash rewrites in the same way.
 	AsArgument
-	// ByOldPowerShell is as an argument in Windows PowerShell 5.1, which does not escape quotes.
+	// ByOldPowerShell means in an argument in Windows PowerShell 5.1, which does not escape quotes.
 	ByOldPowerShell
-	// ThroughCmd is in the environment of cmd.
+	// ThroughCmd means in the environment of cmd.
 	ThroughCmd
-	// QuotedInCmd is within quotes, in a line that cmd goes on to parse.
+	// QuotedInCmd means inside quotes, in a line that cmd parses.
 	QuotedInCmd
-	// BareInCmd is in such a line, and may be outside them.
+	// BareInCmd means in a line that cmd parses, possibly outside quotes.
 	BareInCmd
 )
 
@@ -63,8 +63,8 @@ type Use struct {
 	How Handling
 }
 
-// valueOf returns a variable as Windows finds it: the last one wins, whatever its case.
-func valueOf(env []string, name string) string {
+// lookupEnv returns a variable as Windows finds it: the last one wins, whatever its case.
+func lookupEnv(env []string, name string) string {
 	for _, pair := range slices.Backward(env) {
 		if have, value, _ := strings.Cut(pair, "="); strings.EqualFold(have, name) {
 			return value
@@ -73,12 +73,12 @@ func valueOf(env []string, name string) string {
 	return ""
 }
 
-// checkUses refuses a command that would alter a value, or run a part of it.
+// checkUses returns an error if a secret's value would be altered, or partly run as a command.
 func (c Command) checkUses() error {
 	const instead = "have the program read it from the environment"
 	const unknownArgument = " (an argument that is worked out as the command runs counts as every secret)"
 	for _, use := range c.Uses {
-		value := valueOf(c.Env, use.Var)
+		value := lookupEnv(c.Env, use.Var)
 		switch inCmd := use.How == QuotedInCmd || use.How == BareInCmd; {
 		case inCmd && lengthInCmd(value) > maxCmdLine:
 			return fmt.Errorf("%s is longer than the %d characters that cmd can take: %s", use.Var, maxCmdLine, instead)
@@ -94,16 +94,16 @@ func (c Command) checkUses() error {
 	return nil
 }
 
-// notLikePath matches the values that Git Bash never rewrites: those with no slash, URLs, and base64 that begins with none.
-var notLikePath = regexp.MustCompile(`^[^/]*$|^[a-zA-Z][\w+]+://\S*$|^[\w+][\w+/.-]*=*$`)
+// neverRewritten matches the values that Git Bash never rewrites: those with no slash, URLs, and base64 that begins with none.
+var neverRewritten = regexp.MustCompile(`^[^/]*$|^[a-zA-Z][\w+]+://\S*$|^[\w+][\w+/.-]*=*$`)
 
 func (c Command) mayBeRewritten(how Handling) bool {
 	return slices.ContainsFunc(c.Uses, func(use Use) bool {
-		return use.How == how && !notLikePath.MatchString(valueOf(c.Env, use.Var))
+		return use.How == how && !neverRewritten.MatchString(lookupEnv(c.Env, use.Var))
 	})
 }
 
-// windowsVariables returns what is added to the environment on Windows.
+// windowsVariables returns the variables to add to the command's environment on Windows.
 func (c Command) windowsVariables() (added []string) {
 	// Path conversion is turned off only where it could touch a value, since /c/… and /dev/null need it.
 	if c.mayBeRewritten(InEnvironment) {
@@ -115,23 +115,23 @@ func (c Command) windowsVariables() (added []string) {
 	if c.script == "" {
 		return added
 	}
-	added = append(added, scriptVariable+"="+c.script, "PATH="+c.shell.SearchPath(valueOf(c.Env, "PATH")))
-	if valueOf(c.Env, "PYTHONIOENCODING") == "" {
+	added = append(added, scriptVariable+"="+c.script, "PATH="+c.shell.SearchPath(lookupEnv(c.Env, "PATH")))
+	if lookupEnv(c.Env, "PYTHONIOENCODING") == "" {
 		added = append(added, "PYTHONIOENCODING=utf-8")
 	}
-	if c.shell.Name == "bash" && valueOf(c.Env, "MSYSTEM") == "" {
+	if c.shell.Name == "bash" && lookupEnv(c.Env, "MSYSTEM") == "" {
 		added = append(added, "MSYSTEM=MINGW64")
 	}
 	return added
 }
 
-// explain adds what may have made a command fail on Windows.
-func (c Command) explain(exit Exit) Exit {
+// addWindowsNotes adds to a failed command's exit the Windows limits that may have caused the failure.
+func (c Command) addWindowsNotes(exit Exit) Exit {
 	if exit.Status == 0 || exit.Stopped {
 		return exit
 	}
 	for _, use := range c.Uses {
-		if use.How == ThroughCmd && lengthInCmd(valueOf(c.Env, use.Var)) > maxCmdLine {
+		if use.How == ThroughCmd && lengthInCmd(lookupEnv(c.Env, use.Var)) > maxCmdLine {
 			exit.Notes = append(exit.Notes, fmt.Sprintf("the command runs through cmd, "+
 				"which ignores a variable of over %d characters, such as %s: "+
 				"start the program without npm or a batch file, or store the secret with --file", maxCmdLine, use.Var))
@@ -144,7 +144,7 @@ func (c Command) explain(exit Exit) Exit {
 	return exit
 }
 
-// maxCmdLine is the longest line, and the longest variable, that cmd takes.
+// maxCmdLine is cmd's limit on the length of a command line and of a variable.
 const maxCmdLine = 8191
 
 func lengthInCmd(text string) int { return len(utf16.Encode([]rune(text))) }
@@ -158,8 +158,8 @@ func IsBatch(file string) bool {
 // Startable lists the suffixes of the files that Windows starts without a file association, in the order that it tries them.
 var Startable = []string{".com", ".exe", ".bat", ".cmd"}
 
-// Search returns the file that name means on Windows, or "". It tries each suffix in each of the places,
-// which count only for a name with no directory. A name that has one of the suffixes is tried as it is first.
+// Search returns the file that name refers to on Windows, or "". It tries each suffix in each of places. places is
+// ignored if name has a directory. A name that already has one of the suffixes is first tried as it is.
 func Search(name, dir string, places, suffixes []string) string {
 	if strings.ContainsAny(name, `:\/`) {
 		places = []string{""}

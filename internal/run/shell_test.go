@@ -22,7 +22,7 @@ func TestAValueThatWouldBeParsedAgainIsRefused(t *testing.T) {
 		}
 	}
 	large := Command{Env: []string{"K=" + strings.Repeat("a", 8192)}, Uses: []Use{{"K", ThroughCmd}}}
-	if notes := large.explain(Exit{Status: 1}).Notes; len(notes) != 1 || !strings.Contains(notes[0], "8191") {
+	if notes := large.addWindowsNotes(Exit{Status: 1}).Notes; len(notes) != 1 || !strings.Contains(notes[0], "8191") {
 		t.Errorf("a large variable is explained as %q", notes)
 	}
 }

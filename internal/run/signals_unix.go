@@ -16,24 +16,23 @@ import (
 
 // A forwarder passes keygrant's signals to the command, each exactly once.
 //
-// A command in keygrant's process group gets Ctrl-C, and anything else sent to
-// the group, by itself. Go does not say who sent a signal, so a witness in the
-// same group tells the two apart: if it is still alive, the signal was for
-// keygrant alone.
+// A command in keygrant's process group already gets every signal sent to the group, such as Ctrl-C. Go does not
+// report how a signal was sent, so a groupProbe runs in the same group. If it survives a signal, that signal was sent
+// to keygrant alone and must be forwarded.
 type forwarder struct {
-	signals chan os.Signal
-	witness *witness
+	signals    chan os.Signal
+	groupProbe *groupProbe
 }
 
-// passedOn are the signals that are meant for the command.
-var passedOn = []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
+// forwardedSignals are the signals that are meant for the command.
+var forwardedSignals = []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
 
-func listen(sharedGroup bool) *forwarder {
+func newForwarder(sharedGroup bool) *forwarder {
 	f := &forwarder{signals: make(chan os.Signal, 16)}
-	subprocess.Notify(f.signals, passedOn...)
+	subprocess.Notify(f.signals, forwardedSignals...)
 	subprocess.Notify(f.signals, unix.SIGWINCH)
 	if sharedGroup {
-		f.witness = newWitness()
+		f.groupProbe = newGroupProbe()
 	}
 	return f
 }
@@ -43,14 +42,14 @@ func (f *forwarder) forward(to *os.Process, resize func()) {
 		switch {
 		case sig == unix.SIGWINCH:
 			resize()
-		case f.witness != nil && !f.witness.alive():
-			f.witness.dismiss()
-			f.witness = newWitness()
+		case f.groupProbe != nil && !f.groupProbe.alive():
+			f.groupProbe.stop()
+			f.groupProbe = newGroupProbe()
 		default:
 			_ = to.Signal(sig)
 		}
 	}
-	f.witness.dismiss()
+	f.groupProbe.stop()
 }
 
 func (f *forwarder) close() {
@@ -58,15 +57,15 @@ func (f *forwarder) close() {
 	close(f.signals)
 }
 
-// A witness is a shell that echoes empty lines until a signal, or keygrant's end, stops it.
-type witness struct {
+// A groupProbe is a shell that answers each line with an empty line, until a signal kills it or keygrant exits.
+type groupProbe struct {
 	cmd    *exec.Cmd
 	ask    io.WriteCloser
 	answer io.Reader
 }
 
-// newWitness returns nil where there is no shell, and then every signal is passed on.
-func newWitness() *witness {
+// newGroupProbe returns nil if there is no shell. Every signal is then forwarded.
+func newGroupProbe() *groupProbe {
 	const script = "trap exit QUIT; while read line; do echo; done"
 	cmd := &exec.Cmd{Path: shell, Args: []string{"keygrant-witness", "-c", script}, Dir: "/", Env: []string{}}
 	ask, err := cmd.StdinPipe()
@@ -77,17 +76,17 @@ func newWitness() *witness {
 	if err != nil || cmd.Start() != nil {
 		return nil
 	}
-	return &witness{cmd: cmd, ask: ask, answer: answer}
+	return &groupProbe{cmd: cmd, ask: ask, answer: answer}
 }
 
-func (w *witness) alive() bool {
+func (w *groupProbe) alive() bool {
 	time.Sleep(2 * time.Millisecond) // a signal reaches a group's members one after another
 	_, _ = w.ask.Write([]byte("\n"))
 	n, _ := w.answer.Read(make([]byte, 1))
 	return n == 1
 }
 
-func (w *witness) dismiss() {
+func (w *groupProbe) stop() {
 	if w != nil {
 		_ = w.ask.Close()
 		_ = w.cmd.Wait()

@@ -9,31 +9,31 @@ import (
 	"keygrant/internal/run/subprocess"
 )
 
-// stopSignals tells whether keygrant is being told to stop. A signal that the
-// command took in its stride, as a REPL takes Ctrl-C, does not count.
-type stopSignals struct {
+// A stopWatcher detects that keygrant has been told to stop. An old signal that the command survived, as a REPL
+// survives Ctrl-C, does not count.
+type stopWatcher struct {
 	signals      chan os.Signal
 	exited, done chan struct{}
 	stopping     chan struct{}
 }
 
-// recently is how long before a command's end a signal is taken for its cause.
-const recently = 10 * time.Second
+// A signal that came within recentSignal of the command's end is assumed to have caused it.
+const recentSignal = 10 * time.Second
 
-func watchForStop(recall Revocation) *stopSignals {
-	w := &stopSignals{
+func watchForStop(revocation Revocation) *stopWatcher {
+	w := &stopWatcher{
 		signals: make(chan os.Signal, 1), exited: make(chan struct{}), done: make(chan struct{}), stopping: make(chan struct{}),
 	}
 	subprocess.Notify(w.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
 		var latest time.Time
-		recalled := recall.Done
-		for exited := w.exited; exited != nil || time.Since(latest) > recently; {
+		revoked := revocation.Done
+		for exited := w.exited; exited != nil || time.Since(latest) > recentSignal; {
 			select {
 			case <-w.signals:
 				latest = time.Now()
-			case <-recalled:
-				latest, recalled = time.Now(), nil
+			case <-revoked:
+				latest, revoked = time.Now(), nil
 			case <-exited:
 				exited = nil
 			case <-w.done:
@@ -45,13 +45,13 @@ func watchForStop(recall Revocation) *stopSignals {
 	return w
 }
 
-// afterExit notes that the command has ended, and returns a channel that is closed if keygrant should too.
-func (w *stopSignals) afterExit() <-chan struct{} {
+// afterExit records that the command has ended. It returns a channel that is closed if keygrant should stop too.
+func (w *stopWatcher) afterExit() <-chan struct{} {
 	close(w.exited)
 	return w.stopping
 }
 
-func (w *stopSignals) close() {
+func (w *stopWatcher) close() {
 	signal.Stop(w.signals)
 	close(w.done)
 }

@@ -8,7 +8,8 @@ import (
 	"keygrant/internal/sys/proc"
 )
 
-// Helper returns a command that runs this program under the name args[0], with no environment, and that may outlive it.
+// Helper returns a command that runs this program again, with args[0] as its name and an empty environment. The
+// helper is detached, so it may outlive this process.
 func Helper(args ...string) *exec.Cmd {
 	self, err := proc.Self()
 	return &exec.Cmd{Path: self, Err: err, Args: args, Dir: string(os.PathSeparator), Env: []string{}, SysProcAttr: Detached()}

@@ -12,12 +12,12 @@ import (
 	"keygrant/internal/sys/proc"
 )
 
-// DiesWithParent returns attributes for a process that the kernel ends with this one.
+// DiesWithParent returns attributes that make the kernel kill a process when this one exits.
 func DiesWithParent() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 }
 
-// pipeName returns what /proc calls w, if it is a pipe that was made for one command, or "".
+// pipeName returns the name of w in /proc, if w is a pipe made for one command, and otherwise "".
 func pipeName(w io.Writer) string {
 	file, ok := w.(*os.File)
 	if !ok || file.Fd() <= 2 { // other programs may share keygrant's own
@@ -29,7 +29,7 @@ func pipeName(w io.Writer) string {
 	return ""
 }
 
-// writingTo returns the trees that have a pipe as their standard error.
+// writingTo returns the trees of the processes whose standard error is the named pipe.
 func writingTo(pipe string) (trees []Tree) {
 	for _, pid := range proc.All() {
 		if name, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/2", pid)); name != pipe {

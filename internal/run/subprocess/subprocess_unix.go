@@ -24,17 +24,17 @@ import (
 // A Tree is a started process and its descendants, less any that made themselves daemons.
 type Tree struct{ session int }
 
-// Start starts cmd with no terminal. Any attributes that it has must include DiesWithParent's.
-// The caller waits for cmd, then closes the Tree.
+// Start starts cmd in a new session, with no terminal. If cmd.SysProcAttr is set, it must include the attributes of
+// DiesWithParent. The caller must wait for cmd and then close the Tree.
 func Start(cmd *exec.Cmd) (Tree, error) {
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, DiesWithParent())
 	cmd.SysProcAttr.Setsid = true
-	// A busy machine can let the command start others before its ID is known here.
+	// On a busy machine, the command can start children before its ID is known here. Until then, identify it by its pipe.
 	if stderr := pipeName(cmd.Stderr); stderr != "" {
 		if err := watch(stderr); err != nil {
 			return Tree{}, err
 		}
-		defer forget(stderr)
+		defer unwatch(stderr)
 	}
 	if err := cmd.Start(); err != nil {
 		return Tree{}, err
@@ -54,30 +54,30 @@ func (t Tree) Stop() { t.signal(unix.SIGTERM) }
 // Kill ends the processes.
 func (t Tree) Kill() { t.signal(unix.SIGKILL) }
 
-// Close ends any that are left, and reports whether there were any.
+// Close kills the remaining processes, and reports whether there were any.
 func (t Tree) Close() bool {
-	defer forget(strconv.Itoa(t.session))
-	if !slices.ContainsFunc(proc.All(), t.has) {
+	defer unwatch(strconv.Itoa(t.session))
+	if !slices.ContainsFunc(proc.All(), t.contains) {
 		_ = unix.Kill(-t.session, unix.SIGKILL) // the list may have missed a process as it forked
 		return false
 	}
 	defer t.Kill()
-	return slices.ContainsFunc(proc.Living(), func(p proc.Process) bool { return t.has(p.PID) })
+	return slices.ContainsFunc(proc.Living(), func(p proc.Process) bool { return t.contains(p.PID) })
 }
 
-func (t Tree) has(pid int) bool {
+func (t Tree) contains(pid int) bool {
 	session, err := unix.Getsid(pid)
 	return err == nil && session == t.session
 }
 
-// signal goes by session, since timeout and shells put commands in groups of their own.
+// signal signals every process group in the session, since timeout and shells make groups of their own.
 func (t Tree) signal(sig unix.Signal) {
 	_ = unix.Kill(-t.session, sig)
 	done := map[int]bool{t.session: true}
 	for again := true; again; {
 		again = false
 		for _, pid := range proc.All() {
-			if !t.has(pid) {
+			if !t.contains(pid) {
 				continue
 			}
 			if group, err := unix.Getpgid(pid); err == nil && group > 1 && !done[group] {

@@ -29,13 +29,13 @@ func Start(cmd *exec.Cmd) (Tree, error) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	// Suspended, so that it starts nothing before it is in the job.
+	// Start it suspended, so that it has no children before it is in the job.
 	cmd.SysProcAttr.CreationFlags |= windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW
 	if err := cmd.Start(); err != nil {
 		tree.Close()
 		return Tree{}, err
 	}
-	if err := tree.adopt(cmd.Process.Pid); err != nil {
+	if err := tree.addProcess(cmd.Process.Pid); err != nil {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		tree.Close()
@@ -44,7 +44,7 @@ func Start(cmd *exec.Cmd) (Tree, error) {
 	return tree, nil
 }
 
-func (t Tree) adopt(pid int) error {
+func (t Tree) addProcess(pid int) error {
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	if _, err := windows.SetInformationJobObject(t.job, windows.JobObjectExtendedLimitInformation,
@@ -66,13 +66,13 @@ func (t Tree) adopt(pid int) error {
 	return nil
 }
 
-// Stop ends the processes: Windows has no gentler way for those without a console.
+// Stop kills the processes. Windows has no gentler way for processes without a console.
 func (t Tree) Stop() { t.Kill() }
 
 // Kill ends the processes.
 func (t Tree) Kill() { _ = windows.TerminateJobObject(t.job, 1) }
 
-// Close ends any that are left. It reports false: a console's own process lingers in the job, so a count would mislead.
+// Close kills the remaining processes. It always returns false, as the console's own process stays in the job and would be counted.
 func (t Tree) Close() bool {
 	_ = windows.CloseHandle(t.job)
 	return false

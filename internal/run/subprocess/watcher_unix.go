@@ -14,8 +14,7 @@ import (
 
 const watcherName = "keygrant-watcher"
 
-// Main runs the watcher and exits, if this process is one. A program that uses
-// the package calls it first.
+// Main runs the watcher and exits, if this process was started as one. A program that uses this package must call it first.
 func Main() {
 	if os.Args[0] != watcherName {
 		return
@@ -45,7 +44,8 @@ var watcher struct {
 	pipe io.WriteCloser
 }
 
-// watch gives the watcher a session, by its ID or by the pipeName of its standard error.
+// watch registers a session with the watcher, and starts the watcher if needed. name is the session's ID, or the
+// pipeName of its standard error.
 func watch(name string) error {
 	watcher.Lock()
 	defer watcher.Unlock()
@@ -67,8 +67,8 @@ func watch(name string) error {
 	return err
 }
 
-// forget takes back what watch gave. A watcher that has died holds nothing.
-func forget(name string) {
+// unwatch reverses watch. It ignores errors, as a watcher that has died kills nothing.
+func unwatch(name string) {
 	watcher.Lock()
 	defer watcher.Unlock()
 	if watcher.pipe != nil {

@@ -1,13 +1,13 @@
 //go:build windows || linux
 
-// Linux has this only to try it with a real PowerShell.
+// This file is built on Linux only so that tests can run it with a real PowerShell.
 
 package run
 
-// startPowerShell has no double quote, which the two editions take differently. It parses the
-// command by itself first, so that an unfinished one cannot run on into the line that is added.
-// SetShouldExit stands for exit, which would discard a table that is still being laid out.
-const startPowerShell = `$ProgressPreference = 'SilentlyContinue'; if ($PSStyle) { $PSStyle.OutputRendering = 'PlainText' }; ` +
+// powerShellStartup contains no double quote, since the two editions parse that differently. It first parses the
+// command alone, so that an unfinished command cannot swallow the line that is appended. It calls SetShouldExit
+// because exit would discard a table that is still being formatted.
+const powerShellStartup = `$ProgressPreference = 'SilentlyContinue'; if ($PSStyle) { $PSStyle.OutputRendering = 'PlainText' }; ` +
 	`try { $OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; ` +
 	`try { $null = [scriptblock]::Create($env:KEYGRANT_COMMAND) } ` +
 	`catch { [Console]::Error.WriteLine($_.Exception.GetBaseException().Message); exit 1 }; ` +
@@ -16,12 +16,12 @@ const startPowerShell = `$ProgressPreference = 'SilentlyContinue'; if ($PSStyle)
 	`. $keygrantCommand; if ($keygrantOK -eq $false -or ($null -eq $keygrantOK -and $LASTEXITCODE)) ` +
 	`{ $host.SetShouldExit($(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 })) }`
 
-// throughEnvironment returns the command that runs script in a shell of Windows.
-func (s Shell) throughEnvironment(script string) Command {
+// commandViaEnv returns the command that runs script in a Windows shell, which reads it from scriptVariable.
+func (s Shell) commandViaEnv(script string) Command {
 	args := []string{"bash", "--norc", "-p", "-c", `eval "unset KEYGRANT_COMMAND; $KEYGRANT_COMMAND"`}
 	if s.IsPowerShell() {
 		// Under the default policy npm would not start, as it is npm.ps1. A group policy still wins.
-		args = []string{s.Name, "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command", startPowerShell}
+		args = []string{s.Name, "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command", powerShellStartup}
 	}
 	return Command{Path: s.Path, Args: args, shell: s, script: script}
 }
