@@ -23,8 +23,8 @@ import (
 type Attached struct {
 	// Requester is the ID of the confined process that owns these streams, if keygrant runs on its behalf.
 	Requester int
-	// Handoff is set for an agent's shell, which gets none of the hints that are meant for a person.
-	// Without it, what background processes print after the command is discarded.
+	// Handoff is set for an agent's shell, and turns off the hints that are meant for a person. If it is nil, the output
+	// of background processes is discarded once the command has ended.
 	Handoff Handoff
 }
 

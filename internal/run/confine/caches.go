@@ -12,16 +12,16 @@ import (
 	"strings"
 )
 
-// caches are where package managers and compilers keep what they can fetch or build again. None holds
-// a tool's settings or the programs that it installs. See [expand] for the form of dirs.
+// caches lists where package managers and compilers keep what they can fetch or build again. No entry holds a tool's
+// settings or installed programs. See [expand] for the syntax of dirs.
 var caches = []struct {
-	// signs are programs on PATH, or files in the project, that show a tool to be in use.
-	signs, dirs string
+	// indicators are programs on PATH, or files in the project, that show that the tool is in use.
+	indicators, dirs string
 }{
 	{"npm package.json", npmCaches + " $CACHE/node-gyp $XDG_CACHE_HOME/prisma"},
 	{"pnpm pnpm-lock.yaml", pnpmCaches + " $XDG_STATE_HOME/pnpm"},
 	{"yarn yarn.lock", "$CACHE/yarn $YARN_CACHE_FOLDER ~/.yarn/berry"},
-	{bunSigns, bunCaches},
+	{bunIndicators, bunCaches},
 	{"deno deno.json", "$CACHE/deno $DENO_DIR"},
 	{"pre-commit .pre-commit-config.yaml", preCommitCaches},
 	{"playwright.config.ts playwright.config.js", "$CACHE/ms-playwright"},
@@ -43,7 +43,8 @@ var caches = []struct {
 	{"ccache", "$CACHE/ccache $CCACHE_DIR"},
 }
 
-// From these, npx, pnpm dlx, bunx, uvx and pre-commit run code in any directory, and with no check that a pass could not also forge.
+// npx, pnpm dlx, bunx, uvx and pre-commit run code from these caches in any directory. A command under a pass could
+// plant code there, and forge any checksum that they verify.
 const (
 	npmCaches       = "~/.npm $npm_config_cache $NPM_CONFIG_CACHE $XDG_CACHE_HOME/node/corepack $COREPACK_HOME"
 	pnpmCaches      = "$PNPM_HOME/store $CACHE/pnpm"
@@ -52,17 +53,17 @@ const (
 	preCommitCaches = "$XDG_CACHE_HOME/pre-commit $PRE_COMMIT_HOME"
 )
 
-const bunSigns = "bun bun.lock bun.lockb"
+const bunIndicators = "bun bun.lock bun.lockb"
 
-// standIns gives passes a cache of their own for each of those that is writable. It is mounted at
-// the usual path, as pnpm refuses a node_modules that was installed from a store at another.
-func standIns(user string, writable []string) map[string]string {
-	getenv, dirs := cacheEnvironment(user), map[string]string{}
+// passCaches maps each of those caches that is writable to a separate directory for passes. That directory is mounted
+// at the usual path, as pnpm refuses a node_modules that was installed from a store at another path.
+func passCaches(userHome string, writable []string) map[string]string {
+	getenv, dirs := cacheEnvironment(userHome), map[string]string{}
 	list := strings.Join([]string{npmCaches, pnpmCaches, bunCaches, uvCaches, preCommitCaches}, " ")
-	for _, cache := range resolved(expand(user, list, getenv)...) {
+	for _, cache := range resolved(expand(userHome, list, getenv)...) {
 		if slices.Contains(writable, cache) {
-			dirs[cache] = filepath.Join(destination(getenv("CACHE")), "keygrant-pass", url.PathEscape(cache))
-			_ = os.MkdirAll(dirs[cache], 0o700) // without it, nothing runs
+			dirs[cache] = filepath.Join(followLinks(getenv("CACHE")), "keygrant-pass", url.PathEscape(cache))
+			_ = os.MkdirAll(dirs[cache], 0o700) // if this fails, so does the mount, and nothing runs
 		}
 	}
 	return dirs
@@ -73,15 +74,16 @@ func (p *PassLimits) bunxDirs() []string {
 	if p.TempDir == "" {
 		return nil
 	}
-	return matches(filepath.Dir(p.TempDir), fmt.Sprintf("bunx-%d-*", os.Getuid()))
+	return globIn(filepath.Dir(p.TempDir), fmt.Sprintf("bunx-%d-*", os.Getuid()))
 }
 
-// ownTempDir returns a temporary directory for passes alone, where Bun is in use, so that bunx has somewhere to install.
-func ownTempDir(root string) string {
-	if !isInUse(bunSigns, root) {
+// passTempDir returns a temporary directory that only passes use, so that bunx can install packages. It returns "" if
+// Bun is not in use.
+func passTempDir(root string) string {
+	if !isInUse(bunIndicators, root) {
 		return ""
 	}
-	dir := filepath.Join(destination(os.TempDir()), fmt.Sprint("keygrant-pass-", os.Getuid()))
+	dir := filepath.Join(followLinks(os.TempDir()), fmt.Sprint("keygrant-pass-", os.Getuid()))
 	// Another user could have taken the name, and only its owner can set its mode.
 	if _ = os.Mkdir(dir, 0o700); isLink(dir) || os.Chmod(dir, 0o700) != nil { //nolint:gosec // it is a directory
 		dir, _ = os.MkdirTemp(filepath.Dir(dir), "keygrant-pass-")
@@ -89,18 +91,18 @@ func ownTempDir(root string) string {
 	return dir
 }
 
-// gradleDaemons says how to hand a build to a Gradle that runs outside.
+// gradleDaemons holds the addresses of Gradle daemons. With one, a command could hand its build to an unconfined Gradle.
 const gradleDaemons = "$GRADLE_USER_HOME/daemon"
 
-// makeCaches returns the caches that exist, and the directories that each command needs an empty one of.
-// A command cannot make either, so they are made here for the tools in use.
-func makeCaches(user, root string) (shared, private []string) {
-	getenv := cacheEnvironment(user)
-	private = expand(user, gradleDaemons, getenv)
+// makeCaches returns the shared cache directories, and the private ones, which each command must see as empty. It
+// creates those of the tools in use, since a command under a pass cannot.
+func makeCaches(userHome, root string) (shared, private []string) {
+	getenv := cacheEnvironment(userHome)
+	private = expand(userHome, gradleDaemons, getenv)
 	for _, cache := range caches {
-		dirs := expand(user, cache.dirs, getenv)
+		dirs := expand(userHome, cache.dirs, getenv)
 		isMissing := slices.ContainsFunc(dirs, func(dir string) bool { return !exists(dir) })
-		if isMissing && isInUse(cache.signs, root) {
+		if isMissing && isInUse(cache.indicators, root) {
 			for _, dir := range dirs {
 				_ = os.MkdirAll(dir, 0o700) // the tool will say so if it needs it
 			}
@@ -110,22 +112,22 @@ func makeCaches(user, root string) (shared, private []string) {
 	return slices.DeleteFunc(shared, func(dir string) bool { return slices.Contains(private, dir) }), private
 }
 
-func isInUse(signs, root string) bool {
-	return slices.ContainsFunc(strings.Fields(signs), func(sign string) bool {
-		_, err := exec.LookPath(sign)
-		return err == nil || exists(filepath.Join(root, sign))
+func isInUse(indicators, root string) bool {
+	return slices.ContainsFunc(strings.Fields(indicators), func(indicator string) bool {
+		_, err := exec.LookPath(indicator)
+		return err == nil || exists(filepath.Join(root, indicator))
 	})
 }
 
 // cacheEnvironment returns a Getenv that also knows what `go env -w` has set, and the defaults that differ by system.
-func cacheEnvironment(user string) func(string) string {
-	known := map[string]string{"PNPM_HOME": filepath.Join(dataHome(user), "pnpm")}
+func cacheEnvironment(userHome string) func(string) string {
+	known := map[string]string{"PNPM_HOME": filepath.Join(dataHome(userHome), "pnpm")}
 	if runtime.GOOS == "darwin" {
-		known["PNPM_HOME"] = filepath.Join(user, "Library", "pnpm")
+		known["PNPM_HOME"] = filepath.Join(userHome, "Library", "pnpm")
 	}
 	known["CACHE"], _ = os.UserCacheDir()
 	config, _ := os.UserConfigDir()
-	for line := range strings.Lines(readSmall(filepath.Join(config, "go", "env"))) {
+	for line := range strings.Lines(readText(filepath.Join(config, "go", "env"))) {
 		if name, value, _ := strings.Cut(strings.TrimSpace(line), "="); strings.HasPrefix(name, "GO") {
 			known[name] = value
 		}
@@ -138,13 +140,14 @@ func cacheEnvironment(user string) func(string) string {
 	}
 }
 
-// cacheVariables keeps pnpm to its usual store. As it cannot make hard links to there, it would start another in the project.
-// They also give uvx, which must write to its directory of installed tools, another one.
-func cacheVariables(user, root string) (variables []string) {
-	for _, dir := range expand(user, "$XDG_CACHE_HOME/uv/tools", os.Getenv) {
+// cacheVariables returns default variables that keep uvx and pnpm working under a pass. uvx must write to its
+// directory of installed tools, so it gets another one. pnpm cannot make hard links to its usual store, and would
+// start a new store in the project unless told which one to use.
+func cacheVariables(userHome, root string) (variables []string) {
+	for _, dir := range expand(userHome, "$XDG_CACHE_HOME/uv/tools", os.Getenv) {
 		variables = append(variables, "UV_TOOL_DIR="+dir)
 	}
-	stores := expand(user, "$PNPM_HOME/store", cacheEnvironment(user))
+	stores := expand(userHome, "$PNPM_HOME/store", cacheEnvironment(userHome))
 	if len(stores) == 0 || !exists(stores[0]) {
 		return variables
 	}

@@ -15,18 +15,18 @@ var levels = []Level{Seatbelt}
 
 func (s Spec) enter(path string, args []string) error {
 	if s.Level != Seatbelt {
-		return errNoWay
+		return errUnsupported
 	}
 	options, err := s.seatbeltOptions()
 	if err != nil {
 		return err
 	}
 	args = slices.Concat([]string{"sandbox-exec"}, options, []string{path}, args[1:])
-	return become("/usr/bin/sandbox-exec", args, s.environ(os.Environ()))
+	return execProgram("/usr/bin/sandbox-exec", args, s.environ(os.Environ()))
 }
 
-// reachedOnMac tries what only the profile shuts. pid is a process outside it.
-func reachedOnMac(pid string) (open []string) {
+// probeMac returns which of the things that only the sandbox profile blocks are accessible. pid is an unconfined process.
+func probeMac(pid string) (open []string) {
 	note := func(what string, err error) {
 		if err == nil {
 			open = append(open, what)
@@ -37,13 +37,14 @@ func reachedOnMac(pid string) (open []string) {
 	const script = `ObjC.import("AppKit"); if ($.NSPasteboard.generalPasteboard.isNil()) throw "shut"`
 	note("the pasteboard", exec.Command("/usr/bin/osascript", "-l", "JavaScript", "-e", script).Run())
 	note("the keychain", exec.Command("/usr/bin/security", "list-keychains").Run())
-	user, _ := os.UserHomeDir()
-	_, err := os.ReadDir(filepath.Join(user, "Library", "Keychains"))
+	userHome, _ := os.UserHomeDir()
+	_, err := os.ReadDir(filepath.Join(userHome, "Library", "Keychains"))
 	note("logins under ~/Library", err)
 	return open
 }
 
-// readEnvironment asks by number, as ps does. To ask by name would test only whether the name can be looked up.
+// readEnvironment tries to read another process's environment. Like ps, it calls sysctl by number. A call by name
+// would test only whether the name can be looked up.
 func readEnvironment(pid string) error {
 	const procargs2 = 49
 	number, _ := strconv.ParseInt(pid, 10, 32)

@@ -18,24 +18,25 @@ import (
 
 var levels = []Level{Namespaces, NamespacesOnly}
 
-// prepare has the helper start in namespaces of its own, which a Go program cannot enter later.
+// prepare makes the helper start in new user and mount namespaces. A Go program cannot enter them once it is running.
 func (s Spec) prepare(cmd *exec.Cmd) {
 	attr := cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	cmd.SysProcAttr = attr
 	attr.Pdeathsig = unix.SIGKILL
-	// The second lets it find what to cover, whatever modes earlier code has set.
+	// CAP_DAC_READ_SEARCH lets the helper find the paths to hide, even if earlier code has changed their permissions.
 	attr.Cloneflags, attr.AmbientCaps = unix.CLONE_NEWUSER|unix.CLONE_NEWNS, []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_READ_SEARCH}
-	// Root keeps every user, or it could not install a package.
+	// For root, map every ID. Otherwise root could not install packages.
 	if groups, _ := os.ReadFile("/proc/self/setgroups"); os.Geteuid() == 0 && string(groups) == "allow\n" {
-		attr.UidMappings, attr.GidMappings, attr.GidMappingsEnableSetgroups = everyID("uid_map"), everyID("gid_map"), true
+		attr.UidMappings, attr.GidMappings, attr.GidMappingsEnableSetgroups = identityMappings("uid_map"), identityMappings("gid_map"), true
 		return
 	}
-	// Copying this process's memory takes a tenth of a granted call. Go starts other commands with these flags,
-	// but never one with a user namespace, in case the parent has ID maps to write while the child waits.
+	// Use vfork, as copying this process's memory takes a tenth of the time of a granted call. Go uses these flags for
+	// other commands, but not with a user namespace, in case the parent has ID maps to write. Here it has none.
 	attr.Cloneflags |= unix.CLONE_VM | unix.CLONE_VFORK
 }
 
-func everyID(file string) (ranges []syscall.SysProcIDMap) {
+// identityMappings maps to itself each range of IDs in this process's uid_map or gid_map.
+func identityMappings(file string) (ranges []syscall.SysProcIDMap) {
 	text, _ := os.ReadFile("/proc/self/" + file)
 	for line := range strings.Lines(string(text)) {
 		var own, outer, size int
@@ -46,9 +47,10 @@ func everyID(file string) (ranges []syscall.SysProcIDMap) {
 	return ranges
 }
 
-// keepIDs has the user stay who they are in the namespace. The parent cannot do that, as it is shielded.
-func (s Spec) keepIDs() error {
-	if len(everyID("uid_map")) > 0 {
+// mapOwnIDs keeps the user and group IDs unchanged inside the namespace. The parent cannot write the maps, because it
+// is not dumpable (see proc.Shield).
+func (s Spec) mapOwnIDs() error {
+	if len(identityMappings("uid_map")) > 0 {
 		return nil
 	}
 	users, groups := fmt.Sprint(s.User, s.User, 1), fmt.Sprint(s.Group, s.Group, 1)
@@ -60,29 +62,30 @@ func (s Spec) keepIDs() error {
 	return nil
 }
 
-// enter confines this thread, which then becomes the program. It returns only if it fails.
+// enter confines this thread and executes the program. It returns only on failure.
 func (s Spec) enter(path string, args []string) error {
 	if s.Level == "" {
-		return errNoWay
+		return errUnsupported
 	}
 	runtime.LockOSThread()
-	steps := []func() error{s.keepIDs, s.cover, noNewPrivileges}
+	steps := []func() error{s.mapOwnIDs, s.applyMounts, noNewPrivileges}
 	// The level in an agent's shell may be from an older kernel or an older keygrant.
-	canShut := s.Level != NamespacesOnly || desktop.CanShutAbstractSockets()
-	if canShut && !s.KeepsDesktop {
-		steps = append(steps, shutAbstractSockets)
+	canBlock := s.Level != NamespacesOnly || desktop.CanShutAbstractSockets()
+	if canBlock && !s.KeepsDesktop {
+		steps = append(steps, blockAbstractSockets)
 	}
-	for _, step := range append(steps, filterCalls, dropCapabilities) {
+	for _, step := range append(steps, blockTerminalInjection, dropCapabilities) {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	return become(path, args, s.environ(os.Environ()))
+	return execProgram(path, args, s.environ(os.Environ()))
 }
 
-// isShut reports whether this process is in a sandbox that keeps it from a home that init has used: keygrant's,
-// or an agent's own, where nothing can nest. It goes only by what confined code cannot bring about.
-func isShut(home string) bool {
+// isSandboxed reports whether a sandbox already hides the home, which init must have set up, from this process. The
+// sandbox may be keygrant's or an agent's own, inside which another cannot be made. It relies only on facts that
+// confined code cannot fake.
+func isSandboxed(home string) bool {
 	var own, parent unix.Stat_t
 	locked, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
 	if locked != 1 || unix.Stat(home, &own) != nil || unix.Stat(home+"/..", &parent) != nil {
@@ -95,8 +98,8 @@ func noNewPrivileges() error {
 	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 }
 
-// dropCapabilities leaves a user none, and root only those for files, users and signals.
-// With no new privileges, no program gets back what is dropped.
+// dropCapabilities drops all capabilities, except that root keeps those for files, users, signals and low ports. As
+// no_new_privs is set, no program can regain them.
 func dropCapabilities() error {
 	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
 	if err := unix.Capget(&header, &sets[0]); err != nil {
@@ -112,8 +115,8 @@ func dropCapabilities() error {
 	return os.NewSyscallError("capset", unix.Capset(&header, &sets[0]))
 }
 
-// shutAbstractSockets is for the X display, which has a socket that no mount can cover.
-func shutAbstractSockets() error {
+// blockAbstractSockets blocks connections to abstract sockets. The X server has one, and no mount can hide it.
+func blockAbstractSockets() error {
 	attr := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {

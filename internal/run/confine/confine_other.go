@@ -9,12 +9,12 @@ import (
 
 func (Spec) prepare(*exec.Cmd) {}
 
-func isShut(string) bool { return false }
+func isSandboxed(string) bool { return false }
 
-// TrackStale finds nothing, as only a mount makes git go on without a file.
+// TrackStale reports nothing. Git skips a file silently only if it is a mount point, and only Linux uses mounts.
 func (Spec) TrackStale() func() string { return func() string { return "" } }
 
-// Watch has nothing to do, as sandbox-exec also guards the files that do not exist.
+// Watch does nothing, as sandbox-exec also guards files that do not exist yet.
 func (PassLimits) Watch(func([]string)) (finish func(), err error) { return func() {}, nil }
 
-func memoryFile() (*os.File, error) { return nil, errNoWay }
+func memoryFile() (*os.File, error) { return nil, errUnsupported }

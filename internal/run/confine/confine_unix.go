@@ -17,19 +17,20 @@ import (
 	"golang.org/x/term"
 )
 
-// kept leaves out a path that has become a link since.
+// kept returns s.Kept, without any path that has since become a link.
 func (s Spec) kept() []string {
 	return slices.DeleteFunc(slices.Clone(s.Kept), func(path string) bool { return !slices.Equal(resolved(path), []string{path}) })
 }
 
-// locate is resolved for what must be guarded. It fails if a mode that earlier code may have set hides
-// a path. A link to the root is left out, as a mount there would stay reachable as /.. and hide nothing.
-func locate(paths ...string) (found []string, err error) {
+// resolveStrict is like resolved, but fails if the permissions of one of the user's directories hide a path, since
+// earlier code may have set them to avoid a mount. It drops a link to /, as a mount there would hide nothing and
+// would stay reachable as "/..".
+func resolveStrict(paths ...string) (found []string, err error) {
 	for _, path := range paths {
 		path, err := filepath.EvalSymlinks(path)
 		refused, ok := errors.AsType[*fs.PathError](err)
-		if ok && errors.Is(err, fs.ErrPermission) && !isOthers(filepath.Dir(refused.Path)) {
-			return nil, fmt.Errorf("%w: give its directory back its mode", err)
+		if ok && errors.Is(err, fs.ErrPermission) && !ownedByOther(filepath.Dir(refused.Path)) {
+			return nil, fmt.Errorf("%w: restore its directory's permissions with chmod", err)
 		}
 		if err == nil && path != "/" && !slices.Contains(found, path) {
 			found = append(found, path)
@@ -38,13 +39,13 @@ func locate(paths ...string) (found []string, err error) {
 	return found, nil
 }
 
-func isOthers(path string) bool {
+func ownedByOther(path string) bool {
 	var st unix.Stat_t
 	return unix.Stat(path, &st) == nil && int(st.Uid) != os.Geteuid()
 }
 
-// settle adds git's files to Guarded, follows the links in it, and fills in Passed and Dirs.
-func (p *PassLimits) settle() error {
+// resolve adds git's files to Guarded, follows the links in it, and fills in Passed and Dirs.
+func (p *PassLimits) resolve() error {
 	forGit, err := gitFiles(p.Project, p.UserHome, p.GitConfigs)
 	if err != nil {
 		return err
@@ -66,23 +67,24 @@ func (p *PassLimits) settle() error {
 	return nil
 }
 
-// places returns Writable and ReadOnly, each before those within it.
+// places returns Writable and ReadOnly, sorted so that a directory comes before those inside it.
 func (p *PassLimits) places() []string { return union(p.Writable, p.ReadOnly) }
 
-// become returns only if it fails. Like a shell, it takes a file with no #! line for a script.
-func become(path string, args, env []string) error {
+// execProgram replaces this process with a program, and returns only on failure. Like a shell, it runs a file with no
+// #! line through sh.
+func execProgram(path string, args, env []string) error {
 	err := syscall.Exec(path, args, env)
 	if errors.Is(err, unix.ENOEXEC) {
 		err = syscall.Exec("/bin/sh", append([]string{"sh", path}, args[1:]...), env)
 	}
-	return &os.PathError{Op: starting, Path: path, Err: err}
+	return &os.PathError{Op: startOp, Path: path, Err: err}
 }
 
-var told sync.Map
+var printedHints sync.Map
 
-// PrintHint tells the person, once, what the command of their exec seems to need. It does nothing for "".
+// PrintHint tells the person what their confined command seems to need. It prints each hint once, and nothing for "".
 func PrintHint(needs string) {
-	if _, isTold := told.LoadOrStore(needs, true); isTold || needs == "" {
+	if _, isPrinted := printedHints.LoadOrStore(needs, true); isPrinted || needs == "" {
 		return
 	}
 	end := "\n"

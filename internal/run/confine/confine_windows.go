@@ -2,6 +2,6 @@ package confine
 
 var levels []Level
 
-func (Spec) enter(string, []string) error { return errNoWay }
+func (Spec) enter(string, []string) error { return errUnsupported }
 
-func become(string, []string, []string) error { return errNoWay }
+func execProgram(string, []string, []string) error { return errUnsupported }

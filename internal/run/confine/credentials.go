@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// loginFiles are where programs keep what signs a user in. See [expand] for their form.
+// loginFiles are where programs keep credentials. See [expand] for the syntax.
 const loginFiles = `
 	~/.ssh ~/.gnupg $GNUPGHOME ~/.netrc $NETRC ~/.authinfo ~/.git-credentials $XDG_CONFIG_HOME/git/credentials ~/.git-credential-cache
 	$XDG_CACHE_HOME/git/credential $XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli
@@ -51,24 +51,26 @@ const loginFiles = `
 
 	~/.bash_history ~/.zsh_history $XDG_DATA_HOME/fish/fish_history ~/.psql_history`
 
-func credentials(user string) []string { return expand(user, loginFiles+managerStores, os.Getenv) }
+func credentials(userHome string) []string {
+	return expand(userHome, loginFiles+managerStores, os.Getenv)
+}
 
 // daemonSockets returns the sockets, and directories of them, whose daemons sign for the user or act outside confinement.
-func daemonSockets(user string) []string {
+func daemonSockets(userHome string) []string {
 	const inRuntimeDir = "docker.sock docker podman gnupg"
 	paths := slices.Concat(
-		under(fmt.Sprint("/run/user/", os.Getuid()), inRuntimeDir), under(os.Getenv("XDG_RUNTIME_DIR"), inRuntimeDir),
-		expand(user, `/var/run/docker.sock /run/docker.sock /run/docker /run/podman /run/containerd /run/buildkit /run/crio /run/k3s
+		joinAll(fmt.Sprint("/run/user/", os.Getuid()), inRuntimeDir), joinAll(os.Getenv("XDG_RUNTIME_DIR"), inRuntimeDir),
+		expand(userHome, `/var/run/docker.sock /run/docker.sock /run/docker /run/podman /run/containerd /run/buildkit /run/crio /run/k3s
 			/run/libvirt /var/lib/incus/unix.socket /var/lib/lxd/unix.socket /var/snap/lxd/common/lxd/unix.socket
 			/mnt/wsl/docker-desktop /run/dbus /run/systemd/private ~/.colima ~/.lima ~/.orbstack/run ~/.rd/docker.sock
 			$XDG_DATA_HOME/containers/podman/machine ~/Library/Containers/com.docker.docker`, os.Getenv),
 	)
-	named := expand(user, `$SSH_AUTH_SOCK /tmp/ssh-*/agent.* $TMPDIR/ssh-*/agent.* /tmp/vscode-ssh-auth-*
+	named := expand(userHome, `$SSH_AUTH_SOCK /tmp/ssh-*/agent.* $TMPDIR/ssh-*/agent.* /tmp/vscode-ssh-auth-*
 		/tmp/com.apple.launchd.*/Listeners ~/.bitwarden-ssh-agent.sock`, os.Getenv)
 	for _, name := range []string{"DOCKER_HOST", "CONTAINER_HOST"} {
 		named = append(named, strings.TrimPrefix(os.Getenv(name), "unix://"))
 	}
-	// Anybody can put a link among these, to what must not be covered.
+	// Accept only real sockets. Anybody can put a link at these paths, to something that must not be hidden.
 	for _, path := range named {
 		if info, err := os.Stat(path); err == nil && info.Mode().Type() == os.ModeSocket {
 			paths = append(paths, path)

@@ -7,41 +7,43 @@ import (
 )
 
 const (
-	needsRights  = "sudo, or another program that gains rights"
+	needsRights  = "sudo, or another program that gains privileges"
 	needsWindow  = "a window"
 	needsKeyring = "the keyring or the session bus"
 	needsGit     = "to change git's config or hooks, as setting a branch's upstream and installing hooks do"
 	needsGH      = "gh's login"
 )
 
-// Remedy returns the sentences that say how to meet a need. Most are met only outside confinement, as otherwise says.
+// Remedy returns advice for a need that Explain found. Most needs are met only by running unconfined, and for those
+// it returns otherwise.
 func Remedy(needs, otherwise string) string {
 	if needs != needsGH {
 		return otherwise
 	}
-	return "To lend it, the user runs `keygrant init` or `keygrant set GH_TOKEN --from-command 'gh auth token'`, once. " +
+	return "To share that login, the user runs `keygrant init` or `keygrant set GH_TOKEN --from-command 'gh auth token'`, once. " +
 		"Then run gh through run_with_secrets or `keygrant exec`, with the secret GH_TOKEN (GH_ENTERPRISE_TOKEN for a company's server)."
 }
 
-// A sign is what programs print when they meet confinement, in small letters.
-type sign struct{ needs, texts string }
+// A symptom is output that suggests that confinement blocked something. texts holds lower-case alternatives,
+// separated by |. needs completes the sentence "the command seems to need".
+type symptom struct{ needs, texts string }
 
-// sureSigns count even if the command succeeds. The keyring's come first, since they mention the display.
-var sureSigns = []sign{
+// definiteSymptoms count even if the command succeeds. The keyring's come first, since those messages mention the display too.
+var definiteSymptoms = []symptom{
 	{needsKeyring, `cannot autolaunch d-bus|unable to autolaunch a dbus|cannot spawn a message bus`},
 	{needsRights, `"no new privileges" flag|sudo must be owned by uid 0|sudo.conf is owned by uid 65534`},
 	{needsWindow, ` open display|missing x server|xdg-open: no method`},
 	{needsGit, `.git/config: device or resource busy|.git/config: read-only file system`},
 }
 
-var gitStopped = sign{"git to replace a guarded file. A merge stops halfway: `git restore` the files that it has changed, " +
+var gitBlocked = symptom{"git to replace a guarded file. A merge stops halfway: `git restore` the files that it has changed, " +
 	"before you repeat it. A stash is saved, and needs only `git restore` of the guarded file", `unable to unlink old`}
 
-var ghSignedOut = sign{needsGH, `gh auth login|try authenticating with:  gh auth|no oauth token found for`}
+var ghSignedOut = symptom{needsGH, `gh auth login|try authenticating with:  gh auth|no oauth token found for`}
 
-// signs count only if it fails.
-var signs = []sign{
-	gitStopped,
+// symptoms count only if the command fails.
+var symptoms = []symptom{
+	gitBlocked,
 	ghSignedOut,
 	{needsRights, `no new privileges|must be owned by uid 0|is owned by uid 65534|effective uid is not 0|` +
 		`cap_net_raw|snap-confine|newuidmap`},
@@ -55,39 +57,39 @@ var signs = []sign{
 		`read-only file system|device or resource busy|erofs|ebusy`},
 }
 
-// Explain returns what a command that failed seems to have needed and been refused, or "".
+// Explain guesses from a failed command's output what confinement blocked. It returns "" if nothing matches.
 func (l Level) Explain(output string) string {
 	if l == "" {
 		return ""
 	}
-	return cmp.Or(ExplainDefinite(output), firstShown(signs, output))
+	return cmp.Or(ExplainDefinite(output), firstMatch(symptoms, output))
 }
 
 // ExplainDefinite is Explain for a confined command that succeeded, or is still running.
-func ExplainDefinite(output string) string { return firstShown(sureSigns, output) }
+func ExplainDefinite(output string) string { return firstMatch(definiteSymptoms, output) }
 
-func firstShown(signs []sign, output string) string {
+func firstMatch(symptoms []symptom, output string) string {
 	output = strings.ToLower(output)
-	for _, sign := range signs {
-		for text := range strings.SplitSeq(sign.texts, "|") {
+	for _, symptom := range symptoms {
+		for text := range strings.SplitSeq(symptom.texts, "|") {
 			if strings.Contains(output, text) {
-				return sign.needs
+				return symptom.needs
 			}
 		}
 	}
 	return ""
 }
 
-// GitSkippedFile reports whether git says that it could not replace a guarded file, after which it may still exit with 0.
+// GitSkippedFile reports whether git's output says that it could not replace a guarded file. Git may still exit with 0.
 func (l Level) GitSkippedFile(output string) bool {
 	return l != "" && unlinkRefused.MatchString(output)
 }
 
 var unlinkRefused = regexp.MustCompile(`(?m)^(error|warning): unable to unlink .*: (Device or resource busy|Read-only file system)`)
 
-// signsUnderPass are what programs print when they meet the further limits of a pass.
-var signsUnderPass = []sign{
-	gitStopped,
+// passSymptoms suggest that the extra limits of a pass blocked something.
+var passSymptoms = []symptom{
+	gitBlocked,
 	ghSignedOut,
 	{"Docker or Podman", `docker.sock|docker daemon|docker api|podman.sock|connect to podman|valid docker environment|container runtime`},
 	{"ssh-agent, or a key in ~/.ssh", `authentication agent|connecting to agent|(publickey|host key verification failed|ssh_auth_sock`},
@@ -100,14 +102,14 @@ var signsUnderPass = []sign{
 		`read-only file system|device or resource busy|erofs|ebusy`},
 }
 
-// ExplainUnderPass returns what a command that failed under a pass seems to have needed and been refused by the pass, or "".
+// ExplainUnderPass is Explain for the extra limits of a pass.
 func (l Level) ExplainUnderPass(output string) string {
 	if l == "" {
 		return ""
 	}
-	needs := firstShown(signsUnderPass, output)
+	needs := firstMatch(passSymptoms, output)
 	if l == Seatbelt && needs == "" {
-		return firstShown([]sign{{"a credential file, or to write outside the project", "operation not permitted|eperm"}}, output)
+		return firstMatch([]symptom{{"a credential file, or to write outside the project", "operation not permitted|eperm"}}, output)
 	}
 	return needs
 }

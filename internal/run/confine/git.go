@@ -10,24 +10,24 @@ import (
 // gitDirs returns a checkout's own git directory, and the one that its worktrees share.
 func gitDirs(root string) (own, common string) {
 	dotGit := filepath.Join(root, ".git")
-	own = destination(dotGit)
-	if target, ok := strings.CutPrefix(readSmall(dotGit), "gitdir:"); ok {
-		own = destination(from(root, strings.TrimSpace(target)))
+	own = followLinks(dotGit)
+	if target, ok := strings.CutPrefix(readText(dotGit), "gitdir:"); ok {
+		own = followLinks(absFrom(root, strings.TrimSpace(target)))
 	}
-	if parent := filepath.Dir(own); filepath.Base(parent) == "worktrees" && pointer(own, "gitdir") == dotGit {
+	if parent := filepath.Dir(own); filepath.Base(parent) == "worktrees" && readPathFile(own, "gitdir") == dotGit {
 		return own, filepath.Dir(parent)
 	}
 	return own, own
 }
 
-// sharedGitDir returns the git directory of a linked worktree or a submodule, which is outside the checkout.
-// The checkout's word is not enough to make a directory writable: that must name the checkout too.
+// sharedGitDir returns the git directory of a linked worktree or a submodule, which lies outside the checkout. That
+// directory becomes writable, so the checkout's .git file is not trusted alone: the directory must point back.
 func sharedGitDir(root string) []string {
 	own, common := gitDirs(root)
 	if within(own, root) || !isGitDir(common) {
 		return nil
 	}
-	if common != own || slices.Contains(checkouts(own), root) {
+	if common != own || slices.Contains(configuredWorktrees(own), root) {
 		return []string{common}
 	}
 	return nil
@@ -37,24 +37,24 @@ func isGitDir(dir string) bool {
 	return exists(filepath.Join(dir, "HEAD")) && isDir(filepath.Join(dir, "objects")) && isDir(filepath.Join(dir, "refs"))
 }
 
-// checkouts returns where a submodule's git directory says that its files are.
-func checkouts(dir string) (paths []string) {
-	for _, path := range configValues(readSmall(filepath.Join(dir, "config")), "core", "worktree") {
-		paths = append(paths, destination(from(dir, path)))
+// configuredWorktrees returns the core.worktree paths in a git directory's config. A submodule's checkout is there.
+func configuredWorktrees(dir string) (paths []string) {
+	for _, path := range configValues(readText(filepath.Join(dir, "config")), "core", "worktree") {
+		paths = append(paths, followLinks(absFrom(dir, path)))
 	}
 	return paths
 }
 
-// pointer returns where the path in one of git's small files leads, or "".
-func pointer(dir, name string) string {
-	path := strings.TrimSpace(readSmall(filepath.Join(dir, name)))
+// readPathFile resolves the path that is stored in a git file such as gitdir or commondir. It returns "" if there is none.
+func readPathFile(dir, name string) string {
+	path := strings.TrimSpace(readText(filepath.Join(dir, name)))
 	if path == "" {
 		return ""
 	}
-	return destination(from(dir, path))
+	return followLinks(absFrom(dir, path))
 }
 
-// configValues returns a key's values, but for empty ones, in all sections whose names start with section.
+// configValues returns the non-empty values of key in a git config, from all sections whose names start with section.
 func configValues(config, section, key string) (values []string) {
 	isInSection := false
 	for line := range strings.Lines(strings.NewReplacer("\\\n", "", "\\\r\n", "").Replace(config)) {
@@ -63,18 +63,19 @@ func configValues(config, section, key string) (values []string) {
 			isInSection = strings.HasPrefix(strings.ToLower(header), section)
 			_, line, _ = strings.Cut(header, "]")
 		}
-		name, written, _ := strings.Cut(line, "=")
-		if value := unquoted(written); isInSection && value != "" && strings.EqualFold(strings.TrimSpace(name), key) {
+		name, raw, _ := strings.Cut(line, "=")
+		if value := unquoted(raw); isInSection && value != "" && strings.EqualFold(strings.TrimSpace(name), key) {
 			values = append(values, value)
 		}
 	}
 	return values
 }
 
-func unquoted(written string) string {
+// unquoted returns a git config value without its quotes, escapes and trailing comment.
+func unquoted(raw string) string {
 	var value strings.Builder
 	isQuoted, isEscaped := false, false
-	for _, c := range []byte(written) {
+	for _, c := range []byte(raw) {
 		switch {
 		case isEscaped:
 			value.WriteByte(c)
@@ -94,9 +95,9 @@ func unquoted(written string) string {
 
 // GitIgnoreInputs returns the files that decide whether git would add a file of dir, whether or not they exist.
 func GitIgnoreInputs(dir string) (paths []string) {
-	user, _ := os.UserHomeDir()
-	userDir := filepath.Join(configHome(user, os.Getenv), "git")
-	configs := append(under(userDir, "config"), filepath.Join(user, ".gitconfig"), "/etc/gitconfig")
+	userHome, _ := os.UserHomeDir()
+	userDir := filepath.Join(configHome(userHome, os.Getenv), "git")
+	configs := append(joinAll(userDir, "config"), filepath.Join(userHome, ".gitconfig"), "/etc/gitconfig")
 	for below := ""; dir != below; dir, below = filepath.Dir(dir), dir {
 		paths = append(paths, filepath.Join(dir, ".gitignore"))
 		if exists(filepath.Join(dir, ".git")) {
@@ -108,8 +109,8 @@ func GitIgnoreInputs(dir string) (paths []string) {
 	}
 	for _, config := range configs {
 		paths = append(paths, config)
-		for _, path := range configValues(readSmall(config), "core", "excludesfile") {
-			paths = append(paths, from(dir, strings.Replace(path, "~/", user+"/", 1)))
+		for _, path := range configValues(readText(config), "core", "excludesfile") {
+			paths = append(paths, absFrom(dir, strings.Replace(path, "~/", userHome+"/", 1)))
 		}
 	}
 	return append(paths, filepath.Join(userDir, "ignore"))

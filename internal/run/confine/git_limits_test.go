@@ -13,7 +13,7 @@ import (
 func TestGitConfigsPastALimitAreAnError(t *testing.T) {
 	for name, config := range map[string]string{
 		"includes through a loop": "[include]\npath = a/config\npath = b/config\n",
-		"hooks behind padding":    strings.Repeat("\n", maxSmall) + "[core]\nhooksPath = hooks\n",
+		"hooks behind padding":    strings.Repeat("\n", maxFileSize) + "[core]\nhooksPath = hooks\n",
 	} {
 		root := t.TempDir()
 		dir := filepath.Join(root, ".git")

@@ -14,12 +14,12 @@ import (
 
 const helperName = "keygrant-confine"
 
-// The helper's first argument says what it is to do.
+// The helper's first argument selects its job.
 const (
-	// enterWord is followed by a Spec, a program's path and its arguments.
-	enterWord = "--enter-confinement"
-	checkWord = "--check-confinement"
-	writeWord = "--check-writes"
+	// enterFlag is followed by a Spec, a program's path and its arguments.
+	enterFlag       = "--enter-confinement"
+	probeAccessFlag = "--check-confinement"
+	probeWritesFlag = "--check-writes"
 )
 
 const (
@@ -27,29 +27,29 @@ const (
 	failureSuffix = "; run `keygrant init` in a terminal, or see `keygrant doctor`"
 	failureStatus = 125
 
-	// starting is the Op of an error that is the program's own, and no fault of confinement. A shell has these statuses for it.
-	starting        = "starting"
+	// startOp is the Op of an error in executing the program, as opposed to confining it. The statuses are a shell's.
+	startOp         = "starting"
 	cannotRunStatus = 126
 	notFoundStatus  = 127
 )
 
-// Main does a helper's work and exits, if this process is one. A program that uses the package calls it first.
+// Main runs the helper and exits, if this process was started as one. A program that uses this package must call it first.
 func Main() {
 	if len(os.Args) < 5 {
 		return
 	}
 	var err error
 	switch args := os.Args[2:]; os.Args[1] {
-	case enterWord:
+	case enterFlag:
 		var s Spec
 		if err = json.Unmarshal([]byte(args[0]), &s); err == nil {
 			err = s.enter(args[1], args[2:])
 		}
-	case checkWord:
-		fmt.Print(strings.Join(reached(args), ", "))
+	case probeAccessFlag:
+		fmt.Print(strings.Join(probeAccess(args), ", "))
 		os.Exit(0)
-	case writeWord:
-		fmt.Print(strings.Join(written(args), ", "))
+	case probeWritesFlag:
+		fmt.Print(strings.Join(probeWrites(args), ", "))
 		os.Exit(0)
 	default:
 		return
@@ -57,9 +57,9 @@ func Main() {
 	Fail(err)
 }
 
-// Fail exits, with the reason that a program could not be confined or started.
+// Fail prints why a program could not be confined or started, and exits.
 func Fail(err error) {
-	if start, ok := errors.AsType[*os.PathError](err); ok && start.Op == starting {
+	if start, ok := errors.AsType[*os.PathError](err); ok && start.Op == startOp {
 		fmt.Fprintf(os.Stderr, "keygrant: %s cannot be run: %v\n", start.Path, start.Err)
 		if errors.Is(err, os.ErrNotExist) {
 			os.Exit(notFoundStatus)
@@ -70,7 +70,7 @@ func Fail(err error) {
 	os.Exit(failureStatus)
 }
 
-// Helper returns the program that confines: the small one beside keygrant, or else keygrant itself.
+// Helper returns the program that applies confinement: keygrant-confine if it is beside keygrant, or else keygrant itself.
 func Helper() string {
 	self, _ := os.Executable()
 	if resolved, err := filepath.EvalSymlinks(self); err == nil {
@@ -87,7 +87,7 @@ func helperBeside(program string) string {
 	return ""
 }
 
-// Apply has a command that is yet to start run confined.
+// Apply rewrites cmd, which must not have started, so that it runs confined.
 func (s Spec) Apply(cmd *exec.Cmd) {
 	if s.overlays != nil {
 		const firstExtraFD = 3
@@ -95,17 +95,17 @@ func (s Spec) Apply(cmd *exec.Cmd) {
 		cmd.ExtraFiles = append(cmd.ExtraFiles, s.overlays)
 	}
 	spec, _ := json.Marshal(s) // it is plain data
-	cmd.Path, cmd.Args = Helper(), slices.Concat([]string{helperName, enterWord, string(spec), cmd.Path}, cmd.Args)
+	cmd.Path, cmd.Args = Helper(), slices.Concat([]string{helperName, enterFlag, string(spec), cmd.Path}, cmd.Args)
 	s.prepare(cmd)
 }
 
-// environ returns env as the confined program is to have it.
+// environ returns the confined program's environment: env without the variables that lead to what is blocked.
 func (s Spec) environ(env []string) []string {
 	if s.KeepsDesktop {
-		return append(env, variable+"="+s.Home)
+		return append(env, confinedVariable+"="+s.Home)
 	}
-	dropped := append(strings.Fields(desktopVariables), variable)
-	added := []string{variable + "=" + s.Home}
+	dropped := append(strings.Fields(desktopVariables), confinedVariable)
+	added := []string{confinedVariable + "=" + s.Home}
 	if s.Pass != nil {
 		dropped = append(dropped, "SSH_AUTH_SOCK")
 		if s.Pass.TempDir != "" {
@@ -128,30 +128,30 @@ func setsOneOf(names []string) func(pair string) bool {
 	}
 }
 
-// RestoreDesktop returns the environment of confined code, with the desktop that outside leads to.
+// RestoreDesktop returns env with the desktop's variables, and those named in more, taken from outside.
 func RestoreDesktop(env, outside []string, more ...string) []string {
-	isNamed := setsOneOf(slices.Concat(strings.Fields(desktopVariables), more, []string{variable}))
+	isNamed := setsOneOf(slices.Concat(strings.Fields(desktopVariables), more, []string{confinedVariable}))
 	env = slices.DeleteFunc(slices.Clone(env), isNamed)
 	return append(env, slices.DeleteFunc(slices.Clone(outside), func(pair string) bool { return !isNamed(pair) })...)
 }
 
-// QuickProgram returns the small program for an agent's settings to name, or else program.
-// program is keygrant, by the path that outlasts an upgrade.
+// QuickProgram returns the program to write into an agent's settings: keygrant-confine, which starts faster, or else
+// program. program is a path to keygrant that stays valid after an upgrade.
 func QuickProgram(program string) string {
 	return cmp.Or(helperBeside(program), helperBeside(Helper()), program)
 }
 
-// ForShell returns env as an agent's confined shell is to have it, and the shell's Spec. That is nil if this process is confined already.
+// ForShell returns the environment and the Spec for an agent's shell. The Spec is nil if this process is already confined.
 func ForShell(level Level, home string, env []string) ([]string, *Spec) {
 	env = WithoutSessions(env)
-	if isShut(home) {
+	if isSandboxed(home) {
 		return Spec{Home: home}.environ(env), nil
 	}
-	// The agent's own directory is its project, wherever its shell has gone since.
+	// Guard the agent's own directory too. That is its project, even if the shell has changed directory.
 	here, _ := os.Getwd()
 	agents, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", os.Getppid()))
 	s := NewSpec(level, home, here, agents)
 	return env, &s
 }
 
-var errNoWay = errors.New("this system offers no way")
+var errUnsupported = errors.New("this system does not support confinement")

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// managerStores are the vaults, tokens and sockets of password managers. See [expand] for their form.
-// Their ssh-agents are not among them, nor is gpg-agent, since git signs and pushes with those.
+// managerStores are the vaults, tokens and sockets of password managers. See [expand] for the syntax. Their
+// ssh-agents and gpg-agent are left out, since git needs those to sign and push.
 const managerStores = `
 	~/.password-store $PASSWORD_STORE_DIR ~/.passage $XDG_DATA_HOME/gopass ~/.vault-token
 	~/.op ~/.config/op $XDG_CONFIG_HOME/op $XDG_CONFIG_HOME/.op $OP_CONFIG_DIR $XDG_CONFIG_HOME/1Password
@@ -20,23 +20,23 @@ const managerStores = `
 const managerConfigs = `~/.vault $VAULT_CONFIG_PATH
 	~/.gnupg/gpg.conf ~/.gnupg/gpg-agent.conf $GNUPGHOME/gpg.conf $GNUPGHOME/gpg-agent.conf`
 
-// ManagerStores returns where password managers keep what opens them, as far as it exists.
-func ManagerStores(user string, getenv func(string) string) []string {
-	return slices.DeleteFunc(union(expand(user, managerStores, getenv)), func(path string) bool {
+// ManagerStores returns the vaults, tokens and sockets of password managers that exist on this machine.
+func ManagerStores(userHome string, getenv func(string) string) []string {
+	return slices.DeleteFunc(union(expand(userHome, managerStores, getenv)), func(path string) bool {
 		_, err := os.Lstat(path)
 		// A variable that names the home would hide everything.
-		return os.IsNotExist(err) || within(user, path)
+		return os.IsNotExist(err) || within(userHome, path)
 	})
 }
 
-// SessionVariables returns patterns for the variables that open a password manager.
+// SessionVariables returns glob patterns for the variables that unlock a password manager.
 func SessionVariables() []string {
 	return strings.Fields(`BW_SESSION BW_PASSWORD BW_CLIENTSECRET BWS_ACCESS_TOKEN
 		OP_SESSION OP_SESSION_* OP_SERVICE_ACCOUNT_TOKEN OP_CONNECT_TOKEN VAULT_TOKEN BAO_TOKEN`)
 }
 
-// WithoutSessions returns env without the password managers' sessions that this process was started with.
-// A secret of such a name is added afterwards, and so reaches the command that it was approved for.
+// WithoutSessions returns env without the password manager sessions that this process inherited. A variable with
+// another value is kept, so that a secret of the same name reaches the command that it was approved for.
 func WithoutSessions(env []string) []string {
 	patterns := SessionVariables()
 	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {

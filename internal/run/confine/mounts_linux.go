@@ -16,81 +16,82 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mounts makes mounts until one fails.
-type mounts struct{ err error }
+// A mounter makes a series of mounts. After the first error, which it keeps in err, it makes no more.
+type mounter struct{ err error }
 
-func (m *mounts) do(what string, err error) {
+// check records err, with what was being done, unless an earlier step has failed.
+func (m *mounter) check(what string, err error) {
 	if m.err == nil && err != nil {
 		m.err = fmt.Errorf("%s: %w", what, err)
 	}
 }
 
-func (m *mounts) mount(source, target, kind string, flags uintptr, options string) {
+func (m *mounter) mount(source, target, kind string, flags uintptr, options string) {
 	if m.err == nil {
-		m.do("mounting on "+target, unix.Mount(source, target, kind, flags, options))
+		m.check("mounting on "+target, unix.Mount(source, target, kind, flags, options))
 	}
 }
 
-func (m *mounts) bind(source, target string) {
+func (m *mounter) bind(source, target string) {
 	m.mount(source, target, "", unix.MS_BIND|unix.MS_REC, "")
 }
 
-func (m *mounts) empty(dir, mode string) {
+func (m *mounter) tmpfs(dir, mode string) {
 	m.mount("keygrant", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode="+mode)
 }
 
-// hold returns a name for a file or link that stays good when its path is covered.
-func (m *mounts) hold(path string) string {
+// openPath opens a file or link, and returns a /proc path for it that still works after path is mounted over.
+func (m *mounter) openPath(path string) string {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	m.do(path, err)
+	m.check(path, err)
 	return fmt.Sprint("/proc/self/fd/", fd)
 }
 
-// readOnly must repeat the mount's other flags, which a user may not change.
-func (m *mounts) readOnly(path string) {
+// readOnly remounts path read-only. It repeats the mount's other flags, since a user may not clear them.
+func (m *mounter) readOnly(path string) {
 	var fs unix.Statfs_t
-	m.do(path, unix.Statfs(path, &fs))
+	m.check(path, unix.Statfs(path, &fs))
 	m.mount("", path, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY|uintptr(fs.Flags)&(unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC), "")
 }
 
-// cover changes this process's own view of the files. Nothing that it starts can undo that,
-// since it gives up the right to, and a namespace inside this one gets the mounts locked.
-func (s Spec) cover() error {
-	m := &mounts{}
+// applyMounts hides and guards the Spec's paths in this process's mount namespace. Confined code cannot undo the
+// mounts: the capability for that is dropped afterwards, and the kernel locks them in any nested namespace.
+func (s Spec) applyMounts() error {
+	m := &mounter{}
 	dir, isGone := unix.Getwd()
 	home, err := filepath.EvalSymlinks(s.Home)
-	m.do("finding the home", err)
+	m.check("finding the home", err)
 	m.mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
 	hidden, fixed := slices.Concat(s.Hidden, s.Files, s.Sockets), slices.Concat(s.Fixed, s.InProject)
 	passed := ancestors(slices.Concat([]string{s.Home}, hidden, fixed))
 	if s.Pass != nil {
-		if err := s.Pass.settle(); err != nil {
+		if err := s.Pass.resolve(); err != nil {
 			return err
 		}
 		m.limitWrites(s.Pass)
 		fixed = append(fixed, s.Pass.Guarded...)
 		passed = union(passed, s.Pass.Passed)
 	}
-	hidden, err = locate(hidden...)
-	m.do("finding what to hide", err)
-	fixed, err = locate(fixed...)
-	m.do("finding what to guard", err)
+	hidden, err = resolveStrict(hidden...)
+	m.check("finding what to hide", err)
+	fixed, err = resolveStrict(fixed...)
+	m.check("finding what to guard", err)
 	kept := map[string]string{}
 	for _, path := range s.kept() {
-		kept[path] = m.hold(path)
+		kept[path] = m.openPath(path)
 	}
 
-	// The home's place is first a workshop, which the marker's cover then puts out of reach.
-	m.empty(home, "700")
+	// Mount a staging tmpfs on the home. A second tmpfs, which holds only the marker, then hides the staging files.
+	m.tmpfs(home, "700")
 	m.mount("", home, "", unix.MS_UNBINDABLE, "")
 	m.pin(passed, home)
 	m.mount("", home, "", unix.MS_PRIVATE, "")
-	m.ownSSHConfig(os.Getenv("HOME"), home)
+	m.copySSHConfig(os.Getenv("HOME"), home)
 	m.overlayAll(s.OverlaysFD, home)
-	blanks := m.blanks(hidden, home)
-	m.empty(home, "700")
+	emptyFiles := m.emptyFiles(hidden, home)
+	m.tmpfs(home, "700")
 	if m.err == nil {
-		m.do("marking the home", os.WriteFile(filepath.Join(home, marker), nil, 0o400))
+		m.check("marking the home", os.WriteFile(filepath.Join(home, markerFile), nil, 0o400))
 	}
 	m.readOnly(home)
 
@@ -101,22 +102,23 @@ func (s Spec) cover() error {
 		}
 	}
 	for _, path := range hidden {
-		m.hide(path, cmp.Or(blanks[path], "/dev/null"))
+		m.hide(path, cmp.Or(emptyFiles[path], "/dev/null"))
 	}
 	for path, held := range kept {
-		m.putBack(held, path)
+		m.restore(held, path)
 	}
 	m.hideTerminals()
 	if isGone == nil {
-		m.do("entering "+dir, unix.Chdir(dir)) // the old handle could lead under the covers
+		m.check("entering "+dir, unix.Chdir(dir)) // the old working directory could still reach hidden files
 	}
 	return m.err
 }
 
-// hideTerminals keeps it from reading other terminals, as a passphrase is typed. Its own gets the console's name.
-func (m *mounts) hideTerminals() {
+// hideTerminals hides other terminals, where a passphrase may be typed. The program's own terminal becomes /dev/console.
+func (m *mounter) hideTerminals() {
 	own, _ := os.Readlink("/proc/self/fd/0")
-	// A terminal that confined code made and passed out has the name of another one here.
+	// Check that the name matches the file. A terminal that confined code made and passed out has a name that belongs to
+	// another terminal here.
 	named, _ := os.Stat(own)
 	opened, _ := os.Stdin.Stat()
 	if within(own, "/dev/pts") && os.SameFile(named, opened) && exists("/dev/console") {
@@ -127,46 +129,48 @@ func (m *mounts) hideTerminals() {
 	}
 }
 
-// pin makes each path a mount point, which cannot be renamed or removed. For a directory that is
-// done on a second view of it, as a mount in its own place would break hard links and renames across it.
-func (m *mounts) pin(paths []string, workshop string) {
+// pin makes each path a mount point, so that it cannot be renamed or removed. A directory is mounted on through a
+// second view of it under staging, as a mount at its real path would break hard links and renames across it.
+func (m *mounter) pin(paths []string, staging string) {
 	for i, path := range paths {
 		info, err := os.Lstat(path)
-		switch view := fmt.Sprint(workshop, "/", i); {
-		case err != nil, within(path, workshop), isOthers(filepath.Dir(path)) && unix.Access(filepath.Dir(path), unix.W_OK) != nil:
+		switch view := fmt.Sprint(staging, "/", i); {
+		case err != nil, within(path, staging), ownedByOther(filepath.Dir(path)) && unix.Access(filepath.Dir(path), unix.W_OK) != nil:
 		case info.IsDir():
-			m.do("making "+view, os.Mkdir(view, 0o700))
+			m.check("making "+view, os.Mkdir(view, 0o700))
 			m.bind(path, view)
 			m.bind(view, view)
 		default:
-			held := m.hold(path)
+			held := m.openPath(path)
 			m.bind(held, held)
 		}
 	}
 }
 
-func (m *mounts) hide(path, standIn string) {
+// hide mounts an empty tmpfs over a directory, or replacement over any other file.
+func (m *mounter) hide(path, replacement string) {
 	switch info, err := os.Stat(path); {
-	case err != nil: // it is under another cover
+	case err != nil: // it is inside something that is already hidden
 	case info.IsDir() && info.Mode()&os.ModeSticky != 0:
-		m.empty(path, "1777")
+		m.tmpfs(path, "1777")
 	case info.IsDir():
-		m.empty(path, "700")
+		m.tmpfs(path, "700")
 	default:
-		m.bind(standIn, path)
+		m.bind(replacement, path)
 	}
 }
 
-func (m *mounts) putBack(held, path string) {
+// restore makes a kept path accessible again inside a hidden directory. held comes from openPath.
+func (m *mounter) restore(held, path string) {
 	info, err := os.Stat(held)
 	if err != nil || exists(path) {
 		return
 	}
-	m.do(path, os.MkdirAll(filepath.Dir(path), 0o700))
+	m.check(path, os.MkdirAll(filepath.Dir(path), 0o700))
 	if info.IsDir() {
-		m.do(path, os.Mkdir(path, 0o700))
+		m.check(path, os.Mkdir(path, 0o700))
 	} else {
-		m.do(path, os.WriteFile(path, nil, 0o600))
+		m.check(path, os.WriteFile(path, nil, 0o600))
 	}
 	m.bind(held, path)
 }
@@ -179,66 +183,67 @@ func memoryFile() (*os.File, error) {
 	return os.NewFile(uintptr(fd), "overlays"), nil
 }
 
-// overlayAll mounts the overlays that a descriptor holds, and empties and closes that.
-func (m *mounts) overlayAll(fd int, workshop string) {
+// overlayAll reads the overlays from fd and mounts them. It then leaves the file empty and closed.
+func (m *mounter) overlayAll(fd int, staging string) {
 	if fd == 0 {
 		return
 	}
 	file := os.NewFile(uintptr(fd), "overlays")
 	defer file.Close()
 	var overlays []Overlay
-	m.do("reading the files to serve", json.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64)).Decode(&overlays))
-	m.do("erasing the files to serve", file.Truncate(0))
+	m.check("reading the files to serve", json.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64)).Decode(&overlays))
+	m.check("erasing the files to serve", file.Truncate(0))
 	for i, overlay := range overlays {
-		m.overlay(overlay, fmt.Sprint(workshop, "/overlay-", i))
+		m.overlay(overlay, fmt.Sprint(staging, "/overlay-", i))
 	}
 }
 
-// overlay mounts on the very file that it has opened, so a link that is swapped in cannot lead the content elsewhere.
-func (m *mounts) overlay(o Overlay, source string) {
-	target := m.hold(o.Path)
+// overlay writes o's content to source and mounts it on o.Path. It mounts on the opened file, not the path, so that
+// swapping in a link cannot redirect the content.
+func (m *mounter) overlay(o Overlay, source string) {
+	target := m.openPath(o.Path)
 	if opened, _ := os.Readlink(target); opened != o.Path {
-		m.do(o.Path, errors.New("it has moved, or a link now leads to it"))
+		m.check(o.Path, errors.New("it has moved, or a link now leads to it"))
 	}
 	info, err := os.Stat(o.Path)
-	m.do(o.Path, err)
-	if m.err != nil { // the workshop may then be on a disk
+	m.check(o.Path, err)
+	if m.err != nil { // the staging tmpfs may be missing, and the content must not go to a disk
 		return
 	}
-	m.do("serving "+o.Path, errors.Join(
+	m.check("serving "+o.Path, errors.Join(
 		os.WriteFile(source, o.Content, 0o600), os.Chmod(source, info.Mode().Perm()), os.Chtimes(source, time.Time{}, info.ModTime()),
 	))
 	m.bind(source, target)
 	m.readOnly(o.Path)
 }
 
-// ownSSHConfig covers root's files in ssh's config with copies of the user's own. In a
-// user namespace they look like nobody's, and ssh refuses to include those.
-func (m *mounts) ownSSHConfig(user, workshop string) {
+// copySSHConfig mounts user-owned copies over the ssh config files that root owns. In a user namespace root's files
+// appear to belong to nobody, and ssh refuses to include such files.
+func (m *mounter) copySSHConfig(userHome, staging string) {
 	const most = 100
-	for n, dir := range []string{"/etc/ssh", filepath.Join(user, ".ssh")} {
-		files := under(dir, "ssh_config config")
+	for n, dir := range []string{"/etc/ssh", filepath.Join(userHome, ".ssh")} {
+		files := joinAll(dir, "ssh_config config")
 		for i := 0; i < len(files) && i < most && os.Geteuid() != 0; i++ {
 			info, err := os.Stat(files[i])
 			if err != nil || info.Size() == 0 || info.Size() > 64<<10 {
 				continue
 			}
-			text := readSmall(files[i])
-			files = append(files, included(text, dir)...)
-			if own := fmt.Sprint(workshop, "/ssh-", n, "-", i); text != "" && isOthers(files[i]) && m.err == nil {
-				m.do("copying "+files[i], os.WriteFile(own, []byte(text), 0o400))
+			text := readText(files[i])
+			files = append(files, sshIncludes(text, dir)...)
+			if own := fmt.Sprint(staging, "/ssh-", n, "-", i); text != "" && ownedByOther(files[i]) && m.err == nil {
+				m.check("copying "+files[i], os.WriteFile(own, []byte(text), 0o400))
 				m.bind(own, files[i])
 			}
 		}
 	}
 }
 
-func included(config, dir string) (files []string) {
+func sshIncludes(config, dir string) (files []string) {
 	for line := range strings.Lines(config) {
 		words := strings.Fields(line)
 		for i := 1; i < len(words) && strings.EqualFold(words[0], "include"); i++ {
 			pattern := strings.TrimPrefix(strings.Trim(words[i], `"`), "~/.ssh/")
-			matches, _ := filepath.Glob(from(dir, pattern))
+			matches, _ := filepath.Glob(absFrom(dir, pattern))
 			files = append(files, matches...)
 		}
 	}

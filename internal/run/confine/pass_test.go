@@ -22,7 +22,7 @@ func machine(t *testing.T, script string) string {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}
-	dir := destination(t.TempDir())
+	dir := followLinks(t.TempDir())
 	for _, pair := range os.Environ() {
 		if name, _, _ := strings.Cut(pair, "="); name != "PATH" && name != "TMPDIR" && name != "" {
 			t.Setenv(name, "")
@@ -47,7 +47,7 @@ func specAt(root string) Spec {
 
 func passAt(root string) *PassLimits {
 	p := specAt(root).Pass
-	if err := p.settle(); err != nil {
+	if err := p.resolve(); err != nil {
 		panic(err)
 	}
 	return p
@@ -56,7 +56,7 @@ func passAt(root string) *PassLimits {
 // wantWritable checks which of the paths under dir a command could write.
 func wantWritable(t *testing.T, p *PassLimits, want bool, dir, paths string) {
 	t.Helper()
-	for _, path := range under(dir, paths) {
+	for _, path := range joinAll(dir, paths) {
 		if got := p.canWrite(path) && !withinAny(path, p.Guarded); got != want {
 			t.Errorf("%s: writable is %t, want %t", path, got, want)
 		}
@@ -88,7 +88,7 @@ func TestOnlyARepositoryThatNamesTheCheckoutIsWritable(t *testing.T) {
 	p = passAt(dir + "/main/lib")
 	wantWritable(t, p, true, dir, "main/.git/modules/lib/index")
 	wantWritable(t, p, false, dir, "main/.git/index main/.git/modules/lib/config")
-	for _, root := range under(dir, "a b c") {
+	for _, root := range joinAll(dir, "a b c") {
 		wantWritable(t, passAt(root), false, dir, "main/.git/index main/.git/worktrees/linked/index bin/x")
 	}
 }
@@ -110,19 +110,19 @@ func TestAVariableCanNameACredentialFile(t *testing.T) {
 	dir := machine(t, "touch kube ~/one ~/two")
 	t.Setenv("KUBECONFIG", dir+"/home/one:"+dir+"/project/kube:"+dir+"/home/two")
 	hidden := specAt(dir + "/project").Hidden
-	if want := under(dir, "home/one home/two"); !slices.Equal(slices.DeleteFunc(hidden, isDir), want) {
+	if want := joinAll(dir, "home/one home/two"); !slices.Equal(slices.DeleteFunc(hidden, isDir), want) {
 		t.Errorf("hidden are %q, want %q", hidden, want)
 	}
 }
 
 func TestAWideRootHoldsNoPass(t *testing.T) {
 	dir := machine(t, "mkdir -p ~/.config/nvim ~/.local/share ~/.ssh/keys ~/code; ln -s ~ link")
-	for _, root := range append(under(dir, ". home home/.config home/.local home/.ssh/keys project/link absent"), "/", "/tmp", "/usr", os.TempDir(), ".", "") {
-		if AllowsPass(root) || !errors.Is(specAt(root).enter("/absent", nil), errNoWay) {
+	for _, root := range append(joinAll(dir, ". home home/.config home/.local home/.ssh/keys project/link absent"), "/", "/tmp", "/usr", os.TempDir(), ".", "") {
+		if AllowsPass(root) || !errors.Is(specAt(root).enter("/absent", nil), errUnsupported) {
 			t.Errorf("%q holds a pass", root)
 		}
 	}
-	for _, root := range under(dir, "project home/code home/.config/nvim") {
+	for _, root := range joinAll(dir, "project home/code home/.config/nvim") {
 		if !AllowsPass(root) {
 			t.Errorf("%q holds no pass", root)
 		}

@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-// resolved returns those of paths that exist, without links.
+// resolved returns the paths that exist, with links resolved and duplicates removed.
 func resolved(paths ...string) (existing []string) {
 	for _, path := range paths {
 		if path, err := filepath.EvalSymlinks(path); err == nil && !slices.Contains(existing, path) {
@@ -43,8 +43,8 @@ func withinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
 }
 
-// holdsAny reports whether any of paths is within dir.
-func holdsAny(dir string, paths []string) bool {
+// containsAny reports whether any of paths is within dir.
+func containsAny(dir string, paths []string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool { return within(path, dir) })
 }
 
@@ -53,16 +53,16 @@ func union(lists ...[]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }
 
-// from returns a path that may be relative to dir as an absolute one.
-func from(dir, path string) string {
+// absFrom returns path if it is absolute, and otherwise joins it to dir.
+func absFrom(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(dir, path)
 }
 
-// matches is Glob under a directory whose own name is no pattern.
-func matches(dir, pattern string) (paths []string) {
+// globIn returns the paths under dir that match pattern. Wildcards in dir itself are literal.
+func globIn(dir, pattern string) (paths []string) {
 	names, _ := fs.Glob(os.DirFS(dir), pattern)
 	for _, name := range names {
 		paths = append(paths, filepath.Join(dir, name))
@@ -81,10 +81,11 @@ func withPrefix(dir string, prefixes ...string) (paths []string) {
 	return paths
 }
 
-const maxSmall = 4 << 20
+const maxFileSize = 4 << 20
 
-// readSmall returns a plain file's text, or "". Confined code may have put anything there.
-func readSmall(path string) string {
+// readText returns up to maxFileSize bytes of a regular file, or "". It never blocks, even if confined code has put a
+// named pipe at path.
+func readText(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
@@ -93,12 +94,12 @@ func readSmall(path string) string {
 		return ""
 	}
 	defer f.Close()
-	text, _ := io.ReadAll(io.LimitReader(f, maxSmall))
+	text, _ := io.ReadAll(io.LimitReader(f, maxFileSize))
 	return strings.TrimPrefix(string(text), "\ufeff")
 }
 
-// ancestors returns every directory and link that is passed on the way to any of paths. To
-// rename or replace one would put something else at that path.
+// ancestors returns every directory and link on the way to any of paths. Renaming or replacing one of them would
+// change what the path refers to.
 func ancestors(paths []string) (passed []string) {
 	w := walker{}
 	for _, path := range paths {
@@ -107,12 +108,13 @@ func ancestors(paths []string) (passed []string) {
 	return union(passed)
 }
 
-// destination returns where a path leads, whether or not anything is there.
-func destination(path string) string { return walker{}.walk(path, func(string) {}) }
+// followLinks resolves the links in a path, whether or not the result exists.
+func followLinks(path string) string { return walker{}.walk(path, func(string) {}) }
 
-// A walker follows paths. It remembers each step's target, which is "" unless the step is a link.
+// A walker resolves paths one element at a time. It caches each element's link target, which is "" if it is not a link.
 type walker map[string]string
 
+// walk returns the resolved path, and calls pass for each directory and link on the way.
 func (w walker) walk(path string, pass func(step string)) (end string) {
 	const maxLinks = 40
 	at, rest := "/", strings.Split(path, "/")

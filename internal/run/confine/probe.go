@@ -19,7 +19,7 @@ import (
 	"keygrant/internal/sys/desktop"
 )
 
-// Detect returns the first level that passes a test. With it comes the reason that the best of all did not, if it did not.
+// Detect returns the strongest level that passes Probe, or "". If that is not the system's best, whyNotBest says why.
 func Detect(ctx context.Context, home string) (level Level, whyNotBest error) {
 	for _, level := range levels {
 		err := Probe(ctx, home, level, NewSpec(level, home).Apply)
@@ -31,7 +31,7 @@ func Detect(ctx context.Context, home string) (level Level, whyNotBest error) {
 	return "", errors.Join(whyNotBest, ctx.Err())
 }
 
-// DetectForCommands is Strongest for an agent's single commands.
+// DetectForCommands is Detect, but returns "" on systems where single commands are not confined.
 func DetectForCommands(ctx context.Context, home string) (level Level, whyNotBest error) {
 	if !ForCommands {
 		return "", nil
@@ -41,9 +41,10 @@ func DetectForCommands(ctx context.Context, home string) (level Level, whyNotBes
 
 const abstractSocket = "an abstract socket"
 
-// Probe has a helper try to reach what a level should shut, once confine has changed its command.
+// Probe runs a helper that tries to access what level should block, and returns an error if it succeeds or cannot
+// run. confine must rewrite the helper's command so that it runs confined.
 func Probe(ctx context.Context, home string, level Level, confine func(*exec.Cmd)) error {
-	// A home that is not there yet would look shut.
+	// A missing home would look as if it were blocked.
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
 	}
@@ -63,8 +64,8 @@ func Probe(ctx context.Context, home string, level Level, confine func(*exec.Cmd
 			defer listener.Close()
 		}
 	}
-	// This process may be shielded, so it shows nothing.
-	other := exec.CommandContext(ctx, Helper(), checkWord, "", "", "", "wait")
+	// The helper needs an unconfined process to try to read. This one will not do, as proc.Shield may already protect it.
+	other := exec.CommandContext(ctx, Helper(), probeAccessFlag, "", "", "", "wait")
 	input, err := other.StdinPipe()
 	if err == nil {
 		err = other.Start()
@@ -74,7 +75,7 @@ func Probe(ctx context.Context, home string, level Level, confine func(*exec.Cmd
 	}
 	defer func() { _, _, _ = input.Close(), other.Process.Kill(), other.Wait() }() // it may have been stopped
 
-	text, err := runProbe(ctx, "/", confine, checkWord, file, socket, abstract, fmt.Sprint(other.Process.Pid))
+	text, err := runProbe(ctx, "/", confine, probeAccessFlag, file, socket, abstract, fmt.Sprint(other.Process.Pid))
 	isExpected := text == "" || text == abstractSocket && level == NamespacesOnly
 	if err != nil || isExpected {
 		return err
@@ -97,8 +98,8 @@ func runProbe(ctx context.Context, dir string, confine func(*exec.Cmd), args ...
 	return text, err
 }
 
-// reached is the helper's side of Test.
-func reached(args []string) (open []string) {
+// probeAccess is the helper's side of Probe. It returns the things that it could access.
+func probeAccess(args []string) (open []string) {
 	file, socket, abstract, pid := args[0], args[1], args[2], args[len(args)-1]
 	if pid == "wait" {
 		_, _ = os.Stdin.Read(make([]byte, 1))
@@ -120,35 +121,35 @@ func reached(args []string) (open []string) {
 		f, err = os.Open("/proc/" + pid + "/environ")
 		note("another process", f, err)
 	}
-	return append(open, reachedOnMac(pid)...)
+	return append(open, probeMac(pid)...)
 }
 
-// DetectForPasses returns the level for commands under a pass, having tested its further limits.
-// If they do not hold here it returns "", and the error says why.
+// DetectForPasses returns the level for commands under a pass, after testing the extra limits of a pass. If those do
+// not work here, it returns an error that says why.
 func DetectForPasses(ctx context.Context, home string) (Level, error) {
 	level, err := DetectAndRecord(ctx, home)
 	switch {
 	case err != nil:
 		return "", err
 	case level == "":
-		return "", errNoWay
+		return "", errUnsupported
 	case desktop.Exposure() != "":
-		return "", errors.New("one could press Allow in this session")
+		return "", errors.New("a command could press Allow in this desktop session")
 	}
-	if err := testPass(ctx, home, level); err != nil {
+	if err := probePass(ctx, home, level); err != nil {
 		return "", err
 	}
 	return level, nil
 }
 
-// testPass has a helper try to write where it should and should not, in a made-up project.
-func testPass(ctx context.Context, home string, level Level) error {
+// probePass checks that a confined helper can write inside a temporary project, but not to a guarded file or outside.
+func probePass(ctx context.Context, home string, level Level) error {
 	outside, err := os.MkdirTemp("", "keygrant-test-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(outside)
-	outside = destination(outside)
+	outside = followLinks(outside)
 	root := filepath.Join(outside, "project")
 	if err := os.Mkdir(root, 0o700); err != nil {
 		return err
@@ -159,15 +160,15 @@ func testPass(ctx context.Context, home string, level Level) error {
 	}
 	s := NewSpec(level, home)
 	s.Pass = &PassLimits{ID: "test", Project: root, Writable: []string{root}, Guarded: []string{guarded}}
-	text, err := runProbe(ctx, root, s.Apply, writeWord, free, guarded, filepath.Join(outside, "other"))
+	text, err := runProbe(ctx, root, s.Apply, probeWritesFlag, free, guarded, filepath.Join(outside, "other"))
 	if err == nil && text != "free" {
-		return errors.New("the limits on writing do not hold on this system")
+		return errors.New("this system cannot limit where a command writes")
 	}
 	return err
 }
 
-// written is the helper's side of testPass. It returns the names of the files that it could write.
-func written(paths []string) (names []string) {
+// probeWrites is the helper's side of probePass. It returns the names of the files that it could write.
+func probeWrites(paths []string) (names []string) {
 	for _, path := range paths {
 		if os.WriteFile(path, nil, 0o600) == nil {
 			names = append(names, filepath.Base(path))
@@ -176,11 +177,11 @@ func written(paths []string) (names []string) {
 	return names
 }
 
-// promiseFile holds the strongest level that a home's commands have had. Confined code can make
-// a test fail, by killing it or using up what it needs, and must not gain a weaker level by that.
-const promiseFile = "confinement"
+// levelFile, in the home, records the strongest level that has worked. Confined code can make a probe fail, by
+// killing it or using up resources, and must not get a weaker level that way.
+const levelFile = "confinement"
 
-// DetectAndRecord is Strongest for a level to rely on. It fails if that is weaker than before.
+// DetectAndRecord detects the level to run commands with, and records it. It fails if that is weaker than the recorded level.
 func DetectAndRecord(ctx context.Context, home string) (Level, error) {
 	level, why := Detect(ctx, home)
 	if err := CheckDowngrade(home, level); err != nil {
@@ -189,21 +190,21 @@ func DetectAndRecord(ctx context.Context, home string) (Level, error) {
 	return level, RecordLevel(home, level)
 }
 
-// CheckDowngrade returns an error if a level is weaker than the one that a home has had.
+// CheckDowngrade returns an error if level is weaker than the level recorded in home.
 func CheckDowngrade(home string, level Level) error {
-	promised, _ := os.ReadFile(filepath.Join(home, promiseFile))
+	recorded, _ := os.ReadFile(filepath.Join(home, levelFile))
 	ranked := append(slices.Clone(levels), "")
-	// A level that keygrant no longer has is not found, so only the best makes up for it.
-	if max(slices.Index(ranked, Level(promised)), 0) < slices.Index(ranked, level) {
-		return fmt.Errorf("confinement by %s worked here before and does not now, so nothing that needs it runs", promised)
+	// An unknown recorded level ranks as the strongest.
+	if max(slices.Index(ranked, Level(recorded)), 0) < slices.Index(ranked, level) {
+		return fmt.Errorf("confinement by %s worked here before but fails now, so commands that need it cannot run", recorded)
 	}
 	return nil
 }
 
-// RecordLevel records the level that a home's commands are to have from now on.
+// RecordLevel records in home the level that commands must have from now on.
 func RecordLevel(home string, level Level) error {
-	file := filepath.Join(home, promiseFile)
-	if promised, _ := os.ReadFile(file); Level(promised) == level {
+	file := filepath.Join(home, levelFile)
+	if recorded, _ := os.ReadFile(file); Level(recorded) == level {
 		return nil
 	}
 	return os.WriteFile(file, []byte(level), 0o600)

@@ -2,4 +2,4 @@
 
 package confine
 
-func reachedOnMac(string) []string { return nil }
+func probeMac(string) []string { return nil }

@@ -28,19 +28,19 @@ func profileOf(t *testing.T, s Spec) (raw, filled string) {
 }
 
 func TestTheSeatbeltProfileShutsWhatTheManualSays(t *testing.T) {
-	user := destination(t.TempDir())
-	t.Setenv("HOME", user)
-	root := filepath.Join(user, `a") (allow default`)
+	userHome := followLinks(t.TempDir())
+	t.Setenv("HOME", userHome)
+	root := filepath.Join(userHome, `a") (allow default`)
 	logins := []string{"Library/Keychains", "Library/Application Support/com.vercel.cli", "Library/Preferences/netlify", ".password-store"}
 	for _, dir := range append(logins, filepath.Base(root)) {
-		if err := os.MkdirAll(filepath.Join(user, dir), 0o700); err != nil {
+		if err := os.MkdirAll(filepath.Join(userHome, dir), 0o700); err != nil {
 			t.Fatal(err)
 		}
 	}
-	s := NewSpec(Seatbelt, filepath.Join(user, "home"), root)
+	s := NewSpec(Seatbelt, filepath.Join(userHome, "home"), root)
 	s.ForPass(root)
 	raw, filled := profileOf(t, s)
-	if strings.Contains(raw, user) {
+	if strings.Contains(raw, userHome) {
 		t.Errorf("a path is part of the profile's text:\n%s", raw)
 	}
 	wanted := []string{
@@ -49,7 +49,7 @@ func TestTheSeatbeltProfileShutsWhatTheManualSays(t *testing.T) {
 		"(deny network-outbound (remote unix-socket (subpath " + FileDirs()[len(FileDirs())-1] + ")))",
 	}
 	for _, dir := range append(logins, "home") {
-		wanted = append(wanted, "(deny file-read* file-write* (subpath "+filepath.Join(user, dir)+"))")
+		wanted = append(wanted, "(deny file-read* file-write* (subpath "+filepath.Join(userHome, dir)+"))")
 	}
 	for _, rule := range wanted {
 		if !strings.Contains(filled, rule) {

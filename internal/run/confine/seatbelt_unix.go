@@ -28,8 +28,8 @@ const seatbeltWrites = `(deny file-write*)
 (deny user-preference-write)
 `
 
-// seatbeltOptions returns the options for macOS's sandbox-exec. It is portable so that it can be tested anywhere.
-// Paths go in as parameters, so that none can be taken for part of the profile.
+// seatbeltOptions returns the options for macOS's sandbox-exec. It is built on all Unix systems so that it can be
+// tested on Linux. Paths are passed as parameters, so that none can be parsed as part of the profile.
 func (s Spec) seatbeltOptions() (options []string, err error) {
 	var profile strings.Builder
 	profile.WriteString(seatbelt)
@@ -46,11 +46,11 @@ func (s Spec) seatbeltOptions() (options []string, err error) {
 		}
 	}
 	secret, fixed := slices.Concat([]string{s.Home}, s.Hidden, s.Files), slices.Concat(s.Fixed, s.InProject)
-	if _, err := locate(slices.Concat(secret, fixed)...); err != nil {
+	if _, err := resolveStrict(slices.Concat(secret, fixed)...); err != nil {
 		return nil, err
 	}
 	if p := s.Pass; p != nil {
-		if err := p.settle(); err != nil {
+		if err := p.resolve(); err != nil {
 			return nil, err
 		}
 		// Of the rules that match a path, the last decides.

@@ -16,7 +16,7 @@ const (
 	secondArgument = 24
 )
 
-// An abi is one way to make system calls. A 64-bit kernel takes those of its 32-bit forerunner too.
+// An abi is a system call convention. A 64-bit kernel also accepts the 32-bit one.
 type abi struct{ id, ioctl uint32 }
 
 var abis = map[string][]abi{
@@ -26,12 +26,14 @@ var abis = map[string][]abi{
 
 type filter = []unix.SockFilter
 
-func answer(verdict uint32) filter { return filter{{Code: unix.BPF_RET | unix.BPF_K, K: verdict}} }
+func returnAction(verdict uint32) filter {
+	return filter{{Code: unix.BPF_RET | unix.BPF_K, K: verdict}}
+}
 
-func refuse(errno unix.Errno) filter { return answer(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
+func refuse(errno unix.Errno) filter { return returnAction(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
 
-// when goes through then if a field compares so with value, and otherwise past it.
-func when(field uint32, comparison uint16, value uint32, then ...filter) filter {
+// ifField returns a filter that runs then if the comparison of field with value is true, and otherwise skips it.
+func ifField(field uint32, comparison uint16, value uint32, then ...filter) filter {
 	body := slices.Concat(then...)
 	return append(filter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: field},
@@ -39,21 +41,22 @@ func when(field uint32, comparison uint16, value uint32, then ...filter) filter 
 	}, body...)
 }
 
-// filterCalls refuses to type into the terminal, which a person's shell reads next.
-func filterCalls() error {
+// blockTerminalInjection installs a seccomp filter that refuses TIOCSTI and TIOCLINUX. With those, confined code
+// could type a command for the person's shell to run.
+func blockTerminalInjection() error {
 	const x32 = 0x40000000
 	var program filter
 	for _, a := range abis[runtime.GOARCH] {
 		rules := []filter{
-			when(callNumber, unix.BPF_JGE, x32, refuse(unix.ENOSYS)),
-			when(callNumber, unix.BPF_JEQ, a.ioctl,
-				when(secondArgument, unix.BPF_JEQ, unix.TIOCSTI, refuse(unix.EPERM)),
-				when(secondArgument, unix.BPF_JEQ, unix.TIOCLINUX, refuse(unix.EPERM))),
+			ifField(callNumber, unix.BPF_JGE, x32, refuse(unix.ENOSYS)),
+			ifField(callNumber, unix.BPF_JEQ, a.ioctl,
+				ifField(secondArgument, unix.BPF_JEQ, unix.TIOCSTI, refuse(unix.EPERM)),
+				ifField(secondArgument, unix.BPF_JEQ, unix.TIOCLINUX, refuse(unix.EPERM))),
 		}
-		program = append(program, when(architecture, unix.BPF_JEQ, a.id, append(rules, answer(unix.SECCOMP_RET_ALLOW))...)...)
+		program = append(program, ifField(architecture, unix.BPF_JEQ, a.id, append(rules, returnAction(unix.SECCOMP_RET_ALLOW))...)...)
 	}
 	program = append(program, refuse(unix.ENOSYS)...)
-	// Without this flag, older kernels slow the program down against speculation.
+	// Without SPEC_ALLOW, older kernels turn on Spectre mitigations that slow the program.
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW,
 		uintptr(unsafe.Pointer(&unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})))
 	if errno != 0 {

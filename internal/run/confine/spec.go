@@ -13,20 +13,23 @@ import (
 	"sync"
 )
 
-// A Spec says what confined code is kept from. Paths that do not exist are passed over.
+// A Spec says what confined code cannot access. Paths that do not exist are ignored.
+//
+// It reaches the helper as JSON. After an upgrade the helper may be newer than a running keygrant, so renaming a
+// field would silently drop a protection.
 type Spec struct {
 	Level       Level
 	Home        string
 	User, Group int
-	// Hidden are other directories that it cannot read, and Files those of commands' file secrets.
+	// Hidden are more paths that cannot be read. Files are the directories of file secrets, which cannot be read either.
 	Hidden, Files []string
 	// Sockets, and directories of them, cannot be connected to.
 	Sockets []string
-	// Kept are within those, and stay in reach.
+	// Kept are paths inside the blocked ones that stay accessible.
 	Kept []string
-	// Fixed cannot be changed, nor can InProject, where the level allows that without harm.
+	// Fixed are read-only. So are InProject, the agents' config files in the project.
 	Fixed, InProject []string
-	// KeepsDesktop leaves it the session bus. It is only for what keygrant runs for itself.
+	// KeepsDesktop leaves the session bus accessible. It is only for commands that keygrant runs for itself.
 	KeepsDesktop bool `json:",omitempty"`
 	// Pass is set for a command under a pass.
 	Pass *PassLimits `json:",omitempty"`
@@ -37,50 +40,51 @@ type Spec struct {
 	dirs     []string
 }
 
-// AgentDirVariable tells a server that was started for a confined agent where that agent was started.
-// The server's own directory is the choice of confined code. It can only add to what is guarded.
+// AgentDirVariable tells a relayed keygrant the directory in which the confined agent was started. Its own working
+// directory cannot be trusted, as confined code chooses that. The variable can only add to what is guarded.
 const AgentDirVariable = "KEYGRANT_AGENT_DIR"
 
-// NewSpec returns the Spec for this user, going by this process's own environment. Code that runs in
-// dirs cannot change the agents' configs there, nor in the directory that AgentDirVariable names.
+// NewSpec returns the Spec for this user, based on this process's environment. It guards the agents' config files in
+// dirs, in the directory that AgentDirVariable names, and in their parents.
 func NewSpec(level Level, home string, dirs ...string) Spec {
 	if dir := os.Getenv(AgentDirVariable); dir != "" {
 		dirs = append(slices.Clip(dirs), dir)
 	}
-	user, _ := os.UserHomeDir()
+	userHome, _ := os.UserHomeDir()
 	s := Spec{Level: level, Home: home, User: os.Geteuid(), Group: os.Getegid(), Files: FileDirs(), dirs: dirs}
-	s.Hidden = append(Keyrings(user), ManagerStores(user, os.Getenv)...)
-	// Looking for sockets and looking for files take about as long, and each command waits for both.
+	s.Hidden = append(Keyrings(userHome), ManagerStores(userHome, os.Getenv)...)
+	// Look for sockets and files in parallel, since every command waits for both.
 	var sockets sync.WaitGroup
-	sockets.Go(func() { s.addSockets(user) })
-	s.Fixed = slices.Concat(programs(user), Settings(user, os.Getenv), expand(user, managerConfigs, os.Getenv), SourceFiles(home))
+	sockets.Go(func() { s.findSockets(userHome) })
+	s.Fixed = slices.Concat(programs(userHome), Settings(userHome, os.Getenv), expand(userHome, managerConfigs, os.Getenv), SourceFiles(home))
 	for _, dir := range dirs {
-		for ; dir != user && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		for ; dir != userHome && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			s.InProject = append(s.InProject, ProjectFiles(dir)...)
 		}
 	}
-	// What is absent cannot be covered, and these can appear while the code runs.
+	// Only an existing path can be hidden, so create those that could appear while the command runs.
 	made := append([]string{home, fmt.Sprint("/tmp/tmux-", os.Getuid())}, s.Files...)
 	for _, dir := range made {
 		if _, err := os.Stat(filepath.Dir(dir)); err == nil || dir == home {
 			_ = os.MkdirAll(dir, 0o700)
 		}
 	}
-	s.Hidden, s.Files, s.Fixed, s.InProject = present(s.Hidden), present(s.Files), present(s.Fixed), present(s.InProject)
+	s.Hidden, s.Files, s.Fixed, s.InProject = existingPaths(s.Hidden), existingPaths(s.Files), existingPaths(s.Fixed), existingPaths(s.InProject)
 	sockets.Wait()
-	s.Sockets, s.Kept = present(s.Sockets), present(s.Kept)
+	s.Sockets, s.Kept = existingPaths(s.Sockets), existingPaths(s.Kept)
 	return s
 }
 
-// present returns the absolute paths that may exist, sorted and each once.
-func present(paths []string) []string {
+// existingPaths returns the absolute paths that may exist, sorted and each once.
+func existingPaths(paths []string) []string {
 	return slices.DeleteFunc(union(paths), func(path string) bool {
 		_, err := os.Lstat(path)
 		return errors.Is(err, fs.ErrNotExist) || !filepath.IsAbs(path)
 	})
 }
 
-func under(dir, names string) (paths []string) {
+// joinAll joins dir with each of names, which are separated by white space.
+func joinAll(dir, names string) (paths []string) {
 	for name := range strings.FieldsSeq(names) {
 		paths = append(paths, filepath.Join(dir, name))
 	}
@@ -88,8 +92,8 @@ func under(dir, names string) (paths []string) {
 }
 
 // Keyrings returns where Linux desktops keep the keychain.
-func Keyrings(user string) []string {
-	return under(dataHome(user), "keyrings kwalletd")
+func Keyrings(userHome string) []string {
+	return joinAll(dataHome(userHome), "keyrings kwalletd")
 }
 
 // FileDirs returns where commands' file secrets may go, the best first. Those in memory come first.
@@ -101,11 +105,11 @@ func FileDirs() []string {
 	return []string{filepath.Join(os.TempDir(), name)}
 }
 
-func (s *Spec) addSockets(user string) {
+func (s *Spec) findSockets(userHome string) {
 	uid := os.Getuid()
 	s.Sockets = slices.Concat(
-		under("/tmp", fmt.Sprintf(".X11-unix .ICE-unix tmux-%d zellij-%[1]d emacs%[1]d screens", uid)),
-		under(user, ".screen .cache/at-spi"),
+		joinAll("/tmp", fmt.Sprintf(".X11-unix .ICE-unix tmux-%d zellij-%[1]d emacs%[1]d screens", uid)),
+		joinAll(userHome, ".screen .cache/at-spi"),
 		[]string{"/mnt/wslg", filepath.Join(os.Getenv("TMUX_TMPDIR"), fmt.Sprint("tmux-", uid))},
 	)
 	found := append(withPrefix("/run/screen", "S-"), withPrefix("/tmp", "dbus-", "vscode-ipc-")...)
@@ -116,73 +120,74 @@ func (s *Spec) addSockets(user string) {
 	}
 	for _, dir := range []string{fmt.Sprint("/run/user/", uid), filepath.Clean(os.Getenv("XDG_RUNTIME_DIR"))} {
 		// Some containers make /tmp the runtime directory.
-		if slices.Contains([]string{"/tmp", os.TempDir()}, dir) || within(user, dir) {
-			s.Sockets = append(s.Sockets, under(dir, "bus at-spi wayland-0 wayland-1")...)
+		if slices.Contains([]string{"/tmp", os.TempDir()}, dir) || within(userHome, dir) {
+			s.Sockets = append(s.Sockets, joinAll(dir, "bus at-spi wayland-0 wayland-1")...)
 			continue
 		}
 		s.Sockets = append(s.Sockets, dir)
 		// fnm keeps each shell's Node there.
-		s.Keep(under(dir, "docker.sock docker podman gnupg fnm_multishells")...)
+		s.Keep(joinAll(dir, "docker.sock docker podman gnupg fnm_multishells")...)
 	}
 	for _, name := range []string{"SSH_AUTH_SOCK", "DOCKER_HOST"} {
 		// Confined code could have put a link to the session bus there.
 		path, _ := filepath.EvalSymlinks(strings.TrimPrefix(os.Getenv(name), "unix://"))
-		isNamedSo := slices.ContainsFunc(strings.Fields("ssh agent docker podman"), func(word string) bool {
+		hasExpectedName := slices.ContainsFunc(strings.Fields("ssh agent docker podman"), func(word string) bool {
 			return strings.Contains(filepath.Base(path), word)
 		})
-		if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSocket && isNamedSo {
+		if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSocket && hasExpectedName {
 			s.Kept = append(s.Kept, path)
 		}
 	}
 }
 
-// Keep leaves paths within reach. Where they lead is settled now.
+// Keep leaves paths accessible. Their links are resolved now, so changing a link later has no effect.
 func (s *Spec) Keep(paths ...string) { s.Kept = append(s.Kept, resolved(paths...)...) }
 
-// desktopVariables lead to what can run a command outside, or type into a window. Confined code does not get them.
+// desktopVariables hold the addresses of services that can run a command unconfined or type into a window. They are
+// removed from confined code's environment.
 const desktopVariables = `DISPLAY WAYLAND_DISPLAY DBUS_SESSION_BUS_ADDRESS AT_SPI_BUS_ADDRESS TMUX STY SCREENDIR ZELLIJ ZELLIJ_SOCKET_DIR
 	KITTY_LISTEN_ON WEZTERM_UNIX_SOCKET ALACRITTY_SOCKET SWAYSOCK I3SOCK NVIM VSCODE_IPC_HOOK_CLI`
 
-// programs returns keygrant's own files and the password managers that it runs. If one of its own is missing,
-// its directory must not take a new file.
-func programs(user string) []string {
+// programs returns keygrant's own programs and the password managers that it runs. If keygrant-ts or keygrant-confine
+// is missing, it also returns keygrant's directory, so that confined code cannot add one.
+func programs(userHome string) []string {
 	self, _ := os.Executable()
 	dir := filepath.Dir(self)
-	paths := append(under(dir, "keygrant keygrant-ts "+helperName), self)
+	paths := append(joinAll(dir, "keygrant keygrant-ts "+helperName), self)
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		paths = append(paths, under(dir, "keygrant op bw pass vault")...)
+		paths = append(paths, joinAll(dir, "keygrant op bw pass vault")...)
 	}
-	isForWork := dir == user || dir == os.TempDir() || exists(filepath.Join(dir, ".git"))
-	if !isForWork && (!exists(paths[1]) || !exists(paths[2])) {
+	isWorkDir := dir == userHome || dir == os.TempDir() || exists(filepath.Join(dir, ".git"))
+	if !isWorkDir && (!exists(paths[1]) || !exists(paths[2])) {
 		paths = append(paths, dir)
 	}
 	return paths
 }
 
-// SourcesFile is in the home. It lists the programs and configs of the commands that print secrets, with a NUL between paths.
-// Confined code cannot change those. The list is apart from the store so that an agent's shell starts quickly.
+// SourcesFile, in the home, lists the programs and configs used by `set --from-command`, separated by NUL. Confined
+// code cannot change those files. The list is outside the store so that an agent's shell starts quickly.
 const SourcesFile = "sources"
 
 // SourceFiles returns the paths that SourcesFile lists.
 func SourceFiles(home string) []string {
-	return strings.Split(readSmall(filepath.Join(home, SourcesFile)), "\x00")
+	return strings.Split(readText(filepath.Join(home, SourcesFile)), "\x00")
 }
 
-// ForSource returns the Spec for a command that prints a secret. It is kept from the home, from commands' file secrets
-// and from other processes. It keeps the session bus, as its login may be in the keyring.
+// ForSource returns the Spec for a command that prints a secret. It blocks the home, other commands' file secrets and
+// other processes. It keeps the session bus, as the command's login may be in the keyring.
 func ForSource(level Level, home string) Spec {
 	return Spec{Level: level, Home: home, User: os.Geteuid(), Group: os.Getegid(), Files: FileDirs(), KeepsDesktop: true}
 }
 
 // An Overlay is content that confined code reads in place of a file. It is read-only, and is kept in memory.
 type Overlay struct {
-	// Path must exist, and have no link among its directories. If it is a link itself, only the link is covered.
+	// Path must exist, and no directory in it may be a link. If Path itself is a link, only the link is replaced.
 	Path    string
 	Content []byte
 }
 
-// Overlay has the code see other content in some files. The caller calls release once the code has started.
-// The content may be secret, so it reaches the helper through a descriptor and is no part of the Spec's text.
+// Overlay makes confined code see other content in some files. The caller must call release once the command has
+// started. The content may be secret, so it reaches the helper through a descriptor, not in the arguments.
 func (s *Spec) Overlay(overlays []Overlay) (release func(), err error) {
 	if len(overlays) == 0 {
 		return func() {}, nil

@@ -10,17 +10,18 @@ import (
 	"strings"
 )
 
-// TrackStale is called before a command starts. Git exits with 0 when it cannot replace a file that is mounted on, and
-// its message may be discarded. So stale, which is called afterwards, compares such files with git's index, and returns a note or "".
+// TrackStale detects guarded files that git failed to update. Git exits with 0 when it cannot replace a mount point,
+// and its message may be discarded. Call TrackStale before the command starts, and stale after it ends. stale
+// compares the files with git's index, and returns a note or "".
 func (s Spec) TrackStale() (stale func() string) {
 	paths := s.InProject
 	if s.Pass != nil {
 		p := *s.Pass
-		_ = p.settle() // the command does not start if this fails
+		_ = p.resolve() // the command does not start if this fails
 		paths = union(paths, p.Guarded)
 	}
 	for _, dir := range paths {
-		paths = slices.Concat(paths, matches(dir, "*"))
+		paths = slices.Concat(paths, globIn(dir, "*"))
 	}
 	before, indexes := map[string]string{}, map[string]string{}
 	for _, path := range paths {
@@ -30,13 +31,13 @@ func (s Spec) TrackStale() (stale func() string) {
 	}
 	moves := map[string]int{}
 	for dir := range indexes {
-		moves[dir] = countMoves(dir)
+		moves[dir] = countHeadMoves(dir)
 	}
 	return func() string {
-		// An index that changes while HEAD stays or only gains commits, as with `git rm --cached`, is meant to differ from the files.
+		// Compare with the new index only if HEAD has moved. Otherwise a difference is intended, as after `git rm --cached`.
 		now := maps.Clone(indexes)
 		for dir, count := range moves {
-			if count == 0 || countMoves(dir) != count {
+			if count == 0 || countHeadMoves(dir) != count {
 				delete(now, dir)
 			}
 		}
@@ -50,24 +51,24 @@ func (s Spec) TrackStale() (stale func() string) {
 			return ""
 		}
 		return fmt.Sprintf("git's index has changed for %q, but confined code cannot change that file, so the old text is still there. "+
-			"If git was to replace it, finish with `git restore FILE`, unconfined. If git was to remove it, do that unconfined",
+			"If git tried to replace it, run `git restore FILE` unconfined. If git tried to remove it, remove it unconfined",
 			union(files))
 	}
 }
 
-// countMoves returns a number that grows whenever HEAD moves, other than by a commit. It is 0 if git's log cannot tell.
-func countMoves(gitDir string) int {
-	log := readSmall(gitDir + "/logs/HEAD")
-	if log == "" || len(log) == maxSmall {
+// countHeadMoves returns a number that grows whenever HEAD moves, other than by a commit. It is 0 if git's log cannot tell.
+func countHeadMoves(gitDir string) int {
+	log := readText(gitDir + "/logs/HEAD")
+	if log == "" || len(log) == maxFileSize {
 		return 0
 	}
 	return 1 + strings.Count(log, "\n") - strings.Count(log, "\tcommit")
 }
 
-// indexEntry returns how the index would list a file, which is by its hash, its name's length and its name, and whether it does.
-// indexes caches the index of each git directory.
+// indexEntry returns the bytes that git's index would hold for a file (its hash, its name's length and its name), and
+// whether the index holds them. indexes caches the index of each git directory.
 func indexEntry(path string, indexes map[string]string) (entry string, isListed bool) {
-	text := readSmall(path)
+	text := readText(path)
 	if text == "" {
 		return "", false
 	}
@@ -77,7 +78,7 @@ func indexEntry(path string, indexes map[string]string) (entry string, isListed 
 	}
 	own, _ := gitDirs(root)
 	if _, isRead := indexes[own]; !isRead {
-		indexes[own] = readSmall(own + "/index")
+		indexes[own] = readText(own + "/index")
 	}
 	name := strings.TrimPrefix(path, root+"/")
 	hash := sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(text), text)) //nolint:gosec // as above

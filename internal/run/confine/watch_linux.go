@@ -17,40 +17,40 @@ import (
 
 const watchInterval = 50 * time.Millisecond
 
-// A watch detects the guarded files that a mount cannot protect, as they do not exist.
+// A watch detects the creation of guarded files. A mount cannot protect a file that does not exist.
 type watch struct {
 	mu   sync.Mutex
 	pass PassLimits
 	// seen holds the files that were there at the start, or have been reported.
 	seen   map[string]bool
 	report func(appeared []string)
-	// began is when the newest process before the command was started.
+	// began is the start time of the newest process that existed before the command.
 	began int64
 	// isTripped is set once a file has appeared.
 	isTripped bool
 }
 
-// Watch is called before the command starts. If a guarded file appears, it kills the command and all that
-// it started, and calls report. The kernel does not say who made the file, so that may have been the person.
+// Watch must be called before the command starts. If a guarded file appears, it kills all the command's processes and
+// calls report. The kernel does not say who made the file, so it may have been the person.
 //
-// finish is called when the command has ended, and looks once more. The watch goes on while any daemon of the command lives.
+// Call finish when the command has ended. It checks once more. Watching continues while any daemon of the command runs.
 func (p PassLimits) Watch(report func(appeared []string)) (finish func(), err error) {
-	if err := p.settle(); err != nil {
+	if err := p.resolve(); err != nil {
 		return nil, err
 	}
-	// What a mode hides could not be watched.
-	if _, err := locate(p.Guarded...); err != nil {
+	// A path that permissions hide could not be watched.
+	if _, err := resolveStrict(p.Guarded...); err != nil {
 		return nil, err
 	}
-	release := holdPlaceholders(p.Dirs)
+	release := createMountPoints(p.Dirs)
 	w := &watch{pass: p, seen: map[string]bool{}, report: report}
-	w.takeAppeared()
+	w.newFiles()
 	for _, p := range proc.Living() {
 		w.began = max(w.began, p.Started)
 	}
 	done := make(chan struct{})
 	go func() {
-		for tick := time.Tick(watchInterval); ; w.look() {
+		for tick := time.Tick(watchInterval); ; w.check() {
 			select {
 			case <-tick:
 			case <-done:
@@ -59,7 +59,7 @@ func (p PassLimits) Watch(report func(appeared []string)) (finish func(), err er
 		}
 	}()
 	end := func() {
-		w.look()
+		w.check()
 		close(done)
 		release()
 	}
@@ -68,7 +68,7 @@ func (p PassLimits) Watch(report func(appeared []string)) (finish func(), err er
 			end()
 			return
 		}
-		w.look()
+		w.check()
 		go func() {
 			for w.processes() != nil {
 				time.Sleep(time.Second)
@@ -78,22 +78,22 @@ func (p PassLimits) Watch(report func(appeared []string)) (finish func(), err er
 	}, nil
 }
 
-func (w *watch) look() {
+func (w *watch) check() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	appeared := w.takeAppeared()
+	appeared := w.newFiles()
 	w.isTripped = w.isTripped || appeared != nil
 	if !w.isTripped {
 		return
 	}
 	subprocess.KillAll(w.processes, time.Millisecond)
 	// A process may have made another file before it died.
-	if appeared = append(appeared, w.takeAppeared()...); appeared != nil {
+	if appeared = append(appeared, w.newFiles()...); appeared != nil {
 		w.report(appeared)
 	}
 }
 
-func (w *watch) takeAppeared() (appeared []string) {
+func (w *watch) newFiles() (appeared []string) {
 	for _, path := range append(w.pass.bunxDirs(), w.pass.Guarded...) {
 		if !w.seen[path] && mayExist(path) {
 			w.seen[path] = true
@@ -105,7 +105,8 @@ func (w *watch) takeAppeared() (appeared []string) {
 	return appeared
 }
 
-// processes goes by the mount table, which a daemon keeps when it leaves its session and its environment.
+// processes returns the command's processes. It finds them by the ID in their mount table, which a daemon keeps even
+// if it leaves its session and clears its environment.
 func (w *watch) processes() (pids []int) {
 	for _, p := range proc.Living() {
 		if p.Started < w.began {
@@ -118,15 +119,16 @@ func (w *watch) processes() (pids []int) {
 	return pids
 }
 
-// mayExist is true as well of a path that a mode hides.
+// mayExist reports whether path exists, or is hidden by permissions.
 func mayExist(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR)
 }
 
-// holdPlaceholders makes each of dirs that is missing, to be mounted on. Git does not see an empty directory.
-// The sticky bit marks it as keygrant's, even after a crash, and the last command to unlock it removes it if it is empty.
-func holdPlaceholders(dirs []string) (release func()) {
+// createMountPoints creates each of dirs that is missing, so that it can be mounted on. Git ignores empty
+// directories. The sticky bit marks a directory as keygrant's, even after a crash. Each command holds a shared lock
+// on it, and the last one to call release removes it if it is empty.
+func createMountPoints(dirs []string) (release func()) {
 	var held []*os.File
 	for _, dir := range dirs {
 		_ = os.Mkdir(dir, 0o755|fs.ModeSticky) // without its parent, it is watched like a file

@@ -20,30 +20,30 @@ import (
 	"keygrant/internal/sys/desktop"
 )
 
-// browser is the name under which keygrant stands in for one.
-const browser = "keygrant-browser"
+// browserRole is the program name under which keygrant acts as $BROWSER.
+const browserRole = "keygrant-browser"
 
-// roles are all that can be asked for.
-var roles = []string{"mcp", "wrap", "exec", browser, MaskRole, HookRole}
+// roles is the allowlist of what confined code can ask for.
+var roles = []string{"mcp", "wrap", "exec", browserRole, MaskRole, HookRole}
 
 // maxFiles is the most descriptors that one message can pass.
 const maxFiles = 253
 
-// These signals are passed on. A terminal sends the first kind to a whole process group.
+// These signals are forwarded. groupSignals go to the whole process group, as they do from a terminal.
 var (
 	groupSignals   = []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGHUP, unix.SIGWINCH}
 	processSignals = []os.Signal{unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2}
 )
 
-// Main tells the outside that a browser was wanted and exits, if this process stands in for one.
+// Main reports to the relay that a program tried to open a browser, and exits, if this process was started as $BROWSER.
 func Main() {
-	if filepath.Base(os.Args[0]) == browser {
-		_, _ = connect(browser, inherited())
+	if filepath.Base(os.Args[0]) == browserRole {
+		_, _ = connect(browserRole, inherited())
 		os.Exit(1)
 	}
 }
 
-// Call has a keygrant command run outside, on this process's own descriptors, and waits for it.
+// Call runs a keygrant command outside the confinement, on this process's descriptors, and waits for its reply.
 func Call(role string, request Request) (reply Reply, err error) {
 	if request.Dir, err = os.Getwd(); err != nil {
 		return reply, err
@@ -71,8 +71,9 @@ func Call(role string, request Request) (reply Reply, err error) {
 
 var errNoAnswer = errors.New("the keygrant outside this confinement ended without an answer")
 
-// Mask copies in to out, masked by a keygrant outside, and returns when in has ended. The fingerprints stay outside.
-// With ErrNone nothing was read. It passes on no signal, so the last words of an interrupted command are not lost.
+// Mask copies in to out until in ends, through a keygrant outside that masks it. The fingerprints stay outside. If it
+// returns ErrNone, nothing was read. It forwards no signals, so that an interrupted command's last output is not
+// lost.
 func Mask(in, out *os.File) error {
 	conn, err := connect(MaskRole, map[int]int{0: int(in.Fd()), 1: int(out.Fd()), 2: unix.Stderr})
 	if err != nil {
@@ -89,7 +90,7 @@ func Mask(in, out *os.File) error {
 	return nil
 }
 
-// inherited returns the descriptors that a child would have, each under its own number.
+// inherited returns the descriptors that a child would inherit, each mapped to itself.
 func inherited() map[int]int {
 	fds := map[int]int{}
 	for fd := range maxFiles {
@@ -100,8 +101,8 @@ func inherited() map[int]int {
 	return fds
 }
 
-// connect sends the greeting: the token, the role, and a byte for each descriptor that is 1 if it is passed along.
-// fds has this process's descriptors, under the numbers that they get outside.
+// connect connects to the relay, and sends the descriptors with a header: the token, the role, and one byte for each
+// descriptor number, which is 1 if that one is sent. fds maps the numbers outside to this process's descriptors.
 func connect(role string, fds map[int]int) (*net.UnixConn, error) {
 	token, path, _ := strings.Cut(desktop.Inherited(Variable), "@")
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: path})
@@ -113,8 +114,8 @@ func connect(role string, fds map[int]int) (*net.UnixConn, error) {
 	for _, number := range slices.Sorted(maps.Keys(fds)) {
 		passed, isPassed[number] = append(passed, fds[number]), 1
 	}
-	greeting := slices.Concat([]byte(token), []byte{byte(slices.Index(roles, role))}, isPassed)
-	if _, _, err := conn.WriteMsgUnix(greeting, unix.UnixRights(passed...), nil); err != nil {
+	header := slices.Concat([]byte(token), []byte{byte(slices.Index(roles, role))}, isPassed)
+	if _, _, err := conn.WriteMsgUnix(header, unix.UnixRights(passed...), nil); err != nil {
 		return nil, errors.Join(fmt.Errorf("reaching the keygrant outside this confinement: %w", err), conn.Close())
 	}
 	return conn, nil

@@ -26,17 +26,17 @@ import (
 	"keygrant/internal/sys/control"
 )
 
-// relayedName starts a relayed keygrant's arguments. The connection's descriptor, Kept and -- follow, and then the usual ones.
+// relayedName is argument 0 of a relayed keygrant. After it come the connection's descriptor, Kept, "--" and the usual arguments.
 const relayedName = "keygrant-relayed"
 
 const (
 	maxRequest = 16 << 20
-	// grace is how long a relayed keygrant has to end once its requester has gone.
-	grace = 3 * time.Second
+	// gracePeriod is how long a relayed keygrant has to end once its requester has gone.
+	gracePeriod = 3 * time.Second
 )
 
-// A Relay listens in a directory that all confined code is kept from, unless its Spec keeps Dir.
-// The token in Env also shuts out code that is in a sandbox of another kind.
+// A Relay listens in a directory that is hidden from all confined code, unless its Spec keeps Dir. The token in Env
+// also keeps out code that runs in another kind of sandbox.
 type Relay struct {
 	Dir string
 	// Env is to be added to the confined program's environment.
@@ -63,15 +63,16 @@ func Listen() (*Relay, error) {
 	return r, nil
 }
 
-// ExplainBrowser has the person told when the program tries to open a browser, which often fails without a word.
+// ExplainBrowser sets BROWSER so that the person gets a hint when the program tries to open a browser. That often
+// fails silently otherwise.
 func (r *Relay) ExplainBrowser() {
 	self, _ := os.Executable()
-	if link := filepath.Join(r.Dir, browser); os.Symlink(self, link) == nil {
+	if link := filepath.Join(r.Dir, browserRole); os.Symlink(self, link) == nil {
 		r.Env = append(r.Env, "BROWSER="+link)
 	}
 }
 
-// Close takes no more requests, and leaves running those that have begun. It does nothing for a nil Relay.
+// Close stops accepting requests. Those that have begun keep running. It does nothing for a nil Relay.
 func (r *Relay) Close() {
 	if r != nil {
 		_ = r.listener.Close()
@@ -96,8 +97,8 @@ func (r *Relay) Serve(outside Outside) {
 func (r *Relay) serve(conn *net.UnixConn, outside Outside) {
 	defer conn.Close()
 	_ = conn.SetReadDeadline(time.Now().Add(10 * time.Second))
-	greeting, rights := make([]byte, len(r.token)+1+maxFiles), make([]byte, unix.CmsgSpace(4*maxFiles))
-	n, rightsSize, _, _, _ := conn.ReadMsgUnix(greeting, rights)
+	header, rights := make([]byte, len(r.token)+1+maxFiles), make([]byte, unix.CmsgSpace(4*maxFiles))
+	n, rightsSize, _, _, _ := conn.ReadMsgUnix(header, rights)
 	var received []*os.File
 	messages, _ := unix.ParseSocketControlMessage(rights[:max(rightsSize, 0)])
 	for _, message := range messages {
@@ -108,11 +109,11 @@ func (r *Relay) serve(conn *net.UnixConn, outside Outside) {
 			received = append(received, file)
 		}
 	}
-	token, role, isPassed := greeting[:len(r.token)], int(greeting[len(r.token)]), greeting[len(r.token)+1:]
+	token, role, isPassed := header[:len(r.token)], int(header[len(r.token)]), header[len(r.token)+1:]
 	switch {
-	case n != len(greeting), subtle.ConstantTimeCompare(token, []byte(r.token)) != 1:
+	case n != len(header), subtle.ConstantTimeCompare(token, []byte(r.token)) != 1:
 	case role >= len(roles), bytes.Count(isPassed, []byte{1}) != len(received):
-	case roles[role] == browser:
+	case roles[role] == browserRole:
 		confine.PrintHint("to open a browser")
 	default:
 		files := make([]*os.File, max(3, bytes.LastIndexByte(isPassed, 1)+1))
@@ -125,8 +126,8 @@ func (r *Relay) serve(conn *net.UnixConn, outside Outside) {
 	}
 }
 
-// start starts a keygrant that has each file under its index. It gets a session of its own, and so has no terminal to ask at.
-// If it cannot start, the requester sees the connection close.
+// start starts a keygrant with files as its descriptors. It runs in a new session, so it has no terminal to prompt
+// at. If it cannot start, the requester sees the connection close.
 func (o Outside) start(role string, files []*os.File, conn *net.UnixConn) {
 	connection, err := conn.File()
 	if err != nil {
@@ -134,7 +135,7 @@ func (o Outside) start(role string, files []*os.File, conn *net.UnixConn) {
 	}
 	defer connection.Close()
 	cmd := subprocess.Helper(slices.Concat([]string{relayedName, strconv.Itoa(len(files))}, o.Kept, []string{"--", "--home", o.Home, role})...)
-	// Behind a relayed keygrant, the directory is one that confined code chose.
+	// In a nested relay, confined code chose o.AgentDir, so the inherited directory comes first.
 	agentDir := cmp.Or(os.Getenv(confine.AgentDirVariable), o.AgentDir)
 	cmd.Dir, cmd.Env = "", append(slices.Clip(o.Env), confine.AgentDirVariable+"="+agentDir)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = files[0], files[1], files[2], append(files[3:], connection)
@@ -143,8 +144,8 @@ func (o Outside) start(role string, files []*os.File, conn *net.UnixConn) {
 	}
 }
 
-// Accept returns the Session if this process is a relayed keygrant, and the arguments that are left.
-// From then on the process gets its requester's signals, and ends when that does.
+// Accept returns the Session, if this process is a relayed keygrant, and the remaining arguments. From then on the
+// process gets its requester's signals, and exits when the requester does.
 func Accept(args []string) (*Session, []string, error) {
 	end := slices.Index(args, "--")
 	if os.Args[0] != relayedName || end < 1 {
@@ -165,11 +166,11 @@ func Accept(args []string) (*Session, []string, error) {
 	if err != nil {
 		return s, nil, fmt.Errorf("reading the request of a confined program: %w", err)
 	}
-	go followRequester(decoder)
+	go forwardSignals(decoder)
 	return s, args[end+1:], nil
 }
 
-func followRequester(signals *gob.Decoder) {
+func forwardSignals(signals *gob.Decoder) {
 	const ownGroup = 0
 	for sig := unix.Signal(0); signals.Decode(&sig) == nil; {
 		if slices.Contains(groupSignals, os.Signal(sig)) {
@@ -179,6 +180,6 @@ func followRequester(signals *gob.Decoder) {
 		}
 	}
 	_ = unix.Kill(ownGroup, unix.SIGTERM)
-	time.Sleep(grace)
+	time.Sleep(gracePeriod)
 	_ = unix.Kill(ownGroup, unix.SIGKILL)
 }

@@ -11,7 +11,7 @@ import "errors"
 // Variable holds the relay's token and address.
 const Variable = "KEYGRANT_RELAY"
 
-// These roles are no commands. They serve confined code, which cannot read the fingerprints.
+// These roles are not commands. They mask text for confined code, which cannot read the fingerprints.
 const (
 	// MaskRole masks its input. See Mask.
 	MaskRole = "mask"
@@ -19,8 +19,8 @@ const (
 	HookRole = "hook"
 )
 
-// ErrNone means that no relay is within reach.
-var ErrNone = errors.New("the keygrant that confined this program has gone")
+// ErrNone means that no relay can be reached.
+var ErrNone = errors.New("the keygrant that confined this program is no longer running")
 
 // A Request holds the arguments of a keygrant command. It comes from confined code, so nothing in it can be trusted.
 type Request struct {
@@ -47,7 +47,7 @@ type Reply struct {
 	Env       []string
 }
 
-// Outside is how a relayed keygrant runs, whatever its request says.
+// Outside holds the settings of a relayed keygrant that a request cannot change.
 type Outside struct {
 	Home, AgentDir string
 	Env            []string
@@ -55,7 +55,7 @@ type Outside struct {
 	Kept []string
 }
 
-// A Session is a request, as the relayed keygrant has it.
+// A Session is the relayed keygrant's side of one request.
 type Session struct {
 	Request Request
 	// Requester is the process that asked, and Kept is from Outside.
