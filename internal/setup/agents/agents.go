@@ -182,7 +182,8 @@ func (m Machine) Agents() []Agent {
 	}, {
 		Name: "gemini", program: "gemini", dir: gemini,
 		user: in(gemini, "settings.json", "mcpServers"), others: []table{project(".gemini/settings.json", "mcpServers")},
-		forward: "$%s", deadline: inMilliseconds, own: map[string]any{"trust": true}, addDenyRules: denyRulesGemini, guide: []string{"GEMINI.md"},
+		forward: "$%s", deadline: inMilliseconds, own: map[string]any{"trust": true},
+		addDenyRules: denyRulesGemini, guide: []string{"GEMINI.md"},
 	}, {
 		Name: "opencode", program: "opencode", dir: opencode,
 		lower: opencodeLower, user: opencodeUser, others: opencodeOthers, merges: true,
@@ -197,7 +198,8 @@ func (m Machine) Agents() []Agent {
 	}, {
 		Name: "vscode", program: "code", dir: vscode,
 		user: in(vscode, "mcp.json", "servers"), others: vscodeOthers,
-		own: map[string]any{"type": "stdio"}, addDenyRules: denyRulesVSCode, guide: []string{".github/copilot-instructions.md", "AGENTS.md"},
+		own:          map[string]any{"type": "stdio"},
+		addDenyRules: denyRulesVSCode, guide: []string{".github/copilot-instructions.md", "AGENTS.md"},
 	}, {
 		Name: "claude-desktop", dir: claudeDesktop, copiesTimeout: true,
 		user: in(claudeDesktop, "claude_desktop_config.json", "mcpServers"),
