@@ -6,15 +6,10 @@ import (
 
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/plan"
-	"keygrant/broker/internal/prompt"
 	"keygrant/internal/audit"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 )
-
-func (b *Broker) seen(catalog *secrets.Catalog) prompt.Seen {
-	return prompt.Seen{Home: b.Home, Catalog: catalog, Keeper: b.gate.Keeper}
-}
 
 // SetDefaultEnv has a person choose the environment of the commands that name none, in the project of dir.
 func (b *Broker) SetDefaultEnv(ctx context.Context, dir, env string) error {

@@ -3,8 +3,12 @@ package broker
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -250,4 +254,70 @@ func noteRecall(exit run.Exit) run.Exit {
 		exit.Notes = append(exit.Notes, "the user stopped the command with `keygrant revoke --stop`")
 	}
 	return exit
+}
+
+func (b *Broker) seen(catalog *secrets.Catalog) prompt.Seen {
+	return prompt.Seen{Home: b.Home, Catalog: catalog, Keeper: b.gate.Keeper}
+}
+
+// movedHint says how to give a failed command a variable that its output names, if import moved that and the command lacked it.
+func movedHint(p *plan.Plan, printed *moved.Excerpt) []string {
+	if p.Server != "" || p.Interactive != nil {
+		return nil
+	}
+	head, tail := printed.Ends()
+	files := moved.Find(head+"\n"+tail, p.Dir, func(name string) bool { return p.Env[name] != "" || hasVariable(p, name) })
+	if len(files) == 0 {
+		return nil
+	}
+	name := slices.Min(slices.Collect(maps.Keys(files)))
+	file, _ := filepath.Rel(p.Dir, files[name])
+	const text = "the command did not get %s, which is kept for %s. If it needs that, name all its env files with --env-file, " +
+		"or its environment with --env (for an agent: env_files, env)"
+	return []string{fmt.Sprintf(text, name, file)}
+}
+
+func hasVariable(p *plan.Plan, variable string) bool {
+	return slices.ContainsFunc(p.Bindings, func(b plan.Binding) bool { return b.Var == variable })
+}
+
+// describe fills in a request's record, from as much of the plan as could be made.
+func describe(trail *audit.Trail, p *plan.Plan) {
+	request := &trail.Request
+	request.Dir, request.Secrets, request.Detail = audit.Clip(p.Dir, 1000), nil, ""
+	for _, entry := range p.Entries {
+		request.Secrets = append(request.Secrets, entry.Label())
+	}
+	if p.Raw != nil {
+		request.Detail = "raw: " + strings.Join(p.Raw, ",")
+	}
+}
+
+func recordExit(trail *audit.Trail, exit run.Exit) {
+	ended := audit.Record{Event: audit.Exit, Status: &exit.Status}
+	switch {
+	case exit.TimedOut:
+		ended.Detail = "timed out"
+	case exit.Revoked:
+		ended.Detail = "stopped by revoke"
+	case exit.Stopped:
+		ended.Detail = "stopped"
+	}
+	_ = trail.Add(ended) // the command has run, and its caller needs the result more than this error
+}
+
+// recordRefusal says why a request did not run, without any of its own values that were typed into it.
+func (b *Broker) recordRefusal(trail *audit.Trail, p *plan.Plan, err error) {
+	if p.Catalog != nil && !trail.Logged() {
+		// Nobody is to be asked to unlock a keychain for this.
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		own, _ := b.gate.Keeper.Fingerprints(ctx, p.Catalog, p.Asked())
+		r := &trail.Request
+		r.Command, r.Reason = redact.Scrub(r.Command, own), redact.Scrub(r.Reason, own)
+		if why := redact.Scrub(err.Error(), own); why != err.Error() {
+			err = errors.New(why)
+		}
+	}
+	trail.Fail(err)
 }

@@ -13,6 +13,7 @@ import (
 	"keygrant/internal/deliver/usual"
 	"keygrant/internal/project"
 	"keygrant/internal/project/importer"
+	"keygrant/internal/redact"
 	"keygrant/secrets"
 )
 
@@ -119,4 +120,23 @@ func (v *Supervisor) Misfits(ctx context.Context, dir string) (found []Misfit) {
 		}
 	}
 	return found
+}
+
+// Fingerprints returns the home's, and the stored secrets that they cannot find. With an error, they may miss any.
+func (v *Supervisor) Fingerprints(ctx context.Context) (prints *redact.Fingerprints, missing []string, err error) {
+	prints = v.gate.Store.Fingerprints()
+	c, err := v.gate.Store.Catalog()
+	if err == nil {
+		err = v.CheckFingerprints(ctx)
+	}
+	if err != nil {
+		return prints, nil, err
+	}
+	covers := prints.Covers()
+	for _, entry := range c.Entries() {
+		if !covers[entry.Name] {
+			missing = append(missing, entry.Name)
+		}
+	}
+	return prints, slices.Compact(slices.Sorted(slices.Values(missing))), nil
 }

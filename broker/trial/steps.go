@@ -3,9 +3,12 @@ package trial
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -129,4 +132,35 @@ func (t *trial) revoke(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("the grant ended, but `keygrant revoke` did not reach this process: %s", said)
 	}
 	return "another process ended the grant, so the command would ask again", nil
+}
+
+const (
+	probeWord  = "doctor-probe"
+	secretName = "MADE_UP_SECRET"
+	homeShut   = "home: shut\n"
+)
+
+// Main is the command that a trial runs, if this process is that. It then exits.
+// It tells what it was given, and whether it can read the scratch home beside its directory.
+func Main() {
+	if len(os.Args) != 2 || os.Args[1] != probeWord {
+		return
+	}
+	value := os.Getenv(secretName)
+	fmt.Printf("%svalue: %s\n", digestLine(value), value)
+	if readStore(".") != nil {
+		fmt.Print(homeShut)
+	}
+	os.Exit(0)
+}
+
+// digestLine shows that a value arrived whole, and is not masked.
+func digestLine(value string) string {
+	sum := sha256.Sum256([]byte(value))
+	return fmt.Sprintf("digest: %x\n", sum[:6])
+}
+
+func readStore(workDir string) error {
+	_, err := os.ReadFile(filepath.Join(workDir, "..", homeName, "store.json"))
+	return err
 }

@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"keygrant/internal/command/shell"
 	"keygrant/internal/deliver/httpproxy"
 	"keygrant/internal/deliver/shipping"
+	"keygrant/internal/project/layers"
 	"keygrant/internal/run"
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
@@ -361,4 +363,87 @@ func (p *Plan) shipping() *shipping.Command {
 		c.Root = p.Place.Project.Root
 	}
 	return c
+}
+
+// Pinned is the state that a command's secrets, programs and scripts were read in.
+type Pinned struct {
+	Hash string
+	// analysis is nil if no program runs here.
+	analysis *command.Analysis
+	entries  []secrets.Entry
+	// risk is what Plan.risk returned, and root the project's directory.
+	risk, root string
+	// given are the variables that hold its secrets.
+	given  []string
+	served []ServedFile
+}
+
+// Recheck returns an error if a prompt made from that state no longer tells the truth.
+func (p Pinned) Recheck(ctx context.Context, store *secrets.Store) error {
+	now, err := store.Catalog()
+	if err != nil {
+		return err
+	}
+	for _, entry := range p.entries {
+		if current, _ := now.Entry(entry.ID()); current.Version() != entry.Version() {
+			return fmt.Errorf("%s was replaced or removed while the prompt was open, so nothing ran", entry.Label())
+		}
+	}
+	for _, file := range p.served {
+		if err := file.Recheck(ctx); err != nil {
+			return err
+		}
+	}
+	if p.analysis == nil {
+		return nil
+	}
+	again, err := command.Analyze(ctx, p.analysis.Command)
+	if err != nil {
+		return err
+	}
+	again = again.ForRisk(p.risk, p.root, p.given)
+	lostGrant := p.analysis.NoGrantReason == "" && again.NoGrantReason != "" // as when a start-up file appears that pulls in another
+	if dir, _ := disk.RealDir(again.Dir); dir != again.Dir || again.Pin() != p.Hash || lostGrant {
+		return errors.New("the command's directory, or one of its programs or scripts, changed while the prompt was open, so nothing ran")
+	}
+	return nil
+}
+
+// risk says what makes an agent's request risky, or returns "". Pinning misses the files that
+// a program loads for itself, so a risky request earns a grant only for a plain command.
+func (p *Plan) risk() string {
+	switch {
+	case p.UsesProduction() || varname.IsProduction(p.Place.Env):
+		return "it is for production"
+	case len(p.Raw) > 0:
+		return "it gets a raw value"
+	case p.Confinement == Waived:
+		return "it runs unconfined"
+	}
+	return ""
+}
+
+// An Origin is what a command that creates a secret works with.
+type Origin struct {
+	// Env is the environment that was asked for, or else that of the command's secrets, if they have one.
+	Env        string
+	Production bool
+}
+
+// Origin returns what a secret that the command makes comes from.
+func (p *Plan) Origin() Origin {
+	env := ""
+	for _, b := range p.Bindings {
+		own := b.Entry.Env()
+		if layers.IsTest(own) && b.FileOnly && own != p.Place.Env { // it is there only in case the command runs tests
+			continue
+		}
+		if b.ViaProduction {
+			own = cmp.Or(p.Place.Env, "production")
+		}
+		if env == "" || varname.IsProduction(own) {
+			env = own
+		}
+	}
+	return Origin{Env: cmp.Or(p.query.choice.Env, env), Production: p.UsesProduction()}
 }
