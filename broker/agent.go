@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
@@ -56,8 +55,8 @@ func (r AgentRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, erro
 	return plan.ForAgent(ctx, in, plan.Agent(r), false)
 }
 
-func (AgentRequest) action(j *job) (action, error) {
-	return agentAction{j, sync.OnceValue(j.facts().Review)}, nil
+func (AgentRequest) action(j *job) (gate.Action, error) {
+	return agentAction{j}, nil
 }
 
 func (AgentRequest) deliver(_ context.Context, r *release) (*delivery, error) {
@@ -72,13 +71,7 @@ func (AgentRequest) mask(r *release, standIns redact.Held) *redact.Set {
 }
 
 // An agentAction is one that a grant or a pass may allow.
-type agentAction struct {
-	*job
-	// reviewed makes the review when it is first needed, which for a granted command is never.
-	reviewed func() *prompt.Review
-}
-
-func (a agentAction) review() *prompt.Review { return a.reviewed() }
+type agentAction struct{ *job }
 
 func (a agentAction) noGrantReason() string {
 	if name := a.ruling.AlwaysAsks; name != "" {
@@ -87,8 +80,8 @@ func (a agentAction) noGrantReason() string {
 	return a.plan.NoGrantReason
 }
 
-func (a agentAction) forPass() *pass.Command {
-	return &pass.Command{Plan: a.plan, Policy: a.ruling, Report: func() findings.Report { return a.review().Report }}
+func (j *job) forPass() *pass.Command {
+	return &pass.Command{Plan: j.plan, Policy: j.ruling, Report: func() findings.Report { return j.review().Report }}
 }
 
 func (a agentAction) Scope() gate.Scope {

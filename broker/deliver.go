@@ -54,7 +54,7 @@ func (d *delivery) Close(failed bool) (notes []string) {
 }
 
 // open is the only place where values leave the keeper for a command or a server.
-func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*release, error) {
+func (j *job) open(ctx context.Context, approved *gate.Approval) (*release, error) {
 	p := j.plan
 	// Marking takes the key, which decide may have lacked until the passphrase came with the Allow.
 	if p.Catalog.HasPassphrase() {
@@ -94,7 +94,7 @@ func (j *job) open(ctx context.Context, a action, approved *gate.Approval) (*rel
 	}
 	redact.Remember(r.all)
 	if approved.Channel != "" { // only then has a person read the prompt
-		a.review().Accept()
+		j.review().Accept()
 	}
 	r.proxy.Neighbours, err = j.gate.Keeper.Fingerprints(ctx, p.Catalog, p.Neighbours())
 	return r, err

@@ -68,17 +68,17 @@ func (r ExecRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, error
 	return plan.ForExec(ctx, in, plan.Exec(r))
 }
 
-func (r ExecRequest) action(j *job) (action, error) {
-	v := j.facts().Review()
+func (r ExecRequest) action(j *job) (gate.Action, error) {
 	if r.Shell || startsBareShell(j.plan) {
-		return shellAction{singleAction{j, v, v.ForShell()}}, nil
+		j.ruling.Route.LocalOnly = true // only the person who will type in the shell may allow it
+		return singleAction{j, j.review().ForShell()}, nil
 	}
-	words := v.ForExec()
+	words := j.review().ForExec()
 	if hint := unexpandedHint(j.plan); hint != "" {
 		r.Caller.Tell(hint)
 		words.AddFact("Hint", hint)
 	}
-	return singleAction{j, v, words}, nil
+	return singleAction{j, words}, nil
 }
 
 func (r ExecRequest) deliver(ctx context.Context, released *release) (*delivery, error) {
@@ -156,15 +156,6 @@ func unexpandedHint(p *plan.Plan) string {
 }
 
 var variableUse = lazy.Regexp(`\$\{?(\w+)`)
-
-// A shellAction can be allowed only at this machine, by whoever is about to type in the shell.
-type shellAction struct{ singleAction }
-
-func (a shellAction) Scope() gate.Scope {
-	s := a.singleAction.Scope()
-	s.Route.LocalOnly = true
-	return s
-}
 
 // startsBareShell reports whether a command is a shell with no script, such as `bash -i`, which runs whatever it is then sent.
 func startsBareShell(p *plan.Plan) bool {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/deliver"
@@ -27,9 +28,8 @@ func (r RemoteRequest) plan(_ context.Context, in plan.Input) (*plan.Plan, error
 	return plan.ForRemote(in, plan.Remote(r))
 }
 
-func (r RemoteRequest) action(j *job) (action, error) {
-	v := j.facts().ReviewRemote(r.Target)
-	return singleAction{j, v, v.ForServer()}, nil
+func (RemoteRequest) action(j *job) (gate.Action, error) {
+	return singleAction{j, j.review().ForServer()}, nil
 }
 
 // deliver puts the values into a transport, which is all that the front end gets.

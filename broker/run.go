@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"keygrant/broker/internal/gate"
@@ -34,25 +35,16 @@ type Request interface {
 	text() string
 	plan(context.Context, plan.Input) (*plan.Plan, error)
 	// action returns what Authorize is asked.
-	action(*job) (action, error)
+	action(*job) (gate.Action, error)
 	deliver(context.Context, *release) (*delivery, error)
 	// mask returns the mask for what comes back. Nil leaves that as it is.
 	mask(r *release, standIns redact.Held) *redact.Set
 }
 
-// These are all the Requests.
-var _ = []Request{ExecRequest{}, AgentRequest{}, StoreRequest{}, ServerRequest{}, RemoteRequest{}}
-
-// An action is a job, with its prompt and with what may stand in for that.
-type action interface {
-	gate.Action
-	review() *prompt.Review
-}
-
 // An outcome is as much as became of a request. Its plan is never nil.
 type outcome struct {
 	plan   *plan.Plan
-	action action
+	action gate.Action
 	exit   run.Exit
 }
 
@@ -85,7 +77,7 @@ func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher r
 		}
 
 		// 4. Deliver.
-		released, err := j.open(ctx, o.action, approved)
+		released, err := j.open(ctx, approved)
 		var d *delivery
 		if err == nil {
 			d, err = r.deliver(ctx, released)
@@ -120,7 +112,7 @@ func (b *Broker) input(catalog *secrets.Catalog, r Request, caller Caller) plan.
 	}
 }
 
-// A job is a request that has been planned, and that the policy does not refuse. Nothing changes it.
+// A job is a request that has been planned, and that the policy does not refuse.
 type job struct {
 	*Broker
 	plan   *plan.Plan
@@ -128,6 +120,8 @@ type job struct {
 	ruling *rules.Ruling
 	// level is how it is confined, unless a pass confines it further.
 	level confine.Level
+	// review reviews the request on its first call. A command that has a grant never needs that.
+	review func() *prompt.Review
 }
 
 // decide settles how a plan is confined and what the policy says of it, and marks its secrets that are for production.
@@ -143,11 +137,9 @@ func (b *Broker) decide(ctx context.Context, p *plan.Plan, trail *audit.Trail) (
 	if err != nil {
 		return nil, err
 	}
-	return &job{Broker: b, plan: p, trail: trail, ruling: ruling, level: level}, b.markPlanned(ctx, p.Catalog, p)
-}
-
-func (j *job) facts() prompt.Facts {
-	return prompt.Facts{Plan: j.plan, Seen: j.seen(j.plan.Catalog), Asker: j.trail.Request.Asker, Level: j.level}
+	facts := prompt.Facts{Plan: p, Seen: b.seen(p.Catalog), Asker: trail.Request.Asker, Level: level}
+	j := &job{Broker: b, plan: p, trail: trail, ruling: ruling, level: level, review: sync.OnceValue(facts.Review)}
+	return j, b.markPlanned(ctx, p.Catalog, p)
 }
 
 // Scope lets nothing stand in for a prompt.
@@ -162,7 +154,7 @@ func (j *job) Scope() gate.Scope {
 	}
 	key := grant.Key{Subject: grant.Subject{Text: p.Text, Dir: p.Dir, With: with}, Pin: p.Pinned.Hash}
 	use := p.Use(p.Entries)
-	use.IsApproved = j.facts().Seen.HasApproved
+	use.IsApproved = j.seen(p.Catalog).HasApproved
 	return gate.Scope{
 		Use: use, Grant: grant.Scope{Key: key, Names: grant.NamesOf(p.Entries...)},
 		Route: j.ruling.Route, Caller: p.Caller, Trail: j.trail,
@@ -174,11 +166,8 @@ func (j *job) Recheck(ctx context.Context) error { return j.plan.Pinned.Recheck(
 // A singleAction is always put to a person, and their Allow covers one run.
 type singleAction struct {
 	*job
-	reviewed *prompt.Review
-	words    approval.Request
+	words approval.Request
 }
-
-func (a singleAction) review() *prompt.Review { return a.reviewed }
 
 func (a singleAction) Prompt(context.Context) (approval.Prompt, *pass.Pass, error) {
 	return approval.Prompt{Request: a.words}, nil, nil

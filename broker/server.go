@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/grant"
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/audit"
@@ -65,9 +66,8 @@ func (r ServerRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, err
 	return plan.ForServer(ctx, in, plan.Server(r))
 }
 
-func (ServerRequest) action(j *job) (action, error) {
-	v := j.facts().Review()
-	return singleAction{j, v, v.ForServer()}, nil
+func (ServerRequest) action(j *job) (gate.Action, error) {
+	return singleAction{j, j.review().ForServer()}, nil
 }
 
 func (ServerRequest) deliver(_ context.Context, r *release) (*delivery, error) {

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"keygrant/broker/admin"
+	"keygrant/broker/internal/gate"
 	"keygrant/broker/internal/keeper"
 	"keygrant/broker/internal/pass"
 	"keygrant/broker/internal/plan"
@@ -78,24 +79,23 @@ type storeAction struct {
 	passes []*pass.Pass
 }
 
-func (r StoreRequest) action(j *job) (action, error) {
+func (r StoreRequest) action(j *job) (gate.Action, error) {
 	output, err := j.Admin.LocateOutput(r.Address, r.Dir, j.plan.Origin())
 	if err != nil {
 		return nil, err
 	}
-	command, v := &pass.Command{Plan: j.plan, Policy: j.ruling}, j.facts().Review()
-	passes := j.gate.Grants.PassesAdmitting(command, output.Entry)
-	words := v.ForStore(output.Label, output.Warnings, passes != nil)
+	passes := j.gate.Grants.PassesAdmitting(j.forPass(), output.Entry)
+	words := j.review().ForStore(output.Label, output.Warnings, passes != nil)
 	if j.gate.Grants.HasPass() {
 		prompt.ExplainPass(&words, errors.New("it makes a new secret"))
 	}
-	return storeAction{singleAction{j, v, words}, output, passes}, nil
+	return storeAction{singleAction{j, words}, output, passes}, nil
 }
 
 // joinPasses checks the secret again, as its value may have shown that it is for production.
 func (a storeAction) joinPasses(ctx context.Context, made secrets.Entry) error {
 	for _, p := range a.passes {
-		if !p.Admits(&pass.Command{Plan: a.plan, Policy: a.ruling}, made) {
+		if !p.Admits(a.forPass(), made) {
 			return errors.New("it is for production")
 		}
 		catalog, err := a.gate.Store.Catalog()

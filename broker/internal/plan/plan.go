@@ -19,6 +19,7 @@ import (
 	"keygrant/internal/command/pin"
 	"keygrant/internal/command/shell"
 	"keygrant/internal/deliver/httpproxy"
+	"keygrant/internal/deliver/origin"
 	"keygrant/internal/deliver/shipping"
 	"keygrant/internal/project/layers"
 	"keygrant/internal/run"
@@ -65,7 +66,9 @@ type Plan struct {
 	// Environment is empty unless a project's env files have a say.
 	Environment Environment
 	// Server names the MCP server that it starts or connects to, if it does.
-	Server      string
+	Server string
+	// Target is where a remote server is. It is nil for any other request.
+	Target      *origin.Target
 	Confinement Confinement
 	NoRedact    bool
 	// Nested is set for an exec that confined code asks for.

@@ -159,7 +159,7 @@ type Remote struct {
 // ForRemote plans the connection to a remote server. It refuses a bound secret that may not go there.
 func ForRemote(in Input, r Remote) (*Plan, error) {
 	p, err := begin(in, r.Dir, r.Env, query{names: r.Names})
-	p.Server = r.Name
+	p.Server, p.Target = r.Name, r.Target
 	if err != nil {
 		return p, err
 	}

@@ -12,9 +12,7 @@ import (
 	"keygrant/broker/internal/plan"
 	"keygrant/internal/approval"
 	"keygrant/internal/command/findings"
-	"keygrant/internal/command/pin"
 	"keygrant/internal/deliver/httpproxy/limits"
-	"keygrant/internal/deliver/origin"
 	"keygrant/internal/run/confine"
 	"keygrant/secrets"
 )
@@ -37,15 +35,24 @@ type Facts struct {
 // A Review is all that keygrant has to say of a request.
 type Review struct {
 	findings.Report
-	facts   Facts
-	scripts []pin.Script
+	Facts
 	// guessed are the secrets of which it warns that a reply held a part.
 	guessed []secrets.Entry
 }
 
-// Review looks at a program, in the light of what a person has approved before.
+// Review looks at a request, in the light of what a person has approved before.
 func (f Facts) Review() *Review {
 	p := f.Plan
+	v := &Review{Report: f.report(), Facts: f, guessed: guessed.Among(f.Seen.Home, p.Entries)}
+	v.Findings = slices.Concat(guessedAt(v.guessed), whose(p), unguarded(p), warnings(v.Findings))
+	return v
+}
+
+func (f Facts) report() findings.Report {
+	p := f.Plan
+	if p.Target != nil {
+		return f.remoteReport()
+	}
 	var given []findings.GivenSecret
 	for _, binding := range p.Bindings {
 		entry := binding.Entry
@@ -56,27 +63,19 @@ func (f Facts) Review() *Review {
 		}
 		given = append(given, s)
 	}
-	v := f.reviewOf(p.Analysis.Findings(p.Text, p.Env, given, f.Seen.State))
-	v.scripts = p.Analysis.Scripts
-	return v
-}
-
-func (f Facts) reviewOf(report findings.Report) *Review {
-	v := &Review{Report: report, facts: f, guessed: guessed.Among(f.Seen.Home, f.Plan.Entries)}
-	v.Findings = slices.Concat(guessedAt(v.guessed), whose(f.Plan), unguarded(f.Plan), warnings(v.Findings))
-	return v
+	return p.Analysis.Findings(p.Text, p.Env, given, f.Seen.State)
 }
 
 // Accept notes that a person has read the review and allowed it. What it called new is then familiar,
 // and a guess is warned of again only after another.
 func (v *Review) Accept() {
-	v.facts.Seen.Remember(v.ToRemember)
-	v.facts.Seen.Remember(v.facts.Plan.Environment.Answers)
+	v.Seen.Remember(v.ToRemember)
+	v.Seen.Remember(v.Plan.Environment.Answers)
 	if managers := v.managers(); managers != nil {
-		_ = v.facts.Seen.Approve(managers) // a file that could not be guarded is still checked by its hash
+		_ = v.Seen.Approve(managers) // a file that could not be guarded is still checked by its hash
 	}
 	for _, entry := range v.guessed {
-		guessed.Forget(v.facts.Seen.Home, entry.ID())
+		guessed.Forget(v.Seen.Home, entry.ID())
 	}
 }
 
@@ -103,9 +102,9 @@ func (v *Review) ForExec() approval.Request { return v.end(v.beginExec("it"), th
 func (v *Review) beginExec(user string) approval.Request {
 	q := v.begin(user)
 	q.TakesNote = false // nobody would read it
-	if v.facts.Plan.Nested {
+	if v.Plan.Nested {
 		q.AddFact("Started by", "a confined command")
-		addChosenVariables(&q, v.facts.Plan)
+		addChosenVariables(&q, v.Plan)
 	}
 	return q
 }
@@ -132,10 +131,11 @@ func addChosenVariables(q *approval.Request, p *plan.Plan) {
 
 // ForAgent words the prompt for an agent's command, which earns a grant unless there is a reason.
 func (v *Review) ForAgent(noGrantReason string) approval.Request {
+	covers := "this command, 15 minutes"
 	if noGrantReason != "" {
-		return v.end(v.begin("it"), thisRunOnly, noGrantReason)
+		covers = thisRunOnly
 	}
-	return v.end(v.begin("it"), "this command, 15 minutes", "")
+	return v.end(v.begin("it"), covers, noGrantReason)
 }
 
 // ForStore words the prompt for an agent's command whose output is to become the secret with that label.
@@ -153,40 +153,42 @@ func (v *Review) ForStore(label string, warnings []string, joinsPass bool) appro
 
 // ForServer words the prompt for a wrapped server, here or remote.
 func (v *Review) ForServer() approval.Request {
-	return v.end(v.begin("the MCP server "+v.facts.Plan.Server), "this server, until it exits", "")
+	return v.end(v.begin("the MCP server "+v.Plan.Server), "this server, until it exits", "")
 }
 
 // begin words the question. Beside the command it shows what is new or dangerous, and the rest goes under Details.
 func (v *Review) begin(user string) approval.Request {
-	p := v.facts.Plan
+	p := v.Plan
 	q := approval.Request{Subject: p.Text, SubjectFirst: true, Danger: v.danger(), TakesNote: true, Details: slices.Clone(v.Details)}
 	ask(&q, p, user)
-	q.AddFindings(append(v.unapprovedManagers(), v.Findings...))
-	v.addScripts(&q)
+	q.AddFindings(append(v.Seen.Unapproved(v.managers()...), v.Findings...))
+	if p.Analysis != nil {
+		v.addScripts(&q)
+	}
 	addDelivery(&q, p)
 	return q
 }
 
 // end adds where the request runs, what an Allow covers, and who asks.
 func (v *Review) end(q approval.Request, covers, noGrantReason string) approval.Request {
-	p := v.facts.Plan
+	p := v.Plan
 	q.AddFact("Shell", p.Shell())
 	q.AddFact("Directory", p.Dir)
 	if p.Confinement == plan.WherePossible || p.Confinement == plan.Required {
-		addConfinement(&q, v.facts.Level)
+		addConfinement(&q, v.Level)
 	}
 	if noGrantReason != "" {
 		q.AddDetail("It will ask again", noGrantReason)
 	}
 	q.AddFact("Allow covers", covers)
 	q.AddFact("From now on", p.Environment.Asks)
-	addAsker(&q, v.facts.Asker, p.Caller)
+	addAsker(&q, v.Asker, p.Caller)
 	return q
 }
 
 func (v *Review) danger() string {
 	var words []string
-	if v.facts.Plan.UsesProduction() {
+	if v.Plan.UsesProduction() {
 		words = append(words, "PRODUCTION")
 	}
 	if v.Destructive {
@@ -207,7 +209,7 @@ func (v *Review) addScripts(q *approval.Request) {
 			room -= lines
 		}
 	}
-	for _, script := range v.scripts {
+	for _, script := range v.Plan.Analysis.Scripts {
 		if script.Text != "" {
 			text := findings.HideKeys(script.Text)
 			q.Documents = append(q.Documents, approval.Document{Title: "the script " + script.Label, Text: text, Optional: true})
@@ -264,7 +266,7 @@ func addDelivery(q *approval.Request, p *plan.Plan) {
 			q.AddDetail("Secret", p.Place.Address(entry))
 		}
 		if p.IsBound(entry) {
-			q.AddDetail(placeholderOnly, p.NameOf(entry)+" goes only to "+strings.Join(entry.Hosts, ", ")+limitsOf(entry))
+			q.AddDetail(placeholderOnly, p.NameOf(entry)+goesOnlyTo(entry))
 		}
 		if m := p.Managers[entry.ID()]; m != nil && m.Command != "" {
 			q.AddFact(entry.Name+" runs", m.Command)
@@ -282,8 +284,9 @@ func addDelivery(q *approval.Request, p *plan.Plan) {
 	q.AddList("Fetched", fetched) // that program runs with the vault open
 }
 
-// limitsOf words what a bound secret may do at its hosts, to follow their names.
-func limitsOf(entry secrets.Entry) string {
+// goesOnlyTo describes a bound secret's hosts and limits. The text follows the secret's name.
+func goesOnlyTo(entry secrets.Entry) string {
+	text := " goes only to " + strings.Join(entry.Hosts, ", ")
 	var words []string
 	if uses := limits.Describe(entry.Allow, entry.ReadOnly); uses != "" {
 		words = append(words, uses)
@@ -292,9 +295,9 @@ func limitsOf(entry secrets.Entry) string {
 		words = append(words, "in bodies too")
 	}
 	if words == nil {
-		return ""
+		return text
 	}
-	return " (" + strings.Join(words, "; ") + ")"
+	return text + " (" + strings.Join(words, "; ") + ")"
 }
 
 // The labels of the two lists of secrets, in every prompt.
@@ -388,9 +391,9 @@ func (v *Review) ForShell() approval.Request {
 	return v.end(q, "this shell, until it exits", "")
 }
 
-// ReviewRemote says where a remote server's secrets go, and whether one has never gone there.
-func (f Facts) ReviewRemote(target *origin.Target) *Review {
-	p := f.Plan
+// remoteReport says where a remote server's secrets go, and whether one has never gone there.
+func (f Facts) remoteReport() findings.Report {
+	p, target := f.Plan, f.Plan.Target
 	report := findings.Report{ToRemember: map[string]string{}}
 	for _, entry := range p.Entries {
 		subject := "remote " + entry.ID() + " " + target.Host
@@ -409,5 +412,5 @@ func (f Facts) ReviewRemote(target *origin.Target) *Review {
 		const text = "The host %s has characters outside ASCII, which can imitate another's name."
 		report.Findings = append(report.Findings, approval.Warning(approval.Impersonation, text, target.Host))
 	}
-	return f.reviewOf(report)
+	return report
 }

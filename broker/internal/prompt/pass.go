@@ -47,7 +47,7 @@ func addPassSecrets(q *approval.Request, p *pass.Pass) {
 			held = append(held, e.Name)
 			continue
 		}
-		q.AddDetail(placeholderOnly, e.Name+" goes only to "+strings.Join(e.Hosts, ", ")+limitsOf(e))
+		q.AddDetail(placeholderOnly, e.Name+goesOnlyTo(e))
 		if e.IsShared() {
 			shared = append(shared, e.Name+" at "+strings.Join(e.Hosts, " and "))
 		} else {

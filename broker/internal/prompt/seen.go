@@ -100,8 +100,6 @@ func (s Seen) Approve(managers []*external.Manager) error {
 	return external.Guard(s.Home, references)
 }
 
-func (v *Review) unapprovedManagers() warnings { return v.facts.Seen.Unapproved(v.managers()...) }
-
 // Unapproved warns of the files that an Allow would let keygrant run. It takes their hash,
 // which must still hold when they run.
 func (s Seen) Unapproved(managers ...*external.Manager) []approval.Finding {
@@ -164,7 +162,7 @@ func (s Seen) AddCommand(q *approval.Request, label string, m *external.Manager)
 
 // managers returns each of the plan's once.
 func (v *Review) managers() (managers []*external.Manager) {
-	byID := v.facts.Plan.Managers
+	byID := v.Plan.Managers
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		if !slices.Contains(managers, byID[id]) {
 			managers = append(managers, byID[id])
