@@ -41,7 +41,7 @@ func (b *Broker) readingOf(p *plan.Plan, complete bool) Reading {
 // RunAgent runs an agent's command once it is approved. It returns the Reading even with an error.
 func (b *Broker) RunAgent(ctx context.Context, r AgentRequest) (run.Exit, Reading, error) {
 	o, err := b.serve(ctx, r, r.Caller, r.Launcher)
-	return noteRecall(o.exit), b.readingOf(o.plan, o.plan.NoGrantReason == ""), err
+	return o.exit, b.readingOf(o.plan, o.plan.NoGrantReason == ""), err
 }
 
 func (r AgentRequest) text() string {

@@ -45,7 +45,7 @@ func (b *Broker) Exec(ctx context.Context, r ExecRequest) (run.Exit, error) {
 			o.exit.Notes = append(o.exit.Notes, fmt.Sprintf(text, entry.Name, shell.Join([]string{o.plan.Place.Address(entry)})))
 		}
 	}
-	return noteRecall(o.exit), err
+	return o.exit, err
 }
 
 // A RunInsideError means that a nested exec needs nothing released, so that whoever asked is to run it, with Env.
@@ -146,7 +146,7 @@ func unexpandedHint(p *plan.Plan) string {
 			continue
 		}
 		for _, match := range variableUse().FindAllStringSubmatch(arg.Text, -1) {
-			if hasVariable(p, match[1]) {
+			if p.Binds(match[1]) {
 				const text = `%s gets the text $%s, as no shell is there to expand it. Use: keygrant exec -- sh -c '%[1]s ... "$%[2]s"'`
 				return fmt.Sprintf(text, last.Name(), match[1])
 			}

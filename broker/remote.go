@@ -34,13 +34,10 @@ func (RemoteRequest) action(j *job) (gate.Action, error) {
 
 // deliver puts the values into a transport, which is all that the front end gets.
 func (r RemoteRequest) deliver(ctx context.Context, released *release) (*delivery, error) {
-	if err := released.checkMask(); err != nil {
+	if err := released.checkServerFiles(); err != nil {
 		return nil, err
 	}
 	p, grants := released.plan, released.gate.Grants
-	if _, err := grants.RevokedAll(); err != nil {
-		return nil, err
-	}
 	d, err := deliver.ToOrigin(r.Target, released.given, released.proxy)
 	if err != nil {
 		return nil, err

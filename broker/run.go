@@ -189,14 +189,14 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 		d.Close(false)
 		return nil, err
 	}
-	mask, endServed := r.watchServed(mask)
+	mask, endServed := watchServed(p, mask)
 	ctx, holder := r.hold(ctx)
 	process.Revocation = run.Revocation{RequestID: r.trail.ID(), Done: holder.Recalled()}
 	var printed moved.Excerpt
 	exited, err := launcher.Start(ctx, process, mask.Watched(printed.Add))
 	if err != nil {
 		endWatch(&run.Exit{})
-		endServed(&run.Exit{})
+		endServed()
 		holder.End()
 		d.Close(false)
 		return nil, err
@@ -207,16 +207,19 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 	return func() run.Exit {
 		exit := exited()
 		endWatch(&exit)
-		endServed(&exit)
+		endServed()
 		holder.End()
 		exit.Confinement, exit.UnderPass = r.confinement.level, r.confinement.passRoot != ""
 		hasFailed := exit.Status != 0 && !exit.Stopped
-		exit.Notes = append(exit.Notes, d.Close(hasFailed)...)
+		exit.Notes = slices.Concat(exit.Notes, unservedNotes(p, hasFailed), d.Close(hasFailed))
 		if hasFailed && exit.Signal() == 0 {
 			exit.Notes = append(exit.Notes, movedHint(p, &printed)...)
 		}
 		if p.Shipping != nil {
 			p.Shipping.CheckBundles(&exit, d.StandIns, began)
+		}
+		if exit.Revoked && p.Server == "" {
+			exit.Notes = append(exit.Notes, "the user stopped the command with `keygrant revoke --stop`")
 		}
 		return exit
 	}, nil
@@ -237,16 +240,19 @@ func (j *job) hold(ctx context.Context) (context.Context, *grant.Holder) {
 	return j.gate.Grants.Hold(ctx, listing, names)
 }
 
-// noteRecall says why a command ended, if a person ended it.
-func noteRecall(exit run.Exit) run.Exit {
-	if exit.Revoked {
-		exit.Notes = append(exit.Notes, "the user stopped the command with `keygrant revoke --stop`")
-	}
-	return exit
-}
-
 func (b *Broker) seen(catalog *secrets.Catalog) prompt.Seen {
 	return prompt.Seen{Home: b.Home, Catalog: catalog, Keeper: b.gate.Keeper}
+}
+
+// unservedNotes says which secrets may not have reached the command because their files were not served.
+func unservedNotes(p *plan.Plan, hasFailed bool) (notes []string) {
+	if p.Dropped != "" {
+		notes = append(notes, p.Dropped)
+	}
+	if p.Unserved != nil && (hasFailed || p.Confinement == plan.Waived) {
+		notes = append(notes, "the secrets were given as variables only. Not filled in: "+strings.Join(p.Unserved, "; "))
+	}
+	return notes
 }
 
 // movedHint says how to give a failed command a variable that its output names, if import moved that and the command lacked it.
@@ -255,7 +261,7 @@ func movedHint(p *plan.Plan, printed *moved.Excerpt) []string {
 		return nil
 	}
 	head, tail := printed.Ends()
-	files := moved.Find(head+"\n"+tail, p.Dir, func(name string) bool { return p.Env[name] != "" || hasVariable(p, name) })
+	files := moved.Find(head+"\n"+tail, p.Dir, func(name string) bool { return p.Env[name] != "" || p.Binds(name) })
 	if len(files) == 0 {
 		return nil
 	}
@@ -264,10 +270,6 @@ func movedHint(p *plan.Plan, printed *moved.Excerpt) []string {
 	const text = "the command did not get %s, which is kept for %s. If it needs that, name all its env files with --env-file, " +
 		"or its environment with --env (for an agent: env_files, env)"
 	return []string{fmt.Sprintf(text, name, file)}
-}
-
-func hasVariable(p *plan.Plan, variable string) bool {
-	return slices.ContainsFunc(p.Bindings, func(b plan.Binding) bool { return b.Var == variable })
 }
 
 // describe fills in a request's record, from as much of the plan as could be made.

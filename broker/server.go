@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -71,13 +72,16 @@ func (ServerRequest) action(j *job) (gate.Action, error) {
 }
 
 func (ServerRequest) deliver(_ context.Context, r *release) (*delivery, error) {
-	if _, err := r.gate.Grants.RevokedAll(); err != nil { // a damaged file of revocations would end the server at once
-		return nil, err
-	}
-	if err := r.checkMask(); err != nil {
+	if err := r.checkServerFiles(); err != nil {
 		return nil, err
 	}
 	return r.toProgram()
+}
+
+// checkServerFiles is checkMask for a wrapped server, which a damaged revocations file would also stop at once.
+func (b *Broker) checkServerFiles() error {
+	_, err := b.gate.Grants.RevokedAll()
+	return cmp.Or(err, b.checkMask())
 }
 
 func (ServerRequest) mask(r *release, standIns redact.Held) *redact.Set {

@@ -37,7 +37,7 @@ func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Rea
 	}
 	held := &heldOutput{launcher: r.Launcher}
 	o, err := b.serve(ctx, r, r.Caller, held)
-	exit, reading := noteRecall(o.exit), b.readingOf(o.plan, false)
+	exit, reading := o.exit, b.readingOf(o.plan, false)
 	if err != nil {
 		return exit, reading, err
 	}

@@ -18,7 +18,6 @@ import (
 	"keygrant/internal/project/layers"
 	"keygrant/internal/run/confine"
 	"keygrant/secrets"
-	"keygrant/secrets/varname"
 )
 
 // maxShared is the most text that the shared secrets and their hosts may take, as the prompt never shortens them.
@@ -61,7 +60,7 @@ func (c *Command) checkEligible() error {
 		return errors.New("it runs unconfined")
 	case p.WantsRaw():
 		return errors.New("it wants a raw value")
-	case varname.IsProduction(p.Place.Env) || p.UsesProduction():
+	case p.IsForProduction():
 		return errors.New("it is for production")
 	case c.Policy.PassLife() == 0:
 		return errors.New("the policy forbids passes")

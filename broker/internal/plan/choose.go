@@ -349,8 +349,7 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 	}
 	c.referring[reference.File] = true
 	entry, err := c.follow(*reference)
-	env, _ := varname.Layer(filepath.ToSlash(reference.File))
-	binding := Binding{Var: variable, Entry: entry, ViaProduction: varname.IsProduction(env)}
+	binding := Binding{Var: variable, Entry: entry, ViaProduction: varname.IsProduction(envOfFile(reference.File))}
 	return true, c.bindFound(binding, cmp.Or(varname.Check(variable), err))
 }
 
@@ -445,7 +444,7 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 		return err
 	}
 	answer, _ := json.Marshal(chosen) // it is plain data
-	isRisky := p.UsesProduction() || varname.IsProduction(p.Place.Env) || p.Environment.Overruled != ""
+	isRisky := p.IsForProduction() || p.Environment.Overruled != ""
 	isNew := len(p.query.piped) == 0 && string(answer) != remembered
 	if err != nil || isRisky || !isNew {
 		return err

@@ -158,8 +158,7 @@ func (c *chooser) finishShell(bindErr error) error {
 	}
 	for _, variable := range c.layers.Referenced() {
 		_, isSet := c.Environ[variable]
-		isBound := slices.ContainsFunc(c.Bindings, func(b Binding) bool { return b.Var == variable })
-		isAccountedFor := isSet || isBound || slices.Contains(s.Withheld, variable)
+		isAccountedFor := isSet || c.Binds(variable) || slices.Contains(s.Withheld, variable)
 		if !isAccountedFor && c.query.wantsFiles() {
 			s.Unset = append(s.Unset, variable)
 		}

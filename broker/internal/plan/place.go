@@ -77,12 +77,18 @@ func (p Place) Follow(file, address string) (secrets.Entry, error) {
 		}
 		return entry, nil
 	}
-	p.Env, _ = varname.Layer(filepath.ToSlash(file))
+	p.Env = envOfFile(file)
 	entry, err := p.FindOwn(address)
 	if address == entry.Name && entry.Env() != "" && entry.Env() != p.Env {
 		return secrets.Entry{}, p.Missing(address)
 	}
 	return entry, err
+}
+
+// envOfFile returns the environment that an env file's name says, or "".
+func envOfFile(file string) string {
+	env, _ := varname.Layer(filepath.ToSlash(file))
+	return env
 }
 
 // Stored returns the project's secrets by the path of their file, and whether a line of it refers to each.

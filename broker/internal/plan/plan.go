@@ -233,6 +233,11 @@ func (p *Plan) Mentions(variable string) bool {
 	return slices.Contains(p.query.names, variable) || strings.Contains(p.Text, variable)
 }
 
+// Binds reports whether the command gets a secret under this variable's name.
+func (p *Plan) Binds(variable string) bool {
+	return slices.ContainsFunc(p.Bindings, func(b Binding) bool { return b.Var == variable })
+}
+
 // WantsRaw reports whether the request asks for any raw value, even of a secret that is not bound.
 func (p *Plan) WantsRaw() bool { return len(p.query.raw) > 0 }
 
@@ -292,6 +297,9 @@ func (p *Plan) Asked() (entries []secrets.Entry) {
 func (p *Plan) UsesProduction() bool {
 	return slices.ContainsFunc(p.Bindings, func(b Binding) bool { return b.Production })
 }
+
+// IsForProduction reports whether the command gets a production secret, or runs in the production environment.
+func (p *Plan) IsForProduction() bool { return p.UsesProduction() || varname.IsProduction(p.Place.Env) }
 
 // analyze reads the program, before its secrets are chosen.
 func (p *Plan) analyze(ctx context.Context) (err error) {
@@ -416,7 +424,7 @@ func (p Pinned) Recheck(ctx context.Context, store *secrets.Store) error {
 // a program loads for itself, so a risky request earns a grant only for a plain command.
 func (p *Plan) risk() string {
 	switch {
-	case p.UsesProduction() || varname.IsProduction(p.Place.Env):
+	case p.IsForProduction():
 		return "it is for production"
 	case len(p.Raw) > 0:
 		return "it gets a raw value"

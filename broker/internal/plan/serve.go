@@ -66,8 +66,7 @@ func (c *chooser) bindServed(mayAdd bool) error {
 				continue
 			}
 			if !isBound {
-				env, _ := varname.Layer(filepath.ToSlash(file.Path))
-				binding := Binding{Var: variable, Entry: entry, FileOnly: true, ViaProduction: varname.IsProduction(env)}
+				binding := Binding{Var: variable, Entry: entry, FileOnly: true, ViaProduction: varname.IsProduction(envOfFile(file.Path))}
 				if err := c.gather(c.bindFound(binding, err)); err != nil {
 					return err
 				}
@@ -110,7 +109,7 @@ func (c *chooser) listUnserved(ctx context.Context) {
 		return
 	}
 	for _, path := range slices.Sorted(maps.Keys(c.referring)) {
-		if project.IsNpmrc(path) || project.IsAWSCredentials(path) || !disk.IsFile(path) {
+		if project.IsLoginFile(path) || !disk.IsFile(path) {
 			continue
 		}
 		if err := c.canServe(ctx, path); err != nil {
