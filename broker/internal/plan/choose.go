@@ -354,10 +354,10 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 }
 
 func (c *chooser) bindFound(b Binding, err error) error {
-	if _, missing := errors.AsType[*MissingError](err); err != nil && !missing {
-		return fmt.Errorf("a %s reference cannot be used: %w", dotenv.Scheme, err)
-	} else if err == nil {
+	if err == nil {
 		c.bind(b)
+	} else if _, missing := errors.AsType[*MissingError](err); !missing {
+		return fmt.Errorf("a %s reference cannot be used: %w", dotenv.Scheme, err)
 	}
 	return err
 }
@@ -426,19 +426,19 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 		return err
 	}
 	before, candidates := *p, map[string]candidate{}
-	try := func(plan *Plan, choice layers.Choice) (*chooser, error) {
-		*plan = before
-		c := plan.newChooser()
+	try := func(choice layers.Choice) (*chooser, error) {
+		c := new(before).newChooser()
 		c.outer, c.candidates, c.query.choice = outer, candidates, choice
 		return c, c.choose(ctx, named)
 	}
 	subject := fmt.Sprintf("env files in %q of %q", p.Dir, p.words())
 	chosen, remembered := p.query.choice, p.recall(subject)
-	c, err := try(p, chosen)
+	c, err := try(chosen)
+	*p = *c.Plan
 	if chosen.Env == "" && chosen.Files == nil {
 		if c.asksOnce(err) && json.Unmarshal([]byte(remembered), &chosen) == nil {
-			if _, stale := try(new(Plan), chosen); stale == nil {
-				_, err = try(p, chosen)
+			if again, stale := try(chosen); stale == nil {
+				*p, err = *again.Plan, nil
 			}
 		}
 		return err
@@ -449,7 +449,8 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 	if err != nil || isRisky || !isNew {
 		return err
 	}
-	if c, err := try(new(Plan), layers.Choice{}); c.asksOnce(err) {
+	// The choice is remembered only if the command would stop without it, which takes a second try to find out.
+	if c, err := try(layers.Choice{}); c.asksOnce(err) {
 		p.Environment.Asks, p.Environment.Answers = chosen.Flags()+", for this command", map[string]string{subject: string(answer)}
 	}
 	return nil

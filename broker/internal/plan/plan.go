@@ -111,11 +111,7 @@ type Plan struct {
 	// namesakes holds the names that several of its secrets have.
 	namesakes map[string]bool
 	query     query
-	program   program
-}
-
-// A program is args, or with none, a script for the system's shell.
-type program struct {
+	// args is the program. If it is nil, script is run by the system's shell.
 	args   []string
 	script string
 }
@@ -175,7 +171,7 @@ func (p *Plan) resolve(risk string) (err error) {
 	}
 	if runtime.GOOS == "windows" {
 		p.Command.Uses = p.Analysis.Uses(given)
-		if err := checkForWindows(p.program.script, run.SystemShell(), &p.Analysis.Result, p.Bindings); err != nil {
+		if err := checkForWindows(p.script, run.SystemShell(), &p.Analysis.Result, p.Bindings); err != nil {
 			return err
 		}
 	}
@@ -188,10 +184,10 @@ func (p *Plan) resolve(risk string) (err error) {
 
 // Find returns the command, with its program as a PATH finds it.
 func (p *Plan) Find(path string) (c run.Command, err error) {
-	if c.Args = p.program.args; c.Args != nil {
+	if c.Args = p.args; c.Args != nil {
 		c.Path, err = run.Find(c.Args[0], p.Dir, path)
 	} else {
-		c = run.SystemShell().Command(p.program.script)
+		c = run.SystemShell().Command(p.script)
 	}
 	c.Dir, c.Env = p.Dir, p.Command.Env
 	return c, err
@@ -199,7 +195,7 @@ func (p *Plan) Find(path string) (c run.Command, err error) {
 
 // Shell returns the title of the shell that runs its script, where the same text means different things in different shells.
 func (p *Plan) Shell() string {
-	if p.program.script == "" || runtime.GOOS != "windows" {
+	if p.script == "" || runtime.GOOS != "windows" {
 		return ""
 	}
 	return run.SystemShell().Title
@@ -303,7 +299,7 @@ func (p *Plan) IsForProduction() bool { return p.UsesProduction() || varname.IsP
 
 // analyze reads the program, before its secrets are chosen.
 func (p *Plan) analyze(ctx context.Context) (err error) {
-	c, env := pin.Invocation{Args: p.program.args, Script: p.program.script, Dir: p.Dir, Windows: runtime.GOOS == "windows"}, p.Environ
+	c, env := pin.Invocation{Args: p.args, Script: p.script, Dir: p.Dir, Windows: runtime.GOOS == "windows"}, p.Environ
 	if c.Args == nil {
 		system := run.SystemShell()
 		c.Shell = system.Name
@@ -359,7 +355,7 @@ func (p *Plan) IsBound(entry secrets.Entry) bool {
 }
 
 func (p *Plan) shipping() *shipping.Command {
-	c := &shipping.Command{Args: p.program.args, Basis: &p.Analysis.Result, Dir: p.Dir, Root: p.Dir}
+	c := &shipping.Command{Args: p.args, Basis: &p.Analysis.Result, Dir: p.Dir, Root: p.Dir}
 	for _, b := range p.Bindings {
 		if p.IsBound(b.Entry) {
 			c.Placeholders = append(c.Placeholders, shipping.Placeholder{

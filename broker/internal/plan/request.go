@@ -47,7 +47,7 @@ type Exec struct {
 func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	p, err := begin(in, r.Dir, r.Env, query{names: r.Names, raw: r.Raw, all: r.All, choice: r.Choice, piped: r.Piped})
 	p.query.isShell, p.query.inShell = r.Shell, r.Shell
-	p.NoRedact, p.program = r.NoRedact, program{args: r.Args}
+	p.NoRedact, p.args = r.NoRedact, r.Args
 	p.Confinement, p.Nested = WherePossible, r.Nested
 	switch {
 	case r.Unconfined:
@@ -95,7 +95,7 @@ type Agent struct {
 // A command that makes a secret need not use any.
 func ForAgent(ctx context.Context, in Input, r Agent, makesSecret bool) (*Plan, error) {
 	p, err := begin(in, r.Dir, r.Env, query{names: r.Names, raw: r.Raw, choice: r.Choice, mayBeNone: makesSecret})
-	p.Confinement, p.program = WherePossible, program{args: r.Args, script: r.Script}
+	p.Confinement, p.args, p.script = WherePossible, r.Args, r.Script
 	if r.Unconfined {
 		p.Confinement = Waived
 	}
@@ -121,7 +121,7 @@ type Server struct {
 // ForServer plans the start of a wrapped server.
 func ForServer(ctx context.Context, in Input, r Server) (*Plan, error) {
 	p, err := begin(in, r.Dir, r.Env, query{names: r.Names})
-	p.Server, p.IsImplied, p.program = r.Name, true, program{args: r.Args}
+	p.Server, p.IsImplied, p.args = r.Name, true, r.Args
 	if r.Confined {
 		p.Confinement = Required
 	}
