@@ -66,7 +66,9 @@ func (v *Supervisor) Status(ctx context.Context) (Status, error) {
 	var unreached, unread error
 	s.Processes, unreached = v.gate.Peers.Others(ctx)
 	if c.Exists() {
-		unreached = errors.Join(unreached, v.checkListening())
+		if err := control.Check(v.gate.Home); err != nil {
+			unreached = errors.Join(unreached, fmt.Errorf("running processes may be missing, as keygrant cannot listen here: %w", err))
+		}
 	}
 	s.Unanswered, unread = v.gate.Log.Unanswered(asked.Add(-lately), asked, waitingIn(s.Processes))
 	s.Phone, s.Standing = ask.PhoneSummary(c), v.gate.Grants.Standing(ctx, c)
@@ -77,14 +79,6 @@ func (v *Supervisor) Status(ctx context.Context) (Status, error) {
 		s.Problems = strings.Split(err.Error(), "\n")
 	}
 	return s, nil
-}
-
-// checkListening fails where a process that runs would not be found.
-func (v *Supervisor) checkListening() error {
-	if err := control.Check(v.gate.Home); err != nil {
-		return fmt.Errorf("running processes may be missing, as keygrant cannot listen here: %w", err)
-	}
-	return nil
 }
 
 func waitingIn(processes []control.Process) (ids []string) {

@@ -19,10 +19,10 @@ import (
 )
 
 func (t *trial) store(ctx context.Context) (string, error) {
-	if _, err := t.admin.Apply(ctx, admin.Secret{Name: secretName, Value: []byte(t.value)}); err != nil {
+	if _, err := t.broker.Admin.Apply(ctx, admin.Secret{Name: secretName, Value: []byte(t.value)}); err != nil {
 		return "", err
 	}
-	place, err := t.supervisor.CheckStore(ctx)
+	place, err := t.broker.Supervisor.CheckStore(ctx)
 	t.inKeychain = place != "files"
 	if !t.inKeychain {
 		return "there is no keychain, so it went into encrypted files, and opens again", err

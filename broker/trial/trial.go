@@ -12,8 +12,6 @@ import (
 	"runtime"
 
 	"keygrant/broker"
-	"keygrant/broker/admin"
-	"keygrant/broker/supervise"
 	"keygrant/internal/approval"
 	"keygrant/internal/run"
 	"keygrant/internal/setup/doctor"
@@ -32,9 +30,7 @@ type Config struct {
 
 type trial struct {
 	Config
-	broker     *broker.Broker
-	admin      *admin.Admin
-	supervisor *supervise.Supervisor
+	broker *broker.Broker
 	// program is keygrant itself, and dir where the command runs.
 	program, dir string
 	value        string
@@ -71,8 +67,7 @@ func Run(ctx context.Context, config Config) ([]doctor.Finding, error) {
 	// The value has what a shell or a code page would spoil.
 	t := &trial{Config: config, program: program, dir: filepath.Join(root, "work"), value: "made-up&^%é" + rand.Text()}
 	t.broker = broker.New(broker.Config{Home: home, Role: "doctor", Server: true, Channels: config.Channels(home), Environ: config.Environ})
-	t.admin, t.supervisor = t.broker.Admin, t.broker.Supervisor
-	dispose, err := t.admin.Disposable()
+	dispose, err := t.broker.Admin.Disposable()
 	if err = errors.Join(err, os.Mkdir(t.dir, 0o700)); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(root))
 	}

@@ -79,19 +79,16 @@ type Answer struct {
 
 // An Asker asks the questions of one process.
 type Asker struct {
-	channels Channels
-	store    *secrets.Store
-	keeper   *keeper.Keeper
-	grants   *grant.Table
+	Channels Channels
+	Store    *secrets.Store
+	Keeper   *keeper.Keeper
+	Grants   *grant.Table
 
-	waiting waitingList
+	mu sync.Mutex
+	// waiters are the questions that nobody has answered yet.
+	waiters []*waiter
 	// withdrawing counts the requests that are being taken back from the phone.
 	withdrawing sync.WaitGroup
-}
-
-// New returns an Asker.
-func New(channels Channels, store *secrets.Store, k *keeper.Keeper, grants *grant.Table) *Asker {
-	return &Asker{channels: channels, store: store, keeper: k, grants: grants}
 }
 
 // Wait returns once what has ended is withdrawn from the phone.
@@ -103,25 +100,25 @@ func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 	if q.Caller.Asking != nil {
 		q.Caller.Asking()
 	}
-	if a.grants.Denials.TooMany(q.Grant.Key.Subject) {
+	if a.Grants.Denials.TooMany(q.Grant.Key.Subject) {
 		return Answer{Verdict: approval.Verdict{Why: errDeniedTwice}}, nil
 	}
 	if err := ctx.Err(); err != nil {
 		return Answer{}, err
 	}
 	q.Prompt.Tracker = approval.NewStatusTracker(a.withdrawing.Go)
-	q.Prompt.Lock = a.keeper.Lock(q.Use.Catalog)
+	q.Prompt.Lock = a.Keeper.Lock(q.Use.Catalog)
 	q.Prompt.Ignored = func(why string) { q.recordIgnored(phoneChannel, why) }
-	waiter, err := a.waiting.enter(q)
+	waiter, err := a.enter(q)
 	if err != nil {
 		return Answer{}, err
 	}
-	defer a.waiting.leave(waiter)
+	defer a.leave(waiter)
 	if err := q.Trail.Add(); err != nil {
 		return Answer{}, err
 	}
 
-	e := &escalation{asker: a, waiter: waiter, q: q}
+	e := &escalation{Asker: a, waiter: waiter, q: q}
 	answer, err := e.run(ctx)
 	if err == nil && answer.Verdict.Allows() || errors.Is(err, ErrCovered) {
 		return answer, err
@@ -131,7 +128,7 @@ func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 		q.Prompt.Tracker.Finish(err)
 		return Answer{}, err
 	}
-	a.grants.Denials.Add(q.Grant.Key.Subject)
+	a.Grants.Denials.Add(q.Grant.Key.Subject)
 	q.Prompt.Tracker.Finish(answer.Verdict.Err())
 	return answer, nil
 }
@@ -205,12 +202,6 @@ const maxWaiting = 8
 // ErrEnded means that a request was answered or withdrawn some other way.
 var ErrEnded = errors.New("the request is no longer waiting, so no answer here counts: `keygrant audit` shows how it ended")
 
-// A waitingList holds the questions that nobody has answered yet.
-type waitingList struct {
-	mu      sync.Mutex
-	waiters []*waiter
-}
-
 type waiter struct {
 	question *Question
 	since    time.Time
@@ -220,35 +211,35 @@ type waiter struct {
 	left        chan struct{}
 }
 
-func (l *waitingList) enter(q *Question) (*waiter, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.waiters) >= maxWaiting {
+func (a *Asker) enter(q *Question) (*waiter, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.waiters) >= maxWaiting {
 		return nil, fmt.Errorf("%d requests are already waiting for an answer, which is the limit: wait for one of them", maxWaiting)
 	}
 	w := &waiter{question: q, since: time.Now(), left: make(chan struct{})}
-	l.waiters = append(l.waiters, w)
+	a.waiters = append(a.waiters, w)
 	return w, nil
 }
 
-func (l *waitingList) move(w *waiter, channels []string, fromApprove chan reply) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (a *Asker) move(w *waiter, channels []string, fromApprove chan reply) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	w.channels, w.fromApprove = channels, fromApprove
 }
 
-func (l *waitingList) leave(w *waiter) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (a *Asker) leave(w *waiter) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	close(w.left)
-	l.waiters = slices.DeleteFunc(l.waiters, func(other *waiter) bool { return other == w })
+	a.waiters = slices.DeleteFunc(a.waiters, func(other *waiter) bool { return other == w })
 }
 
 // shown returns the waiters that have reached a channel, as they are now.
-func (l *waitingList) shown() (now []waiter) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, w := range l.waiters {
+func (a *Asker) shownWaiters() (now []waiter) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, w := range a.waiters {
 		if w.channels != nil {
 			now = append(now, *w)
 		}
@@ -259,7 +250,7 @@ func (l *waitingList) shown() (now []waiter) {
 // Waiting lists the questions that nobody has answered yet.
 func (a *Asker) Waiting() []control.Waiting {
 	list := []control.Waiting{}
-	for _, w := range a.waiting.shown() {
+	for _, w := range a.shownWaiters() {
 		t := w.question.Trail
 		list = append(list, control.Waiting{
 			ID: t.ID(), Secrets: t.Request.Secrets, Command: t.Summary(), Dir: t.Request.Dir, Since: w.since, Channels: w.channels,
@@ -275,7 +266,7 @@ func (a *Asker) Describe(id string) (*control.Offer, error) {
 }
 
 func (a *Asker) find(id string) (*control.Offer, waiter, error) {
-	for _, w := range a.waiting.shown() {
+	for _, w := range a.shownWaiters() {
 		if w.question.Trail.ID() != id {
 			continue
 		}

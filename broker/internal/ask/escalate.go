@@ -20,7 +20,7 @@ var errMoveOn = errors.New("move on")
 
 // An escalation takes one question from channel to channel.
 type escalation struct {
-	asker  *Asker
+	*Asker
 	waiter *waiter
 	q      *Question
 
@@ -112,7 +112,7 @@ func (e *escalation) stage(ctx context.Context, channels ...string) (Answer, err
 func (s *stage) start(ctx context.Context, names ...string) {
 	channels := map[string]approval.Channel{}
 	for _, name := range names {
-		channel, place, err := s.asker.channel(ctx, name, s.q)
+		channel, place, err := s.channel(ctx, name, s.q)
 		s.locked = s.locked || errors.Is(err, ErrPhoneLocked)
 		if err == nil {
 			channels[name] = channel
@@ -124,7 +124,7 @@ func (s *stage) start(ctx context.Context, names ...string) {
 	if len(channels) == 0 {
 		return
 	}
-	s.asker.waiting.move(s.waiter, slices.Clone(s.open), s.fromApprove)
+	s.move(s.waiter, slices.Clone(s.open), s.fromApprove)
 	s.reportPlaces()
 	progress := "waiting for approval " + strings.Join(s.openPlaces(), " or ")
 	if s.locked {
@@ -164,11 +164,11 @@ func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
 		case r = <-s.replies:
 		case r = <-s.fromApprove:
 		case <-recheck:
-			if s.locked && s.asker.keeper.HasKey(s.q.Use.Catalog) { // `keygrant unlock` has been run
+			if s.locked && s.Keeper.HasKey(s.q.Use.Catalog) { // `keygrant unlock` has been run
 				s.locked = false
 				s.start(asking, phoneChannel)
 			}
-			if !s.covered && s.asker.grants.CheckPasses(s.q.Grant.Command) == nil {
+			if !s.covered && s.Grants.CheckPasses(s.q.Grant.Command) == nil {
 				s.covered = true
 				s.withdraw() // a Deny that is on its way still counts
 			}
@@ -237,7 +237,7 @@ func (a *Asker) channel(ctx context.Context, name string, q *Question) (channel 
 	p := &q.Prompt
 	switch name {
 	case dialogChannel:
-		return a.channels.Dialog, "in a dialog", a.channels.Dialog.Check()
+		return a.Channels.Dialog, "in a dialog", a.Channels.Dialog.Check()
 	case phoneChannel:
 		if q.Route.LocalOnly || p.Input != nil {
 			return nil, "", ErrNoPhone
@@ -251,13 +251,13 @@ func (a *Asker) channel(ctx context.Context, name string, q *Question) (channel 
 		if p.Lock == nil || p.Input != nil {
 			return nil, "", errors.New("a page approves only with a passphrase, and this home has none")
 		}
-		return a.channels.Browser(q.Caller.OpenURL), "in the browser", nil
+		return a.Channels.Browser(q.Caller.OpenURL), "in the browser", nil
 	}
 	if p.Lock == nil && !p.Unguarded {
 		return nil, "", errors.New("a terminal approves only with a passphrase, and this home has none")
 	}
-	if a.channels.Terminal != nil && a.channels.Terminal.Check() == nil {
-		return a.channels.Terminal, "at the terminal", nil
+	if a.Channels.Terminal != nil && a.Channels.Terminal.Check() == nil {
+		return a.Channels.Terminal, "at the terminal", nil
 	}
 	if p.Lock == nil || !q.answerableElsewhere() {
 		return nil, "", errors.New("there is no terminal")
@@ -296,7 +296,7 @@ func (q *Question) answerableElsewhere() bool {
 // Reveal shows a secret text on the channel of an Approval, which must be this process's own dialog or terminal.
 // The question must have been LocalOnly, since `keygrant approve` answers in the terminal's name.
 func (a *Asker) Reveal(ctx context.Context, channel string, r approval.Reveal) error {
-	local := map[string]Dialog{dialogChannel: a.channels.Dialog, terminalChannel: a.channels.Terminal}
+	local := map[string]Dialog{dialogChannel: a.Channels.Dialog, terminalChannel: a.Channels.Terminal}
 	display, ok := local[channel].(approval.Display)
 	if !ok {
 		return errors.New("it cannot be shown where it was approved")

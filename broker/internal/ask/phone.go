@@ -37,20 +37,20 @@ func PhoneSummary(c *secrets.Catalog) string {
 
 // Phone returns the paired phone's channel.
 func (a *Asker) Phone(ctx context.Context) (approval.Remote, error) {
-	phone := pairedPhone{store: a.store}
-	err := a.store.Settled(func(c *secrets.Catalog) error {
-		if err := a.store.Verify(ctx, c); err != nil {
+	phone := pairedPhone{store: a.Store}
+	err := a.Store.Settled(func(c *secrets.Catalog) error {
+		if err := a.Store.Verify(ctx, c); err != nil {
 			return err
 		}
 		phone.summary = PhoneSummary(c)
 		if phone.summary == "" {
 			return ErrNoPhone
 		}
-		pairing, err := a.keeper.PhonePairing(ctx, c)
+		pairing, err := a.Keeper.PhonePairing(ctx, c)
 		if errors.Is(err, keeper.ErrLocked) {
 			return ErrPhoneLocked
 		} else if err == nil {
-			phone.Remote, err = a.channels.Phone(pairing)
+			phone.Remote, err = a.Channels.Phone(pairing)
 		}
 		return err
 	})

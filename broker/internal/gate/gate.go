@@ -53,7 +53,7 @@ func New(config Config) *Gate {
 	g.Grants = grant.New(g.Home, g.Store)
 	g.Keeper, g.issuer = keeper.New(g.Store, g.Grants.RevokedAll)
 	g.Grants.Keeper = g.Keeper
-	g.Asker = ask.New(g.Channels, g.Store, g.Keeper, g.Grants)
+	g.Asker = &ask.Asker{Channels: g.Channels, Store: g.Store, Keeper: g.Keeper, Grants: g.Grants}
 	g.Policies = &rules.PolicyCache{Home: g.Home, Store: g.Store}
 	g.Peers = &peer.Node{
 		Home: g.Home, Role: g.Role, Server: g.Server, Started: time.Now(), Warn: g.Warn,

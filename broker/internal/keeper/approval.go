@@ -63,13 +63,13 @@ func (s *Sealed) UnderPass(root string, entries []secrets.Entry) *Sealed {
 	for _, entry := range entries {
 		wanted[entry.ID()] = true
 	}
-	share := &Sealed{use: s.use, fromPeer: maps.Clone(s.fromPeer), fromManagers: maps.Clone(s.fromManagers), passRoot: root}
-	share.failed = s.failed
+	share := *s
+	share.fromPeer, share.fromManagers, share.passRoot = maps.Clone(s.fromPeer), maps.Clone(s.fromManagers), root
 	share.items = slices.DeleteFunc(slices.Clone(s.items), func(item secrets.Sealed) bool { return !wanted[item.ID()] })
 	for _, values := range []Values{share.fromPeer, share.fromManagers} {
 		maps.DeleteFunc(values, func(id string, _ []byte) bool { return !wanted[id] })
 	}
-	return share
+	return &share
 }
 
 // With returns s along with more stored values. Only a process that has the key can open the result.

@@ -134,17 +134,13 @@ func (k *Keeper) UpdateFingerprints(ctx context.Context, more ...redact.KnownVal
 	})
 }
 
-// fetched returns the values that came from outside the store.
-func (s *Sealed) fetched() (values []redact.KnownValue) {
-	for _, entry := range s.use.Entries {
-		if value := s.fromManagers[entry.ID()]; value != nil {
-			values = append(values, secrets.FetchedValue(entry, value))
-		}
-	}
-	return values
-}
-
 // RecognizeFetched is UpdateFingerprints for after an Allow, which may have brought the key and fetched values.
 func (k *Keeper) RecognizeFetched(ctx context.Context, sealed *Sealed) {
-	_ = k.UpdateFingerprints(ctx, sealed.fetched()...) // doctor reports a file that stays incomplete
+	var fetched []redact.KnownValue
+	for _, entry := range sealed.use.Entries {
+		if value := sealed.fromManagers[entry.ID()]; value != nil {
+			fetched = append(fetched, secrets.FetchedValue(entry, value))
+		}
+	}
+	_ = k.UpdateFingerprints(ctx, fetched...) // doctor reports a file that stays incomplete
 }
