@@ -113,13 +113,13 @@ func (a storeAction) joinPasses(ctx context.Context, made secrets.Entry) error {
 	return nil
 }
 
-func (StoreRequest) deliver(_ context.Context, r *release) (*delivery, error) {
+func (r StoreRequest) deliver(ctx context.Context, released *release) (*delivery, error) {
 	// `keygrant approve` sends a server values, and not the key.
-	if now, err := r.gate.Store.Catalog(); err != nil || !r.gate.Keeper.HasKey(now) {
+	if now, err := released.gate.Store.Catalog(); err != nil || !released.gate.Keeper.HasKey(now) {
 		return nil, errors.New("nothing ran, as its output could not be stored while this server is locked: " +
 			"the user must run `keygrant unlock` first")
 	}
-	return r.toProgram()
+	return r.AgentRequest.deliver(ctx, released)
 }
 
 var token = lazy.Regexp(`[\w+/=.-]{24,}`)

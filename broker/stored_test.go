@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -87,6 +88,18 @@ func TestAHomeGainsItsFingerprintsWhenTheKeyIsNextAtHand(t *testing.T) {
 	p.write(file, "damaged")
 	_, err := p.another(true).RunServer(t.Context(), broker.ServerRequest{Name: "b", Args: p.request().Args, Dir: p.dir}, broker.Caller{}, p)
 	fails(t, err, "is damaged")
+}
+
+func TestNoCommandStoresItsOutputWhileTheFingerprintsCannotBeRead(t *testing.T) {
+	p := newHome(t)
+	file := filepath.Join(p.Home, redact.FingerprintFile)
+	must(t, os.Remove(file))
+	must(t, os.MkdirAll(filepath.Join(file, "in-the-way"), 0o700))
+	p.dialog.will(allow)
+	r := broker.StoreRequest{AgentRequest: p.request("-test.run=^$"), Address: "NEW", Launcher: run.Captured{Stderr: io.Discard}}
+	_, _, err := p.RunAndStore(t.Context(), r)
+	fails(t, err, "fingerprints")
+	p.endsWith("refused")
 }
 
 func TestASecretThatImportLeavesInItsFileIsRecognised(t *testing.T) {
