@@ -84,5 +84,5 @@ func TestEveryChannelShowsTheFindings(t *testing.T) {
 	exec.kill()
 
 	w.setPassphrase()
-	w.with("DISPLAY=").terminal("exec", "K", "--", "sh", "x.sh").sees(findings...).sees("[r] Details", "Passphrase").enters("r").sees("echo $K > loot", "[r] Details", "Passphrase").enters("").exits(77)
+	w.with("DISPLAY=").terminal("exec", "K", "--", "sh", "x.sh").sees(findings...).sees("[r] Read details", "Passphrase").enters("r").sees("echo $K > loot", "[r] Read details", "Passphrase").enters("").exits(77)
 }

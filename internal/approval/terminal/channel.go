@@ -107,7 +107,7 @@ func (t *Terminal) showKeys(r *approval.Request, atPass bool) (keys []string) {
 			keys, hints = append(keys, key), append(hints, "["+key+"] "+does)
 		}
 	}
-	offer(len(r.Documents)+len(r.Details) > 0, "r", "Details")
+	offer(len(r.Documents)+len(r.Details) > 0, "r", "Read details")
 	offer(r.TakesNote, "n", "Deny with a note…")
 	offer(atPass, "b", "Back")
 	if r.Pass != nil {
