@@ -9,46 +9,47 @@ import (
 )
 
 const (
-	longestRead = 5 * time.Minute
-	// startUp is how long a window is taken to need to appear, where keygrant cannot see it.
-	startUp = time.Second
+	detailsTimeout = 5 * time.Minute
+	// assumedStartTime is how long a window is assumed to take to appear, on systems where keygrant cannot detect that.
+	assumedStartTime = time.Second
 )
 
 var (
-	errTooSoon = errors.New("that came too soon to count: wait a moment")
-	errTyping  = errors.New("that may have been stray typing: wait a few seconds")
+	errTooSoon     = errors.New("that answer came too soon to count: wait a moment")
+	errStrayTyping = errors.New("that may have been stray typing: wait a few seconds")
 )
 
-// A retryError is an entry or an answer after which the window is shown again, with the reason.
+// A retryError rejects an entry or an answer. The window is shown again, with the error's text.
 type retryError struct {
 	error
-	// stray is set if it may not have been meant for this window, and so costs no try.
+	// stray is set if the input may have been meant for another window. It then does not count as a wrong try.
 	stray bool
 }
 
-// An asking is one prompt's windows, up to its verdict.
-type asking struct {
+// A promptSession shows the windows of one prompt, until there is a verdict.
+type promptSession struct {
 	desktop desktop
 	timeout time.Duration
 	prompt  *approval.Prompt
-	// request is the prompt's own, or its pass's.
+	// request is the one on screen: the prompt's own, or that of its pass.
 	request *approval.Request
-	turn    *turn
+	lock    *screenLock
 	wrong   int
-	// attended is set once the person has done something here on purpose.
-	attended bool
-	// notice says why the window is back.
+	// expected is set once the person has answered one of these windows on purpose, and so expects the next.
+	expected bool
+	// notice says why the window is shown again.
 	notice error
 }
 
-// run gives the person their time afresh after a wrong entry or after reading, but not after a stray answer.
-func (a *asking) run(ctx context.Context) (approval.Verdict, error) {
-	for a.attended = false; ; a.attended = true {
-		pressed, err := a.untilDeliberate(ctx)
+// run shows windows until there is a verdict. The timeout restarts after a wrong entry or a button such as Details,
+// but not after a stray answer.
+func (s *promptSession) run(ctx context.Context) (approval.Verdict, error) {
+	for s.expected = false; ; s.expected = true {
+		pressed, err := s.awaitDeliberateAnswer(ctx)
 		if _, wrong := errors.AsType[*retryError](err); wrong {
-			a.wrong++
-			if a.wrong == approval.Tries {
-				return approval.Verdict{Why: a.notice}, nil
+			s.wrong++
+			if s.wrong == approval.Tries {
+				return approval.Verdict{Why: s.notice}, nil
 			}
 			continue
 		}
@@ -57,63 +58,64 @@ func (a *asking) run(ctx context.Context) (approval.Verdict, error) {
 		}
 		switch pressed {
 		case allowButton:
-			return approval.Verdict{Outcome: approval.Allow, Pass: a.atPass()}, nil
+			return approval.Verdict{Outcome: approval.Allow, Pass: s.atPass()}, nil
 		case passButton:
-			a.request = &a.prompt.Pass.Request
+			s.request = &s.prompt.Pass.Request
 		case backButton:
-			a.request = &a.prompt.Request
-		case readButton:
-			if err := a.read(ctx); err != nil {
+			s.request = &s.prompt.Request
+		case detailsButton:
+			if err := s.showDetails(ctx); err != nil {
 				return approval.Verdict{}, err
 			}
 		case noteButton:
-			return approval.Verdict{Note: a.note(ctx)}, nil
+			return approval.Verdict{Note: s.note(ctx)}, nil
 		default:
 			return approval.Verdict{}, nil
 		}
 	}
 }
 
-func (a *asking) atPass() bool { return a.request != &a.prompt.Request }
+func (s *promptSession) atPass() bool { return s.request != &s.prompt.Request }
 
-func (a *asking) note(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, a.timeout)
+func (s *promptSession) note(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	return a.desktop.note(ctx)
+	return s.desktop.note(ctx)
 }
 
-func (a *asking) otherButtons() (others []labelled) {
-	r := a.request
+func (s *promptSession) otherButtons() (others []labelledButton) {
+	r := s.request
 	if r.TakesNote {
-		others = append(others, labelled{noteButton, "Deny with a note…"})
+		others = append(others, labelledButton{noteButton, "Deny with a note…"})
 	}
-	if a.atPass() {
-		others = append(others, labelled{backButton, "Back"})
+	if s.atPass() {
+		others = append(others, labelledButton{backButton, "Back"})
 	}
 	if len(r.Documents)+len(r.Details) > 0 {
-		others = append(others, labelled{readButton, "Details"})
+		others = append(others, labelledButton{detailsButton, "Details"})
 	}
 	if r.Pass != nil {
-		others = append(others, labelled{passButton, r.Pass.Button})
+		others = append(others, labelledButton{passButton, r.Pass.Button})
 	}
 	return others
 }
 
-func (a *asking) read(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, max(a.timeout, longestRead), approval.ErrSilence)
+func (s *promptSession) showDetails(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, max(s.timeout, detailsTimeout), approval.ErrSilence)
 	defer cancel()
-	return a.desktop.read(ctx, a.request)
+	return s.desktop.showDetails(ctx, s.request)
 }
 
-func (a *asking) untilDeliberate(ctx context.Context) (button, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, a.timeout, approval.ErrSilence)
+// awaitDeliberateAnswer shows the window again after each stray answer, until one counts or the timeout passes.
+func (s *promptSession) awaitDeliberateAnswer(ctx context.Context) (button, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout, approval.ErrSilence)
 	defer cancel()
 	for ctx.Err() == nil {
-		pressed, err := a.showOnce(ctx)
+		pressed, err := s.showOnce(ctx)
 		retry, again := errors.AsType[*retryError](err)
-		a.notice = nil
+		s.notice = nil
 		if again {
-			a.notice = retry.error
+			s.notice = retry.error
 		}
 		if !again || !retry.stray {
 			return pressed, err
@@ -122,34 +124,34 @@ func (a *asking) untilDeliberate(ctx context.Context) (button, error) {
 	return denyButton, context.Cause(ctx)
 }
 
-func (a *asking) window(locked bool) (window, error) {
-	p := a.prompt
-	w := window{others: a.otherButtons(), partial: len(a.request.Documents) > 0, attended: a.attended}
+func (s *promptSession) window(locked bool) (window, error) {
+	p := s.prompt
+	w := window{others: s.otherButtons(), expected: s.expected}
 	if locked {
 		w.fields = []string{"Passphrase"}
 	}
 	if p.Input != nil {
 		w.fields = append(w.fields, p.Input.Labels()...)
 	}
-	request := *a.request
-	if a.notice != nil {
-		request.Question = approval.Sentence(a.notice) + " " + request.Question
+	request := *s.request
+	if s.notice != nil {
+		request.Question = approval.Sentence(s.notice) + " " + request.Question
 	}
 	var fits bool
-	if w.rows, fits = request.Layout(a.desktop.screen(len(w.fields))); !fits {
+	if w.rows, fits = request.Layout(s.desktop.screen(len(w.fields))); !fits {
 		return w, approval.Unavailable("the request is too large to show whole in a dialog (put the command in a script)")
 	}
 	return w, nil
 }
 
-func (a *asking) showOnce(ctx context.Context) (button, error) {
-	locked := a.prompt.Locked()
-	w, err := a.window(locked)
+func (s *promptSession) showOnce(ctx context.Context) (button, error) {
+	locked := s.prompt.Locked()
+	w, err := s.window(locked)
 	if err != nil {
 		return denyButton, err
 	}
 	guardNow := w.watchGuard()
-	pressed, err := a.desktop.show(ctx, w)
+	pressed, err := s.desktop.show(ctx, w)
 	guard, now := guardNow(), time.Now()
 	if err != nil {
 		return denyButton, err
@@ -157,36 +159,36 @@ func (a *asking) showOnce(ctx context.Context) (button, error) {
 	if pressed.button == allowButton && len(w.fields) > 0 && pressed.typed[0] == "" {
 		pressed.button = denyButton // some systems take Return in an empty field for Allow
 	}
-	// Typing gives neither the passphrase nor the same text twice by chance.
-	typedTwice := a.prompt.Input != nil && a.prompt.Input.Twice
-	provable := pressed.button == allowButton && (locked || typedTwice)
+	// Stray typing cannot produce the passphrase, or the same text twice.
+	typedTwice := s.prompt.Input != nil && s.prompt.Input.Twice
+	cannotBeStray := pressed.button == allowButton && (locked || typedTwice)
 	switch {
-	case pressed.button != denyButton && pressed.button != noteButton && !a.turn.held():
-		return denyButton, errTurnLost // it lay under another process's dialog, and may have caught a click meant for that
-	case guard.HasKeyboard && !guard.Deliberate(now) && !provable:
-		return denyButton, &retryError{errTyping, true}
+	case pressed.button != denyButton && pressed.button != noteButton && !s.lock.held():
+		return denyButton, errLockLost // another dialog was on top, and the click may have been for that
+	case guard.HasKeyboard && !guard.Deliberate(now) && !cannotBeStray:
+		return denyButton, &retryError{errStrayTyping, true}
 	case !guard.Settled(now):
 		return denyButton, &retryError{errTooSoon, true}
 	case pressed.button != allowButton:
 		return pressed.button, nil
 	}
-	return a.take(pressed.typed, locked, !guard.Deliberate(now))
+	return s.submit(pressed.typed, locked, !guard.Deliberate(now))
 }
 
-// take passes on what was typed with an Allow.
-func (a *asking) take(typed []string, locked, maybeStray bool) (button, error) {
+// submit checks the passphrase, if one is needed, and passes the other entries to the prompt's Input.
+func (s *promptSession) submit(typed []string, locked, maybeStray bool) (button, error) {
 	if locked {
-		if err := a.prompt.Lock.Open(typed[0]); errors.Is(err, approval.ErrWrongPassphrase) {
+		if err := s.prompt.Lock.Open(typed[0]); errors.Is(err, approval.ErrWrongPassphrase) {
 			return denyButton, &retryError{err, maybeStray}
 		} else if err != nil {
 			return denyButton, err
 		}
 		typed = typed[1:]
 	}
-	if a.prompt.Input == nil {
+	if s.prompt.Input == nil {
 		return allowButton, nil
 	}
-	if err := a.prompt.Input.Take(typed); err != nil {
+	if err := s.prompt.Input.Take(typed); err != nil {
 		return denyButton, &retryError{err, maybeStray}
 	}
 	return allowButton, nil

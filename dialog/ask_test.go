@@ -30,7 +30,7 @@ func (p *person) show(ctx context.Context, w window) (press, error) {
 		return p.typist.show(ctx, w)
 	}
 	if p.unfocused {
-		w.seen(approval.Guard{Shown: time.Now()})
+		w.onShown(approval.Guard{Shown: time.Now()})
 	}
 	next := p.answers[0]
 	p.answers = p.answers[1:]
@@ -42,7 +42,7 @@ func TestOnlyADeliberateAnswerCounts(t *testing.T) {
 	const ms = time.Millisecond
 	allow := func(after time.Duration, typed ...string) answer { return answer{after, typed, allowButton} }
 	deny := func(after time.Duration) answer { return answer{after, nil, denyButton} }
-	read := func(after time.Duration) answer { return answer{after, nil, readButton} }
+	read := func(after time.Duration) answer { return answer{after, nil, detailsButton} }
 	locked := approval.Prompt{Lock: lock{}}
 	value := approval.Prompt{Input: &approval.Input{Label: "Value", Accept: func(string) error { return nil }}}
 	for name, c := range map[string]struct {
@@ -80,7 +80,7 @@ func TestALiveDialogKeepsItsTurn(t *testing.T) {
 		go func() { first <- outcome(slow.Ask(t.Context(), &approval.Prompt{})) }()
 		synctest.Wait()
 		start := time.Now()
-		second, err := takeTurn(t.Context(), locks)
+		second, err := lockScreen(t.Context(), locks)
 		if err != nil {
 			t.Fatal(err)
 		}

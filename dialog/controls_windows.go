@@ -18,8 +18,7 @@ const (
 	padding, labelHeight, entryHeight, buttonHeight = 10, 18, 24, 30
 )
 
-// addControls makes the controls in the order in which Tab visits them. A screen reader
-// names each after the label before it.
+// addControls creates the controls in Tab order. A screen reader names each control after the label before it.
 func (w *formWindow) addControls(font uintptr) error {
 	complete := true
 	add := func(class, text string, style uintptr, id int) handle {
@@ -52,7 +51,7 @@ func (w *formWindow) addControls(font uintptr) error {
 	return nil
 }
 
-// fill gives the text box its rows, and makes sure that it has kept them.
+// fill puts the rows into the text box, and returns an error if it did not keep them all.
 func (w *formWindow) fill() error {
 	text := append([]byte(richText(w.form.rows, findTheme())), 0)
 	var asASCII struct{ flags, codePage uint32 }
@@ -68,11 +67,11 @@ func (w *formWindow) fill() error {
 	return nil
 }
 
-// lines does not count the empty line at the end.
+// lines returns the number of lines in the text box, without the empty one at the end.
 func (w *formWindow) lines() int { return w.textBox.send(emGetLineCount, 0, 0) - 1 }
 
-// arrange fills the window and lays it out, and returns its place. It is as tall as its
-// text where the monitor has room, and the fields and buttons are always on screen.
+// arrange fills and lays out the window, and returns its position. It is as tall as its text if the monitor has room.
+// The fields and buttons are always on screen.
 func (w *formWindow) arrange() (rect, error) {
 	px, work := w.monitor.pixels, w.monitor.work
 	var frame rect
@@ -119,12 +118,12 @@ func (w *formWindow) sizeTextBox(width, height int) {
 	w.textBox.send(emSetRect, 0, uintptr(unsafe.Pointer(&inner)))
 }
 
-// linesInView counts the lowest line only if half of it shows.
+// linesInView returns the first and last visible lines. The last counts only if at least half of it shows.
 func (w *formWindow) linesInView() (first, last int) {
 	px := w.monitor.pixels
 	bottom := point{int32(px(2 * padding)), int32(w.textHeight - px(8))}
 	character := w.textBox.send(emCharFromPos, 0, uintptr(unsafe.Pointer(&bottom)))
-	if character < 0 { // which the next call would take for the caret's place
+	if character < 0 { // the next call would read -1 as the caret's position
 		return 0, -1
 	}
 	return w.textBox.send(emGetFirstVisibleLine, 0, 0), w.textBox.send(emExLineFromChar, 0, uintptr(character))

@@ -40,60 +40,57 @@ func Timeout() (time.Duration, error) {
 	return time.Duration(ms) * time.Millisecond, nil
 }
 
-// A window is a request, with a hidden entry for each of its fields.
+// A window describes one dialog: the rows of a request, and a password field for each label in fields.
 type window struct {
 	rows   []approval.Row
 	fields []string
-	// others are its buttons between Deny and Allow.
-	others []labelled
-	// partial is set if Details has more than details.
-	partial bool
-	// attended is set if the person has just used this prompt's last window, and so expects this one.
-	attended bool
+	// others are the buttons between Deny and Allow.
+	others []labelledButton
+	// expected is set if the person has just answered this prompt's previous window.
+	expected bool
 	// isSecret is set if it shows what no other program should read.
 	isSecret bool //nolint:unused,nolintlint // only Linux has a choice of displays
-	// seen is for a desktop that can tell when the window appears, and whether stray keys can reach it.
-	// It is nil for a window that answers nothing.
-	seen func(approval.Guard)
+	// onShown is called by a desktop that can detect when the window appears and whether stray keys can reach it. It is
+	// nil for a window that cannot approve anything.
+	onShown func(approval.Guard)
 }
 
-// watchGuard sets w.seen, and returns a function that gives the guard for an answer in w.
-// Whoever was told of the window before still is.
+// watchGuard sets w.onShown, which still calls the previous function. It returns a function that gives the latest Guard.
 func (w *window) watchGuard() func() approval.Guard {
 	var latest atomic.Pointer[approval.Guard]
-	outer := w.seen
-	w.seen = func(g approval.Guard) {
+	outer := w.onShown
+	w.onShown = func(g approval.Guard) {
 		latest.Store(&g)
 		if outer != nil {
 			outer(g)
 		}
 	}
-	w.seen(approval.Guard{Shown: time.Now().Add(startUp), HasKeyboard: true})
+	w.onShown(approval.Guard{Shown: time.Now().Add(assumedStartTime), HasKeyboard: true})
 	return func() approval.Guard {
 		guard := *latest.Load()
-		guard.HasKeyboard = guard.HasKeyboard && !w.attended
+		guard.HasKeyboard = guard.HasKeyboard && !w.expected
 		return guard
 	}
 }
 
-// A button is one of a window's. The zero value is Deny.
+// A button identifies what was pressed. The zero value is Deny.
 type button int
 
 const (
 	denyButton button = iota
 	allowButton
-	readButton
+	detailsButton
 	noteButton
 	passButton
 	backButton
 )
 
-type labelled struct {
+type labelledButton struct {
 	button button
 	label  string
 }
 
-// other returns the button between Deny and Allow that has a label.
+// other looks up a button in w.others by its label.
 func (w window) other(label string) (b button, found bool) {
 	for _, other := range w.others {
 		if other.label == label {
@@ -110,16 +107,16 @@ type press struct {
 	typed []string
 }
 
-// A desktop shows windows.
+// A desktop shows windows with one system's toolkit.
 type desktop interface {
 	// check returns an UnavailableError if no window can be shown now.
 	check() error
 	screen(fields int) approval.Screen
 	// show closes the window when ctx ends.
 	show(ctx context.Context, w window) (press, error)
-	// read shows a request's documents until the person closes them. It approves nothing.
-	read(ctx context.Context, r *approval.Request) error
-	// note asks for the words that go with a Deny. It returns "" if there are none, for whatever reason.
+	// showDetails shows a request's documents until the person closes them. It approves nothing.
+	showDetails(ctx context.Context, r *approval.Request) error
+	// note asks for a note to send with a Deny. It returns "" if there is none, or on any error.
 	note(ctx context.Context) string
 	// reveal shows a text that can be copied. It returns nil if the person chose Done.
 	reveal(ctx context.Context, r approval.Reveal) error
@@ -127,17 +124,17 @@ type desktop interface {
 
 // Channel is the dialog channel.
 type Channel struct {
-	// desktop looks each time, so that a running server finds a program that was just installed.
+	// desktop is called for each prompt, so that a running server finds a program that was just installed.
 	desktop func() desktop
 	timeout time.Duration
-	// locks are the places to take turns, of which the first that works is used.
+	// locks are paths for the screenLock. The first that works is used.
 	locks []string
 }
 
-// New returns the channel for this system's desktop. It touches nothing yet.
+// New returns the channel for this system's desktop. It opens no file or display.
 func New(home string, timeout time.Duration) *Channel {
 	c := &Channel{desktop: findDesktop, timeout: timeout}
-	// The screen is the user's, not a home's. XDG variables would not do: agents drop them.
+	// All of a user's homes share one screen, and so one lock. XDG variables are not used, as agents drop them.
 	if user, err := os.UserHomeDir(); err == nil {
 		c.locks = append(c.locks, filepath.Join(user, cacheDir, "keygrant", "dialog.lock"))
 	}
@@ -153,13 +150,13 @@ func (c *Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 	if err := c.Check(); err != nil {
 		return approval.Verdict{}, err
 	}
-	a := &asking{desktop: c.desktop(), timeout: c.timeout, prompt: p, request: &p.Request}
+	a := &promptSession{desktop: c.desktop(), timeout: c.timeout, prompt: p, request: &p.Request}
 	for {
 		var err error
-		if a.turn, err = takeTurn(ctx, c.locks); err != nil {
+		if a.lock, err = lockScreen(ctx, c.locks); err != nil {
 			return approval.Verdict{}, err
 		}
-		if v, err := a.turn.during(ctx, a.run); !errors.Is(err, errTurnLost) {
+		if v, err := a.lock.whileHeld(ctx, a.run); !errors.Is(err, errLockLost) {
 			return v, err
 		}
 	}
@@ -175,15 +172,15 @@ func isDangerous(rows []approval.Row) bool {
 // startsPart reports whether a gap comes before row i.
 func startsPart(rows []approval.Row, i int) bool { return i > 0 && rows[i-1].Kind != rows[i].Kind }
 
-// longestReveal leaves time to find a pen, or to open a password manager.
-const longestReveal = 15 * time.Minute
+// revealTimeout leaves time to find a pen, or to open a password manager.
+const revealTimeout = 15 * time.Minute
 
-// Reveal implements approval.Display. It takes no turn, which would hold up every prompt meanwhile.
+// Reveal implements approval.Display. It does not take the screenLock, which would block every prompt meanwhile.
 func (c *Channel) Reveal(ctx context.Context, r approval.Reveal) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, longestReveal, approval.ErrSilence)
+	ctx, cancel := context.WithTimeoutCause(ctx, revealTimeout, approval.ErrSilence)
 	defer cancel()
 	for {
-		// A second click or Return on Allow must not put the text away unread.
+		// A double click on Allow, or a second Return, must not close the text before it is read.
 		guard := approval.Guard{Shown: time.Now(), HasKeyboard: true}
 		if err := c.desktop().reveal(ctx, r); err != nil || guard.Deliberate(time.Now()) {
 			return err

@@ -12,7 +12,7 @@ var systemDesktop = &osascript{run: runOsascript}
 
 func findDesktop() desktop { return systemDesktop }
 
-// runOsascript keeps all but the script out of the arguments, which every process can read.
+// runOsascript passes input on standard input, since every process can read a program's arguments.
 func runOsascript(ctx context.Context, script string, input []byte) (reply, error) {
 	return runProgram(ctx, &exec.Cmd{
 		Path: "/usr/bin/osascript", Args: []string{"osascript", "-l", "JavaScript", "-e", script},

@@ -22,7 +22,7 @@ const cacheDir = ".cache"
 // A program is the path of zenity or kdialog. It is empty if neither is installed.
 type program string
 
-var errNoProgram = approval.Unavailable("zenity is not installed, nor is kdialog (install the zenity package)")
+var errNoProgram = approval.Unavailable("zenity is not installed, and neither is kdialog (install the zenity package)")
 
 func (p program) check() error {
 	_, err := findDisplay()
@@ -49,10 +49,11 @@ func systemPath(name string) string {
 	return ""
 }
 
-// A display is the window systems that answer.
+// A display says which window systems respond.
 type display struct{ x11, wayland bool }
 
-// findDisplay connects, because a program exits the same way for a dead display as for Deny.
+// findDisplay connects to each window system. That is needed because zenity and kdialog exit in the same way for a
+// dead display as for Deny.
 func findDisplay() (display, error) {
 	x11, wayland := os.Getenv("DISPLAY"), os.Getenv("WAYLAND_DISPLAY")
 	if x11 == "" && wayland == "" {
@@ -61,7 +62,7 @@ func findDisplay() (display, error) {
 	if session.IsWaylandOnly() {
 		x11 = ""
 	}
-	d := display{x11: x11 != "" && x11Answers()}
+	d := display{x11: x11 != "" && x11Responds()}
 	if wayland != "" {
 		if !filepath.IsAbs(wayland) {
 			wayland = filepath.Join(os.Getenv("XDG_RUNTIME_DIR"), wayland)
@@ -76,7 +77,7 @@ func findDisplay() (display, error) {
 	return d, nil
 }
 
-// run runs the program, whose arguments make the window w.
+// run runs the program with args, which must describe w, and returns its output and status.
 func (p program) run(ctx context.Context, w window, args []string, stdin io.Reader) (reply, error) {
 	if p == "" {
 		return reply{}, errNoProgram
@@ -108,9 +109,9 @@ func (p program) run(ctx context.Context, w window, args []string, stdin io.Read
 	return r, err
 }
 
-// cleanEnv leaves out all that could load code into the program, restyle its text or
-// change its exit status, the files in the user's home included.
-// A window on Wayland gets no X display, from which its toolkit would take settings that any X client can change.
+// cleanEnv returns the program's environment. It has nothing that could load code into the program, restyle its text
+// or change its exit status, and no HOME to read settings from. On Wayland it has no X display, as the toolkit would
+// read settings there that any X client can change.
 func cleanEnv(wayland bool) []string {
 	env := []string{
 		"PATH=/usr/bin:/bin", "HOME=/dev/null", "LC_ALL=C.UTF-8", "GSETTINGS_BACKEND=memory", "GIO_USE_VFS=local", "GSK_RENDERER=cairo",
@@ -131,8 +132,8 @@ func cleanEnv(wayland bool) []string {
 	return append(env, "DBUS_SESSION_BUS_ADDRESS="+bus)
 }
 
-// revealed reads how zenity or kdialog ended. Nothing is released by it, so the status will do.
-func revealed(r reply, err error) error {
+// revealResult turns the exit of a Reveal's window into an error. The status alone is enough, as it releases nothing.
+func revealResult(r reply, err error) error {
 	switch {
 	case err != nil || r.status == 0:
 		return err
@@ -142,7 +143,7 @@ func revealed(r reply, err error) error {
 	return errors.New("its window failed: " + lastLine(r.stderr))
 }
 
-// typedNote reads the window that took a note.
+// typedNote returns the text from a note's window, or "" if that failed or was skipped.
 func typedNote(r reply, err error) string {
 	if err != nil || r.status != 0 {
 		return ""
@@ -158,7 +159,7 @@ type stepper interface {
 	enter(ctx context.Context, w window) (press, error)
 }
 
-// stepScreen is the room for a request, in a window that has so many rows on 1366x768 with a panel.
+// stepScreen returns the space for a request. rows is how many the window holds on a 1366x768 screen with a panel.
 func stepScreen(rows, fields int) approval.Screen {
 	return approval.Screen{Widths: []int{84, 110, 150}, Rows: rows - min(fields, 1), HasLarge: true}
 }
@@ -183,7 +184,7 @@ func inSteps(ctx context.Context, w window, s stepper) (press, error) {
 		return press{}, &retryError{errTooSoon, true}
 	}
 	for _, field := range w.fields {
-		entered, err := s.enter(ctx, window{fields: []string{field}, attended: true})
+		entered, err := s.enter(ctx, window{fields: []string{field}, expected: true})
 		if err != nil || entered.button != allowButton {
 			return press{}, err
 		}

@@ -31,7 +31,7 @@ func outcome(v approval.Verdict, err error) string {
 
 func pressOutcome(p press, err error) string {
 	if p.button != denyButton {
-		return map[button]string{allowButton: "allow", readButton: "read"}[p.button]
+		return map[button]string{allowButton: "allow", detailsButton: "read"}[p.button]
 	}
 	return outcome(approval.Verdict{}, err)
 }
@@ -42,7 +42,7 @@ func TestOnlyAClearAllowAllows(t *testing.T) {
 		{0, "", ""}: "error", {-1, "Allow\n", ""}: "error", {5, "", ""}: "error", {1, "x\nAllow\n", ""}: "error",
 		{1, "", "cannot open display: :9"}: "unavailable", {255, "", "This option is not available"}: "unavailable",
 	} {
-		if got := pressOutcome(readZenity(window{others: []labelled{{readButton, "Details"}}}, r)); got != want {
+		if got := pressOutcome(readZenity(window{others: []labelledButton{{detailsButton, "Details"}}}, r)); got != want {
 			t.Errorf("zenity %+v: got %v, want %s", r, got, want)
 		}
 	}
@@ -87,11 +87,11 @@ func TestTimeout(t *testing.T) {
 // A typist types each of its entries in turn, and then says nothing.
 type typist struct{ entries []string }
 
-func (*typist) read(context.Context, *approval.Request) error { return nil }
-func (*typist) reveal(context.Context, approval.Reveal) error { return nil }
-func (*typist) note(context.Context) string                   { return "" }
-func (*typist) check() error                                  { return nil }
-func (*typist) screen(n int) approval.Screen                  { return zenityScreen(n) }
+func (*typist) showDetails(context.Context, *approval.Request) error { return nil }
+func (*typist) reveal(context.Context, approval.Reveal) error        { return nil }
+func (*typist) note(context.Context) string                          { return "" }
+func (*typist) check() error                                         { return nil }
+func (*typist) screen(n int) approval.Screen                         { return zenityScreen(n) }
 func (d *typist) show(ctx context.Context, _ window) (press, error) {
 	if len(d.entries) == 0 {
 		<-ctx.Done()

@@ -16,7 +16,7 @@ type win32 struct{}
 
 func findDesktop() desktop { return win32{} }
 
-// check refuses a service or an SSH session, whose windows nobody would see.
+// check returns an error in a service or an SSH session, where nobody would see a window.
 func (win32) check() error {
 	const uoiFlags, visible = 1, 1
 	var info struct{ inherit, reserved, flags uint32 }
@@ -37,10 +37,10 @@ func (win32) screen(int) (screen approval.Screen) {
 }
 
 func (win32) show(ctx context.Context, w window) (press, error) {
-	return showForm(ctx, requestForm(w, startedByHand()))
+	return showForm(ctx, requestForm(w, startedFromTerminal()))
 }
 
-func (d win32) read(ctx context.Context, r *approval.Request) error {
+func (d win32) showDetails(ctx context.Context, r *approval.Request) error {
 	_, err := showForm(ctx, readForm(slices.Collect(r.DocumentRows(d.screen(0).Widths[0]))))
 	return err
 }
@@ -55,7 +55,7 @@ func (win32) note(ctx context.Context) string {
 
 func (win32) reveal(ctx context.Context, r approval.Reveal) error {
 	f := readForm(r.Rows())
-	f.buttons = []labelled{{denyButton, "Cancel"}, {backButton, r.Done}}
+	f.buttons = []labelledButton{{denyButton, "Cancel"}, {backButton, r.Done}}
 	p, err := showForm(ctx, f)
 	if err == nil && p.button != backButton {
 		return approval.ErrNotConfirmed
@@ -72,7 +72,7 @@ func onOwnThread(work func(monitor)) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		runtime.LockOSThread() // never unlocked: the thread ends, and stray messages with it
+		runtime.LockOSThread() // never unlocked, so the thread and its queued messages end with the goroutine
 		work(findMonitor())
 	}()
 	<-done

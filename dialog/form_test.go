@@ -8,21 +8,21 @@ import (
 	"keygrant/internal/approval"
 )
 
-func shownForm(w window, byHand bool) (f *form, at func(ms int) time.Time) {
+func shownForm(w window, fromTerminal bool) (f *form, at func(ms int) time.Time) {
 	start := time.Now()
-	f = requestForm(w, byHand)
+	f = requestForm(w, fromTerminal)
 	f.shown(start)
 	return f, func(ms int) time.Time { return start.Add(time.Duration(ms) * time.Millisecond) }
 }
 
 func TestAFormDropsStrayInput(t *testing.T) {
 	var guard approval.Guard
-	f, at := shownForm(window{seen: func(g approval.Guard) { guard = g }}, true)
+	f, at := shownForm(window{onShown: func(g approval.Guard) { guard = g }}, true)
 	if f.takesFocus || guard != (approval.Guard{Shown: at(0)}) {
 		t.Errorf("takesFocus is %v, and the guard is %+v", f.takesFocus, guard)
 	}
 	for _, b := range f.buttons {
-		if f.live(b.button, at(699)) || !f.live(b.button, at(700)) || requestForm(window{}, false).live(b.button, at(700)) {
+		if f.isEnabled(b.button, at(699)) || !f.isEnabled(b.button, at(700)) || requestForm(window{}, false).isEnabled(b.button, at(700)) {
 			t.Errorf("%s does not come alive 700 ms after it is shown", b.label)
 		}
 	}
@@ -30,21 +30,21 @@ func TestAFormDropsStrayInput(t *testing.T) {
 		ms       int
 		admitted bool
 	}{{100, false}, {2900, false}, {3800, false}, {4700, false}, {5700, true}, {5750, true}} {
-		if got := f.admitsKey(at(key.ms), false); got != key.admitted {
+		if got := f.acceptsKey(at(key.ms), false); got != key.admitted {
 			t.Errorf("%+v: got %v", key, got)
 		}
 	}
 	f.focused(at(9000))
-	if f.admitsKey(at(9500), false) || !f.admitsKey(at(9600), true) {
+	if f.acceptsKey(at(9500), false) || !f.acceptsKey(at(9600), true) {
 		t.Error("a focus that comes late must hold keys, except in a field")
 	}
 }
 
 func TestOnlyAnExpectedFormStartsInItsField(t *testing.T) {
-	for _, c := range []struct{ attended, byHand, inField, hasKeyboard bool }{
-		{}, {byHand: true, inField: true, hasKeyboard: true}, {attended: true, inField: true},
+	for _, c := range []struct{ expected, fromTerminal, inField, hasKeyboard bool }{
+		{}, {fromTerminal: true, inField: true, hasKeyboard: true}, {expected: true, inField: true},
 	} {
-		f, _ := shownForm(window{fields: []string{"Passphrase"}, attended: c.attended}, c.byHand)
+		f, _ := shownForm(window{fields: []string{"Passphrase"}, expected: c.expected}, c.fromTerminal)
 		if f.startsInField() != c.inField || f.guard.HasKeyboard != c.hasKeyboard || f.showsTyping {
 			t.Errorf("%+v: got %+v", c, f)
 		}
@@ -52,7 +52,7 @@ func TestOnlyAnExpectedFormStartsInItsField(t *testing.T) {
 }
 
 func TestAFormCannotAllowWhatItHasNotShown(t *testing.T) {
-	f, at := shownForm(window{rows: make([]approval.Row, 100), seen: func(approval.Guard) {}}, false)
+	f, at := shownForm(window{rows: make([]approval.Row, 100), onShown: func(approval.Guard) {}}, false)
 	for _, view := range []struct{ first, last, count, left int }{
 		{0, -1, 0, 100}, {0, 39, 40, 60}, // the system has lost rows
 		{0, 39, 100, 60}, {60, 100, 100, 20}, // a jump to the end
@@ -61,8 +61,8 @@ func TestAFormCannotAllowWhatItHasNotShown(t *testing.T) {
 	} {
 		f.view(view.first, view.last, view.count)
 		whole, now := view.left == 0, at(5000)
-		if f.unviewed() != view.left || f.live(allowButton, now) != whole || f.live(passButton, now) != whole || !f.live(denyButton, now) {
-			t.Errorf("%+v: %d lines are left, and Allow's life is %v", view, f.unviewed(), f.live(allowButton, now))
+		if f.unviewed() != view.left || f.isEnabled(allowButton, now) != whole || f.isEnabled(passButton, now) != whole || !f.isEnabled(denyButton, now) {
+			t.Errorf("%+v: %d lines are left, and Allow's life is %v", view, f.unviewed(), f.isEnabled(allowButton, now))
 		}
 		if strings.Contains(f.title(now), "scroll") == whole || strings.Contains(f.hint(false), "Scroll") == whole {
 			t.Errorf("%+v: the window says %q and %q", view, f.title(now), f.hint(false))
@@ -73,7 +73,7 @@ func TestAFormCannotAllowWhatItHasNotShown(t *testing.T) {
 func TestAPasteIsNeverCutShort(t *testing.T) {
 	f := requestForm(window{fields: []string{"Value"}}, true)
 	for text, want := range map[string]bool{"key": true, "key\r\n": true, "a\r\nb": false, "a\nb\n": false, "\nkey": false} {
-		if got := f.admitsPaste(text); got != want || (f.hint(true) == "") != want {
+		if got := f.acceptsPaste(text); got != want || (f.hint(true) == "") != want {
 			t.Errorf("%q: got %v, and the hint %q", text, got, f.hint(true))
 		}
 	}

@@ -20,7 +20,7 @@ type formWindow struct {
 	frame, textBox, hint     handle
 	labels, entries, buttons []handle
 	textHeight               int
-	// focus is the control that has the keys whenever the window has.
+	// focus is the control that gets the keys when the window is active.
 	focus handle
 
 	// withdrawn reports whether the request has ended.
@@ -83,7 +83,7 @@ func (w *formWindow) run(ctx context.Context) (press, error) {
 	return *w.pressed, nil
 }
 
-// appear does without ShowWindow, whose first call obeys a parent that started keygrant hidden.
+// appear shows the window. It avoids ShowWindow, whose first call would hide it if the parent started keygrant hidden.
 func (w *formWindow) appear(place rect) {
 	w.focus = w.textBox
 	if w.form.startsInField() {
@@ -99,10 +99,10 @@ func (w *formWindow) appear(place rect) {
 	w.form.shown(time.Now())
 }
 
-// dispatch stands in for IsDialogMessage, so that no letter or arrow reaches or presses a button.
+// dispatch replaces IsDialogMessage, so that no letter or arrow key can select or press a button.
 func (w *formWindow) dispatch(m *message) {
 	isKey := m.kind == wmKeyDown || m.kind == wmSysKeyDown
-	if isKey && !w.form.admitsKey(time.Now(), slices.Contains(w.entries, m.window)) {
+	if isKey && !w.form.acceptsKey(time.Now(), slices.Contains(w.entries, m.window)) {
 		return
 	}
 	switch {
@@ -122,7 +122,7 @@ func (w *formWindow) dispatch(m *message) {
 	}
 }
 
-// enter is Return. It submits the last field, and in the text it denies.
+// enter handles Return. It presses the focused button, moves to the next field, or submits the last one. In the text it denies.
 func (w *formWindow) enter(at handle) {
 	switch field := slices.Index(w.entries, at); {
 	case field < 0:
@@ -162,10 +162,10 @@ func (w *formWindow) handle(kind uint32, wParam uintptr) bool {
 	return true
 }
 
-// press is the only way to an answer.
+// press presses a button if it is enabled. No other function sets the answer.
 func (w *formWindow) press(index int) {
 	b := w.form.buttons[index].button
-	if w.pressed != nil || !w.form.live(b, time.Now()) {
+	if w.pressed != nil || !w.form.isEnabled(b, time.Now()) {
 		return
 	}
 	w.pressed = &press{button: b}
@@ -176,7 +176,7 @@ func (w *formWindow) press(index int) {
 	}
 }
 
-// refresh tells the form what is in view, and shows what follows from that and from the time.
+// refresh tells the form which lines are visible, and updates the buttons, the hint and the title.
 func (w *formWindow) refresh() {
 	if w.form.awaitsScrolling() {
 		call("UpdateWindow", uintptr(w.textBox))
@@ -185,7 +185,7 @@ func (w *formWindow) refresh() {
 	}
 	now := time.Now()
 	for i, b := range w.form.buttons {
-		call("EnableWindow", uintptr(w.buttons[i]), flag(w.form.live(b.button, now)))
+		call("EnableWindow", uintptr(w.buttons[i]), flag(w.form.isEnabled(b.button, now)))
 	}
 	inFront := handle(call("GetForegroundWindow")) == w.frame
 	w.hint.setText(w.form.hint(inFront && slices.Contains(w.entries, focused())))
@@ -202,7 +202,7 @@ var entryProcedure = sync.OnceValue(func() uintptr {
 	return windows.NewCallback(func(entry, kind, wParam, lParam uintptr) uintptr {
 		if uint32(kind) == wmPaste {
 			w, open := formWindows.Load(handle(call("GetParent", entry)))
-			if open && !w.(*formWindow).form.admitsPaste(clipboardText()) {
+			if open && !w.(*formWindow).form.acceptsPaste(clipboardText()) {
 				return 0
 			}
 		}
@@ -229,7 +229,7 @@ func clipboardText() string {
 	return windows.UTF16ToString(text)
 }
 
-// keepCopiedText lets what was copied from the text box outlast it. Until then the clipboard only refers to the box.
+// keepCopiedText keeps copied text on the clipboard after the window closes. Until then, the clipboard only refers to the text box.
 func keepCopiedText() {
 	_, _, _ = windows.NewLazySystemDLL("ole32.dll").NewProc("OleFlushClipboard").Call()
 }

@@ -9,13 +9,13 @@ import (
 	"keygrant/internal/approval"
 )
 
-// A kdialog is the desktop that this program draws.
+// A kdialog is the desktop that uses the kdialog program.
 //
-// A request is a menu, which prints the choice. kdialog's message boxes answer
-// by exit status alone, and silently cut the middle out of a long line.
+// A request is shown as a menu, which prints the choice. kdialog's message boxes answer by exit status alone, and
+// silently cut the middle out of a long line.
 type kdialog struct{ program }
 
-// allowItem starts with a sign that is on no keyboard, since typing an item's first letter selects it.
+// allowItem starts with a symbol that is on no keyboard, since typing an item's first letter selects it.
 const allowItem = "✓ Allow"
 
 func (kdialog) screen(fields int) approval.Screen { return stepScreen(27, fields) }
@@ -41,18 +41,18 @@ func (k kdialog) enter(ctx context.Context, w window) (press, error) {
 	return press{}, kdialogFailure(r)
 }
 
-func (k kdialog) read(ctx context.Context, r *approval.Request) error {
-	_, err := k.run(ctx, window{attended: true}, []string{"--textbox=-", "980", "640"}, textBoxInput(documentText(r)))
+func (k kdialog) showDetails(ctx context.Context, r *approval.Request) error {
+	_, err := k.run(ctx, window{expected: true}, []string{"--textbox=-", "980", "640"}, textBoxInput(documentText(r)))
 	return err
 }
 
 func (k kdialog) note(ctx context.Context) string {
-	return typedNote(k.run(ctx, window{attended: true}, []string{"--inputbox=" + notePrompt}, nil))
+	return typedNote(k.run(ctx, window{expected: true}, []string{"--inputbox=" + notePrompt}, nil))
 }
 
 func (k kdialog) reveal(ctx context.Context, r approval.Reveal) error {
 	input := textBoxInput(r.Text() + "\nOK: " + r.Done + ". Esc: cancel.")
-	return revealed(k.run(ctx, window{attended: true, isSecret: true}, []string{"--textbox=-", "760", "300"}, input))
+	return revealResult(k.run(ctx, window{expected: true, isSecret: true}, []string{"--textbox=-", "760", "300"}, input))
 }
 
 // textBoxInput starts each line with a tag, as kdialog guesses for each whether it is HTML.
@@ -64,13 +64,13 @@ func textBoxInput(text string) io.Reader {
 	return strings.NewReader(html.String())
 }
 
-// menuArgs starts with Deny selected.
+// menuArgs returns the arguments for a request's menu, with Deny selected.
 func menuArgs(w window) []string {
 	args := []string{"--menu=" + qtHTML(w.rows), "--default=Deny"}
-	// Qt keeps a window to two thirds of the screen by shrinking the list, which would hide Allow.
-	// A size needs a place too, or kdialog takes one at random. No window gets narrower than its text.
-	const choiceHeight, frameHeight, roomy = 19, 75, 768 * 2 / 3
-	if height := textHeight(w.rows) + choiceHeight*(len(w.others)+2) + frameHeight; height > roomy {
+	// Qt limits a window to two thirds of the screen by shrinking the list, which would hide Allow. So set the size. Give
+	// a position too, or kdialog picks a random one. The window still grows to the width of its text.
+	const choiceHeight, frameHeight, maxDefaultHeight = 19, 75, 768 * 2 / 3
+	if height := textHeight(w.rows) + choiceHeight*(len(w.others)+2) + frameHeight; height > maxDefaultHeight {
 		args = append(args, fmt.Sprintf("--geometry=560x%d+30+50", height))
 	}
 	args = append(args, "Deny", "Deny")
@@ -93,7 +93,7 @@ func readMenu(w window, r reply) (press, error) {
 	return press{}, kdialogFailure(r)
 }
 
-// kdialogFailure returns nil for a window that was cancelled or closed.
+// kdialogFailure explains an exit with no answer. It returns nil if the window was cancelled or closed.
 func kdialogFailure(r reply) error {
 	switch {
 	case strings.Contains(r.stderr, "no Qt platform plugin could be initialized"):
@@ -113,7 +113,7 @@ func fixedWidth(html, style string) string {
 // partGap is the space in pixels between the parts of a request.
 const partGap = 6
 
-// textHeight is that of qtHTML in pixels, in the usual font.
+// textHeight estimates the height in pixels of qtHTML(rows), in the usual font.
 func textHeight(rows []approval.Row) (height int) {
 	for i, row := range rows {
 		height += 17
@@ -127,7 +127,7 @@ func textHeight(rows []approval.Row) (height int) {
 	return height
 }
 
-// qtHTML gives every background a text colour too, so that it reads under a dark theme.
+// qtHTML returns rows as Qt's HTML. Text with a background also gets a colour, so that it is readable in a dark theme.
 func qtHTML(rows []approval.Row) string {
 	colour, tint := "#3584e4", "#dbe6f5"
 	if isDangerous(rows) {

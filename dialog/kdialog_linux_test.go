@@ -18,7 +18,7 @@ func TestOnlyAPrintedAllowAllowsInKDialog(t *testing.T) {
 		{0, "", ""}: "error", {1, "Allow\n", ""}: "error", {-1, "Allow\n", ""}: "error", {2, "", ""}: "error",
 		{-1, "", "no Qt platform plugin could be initialized"}: "unavailable", {127, "", "no libQt5Core"}: "unavailable",
 	} {
-		if got := pressOutcome(readMenu(window{others: []labelled{{readButton, "Details"}}}, r)); got != want {
+		if got := pressOutcome(readMenu(window{others: []labelledButton{{detailsButton, "Details"}}}, r)); got != want {
 			t.Errorf("%+v: got %v, want %s", r, got, want)
 		}
 	}
@@ -49,7 +49,7 @@ func (stepPerson) enter(_ context.Context, w window) (press, error) {
 func TestFieldsFollowOnlyADeliberateAllow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ask := func(delay time.Duration, fields ...string) (press, error) {
-			return inSteps(t.Context(), window{fields: fields, seen: func(approval.Guard) {}}, stepPerson{delay})
+			return inSteps(t.Context(), window{fields: fields, onShown: func(approval.Guard) {}}, stepPerson{delay})
 		}
 		if p, err := ask(time.Minute, "a", "b"); p.button != allowButton || !slices.Equal(p.typed, []string{"a", "b"}) {
 			t.Errorf("got %v, %v", p, err)

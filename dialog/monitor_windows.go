@@ -14,8 +14,8 @@ type monitor struct {
 	dpi  int
 }
 
-// findMonitor also makes its thread draw in real pixels, so the thread must be locked and never unlocked.
-// On a monitor of another scale than the first, Windows scales the window.
+// findMonitor returns the monitor of the foreground window. It also makes its thread DPI-aware, so the thread must be
+// locked and never unlocked. On a monitor whose scale differs from the primary one's, Windows scales the window.
 func findMonitor() monitor {
 	m := monitor{dpi: 96}
 	if user32.NewProc("GetDpiForSystem").Find() == nil { // since Windows 10 1607
@@ -40,11 +40,11 @@ func (m monitor) pixels(size int) int { return size * m.dpi / 96 }
 
 func findTheme() theme {
 	const whiteWindow = 0xffffff
-	return theme{fontOrSpare("Consolas"), fontOrSpare("Segoe UI Symbol"), uint32(call("GetSysColor", colorWindow)) == whiteWindow}
+	return theme{fontOrFallback("Consolas"), fontOrFallback("Segoe UI Symbol"), uint32(call("GetSysColor", colorWindow)) == whiteWindow}
 }
 
-// fontOrSpare is for Wine, which lacks Windows's fonts and would choose one without the signs.
-func fontOrSpare(face string) string {
+// fontOrFallback returns face if it is installed. The fallback is for Wine, which would otherwise pick a font without the signs.
+func fontOrFallback(face string) string {
 	var query struct { // LOGFONTW
 		_    [28]byte
 		face [32]uint16

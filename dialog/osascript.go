@@ -28,7 +28,7 @@ type osascript struct {
 	works atomic.Bool
 }
 
-// An alert is a window as alert.js takes it, where its fields are described.
+// An alert is the input of alert.js, which documents the fields.
 type alert struct {
 	Runs     []textRun     `json:"runs"`
 	Fields   []alertField  `json:"fields,omitempty"`
@@ -58,18 +58,18 @@ type alertReply struct {
 
 const escapeKey = "\x1b"
 
-// newAlert returns one that the person expects, and so takes keys as soon as clicks.
+// newAlert returns an alert that the person expects, so keys count as soon as clicks do.
 func newAlert(runs []textRun, buttons ...alertButton) alert {
 	settle := approval.SettleTime.Milliseconds()
 	return alert{Runs: runs, Buttons: buttons, SettleMs: settle, TypingMs: settle}
 }
 
-// screen is 1280 points wide, and about two windows high.
+// screen assumes a width of 1280 points. The text scrolls, and may be about twice the window's height.
 func (*osascript) screen(int) approval.Screen {
 	return approval.Screen{Widths: []int{84, 110}, Rows: 60, HasLarge: true}
 }
 
-// check makes a window, and stops short of showing it.
+// check builds a window without showing it.
 func (o *osascript) check() error {
 	if os.Getenv("SSH_CONNECTION") != "" {
 		return approval.Unavailable("this is an SSH session, and a dialog would open on the Mac's own screen")
@@ -99,7 +99,7 @@ func (o *osascript) show(ctx context.Context, w window) (press, error) {
 		a.Fields = append(a.Fields, alertField{label, true})
 	}
 	a.PauseMs = approval.PauseTime.Milliseconds()
-	if !w.attended {
+	if !w.expected {
 		a.TypingMs = approval.TypingTime.Milliseconds()
 	}
 	r, err := o.ask(ctx, a)
@@ -107,7 +107,7 @@ func (o *osascript) show(ctx context.Context, w window) (press, error) {
 		return press{}, err
 	}
 	// The script keeps keys from the buttons, but not from a field.
-	w.seen(approval.Guard{Shown: time.Now().Add(-time.Duration(r.ShownMs) * time.Millisecond), HasKeyboard: len(w.fields) > 0})
+	w.onShown(approval.Guard{Shown: time.Now().Add(-time.Duration(r.ShownMs) * time.Millisecond), HasKeyboard: len(w.fields) > 0})
 	if r.Button == "Allow" {
 		return press{allowButton, r.Typed}, nil
 	}
@@ -115,7 +115,7 @@ func (o *osascript) show(ctx context.Context, w window) (press, error) {
 	return press{button: other}, nil
 }
 
-func (o *osascript) read(ctx context.Context, r *approval.Request) error {
+func (o *osascript) showDetails(ctx context.Context, r *approval.Request) error {
 	_, err := o.ask(ctx, newAlert([]textRun{plainRun(documentText(r))}, alertButton{Label: "Back", Key: escapeKey}))
 	return err
 }
@@ -142,7 +142,7 @@ func (o *osascript) note(ctx context.Context) string {
 	return strings.TrimSpace(r.Typed[0])
 }
 
-// ask returns a reply only if it names one of a's buttons, and has an entry for each of its fields.
+// ask shows a. It returns an error unless the reply names one of a's buttons and has an entry for each field.
 func (o *osascript) ask(ctx context.Context, a alert) (r alertReply, err error) {
 	input, err := json.Marshal(a)
 	if err != nil {

@@ -173,7 +173,7 @@ func TestAnAlertsOtherWindows(t *testing.T) {
 		t.Errorf("a pass: got %+v, %v", v, err)
 	}
 	m.Acts = click("Back")
-	if err := m.desktop(t).read(t.Context(), &p.Request); err != nil || strings.Count(m.text(), "line") != 999 || !strings.Contains(m.text(), "the end") {
+	if err := m.desktop(t).showDetails(t.Context(), &p.Request); err != nil || strings.Count(m.text(), "line") != 999 || !strings.Contains(m.text(), "the end") {
 		t.Errorf("Details shows %q, %v", m.text(), err)
 	}
 	send := []act{{At: 900, Key: "x"}, {At: 1000, Type: []string{"use staging"}, Key: "\r"}}
@@ -221,7 +221,7 @@ func TestOnlyAClearAllowFromOsascriptAllows(t *testing.T) {
 		{0, "x\n" + allow, ""}: "error", {0, `{"button":"Allow","typed":["x"]}`, ""}: "error", {0, `{"button":"Deny","typed":[]}`, ""}: "deny",
 	} {
 		d := &osascript{run: func(context.Context, string, []byte) (reply, error) { return r, nil }}
-		if got := pressOutcome(d.show(t.Context(), window{seen: func(approval.Guard) {}})); got != want {
+		if got := pressOutcome(d.show(t.Context(), window{onShown: func(approval.Guard) {}})); got != want {
 			t.Errorf("%+v: got %s, want %s", r, got, want)
 		}
 	}

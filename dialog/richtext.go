@@ -8,7 +8,7 @@ import (
 	"keygrant/internal/approval"
 )
 
-// These are places in colourTable. Zero is the system's own colour.
+// These are indexes into colourTable. Zero is the system's own colour.
 const (
 	systemColour = iota
 	white
@@ -27,38 +27,38 @@ const colourTable = `{\colortbl;\red255\green255\blue255;\red96\green96\blue96;\
 	`\red192\green28\blue40;\red176\green62\blue0;\red145\green65\blue172;\red234\green234\blue234;` +
 	`\red222\green234\blue250;\red250\green222\blue224;\red212\green242\blue224;}`
 
-// mostLargeRows is how long a command may be and still be set in large type.
-const mostLargeRows = 4
+// maxLargeRows is how long a command may be and still be set in large type.
+const maxLargeRows = 4
 
-// A look is how a row is drawn.
-type look struct {
-	// font is RTF's control words for it.
+// A rowStyle is how a row is drawn.
+type rowStyle struct {
+	// font holds RTF control words.
 	font                     string
 	margin, text, background int
 }
 
-func lookOf(row approval.Row, danger bool) look {
+func rowStyleOf(row approval.Row, danger bool) rowStyle {
 	switch row.Kind {
 	case approval.QuestionRow:
-		return look{font: `\b`}
+		return rowStyle{font: `\b`}
 	case approval.DangerRow:
-		return look{`\b`, white, white, red}
+		return rowStyle{`\b`, white, white, red}
 	case approval.WarningRow:
-		return look{font: `\b`, margin: orange, text: orange}
+		return rowStyle{font: `\b`, margin: orange, text: orange}
 	case approval.SubjectRow:
 		if danger {
-			return look{margin: red, background: paleRed}
+			return rowStyle{margin: red, background: paleRed}
 		}
-		return look{margin: blue, background: paleBlue}
+		return rowStyle{margin: blue, background: paleBlue}
 	case approval.ExcerptRow:
-		return look{margin: grey, background: map[byte]int{0: paleGrey, '+': paleGreen, '-': paleRed}[row.Change]}
+		return rowStyle{margin: grey, background: map[byte]int{0: paleGrey, '+': paleGreen, '-': paleRed}[row.Change]}
 	case approval.ClaimRow:
-		return look{font: `\i`, margin: grey, background: paleGrey}
+		return rowStyle{font: `\i`, margin: grey, background: paleGrey}
 	}
-	return look{margin: grey}
+	return rowStyle{margin: grey}
 }
 
-// A theme is what a system has to draw with.
+// A theme is the fonts and colours that a system offers.
 type theme struct {
 	// textFont is of fixed width. signFont has the rareSigns.
 	textFont, signFont string
@@ -66,7 +66,7 @@ type theme struct {
 	coloured bool
 }
 
-// rareSigns are those of keygrant's own that a fixed-width font may lack.
+// rareSigns are keygrant's own signs that a fixed-width font may lack.
 const rareSigns = "↵⇥␣┊┆"
 
 // richText returns rows as RTF for Windows's rich edit control, followed by one empty line.
@@ -83,17 +83,17 @@ func richText(rows []approval.Row, t theme) string {
 	fmt.Fprintf(&b, `{\rtf1\ansi\deff0\uc1{\fonttbl{\f0\fmodern\fprq1\fcharset0 %s;}{\f1\fnil\fcharset0 %s;}}%s`,
 		t.textFont, t.signFont, colourTable)
 	for i, row := range rows {
-		l, gap := lookOf(row, danger), 0
+		l, gap := rowStyleOf(row, danger), 0
 		if i == 0 || startsPart(rows, i) {
 			gap = 120
 		}
 		if large && row.Large {
 			l.font = `\b\fs28`
 		}
-		// Should the control wrap a row, its rest is indented, and so cannot pass for a row of keygrant's.
+		// If the control wraps a row, the rest is indented, so that it cannot look like one of keygrant's own rows.
 		fmt.Fprintf(&b, `\pard\plain\f0\fs20\li720\fi-720\sb%d%s`, gap, l.font)
 		if row.Kind == approval.DangerRow {
-			run(fmt.Sprintf(" %-*s", leastColumns-1, row), l.text, l.background)
+			run(fmt.Sprintf(" %-*s", minColumns-1, row), l.text, l.background)
 		} else {
 			run(row.Margin, l.margin, systemColour)
 			for _, span := range row.Spans {
@@ -114,10 +114,10 @@ func hasLargeType(rows []approval.Row) bool {
 			n++
 		}
 	}
-	return n > 0 && n <= mostLargeRows
+	return n > 0 && n <= maxLargeRows
 }
 
-// escapeRichText gives as a number every character that RTF or a C string could take for more than text.
+// escapeRichText writes as a Unicode escape every character that is not printable ASCII, or is special in RTF.
 func escapeRichText(text string) string {
 	var b strings.Builder
 	for _, unit := range utf16.Encode([]rune(text)) {

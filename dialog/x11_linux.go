@@ -30,7 +30,7 @@ func connectX11() (*xgb.Conn, error) {
 	return nil, err
 }
 
-func x11Answers() bool {
+func x11Responds() bool {
 	answered := make(chan bool, 1)
 	go func() {
 		x, err := connectX11()
@@ -55,7 +55,8 @@ const cookieProtocol = "MIT-MAGIC-COOKIE-1"
 
 var localDisplay = regexp.MustCompile(`^(?:unix)?:(\d+)(?:\.(\d+))?$`)
 
-// connectAbstract reaches a local server whose socket in /tmp is hidden or gone, as Xlib does and xgb does not.
+// connectAbstract connects to a local server's abstract socket, for when its socket in /tmp is hidden or gone. Xlib
+// does this, but xgb does not.
 func connectAbstract() (*xgb.Conn, error) {
 	parts := localDisplay.FindStringSubmatch(os.Getenv("DISPLAY"))
 	if parts == nil {
@@ -67,7 +68,7 @@ func connectAbstract() (*xgb.Conn, error) {
 	}
 	authority, _ := os.ReadFile(authorityFile()) // a server may need no cookie
 	host, _ := os.Hostname()
-	x, err := xgb.NewConnNet(&greetingConn{Conn: conn, greeting: greeting(findCookie(authority, host, parts[1]))})
+	x, err := xgb.NewConnNet(&setupConn{Conn: conn, setupRequest: setupRequest(findCookie(authority, host, parts[1]))})
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
@@ -75,23 +76,23 @@ func connectAbstract() (*xgb.Conn, error) {
 	return x, nil
 }
 
-// A greetingConn replaces xgb's first message. Given only a connection, xgb cannot tell which cookie to send.
-type greetingConn struct {
+// A setupConn replaces xgb's first message, the setup request. Given only a connection, xgb cannot tell which cookie to send.
+type setupConn struct {
 	net.Conn
-	greeting []byte
+	setupRequest []byte
 }
 
-func (c *greetingConn) Write(p []byte) (int, error) {
-	if c.greeting == nil {
+func (c *setupConn) Write(p []byte) (int, error) {
+	if c.setupRequest == nil {
 		return c.Conn.Write(p)
 	}
-	_, err := c.Conn.Write(c.greeting)
-	c.greeting = nil
+	_, err := c.Conn.Write(c.setupRequest)
+	c.setupRequest = nil
 	return len(p), err
 }
 
-// greeting is the connection set-up of X11.0, in little-endian order.
-func greeting(cookie []byte) []byte {
+// setupRequest returns the X11.0 connection setup request, in little-endian order.
+func setupRequest(cookie []byte) []byte {
 	head := []byte{'l', 0, 11, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 	if cookie == nil {
 		return head

@@ -9,11 +9,11 @@ import (
 	"keygrant/internal/approval"
 )
 
-// A watcher does for a dialog's window what its program has no options for. It keeps the window
-// on top and out of the way of the keyboard, and holds off early clicks and stray keys.
+// A watcher controls a dialog's X11 window in ways that zenity and kdialog have no options for. It keeps the window
+// on top, stops it from stealing the focus, and blocks early clicks and stray keys.
 //
-// Most requests go unchecked: one that fails leaves the window as the program made it, and the
-// guard is told only what the server reports.
+// Most requests are not checked for errors. One that fails leaves the window as the program made it, and the Guard is
+// told only what the server confirms.
 type watcher struct {
 	x      *xgb.Conn
 	root   xproto.Window
@@ -25,16 +25,16 @@ type watcher struct {
 	pid int
 	// client holds the bits that the IDs of all the program's windows share, once they are known.
 	client uint32
-	// shields are the invisible children that catch clicks, by window.
-	shields map[xproto.Window]xproto.Window
-	dialog  xproto.Window
+	// clickBlockers maps each window to the invisible child window that catches its early clicks.
+	clickBlockers map[xproto.Window]xproto.Window
+	dialog        xproto.Window
 	// focus is where the keys went before the dialog appeared.
-	focus      xproto.Window
-	handedBack int
-	hasFocus   bool
-	guard      approval.Guard
-	keys       keyGate
-	// These fire when clicks begin to count, when keys do, and when any answer does.
+	focus        xproto.Window
+	focusReturns int
+	hasFocus     bool
+	guard        approval.Guard
+	keys         keyGate
+	// These timers fire when clicks, keys and every kind of answer begin to count.
 	settling, pausing, readying <-chan time.Time
 	settled                     bool
 }
@@ -47,8 +47,8 @@ func newWatcher(window window) (*watcher, error) {
 	}
 	w := &watcher{
 		x: x, root: xproto.Setup(x).DefaultScreen(x).Root, window: window,
-		takesFocus: window.attended || len(window.fields) > 0 && startedByHand(),
-		atoms:      map[string]xproto.Atom{}, shields: map[xproto.Window]xproto.Window{},
+		takesFocus: window.expected || len(window.fields) > 0 && startedFromTerminal(),
+		atoms:      map[string]xproto.Atom{}, clickBlockers: map[xproto.Window]xproto.Window{},
 	}
 	for _, name := range []string{
 		"_NET_WM_PID", "_NET_WM_USER_TIME", "_NET_WM_NAME", "UTF8_STRING", "_NET_WM_STATE", "_NET_WM_STATE_ABOVE", "_NET_WM_STATE_STICKY",
@@ -82,7 +82,7 @@ func (w *watcher) watch(pid int) {
 			if !open {
 				return
 			}
-			if w.handle(event) && !w.settled && w.window.seen != nil {
+			if w.handle(event) && !w.settled && w.window.onShown != nil {
 				w.shown()
 			}
 		case <-w.settling:
@@ -99,7 +99,7 @@ func (w *watcher) watch(pid int) {
 
 func (w *watcher) close() { w.x.Close() }
 
-// handle reports whether the dialog has just come into view.
+// handle handles an event, and reports whether the dialog has just become visible.
 func (w *watcher) handle(event xgb.Event) bool {
 	switch e := event.(type) {
 	case xproto.CreateNotifyEvent:
@@ -117,9 +117,9 @@ func (w *watcher) handle(event xgb.Event) bool {
 	case xproto.ExposeEvent: // it may have been mapped under another window
 		return e.Window == w.dialog
 	case xproto.FocusInEvent, xproto.FocusOutEvent:
-		handedBack := w.handBack()
+		returned := w.returnFocus()
 		w.followFocus()
-		return handedBack
+		return returned
 	case xproto.KeyPressEvent:
 		xproto.UngrabKeyboard(w.x, e.Time) // or a held Alt would keep Alt-Tab from the window manager
 		w.holdKeys()
@@ -127,16 +127,16 @@ func (w *watcher) handle(event xgb.Event) bool {
 	return false
 }
 
-// adopt prepares a window if it is the program's, and reports whether it is on screen already.
+// adopt prepares a window if it belongs to the program, and reports whether it is already on screen.
 //
-// GTK makes a hidden window long before the dialog. That one tells whose the dialog is, so
-// nothing need be asked in the moment between the dialog's creation and its appearance.
+// GTK creates a hidden window long before the dialog. That one reveals the program's client ID, so no round trip is
+// needed between the dialog's creation and its appearance.
 func (w *watcher) adopt(window xproto.Window) bool {
 	client := uint32(window) &^ xproto.Setup(w.x).ResourceIdMask
 	if w.client == 0 && w.pidOf(window) == w.pid {
 		w.client = client
 	}
-	if _, known := w.shields[window]; known || client != w.client {
+	if _, known := w.clickBlockers[window]; known || client != w.client {
 		return false
 	}
 	if !w.takesFocus {
@@ -146,13 +146,13 @@ func (w *watcher) adopt(window xproto.Window) bool {
 	}
 	w.listen(window, xproto.EventMaskStructureNotify|xproto.EventMaskExposure|xproto.EventMaskFocusChange)
 	const everywhere = 1<<15 - 1
-	shield, _ := xproto.NewWindowId(w.x)
-	xproto.CreateWindow(w.x, 0, shield, window, 0, 0, everywhere, everywhere, 0, xproto.WindowClassInputOnly, 0,
+	blocker, _ := xproto.NewWindowId(w.x)
+	xproto.CreateWindow(w.x, 0, blocker, window, 0, 0, everywhere, everywhere, 0, xproto.WindowClassInputOnly, 0,
 		xproto.CwEventMask, []uint32{xproto.EventMaskButtonPress | xproto.EventMaskButtonRelease})
-	if w.window.seen != nil {
-		xproto.MapWindow(w.x, shield)
+	if w.window.onShown != nil {
+		xproto.MapWindow(w.x, blocker)
 	}
-	w.shields[window] = shield
+	w.clickBlockers[window] = blocker
 	if w.gatesKeys() {
 		xproto.GrabKey(w.x, false, window, xproto.ModMaskAny, xproto.GrabAny, xproto.GrabModeAsync, xproto.GrabModeAsync)
 	}
@@ -166,7 +166,7 @@ func (w *watcher) adopt(window xproto.Window) bool {
 
 // raise asks the window manager to keep a window above the others on every workspace, if it is the dialog.
 func (w *watcher) raise(window xproto.Window) bool {
-	if _, adopted := w.shields[window]; !adopted {
+	if _, adopted := w.clickBlockers[window]; !adopted {
 		return false
 	}
 	w.dialog = window
@@ -177,38 +177,38 @@ func (w *watcher) raise(window xproto.Window) bool {
 		Data: xproto.ClientMessageDataUnionData32New([]uint32{add, above, sticky, fromPager, 0}),
 	}
 	xproto.SendEvent(w.x, false, w.root, xproto.EventMaskSubstructureRedirect|xproto.EventMaskSubstructureNotify, string(message.Bytes()))
-	w.handBack()
+	w.returnFocus()
 	return true
 }
 
-// handBack returns a focus that the window manager gave unasked, and reports whether it did.
-// Once the dialog has settled, the person may have turned to it.
-func (w *watcher) handBack() bool {
-	const insistent = 3
-	if w.takesFocus || w.settled || w.handedBack == insistent {
+// returnFocus gives the focus back to the previous window if the dialog took it, and reports whether it did. It does
+// nothing once the dialog has settled, since the person may then have chosen it.
+func (w *watcher) returnFocus() bool {
+	const maxReturns = 3
+	if w.takesFocus || w.settled || w.focusReturns == maxReturns {
 		return false
 	}
 	if w.dialog == 0 || !w.isOurs(w.focused()) {
 		return false
 	}
-	w.handedBack++
+	w.focusReturns++
 	xproto.SetInputFocus(w.x, xproto.InputFocusPointerRoot, w.focus, xproto.TimeCurrentTime)
 	return true
 }
 
-// shown starts the time in which nothing counts.
+// shown starts the period in which no answer counts.
 func (w *watcher) shown() {
-	w.keys.shown(time.Now(), w.window.attended)
+	w.keys.shown(time.Now(), w.window.expected)
 	w.hasFocus = w.getsKeys()
 	w.guard = approval.Guard{Shown: time.Now(), HasKeyboard: !w.holdKeys()}
-	w.window.seen(w.guard)
+	w.window.onShown(w.guard)
 	w.settling = time.After(approval.SettleTime)
 }
 
 // gatesKeys is false for a window with a field, where a lost key would spoil what is typed.
-func (w *watcher) gatesKeys() bool { return w.window.seen != nil && len(w.window.fields) == 0 }
+func (w *watcher) gatesKeys() bool { return w.window.onShown != nil && len(w.window.fields) == 0 }
 
-// holdKeys takes the dialog's keys until typing has paused, and reports whether it could.
+// holdKeys grabs the dialog's keys until typing has paused, and reports whether it could.
 func (w *watcher) holdKeys() bool {
 	if !w.gatesKeys() || w.dialog == 0 {
 		return false
@@ -219,8 +219,8 @@ func (w *watcher) holdKeys() bool {
 	return grab.Check() == nil
 }
 
-// followFocus holds the keys whenever the focus comes or goes. It also comes unasked,
-// as when the window that the person is typing in closes.
+// followFocus grabs the keys whenever the focus changes. The dialog can get the focus by surprise, as when the window
+// that the person is typing in closes.
 func (w *watcher) followFocus() {
 	if focused := w.getsKeys(); focused != w.hasFocus {
 		w.hasFocus = focused
@@ -234,14 +234,15 @@ func (w *watcher) getsKeys() bool {
 	return w.isOurs(focus) || focus == xproto.InputFocusPointerRoot || focus == w.root
 }
 
+// settle ends the first moment, in which clicks are blocked.
 func (w *watcher) settle() {
 	w.settled = true
 	w.guard.HasKeyboard = w.guard.HasKeyboard && (w.takesFocus || w.getsKeys())
-	w.window.seen(w.guard)
-	for _, shield := range w.shields {
-		xproto.DestroyWindow(w.x, shield)
+	w.window.onShown(w.guard)
+	for _, blocker := range w.clickBlockers {
+		xproto.DestroyWindow(w.x, blocker)
 	}
-	if w.guard.HasKeyboard && !w.window.attended {
+	if w.guard.HasKeyboard && !w.window.expected {
 		w.readying = time.After(approval.TypingTime - approval.SettleTime)
 	} else {
 		w.showReady()

@@ -8,16 +8,15 @@ import (
 	"keygrant/internal/approval"
 )
 
-// This file, osascript.go and form.go hold what can be tested on any
-// system: what each dialog is told, and how its reply is read.
+// This file, osascript.go and form.go can be tested on any system. They build each dialog's input and parse its reply.
 
-// A reply is what a dialog program left behind. The status is -1 after a signal.
+// A reply is a dialog program's output and exit status. The status is -1 after a signal.
 type reply struct {
 	status         int
 	stdout, stderr string
 }
 
-// zenityScreen is the room on 1366x768 in the font that markup sets.
+// zenityScreen returns the space in zenity 3's window on a 1366x768 screen, in the font that markup sets.
 func zenityScreen(fields int) approval.Screen {
 	return approval.Screen{Widths: []int{84, 110, 150}, Rows: 35 - 2*fields, HasLarge: true}
 }
@@ -68,8 +67,8 @@ func markup(rows []approval.Row) string {
 			return `<span alpha="60%">` + margin + "</span>" + text
 		}
 	})
-	// One fixed-width font makes the size of the window a matter of counting, and
-	// without ligatures every character keeps its own shape.
+	// With one fixed-width font, the window's size follows from counting characters. Ligatures are off, so that every
+	// character keeps its own shape.
 	return `<span font="Monospace 10" weight="normal" font_features="liga=0,calt=0">` + text + "</span>"
 }
 

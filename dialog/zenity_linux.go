@@ -9,24 +9,25 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A zenity is the desktop that this program draws.
+// A zenity is the desktop that uses the zenity program.
 type zenity struct{ program }
 
-// isOld tells zenity 3 by a file that zenity 4 has built in. What serves 4 would also do for 3.
-func (zenity) isOld() bool {
+// isVersion3 detects zenity 3 by a file that zenity 4 has built in. A wrong false is harmless, as the arguments for 4
+// work with 3 too.
+func (zenity) isVersion3() bool {
 	return disk.Exists("/usr/share/zenity/zenity.ui")
 }
 
 func (z zenity) screen(fields int) approval.Screen {
-	if z.isOld() {
+	if z.isVersion3() {
 		return zenityScreen(fields)
 	}
 	return stepScreen(30, fields)
 }
 
-// show avoids the form of zenity 4, where Return does nothing and Allow would be beside Deny.
+// show asks in steps with zenity 4. In its form, Return does nothing and Allow would be next to Deny.
 func (z zenity) show(ctx context.Context, w window) (press, error) {
-	if z.isOld() {
+	if z.isVersion3() {
 		return z.ask(ctx, w, zenityArgs(w))
 	}
 	return inSteps(ctx, w, z)
@@ -40,7 +41,7 @@ func (z zenity) ask(ctx context.Context, w window, args []string) (press, error)
 	return readZenity(w, r)
 }
 
-// choose makes room for the buttons in one row. Stacked, they would run off the screen, with Allow first.
+// choose sets a width that fits the buttons in one row. Stacked, they would run off the screen, with Allow first.
 func (z zenity) choose(ctx context.Context, w window) (press, error) {
 	const buttonWidth = 210
 	return z.ask(ctx, w, append(zenityArgs(w), fmt.Sprint("--width=", buttonWidth*(len(w.others)+2))))
@@ -57,18 +58,18 @@ func entryArgs(text, ok, cancel string, more ...string) []string {
 	return append(more, "--entry", "--text="+text, "--width=560", "--ok-label="+ok, "--cancel-label="+cancel)
 }
 
-func (z zenity) read(ctx context.Context, r *approval.Request) error {
+func (z zenity) showDetails(ctx context.Context, r *approval.Request) error {
 	// As a file it is read in one go. From a pipe, zenity would split characters.
 	args := []string{
 		"--text-info", "--filename=/dev/stdin", "--font=Monospace 10", "--no-wrap", "--width=980", "--height=640",
 		"--ok-label=Back", "--cancel-label=Close",
 	}
-	_, err := z.run(ctx, window{attended: true}, args, strings.NewReader(documentText(r)))
+	_, err := z.run(ctx, window{expected: true}, args, strings.NewReader(documentText(r)))
 	return err
 }
 
 func (z zenity) note(ctx context.Context) string {
-	return typedNote(z.run(ctx, window{attended: true}, entryArgs(notePrompt, "Send", "Skip"), nil))
+	return typedNote(z.run(ctx, window{expected: true}, entryArgs(notePrompt, "Send", "Skip"), nil))
 }
 
 func (z zenity) reveal(ctx context.Context, r approval.Reveal) error {
@@ -76,5 +77,5 @@ func (z zenity) reveal(ctx context.Context, r approval.Reveal) error {
 		"--text-info", "--filename=/dev/stdin", "--font=Monospace 12", "--width=860", "--height=360",
 		"--ok-label=" + r.Done, "--cancel-label=Cancel",
 	}
-	return revealed(z.run(ctx, window{attended: true, isSecret: true}, args, strings.NewReader(r.Text())))
+	return revealResult(z.run(ctx, window{expected: true, isSecret: true}, args, strings.NewReader(r.Text())))
 }

@@ -10,9 +10,9 @@ import (
 	"keygrant/internal/run/confine"
 )
 
-// startedByHand reports whether the person has just typed keygrant's command. Without the
-// focus, their passphrase would follow it into the terminal.
-func startedByHand() bool {
+// startedFromTerminal reports whether the person has just typed a keygrant command. The dialog must then take the
+// focus, or they would type their passphrase into the terminal.
+func startedFromTerminal() bool {
 	if os.Getenv(confine.AgentDirVariable) != "" { // confined code chose the streams
 		return false
 	}
