@@ -1,8 +1,6 @@
-// Package approval is the language between the broker and the channels: the
-// request as a person sees it, and the ways that asking can end.
+// Package approval defines what the broker and the channels exchange: the request that a person reads, and the answer.
 //
-// A channel draws a [Request] with [Request.Layout] or [Visible], so that every
-// channel shows the same text under the same rules.
+// Every channel draws a [Request] with [Request.Layout] or [Visible], so all show the same text under the same rules.
 package approval
 
 import (
@@ -12,7 +10,7 @@ import (
 	"strings"
 )
 
-// MaxSubject is the most code points that a command may have.
+// MaxSubject is the limit on a command's length, in code points.
 const MaxSubject = 2000
 
 // A Request is everything that a person reads before answering. Any of its text
@@ -26,24 +24,25 @@ type Request struct {
 	Subject string `json:"subject,omitempty"`
 	// SubjectFirst puts the subject before the question, and in the largest type.
 	SubjectFirst bool `json:"leads,omitempty"`
-	// Danger is a word or two in capitals, such as PRODUCTION, which a warning explains.
-	// A channel puts it before all else, and makes such a request look different at a glance.
+	// Danger is a word or two in capitals, such as PRODUCTION, which a warning explains. A channel shows it first, and
+	// makes the request look different at a glance.
 	Danger string `json:"danger,omitempty"`
 	// Excerpts are short scripts and changes to them, shown in place where there is room. Documents holds them too.
 	Excerpts []Document `json:"excerpts,omitempty"`
 	Facts    []Fact     `json:"facts,omitempty"`
-	// Claims are an agent's own words, which nothing has checked. Every channel sets them apart.
+	// Claims are the agent's own words, which nothing has verified. Every channel shows them apart from the rest.
 	Claims    []Fact     `json:"claims,omitempty"`
 	Documents []Document `json:"documents,omitempty"`
-	// Details are facts that are neither new nor dangerous. They are read with the documents.
+	// Details are facts that are neither new nor dangerous. They are shown with the documents, under Details.
 	Details []Fact `json:"details,omitempty"`
-	// Pass, if set, is a wider answer that the person may choose.
+	// Pass, if set, offers a pass as a wider answer.
 	Pass *PassOffer `json:"pass,omitempty"`
-	// TakesNote is set if an agent waits for the answer, and so a Deny may carry a few words.
+	// TakesNote is set if an agent is waiting for the answer, so that a Deny can carry a note for it.
 	TakesNote bool `json:"takesNote,omitempty"`
 }
 
-// A Pass is offered by a button that allows nothing. It opens Request, and only an Allow there gives the pass.
+// A PassOffer is a button that opens a second prompt, Request. The button allows nothing: only an Allow at that
+// prompt gives the pass.
 type PassOffer struct {
 	Button  string  `json:"button"`
 	Request Request `json:"request"`
@@ -55,7 +54,7 @@ type Fact struct {
 	Text  string `json:"text"`
 }
 
-// A Prompt is a Request on its way to a person.
+// A Prompt is a Request with what a channel needs to take the answer.
 type Prompt struct {
 	Request
 	// Lock is the home's passphrase, or nil if it has none.
@@ -67,18 +66,18 @@ type Prompt struct {
 	Unguarded bool
 	// Ignored records why an answer that arrived does not count.
 	Ignored func(why string)
-	// StatusTracker tells a channel that stays in view how the request ended.
+	// Tracker reports how the request ended, to a channel that still shows it.
 	Tracker *StatusTracker
 }
 
-// Locked reports whether an Allow is of no use without the passphrase.
+// Locked reports whether an Allow needs the passphrase.
 func (p *Prompt) Locked() bool { return p.Lock != nil && !p.Lock.IsOpen() }
 
 // A Lock checks the passphrase for a channel, which never sees the key.
 type Lock interface {
-	// IsOpen can change while a prompt waits its turn.
+	// IsOpen reports whether the passphrase has been given. That can change while a prompt is queued.
 	IsOpen() bool
-	// Open returns ErrWrongPassphrase if the person should try again.
+	// Open unlocks the home. It returns ErrWrongPassphrase if the person should try again.
 	Open(passphrase string) error
 }
 
@@ -88,7 +87,7 @@ const Tries = 3
 // An Input is hidden text that a person types.
 type Input struct {
 	Label string
-	// Twice asks for the text again, to catch a slip.
+	// Twice asks for the text a second time, to catch a typing mistake.
 	Twice bool
 	// Accept takes the text. Its error is shown, and the person tries again.
 	Accept func(text string) error
@@ -102,7 +101,7 @@ func (in *Input) Labels() []string {
 	return []string{in.Label}
 }
 
-// Take passes on what was typed: one entry, or two if in.Twice.
+// Take checks that the entries match, if in.Twice, and passes the text to Accept.
 func (in *Input) Take(entries []string) error {
 	if in.Twice && entries[0] != entries[1] {
 		return errors.New("the two entries differ")
@@ -116,13 +115,13 @@ const TimeoutVariable = "KEYGRANT_APPROVAL_TIMEOUT_MS"
 // A Remote is a channel that goes through a service.
 type Remote interface {
 	Channel
-	// Check tries the service, and troubles nobody.
+	// Check tests the service, without notifying the person.
 	Check(ctx context.Context) error
 	// Topic is what the phone must subscribe to, or "".
 	Topic() string
 }
 
-// The ways that asking can end, other than with an Allow or a fault.
+// These are the ways that a prompt can end, other than with an Allow or a failure.
 var (
 	ErrDenied          = errors.New("denied")
 	ErrSilence         = errors.New("no answer")
@@ -143,7 +142,7 @@ func Unavailable(format string, args ...any) error {
 	return &UnavailableError{Why: fmt.Sprintf(format, args...)}
 }
 
-// Sentence returns the message of err as a person should read it in a prompt.
+// Sentence returns err's message with a capital letter and a full stop, to show in a prompt.
 func Sentence(err error) string {
 	text := Line(err.Error())
 	if word, _, _ := strings.Cut(text, " "); !strings.Contains(word, ".") { // a file's name keeps its case

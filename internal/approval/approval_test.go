@@ -70,13 +70,13 @@ func checkLayout(t *testing.T, command string) bool {
 
 func TestAnyASCIICommandFitsAndReadsBack(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	for _, pieces := range [][]string{{"\n"}, {"\t"}, {" "}, {"W"}, {"a", " ", "\n", "\t"}, {strings.Repeat("x", 70) + " "}} {
+	for _, chunks := range [][]string{{"\n"}, {"\t"}, {" "}, {"W"}, {"a", " ", "\n", "\t"}, {strings.Repeat("x", 70) + " "}} {
 		var command string
 		for len(command) < MaxSubject {
-			command += pieces[r.IntN(len(pieces))]
+			command += chunks[r.IntN(len(chunks))]
 		}
 		if !checkLayout(t, command[:MaxSubject]) {
-			t.Errorf("a command of %q does not fit", pieces)
+			t.Errorf("a command of %q does not fit", chunks)
 		}
 	}
 }

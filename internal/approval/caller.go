@@ -7,42 +7,42 @@ import (
 	"unicode/utf8"
 )
 
-// The most characters in an agent's claims.
+// These limit the length of an agent's claims, in characters.
 const (
 	MaxReason = 500
 	MaxClient = 100
 )
 
-// A Caller is who waits for an answer.
+// A Caller is the agent or command that is waiting for an answer.
 type Caller struct {
 	// Client and Reason are the agent's own claims.
 	Client, Reason string
 	// Asking, if set, is called when the request turns out to need a person.
 	Asking func()
-	// Progress, if set, is told where the request is.
+	// Progress, if set, is told where the request is waiting.
 	Progress func(text string)
-	// Warning, if set, is told what the person or the agent should know while the command is still running.
+	// Warning, if set, gets warnings for the person or the agent while the command is running.
 	Warning func(text string)
-	// OpenURL, if set, has the caller's client offer a page to the person. It
-	// returns once the client has answered, or ctx has ended.
+	// OpenURL, if set, asks the caller's MCP client to offer a page to the person. It returns when the client has
+	// answered, or ctx has ended.
 	OpenURL func(ctx context.Context, url string) error
 }
 
-// Tell says where the request is.
+// Tell calls Progress, if it is set.
 func (c Caller) Tell(text string) {
 	if c.Progress != nil {
 		c.Progress(text)
 	}
 }
 
-// Warn says something of a running command.
+// Warn calls Warning, if it is set.
 func (c Caller) Warn(text string) {
 	if c.Warning != nil {
 		c.Warning(text)
 	}
 }
 
-// Check refuses claims that could not be shown whole.
+// Check returns an error if a claim is too long to show whole.
 func (c Caller) Check() error {
 	if utf8.RuneCountInString(c.Reason) > MaxReason {
 		return fmt.Errorf("the reason is over the limit of %d characters", MaxReason)
@@ -65,7 +65,7 @@ func (r *Request) AddDetail(label, text string) {
 	r.Details = append(slices.Clip(r.Details), Fact{Label: label, Text: text})
 }
 
-// AddClaims adds what an agent says of itself, which nothing has checked.
+// AddClaims adds the name and the reason that the agent gave, which nothing has verified.
 func (r *Request) AddClaims(c Caller) {
 	for _, claim := range []Fact{{Label: "name", Text: c.Client}, {Label: "reason", Text: c.Reason}} {
 		if claim.Text != "" {

@@ -10,16 +10,16 @@ import (
 // A Document is a part of a request that is too long to put on screen with the
 // rest, such as a script. Every channel has a way to read it whole.
 type Document struct {
-	// Title begins with keygrant's own words, such as "the script", so that no file's name can pass for another part.
+	// Title begins with keygrant's own words, such as "the script", so that a file's name cannot imitate another title.
 	Title string `json:"title"`
 	Text  string `json:"text"`
-	// Optional is set on one that a phone may say it has no room for.
+	// Optional is set if a phone may leave the document out, with a warning, when it is too large.
 	Optional bool `json:"optional,omitempty"`
 	// Diff is set if lines that begin with + and - were added and removed.
 	Diff bool `json:"diff,omitempty"`
 }
 
-// Reading returns all that is behind Details: the documents, and then the details.
+// AllDocuments returns what Details shows: the documents, and then the details as one more document.
 func (r *Request) AllDocuments() []Document {
 	if len(r.Details) == 0 {
 		return r.Documents
@@ -31,14 +31,14 @@ func (r *Request) AllDocuments() []Document {
 	return append(slices.Clip(r.Documents), Document{Title: "about this request", Text: text.String()})
 }
 
-// pieces yields the text a line at a time, and a long line in parts, so that
+// chunks yields the text a line at a time, and a long line in parts, so that
 // drawing a large document takes little memory.
-func (d Document) pieces() iter.Seq[string] {
-	const most = 16 << 10
+func (d Document) chunks() iter.Seq[string] {
+	const maxChunk = 16 << 10
 	return func(yield func(string) bool) {
 		for line := range strings.Lines(d.Text) {
 			for line != "" {
-				end := min(len(line), most)
+				end := min(len(line), maxChunk)
 				for n := 0; n < utf8.UTFMax && end < len(line) && !utf8.RuneStart(line[end]); n++ {
 					end--
 				}
@@ -55,15 +55,15 @@ func (d Document) pieces() iter.Seq[string] {
 func (r *Request) DocumentRows(width int) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
 		for _, d := range r.AllDocuments() {
-			// The margin keeps the rest of a long name from passing for another title.
-			for _, row := range (form{width: width}).rows(Row{Kind: QuestionRow}, "┆ ", glyphs(d.Title), atWords) {
+			// The margin stops the wrapped part of a long title from looking like another title.
+			for _, row := range (layoutOptions{width: width}).rows(Row{Kind: QuestionRow}, "┆ ", glyphs(d.Title), atWords) {
 				if !yield(row) {
 					return
 				}
 			}
-			for piece := range d.pieces() {
+			for piece := range d.chunks() {
 				for _, line := range wrap(glyphs(piece), width-2, anywhere) {
-					if !yield(Row{Kind: SubjectRow, Margin: "│ ", Spans: merged(line)}) {
+					if !yield(Row{Kind: SubjectRow, Margin: "│ ", Spans: mergeSpans(line)}) {
 						return
 					}
 				}
@@ -75,7 +75,7 @@ func (r *Request) DocumentRows(width int) iter.Seq[Row] {
 // spans returns the text for a page that wraps by itself.
 func (d Document) spans() []Span {
 	spans := []Span{}
-	for piece := range d.pieces() {
+	for piece := range d.chunks() {
 		if spans = append(spans, Visible(piece)...); strings.HasSuffix(piece, "\n") {
 			spans[len(spans)-1].Text += "\n"
 		}
@@ -91,7 +91,7 @@ func (r *Request) DocumentSize() (n int) {
 	return n
 }
 
-// WithoutOptional returns the request less its optional documents, with a warning that says so.
+// WithoutOptional returns the request without its optional documents, and with a warning that says so.
 func (r Request) WithoutOptional() Request {
 	kept := slices.DeleteFunc(slices.Clone(r.Documents), func(d Document) bool { return d.Optional })
 	if len(kept) < len(r.Documents) {

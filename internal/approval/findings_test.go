@@ -16,7 +16,7 @@ func TestFindingsRankAndMerge(t *testing.T) {
 		Warning(Unchecked, "%s loads code.", "LD_PRELOAD="+strings.Repeat("x", 300)), Warning(ProtectionOff, "Masking is off."))
 	var r Request
 	r.AddFindings(findings)
-	for i, want := range []string{"Masking is off.", "x... loads code." + shortenedSign, "file7 and 32 more." + shortenedSign, "[a].", "[b]."} {
+	for i, want := range []string{"Masking is off.", "x... loads code." + seeDetails, "file7 and 32 more." + seeDetails, "[a].", "[b]."} {
 		if !strings.HasSuffix(r.Warnings[i], want) {
 			t.Errorf("warning %d is %q, want it to end %q", i, r.Warnings[i], want)
 		}
@@ -64,7 +64,7 @@ func TestAShortenedListKeepsItsFirstItemsState(t *testing.T) {
 	} {
 		var r Request
 		r.AddFindings([]Finding{Note("Hosts", text)})
-		if got := fmt.Sprint(r.Notes); !strings.Contains(got, want+shortenedSign) || !strings.Contains(r.Documents[0].Text, text) {
+		if got := fmt.Sprint(r.Notes); !strings.Contains(got, want+seeDetails) || !strings.Contains(r.Documents[0].Text, text) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -28,11 +28,11 @@ const claimMargin = "Agent claims > "
 // A Row is one line on a screen.
 type Row struct {
 	Kind Kind
-	// Margin is keygrant's own start of the row. As every row of the subject has
-	// one, no command can pass for the text around it.
+	// Margin is the start of the row, which keygrant writes. Every row of the subject has one, so a command cannot
+	// imitate the text around it.
 	Margin string
 	Spans  []Span
-	// Large is set on a subject that has room for type half as large again.
+	// Large is set on a subject row that is drawn in type 1.5 times the usual size.
 	Large bool
 	// Change is + or - for a line that a script has gained or lost.
 	Change byte
@@ -41,21 +41,21 @@ type Row struct {
 // String returns the row as plain text.
 func (r Row) String() string { return r.Margin + Text(r.Spans) }
 
-// A Screen is the room that a channel has.
+// A Screen is the space that a channel has for a request.
 type Screen struct {
-	// Widths are the numbers of columns to try, the most pleasant first.
+	// Widths are the numbers of columns to try, in order of preference.
 	Widths []int
 	Rows   int
 	// HasLarge is set if it can draw a Large row.
 	HasLarge bool
 }
 
-// Layout breaks the request into rows, and reports whether they fit the screen. To make them
-// fit it gives up large type, then excerpts, and then runs a command of many short
-// lines together, with a sign for each line end. Nothing else is ever left out.
+// Layout breaks the request into rows, and reports whether they fit the screen. To make them fit, it first drops
+// large type, then the excerpts, and then joins the command's lines, with a sign for each line end. Nothing else is
+// ever left out.
 func (r *Request) Layout(screen Screen) (rows []Row, fits bool) {
 	large := screen.HasLarge && r.SubjectFirst
-	for _, f := range []form{{large: large, excerpts: true}, {excerpts: true}, {}, {style: atWords}, {style: anywhere}} {
+	for _, f := range []layoutOptions{{large: large, excerpts: true}, {excerpts: true}, {}, {style: atWords}, {style: anywhere}} {
 		for _, f.width = range screen.Widths {
 			if rows = r.rows(f); height(rows) <= screen.Rows {
 				return rows, true
@@ -65,23 +65,23 @@ func (r *Request) Layout(screen Screen) (rows []Row, fits bool) {
 	return rows, false
 }
 
-// A form is one way to lay a request out.
-type form struct {
+// layoutOptions describe one attempt to lay out a request.
+type layoutOptions struct {
 	width           int
-	style           breaking
+	style           wrapMode
 	large, excerpts bool
 }
 
-// A breaking says where rows end before they are full.
-type breaking int
+// A wrapMode says where a row may end.
+type wrapMode int
 
 const (
-	atLines breaking = iota // at line ends and between words
+	atLines wrapMode = iota // at line ends and between words
 	atWords
 	anywhere
 )
 
-func (r *Request) rows(f form) []Row {
+func (r *Request) rows(f layoutOptions) []Row {
 	danger := f.rows(Row{Kind: DangerRow, Margin: "!! "}, "!! ", glyphs(r.Danger), atWords)
 	question := f.rows(Row{Kind: QuestionRow}, "", glyphs(r.Question), atWords)
 	for _, warning := range r.Warnings {
@@ -105,14 +105,14 @@ func (r *Request) rows(f form) []Row {
 	}
 	rows = append(rows, f.facts(FactRow, r.Facts, labels)...)
 	for _, claim := range r.Claims {
-		text := prose(claim.Label + ": " + claim.Text)
+		text := proseGlyphs(claim.Label + ": " + claim.Text)
 		rows = append(rows, f.rows(Row{Kind: ClaimRow, Margin: claimMargin}, claimMargin, text, max(f.style, atWords))...)
 	}
 	return rows
 }
 
-// rows wraps text into rows like row, of which all but the first have the margin rest.
-func (f form) rows(row Row, rest string, text []Span, style breaking) (rows []Row) {
+// rows wraps text into copies of row. Each row after the first has the margin rest.
+func (f layoutOptions) rows(row Row, rest string, text []Span, style wrapMode) (rows []Row) {
 	if row.Large {
 		f.width = max(f.width*2/3, 72)
 	}
@@ -120,14 +120,14 @@ func (f form) rows(row Row, rest string, text []Span, style breaking) (rows []Ro
 		if last := &line[len(line)-1]; last.Text == " " && row.Kind == SubjectRow {
 			*last = Span{spaceSign, true}
 		}
-		row.Spans = merged(line)
+		row.Spans = mergeSpans(line)
 		rows = append(rows, row)
 		row.Margin = rest
 	}
 	return rows
 }
 
-func (f form) facts(kind Kind, facts []Fact, labels int) (rows []Row) {
+func (f layoutOptions) facts(kind Kind, facts []Fact, labels int) (rows []Row) {
 	rest := strings.Repeat(" ", labels) + "┆ "
 	for _, fact := range facts {
 		label := Line(fact.Label) + ":"
@@ -137,8 +137,8 @@ func (f form) facts(kind Kind, facts []Fact, labels int) (rows []Row) {
 	return rows
 }
 
-// excerpt gives the rest of a long line a margin of its own, so that it cannot pass for another line.
-func (f form) excerpt(d Document) []Row {
+// excerpt lays out an excerpt. The wrapped part of a long line has its own margin, so that it cannot look like a new line.
+func (f layoutOptions) excerpt(d Document) []Row {
 	rows := f.rows(Row{Kind: ExcerptRow, Margin: "┌ "}, "┌ ", glyphs(d.Title), atWords)
 	for line := range strings.Lines(d.Text) {
 		row := Row{Kind: ExcerptRow, Margin: "┊ "}
@@ -152,7 +152,7 @@ func (f form) excerpt(d Document) []Row {
 	return rows
 }
 
-func wrap(glyphs []Span, width int, style breaking) [][]Span {
+func wrap(glyphs []Span, width int, style wrapMode) [][]Span {
 	var lines [][]Span
 	for len(glyphs) > 0 {
 		end, used, gap := 0, 0, 0
@@ -176,7 +176,7 @@ func wrap(glyphs []Span, width int, style breaking) [][]Span {
 	return lines
 }
 
-// columns returns the most room that text can take in a fixed-width font.
+// columns returns an upper bound on the width of text in a fixed-width font.
 func columns(text string) int {
 	n := 0
 	for _, r := range text {

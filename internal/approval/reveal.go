@@ -8,14 +8,15 @@ import (
 	"unicode/utf8"
 )
 
-// A Reveal is a secret text for a person's eyes. It holds its own line breaks.
+// A Reveal is a secret to show to a person. Its texts are not wrapped, so they must contain their own line breaks.
 type Reveal struct {
 	Title, Secret, Advice string
-	// Done is what the person says by closing it, such as "I have saved it".
+	// Done is the label of the button that confirms, such as "I have saved it".
 	Done string
 }
 
-// A Display is a channel at this computer. It keeps a Reveal out of pipes, files and programs' arguments.
+// A Display is a channel on this computer that can show a secret. It keeps the secret out of keygrant's output, files
+// and programs' arguments.
 type Display interface {
 	// Reveal returns nil only once the person has seen the text and chosen Done.
 	Reveal(ctx context.Context, r Reveal) error
@@ -30,7 +31,7 @@ func IsCopyable(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsFunc(text, isHidden)
 }
 
-// Rows gives the secret no margin, so that it can be copied as it is.
+// Rows returns the rows to draw. The secret has no margin, so that it can be copied exactly.
 func (r Reveal) Rows() []Row {
 	var rows []Row
 	add := func(kind Kind, text string) {

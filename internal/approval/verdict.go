@@ -21,15 +21,15 @@ type Verdict struct {
 	Outcome Outcome
 	// Pass is set with an Allow that was given at the prompt of the request's Pass.
 	Pass bool
-	// Note is what the person had to say to the agent with a Deny.
+	// Note is the person's message for the agent, with a Deny.
 	Note string
 	// By is the channel, set by the broker.
 	By string
-	// Why is the reason for a Deny that was not simply chosen, such as ErrWrongPassphrase or a declined link.
+	// Why is set for a Deny that the person did not choose directly, such as ErrWrongPassphrase or a declined link.
 	Why error
 }
 
-// MaxNote is the most characters that a Deny carries.
+// MaxNote is the limit on a note's length, in characters.
 const MaxNote = 200
 
 // Allows reports whether the person allowed.
@@ -59,9 +59,9 @@ func (e *NoteError) Error() string {
 
 func (*NoteError) Unwrap() error { return ErrDenied }
 
-// A Channel puts a prompt before a person.
+// A Channel shows a prompt to a person and returns the answer.
 type Channel interface {
-	// Ask withdraws the prompt when ctx ends. Its error says that there is no verdict:
-	// it is ErrSilence, an UnavailableError, ctx's or a fault, and never ErrDenied.
+	// Ask shows p until the person answers or ctx ends. An error means that there is no verdict. It is ErrSilence, an
+	// UnavailableError, ctx's error or a failure, and never ErrDenied.
 	Ask(ctx context.Context, p *Prompt) (Verdict, error)
 }

@@ -5,7 +5,7 @@ import "strings"
 // ClaimsHeading goes above a View's claims.
 const ClaimsHeading = "The agent claims:"
 
-// A View is a request for a page to draw, which wraps text by itself.
+// A View is a request prepared for a web page, which wraps the text itself.
 type View struct {
 	Question     []Span     `json:"question"`
 	Warnings     [][]Span   `json:"warnings"`
@@ -36,7 +36,7 @@ type PassView struct {
 	Request View   `json:"request"`
 }
 
-// View returns the request with all its text made visible.
+// View returns the request with every hidden character made visible.
 func (r *Request) View() View {
 	v := View{
 		Question: Visible(r.Question), Warnings: [][]Span{}, Notes: viewOf(r.Notes),
@@ -47,10 +47,10 @@ func (r *Request) View() View {
 		v.Warnings = append(v.Warnings, Visible(warning))
 	}
 	for _, claim := range r.Claims {
-		v.Claims = append(v.Claims, FactView{Label: Line(claim.Label), Text: append([]Span{}, merged(prose(claim.Text))...)})
+		v.Claims = append(v.Claims, FactView{Label: Line(claim.Label), Text: append([]Span{}, mergeSpans(proseGlyphs(claim.Text))...)})
 	}
 	if r.Pass != nil {
-		v.Pass = &PassView{Text(prose(r.Pass.Button)), r.Pass.Request.View()}
+		v.Pass = &PassView{Text(proseGlyphs(r.Pass.Button)), r.Pass.Request.View()}
 	}
 	if r.TakesNote {
 		v.MaxNote = MaxNote
@@ -58,8 +58,8 @@ func (r *Request) View() View {
 	return v
 }
 
-// Denial returns the verdict for a Deny that came with note. A note never keeps
-// a Deny from counting: it is cut if too long, and dropped if nobody waits for it.
+// Denial returns the verdict for a Deny with a note. A note never invalidates a Deny: it is cut if too long, and
+// dropped if the request takes none.
 func (r *Request) Denial(note string) Verdict {
 	if !r.TakesNote {
 		return Verdict{}
@@ -96,5 +96,5 @@ func Block(text string) []Span {
 			blank = false
 		}
 	}
-	return append([]Span{}, merged(spans)...)
+	return append([]Span{}, mergeSpans(spans)...)
 }

@@ -9,19 +9,19 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// The signs that stand for what cannot be seen. Text that contains one of them
-// has it spelled out, so that two different texts never look the same.
+// These signs stand for invisible characters. If a text itself contains one, it is shown as its code point, so that
+// two different texts never look the same.
 const (
 	lineEndSign = "↵"
 	tabSign     = "⇥"
 	spaceSign   = "␣"
 )
 
-// In a gap of over longestGap blanks, over longestRun of one kind in a row are shown as
-// their number, so that they cannot push the rest out of sight.
+// In white space longer than maxGap, a run of more than maxRun equal characters is shown as a count, so that it
+// cannot push the rest of the text out of sight.
 const (
-	longestGap = 32
-	longestRun = 10
+	maxGap = 32
+	maxRun = 10
 )
 
 var runNames = map[rune]string{' ': "spaces", '\t': "tabs", '\n': "line ends"}
@@ -29,13 +29,12 @@ var runNames = map[rune]string{' ': "spaces", '\t': "tabs", '\n': "line ends"}
 // A Span is a piece of text to draw.
 type Span struct {
 	Text string `json:"text"`
-	// Sign is set when Text stands for a character and is not itself in the text.
+	// Sign is set if Text stands for a hidden character, and is not literally in the original.
 	Sign bool `json:"sign,omitempty"`
 }
 
-// Visible returns text with every character that is invisible, changes the
-// direction of writing or could pass for ASCII replaced by a sign.
-func Visible(text string) []Span { return merged(glyphs(text)) }
+// Visible replaces with a sign every character that is invisible, changes the direction of writing or looks like ASCII.
+func Visible(text string) []Span { return mergeSpans(glyphs(text)) }
 
 // Line returns Visible(text) as one line, safe to print on a terminal.
 func Line(text string) string { return Text(Visible(text)) }
@@ -53,13 +52,13 @@ func glyphs(text string) []Span {
 		run := 0
 		if isGap(r) && at >= gapEnd {
 			gapEnd = len(text) - len(strings.TrimLeftFunc(text[at:], isGap))
-			wideGap = gapEnd-at > longestGap
+			wideGap = gapEnd-at > maxGap
 		}
 		if isGap(r) && wideGap {
 			run = len(text[at:]) - len(strings.TrimLeft(text[at:], span.Text))
 		}
 		switch {
-		case run > longestRun:
+		case run > maxRun:
 			span, size = Span{fmt.Sprintf("‹%d %s›", run, runNames[r]), true}, run
 		case r == utf8.RuneError && size == 1:
 			span = Span{fmt.Sprintf("‹0x%02X›", text[at]), true}
@@ -69,7 +68,7 @@ func glyphs(text string) []Span {
 			span = Span{tabSign, true}
 		case r == ' ' && at == len(text)-1:
 			span = Span{spaceSign, true}
-		case !readable(r, mixed):
+		case !isUnambiguous(r, mixed):
 			span = Span{fmt.Sprintf("‹U+%04X›", r), true}
 		}
 		spans = append(spans, span)
@@ -87,9 +86,9 @@ func wordHasASCIILetter(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return r < utf8.RuneSelf && unicode.IsLetter(r) })
 }
 
-// readable reports whether r can be trusted to look like itself. It is a list of
-// what is allowed, because Unicode keeps adding ways to hide.
-func readable(r rune, besideASCII bool) bool {
+// isUnambiguous reports whether r cannot be mistaken for another character, or for nothing. It is an allowlist,
+// because Unicode keeps adding ways to hide text.
+func isUnambiguous(r rune, besideASCII bool) bool {
 	switch {
 	case r < utf8.RuneSelf:
 		return r >= ' ' && r != 0x7f
@@ -109,7 +108,7 @@ func readable(r rune, besideASCII bool) bool {
 	return strings.ContainsRune("£¥€§©®°¿¡、。「」ー✓✔✅❌⚠", r)
 }
 
-func merged(glyphs []Span) []Span {
+func mergeSpans(glyphs []Span) []Span {
 	var spans []Span
 	for start := 0; start < len(glyphs); {
 		end := start + 1
@@ -131,7 +130,7 @@ func Text(spans []Span) string {
 	return b.String()
 }
 
-// Markup returns spans for a page or a window. All text goes through escape, and each sign then through signFormat.
+// Markup returns spans as marked-up text. All text goes through escape, and each sign is then formatted with signFormat.
 func Markup(spans []Span, escape func(string) string, signFormat string) string {
 	var b strings.Builder
 	for _, span := range spans {
@@ -155,13 +154,13 @@ func Shorten(text string, limit int, ellipsis string) string {
 // maxMarks is how many accents one letter may carry. More would spill over other rows.
 const maxMarks = 3
 
-// Prose is Line for words that nothing runs.
-func Prose(text string) string { return Text(prose(text)) }
+// Prose is Line for text that is only read and never run, such as a note. It allows more scripts.
+func Prose(text string) string { return Text(proseGlyphs(text)) }
 
-// prose returns one span for each character of an agent's words. Nothing runs them, so
-// look-alikes do no harm and every script stays readable. What could hide text, move it
-// or imitate keygrant's signs is still spelled out, and a run of spaces becomes one.
-func prose(text string) []Span {
+// proseGlyphs returns one span for each character of text that is never run. Look-alike characters do no harm there,
+// so every script stays readable. Characters that could hide text, move it or imitate keygrant's signs are still
+// shown as code points. A run of spaces becomes one.
+func proseGlyphs(text string) []Span {
 	var spans []Span
 	last, marks := ' ', 0
 	for text = strings.TrimSpace(text); text != ""; {
@@ -178,7 +177,7 @@ func prose(text string) []Span {
 			}
 		case r < utf8.RuneSelf, r == utf8.RuneError:
 			spans = append(spans, glyphs(char)...)
-		case joins(last, r), legible(r) && marks <= maxMarks:
+		case isJoiner(last, r), isSafeInProse(r) && marks <= maxMarks:
 			spans = append(spans, Span{Text: char})
 		default:
 			spans = append(spans, Span{fmt.Sprintf("‹U+%04X›", r), true})
@@ -188,20 +187,20 @@ func prose(text string) []Span {
 	return spans
 }
 
-// joins reports whether r is an invisible character that belongs after last: emoji, Persian
+// isJoiner reports whether r is an invisible character that belongs after last: emoji, Persian
 // and the Indic scripts are spelled with them.
-func joins(last, r rune) bool {
+func isJoiner(last, r rune) bool {
 	const nonJoiner, joiner, asEmoji = 0x200c, 0x200d, 0xfe0f
 	switch r {
 	case asEmoji:
 		return unicode.IsSymbol(last) || unicode.IsPunct(last) || unicode.IsDigit(last)
 	case nonJoiner, joiner:
-		return last == asEmoji || last >= 0x600 && legible(last)
+		return last == asEmoji || last >= 0x600 && isSafeInProse(last)
 	}
 	return false
 }
 
-func legible(r rune) bool {
+func isSafeInProse(r rune) bool {
 	switch {
 	case !unicode.IsGraphic(r), unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector):
 		return false

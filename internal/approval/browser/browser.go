@@ -1,8 +1,7 @@
-// Package browser is the elicitation_url channel: a page on loopback that the
-// MCP client opens for the person.
+// Package browser is the elicitation_url channel: a page on loopback that the MCP client opens for the person.
 //
-// The client is not trusted to answer. It learns only a link, which belongs to
-// the first browser that opens it, and the page's Allow takes the passphrase.
+// The client is not trusted to answer. It learns only a link, which works only in the first browser that opens it,
+// and Allow on the page needs the passphrase.
 package browser
 
 import (
@@ -22,28 +21,28 @@ import (
 
 // A Channel shows prompts through one client.
 type Channel struct {
-	// Open has the client offer the link. A nil error says only that it did.
+	// Open asks the client to offer the link. A nil error means only that it did so, not that the person approved.
 	Open func(ctx context.Context, url string) error
 }
 
 // Ask implements approval.Channel. The prompt must have a Lock.
 func (c Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict, error) {
-	v := &visit{prompt: p, form: rand.Text(), result: make(chan result, 2), told: make(chan struct{})}
-	link, err := loopback.add(v)
+	rp := &requestPage{prompt: p, csrfToken: rand.Text(), result: make(chan result, 2), hasStatus: make(chan struct{})}
+	link, err := loopback.add(rp)
 	if err != nil {
-		return approval.Verdict{}, approval.Unavailable("no page can be served: %v", err)
+		return approval.Verdict{}, approval.Unavailable("no page can be served: %rp", err)
 	}
-	defer p.Tracker.Follow(v.tell)
-	defer v.close()
+	defer p.Tracker.Follow(rp.setStatus)
+	defer rp.close()
 	go func() {
 		if err := c.Open(ctx, link); errors.Is(err, approval.ErrDenied) {
-			v.result <- result{verdict: approval.Verdict{Why: err}}
+			rp.result <- result{verdict: approval.Verdict{Why: err}}
 		} else if err != nil {
-			v.result <- result{err: err}
+			rp.result <- result{err: err}
 		}
 	}()
 	select {
-	case r := <-v.result:
+	case r := <-rp.result:
 		return r.verdict, r.err
 	case <-ctx.Done():
 		return approval.Verdict{}, ctx.Err()
@@ -53,7 +52,7 @@ func (c Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict,
 const (
 	// passQuery is the query of the page that shows a request's pass.
 	passQuery = "pass"
-	// lateQuery is that of a tab whose answer was not taken. Other tabs may have given the one that was.
+	// lateQuery is the query of a tab whose answer came too late. Another tab may have given the answer that counted.
 	lateQuery = "late"
 )
 
@@ -63,17 +62,16 @@ type result struct {
 	err     error
 }
 
-// A choice is what a post says, apart from the passphrase.
+// A choice is the content of a POST, apart from the passphrase.
 type choice struct{ button, note string }
 
-// A visit is one request's page. A post only ever redirects to it, so that a
-// reload or Back repeats nothing.
-type visit struct {
+// A requestPage is the state of one request's page. Every POST redirects to it, so that Reload and Back repeat nothing.
+type requestPage struct {
 	result chan result
-	// told is closed once there is an ending to show.
-	told chan struct{}
-	// form is the secret that a post must hold. Unlike a cookie, it goes to no other port.
-	form string
+	// hasStatus is closed once there is a status to show.
+	hasStatus chan struct{}
+	// csrfToken must be in every POST. A cookie would not do, as browsers send those to other ports too.
+	csrfToken string
 
 	mu sync.Mutex
 	// prompt is nil once the page can no longer answer.
@@ -85,62 +83,62 @@ type visit struct {
 	passGuard *approval.Guard
 	// lastPost is a hash of the last wrong entry.
 	lastPost [sha256.Size]byte
-	// choice is that of the last post that counted, as an answer or as a try.
+	// choice is from the last POST that counted, as an answer or as a wrong try.
 	choice choice
-	// given is the answer that the page passed on, if any.
+	// given is the verdict that this page returned, if any.
 	given  *approval.Verdict
-	ending approval.Status
+	status approval.Status
 }
 
-func (v *visit) close() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.prompt = nil
+func (rp *requestPage) close() {
+	rp.mu.Lock()
+	defer rp.mu.Unlock()
+	rp.prompt = nil
 }
 
-func (v *visit) tell(e approval.Status) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.ending.State == "" {
-		close(v.told)
+func (rp *requestPage) setStatus(e approval.Status) {
+	rp.mu.Lock()
+	defer rp.mu.Unlock()
+	if rp.status.State == "" {
+		close(rp.hasStatus)
 	}
-	v.ending = e
+	rp.status = e
 }
 
-func matches(secret, given string) bool {
+func secretsEqual(secret, given string) bool {
 	return subtle.ConstantTimeCompare([]byte(secret), []byte(given)) == 1
 }
 
-func (v *visit) show(w http.ResponseWriter, r *http.Request) {
-	if v.showWaiting(w, r) {
+func (rp *requestPage) show(w http.ResponseWriter, r *http.Request) {
+	if rp.showWaiting(w, r) {
 		return
 	}
 	select {
-	case <-v.told:
+	case <-rp.hasStatus:
 	case <-r.Context().Done():
 		return
 	}
-	v.mu.Lock()
-	ending, given := v.ending, v.given
-	v.mu.Unlock()
-	overtaken := given != nil && ending.Overrode(*given)
-	writeEnding(w, ending, overtaken || r.URL.RawQuery == lateQuery)
+	rp.mu.Lock()
+	status, given := rp.status, rp.given
+	rp.mu.Unlock()
+	overridden := given != nil && status.Overrode(*given)
+	writeStatus(w, status, overridden || r.URL.RawQuery == lateQuery)
 }
 
-// showWaiting returns false if the request no longer waits here.
-func (v *visit) showWaiting(w http.ResponseWriter, r *http.Request) bool {
+// showWaiting writes the prompt. It writes nothing and returns false if the page can no longer answer.
+func (rp *requestPage) showWaiting(w http.ResponseWriter, r *http.Request) bool {
 	const cookieName = "keygrant"
-	v.mu.Lock()
-	prompt, tries, note, first := v.prompt, v.tries, v.choice.note, v.browser == ""
+	rp.mu.Lock()
+	prompt, tries, note, first := rp.prompt, rp.tries, rp.choice.note, rp.browser == ""
 	if first {
-		v.browser = rand.Text()
+		rp.browser = rand.Text()
 	}
-	browser := v.browser
-	v.mu.Unlock()
+	browser := rp.browser
+	rp.mu.Unlock()
 	if prompt == nil {
 		return false
 	}
-	if cookie, err := r.Cookie(cookieName); !first && (err != nil || !matches(browser, cookie.Value)) {
+	if cookie, err := r.Cookie(cookieName); !first && (err != nil || !secretsEqual(browser, cookie.Value)) {
 		writeState(w, http.StatusGone, "plain", "Opened in another browser",
 			"Only the browser that opened this link first can answer, and it needs cookies. "+
 				"Answer there, or cancel the call in your agent and ask again.")
@@ -150,39 +148,39 @@ func (v *visit) showWaiting(w http.ResponseWriter, r *http.Request) bool {
 	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: browser, Path: r.URL.Path, HttpOnly: true, SameSite: http.SameSiteLaxMode})
 	atPass := r.URL.RawQuery == passQuery && prompt.Pass != nil
 	if atPass {
-		v.mu.Lock()
-		v.passGuard = &approval.Guard{Shown: time.Now()}
-		v.mu.Unlock()
+		rp.mu.Lock()
+		rp.passGuard = &approval.Guard{Shown: time.Now()}
+		rp.mu.Unlock()
 	}
-	writeRequest(w, prompt.View(), form{secret: v.form, note: note, tries: tries, atPass: atPass})
+	writeRequest(w, prompt.View(), form{secret: rp.csrfToken, note: note, tries: tries, atPass: atPass})
 	return true
 }
 
-// answer takes a post, and reports whether the page had stopped taking answers.
-func (v *visit) answer(fields url.Values, now time.Time) (late bool) {
+// answer handles a POST, and reports whether it came after the page had stopped taking answers.
+func (rp *requestPage) answer(fields url.Values, now time.Time) (late bool) {
 	verdict, passphrase, note := fields.Get("verdict"), fields.Get("passphrase"), fields.Get("note")
-	v.mu.Lock()
-	defer v.mu.Unlock()
+	rp.mu.Lock()
+	defer rp.mu.Unlock()
 	post := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", verdict, fields.Get("try"), passphrase))
 	chosen := choice{button: verdict, note: note}
 	switch {
-	case v.prompt == nil:
-		return v.given == nil || chosen != v.choice // the same again is a double click
-	case post == v.lastPost: // so is this
+	case rp.prompt == nil:
+		return rp.given == nil || chosen != rp.choice // the same again is a double click
+	case post == rp.lastPost: // so is this
 		return false
-	case verdict == "pass" && (v.passGuard == nil || !v.passGuard.Settled(now)): // it was meant for the prompt before
+	case verdict == "pass" && (rp.passGuard == nil || !rp.passGuard.Settled(now)): // it was meant for the prompt before
 		return false
 	}
-	v.choice = chosen
+	rp.choice = chosen
 	var r result
 	if verdict == "allow" || verdict == "pass" {
-		switch err := v.prompt.Lock.Open(passphrase); {
+		switch err := rp.prompt.Lock.Open(passphrase); {
 		case err == nil:
 			r.verdict = approval.Verdict{Outcome: approval.Allow, Pass: verdict == "pass"}
 		case errors.Is(err, approval.ErrWrongPassphrase):
-			v.lastPost = post
-			v.tries++
-			if v.tries < approval.Tries {
+			rp.lastPost = post
+			rp.tries++
+			if rp.tries < approval.Tries {
 				return false
 			}
 			r.verdict.Why = err
@@ -190,9 +188,9 @@ func (v *visit) answer(fields url.Values, now time.Time) (late bool) {
 			r.err = err
 		}
 	} else {
-		r.verdict = v.prompt.Denial(note)
+		r.verdict = rp.prompt.Denial(note)
 	}
-	v.prompt, v.given = nil, &r.verdict
-	v.result <- r
+	rp.prompt, rp.given = nil, &r.verdict
+	rp.result <- r
 	return false
 }

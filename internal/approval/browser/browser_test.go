@@ -40,7 +40,7 @@ func TestOnlyTheSecondPromptGivesAPass(t *testing.T) {
 		"a note":                 {offering, "/", "verdict=deny&note=not+now", 0, &approval.Verdict{Note: "not now"}},
 		"a note for nobody":      {plain, "/", "verdict=deny&note=not+now", 0, &approval.Verdict{}},
 	} {
-		v := &visit{prompt: &approval.Prompt{Request: c.request, Lock: fakeLock{}}, result: make(chan result, 1)}
+		v := &requestPage{prompt: &approval.Prompt{Request: c.request, Lock: fakeLock{}}, result: make(chan result, 1)}
 		start := time.Now()
 		v.show(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, c.page, nil))
 		fields, _ := url.ParseQuery(c.post)

@@ -32,8 +32,8 @@ func writeState(w http.ResponseWriter, status int, tone, title, text string) {
 	writePage(w, status, fmt.Sprintf(section, tone, mark, title, html.EscapeString(text)))
 }
 
-// writeEnding says what became of a request. late is set if this tab gave an answer that did not count.
-func writeEnding(w http.ResponseWriter, e approval.Status, late bool) {
+// writeStatus writes the page that shows a request's status. late is set if this tab's answer did not count.
+func writeStatus(w http.ResponseWriter, e approval.Status, late bool) {
 	if e.State == approval.Pending {
 		w.Header().Set("Refresh", "2")
 	}
@@ -118,7 +118,7 @@ func (f form) markup(v approval.View) string {
 	// A disabled first button makes Return in a field do nothing, as in the dialog.
 	fmt.Fprintf(&b, `<form method="post"><button disabled hidden></button>`+
 		`<input type="hidden" name="form" value="%s"><input type="hidden" name="try" value="%d">`, f.secret, f.tries)
-	// Folded, the note's field cannot be mistaken for the passphrase's.
+	// The note's field is collapsed, so that it cannot be mistaken for the passphrase's.
 	if v.MaxNote > 0 {
 		open := ""
 		if f.note != "" {

@@ -38,37 +38,37 @@ func (Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict, e
 	t.discardTypeAhead()
 	if p.Lock == nil {
 		t.Show(&p.Request)
-	} else if v, err := t.takePassphrase(ctx, p); !v.Allows() || p.Input == nil {
+	} else if v, err := t.askPassphrase(ctx, p); !v.Allows() || p.Input == nil {
 		return v, err
 	}
 	if p.Input == nil {
 		return approval.Verdict{Outcome: approval.Allow}, nil
 	}
-	return t.take(ctx, entry{labels: p.Input.Labels(), accept: p.Input.Take, provable: p.Input.Twice, attended: p.Lock != nil})
+	return t.askEntry(ctx, entry{labels: p.Input.Labels(), accept: p.Input.Take, cannotBeStray: p.Input.Twice, isReading: p.Lock != nil})
 }
 
 // An entry is hidden text to ask for, one line for each label.
 type entry struct {
 	labels []string
 	accept func(typed []string) error
-	// provable is set if accept takes nothing that typing could give by chance.
-	provable bool
-	// attended is set if the person has shown that they are reading the prompt.
-	attended bool
-	// keys holds the letters that may be typed in its place.
+	// cannotBeStray is set if stray typing could not produce an entry that accept takes, as with a passphrase.
+	cannotBeStray bool
+	// isReading is set if the person has shown that they are reading the prompt.
+	isReading bool
+	// keys are the letters that may be typed instead of the entry.
 	keys []string
 }
 
-// A keyError ends take when one of its entry's keys is typed.
+// A keyError is returned by askEntry when one of the entry's keys is typed.
 type keyError string
 
 func (k keyError) Error() string { return string(k) }
 
 var errStray = errors.New("that may have been stray typing, so it did not count: wait 3 seconds, or deny with Ctrl-C")
 
-// takePassphrase shows the request, or its pass, until the person allows or denies it.
-func (t *Terminal) takePassphrase(ctx context.Context, p *approval.Prompt) (approval.Verdict, error) {
-	e := entry{provable: true, accept: func(typed []string) error { return p.Lock.Open(typed[0]) }}
+// askPassphrase shows the request, or its pass, until the person allows or denies it.
+func (t *Terminal) askPassphrase(ctx context.Context, p *approval.Prompt) (approval.Verdict, error) {
+	e := entry{cannotBeStray: true, accept: func(typed []string) error { return p.Lock.Open(typed[0]) }}
 	for r := &p.Request; ; {
 		atPass := r != &p.Request
 		t.Show(r)
@@ -77,7 +77,7 @@ func (t *Terminal) takePassphrase(ctx context.Context, p *approval.Prompt) (appr
 		if atPass {
 			e.labels = []string{"Passphrase to give this pass (Enter denies)"}
 		}
-		v, err := t.take(ctx, e)
+		v, err := t.askEntry(ctx, e)
 		key, _ := errors.AsType[keyError](err)
 		switch key {
 		case "r":
@@ -86,7 +86,7 @@ func (t *Terminal) takePassphrase(ctx context.Context, p *approval.Prompt) (appr
 				t.Printf("%s\n", drawRow(row))
 			}
 		case "p":
-			r, e.attended = &p.Pass.Request, true
+			r, e.isReading = &p.Pass.Request, true
 		case "b":
 			r = &p.Request
 		case "n":
@@ -119,16 +119,16 @@ func (t *Terminal) showKeys(r *approval.Request, atPass bool) (keys []string) {
 	return keys
 }
 
-// take asks until the entry is accepted or refused. While the person may still be typing
-// something else, a refusal does not count and a wrong entry costs no try.
-func (t *Terminal) take(ctx context.Context, e entry) (approval.Verdict, error) {
+// askEntry asks until the entry is accepted or the person denies. While the person may still be typing something
+// else, Enter and Escape do not deny, and a wrong entry does not count as a try.
+func (t *Terminal) askEntry(ctx context.Context, e entry) (approval.Verdict, error) {
 	for wrong := 0; ; {
 		guard := approval.Guard{Shown: time.Now(), HasKeyboard: true}
 		typed, err := t.readEntry(ctx, e.labels)
-		deliberate := e.attended || guard.Deliberate(time.Now())
+		deliberate := e.isReading || guard.Deliberate(time.Now())
 		isKey := err == nil && slices.Contains(e.keys, typed[0])
-		// Reading does no harm, but every other key takes the person somewhere.
-		couldBeTyping := !e.provable || isKey && typed[0] != "r"
+		// A stray r only prints the details, so it may count. Every other key changes the prompt.
+		couldBeTyping := !e.cannotBeStray || isKey && typed[0] != "r"
 		switch {
 		case !deliberate && errors.Is(err, errEscape),
 			!deliberate && err == nil && couldBeTyping:
@@ -147,7 +147,7 @@ func (t *Terminal) take(ctx context.Context, e entry) (approval.Verdict, error) 
 		}
 		t.Printf("%s\n", style("33", approval.Sentence(err)))
 		if deliberate {
-			e.attended = true
+			e.isReading = true
 			wrong++
 		}
 		if wrong == approval.Tries {
@@ -156,7 +156,7 @@ func (t *Terminal) take(ctx context.Context, e entry) (approval.Verdict, error) 
 	}
 }
 
-// readEntry takes an empty line for Escape.
+// readEntry reads one hidden line for each label. An empty line counts as Escape.
 func (t *Terminal) readEntry(ctx context.Context, labels []string) (typed []string, err error) {
 	for _, label := range labels {
 		line, err := t.ReadHidden(ctx, label+": ")
@@ -181,7 +181,7 @@ func (Channel) Reveal(ctx context.Context, r approval.Reveal) error {
 	if os.Getenv("TERM") != "dumb" {
 		width, height := t.size()
 		if needed := rowsFor(r.Text(), width) + 2; needed > height {
-			return fmt.Errorf("this terminal has %d rows, and showing it takes %d: make the window larger", height, needed)
+			return fmt.Errorf("this terminal has %d rows, and the text needs %d: make the window larger", height, needed)
 		}
 		t.Printf("\x1b[?1049h\x1b[H") // the alternate screen has no scrollback
 		defer t.Printf("\x1b[2J\x1b[?1049l")

@@ -25,8 +25,8 @@ type inputRecord struct {
 // A keyboard turns a console's events into UTF-8.
 type keyboard struct {
 	unread []byte
-	// firstHalf waits for the rest of a character that takes two events.
-	firstHalf rune
+	// highSurrogate waits for the rest of a character that takes two events.
+	highSurrogate rune
 }
 
 func (k *keyboard) take(event inputRecord) {
@@ -38,12 +38,12 @@ func (k *keyboard) take(event inputRecord) {
 	char := rune(event.char)
 	if utf16.IsSurrogate(char) {
 		if char < 0xdc00 {
-			k.firstHalf = char
+			k.highSurrogate = char
 			return
 		}
-		char = utf16.DecodeRune(k.firstHalf, char)
+		char = utf16.DecodeRune(k.highSurrogate, char)
 	}
-	k.firstHalf = 0
+	k.highSurrogate = 0
 	for range max(event.repeats, 1) {
 		k.unread = utf8.AppendRune(k.unread, char)
 	}
@@ -60,7 +60,7 @@ func (t *Terminal) key(wait time.Duration) (byte, error) {
 			return 0, ErrDismissed // the console has gone
 		}
 		if state != windows.WAIT_OBJECT_0 {
-			return 0, errQuiet
+			return 0, errNoKey
 		}
 		var event inputRecord
 		var count uint32

@@ -19,11 +19,11 @@ const maxEntry = 128 << 10
 // ErrDismissed means that the person pressed Ctrl-C, Ctrl-D or Escape.
 var ErrDismissed = errors.New("cancelled at the terminal")
 
-// errEscape is the one of those keys that ordinary typing has, by itself or as Alt.
+// errEscape is ErrDismissed for Escape. Unlike Ctrl-C and Ctrl-D, that can come from stray typing, alone or as Alt.
 var errEscape = fmt.Errorf("%w", ErrDismissed)
 
-// errQuiet means that no key came in time.
-var errQuiet = errors.New("no key")
+// errNoKey means that no key was pressed in time.
+var errNoKey = errors.New("no key")
 
 // ReadHidden reads one line without showing it.
 func (t *Terminal) ReadHidden(ctx context.Context, prompt string) (string, error) {
@@ -48,11 +48,11 @@ func (t *Terminal) ReadValue(ctx context.Context, prompt string) (string, error)
 
 // discardTypeAhead drops what was typed before a request was on screen, an unfinished line included.
 func (t *Terminal) discardTypeAhead() {
-	cooked, err := term.MakeRaw(int(t.in.Fd()))
+	savedState, err := term.MakeRaw(int(t.in.Fd()))
 	if err != nil {
 		return // reading will fail too, and say why
 	}
-	defer func() { _ = term.Restore(int(t.in.Fd()), cooked) }()
+	defer func() { _ = term.Restore(int(t.in.Fd()), savedState) }()
 	for n := 0; err == nil && n < maxEntry; n++ {
 		_, err = t.key(time.Millisecond)
 	}
@@ -60,21 +60,21 @@ func (t *Terminal) discardTypeAhead() {
 
 // read uses raw mode because the system's line editor drops all past 4,095 bytes.
 func (t *Terminal) read(ctx context.Context, prompt string, e *editor) (string, error) {
-	cooked, err := term.MakeRaw(int(t.in.Fd()))
+	savedState, err := term.MakeRaw(int(t.in.Fd()))
 	if err != nil {
 		return "", fmt.Errorf("reading the terminal: %w", err)
 	}
 	defer func() {
-		_ = term.Restore(int(t.in.Fd()), cooked)
+		_ = term.Restore(int(t.in.Fd()), savedState)
 		t.Printf("\n")
 	}()
 	t.Printf("%s", prompt)
-	e.next = func(patient bool) (byte, error) {
+	e.next = func(block bool) (byte, error) {
 		for {
 			if err := ctx.Err(); err != nil {
 				return 0, err
 			}
-			if key, err := t.key(50 * time.Millisecond); !errors.Is(err, errQuiet) || !patient {
+			if key, err := t.key(50 * time.Millisecond); !errors.Is(err, errNoKey) || !block {
 				return key, err
 			}
 		}
@@ -84,8 +84,8 @@ func (t *Terminal) read(ctx context.Context, prompt string, e *editor) (string, 
 
 // An editor turns keys into one entry.
 type editor struct {
-	// next returns a key. Unless patient, it returns errQuiet if none comes soon.
-	next       func(patient bool) (byte, error)
+	// next returns a key. Unless block is set, it returns errNoKey if none comes soon.
+	next       func(block bool) (byte, error)
 	echo       io.Writer
 	wholePaste bool
 
@@ -101,7 +101,7 @@ func (e *editor) edit() (string, error) {
 		}
 		switch {
 		case key == 0x1b:
-			if err := e.sequence(); err != nil {
+			if err := e.readEscapeSequence(); err != nil {
 				return "", err
 			}
 		case key == '\r' || key == '\n':
@@ -137,8 +137,8 @@ func (e *editor) erase() {
 	}
 }
 
-// sequence reads what follows an escape: a paste's marks, or a key to ignore.
-func (e *editor) sequence() error {
+// readEscapeSequence reads what follows an escape: a paste's marks, or a key to ignore.
+func (e *editor) readEscapeSequence() error {
 	var code []byte
 	for len(code) < 2 || code[len(code)-1] < '@' && len(code) < 16 {
 		key, err := e.next(false)
@@ -153,8 +153,8 @@ func (e *editor) sequence() error {
 	return nil
 }
 
-// finish swallows the rest of a paste that the terminal did not mark, which
-// would otherwise be cut to its first line and typed into the shell.
+// finish returns the entry. If more lines follow in a paste that the terminal did not mark, it consumes them and
+// returns an error. Otherwise the value would be cut to its first line, and the rest typed into the shell.
 func (e *editor) finish() (string, error) {
 	more := false
 	for e.wholePaste {

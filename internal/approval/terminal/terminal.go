@@ -14,7 +14,7 @@ import (
 	"keygrant/internal/approval"
 )
 
-// ErrNone means that keygrant has no terminal, or runs in its background.
+// ErrNone means that keygrant has no terminal, or is running in the background.
 var ErrNone = errors.New("there is no terminal")
 
 // Exists reports whether Open would succeed.
@@ -47,7 +47,7 @@ func (t *Terminal) size() (width, height int) {
 // Show draws a request.
 func (t *Terminal) Show(r *approval.Request) {
 	width, height := t.size()
-	// What is too tall even when run together is still whole in the scrollback.
+	// A request that does not fit is still printed whole, and can be read in the scrollback.
 	rows, fits := r.Layout(approval.Screen{Widths: []int{min(width-1, 100), width - 1}, Rows: height - 6})
 	if !fits && rows[0].Kind == approval.DangerRow {
 		rows = append(rows, rows[0]) // the first row has scrolled away by the time that the person is asked

@@ -20,7 +20,7 @@ func Open() (*Terminal, error) {
 	if err != nil {
 		return nil, ErrNone
 	}
-	// Reading from the background would stop the process with nobody the wiser.
+	// Reading from the background would stop the process, with no message.
 	if foreground, err := unix.IoctlGetInt(int(f.Fd()), unix.TIOCGPGRP); err != nil || foreground != unix.Getpgrp() {
 		_ = f.Close()
 		return nil, ErrNone
@@ -35,7 +35,7 @@ func (t *Terminal) key(wait time.Duration) (byte, error) {
 	var ready unix.FdSet
 	ready.Set(fd)
 	if n, _ := unix.Select(fd+1, &ready, nil, nil, new(unix.NsecToTimeval(int64(wait)))); n <= 0 {
-		return 0, errQuiet
+		return 0, errNoKey
 	}
 	var key [1]byte
 	if n, _ := t.in.Read(key[:]); n == 0 {

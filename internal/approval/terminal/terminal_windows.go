@@ -20,7 +20,7 @@ type Terminal struct {
 
 // Open returns the controlling terminal, or ErrNone.
 func Open() (*Terminal, error) {
-	if isUnseen() {
+	if isHiddenConsole() {
 		return nil, ErrNone
 	}
 	return openConsole()
@@ -43,8 +43,8 @@ func openConsole() (*Terminal, error) {
 	return &Terminal{in: in, out: out}, nil
 }
 
-// isUnseen reports whether the console is the hidden one that an agent gives its commands.
-func isUnseen() bool {
+// isHiddenConsole reports whether the console is the hidden one that an agent gives its commands.
+func isHiddenConsole() bool {
 	for _, f := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
 		if term.IsTerminal(int(f.Fd())) {
 			return false

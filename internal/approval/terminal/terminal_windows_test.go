@@ -38,7 +38,7 @@ func TestAConsoleWaitsForKeys(t *testing.T) {
 	if _, err := term.MakeRaw(int(console.in.Fd())); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := console.key(time.Millisecond); !errors.Is(err, errQuiet) {
+	if _, err := console.key(time.Millisecond); !errors.Is(err, errNoKey) {
 		t.Fatalf("with no key: %v", err)
 	}
 	press(t, console, "\x1b[200~é🔑\rtwo\x1b[201~\r")

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A State is how a request ended, in a word. The phone's page knows these words.
+// A State is a request's status in one word. The phone's page depends on these values.
 type State string
 
 // Only Allowed says that the request went ahead.
@@ -21,10 +21,10 @@ const (
 	Pending State = "pending"
 )
 
-// An Status is what became of a request.
+// A Status says how a request ended, or that it is still pending.
 type Status struct {
 	State State `json:"state"`
-	// Text says it in a sentence or two.
+	// Text explains the status in a sentence or two.
 	Text string `json:"text"`
 	// Pass is set if the answer gave a pass.
 	Pass bool `json:"pass,omitempty"`
@@ -32,7 +32,7 @@ type Status struct {
 	Waits bool `json:"waits,omitempty"`
 }
 
-// Overtook reports whether the request ended otherwise than v asked, because v came too late.
+// Overrode reports whether the request ended differently from what v asked for, because v came too late.
 func (e Status) Overrode(v Verdict) bool {
 	switch e.State {
 	case Allowed:
@@ -46,17 +46,16 @@ func (e Status) Overrode(v Verdict) bool {
 	}
 }
 
-// A StatusTracker carries a request's Ending to every channel that showed it. A
-// channel's own verdict is not the ending: another channel may answer first or
-// later, and the broker may still refuse what was allowed.
+// A StatusTracker reports a request's Status to every channel that showed it. A channel's own verdict is not final:
+// another channel may answer first or later, and the broker may still refuse what was allowed.
 type StatusTracker struct {
 	// PassOffered is set if the person could have chosen a pass, and PassGiven once they have one.
 	PassOffered, PassGiven bool
 
 	// where is where the request was answered, such as "on the phone".
-	where   string
-	later   func(func())
-	reached chan struct{}
+	where    string
+	spawn    func(func())
+	finished chan struct{}
 
 	mu     sync.Mutex
 	latest Status
@@ -64,31 +63,31 @@ type StatusTracker struct {
 	changed chan struct{}
 }
 
-// NewStatusTracker returns a Conclusion whose followers run through later, which must not block.
-func NewStatusTracker(later func(func())) *StatusTracker {
-	c := &StatusTracker{later: later, reached: make(chan struct{}), changed: make(chan struct{})}
+// NewStatusTracker returns a pending StatusTracker. Follow runs its loop through spawn, which must not block.
+func NewStatusTracker(spawn func(func())) *StatusTracker {
+	c := &StatusTracker{spawn: spawn, finished: make(chan struct{}), changed: make(chan struct{})}
 	c.latest = Status{State: Pending, Text: notHere + " When the computer last reported, it had not ended."}
 	return c
 }
 
 const notHere = "This request can no longer be answered here."
 
-// WaitsAt says where the request can be answered now, such as "in a dialog".
+// WaitsAt records where the request can be answered now, such as "in a dialog".
 func (c *StatusTracker) WaitsAt(places string) {
-	// A message on a phone outlasts a process that is killed, so it says when this was true.
+	// The text includes the time, since a message stays on a phone even if this process is killed.
 	now := time.Now().Format("15:04 MST")
 	c.report(Status{State: Pending, Waits: true, Text: notHere + " As of " + now + ", it still waits " + places + "."})
 }
 
-// Answered says where a person has answered. The broker has yet to act on it.
+// Answered records where a person answered. The request is pending until the broker calls Finish.
 func (c *StatusTracker) Answered(where string) {
 	c.where = where
 	c.report(Status{State: Pending, Text: "This request was answered " + where + ". When the computer last reported, it had not ended."})
 }
 
-// Reach ends the request. A nil error says that it went ahead. Only the first call counts.
+// Finish sets the final status. A nil error means that the request went ahead. Only the first call counts.
 func (c *StatusTracker) Finish(err error) {
-	e := endingOf(c.where, err)
+	e := statusOf(c.where, err)
 	e.Pass = c.PassGiven
 	switch {
 	case c.PassGiven:
@@ -108,33 +107,33 @@ func (c *StatusTracker) report(e Status) {
 	close(c.changed)
 	c.latest, c.changed = e, make(chan struct{})
 	if e.State != Pending {
-		close(c.reached)
+		close(c.finished)
 	}
 }
 
-// Await returns the ending, or else where the request stands once patience has run out.
-func (c *StatusTracker) Await(patience time.Duration) Status {
-	e, _ := c.await(patience)
+// Await returns the final status, or the current one after timeout.
+func (c *StatusTracker) Await(timeout time.Duration) Status {
+	e, _ := c.await(timeout)
 	return e
 }
 
-func (c *StatusTracker) await(patience time.Duration) (e Status, changed <-chan struct{}) {
+func (c *StatusTracker) await(timeout time.Duration) (e Status, changed <-chan struct{}) {
 	select {
-	case <-c.reached:
-	case <-time.After(patience):
+	case <-c.finished:
+	case <-time.After(timeout):
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.latest, c.changed
 }
 
-// Follow is for a channel that has stopped asking. It has tell called with the
-// ending, and before that with Pending for each step that lasts over a second.
-func (c *StatusTracker) Follow(tell func(Status)) {
-	c.later(func() {
+// Follow calls notify with the final status, in the background. Before that, it calls it with each pending status
+// that lasts over a second. It is for a channel that has stopped asking.
+func (c *StatusTracker) Follow(notify func(Status)) {
+	c.spawn(func() {
 		for {
 			e, changed := c.await(time.Second)
-			tell(e)
+			notify(e)
 			if e.State != Pending {
 				return
 			}
@@ -143,7 +142,7 @@ func (c *StatusTracker) Follow(tell func(Status)) {
 	})
 }
 
-func endingOf(where string, err error) Status {
+func statusOf(where string, err error) Status {
 	const maxReason = 300
 	switch {
 	case err == nil:
