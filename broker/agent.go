@@ -18,18 +18,18 @@ import (
 	"keygrant/secrets"
 )
 
-// An AgentRequest is an agent's command. No other request earns a grant for its secrets, or a pass.
+// An AgentRequest is an agent's command. It is the only request that can get a grant for its secrets, or a pass.
 type AgentRequest plan.Agent
 
-// A Reading is the state that a command's secrets, programs and scripts were in when it was asked for.
+// A Snapshot is the state of a command's secrets, programs and scripts at the time of the request.
 type Reading struct {
-	// Complete is unset if the command may run something that Unchanged does not cover.
+	// Complete is false if the command may run something that Unchanged does not check.
 	Complete bool
-	// Unchanged is nil if the command could not be read.
+	// Unchanged reports whether that state still holds. It is nil if the command could not be analyzed.
 	Unchanged func(context.Context) bool
 }
 
-// readingOf does not hold on to the plan, as it is kept for as long as the result is.
+// snapshotOf keeps no reference to the plan, because a Snapshot lives as long as the command's result.
 func (b *Broker) readingOf(p *plan.Plan, complete bool) Reading {
 	pinned := p.Pinned
 	if pinned == nil {
@@ -38,7 +38,7 @@ func (b *Broker) readingOf(p *plan.Plan, complete bool) Reading {
 	return Reading{complete, func(ctx context.Context) bool { return pinned.Recheck(ctx, b.gate.Store) == nil }}
 }
 
-// RunAgent runs an agent's command once it is approved. It returns the Reading even with an error.
+// RunAgent runs an agent's command once it is approved. It returns the Snapshot even with an error.
 func (b *Broker) RunAgent(ctx context.Context, r AgentRequest) (run.Exit, Reading, error) {
 	o, err := b.serve(ctx, r, r.Caller, r.Launcher)
 	return o.exit, b.readingOf(o.plan, o.plan.NoGrantReason == ""), err
@@ -70,7 +70,7 @@ func (AgentRequest) mask(r *release, standIns redact.Held) *redact.Set {
 	return r.forModel(r.outputMask(standIns))
 }
 
-// An agentAction is one that a grant or a pass may allow.
+// An agentAction is a job that a grant or a pass may allow.
 type agentAction struct{ *job }
 
 func (a agentAction) noGrantReason() string {
@@ -111,7 +111,7 @@ func (a agentAction) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pas
 	return p, offer, nil
 }
 
-// offerPass returns the pass that the command's prompt offers, or why it offers none.
+// offerPass returns the pass to offer in the command's prompt, or an error that says why there is none.
 func (a agentAction) offerPass(ctx context.Context) (*pass.Pass, error) {
 	offer, err := pass.Offer(a.forPass())
 	if err != nil {
@@ -120,7 +120,8 @@ func (a agentAction) offerPass(ctx context.Context) (*pass.Pass, error) {
 	if _, err := a.levels.forPasses(ctx); err != nil {
 		return nil, fmt.Errorf("commands cannot be confined well enough: %w", err)
 	}
-	// This comes last, as it reads every env file of the project.
+	// This is last because it reads every env file of the project. It is repeated for each offer, because a file may have
+	// gained a reference since the secret was stored.
 	if err := a.markProject(ctx, a.plan); err != nil {
 		return nil, err
 	}

@@ -1,9 +1,8 @@
-// Package broker is the one gate between a request and a secret.
+// Package broker decides whether a request gets a secret, and delivers it.
 //
-// Each kind of request has a file: exec.go, agent.go, store_as.go, server.go, remote.go and tool.go.
-// All but the last go through serve in run.go: plan, decide, ask, deliver, run, record.
-// Authorize in internal/gate alone makes an Approval, without which internal/keeper opens nothing.
-// Front ends never have the key. Channels know only internal/approval.
+// Each kind of request has a file: exec.go, agent.go, store_as.go, server.go, remote.go and tool.go. All but the last go
+// through serve in run.go: plan, decide, ask, deliver, run, record. Only Authorize in internal/gate makes an Approval, and
+// internal/keeper releases no value without one. Front ends never have the key. Channels depend only on internal/approval.
 package broker
 
 import (
@@ -22,13 +21,13 @@ import (
 	"keygrant/secrets"
 )
 
-// What front ends see of the broker's own packages.
+// These aliases let front ends use types from the broker's internal packages.
 type (
-	// Config is what a Broker is wired with.
+	// Config configures a Broker.
 	Config = gate.Config
 	// A ToolCall is a call to a tool of a wrapped server.
 	ToolCall = grant.ToolCall
-	// A Caller is who waits for an answer.
+	// A Caller is the program that made a request and waits for its result.
 	Caller = approval.Caller
 	// Channels are the ways to reach a person.
 	Channels = ask.Channels
@@ -39,18 +38,18 @@ type (
 )
 
 var (
-	// ErrNoSecrets means that a request names no secret, and that none could be worked out.
+	// ErrNoSecrets means that a request names no secret, and keygrant found none for it.
 	ErrNoSecrets = plan.ErrNoSecrets
 	// ErrNothingToRelease means that a command would get what it needs without keygrant.
 	ErrNothingToRelease = plan.ErrNothingToRelease
-	// ErrRevoked is the cause with which a wrapped server's context ends when its approval is revoked.
+	// ErrRevoked is the cause of a wrapped server's context when its approval is revoked.
 	ErrRevoked = grant.ErrRevoked
 )
 
 // MaxValue is the size of the largest value.
 const MaxValue = secrets.MaxValue
 
-// Kinds of progress that a person at the machine can see for themselves.
+// Progress messages that a person at the machine does not need, because they can see what happens.
 const (
 	AtDialog   = "waiting for approval in a dialog"
 	AtTerminal = "waiting for approval at the terminal"
@@ -83,14 +82,14 @@ func (b *Broker) promptWarnings() []string {
 	return append(b.newFiles.warnings(), b.PromptWarnings()...)
 }
 
-// Listen makes this process known to the home's others, until Close. It also mends the fingerprints,
-// as a server's start may be the only time that keygrant runs between an upgrade and the agent's first command.
+// Listen lets the home's other processes reach this one, until Close. It also repairs the fingerprints, because a server's
+// start may be the only time that keygrant runs between an upgrade and the agent's first command.
 func (b *Broker) Listen() {
 	b.gate.Peers.Listen()
 	_ = b.gate.Keeper.UpdateFingerprints(context.Background()) // doctor reports a file that stays incomplete
 }
 
-// Close stops listening, once what has ended is withdrawn from the phone.
+// Close waits until finished requests are withdrawn from the phone, and then stops listening.
 func (b *Broker) Close() {
 	b.newFiles.close()
 	b.gate.Asker.Wait()
@@ -101,7 +100,7 @@ func (b *Broker) Close() {
 // Waiting returns how many of this process's requests wait for an answer.
 func (b *Broker) Waiting() int { return len(b.gate.Asker.Waiting()) }
 
-// Check returns the error with which planning a request would end. It asks nobody.
+// Check plans a request and returns any error. It shows no prompt.
 func (b *Broker) Check(r Request, caller Caller) error {
 	_, err := b.planNow(r, caller)
 	return err
@@ -115,7 +114,7 @@ func (b *Broker) planNow(r Request, caller Caller) (*plan.Plan, error) {
 	return r.plan(context.Background(), b.input(catalog, r, caller))
 }
 
-// OfferAttach offers to attach stored secrets to dir, if a command there would go without.
+// OfferAttach offers to attach a stored project's secrets to dir, if the request would otherwise lack secrets there.
 func (b *Broker) OfferAttach(ctx context.Context, r Request, dir string, caller Caller) error {
 	catalog, err := b.gate.Store.Catalog()
 	if err != nil {
@@ -132,12 +131,12 @@ func (b *Broker) OfferAttach(ctx context.Context, r Request, dir string, caller 
 	return b.Admin.Attach(ctx, place, caller)
 }
 
-// WithPerson returns a context under which the keychain's own prompt is waited for, and tell says so.
+// WithPerson returns a context in which keygrant waits for the keychain's own prompt. It calls tell when it does.
 func WithPerson(ctx context.Context, tell func(text string)) context.Context {
 	return secrets.WithPerson(ctx, tell)
 }
 
-// Blocked reports whether err is what a sandbox causes: the home or the keychain is out of reach.
+// Blocked reports whether err means that the home or the keychain cannot be reached, as in a sandbox.
 func Blocked(err error) bool { return disk.Blocked(err) || errors.Is(err, secrets.ErrUnreachable) }
 
 // ErrLost means that the keychain has lost the home's items.

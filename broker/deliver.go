@@ -21,27 +21,27 @@ import (
 	"keygrant/secrets"
 )
 
-// A release is an approved job with its values.
+// A release is an approved job with its decrypted values.
 type release struct {
 	*job
 	confinement confinement
 	// given has one secret for each of the plan's Bindings.
 	given []deliver.Secret
-	// all are the values as they are masked, and held those of them that a program gets for itself.
+	// all has every value, for masking. held has those that the program gets as real values.
 	all, held redact.Held
-	// proxy is what a proxy for its bound keys needs, apart from the keys.
+	// proxy configures the proxy for bound secrets. It does not hold their values.
 	proxy httpproxy.Config
-	// names are those of its remote databases, and of an outer command's.
+	// names maps the host names of remote databases, including those of an outer command.
 	names postgres.Names
 }
 
-// A delivery is a process that is ready to start, and what it has been given.
+// A delivery is a process that is ready to start, with its variables, files and proxies.
 type delivery struct {
 	*deliver.Delivery
 	process run.Command
 	// relay is set for a confined exec.
 	relay *relay.Relay
-	// releaseOverlays is set if it is served files.
+	// releaseOverlays is set if the process has served files.
 	releaseOverlays func()
 }
 
@@ -53,10 +53,10 @@ func (d *delivery) Close(failed bool) (notes []string) {
 	return d.Delivery.Close(failed)
 }
 
-// open is the only place where values leave the keeper for a command or a server.
+// open decrypts the job's values. It is the only place where values leave the keeper for a command or a server.
 func (j *job) open(ctx context.Context, approved *gate.Approval) (*release, error) {
 	p := j.plan
-	// Marking takes the key, which decide may have lacked until the passphrase came with the Allow.
+	// Marking needs the key. decide may not have had it, because the passphrase comes with the Allow.
 	if p.Catalog.HasPassphrase() {
 		if err := j.gate.Store.Settled(func(now *secrets.Catalog) error { return j.markPlanned(ctx, now, p) }); err != nil {
 			return nil, err
@@ -124,7 +124,7 @@ func (r *release) toProgram() (*delivery, error) {
 	return ready, nil
 }
 
-// serveFiles fills in the plan's files, and has a confined process see them, with the delivery's other overlays.
+// serveFiles fills in the plan's env files, and mounts them and the other overlays for a confined process.
 func (r *release) serveFiles(d *delivery) (err error) {
 	for _, file := range r.plan.Served {
 		lines := map[string]deliver.Secret{}
@@ -144,36 +144,37 @@ func (r *release) serveFiles(d *delivery) (err error) {
 	return err
 }
 
-// outputMask is for a command. Only what it holds is matched in part.
-// A bound value is not held, nor is one that an earlier command wrote to a file, or a later one will.
+// outputMask returns the mask for a command's output. Only the values that the command holds are matched in part. Bound
+// values, and values that other commands may write to a file, are matched only whole.
 func (r *release) outputMask(standIns redact.Held) *redact.Set {
 	return redact.NewSet(slices.Concat(r.held, standIns), redact.Released, r.proxy.Neighbours)
 }
 
-// replyMask is for a server. The agent cannot read what that holds, but can have it repeat a guess.
+// replyMask returns the mask for a server's replies. The agent cannot read the server's values, but it can make the server
+// repeat a guess. So a partial match revokes the secret.
 func (r *release) replyMask(held, standIns redact.Held) *redact.Set {
 	return r.forModel(redact.NewReplySet(held, r.proxy.Leases.EndAccess,
 		redact.Released, r.proxy.Neighbours, redact.NewFingerprints(standIns)))
 }
 
-// forModel has a mask hide every stored value as well, and well-known keys even if they are not stored.
+// forModel extends a mask to every stored value, and to well-known keys even if they are not stored.
 func (b *Broker) forModel(mask *redact.Set) *redact.Set {
 	return mask.ForModel(b.gate.Store.Fingerprints())
 }
 
-// checkMask refuses to let a model read output that could hold stored values in clear.
+// checkMask returns an error if the fingerprints cannot be read. A model could then see stored values in the output.
 func (b *Broker) checkMask() error {
 	_, err := b.gate.Store.Fingerprints().Seal()
 	return err
 }
 
-// A levelCache holds the level for a home's commands, and for those under a pass, once each has been tested.
+// A levelCache caches the tested confinement levels: one for ordinary commands, and one for commands under a pass.
 type levelCache struct {
 	home             string
 	commands, passes atomic.Pointer[confine.Level]
 }
 
-// forPlan returns the level that a plan is confined to, or "".
+// forPlan returns the confinement level for a plan, or "" if it runs unconfined.
 func (c *levelCache) forPlan(ctx context.Context, p *plan.Plan) (confine.Level, error) {
 	isRequired := p.Confinement == plan.Required
 	if !isRequired && (p.Confinement != plan.WherePossible || !confine.ForCommands) {
@@ -186,7 +187,8 @@ func (c *levelCache) forPlan(ctx context.Context, p *plan.Plan) (confine.Level, 
 	return level, err
 }
 
-// hasNamespaces leaves an error to forPlan, which then refuses the command.
+// hasNamespaces reports whether confined commands get a mount namespace. It ignores errors, because decide calls forPlan
+// later and refuses the command then.
 func (c *levelCache) hasNamespaces(ctx context.Context) bool {
 	level, _ := c.forPlan(ctx, &plan.Plan{Confinement: plan.WherePossible})
 	return level != ""
@@ -209,16 +211,16 @@ func (c *levelCache) load(
 	return level, err
 }
 
-// A confinement is what one process is kept from. The zero value keeps it from nothing.
+// A confinement says how one process is confined. The zero value means unconfined.
 type confinement struct {
 	level confine.Level
-	// passRoot is the project that it is kept to, if it runs under a pass.
+	// passRoot is the project directory that it may write to, if it runs under a pass.
 	passRoot string
-	// kept are other private directories that stay within its reach.
+	// kept are other private directories that it can still reach.
 	kept []string
 }
 
-// apply returns the process, confined. It keeps files, the directory of its own file secrets.
+// apply returns the process with the confinement added. It can still reach files, the directory of its file secrets.
 func (c confinement) apply(process run.Command, home, files string) run.Command {
 	if c.level == "" {
 		return process

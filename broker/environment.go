@@ -11,7 +11,7 @@ import (
 	"keygrant/secrets"
 )
 
-// SetDefaultEnv has a person choose the environment of the commands that name none, in the project of dir.
+// SetDefaultEnv sets the default environment of the project in dir, after an approval.
 func (b *Broker) SetDefaultEnv(ctx context.Context, dir, env string) error {
 	dir, err := disk.RealDir(dir)
 	if err != nil {

@@ -21,10 +21,10 @@ import (
 	"keygrant/secrets"
 )
 
-// An ExecRequest is a person's command. It asks every time.
+// An ExecRequest is a person's command. It needs an approval every time.
 type ExecRequest plan.Exec
 
-// Exec runs a person's command once it is approved, or at once if it needs nothing released.
+// Exec runs a person's command once it is approved, or at once if it needs no secret.
 func (b *Broker) Exec(ctx context.Context, r ExecRequest) (run.Exit, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -48,12 +48,12 @@ func (b *Broker) Exec(ctx context.Context, r ExecRequest) (run.Exit, error) {
 	return o.exit, err
 }
 
-// A RunInsideError means that a nested exec needs nothing released, so that whoever asked is to run it, with Env.
+// A RunInsideError means that a nested exec needs no secret. The caller must run the command itself, with Env.
 type RunInsideError struct{ Env []string }
 
 func (*RunInsideError) Error() string { return ErrNothingToRelease.Error() }
 
-// ExecInside is Exec for a process that is kept from the home and has no relay. It can run only what needs nothing released.
+// ExecInside is Exec for a confined process that has no relay. It can only run a command that needs no secret.
 func (b *Broker) ExecInside(ctx context.Context, r ExecRequest) (run.Exit, error) {
 	p, err := r.plan(ctx, plan.Input{Catalog: &secrets.Catalog{}, Text: r.text()})
 	if !errors.Is(err, ErrNothingToRelease) {
@@ -89,7 +89,7 @@ func (r ExecRequest) deliver(ctx context.Context, released *release) (*delivery,
 	return d, err
 }
 
-// withRelay gives a confined command a relay, through which keygrant's own commands work inside it.
+// withRelay is toProgram, plus a relay that lets a confined command run keygrant's own commands.
 func (r ExecRequest) withRelay(released *release) (*delivery, error) {
 	if released.level == "" {
 		return released.toProgram()
@@ -124,7 +124,7 @@ func (r ExecRequest) withRelay(released *release) (*delivery, error) {
 func (r ExecRequest) mask(released *release, standIns redact.Held) *redact.Set {
 	switch {
 	case r.NoRedact && r.Shell:
-		return redact.NewSet(nil) // it still needs a terminal of its own
+		return redact.NewSet(nil) // masks nothing, but gives the shell its own terminal
 	case r.NoRedact:
 		return nil
 	case released.plan.Hosts == nil:
@@ -133,13 +133,14 @@ func (r ExecRequest) mask(released *release, standIns redact.Held) *redact.Set {
 	return released.outputMask(standIns)
 }
 
-// unexpandedHint warns of a secret's variable that a program gets as text, as in `exec -- psql '$DATABASE_URL'`. It may return "".
+// unexpandedHint returns a hint if a program gets a secret's variable as literal text, as in `exec -- psql
+// '$DATABASE_URL'`. Otherwise it returns "".
 func unexpandedHint(p *plan.Plan) string {
 	calls := p.Analysis.Calls
 	if len(calls) == 0 {
 		return ""
 	}
-	// A shell or a script's runner comes before the calls that it makes, and expands their variables.
+	// Only the last call matters. Any call before it is a shell or a script runner, which expands variables.
 	last := calls[len(calls)-1]
 	for _, arg := range last.Args[1:] {
 		if !arg.Fixed || !slices.Contains(p.Command.Args, arg.Text) || shell.Among(last.Name(), shells) {
@@ -157,7 +158,7 @@ func unexpandedHint(p *plan.Plan) string {
 
 var variableUse = lazy.Regexp(`\$\{?(\w+)`)
 
-// startsBareShell reports whether a command is a shell with no script, such as `bash -i`, which runs whatever it is then sent.
+// startsBareShell reports whether a command starts a shell with no script, such as `bash -i`. That runs any input.
 func startsBareShell(p *plan.Plan) bool {
 	return slices.ContainsFunc(p.Analysis.Calls, func(call shell.Call) bool {
 		hasOperand := slices.ContainsFunc(call.Args[1:], func(arg shell.Word) bool {
@@ -169,7 +170,8 @@ func startsBareShell(p *plan.Plan) bool {
 
 const shells = "sh bash dash zsh ksh fish"
 
-// openShell says that a shell begins, and has it watched until ctx ends.
+// openShell tells the person which secrets the shell has. Until ctx ends, it stops programs that are for another
+// environment, and warns of revocations.
 func (r *release) openShell(ctx context.Context, process *run.Command) {
 	p, s := r.plan, r.plan.Interactive
 	tell, warn := p.Caller.Tell, p.Caller.Warning

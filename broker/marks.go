@@ -11,7 +11,7 @@ import (
 	"keygrant/secrets"
 )
 
-// mark gives the production mark to the secrets of c with those IDs, and upgrades a store that predates the mark.
+// mark gives the production mark to the secrets with those IDs. It also upgrades a store that is older than the mark.
 func (b *Broker) mark(ctx context.Context, c *secrets.Catalog, ids []string) error {
 	var revoked []string
 	err := b.gate.Keeper.Mark(ctx, c, append(ids, marks.ForUpgrade(c)...), func(gained []secrets.Entry) error {
@@ -25,13 +25,13 @@ func (b *Broker) mark(ctx context.Context, c *secrets.Catalog, ids []string) err
 	if err != nil || revoked == nil {
 		return err
 	}
-	// Every process reads the file. A call to this one would wait for the command that is being started.
+	// Only write the file, which every process reads. A call to this process would wait for the command that is starting.
 	return b.gate.Grants.Write(ctx, control.Revocation{Secrets: revoked})
 }
 
-// markPlanned marks what the command gets through a file for production, if the key is at hand.
-// Like any change, that erases the kept values that have expired, so it is also made just for them.
-// It returns secrets.ErrChanged if catalog is out of date now.
+// markPlanned marks the secrets that the command gets through a production env file, if the key is available. Every change
+// to the store also erases expired earlier values, so it runs when there are any of those too. It returns
+// secrets.ErrChanged if catalog is now out of date.
 func (b *Broker) markPlanned(ctx context.Context, catalog *secrets.Catalog, p *plan.Plan) error {
 	var ids []string
 	for _, binding := range p.Bindings {
@@ -49,13 +49,13 @@ func (b *Broker) markPlanned(ctx context.Context, catalog *secrets.Catalog, p *p
 	case err == nil, errors.Is(err, secrets.ErrChanged):
 		return secrets.ErrChanged
 	case ids == nil:
-		return nil // a store that cannot be upgraded still opens, and gives no pass
+		return nil // a store that cannot be upgraded still works, but offers no pass
 	}
 	return fmt.Errorf("cannot mark a secret as production: %w", err)
 }
 
-// markProject marks what the project's files give to production, so that a pass can go by the marks alone.
-// With any error, no pass may be offered. It is secrets.ErrChanged if the command must be planned again.
+// markProject marks the secrets that the project's production files refer to, so that a pass can rely on the marks. After
+// any error, no pass may be offered. secrets.ErrChanged means that the command must be planned again.
 func (b *Broker) markProject(ctx context.Context, p *plan.Plan) error {
 	ids, unread := marks.InProject(p.Catalog, p.Place.Project)
 	switch {
@@ -72,8 +72,8 @@ func (b *Broker) markProject(ctx context.Context, p *plan.Plan) error {
 	return secrets.ErrChanged
 }
 
-// upgradeUnlocked upgrades a store whose passphrase this process was given. A server that
-// is only ever answered by `keygrant approve` has no key with which to do so itself.
+// upgradeUnlocked upgrades the store if this process was given its passphrase. A server that is only answered through
+// `keygrant approve` never has the key, and so cannot upgrade it.
 func (b *Broker) upgradeUnlocked(ctx context.Context) {
 	c, err := b.gate.Store.Catalog()
 	if err != nil || c.HasMarks() {

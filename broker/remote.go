@@ -15,7 +15,7 @@ import (
 	"keygrant/internal/run"
 )
 
-// A RemoteRequest is to connect to an MCP server over HTTP.
+// A RemoteRequest asks to connect to an MCP server over HTTP.
 type RemoteRequest plan.Remote
 
 func (r RemoteRequest) describe() Server {
@@ -32,7 +32,7 @@ func (RemoteRequest) action(j *job) (gate.Action, error) {
 	return singleAction{j, j.review().ForServer()}, nil
 }
 
-// deliver puts the values into a transport, which is all that the front end gets.
+// deliver puts the values into an HTTP transport. The front end gets only that transport.
 func (r RemoteRequest) deliver(ctx context.Context, released *release) (*delivery, error) {
 	if err := released.checkServerFiles(); err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (r RemoteRequest) deliver(ctx context.Context, released *release) (*deliver
 	return &delivery{Delivery: d, process: process}, nil
 }
 
-// A remote server is sent even a bound value, so it holds them all.
+// mask covers every value, because a remote server receives the real value even of a bound secret.
 func (RemoteRequest) mask(r *release, standIns redact.Held) *redact.Set {
 	return r.replyMask(r.all, standIns)
 }
@@ -64,7 +64,7 @@ func (r RemoteRequest) runWithout(ctx context.Context, b *Broker, p *plan.Plan, 
 	return startAndWait(ctx, launcher, run.Command{Remote: d.Remote}, b.maskWithout())
 }
 
-// untilRevoked sends nothing once a remote server's approval is revoked, not even the end of its session.
+// untilRevoked is a transport that fails after a revocation. It does not even send the end of the session.
 type untilRevoked struct {
 	grants *grant.Table
 	lease  context.Context

@@ -29,26 +29,27 @@ import (
 	"keygrant/secrets"
 )
 
-// A Request asks to give secrets to a command or a server. Its methods are all that differs from kind to kind.
+// A Request asks to give secrets to a command or a server. Its methods are the only difference between the kinds:
+// ExecRequest, AgentRequest, StoreRequest, ServerRequest and RemoteRequest.
 type Request interface {
-	// text is the request as it is shown.
+	// text returns the request as the prompt shows it.
 	text() string
 	plan(context.Context, plan.Input) (*plan.Plan, error)
-	// action returns what Authorize is asked.
+	// action returns the action to pass to Authorize.
 	action(*job) (gate.Action, error)
 	deliver(context.Context, *release) (*delivery, error)
-	// mask returns the mask for what comes back. Nil leaves that as it is.
+	// mask returns the mask for the output, or nil for no masking.
 	mask(r *release, standIns redact.Held) *redact.Set
 }
 
-// An outcome is as much as became of a request. Its plan is never nil.
+// An outcome holds the results of the steps that a request reached. Its plan is never nil.
 type outcome struct {
 	plan   *plan.Plan
 	action gate.Action
 	exit   run.Exit
 }
 
-// serve takes a request through its six steps. It begins again if the store changes before anything is released.
+// serve takes a request through its six steps. It starts again if the store changes before a value is released.
 func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher run.Launcher) (outcome, error) {
 	ctx = WithPerson(ctx, caller.Tell)
 	o, trail := outcome{plan: &plan.Plan{}}, b.gate.Begin(r.text(), caller)
@@ -88,7 +89,7 @@ func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher r
 		if err == nil {
 			wait, err = released.start(ctx, launcher, d, r.mask(released, d.StandIns))
 		}
-		approved.Done(err) // a revocation has waited until now
+		approved.Done(err) // revocations wait until here
 		if err != nil {
 			return err
 		}
@@ -112,19 +113,19 @@ func (b *Broker) input(catalog *secrets.Catalog, r Request, caller Caller) plan.
 	}
 }
 
-// A job is a request that has been planned, and that the policy does not refuse.
+// A job is a planned request that the policy does not refuse.
 type job struct {
 	*Broker
 	plan   *plan.Plan
 	trail  *audit.Trail
 	ruling *rules.Ruling
-	// level is how it is confined, unless a pass confines it further.
+	// level is its confinement level. A pass may confine it further.
 	level confine.Level
 	// review reviews the request on its first call. A command that has a grant never needs that.
 	review func() *prompt.Review
 }
 
-// decide settles how a plan is confined and what the policy says of it, and marks its secrets that are for production.
+// decide finds the plan's confinement level, applies the policy, and marks the plan's production secrets.
 func (b *Broker) decide(ctx context.Context, p *plan.Plan, trail *audit.Trail) (*job, error) {
 	level, err := b.levels.forPlan(ctx, p)
 	if level == "" && p.Confinement != plan.NotConfined {
@@ -142,14 +143,14 @@ func (b *Broker) decide(ctx context.Context, p *plan.Plan, trail *audit.Trail) (
 	return j, b.markPlanned(ctx, p.Catalog, p)
 }
 
-// Scope lets nothing stand in for a prompt.
+// Scope returns a scope that no grant or pass can cover.
 func (j *job) Scope() gate.Scope {
 	p := j.plan
 	with := fmt.Sprint(p.Raw, p.Confinement)
 	for _, binding := range p.Bindings {
 		with += fmt.Sprintf(" %s=%s@%s %t", binding.Var, binding.Entry.ID(), binding.Entry.Version(), binding.FileOnly)
 	}
-	for _, file := range p.Served { // its text decides where a value ends up
+	for _, file := range p.Served { // a file's text decides where a value goes
 		with += fmt.Sprintf(" %q %x %q", file.Path, sha256.Sum256(file.Raw), file.Lines)
 	}
 	key := grant.Key{Subject: grant.Subject{Text: p.Text, Dir: p.Dir, With: with}, Pin: p.Pinned.Hash}
@@ -163,7 +164,7 @@ func (j *job) Scope() gate.Scope {
 
 func (j *job) Recheck(ctx context.Context) error { return j.plan.Pinned.Recheck(ctx, j.gate.Store) }
 
-// A singleAction is always put to a person, and their Allow covers one run.
+// A singleAction always shows a prompt, and an Allow covers one run.
 type singleAction struct {
 	*job
 	words approval.Request
@@ -173,7 +174,7 @@ func (a singleAction) Prompt(context.Context) (approval.Prompt, *pass.Pass, erro
 	return approval.Prompt{Request: a.words}, nil, nil
 }
 
-// start starts the process, which is listed as holding its secrets until it ends. It closes d after that, or on an error.
+// start starts the process, and lists it as running until it ends. It closes d after the process ends, or on an error.
 func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery, mask *redact.Set) (wait func() run.Exit, err error) {
 	p, process, began := r.plan, d.process, time.Now()
 	if err := ctx.Err(); err != nil {
@@ -225,7 +226,7 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 	}, nil
 }
 
-// hold lists the job as running, until the Holder ends. The context ends when it is recalled.
+// track lists the job as running until End is called. The context ends if a revocation stops the command.
 func (j *job) hold(ctx context.Context) (context.Context, *grant.Holder) {
 	p := j.plan
 	listing := control.Running{
@@ -255,7 +256,7 @@ func unservedNotes(p *plan.Plan, hasFailed bool) (notes []string) {
 	return notes
 }
 
-// movedHint says how to give a failed command a variable that its output names, if import moved that and the command lacked it.
+// movedHint returns a hint if a failed command's output names a variable that import moved and the command did not get.
 func movedHint(p *plan.Plan, printed *moved.Excerpt) []string {
 	if p.Server != "" || p.Interactive != nil {
 		return nil
@@ -272,7 +273,7 @@ func movedHint(p *plan.Plan, printed *moved.Excerpt) []string {
 	return []string{fmt.Sprintf(text, name, file)}
 }
 
-// describe fills in a request's record, from as much of the plan as could be made.
+// describe adds the directory and the secrets to a request's audit record. The plan may be incomplete.
 func describe(trail *audit.Trail, p *plan.Plan) {
 	request := &trail.Request
 	request.Dir, request.Secrets, request.Detail = audit.Clip(p.Dir, 1000), nil, ""
@@ -294,13 +295,13 @@ func recordExit(trail *audit.Trail, exit run.Exit) {
 	case exit.Stopped:
 		ended.Detail = "stopped"
 	}
-	_ = trail.Add(ended) // the command has run, and its caller needs the result more than this error
+	_ = trail.Add(ended) // the command has run, so its result matters more than this error
 }
 
-// recordRefusal says why a request did not run, without any of its own values that were typed into it.
+// recordRefusal logs why a request did not run. It first removes the request's own values, in case they were typed into it.
 func (b *Broker) recordRefusal(trail *audit.Trail, p *plan.Plan, err error) {
 	if p.Catalog != nil && !trail.Logged() {
-		// Nobody is to be asked to unlock a keychain for this.
+		// This context never asks the person to unlock a keychain.
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
 		own, _ := b.gate.Keeper.Fingerprints(ctx, p.Catalog, p.Asked())

@@ -19,7 +19,7 @@ import (
 type Wrapped interface {
 	Request
 	describe() Server
-	// runWithout is for one that gets no secret, and so needs no approval.
+	// runWithoutSecrets runs a server that gets no secret, and so needs no approval.
 	runWithout(context.Context, *Broker, *plan.Plan, run.Launcher) (run.Exit, error)
 }
 
@@ -27,13 +27,13 @@ type Wrapped interface {
 type Server struct {
 	// Dir has its links resolved. Host is empty for a server that runs here.
 	Name, Dir, Host string
-	// Identity tells it from others of the same name.
+	// Identity distinguishes it from other servers with the same name.
 	Identity []string
-	// Secrets are the names that revoke its secrets. With none, nobody is asked before it starts.
+	// Secrets are the names by which its secrets can be revoked. If there are none, it starts without a prompt.
 	Secrets []string
 }
 
-// CheckServer describes a wrapped server, or says why it could not start. It asks nobody, and does not touch the keychain.
+// CheckServer describes a wrapped server, or returns why it cannot start. It shows no prompt and does not use the keychain.
 func (b *Broker) CheckServer(r Wrapped) (Server, error) {
 	p, err := b.planNow(r, Caller{})
 	if err == nil || p.NeedsNoApproval {
@@ -56,7 +56,7 @@ func (b *Broker) RunServer(ctx context.Context, r Wrapped, caller Caller, launch
 	return o.exit, err
 }
 
-// A ServerRequest is to start an MCP server on this machine.
+// A ServerRequest asks to start an MCP server on this machine.
 type ServerRequest plan.Server
 
 func (r ServerRequest) describe() Server { return Server{Name: r.Name, Identity: r.Args} }
@@ -116,14 +116,14 @@ func startAndWait(ctx context.Context, launcher run.Launcher, process run.Comman
 	return wait(), nil
 }
 
-// NoticeRevocations ends the context of a wrapped server whose revocation has yet to
-// be heard, as after a suspension. A front end calls it before it sends the server anything.
+// PollRevocations reads the revocations file, and ends the context of any revoked server. That catches a revocation that
+// this process missed, as while it was suspended. A front end calls it before it sends anything to a server.
 func (b *Broker) NoticeRevocations() { b.gate.Grants.Notice() }
 
-// NoPassthrough has a wrapped server's calls go by the default tiers even with no config.
+// NoPassthrough applies the default tiers to a wrapped server's calls even if there is no config.
 func (b *Broker) NoPassthrough() { b.gate.Policies.NoPassthrough.Store(true) }
 
-// UnverifiedPolicy returns the policy for dir without the keychain, for a notice. Nothing is decided by it.
+// UnverifiedPolicy returns the policy for dir without using the keychain. Use it only for display, never for a decision.
 func (b *Broker) UnverifiedPolicy(dir string) (policy.Policy, error) {
 	return b.gate.Policies.Unverified(dir)
 }

@@ -20,17 +20,17 @@ import (
 	"keygrant/secrets"
 )
 
-// A StoreRequest is an agent's command whose standard output is to become the new secret at Address.
-// That output goes nowhere else, even on a failure. It asks every time.
+// A StoreRequest is an agent's command whose standard output is stored as the new secret at Address. That output goes
+// nowhere else, even if the command fails. It needs an approval every time.
 type StoreRequest struct {
 	AgentRequest
 	Address string
-	// Launcher takes the place of the command's own. Its Stdout gets nothing.
+	// Launcher replaces AgentRequest.Launcher. Nothing is written to its Stdout.
 	Launcher run.Captured
 }
 
-// RunAndStore is RunAgent for a StoreRequest. A note says what was stored.
-// Standard error waits until the end, so that the new value can be masked in it.
+// RunAndStore is RunAgent for a StoreRequest. A note in the Exit says what was stored. Standard error is held back until
+// the end, so that the new value can be masked in it.
 func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Reading, error) {
 	if err := b.Admin.BeforeOutput(ctx, r.Address, r.Dir, r.Caller); err != nil {
 		return run.Exit{}, Reading{}, err
@@ -54,7 +54,7 @@ func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Rea
 		exit.Notes = append(exit.Notes, "nothing was stored, and its standard output is withheld")
 		return exit, reading, nil
 	}
-	// The command may not be able to make its key twice, so an agent that leaves now must not lose it.
+	// The command may not be able to create the key again, so store it even if the agent has cancelled.
 	stored, err := b.Admin.StoreOutput(context.WithoutCancel(ctx), output, value, r.Caller)
 	if err != nil {
 		//nolint:errorlint // a denial here does not mean that nothing ran
@@ -71,11 +71,11 @@ func (r StoreRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, erro
 	return plan.ForAgent(ctx, in, plan.Agent(r.AgentRequest), true)
 }
 
-// A storeAction also holds the secret that its prompt names.
+// A storeAction is a singleAction with the new secret that its prompt names.
 type storeAction struct {
 	singleAction
 	output admin.Output
-	// passes are those that its prompt says the secret will join.
+	// passes are the passes that will cover the new secret, as the prompt says.
 	passes []*pass.Pass
 }
 
@@ -92,7 +92,7 @@ func (r StoreRequest) action(j *job) (gate.Action, error) {
 	return storeAction{singleAction{j, words}, output, passes}, nil
 }
 
-// joinPasses checks the secret again, as its value may have shown that it is for production.
+// joinPasses adds the new secret to those passes. It checks it again, because its value may show that it is for production.
 func (a storeAction) joinPasses(ctx context.Context, made secrets.Entry) error {
 	for _, p := range a.passes {
 		if !p.Admits(a.forPass(), made) {
@@ -124,7 +124,7 @@ func (r StoreRequest) deliver(ctx context.Context, released *release) (*delivery
 
 var token = lazy.Regexp(`[\w+/=.-]{24,}`)
 
-// withoutKeys hides what looks random, as a command may have made its key and failed before it printed it.
+// maskRandomWords masks words that look random. A command may have logged its new key, and failed before it printed it.
 func withoutKeys(text string) string {
 	return token().ReplaceAllStringFunc(text, func(word string) string {
 		if keyshape.LooksRandom(word) {
@@ -134,7 +134,7 @@ func withoutKeys(text string) string {
 	})
 }
 
-// A heldOutput is a Launcher that keeps what its command prints, unmasked.
+// A bufferedLauncher keeps its command's output in memory, unmasked.
 type heldOutput struct {
 	launcher       run.Captured
 	stdout, stderr head
@@ -146,7 +146,7 @@ func (h *heldOutput) Start(ctx context.Context, c run.Command, mask *redact.Set)
 	return h.launcher.Start(ctx, c, redact.NewSet(nil))
 }
 
-// A head keeps the start of a stream: enough to tell that it is too long for a value.
+// A limitedBuffer keeps the start of a stream, which is enough to tell whether it is too long for a value.
 type head struct{ data []byte }
 
 func (h *head) Write(p []byte) (int, error) {

@@ -14,7 +14,7 @@ import (
 	"keygrant/internal/policy"
 )
 
-// A toolCall is the Action of calling a wrapped server. It opens no value.
+// A toolCall is the Action for a call to a wrapped server. It releases no value.
 type toolCall struct{ scope gate.Scope }
 
 func (t toolCall) Scope() gate.Scope { return t.scope }
@@ -24,10 +24,10 @@ func (t toolCall) Prompt(context.Context) (p approval.Prompt, _ *pass.Pass, err 
 	return p, nil, err
 }
 
-// Recheck has nothing to do, as the bytes that were shown are the ones that are sent.
+// Recheck has nothing to check, because the bytes that were shown are the bytes that are sent.
 func (toolCall) Recheck(context.Context) error { return nil }
 
-// Permit calls send if the call may go to its server, and otherwise says why not.
+// Permit calls send if the policy or a person allows the call. Otherwise it returns the reason.
 func (b *Broker) Permit(ctx context.Context, call ToolCall, caller Caller, send func()) error {
 	trail := b.beginCall(call)
 	approved, err := b.authorizeCall(WithPerson(ctx, caller.Tell), call, gate.Scope{Caller: caller, Trail: trail})
@@ -52,7 +52,7 @@ func (b *Broker) authorizeCall(ctx context.Context, call ToolCall, scope gate.Sc
 	if decided.Decision.Action != policy.Allow {
 		subject := grant.Subject{Text: tool, With: fmt.Sprintf("%x", sha256.Sum256(call.Arguments))}
 		scope.Grant.Key = grant.Key{Subject: subject, Pin: call.Definition.Hash}
-		// The passphrase is asked for once, although no value is used, since a click can be faked.
+		// No value is used, but a click can be faked. Setting the catalog makes the first prompt ask for the passphrase.
 		if scope.Use.Catalog, err = b.gate.Store.Catalog(); err != nil {
 			return nil, err
 		}
@@ -60,13 +60,13 @@ func (b *Broker) authorizeCall(ctx context.Context, call ToolCall, scope gate.Sc
 	return b.gate.Authorize(ctx, toolCall{scope})
 }
 
-// ExpectInput says that the server answered a call by asking for more input, under
-// state. If a person approved that call, its next round needs no prompt.
+// ExpectInput records that the server answered a call by asking for more input, with the given state. If a person approved
+// that call, its next round needs no prompt.
 func (b *Broker) ExpectInput(call ToolCall, state string) {
 	b.gate.Grants.ExpectInput(call, state)
 }
 
-// Screen refuses a call that the policy denies by name, so that no server is started for it.
+// CheckToolName refuses a call that the policy denies by name, so that no server is started for it.
 func (b *Broker) Screen(ctx context.Context, call ToolCall) error {
 	err := b.gate.Policies.Screen(ctx, call)
 	if err != nil {
@@ -75,7 +75,7 @@ func (b *Broker) Screen(ctx context.Context, call ToolCall) error {
 	return err
 }
 
-// Refuse records a call that goes no further.
+// Refuse logs a refused call.
 func (b *Broker) Refuse(call ToolCall, why error) { b.beginCall(call).Fail(why) }
 
 func (b *Broker) beginCall(call ToolCall) *audit.Trail {

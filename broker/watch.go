@@ -23,16 +23,17 @@ import (
 	"keygrant/secrets"
 )
 
-// newFiles follows the guarded files that have appeared under this process's passes.
+// newFiles tracks the guarded files that were created while a command ran under a pass.
 type newFiles struct {
-	// asking holds the cancel function of each question, by its files, as every running command's watch finds the same ones.
+	// asking maps a list of files to the function that cancels its prompt. Every running command finds the same files, and
+	// only one should ask.
 	asking  sync.Map
 	pending sync.WaitGroup
-	// unclaimed holds the path of each file about which no person has answered.
+	// unanswered holds the paths whose prompt nobody answered.
 	unclaimed sync.Map
 }
 
-// close withdraws the questions.
+// close cancels the open prompts.
 func (n *newFiles) close() {
 	for _, cancel := range n.asking.Range {
 		cancel.(context.CancelFunc)()
@@ -40,7 +41,7 @@ func (n *newFiles) close() {
 	n.pending.Wait()
 }
 
-// warnings tell a person who has come back of each unclaimed file, for as long as it is there.
+// warnings returns a warning for each unanswered file that still exists. Later prompts show them.
 func (n *newFiles) warnings() (lines []string) {
 	for key := range n.unclaimed.Range {
 		path := key.(string)
@@ -52,8 +53,8 @@ func (n *newFiles) warnings() (lines []string) {
 	return lines
 }
 
-// watch looks after the guarded files while a command runs. One that appears ends the pass.
-// finish makes the exit an error if that happened, or if git could not replace one.
+// watch watches the guarded files while a command runs. A new one ends the pass. finish marks the exit as damaged if that
+// happened, or if git could not replace a guarded file.
 func (r *release) watch(ctx context.Context, spec confine.Spec) (finish func(*run.Exit), err error) {
 	var mu sync.Mutex
 	var notes []string
@@ -78,7 +79,7 @@ func (r *release) watch(ctx context.Context, spec confine.Spec) (finish func(*ru
 	}, err
 }
 
-// handleAppeared records guarded files that have appeared, and has the person say whether they are theirs. It returns what it did.
+// handleAppeared logs new guarded files, and asks the person whether to move them aside. It returns a note for the agent.
 func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 	for i, path := range paths {
 		paths[i] = firstLink(path)
@@ -124,16 +125,16 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 			if err := moveAside(path, suffix); err != nil {
 				detail = "could not move a new guarded file aside: " + err.Error()
 			}
-			_ = r.trail.Add(audit.Record{Event: audit.Revoke, Detail: detail}) // nobody is left to tell
+			_ = r.trail.Add(audit.Record{Event: audit.Revoke, Detail: detail}) // there is no caller to report an error to
 		}
 	})
 	return note
 }
 
-// isCommands reports whether a new file is plainly the command's work. The kernel does not say who made it.
+// madeByCommand reports whether the command clearly created a new file. The kernel does not say who created it.
 func (r *release) isCommands(path string) bool {
 	name := filepath.Base(path)
-	// Neither a person nor git writes these where they are watched, and an editor's next `git status` would obey them.
+	// People and git do not create these in a watched directory, and an editor's next `git status` would use them.
 	if name == "commondir" || name == "HEAD" {
 		return true
 	}
@@ -142,7 +143,7 @@ func (r *release) isCommands(path string) bool {
 	return strings.Contains(r.plan.Text, name) || slices.ContainsFunc(r.plan.Analysis.Scripts, namesIt)
 }
 
-// moveAside renames a new file. The command may have taken away its directories' modes to prevent that.
+// moveAside renames a new file. It restores the owner's permissions on its directories, which the command may have removed.
 func moveAside(path, suffix string) error {
 	err := os.Rename(path, path+suffix)
 	if !errors.Is(err, fs.ErrPermission) {
@@ -156,13 +157,14 @@ func moveAside(path, suffix string) error {
 		if err != nil || !info.IsDir() {
 			break
 		}
-		_ = os.Chmod(path[:i], info.Mode()|0o700) // it fails for another user's
+		_ = os.Chmod(path[:i], info.Mode()|0o700) // this fails for another user's directory
 	}
-	path = firstLink(path) // a mode may have hidden one
+	path = firstLink(path) // the old permissions may have hidden a symlink
 	return os.Rename(path, path+suffix)
 }
 
-// firstLink returns the first link on the way to path, or else path. That is what is new, and what it leads to may be anyone's.
+// firstLink returns the first symlink among the directories of path, or path itself if there is none. The symlink is the
+// new file. Its target may belong to anyone, and must not be moved.
 func firstLink(path string) string {
 	for i, c := range path {
 		if c != '/' {

@@ -20,8 +20,8 @@ import (
 	"keygrant/secrets"
 )
 
-// Approve asks the person here about a request that waits in another process,
-// and passes the answer on. If they allowed it, it returns what came of that.
+// Approve shows the prompt of a request that waits in another process, and sends the answer there. After an Allow, it
+// returns how the request ended.
 func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending approval.Status, err error) {
 	c, err := v.gate.Store.Catalog()
 	if err != nil {
@@ -71,7 +71,7 @@ func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending ap
 	return reply.Ending, cmp.Or(sendErr, err)
 }
 
-// answering returns what it takes to answer for p, which is sent values only if it has no key.
+// useForAnswer returns the Use for answering p's request. It includes values only if p has no key.
 func answering(c *secrets.Catalog, p peer.Peer, power keeper.Power, versions map[string]string) (keeper.Use, error) {
 	use := keeper.Use{Power: power, Catalog: c}
 	for secret, version := range versions {

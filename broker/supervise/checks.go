@@ -17,8 +17,8 @@ import (
 	"keygrant/secrets"
 )
 
-// CheckStore checks that every value is there, and opens if the key is at hand.
-// It returns where values are kept, or would be.
+// CheckStore checks that every value exists, and that it decrypts if the home has no passphrase. It returns where values
+// are kept, or would be kept.
 func (v *Supervisor) CheckStore(ctx context.Context) (place string, err error) {
 	err = v.gate.Store.Settled(func(c *secrets.Catalog) error {
 		place = string(c.Place())
@@ -46,10 +46,10 @@ func (v *Supervisor) HasRecoveryKey() bool {
 	return err == nil && c.HasRecoveryKey()
 }
 
-// ProbeLost returns secrets.ErrLost if the secrets that List names have no values. It never asks anything.
+// ProbeLost returns secrets.ErrLost if the keychain has lost the stored values. It never shows a prompt.
 func (v *Supervisor) ProbeLost(ctx context.Context) error { return v.gate.Store.ProbeLost(ctx) }
 
-// CheckPhone tries the paired phone's service, unless that would take the passphrase. It sends nothing to the phone.
+// CheckPhone tests the connection to the phone's service, unless the home is locked. It sends nothing to the phone.
 func (v *Supervisor) CheckPhone(ctx context.Context) (tried bool, err error) {
 	channel, err := v.gate.Asker.Phone(ctx)
 	if errors.Is(err, ask.ErrPhoneLocked) {
@@ -88,14 +88,14 @@ func (v *Supervisor) TestPhone(ctx context.Context, caller approval.Caller) erro
 	return v.gate.Confirm(ctx, r)
 }
 
-// A Misfit is a stored secret that is bound though a new one would not be, or the other way round.
+// A BindingMismatch is a stored secret that is bound although a new one would not be by default, or the reverse.
 type Misfit struct {
 	Address string
 	IsBound bool
 	usual.Binding
 }
 
-// Misfits returns those of dir's project and the shared ones. While the key takes a passphrase, it finds none.
+// BindingMismatches checks the secrets of dir's project and the shared ones. While the home is locked, it finds none.
 func (v *Supervisor) Misfits(ctx context.Context, dir string) (found []Misfit) {
 	c, err := v.gate.Store.Catalog()
 	if err != nil {
@@ -109,7 +109,7 @@ func (v *Supervisor) Misfits(ctx context.Context, dir string) (found []Misfit) {
 	bindings := v.gate.Keeper.UsualBindings(ctx, c, entries, users)
 	for _, entry := range entries {
 		b, isBound := bindings[entry.ID()], entry.Hosts != nil
-		// One that bars the raw value, or has limits or a CA of its own, was bound on purpose.
+		// A secret that forbids its raw value, or has limits or its own CA, was bound on purpose.
 		isByDefault := entry.AllowRaw && entry.CA == "" && entry.Allow == nil
 		isMisfit := b.IsDefault()
 		if isBound {
@@ -122,7 +122,8 @@ func (v *Supervisor) Misfits(ctx context.Context, dir string) (found []Misfit) {
 	return found
 }
 
-// Fingerprints returns the home's, and the stored secrets that they cannot find. With an error, they may miss any.
+// Fingerprints repairs and returns the home's fingerprints, with the names of the stored secrets that they cannot find.
+// After an error, they may miss any secret.
 func (v *Supervisor) Fingerprints(ctx context.Context) (prints *redact.Fingerprints, missing []string, err error) {
 	prints = v.gate.Store.Fingerprints()
 	c, err := v.gate.Store.Catalog()

@@ -19,9 +19,9 @@ import (
 // Revoked is what a revocation did.
 type Revoked = peer.Result
 
-// Revoke voids the grants of secrets, servers, tools or standing grants by name, and
-// stops the wrapped servers that hold them, or with Stop every command that does. With All,
-// each process also drops a key that a passphrase opened. It takes no approval.
+// Revoke ends the grants of the named secrets, servers, tools or standing grants, and stops the wrapped servers that have
+// those secrets. With Stop, it stops every command that has them. With All, each process also drops a key that a
+// passphrase unlocked. It needs no approval.
 func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Revoked, err error) {
 	for _, name := range r.Secrets {
 		if !grant.IsName(name) {
@@ -35,9 +35,9 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 	})
 	standing, unknown := v.gate.Grants.VoidStanding(ctx, r)
 	ended, err = v.gate.Peers.Revoke(ctx, r)
-	// A mistyped name is reported, but does not hold up the others.
+	// A mistyped name is reported, but the other names are still revoked.
 	ended.Voided += standing
-	// A secret that has been removed is still known to the commands that hold it.
+	// A removed secret's name is still valid while a command has it.
 	held := func(name string) bool {
 		return slices.ContainsFunc(slices.Concat(ended.Stopped, ended.Holding), func(command control.Running) bool {
 			return command.Server == name || slices.ContainsFunc(command.Secrets, func(s control.Held) bool { return s.Name == name })
@@ -51,7 +51,7 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 		record.Detail += fmt.Sprint("; passes: ", ended.Passes)
 	}
 	for _, name := range r.Secrets {
-		// What names nothing may be a value, typed in the wrong place.
+		// Do not log an unknown name. It may be a value, typed in the wrong place.
 		if unknown == nil || held(name) || v.checkKnown(name) == nil {
 			record.Secrets = append(record.Secrets, name)
 		}

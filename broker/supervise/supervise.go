@@ -1,5 +1,5 @@
-// Package supervise is how a person watches over a home and the processes that use it: status and
-// checks, and answering, unlocking or revoking. It stores nothing, which is package admin's job.
+// Package supervise lets a person inspect and control a home's processes: status, checks, approve, unlock and revoke.
+// Changes to the store are in package admin.
 package supervise
 
 import (
@@ -21,13 +21,13 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A Supervisor watches over one home.
+// A Supervisor inspects and controls the processes of one home.
 type Supervisor struct{ gate *gate.Gate }
 
-// New returns a Supervisor. It touches nothing.
+// New returns a Supervisor. It does no I/O.
 func New(g *gate.Gate) *Supervisor { return &Supervisor{g} }
 
-// lately is how long an unanswered request stays in a Status.
+// unansweredWindow is how long an unanswered request stays in a Status.
 const lately = 24 * time.Hour
 
 // A Status is the state of a home and of the processes that use it.
@@ -39,11 +39,11 @@ type Status struct {
 	Passphrase bool   `json:"passphrase"`
 	// Phone describes the paired phone, if there is one.
 	Phone string `json:"phone"`
-	// PhoneTopic is its ntfy topic, if it has one and the key is at hand.
+	// PhoneTopic is its ntfy topic, if it has one and the key is available.
 	PhoneTopic string `json:"phoneTopic,omitempty"`
-	// Confinement is the level that holds for agents' commands, or "" for none.
+	// Confinement is the confinement level of agents' commands, or "" for none.
 	Confinement confine.Level `json:"confinement"`
-	// Exposure says how confined code could get round a prompt in this session, if it could.
+	// Exposure says how confined code could bypass a prompt in this session, if it could.
 	Exposure  string            `json:"exposure,omitempty"`
 	Standing  []grant.Standing  `json:"standingGrants"`
 	Processes []control.Process `json:"processes"`
@@ -53,7 +53,7 @@ type Status struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
-// Status asks every running process what it holds.
+// Status returns the state of the home, and asks every running process for its grants and requests.
 func (v *Supervisor) Status(ctx context.Context) (Status, error) {
 	c, err := v.gate.Store.Catalog()
 	if err != nil {
@@ -99,7 +99,7 @@ func (v *Supervisor) Policy(ctx context.Context, dir string) (policy.Policy, err
 	return v.gate.Policies.In(ctx, dir)
 }
 
-// Explain returns what would be decided on a call, going by the tool's recorded definition.
+// Explain returns the decision that a call would get, using the tool's recorded definition.
 func (v *Supervisor) Explain(ctx context.Context, call grant.ToolCall) (d policy.Decision, err error) {
 	if call.Dir, err = disk.RealDir(call.Dir); err != nil {
 		return d, err

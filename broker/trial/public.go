@@ -10,14 +10,14 @@ import (
 const hidden = "(hidden)"
 
 var (
-	// A path may hold spaces, so it is taken to run to the end of its clause.
+	// A path may contain spaces, so this matches up to the end of its clause.
 	pathPattern = regexp.MustCompile(`\S*[/\\].*?(: |; |$)`)
-	// These are names with a dot, addresses, ports and displays.
+	// This matches names with a dot, addresses, ports and displays.
 	addressPattern = regexp.MustCompile(`\S*(\w\.\w|@|:[\w:])\S*`)
 	versionPattern = regexp.MustCompile(`^\d+\.\d+\W*$`)
 )
 
-// public returns an error's text without what could name a person, a machine or a place on it.
+// anonymize removes paths, addresses, and user and host names from an error's text.
 func public(text string) string {
 	host, _ := os.Hostname()
 	host, _, _ = strings.Cut(host, ".")

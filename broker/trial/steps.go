@@ -30,7 +30,7 @@ func (t *trial) store(ctx context.Context) (string, error) {
 	return "it went into the keychain, and opens again", err
 }
 
-// runProbe asks for the same command each time.
+// runProbe requests the probe command. The request is the same each time, so a grant covers it.
 func (t *trial) runProbe(ctx context.Context, caller broker.Caller) (run.Exit, string, error) {
 	var stdout, stderr bytes.Buffer
 	exit, _, err := t.broker.RunAgent(ctx, broker.AgentRequest{
@@ -83,7 +83,7 @@ func (t *trial) confined(ctx context.Context) (string, error) {
 		if !strings.Contains(t.output, homeShut) {
 			return "", fmt.Errorf("the command was not kept from keygrant's home (%s)", level)
 		}
-		// A file that is not there would look shut too.
+		// Check that the file exists, because a missing file would also look blocked.
 		return "the command could not read keygrant's home; " + level.Describe(), readStore(t.dir)
 	}
 	level, whyNot := confine.Detect(ctx, t.broker.Home)
@@ -118,7 +118,7 @@ func (t *trial) granted(ctx context.Context) (string, error) {
 	return "the same command ran again without a prompt", err
 }
 
-// revoke uses a second process, as a person would, and so tries how processes reach each other.
+// revoke runs a second process, as a person would, which also tests the connection between processes.
 func (t *trial) revoke(ctx context.Context) (string, error) {
 	out, err := exec.CommandContext(ctx, t.program, "--home", t.broker.Home, "revoke", secretName).CombinedOutput()
 	said := strings.TrimSpace(string(out))
@@ -140,8 +140,8 @@ const (
 	homeShut   = "home: shut\n"
 )
 
-// Main is the command that a trial runs, if this process is that. It then exits.
-// It tells what it was given, and whether it can read the scratch home beside its directory.
+// Main runs the probe command and exits, if this process was started as the probe. Otherwise it returns. The probe prints
+// the value that it got, and whether it can read the scratch home.
 func Main() {
 	if len(os.Args) != 2 || os.Args[1] != probeWord {
 		return
@@ -154,7 +154,7 @@ func Main() {
 	os.Exit(0)
 }
 
-// digestLine shows that a value arrived whole, and is not masked.
+// digestLine returns a line with the value's hash. It is not masked, and so shows that the value arrived unchanged.
 func digestLine(value string) string {
 	sum := sha256.Sum256([]byte(value))
 	return fmt.Sprintf("digest: %x\n", sum[:6])

@@ -1,5 +1,5 @@
-// Package trial takes a made-up secret through keygrant in a scratch home, for `doctor --try`.
-// It uses the broker as an agent's server does, so its prompt is a real one.
+// Package trial implements `doctor --try`, which tests keygrant with a made-up secret in a scratch home. It uses the
+// broker as an agent's server does, so its prompt is a real one.
 package trial
 
 import (
@@ -19,12 +19,12 @@ import (
 
 const homeName = "home"
 
-// Config is what a trial is wired with.
+// Config configures a trial.
 type Config struct {
 	// Channels returns the ways to ask, for a home.
 	Channels func(home string) broker.Channels
 	Environ  []string
-	// Progress is told where the request is.
+	// Progress is called with each progress message.
 	Progress func(text string)
 }
 
@@ -40,15 +40,15 @@ type trial struct {
 	output string
 }
 
-// A step returns what held, or an error.
+// A step is one test. try returns a description of what worked, or an error.
 type step struct {
 	name string
 	try  func(context.Context) (string, error)
-	// vital is set if the later steps need it.
+	// required is set if the later steps depend on it.
 	vital bool
 }
 
-// A limit is something that this system cannot do. It is no fault.
+// An unsupportedError is something that this system cannot do. It is reported as a warning, not a failure.
 type limit string
 
 func (l limit) Error() string { return string(l) }
@@ -64,7 +64,7 @@ func Run(ctx context.Context, config Config) ([]doctor.Finding, error) {
 		return nil, fmt.Errorf("making a scratch home: %w", err)
 	}
 	home := filepath.Join(root, homeName)
-	// The value has what a shell or a code page would spoil.
+	// The value has characters that a shell or a code page could corrupt.
 	t := &trial{Config: config, program: program, dir: filepath.Join(root, "work"), value: "made-up&^%é" + rand.Text()}
 	t.broker = broker.New(broker.Config{Home: home, Role: "doctor", Server: true, Channels: config.Channels(home), Environ: config.Environ})
 	dispose, err := t.broker.Admin.Disposable()
@@ -81,7 +81,7 @@ func Run(ctx context.Context, config Config) ([]doctor.Finding, error) {
 	return append(findings, finding("clean up", t.cleanedUp(), err)), nil
 }
 
-// cleanedUp allows for KeePassXC, where a deletion takes a prompt and so an item is only emptied.
+// cleanedUp describes the cleanup. In KeePassXC a deletion needs a prompt, so keygrant only empties its entries.
 func (t *trial) cleanedUp() string {
 	const text = "the scratch home and its secrets are gone"
 	if t.inKeychain && runtime.GOOS == "linux" {
@@ -112,7 +112,7 @@ func finding(check, text string, err error) doctor.Finding {
 		return doctor.Finding{Check: check, Level: doctor.Warn, Text: public(err.Error())}
 	}
 	if _, hasNote := errors.AsType[*approval.NoteError](err); hasNote {
-		err = approval.ErrDenied // the note is the person's own words
+		err = approval.ErrDenied // leave out the note, which may be private
 	}
 	return doctor.Finding{Check: check, Level: doctor.Fail, Text: public(err.Error())}
 }

@@ -1,5 +1,4 @@
-// Package ask puts a question to a person: it takes it from channel to channel,
-// records each answer, and keeps an agent from wearing the person down.
+// Package ask shows a prompt to a person. It tries one channel after another, logs each answer, and limits how often an agent can ask.
 package ask
 
 import (
@@ -23,7 +22,7 @@ import (
 // Channels are the ways to reach a person.
 type Channels struct {
 	Dialog Dialog
-	// Terminal is nil in a process whose terminal is not its own to ask at.
+	// Terminal is nil if this process must not use its terminal for prompts.
 	Terminal Dialog
 	// Phone returns the channel for a stored pairing.
 	Phone func(pairing []byte) (approval.Remote, error)
@@ -39,7 +38,7 @@ type Dialog interface {
 
 // A Route says where a question may be answered. The zero Route is the default.
 type Route struct {
-	// Order and Patience replace the default channels and their wait.
+	// Order and Timeout replace the default channels and how long each waits.
 	Order    []string
 	Patience time.Duration
 	// LocalOnly is set if only a person at this process may answer, and PhoneOnly if only the phone may.
@@ -48,26 +47,26 @@ type Route struct {
 
 // A Scope says what a request needs, and who may allow it.
 type Scope struct {
-	// Use is what its approval opens.
+	// Use is what the approval releases.
 	Use keeper.Use
-	// Grant is what may stand in for a prompt.
+	// Grant says what may replace the prompt.
 	Grant  grant.Scope
 	Route  Route
 	Caller approval.Caller
 	Trail  *audit.Trail
 }
 
-// A Question is a prompt, with what it takes to put it to a person.
+// A Question is a prompt with its Scope.
 type Question struct {
 	Scope
 	Prompt approval.Prompt
-	// Pass is what the prompt's pass is for, if it offers one.
+	// Pass is the pass that the prompt offers, if any.
 	Pass *pass.Pass
 }
 
 var errDeniedTwice = errors.New("the same request was denied twice just now, so nobody was asked")
 
-// ErrCovered means that a question was withdrawn for a pass. The caller must reach its Conclusion.
+// ErrCovered means that a question was withdrawn because a new pass covers it. The caller must then call Reach on its Conclusion.
 var ErrCovered = errors.New("a pass covered the request, but ended before it could run")
 
 // An Answer is a person's verdict. The zero Answer denies.
@@ -87,15 +86,15 @@ type Asker struct {
 	mu sync.Mutex
 	// waiters are the questions that nobody has answered yet.
 	waiters []*waiter
-	// withdrawing counts the requests that are being taken back from the phone.
+	// withdrawing counts the requests that are being withdrawn from the phone.
 	withdrawing sync.WaitGroup
 }
 
-// Wait returns once what has ended is withdrawn from the phone.
+// Wait waits until finished requests are withdrawn from the phone.
 func (a *Asker) Wait() { a.withdrawing.Wait() }
 
-// Ask returns a person's answer, once the audit log holds it. After an Allow, the
-// caller must reach q.Prompt.Tracker, when it has acted or failed to.
+// Ask returns a person's answer, after it is logged. After an Allow, the caller must call q.Prompt.Conclusion.Reach when
+// the action has succeeded or failed.
 func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 	if q.Caller.Asking != nil {
 		q.Caller.Asking()
@@ -143,8 +142,8 @@ func (e *NoChannelError) Error() string {
 	return "nobody could be asked: " + strings.Join(e.Reasons, "; ") + ". " + e.advice
 }
 
-// advice names a way to be asked that is open to this home. Setting a passphrase and pairing
-// a phone take an approval themselves, so neither helps where none can be given.
+// advice tells the person how they can get a prompt with this home. It does not suggest a passphrase or a phone for a
+// change to the store, because setting those up needs an approval too.
 func (q *Question) advice() string {
 	const atDesktop = "in a desktop session on this computer, where keygrant can show its dialog"
 	const newHome = "With no desktop at all, set KEYGRANT_HOME to a new directory, and store your secrets there from a terminal"
@@ -160,11 +159,11 @@ func (q *Question) advice() string {
 }
 
 func (q *Question) recordIgnored(channel, why string) {
-	// The wait goes on either way.
+	// The request keeps waiting even if this cannot be logged.
 	_ = q.Trail.Add(audit.Record{Event: audit.Verdict, Channel: channel, Verdict: audit.Ignored, Detail: why})
 }
 
-// A reply is how one channel's asking ended.
+// A reply is the result of asking on one channel.
 type reply struct {
 	answer Answer
 	detail string
@@ -235,7 +234,7 @@ func (a *Asker) leave(w *waiter) {
 	a.waiters = slices.DeleteFunc(a.waiters, func(other *waiter) bool { return other == w })
 }
 
-// shown returns the waiters that have reached a channel, as they are now.
+// shownWaiters returns a copy of each waiter that has reached a channel.
 func (a *Asker) shownWaiters() (now []waiter) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -290,7 +289,7 @@ func versionsOf(use keeper.Use) map[string]string {
 	return versions
 }
 
-// Take passes on the answer of `keygrant approve`, which runs as pid, and returns what came of it.
+// Submit delivers an answer from `keygrant approve`, which runs as pid. It returns how the request ended.
 func (a *Asker) Take(answer control.Answer, pid int) (approval.Status, error) {
 	for {
 		offer, w, err := a.find(answer.ID)
@@ -312,7 +311,7 @@ func (a *Asker) Take(answer control.Answer, pid int) (approval.Status, error) {
 			return w.question.Prompt.Tracker.Await(control.Patience / 2), nil
 		case <-w.left:
 			return approval.Status{}, ErrEnded
-		case <-time.After(50 * time.Millisecond): // it is between two channels
+		case <-time.After(50 * time.Millisecond): // the request is between two channels
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"keygrant/internal/policy"
 )
 
-// errMoveOn means that a stage ended with no answer.
+// errNextChannel means that a stage ended with no answer.
 var errMoveOn = errors.New("move on")
 
 // An escalation takes one question from channel to channel.
@@ -24,15 +24,15 @@ type escalation struct {
 	waiter *waiter
 	q      *Question
 
-	// takesApprove is set while `keygrant approve` may answer.
+	// acceptsApprove is set while `keygrant approve` may answer.
 	takesApprove bool
-	// shown is set once a channel has shown the question, and got no answer.
+	// shown is set once a channel has shown the question and got no answer.
 	shown       bool
 	reasons     []string
 	unreachable string
 }
 
-// run moves on only after silence, or from a channel that cannot be used.
+// run asks until a person answers. It goes to the next channel only if there is no answer, or a channel cannot be used.
 func (e *escalation) run(ctx context.Context) (Answer, error) {
 	answer, err := e.tryChannels(ctx)
 	reasons := strings.Join(e.reasons, "; ")
@@ -76,7 +76,7 @@ func (e *escalation) tryChannels(ctx context.Context) (Answer, error) {
 	return e.stage(ctx, phoneChannel, terminalChannel)
 }
 
-// A stage is channels that are asked together. The first to answer wins.
+// A stage is a set of channels that ask at the same time. The first answer wins.
 type stage struct {
 	*escalation
 	open        []string
@@ -84,9 +84,9 @@ type stage struct {
 	replies     chan reply
 	fromApprove chan reply
 	asking      sync.WaitGroup
-	// locked is set while the phone is passed over for want of the key.
+	// locked is set while the phone is skipped because the home is locked.
 	locked bool
-	// withdraw stops the channels, and covered is set if that was for a pass.
+	// withdraw closes the prompts. covered is set if that was because a pass now covers the request.
 	withdraw func()
 	covered  bool
 }
@@ -97,7 +97,7 @@ func (e *escalation) stage(ctx context.Context, channels ...string) (Answer, err
 	defer s.asking.Wait()
 	asking, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if channels[0] != dialogChannel { // it keeps its own time, from when its turn comes
+	if channels[0] != dialogChannel { // the dialog has its own timeout, which starts when it is shown
 		asking, cancel = context.WithTimeout(asking, cmp.Or(e.q.Route.Patience, policy.DefaultWait))
 		defer cancel()
 	}
@@ -147,7 +147,7 @@ func (s *stage) openPlaces() (places []string) {
 	return places
 }
 
-// reportPlaces tells the channels that have stopped asking where an answer is still taken.
+// reportPlaces tells the channels that have timed out where the request can still be answered.
 func (s *stage) reportPlaces() {
 	places := s.openPlaces()
 	if s.fromApprove != nil && !slices.Contains(places, approvePlace) {
@@ -170,14 +170,14 @@ func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
 			}
 			if !s.covered && s.Grants.CheckPasses(s.q.Grant.Command) == nil {
 				s.covered = true
-				s.withdraw() // a Deny that is on its way still counts
+				s.withdraw() // a Deny that was already sent still counts
 			}
 			continue
 		}
 		s.open = slices.DeleteFunc(s.open, func(name string) bool { return name == r.answer.Verdict.By })
 		switch {
 		case ctx.Err() != nil:
-			r.err = ctx.Err() // even an Allow comes too late
+			r.err = ctx.Err() // the request was cancelled, so even an Allow is too late
 		case s.covered && r.err != nil:
 			continue
 		case r.answer.Verdict.Pass && s.q.Pass == nil:
@@ -197,7 +197,7 @@ func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
 	return Answer{}, errMoveOn
 }
 
-// settle records one channel's reply. It returns nil if that is the person's answer.
+// handleReply logs one channel's reply. It returns nil if the reply is the person's answer.
 func (e *escalation) settle(r reply) error {
 	logErr := e.q.Trail.Add(r.record())
 	passed, unavailable := errors.AsType[*approval.UnavailableError](r.err)
@@ -232,7 +232,7 @@ const (
 	terminalChannel = "block_and_wait"
 )
 
-// channel returns a channel and where it is, or why it cannot be used for q.
+// channel returns the named channel and a description of where it asks, or an error if it cannot be used for q.
 func (a *Asker) channel(ctx context.Context, name string, q *Question) (channel approval.Channel, place string, err error) {
 	p := &q.Prompt
 	switch name {
@@ -267,7 +267,7 @@ func (a *Asker) channel(ctx context.Context, name string, q *Question) (channel 
 
 const approvePlace = "through `keygrant approve` in another terminal"
 
-// silent keeps a stage open for `keygrant approve`.
+// approveOnly is a channel that never answers. It keeps a stage open for `keygrant approve`.
 type silent struct{}
 
 func (silent) Ask(ctx context.Context, _ *approval.Prompt) (approval.Verdict, error) {
@@ -275,7 +275,7 @@ func (silent) Ask(ctx context.Context, _ *approval.Prompt) (approval.Verdict, er
 	return approval.Verdict{}, ctx.Err()
 }
 
-// where says where a channel is, to somebody who may be elsewhere.
+// placeOf describes where a channel is, for a reader who may be at another device.
 func where(channel string) string {
 	switch channel {
 	case phoneChannel:
@@ -286,15 +286,14 @@ func where(channel string) string {
 	return "on the computer"
 }
 
-// answerableElsewhere reports whether `keygrant approve` can supply all that an
-// Allow needs. It sends values, but never the key.
+// answerableElsewhere reports whether `keygrant approve` can answer the question. It can send values, but never the key.
 func (q *Question) answerableElsewhere() bool {
 	needsKey := q.Use.Power != keeper.NoPower && q.Prompt.Lock != nil
 	return !q.Route.LocalOnly && q.Prompt.Input == nil && !needsKey
 }
 
-// Reveal shows a secret text on the channel of an Approval, which must be this process's own dialog or terminal.
-// The question must have been LocalOnly, since `keygrant approve` answers in the terminal's name.
+// Reveal shows a secret text on the channel that gave an Approval, which must be this process's dialog or terminal. The
+// question must have been LocalOnly, because an answer from `keygrant approve` is also recorded as the terminal's.
 func (a *Asker) Reveal(ctx context.Context, channel string, r approval.Reveal) error {
 	local := map[string]Dialog{dialogChannel: a.Channels.Dialog, terminalChannel: a.Channels.Terminal}
 	display, ok := local[channel].(approval.Display)

@@ -16,13 +16,13 @@ var (
 	ErrPhoneLocked = errors.New("the phone cannot supply the passphrase; `keygrant unlock` lets a server use it")
 )
 
-// A Pairing is a phone that has introduced itself.
+// A Pairing describes a paired phone.
 type Pairing struct {
 	Summary     string    `json:"summary"`
 	Fingerprint string    `json:"fingerprint"`
 	Paired      time.Time `json:"paired"`
 	Warning     string    `json:"-"`
-	// Private is all that Channels.Phone needs to reach it.
+	// Private holds the credentials that Channels.Phone needs.
 	Private []byte `json:"-"`
 }
 
@@ -57,7 +57,7 @@ func (a *Asker) Phone(ctx context.Context) (approval.Remote, error) {
 	return phone, err
 }
 
-// A pairedPhone's Allow counts only while it is still paired.
+// A pairedPhone is a phone channel that accepts an Allow only if the phone is still paired.
 type pairedPhone struct {
 	approval.Remote
 	store   *secrets.Store

@@ -14,12 +14,12 @@ import (
 	"keygrant/internal/sys/desktop"
 )
 
-// An Action is something that takes an approval.
+// An Action is something that needs an approval.
 type Action interface {
 	Scope() Scope
-	// Prompt is called only if a person is to be asked. It also returns the pass that the prompt offers, if any.
+	// Prompt returns the prompt, and the pass that it offers, if any. It is called only if a person will be asked.
 	Prompt(context.Context) (approval.Prompt, *pass.Pass, error)
-	// Recheck is called after an Allow. It returns an error if the prompt no longer tells the truth.
+	// Recheck is called after an Allow. It returns an error if what the prompt showed has changed.
 	Recheck(context.Context) error
 }
 
@@ -29,15 +29,15 @@ type Scope = ask.Scope
 // An Approval lets one Action go ahead. Its holder must call Done.
 type Approval = keeper.Approval
 
-// Authorize makes every Approval. An action gets one on a person's Allow, or for a
-// reason that [grant.Table.Skip] lists. Nothing comes of one until the audit log says so.
+// Authorize is the only function that makes an Approval. It does so when a person allows the action, or for one of the
+// reasons in [grant.Table.Skip]. In both cases the audit log is written first.
 func (g *Gate) Authorize(ctx context.Context, action Action) (*Approval, error) {
 	scope := action.Scope()
 	if approved, err := g.skip(ctx, scope, func(error) {}); approved != nil || err != nil {
 		return approved, err
 	}
 
-	// Fetching first means that nobody approves what a locked keychain would then refuse.
+	// Fetch before asking, so that nobody approves a request that a locked keychain would then fail.
 	sealed, err := g.Keeper.Fetch(ctx, scope.Use)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (g *Gate) Authorize(ctx context.Context, action Action) (*Approval, error) 
 	return g.approve(ctx, action, q, answer, sealed)
 }
 
-// approve turns a person's Allow into an Approval, and into a grant or a pass, unless the prompt no longer tells the truth.
+// approve turns a person's Allow into an Approval, and a grant or a pass. It fails if what the prompt showed has changed.
 func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answer ask.Answer, sealed *keeper.Sealed) (*Approval, error) {
 	var err error
 	scope, use := q.Scope, q.Use
@@ -78,7 +78,7 @@ func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answ
 		use = q.Pass.Use
 		sealed, err = g.Keeper.Fetch(ctx, use)
 	}
-	// A password manager can take minutes, which is too long to hold a revocation up.
+	// A password manager can take minutes. Revocations must not wait that long, so check for one afterwards.
 	revoked := g.Grants.Watch(scope.Grant)
 	if err == nil {
 		err = g.issuer.Complete(ctx, sealed, answer.Values)
@@ -120,7 +120,7 @@ func (g *Gate) skip(ctx context.Context, scope Scope, done func(error)) (*Approv
 	resume := g.Grants.HoldRevocation(scope.Grant)
 	sealed, skipped, err := g.Grants.Skip(ctx, scope.Grant, scope.Trail)
 	if err == nil && sealed.HasCommands() {
-		// A command can take minutes, which is too long to hold a revocation up.
+		// A secret's command can take minutes. Revocations must not wait that long, so check for one afterwards.
 		revoked := g.Grants.Watch(scope.Grant)
 		resume()
 		if sealed, err = g.issuer.Refresh(ctx, sealed); err == nil {

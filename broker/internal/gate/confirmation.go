@@ -10,14 +10,14 @@ import (
 	"keygrant/internal/audit"
 )
 
-// A Confirmation is an Action that is worded in advance.
+// A Confirmation is an Action with a fixed prompt.
 type Confirmation struct {
 	Needs Scope
 	Words approval.Prompt
 	Pass  *pass.Pass
 }
 
-// NewConfirmation returns one that only a person at this machine can answer. title is what they ran.
+// NewConfirmation returns a Confirmation that only a person at this machine can answer. title is the command that they ran.
 func (g *Gate) NewConfirmation(title string, use keeper.Use, question string) *Confirmation {
 	r := &Confirmation{Needs: Scope{Trail: g.Begin(title, approval.Caller{}), Use: use, Route: ask.Route{LocalOnly: true}}}
 	r.Words.Question = question
@@ -32,14 +32,14 @@ func (r *Confirmation) Prompt(context.Context) (approval.Prompt, *pass.Pass, err
 	return r.Words, r.Pass, nil
 }
 
-// Recheck has nothing to do: a change is planned again under the store's lock,
-// and the rest act on the very values or process that were shown.
+// Recheck has nothing to check. A change to the store is planned again under the store's lock, and the other confirmations
+// act on exactly the values or the process that were shown.
 func (r *Confirmation) Recheck(context.Context) error { return nil }
 
-// AddAsker has the prompt say which process asks.
+// AddAsker adds the requesting process to the prompt.
 func (r *Confirmation) AddAsker() { r.Words.AddFact("Asked by", r.Needs.Trail.Request.Asker) }
 
-// Confirm has a person allow what uses no value, and adds records to its trail.
+// Confirm asks for approval of an action that uses no value. If it is allowed, Confirm logs records.
 func (g *Gate) Confirm(ctx context.Context, r *Confirmation, records ...audit.Record) error {
 	approved, err := g.Authorize(ctx, r)
 	if err == nil && records != nil {

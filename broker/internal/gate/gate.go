@@ -1,5 +1,4 @@
-// Package gate stands between a request and a secret. [Gate.Authorize] alone makes an [Approval],
-// and without one package keeper opens nothing.
+// Package gate approves requests. Only [Gate.Authorize] makes an [Approval], and package keeper releases no value without one.
 package gate
 
 import (
@@ -17,7 +16,7 @@ import (
 	"keygrant/secrets"
 )
 
-// Config is what a process is wired with.
+// Config configures a Gate.
 type Config struct {
 	Home string
 	// Role is the keygrant command that is running, such as exec.
@@ -25,15 +24,15 @@ type Config struct {
 	// Server is set in a process that serves an agent.
 	Server   bool
 	Channels ask.Channels
-	// Environ is the environment that this process was given, with which it runs password managers.
+	// Environ is this process's environment. Password managers run with it.
 	Environ []string
-	// Warn tells the person of trouble that stops nothing. It may be nil.
+	// Warn shows the person a warning. It may be nil.
 	Warn func(string)
-	// PromptWarnings returns what every prompt of this process must warn of just now. It may be nil.
+	// PromptWarnings returns the warnings to add to every prompt of this process. It may be nil.
 	PromptWarnings func() []string
 }
 
-// A Gate is one process's hold on one home. It is safe for concurrent use.
+// A Gate holds one process's state for one home. It is safe for concurrent use.
 type Gate struct {
 	Config
 	Store    *secrets.Store
@@ -62,7 +61,7 @@ func New(config Config) *Gate {
 	return g
 }
 
-// AskedBy says who asks, as far as the system can tell.
+// AskedBy describes this process and its parent, for prompts and the audit log.
 func (g *Gate) AskedBy() string {
 	return fmt.Sprintf("keygrant %s (process %d), started by %s", g.Role, os.Getpid(), peer.ParentName())
 }

@@ -14,15 +14,15 @@ import (
 // A ToolCall is a call to a tool of a wrapped server.
 type ToolCall struct {
 	Server, Name string
-	// Definition is what the running server says of the tool, if it lists it.
+	// Definition is the tool's definition from the running server, if the server lists the tool.
 	Definition inventory.Tool
 	Arguments  json.RawMessage
 	// Dir is where the server runs, with links resolved.
 	Dir    string
 	Client string
-	// Secrets are the server's. Revoking one voids the grants of its tools.
+	// Secrets are the server's secrets. Revoking one ends the grants of its tools.
 	Secrets []string
-	// Resumes is the server's state that the call comes back with, if it brings input that was asked for.
+	// Resumes is the server's request state, if this call supplies input that the server asked for.
 	Resumes *string
 }
 
@@ -32,7 +32,7 @@ type Call struct {
 	Decision policy.Decision
 }
 
-// Decision returns the policy's decision, or an Allow if a standing grant answers it.
+// Decision returns the policy's decision on a call, or Allow if a standing grant covers it.
 func (t *Table) Decision(ctx context.Context, call *Call) policy.Decision {
 	d := call.Decision
 	if d.Action != policy.Ask || !d.Standing {
@@ -48,7 +48,7 @@ func (t *Table) Decision(ctx context.Context, call *Call) policy.Decision {
 	return d
 }
 
-// A round is an approved call that is with its server, or waits for the input that the server asked for.
+// A round identifies an approved call that the server is handling, or that waits for input which the server asked for.
 type round struct {
 	server, tool string
 	arguments    [sha256.Size]byte
@@ -58,7 +58,7 @@ type round struct {
 
 func (call ToolCall) round(state *string) round {
 	arguments := jsontext.Value(call.Arguments).Clone()
-	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // a client may encode them afresh
+	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // a client may send the keys in another order
 	r := round{server: call.Server, tool: call.Name, arguments: sha256.Sum256(arguments)}
 	if state != nil {
 		r.waiting, r.state = true, *state
@@ -66,8 +66,8 @@ func (call ToolCall) round(state *string) round {
 	return r
 }
 
-// ExpectInput lets a call be repeated once with the input that its server asks for,
-// provided that a person approved it.
+// ExpectInput lets a call be repeated once, with the input that its server asked for. It does nothing unless a person
+// approved the call.
 func (t *Table) ExpectInput(call ToolCall, state string) { t.move(call.round(nil), call.round(&state)) }
 
 func (t *Table) continues(call *Call) bool {

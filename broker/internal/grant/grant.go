@@ -1,5 +1,4 @@
-// Package grant holds every way to skip a prompt, and the revocation that ends them.
-// [Table.Skip] lists them.
+// Package grant implements every way to skip a prompt, and revocation. [Table.Skip] lists the ways.
 package grant
 
 import (
@@ -24,7 +23,7 @@ import (
 
 const life = 15 * time.Minute
 
-// A Subject is what is asked for, as an agent would repeat it.
+// A Subject identifies a request. It is the same when an agent repeats the request.
 type Subject struct {
 	// Text is a command, a tool or a change.
 	Text, Dir string
@@ -39,14 +38,14 @@ type Key struct {
 	Pin string
 }
 
-// A Scope says what may stand in for a prompt. For the zero Scope, nothing may.
+// A Scope says what may replace a prompt. The zero Scope always needs a prompt.
 type Scope struct {
 	Key Key
-	// Names are the secrets, servers and tools whose revocation voids the approval.
+	// Names are the secrets, servers and tools whose revocation ends the approval.
 	Names []string
-	// Repeatable is set if an Allow holds for 15 minutes.
+	// Repeatable is set if an Allow creates a 15-minute grant.
 	Repeatable bool
-	// Command is set for a request to run one.
+	// Command is set for an agent's command, which a pass may cover.
 	Command *pass.Command
 	// Call is set for a call to a wrapped server.
 	Call *Call
@@ -56,7 +55,7 @@ type Scope struct {
 
 // A Table holds this process's grants and passes. They exist nowhere else.
 type Table struct {
-	// Keeper takes a pass's values out of the record of a command under it.
+	// Keeper removes a pass's values from the audit record of a command that runs under it.
 	Keeper  *keeper.Keeper
 	Denials Denials
 
@@ -65,15 +64,15 @@ type Table struct {
 	uptime func() time.Duration
 	known  atomic.Pointer[knownRevocations]
 
-	// starting is held from the look at a grant to the start of its command, so
-	// that no command starts on a grant after its revocation has returned.
+	// starting is held from the lookup of a grant until its command has started. So no command can start on a grant after its
+	// revocation has returned.
 	starting sync.RWMutex
 
 	mu     sync.Mutex
 	grants map[Key]*grant
 	// rounds holds the approved calls that a server may want more input for.
 	rounds map[round]*grant
-	// heard counts the revocations that came by socket, by name and under "" for all.
+	// received counts the revocations that arrived by socket, by name. The key "" counts those of everything.
 	heard   map[string]int
 	leases  []*lease
 	holders []*Holder
@@ -93,19 +92,19 @@ type grant struct {
 	names   []string
 	stamp   stamp
 	life    time.Duration
-	// pass is set if it is one, and request is then the ID of the request that it was chosen at.
+	// pass is set if this is a pass. request is then the ID of the request at which the person chose it.
 	pass    *pass.Pass
 	request string
-	// The wall clock can be set back, and uptime can miss a paused virtual machine.
+	// Both clocks are kept, because the wall clock can be set back, and uptime can stop in a paused virtual machine.
 	issued       time.Time
 	issuedUptime time.Duration
 }
 
-// Skip reports whether a request may go ahead with no prompt, once it has put the
-// reason in the audit log. Only a grant or a pass, which a person made, comes with values.
+// Skip reports whether a request may go ahead without a prompt, and logs the reason if so. It returns values only for a
+// grant or a pass, which a person approved.
 func (t *Table) Skip(ctx context.Context, s Scope, trail *audit.Trail) (sealed *keeper.Sealed, skipped bool, err error) {
 	if s.Harmless {
-		return nil, true, nil // the change's own record is written with it
+		return nil, true, nil // the change writes its own audit record
 	}
 	if s.Call != nil {
 		if d := t.Decision(ctx, s.Call); d.Action == policy.Allow {
@@ -136,7 +135,7 @@ func (t *Table) grantFor(s Scope) *grant {
 	return t.grants[s.Key]
 }
 
-// Allowed notes that a person allowed a request.
+// AddGrant records that a person allowed a request. It creates a grant if the scope is repeatable.
 func (t *Table) Allowed(s Scope, trail *audit.Trail, sealed *keeper.Sealed) {
 	if !s.Repeatable && s.Call == nil {
 		return
@@ -145,7 +144,7 @@ func (t *Table) Allowed(s Scope, trail *audit.Trail, sealed *keeper.Sealed) {
 	defer t.mu.Unlock()
 	g := t.newGrant(control.Grant{Secrets: trail.Request.Secrets, Command: trail.Summary(), Dir: trail.Request.Dir}, sealed, s.Names, life)
 	if s.Repeatable {
-		// It replaces the grant for an earlier state of its scripts.
+		// Remove the grant for an earlier version of the same command's scripts.
 		maps.DeleteFunc(t.grants, func(key Key, _ *grant) bool { return key.Subject == s.Key.Subject })
 		t.grants[s.Key] = g
 	}
@@ -154,17 +153,17 @@ func (t *Table) Allowed(s Scope, trail *audit.Trail, sealed *keeper.Sealed) {
 	}
 }
 
-// newGrant is for a caller that holds t.mu.
+// newGrant returns a grant that starts now. The caller must hold t.mu.
 func (t *Table) newGrant(listing control.Grant, sealed *keeper.Sealed, names []string, life time.Duration) *grant {
 	now := time.Now().Round(0)
 	listing.Expires = now.Add(life)
-	time.AfterFunc(life, func() { t.List() }) // frees it even if nothing more is asked
+	time.AfterFunc(life, func() { t.List() }) // frees the grant even if there is no further request
 	return &grant{
 		listing: listing, sealed: sealed, names: names, stamp: t.stamper()(names), life: life, issued: now, issuedUptime: t.uptime(),
 	}
 }
 
-// age goes by the clock that has run furthest. Once the wall clock is set back, it is older than any grant lives.
+// age returns a grant's age by whichever clock has advanced more. If the wall clock was set back, it returns the maximum.
 func (t *Table) age(g *grant) time.Duration {
 	const drift = time.Minute
 	wall, up := time.Now().Round(0).Sub(g.issued), t.uptime()-g.issuedUptime
@@ -181,7 +180,7 @@ func (t *Table) Forget(key Key) {
 	delete(t.grants, key)
 }
 
-// prune drops what has expired or been revoked.
+// prune drops the grants that have expired or were revoked. The caller must hold t.mu.
 func (t *Table) prune() {
 	if len(t.grants)+len(t.rounds) == 0 {
 		return
@@ -192,7 +191,7 @@ func (t *Table) prune() {
 	maps.DeleteFunc(t.rounds, func(_ round, g *grant) bool { return over(g) })
 }
 
-// List returns the grants and passes that hold, the first to expire first.
+// List returns the live grants and passes, sorted by expiry.
 func (t *Table) List() []control.Grant {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -205,23 +204,23 @@ func (t *Table) List() []control.Grant {
 	return list
 }
 
-// IsName reports whether a secret, a server, a tool or a standing grant could be revoked by this name.
+// IsName reports whether name is a valid name to revoke: that of a secret, a server, a tool or a standing grant.
 func IsName(name string) bool {
 	isOther := func(r rune) bool { return !varname.IsPart(r) && !strings.ContainsRune(".-/", r) }
 	return name != "" && len(name) <= 200 && !strings.ContainsFunc(name, isOther)
 }
 
-// A request denied twice within denialMemory is refused for coolOff.
+// A request that is denied twice within denialWindow is refused without a prompt for refusalPeriod.
 const (
 	denialMemory = 10 * time.Minute
 	coolOff      = time.Minute
 )
 
-// denialLife is how long a denied command asks although a pass would cover it.
+// denialLifetime is how long a denied command needs a prompt even if a pass would cover it.
 const denialLife = time.Hour
 
-// Denials remembers what a person has denied.
-// It goes by a request's subject and not its pin, which an agent could change by touching a file.
+// Denials remembers the requests that a person denied. It is keyed by subject and not by pin, because an agent can change
+// the pin by editing a file.
 type Denials struct {
 	mu     sync.Mutex
 	denied map[Subject]denial
@@ -243,7 +242,7 @@ func (d *Denials) Add(s Subject) {
 	d.denied[s] = denial{times: d.denied[s].times + 1, last: time.Now()}
 }
 
-// hasText reports whether a person has lately denied a command with this text, anywhere.
+// hasText reports whether a person recently denied a command with this text, in any directory.
 func (d *Denials) hasText(text string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()

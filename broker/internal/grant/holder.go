@@ -12,16 +12,16 @@ import (
 	"keygrant/internal/sys/control"
 )
 
-// A Holder is a running command that was given secrets. A wrapped server is recalled
-// when it or one of them is revoked, and any other command only by `revoke --stop`.
+// A RunningCommand is a command that has secrets and has not ended. Revoking a wrapped server or one of its secrets stops
+// it. Any other command is stopped only by `revoke --stop`.
 type Holder struct {
 	table   *Table
 	listing control.Running
-	// names are all that revoke it, and secrets those that revoke each of listing.Secrets.
+	// names are all the names that revoke it. secrets has the names for each of listing.Secrets.
 	names   []string
 	secrets []heldSecret
 	stamp   stamp
-	// stops are the file's tokens for `revoke --stop` from when it started, or nil until the file can be read.
+	// stops are the `revoke --stop` tokens that were last read from the file. It is nil until the file can be read.
 	stops           []string
 	cancel          context.CancelCauseFunc
 	recalled, ended chan struct{}
@@ -32,8 +32,8 @@ type heldSecret struct {
 	stamp stamp
 }
 
-// Hold lists a command until End is called. names has what revokes each of its secrets.
-// The context ends when the command is recalled.
+// Track lists a command as running until End is called. names has, for each of its secrets, the names that revoke it. The
+// context ends when a revocation stops the command.
 func (t *Table) Hold(ctx context.Context, listing control.Running, names [][]string) (context.Context, *Holder) {
 	h := &Holder{table: t, listing: listing, names: slices.Concat(names...), recalled: make(chan struct{}), ended: make(chan struct{})}
 	ctx, h.cancel = context.WithCancelCause(ctx)
@@ -55,10 +55,10 @@ func (t *Table) Hold(ctx context.Context, listing control.Running, names [][]str
 	return ctx, h
 }
 
-// Recalled returns a channel that is closed when the command must end.
+// Stopped returns a channel that is closed when a revocation stops the command.
 func (h *Holder) Recalled() <-chan struct{} { return h.recalled }
 
-// End says that the command has gone.
+// End removes the command from the list.
 func (h *Holder) End() {
 	h.cancel(nil)
 	t := h.table
@@ -76,8 +76,8 @@ func (h *Holder) recall() {
 	}
 }
 
-// recallHolders is for a caller that holds t.mu. A file that is lost or damaged
-// ends a wrapped server, which starts again when it is approved, but not a person's work.
+// stopRevoked stops the commands that the revocations file says must stop. The caller must hold t.mu. A lost or damaged
+// file stops wrapped servers, which start again after an approval. It does not stop a person's work.
 func (t *Table) recallHolders(r revocations, err error) {
 	stampOf := t.stamperOf(r, err)
 	for _, h := range t.holders {
@@ -117,7 +117,7 @@ func (t *Table) Running() []control.Running {
 	return list
 }
 
-// reachHolders returns the commands that r names, and recalls those that it ends.
+// revokeRunning returns the running commands that r matches, and stops those that r must stop.
 func (t *Table) reachHolders(r control.Revocation) (named []control.Running) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -134,10 +134,10 @@ func (t *Table) reachHolders(r control.Revocation) (named []control.Running) {
 	return named
 }
 
-// ErrRevoked is the cause with which a lease's context ends.
+// ErrRevoked is the cause of a context that a revocation ended.
 var ErrRevoked = errors.New("its approval was revoked")
 
-// A lease is the approval of a bound secret, which lasts as long as its proxy runs.
+// A lease lets a proxy use a bound secret until the proxy closes or the secret is revoked.
 type lease struct {
 	names  []string
 	stamp  stamp
@@ -160,7 +160,7 @@ func (t *Table) Lease(ctx context.Context, names []string) context.Context {
 	return leased
 }
 
-// Leases are those of one command's secrets, which is all that its proxies have of the Table.
+// Leases gives one command's proxies the leases for its secrets. The proxies use no other part of the Table.
 type Leases struct {
 	*Table
 	Plan  *plan.Plan
@@ -172,8 +172,8 @@ func (l Leases) For(life context.Context, name string) context.Context {
 	return l.Lease(life, NamesOf(l.Plan.Entry(name)))
 }
 
-// EndAccess revokes a secret in every process, as a reply has held part of it.
-// Whoever may be guessing at it needs a person's approval to guess again, at a prompt that says so.
+// EndAccess revokes a secret in every process, because a reply contained part of it. Another guess then needs an approval,
+// and its prompt warns of this.
 func (l Leases) EndAccess(name string) {
 	entry := l.Plan.Entry(name)
 	revocation := control.Revocation{Secrets: []string{entry.ID()}}
@@ -181,7 +181,7 @@ func (l Leases) EndAccess(name string) {
 	if err := errors.Join(guessed.Note(l.home, entry.ID()), l.Write(context.Background(), revocation)); err != nil {
 		detail += "; other processes could not be told: " + err.Error()
 	}
-	// The record comes first, as a wrapped server's process may end with its access.
+	// Log first, because the revocation may end this process if it runs a wrapped server.
 	_ = l.Trail.Add(audit.Record{Event: audit.Revoke, Secrets: []string{entry.Label()}, Detail: detail}) // the access ends either way
 	l.Void(revocation)
 }

@@ -29,7 +29,7 @@ func (t *Table) passFor(c *pass.Command) (*grant, error) {
 		if err == nil {
 			return g, nil
 		}
-		// The pass that comes nearest to covering it gives the reason.
+		// Report the reason from the pass that comes closest to covering the command.
 		_, isUnusual := errors.AsType[pass.UnusualError](err)
 		if isUnusual || errors.Is(whyNot, ErrNoPass) || errors.Is(whyNot, pass.ErrElsewhere) {
 			whyNot = err
@@ -50,7 +50,7 @@ func (t *Table) passes() (live []*grant) {
 	return live
 }
 
-// PassEnv returns the environment of a checkout's passes, or "" unless they have exactly one.
+// PassEnv returns the environment of the passes for a checkout. It returns "" if there is no pass, or if they differ.
 func (t *Table) PassEnv(root string) (env string) {
 	for _, g := range t.passes() {
 		if g.pass.Root != root {
@@ -73,11 +73,11 @@ func (t *Table) CheckPasses(c *pass.Command) error {
 	return err
 }
 
-// GivePass notes that a person chose a pass, whose values are sealed. It returns
-// those of the command that they chose it at, which is the first to run under it.
+// GivePass records a pass that a person chose. sealed holds all its values. It returns the values for the current command,
+// which is the first to run under the pass.
 func (t *Table) GivePass(p *pass.Pass, s Scope, trail *audit.Trail, sealed *keeper.Sealed) (*keeper.Sealed, error) {
 	if s.Command == nil {
-		return sealed, nil // it was chosen at `keygrant approve`, and is another process's to keep
+		return sealed, nil // this is `keygrant approve`; the waiting process keeps the pass
 	}
 	listing := control.Grant{Pass: p.Label(), Dir: p.Root}
 	for _, entry := range p.Use.Entries {
@@ -91,12 +91,12 @@ func (t *Table) GivePass(p *pass.Pass, s Scope, trail *audit.Trail, sealed *keep
 	defer t.mu.Unlock()
 	g := t.newGrant(listing, sealed, NamesOf(p.Use.Entries...), p.Life)
 	g.pass, g.request = p, trail.ID()
-	// No command is without a text, so this is no command's key.
+	// Every command has a text, so this key cannot collide with a command's.
 	t.grants[Key{Subject: Subject{Dir: p.Root, With: strings.Join(g.names, " ")}}] = g
 	return sealed.UnderPass(p.Root, s.Command.Plan.Entries), nil
 }
 
-// PassesAdmitting returns the passes that a secret would join, once the command has made it.
+// PassesThatCanAdd returns the passes that would cover a secret that the command creates.
 func (t *Table) PassesAdmitting(c *pass.Command, made secrets.Entry) (admitting []*pass.Pass) {
 	for _, g := range t.passes() {
 		if g.pass.Admits(c, made) {
@@ -106,7 +106,7 @@ func (t *Table) PassesAdmitting(c *pass.Command, made secrets.Entry) (admitting 
 	return admitting
 }
 
-// JoinPass adds a secret to a pass, unless that has ended. The person must have approved a prompt that said so.
+// JoinPass adds a secret to a pass, unless the pass has ended. The person must have approved a prompt that said so.
 func (t *Table) JoinPass(p *pass.Pass, made secrets.Entry, sealed *keeper.Sealed, trail *audit.Trail) error {
 	record := audit.Record{Event: audit.Pass, Secrets: []string{made.Label()}, Dir: p.Root, Detail: "a new secret joins: " + p.Label()}
 	if err := trail.Add(record); err != nil {
@@ -119,7 +119,7 @@ func (t *Table) JoinPass(p *pass.Pass, made secrets.Entry, sealed *keeper.Sealed
 		if g.pass != p || g.stamp != stampOf(g.names) {
 			continue
 		}
-		// Others read a grant without the lock, so this changes copies.
+		// Other goroutines read a grant without the lock, so change a copy.
 		wider, joined := *p, *g
 		wider.Use.Entries = append(slices.Clip(p.Use.Entries), made)
 		joined.pass, joined.sealed, joined.names = &wider, g.sealed.With(sealed), NamesOf(wider.Use.Entries...)

@@ -17,14 +17,13 @@ import (
 
 const revocationsFile = "revocations.json"
 
-// revocations holds a token that changes with each revocation. A grant lives only
-// while its tokens stand, which reaches even a process that was suspended. No edit
-// of the file can make a grant.
+// revocations is the content of the revocations file: tokens that change with each revocation. A grant is valid only while
+// its tokens are unchanged, so a revocation reaches even a suspended process. Editing the file cannot create a grant.
 type revocations struct {
 	Version int               `json:"version"`
 	All     string            `json:"all"`
 	Secrets map[string]string `json:"secrets"`
-	// Stops has the tokens of `revoke --stop`, by name and under "" for all.
+	// Stops has the tokens of `revoke --stop`, by name. The key "" is for all commands.
 	Stops map[string]string `json:"stops,omitempty"`
 }
 
@@ -36,14 +35,14 @@ func (r revocations) stopsOf(names []string) []string {
 	return tokens
 }
 
-// knownRevocations is what the file held while it had an identity.
+// cachedRevocations is the file's content, with the file's identity when it was read.
 type knownRevocations struct {
 	identity string
 	held     revocations
 }
 
-// readRevocations looks at the file on every call, but reads it only if it has changed:
-// the proxy asks before each request. The caller must not change what it returns.
+// readRevocations returns the file's content. The proxy calls it before each request, so it parses the file only if it has
+// changed. The caller must not modify the result.
 func (t *Table) readRevocations() (revocations, error) {
 	file := filepath.Join(t.home, revocationsFile)
 	identity := disk.Identity(file)
@@ -70,13 +69,13 @@ func (t *Table) loadRevocations() (revocations, error) {
 	return r, err
 }
 
-// RevokedAll returns a text that changes with each `revoke --all`.
+// RevokedAll returns a token that changes with each `revoke --all`.
 func (t *Table) RevokedAll() (string, error) {
 	r, err := t.readRevocations()
 	return r.All, err
 }
 
-// Write puts a revocation in the file, where every process will find it.
+// WriteRevocation adds a revocation to the file, which every process reads.
 func (t *Table) Write(ctx context.Context, r control.Revocation) error {
 	return t.editRevocations(ctx, func(now *revocations) {
 		if r.All {
@@ -86,7 +85,7 @@ func (t *Table) Write(ctx context.Context, r control.Revocation) error {
 	})
 }
 
-// WriteStop puts in the file that the commands which r names must end.
+// WriteStop records in the file that the commands which r matches must stop.
 func (t *Table) WriteStop(ctx context.Context, r control.Revocation) error {
 	return t.editRevocations(ctx, func(now *revocations) {
 		if r.All {
@@ -124,7 +123,7 @@ func (t *Table) editRevocations(ctx context.Context, edit func(*revocations)) er
 	return disk.Write(filepath.Join(t.home, revocationsFile), append(data, '\n'))
 }
 
-// NamesOf returns what revokes the use of secrets: a name, in every project, or an ID.
+// NamesOf returns the names by which secrets can be revoked: each one's name, which matches in every project, and its ID.
 func NamesOf(entries ...secrets.Entry) (names []string) {
 	for _, entry := range entries {
 		names = append(names, entry.Name, entry.ID())
@@ -132,13 +131,14 @@ func NamesOf(entries ...secrets.Entry) (names []string) {
 	return names
 }
 
-// A stamp changes when any of some names is revoked, whether by file or by socket.
+// A stamp is the revocation state of some names. It changes when any of them is revoked, by file or by socket.
 type stamp struct {
 	tokens string
 	heard  int
 }
 
-// stamper reads the file once, for a caller that holds t.mu. If it cannot be read, no two stamps are alike.
+// stamper reads the file once, and returns a function that makes stamps. The caller must hold t.mu. If the file cannot be
+// read, every stamp is different, so everything counts as revoked.
 func (t *Table) stamper() func(names []string) stamp { return t.stamperOf(t.readRevocations()) }
 
 func (t *Table) stamperOf(r revocations, err error) func(names []string) stamp {
@@ -155,7 +155,7 @@ func (t *Table) stamperOf(r revocations, err error) func(names []string) stamp {
 	}
 }
 
-// Watch returns a function that reports whether any of a scope's names has been revoked since.
+// Watch returns a function that reports whether any of the scope's names was revoked after this call.
 func (t *Table) Watch(s Scope) (revoked func() bool) {
 	now := func() stamp {
 		t.mu.Lock()
@@ -166,7 +166,7 @@ func (t *Table) Watch(s Scope) (revoked func() bool) {
 	return func() bool { return len(s.Names) > 0 && now() != before }
 }
 
-// HoldRevocation makes a revocation wait until resume is called.
+// DelayRevocation makes revocations wait until resume is called.
 func (t *Table) HoldRevocation(s Scope) (resume func()) {
 	if len(s.Names) == 0 {
 		return func() {}
@@ -175,7 +175,7 @@ func (t *Table) HoldRevocation(s Scope) (resume func()) {
 	return t.starting.RUnlock
 }
 
-// Void ends the grants and leases that r names, and tells the commands that it stops to end.
+// Revoke ends this process's grants and leases that r matches, and stops the commands that r must stop.
 func (t *Table) Void(r control.Revocation) control.Revoked {
 	revoked := t.voidGrants(r)
 	revoked.Commands = t.reachHolders(r)
@@ -207,7 +207,7 @@ func (t *Table) voidGrants(r control.Revocation) (revoked control.Revoked) {
 	return revoked
 }
 
-// noticeUntil keeps looking at the file, which has even a revocation that could not be sent.
+// pollUntil calls Poll every second until done is closed. The file has even the revocations that could not be sent.
 func (t *Table) noticeUntil(done <-chan struct{}) {
 	for tick := time.Tick(time.Second); ; {
 		select {
@@ -219,7 +219,7 @@ func (t *Table) noticeUntil(done <-chan struct{}) {
 	}
 }
 
-// Notice ends the leases and commands whose revocation has yet to be heard, as after a suspension.
+// Poll reads the revocations file, and ends the leases and commands whose revocation this process missed, as while it was suspended.
 func (t *Table) Notice() {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -16,13 +16,13 @@ import (
 	"keygrant/secrets"
 )
 
-// StandingPrefix and its ID name a standing grant's record.
+// StandingPrefix, followed by the ID, is the name of a standing grant's record.
 const StandingPrefix = "grant:"
 
-// A Standing grant lets matching calls to a wrapped server go without a prompt.
+// A Standing grant allows matching calls to a wrapped server without a prompt.
 //
-// It is a trust record with a private part that means nothing. Revoking destroys
-// that part, which takes no passphrase, and which no edit of a file undoes.
+// It is a trust record with a private part whose content is not used. Revoking deletes that part. That needs no
+// passphrase, and editing a file cannot undo it.
 type Standing struct {
 	ID     string `json:"id"`
 	Server string `json:"server"`
@@ -67,7 +67,8 @@ func (g Standing) covers(call *Call) bool {
 	return true
 }
 
-// resourceMatches refuses a value that climbs with .., as /project/* must not reach /etc.
+// resourceMatches reports whether an argument matches a pattern. A value with a .. element never does, so that /project/*
+// cannot reach /etc.
 func resourceMatches(pattern string, value json.RawMessage) bool {
 	text := string(value)
 	if text == "" || text == "null" || strings.ContainsAny(text[:1], "[{") {
@@ -80,7 +81,7 @@ func resourceMatches(pattern string, value json.RawMessage) bool {
 	return !climbs && policy.Glob(pattern, text)
 }
 
-// Recorded returns the standing grants in c, whether or not they still hold.
+// RecordedStanding returns the standing grants in c, including expired and revoked ones.
 func Recorded(c *secrets.Catalog) (list []Standing) {
 	for _, name := range c.RecordNames(StandingPrefix) {
 		var g Standing
@@ -91,7 +92,7 @@ func Recorded(c *secrets.Catalog) (list []Standing) {
 	return list
 }
 
-// Standing returns the standing grants that hold.
+// Standing returns the standing grants that are in force.
 func (t *Table) Standing(ctx context.Context, c *secrets.Catalog) []Standing {
 	return t.standing(ctx, c, func(Standing) bool { return true })
 }
@@ -107,7 +108,7 @@ func (t *Table) standing(ctx context.Context, c *secrets.Catalog, wanted func(St
 	return live
 }
 
-// VoidStanding ends the standing grants that r names, and returns how many had held.
+// RevokeStanding ends the standing grants that r matches, and returns how many were in force.
 func (t *Table) VoidStanding(ctx context.Context, r control.Revocation) (voided int, err error) {
 	c, err := t.store.Catalog()
 	if err != nil {

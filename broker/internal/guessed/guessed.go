@@ -1,6 +1,7 @@
-// Package guessed remembers that a reply held part of a secret, until a person replaces it, or is told and allows its use again.
+// Package guessed records that a reply contained part of a secret, so that prompts can warn of it. The record stays until
+// a person replaces the secret, or allows a prompt that shows the warning.
 //
-// Each note is an empty file in the home. It can only add a warning, so it needs no signature.
+// Each record is an empty file in the home. It can only add a warning, so it needs no signature.
 package guessed
 
 import (
@@ -13,12 +14,12 @@ import (
 	"keygrant/secrets"
 )
 
-// path does not go by the version, which an agent can change by having the secret marked as production.
+// path uses the secret's ID and not its version, because an agent can change the version by getting the secret marked as production.
 func path(home, id string) string {
 	return filepath.Join(home, "guessed", fmt.Sprintf("%.16x", sha256.Sum256([]byte(id))))
 }
 
-// Note notes a secret for every process.
+// Note creates the record for a secret. Every process sees it.
 func Note(home, id string) error {
 	if err := os.MkdirAll(filepath.Dir(path(home, id)), 0o700); err != nil {
 		return err
@@ -32,7 +33,7 @@ func Note(home, id string) error {
 	return f.Close()
 }
 
-// Among returns those of entries that are noted.
+// Among returns the entries that have a record.
 func Among(home string, entries []secrets.Entry) []secrets.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e secrets.Entry) bool {
 		_, err := os.Lstat(path(home, e.ID()))
@@ -40,7 +41,7 @@ func Among(home string, entries []secrets.Entry) []secrets.Entry {
 	})
 }
 
-// Forget removes the note of a secret, if it has one.
+// Forget removes a secret's record, if it has one.
 func Forget(home, id string) {
-	_ = os.Remove(path(home, id)) // one that stays only warns again
+	_ = os.Remove(path(home, id)) // if this fails, the next prompt just warns again
 }

@@ -18,10 +18,10 @@ import (
 // Values holds decrypted values by their secrets' IDs.
 type Values = map[string][]byte
 
-// A Power is what an Approval lets its holder do with the key, besides opening its own values.
+// A Capability is what an Approval lets its holder do with the key, besides decrypting its own values.
 type Power int
 
-// The powers.
+// The capabilities.
 const (
 	NoPower Power = iota
 	ChangeStore
@@ -30,34 +30,34 @@ const (
 	SignPass
 )
 
-// A Use is what an Approval is wanted for.
+// A Use says what an Approval is requested for.
 type Use struct {
 	Power   Power
 	Catalog *secrets.Catalog
-	// Entries are the values that it opens.
+	// Entries are the secrets to decrypt.
 	Entries []secrets.Entry
-	// Managers holds, by ID, the program that fetches a value from a password manager.
-	// Without one, such a secret opens as its reference.
+	// Managers maps a secret's ID to the program that fetches its value. If a secret's manager is missing, Open returns the
+	// stored reference and not the value.
 	Managers map[string]*external.Manager
 	// IsApproved reports whether a manager may run before the person is asked. If it is nil, none may.
 	IsApproved func(*external.Manager) bool
 }
 
-// A Sealed is the values of a Use. They cannot be read from it.
+// A Sealed holds the values of a Use. Only Keeper.Open can read them.
 type Sealed struct {
 	use   Use
 	items []secrets.Sealed
-	// fromPeer is the values as `keygrant approve` opened them, for a process with no key.
+	// fromPeer holds the values that `keygrant approve` decrypted for a process that has no key.
 	fromPeer Values
-	// fromManagers is what password managers gave after the approval.
+	// fromManagers holds the values that password managers returned after the approval.
 	fromManagers Values
-	// passRoot is the project that these values are confined to, if a pass releases them.
+	// passRoot is the project directory of the pass that releases these values, if a pass does.
 	passRoot string
-	// failed is set once a command could not give its value again. A pass's shares have the same one.
+	// failed is set when Refresh fails. A pass and the subsets that UnderPass returns share it.
 	failed *atomic.Bool
 }
 
-// UnderPass returns one command's share of a pass's values.
+// UnderPass returns the subset of a pass's values that one command needs.
 func (s *Sealed) UnderPass(root string, entries []secrets.Entry) *Sealed {
 	wanted := map[string]bool{}
 	for _, entry := range entries {
@@ -82,7 +82,7 @@ func (s *Sealed) With(more *Sealed) *Sealed {
 // Fetches reports whether any of the values comes from a password manager.
 func (s *Sealed) Fetches() bool { return len(s.use.Managers) > 0 }
 
-// HasCommands reports whether any of the values is what a command prints. s may be nil.
+// HasCommands reports whether any of the values comes from a command. s may be nil.
 func (s *Sealed) HasCommands() bool {
 	return s != nil && slices.ContainsFunc(s.use.Entries, func(entry secrets.Entry) bool {
 		_, isWanted := s.fromManagers[entry.ID()]
@@ -129,7 +129,7 @@ func (u Use) eachManaged(do func(secrets.Entry, external.Reference, *external.Ma
 	return nil
 }
 
-// decrypt returns the values that open, along with an error if any does not.
+// decrypt returns the values that it can decrypt, and an error if there is one that it cannot.
 func (k *Keeper) decrypt(s *Sealed) (Values, error) {
 	values := Values{}
 	if s.fromPeer != nil || len(s.items) == 0 {
@@ -161,8 +161,8 @@ func (k *Keeper) decrypt(s *Sealed) (Values, error) {
 // An Issuer makes Approvals. The broker has the only one, and uses it in Authorize.
 type Issuer struct{ keeper *Keeper }
 
-// Complete adds to sealed what only an Allow can bring: the values that `keygrant
-// approve` sent with it, and those that password managers hold.
+// Complete adds the values that are available only after an Allow: those that `keygrant approve` sent, and those from
+// password managers.
 func (i Issuer) Complete(ctx context.Context, sealed *Sealed, fromPeer Values) error {
 	sealed.fromPeer, sealed.fromManagers = fromPeer, Values{}
 	if !sealed.Fetches() {
@@ -175,7 +175,7 @@ func (i Issuer) Complete(ctx context.Context, sealed *Sealed, fromPeer Values) e
 	return sealed.fetchWhere(ctx, func(secrets.Entry) bool { return true })
 }
 
-// Refresh returns a grant's or a pass's values with what their commands print now, as a token may have expired since the Allow.
+// Refresh runs the secrets' commands again for a grant or a pass, because a token may have expired since the Allow.
 func (i Issuer) Refresh(ctx context.Context, sealed *Sealed) (*Sealed, error) {
 	fresh := *sealed
 	fresh.fromManagers = maps.Clone(sealed.fromManagers)
@@ -203,14 +203,14 @@ func (s *Sealed) fetchWhere(ctx context.Context, isWanted func(secrets.Entry) bo
 	})
 }
 
-// Approve makes an Approval. sealed is nil if it opens no value.
+// Approve makes an Approval. sealed is nil if it releases no value.
 func (i Issuer) Approve(power Power, sealed *Sealed, done func(error)) *Approval {
 	return &Approval{keeper: i.keeper, power: power, sealed: sealed, done: done}
 }
 
-// An Approval lets one action go ahead. Nil, the zero value and one that is done allow nothing.
+// An Approval lets one action go ahead. A nil, zero or finished Approval allows nothing.
 type Approval struct {
-	// Channel is where a person gave it, or "" if nobody was asked.
+	// Channel is the channel on which a person allowed it, or "" if there was no prompt.
 	Channel string
 
 	keeper *Keeper
@@ -219,7 +219,7 @@ type Approval struct {
 	done   func(error)
 }
 
-// PassRoot returns the project that the approved command must be kept to, or "" if it was not approved by a pass.
+// PassRoot returns the project directory that the command must be confined to, or "" if it does not run under a pass.
 func (a *Approval) PassRoot() string {
 	if a.sealed == nil {
 		return ""
@@ -261,11 +261,11 @@ func (k *Keeper) keyFor(a *Approval, power Power) (*secrets.Key, error) {
 	return k.keyOf(c)
 }
 
-// Change commits an edit of the store. A Draft can be written to, but gives no value.
+// Change commits an edit of the store. edit can write to the Draft, but cannot read a value from it.
 func (k *Keeper) Change(ctx context.Context, a *Approval, edit func(*secrets.Draft) error) error {
 	key, err := k.keyFor(a, ChangeStore)
 	if errors.Is(err, ErrLocked) {
-		return secrets.ErrChanged // it takes another passphrase now
+		return secrets.ErrChanged // the passphrase has changed
 	} else if err != nil {
 		return err
 	}
@@ -281,7 +281,7 @@ func (k *Keeper) ShareKey(a *Approval) (string, error) {
 	return key.Export(), nil
 }
 
-// answers begins what is signed, for each choice that a person has.
+// answerPrefixes has the start of the signed text for each choice that a person can make.
 var answers = map[Power]string{SignAnswer: "allow ", SignPass: "pass "}
 
 // SignAnswer signs what the person chose, Allow or a pass, for the request that waits in another process.
@@ -297,12 +297,12 @@ func (k *Keeper) SignAnswer(a *Approval, request []byte) ([]byte, error) {
 	return key.Sign(answers[power] + string(request)), nil
 }
 
-// IsAnswer reports whether signature came from SignAnswer, under an Approval with that power.
+// IsAnswer reports whether SignAnswer made signature, under an Approval with that capability.
 func IsAnswer(c *secrets.Catalog, power Power, request, signature []byte) bool {
 	return c.Signed(answers[power]+string(request), signature)
 }
 
-// StartAgain is [secrets.Store.StartAgain].
+// StartAgain is [secrets.Store.StartAgain], under an Approval to change the store.
 func (k *Keeper) StartAgain(ctx context.Context, a *Approval) (kept string, err error) {
 	key, err := k.keyFor(a, ChangeStore)
 	if err != nil {

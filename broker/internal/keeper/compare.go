@@ -10,8 +10,8 @@ import (
 	"keygrant/secrets"
 )
 
-// peek returns those of the values that are there and open, for this package to compare.
-// While the key takes a passphrase, none opens.
+// decryptForCompare returns the values that exist and can be decrypted. They must not leave this package. While the home
+// is locked, it returns none.
 func (k *Keeper) peek(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) (Values, error) {
 	if len(entries) == 0 || !k.HasKey(c) {
 		return nil, nil
@@ -21,8 +21,7 @@ func (k *Keeper) peek(ctx context.Context, c *secrets.Catalog, entries []secrets
 	return values, err
 }
 
-// Holds reports, for each ID, whether exactly that value is stored under it. A
-// value that is gone or damaged is not the same.
+// Holds reports, for each ID, whether exactly that value is stored under it. A missing or damaged value does not match.
 func (k *Keeper) Holds(ctx context.Context, values Values) (same map[string]bool, err error) {
 	err = k.store.Settled(func(c *secrets.Catalog) error {
 		var entries []secrets.Entry
@@ -41,7 +40,7 @@ func (k *Keeper) Holds(ctx context.Context, values Values) (same map[string]bool
 	return same, err
 }
 
-// Recognizes reports, for each ID, whether the secret once had exactly that value. While the key takes a passphrase, none had.
+// Recognizes reports, for each ID, whether the secret once had exactly that value. While the home is locked, nothing matches.
 func (k *Keeper) Recognizes(ctx context.Context, c *secrets.Catalog, values Values) (earlier map[string]bool, err error) {
 	if !k.HasKey(c) {
 		return nil, nil
@@ -53,7 +52,7 @@ func (k *Keeper) Recognizes(ctx context.Context, c *secrets.Catalog, values Valu
 	return k.store.AreEarlier(ctx, c, key, values)
 }
 
-// Check returns an error unless every value is there, and opens if the home has no passphrase.
+// Check returns an error if a value is missing. If the home has no passphrase, it also checks that each one decrypts.
 func (k *Keeper) Check(ctx context.Context, c *secrets.Catalog) error {
 	sealed, err := k.Fetch(ctx, Use{Catalog: c, Entries: c.Entries()})
 	if err == nil && !c.HasPassphrase() {
@@ -62,8 +61,8 @@ func (k *Keeper) Check(ctx context.Context, c *secrets.Catalog) error {
 	return err
 }
 
-// UsualBindings says, by ID, what kind of key each value looks like and which hosts it is for, as far as they open.
-// users reads the project of those that are not shared.
+// UsualBindings returns, by ID, the kind of key that each value looks like and the hosts that it is normally for. users
+// reads the project, and is called only for secrets that are not shared.
 func (k *Keeper) UsualBindings(
 	ctx context.Context, c *secrets.Catalog, entries []secrets.Entry, users func() usual.Project,
 ) map[string]usual.Binding {
@@ -80,16 +79,16 @@ func (k *Keeper) UsualBindings(
 	return bindings
 }
 
-// Scrub takes the sealed values out of a request's record, if they were typed into it.
-// While the key takes a passphrase, they cannot be recognised.
+// Scrub removes the sealed values from a request's audit record, in case they were typed into the request. While the home
+// is locked, it cannot recognize them.
 func (k *Keeper) Scrub(sealed *Sealed, request *audit.Record) {
 	values, _ := k.decrypt(sealed)
 	own := fingerprintsOf(sealed.use.Entries, values)
 	request.Command, request.Reason = redact.Scrub(request.Command, own), redact.Scrub(request.Reason, own)
 }
 
-// Fingerprints returns what recognises the values when they are whole, and gives nothing of them away.
-// While the key takes a passphrase, they cannot be recognised.
+// Fingerprints returns fingerprints that match the whole values, and reveal nothing about them. While the home is locked,
+// they match nothing.
 func (k *Keeper) Fingerprints(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) (*redact.Fingerprints, error) {
 	values, err := k.peek(ctx, c, entries)
 	return fingerprintsOf(entries, values), err
@@ -108,8 +107,8 @@ func fingerprintsOf(entries []secrets.Entry, values Values) *redact.Fingerprints
 // PhoneRecord names the record of the paired phone.
 const PhoneRecord = "phone"
 
-// PhonePairing returns what it takes to reach the paired phone. It is kept as a
-// value is, but is keygrant's own, and is needed before there can be an approval.
+// PhonePairing returns the credentials for the paired phone. They are stored like a value. They need no Approval, because
+// keygrant uses them to ask for one.
 func (k *Keeper) PhonePairing(ctx context.Context, c *secrets.Catalog) ([]byte, error) {
 	key, err := k.keyOf(c)
 	if err != nil {
@@ -118,8 +117,8 @@ func (k *Keeper) PhonePairing(ctx context.Context, c *secrets.Catalog) ([]byte, 
 	return k.store.Private(ctx, c, key, PhoneRecord)
 }
 
-// UpdateFingerprints makes the home's fingerprints complete, and adds those of more, if the key is at hand.
-// It only has more masked, so it takes no Approval. It returns an error if they are not complete afterwards.
+// UpdateFingerprints repairs the home's fingerprints and adds those in more, if the key is available. That can only
+// increase masking, so it needs no Approval. It returns an error if the fingerprints are still incomplete.
 func (k *Keeper) UpdateFingerprints(ctx context.Context, more ...redact.KnownValue) error {
 	return k.store.Settled(func(c *secrets.Catalog) error {
 		incomplete := k.store.CheckFingerprints(c)
@@ -134,7 +133,7 @@ func (k *Keeper) UpdateFingerprints(ctx context.Context, more ...redact.KnownVal
 	})
 }
 
-// RecognizeFetched is UpdateFingerprints for after an Allow, which may have brought the key and fetched values.
+// FingerprintFetched calls UpdateFingerprints with the fetched values. Call it after an Allow, which may also unlock the home.
 func (k *Keeper) RecognizeFetched(ctx context.Context, sealed *Sealed) {
 	var fetched []redact.KnownValue
 	for _, entry := range sealed.use.Entries {

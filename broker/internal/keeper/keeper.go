@@ -1,10 +1,11 @@
-// Package keeper holds a home's key. No other package has it, so every way to a
-// decrypted value is here:
+// Package keeper holds a home's key. No other package has it, so every way to a decrypted value is here:
 //
-//   - approval.go has what takes an [Approval]. [Keeper.Open] alone returns values.
-//   - compare.go has what decrypts and returns no value.
-//   - marks.go has the one change that takes no approval: adding the production mark.
-//   - This file has how the key is got, kept and dropped.
+//   - approval.go has the functions that need an [Approval]. Only [Keeper.Open] returns values.
+//   - compare.go has those that decrypt but return no value, and keeps the fingerprints up to date.
+//   - marks.go has the only change that needs no approval: adding the production mark.
+//   - This file loads, keeps and drops the key, and signs with it.
+//
+// A home is locked if its key needs a passphrase that this process has not been given.
 package keeper
 
 import (
@@ -19,23 +20,23 @@ import (
 	"keygrant/secrets"
 )
 
-// ErrLocked means that the key takes a passphrase, which has not been given or was revoked.
+// ErrLocked means that the key needs a passphrase, which was not given or was revoked.
 var ErrLocked = errors.New("the key was revoked in the meantime: ask again")
 
 // A Keeper keeps the home's key once this process has it.
 type Keeper struct {
 	store *secrets.Store
-	// revokedAll returns a text that changes with each `revoke --all`.
+	// revokedAll returns a token that changes with each `revoke --all`.
 	revokedAll func() (string, error)
 
 	mu  sync.Mutex
 	key *secrets.Key
-	// unlockedAt is revokedAll as it was when a passphrase opened the key, or nil if none did.
+	// unlockedAt is the revokedAll token from when a passphrase unlocked the key, or nil if none did.
 	unlockedAt *string
 	voucher    []byte
 }
 
-// New returns a Keeper, and the one Issuer whose Approvals it takes.
+// New returns a Keeper, and the only Issuer whose Approvals it accepts.
 func New(store *secrets.Store, revokedAll func() (string, error)) (*Keeper, Issuer) {
 	k := &Keeper{store: store, revokedAll: revokedAll}
 	return k, Issuer{k}
@@ -70,7 +71,7 @@ func (k *Keeper) hold(key *secrets.Key, unlockedAt *string) {
 	}
 }
 
-// keep holds a key until `revoke --all`.
+// keepUntilRevoked keeps a key until the next `revoke --all`.
 func (k *Keeper) keep(key *secrets.Key, err error) error {
 	if err != nil {
 		return err
@@ -84,7 +85,7 @@ func (k *Keeper) keep(key *secrets.Key, err error) error {
 	return err
 }
 
-// HasKey reports whether the key can be had without a passphrase.
+// HasKey reports whether the key is available without asking for a passphrase.
 func (k *Keeper) HasKey(c *secrets.Catalog) bool {
 	_, err := k.keyOf(c)
 	return !errors.Is(err, ErrLocked)
@@ -99,7 +100,7 @@ func (k *Keeper) Create(ctx context.Context, place secrets.Place, passphrase str
 	return k.keep(key, err)
 }
 
-// TakeKey keeps the key that another process's ShareKey gave.
+// TakeKey keeps the key that ShareKey returned in another process.
 func (k *Keeper) TakeKey(c *secrets.Catalog, text string) error { return k.keep(c.ImportKey(text)) }
 
 // Drop forgets the key.
@@ -109,7 +110,7 @@ func (k *Keeper) Drop() {
 	k.hold(nil, nil)
 }
 
-// Lock returns what lets a channel check the passphrase, or nil if the home has none.
+// Lock returns a Lock with which a channel can check the passphrase, or nil if the home has none.
 func (k *Keeper) Lock(c *secrets.Catalog) approval.Lock {
 	if !c.HasPassphrase() {
 		return nil
@@ -132,21 +133,21 @@ func (l lock) Open(passphrase string) error {
 	return err
 }
 
-// A process shields its memory before it holds the key or a value, and for good,
-// as freed memory is not wiped. Its peers can then no longer see which program it
-// runs. So it keeps a voucher: a signature, by the home's key, that it is keygrant.
+// A process shields its memory before it holds the key or a value. That is permanent, because freed memory is not wiped.
+// Other processes can then no longer see which program it runs. So it keeps an identity proof: a statement that it is
+// keygrant, signed with the home's key.
 
 func vouching(pid int) string { return "keygrant is " + proc.Identity(pid) }
 
-// Vouch returns a voucher for another process.
+// SignIdentity returns an identity proof for another process.
 func (k *Keeper) Vouch(c *secrets.Catalog, pid int) ([]byte, error) { return k.sign(c, vouching(pid)) }
 
-// IsVoucher reports whether voucher is the one for pid.
+// VerifyIdentity reports whether proof is a valid identity proof for pid.
 func IsVoucher(c *secrets.Catalog, pid int, voucher []byte) bool {
 	return c.Signed(vouching(pid), voucher)
 }
 
-// TakeVoucher shields this process, which is about to be sent values or the key.
+// SetIdentityProof verifies and keeps this process's proof, and shields its memory. It comes before any value or key is sent.
 func (k *Keeper) TakeVoucher(c *secrets.Catalog, voucher []byte) error {
 	if !IsVoucher(c, os.Getpid(), voucher) {
 		return errors.New("the voucher was not signed with this home's key")
@@ -158,7 +159,7 @@ func (k *Keeper) TakeVoucher(c *secrets.Catalog, voucher []byte) error {
 	return nil
 }
 
-// Voucher returns this process's voucher, if it has one.
+// IdentityProof returns this process's proof, or nil.
 func (k *Keeper) Voucher() []byte {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -167,7 +168,7 @@ func (k *Keeper) Voucher() []byte {
 
 func seeing(subject, state string) string { return fmt.Sprintf("seen 1 %q %q", subject, state) }
 
-// SignSeen signs that a person has approved a host, script or setting in some state.
+// SignSeen signs a statement that a person approved a host, script or setting in the given state.
 func (k *Keeper) SignSeen(c *secrets.Catalog, subject, state string) ([]byte, error) {
 	return k.sign(c, seeing(subject, state))
 }

@@ -7,9 +7,9 @@ import (
 	"keygrant/secrets"
 )
 
-// Mark gives the production mark to the secrets of c with those IDs, and to any others that are due it.
-// That only tightens, so it takes no Approval. record is called before the change is committed.
-// It returns secrets.ErrChanged if c is no longer the store, and never signs a store that was edited.
+// Mark gives the production mark to the secrets with those IDs, and to any others that need it. That only adds a
+// restriction, so it needs no Approval. record is called before the change is committed. Mark returns secrets.ErrChanged
+// if c is out of date, and it never signs a store that was tampered with.
 func (k *Keeper) Mark(ctx context.Context, c *secrets.Catalog, ids []string, record func(gained []secrets.Entry) error) error {
 	key, err := k.keyOf(c)
 	if err != nil {
@@ -30,8 +30,7 @@ func (k *Keeper) Mark(ctx context.Context, c *secrets.Catalog, ids []string, rec
 	})
 }
 
-// MatchMarked reports, for each ID, whether a secret with the production mark has exactly that value.
-// While the key takes a passphrase, none matches.
+// MatchMarked reports, for each ID, whether a production secret has exactly that value. While the home is locked, nothing matches.
 func (k *Keeper) MatchMarked(ctx context.Context, c *secrets.Catalog, values Values) map[string]bool {
 	if len(values) == 0 {
 		return nil

@@ -1,5 +1,5 @@
-// Package marks finds the stored secrets that a project's files give to production.
-// An agent can edit those files, so they can add the production mark and never take it off.
+// Package marks finds the stored secrets that a project's production files refer to. An agent can edit those files, so
+// they can only add the production mark, and never remove it.
 package marks
 
 import (
@@ -12,10 +12,10 @@ import (
 	"keygrant/secrets"
 )
 
-// isOpen reports whether a file may mark a secret: it has no mark, and no person has taken one off.
+// canMark reports whether a file may mark a secret: it has no mark, and no person has removed its mark.
 func isOpen(e secrets.Entry) bool { return !e.Production && !e.Cleared }
 
-// InFile returns, by line, the IDs of the secrets that are due a mark because f refers to them.
+// InFile returns, by line, the IDs of the secrets that need the mark because f refers to them.
 func InFile(c *secrets.Catalog, f *importer.File) map[*importer.Setting]string {
 	due := map[*importer.Setting]string{}
 	place, signs := plan.At(c, filepath.Dir(f.Path)), importer.ReadProductionHints(f.Path)
@@ -30,7 +30,7 @@ func InFile(c *secrets.Catalog, f *importer.File) map[*importer.Setting]string {
 	return due
 }
 
-// InProject returns the IDs of the secrets that are due a mark in a project. With an error, there may be more.
+// InProject returns the IDs of the secrets that need the mark in a project. If it returns an error, the list may be incomplete.
 func InProject(c *secrets.Catalog, p project.Project) (ids []string, err error) {
 	if !p.IsMarked() {
 		return nil, nil
@@ -58,8 +58,8 @@ func InProject(c *secrets.Catalog, p project.Project) (ids []string, err error) 
 	return ids, err
 }
 
-// ForUpgrade returns the IDs of the secrets that are due a mark in all known projects, if c predates the mark.
-// A project that is unknown or cannot be read now is read before a pass is offered in it.
+// ForUpgrade returns the IDs of the secrets that need the mark in all known projects, if the store is older than the mark.
+// It may skip a project that it cannot read, because each project is read again before a pass is offered.
 func ForUpgrade(c *secrets.Catalog) (ids []string) {
 	if c.HasMarks() {
 		return nil
@@ -73,7 +73,7 @@ func ForUpgrade(c *secrets.Catalog) (ids []string) {
 	return ids
 }
 
-// Records returns what the audit log says of secrets that have gained the mark.
+// Records returns the audit records for secrets that have gained the mark.
 func Records(gained []secrets.Entry) (records []audit.Record) {
 	for _, entry := range gained {
 		records = append(records, audit.Record{Event: audit.Set, Secrets: []string{entry.Label()}, Detail: "marked as production"})
@@ -81,8 +81,9 @@ func Records(gained []secrets.Entry) (records []audit.Record) {
 	return records
 }
 
-// Revoked returns the IDs of the secrets whose grants and passes end, as they have gained the mark that they lacked in before.
-// An upgrade revokes none, which would stop wrapped servers: no pass predates it, and no grant outlives a secret's version.
+// Revoked returns the IDs of the secrets whose grants and passes must end because they gained the mark. An upgrade revokes
+// nothing. That would stop wrapped servers, and it is not needed: there is no pass before an upgrade, and a grant ends
+// when its secret's version changes.
 func Revoked(before *secrets.Catalog, gained []secrets.Entry) (ids []string) {
 	if !before.HasMarks() {
 		return nil

@@ -1,5 +1,5 @@
-// Package pass has every rule of a pass: [Offer] says what one may hold, and [Pass.Check] what it covers.
-// Each returns an error for whatever it cannot vouch for, and an error means a prompt.
+// Package pass has all the rules of a pass. [Offer] decides which secrets a pass may include, and [Pass.Check] which
+// commands it covers. Both return an error when in doubt, and an error leads to a prompt.
 package pass
 
 import (
@@ -20,7 +20,7 @@ import (
 	"keygrant/secrets"
 )
 
-// maxShared is the most text that the shared secrets and their hosts may take, as the prompt never shortens them.
+// maxShared limits the length of the list of shared secrets and their hosts, because the prompt never shortens it.
 const maxShared = approval.MaxSubject / 2
 
 // A Pass lets one server run any ordinary command in one project, with the secrets that its prompt named.
@@ -39,17 +39,17 @@ func (p *Pass) Label() string { return strings.TrimSuffix(p.ProjectName+", "+p.E
 
 // A Policy is what the configs say of passes, for one command.
 type Policy interface {
-	// PassLife is how old a pass may be. It is 0 if they are forbidden.
+	// PassLife returns the maximum age of a pass, or 0 if passes are forbidden.
 	PassLife() time.Duration
-	// LetsPassCover is false for a secret that takes a prompt each time.
+	// LetsPassCover returns false for a secret that needs an approval every time.
 	LetsPassCover(secrets.Entry) bool
 }
 
-// A Command is an agent's request to run one, with all that the rules look at.
+// A Command is an agent's command, with everything that the rules need.
 type Command struct {
 	Plan   *plan.Plan
 	Policy Policy
-	// Report reads the command. It is called only if all else passes.
+	// Report returns the findings about the command. It is slow, so it is called after the other checks.
 	Report func() findings.Report
 }
 
@@ -68,7 +68,7 @@ func (c *Command) checkEligible() error {
 	return nil
 }
 
-// Offer returns the pass that the person may choose at a command, or why there is none.
+// Offer returns the pass to offer in a command's prompt, or an error that says why there is none.
 func Offer(c *Command) (*Pass, error) {
 	if err := c.checkEligible(); err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func Offer(c *Command) (*Pass, error) {
 	}, nil
 }
 
-// secretsFor returns the command's own secrets, and the project's others that may join them.
+// secretsFor returns the command's own secrets, and the project's other secrets that a pass for env may include.
 func (c *Command) secretsFor(env string) ([]secrets.Entry, error) {
 	shared := 0
 	for _, e := range c.Plan.Entries {
@@ -116,7 +116,7 @@ func (c *Command) secretsFor(env string) ([]secrets.Entry, error) {
 		if has(c.Plan.Entries, e) {
 			return false
 		}
-		// A shared secret reaches beyond the project, and a password manager must give up only what was asked for.
+		// Never add a shared secret, which is not limited to this project, or fetch more from a password manager than was asked for.
 		if e.Owner.Project == "" || e.From != "" {
 			return true
 		}
@@ -124,7 +124,7 @@ func (c *Command) secretsFor(env string) ([]secrets.Entry, error) {
 	}), nil
 }
 
-// checkSecret returns an error, to follow the secret's name, if a pass for env may not hold it.
+// checkSecret returns an error if a pass for env may not include the secret. Its text follows the secret's name.
 func (c *Command) checkSecret(e secrets.Entry, env string) error {
 	switch {
 	case !c.Plan.Place.Owns(e):
@@ -141,11 +141,11 @@ func (c *Command) checkSecret(e secrets.Entry, env string) error {
 	return nil
 }
 
-// isTestBeside reports whether a secret's environment is test, and the pass's is development, whose commands may run tests.
+// isTestInDevelopment reports whether a test secret is used under a development pass, whose commands may run tests.
 func isTestBeside(own, env string) bool { return layers.IsTest(own) && layers.IsDevelopment(env) }
 
-// An UnusualError means that a pass has a command's place and secrets, but the command must be read.
-// Another pass would not cover it either.
+// A NeedsReviewError means that a pass covers a command's directory and secrets, but a person must still read the command.
+// A new pass would not cover it either.
 type UnusualError string
 
 func (e UnusualError) Error() string { return string(e) }
@@ -155,8 +155,8 @@ const errDestructive = UnusualError("it looks destructive")
 // ErrElsewhere means that a pass is for another checkout.
 var ErrElsewhere = errors.New("it runs outside the pass's directory")
 
-// Check returns nil if the pass, at its present age, lets the command run without a prompt.
-// wasDenied is set if the person has lately denied it.
+// Check returns nil if the pass, at the given age, lets the command run without a prompt. wasDenied is set if the person
+// recently denied the command.
 func (p *Pass) Check(c *Command, age time.Duration, wasDenied bool) error {
 	if err := c.checkEligible(); err != nil {
 		return err
@@ -166,7 +166,8 @@ func (p *Pass) Check(c *Command, age time.Duration, wasDenied bool) error {
 		return errors.New("the pass is older than the policy allows")
 	case !p.contains(c.Plan):
 		return ErrElsewhere
-	// Another environment's plain settings could aim the same secrets at its servers. These two stay on the person's machine.
+	// Another environment's plain settings could send the same secrets to that environment's servers. Development and test are
+	// exempt, because they stay on the person's machine.
 	case slices.ContainsFunc(append([]string{c.Plan.Place.Env}, c.Plan.Environment.Names...), p.isOther):
 		return errors.New("it is for another environment")
 	}
@@ -188,7 +189,7 @@ func (p *Pass) Check(c *Command, age time.Duration, wasDenied bool) error {
 	return nil
 }
 
-// Admits reports whether a secret that the command makes may join the pass: whether a pass given now would hold it.
+// CanAdd reports whether a secret that the command creates may be added to the pass. It may if a new pass would include it.
 func (p *Pass) Admits(c *Command, made secrets.Entry) bool {
 	if c.checkEligible() != nil || !p.contains(c.Plan) {
 		return false
@@ -211,7 +212,7 @@ func (p *Pass) contains(command *plan.Plan) bool {
 	return filepath.IsLocal(rel) && project.ID == p.ProjectID
 }
 
-// has reports whether entries has this very version of a secret.
+// has reports whether entries contains exactly this version of a secret.
 func has(entries []secrets.Entry, wanted secrets.Entry) bool {
 	return slices.ContainsFunc(entries, func(e secrets.Entry) bool { return e.Version() == wanted.Version() && e.ID() == wanted.ID() })
 }

@@ -17,8 +17,7 @@ import (
 	"keygrant/secrets"
 )
 
-// CallAll sends a message to every process. It returns the replies that came
-// along with an error for those that did not.
+// CallAll sends a message to every process. It returns the replies, and an error for the processes that did not reply.
 func (n *Node) CallAll(ctx context.Context, message control.Message) ([]control.Reply, error) {
 	conns, err := control.DialAll(n.Home)
 	replies, errs := make([]control.Reply, len(conns)), make([]error, len(conns))
@@ -40,7 +39,7 @@ type Peer struct {
 	HasKey bool
 }
 
-// Meet returns the process pid.
+// Connect connects to the process pid, and verifies that it is keygrant.
 func (n *Node) Meet(ctx context.Context, c *secrets.Catalog, pid int) (Peer, error) {
 	peers, err := n.MeetAll(ctx, c, func(other int) bool { return other == pid })
 	if len(peers) == 0 {
@@ -49,7 +48,7 @@ func (n *Node) Meet(ctx context.Context, c *secrets.Catalog, pid int) (Peer, err
 	return peers[0], nil
 }
 
-// MeetAll returns the wanted processes that are keygrant, and why any other was left out.
+// ConnectAll connects to the wanted processes that are keygrant. The error says why one was left out.
 func (n *Node) MeetAll(ctx context.Context, c *secrets.Catalog, wanted func(pid int) bool) (peers []Peer, refused error) {
 	conns, refused := control.DialAll(n.Home)
 	for _, conn := range conns {
@@ -73,11 +72,11 @@ func (n *Node) MeetAll(ctx context.Context, c *secrets.Catalog, wanted func(pid 
 }
 
 func (n *Node) greeting(c *secrets.Catalog) *control.Greeting {
-	hasKey := n.Keeper.HasKey(c) // getting the key makes the voucher
+	hasKey := n.Keeper.HasKey(c) // loading the key also creates the identity proof
 	return &control.Greeting{HasKey: hasKey, Voucher: n.Keeper.Voucher()}
 }
 
-// recognise returns an error unless the other end of conn is keygrant.
+// verifyPeer returns an error unless the other end of conn is keygrant.
 func recognise(c *secrets.Catalog, conn *control.Conn, voucher []byte) error {
 	err := conn.CheckProgram()
 	if errors.Is(err, fs.ErrPermission) && keeper.IsVoucher(c, conn.PID, voucher) {
@@ -86,7 +85,7 @@ func recognise(c *secrets.Catalog, conn *control.Conn, voucher []byte) error {
 	return err
 }
 
-// Shield has a peer shield its memory, before it is sent a value or the key.
+// Shield tells a peer to shield its memory. Call it before sending a value or the key.
 func (n *Node) Shield(ctx context.Context, c *secrets.Catalog, p Peer) error {
 	voucher, err := n.Keeper.Vouch(c, p.PID)
 	if err == nil {
@@ -108,26 +107,26 @@ func (n *Node) Others(ctx context.Context) ([]control.Process, error) {
 	return processes, err
 }
 
-// stopPatience is how long commands have to end. They are killed well within it.
+// stopTimeout is how long to wait for stopped commands to end. They are killed long before that.
 const stopPatience = 15 * time.Second
 
 // A Result is what a revocation did in every process.
 type Result struct {
 	// Voided counts grants.
 	Voided, Passes int
-	// Stopped are the commands that it ended, and Holding those that it names and that still run.
+	// Stopped are the commands that it stopped. Holding are the matching commands that still run.
 	Stopped, Holding []control.Running
 	// Unreached says which processes did not answer. They will find the revocation in the file.
 	Unreached error
 }
 
-// Revoke reaches every process, and waits for the commands that it stops.
+// Revoke sends a revocation to every process, and waits for the commands that it stops.
 func (n *Node) Revoke(ctx context.Context, r control.Revocation) (result Result, err error) {
-	// Either way is enough, so a full disk or a stuck process does not stop the other.
+	// Use both the file and the sockets. Either is enough, so a full disk or a stuck process cannot prevent a revocation.
 	fileErr := n.Grants.Write(ctx, r)
 	replies, callErr := n.CallAll(ctx, control.Message{Revoke: &r})
 	if r.Stop {
-		// Any sooner, and a command could end before its process was asked about it.
+		// Write this after the calls. Otherwise a command could end before its process reports it.
 		fileErr = errors.Join(fileErr, n.Grants.WriteStop(context.WithoutCancel(ctx), r))
 	}
 	result.Unreached = callErr

@@ -1,5 +1,4 @@
-// Package peer is what the keygrant processes of one home say to each other:
-// status, revocation, `approve` and `unlock`.
+// Package peer handles the messages between the keygrant processes of one home: status, revocation, `approve` and `unlock`.
 package peer
 
 import (
@@ -21,7 +20,7 @@ import (
 // ParentName names the program that started this one.
 var ParentName = sync.OnceValue(func() string { return cmp.Or(proc.Name(os.Getppid()), "an unknown program") })
 
-// A Node is this process, among the others.
+// A Node sends and receives this process's messages.
 type Node struct {
 	Home, Role string
 	Server     bool
@@ -30,18 +29,18 @@ type Node struct {
 	Keeper     *keeper.Keeper
 	Grants     *grant.Table
 	Asker      *ask.Asker
-	// Warn tells the person of trouble that stops nothing.
+	// Warn shows the person a warning. It may be nil.
 	Warn func(string)
 
 	mu     sync.Mutex
 	stop   func()
 	warned bool
-	// replying is held for reading until a revocation or a verdict has its reply, as either can end this process.
+	// replying is read-locked until a revocation or an answer has been replied to, because either can end this process.
 	replying sync.RWMutex
 }
 
-// Listen makes this process known to the others, until Close. A process that
-// cannot listen still works, and still obeys revocations, which are a file too.
+// Listen lets other processes reach this one, until Close. If it fails, the process still works, and it still finds
+// revocations in the file.
 func (n *Node) Listen() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -68,7 +67,7 @@ func (n *Node) Close() {
 }
 
 func (n *Node) serve(conn *control.Conn) {
-	// stranger is nil once the other end is known to be keygrant.
+	// unverified is nil once the other end is known to be keygrant.
 	stranger := conn.CheckProgram()
 	for {
 		var message control.Message
@@ -119,7 +118,7 @@ func (n *Node) obey(conn *control.Conn, r control.Revocation) {
 	if r.All {
 		n.Keeper.Drop()
 	}
-	_ = conn.Send(control.Reply{Revoked: n.Grants.Void(r)}) // it holds even if the sender has given up
+	_ = conn.Send(control.Reply{Revoked: n.Grants.Void(r)}) // the revocation applies even if the sender has gone
 }
 
 func (n *Node) take(conn *control.Conn, answer control.Answer) {
@@ -130,10 +129,10 @@ func (n *Node) take(conn *control.Conn, answer control.Answer) {
 	if err != nil {
 		reply.Error = err.Error()
 	}
-	_ = conn.Send(reply) // the answer counts even if the sender has given up
+	_ = conn.Send(reply) // the answer counts even if the sender has gone
 }
 
-// process describes this one. c is nil if the store cannot be read.
+// process describes this process. c is nil if the store cannot be read.
 func (n *Node) process(c *secrets.Catalog) *control.Process {
 	dir, _ := os.Getwd()
 	return &control.Process{

@@ -20,23 +20,23 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// MaxSecrets is the most that one command can have.
+// MaxSecrets is the largest number of secrets that one command can have.
 const MaxSecrets = 1000
 
 // A Binding gives a secret to a command as the variable Var.
 type Binding struct {
 	Var   string
 	Entry secrets.Entry
-	// FileOnly is set if it is only on Var's line in a served file, and the variable is left as it is.
+	// FileOnly is set if the value goes only into a served file, and the variable is not set.
 	FileOnly bool
-	// Production is set if the secret says so, or the file that refers to it does.
+	// Production is set if the secret has the production mark, or if ViaProduction is set.
 	Production bool
-	// ViaProduction is set if that file does.
+	// ViaProduction is set if the reference to the secret is in a production env file.
 	ViaProduction bool
 }
 
 var (
-	// ErrNoSecrets means that a request names no secret, and that none could be worked out.
+	// ErrNoSecrets means that a request names no secret, and keygrant found none for it.
 	ErrNoSecrets = errors.New("no secret is named, and neither the command, the environment nor an env file mentions a stored one")
 	// ErrNothingToRelease means that the command would get what it needs without keygrant.
 	ErrNothingToRelease = errors.New("the command needs no stored secret: its env files refer to none that is not set already")
@@ -51,28 +51,28 @@ func GetsNothing(err error) bool {
 type query struct {
 	names, raw     []string
 	all, mayBeNone bool
-	// isShell is set for a person's shell. inShell is too, and for a command that is to run in one. Neither is served files.
+	// isShell is set for a person's shell. inShell is set for that shell and for a command run in it. Neither gets served files.
 	isShell, inShell bool
 	choice           layers.Choice
 	piped            map[string]string
 }
 
-// wantsFiles reports whether the request asks for whatever its env files refer to.
+// wantsFiles reports whether the request asks for all the secrets that its env files refer to.
 func (q query) wantsFiles() bool { return len(q.names) == 0 || q.all || q.choice.Files != nil }
 
-// A chooser works out a plan's secrets.
+// A chooser selects a plan's secrets.
 type chooser struct {
 	*Plan
 	outer  given
 	layers *layers.Layers
 	places map[string]Place
-	// candidates are the files that layers has asked about serving.
+	// candidates caches the results of canServe, by path.
 	candidates map[string]candidate
 	// referring holds the files whose references set a variable.
 	referring map[string]bool
-	// mentioned are the words of the command, if each may name a shared secret.
+	// mentioned are the command's words. It is nil unless a word may select the shared secret of that name.
 	mentioned []string
-	// inherited is what an outer command has been given.
+	// inherited are the bindings that an outer command already has.
 	inherited []Binding
 	// withheld are the variables of the production secrets that a shell does not get.
 	withheld []string
@@ -81,7 +81,7 @@ type chooser struct {
 	unsure  *layers.AmbiguousError
 }
 
-// newChooser returns one that knows of no env file and no outer command.
+// newChooser returns a chooser with no env files and no outer command.
 func (p *Plan) newChooser() *chooser {
 	return &chooser{
 		Plan: p, layers: &layers.Layers{}, places: map[string]Place{},
@@ -89,7 +89,7 @@ func (p *Plan) newChooser() *chooser {
 	}
 }
 
-// choose binds the secrets that a command names. With no names, and on request, its env files add theirs.
+// choose binds the secrets that a command names. If query.wantsFiles, it also binds those that its env files refer to.
 func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 	q := c.query
 	err := c.readLayers(ctx)
@@ -119,7 +119,7 @@ func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 	return err
 }
 
-// bindAll sets the plan's Bindings, sorted by variable, and what follows from them.
+// bindAll sets the plan's Bindings, sorted by variable, and the fields that depend on them.
 func (c *chooser) bindAll(named map[string]string, implied []string) (err error) {
 	for _, variable := range slices.Sorted(maps.Keys(named)) {
 		err = cmp.Or(err, c.gather(c.bindNamed(variable, named[variable])))
@@ -164,7 +164,7 @@ func (p *Plan) listEntries() {
 	p.Hosts = slices.Compact(slices.Sorted(slices.Values(p.Hosts)))
 }
 
-// chooseRaw works out which bound secrets the request wants unbound.
+// chooseRaw sets Raw to the bound secrets whose raw value the request asks for. It fails if one does not allow that.
 func (p *Plan) chooseRaw() error {
 	for _, wanted := range p.query.raw {
 		meant := slices.DeleteFunc(slices.Clone(p.Bindings), func(b Binding) bool {
@@ -266,7 +266,7 @@ func (c *chooser) implied() (variables []string) {
 	return slices.Compact(variables)
 }
 
-// lentLogins returns the variables of gh that are stored as commands, if the command runs gh.
+// ghLoginVariables returns gh's token variables whose secrets come from a command, if the command runs gh.
 func (c *chooser) lentLogins() []string {
 	if !slices.ContainsFunc(c.Analysis.Calls, func(call shell.Call) bool { return call.Name() == "gh" }) {
 		return nil
@@ -277,7 +277,7 @@ func (c *chooser) lentLogins() []string {
 	})
 }
 
-// wantsShared reports whether a shared secret of this name is wanted, because all are or the command mentions it.
+// wantsShared reports whether a shared secret has this name, and the command mentions it or asks for all.
 func (c *chooser) wantsShared(name string) bool {
 	_, stored := c.Catalog.Entry(name)
 	return stored && (c.query.all || slices.Contains(c.mentioned, name))
@@ -294,11 +294,11 @@ func (c *chooser) bindNamed(variable, address string) error {
 		}
 	}
 	place := c.Place
-	if c.layers.IsDefault { // the name may be that of only one environment's secret
+	if c.layers.IsDefault { // the name may exist in only one environment, which need not be the default
 		place.Env = ""
 	}
 	entry, err := place.Find(cmp.Or(address, variable))
-	// VAR=word reads as an assignment, so a word that is not written like a name is taken for a value.
+	// VAR=word looks like an assignment. If word does not look like a name, it may be a value, and must not be quoted.
 	name := varname.Base(address)
 	if missing, ok := errors.AsType[*MissingError](err); ok && missing.Hint == "" && name != strings.ToUpper(name) {
 		return fmt.Errorf("after %s=, %w", variable, ErrValueAsName)
@@ -317,8 +317,8 @@ func (c *chooser) bindImplied(variable string) error {
 	return err
 }
 
-// bindReference binds a variable as the environment or the env files say, and reports whether they say anything.
-// As with any loader, a value that the caller has set wins over the files, unless insist is set.
+// bindReference binds a variable to the reference in the environment or the env files, and reports whether it found one.
+// As in a loader, a value that the caller has set wins over the files, unless insist is set.
 func (c *chooser) bindReference(variable string, required, insist bool) (bool, error) {
 	inherited, isSet := c.Environ[variable]
 	if reference, refers := dotenv.ParseReference(inherited); refers {
@@ -362,7 +362,7 @@ func (c *chooser) bindFound(b Binding, err error) error {
 	return err
 }
 
-// bind leaves out a secret that the keygrant command around this one has given already.
+// bind adds a binding, unless an outer keygrant command already gave that secret, or a shell may not have it.
 func (c *chooser) bind(b Binding) {
 	b.Production = b.ViaProduction || b.Entry.IsProduction()
 	_, isSet := c.Environ[b.Var]
@@ -377,7 +377,7 @@ func (c *chooser) bind(b Binding) {
 	}
 }
 
-// gather collects what is missing or unsure, so that one message names it all. It returns any other error.
+// collectError keeps MissingErrors and UnsureErrors, so that one message can list them all. It returns any other error.
 func (c *chooser) gather(err error) error {
 	missing, isMissing := errors.AsType[*MissingError](err)
 	unsure, isUnsure := errors.AsType[*layers.AmbiguousError](err)
@@ -396,18 +396,18 @@ func (c *chooser) gather(err error) error {
 	return nil
 }
 
-// An Environment is what a prompt says of the project's environment that a command is in.
+// An Environment describes the project environment that a command runs in, for the prompt.
 type Environment struct {
-	// Names has several only if its programs differ, or if the choice makes no difference.
+	// Names has several names only if the command's programs use different environments, or if the choice does not matter.
 	Names []string
-	// Overruled says what the command gets in place of what it would have chosen, if the request does that.
+	// Overruled is set if the request replaces the environment that the command would have chosen. It describes that.
 	Overruled string
-	// Asks words what else an Allow settles, and Answers are what is then to be remembered.
+	// Remembers describes the choice that an Allow will save, and Answers is what to save, by subject.
 	Asks    string
 	Answers map[string]string
 }
 
-// DefaultSubject is what a project's default environment is remembered under.
+// DefaultSubject returns the key under which the project's default environment is saved.
 func (p Place) DefaultSubject() string { return "default environment of " + p.Project.ID }
 
 // CheckEnv returns an error if the project in dir has no such environment.
@@ -415,8 +415,8 @@ func (p Place) CheckEnv(dir, env string) error {
 	return layers.CheckEnv(layers.Query{Dir: dir, Stored: p.Stored()}, env)
 }
 
-// chooseForCommand binds a command's secrets. Where its env files leave a doubt, it goes by the choice that a person
-// has allowed for this command before.
+// chooseForCommand binds a command's secrets. If its env files are ambiguous, it uses the choice that a person approved
+// for this command before.
 func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 	named, err := parseNames(p.query.names)
 	if err == nil {
@@ -456,7 +456,8 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 	return nil
 }
 
-// words are those of the command and of all that it runs, so that an answer does not outlive a change to a script.
+// commandTexts returns the text of the command and of every call that it makes. A saved choice is keyed by them, so it
+// stops applying when a script changes.
 func (p *Plan) words() []string {
 	words := []string{p.Text}
 	for _, call := range p.Analysis.Calls {
@@ -465,7 +466,7 @@ func (p *Plan) words() []string {
 	return words
 }
 
-// asksOnce reports whether err is a doubt that one answer settles for every run.
+// canSaveChoice reports whether err is an ambiguity that one saved choice resolves for every run.
 func (c *chooser) asksOnce(err error) bool {
 	_, isUnsure := errors.AsType[*layers.AmbiguousError](err)
 	return isUnsure && !c.layers.Varies
@@ -478,7 +479,7 @@ func (p *Plan) recall(subject string) string {
 	return p.Recall(subject)
 }
 
-// defaultEnv returns the environment of a command that names none, or "" if nobody has said.
+// defaultEnv returns the environment for a command that names none, or "" if there is no default.
 func (c *chooser) defaultEnv() string {
 	if c.outer.env != "" {
 		return c.outer.env
@@ -501,7 +502,7 @@ func (c *chooser) describeEnvironment() {
 	if !l.IsDefault {
 		return
 	}
-	// A secret that the request names may be that of another environment.
+	// A named secret may belong to another environment. The prompt must then show that one.
 	for _, b := range c.Bindings {
 		env := b.Entry.Env()
 		if b.ViaProduction && env == "" {
@@ -518,7 +519,7 @@ func (c *chooser) describeEnvironment() {
 	}
 }
 
-// carryPlain sets the chosen environment's plain values, where the command's own environment has a secret.
+// addPlainValues sets the chosen environment's plain values for variables that are secrets in the command's own environment.
 func (c *chooser) carryPlain() {
 	for variable, value := range c.layers.PlainValues {
 		if _, isSet := c.Environ[variable]; !isSet && varname.Check(variable) == nil {

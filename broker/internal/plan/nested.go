@@ -19,7 +19,7 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// given is the environment that a command was run in, and a tag for the secret in each variable.
+// outerCommand describes the keygrant command around this one: its environment, and the version tag of each variable's secret.
 type given struct {
 	env     string
 	secrets map[string]string
@@ -39,7 +39,7 @@ func parseGiven(text string) (g given) {
 	return g
 }
 
-// tagOf changes with a secret's value, and says nothing of it. A project's begins with +.
+// versionTag returns a tag that changes with a secret's value, but reveals nothing about it. For a project's secret, it starts with +.
 func tagOf(e secrets.Entry) string {
 	if e.Owner.Project != "" {
 		return "+" + e.Version()[:8]
@@ -47,7 +47,7 @@ func tagOf(e secrets.Entry) string {
 	return e.Version()[:8]
 }
 
-// key is what a binding is listed under. That of one in a file alone is no variable's name.
+// key returns the binding's key in run.GivenVariable. The key of a file-only binding is not a valid variable name.
 func (b Binding) key() string {
 	if b.FileOnly {
 		return b.Var + "/" + tagOf(b.Entry)
@@ -55,14 +55,15 @@ func (b Binding) key() string {
 	return b.Var
 }
 
-// key is what a served file is listed under.
+// key returns the served file's key in run.GivenVariable.
 func (f ServedFile) key() string { return fmt.Sprintf("/%.6x", sha256.Sum256([]byte(f.Path))) }
 
-// isOfFile reports whether a key stands for what only the command's own namespace has.
+// isFileKey reports whether a key is for something that exists only in the command's own mount namespace.
 func isOfFile(key string) bool { return strings.Contains(key, "/") }
 
-// checkOuterFiles refuses another environment to an exec that cannot see the store. In the files that were
-// served to the outer command it finds values, and so could not tell which variables that environment needs.
+// checkOuterFiles refuses a change of environment in an exec that cannot read the store. That exec sees the outer
+// command's served files, which hold values and not references. So it cannot tell which variables the other environment
+// needs.
 func (c *chooser) checkOuterFiles() error {
 	wasServed := slices.ContainsFunc(slices.Collect(maps.Keys(c.outer.secrets)), isOfFile)
 	if wasServed && !c.Catalog.Exists() && !c.trustsOuter() {
@@ -71,19 +72,21 @@ func (c *chooser) checkOuterFiles() error {
 	return nil
 }
 
-// isFromOuter reports whether the keygrant command around this one has set a variable.
+// isFromOuter reports whether the outer command has set a variable.
 func (c *chooser) isFromOuter(variable string) bool {
 	_, isSet := c.Environ[variable]
 	return isSet && c.outer.secrets[variable] != ""
 }
 
-// trustsOuter reports whether an exec that cannot see the store, as inside a confined command, wants the same environment.
+// trustsOuter reports whether to keep the outer command's values without checking them. That is so if this exec cannot
+// read the store, as inside a confined command, and does not change the environment.
 func (c *chooser) trustsOuter() bool {
 	fitsAny := c.outer.env == "" && !c.outer.hasOwned()
 	return !c.Catalog.Exists() && (fitsAny || !c.changesEnv())
 }
 
-// mayKeepOuter reports whether the outer command's value settles a doubt. A shell's was chosen with no test or build in mind.
+// mayKeepOuter reports whether the outer command's value may be kept when the env files are ambiguous. A shell's values
+// were not chosen for a test or a build, so they may not be kept for those.
 func (c *chooser) mayKeepOuter() bool {
 	return !c.query.inShell || c.Place.Env == c.outer.env && !c.layers.IsTests()
 }
@@ -94,8 +97,8 @@ func (g given) hasOwned() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(g.secrets)), func(tag string) bool { return strings.HasPrefix(tag, "+") })
 }
 
-// dropOuter takes out of the environment the project's secrets that were given for another
-// environment. Then it notes what is given now.
+// dropOuter unsets the project's secrets that an outer command got for another environment. Then it sets run.GivenVariable
+// to the secrets that this command has.
 func (c *chooser) dropOuter(named map[string]string) {
 	tags := map[string]string{}
 	maps.Copy(tags, c.outer.secrets)
@@ -125,17 +128,17 @@ func (c *chooser) dropOuter(named map[string]string) {
 	for _, variable := range slices.Sorted(maps.Keys(tags)) {
 		words = append(words, variable+":"+tags[variable])
 	}
-	// Windows limits a variable's size. Without it, an inner exec only asks again.
+	// Windows limits the size of a variable. If this one is missing, an inner exec just asks again.
 	if text := strings.Join(words, " "); len(text) < 30<<10 && len(tags) > 0 {
 		c.Command.Env = append(c.Command.Env, run.GivenVariable+"="+text)
 	}
 }
 
-// shellKey is listed in run.GivenVariable if the secrets were given to a shell. It counts as a file's key,
-// so that a command with an approval of its own does not inherit it.
+// shellKey is listed in run.GivenVariable if the secrets were given to a shell. It counts as a file key, so that a command
+// with its own approval does not inherit it.
 const shellKey = "/shell"
 
-// An Interactive is what a plan adds for a person's shell.
+// An Interactive holds the parts of a plan that only a person's shell has.
 type Interactive struct {
 	// Env is its environment.
 	Env string
@@ -144,7 +147,7 @@ type Interactive struct {
 	layers          *layers.Layers
 }
 
-// finishShell completes the plan for a shell, once its secrets are bound. bindErr is how that ended.
+// finishShell completes the plan for a shell. bindErr is the result of binding its secrets.
 func (c *chooser) finishShell(bindErr error) error {
 	s := &Interactive{Env: c.layers.ShellEnv(), Withheld: c.withheld, layers: c.layers}
 	if varname.IsProduction(s.Env) && !c.asksForProduction() {
@@ -165,7 +168,7 @@ func (c *chooser) finishShell(bindErr error) error {
 	}
 	c.Interactive, c.Place.Env = s, s.Env
 	project := cmp.Or(c.Catalog.Projects()[c.Place.Project.ID].Name, filepath.Base(c.Dir))
-	// A shell's prompt may expand the variable, and a directory's name may hold anything.
+	// A shell's prompt may expand this variable, and a directory's name may contain any character.
 	label := strings.Map(func(r rune) rune {
 		if varname.IsPart(r) || strings.ContainsRune("-.:", r) {
 			return r
@@ -181,10 +184,10 @@ func (c *chooser) asksForProduction() bool { return varname.IsProduction(c.query
 // CheckProcess returns an error if a process in the shell is for another environment, and so has the wrong values.
 func (p *Plan) CheckProcess(args, env []string) error {
 	environ := Variables(env)
-	if environ[run.ShellVariable] == "" { // an exec or an agent's shell has chosen its variables
+	if environ[run.ShellVariable] == "" { // an exec or an agent's shell chose this process's variables
 		return nil
 	}
-	// The approval has overruled what the shell itself started with.
+	// Ignore the variables that the shell started with, because the approved environment overrides them.
 	maps.DeleteFunc(environ, func(name, value string) bool { return p.Environ[name] == value })
 	other, variable := p.Interactive.layers.Conflict(args, environ)
 	if other == "" {
@@ -194,8 +197,9 @@ func (p *Plan) CheckProcess(args, env []string) error {
 	return fmt.Errorf(text, filepath.Base(layers.WithoutInterpreter(args)[0]), other, variable, p.Interactive.Env)
 }
 
-// chooseInShell plans an exec that is started in a shell. If the shell's variables are all that it needs, it needs no approval.
-// Otherwise it is planned without the shell's project secrets, which would win over its served files.
+// chooseInShell plans an exec that is started in a shell. If the shell already has all that it needs, it needs no
+// approval. Otherwise it is planned without the shell's project secrets, because those variables would win over its served
+// files.
 func (p *Plan) chooseInShell(ctx context.Context, outer given) error {
 	inside := *p
 	inside.query.inShell = true

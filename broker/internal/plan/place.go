@@ -16,15 +16,15 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A Place is a directory from which secrets are named.
+// A Place is a directory and its project. Addresses of secrets are resolved relative to it.
 type Place struct {
 	Catalog *secrets.Catalog
 	Project project.Project
-	// Dir is from the project's root. Env is the environment, if one is known.
+	// Dir is relative to the project's root. Env is the environment, if one is known.
 	Dir, Env string
 }
 
-// At returns the place that dir is. [Place.Kin] says whether the project there is its own.
+// At returns the Place for dir. [Place.RelatedProject] says whether the directory owns the project.
 func At(c *secrets.Catalog, dir string) Place {
 	if resolved, err := disk.RealDir(dir); err == nil {
 		dir = resolved
@@ -39,7 +39,7 @@ func (p Place) Owns(e secrets.Entry) bool {
 	return e.Owner.Project == "" || e.Owner.Project == p.Project.ID
 }
 
-// Address returns the shortest sure way to name a secret from here.
+// Address returns the shortest address that always identifies a secret from this place.
 func (p Place) Address(e secrets.Entry) string {
 	if e.Owner.Project != "" && p.Owns(e) {
 		return e.Owner.File + "/" + e.Name
@@ -47,7 +47,7 @@ func (p Place) Address(e secrets.Entry) string {
 	return e.Address()
 }
 
-// Find returns the secret that a person or an agent means by an address. It may be another project's.
+// Find returns the secret for an address that a person or an agent gave. It may belong to another project.
 func (p Place) Find(address string) (secrets.Entry, error) { return p.find(address, false) }
 
 // FindOwn is Find, but gives another project's secret only if the address names that project.
@@ -64,8 +64,8 @@ func (p Place) find(address string, ownOnly bool) (secrets.Entry, error) {
 	return entry, err
 }
 
-// Follow returns the secret that a reference in one of the project's files means. It is another
-// project's only if it says so. A bare NAME is the shared secret, and failing that the project's own.
+// Follow returns the secret for a reference in one of the project's files. It returns another project's secret only if the
+// reference names that project. A bare NAME means the shared secret if there is one, and otherwise the project's own.
 func (p Place) Follow(file, address string) (secrets.Entry, error) {
 	if entry, stored := p.Catalog.Entry(address); stored && entry.Owner.Project == "" {
 		return entry, nil
@@ -91,7 +91,7 @@ func envOfFile(file string) string {
 	return env
 }
 
-// Stored returns the project's secrets by the path of their file, and whether a line of it refers to each.
+// Stored returns the names of the project's secrets, by the path of their env file. A name maps to true if it has a line there.
 func (p Place) Stored() map[string]map[string]bool {
 	stored := map[string]map[string]bool{}
 	if p.Project.ID == "" {
@@ -112,7 +112,7 @@ func (p Place) Stored() map[string]map[string]bool {
 
 // A MissingError lists secrets that are not stored.
 type MissingError struct {
-	// Addresses are as `keygrant set` takes them.
+	// Addresses are in the form that `keygrant set` accepts.
 	Addresses []string
 	// Hint suggests a stored name that is close. It may be empty.
 	Hint string
@@ -125,11 +125,11 @@ func (e *MissingError) Error() string {
 	return "no secret named " + e.Addresses[0] + " is stored" + e.Hint
 }
 
-// ErrValueAsName does not quote the name, so that no message or record holds it.
+// ErrValueAsName means that a secret's name looks like a value. It does not quote it, so that no message or log contains it.
 var ErrValueAsName = errors.New("no secret has that name, and it looks like a value: " +
 	"give a name from `keygrant list`, or store the value with `keygrant set NAME`")
 
-// Missing returns the error for an address that names nothing.
+// Missing returns the error for an address that matches no secret, with a hint if there is one.
 func (p Place) Missing(address string) error {
 	if keyshape.Scrambled(address) && !project.HoldsSecrets(path.Dir(address)) || keyshape.Find(address) != nil {
 		return ErrValueAsName
@@ -161,31 +161,31 @@ func (p Place) Missing(address string) error {
 	return e
 }
 
-// This file decides whose project a directory is. It is the project's own if it has the project's ID in its
-// marker, and is the directory that stored the secrets. One with only some claim to them must ask a person:
+// A directory owns a project if its marker file has the project's ID, and it is the directory that stored the secrets. A
+// directory that only partly matches needs an approval:
 //
-//	                    has the marker        has no marker, but the path or the origin
-//	the same directory  its own               may be attached
+//	                    has the marker        has no marker, but the same path or origin
+//	the same directory  owns it               may be attached
 //	another directory   a copy; may be split  may be split
 //
-// Splitting gives it a new project with copies of the secrets, so that it can never change those of another directory.
+// Splitting creates a new project with copies of the secrets, so that a directory can never change another one's secrets.
 
-// A Kin is a stored project whose secrets a directory may ask for, though it is not that project's own.
+// A RelatedProject is a stored project that a directory does not own, but whose secrets it may ask for.
 type Kin struct {
 	ID string
 	secrets.Project
 	// Here is the directory that would get the secrets.
 	Here project.Project
-	// IsMarked is set if Here has the project's ID, and so reads its secrets already.
+	// IsMarked is set if Here has the project's ID, and so can already use its secrets.
 	IsMarked bool
-	// IsSame is set unless Here is known to be another directory than the project's.
+	// IsSame is set unless Here is known to be a different directory from the project's.
 	IsSame bool
 }
 
-// IsInPlace reports whether Here has only lost its marker, as far as can be told.
+// IsInPlace reports whether Here seems to be the project's directory with only its marker file missing.
 func (k Kin) IsInPlace() bool { return k.IsSame && k.Root == k.Here.Main }
 
-// resolve gives p the ID that counts in c.
+// withStoredID returns p with its former ID, if it has one and the store does not know its current ID.
 func resolve(c *secrets.Catalog, p project.Project) project.Project {
 	if _, isStored := c.Projects()[p.ID]; !isStored && project.IsID(p.PreviousID) {
 		p.ID = p.PreviousID
@@ -194,7 +194,7 @@ func resolve(c *secrets.Catalog, p project.Project) project.Project {
 	return p
 }
 
-// Checkout returns the directory where a project was last seen, if that still has its ID.
+// Checkout returns the project's last known directory, if that still has the project's ID.
 func Checkout(c *secrets.Catalog, id string) (p project.Project, ok bool) {
 	root := c.Projects()[id].Root
 	if !filepath.IsAbs(root) { // a backup may come from another system
@@ -208,7 +208,8 @@ func Checkout(c *secrets.Catalog, id string) (p project.Project, ok bool) {
 	return p, p.ID == id
 }
 
-// Kin returns nil if the project here is the directory's own, or if it has no claim to any.
+// RelatedProject returns the project that could be attached or split here. It returns nil if the directory owns its
+// project, or matches no stored project.
 func (p Place) Kin() *Kin {
 	id := p.Project.ID
 	known, isStored := p.Catalog.Projects()[id]
@@ -225,15 +226,15 @@ func (p Place) Kin() *Kin {
 	return &Kin{ID: id, Project: known, Here: p.Project, IsMarked: true}
 }
 
-// IsCopy reports whether the directory only carries the ID of a project that is still elsewhere.
-// Anybody can copy the ID's file, so a copy's use of the secrets is warned of.
+// IsCopy reports whether the directory has the ID of a project that still exists elsewhere. Anybody can copy the marker
+// file, so the prompt warns when a copy uses the secrets.
 func (p Place) IsCopy() bool {
 	original, ok := Checkout(p.Catalog, p.Project.ID)
 	return ok && original.Anchor() != p.Project.Anchor() && p.Kin() != nil
 }
 
-// unmarkedKin chooses among the projects that are no longer where they were:
-// one that had this path before one with this origin, and then the latest.
+// findMovedProject looks for a project whose directory no longer has its ID. It prefers one that had this path to one that
+// has this git origin, and then the most recently changed.
 func (p Place) unmarkedKin() *Kin {
 	origin := p.Project.Origin()
 	var byPath, byOrigin []*Kin
@@ -264,12 +265,12 @@ func (p Place) unmarkedKin() *Kin {
 	})
 }
 
-// checkoutAt returns the project that this place would be in if root had a marker, and whether it begins at root.
+// checkoutAt returns the project that this place would be in if root had a marker file, and whether it would start at root.
 func (p Place) checkoutAt(root string) (project.Project, bool) {
 	if root == p.Project.Main {
 		return p.Project, true
 	}
-	// Outside git, only the marker said where the project began.
+	// Outside git, only the marker file showed where the project started.
 	_, isAbove := project.Project{Root: root}.Rel(filepath.Join(p.Project.Root, p.Dir))
 	_, isInside := p.Project.Rel(root)
 	if isAbove && (isInside || !p.Project.IsMarked()) {
@@ -287,7 +288,7 @@ func (p Place) lastStored(id string) (last time.Time) {
 	return last
 }
 
-// AttachHint says that a project's secrets can be attached here, or returns "".
+// AttachHint returns a hint if a project's secrets can be attached here, or "".
 func (p Place) AttachHint() string {
 	if p.Project.Root == "" {
 		return ""

@@ -1,5 +1,5 @@
-// Package plan works out everything about a command that a person will be shown:
-// its secrets, its directory, and the programs and scripts that it resolves to.
+// Package plan turns a request into a [Plan], which has everything that the prompt shows: the command's secrets, its
+// directory, and the programs and scripts that it resolves to.
 package plan
 
 import (
@@ -32,23 +32,24 @@ import (
 // An Input is what the broker adds to any request.
 type Input struct {
 	Catalog *secrets.Catalog
-	// Text is the request as it is shown.
+	// Text is the request as the prompt shows it.
 	Text   string
 	Caller approval.Caller
-	// OwnEnv is the broker's own environment, with which password managers run.
+	// OwnEnv is the broker's own environment. Password managers run with it.
 	OwnEnv []string
 	Home   string
-	// Recall returns what a person has answered before, and PassEnv the environment of the pass for a checkout. Each may return "".
+	// SavedChoice returns the choice that a person approved for a subject. PassEnv returns the environment of the pass for a
+	// project directory. Each returns "" if there is none.
 	Recall, PassEnv func(string) string
-	// HasNamespaces reports whether a command that is confined here gets a mount namespace.
+	// HasNamespaces reports whether confined commands get a mount namespace on this system.
 	HasNamespaces func(context.Context) bool
 }
 
 // A Confinement says how much confinement a request asks for.
 type Confinement int
 
-// What gets no secret is NotConfined. A command that gets one is confined WherePossible, unless it has Waived that.
-// It is Required for what confined code asks for.
+// A command that gets no secret is NotConfined. One that gets a secret is confined WherePossible, or Waived with
+// --unconfined. Confinement is Required if the request comes from confined code.
 const (
 	NotConfined Confinement = iota
 	Waived
@@ -56,14 +57,14 @@ const (
 	Required
 )
 
-// A Plan is a request that has been worked out. Nothing changes it once this package has returned it.
+// A Plan is a fully resolved request. Nothing changes it after this package returns it.
 type Plan struct {
 	Input
-	// Dir is its directory with links resolved, and Environ the environment that it came with.
+	// Dir is the directory, with symlinks resolved. Environ is the environment that the request came with.
 	Dir     string
 	Environ map[string]string
 	Place   Place
-	// Environment is empty unless a project's env files have a say.
+	// Environment is empty unless a project's env files apply.
 	Environment Environment
 	// Server names the MCP server that it starts or connects to, if it does.
 	Server string
@@ -71,29 +72,29 @@ type Plan struct {
 	Target      *origin.Target
 	Confinement Confinement
 	NoRedact    bool
-	// Nested is set for an exec that confined code asks for.
+	// Nested is set for an exec that comes from confined code.
 	Nested bool
 	// Interactive is nil unless it is a person's shell.
 	Interactive *Interactive
-	// NeedsNoApproval is set, along with an error, if it gets no secret and may run all the same.
+	// NeedsNoApproval is set, together with an error, if the request gets no secret but may still run.
 	NeedsNoApproval bool
 
-	// Bindings are what is to be released, and IsImplied is set if the request left that to be worked out.
+	// Bindings are the secrets to release. IsImplied is set if the request did not name them.
 	Bindings  []Binding
 	IsImplied bool
-	// Served are the env files that it sees filled in.
+	// Served are the env files that the command sees with their values filled in.
 	Served []ServedFile
-	// Unserved says of each other file that its secrets come from why that is not filled in.
+	// Unserved lists the other env files that its secrets come from, each with the reason that it is not served.
 	Unserved []string
-	// Dropped says which variables a task runner may keep from its tasks, where no served file makes up for that.
+	// Dropped is a note about variables that a task runner may not pass to its tasks, and that no served file has.
 	Dropped string
-	// Entries are its secrets, each once. NameOf tells apart two of one name.
+	// Entries are its secrets, without duplicates. Use NameOf to distinguish two with the same name.
 	Entries []secrets.Entry
-	// Raw names the bound secrets that are given unbound.
+	// Raw names the bound secrets whose raw value the command gets.
 	Raw []string
-	// Hosts are those that its secrets are for.
+	// Hosts are the hosts that its secrets are bound to.
 	Hosts []string
-	// Managers holds the program that fetches each secret that a password manager keeps.
+	// Managers maps the ID of a secret to the password manager or command that fetches it.
 	Managers map[string]*external.Manager
 
 	// Env is the environment without the secrets.
@@ -103,12 +104,12 @@ type Plan struct {
 	Analysis *command.Analysis
 	// Shipping is nil unless the command gets a placeholder.
 	Shipping *shipping.Command
-	// NoGrantReason says why an Allow cannot be repeated, if it cannot.
+	// NoGrantReason says why an Allow creates no grant. It is empty if it does create one.
 	NoGrantReason string
 	// Pinned is nil if the plan could not be finished.
 	Pinned *Pinned
 
-	// namesakes holds the names that several of its secrets have.
+	// duplicateNames is true for a name that several of its secrets have.
 	namesakes map[string]bool
 	query     query
 	// args is the program. If it is nil, script is run by the system's shell.
@@ -116,7 +117,7 @@ type Plan struct {
 	script string
 }
 
-// begin refuses what could not be shown whole, and finds the request's project.
+// begin starts a plan. It refuses a text that a prompt cannot show in full, and finds the request's project.
 func begin(in Input, dir string, env []string, q query) (*Plan, error) {
 	p := &Plan{Input: in, Dir: dir, Environ: Variables(env), IsImplied: len(q.names) == 0 && !q.all, query: q}
 	p.Command.Env = without(env, run.GivenVariable, run.ShellVariable)
@@ -146,7 +147,7 @@ func without(env []string, variables ...string) []string {
 	})
 }
 
-// resolve works out how the program is started, and what its grant rests on. risk is what Plan.risk returns, or "".
+// resolve finds the program, checks that it can run, and pins what its grant depends on. risk comes from Plan.risk, or is "".
 func (p *Plan) resolve(risk string) (err error) {
 	p.Env = Variables(p.Command.Env)
 	var given []string
@@ -182,7 +183,7 @@ func (p *Plan) resolve(risk string) (err error) {
 	return nil
 }
 
-// Find returns the command, with its program as a PATH finds it.
+// Find returns the command, with its program looked up in path.
 func (p *Plan) Find(path string) (c run.Command, err error) {
 	if c.Args = p.args; c.Args != nil {
 		c.Path, err = run.Find(c.Args[0], p.Dir, path)
@@ -193,7 +194,7 @@ func (p *Plan) Find(path string) (c run.Command, err error) {
 	return c, err
 }
 
-// Shell returns the title of the shell that runs its script, where the same text means different things in different shells.
+// Shell returns the title of the shell that runs the script. It returns "" except on Windows, where the shell varies.
 func (p *Plan) Shell() string {
 	if p.script == "" || runtime.GOOS != "windows" {
 		return ""
@@ -201,7 +202,7 @@ func (p *Plan) Shell() string {
 	return run.SystemShell().Title
 }
 
-// Use returns what an approval of some of the store's secrets must open.
+// Use returns the keeper.Use for releasing the given secrets.
 func (p *Plan) Use(entries []secrets.Entry) keeper.Use {
 	return keeper.Use{Catalog: p.Catalog, Entries: entries, Managers: p.Managers}
 }
@@ -224,7 +225,7 @@ func (p *Plan) Entry(name string) (found secrets.Entry) {
 	return found
 }
 
-// Mentions reports whether the request names a variable, in its list or in its text.
+// Mentions reports whether the request names a variable, in its list of secrets or in its text.
 func (p *Plan) Mentions(variable string) bool {
 	return slices.Contains(p.query.names, variable) || strings.Contains(p.Text, variable)
 }
@@ -237,13 +238,13 @@ func (p *Plan) Binds(variable string) bool {
 // WantsRaw reports whether the request asks for any raw value, even of a secret that is not bound.
 func (p *Plan) WantsRaw() bool { return len(p.query.raw) > 0 }
 
-// Neighbours returns the other secrets that are bound to its hosts, which those hosts could show it.
+// SameHostSecrets returns the other secrets that are bound to the plan's hosts. A reply from those hosts could contain them.
 func (p *Plan) Neighbours() (others []secrets.Entry) {
 	if p.Hosts == nil {
 		return nil
 	}
 	for entry := range p.Catalog.All() {
-		// What is stored of a password manager's value is only a reference.
+		// For a password manager's secret, the store holds only a reference, so there is nothing to mask.
 		if httpproxy.ShareHost(p.Hosts, entry.Hosts) && entry.From == "" && p.Entry(p.NameOf(entry)).ID() != entry.ID() {
 			others = append(others, entry)
 		}
@@ -251,7 +252,7 @@ func (p *Plan) Neighbours() (others []secrets.Entry) {
 	return others
 }
 
-// ValuesOf returns NAME=value for each value that the command inherits for a variable, or is seen to give a program.
+// ValuesOf returns NAME=value for each value of these variables that the command inherits or passes to a program.
 func (p *Plan) ValuesOf(names []string) (pairs []string) {
 	for _, name := range names {
 		pairs = append(pairs, name+"="+p.Env[name])
@@ -265,7 +266,7 @@ func (p *Plan) ValuesOf(names []string) (pairs []string) {
 	return slices.Compact(pairs)
 }
 
-// Asked returns the secrets that the request may have meant, even if the plan could not be finished.
+// RequestedSecrets returns the secrets that the request may have meant, even if the plan is incomplete.
 func (p *Plan) Asked() (entries []secrets.Entry) {
 	byID, place := map[string]secrets.Entry{}, At(p.Catalog, p.Dir)
 	for _, b := range p.Bindings {
@@ -297,7 +298,7 @@ func (p *Plan) UsesProduction() bool {
 // IsForProduction reports whether the command gets a production secret, or runs in the production environment.
 func (p *Plan) IsForProduction() bool { return p.UsesProduction() || varname.IsProduction(p.Place.Env) }
 
-// analyze reads the program, before its secrets are chosen.
+// analyze sets Analysis. It runs before the secrets are chosen.
 func (p *Plan) analyze(ctx context.Context) (err error) {
 	c, env := pin.Invocation{Args: p.args, Script: p.script, Dir: p.Dir, Windows: runtime.GOOS == "windows"}, p.Environ
 	if c.Args == nil {
@@ -336,7 +337,7 @@ func (p *Plan) findManagers() error {
 	return nil
 }
 
-// Variables returns an environment by name.
+// Variables converts a list of NAME=value pairs to a map.
 func Variables(environ []string) map[string]string {
 	env := make(map[string]string, len(environ))
 	for _, pair := range environ {
@@ -372,7 +373,7 @@ func (p *Plan) shipping() *shipping.Command {
 	return c
 }
 
-// Pinned is the state that a command's secrets, programs and scripts were read in.
+// Pinned is the state of a command's secrets, programs and scripts when it was planned.
 type Pinned struct {
 	Hash string
 	// analysis is nil if no program runs here.
@@ -385,7 +386,7 @@ type Pinned struct {
 	served []ServedFile
 }
 
-// Recheck returns an error if a prompt made from that state no longer tells the truth.
+// Recheck returns an error if any of that state has changed, so that the prompt is no longer accurate.
 func (p Pinned) Recheck(ctx context.Context, store *secrets.Store) error {
 	now, err := store.Catalog()
 	if err != nil {
@@ -409,15 +410,15 @@ func (p Pinned) Recheck(ctx context.Context, store *secrets.Store) error {
 		return err
 	}
 	again = again.ForRisk(p.risk, p.root, p.given)
-	lostGrant := p.analysis.NoGrantReason == "" && again.NoGrantReason != "" // as when a start-up file appears that pulls in another
+	lostGrant := p.analysis.NoGrantReason == "" && again.NoGrantReason != "" // for example, a new start-up file loads another
 	if dir, _ := disk.RealDir(again.Dir); dir != again.Dir || again.Pin() != p.Hash || lostGrant {
 		return errors.New("the command's directory, or one of its programs or scripts, changed while the prompt was open, so nothing ran")
 	}
 	return nil
 }
 
-// risk says what makes an agent's request risky, or returns "". Pinning misses the files that
-// a program loads for itself, so a risky request earns a grant only for a plain command.
+// risk returns what makes an agent's request risky, or "". The pin misses files that a program loads itself, so a risky
+// request gets a grant only if it runs no project code.
 func (p *Plan) risk() string {
 	switch {
 	case p.IsForProduction():
@@ -430,14 +431,14 @@ func (p *Plan) risk() string {
 	return ""
 }
 
-// An Origin is what a command that creates a secret works with.
+// An Origin is the context of a command that creates a secret. The new secret inherits it.
 type Origin struct {
-	// Env is the environment that was asked for, or else that of the command's secrets, if they have one.
+	// Env is the requested environment, or else the environment of the command's secrets.
 	Env        string
 	Production bool
 }
 
-// Origin returns what a secret that the command makes comes from.
+// Origin returns the Origin for a secret that the command creates.
 func (p *Plan) Origin() Origin {
 	env := ""
 	for _, b := range p.Bindings {

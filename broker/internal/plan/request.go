@@ -16,27 +16,27 @@ import (
 	"keygrant/secrets"
 )
 
-// In every request, Env is the environment before the secrets are added. Names holds NAME or VAR=NAME,
-// where NAME may be an address. Raw names host-bound secrets whose value the command wants for itself.
+// In every request, Env is the environment before the secrets are added. Names holds NAME or VAR=NAME, where NAME may be
+// an address. Raw names the bound secrets whose raw value the command wants.
 //
-// Each function here returns a plan even with an error, so that the refusal can be logged.
+// Each For function returns a plan even with an error, so that the refusal can be logged.
 
-// An Exec is a person's command. With no Names, they are worked out from Args, Env and the project's env files.
+// An Exec is a person's command. If Names is empty, its secrets are chosen from Args, Env and the project's env files.
 type Exec struct {
 	Args, Env  []string
 	Dir        string
 	Names, Raw []string
-	// Shell is set if Args are the person's shell, in which they will type.
+	// Shell is set if Args start the person's interactive shell.
 	Shell bool
 	// All adds every shared secret.
 	All bool
-	// Choice says which env files count, and Piped holds the text of any that is a pipe.
+	// Choice selects the env files. Piped holds the text of any that is a pipe.
 	Choice   layers.Choice
 	Piped    map[string]string
 	NoRedact bool
-	// Unconfined is the wish to do without confinement, which the prompt warns of.
+	// Unconfined asks to run without confinement. The prompt warns of it.
 	Unconfined bool
-	// Nested is set if confined code asks for it. Kept are then the directories of that code's own files.
+	// Nested is set if the request comes from confined code. Kept then lists that code's private directories.
 	Nested   bool
 	Kept     []string
 	Launcher run.Launcher
@@ -52,7 +52,7 @@ func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	switch {
 	case r.Unconfined:
 		p.Confinement = Waived
-		p.query.mayBeNone = r.Nested // leaving confinement takes an approval by itself
+		p.query.mayBeNone = r.Nested // leaving confinement needs an approval even with no secret
 	case r.Nested:
 		p.Confinement = Required
 	}
@@ -66,7 +66,7 @@ func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	if err == nil {
 		return p, p.resolve("")
 	}
-	if r.Shell { // one with no secret is of no use
+	if r.Shell { // a shell with no secret is useless
 		return p, err
 	}
 	isCIJob := !p.Catalog.Exists() && p.Environ["CI"] != ""
@@ -77,7 +77,7 @@ func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	return p, err
 }
 
-// An Agent is an agent's command. Its secrets are worked out as an Exec's are.
+// An Agent is an agent's command. Its secrets are chosen as for an Exec.
 type Agent struct {
 	// Script is run by the system's shell, unless there are Args.
 	Script     string
@@ -85,14 +85,14 @@ type Agent struct {
 	Dir        string
 	Names, Raw []string
 	Choice     layers.Choice
-	// Unconfined is the agent's wish to do without confinement, which the prompt warns of.
+	// Unconfined asks to run without confinement. The prompt warns of it.
 	Unconfined bool
 	Launcher   run.Launcher
 	Caller     approval.Caller
 }
 
-// ForAgent plans an agent's command. It always needs an approval, or the agent would get a shell outside its sandbox.
-// A command that makes a secret need not use any.
+// ForAgent plans an agent's command. It always needs an approval, because otherwise the agent would get a shell outside
+// its sandbox. If makesSecret is set, the command may use no secret.
 func ForAgent(ctx context.Context, in Input, r Agent, makesSecret bool) (*Plan, error) {
 	p, err := begin(in, r.Dir, r.Env, query{names: r.Names, raw: r.Raw, choice: r.Choice, mayBeNone: makesSecret})
 	p.Confinement, p.args, p.script = WherePossible, r.Args, r.Script
@@ -114,7 +114,7 @@ type Server struct {
 	Args, Env []string
 	Dir       string
 	Names     []string
-	// Confined is set if the agent that asks for it is.
+	// Confined is set if the agent that starts it is confined.
 	Confined bool
 }
 
@@ -139,7 +139,7 @@ func ForServer(ctx context.Context, in Input, r Server) (*Plan, error) {
 	if err := p.analyze(ctx); err != nil {
 		return p, err
 	}
-	// Its env files add no secret, so one that cannot be read is only left as it is.
+	// A server's env files add no secret. If they cannot be read, they are just not served.
 	if r.Confined && c.readLayers(ctx) == nil {
 		if err := c.bindServed(false); err != nil {
 			return p, err
@@ -156,7 +156,7 @@ type Remote struct {
 	Env, Names []string
 }
 
-// ForRemote plans the connection to a remote server. It refuses a bound secret that may not go there.
+// ForRemote plans the connection to a remote server. It refuses a secret that is bound to other hosts.
 func ForRemote(in Input, r Remote) (*Plan, error) {
 	p, err := begin(in, r.Dir, r.Env, query{names: r.Names})
 	p.Server, p.Target = r.Name, r.Target
@@ -197,11 +197,11 @@ func (r Remote) names() (map[string]string, error) {
 	return all, err
 }
 
-// Restrictions returns where a bound secret may go.
+// Restrictions returns a bound secret's hosts and limits.
 func Restrictions(e secrets.Entry) httpproxy.Secret {
 	address := e.Address()
 	if e.IsShared() {
-		address = secrets.SharedPrefix + e.Name // a project may have one of that name
+		address = secrets.SharedPrefix + e.Name // a project may have a secret with the same name
 	}
 	return httpproxy.Secret{
 		Name: e.Name, Address: address,

@@ -18,20 +18,20 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A ServedFile is an env file that the command sees with some of its references turned back into their lines.
+// A ServedFile is an env file that the command sees with some of its references replaced by values.
 type ServedFile struct {
 	served.File
-	// Lines holds the ID of the secret for each of those variables. Each pair is one of the plan's Bindings.
+	// Lines maps each of those variables to its secret's ID. Each pair is one of the plan's Bindings.
 	Lines map[string]string
 }
 
-// A candidate is a file that was asked about, with the reason that it cannot be served, if there is one.
+// A candidate is a cached result of served.Read.
 type candidate struct {
 	file served.File
 	err  error
 }
 
-// canServe returns why the command cannot be served a file, to follow "as". It reads each file once.
+// canServe returns an error if a file cannot be served to the command. It reads each file only once.
 func (c *chooser) canServe(ctx context.Context, path string) error {
 	switch {
 	case c.query.inShell:
@@ -48,7 +48,7 @@ func (c *chooser) canServe(ctx context.Context, path string) error {
 	return c.candidates[path].err
 }
 
-// bindServed sets the plan's Served. If mayAdd is unset, it fills in only the lines of the secrets that are bound already.
+// bindServed sets the plan's Served. If mayAdd is false, it fills in only the secrets that are already bound.
 func (c *chooser) bindServed(mayAdd bool) error {
 	for _, file := range c.layers.Served() {
 		found, isKnown := c.candidates[file.Path]
@@ -84,7 +84,7 @@ func (c *chooser) has(variable string, entry secrets.Entry) bool {
 	return slices.ContainsFunc(c.Bindings, is) || slices.ContainsFunc(c.inherited, is)
 }
 
-// addServed merges a file with one that a link has led to already.
+// addServed adds a file to Served. Two paths that a symlink leads to the same file are merged.
 func (p *Plan) addServed(file ServedFile) {
 	if at := slices.IndexFunc(p.Served, func(other ServedFile) bool { return other.Path == file.Path }); at >= 0 {
 		maps.Copy(p.Served[at].Lines, file.Lines)
@@ -103,7 +103,8 @@ func (p *Plan) FilesOf(b Binding) (paths []string) {
 	return paths
 }
 
-// listUnserved sets the plan's Unserved. Where no command is ever served a file, import has left in it what a reader needs.
+// listUnserved sets the plan's Unserved. It skips the files and systems where serving never applies, because there import
+// has left in the file what its reader needs.
 func (c *chooser) listUnserved(ctx context.Context) {
 	if !confine.ForCommands || c.query.isShell {
 		return
@@ -137,8 +138,8 @@ func (c *chooser) listDropped() {
 	}
 }
 
-// reclaimServed binds again what an outer command was given in a file. A command that is approved
-// by itself starts in a namespace of its own, where the outer command's files are not served.
+// rebindServed binds the secrets that an outer command got in a served file. A command with its own approval starts in a
+// new mount namespace, where the outer command's files are not served.
 func (c *chooser) reclaimServed() {
 	lacksFile := slices.ContainsFunc(c.Served, func(file ServedFile) bool { return c.outer.secrets[file.key()] == "" })
 	if needsOwn := len(c.Bindings) > 0 || c.Nested && lacksFile; !needsOwn {

@@ -15,7 +15,7 @@ var (
 	powerShellVariable = regexp.MustCompile(`(?i)\$\{?env:(\w+)`)
 )
 
-// checkForWindows refuses a command that would run there with the wrong text in place of a secret or an argument.
+// checkForWindows refuses a command that uses another shell's syntax for a secret's variable, or whose arguments Windows would alter.
 func checkForWindows(script string, shell run.Shell, basis *pin.Result, bindings []Binding) error {
 	written := map[string]string{}
 	matches := cmdVariable.FindAllStringSubmatch(script, -1)

@@ -18,10 +18,10 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// MaxOnScreen is how much of a call goes on screen before its largest arguments become documents.
+// MaxOnScreen is the most characters of a call that the prompt shows directly. Beyond that, the largest arguments become documents.
 const MaxOnScreen = 1500
 
-// Call words the prompt for a call to a wrapped server.
+// Call returns the prompt for a call to a wrapped server.
 func Call(call *grant.Call, asker string) (q approval.Request, err error) {
 	q.Question = "Allow this call to the MCP server " + call.Server + "?"
 	q.Subject, q.Documents, err = describeCall(call)
@@ -43,13 +43,12 @@ func Call(call *grant.Call, asker string) (q approval.Request, err error) {
 type argument struct {
 	name  string
 	value jsontext.Value
-	// shown is its line on screen, and weight is the room that takes.
+	// shown is its line on screen, and weight is that line's length.
 	shown  string
 	weight int
 }
 
-// describeCall shows a tool and all its arguments. Escapes are undone, so that a
-// value cannot hide behind \u0072\u006d.
+// describeCall formats a tool's name and all its arguments. It decodes escapes, so that a value cannot hide as \u0072\u006d.
 func describeCall(call *grant.Call) (subject string, documents []approval.Document, err error) {
 	arguments, err := splitArguments(call.Arguments)
 	if err != nil {

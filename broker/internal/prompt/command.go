@@ -1,4 +1,4 @@
-// Package prompt words what a person is asked about a command or a tool call. It decides nothing.
+// Package prompt writes the text of the prompts for commands and tool calls. It makes no decisions.
 package prompt
 
 import (
@@ -17,7 +17,7 @@ import (
 	"keygrant/secrets"
 )
 
-// excerptLines is how much of new and changed scripts is shown in place.
+// excerptLines is how many lines of new and changed scripts the prompt shows directly.
 const excerptLines = 12
 
 // NoPass labels the reason that a prompt offers no pass.
@@ -32,15 +32,15 @@ type Facts struct {
 	Level confine.Level
 }
 
-// A Review is all that keygrant has to say of a request.
+// A Review holds the warnings and notes about a request.
 type Review struct {
 	findings.Report
 	Facts
-	// guessed are the secrets of which it warns that a reply held a part.
+	// guessed are the secrets that a reply contained a part of.
 	guessed []secrets.Entry
 }
 
-// Review looks at a request, in the light of what a person has approved before.
+// Review finds the warnings and notes for a request, comparing it with what a person has approved before.
 func (f Facts) Review() *Review {
 	p := f.Plan
 	v := &Review{Report: f.report(), Facts: f, guessed: guessed.Among(f.Seen.Home, p.Entries)}
@@ -66,8 +66,8 @@ func (f Facts) report() findings.Report {
 	return p.Analysis.Findings(p.Text, p.Env, given, f.Seen.State)
 }
 
-// Accept notes that a person has read the review and allowed it. What it called new is then familiar,
-// and a guess is warned of again only after another.
+// Accept records that a person read the review and allowed it. Its scripts and hosts are then no longer shown as new, and
+// its warnings about guesses are cleared.
 func (v *Review) Accept() {
 	v.Seen.Remember(v.ToRemember)
 	v.Seen.Remember(v.Plan.Environment.Answers)
@@ -79,7 +79,7 @@ func (v *Review) Accept() {
 	}
 }
 
-// warnings say that a protection does not hold.
+// warnings is a list of findings that each say that a protection does not apply.
 type warnings []approval.Finding
 
 func (w *warnings) add(format string, names ...any) {
@@ -96,7 +96,7 @@ func guessedAt(entries []secrets.Entry) (findings warnings) {
 
 const thisRunOnly = "this run only"
 
-// ForExec words the prompt for a person's command.
+// ForExec returns the prompt for a person's command.
 func (v *Review) ForExec() approval.Request { return v.end(v.beginExec("it"), thisRunOnly, "") }
 
 func (v *Review) beginExec(user string) approval.Request {
@@ -109,7 +109,7 @@ func (v *Review) beginExec(user string) approval.Request {
 	return q
 }
 
-// addChosenVariables names those that confined code has set. Any may decide what a program runs, as HOME does for git.
+// addChosenVariables lists the variables that confined code has set. Any of them may change what a program runs, as HOME does for git.
 func addChosenVariables(q *approval.Request, p *plan.Plan) {
 	own := plan.Variables(p.OwnEnv)
 	var names []string
@@ -129,7 +129,7 @@ func addChosenVariables(q *approval.Request, p *plan.Plan) {
 	}
 }
 
-// ForAgent words the prompt for an agent's command, which earns a grant unless there is a reason.
+// ForAgent returns the prompt for an agent's command. An Allow creates a grant unless noGrantReason is set.
 func (v *Review) ForAgent(noGrantReason string) approval.Request {
 	covers := "this command, 15 minutes"
 	if noGrantReason != "" {
@@ -138,7 +138,7 @@ func (v *Review) ForAgent(noGrantReason string) approval.Request {
 	return v.end(v.begin("it"), covers, noGrantReason)
 }
 
-// ForStore words the prompt for an agent's command whose output is to become the secret with that label.
+// ForStore returns the prompt for an agent's command whose output will be stored as the secret with that label.
 func (v *Review) ForStore(label string, warnings []string, joinsPass bool) approval.Request {
 	q := v.begin("it")
 	q.AddFact("Its output", "is stored as the new secret "+label+", and the agent does not see it")
@@ -151,12 +151,12 @@ func (v *Review) ForStore(label string, warnings []string, joinsPass bool) appro
 	return q
 }
 
-// ForServer words the prompt for a wrapped server, here or remote.
+// ForServer returns the prompt for a local or remote wrapped server.
 func (v *Review) ForServer() approval.Request {
 	return v.end(v.begin("the MCP server "+v.Plan.Server), "this server, until it exits", "")
 }
 
-// begin words the question. Beside the command it shows what is new or dangerous, and the rest goes under Details.
+// begin starts a prompt. What is new or dangerous is shown next to the command, and the rest goes under Details.
 func (v *Review) begin(user string) approval.Request {
 	p := v.Plan
 	q := approval.Request{Subject: p.Text, SubjectFirst: true, Danger: v.danger(), TakesNote: true, Details: slices.Clone(v.Details)}
@@ -197,7 +197,7 @@ func (v *Review) danger() string {
 	return strings.Join(words, ", ")
 }
 
-// addScripts shows in place what is new and short. Details has every script, and every change.
+// addScripts shows short new scripts and changes directly. Details has every script and every change.
 func (v *Review) addScripts(q *approval.Request) {
 	room := excerptLines
 	for _, fresh := range v.NewScripts {
@@ -217,7 +217,7 @@ func (v *Review) addScripts(q *approval.Request) {
 	}
 }
 
-// addConfinement says in place where a level falls short, and under Details what it does.
+// addConfinement adds the Confined row. It shows a level's gaps directly, and what the level blocks under Details.
 func addConfinement(q *approval.Request, level confine.Level) {
 	switch level {
 	case "":
@@ -241,7 +241,7 @@ func addAsker(q *approval.Request, asker string, caller approval.Caller) {
 	q.AddClaims(approval.Caller{Reason: caller.Reason})
 }
 
-// unguarded warns of each protection that the request does without.
+// protectionWarnings warns of each protection that the request turns off.
 func unguarded(p *plan.Plan) (findings warnings) {
 	if p.NoRedact {
 		findings.add("Masking is off (--no-redact): whoever reads the output can read the values.")
@@ -281,7 +281,7 @@ func addDelivery(q *approval.Request, p *plan.Plan) {
 		q.AddDetail("Filled in", file.Path+", with "+strings.Join(slices.Sorted(maps.Keys(file.Lines)), ", "))
 	}
 	q.AddFact("Not filled in", strings.Join(p.Unserved, "; "))
-	q.AddList("Fetched", fetched) // that program runs with the vault open
+	q.AddList("Fetched", fetched) // shown directly, because that program runs with the vault unlocked
 }
 
 // goesOnlyTo describes a bound secret's hosts and limits. The text follows the secret's name.
@@ -306,7 +306,7 @@ const (
 	placeholderOnly = "Placeholder only"
 )
 
-// ask words the question, and adds the project, the environment and the secrets.
+// addQuestion sets the question, and adds the project, the environment and the secrets.
 func ask(q *approval.Request, p *plan.Plan, user string) {
 	project := p.Catalog.Projects()[p.Place.Project.ID].Name
 	q.AddFact("Project", project)
@@ -348,7 +348,7 @@ func ask(q *approval.Request, p *plan.Plan, user string) {
 	}
 }
 
-// originOf says where a secret is from, or returns "" if the rows for the project and the environment say it.
+// originOf says where a secret is from. It returns "" if the Project and Environment rows already show that.
 func originOf(b plan.Binding, p *plan.Plan, project string) string {
 	switch {
 	case b.Entry.IsShared() && project != "":
@@ -363,7 +363,7 @@ func originOf(b plan.Binding, p *plan.Plan, project string) string {
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
-// whose warns of secrets that are for production, or are not this project's.
+// secretWarnings warns of secrets that are for production, or that belong to another project or environment.
 func whose(p *plan.Plan) (findings warnings) {
 	for _, b := range p.Bindings {
 		if b.Production {
@@ -383,7 +383,7 @@ func whose(p *plan.Plan) (findings warnings) {
 	return findings
 }
 
-// ForShell words the prompt for a person's shell.
+// ForShell returns the prompt for a person's shell.
 func (v *Review) ForShell() approval.Request {
 	q := v.beginExec("this shell")
 	const warning = "Whatever is typed in this shell gets these secrets. Allow it only if you just ran keygrant exec yourself."
@@ -391,7 +391,7 @@ func (v *Review) ForShell() approval.Request {
 	return v.end(q, "this shell, until it exits", "")
 }
 
-// remoteReport says where a remote server's secrets go, and whether one has never gone there.
+// remoteReport says where a remote server's secrets are sent, and whether that host is new for any of them.
 func (f Facts) remoteReport() findings.Report {
 	p, target := f.Plan, f.Plan.Target
 	report := findings.Report{ToRemember: map[string]string{}}

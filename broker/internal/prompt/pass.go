@@ -10,7 +10,7 @@ import (
 	"keygrant/internal/run/confine"
 )
 
-// Pass words the second prompt. It promises only what confinement and the list of secrets enforce.
+// Pass returns the second prompt, which offers a pass. It promises only what confinement and the list of secrets enforce.
 func Pass(p *pass.Pass, asker string, level confine.Level) *approval.PassOffer {
 	span := approval.Count(int(p.Life/time.Minute), "minute")
 	if p.Life == time.Hour {
@@ -60,11 +60,11 @@ func addPassSecrets(q *approval.Request, p *pass.Pass) {
 	}
 	q.AddLongList(realValues, distinct(held))
 	q.AddList(placeholderOnly, distinct(bound))
-	// These reach beyond the project, so the list is never shortened.
+	// Shared secrets are not limited to this project, so this list is never shortened.
 	q.AddFact("Shared, placeholder only", strings.Join(shared, ", "))
 }
 
-// ExplainPass says, above the other notes, why a command asks although the agent has a pass.
+// ExplainPass adds a first note that says why a command needs a prompt although the agent has a pass.
 func ExplainPass(q *approval.Request, reason error) {
 	why := approval.Fact{Label: "Why it asks", Text: "the current pass does not cover this command: " + reason.Error()}
 	q.Notes = slices.Insert(q.Notes, 0, why)

@@ -18,9 +18,8 @@ import (
 	"keygrant/secrets/external"
 )
 
-// Seen is what a person has approved before, as one small file for each host, script
-// or setting. Each is signed, so that an agent cannot make anything look familiar.
-// One that is lost or forged only makes its subject look new.
+// Seen stores what a person has approved before, in one small file for each host, script or setting. Each file is signed,
+// so that an agent cannot make something look approved. If one is lost or forged, its subject just looks new.
 type Seen struct {
 	Home    string
 	Catalog *secrets.Catalog
@@ -47,7 +46,8 @@ func (s Seen) State(subject string) string {
 	return state
 }
 
-// Remember notes the state of each subject. After its first line that may be a script, with a released value written in it.
+// Remember saves the state of each subject. The text after a state's first line may be a script, so released values are
+// removed from it.
 func (s Seen) Remember(approved map[string]string) {
 	for subject, state := range approved {
 		if first, text, found := strings.Cut(state, "\n"); found {
@@ -57,7 +57,7 @@ func (s Seen) Remember(approved map[string]string) {
 		if err != nil || os.MkdirAll(filepath.Join(s.Home, "seen"), 0o700) != nil {
 			return
 		}
-		// It is made anew, since writing would follow a link that somebody left there.
+		// Remove and create the file, because writing to it would follow a symlink that somebody put there.
 		_ = os.Remove(s.path(subject))
 		if f, err := os.OpenFile(s.path(subject), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 			_, _ = f.Write(append(signature, state...))
@@ -66,7 +66,8 @@ func (s Seen) Remember(approved map[string]string) {
 	}
 }
 
-// subjectOf has a command's HOME, as that decides which login and which configs it finds.
+// subjectOf returns the key under which a manager's approval is saved. For a command it includes HOME, which decides the
+// login and the configs that the command uses.
 func subjectOf(m *external.Manager) string {
 	if m.Command != "" {
 		return "command " + m.Command + "\n" + m.User
@@ -74,7 +75,8 @@ func subjectOf(m *external.Manager) string {
 	return "manager " + m.Path
 }
 
-// HasApproved reports whether a password manager is all the system's, or it or a command is just as a person approved it.
+// HasApproved reports whether a password manager or a command is unchanged since a person approved it. A password manager
+// that has only system files needs no approval.
 func (s Seen) HasApproved(m *external.Manager) bool {
 	if m.Files == nil && m.Command == "" {
 		return true
@@ -83,8 +85,8 @@ func (s Seen) HasApproved(m *external.Manager) bool {
 	return err == nil && s.State(subjectOf(m)) == hash
 }
 
-// Approve notes that a person has allowed these, as they were when they were first hashed.
-// It then guards the files of every stored command.
+// Approve records that a person allowed these managers, with the hashes that the prompt was made from. It then guards the
+// files of every stored command.
 func (s Seen) Approve(managers []*external.Manager) error {
 	for _, m := range managers {
 		if hash, err := m.Hash(); err == nil && !s.HasApproved(m) {
@@ -100,8 +102,8 @@ func (s Seen) Approve(managers []*external.Manager) error {
 	return external.Guard(s.Home, references)
 }
 
-// Unapproved warns of the files that an Allow would let keygrant run. It takes their hash,
-// which must still hold when they run.
+// Unapproved returns warnings about the unapproved files that an Allow would let keygrant run. It hashes them, and they
+// run only if the hash still matches.
 func (s Seen) Unapproved(managers ...*external.Manager) []approval.Finding {
 	var findings warnings
 	for _, m := range managers {
@@ -129,7 +131,7 @@ func (s Seen) Unapproved(managers ...*external.Manager) []approval.Finding {
 	return findings
 }
 
-// AddCommand words the storing of a command as the source of the secret with that label.
+// AddCommand adds to q the warnings for storing a command as the source of the secret with that label.
 func (s Seen) AddCommand(q *approval.Request, label string, m *external.Manager) error {
 	hash, err := m.Hash()
 	if err != nil {
@@ -139,7 +141,7 @@ func (s Seen) AddCommand(q *approval.Request, label string, m *external.Manager)
 	if err != nil {
 		return err
 	}
-	q.AddDetail("Hash for "+label, hash) // so that a change while the person reads asks again
+	q.AddDetail("Hash for "+label, hash) // if the hash changes while the prompt is open, keygrant asks again
 	warn := func(text string) {
 		if !slices.Contains(q.Warnings, text) {
 			q.Warnings = append(q.Warnings, text)
@@ -160,7 +162,7 @@ func (s Seen) AddCommand(q *approval.Request, label string, m *external.Manager)
 	return nil
 }
 
-// managers returns each of the plan's once.
+// managers returns the plan's managers, without duplicates.
 func (v *Review) managers() (managers []*external.Manager) {
 	byID := v.Plan.Managers
 	for _, id := range slices.Sorted(maps.Keys(byID)) {

@@ -10,7 +10,7 @@ import (
 	"keygrant/internal/policy/config"
 )
 
-// Screen refuses a call that the policy denies by name alone.
+// CheckToolName returns an error if the policy denies a tool by its name alone.
 func (cache *PolicyCache) Screen(ctx context.Context, call grant.ToolCall) error {
 	rules, err := cache.In(ctx, call.Dir)
 	tool := policy.Tool{Server: call.Server, Name: call.Name}
@@ -20,7 +20,7 @@ func (cache *PolicyCache) Screen(ctx context.Context, call grant.ToolCall) error
 	return err
 }
 
-// Decide returns a call with the policy's decision, and where to ask. A denial is an error too.
+// Decide returns the call with the policy's decision, and the channels to ask on. If the policy denies it, it also returns an error.
 func (cache *PolicyCache) Decide(ctx context.Context, call grant.ToolCall) (*grant.Call, ask.Route, error) {
 	rules, err := cache.In(ctx, call.Dir)
 	_, unverified := errors.AsType[storeError](err)

@@ -1,5 +1,5 @@
-// Package rules finds the policy that applies in a directory, from the config files
-// and from what a person has trusted, and applies it to commands and tool calls.
+// Package rules loads the policy for a directory, from the config files and the trust records. It applies that policy to
+// commands and tool calls.
 package rules
 
 import (
@@ -21,7 +21,7 @@ import (
 	"keygrant/secrets"
 )
 
-// The names of the trust records. The prefixes are followed by a directory, and by a server's name.
+// The names of the trust records. ProjectPrefix is followed by a directory, and AcceptedPrefix by a server's name.
 const (
 	PersonalRecord = "policy:personal"
 	ProjectPrefix  = "policy:project:"
@@ -32,13 +32,13 @@ const (
 type PolicyCache struct {
 	Home  string
 	Store *secrets.Store
-	// NoPassthrough has a wrapped server's calls go by the default tiers even with no
-	// config. It is set once any config has been seen, since an agent could delete it.
+	// NoPassthrough applies the default tiers to a wrapped server's calls even if there is no config. It is set once any
+	// config has been seen, because an agent could delete that config.
 	NoPassthrough atomic.Bool
 
 	files config.Loader
 	mu    sync.Mutex
-	// verified is the last catalog that passed its check, and records is decoded from it.
+	// verified is the last catalog that was verified. records caches the records decoded from it.
 	verified *secrets.Catalog
 	records  map[string]any
 }
@@ -54,7 +54,7 @@ func record[T any](cache *PolicyCache, name string) T {
 	return decoded
 }
 
-// Files returns the configs that apply in dir, as they are now and with none trusted.
+// Files returns the current configs for dir, without the trusted versions.
 func (cache *PolicyCache) Files(dir string) (p policy.Policy, err error) {
 	var errs [3]error
 	p.System, errs[0] = cache.files.System(config.SystemDir())
@@ -70,12 +70,12 @@ func (cache *PolicyCache) Files(dir string) (p policy.Policy, err error) {
 	return p, nil
 }
 
-// A storeError means that what a person has trusted cannot be checked just now.
+// A storeError means that the trust records cannot be verified at the moment.
 type storeError struct{ error }
 
 func (e storeError) Unwrap() error { return e.error }
 
-// In returns the policy for dir. With a storeError it is the policy as last verified.
+// ForDir returns the policy for dir. With a storeError, it uses the trust records that were last verified.
 func (cache *PolicyCache) In(ctx context.Context, dir string) (policy.Policy, error) {
 	p, err := cache.Files(dir)
 	if err != nil {
@@ -100,7 +100,7 @@ func (cache *PolicyCache) In(ctx context.Context, dir string) (policy.Policy, er
 	return p, err
 }
 
-// Unverified is In without the keychain, for a notice. Nothing is decided by it.
+// Unverified is like ForDir, but does not use the keychain. Use it only for display, never for a decision.
 func (cache *PolicyCache) Unverified(dir string) (policy.Policy, error) {
 	p, err := cache.Files(dir)
 	if c, storeErr := cache.Store.Catalog(); storeErr == nil {
@@ -119,21 +119,21 @@ func routeOf(rules policy.Policy) (route ask.Route) {
 	return route
 }
 
-// A Ruling is what the policy says of a command that it does not refuse.
+// A CommandDecision is the policy's decision on a command that it does not refuse.
 type Ruling struct {
 	Route ask.Route
-	// AlwaysAsks names one of its secrets that takes a prompt each time, if any does.
+	// AlwaysAsks names a secret of the command that needs an approval every time, if there is one.
 	AlwaysAsks string
 
 	place    plan.Place
 	dir      string
 	passLife time.Duration
-	// policies has one for the command's directory, and one for each other that counts and has a config.
+	// policies holds, by directory, the policy of the command's directory and of each other relevant one that has a config.
 	policies map[string]policy.Policy
 }
 
-// ForCommand can only refuse a command, or take its grant or pass away.
-// An agent chooses its directory, so the configs of each secret's own project count too.
+// ForCommand applies the policy to a command. A policy can only refuse the command, or forbid its grant or pass. An agent
+// chooses the directory, so the configs of each secret's own project apply too.
 func (cache *PolicyCache) ForCommand(ctx context.Context, p *plan.Plan) (*Ruling, error) {
 	r := &Ruling{place: p.Place, dir: p.Dir, policies: map[string]policy.Policy{}}
 	if err := r.load(ctx, cache, p.Entries); err != nil {
@@ -186,7 +186,7 @@ func (r *Ruling) load(ctx context.Context, cache *PolicyCache, entries []secrets
 	return nil
 }
 
-// dirsOf returns the directories from a secret's env file up to its project's root, in this checkout and in the first.
+// dirsOf returns the directories from a secret's env file up to its project's root, in this checkout and in the original one.
 func (r *Ruling) dirsOf(e secrets.Entry) (dirs []string) {
 	if e.Owner.Project == "" {
 		return nil
@@ -203,7 +203,7 @@ func (r *Ruling) dirsOf(e secrets.Entry) (dirs []string) {
 	return dirs
 }
 
-// upTo returns dir, and those above it as far as root.
+// upTo returns dir and its parents, up to root.
 func upTo(dir, root string) []string {
 	dirs := []string{dir}
 	for len(dir) > len(root) {
@@ -223,10 +223,10 @@ func (r *Ruling) policiesFor(e secrets.Entry) (policies []policy.Policy) {
 	return policies
 }
 
-// PassLife returns how old a pass may be to cover the command. It is 0 if none may.
+// PassLife returns the maximum age of a pass that covers the command, or 0 if no pass may.
 func (r *Ruling) PassLife() time.Duration { return r.passLife }
 
-// LetsPassCover reports whether a secret may be among those of a pass. Each command under it gets a Ruling of its own.
+// LetsPassCover reports whether a pass may include a secret. The policy is applied again to each command under the pass.
 func (r *Ruling) LetsPassCover(e secrets.Entry) bool {
 	return !slices.ContainsFunc(r.policiesFor(e), func(rules policy.Policy) bool { return !rules.LetsPassCover(e.Name) })
 }
