@@ -44,7 +44,7 @@ linters:
       forbid:
         - {pattern: '^secrets\.(Key(\..*)?|Catalog\.(Key|ImportKey)|Store\.(Create|Change|Private))$', msg: only the keeper holds the key}
         - {pattern: '^external\.Reference\.Fetch$', msg: only the keeper holds a password manager's values}
-        - {pattern: '^grant\.Table\.(Allowed|GivePass)$', msg: only Authorize makes a grant or a pass}
+        - {pattern: '^grant\.Table\.(AddGrant|GivePass)$', msg: only Authorize makes a grant or a pass}
         - {pattern: '^keeper\.(New|Issuer\.[A-Z].*)$', msg: only Authorize makes an Approval}
     errcheck:
       exclude-functions: [golang.org/x/sys/windows.CloseHandle]

@@ -30,7 +30,7 @@ type Reading struct {
 }
 
 // snapshotOf keeps no reference to the plan, because a Snapshot lives as long as the command's result.
-func (b *Broker) readingOf(p *plan.Plan, complete bool) Reading {
+func (b *Broker) snapshotOf(p *plan.Plan, complete bool) Reading {
 	pinned := p.Pinned
 	if pinned == nil {
 		return Reading{}
@@ -41,7 +41,7 @@ func (b *Broker) readingOf(p *plan.Plan, complete bool) Reading {
 // RunAgent runs an agent's command once it is approved. It returns the Snapshot even with an error.
 func (b *Broker) RunAgent(ctx context.Context, r AgentRequest) (run.Exit, Reading, error) {
 	o, err := b.serve(ctx, r, r.Caller, r.Launcher)
-	return o.exit, b.readingOf(o.plan, o.plan.NoGrantReason == ""), err
+	return o.exit, b.snapshotOf(o.plan, o.plan.NoGrantReason == ""), err
 }
 
 func (r AgentRequest) text() string {
@@ -66,22 +66,22 @@ func (AgentRequest) deliver(_ context.Context, r *release) (*delivery, error) {
 	return r.toProgram()
 }
 
-func (AgentRequest) mask(r *release, standIns redact.Held) *redact.Set {
-	return r.forModel(r.outputMask(standIns))
+func (AgentRequest) mask(r *release, placeholders redact.Held) *redact.Set {
+	return r.forModel(r.outputMask(placeholders))
 }
 
 // An agentAction is a job that a grant or a pass may allow.
 type agentAction struct{ *job }
 
 func (a agentAction) noGrantReason() string {
-	if name := a.ruling.AlwaysAsks; name != "" {
+	if name := a.decision.AlwaysAsks; name != "" {
 		return "the policy has " + name + " ask every time"
 	}
 	return a.plan.NoGrantReason
 }
 
 func (j *job) forPass() *pass.Command {
-	return &pass.Command{Plan: j.plan, Policy: j.ruling, Report: func() findings.Report { return j.review().Report }}
+	return &pass.Command{Plan: j.plan, Policy: j.decision, Report: func() findings.Report { return j.review().Report }}
 }
 
 func (a agentAction) Scope() gate.Scope {
@@ -96,7 +96,7 @@ func (a agentAction) Prompt(ctx context.Context) (p approval.Prompt, _ *pass.Pas
 	if uncovered != nil && !errors.Is(uncovered, grant.ErrNoPass) {
 		prompt.ExplainPass(&p.Request, uncovered)
 	}
-	if _, isUnusual := errors.AsType[pass.UnusualError](uncovered); isUnusual {
+	if _, needsReview := errors.AsType[pass.NeedsReviewError](uncovered); needsReview {
 		return p, nil, nil
 	}
 	offer, whyNot := a.offerPass(ctx)

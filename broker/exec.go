@@ -37,7 +37,7 @@ func (b *Broker) Exec(ctx context.Context, r ExecRequest) (run.Exit, error) {
 		if r.Nested {
 			return run.Exit{}, &RunInsideError{Env: o.plan.Command.Env}
 		}
-		return b.runWithout(ctx, o.plan, r.Launcher, nil)
+		return b.runWithoutSecrets(ctx, o.plan, r.Launcher, nil)
 	}
 	for _, entry := range o.plan.Entries {
 		if err == nil && r.NoRedact && o.plan.IsBound(entry) {
@@ -59,7 +59,7 @@ func (b *Broker) ExecInside(ctx context.Context, r ExecRequest) (run.Exit, error
 	if !errors.Is(err, ErrNothingToRelease) {
 		return run.Exit{}, confine.ErrInside
 	}
-	return b.runWithout(ctx, p, r.Launcher, nil)
+	return b.runWithoutSecrets(ctx, p, r.Launcher, nil)
 }
 
 func (r ExecRequest) text() string { return shell.Join(r.Args) }
@@ -70,15 +70,15 @@ func (r ExecRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, error
 
 func (r ExecRequest) action(j *job) (gate.Action, error) {
 	if r.Shell || startsBareShell(j.plan) {
-		j.ruling.Route.LocalOnly = true // only the person who will type in the shell may allow it
+		j.decision.Route.LocalOnly = true // only the person who will type in the shell may allow it
 		return singleAction{j, j.review().ForShell()}, nil
 	}
-	words := j.review().ForExec()
+	request := j.review().ForExec()
 	if hint := unexpandedHint(j.plan); hint != "" {
 		r.Caller.Tell(hint)
-		words.AddFact("Hint", hint)
+		request.AddFact("Hint", hint)
 	}
-	return singleAction{j, words}, nil
+	return singleAction{j, request}, nil
 }
 
 func (r ExecRequest) deliver(ctx context.Context, released *release) (*delivery, error) {
@@ -121,7 +121,7 @@ func (r ExecRequest) withRelay(released *release) (*delivery, error) {
 	return d, nil
 }
 
-func (r ExecRequest) mask(released *release, standIns redact.Held) *redact.Set {
+func (r ExecRequest) mask(released *release, placeholders redact.Held) *redact.Set {
 	switch {
 	case r.NoRedact && r.Shell:
 		return redact.NewSet(nil) // masks nothing, but gives the shell its own terminal
@@ -130,7 +130,7 @@ func (r ExecRequest) mask(released *release, standIns redact.Held) *redact.Set {
 	case released.plan.Hosts == nil:
 		return redact.NewSet(released.held) // this process releases nothing else
 	}
-	return released.outputMask(standIns)
+	return released.outputMask(placeholders)
 }
 
 // unexpandedHint returns a hint if a program gets a secret's variable as literal text, as in `exec -- psql

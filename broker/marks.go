@@ -26,7 +26,7 @@ func (b *Broker) mark(ctx context.Context, c *secrets.Catalog, ids []string) err
 		return err
 	}
 	// Only write the file, which every process reads. A call to this process would wait for the command that is starting.
-	return b.gate.Grants.Write(ctx, control.Revocation{Secrets: revoked})
+	return b.gate.Grants.WriteRevocation(ctx, control.Revocation{Secrets: revoked})
 }
 
 // markPlanned marks the secrets that the command gets through a production env file, if the key is available. Every change

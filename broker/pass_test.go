@@ -212,7 +212,7 @@ func TestRevokingAnyOfItsSecretsEndsAPass(t *testing.T) {
 		if listed := node.Grants.List(); len(listed) != 1 || listed[0].Pass != "shop, development" {
 			t.Fatalf("the table holds %+v", listed)
 		}
-		must(t, node.Grants.Write(t.Context(), revocation))
+		must(t, node.Grants.WriteRevocation(t.Context(), revocation))
 		p.asks(p.agent("app " + strings.Join(revocation.Secrets, "")))
 	}
 }
@@ -252,7 +252,7 @@ func TestAPassAnswersTheRequestsThatWaitBehindIt(t *testing.T) {
 			t.Errorf("%s: got %v", c.script, err)
 		}
 		node := p.Gate()
-		must(t, node.Grants.Write(t.Context(), control.Revocation{Secrets: []string{"A_KEY"}}))
+		must(t, node.Grants.WriteRevocation(t.Context(), control.Revocation{Secrets: []string{"A_KEY"}}))
 	}
 	has(t, drawn(p.prompt(p.agent("sh x.sh"))), "x.sh (new)")
 }

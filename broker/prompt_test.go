@@ -142,6 +142,6 @@ func TestASecretMadeForItsEnvironmentJoinsAPass(t *testing.T) {
 
 	p.passes(p.agent("app 5", with("HOOK_KEY")))
 	node := p.Gate()
-	must(t, node.Grants.Write(t.Context(), control.Revocation{Secrets: []string{"HOOK_KEY"}}))
+	must(t, node.Grants.WriteRevocation(t.Context(), control.Revocation{Secrets: []string{"HOOK_KEY"}}))
 	p.asks(p.agent("app 6", with("A_KEY")))
 }

@@ -51,17 +51,17 @@ func (r RemoteRequest) deliver(ctx context.Context, released *release) (*deliver
 }
 
 // mask covers every value, because a remote server receives the real value even of a bound secret.
-func (RemoteRequest) mask(r *release, standIns redact.Held) *redact.Set {
-	return r.replyMask(r.all, standIns)
+func (RemoteRequest) mask(r *release, placeholders redact.Held) *redact.Set {
+	return r.replyMask(r.all, placeholders)
 }
 
-func (r RemoteRequest) runWithout(ctx context.Context, b *Broker, p *plan.Plan, launcher run.Launcher) (run.Exit, error) {
+func (r RemoteRequest) runWithoutSecrets(ctx context.Context, b *Broker, p *plan.Plan, launcher run.Launcher) (run.Exit, error) {
 	d, err := deliver.ToOrigin(r.Target, nil, httpproxy.Config{Env: p.Environ})
 	if err != nil {
 		return run.Exit{}, err
 	}
 	defer d.Close(false)
-	return startAndWait(ctx, launcher, run.Command{Remote: d.Remote}, b.maskWithout())
+	return startAndWait(ctx, launcher, run.Command{Remote: d.Remote}, b.maskWithoutSecrets())
 }
 
 // untilRevoked is a transport that fails after a revocation. It does not even send the end of the session.
@@ -72,7 +72,7 @@ type untilRevoked struct {
 }
 
 func (u untilRevoked) RoundTrip(r *http.Request) (*http.Response, error) {
-	u.grants.Notice()
+	u.grants.Poll()
 	if cause := context.Cause(u.lease); errors.Is(cause, ErrRevoked) {
 		return nil, cause
 	}

@@ -39,7 +39,7 @@ type Request interface {
 	action(*job) (gate.Action, error)
 	deliver(context.Context, *release) (*delivery, error)
 	// mask returns the mask for the output, or nil for no masking.
-	mask(r *release, standIns redact.Held) *redact.Set
+	mask(r *release, placeholders redact.Held) *redact.Set
 }
 
 // An outcome holds the results of the steps that a request reached. Its plan is never nil.
@@ -109,16 +109,16 @@ func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher r
 func (b *Broker) input(catalog *secrets.Catalog, r Request, caller Caller) plan.Input {
 	return plan.Input{
 		Catalog: catalog, Text: r.text(), Caller: caller, OwnEnv: b.Environ, Home: b.Home, HasNamespaces: b.levels.hasNamespaces,
-		Recall: b.seen(catalog).State, PassEnv: b.gate.Grants.PassEnv,
+		SavedChoice: b.seen(catalog).State, PassEnv: b.gate.Grants.PassEnv,
 	}
 }
 
 // A job is a planned request that the policy does not refuse.
 type job struct {
 	*Broker
-	plan   *plan.Plan
-	trail  *audit.Trail
-	ruling *rules.Ruling
+	plan     *plan.Plan
+	trail    *audit.Trail
+	decision *rules.CommandDecision
 	// level is its confinement level. A pass may confine it further.
 	level confine.Level
 	// review reviews the request on its first call. A command that has a grant never needs that.
@@ -134,12 +134,12 @@ func (b *Broker) decide(ctx context.Context, p *plan.Plan, trail *audit.Trail) (
 	if err != nil {
 		return nil, err
 	}
-	ruling, err := b.gate.Policies.ForCommand(ctx, p)
+	decision, err := b.gate.Policies.ForCommand(ctx, p)
 	if err != nil {
 		return nil, err
 	}
 	facts := prompt.Facts{Plan: p, Seen: b.seen(p.Catalog), Asker: trail.Request.Asker, Level: level}
-	j := &job{Broker: b, plan: p, trail: trail, ruling: ruling, level: level, review: sync.OnceValue(facts.Review)}
+	j := &job{Broker: b, plan: p, trail: trail, decision: decision, level: level, review: sync.OnceValue(facts.Review)}
 	return j, b.markPlanned(ctx, p.Catalog, p)
 }
 
@@ -158,7 +158,7 @@ func (j *job) Scope() gate.Scope {
 	use.IsApproved = j.seen(p.Catalog).HasApproved
 	return gate.Scope{
 		Use: use, Grant: grant.Scope{Key: key, Names: grant.NamesOf(p.Entries...)},
-		Route: j.ruling.Route, Caller: p.Caller, Trail: j.trail,
+		Route: j.decision.Route, Caller: p.Caller, Trail: j.trail,
 	}
 }
 
@@ -167,11 +167,11 @@ func (j *job) Recheck(ctx context.Context) error { return j.plan.Pinned.Recheck(
 // A singleAction always shows a prompt, and an Allow covers one run.
 type singleAction struct {
 	*job
-	words approval.Request
+	request approval.Request
 }
 
 func (a singleAction) Prompt(context.Context) (approval.Prompt, *pass.Pass, error) {
-	return approval.Prompt{Request: a.words}, nil, nil
+	return approval.Prompt{Request: a.request}, nil, nil
 }
 
 // start starts the process, and lists it as running until it ends. It closes d after the process ends, or on an error.
@@ -191,14 +191,14 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 		return nil, err
 	}
 	mask, endServed := watchServed(p, mask)
-	ctx, holder := r.hold(ctx)
-	process.Revocation = run.Revocation{RequestID: r.trail.ID(), Done: holder.Recalled()}
+	ctx, running := r.track(ctx)
+	process.Revocation = run.Revocation{RequestID: r.trail.ID(), Done: running.Stopped()}
 	var printed moved.Excerpt
 	exited, err := launcher.Start(ctx, process, mask.Watched(printed.Add))
 	if err != nil {
 		endWatch(&run.Exit{})
 		endServed()
-		holder.End()
+		running.End()
 		d.Close(false)
 		return nil, err
 	}
@@ -209,7 +209,7 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 		exit := exited()
 		endWatch(&exit)
 		endServed()
-		holder.End()
+		running.End()
 		exit.Confinement, exit.UnderPass = r.confinement.level, r.confinement.passRoot != ""
 		hasFailed := exit.Status != 0 && !exit.Stopped
 		exit.Notes = slices.Concat(exit.Notes, unservedNotes(p, hasFailed), d.Close(hasFailed))
@@ -227,7 +227,7 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 }
 
 // track lists the job as running until End is called. The context ends if a revocation stops the command.
-func (j *job) hold(ctx context.Context) (context.Context, *grant.Holder) {
+func (j *job) track(ctx context.Context) (context.Context, *grant.RunningCommand) {
 	p := j.plan
 	listing := control.Running{
 		ID: j.trail.ID(), Process: os.Getpid(), Command: j.trail.Summary(), Server: p.Server, Dir: p.Dir, Since: time.Now(),
@@ -238,7 +238,7 @@ func (j *job) hold(ctx context.Context) (context.Context, *grant.Holder) {
 		listing.Secrets = append(listing.Secrets, control.Held{Name: entry.Name, Label: entry.Label(), Placeholder: p.IsBound(entry)})
 		names = append(names, grant.NamesOf(entry))
 	}
-	return j.gate.Grants.Hold(ctx, listing, names)
+	return j.gate.Grants.Track(ctx, listing, names)
 }
 
 func (b *Broker) seen(catalog *secrets.Catalog) prompt.Seen {
@@ -304,7 +304,7 @@ func (b *Broker) recordRefusal(trail *audit.Trail, p *plan.Plan, err error) {
 		// This context never asks the person to unlock a keychain.
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
-		own, _ := b.gate.Keeper.Fingerprints(ctx, p.Catalog, p.Asked())
+		own, _ := b.gate.Keeper.Fingerprints(ctx, p.Catalog, p.RequestedSecrets())
 		r := &trail.Request
 		r.Command, r.Reason = redact.Scrub(r.Command, own), redact.Scrub(r.Reason, own)
 		if why := redact.Scrub(err.Error(), own); why != err.Error() {

@@ -20,7 +20,7 @@ type Wrapped interface {
 	Request
 	describe() Server
 	// runWithoutSecrets runs a server that gets no secret, and so needs no approval.
-	runWithout(context.Context, *Broker, *plan.Plan, run.Launcher) (run.Exit, error)
+	runWithoutSecrets(context.Context, *Broker, *plan.Plan, run.Launcher) (run.Exit, error)
 }
 
 // A Server is what a front end needs to know of a wrapped server.
@@ -51,7 +51,7 @@ func (b *Broker) RunServer(ctx context.Context, r Wrapped, caller Caller, launch
 		if err := b.checkMask(); err != nil {
 			return run.Exit{}, err
 		}
-		return r.runWithout(ctx, b, o.plan, launcher)
+		return r.runWithoutSecrets(ctx, b, o.plan, launcher)
 	}
 	return o.exit, err
 }
@@ -84,19 +84,21 @@ func (b *Broker) checkServerFiles() error {
 	return cmp.Or(err, b.checkMask())
 }
 
-func (ServerRequest) mask(r *release, standIns redact.Held) *redact.Set {
-	return r.replyMask(r.held, standIns)
+func (ServerRequest) mask(r *release, placeholders redact.Held) *redact.Set {
+	return r.replyMask(r.held, placeholders)
 }
 
-func (ServerRequest) runWithout(ctx context.Context, b *Broker, p *plan.Plan, launcher run.Launcher) (run.Exit, error) {
-	return b.runWithout(ctx, p, launcher, b.maskWithout())
+func (ServerRequest) runWithoutSecrets(ctx context.Context, b *Broker, p *plan.Plan, launcher run.Launcher) (run.Exit, error) {
+	return b.runWithoutSecrets(ctx, p, launcher, b.maskWithoutSecrets())
 }
 
-// maskWithout returns the mask for a wrapped server that gets no secret.
-func (b *Broker) maskWithout() *redact.Set { return b.forModel(redact.NewSet(nil, redact.Released)) }
+// maskWithoutSecrets returns the mask for a wrapped server that gets no secret.
+func (b *Broker) maskWithoutSecrets() *redact.Set {
+	return b.forModel(redact.NewSet(nil, redact.Released))
+}
 
-// runWithout runs a program that gets no secret, and so needs no approval.
-func (b *Broker) runWithout(ctx context.Context, p *plan.Plan, launcher run.Launcher, mask *redact.Set) (run.Exit, error) {
+// runWithoutSecrets runs a program that gets no secret, and so needs no approval.
+func (b *Broker) runWithoutSecrets(ctx context.Context, p *plan.Plan, launcher run.Launcher, mask *redact.Set) (run.Exit, error) {
 	level, err := b.levels.forPlan(ctx, p)
 	if err != nil {
 		return run.Exit{}, err
@@ -118,7 +120,7 @@ func startAndWait(ctx context.Context, launcher run.Launcher, process run.Comman
 
 // PollRevocations reads the revocations file, and ends the context of any revoked server. That catches a revocation that
 // this process missed, as while it was suspended. A front end calls it before it sends anything to a server.
-func (b *Broker) NoticeRevocations() { b.gate.Grants.Notice() }
+func (b *Broker) NoticeRevocations() { b.gate.Grants.Poll() }
 
 // NoPassthrough applies the default tiers to a wrapped server's calls even if there is no config.
 func (b *Broker) NoPassthrough() { b.gate.Policies.NoPassthrough.Store(true) }

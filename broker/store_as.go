@@ -35,11 +35,11 @@ func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Rea
 	if err := b.Admin.BeforeOutput(ctx, r.Address, r.Dir, r.Caller); err != nil {
 		return run.Exit{}, Reading{}, err
 	}
-	held := &heldOutput{launcher: r.Launcher}
+	held := &bufferedLauncher{launcher: r.Launcher}
 	o, err := b.serve(ctx, r, r.Caller, held)
-	exit, reading := o.exit, b.readingOf(o.plan, false)
+	exit, snapshot := o.exit, b.snapshotOf(o.plan, false)
 	if err != nil {
-		return exit, reading, err
+		return exit, snapshot, err
 	}
 	action := o.action.(storeAction)
 	output := action.output
@@ -49,22 +49,22 @@ func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Rea
 		held.mask = held.mask.With(made)
 		redact.Remember(made)
 	}
-	_, _ = io.WriteString(r.Launcher.Stderr, withoutKeys(held.mask.String(string(held.stderr.data))))
+	_, _ = io.WriteString(r.Launcher.Stderr, maskRandomWords(held.mask.String(string(held.stderr.data))))
 	if exit.Status != 0 || exit.TimedOut || exit.Stopped {
 		exit.Notes = append(exit.Notes, "nothing was stored, and its standard output is withheld")
-		return exit, reading, nil
+		return exit, snapshot, nil
 	}
 	// The command may not be able to create the key again, so store it even if the agent has cancelled.
 	stored, err := b.Admin.StoreOutput(context.WithoutCancel(ctx), output, value, r.Caller)
 	if err != nil {
 		//nolint:errorlint // a denial here does not mean that nothing ran
-		return exit, reading, fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err)
+		return exit, snapshot, fmt.Errorf("the command ran and succeeded, but its output was not stored: %v", err)
 	}
 	exit.Notes = append(exit.Notes, "its standard output is stored as "+stored.Summary())
 	if err := action.joinPasses(ctx, stored.Entry()); err != nil {
 		exit.Notes = append(exit.Notes, "the pass does not cover it: "+err.Error())
 	}
-	return exit, reading, nil
+	return exit, snapshot, nil
 }
 
 func (r StoreRequest) plan(ctx context.Context, in plan.Input) (*plan.Plan, error) {
@@ -84,18 +84,18 @@ func (r StoreRequest) action(j *job) (gate.Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	passes := j.gate.Grants.PassesAdmitting(j.forPass(), output.Entry)
-	words := j.review().ForStore(output.Label, output.Warnings, passes != nil)
+	passes := j.gate.Grants.PassesThatCanAdd(j.forPass(), output.Entry)
+	request := j.review().ForStore(output.Label, output.Warnings, passes != nil)
 	if j.gate.Grants.HasPass() {
-		prompt.ExplainPass(&words, errors.New("it makes a new secret"))
+		prompt.ExplainPass(&request, errors.New("it makes a new secret"))
 	}
-	return storeAction{singleAction{j, words}, output, passes}, nil
+	return storeAction{singleAction{j, request}, output, passes}, nil
 }
 
 // joinPasses adds the new secret to those passes. It checks it again, because its value may show that it is for production.
 func (a storeAction) joinPasses(ctx context.Context, made secrets.Entry) error {
 	for _, p := range a.passes {
-		if !p.Admits(a.forPass(), made) {
+		if !p.CanAdd(a.forPass(), made) {
 			return errors.New("it is for production")
 		}
 		catalog, err := a.gate.Store.Catalog()
@@ -122,11 +122,11 @@ func (r StoreRequest) deliver(ctx context.Context, released *release) (*delivery
 	return r.AgentRequest.deliver(ctx, released)
 }
 
-var token = lazy.Regexp(`[\w+/=.-]{24,}`)
+var longWord = lazy.Regexp(`[\w+/=.-]{24,}`)
 
 // maskRandomWords masks words that look random. A command may have logged its new key, and failed before it printed it.
-func withoutKeys(text string) string {
-	return token().ReplaceAllStringFunc(text, func(word string) string {
+func maskRandomWords(text string) string {
+	return longWord().ReplaceAllStringFunc(text, func(word string) string {
 		if keyshape.LooksRandom(word) {
 			return "[REDACTED]"
 		}
@@ -135,21 +135,21 @@ func withoutKeys(text string) string {
 }
 
 // A bufferedLauncher keeps its command's output in memory, unmasked.
-type heldOutput struct {
+type bufferedLauncher struct {
 	launcher       run.Captured
-	stdout, stderr head
+	stdout, stderr limitedBuffer
 	mask           *redact.Set
 }
 
-func (h *heldOutput) Start(ctx context.Context, c run.Command, mask *redact.Set) (func() run.Exit, error) {
+func (h *bufferedLauncher) Start(ctx context.Context, c run.Command, mask *redact.Set) (func() run.Exit, error) {
 	h.mask, h.launcher.Stdout, h.launcher.Stderr = mask, &h.stdout, &h.stderr
 	return h.launcher.Start(ctx, c, redact.NewSet(nil))
 }
 
 // A limitedBuffer keeps the start of a stream, which is enough to tell whether it is too long for a value.
-type head struct{ data []byte }
+type limitedBuffer struct{ data []byte }
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *limitedBuffer) Write(p []byte) (int, error) {
 	h.data = append(h.data, p[:min(len(p), 2*secrets.MaxValue-len(h.data))]...)
 	return len(p), nil
 }

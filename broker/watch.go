@@ -30,7 +30,7 @@ type newFiles struct {
 	asking  sync.Map
 	pending sync.WaitGroup
 	// unanswered holds the paths whose prompt nobody answered.
-	unclaimed sync.Map
+	unanswered sync.Map
 }
 
 // close cancels the open prompts.
@@ -43,7 +43,7 @@ func (n *newFiles) close() {
 
 // warnings returns a warning for each unanswered file that still exists. Later prompts show them.
 func (n *newFiles) warnings() (lines []string) {
-	for key := range n.unclaimed.Range {
+	for key := range n.unanswered.Range {
 		path := key.(string)
 		if _, err := os.Lstat(path); err == nil {
 			lines = append(lines, approval.Line(path)+" appeared under a pass, and can make other programs run code. Check it.")
@@ -86,7 +86,7 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 	}
 	paths = slices.Compact(paths)
 	list, suffix := strings.Join(paths, ", "), ".keygrant-"+rand.Text()[:6]
-	left := slices.DeleteFunc(paths, func(path string) bool { return r.isCommands(path) && moveAside(path, suffix) == nil })
+	left := slices.DeleteFunc(paths, func(path string) bool { return r.madeByCommand(path) && moveAside(path, suffix) == nil })
 	question := "Move this aside?"
 	outcome := "keygrant cannot tell who made it, so it stays unless the user has it moved aside"
 	advice := "If you or your editor made it, choose Deny, and it stays. Allow adds " + suffix + " to its name."
@@ -118,7 +118,7 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 		}
 		for _, path := range left {
 			if path = firstLink(path); answer != nil {
-				r.newFiles.unclaimed.Store(path, true)
+				r.newFiles.unanswered.Store(path, true)
 				continue
 			}
 			detail := "moved " + path + " to " + path + suffix
@@ -132,7 +132,7 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 }
 
 // madeByCommand reports whether the command clearly created a new file. The kernel does not say who created it.
-func (r *release) isCommands(path string) bool {
+func (r *release) madeByCommand(path string) bool {
 	name := filepath.Base(path)
 	// People and git do not create these in a watched directory, and an editor's next `git status` would use them.
 	if name == "commondir" || name == "HEAD" {

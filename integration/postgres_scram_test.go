@@ -19,7 +19,7 @@ import (
 type unwatched struct{}
 
 func (unwatched) For(life context.Context, _ string) context.Context { return life }
-func (unwatched) Notice()                                            {}
+func (unwatched) Poll()                                              {}
 func (unwatched) EndAccess(string)                                   {}
 func (unwatched) Record(audit.Event, string)                         {}
 

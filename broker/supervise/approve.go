@@ -27,7 +27,7 @@ func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending ap
 	if err != nil {
 		return ending, err
 	}
-	p, err := v.gate.Peers.Meet(ctx, c, pid)
+	p, err := v.gate.Peers.Connect(ctx, c, pid)
 	if err != nil {
 		return ending, err
 	}
@@ -37,13 +37,13 @@ func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending ap
 		return ending, err
 	}
 	offer := reply.Offer
-	use, err := answering(c, p, keeper.SignAnswer, offer.Versions)
+	use, err := useForAnswer(c, p, keeper.SignAnswer, offer.Versions)
 	if err != nil {
 		return ending, err
 	}
 	r := v.gate.NewConfirmation("keygrant approve "+id, use, "")
 	r.Words.Request = offer.Request
-	if use, err := answering(c, p, keeper.SignPass, offer.PassVersions); err != nil {
+	if use, err := useForAnswer(c, p, keeper.SignPass, offer.PassVersions); err != nil {
 		r.Words.Pass = nil
 	} else if r.Words.Pass != nil {
 		r.Pass = &pass.Pass{Use: use}
@@ -72,7 +72,7 @@ func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending ap
 }
 
 // useForAnswer returns the Use for answering p's request. It includes values only if p has no key.
-func answering(c *secrets.Catalog, p peer.Peer, power keeper.Power, versions map[string]string) (keeper.Use, error) {
+func useForAnswer(c *secrets.Catalog, p peer.Peer, power keeper.Power, versions map[string]string) (keeper.Use, error) {
 	use := keeper.Use{Power: power, Catalog: c}
 	for secret, version := range versions {
 		if entry, _ := c.Entry(secret); entry.Version() != version {
@@ -110,7 +110,7 @@ func (v *Supervisor) Unlock(ctx context.Context, server control.Process) (err er
 	if err != nil {
 		return err
 	}
-	p, err := v.gate.Peers.Meet(ctx, c, server.PID)
+	p, err := v.gate.Peers.Connect(ctx, c, server.PID)
 	if err != nil {
 		return err
 	}

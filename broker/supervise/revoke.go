@@ -33,7 +33,7 @@ func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Re
 	r.Secrets = slices.DeleteFunc(slices.Clone(typed), func(name string) bool {
 		return errors.Is(v.checkKnown(name), plan.ErrValueAsName)
 	})
-	standing, unknown := v.gate.Grants.VoidStanding(ctx, r)
+	standing, unknown := v.gate.Grants.RevokeStanding(ctx, r)
 	ended, err = v.gate.Peers.Revoke(ctx, r)
 	// A mistyped name is reported, but the other names are still revoked.
 	ended.Voided += standing
@@ -73,7 +73,7 @@ func (v *Supervisor) checkKnown(names ...string) error {
 	}
 	for _, name := range names {
 		server, _, _ := strings.Cut(name, ".")
-		standing := slices.ContainsFunc(grant.Recorded(c), func(g grant.Standing) bool { return g.ID == name || g.Server == server })
+		standing := slices.ContainsFunc(grant.RecordedStanding(c), func(g grant.Standing) bool { return g.ID == name || g.Server == server })
 		stored := len(c.Named(name)) > 0
 		if !stored && !standing && inventory.Latest(v.gate.Home, server) == nil {
 			return plan.Place{Catalog: c}.Missing(name)

@@ -28,7 +28,7 @@ type Supervisor struct{ gate *gate.Gate }
 func New(g *gate.Gate) *Supervisor { return &Supervisor{g} }
 
 // unansweredWindow is how long an unanswered request stays in a Status.
-const lately = 24 * time.Hour
+const unansweredWindow = 24 * time.Hour
 
 // A Status is the state of a home and of the processes that use it.
 type Status struct {
@@ -70,7 +70,7 @@ func (v *Supervisor) Status(ctx context.Context) (Status, error) {
 			unreached = errors.Join(unreached, fmt.Errorf("running processes may be missing, as keygrant cannot listen here: %w", err))
 		}
 	}
-	s.Unanswered, unread = v.gate.Log.Unanswered(asked.Add(-lately), asked, waitingIn(s.Processes))
+	s.Unanswered, unread = v.gate.Log.Unanswered(asked.Add(-unansweredWindow), asked, waitingIn(s.Processes))
 	s.Phone, s.Standing = ask.PhoneSummary(c), v.gate.Grants.Standing(ctx, c)
 	if phone, err := v.gate.Asker.Phone(ctx); err == nil {
 		s.PhoneTopic = phone.Topic()

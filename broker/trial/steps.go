@@ -55,7 +55,7 @@ func (t *trial) ask(ctx context.Context) (text string, err error) {
 		return "", errors.New("the command ran, and nobody was asked")
 	}
 	if err := t.broker.Channels.Dialog.Check(); err != nil {
-		where += " (no dialog: " + public(err.Error()) + ")"
+		where += " (no dialog: " + anonymize(err.Error()) + ")"
 	}
 	return "you allowed it " + where, nil
 }
@@ -80,7 +80,7 @@ func (t *trial) masked(context.Context) (string, error) {
 
 func (t *trial) confined(ctx context.Context) (string, error) {
 	if level := t.exit.Confinement; level != "" {
-		if !strings.Contains(t.output, homeShut) {
+		if !strings.Contains(t.output, homeBlocked) {
 			return "", fmt.Errorf("the command was not kept from keygrant's home (%s)", level)
 		}
 		// Check that the file exists, because a missing file would also look blocked.
@@ -89,11 +89,11 @@ func (t *trial) confined(ctx context.Context) (string, error) {
 	level, whyNot := confine.Detect(ctx, t.broker.Home)
 	switch {
 	case level != "":
-		return "", limit("single commands are not confined here, but `keygrant confine` passed its test, " + level.Describe())
+		return "", unsupportedError("single commands are not confined here, but `keygrant confine` passed its test, " + level.Describe())
 	case whyNot != nil:
-		return "", limit("nothing can be confined here: " + whyNot.Error())
+		return "", unsupportedError("nothing can be confined here: " + whyNot.Error())
 	}
-	return "", limit("nothing can be confined on this system")
+	return "", unsupportedError("nothing can be confined on this system")
 }
 
 // asksAgain repeats the request, and withdraws it before a prompt is shown.
@@ -135,9 +135,9 @@ func (t *trial) revoke(ctx context.Context) (string, error) {
 }
 
 const (
-	probeWord  = "doctor-probe"
-	secretName = "MADE_UP_SECRET"
-	homeShut   = "home: shut\n"
+	probeWord   = "doctor-probe"
+	secretName  = "MADE_UP_SECRET"
+	homeBlocked = "home: blocked\n"
 )
 
 // Main runs the probe command and exits, if this process was started as the probe. Otherwise it returns. The probe prints
@@ -149,7 +149,7 @@ func Main() {
 	value := os.Getenv(secretName)
 	fmt.Printf("%svalue: %s\n", digestLine(value), value)
 	if readStore(".") != nil {
-		fmt.Print(homeShut)
+		fmt.Print(homeBlocked)
 	}
 	os.Exit(0)
 }

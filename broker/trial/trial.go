@@ -45,13 +45,13 @@ type step struct {
 	name string
 	try  func(context.Context) (string, error)
 	// required is set if the later steps depend on it.
-	vital bool
+	required bool
 }
 
 // An unsupportedError is something that this system cannot do. It is reported as a warning, not a failure.
-type limit string
+type unsupportedError string
 
-func (l limit) Error() string { return string(l) }
+func (l unsupportedError) Error() string { return string(l) }
 
 // Run returns a finding for each step, with nothing private in it. It cleans up even after ctx has ended.
 func Run(ctx context.Context, config Config) ([]doctor.Finding, error) {
@@ -97,7 +97,7 @@ func runSteps(ctx context.Context, steps []step) (findings []doctor.Finding) {
 			return append(findings, finding(s.name, "", errors.New("interrupted")))
 		}
 		findings = append(findings, finding(s.name, text, err))
-		if err != nil && s.vital {
+		if err != nil && s.required {
 			break
 		}
 	}
@@ -108,11 +108,11 @@ func finding(check, text string, err error) doctor.Finding {
 	if err == nil {
 		return doctor.Finding{Check: check, Level: doctor.OK, Text: text}
 	}
-	if _, isLimit := errors.AsType[limit](err); isLimit {
-		return doctor.Finding{Check: check, Level: doctor.Warn, Text: public(err.Error())}
+	if _, isUnsupported := errors.AsType[unsupportedError](err); isUnsupported {
+		return doctor.Finding{Check: check, Level: doctor.Warn, Text: anonymize(err.Error())}
 	}
 	if _, hasNote := errors.AsType[*approval.NoteError](err); hasNote {
 		err = approval.ErrDenied // leave out the note, which may be private
 	}
-	return doctor.Finding{Check: check, Level: doctor.Fail, Text: public(err.Error())}
+	return doctor.Finding{Check: check, Level: doctor.Fail, Text: anonymize(err.Error())}
 }

@@ -39,8 +39,8 @@ type Dialog interface {
 // A Route says where a question may be answered. The zero Route is the default.
 type Route struct {
 	// Order and Timeout replace the default channels and how long each waits.
-	Order    []string
-	Patience time.Duration
+	Order   []string
+	Timeout time.Duration
 	// LocalOnly is set if only a person at this process may answer, and PhoneOnly if only the phone may.
 	LocalOnly, PhoneOnly bool
 }
@@ -108,11 +108,11 @@ func (a *Asker) Ask(ctx context.Context, q *Question) (Answer, error) {
 	q.Prompt.Tracker = approval.NewStatusTracker(a.withdrawing.Go)
 	q.Prompt.Lock = a.Keeper.Lock(q.Use.Catalog)
 	q.Prompt.Ignored = func(why string) { q.recordIgnored(phoneChannel, why) }
-	waiter, err := a.enter(q)
+	waiter, err := a.addWaiter(q)
 	if err != nil {
 		return Answer{}, err
 	}
-	defer a.leave(waiter)
+	defer a.removeWaiter(waiter)
 	if err := q.Trail.Add(); err != nil {
 		return Answer{}, err
 	}
@@ -210,7 +210,7 @@ type waiter struct {
 	left        chan struct{}
 }
 
-func (a *Asker) enter(q *Question) (*waiter, error) {
+func (a *Asker) addWaiter(q *Question) (*waiter, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.waiters) >= maxWaiting {
@@ -221,13 +221,13 @@ func (a *Asker) enter(q *Question) (*waiter, error) {
 	return w, nil
 }
 
-func (a *Asker) move(w *waiter, channels []string, fromApprove chan reply) {
+func (a *Asker) updateWaiter(w *waiter, channels []string, fromApprove chan reply) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	w.channels, w.fromApprove = channels, fromApprove
 }
 
-func (a *Asker) leave(w *waiter) {
+func (a *Asker) removeWaiter(w *waiter) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	close(w.left)
@@ -290,7 +290,7 @@ func versionsOf(use keeper.Use) map[string]string {
 }
 
 // Submit delivers an answer from `keygrant approve`, which runs as pid. It returns how the request ended.
-func (a *Asker) Take(answer control.Answer, pid int) (approval.Status, error) {
+func (a *Asker) Submit(answer control.Answer, pid int) (approval.Status, error) {
 	for {
 		offer, w, err := a.find(answer.ID)
 		if err != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 // errNextChannel means that a stage ended with no answer.
-var errMoveOn = errors.New("move on")
+var errNextChannel = errors.New("move on")
 
 // An escalation takes one question from channel to channel.
 type escalation struct {
@@ -25,7 +25,7 @@ type escalation struct {
 	q      *Question
 
 	// acceptsApprove is set while `keygrant approve` may answer.
-	takesApprove bool
+	acceptsApprove bool
 	// shown is set once a channel has shown the question and got no answer.
 	shown       bool
 	reasons     []string
@@ -37,7 +37,7 @@ func (e *escalation) run(ctx context.Context) (Answer, error) {
 	answer, err := e.tryChannels(ctx)
 	reasons := strings.Join(e.reasons, "; ")
 	switch {
-	case !errors.Is(err, errMoveOn):
+	case !errors.Is(err, errNextChannel):
 		return answer, err
 	case e.q.Route.PhoneOnly && !e.shown:
 		err = errors.New(reasons)
@@ -57,17 +57,17 @@ func (e *escalation) tryChannels(ctx context.Context) (Answer, error) {
 	if e.q.Route.PhoneOnly {
 		return e.stage(ctx, phoneChannel)
 	}
-	e.takesApprove = slices.Contains(e.q.Route.Order, terminalChannel)
+	e.acceptsApprove = slices.Contains(e.q.Route.Order, terminalChannel)
 	for _, channel := range e.q.Route.Order {
-		if answer, err := e.stage(ctx, channel); !errors.Is(err, errMoveOn) {
+		if answer, err := e.stage(ctx, channel); !errors.Is(err, errNextChannel) {
 			return answer, err
 		}
 	}
 	if e.shown || e.unreachable != "" {
-		return Answer{}, errMoveOn
+		return Answer{}, errNextChannel
 	}
-	e.takesApprove = true
-	if answer, err := e.stage(ctx, dialogChannel); !errors.Is(err, errMoveOn) {
+	e.acceptsApprove = true
+	if answer, err := e.stage(ctx, dialogChannel); !errors.Is(err, errNextChannel) {
 		return answer, err
 	}
 	if e.shown {
@@ -98,11 +98,11 @@ func (e *escalation) stage(ctx context.Context, channels ...string) (Answer, err
 	asking, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if channels[0] != dialogChannel { // the dialog has its own timeout, which starts when it is shown
-		asking, cancel = context.WithTimeout(asking, cmp.Or(e.q.Route.Patience, policy.DefaultWait))
+		asking, cancel = context.WithTimeout(asking, cmp.Or(e.q.Route.Timeout, policy.DefaultWait))
 		defer cancel()
 	}
 	s.withdraw = cancel
-	if e.takesApprove && e.q.answerableElsewhere() {
+	if e.acceptsApprove && e.q.answerableElsewhere() {
 		s.fromApprove = make(chan reply)
 	}
 	s.start(asking, channels...)
@@ -118,13 +118,13 @@ func (s *stage) start(ctx context.Context, names ...string) {
 			channels[name] = channel
 			s.open, s.places[name] = append(s.open, name), place
 		} else if !errors.Is(err, ErrNoPhone) || slices.Contains(s.q.Route.Order, name) {
-			_ = s.settle(reply{answer: Answer{Verdict: approval.Verdict{By: name}}, err: approval.Unavailable("%v", err)})
+			_ = s.handleReply(reply{answer: Answer{Verdict: approval.Verdict{By: name}}, err: approval.Unavailable("%v", err)})
 		}
 	}
 	if len(channels) == 0 {
 		return
 	}
-	s.move(s.waiter, slices.Clone(s.open), s.fromApprove)
+	s.updateWaiter(s.waiter, slices.Clone(s.open), s.fromApprove)
 	s.reportPlaces()
 	progress := "waiting for approval " + strings.Join(s.openPlaces(), " or ")
 	if s.locked {
@@ -185,7 +185,7 @@ func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
 		case errors.Is(r.err, context.DeadlineExceeded):
 			r.err = approval.ErrSilence
 		}
-		if err := s.settle(r); !errors.Is(err, errMoveOn) {
+		if err := s.handleReply(r); !errors.Is(err, errNextChannel) {
 			return r.answer, err
 		}
 		s.reportPlaces()
@@ -194,17 +194,17 @@ func (s *stage) wait(ctx, asking context.Context) (Answer, error) {
 		s.q.Prompt.Tracker.Answered("by a pass that was given for another request")
 		return Answer{}, ErrCovered
 	}
-	return Answer{}, errMoveOn
+	return Answer{}, errNextChannel
 }
 
 // handleReply logs one channel's reply. It returns nil if the reply is the person's answer.
-func (e *escalation) settle(r reply) error {
+func (e *escalation) handleReply(r reply) error {
 	logErr := e.q.Trail.Add(r.record())
 	passed, unavailable := errors.AsType[*approval.UnavailableError](r.err)
 	switch {
 	case errors.Is(r.err, approval.ErrSilence):
 		e.shown = true
-		return errMoveOn
+		return errNextChannel
 	case unavailable:
 		if passed.Unreachable {
 			e.unreachable = passed.Why
@@ -212,12 +212,12 @@ func (e *escalation) settle(r reply) error {
 		if !slices.Contains(e.reasons, passed.Why) {
 			e.reasons = append(e.reasons, passed.Why)
 		}
-		return errMoveOn
+		return errNextChannel
 	case r.err != nil:
 		return r.err
 	}
 	e.q.Prompt.Tracker.PassOffered = e.q.Prompt.Pass != nil
-	e.q.Prompt.Tracker.Answered(where(r.answer.Verdict.By))
+	e.q.Prompt.Tracker.Answered(placeOf(r.answer.Verdict.By))
 	if r.answer.Verdict.Allows() {
 		return logErr
 	}
@@ -262,21 +262,21 @@ func (a *Asker) channel(ctx context.Context, name string, q *Question) (channel 
 	if p.Lock == nil || !q.answerableElsewhere() {
 		return nil, "", errors.New("there is no terminal")
 	}
-	return silent{}, approvePlace, nil
+	return approveOnly{}, approvePlace, nil
 }
 
 const approvePlace = "through `keygrant approve` in another terminal"
 
 // approveOnly is a channel that never answers. It keeps a stage open for `keygrant approve`.
-type silent struct{}
+type approveOnly struct{}
 
-func (silent) Ask(ctx context.Context, _ *approval.Prompt) (approval.Verdict, error) {
+func (approveOnly) Ask(ctx context.Context, _ *approval.Prompt) (approval.Verdict, error) {
 	<-ctx.Done()
 	return approval.Verdict{}, ctx.Err()
 }
 
 // placeOf describes where a channel is, for a reader who may be at another device.
-func where(channel string) string {
+func placeOf(channel string) string {
 	switch channel {
 	case phoneChannel:
 		return "on the phone"

@@ -84,9 +84,9 @@ func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answ
 		err = g.issuer.Complete(ctx, sealed, answer.Values)
 	}
 	if err == nil {
-		g.Keeper.RecognizeFetched(ctx, sealed)
+		g.Keeper.FingerprintFetched(ctx, sealed)
 	}
-	resume := g.Grants.HoldRevocation(scope.Grant)
+	resume := g.Grants.DelayRevocation(scope.Grant)
 	done := func(err error) {
 		defer resume()
 		q.Prompt.Tracker.Finish(err)
@@ -104,7 +104,7 @@ func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answ
 		sealed, err = g.Grants.GivePass(q.Pass, scope.Grant, scope.Trail, sealed)
 		q.Prompt.Tracker.PassGiven = err == nil
 	} else if err == nil {
-		g.Grants.Allowed(scope.Grant, scope.Trail, sealed)
+		g.Grants.AddGrant(scope.Grant, scope.Trail, sealed)
 	}
 	if err != nil {
 		done(err)
@@ -117,16 +117,16 @@ func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answ
 
 // skip returns an Approval if the request needs no prompt, and otherwise nil.
 func (g *Gate) skip(ctx context.Context, scope Scope, done func(error)) (*Approval, error) {
-	resume := g.Grants.HoldRevocation(scope.Grant)
+	resume := g.Grants.DelayRevocation(scope.Grant)
 	sealed, skipped, err := g.Grants.Skip(ctx, scope.Grant, scope.Trail)
 	if err == nil && sealed.HasCommands() {
 		// A secret's command can take minutes. Revocations must not wait that long, so check for one afterwards.
 		revoked := g.Grants.Watch(scope.Grant)
 		resume()
 		if sealed, err = g.issuer.Refresh(ctx, sealed); err == nil {
-			g.Keeper.RecognizeFetched(ctx, sealed)
+			g.Keeper.FingerprintFetched(ctx, sealed)
 		}
-		resume = g.Grants.HoldRevocation(scope.Grant)
+		resume = g.Grants.DelayRevocation(scope.Grant)
 		if err == nil && revoked() {
 			err = grant.ErrRevoked
 		}

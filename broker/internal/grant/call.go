@@ -68,13 +68,15 @@ func (call ToolCall) round(state *string) round {
 
 // ExpectInput lets a call be repeated once, with the input that its server asked for. It does nothing unless a person
 // approved the call.
-func (t *Table) ExpectInput(call ToolCall, state string) { t.move(call.round(nil), call.round(&state)) }
-
-func (t *Table) continues(call *Call) bool {
-	return call.Resumes != nil && t.move(call.round(call.Resumes), call.round(nil))
+func (t *Table) ExpectInput(call ToolCall, state string) {
+	t.moveRound(call.round(nil), call.round(&state))
 }
 
-func (t *Table) move(from, to round) bool {
+func (t *Table) continues(call *Call) bool {
+	return call.Resumes != nil && t.moveRound(call.round(call.Resumes), call.round(nil))
+}
+
+func (t *Table) moveRound(from, to round) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.prune()

@@ -62,7 +62,7 @@ type Table struct {
 	home   string
 	store  *secrets.Store
 	uptime func() time.Duration
-	known  atomic.Pointer[knownRevocations]
+	cached atomic.Pointer[cachedRevocations]
 
 	// starting is held from the lookup of a grant until its command has started. So no command can start on a grant after its
 	// revocation has returned.
@@ -73,16 +73,16 @@ type Table struct {
 	// rounds holds the approved calls that a server may want more input for.
 	rounds map[round]*grant
 	// received counts the revocations that arrived by socket, by name. The key "" counts those of everything.
-	heard   map[string]int
-	leases  []*lease
-	holders []*Holder
+	received map[string]int
+	leases   []*lease
+	running  []*RunningCommand
 }
 
 // New returns an empty Table.
 func New(home string, store *secrets.Store) *Table {
 	return &Table{
 		home: home, store: store, uptime: proc.Uptime, Denials: Denials{denied: map[Subject]denial{}},
-		grants: map[Key]*grant{}, rounds: map[round]*grant{}, heard: map[string]int{},
+		grants: map[Key]*grant{}, rounds: map[round]*grant{}, received: map[string]int{},
 	}
 }
 
@@ -136,7 +136,7 @@ func (t *Table) grantFor(s Scope) *grant {
 }
 
 // AddGrant records that a person allowed a request. It creates a grant if the scope is repeatable.
-func (t *Table) Allowed(s Scope, trail *audit.Trail, sealed *keeper.Sealed) {
+func (t *Table) AddGrant(s Scope, trail *audit.Trail, sealed *keeper.Sealed) {
 	if !s.Repeatable && s.Call == nil {
 		return
 	}
@@ -212,12 +212,12 @@ func IsName(name string) bool {
 
 // A request that is denied twice within denialWindow is refused without a prompt for refusalPeriod.
 const (
-	denialMemory = 10 * time.Minute
-	coolOff      = time.Minute
+	denialWindow  = 10 * time.Minute
+	refusalPeriod = time.Minute
 )
 
 // denialLifetime is how long a denied command needs a prompt even if a pass would cover it.
-const denialLife = time.Hour
+const denialLifetime = time.Hour
 
 // Denials remembers the requests that a person denied. It is keyed by subject and not by pin, because an agent can change
 // the pin by editing a file.
@@ -235,8 +235,8 @@ type denial struct {
 func (d *Denials) Add(s Subject) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	maps.DeleteFunc(d.denied, func(_ Subject, old denial) bool { return time.Since(old.last) > denialLife })
-	if time.Since(d.denied[s].last) > denialMemory {
+	maps.DeleteFunc(d.denied, func(_ Subject, old denial) bool { return time.Since(old.last) > denialLifetime })
+	if time.Since(d.denied[s].last) > denialWindow {
 		delete(d.denied, s)
 	}
 	d.denied[s] = denial{times: d.denied[s].times + 1, last: time.Now()}
@@ -247,7 +247,7 @@ func (d *Denials) hasText(text string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for subject, denial := range d.denied {
-		if subject.Text == text && time.Since(denial.last) <= denialLife {
+		if subject.Text == text && time.Since(denial.last) <= denialLifetime {
 			return true
 		}
 	}
@@ -258,5 +258,5 @@ func (d *Denials) hasText(text string) bool {
 func (d *Denials) TooMany(s Subject) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return s != Subject{} && d.denied[s].times >= 2 && time.Since(d.denied[s].last) < coolOff
+	return s != Subject{} && d.denied[s].times >= 2 && time.Since(d.denied[s].last) < refusalPeriod
 }

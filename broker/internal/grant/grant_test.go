@@ -25,7 +25,7 @@ func withGrant(t *testing.T, test func(grants *Table, skew *atomic.Int64, live f
 		boot, skew := time.Now(), new(atomic.Int64)
 		grants := New(home, nil)
 		grants.uptime = func() time.Duration { return time.Since(boot) + time.Duration(skew.Load()) }
-		grants.Allowed(Scope{Names: []string{"K"}, Repeatable: true}, audit.Open(t.TempDir()).Begin(audit.Record{}), nil)
+		grants.AddGrant(Scope{Names: []string{"K"}, Repeatable: true}, audit.Open(t.TempDir()).Begin(audit.Record{}), nil)
 		test(grants, skew, func() bool { return len(grants.List()) == 1 })
 	})
 }
@@ -71,10 +71,10 @@ func TestUnreadableRevocationsVoidAGrant(t *testing.T) {
 
 func TestRevokingOneNameLeavesTheOthers(t *testing.T) {
 	withGrant(t, func(grants *Table, _ *atomic.Int64, live func() bool) {
-		if grants.Void(control.Revocation{Secrets: []string{"OTHER"}}).Voided != 0 || !live() {
+		if grants.Revoke(control.Revocation{Secrets: []string{"OTHER"}}).Voided != 0 || !live() {
 			t.Error("another name voided it")
 		}
-		if grants.Void(control.Revocation{Secrets: []string{"K"}}).Voided != 1 || live() {
+		if grants.Revoke(control.Revocation{Secrets: []string{"K"}}).Voided != 1 || live() {
 			t.Error("its own name did not void it")
 		}
 	})

@@ -14,7 +14,7 @@ import (
 // No socket tells the table here, as none does a process that was suspended.
 func TestTheNextLookAtTheFileEndsALease(t *testing.T) {
 	revoke := func(home string) error {
-		return New(home, nil).Write(t.Context(), control.Revocation{Secrets: []string{"K"}})
+		return New(home, nil).WriteRevocation(t.Context(), control.Revocation{Secrets: []string{"K"}})
 	}
 	for name, change := range map[string]func(home string) error{
 		"a revocation": revoke,
@@ -27,14 +27,14 @@ func TestTheNextLookAtTheFileEndsALease(t *testing.T) {
 		}
 		table := New(home, nil)
 		leased := table.Lease(t.Context(), []string{"K"})
-		table.Notice()
-		if leased.Err() != nil || table.known.Load() == nil {
+		table.Poll()
+		if leased.Err() != nil || table.cached.Load() == nil {
 			t.Fatalf("%s: an unchanged file ended the lease, or is read each time", name)
 		}
 		if err := change(home); err != nil {
 			t.Fatal(err)
 		}
-		table.Notice()
+		table.Poll()
 		if !errors.Is(context.Cause(leased), ErrRevoked) {
 			t.Errorf("the lease outlived %s", name)
 		}

@@ -30,8 +30,8 @@ func (t *Table) passFor(c *pass.Command) (*grant, error) {
 			return g, nil
 		}
 		// Report the reason from the pass that comes closest to covering the command.
-		_, isUnusual := errors.AsType[pass.UnusualError](err)
-		if isUnusual || errors.Is(whyNot, ErrNoPass) || errors.Is(whyNot, pass.ErrElsewhere) {
+		_, needsReview := errors.AsType[pass.NeedsReviewError](err)
+		if needsReview || errors.Is(whyNot, ErrNoPass) || errors.Is(whyNot, pass.ErrElsewhere) {
 			whyNot = err
 		}
 	}
@@ -97,9 +97,9 @@ func (t *Table) GivePass(p *pass.Pass, s Scope, trail *audit.Trail, sealed *keep
 }
 
 // PassesThatCanAdd returns the passes that would cover a secret that the command creates.
-func (t *Table) PassesAdmitting(c *pass.Command, made secrets.Entry) (admitting []*pass.Pass) {
+func (t *Table) PassesThatCanAdd(c *pass.Command, made secrets.Entry) (admitting []*pass.Pass) {
 	for _, g := range t.passes() {
-		if g.pass.Admits(c, made) {
+		if g.pass.CanAdd(c, made) {
 			admitting = append(admitting, g.pass)
 		}
 	}

@@ -36,7 +36,7 @@ func (r revocations) stopsOf(names []string) []string {
 }
 
 // cachedRevocations is the file's content, with the file's identity when it was read.
-type knownRevocations struct {
+type cachedRevocations struct {
 	identity string
 	held     revocations
 }
@@ -46,13 +46,13 @@ type knownRevocations struct {
 func (t *Table) readRevocations() (revocations, error) {
 	file := filepath.Join(t.home, revocationsFile)
 	identity := disk.Identity(file)
-	if known := t.known.Load(); known != nil && known.identity == identity {
-		return known.held, nil
+	if cached := t.cached.Load(); cached != nil && cached.identity == identity {
+		return cached.held, nil
 	}
 	settled := disk.Settled(file)
 	r, err := t.loadRevocations()
 	if err == nil && settled {
-		t.known.Store(&knownRevocations{identity, r})
+		t.cached.Store(&cachedRevocations{identity, r})
 	}
 	return r, err
 }
@@ -76,12 +76,12 @@ func (t *Table) RevokedAll() (string, error) {
 }
 
 // WriteRevocation adds a revocation to the file, which every process reads.
-func (t *Table) Write(ctx context.Context, r control.Revocation) error {
+func (t *Table) WriteRevocation(ctx context.Context, r control.Revocation) error {
 	return t.editRevocations(ctx, func(now *revocations) {
 		if r.All {
 			now.All, now.Secrets = rand.Text(), nil
 		}
-		now.Secrets = renewed(now.Secrets, r.Secrets)
+		now.Secrets = withNewTokens(now.Secrets, r.Secrets)
 	})
 }
 
@@ -91,11 +91,11 @@ func (t *Table) WriteStop(ctx context.Context, r control.Revocation) error {
 		if r.All {
 			now.Stops = map[string]string{"": rand.Text()}
 		}
-		now.Stops = renewed(now.Stops, r.Secrets)
+		now.Stops = withNewTokens(now.Stops, r.Secrets)
 	})
 }
 
-func renewed(tokens map[string]string, names []string) map[string]string {
+func withNewTokens(tokens map[string]string, names []string) map[string]string {
 	if tokens == nil {
 		tokens = map[string]string{}
 	}
@@ -133,8 +133,8 @@ func NamesOf(entries ...secrets.Entry) (names []string) {
 
 // A stamp is the revocation state of some names. It changes when any of them is revoked, by file or by socket.
 type stamp struct {
-	tokens string
-	heard  int
+	tokens   string
+	received int
 }
 
 // stamper reads the file once, and returns a function that makes stamps. The caller must hold t.mu. If the file cannot be
@@ -146,10 +146,10 @@ func (t *Table) stamperOf(r revocations, err error) func(names []string) stamp {
 		if err != nil {
 			return stamp{tokens: rand.Text()}
 		}
-		s := stamp{tokens: r.All, heard: t.heard[""]}
+		s := stamp{tokens: r.All, received: t.received[""]}
 		for _, name := range names {
 			s.tokens += "," + r.Secrets[name]
-			s.heard += t.heard[name]
+			s.received += t.received[name]
 		}
 		return s
 	}
@@ -167,7 +167,7 @@ func (t *Table) Watch(s Scope) (revoked func() bool) {
 }
 
 // DelayRevocation makes revocations wait until resume is called.
-func (t *Table) HoldRevocation(s Scope) (resume func()) {
+func (t *Table) DelayRevocation(s Scope) (resume func()) {
 	if len(s.Names) == 0 {
 		return func() {}
 	}
@@ -176,23 +176,23 @@ func (t *Table) HoldRevocation(s Scope) (resume func()) {
 }
 
 // Revoke ends this process's grants and leases that r matches, and stops the commands that r must stop.
-func (t *Table) Void(r control.Revocation) control.Revoked {
-	revoked := t.voidGrants(r)
-	revoked.Commands = t.reachHolders(r)
-	t.Notice()
+func (t *Table) Revoke(r control.Revocation) control.Revoked {
+	revoked := t.revokeGrants(r)
+	revoked.Commands = t.revokeRunning(r)
+	t.Poll()
 	return revoked
 }
 
-func (t *Table) voidGrants(r control.Revocation) (revoked control.Revoked) {
+func (t *Table) revokeGrants(r control.Revocation) (revoked control.Revoked) {
 	t.starting.Lock()
 	defer t.starting.Unlock()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if r.All {
-		t.heard[""]++
+		t.received[""]++
 	}
 	for _, name := range r.Secrets {
-		t.heard[name]++
+		t.received[name]++
 	}
 	for _, g := range t.grants {
 		switch {
@@ -208,11 +208,11 @@ func (t *Table) voidGrants(r control.Revocation) (revoked control.Revoked) {
 }
 
 // pollUntil calls Poll every second until done is closed. The file has even the revocations that could not be sent.
-func (t *Table) noticeUntil(done <-chan struct{}) {
+func (t *Table) pollUntil(done <-chan struct{}) {
 	for tick := time.Tick(time.Second); ; {
 		select {
 		case <-tick:
-			t.Notice()
+			t.Poll()
 		case <-done:
 			return
 		}
@@ -220,14 +220,14 @@ func (t *Table) noticeUntil(done <-chan struct{}) {
 }
 
 // Poll reads the revocations file, and ends the leases and commands whose revocation this process missed, as while it was suspended.
-func (t *Table) Notice() {
+func (t *Table) Poll() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.leases)+len(t.holders) == 0 {
+	if len(t.leases)+len(t.running) == 0 {
 		return
 	}
 	r, err := t.readRevocations()
-	t.recallHolders(r, err)
+	t.stopRevoked(r, err)
 	stampOf := t.stamperOf(r, err)
 	for _, l := range t.leases {
 		if stampOf(l.names) != l.stamp {

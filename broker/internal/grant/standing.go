@@ -82,7 +82,7 @@ func resourceMatches(pattern string, value json.RawMessage) bool {
 }
 
 // RecordedStanding returns the standing grants in c, including expired and revoked ones.
-func Recorded(c *secrets.Catalog) (list []Standing) {
+func RecordedStanding(c *secrets.Catalog) (list []Standing) {
 	for _, name := range c.RecordNames(StandingPrefix) {
 		var g Standing
 		if c.Record(name, &g) && name == StandingPrefix+g.ID {
@@ -99,7 +99,7 @@ func (t *Table) Standing(ctx context.Context, c *secrets.Catalog) []Standing {
 
 func (t *Table) standing(ctx context.Context, c *secrets.Catalog, wanted func(Standing) bool) []Standing {
 	live, now := []Standing{}, time.Now()
-	for _, g := range Recorded(c) {
+	for _, g := range RecordedStanding(c) {
 		isCurrent := now.Before(g.Expires) && !now.Before(g.Created)
 		if isCurrent && wanted(g) && t.store.Stands(ctx, c, StandingPrefix+g.ID) {
 			live = append(live, g)
@@ -109,12 +109,12 @@ func (t *Table) standing(ctx context.Context, c *secrets.Catalog, wanted func(St
 }
 
 // RevokeStanding ends the standing grants that r matches, and returns how many were in force.
-func (t *Table) VoidStanding(ctx context.Context, r control.Revocation) (voided int, err error) {
+func (t *Table) RevokeStanding(ctx context.Context, r control.Revocation) (voided int, err error) {
 	c, err := t.store.Catalog()
 	if err != nil {
 		return 0, err
 	}
-	for _, g := range Recorded(c) {
+	for _, g := range RecordedStanding(c) {
 		named := func(target string) bool {
 			return target == g.ID || target == g.Server || policy.Matches(g.Server+"."+g.Tool, target)
 		}

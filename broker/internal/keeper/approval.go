@@ -282,7 +282,7 @@ func (k *Keeper) ShareKey(a *Approval) (string, error) {
 }
 
 // answerPrefixes has the start of the signed text for each choice that a person can make.
-var answers = map[Power]string{SignAnswer: "allow ", SignPass: "pass "}
+var answerPrefixes = map[Power]string{SignAnswer: "allow ", SignPass: "pass "}
 
 // SignAnswer signs what the person chose, Allow or a pass, for the request that waits in another process.
 func (k *Keeper) SignAnswer(a *Approval, request []byte) ([]byte, error) {
@@ -294,12 +294,12 @@ func (k *Keeper) SignAnswer(a *Approval, request []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return key.Sign(answers[power] + string(request)), nil
+	return key.Sign(answerPrefixes[power] + string(request)), nil
 }
 
 // IsAnswer reports whether SignAnswer made signature, under an Approval with that capability.
 func IsAnswer(c *secrets.Catalog, power Power, request, signature []byte) bool {
-	return c.Signed(answers[power]+string(request), signature)
+	return c.Signed(answerPrefixes[power]+string(request), signature)
 }
 
 // StartAgain is [secrets.Store.StartAgain], under an Approval to change the store.

@@ -12,7 +12,7 @@ import (
 
 // decryptForCompare returns the values that exist and can be decrypted. They must not leave this package. While the home
 // is locked, it returns none.
-func (k *Keeper) peek(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) (Values, error) {
+func (k *Keeper) decryptForCompare(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) (Values, error) {
 	if len(entries) == 0 || !k.HasKey(c) {
 		return nil, nil
 	}
@@ -30,7 +30,7 @@ func (k *Keeper) Holds(ctx context.Context, values Values) (same map[string]bool
 				entries = append(entries, entry)
 			}
 		}
-		stored, err := k.peek(ctx, c, entries)
+		stored, err := k.decryptForCompare(ctx, c, entries)
 		same = map[string]bool{}
 		for id, value := range stored {
 			same[id] = bytes.Equal(value, values[id])
@@ -66,7 +66,7 @@ func (k *Keeper) Check(ctx context.Context, c *secrets.Catalog) error {
 func (k *Keeper) UsualBindings(
 	ctx context.Context, c *secrets.Catalog, entries []secrets.Entry, users func() usual.Project,
 ) map[string]usual.Binding {
-	values, _ := k.peek(ctx, c, entries)
+	values, _ := k.decryptForCompare(ctx, c, entries)
 	bindings := map[string]usual.Binding{}
 	for _, entry := range entries {
 		value := string(values[entry.ID()])
@@ -90,7 +90,7 @@ func (k *Keeper) Scrub(sealed *Sealed, request *audit.Record) {
 // Fingerprints returns fingerprints that match the whole values, and reveal nothing about them. While the home is locked,
 // they match nothing.
 func (k *Keeper) Fingerprints(ctx context.Context, c *secrets.Catalog, entries []secrets.Entry) (*redact.Fingerprints, error) {
-	values, err := k.peek(ctx, c, entries)
+	values, err := k.decryptForCompare(ctx, c, entries)
 	return fingerprintsOf(entries, values), err
 }
 
@@ -134,7 +134,7 @@ func (k *Keeper) UpdateFingerprints(ctx context.Context, more ...redact.KnownVal
 }
 
 // FingerprintFetched calls UpdateFingerprints with the fetched values. Call it after an Allow, which may also unlock the home.
-func (k *Keeper) RecognizeFetched(ctx context.Context, sealed *Sealed) {
+func (k *Keeper) FingerprintFetched(ctx context.Context, sealed *Sealed) {
 	var fetched []redact.KnownValue
 	for _, entry := range sealed.use.Entries {
 		if value := sealed.fromManagers[entry.ID()]; value != nil {

@@ -33,7 +33,7 @@ type Keeper struct {
 	key *secrets.Key
 	// unlockedAt is the revokedAll token from when a passphrase unlocked the key, or nil if none did.
 	unlockedAt *string
-	voucher    []byte
+	proof      []byte
 }
 
 // New returns a Keeper, and the only Issuer whose Approvals it accepts.
@@ -47,7 +47,7 @@ func (k *Keeper) keyOf(c *secrets.Catalog) (*secrets.Key, error) {
 	defer k.mu.Unlock()
 	if k.unlockedAt != nil {
 		if now, err := k.revokedAll(); err != nil || now != *k.unlockedAt {
-			k.hold(nil, nil)
+			k.setKey(nil, nil)
 		}
 	}
 	if k.key.Fits(c) {
@@ -58,21 +58,21 @@ func (k *Keeper) keyOf(c *secrets.Catalog) (*secrets.Key, error) {
 	}
 	key, err := c.Key("")
 	if err == nil {
-		k.hold(key, nil)
+		k.setKey(key, nil)
 	}
 	return key, err
 }
 
-func (k *Keeper) hold(key *secrets.Key, unlockedAt *string) {
+func (k *Keeper) setKey(key *secrets.Key, unlockedAt *string) {
 	k.key, k.unlockedAt = key, unlockedAt
 	if key != nil {
 		proc.Shield()
-		k.voucher = key.Sign(vouching(os.Getpid()))
+		k.proof = key.Sign(identityStatement(os.Getpid()))
 	}
 }
 
 // keepUntilRevoked keeps a key until the next `revoke --all`.
-func (k *Keeper) keep(key *secrets.Key, err error) error {
+func (k *Keeper) keepUntilRevoked(key *secrets.Key, err error) error {
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (k *Keeper) keep(key *secrets.Key, err error) error {
 	if err == nil {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		k.hold(key, &now)
+		k.setKey(key, &now)
 	}
 	return err
 }
@@ -97,17 +97,19 @@ func (k *Keeper) Create(ctx context.Context, place secrets.Place, passphrase str
 	if passphrase == "" {
 		return err
 	}
-	return k.keep(key, err)
+	return k.keepUntilRevoked(key, err)
 }
 
 // TakeKey keeps the key that ShareKey returned in another process.
-func (k *Keeper) TakeKey(c *secrets.Catalog, text string) error { return k.keep(c.ImportKey(text)) }
+func (k *Keeper) TakeKey(c *secrets.Catalog, text string) error {
+	return k.keepUntilRevoked(c.ImportKey(text))
+}
 
 // Drop forgets the key.
 func (k *Keeper) Drop() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.hold(nil, nil)
+	k.setKey(nil, nil)
 }
 
 // Lock returns a Lock with which a channel can check the passphrase, or nil if the home has none.
@@ -126,7 +128,7 @@ type lock struct {
 func (l lock) IsOpen() bool { return l.keeper.HasKey(l.catalog) }
 
 func (l lock) Open(passphrase string) error {
-	err := l.keeper.keep(l.catalog.Key(passphrase))
+	err := l.keeper.keepUntilRevoked(l.catalog.Key(passphrase))
 	if errors.Is(err, secrets.ErrWrongPassphrase) {
 		return approval.ErrWrongPassphrase
 	}
@@ -137,45 +139,47 @@ func (l lock) Open(passphrase string) error {
 // Other processes can then no longer see which program it runs. So it keeps an identity proof: a statement that it is
 // keygrant, signed with the home's key.
 
-func vouching(pid int) string { return "keygrant is " + proc.Identity(pid) }
+func identityStatement(pid int) string { return "keygrant is " + proc.Identity(pid) }
 
 // SignIdentity returns an identity proof for another process.
-func (k *Keeper) Vouch(c *secrets.Catalog, pid int) ([]byte, error) { return k.sign(c, vouching(pid)) }
+func (k *Keeper) SignIdentity(c *secrets.Catalog, pid int) ([]byte, error) {
+	return k.sign(c, identityStatement(pid))
+}
 
 // VerifyIdentity reports whether proof is a valid identity proof for pid.
-func IsVoucher(c *secrets.Catalog, pid int, voucher []byte) bool {
-	return c.Signed(vouching(pid), voucher)
+func VerifyIdentity(c *secrets.Catalog, pid int, proof []byte) bool {
+	return c.Signed(identityStatement(pid), proof)
 }
 
 // SetIdentityProof verifies and keeps this process's proof, and shields its memory. It comes before any value or key is sent.
-func (k *Keeper) TakeVoucher(c *secrets.Catalog, voucher []byte) error {
-	if !IsVoucher(c, os.Getpid(), voucher) {
+func (k *Keeper) SetIdentityProof(c *secrets.Catalog, proof []byte) error {
+	if !VerifyIdentity(c, os.Getpid(), proof) {
 		return errors.New("the voucher was not signed with this home's key")
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	proc.Shield()
-	k.voucher = voucher
+	k.proof = proof
 	return nil
 }
 
 // IdentityProof returns this process's proof, or nil.
-func (k *Keeper) Voucher() []byte {
+func (k *Keeper) IdentityProof() []byte {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.voucher
+	return k.proof
 }
 
-func seeing(subject, state string) string { return fmt.Sprintf("seen 1 %q %q", subject, state) }
+func seenStatement(subject, state string) string { return fmt.Sprintf("seen 1 %q %q", subject, state) }
 
 // SignSeen signs a statement that a person approved a host, script or setting in the given state.
 func (k *Keeper) SignSeen(c *secrets.Catalog, subject, state string) ([]byte, error) {
-	return k.sign(c, seeing(subject, state))
+	return k.sign(c, seenStatement(subject, state))
 }
 
 // IsSeen reports whether signature came from SignSeen.
 func IsSeen(c *secrets.Catalog, subject, state string, signature []byte) bool {
-	return c.Signed(seeing(subject, state), signature)
+	return c.Signed(seenStatement(subject, state), signature)
 }
 
 func (k *Keeper) sign(c *secrets.Catalog, statement string) ([]byte, error) {

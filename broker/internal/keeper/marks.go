@@ -36,7 +36,7 @@ func (k *Keeper) MatchMarked(ctx context.Context, c *secrets.Catalog, values Val
 		return nil
 	}
 	entries := slices.DeleteFunc(c.Entries(), func(e secrets.Entry) bool { return !e.IsProduction() })
-	stored, _ := k.peek(ctx, c, entries)
+	stored, _ := k.decryptForCompare(ctx, c, entries)
 	marked, matches := map[string]bool{}, map[string]bool{}
 	for _, value := range stored {
 		marked[string(value)] = true

@@ -13,17 +13,17 @@ import (
 )
 
 // canMark reports whether a file may mark a secret: it has no mark, and no person has removed its mark.
-func isOpen(e secrets.Entry) bool { return !e.Production && !e.Cleared }
+func canMark(e secrets.Entry) bool { return !e.Production && !e.Cleared }
 
 // InFile returns, by line, the IDs of the secrets that need the mark because f refers to them.
 func InFile(c *secrets.Catalog, f *importer.File) map[*importer.Setting]string {
 	due := map[*importer.Setting]string{}
-	place, signs := plan.At(c, filepath.Dir(f.Path)), importer.ReadProductionHints(f.Path)
+	place, hints := plan.At(c, filepath.Dir(f.Path)), importer.ReadProductionHints(f.Path)
 	for _, s := range f.References() {
-		if !signs.IsProduction(s.Name) {
+		if !hints.IsProduction(s.Name) {
 			continue
 		}
-		if entry, err := place.Follow(f.Path, s.Address); err == nil && isOpen(entry) {
+		if entry, err := place.Follow(f.Path, s.Address); err == nil && canMark(entry) {
 			due[s] = entry.ID()
 		}
 	}
@@ -42,16 +42,16 @@ func InProject(c *secrets.Catalog, p project.Project) (ids []string, err error) 
 		}
 	}
 	// A secret is part of its file even if no line refers to it.
-	signs := map[string]importer.ProductionHints{}
+	hints := map[string]importer.ProductionHints{}
 	for entry := range c.All() {
-		if p.ID == "" || entry.Owner.Project != p.ID || !isOpen(entry) {
+		if p.ID == "" || entry.Owner.Project != p.ID || !canMark(entry) {
 			continue
 		}
 		file := entry.Owner.File
-		if _, isRead := signs[file]; !isRead {
-			signs[file] = importer.ReadProductionHints(filepath.Join(p.Root, file))
+		if _, isRead := hints[file]; !isRead {
+			hints[file] = importer.ReadProductionHints(filepath.Join(p.Root, file))
 		}
-		if signs[file].IsProduction(entry.Name) {
+		if hints[file].IsProduction(entry.Name) {
 			ids = append(ids, entry.ID())
 		}
 	}

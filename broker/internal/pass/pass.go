@@ -131,7 +131,7 @@ func (c *Command) checkSecret(e secrets.Entry, env string) error {
 		return errors.New("belongs to another project")
 	case e.Owner.Project == "" && e.Hosts == nil:
 		return errors.New("is shared by all projects, and is not bound to hosts")
-	case e.Env() != "" && e.Env() != env && !isTestBeside(e.Env(), env):
+	case e.Env() != "" && e.Env() != env && !isTestInDevelopment(e.Env(), env):
 		return errors.New("is for another environment")
 	case e.IsProduction():
 		return errors.New("is for production")
@@ -142,15 +142,17 @@ func (c *Command) checkSecret(e secrets.Entry, env string) error {
 }
 
 // isTestInDevelopment reports whether a test secret is used under a development pass, whose commands may run tests.
-func isTestBeside(own, env string) bool { return layers.IsTest(own) && layers.IsDevelopment(env) }
+func isTestInDevelopment(own, env string) bool {
+	return layers.IsTest(own) && layers.IsDevelopment(env)
+}
 
 // A NeedsReviewError means that a pass covers a command's directory and secrets, but a person must still read the command.
 // A new pass would not cover it either.
-type UnusualError string
+type NeedsReviewError string
 
-func (e UnusualError) Error() string { return string(e) }
+func (e NeedsReviewError) Error() string { return string(e) }
 
-const errDestructive = UnusualError("it looks destructive")
+const errDestructive = NeedsReviewError("it looks destructive")
 
 // ErrElsewhere means that a pass is for another checkout.
 var ErrElsewhere = errors.New("it runs outside the pass's directory")
@@ -180,17 +182,17 @@ func (p *Pass) Check(c *Command, age time.Duration, wasDenied bool) error {
 	case report.Destructive:
 		return errDestructive
 	case report.HasWarning():
-		return UnusualError("it has a warning")
+		return NeedsReviewError("it has a warning")
 	case report.NewHost:
-		return UnusualError("it names a new host")
+		return NeedsReviewError("it names a new host")
 	case wasDenied:
-		return UnusualError("you denied it in the last hour")
+		return NeedsReviewError("you denied it in the last hour")
 	}
 	return nil
 }
 
 // CanAdd reports whether a secret that the command creates may be added to the pass. It may if a new pass would include it.
-func (p *Pass) Admits(c *Command, made secrets.Entry) bool {
+func (p *Pass) CanAdd(c *Command, made secrets.Entry) bool {
 	if c.checkEligible() != nil || !p.contains(c.Plan) {
 		return false
 	}

@@ -40,7 +40,7 @@ type Peer struct {
 }
 
 // Connect connects to the process pid, and verifies that it is keygrant.
-func (n *Node) Meet(ctx context.Context, c *secrets.Catalog, pid int) (Peer, error) {
+func (n *Node) Connect(ctx context.Context, c *secrets.Catalog, pid int) (Peer, error) {
 	peers, err := n.MeetAll(ctx, c, func(other int) bool { return other == pid })
 	if len(peers) == 0 {
 		return Peer{}, cmp.Or(err, fmt.Errorf("process %d has ended", pid))
@@ -59,7 +59,7 @@ func (n *Node) MeetAll(ctx context.Context, c *secrets.Catalog, wanted func(pid 
 		reply, err := conn.Call(ctx, control.Message{Hello: n.greeting(c)})
 		theirs := cmp.Or(reply.Hello, &control.Greeting{})
 		if err == nil {
-			err = recognise(c, conn, theirs.Voucher)
+			err = verifyPeer(c, conn, theirs.Voucher)
 		}
 		if err != nil {
 			conn.Close()
@@ -73,13 +73,13 @@ func (n *Node) MeetAll(ctx context.Context, c *secrets.Catalog, wanted func(pid 
 
 func (n *Node) greeting(c *secrets.Catalog) *control.Greeting {
 	hasKey := n.Keeper.HasKey(c) // loading the key also creates the identity proof
-	return &control.Greeting{HasKey: hasKey, Voucher: n.Keeper.Voucher()}
+	return &control.Greeting{HasKey: hasKey, Voucher: n.Keeper.IdentityProof()}
 }
 
 // verifyPeer returns an error unless the other end of conn is keygrant.
-func recognise(c *secrets.Catalog, conn *control.Conn, voucher []byte) error {
+func verifyPeer(c *secrets.Catalog, conn *control.Conn, proof []byte) error {
 	err := conn.CheckProgram()
-	if errors.Is(err, fs.ErrPermission) && keeper.IsVoucher(c, conn.PID, voucher) {
+	if errors.Is(err, fs.ErrPermission) && keeper.VerifyIdentity(c, conn.PID, proof) {
 		return nil
 	}
 	return err
@@ -87,9 +87,9 @@ func recognise(c *secrets.Catalog, conn *control.Conn, voucher []byte) error {
 
 // Shield tells a peer to shield its memory. Call it before sending a value or the key.
 func (n *Node) Shield(ctx context.Context, c *secrets.Catalog, p Peer) error {
-	voucher, err := n.Keeper.Vouch(c, p.PID)
+	proof, err := n.Keeper.SignIdentity(c, p.PID)
 	if err == nil {
-		_, err = p.Call(ctx, control.Message{Voucher: voucher})
+		_, err = p.Call(ctx, control.Message{Voucher: proof})
 	}
 	return err
 }
@@ -108,7 +108,7 @@ func (n *Node) Others(ctx context.Context) ([]control.Process, error) {
 }
 
 // stopTimeout is how long to wait for stopped commands to end. They are killed long before that.
-const stopPatience = 15 * time.Second
+const stopTimeout = 15 * time.Second
 
 // A Result is what a revocation did in every process.
 type Result struct {
@@ -123,7 +123,7 @@ type Result struct {
 // Revoke sends a revocation to every process, and waits for the commands that it stops.
 func (n *Node) Revoke(ctx context.Context, r control.Revocation) (result Result, err error) {
 	// Use both the file and the sockets. Either is enough, so a full disk or a stuck process cannot prevent a revocation.
-	fileErr := n.Grants.Write(ctx, r)
+	fileErr := n.Grants.WriteRevocation(ctx, r)
 	replies, callErr := n.CallAll(ctx, control.Message{Revoke: &r})
 	if r.Stop {
 		// Write this after the calls. Otherwise a command could end before its process reports it.
@@ -149,7 +149,7 @@ func (n *Node) Revoke(ctx context.Context, r control.Revocation) (result Result,
 
 // awaitEnd reports whether a command that is being stopped ends in time.
 func (n *Node) awaitEnd(ctx context.Context, command control.Running) bool {
-	ctx, cancel := context.WithTimeout(ctx, stopPatience)
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
 	for n.mayRun(ctx, command) {
 		if !proc.Sleep(ctx, 20*time.Millisecond) {

@@ -68,14 +68,14 @@ func (n *Node) Close() {
 
 func (n *Node) serve(conn *control.Conn) {
 	// unverified is nil once the other end is known to be keygrant.
-	stranger := conn.CheckProgram()
+	unverified := conn.CheckProgram()
 	for {
 		var message control.Message
 		if conn.Receive(context.Background(), &message) != nil {
 			return
 		}
 		if message.Revoke != nil {
-			n.obey(conn, *message.Revoke)
+			n.handleRevocation(conn, *message.Revoke)
 			continue
 		}
 		var reply control.Reply
@@ -86,15 +86,15 @@ func (n *Node) serve(conn *control.Conn) {
 		case err != nil:
 		case message.Hello != nil:
 			reply.Hello = n.greeting(c)
-			stranger = recognise(c, conn, message.Hello.Voucher)
-		case stranger != nil:
-			err = stranger
+			unverified = verifyPeer(c, conn, message.Hello.Voucher)
+		case unverified != nil:
+			err = unverified
 		case message.Voucher != nil:
-			err = n.Keeper.TakeVoucher(c, message.Voucher)
+			err = n.Keeper.SetIdentityProof(c, message.Voucher)
 		case message.Describe != "":
 			reply.Offer, err = n.Asker.Describe(message.Describe)
 		case message.Answer != nil:
-			n.take(conn, *message.Answer)
+			n.handleAnswer(conn, *message.Answer)
 			continue
 		case message.Key != "" && n.Server:
 			err = n.Keeper.TakeKey(c, message.Key)
@@ -112,19 +112,19 @@ func (n *Node) serve(conn *control.Conn) {
 	}
 }
 
-func (n *Node) obey(conn *control.Conn, r control.Revocation) {
+func (n *Node) handleRevocation(conn *control.Conn, r control.Revocation) {
 	n.replying.RLock()
 	defer n.replying.RUnlock()
 	if r.All {
 		n.Keeper.Drop()
 	}
-	_ = conn.Send(control.Reply{Revoked: n.Grants.Void(r)}) // the revocation applies even if the sender has gone
+	_ = conn.Send(control.Reply{Revoked: n.Grants.Revoke(r)}) // the revocation applies even if the sender has gone
 }
 
-func (n *Node) take(conn *control.Conn, answer control.Answer) {
+func (n *Node) handleAnswer(conn *control.Conn, answer control.Answer) {
 	n.replying.RLock()
 	defer n.replying.RUnlock()
-	ending, err := n.Asker.Take(answer, conn.PID)
+	ending, err := n.Asker.Submit(answer, conn.PID)
 	reply := control.Reply{Ending: ending}
 	if err != nil {
 		reply.Error = err.Error()

@@ -63,7 +63,7 @@ func (q query) wantsFiles() bool { return len(q.names) == 0 || q.all || q.choice
 // A chooser selects a plan's secrets.
 type chooser struct {
 	*Plan
-	outer  given
+	outer  outerCommand
 	layers *layers.Layers
 	places map[string]Place
 	// candidates caches the results of canServe, by path.
@@ -77,8 +77,8 @@ type chooser struct {
 	// withheld are the variables of the production secrets that a shell does not get.
 	withheld []string
 
-	missing *MissingError
-	unsure  *layers.AmbiguousError
+	missing   *MissingError
+	ambiguous *layers.AmbiguousError
 }
 
 // newChooser returns a chooser with no env files and no outer command.
@@ -98,7 +98,7 @@ func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 	}
 	if len(q.names) == 0 && !q.isShell {
 		c.mentioned = strings.FieldsFunc(c.Text, func(r rune) bool { return !varname.IsPart(r) })
-		c.mentioned = append(c.mentioned, c.lentLogins()...)
+		c.mentioned = append(c.mentioned, c.ghLoginVariables()...)
 	}
 	var implied []string
 	if q.wantsFiles() {
@@ -110,7 +110,7 @@ func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 	err = cmp.Or(c.checkOuterFiles(), c.bindAll(named, implied))
 	c.listUnserved(ctx)
 	c.listDropped()
-	c.carryPlain()
+	c.addPlainValues()
 	c.describeEnvironment()
 	if q.isShell {
 		err = c.finishShell(err)
@@ -122,22 +122,22 @@ func (c *chooser) choose(ctx context.Context, named map[string]string) error {
 // bindAll sets the plan's Bindings, sorted by variable, and the fields that depend on them.
 func (c *chooser) bindAll(named map[string]string, implied []string) (err error) {
 	for _, variable := range slices.Sorted(maps.Keys(named)) {
-		err = cmp.Or(err, c.gather(c.bindNamed(variable, named[variable])))
+		err = cmp.Or(err, c.collectError(c.bindNamed(variable, named[variable])))
 	}
 	for _, variable := range implied {
 		if _, isNamed := named[variable]; !isNamed {
-			err = cmp.Or(err, c.gather(c.bindImplied(variable)))
+			err = cmp.Or(err, c.collectError(c.bindImplied(variable)))
 		}
 	}
 	err = cmp.Or(err, c.bindServed(c.query.wantsFiles()))
-	c.reclaimServed()
+	c.rebindServed()
 	slices.SortStableFunc(c.Bindings, func(a, b Binding) int { return strings.Compare(a.Var, b.Var) })
 	switch {
 	case err != nil:
 		return err
-	case c.unsure != nil:
-		c.unsure.Choices = c.layers.Choices(c.unsure.Variables)
-		return c.unsure
+	case c.ambiguous != nil:
+		c.ambiguous.Choices = c.layers.Choices(c.ambiguous.Variables)
+		return c.ambiguous
 	case c.missing != nil:
 		return c.missing
 	case len(c.Bindings) > MaxSecrets:
@@ -153,11 +153,11 @@ func (c *chooser) bindAll(named map[string]string, implied []string) (err error)
 
 func (p *Plan) listEntries() {
 	isListed := map[string]bool{}
-	p.namesakes = map[string]bool{}
+	p.duplicateNames = map[string]bool{}
 	for _, binding := range p.Bindings {
 		if entry := binding.Entry; !isListed[entry.ID()] {
-			_, isTaken := p.namesakes[entry.Name]
-			isListed[entry.ID()], p.namesakes[entry.Name] = true, isTaken
+			_, isTaken := p.duplicateNames[entry.Name]
+			isListed[entry.ID()], p.duplicateNames[entry.Name] = true, isTaken
 			p.Entries, p.Hosts = append(p.Entries, entry), append(p.Hosts, entry.Hosts...)
 		}
 	}
@@ -267,7 +267,7 @@ func (c *chooser) implied() (variables []string) {
 }
 
 // ghLoginVariables returns gh's token variables whose secrets come from a command, if the command runs gh.
-func (c *chooser) lentLogins() []string {
+func (c *chooser) ghLoginVariables() []string {
 	if !slices.ContainsFunc(c.Analysis.Calls, func(call shell.Call) bool { return call.Name() == "gh" }) {
 		return nil
 	}
@@ -334,7 +334,7 @@ func (c *chooser) bindReference(variable string, required, insist bool) (bool, e
 	if errors.Is(err, layers.ErrLeftToFiles) {
 		return !insist, nil
 	}
-	if _, unsure := errors.AsType[*layers.AmbiguousError](err); unsure && isOuter && c.mayKeepOuter() {
+	if _, ambiguous := errors.AsType[*layers.AmbiguousError](err); ambiguous && isOuter && c.mayKeepOuter() {
 		return true, nil
 	}
 	filesWin := insist || reference != nil && reference.Overrides
@@ -366,7 +366,7 @@ func (c *chooser) bindFound(b Binding, err error) error {
 func (c *chooser) bind(b Binding) {
 	b.Production = b.ViaProduction || b.Entry.IsProduction()
 	_, isSet := c.Environ[b.Var]
-	isGiven := (isSet || b.FileOnly) && c.outer.secrets[b.key()] == tagOf(b.Entry)
+	isGiven := (isSet || b.FileOnly) && c.outer.secrets[b.key()] == versionTag(b.Entry)
 	switch {
 	case c.query.isShell && b.Production && !c.asksForProduction():
 		c.withheld = append(c.withheld, b.Var)
@@ -378,18 +378,18 @@ func (c *chooser) bind(b Binding) {
 }
 
 // collectError keeps MissingErrors and UnsureErrors, so that one message can list them all. It returns any other error.
-func (c *chooser) gather(err error) error {
+func (c *chooser) collectError(err error) error {
 	missing, isMissing := errors.AsType[*MissingError](err)
-	unsure, isUnsure := errors.AsType[*layers.AmbiguousError](err)
+	ambiguous, isAmbiguous := errors.AsType[*layers.AmbiguousError](err)
 	switch {
 	case isMissing && c.missing == nil:
 		c.missing = missing
 	case isMissing && !slices.Contains(c.missing.Addresses, missing.Addresses[0]):
 		c.missing.Addresses = append(c.missing.Addresses, missing.Addresses...)
-	case isUnsure && c.unsure == nil:
-		c.unsure = unsure
-	case isUnsure:
-		c.unsure.Variables = append(c.unsure.Variables, unsure.Variables...)
+	case isAmbiguous && c.ambiguous == nil:
+		c.ambiguous = ambiguous
+	case isAmbiguous:
+		c.ambiguous.Variables = append(c.ambiguous.Variables, ambiguous.Variables...)
 	case !isMissing:
 		return err
 	}
@@ -403,8 +403,8 @@ type Environment struct {
 	// Overruled is set if the request replaces the environment that the command would have chosen. It describes that.
 	Overruled string
 	// Remembers describes the choice that an Allow will save, and Answers is what to save, by subject.
-	Asks    string
-	Answers map[string]string
+	Remembers string
+	Answers   map[string]string
 }
 
 // DefaultSubject returns the key under which the project's default environment is saved.
@@ -417,7 +417,7 @@ func (p Place) CheckEnv(dir, env string) error {
 
 // chooseForCommand binds a command's secrets. If its env files are ambiguous, it uses the choice that a person approved
 // for this command before.
-func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
+func (p *Plan) chooseForCommand(ctx context.Context, outer outerCommand) error {
 	named, err := parseNames(p.query.names)
 	if err == nil {
 		err = p.analyze(ctx)
@@ -431,12 +431,12 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 		c.outer, c.candidates, c.query.choice = outer, candidates, choice
 		return c, c.choose(ctx, named)
 	}
-	subject := fmt.Sprintf("env files in %q of %q", p.Dir, p.words())
-	chosen, remembered := p.query.choice, p.recall(subject)
+	subject := fmt.Sprintf("env files in %q of %q", p.Dir, p.commandTexts())
+	chosen, remembered := p.query.choice, p.savedChoice(subject)
 	c, err := try(chosen)
 	*p = *c.Plan
 	if chosen.Env == "" && chosen.Files == nil {
-		if c.asksOnce(err) && json.Unmarshal([]byte(remembered), &chosen) == nil {
+		if c.canSaveChoice(err) && json.Unmarshal([]byte(remembered), &chosen) == nil {
 			if again, stale := try(chosen); stale == nil {
 				*p, err = *again.Plan, nil
 			}
@@ -450,15 +450,15 @@ func (p *Plan) chooseForCommand(ctx context.Context, outer given) error {
 		return err
 	}
 	// The choice is remembered only if the command would stop without it, which takes a second try to find out.
-	if c, err := try(layers.Choice{}); c.asksOnce(err) {
-		p.Environment.Asks, p.Environment.Answers = chosen.Flags()+", for this command", map[string]string{subject: string(answer)}
+	if c, err := try(layers.Choice{}); c.canSaveChoice(err) {
+		p.Environment.Remembers, p.Environment.Answers = chosen.Flags()+", for this command", map[string]string{subject: string(answer)}
 	}
 	return nil
 }
 
 // commandTexts returns the text of the command and of every call that it makes. A saved choice is keyed by them, so it
 // stops applying when a script changes.
-func (p *Plan) words() []string {
+func (p *Plan) commandTexts() []string {
 	words := []string{p.Text}
 	for _, call := range p.Analysis.Calls {
 		words = append(words, shell.JoinWords(call.Args).Text)
@@ -467,16 +467,16 @@ func (p *Plan) words() []string {
 }
 
 // canSaveChoice reports whether err is an ambiguity that one saved choice resolves for every run.
-func (c *chooser) asksOnce(err error) bool {
-	_, isUnsure := errors.AsType[*layers.AmbiguousError](err)
-	return isUnsure && !c.layers.Varies
+func (c *chooser) canSaveChoice(err error) bool {
+	_, isAmbiguous := errors.AsType[*layers.AmbiguousError](err)
+	return isAmbiguous && !c.layers.Varies
 }
 
-func (p *Plan) recall(subject string) string {
-	if p.Recall == nil {
+func (p *Plan) savedChoice(subject string) string {
+	if p.SavedChoice == nil {
 		return ""
 	}
-	return p.Recall(subject)
+	return p.SavedChoice(subject)
 }
 
 // defaultEnv returns the environment for a command that names none, or "" if there is no default.
@@ -489,7 +489,7 @@ func (c *chooser) defaultEnv() string {
 			return env
 		}
 	}
-	return c.recall(c.Place.DefaultSubject())
+	return c.savedChoice(c.Place.DefaultSubject())
 }
 
 // describeEnvironment sets the plan's Environment, once its secrets are bound.
@@ -514,13 +514,13 @@ func (c *chooser) describeEnvironment() {
 		}
 	}
 	if l.Env != "" && l.HasDeployed() && c.defaultEnv() == "" {
-		c.Environment.Asks = l.Env + ", unless a command names another"
+		c.Environment.Remembers = l.Env + ", unless a command names another"
 		c.Environment.Answers = map[string]string{c.Place.DefaultSubject(): l.Env}
 	}
 }
 
 // addPlainValues sets the chosen environment's plain values for variables that are secrets in the command's own environment.
-func (c *chooser) carryPlain() {
+func (c *chooser) addPlainValues() {
 	for variable, value := range c.layers.PlainValues {
 		if _, isSet := c.Environ[variable]; !isSet && varname.Check(variable) == nil {
 			c.Command.Env = append(slices.Clip(c.Command.Env), variable+"="+value)

@@ -20,12 +20,12 @@ import (
 )
 
 // outerCommand describes the keygrant command around this one: its environment, and the version tag of each variable's secret.
-type given struct {
+type outerCommand struct {
 	env     string
 	secrets map[string]string
 }
 
-func parseGiven(text string) (g given) {
+func parseOuterCommand(text string) (g outerCommand) {
 	words := strings.Fields(text)
 	if len(words) == 0 {
 		return g
@@ -40,7 +40,7 @@ func parseGiven(text string) (g given) {
 }
 
 // versionTag returns a tag that changes with a secret's value, but reveals nothing about it. For a project's secret, it starts with +.
-func tagOf(e secrets.Entry) string {
+func versionTag(e secrets.Entry) string {
 	if e.Owner.Project != "" {
 		return "+" + e.Version()[:8]
 	}
@@ -50,7 +50,7 @@ func tagOf(e secrets.Entry) string {
 // key returns the binding's key in run.GivenVariable. The key of a file-only binding is not a valid variable name.
 func (b Binding) key() string {
 	if b.FileOnly {
-		return b.Var + "/" + tagOf(b.Entry)
+		return b.Var + "/" + versionTag(b.Entry)
 	}
 	return b.Var
 }
@@ -59,13 +59,13 @@ func (b Binding) key() string {
 func (f ServedFile) key() string { return fmt.Sprintf("/%.6x", sha256.Sum256([]byte(f.Path))) }
 
 // isFileKey reports whether a key is for something that exists only in the command's own mount namespace.
-func isOfFile(key string) bool { return strings.Contains(key, "/") }
+func isFileKey(key string) bool { return strings.Contains(key, "/") }
 
 // checkOuterFiles refuses a change of environment in an exec that cannot read the store. That exec sees the outer
 // command's served files, which hold values and not references. So it cannot tell which variables the other environment
 // needs.
 func (c *chooser) checkOuterFiles() error {
-	wasServed := slices.ContainsFunc(slices.Collect(maps.Keys(c.outer.secrets)), isOfFile)
+	wasServed := slices.ContainsFunc(slices.Collect(maps.Keys(c.outer.secrets)), isFileKey)
 	if wasServed && !c.Catalog.Exists() && !c.trustsOuter() {
 		return confine.ErrInside
 	}
@@ -93,7 +93,7 @@ func (c *chooser) mayKeepOuter() bool {
 
 func (c *chooser) changesEnv() bool { return c.Place.Env != "" && c.Place.Env != c.outer.env }
 
-func (g given) hasOwned() bool {
+func (g outerCommand) hasOwned() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(g.secrets)), func(tag string) bool { return strings.HasPrefix(tag, "+") })
 }
 
@@ -113,7 +113,7 @@ func (c *chooser) dropOuter(named map[string]string) {
 	}
 	c.Command.Env = without(c.Command.Env, dropped...)
 	if len(c.Bindings) > 0 || c.Confinement == Waived {
-		maps.DeleteFunc(tags, func(key, _ string) bool { return isOfFile(key) })
+		maps.DeleteFunc(tags, func(key, _ string) bool { return isFileKey(key) })
 		for _, file := range c.Served {
 			tags[file.key()] = "served"
 		}
@@ -122,7 +122,7 @@ func (c *chooser) dropOuter(named map[string]string) {
 		tags[shellKey] = "open"
 	}
 	for _, b := range c.Bindings {
-		tags[b.key()] = tagOf(b.Entry)
+		tags[b.key()] = versionTag(b.Entry)
 	}
 	words := []string{"@" + url.QueryEscape(c.Place.Env)}
 	for _, variable := range slices.Sorted(maps.Keys(tags)) {
@@ -200,7 +200,7 @@ func (p *Plan) CheckProcess(args, env []string) error {
 // chooseInShell plans an exec that is started in a shell. If the shell already has all that it needs, it needs no
 // approval. Otherwise it is planned without the shell's project secrets, because those variables would win over its served
 // files.
-func (p *Plan) chooseInShell(ctx context.Context, outer given) error {
+func (p *Plan) chooseInShell(ctx context.Context, outer outerCommand) error {
 	inside := *p
 	inside.query.inShell = true
 	if err := inside.chooseForCommand(ctx, outer); errors.Is(err, ErrNothingToRelease) && inside.Dropped == "" {

@@ -29,7 +29,7 @@ func At(c *secrets.Catalog, dir string) Place {
 	if resolved, err := disk.RealDir(dir); err == nil {
 		dir = resolved
 	}
-	p := Place{Catalog: c, Project: resolve(c, project.Find(dir))}
+	p := Place{Catalog: c, Project: withStoredID(c, project.Find(dir))}
 	p.Dir, _ = p.Project.Rel(dir)
 	return p
 }
@@ -186,7 +186,7 @@ type Kin struct {
 func (k Kin) IsInPlace() bool { return k.IsSame && k.Root == k.Here.Main }
 
 // withStoredID returns p with its former ID, if it has one and the store does not know its current ID.
-func resolve(c *secrets.Catalog, p project.Project) project.Project {
+func withStoredID(c *secrets.Catalog, p project.Project) project.Project {
 	if _, isStored := c.Projects()[p.ID]; !isStored && project.IsID(p.PreviousID) {
 		p.ID = p.PreviousID
 	}
@@ -204,7 +204,7 @@ func Checkout(c *secrets.Catalog, id string) (p project.Project, ok bool) {
 	if err != nil {
 		return p, false
 	}
-	p = resolve(c, project.At(root))
+	p = withStoredID(c, project.At(root))
 	return p, p.ID == id
 }
 
@@ -214,7 +214,7 @@ func (p Place) Kin() *Kin {
 	id := p.Project.ID
 	known, isStored := p.Catalog.Projects()[id]
 	if !isStored {
-		return p.unmarkedKin()
+		return p.findMovedProject()
 	}
 	isOwn := p.Project.MayHaveInode(known.Inode)
 	if original, ok := Checkout(p.Catalog, id); ok && original.MayHaveInode(known.Inode) {
@@ -235,7 +235,7 @@ func (p Place) IsCopy() bool {
 
 // findMovedProject looks for a project whose directory no longer has its ID. It prefers one that had this path to one that
 // has this git origin, and then the most recently changed.
-func (p Place) unmarkedKin() *Kin {
+func (p Place) findMovedProject() *Kin {
 	origin := p.Project.Origin()
 	var byPath, byOrigin []*Kin
 	for id, known := range p.Catalog.Projects() {
@@ -247,11 +247,11 @@ func (p Place) unmarkedKin() *Kin {
 		if _, ok := Checkout(p.Catalog, id); ok {
 			continue
 		}
-		kin := &Kin{ID: id, Project: known, Here: here, IsSame: here.MayHaveInode(known.Inode)}
+		related := &Kin{ID: id, Project: known, Here: here, IsSame: here.MayHaveInode(known.Inode)}
 		if hasPath {
-			byPath = append(byPath, kin)
+			byPath = append(byPath, related)
 		} else {
-			byOrigin = append(byOrigin, kin)
+			byOrigin = append(byOrigin, related)
 		}
 	}
 	if byPath == nil {
@@ -293,8 +293,8 @@ func (p Place) AttachHint() string {
 	if p.Project.Root == "" {
 		return ""
 	}
-	if kin := p.Kin(); kin != nil && !kin.IsMarked {
-		return "`keygrant import` offers to attach the secrets of " + kin.Name + " to this directory"
+	if related := p.Kin(); related != nil && !related.IsMarked {
+		return "`keygrant import` offers to attach the secrets of " + related.Name + " to this directory"
 	}
 	return ""
 }

@@ -40,7 +40,7 @@ type Input struct {
 	Home   string
 	// SavedChoice returns the choice that a person approved for a subject. PassEnv returns the environment of the pass for a
 	// project directory. Each returns "" if there is none.
-	Recall, PassEnv func(string) string
+	SavedChoice, PassEnv func(string) string
 	// HasNamespaces reports whether confined commands get a mount namespace on this system.
 	HasNamespaces func(context.Context) bool
 }
@@ -110,8 +110,8 @@ type Plan struct {
 	Pinned *Pinned
 
 	// duplicateNames is true for a name that several of its secrets have.
-	namesakes map[string]bool
-	query     query
+	duplicateNames map[string]bool
+	query          query
 	// args is the program. If it is nil, script is run by the system's shell.
 	args   []string
 	script string
@@ -209,7 +209,7 @@ func (p *Plan) Use(entries []secrets.Entry) keeper.Use {
 
 // NameOf returns the name of one of its secrets, or the address if another has that name too.
 func (p *Plan) NameOf(entry secrets.Entry) string {
-	if p.namesakes[entry.Name] {
+	if p.duplicateNames[entry.Name] {
 		return entry.Address()
 	}
 	return entry.Name
@@ -239,7 +239,7 @@ func (p *Plan) Binds(variable string) bool {
 func (p *Plan) WantsRaw() bool { return len(p.query.raw) > 0 }
 
 // SameHostSecrets returns the other secrets that are bound to the plan's hosts. A reply from those hosts could contain them.
-func (p *Plan) Neighbours() (others []secrets.Entry) {
+func (p *Plan) SameHostSecrets() (others []secrets.Entry) {
 	if p.Hosts == nil {
 		return nil
 	}
@@ -267,7 +267,7 @@ func (p *Plan) ValuesOf(names []string) (pairs []string) {
 }
 
 // RequestedSecrets returns the secrets that the request may have meant, even if the plan is incomplete.
-func (p *Plan) Asked() (entries []secrets.Entry) {
+func (p *Plan) RequestedSecrets() (entries []secrets.Entry) {
 	byID, place := map[string]secrets.Entry{}, At(p.Catalog, p.Dir)
 	for _, b := range p.Bindings {
 		byID[b.Entry.ID()] = b.Entry

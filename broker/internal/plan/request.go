@@ -56,7 +56,7 @@ func ForExec(ctx context.Context, in Input, r Exec) (*Plan, error) {
 	case r.Nested:
 		p.Confinement = Required
 	}
-	switch outer := parseGiven(p.Environ[run.GivenVariable]); {
+	switch outer := parseOuterCommand(p.Environ[run.GivenVariable]); {
 	case err != nil:
 	case outer.secrets[shellKey] != "":
 		err = p.chooseInShell(ctx, outer)
@@ -100,7 +100,7 @@ func ForAgent(ctx context.Context, in Input, r Agent, makesSecret bool) (*Plan, 
 		p.Confinement = Waived
 	}
 	if err == nil {
-		err = p.chooseForCommand(ctx, given{})
+		err = p.chooseForCommand(ctx, outerCommand{})
 	}
 	if err == nil {
 		err = p.resolve(p.risk())

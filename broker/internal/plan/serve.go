@@ -67,7 +67,7 @@ func (c *chooser) bindServed(mayAdd bool) error {
 			}
 			if !isBound {
 				binding := Binding{Var: variable, Entry: entry, FileOnly: true, ViaProduction: varname.IsProduction(envOfFile(file.Path))}
-				if err := c.gather(c.bindFound(binding, err)); err != nil {
+				if err := c.collectError(c.bindFound(binding, err)); err != nil {
 					return err
 				}
 			}
@@ -140,7 +140,7 @@ func (c *chooser) listDropped() {
 
 // rebindServed binds the secrets that an outer command got in a served file. A command with its own approval starts in a
 // new mount namespace, where the outer command's files are not served.
-func (c *chooser) reclaimServed() {
+func (c *chooser) rebindServed() {
 	lacksFile := slices.ContainsFunc(c.Served, func(file ServedFile) bool { return c.outer.secrets[file.key()] == "" })
 	if needsOwn := len(c.Bindings) > 0 || c.Nested && lacksFile; !needsOwn {
 		return

@@ -16,17 +16,17 @@ var (
 )
 
 // checkForWindows refuses a command that uses another shell's syntax for a secret's variable, or whose arguments Windows would alter.
-func checkForWindows(script string, shell run.Shell, basis *pin.Result, bindings []Binding) error {
+func checkForWindows(script string, shell run.Shell, analysis *pin.Result, bindings []Binding) error {
 	written := map[string]string{}
 	matches := cmdVariable.FindAllStringSubmatch(script, -1)
-	if !shell.IsPowerShell() && !slices.ContainsFunc(basis.Programs, isPowerShell) {
+	if !shell.IsPowerShell() && !slices.ContainsFunc(analysis.Programs, isPowerShell) {
 		matches = append(matches, powerShellVariable.FindAllStringSubmatch(script, -1)...)
 	}
 	for _, match := range matches {
 		written[strings.ToUpper(match[1])] = match[0]
 	}
 	if shell.IsPowerShell() {
-		for _, name := range basis.Unassigned() {
+		for _, name := range analysis.Unassigned() {
 			written[name] = "$" + name
 		}
 	}
@@ -36,8 +36,8 @@ func checkForWindows(script string, shell run.Shell, basis *pin.Result, bindings
 			return fmt.Errorf(text, shell.Title, wrong, shell.Variable(binding.Var))
 		}
 	}
-	if basis.AlteredArgument != "" {
-		return fmt.Errorf("%s: start the program that it stands for, or put the argument in a file or a variable", basis.AlteredArgument)
+	if analysis.AlteredArgument != "" {
+		return fmt.Errorf("%s: start the program that it stands for, or put the argument in a file or a variable", analysis.AlteredArgument)
 	}
 	return nil
 }

@@ -14,9 +14,9 @@ func TestASecretWrittenForAnotherShellIsRefused(t *testing.T) {
 		{"bash", "curl -u %K% x", `write "$K"`}, {"bash", "curl -u $env:K x", `write "$K"`}, {"bash", `date +%Y%m%d; curl -u "$K" x`, ""},
 		{"pwsh", "curl -u %k% x", "write $env:K"}, {"pwsh", `curl -u "it's $K" x`, "write $env:K"}, {"pwsh", `$K = $env:K; curl -u "$K" x`, ""}, {"pwsh", `sh -c 'echo $K'`, ""},
 	} {
-		basis, err := pin.Follow(t.Context(), pin.Invocation{Shell: c.shell, Script: c.script, Dir: t.TempDir(), Env: shell.NewEnv(nil), Windows: true})
+		analysis, err := pin.Follow(t.Context(), pin.Invocation{Shell: c.shell, Script: c.script, Dir: t.TempDir(), Env: shell.NewEnv(nil), Windows: true})
 		if err == nil {
-			err = checkForWindows(c.script, run.Shell{Name: c.shell}, basis, []Binding{{Var: "K"}})
+			err = checkForWindows(c.script, run.Shell{Name: c.shell}, analysis, []Binding{{Var: "K"}})
 		}
 		if (err == nil) != (c.advice == "") || err != nil && !strings.HasSuffix(err.Error(), c.advice) {
 			t.Errorf("%s in %s: %v", c.script, c.shell, err)

@@ -44,7 +44,7 @@ type Review struct {
 func (f Facts) Review() *Review {
 	p := f.Plan
 	v := &Review{Report: f.report(), Facts: f, guessed: guessed.Among(f.Seen.Home, p.Entries)}
-	v.Findings = slices.Concat(guessedAt(v.guessed), whose(p), unguarded(p), warnings(v.Findings))
+	v.Findings = slices.Concat(guessWarnings(v.guessed), secretWarnings(p), protectionWarnings(p), warnings(v.Findings))
 	return v
 }
 
@@ -86,7 +86,7 @@ func (w *warnings) add(format string, names ...any) {
 	*w = append(*w, approval.Warning(approval.ProtectionOff, format, names...))
 }
 
-func guessedAt(entries []secrets.Entry) (findings warnings) {
+func guessWarnings(entries []secrets.Entry) (findings warnings) {
 	const text = "A reply held part of %s, so the agent may be guessing at it. Allow lets it guess more; if in doubt, replace the key."
 	for _, entry := range entries {
 		findings.add(text, entry.Name)
@@ -160,7 +160,7 @@ func (v *Review) ForServer() approval.Request {
 func (v *Review) begin(user string) approval.Request {
 	p := v.Plan
 	q := approval.Request{Subject: p.Text, SubjectFirst: true, Danger: v.danger(), TakesNote: true, Details: slices.Clone(v.Details)}
-	ask(&q, p, user)
+	addQuestion(&q, p, user)
 	q.AddFindings(append(v.Seen.Unapproved(v.managers()...), v.Findings...))
 	if p.Analysis != nil {
 		v.addScripts(&q)
@@ -181,7 +181,7 @@ func (v *Review) end(q approval.Request, covers, noGrantReason string) approval.
 		q.AddDetail("It will ask again", noGrantReason)
 	}
 	q.AddFact("Allow covers", covers)
-	q.AddFact("From now on", p.Environment.Asks)
+	q.AddFact("From now on", p.Environment.Remembers)
 	addAsker(&q, v.Asker, p.Caller)
 	return q
 }
@@ -242,7 +242,7 @@ func addAsker(q *approval.Request, asker string, caller approval.Caller) {
 }
 
 // protectionWarnings warns of each protection that the request turns off.
-func unguarded(p *plan.Plan) (findings warnings) {
+func protectionWarnings(p *plan.Plan) (findings warnings) {
 	if p.NoRedact {
 		findings.add("Masking is off (--no-redact): whoever reads the output can read the values.")
 	}
@@ -307,7 +307,7 @@ const (
 )
 
 // addQuestion sets the question, and adds the project, the environment and the secrets.
-func ask(q *approval.Request, p *plan.Plan, user string) {
+func addQuestion(q *approval.Request, p *plan.Plan, user string) {
 	project := p.Catalog.Projects()[p.Place.Project.ID].Name
 	q.AddFact("Project", project)
 	envs := slices.Clone(p.Environment.Names)
@@ -364,7 +364,7 @@ func originOf(b plan.Binding, p *plan.Plan, project string) string {
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 // secretWarnings warns of secrets that are for production, or that belong to another project or environment.
-func whose(p *plan.Plan) (findings warnings) {
+func secretWarnings(p *plan.Plan) (findings warnings) {
 	for _, b := range p.Bindings {
 		if b.Production {
 			findings.add("For production: %s.", b.Entry.Name)

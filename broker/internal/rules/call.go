@@ -11,7 +11,7 @@ import (
 )
 
 // CheckToolName returns an error if the policy denies a tool by its name alone.
-func (cache *PolicyCache) Screen(ctx context.Context, call grant.ToolCall) error {
+func (cache *PolicyCache) CheckToolName(ctx context.Context, call grant.ToolCall) error {
 	rules, err := cache.In(ctx, call.Dir)
 	tool := policy.Tool{Server: call.Server, Name: call.Name}
 	if rule, refused := rules.Denies(tool); err == nil && refused {

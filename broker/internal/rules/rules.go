@@ -115,12 +115,12 @@ func denied(name, rule string) error {
 }
 
 func routeOf(rules policy.Policy) (route ask.Route) {
-	route.Order, route.Patience = rules.Channels()
+	route.Order, route.Timeout = rules.Channels()
 	return route
 }
 
 // A CommandDecision is the policy's decision on a command that it does not refuse.
-type Ruling struct {
+type CommandDecision struct {
 	Route ask.Route
 	// AlwaysAsks names a secret of the command that needs an approval every time, if there is one.
 	AlwaysAsks string
@@ -134,8 +134,8 @@ type Ruling struct {
 
 // ForCommand applies the policy to a command. A policy can only refuse the command, or forbid its grant or pass. An agent
 // chooses the directory, so the configs of each secret's own project apply too.
-func (cache *PolicyCache) ForCommand(ctx context.Context, p *plan.Plan) (*Ruling, error) {
-	r := &Ruling{place: p.Place, dir: p.Dir, policies: map[string]policy.Policy{}}
+func (cache *PolicyCache) ForCommand(ctx context.Context, p *plan.Plan) (*CommandDecision, error) {
+	r := &CommandDecision{place: p.Place, dir: p.Dir, policies: map[string]policy.Policy{}}
 	if err := r.load(ctx, cache, p.Entries); err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func (cache *PolicyCache) ForCommand(ctx context.Context, p *plan.Plan) (*Ruling
 	return r, nil
 }
 
-func (r *Ruling) load(ctx context.Context, cache *PolicyCache, entries []secrets.Entry) error {
+func (r *CommandDecision) load(ctx context.Context, cache *PolicyCache, entries []secrets.Entry) error {
 	dirs := upTo(r.dir, r.place.Project.Root)
 	for _, e := range entries {
 		dirs = append(dirs, r.dirsOf(e)...)
@@ -187,7 +187,7 @@ func (r *Ruling) load(ctx context.Context, cache *PolicyCache, entries []secrets
 }
 
 // dirsOf returns the directories from a secret's env file up to its project's root, in this checkout and in the original one.
-func (r *Ruling) dirsOf(e secrets.Entry) (dirs []string) {
+func (r *CommandDecision) dirsOf(e secrets.Entry) (dirs []string) {
 	if e.Owner.Project == "" {
 		return nil
 	}
@@ -213,7 +213,7 @@ func upTo(dir, root string) []string {
 	return dirs
 }
 
-func (r *Ruling) policiesFor(e secrets.Entry) (policies []policy.Policy) {
+func (r *CommandDecision) policiesFor(e secrets.Entry) (policies []policy.Policy) {
 	dirs := append(upTo(r.dir, r.place.Project.Root), r.dirsOf(e)...)
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
 		if rules, found := r.policies[dir]; found && !rules.Empty() {
@@ -224,9 +224,9 @@ func (r *Ruling) policiesFor(e secrets.Entry) (policies []policy.Policy) {
 }
 
 // PassLife returns the maximum age of a pass that covers the command, or 0 if no pass may.
-func (r *Ruling) PassLife() time.Duration { return r.passLife }
+func (r *CommandDecision) PassLife() time.Duration { return r.passLife }
 
 // LetsPassCover reports whether a pass may include a secret. The policy is applied again to each command under the pass.
-func (r *Ruling) LetsPassCover(e secrets.Entry) bool {
+func (r *CommandDecision) LetsPassCover(e secrets.Entry) bool {
 	return !slices.ContainsFunc(r.policiesFor(e), func(rules policy.Policy) bool { return !rules.LetsPassCover(e.Name) })
 }

@@ -34,7 +34,7 @@ func (x *exchange) admitTunnelled() error {
 // admit finds the secrets that the request carries, provided that each allows it. It may replace its body.
 func (x *exchange) admit() error {
 	r := x.in
-	x.leases.Notice()
+	x.leases.Poll()
 	for _, s := range x.secrets {
 		headers := s.headersHolding(r.Header)
 		if carries, err := x.carries(s, headers); err != nil {

@@ -19,7 +19,7 @@ func (f fakeLeases) For(life context.Context, name string) context.Context {
 	return f.lease(life, name)
 }
 
-func (fakeLeases) Notice() {}
+func (fakeLeases) Poll() {}
 
 func (f fakeLeases) EndAccess(name string) {
 	if f.ended != nil {

@@ -22,7 +22,7 @@ func (all bindings) onRevoke(revoked func(*bound)) (stop func()) {
 // it goes too, as it may be open on a cookie or a ticket that the secret got. Only one that
 // another secret uses is left, and there each request ends by itself.
 func (f *forwarder) closeOnRevoke(c *tunnelConn) {
-	f.leases.Notice() // an older revocation must not close it, but have its requests refused with a reason
+	f.leases.Poll() // an older revocation must not close it, but have its requests refused with a reason
 	c.closed = f.secrets.boundTo(c.target).where((*bound).isLive).onRevoke(func(s *bound) {
 		for other := range c.carried.Range {
 			if other.(*bound).isLive() {

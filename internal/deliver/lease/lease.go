@@ -7,8 +7,8 @@ import "context"
 type Table interface {
 	// For returns a context that ends when the secret is revoked, or life ends.
 	For(life context.Context, name string) context.Context
-	// Notice brings the leases up to date.
-	Notice()
+	// Poll brings the leases up to date.
+	Poll()
 	// EndAccess revokes a secret of which a reply held a part.
 	EndAccess(name string)
 }

@@ -10,7 +10,7 @@ type leaseFunc func(life context.Context, name string) context.Context
 
 func (f leaseFunc) For(life context.Context, name string) context.Context { return f(life, name) }
 
-func (leaseFunc) Notice() {}
+func (leaseFunc) Poll() {}
 
 func (leaseFunc) EndAccess(string) {}
 

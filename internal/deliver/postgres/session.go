@@ -63,7 +63,7 @@ func (p *Proxy) begin(c *client, first int) (*session, error) {
 	if err := p.admit(c, code, rest); err != nil {
 		return nil, err
 	}
-	p.config.Leases.Notice()
+	p.config.Leases.Poll()
 	s, err := p.connect(c, first)
 	if err != nil && p.revoked() {
 		return nil, p.refuse("28000", p.secret.Name+" was revoked, so it opens no more connections")

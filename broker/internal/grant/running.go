@@ -14,7 +14,7 @@ import (
 
 // A RunningCommand is a command that has secrets and has not ended. Revoking a wrapped server or one of its secrets stops
 // it. Any other command is stopped only by `revoke --stop`.
-type Holder struct {
+type RunningCommand struct {
 	table   *Table
 	listing control.Running
 	// names are all the names that revoke it. secrets has the names for each of listing.Secrets.
@@ -22,9 +22,9 @@ type Holder struct {
 	secrets []heldSecret
 	stamp   stamp
 	// stops are the `revoke --stop` tokens that were last read from the file. It is nil until the file can be read.
-	stops           []string
-	cancel          context.CancelCauseFunc
-	recalled, ended chan struct{}
+	stops          []string
+	cancel         context.CancelCauseFunc
+	stopped, ended chan struct{}
 }
 
 type heldSecret struct {
@@ -34,8 +34,8 @@ type heldSecret struct {
 
 // Track lists a command as running until End is called. names has, for each of its secrets, the names that revoke it. The
 // context ends when a revocation stops the command.
-func (t *Table) Hold(ctx context.Context, listing control.Running, names [][]string) (context.Context, *Holder) {
-	h := &Holder{table: t, listing: listing, names: slices.Concat(names...), recalled: make(chan struct{}), ended: make(chan struct{})}
+func (t *Table) Track(ctx context.Context, listing control.Running, names [][]string) (context.Context, *RunningCommand) {
+	h := &RunningCommand{table: t, listing: listing, names: slices.Concat(names...), stopped: make(chan struct{}), ended: make(chan struct{})}
 	ctx, h.cancel = context.WithCancelCause(ctx)
 	if listing.Server != "" {
 		h.names = append(h.names, listing.Server)
@@ -50,39 +50,39 @@ func (t *Table) Hold(ctx context.Context, listing control.Running, names [][]str
 	if r, err := t.readRevocations(); err == nil {
 		h.stops = r.stopsOf(h.names)
 	}
-	t.holders = append(t.holders, h)
-	go t.noticeUntil(h.ended)
+	t.running = append(t.running, h)
+	go t.pollUntil(h.ended)
 	return ctx, h
 }
 
 // Stopped returns a channel that is closed when a revocation stops the command.
-func (h *Holder) Recalled() <-chan struct{} { return h.recalled }
+func (h *RunningCommand) Stopped() <-chan struct{} { return h.stopped }
 
 // End removes the command from the list.
-func (h *Holder) End() {
+func (h *RunningCommand) End() {
 	h.cancel(nil)
 	t := h.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.holders = slices.DeleteFunc(t.holders, func(other *Holder) bool { return other == h })
+	t.running = slices.DeleteFunc(t.running, func(other *RunningCommand) bool { return other == h })
 	close(h.ended)
 }
 
-func (h *Holder) recall() {
+func (h *RunningCommand) stop() {
 	if !h.listing.Stopping {
 		h.listing.Stopping = true
-		close(h.recalled)
+		close(h.stopped)
 		h.cancel(ErrRevoked)
 	}
 }
 
 // stopRevoked stops the commands that the revocations file says must stop. The caller must hold t.mu. A lost or damaged
 // file stops wrapped servers, which start again after an approval. It does not stop a person's work.
-func (t *Table) recallHolders(r revocations, err error) {
+func (t *Table) stopRevoked(r revocations, err error) {
 	stampOf := t.stamperOf(r, err)
-	for _, h := range t.holders {
+	for _, h := range t.running {
 		if h.listing.Server != "" && stampOf(h.names) != h.stamp {
-			h.recall()
+			h.stop()
 		}
 		if err != nil {
 			continue
@@ -90,14 +90,14 @@ func (t *Table) recallHolders(r revocations, err error) {
 		now := r.stopsOf(h.names)
 		for i, before := range h.stops {
 			if now[i] != "" && now[i] != before {
-				h.recall()
+				h.stop()
 			}
 		}
 		h.stops = now
 	}
 }
 
-func (h *Holder) describe(stampOf func([]string) stamp) control.Running {
+func (h *RunningCommand) describe(stampOf func([]string) stamp) control.Running {
 	listing := h.listing
 	listing.Secrets = slices.Clone(listing.Secrets)
 	for i, s := range h.secrets {
@@ -111,23 +111,23 @@ func (t *Table) Running() []control.Running {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	list, stampOf := []control.Running{}, t.stamper()
-	for _, h := range t.holders {
+	for _, h := range t.running {
 		list = append(list, h.describe(stampOf))
 	}
 	return list
 }
 
 // revokeRunning returns the running commands that r matches, and stops those that r must stop.
-func (t *Table) reachHolders(r control.Revocation) (named []control.Running) {
+func (t *Table) revokeRunning(r control.Revocation) (named []control.Running) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stampOf := t.stamper()
-	for _, h := range t.holders {
+	for _, h := range t.running {
 		if !r.Covers(h.names...) {
 			continue
 		}
 		if r.Stop || h.listing.Server != "" {
-			h.recall()
+			h.stop()
 		}
 		named = append(named, h.describe(stampOf))
 	}
@@ -152,7 +152,7 @@ func (t *Table) Lease(ctx context.Context, names []string) context.Context {
 	l := &lease{names: names, stamp: t.stamper()(names), cancel: cancel}
 	t.leases = append(t.leases, l)
 	go func() {
-		t.noticeUntil(leased.Done())
+		t.pollUntil(leased.Done())
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.leases = slices.DeleteFunc(t.leases, func(other *lease) bool { return other == l })
@@ -178,10 +178,10 @@ func (l Leases) EndAccess(name string) {
 	entry := l.Plan.Entry(name)
 	revocation := control.Revocation{Secrets: []string{entry.ID()}}
 	detail := fmt.Sprintf("a reply held part of %s, which could be the echo of a right guess at it", entry.Label())
-	if err := errors.Join(guessed.Note(l.home, entry.ID()), l.Write(context.Background(), revocation)); err != nil {
+	if err := errors.Join(guessed.Note(l.home, entry.ID()), l.WriteRevocation(context.Background(), revocation)); err != nil {
 		detail += "; other processes could not be told: " + err.Error()
 	}
 	// Log first, because the revocation may end this process if it runs a wrapped server.
 	_ = l.Trail.Add(audit.Record{Event: audit.Revoke, Secrets: []string{entry.Label()}, Detail: detail}) // the access ends either way
-	l.Void(revocation)
+	l.Revoke(revocation)
 }

@@ -18,7 +18,7 @@ var (
 )
 
 // anonymize removes paths, addresses, and user and host names from an error's text.
-func public(text string) string {
+func anonymize(text string) string {
 	host, _ := os.Hostname()
 	host, _, _ = strings.Cut(host, ".")
 	names := []string{host, os.Getenv("USER"), os.Getenv("USERNAME"), os.Getenv("USERDOMAIN")}

@@ -12,7 +12,7 @@ import (
 func TestWhatEndsACommandThatCannotBeTold(t *testing.T) {
 	type step func(*Table) error
 	revoke := func(r control.Revocation) step {
-		return func(other *Table) error { return other.Write(context.Background(), r) }
+		return func(other *Table) error { return other.WriteRevocation(context.Background(), r) }
 	}
 	stop := func(r control.Revocation) step {
 		return func(other *Table) error { return other.WriteStop(context.Background(), r) }
@@ -48,14 +48,14 @@ func TestWhatEndsACommandThatCannotBeTold(t *testing.T) {
 				}
 			}
 			hold := func(server string) context.Context {
-				ctx, holder := grants.Hold(t.Context(), control.Running{Server: server, Secrets: []control.Held{{Name: "K"}}}, [][]string{{"K"}})
-				t.Cleanup(holder.End)
+				ctx, running := grants.Track(t.Context(), control.Running{Server: server, Secrets: []control.Held{{Name: "K"}}}, [][]string{{"K"}})
+				t.Cleanup(running.End)
 				return ctx
 			}
 			do(c.before)
 			command, server := hold(""), hold("files")
 			do(c.after)
-			grants.Notice()
+			grants.Poll()
 			if (command.Err() != nil) != c.command || (server.Err() != nil) != c.server {
 				t.Errorf("the command: %v; the wrapped server: %v", command.Err(), server.Err())
 			}
