@@ -22,7 +22,7 @@ import (
 type AgentRequest plan.Agent
 
 // A Snapshot is the state of a command's secrets, programs and scripts at the time of the request.
-type Reading struct {
+type Snapshot struct {
 	// Complete is false if the command may run something that Unchanged does not check.
 	Complete bool
 	// Unchanged reports whether that state still holds. It is nil if the command could not be analyzed.
@@ -30,16 +30,16 @@ type Reading struct {
 }
 
 // snapshotOf keeps no reference to the plan, because a Snapshot lives as long as the command's result.
-func (b *Broker) snapshotOf(p *plan.Plan, complete bool) Reading {
+func (b *Broker) snapshotOf(p *plan.Plan, complete bool) Snapshot {
 	pinned := p.Pinned
 	if pinned == nil {
-		return Reading{}
+		return Snapshot{}
 	}
-	return Reading{complete, func(ctx context.Context) bool { return pinned.Recheck(ctx, b.gate.Store) == nil }}
+	return Snapshot{complete, func(ctx context.Context) bool { return pinned.Recheck(ctx, b.gate.Store) == nil }}
 }
 
 // RunAgent runs an agent's command once it is approved. It returns the Snapshot even with an error.
-func (b *Broker) RunAgent(ctx context.Context, r AgentRequest) (run.Exit, Reading, error) {
+func (b *Broker) RunAgent(ctx context.Context, r AgentRequest) (run.Exit, Snapshot, error) {
 	o, err := b.serve(ctx, r, r.Caller, r.Launcher)
 	return o.exit, b.snapshotOf(o.plan, o.plan.NoGrantReason == ""), err
 }

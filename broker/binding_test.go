@@ -32,7 +32,7 @@ func TestAStoredSecretIsNotBoundByImportButIsListed(t *testing.T) {
 	p.write(p.dir+"/.env", "STRIPE_KEY="+stripeKey+"\n")
 	p.dialog.will(allow)
 	p.importAgain()
-	found := p.supervisor.Misfits(t.Context(), p.dir)
+	found := p.supervisor.BindingMismatches(t.Context(), p.dir)
 	if p.bound() != "" || len(found) != 1 || found[0].Address != ".env/STRIPE_KEY" || found[0].Hosts[0] != "api.stripe.com" {
 		t.Errorf("bound: %q; listed: %+v", p.bound(), found)
 	}

@@ -120,7 +120,7 @@ func startAndWait(ctx context.Context, launcher run.Launcher, process run.Comman
 
 // PollRevocations reads the revocations file, and ends the context of any revoked server. That catches a revocation that
 // this process missed, as while it was suspended. A front end calls it before it sends anything to a server.
-func (b *Broker) NoticeRevocations() { b.gate.Grants.Poll() }
+func (b *Broker) PollRevocations() { b.gate.Grants.Poll() }
 
 // NoPassthrough applies the default tiers to a wrapped server's calls even if there is no config.
 func (b *Broker) NoPassthrough() { b.gate.Policies.NoPassthrough.Store(true) }

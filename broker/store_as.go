@@ -31,9 +31,9 @@ type StoreRequest struct {
 
 // RunAndStore is RunAgent for a StoreRequest. A note in the Exit says what was stored. Standard error is held back until
 // the end, so that the new value can be masked in it.
-func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Reading, error) {
+func (b *Broker) RunAndStore(ctx context.Context, r StoreRequest) (run.Exit, Snapshot, error) {
 	if err := b.Admin.BeforeOutput(ctx, r.Address, r.Dir, r.Caller); err != nil {
-		return run.Exit{}, Reading{}, err
+		return run.Exit{}, Snapshot{}, err
 	}
 	held := &bufferedLauncher{launcher: r.Launcher}
 	o, err := b.serve(ctx, r, r.Caller, held)

@@ -67,7 +67,7 @@ func (b *Broker) ExpectInput(call ToolCall, state string) {
 }
 
 // CheckToolName refuses a call that the policy denies by name, so that no server is started for it.
-func (b *Broker) Screen(ctx context.Context, call ToolCall) error {
+func (b *Broker) CheckToolName(ctx context.Context, call ToolCall) error {
 	err := b.gate.Policies.CheckToolName(ctx, call)
 	if err != nil {
 		b.Refuse(call, err)

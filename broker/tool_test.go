@@ -48,7 +48,7 @@ func TestTiersDecideACall(t *testing.T) {
 	p.sends(p.call("wipe", `{}`), true, allow)
 	p.sends(p.call("wipe", `{}`), false, deny)
 	p.sends(p.call("format", `{}`), false)
-	fails(t, p.Screen(t.Context(), p.call("format", `{}`)), "denied by the policy")
+	fails(t, p.CheckToolName(t.Context(), p.call("format", `{}`)), "denied by the policy")
 }
 
 func TestOnlyAnApprovedCallCanBeContinued(t *testing.T) {

@@ -53,7 +53,7 @@ type job struct {
 	outcome outcome
 	err     error
 	ended   time.Time
-	reading broker.Reading
+	reading broker.Snapshot
 
 	mu        sync.Mutex
 	status    status

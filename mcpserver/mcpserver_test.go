@@ -51,12 +51,12 @@ func begins(t *testing.T, text, want string) {
 }
 
 func TestARepeatedCallRunsAgainOnlyIfTheResultCannotStand(t *testing.T) {
-	reading := func(unchanged, complete bool) broker.Reading {
-		return broker.Reading{Unchanged: func(context.Context) bool { return unchanged }, Complete: complete}
+	reading := func(unchanged, complete bool) broker.Snapshot {
+		return broker.Snapshot{Unchanged: func(context.Context) bool { return unchanged }, Complete: complete}
 	}
 	for name, c := range map[string]struct {
 		pause   time.Duration
-		reading broker.Reading
+		reading broker.Snapshot
 		failed  bool
 		err     error
 		runs    int

@@ -150,7 +150,7 @@ func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *gate.Confir
 	r := &gate.Confirmation{Words: approval.Prompt{Request: e.Request, Input: ch.input, Unguarded: isUnguarded}}
 	r.Needs = gate.Scope{
 		Trail: a.gate.Begin(ch.title, ch.caller), Caller: ch.caller, Route: ask.Route{LocalOnly: ch.localOnly},
-		Use:   keeper.Use{Power: keeper.ChangeStore, Catalog: c, Entries: e.opens},
+		Use:   keeper.Use{Capability: keeper.ChangeStore, Catalog: c, Entries: e.opens},
 		Grant: grant.Scope{Key: grant.Key{Subject: grant.Subject{Text: ch.title}}, Harmless: !e.asks && a.keeper.HasKey(c)},
 	}
 	r.AddAsker()
@@ -180,7 +180,7 @@ func (a *Admin) commit(ctx context.Context, approved *gate.Approval, ch change, 
 		}
 		if e.passphrase != nil {
 			// Other processes can be verified only while the old key is still the home's.
-			e.peers, _ = a.gate.Peers.MeetAll(ctx, d.Before(), func(pid int) bool { return pid != os.Getpid() })
+			e.peers, _ = a.gate.Peers.ConnectAll(ctx, d.Before(), func(pid int) bool { return pid != os.Getpid() })
 		}
 		e.log = append(e.log, marks.Records(gained)...)
 		e.revokes = append(e.revokes, marks.Revoked(d.Before(), gained)...)

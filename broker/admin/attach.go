@@ -34,7 +34,7 @@ func (a *Admin) BeforeImport(ctx context.Context, dir string, names []string) er
 			continue // reading the files reports it
 		}
 		files, _ := a.ReadFiles(dir, names)
-		if kin := place.Kin(); kin.IsInPlace() || files.CountSecrets() == 0 || slices.ContainsFunc(files, lacksSecret) {
+		if kin := place.RelatedProject(); kin.IsInPlace() || files.CountSecrets() == 0 || slices.ContainsFunc(files, lacksSecret) {
 			if err := a.Attach(ctx, place, approval.Caller{}); err != nil {
 				return err
 			}
@@ -54,7 +54,7 @@ func (a *Admin) beforeChange(ctx context.Context, where Where, caller approval.C
 	if err != nil {
 		return place, err
 	}
-	kin := place.Kin()
+	kin := place.RelatedProject()
 	if kin == nil {
 		return place, nil
 	}
@@ -77,7 +77,7 @@ func (a *Admin) beforeStoring(ctx context.Context, p *project.Project) error {
 	if err != nil {
 		return err
 	}
-	kin := place.Kin()
+	kin := place.RelatedProject()
 	if kin == nil || !kin.IsMarked && !kin.IsInPlace() {
 		p.ID = cmp.Or(place.Project.ID, p.ID)
 		return nil
@@ -93,7 +93,7 @@ func (a *Admin) beforeStoring(ctx context.Context, p *project.Project) error {
 // Attach gives a directory the secrets of its Kin, after an approval. A copy can change nothing without that.
 // Any other directory goes on as a new project after a Deny, and this process does not ask about it again.
 func (a *Admin) Attach(ctx context.Context, place plan.Place, caller approval.Caller) error {
-	kin := place.Kin()
+	kin := place.RelatedProject()
 	if kin == nil {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (a *Admin) Attach(ctx context.Context, place plan.Place, caller approval.Ca
 // An attachment is the Change that gives a directory its Kin's secrets: the project itself if the directory
 // may be the same, and otherwise copies of them, in a new project with that id.
 type attachment struct {
-	kin    plan.Kin
+	kin    plan.RelatedProject
 	id     string
 	caller approval.Caller
 }
@@ -128,7 +128,7 @@ type attachment struct {
 func (t attachment) prepare(ctx context.Context, a *Admin, _ *Result) (change, error) {
 	ch := change{title: "attach " + t.kin.Name + " to " + t.kin.Here.Main, caller: t.caller}
 	ch.plan = func(c *secrets.Catalog) (e edit, err error) {
-		now := plan.At(c, t.kin.Here.Root).Kin()
+		now := plan.At(c, t.kin.Here.Root).RelatedProject()
 		if now == nil {
 			return e, nil // another process was first
 		}

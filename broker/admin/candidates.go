@@ -43,7 +43,7 @@ func (a *Admin) Candidates(name string, where Where) (Candidates, error) {
 	if err != nil || varname.Check(name) != nil || checkEnvName(where.Env) != nil {
 		return asTyped, err
 	}
-	if kin := place.Kin(); kin != nil {
+	if kin := place.RelatedProject(); kin != nil {
 		place.Project.ID = kin.ID // Locate offers to attach or split it
 	}
 	if where.WithRemoved {

@@ -159,7 +159,7 @@ func refersIn(text, name string) bool {
 
 func secretOf(place plan.Place, entry secrets.Entry, address string) Secret {
 	s := Secret{Name: entry.Name, EnvFile: entry.Owner.File}
-	isOriginals := !entry.IsShared() && strings.Contains(address, ":") && place.Kin() != nil // named from a copy
+	isOriginals := !entry.IsShared() && strings.Contains(address, ":") && place.RelatedProject() != nil // named from a copy
 	if !place.Owns(entry) || isOriginals {
 		s.Project = &project.Project{ID: entry.Owner.Project}
 	} else if !entry.IsShared() {

@@ -137,7 +137,7 @@ func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
 	if !errors.Is(err, secrets.ErrLost) {
 		return nil // the caller meets any other error itself
 	}
-	r := a.gate.NewConfirmation(title, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
+	r := a.gate.NewConfirmation(title, keeper.Use{Capability: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
 	lost := approval.Count(len(c.Entries()), "secret")
 	r.Words.Warnings = []string{"The values of " + lost + " are gone from the " + string(c.Place()) + "."}
 	if c.HasRecoveryKey() {

@@ -240,7 +240,7 @@ func (s Secret) claim(d *secrets.Draft) error {
 	if s.Project.Main == "" { // it was named from elsewhere
 		return nil
 	}
-	if isKnown && s.place(d.Before()).Kin() != nil {
+	if isKnown && s.place(d.Before()).RelatedProject() != nil {
 		return fmt.Errorf("%s is only a copy of the project %s, so nothing was stored", s.Project.Main, known.Name)
 	}
 	if err := s.Project.EnsureID(); err != nil {

@@ -45,7 +45,7 @@ func (g Grant) prepare(ctx context.Context, a *Admin, result *Result) (ch change
 	if err != nil {
 		return ch, err
 	}
-	configs, err := a.gate.Policies.In(ctx, dir)
+	configs, err := a.gate.Policies.ForDir(ctx, dir)
 	if err != nil {
 		return ch, err
 	}

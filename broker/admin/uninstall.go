@@ -241,7 +241,7 @@ func removeAll(paths []string) (err error) {
 func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	a, c := u.admin, u.catalog
 	question := "Delete " + approval.Count(len(c.Entries()), "secret") + " and keygrant's key for good?"
-	r := a.gate.NewConfirmation(uninstallTitle, keeper.Use{Power: keeper.ChangeStore, Catalog: c}, question)
+	r := a.gate.NewConfirmation(uninstallTitle, keeper.Use{Capability: keeper.ChangeStore, Catalog: c}, question)
 	r.Words.Warnings = []string{"Earlier values go too. Neither a recovery key nor a copy of the home is sure to bring anything back."}
 	if only := u.OnlyCopies(); only != nil {
 		r.Words.SetSubjectList("secrets", only)

@@ -72,8 +72,8 @@ func (v *Supervisor) Approve(ctx context.Context, pid int, id string) (ending ap
 }
 
 // useForAnswer returns the Use for answering p's request. It includes values only if p has no key.
-func useForAnswer(c *secrets.Catalog, p peer.Peer, power keeper.Power, versions map[string]string) (keeper.Use, error) {
-	use := keeper.Use{Power: power, Catalog: c}
+func useForAnswer(c *secrets.Catalog, p peer.Peer, capability keeper.Capability, versions map[string]string) (keeper.Use, error) {
+	use := keeper.Use{Capability: capability, Catalog: c}
 	for secret, version := range versions {
 		if entry, _ := c.Entry(secret); entry.Version() != version {
 			return use, errors.New("one of its secrets was replaced or removed while the request waited")
@@ -118,7 +118,7 @@ func (v *Supervisor) Unlock(ctx context.Context, server control.Process) (err er
 	if p.HasKey {
 		return fmt.Errorf("process %d already has the key", server.PID)
 	}
-	r := v.gate.NewConfirmation(fmt.Sprint("keygrant unlock ", server.PID), keeper.Use{Power: keeper.ShareKey, Catalog: c},
+	r := v.gate.NewConfirmation(fmt.Sprint("keygrant unlock ", server.PID), keeper.Use{Capability: keeper.ShareKey, Catalog: c},
 		"Give this server the key? Each of its requests will still need an approval, but no passphrase.")
 	r.Words.AddFact("Server", fmt.Sprintf("keygrant %s (process %d), started by %s", server.Role, server.PID, server.Parent))
 	r.Words.AddFact("Directory", server.Dir)

@@ -89,14 +89,14 @@ func (v *Supervisor) TestPhone(ctx context.Context, caller approval.Caller) erro
 }
 
 // A BindingMismatch is a stored secret that is bound although a new one would not be by default, or the reverse.
-type Misfit struct {
+type BindingMismatch struct {
 	Address string
 	IsBound bool
 	usual.Binding
 }
 
 // BindingMismatches checks the secrets of dir's project and the shared ones. While the home is locked, it finds none.
-func (v *Supervisor) Misfits(ctx context.Context, dir string) (found []Misfit) {
+func (v *Supervisor) BindingMismatches(ctx context.Context, dir string) (found []BindingMismatch) {
 	c, err := v.gate.Store.Catalog()
 	if err != nil {
 		return nil
@@ -111,12 +111,12 @@ func (v *Supervisor) Misfits(ctx context.Context, dir string) (found []Misfit) {
 		b, isBound := bindings[entry.ID()], entry.Hosts != nil
 		// A secret that forbids its raw value, or has limits or its own CA, was bound on purpose.
 		isByDefault := entry.AllowRaw && entry.CA == "" && entry.Allow == nil
-		isMisfit := b.IsDefault()
+		isMismatch := b.IsDefault()
 		if isBound {
-			isMisfit = isByDefault && b.WhyNot != ""
+			isMismatch = isByDefault && b.WhyNot != ""
 		}
-		if isMisfit {
-			found = append(found, Misfit{place.Address(entry), isBound, b})
+		if isMismatch {
+			found = append(found, BindingMismatch{place.Address(entry), isBound, b})
 		}
 	}
 	return found

@@ -96,7 +96,7 @@ func (v *Supervisor) Policy(ctx context.Context, dir string) (policy.Policy, err
 	if err != nil {
 		return policy.Policy{}, err
 	}
-	return v.gate.Policies.In(ctx, dir)
+	return v.gate.Policies.ForDir(ctx, dir)
 }
 
 // Explain returns the decision that a call would get, using the tool's recorded definition.

@@ -49,9 +49,9 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	// The shells and hooks that are tried need sound fingerprints. The search meets the same error, and reports it.
 	_ = a.supervisor.CheckFingerprints(ctx)
 	// This and ReadFiles each walk the project.
-	var misfits []supervise.Misfit
+	var misfits []supervise.BindingMismatch
 	var walk sync.WaitGroup
-	walk.Go(func() { misfits = a.supervisor.Misfits(ctx, ".") })
+	walk.Go(func() { misfits = a.supervisor.BindingMismatches(ctx, ".") })
 	facts.Machine.Confine = true
 	facts.Machine.Level, facts.WhyNotBest = confine.DetectForCommands(ctx, m.Home)
 	facts.Files, facts.FilesErr = a.admin.ReadFiles(".", nil)

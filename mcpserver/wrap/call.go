@@ -22,7 +22,7 @@ func (s *session) toolCall(m *message) broker.ToolCall {
 
 // screen keeps a server from being started for a call that the policy denies.
 func (p *proxy) screen(m *message, call broker.ToolCall) {
-	err := p.Broker.Screen(p.life, call)
+	err := p.Broker.CheckToolName(p.life, call)
 	p.post(func(s *session) { s.proceed(m, err) })
 }
 

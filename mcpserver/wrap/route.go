@@ -24,7 +24,7 @@ func (s *session) fromClient(m *message) {
 	for _, part := range m.batch {
 		s.cancelHeld(part)
 	}
-	s.Broker.NoticeRevocations()
+	s.Broker.PollRevocations()
 	srv := s.server()
 	switch {
 	case m.method == "" && s.deliver(m), s.cancelHeld(m), s.resume(m):
@@ -159,7 +159,7 @@ func (s *session) forward(m *message) {
 		m.pause.then = func() { s.forward(m) }
 		return
 	}
-	s.Broker.NoticeRevocations()
+	s.Broker.PollRevocations()
 	if srv := s.server(); s.release(m) {
 		s.remember(m)
 		s.send(srv, m)

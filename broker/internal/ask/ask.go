@@ -150,7 +150,7 @@ func (q *Question) advice() string {
 	switch {
 	case q.Prompt.Lock != nil || q.Prompt.Unguarded:
 		return "Run this at a terminal, or " + atDesktop
-	case q.Use.Power != keeper.ChangeStore:
+	case q.Use.Capability != keeper.ChangeStore:
 		const later = "To approve without one later, run `keygrant passphrase set` or `keygrant phone pair` there"
 		return "Run this " + atDesktop + ". " + later + ". " + newHome
 	default:

@@ -288,7 +288,7 @@ func placeOf(channel string) string {
 
 // answerableElsewhere reports whether `keygrant approve` can answer the question. It can send values, but never the key.
 func (q *Question) answerableElsewhere() bool {
-	needsKey := q.Use.Power != keeper.NoPower && q.Prompt.Lock != nil
+	needsKey := q.Use.Capability != keeper.NoCapability && q.Prompt.Lock != nil
 	return !q.Route.LocalOnly && q.Prompt.Input == nil && !needsKey
 }
 

@@ -110,7 +110,7 @@ func (g *Gate) approve(ctx context.Context, action Action, q *ask.Question, answ
 		done(err)
 		return nil, err
 	}
-	approved := g.issuer.Approve(use.Power, sealed, done)
+	approved := g.issuer.Approve(use.Capability, sealed, done)
 	approved.Channel = answer.Verdict.By
 	return approved, nil
 }
@@ -138,7 +138,7 @@ func (g *Gate) skip(ctx context.Context, scope Scope, done func(error)) (*Approv
 		resume()
 		return nil, err
 	}
-	return g.issuer.Approve(scope.Use.Power, sealed, func(err error) {
+	return g.issuer.Approve(scope.Use.Capability, sealed, func(err error) {
 		defer resume()
 		done(err)
 	}), nil

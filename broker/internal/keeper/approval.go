@@ -19,11 +19,11 @@ import (
 type Values = map[string][]byte
 
 // A Capability is what an Approval lets its holder do with the key, besides decrypting its own values.
-type Power int
+type Capability int
 
 // The capabilities.
 const (
-	NoPower Power = iota
+	NoCapability Capability = iota
 	ChangeStore
 	ShareKey
 	SignAnswer
@@ -32,8 +32,8 @@ const (
 
 // A Use says what an Approval is requested for.
 type Use struct {
-	Power   Power
-	Catalog *secrets.Catalog
+	Capability Capability
+	Catalog    *secrets.Catalog
 	// Entries are the secrets to decrypt.
 	Entries []secrets.Entry
 	// Managers maps a secret's ID to the program that fetches its value. If a secret's manager is missing, Open returns the
@@ -204,8 +204,8 @@ func (s *Sealed) fetchWhere(ctx context.Context, isWanted func(secrets.Entry) bo
 }
 
 // Approve makes an Approval. sealed is nil if it releases no value.
-func (i Issuer) Approve(power Power, sealed *Sealed, done func(error)) *Approval {
-	return &Approval{keeper: i.keeper, power: power, sealed: sealed, done: done}
+func (i Issuer) Approve(capability Capability, sealed *Sealed, done func(error)) *Approval {
+	return &Approval{keeper: i.keeper, capability: capability, sealed: sealed, done: done}
 }
 
 // An Approval lets one action go ahead. A nil, zero or finished Approval allows nothing.
@@ -213,10 +213,10 @@ type Approval struct {
 	// Channel is the channel on which a person allowed it, or "" if there was no prompt.
 	Channel string
 
-	keeper *Keeper
-	power  Power
-	sealed *Sealed
-	done   func(error)
+	keeper     *Keeper
+	capability Capability
+	sealed     *Sealed
+	done       func(error)
 }
 
 // PassRoot returns the project directory that the command must be confined to, or "" if it does not run under a pass.
@@ -250,8 +250,8 @@ func (k *Keeper) Open(a *Approval) (Values, error) {
 	return values, err
 }
 
-func (k *Keeper) keyFor(a *Approval, power Power) (*secrets.Key, error) {
-	if a == nil || a.keeper != k || a.power != power {
+func (k *Keeper) keyFor(a *Approval, capability Capability) (*secrets.Key, error) {
+	if a == nil || a.keeper != k || a.capability != capability {
 		return nil, errNotApproved
 	}
 	c, err := k.store.Catalog()
@@ -282,24 +282,24 @@ func (k *Keeper) ShareKey(a *Approval) (string, error) {
 }
 
 // answerPrefixes has the start of the signed text for each choice that a person can make.
-var answerPrefixes = map[Power]string{SignAnswer: "allow ", SignPass: "pass "}
+var answerPrefixes = map[Capability]string{SignAnswer: "allow ", SignPass: "pass "}
 
 // SignAnswer signs what the person chose, Allow or a pass, for the request that waits in another process.
 func (k *Keeper) SignAnswer(a *Approval, request []byte) ([]byte, error) {
-	power := SignAnswer
-	if a != nil && a.power == SignPass {
-		power = SignPass
+	capability := SignAnswer
+	if a != nil && a.capability == SignPass {
+		capability = SignPass
 	}
-	key, err := k.keyFor(a, power)
+	key, err := k.keyFor(a, capability)
 	if err != nil {
 		return nil, err
 	}
-	return key.Sign(answerPrefixes[power] + string(request)), nil
+	return key.Sign(answerPrefixes[capability] + string(request)), nil
 }
 
 // IsAnswer reports whether SignAnswer made signature, under an Approval with that capability.
-func IsAnswer(c *secrets.Catalog, power Power, request, signature []byte) bool {
-	return c.Signed(answerPrefixes[power]+string(request), signature)
+func IsAnswer(c *secrets.Catalog, capability Capability, request, signature []byte) bool {
+	return c.Signed(answerPrefixes[capability]+string(request), signature)
 }
 
 // StartAgain is [secrets.Store.StartAgain], under an Approval to change the store.

@@ -22,7 +22,7 @@ func TestOnlyALiveApprovalOpensAndOnlyWhatItIsFor(t *testing.T) {
 	}
 	c, _ := store.Catalog()
 	sealed, _ := k.Fetch(ctx, Use{Catalog: c, Entries: c.Entries()[:1]})
-	approved := issuer.Approve(NoPower, sealed, ignore)
+	approved := issuer.Approve(NoCapability, sealed, ignore)
 	if values, err := k.Open(approved); err != nil || len(values) != 1 || string(values["A"]) != "a" {
 		t.Fatalf("got %q, %v", values, err)
 	}
@@ -35,7 +35,7 @@ func TestOnlyALiveApprovalOpensAndOnlyWhatItIsFor(t *testing.T) {
 	}
 	approved.Done(nil)
 	for name, a := range map[string]*Approval{
-		"nil": nil, "zero": {}, "done": approved, "a change's": issuer.Approve(ChangeStore, nil, ignore), "another keeper's": stranger.Approve(NoPower, sealed, ignore),
+		"nil": nil, "zero": {}, "done": approved, "a change's": issuer.Approve(ChangeStore, nil, ignore), "another keeper's": stranger.Approve(NoCapability, sealed, ignore),
 	} {
 		if values, err := k.Open(a); values != nil || !errors.Is(err, errNotApproved) {
 			t.Errorf("%s: got %q, %v", name, values, err)

@@ -41,7 +41,7 @@ type Peer struct {
 
 // Connect connects to the process pid, and verifies that it is keygrant.
 func (n *Node) Connect(ctx context.Context, c *secrets.Catalog, pid int) (Peer, error) {
-	peers, err := n.MeetAll(ctx, c, func(other int) bool { return other == pid })
+	peers, err := n.ConnectAll(ctx, c, func(other int) bool { return other == pid })
 	if len(peers) == 0 {
 		return Peer{}, cmp.Or(err, fmt.Errorf("process %d has ended", pid))
 	}
@@ -49,7 +49,7 @@ func (n *Node) Connect(ctx context.Context, c *secrets.Catalog, pid int) (Peer, 
 }
 
 // ConnectAll connects to the wanted processes that are keygrant. The error says why one was left out.
-func (n *Node) MeetAll(ctx context.Context, c *secrets.Catalog, wanted func(pid int) bool) (peers []Peer, refused error) {
+func (n *Node) ConnectAll(ctx context.Context, c *secrets.Catalog, wanted func(pid int) bool) (peers []Peer, refused error) {
 	conns, refused := control.DialAll(n.Home)
 	for _, conn := range conns {
 		if !wanted(conn.PID) {

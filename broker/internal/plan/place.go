@@ -171,7 +171,7 @@ func (p Place) Missing(address string) error {
 // Splitting creates a new project with copies of the secrets, so that a directory can never change another one's secrets.
 
 // A RelatedProject is a stored project that a directory does not own, but whose secrets it may ask for.
-type Kin struct {
+type RelatedProject struct {
 	ID string
 	secrets.Project
 	// Here is the directory that would get the secrets.
@@ -183,7 +183,7 @@ type Kin struct {
 }
 
 // IsInPlace reports whether Here seems to be the project's directory with only its marker file missing.
-func (k Kin) IsInPlace() bool { return k.IsSame && k.Root == k.Here.Main }
+func (k RelatedProject) IsInPlace() bool { return k.IsSame && k.Root == k.Here.Main }
 
 // withStoredID returns p with its former ID, if it has one and the store does not know its current ID.
 func withStoredID(c *secrets.Catalog, p project.Project) project.Project {
@@ -210,7 +210,7 @@ func Checkout(c *secrets.Catalog, id string) (p project.Project, ok bool) {
 
 // RelatedProject returns the project that could be attached or split here. It returns nil if the directory owns its
 // project, or matches no stored project.
-func (p Place) Kin() *Kin {
+func (p Place) RelatedProject() *RelatedProject {
 	id := p.Project.ID
 	known, isStored := p.Catalog.Projects()[id]
 	if !isStored {
@@ -223,21 +223,21 @@ func (p Place) Kin() *Kin {
 	if isOwn {
 		return nil
 	}
-	return &Kin{ID: id, Project: known, Here: p.Project, IsMarked: true}
+	return &RelatedProject{ID: id, Project: known, Here: p.Project, IsMarked: true}
 }
 
 // IsCopy reports whether the directory has the ID of a project that still exists elsewhere. Anybody can copy the marker
 // file, so the prompt warns when a copy uses the secrets.
 func (p Place) IsCopy() bool {
 	original, ok := Checkout(p.Catalog, p.Project.ID)
-	return ok && original.Anchor() != p.Project.Anchor() && p.Kin() != nil
+	return ok && original.Anchor() != p.Project.Anchor() && p.RelatedProject() != nil
 }
 
 // findMovedProject looks for a project whose directory no longer has its ID. It prefers one that had this path to one that
 // has this git origin, and then the most recently changed.
-func (p Place) findMovedProject() *Kin {
+func (p Place) findMovedProject() *RelatedProject {
 	origin := p.Project.Origin()
-	var byPath, byOrigin []*Kin
+	var byPath, byOrigin []*RelatedProject
 	for id, known := range p.Catalog.Projects() {
 		here, hasPath := p.checkoutAt(known.Root)
 		hasOrigin := origin != "" && origin == known.Origin
@@ -247,7 +247,7 @@ func (p Place) findMovedProject() *Kin {
 		if _, ok := Checkout(p.Catalog, id); ok {
 			continue
 		}
-		related := &Kin{ID: id, Project: known, Here: here, IsSame: here.MayHaveInode(known.Inode)}
+		related := &RelatedProject{ID: id, Project: known, Here: here, IsSame: here.MayHaveInode(known.Inode)}
 		if hasPath {
 			byPath = append(byPath, related)
 		} else {
@@ -260,7 +260,7 @@ func (p Place) findMovedProject() *Kin {
 	if byPath == nil {
 		return nil
 	}
-	return slices.MaxFunc(byPath, func(a, b *Kin) int {
+	return slices.MaxFunc(byPath, func(a, b *RelatedProject) int {
 		return cmp.Or(p.lastStored(a.ID).Compare(p.lastStored(b.ID)), cmp.Compare(a.ID, b.ID))
 	})
 }
@@ -293,7 +293,7 @@ func (p Place) AttachHint() string {
 	if p.Project.Root == "" {
 		return ""
 	}
-	if related := p.Kin(); related != nil && !related.IsMarked {
+	if related := p.RelatedProject(); related != nil && !related.IsMarked {
 		return "`keygrant import` offers to attach the secrets of " + related.Name + " to this directory"
 	}
 	return ""

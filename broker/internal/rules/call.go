@@ -12,7 +12,7 @@ import (
 
 // CheckToolName returns an error if the policy denies a tool by its name alone.
 func (cache *PolicyCache) CheckToolName(ctx context.Context, call grant.ToolCall) error {
-	rules, err := cache.In(ctx, call.Dir)
+	rules, err := cache.ForDir(ctx, call.Dir)
 	tool := policy.Tool{Server: call.Server, Name: call.Name}
 	if rule, refused := rules.Denies(tool); err == nil && refused {
 		return denied(tool.FullName(), rule)
@@ -22,7 +22,7 @@ func (cache *PolicyCache) CheckToolName(ctx context.Context, call grant.ToolCall
 
 // Decide returns the call with the policy's decision, and the channels to ask on. If the policy denies it, it also returns an error.
 func (cache *PolicyCache) Decide(ctx context.Context, call grant.ToolCall) (*grant.Call, ask.Route, error) {
-	rules, err := cache.In(ctx, call.Dir)
+	rules, err := cache.ForDir(ctx, call.Dir)
 	_, unverified := errors.AsType[storeError](err)
 	definition := call.Definition
 	// A person may have accepted that this definition of the tool is read-only.

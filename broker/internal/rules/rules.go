@@ -76,7 +76,7 @@ type storeError struct{ error }
 func (e storeError) Unwrap() error { return e.error }
 
 // ForDir returns the policy for dir. With a storeError, it uses the trust records that were last verified.
-func (cache *PolicyCache) In(ctx context.Context, dir string) (policy.Policy, error) {
+func (cache *PolicyCache) ForDir(ctx context.Context, dir string) (policy.Policy, error) {
 	p, err := cache.Files(dir)
 	if err != nil {
 		return p, err
@@ -168,7 +168,7 @@ func (r *CommandDecision) load(ctx context.Context, cache *PolicyCache, entries 
 		if slices.Index(dirs, dir) < i {
 			continue
 		}
-		rules, err := cache.In(ctx, dir)
+		rules, err := cache.ForDir(ctx, dir)
 		if err != nil {
 			return err
 		}
