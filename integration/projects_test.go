@@ -101,6 +101,21 @@ func TestATeammateGetsOneEnvironment(t *testing.T) {
 	c.sees("Attach to").approves().sees("restored 1", "kept the newer A_KEY").exits(0)
 }
 
+func TestATeammateGetsNoProductionSecretFromACommonFile(t *testing.T) {
+	w := server(t)
+	w.write(".env", "A_KEY=base-7x\nPROD_KEY="+value+"\n")
+	w.answering("import", "--yes").exits(0)
+	identity, err := age.GenerateX25519Identity()
+	must(t, err)
+	backup := func(file, env string) *console {
+		return w.terminal("backup", file, "--env", env, "--to", identity.Recipient().String())
+	}
+	backup("../b.age", "development").sees("Export 1 secret of", "Production, so left out", "PROD_KEY").approves().exits(0)
+
+	w.terminal("set", "A_KEY", "--keep", "--production").approves().exits(0)
+	backup("../c.age", "development").sees("every secret of development is marked as production").exits(1)
+}
+
 func TestAProjectImportedByVersion1KeepsWorking(t *testing.T) {
 	w := bare(t)
 	must(t, os.CopyFS(filepath.Dir(w.home), os.DirFS("testdata/imported-by-v1/config")))

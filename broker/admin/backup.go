@@ -23,6 +23,7 @@ import (
 	"keygrant/internal/sys/disk"
 	"keygrant/secrets"
 	"keygrant/secrets/backup"
+	"keygrant/secrets/varname"
 )
 
 // A Selection says what goes into a backup, and who can open it.
@@ -51,6 +52,10 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 	if err != nil {
 		return 0, nil, err
 	}
+	entries, withheld := withoutProduction(entries, which.Env)
+	if entries == nil && withheld != nil {
+		return 0, nil, fmt.Errorf("every secret of %s is marked as production: to export them, give --project without --env", which.Env)
+	}
 	sealed, lost, err := a.store.FetchRemaining(ctx, place.Catalog, entries)
 	if err != nil || len(sealed) == 0 {
 		return 0, lost, cmp.Or(err, errNothingToBackUp)
@@ -64,6 +69,9 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 		r.Words.Input = newPassphrase("Passphrase for the backup", &passphrase)
 	}
 	wordBackup(r, content, recipients, lost)
+	if withheld != nil {
+		r.Words.AddList("Production, so left out", withheld)
+	}
 	r.Words.AddFact("File", file)
 	values, _, err := a.export(ctx, r, "")
 	if values == nil {
@@ -141,6 +149,22 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 		return content, nil, errors.New("this project has no secrets to back up: move them in with `keygrant import`")
 	}
 	return content, entries, nil
+}
+
+// withoutProduction leaves production secrets out of another environment's backup, and returns their labels.
+// Their references stay in the files, so a teammate's command stops and asks for a value.
+func withoutProduction(entries []secrets.Entry, env string) (kept []secrets.Entry, withheld []string) {
+	if env == "" || varname.IsProduction(env) {
+		return entries, nil
+	}
+	for _, e := range entries {
+		if e.IsProduction() {
+			withheld = append(withheld, e.Label())
+		} else {
+			kept = append(kept, e)
+		}
+	}
+	return kept, withheld
 }
 
 // notShared begins each file that addReferences makes.
