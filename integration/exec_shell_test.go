@@ -146,3 +146,18 @@ func TestAShellSaysWhatItLacksAndExecSuppliesIt(t *testing.T) {
 	w.approveNested()
 	c.sees("new changed.")
 }
+
+func TestAnExecInAShellKeepsTheShellsProxyOnlyIfItIsUsed(t *testing.T) {
+	w := shellProject(t)
+	w.env = append(w.env, "NODE_OPTIONS=--no-warnings")
+	w.attended("", "set", ".env.development/DB_PASSWORD", "--keep", "--host", "api.example").console.approves().exits(0)
+	const nested = `$KG exec --env production -- sh -c 'echo "<${HTTPS_PROXY:+proxy}|$NODE_OPTIONS>"'`
+
+	c := w.openShell().enters(nested)
+	w.approveNested()
+	c.sees("<|--no-warnings>", "]> ")
+
+	c.enters("COPY=$DB_PASSWORD " + nested)
+	w.approveNested("can redirect")
+	c.sees("<proxy|--require")
+}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"keygrant/internal/deliver/clients"
 	"keygrant/internal/project/layers"
 	"keygrant/internal/run"
 	"keygrant/internal/run/confine"
@@ -210,9 +211,22 @@ func (p *Plan) chooseInShell(ctx context.Context, outer outerCommand) error {
 	for variable, tag := range outer.secrets {
 		if strings.HasPrefix(tag, "+") {
 			delete(outer.secrets, variable)
-			delete(p.Environ, variable)
-			p.Command.Env = without(p.Command.Env, variable)
+			p.resetVariable(variable, "")
 		}
 	}
+	// The prompt would warn of these. Anybody can forge the record of them, so they are removed and not merely left unmentioned.
+	for variable, before := range clients.UnusedProxyVariables(p.Environ, p.args) {
+		p.resetVariable(variable, before)
+	}
 	return p.chooseForCommand(ctx, outer)
+}
+
+// resetVariable changes what the command inherits. An empty value unsets the variable.
+func (p *Plan) resetVariable(variable, value string) {
+	delete(p.Environ, variable)
+	p.Command.Env = without(p.Command.Env, variable)
+	if value != "" {
+		p.Environ[variable] = value
+		p.Command.Env = append(p.Command.Env, variable+"="+value)
+	}
 }

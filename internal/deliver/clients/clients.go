@@ -100,6 +100,28 @@ func Outer(env map[string]string) Route {
 	return outer
 }
 
+// UnusedProxyVariables returns the variables that were set for an outer command's proxy, each with the value that it had before.
+// It returns nil if args or env still hold one of that proxy's placeholders.
+func UnusedProxyVariables(env map[string]string, args []string) map[string]string {
+	outer := Outer(env)
+	if outer.URL == "" {
+		return nil
+	}
+	before, texts := map[string]string{routeVariable: ""}, slices.Clone(args)
+	for name, value := range env {
+		if change, isChanged := outer.Changes[name]; isChanged && change.After == value {
+			before[name] = change.Before
+		} else if name != routeVariable {
+			texts = append(texts, value)
+		}
+	}
+	all := strings.Join(texts, "\n")
+	if slices.ContainsFunc(outer.Keys, func(key Key) bool { return strings.Contains(all, key.Placeholder) }) {
+		return nil
+	}
+	return before
+}
+
 // A Setup is what one command's clients are told from.
 type Setup struct {
 	Route Route
