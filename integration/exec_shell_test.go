@@ -161,3 +161,11 @@ func TestAnExecInAShellKeepsTheShellsProxyOnlyIfItIsUsed(t *testing.T) {
 	w.approveNested("can redirect")
 	c.sees("<proxy|--require")
 }
+
+func TestAShellKeepsItsEnvironmentWhenFilesAreChosen(t *testing.T) {
+	w := shellProject(t)
+	w.write(".env.local", "SIGNING_SECRET='Zk8#qP2v$Lm9xT4wRb7'\n")
+	w.answering("import", "--yes").exits(0)
+	c := w.terminal("exec", "--env", "production").sees("--env-file", "(Enter stops)").enters("1").approves()
+	c.enters("node app.js; exit").sees("got prd.").exits(0)
+}

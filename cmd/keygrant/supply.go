@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +73,7 @@ func pickLayers(ctx context.Context, unsure *layers.AmbiguousError, choice *laye
 	answer, err := askChoice(ctx, approval.Sentence(unsure), flags, "Number or environment (Enter stops): ")
 	for i, each := range unsure.Choices {
 		if answer == strconv.Itoa(i+1) || answer != "" && answer == each.Env {
-			*choice = each
+			choice.Env, choice.Files = cmp.Or(each.Env, choice.Env), each.Files
 			return true, nil
 		}
 	}
