@@ -33,7 +33,7 @@ type promptSession struct {
 	prompt  *approval.Prompt
 	// request is the one on screen: the prompt's own, or that of its pass.
 	request *approval.Request
-	lock    *screenLock
+	lock    *dialogLock
 	wrong   int
 	// expected is set once the person has answered one of these windows on purpose, and so expects the next.
 	expected bool

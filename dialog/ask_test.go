@@ -80,7 +80,7 @@ func TestALiveDialogKeepsItsTurn(t *testing.T) {
 		go func() { first <- outcome(slow.Ask(t.Context(), &approval.Prompt{})) }()
 		synctest.Wait()
 		start := time.Now()
-		second, err := lockScreen(t.Context(), locks)
+		second, err := acquireLock(t.Context(), locks)
 		if err != nil {
 			t.Fatal(err)
 		}

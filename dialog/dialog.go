@@ -127,7 +127,7 @@ type Channel struct {
 	// desktop is called for each prompt, so that a running server finds a program that was just installed.
 	desktop func() desktop
 	timeout time.Duration
-	// locks are paths for the screenLock. The first that works is used.
+	// locks are paths for the dialogLock. The first that works is used.
 	locks []string
 }
 
@@ -153,7 +153,7 @@ func (c *Channel) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 	a := &promptSession{desktop: c.desktop(), timeout: c.timeout, prompt: p, request: &p.Request}
 	for {
 		var err error
-		if a.lock, err = lockScreen(ctx, c.locks); err != nil {
+		if a.lock, err = acquireLock(ctx, c.locks); err != nil {
 			return approval.Verdict{}, err
 		}
 		if v, err := a.lock.whileHeld(ctx, a.run); !errors.Is(err, errLockLost) {
@@ -175,7 +175,7 @@ func startsPart(rows []approval.Row, i int) bool { return i > 0 && rows[i-1].Kin
 // revealTimeout leaves time to find a pen, or to open a password manager.
 const revealTimeout = 15 * time.Minute
 
-// Reveal implements approval.Display. It does not take the screenLock, which would block every prompt meanwhile.
+// Reveal implements approval.Display. It does not take the dialogLock, which would block every prompt meanwhile.
 func (c *Channel) Reveal(ctx context.Context, r approval.Reveal) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, revealTimeout, approval.ErrSilence)
 	defer cancel()

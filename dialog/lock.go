@@ -22,15 +22,15 @@ const (
 
 var errLockLost = errors.New("another keygrant process is now showing its dialog")
 
-// A screenLock makes a user's processes show one dialog at a time.
-type screenLock struct {
+// A dialogLock makes a user's processes show one dialog at a time.
+type dialogLock struct {
 	path   string
 	file   os.FileInfo
 	unlock func()
 }
 
-// lockScreen waits for the lock, at the first of paths that can be locked.
-func lockScreen(ctx context.Context, paths []string) (l *screenLock, err error) {
+// acquireLock waits for the lock, at the first of paths that can be locked.
+func acquireLock(ctx context.Context, paths []string) (l *dialogLock, err error) {
 	queued, cancel := context.WithTimeoutCause(ctx, queueTimeout, approval.ErrSilence)
 	defer cancel()
 	for _, path := range paths {
@@ -44,13 +44,13 @@ func lockScreen(ctx context.Context, paths []string) (l *screenLock, err error) 
 	return l, err
 }
 
-func lockFile(ctx context.Context, path string) (*screenLock, error) {
+func lockFile(ctx context.Context, path string) (*dialogLock, error) {
 	for {
 		before, _ := os.Stat(path)
 		unlock, err := disk.Lock(ctx, path, abandonedAfter)
 		now, _ := os.Stat(path)
 		if err == nil {
-			return &screenLock{path: path, file: now, unlock: unlock}, nil
+			return &dialogLock{path: path, file: now, unlock: unlock}, nil
 		}
 		if !errors.Is(err, disk.ErrBusy) {
 			return nil, err
@@ -62,13 +62,13 @@ func lockFile(ctx context.Context, path string) (*screenLock, error) {
 }
 
 // held reports whether this process still has the lock.
-func (l *screenLock) held() bool {
+func (l *dialogLock) held() bool {
 	now, _ := os.Stat(l.path)
 	return os.SameFile(l.file, now)
 }
 
 // whileHeld calls show and then unlocks. If the lock is lost, show's context ends with errLockLost.
-func (l *screenLock) whileHeld(ctx context.Context, show func(context.Context) (approval.Verdict, error)) (approval.Verdict, error) {
+func (l *dialogLock) whileHeld(ctx context.Context, show func(context.Context) (approval.Verdict, error)) (approval.Verdict, error) {
 	defer l.unlock()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -57,7 +57,7 @@ type Exit struct {
 	Status int
 	// TimedOut and Stopped are set when keygrant ended the command.
 	TimedOut, Stopped bool
-	// Revoked is set, along with Stopped, if a Recall ended it.
+	// Revoked is set, along with Stopped, if a Revocation ended it.
 	Revoked bool
 	// LeftRunning is set if a captured command left a process behind, which was then ended.
 	LeftRunning bool
