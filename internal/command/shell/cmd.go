@@ -9,10 +9,10 @@ import (
 )
 
 var (
-	// cmdInert lists the built-in commands that run no code and write no file.
-	cmdInert = strings.Fields(`echo. echo: echo type dir del erase md mkdir rd rmdir
+	// cmdHarmless lists the built-in commands that run no code and write no file.
+	cmdHarmless = strings.Fields(`echo. echo: echo type dir del erase md mkdir rd rmdir
 		cls title pause ver color chcp setlocal endlocal goto else`)
-	// In cmd, a bracket only ends a command, and a quote that is not closed ends with its line.
+	// cmdToken matches the next token. In cmd, a bracket only ends a command, and an unclosed quote ends with its line.
 	cmdToken = lazy.Regexp(`^(?:[ \t@]|\^\r?\n)*(?:(&&|\|\||[&|()\r\n]|\z)|()` +
 		`(\d?>>?&?|<|(?:\^(?:\r?\n)?.|"[^"\r\n]*"?|[^\s"&|<>()])+))`)
 	cmdQuote = lazy.Regexp(`\^(?:\r?\n)?(.)|"([^"]*)"?`)
@@ -20,24 +20,24 @@ var (
 	cmdIgnored = lazy.Regexp(`(?im)^[ \t@]*(?:rem[ \t]|:).*`)
 	cmdIf      = lazy.Regexp(`(?i)\bif +(?:/i +)?(?:not +)?(?:(?:exist|defined|errorlevel) +` + cmdOperand +
 		`|` + cmdOperand + ` *(?:==| (?:equ|neq|lss|leq|gtr|geq) ) *` + cmdOperand + `) `)
-	// cmdOther matches the commands that may run anything, and a name that cmd splits further.
-	cmdOther = lazy.Regexp(`^(if|for|start|shift|d?path|mklink|assoc|ftype|cd\W.*|:.*)$|[,;=]`)
-	// cmdVariable matches a variable or an argument, and what decides whether one stands within quotes.
+	// cmdUnsupported matches the built-in commands that may run anything, and names that cmd would split further.
+	cmdUnsupported = lazy.Regexp(`^(if|for|start|shift|d?path|mklink|assoc|ftype|cd\W.*|:.*)$|[,;=]`)
+	// cmdVariable matches a variable or an argument, and the characters that decide whether it is inside quotes.
 	cmdVariable = lazy.Regexp(`%%|%(?:~\w*)?[\d*]|%\w+(?::[^%\n]*)?%|\^*"|\n`)
 )
 
 const cmdOperand = `(?:"[^"\n]*"|[^\s"=,;()&|])+`
 
-// Cmd reads text as cmd would. The call's Args are the batch file, or "" for a command line, and its arguments.
+// Cmd reads text as cmd would. call.Args holds the batch file, or "" for a command line, and then its arguments.
 func (r *Reader) Cmd(text string, call Call) {
-	s := &splitter{walker: r.newWalker("cmd", call), token: cmdToken()}
+	s := &windowsWalker{walker: r.newWalker("cmd", call), token: cmdToken()}
 	s.unquote = func(token string) string { return cmdQuote().ReplaceAllString(token, "$1$2") }
 	s.command = s.cmdCommand
 	lower, assignments := strings.ToLower(text), len(r.Assignments)
 	text, expansions := cmdVariables(cmdIgnored().ReplaceAllString(text, " "), call)
 	s.script(cmdIf().ReplaceAllString(text, "("))
 	for _, e := range expansions {
-		// A value that the command has set may hold a secret, or a quote, or another command.
+		// A value that the command has set may hold a secret, a quote or another command.
 		if e.Name == "" || !s.at.Env.IsInitial(e.Name) {
 			e = Expansion{}
 			s.MarkUnpinned("cmd parses a value that is worked out as it runs")
@@ -47,19 +47,19 @@ func (r *Reader) Cmd(text string, call Call) {
 	if strings.Contains(lower, "enabledelayedexpansion") {
 		s.MarkUnpinned("it uses delayed expansion")
 	}
-	if strings.Contains(lower, "setlocal") { // its caller may or may not keep these
+	if strings.Contains(lower, "setlocal") { // the caller may or may not see these assignments
 		for _, a := range r.Assignments[assignments:] {
-			s.forget(a.Name)
+			s.markUnknown(a.Name)
 		}
 	}
 }
 
-// cmdVariables returns text with ${NAME} in place of each value that cmd pastes in before it parses a line.
+// cmdVariables replaces each value that cmd inserts before it parses a line with ${NAME}, and lists those expansions.
 func cmdVariables(text string, call Call) (replaced string, expansions []Expansion) {
 	isQuoted, args := false, JoinWords(call.Args[1:])
 	replaced = cmdVariable().ReplaceAllStringFunc(text, func(part string) string {
 		switch name := strings.ToUpper(identifier().FindString(part)); {
-		case part[0] != '%': // outside quotes, a ^ takes the meaning from what follows it
+		case part[0] != '%': // outside quotes, ^ escapes the next character
 			isQuoted = part != "\n" && !isQuoted && len(part)%2 == 1
 			return part
 		case part == "%~dp0":
@@ -76,11 +76,12 @@ func cmdVariables(text string, call Call) (replaced string, expansions []Expansi
 	return replaced, expansions
 }
 
-func (s *splitter) cmdCommand(_ []string, args []Word) []Word {
+// cmdCommand handles one command of cmd.
+func (s *windowsWalker) cmdCommand(_ []string, args []Word) []Word {
 	switch name, rest := strings.ToLower(args[0].Text), args[1:]; {
 	case OneOf(name, "call", "else") && len(rest) > 0 && s.Spend(len(args)):
 		return s.cmdCommand(nil, rest)
-	case slices.Contains(cmdInert, name):
+	case slices.Contains(cmdHarmless, name):
 	case OneOf(name, "exit", "rem"):
 		s.mayHaveEnded = true
 	case OneOf(name, "cd", "chdir", "pushd", "popd"):
@@ -90,9 +91,9 @@ func (s *splitter) cmdCommand(_ []string, args []Word) []Word {
 		variable, value, _ := strings.Cut(line.Text, "=")
 		s.export(strings.ToUpper(variable), Word{Text: value, Fixed: line.Fixed})
 	case OneOf(name, "copy", "move", "ren", "rename"):
-		s.writesAny(rest)
-	case cmdOther().MatchString(name):
-		s.unfollowed(args)
+		s.mayWriteTo(rest)
+	case cmdUnsupported().MatchString(name):
+		s.unsupported(args)
 	default:
 		s.start(args)
 	}

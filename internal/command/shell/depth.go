@@ -9,7 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxDepth bounds the syntax tree, parts of which are walked once for each level above them.
+// maxDepth limits the depth of the syntax tree. Some nodes are walked once for each level above them.
 const maxDepth = 200
 
 var errTooDeep = errors.New("it is nested too deeply")
@@ -19,18 +19,18 @@ func parse(text string, isBash bool) (*syntax.File, error) {
 	if isBash {
 		dialect = syntax.LangBash
 	}
-	file, err := syntax.NewParser(syntax.Variant(dialect)).Parse(shallowReader{strings.NewReader(text)}, "")
+	file, err := syntax.NewParser(syntax.Variant(dialect)).Parse(depthLimitedReader{strings.NewReader(text)}, "")
 	if err == nil && depthOf(file) > maxDepth {
 		err = errTooDeep
 	}
 	return file, err
 }
 
-// A shallowReader ends a parse that has recursed too far. The parser has no limit
-// of its own, and a file of brackets would take a gigabyte of stack.
-type shallowReader struct{ text io.Reader }
+// A depthLimitedReader stops a parse that has recursed too far.
+// The parser has no limit of its own, and a file of brackets would use a gigabyte of stack.
+type depthLimitedReader struct{ text io.Reader }
 
-func (r shallowReader) Read(p []byte) (int, error) {
+func (r depthLimitedReader) Read(p []byte) (int, error) {
 	const maxFrames = 10 * maxDepth
 	if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
 		return 0, errTooDeep
@@ -38,7 +38,7 @@ func (r shallowReader) Read(p []byte) (int, error) {
 	return r.text.Read(p)
 }
 
-// depthOf returns the depth of a tree, or more than maxDepth.
+// depthOf returns the depth of a tree. It stops counting once that is over maxDepth.
 func depthOf(root syntax.Node) (deepest int) {
 	depth := 0
 	syntax.Walk(root, func(node syntax.Node) bool {

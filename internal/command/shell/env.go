@@ -6,7 +6,7 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// An Env is a set of variables. A change returns a new one.
+// An Env is an immutable set of variables. Each change returns a new Env.
 type Env struct {
 	inherited map[string]string
 	latest    *variable
@@ -15,11 +15,11 @@ type Env struct {
 	MayHaveMore bool
 }
 
-// A variable is one change to an Env, on top of those before it.
+// A variable is one change to an Env. The changes form a linked list, the newest first.
 type variable struct {
 	name  string
 	value Word
-	// owner is the shell that set it, unless it is known to be exported.
+	// owner is the shell that set it, or nil if it is known to be exported.
 	owner   *walker
 	earlier *variable
 }
@@ -35,7 +35,7 @@ func (e Env) find(name string) *variable {
 	return v
 }
 
-// Lookup returns the value that a program gets for a variable, leaving aside what a tool's own files may add.
+// Lookup returns the value that a program gets for a variable. It ignores what a tool's own files may add.
 func (e Env) Lookup(name string) Word {
 	switch v := e.find(name); {
 	case v == nil:
@@ -54,8 +54,8 @@ var (
 	setByShell = lazy.Regexp(`^(_$|BASH|REPLY$|OPTARG$|MAPFILE$|S?RANDOM$|SECONDS$|EPOCH)`)
 )
 
-// IsInitial reports whether a variable holds what the command was started with, as a secret's does.
-// Its value is not known here, but it is the same on each run.
+// IsInitial reports whether a variable still has the value that the command started with, as a secret does.
+// That value is not known here, but it is the same on every run.
 func (e Env) IsInitial(name string) bool {
 	return identifier().FindString(name) == name && !setByShell().MatchString(name) && !e.IsChanged(name)
 }
@@ -75,7 +75,7 @@ func (e Env) Exported() (names []string) {
 	return names
 }
 
-// With exports a variable.
+// With returns the Env with one more exported variable.
 func (e Env) With(name string, value Word) Env { return e.put(name, value, nil) }
 
 func (e Env) put(name string, value Word, owner *walker) Env {

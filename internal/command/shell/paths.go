@@ -15,14 +15,14 @@ var (
 	bashDrive     = lazy.Regexp(`^/([a-zA-Z])(/|$)`)
 )
 
-// ProgramName returns a program's name without its directory, case or suffix, none of which matter on Windows.
-// A Mac's disk ignores case too.
+// ProgramName returns a program's name in lower case, without its directory or a suffix such as .exe.
+// Windows ignores the case and the suffix, and macOS ignores the case.
 func ProgramName(program string) string {
 	name := strings.ToLower(program[strings.LastIndexAny(program, `/\`)+1:])
 	return programSuffix().ReplaceAllString(name, "")
 }
 
-// NativePath returns a path of Git Bash, such as /c/dir, as the system spells it.
+// NativePath converts a Git Bash path such as /c/dir to a Windows path. On other systems it returns name.
 func NativePath(name string) string {
 	if runtime.GOOS != "windows" {
 		return name
@@ -30,7 +30,7 @@ func NativePath(name string) string {
 	return bashDrive().ReplaceAllString(name, "$1:/")
 }
 
-// Abs returns the path that name means in dir, going by the text alone.
+// Abs returns name if it is absolute, and otherwise joins it to dir. It does not look at the disk.
 func Abs(dir, name string) string {
 	name = NativePath(name)
 	if filepath.IsAbs(name) {
@@ -39,12 +39,12 @@ func Abs(dir, name string) string {
 	return filepath.Join(dir, name)
 }
 
-// Resolve returns the file that the system opens for name in dir, or "" if there is
-// none or dir is unknown. Unlike Within, it knows that link/.. need not be dir.
+// Resolve returns the file that the system would open for name in dir, with links resolved.
+// It returns "" if there is no such file or dir is unknown. Unlike Abs, it handles link/.. as the system does.
 func Resolve(dir, name string) string {
 	name = NativePath(name)
 	if !filepath.IsAbs(name) {
-		// On Windows, /tmp and C:x start from neither a drive's root nor the directory.
+		// On Windows, /tmp and C:x are neither absolute nor relative to dir.
 		if dir == "" || filepath.VolumeName(name) != "" || strings.HasPrefix(filepath.ToSlash(name), "/") {
 			return ""
 		}

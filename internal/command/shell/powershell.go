@@ -12,8 +12,8 @@ import (
 const psString = `@'\r?\n.*?(?:\n'@|\z)|@"\r?\n.*?(?:\n"@|\z)|'[^']*'|"(?:` + "`.|[^\"`])*\"|`[^\r\n]"
 
 var (
-	// psInert lists the commands that run no code but the blocks that they are given, and write no file.
-	psInert = strings.Fields(`where-object where ? select-object select sort-object sort group-object group format-table ft
+	// psHarmless lists the commands that write no file, and run no code except the blocks that they are given.
+	psHarmless = strings.Fields(`where-object where ? select-object select sort-object sort group-object group format-table ft
 		format-list fl write-error write-warning write-verbose out-null out-string out-host get-content gc cat type
 		get-childitem gci ls dir get-item gi get-date get-location pwd get-command get-process get-member get-filehash
 		test-path join-path split-path resolve-path select-string sls measure-object measure convertto-json convertfrom-json
@@ -23,40 +23,42 @@ var (
 		move-item mv move mi rename-item ren rni new-item ni mkdir md`)
 	// psKeywords begin a branch or a loop, or leave one.
 	psKeywords = strings.Fields("if elseif else try catch finally foreach while do until param exit break continue return throw")
-	// psMethods are those of text and dates.
+	// psMethods lists the harmless methods, which work on text and dates.
 	psMethods = strings.Fields(`trim trimstart trimend substring split tolower toupper tostring contains startswith endswith
 		indexof padleft padright join tobase64string frombase64string getbytes getstring escapedatastring isnullorempty
 		isnullorwhitespace getenvironmentvariable adddays addhours addminutes touniversaltime round newguid containskey`)
 )
 
 var (
-	// A variable with the = after it is one word.
+	// psToken matches the next token. A variable and the = after it are one token.
 	psToken = lazy.Regexp(`(?s)^(?:[ \t]|` + "`\r?\n" + `|<#.*?(?:#>|\z)|#[^\r\n]*)*(?:(&&|\|\||[;|)}\r\n]|\z)|([@$]?[({])` +
 		`|(&|[\d*]?>>?&?|(?:\[\w+\])?\$[\w:]+[ \t]*\+?=|(?:` + psString + `|\$\{[\w:]+\}|` + "[^\\s'\"`;|&(){}>])+))")
 	psPart     = lazy.Regexp(`(?s)` + psString + "|[^'\"`]+")
 	psVariable = lazy.Regexp("`.|" + `\$\([^()'"]*\)|\$\(|\$\{?(?i:env:)?\w+\}?`)
 	psValue    = lazy.Regexp(`^(?:[$'"\[@({!,-]|\d+$|\d+[.,])`)
 	psMethod   = lazy.Regexp(`(?:\.|::)(\$?\w+|['"])\(`)
-	// psOther matches the commands that may run anything. A cmdlet is told by its verb, so that docker-compose is a program.
-	psOther = lazy.Regexp(`^(?:.*[\\/])?(?:add|clear|compress|connect|convert\w*|copy|debug|disable|enable|enter|expand|export` +
+	// psUnsupported matches the commands that may run anything.
+	// A cmdlet is recognized by its verb, so that docker-compose still counts as a program.
+	psUnsupported = lazy.Regexp(`^(?:.*[\\/])?(?:add|clear|compress|connect|convert\w*|copy|debug|disable|enable|enter|expand|export` +
 		`|foreach|format|get|import|install|invoke|measure|move|new|out|publish|receive|register|remove|rename|restart|resume|save|send` +
 		`|set|show|start|stop|test|trace|uninstall|unregister|update|use|wait|write)-[a-z]+$|^(?:[a-z]:|%|function|filter|class|enum` +
 		`|switch|for|trap|using|begin|process|end|clean|dynamicparam|data|workflow|configuration|iex|icm|ii|saps|start|sajb|sal|nal|ipal` +
 		`|ipmo|nmo|set|sv|nv|si|sp|ndr|mount|r|ihy|trcm|sbp|etsn|cd\W+)$`)
-	// psUnclear matches quotes other than ASCII's, the end of parsing, a . that touches its script,
-	// the drives of variables and functions, and an assignment to a property or to a variable that changes what runs.
-	psUnclear = lazy.Regexp(`(?i)[\x{2018}-\x{201e}]|--%|(?:^|[\s;({|])\.['"]|` +
+	// psAmbiguous matches syntax that this reader could misread: quotes outside ASCII, the stop-parsing
+	// token, a . with no space before its script, the drives of variables and functions, and assignments to a
+	// property or to a variable that changes what runs.
+	psAmbiguous = lazy.Regexp(`(?i)[\x{2018}-\x{201e}]|--%|(?:^|[\s;({|])\.['"]|` +
 		`(?:^|[^${\w])(?:env|environment|function|alias|variable):` +
 		`|\$(?:\w+[.\[][\w.\[\]'"]*|\{.*\}|ps\w+|(?:function|alias|global|script):\w+)\s*\+?=`)
 )
 
-// PowerShell reads text as the call's Shell would. The first of its Args is the script's file, or "".
+// PowerShell reads text as call.Shell would. call.Args[0] is the script's file, or "" for a command line.
 func (r *Reader) PowerShell(text string, call Call) {
-	s := &splitter{walker: r.newWalker(call.Shell, call), token: psToken()}
+	s := &windowsWalker{walker: r.newWalker(call.Shell, call), token: psToken()}
 	s.unquote, s.command = s.psUnquote, s.psCommand
 	// Windows PowerShell reads a file in the system's code page, where a byte of UTF-8 can be a quote.
 	mayBeMisread := call.Shell == "powershell" && call.Args[0].Text != "" && utf8.RuneCountInString(text) != len(text)
-	if mayBeMisread || psUnclear().MatchString(text) {
+	if mayBeMisread || psAmbiguous().MatchString(text) {
 		s.MarkUnpinned("it uses a part of PowerShell that is not followed")
 	}
 	for _, method := range psMethod().FindAllStringSubmatch(text, -1) {
@@ -67,7 +69,7 @@ func (r *Reader) PowerShell(text string, call Call) {
 	s.script(text)
 }
 
-// Unassigned returns, in capitals, the variables of PowerShell's own that a command reads and never sets.
+// Unassigned returns the PowerShell variables that a command reads but never sets, in upper case.
 func (r *Summary) Unassigned() (names []string) {
 	assigned := map[string]bool{}
 	for _, a := range r.Assignments {
@@ -81,8 +83,8 @@ func (r *Summary) Unassigned() (names []string) {
 	return names
 }
 
-func (s *splitter) psUnquote(token string) string {
-	if token[0] == '@' && !strings.ContainsAny(token, `'"`) { // a list of arguments
+func (s *windowsWalker) psUnquote(token string) string {
+	if token[0] == '@' && !strings.ContainsAny(token, `'"`) { // splatting, as in @args
 		return Unknown.Text
 	}
 	return psPart().ReplaceAllStringFunc(token, func(part string) string {
@@ -93,8 +95,9 @@ func (s *splitter) psUnquote(token string) string {
 	})
 }
 
-// psExpand returns ${NAME} for a variable of the environment and ${$NAME} for PowerShell's own. It reads the commands in $(…).
-func (s *splitter) psExpand(part string) string {
+// psExpand returns ${NAME} for an environment variable, and ${$NAME} for a PowerShell variable.
+// It also reads the commands inside $(…).
+func (s *windowsWalker) psExpand(part string) string {
 	name, isEnv := strings.CutPrefix(strings.ToUpper(strings.Trim(part, "${}")), "ENV:")
 	switch {
 	case part[0] == '`':
@@ -112,14 +115,15 @@ func (s *splitter) psExpand(part string) string {
 	return "${$" + name + "}"
 }
 
-func (s *splitter) psCommand(tokens []string, args []Word) []Word {
+// psCommand handles one command of PowerShell.
+func (s *windowsWalker) psCommand(tokens []string, args []Word) []Word {
 	first, name, rest := tokens[0], strings.ToLower(args[0].Text), args[1:]
 	switch {
 	case !s.Spend(len(args)):
 	case strings.HasSuffix(first, "=") && len(args[0].Vars()) == 1:
 		s.psAssign(args[0].Vars()[0], tokens, rest)
 		return Words("assign")
-	case len(rest) > 1 && rest[0].Text == "=": // an entry of a table
+	case len(rest) > 1 && rest[0].Text == "=": // an entry of a hash table
 		return s.psCommand(tokens[2:], rest[1:])
 	case OneOf(first, "&", ".") && len(rest) > 0: // the next word is a command even within quotes
 		tokens[1] = "name"
@@ -130,7 +134,7 @@ func (s *splitter) psCommand(tokens []string, args []Word) []Word {
 		strings.Contains(name, "=") && len(rest) == 0:
 		return append(Words("echo"), args...)
 	case slices.Contains(rest, Literal("&")):
-		s.unfollowed(Words("&"))
+		s.unsupported(Words("&"))
 	case OneOf(name, "cd", "sl", "chdir", "set-location", "pushd", "push-location"):
 		s.changeDir("cd", rest)
 	case OneOf(name, "popd", "pop-location"):
@@ -140,26 +144,27 @@ func (s *splitter) psCommand(tokens []string, args []Word) []Word {
 		if OneOf(name, "return", "throw") && len(rest) > 0 {
 			return s.psCommand(tokens[1:], rest)
 		}
-	case slices.Contains(psInert, name), OneOf(name, "%", "foreach-object") && len(rest) == 1 && strings.HasPrefix(rest[0].Text, "${…}{"):
+	case slices.Contains(psHarmless, name),
+		OneOf(name, "%", "foreach-object") && len(rest) == 1 && strings.HasPrefix(rest[0].Text, "${…}{"):
 		return append(Words("cat"), rest...)
 	case slices.Contains(psWriters, name):
-		s.writesAny(rest)
+		s.mayWriteTo(rest)
 		return append(Words("tee"), rest...)
 	case OneOf(name, "irm", "iwr", "invoke-restmethod", "invoke-webrequest"):
 		if strings.Contains(strings.ToLower(JoinWords(rest).Text), " -outf") {
-			s.writesAny(rest)
+			s.mayWriteTo(rest)
 		}
 		s.Calls = append(s.Calls, s.calls(append(Words("invoke-webrequest"), rest...))...)
-	case psOther().MatchString(name):
-		s.unfollowed(args)
+	case psUnsupported().MatchString(name):
+		s.unsupported(args)
 	default:
 		s.start(args)
 	}
 	return args
 }
 
-// psAssign follows what stands after =, which is a value or a command.
-func (s *splitter) psAssign(name string, tokens []string, words []Word) {
+// psAssign handles the right side of an assignment, which is a value or a command.
+func (s *windowsWalker) psAssign(name string, tokens []string, words []Word) {
 	value := Unknown
 	if len(words) > 0 && s.psCommand(tokens[1:], words)[0].Text == "echo" {
 		value = JoinWords(words)

@@ -6,48 +6,49 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxNesting bounds functions, sourced files and eval within each other.
+// maxNesting limits how deeply functions, sourced files and eval can be nested.
 const maxNesting = 8
 
-// An sh is one run of sh or bash.
-type sh struct {
+// A shWalker reads one run of sh or bash.
+type shWalker struct {
 	*walker
-	// isBash is unset for sh, which may or may not know bash's additions.
+	// isBash is false for sh, which may or may not support bash's extensions.
 	isBash bool
 	// file is the script or sourced file that is being read.
 	file Word
-	// functions holds each definition of a name.
+	// functions holds every definition of each function.
 	functions map[string][]*syntax.Stmt
 	called    map[string]bool
-	// candidates holds each written-out value that a variable may have. It may have others too.
+	// candidates holds the literal values that each variable may have. It may have other values too.
 	candidates map[string][]string
-	// arguments are what "$@" may be.
+	// arguments are the possible value of "$@".
 	arguments []Word
-	// atExit holds the traps, and the functions that nothing is seen to call. They may run wherever the shell has been.
+	// atExit holds the traps, and the functions that are never visibly called.
+	// They may run in any directory that the shell has been in.
 	atExit  []func()
 	nesting int
-	// commands and vars log what has been read, so that a stage of a pipeline is a part of each.
+	// commands and vars list everything that has been read so far. A Stage takes a slice of each.
 	commands [][]Word
 	vars     []string
 	// last is the simple command that was just read.
 	last []Call
-	// tests counts the commands whose job is to fail at times.
-	tests int
+	// conditions counts the commands that are expected to fail sometimes, such as test.
+	conditions int
 }
 
-// Script reads text as the named shell would. The call's Args are $0 and any arguments.
+// Script reads text as the named shell would. call.Args holds $0 and the script's arguments.
 func (r *Reader) Script(shell, text string, call Call) {
 	if !r.Spend(16 * len(call.Args)) {
 		return
 	}
-	s := &sh{walker: r.newWalker("sh", call), isBash: !OneOf(shell, "sh", "dash", "ash"), file: call.Args[0]}
+	s := &shWalker{walker: r.newWalker("sh", call), isBash: !OneOf(shell, "sh", "dash", "ash"), file: call.Args[0]}
 	s.functions, s.called, s.candidates = map[string][]*syntax.Stmt{}, map[string]bool{}, map[string][]string{}
 	s.withArguments(call.Args, func() {
-		s.subshell(func() { s.text(text) })
+		s.subshell(func() { s.walkText(text) })
 	})
 }
 
-func (s *sh) text(text string) {
+func (s *shWalker) walkText(text string) {
 	if !s.Spend(100 + len(text)) {
 		return
 	}
@@ -70,23 +71,23 @@ func (s *sh) text(text string) {
 	s.nesting--
 }
 
-// subshell walks text whose changes end with it.
-func (s *sh) subshell(walk func()) {
+// subshell calls walk, and then undoes its changes to the variables and the directory.
+func (s *shWalker) subshell(walk func()) {
 	before, exits := *s.walker, len(s.atExit)
-	s.partly(walk)
+	s.mayStopEarly(walk)
 	for i := exits; i < len(s.atExit) && s.Spend(100); i++ {
-		s.maybe(s.atExit[i])
+		s.conditionally(s.atExit[i])
 	}
 	*s.walker, s.atExit = before, s.atExit[:exits]
 }
 
-func (s *sh) list(stmts []*syntax.Stmt) {
+func (s *shWalker) list(stmts []*syntax.Stmt) {
 	for _, stmt := range stmts {
 		s.statement(stmt)
 	}
 }
 
-// operands returns the statements that an operator joins, or stmt alone.
+// operands splits stmt at the given operators. If it has none of them, the result is stmt alone.
 func operands(stmt *syntax.Stmt, operators ...string) []*syntax.Stmt {
 	if joined, ok := stmt.Cmd.(*syntax.BinaryCmd); ok && slices.Contains(operators, joined.Op.String()) {
 		return append(operands(joined.X, operators...), operands(joined.Y, operators...)...)
@@ -94,12 +95,12 @@ func operands(stmt *syntax.Stmt, operators ...string) []*syntax.Stmt {
 	return []*syntax.Stmt{stmt}
 }
 
-func (s *sh) statement(stmt *syntax.Stmt) {
+func (s *shWalker) statement(stmt *syntax.Stmt) {
 	if !s.Spend(20 + s.at.Env.size/4) {
 		return
 	}
 	if stmt.Negated {
-		s.tests++
+		s.conditions++
 	}
 	parts := operands(stmt, "|", "|&")
 	if len(parts) == 1 && !stmt.Background {
@@ -124,34 +125,34 @@ func (s *sh) statement(stmt *syntax.Stmt) {
 	s.Pipelines = append(s.Pipelines, pipeline)
 }
 
-func (s *sh) stage(stmt *syntax.Stmt) Stage {
+func (s *shWalker) stage(stmt *syntax.Stmt) Stage {
 	commands, vars, input := len(s.commands), len(s.vars), s.at.Input
 	file := s.redirect(stmt.Redirs, &s.at.Input)
 	from := s.at.Input.File
 	if stmt.Redirs == nil {
 		s.command(stmt)
 	} else { // a redirection may fail
-		s.partly(func() { s.command(stmt) })
+		s.mayStopEarly(func() { s.command(stmt) })
 	}
 	s.at.Input = input
 	s.Spend(len(s.commands) - commands + len(s.vars) - vars)
 	return Stage{Commands: s.commands[commands:], Vars: s.vars[vars:], File: file, Input: from}
 }
 
-// redirect sets the input, and returns the file that standard output goes to.
-func (s *sh) redirect(redirects []*syntax.Redirect, input *Input) (output string) {
+// redirect applies redirections to input, and returns the file that standard output goes to, or "".
+func (s *shWalker) redirect(redirects []*syntax.Redirect, input *Input) (output string) {
 	for _, redirect := range redirects {
 		word, operator := s.word(redirect.Word, asValue), redirect.Op.String()
 		to := Input{Piped: true}
 		switch {
 		case operator[0] != '<':
-			s.write(word)
+			s.recordWrite(word)
 			if operator != ">&" && (redirect.N == nil || redirect.N.Value == "1") {
 				output = word.Text
 			}
 			continue
 		case OneOf(operator, "<<", "<<-"):
-			word = s.document(redirect)
+			word = s.hereDocument(redirect)
 			fallthrough
 		case operator == "<<<":
 			to = Input{Text: word.Text, Piped: !word.Fixed}
@@ -167,11 +168,11 @@ func (s *sh) redirect(redirects []*syntax.Redirect, input *Input) (output string
 	return output
 }
 
-func (s *sh) command(stmt *syntax.Stmt) {
+func (s *shWalker) command(stmt *syntax.Stmt) {
 	switch cmd := stmt.Cmd.(type) {
 	case nil:
 	case *syntax.CallExpr:
-		s.simple(cmd)
+		s.simpleCommand(cmd)
 	case *syntax.DeclClause:
 		s.declaration(cmd)
 	case *syntax.Block:
@@ -181,82 +182,83 @@ func (s *sh) command(stmt *syntax.Stmt) {
 	case *syntax.BinaryCmd:
 		s.andOr(stmt, cmd)
 	case *syntax.WhileClause:
-		s.repeated(func() { s.list(slices.Concat(cmd.Cond, cmd.Do)) })
+		s.inLoop(func() { s.list(slices.Concat(cmd.Cond, cmd.Do)) })
 	case *syntax.ForClause:
-		s.inside(cmd.Loop)
-		s.repeated(func() { s.list(cmd.Do) })
+		s.walkOther(cmd.Loop)
+		s.inLoop(func() { s.list(cmd.Do) })
 	case *syntax.FuncDecl:
 		name := cmd.Name.Value
 		s.functions[name] = append(s.functions[name], cmd.Body)
 		s.atExit = append(s.atExit, func() {
 			if !s.called[name] {
-				s.function(name)
+				s.callFunction(name)
 			}
 		})
 	case *syntax.CoprocClause:
 		s.MarkSkipped("it uses coproc")
 	default:
-		s.tests++
-		s.inside(cmd)
+		s.conditions++
+		s.walkOther(cmd)
 	}
 }
 
-// function reads the bodies of one in place.
-func (s *sh) function(name string) {
+// callFunction reads every definition of a function, as if it stood at the place of the call.
+func (s *shWalker) callFunction(name string) {
 	bodies := s.functions[name]
-	s.functions[name], s.called[name] = nil, true // so that one that calls itself ends
+	s.functions[name], s.called[name] = nil, true // this ends recursion
 	if s.nesting++; s.nesting > maxNesting {
 		s.MarkSkipped("it is nested too deeply to follow")
 	} else {
-		s.maybe(func() { s.list(bodies) })
+		s.conditionally(func() { s.list(bodies) })
 	}
 	s.functions[name] = append(bodies, s.functions[name]...)
 	s.nesting--
 }
 
-// andOr takes what follows && as sure to run, unless a test comes before it.
-func (s *sh) andOr(stmt *syntax.Stmt, cmd *syntax.BinaryCmd) {
+// andOr reads a list of commands joined by && or ||.
+// A command after && counts as certain to run, unless a condition such as test comes before it.
+func (s *shWalker) andOr(stmt *syntax.Stmt, cmd *syntax.BinaryCmd) {
 	if cmd.Op == syntax.OrStmt {
 		s.statement(cmd.X)
-		s.maybe(func() { s.statement(cmd.Y) })
+		s.conditionally(func() { s.statement(cmd.Y) })
 		return
 	}
-	chain, tests, outer := operands(stmt, "&&"), s.tests, s.at.Maybe
+	chain, conditions, outer := operands(stmt, "&&"), s.conditions, s.at.Maybe
 	s.statement(chain[0])
-	s.partly(func() {
+	s.mayStopEarly(func() {
 		for _, next := range chain[1:] {
-			s.at.Maybe = outer || s.tests > tests
+			s.at.Maybe = outer || s.conditions > conditions
 			s.statement(next)
 		}
 	})
 	s.at.Maybe = outer
 }
 
-// inside walks any other syntax for the commands in it, and forgets each variable that it could set.
-func (s *sh) inside(root syntax.Node) {
+// walkOther finds the commands inside any other syntax, and marks each variable that it could set as unknown.
+func (s *shWalker) walkOther(root syntax.Node) {
 	syntax.Walk(root, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.IfClause:
 			for ; node != nil; node = node.Else {
-				s.maybe(func() { s.list(slices.Concat(node.Cond, node.Then)) })
+				s.conditionally(func() { s.list(slices.Concat(node.Cond, node.Then)) })
 			}
 			return false
 		case *syntax.Stmt:
-			s.maybe(func() { s.statement(node) })
+			s.conditionally(func() { s.statement(node) })
 			return false
 		case *syntax.Word:
 			s.word(node, asValue)
 			return false
 		case *syntax.WordIter:
-			s.forget(node.Name.Value)
+			s.markUnknown(node.Name.Value)
 			for _, item := range node.Items {
-				s.offer(node.Name.Value, s.word(item, asArgument))
+				s.addCandidate(node.Name.Value, s.word(item, asArgument))
 			}
 			return false
 		case *syntax.BinaryArithm, *syntax.UnaryArithm:
 			for part := range syntax.Preorder(node) {
 				if name, ok := part.(*syntax.Lit); ok && s.Spend(4) {
-					s.forget(name.Value)
+					s.markUnknown(name.Value)
 				}
 			}
 		}

@@ -8,27 +8,27 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// plainSettings matches the arguments of set and shopt that leave alone how programs and files are found.
-var plainSettings = lazy.Regexp(`^(([-+][aeEfuvxCTmsoq]+|allexport|errexit|nounset|xtrace|verbose|pipefail|noglob|noclobber` +
+// safeOptions matches the arguments of set and shopt that do not change how programs and files are found.
+var safeOptions = lazy.Regexp(`^(([-+][aeEfuvxCTmsoq]+|allexport|errexit|nounset|xtrace|verbose|pipefail|noglob|noclobber` +
 	`|errtrace|functrace|monitor|nullglob|failglob|dotglob|extglob|globstar|nocasematch|inherit_errexit|) )*(-- .*)?$`)
 
-// AreSafeOptions reports whether a shell's options leave alone how it finds programs and files.
-func AreSafeOptions(args []Word) bool { return plainSettings().MatchString(JoinWords(args).Text + " ") }
+// AreSafeOptions reports whether shell options leave unchanged how the shell finds programs and files.
+func AreSafeOptions(args []Word) bool { return safeOptions().MatchString(JoinWords(args).Text + " ") }
 
-func (s *sh) assignment(a *syntax.Assign) (name string, value Word) {
+func (s *shWalker) assignment(a *syntax.Assign) (name string, value Word) {
 	name, value = a.Name.Value, s.word(a.Value, asValue)
 	s.Assignments = append(s.Assignments, Assignment{name, value})
-	s.offer(name, value)
+	s.addCandidate(name, value)
 	if a.Array != nil || a.Index != nil {
-		s.inside(a)
+		s.walkOther(a)
 	} else if !a.Append {
 		return name, value
 	}
 	return name, variableWord(name)
 }
 
-// declaration follows export and its kind, which are syntax to bash and commands to sh.
-func (s *sh) declaration(clause *syntax.DeclClause) {
+// declaration handles export, local and similar. The parser treats them as syntax for bash, and as commands for sh.
+func (s *shWalker) declaration(clause *syntax.DeclClause) {
 	args := Words(clause.Variant.Value)
 	for _, a := range clause.Args {
 		switch {
@@ -44,7 +44,7 @@ func (s *sh) declaration(clause *syntax.DeclClause) {
 	s.run(args)
 }
 
-func (s *sh) declare(verb string, args []Word) {
+func (s *shWalker) declare(verb string, args []Word) {
 	for _, arg := range args {
 		name, text, assigns := strings.Cut(arg.Text, "=")
 		value := Word{Text: text, Fixed: arg.Fixed && assigns}
@@ -57,13 +57,13 @@ func (s *sh) declare(verb string, args []Word) {
 			s.at.Env = s.at.Env.With(name, s.variable(name))
 		default:
 			s.Assignments = append(s.Assignments, Assignment{name, value})
-			s.offer(name, value)
+			s.addCandidate(name, value)
 			s.assign(name, value, verb == "export")
 		}
 	}
 }
 
-func (s *sh) simple(cmd *syntax.CallExpr) {
+func (s *shWalker) simpleCommand(cmd *syntax.CallExpr) {
 	var args []Word
 	for _, word := range cmd.Args {
 		args = append(args, s.word(word, asArgument))
@@ -85,33 +85,34 @@ func (s *sh) simple(cmd *syntax.CallExpr) {
 	s.run(args)
 	if s.at.Env.size == size {
 		s.at.Env.latest, s.at.Env.size = before.latest, before.size
-	} else { // shells differ on whether these last
-		s.forget(names...)
+	} else { // shells differ on whether these assignments outlast the command
+		s.markUnknown(names...)
 	}
 }
 
-// run follows one of the shell's own commands, or starts a program.
-func (s *sh) run(args []Word) {
+// run handles a simple command: a function, a built-in command or a program.
+func (s *shWalker) run(args []Word) {
 	name := args[0].Text
 	isFunction := s.functions[name] != nil
 	s.at.IsFunction = isFunction
 	calls := s.calls(args)
 	s.commands, s.at.IsFunction = append(s.commands, args), false
 	if isFunction || OneOf(name, "test", "[", "[[", "false", "grep", "command", "which", "type", "read") {
-		s.tests++
+		s.conditions++
 	}
 	if isFunction {
-		s.withArguments(args, func() { s.function(name) })
+		s.withArguments(args, func() { s.callFunction(name) })
 	}
 	if isFunction || !s.isBash && OneOf(name, "pushd", "popd", "source", "builtin", "declare") { // dash does not have these
-		s.maybe(func() { s.builtin(name, args[1:], calls) })
+		s.conditionally(func() { s.builtin(name, args[1:], calls) })
 	} else {
 		s.builtin(name, args[1:], calls)
 	}
 	s.last = calls
 }
 
-func (s *sh) builtin(name string, args []Word, calls []Call) {
+// builtin handles the shell's own commands. It passes any other command to the Handler.
+func (s *shWalker) builtin(name string, args []Word, calls []Call) {
 	switch line := JoinWords(args); name {
 	case ":", "true", "false", "echo", "test", "[", "pwd", "wait", "kill", "type",
 		"umask", "ulimit", "jobs", "disown", "break", "continue", "shift":
@@ -121,7 +122,7 @@ func (s *sh) builtin(name string, args []Word, calls []Call) {
 		s.declare(name, args)
 	case "printf", "read", "readarray", "mapfile", "getopts", "let":
 		if name != "printf" || strings.HasPrefix(line.Text, "-v") {
-			s.forget(identifier().FindAllString(line.Text, -1)...)
+			s.markUnknown(identifier().FindAllString(line.Text, -1)...)
 		}
 	case "set", "shopt":
 		if !AreSafeOptions(args) {
@@ -131,33 +132,33 @@ func (s *sh) builtin(name string, args []Word, calls []Call) {
 		isFailure := s.at.Maybe && line.Fixed && line.Text > "0"
 		s.mayHaveEnded = s.mayHaveEnded || !isFailure
 	case "command", "builtin", "exec":
-		s.prefixed(name, args)
+		s.runPrefixed(name, args)
 	case "eval":
-		s.code(line)
+		s.evalText(line)
 	case ".", "source":
 		s.source(s.calls(calls[0].Args))
 	case "trap":
 		if len(args) > 1 && !strings.HasSuffix(line.Text, "DEBUG") {
-			s.atExit = append(s.atExit, func() { s.code(args[0]) })
+			s.atExit = append(s.atExit, func() { s.evalText(args[0]) })
 			return
 		}
 		fallthrough
 	case "alias", "hash", "enable":
-		s.files.MarkDynamic("it uses " + name)
+		s.handler.MarkDynamic("it uses " + name)
 	default:
-		s.files.Start(calls)
+		s.handler.Start(calls)
 		for _, variant := range s.variants(calls[0].Args) {
 			examples := s.calls(variant)
 			for i := range examples {
 				examples[i].Maybe, examples[i].IsVariant = true, true
 			}
-			s.files.Start(examples)
+			s.handler.Start(examples)
 		}
 	}
 }
 
-// prefixed follows command, builtin or exec.
-func (s *sh) prefixed(name string, args []Word) {
+// runPrefixed handles a command that begins with command, builtin or exec.
+func (s *shWalker) runPrefixed(name string, args []Word) {
 	switch {
 	case len(args) == 0:
 		if s.at.Input != (Input{}) {
@@ -172,25 +173,25 @@ func (s *sh) prefixed(name string, args []Word) {
 	}
 }
 
-// code reads the text of eval or a trap.
-func (s *sh) code(text Word) {
+// evalText reads the text of eval or of a trap.
+func (s *shWalker) evalText(text Word) {
 	if text.Fixed {
-		s.text(text.Text)
+		s.walkText(text.Text)
 		return
 	}
-	s.files.MarkDynamic("it builds a command as it runs")
+	s.handler.MarkDynamic("it builds a command as it runs")
 	s.at.Env.MayHaveMore, s.mayHaveEnded = true, true
 }
 
-func (s *sh) source(calls []Call) {
+func (s *shWalker) source(calls []Call) {
 	outer := s.file
 	for _, call := range calls {
-		path, text := s.files.Source(call)
+		path, text := s.handler.Source(call)
 		s.file = Literal(path)
 		if len(calls) > 1 || strings.Contains(text, "return") {
-			s.maybe(func() { s.text(text) })
+			s.conditionally(func() { s.walkText(text) })
 		} else {
-			s.text(text)
+			s.walkText(text)
 		}
 	}
 	s.file = outer

@@ -9,17 +9,17 @@ import (
 
 var allArguments = Word{Text: "${@}", Splits: true}
 
-// offer notes a value that a variable may have.
-func (s *sh) offer(name string, value Word) {
-	for _, text := range s.writtenOut(value) {
+// addCandidate records a value that a variable may have.
+func (s *shWalker) addCandidate(name string, value Word) {
+	for _, text := range s.literalValues(value) {
 		if s.Spend(len(s.candidates[name])) && !slices.Contains(s.candidates[name], text) {
 			s.candidates[name] = append(s.candidates[name], text)
 		}
 	}
 }
 
-// writtenOut returns a word's text, or if it is made from variables, those of its variants that are whole.
-func (s *sh) writtenOut(value Word) (texts []string) {
+// literalValues returns the literal texts that a word may have, using the candidates of the variables in it.
+func (s *shWalker) literalValues(value Word) (texts []string) {
 	for _, words := range append(s.variants([]Word{value}), []Word{value}) {
 		if word := JoinWords(words); word.Fixed && word.Text != "" && !strings.Contains(word.Text, "$") {
 			texts = append(texts, word.Text)
@@ -28,12 +28,12 @@ func (s *sh) writtenOut(value Word) (texts []string) {
 	return texts
 }
 
-// withArguments walks a script or a function, in which $1 and the rest may be these.
-func (s *sh) withArguments(args []Word, walk func()) {
+// withArguments calls walk for a script or a function, with args as the candidates for $1, $2 and so on.
+func (s *shWalker) withArguments(args []Word, walk func()) {
 	outer, inner := map[string][]string{}, map[string][]string{}
 	for i := 1; i < len(args); i++ {
 		name := strconv.Itoa(i)
-		outer[name], inner[name] = s.candidates[name], s.writtenOut(args[i])
+		outer[name], inner[name] = s.candidates[name], s.literalValues(args[i])
 	}
 	arguments := s.arguments
 	s.arguments = args[1:]
@@ -43,9 +43,9 @@ func (s *sh) withArguments(args []Word, walk func()) {
 	maps.Copy(s.candidates, outer)
 }
 
-// variants returns words with their variables' candidates put in, so that each is used at least once.
-// They only add to what is pinned and warned of: the words as they stand decide on the grant.
-func (s *sh) variants(words []Word) (variants [][]Word) {
+// variants returns copies of words with candidates in place of their variables. Each candidate is used at least once.
+// Variants only add pins and warnings. The original words decide whether there is a grant.
+func (s *shWalker) variants(words []Word) (variants [][]Word) {
 	count := 0
 	if len(s.arguments) > 0 && slices.Contains(words, allArguments) {
 		count = 1
@@ -57,7 +57,7 @@ func (s *sh) variants(words []Word) (variants [][]Word) {
 		var variant []Word
 		for _, word := range words {
 			if s.Spend(len(s.arguments)) {
-				variant = append(variant, s.filledIn(word, turn)...)
+				variant = append(variant, s.substitute(word, turn)...)
 			}
 		}
 		if !s.Spend(100 + len(JoinWords(variant).Text)) {
@@ -68,7 +68,8 @@ func (s *sh) variants(words []Word) (variants [][]Word) {
 	return variants
 }
 
-func (s *sh) filledIn(word Word, turn int) []Word {
+// substitute replaces each variable in word with its candidate number turn.
+func (s *shWalker) substitute(word Word, turn int) []Word {
 	if word == allArguments && len(s.arguments) > 0 {
 		return s.arguments
 	}

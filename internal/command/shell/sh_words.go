@@ -10,7 +10,7 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// A position is where a word stands, which decides what is special in it.
+// A position says where a word is, which decides which characters are special in it.
 type position int
 
 const (
@@ -23,16 +23,16 @@ const (
 var (
 	anyEscape = lazy.Regexp(`(?s)\\(.)`)
 	escapes   = [...]func() *regexp.Regexp{anyEscape, anyEscape, lazy.Regexp("\\\\([\\\\\"$`])"), lazy.Regexp("\\\\([\\\\$`])")}
-	// pattern matches text that the shell may replace with several words, and tilde a home directory.
-	pattern = lazy.Regexp(`[*?]|.\[|\[[^\[]|\{[^}]|\{$`)
-	tilde   = lazy.Regexp(`(^|[:=])~`)
-	// ownDirectory matches the usual ways for a script to name the directory that it lies in, or one near it.
+	// globOrBraces matches text that the shell may expand to several words, and tilde matches a ~ that it expands.
+	globOrBraces = lazy.Regexp(`[*?]|.\[|\[[^\[]|\{[^}]|\{$`)
+	tilde        = lazy.Regexp(`(^|[:=])~`)
+	// ownDirectory matches the usual ways for a script to find its own directory, such as $(dirname "$0").
 	ownDirectory = lazy.Regexp(`^\$\((?:cd (?:-- )?"?\$\()?dirname (?:-- )?"?\$\{?(0|BASH_SOURCE)(?:\[0\])?\}?"?\)` +
 		`(?:([/.\w]*)"?(?: [&2]?>[ &]?[\w/]+)* && pwd\))?$`)
 )
 
-// printed returns the text of a short piece of syntax, or "".
-func printed(node syntax.Node) string {
+// sourceText returns the text of a short piece of syntax, or "" for a long one.
+func sourceText(node syntax.Node) string {
 	const longest = 100
 	var text strings.Builder
 	if node.End().Offset()-node.Pos().Offset() <= longest {
@@ -41,7 +41,7 @@ func printed(node syntax.Node) string {
 	return text.String()
 }
 
-func (s *sh) document(redirect *syntax.Redirect) Word {
+func (s *shWalker) hereDocument(redirect *syntax.Redirect) Word {
 	delimiter := redirect.Word.Lit()
 	isQuoted := delimiter == "" || strings.Contains(delimiter, `\`)
 	if !isQuoted || redirect.Hdoc == nil {
@@ -52,7 +52,7 @@ func (s *sh) document(redirect *syntax.Redirect) Word {
 	return Word{Text: text, Fixed: s.Spend(len(text))}
 }
 
-func (s *sh) word(word *syntax.Word, where position) Word {
+func (s *shWalker) word(word *syntax.Word, where position) Word {
 	if word == nil {
 		return Literal("")
 	}
@@ -61,7 +61,7 @@ func (s *sh) word(word *syntax.Word, where position) Word {
 	return whole
 }
 
-func (s *sh) parts(parts []syntax.WordPart, where position) Word {
+func (s *shWalker) parts(parts []syntax.WordPart, where position) Word {
 	var text strings.Builder
 	whole := Literal("")
 	for i, part := range parts {
@@ -90,8 +90,9 @@ func (s *sh) parts(parts []syntax.WordPart, where position) Word {
 	return whole
 }
 
-// splits reports whether a value with no quotes may be other than one word. A secret is taken as the one word that it nearly always is.
-func (s *sh) splits(value Word) bool {
+// splits reports whether an unquoted value may expand to no word or to several.
+// A secret counts as one word, as it nearly always is.
+func (s *shWalker) splits(value Word) bool {
 	if s.at.Env.IsDynamic(value) || s.at.Env.IsChanged("IFS") || value.Text == "" {
 		return true
 	}
@@ -101,7 +102,7 @@ func (s *sh) splits(value Word) bool {
 	return strings.ContainsAny(value.Text, " \t\n*?[")
 }
 
-func (s *sh) literal(raw string, where position, isFirst bool) Word {
+func (s *shWalker) literal(raw string, where position, isFirst bool) Word {
 	w := Literal(raw)
 	if strings.Contains(raw, `\`) {
 		w.Text = escapes[where]().ReplaceAllString(raw, "$1")
@@ -109,7 +110,7 @@ func (s *sh) literal(raw string, where position, isFirst bool) Word {
 	if where >= inQuotes {
 		return w
 	}
-	w.Splits = where == asArgument && pattern().MatchString(raw) && raw != "[["
+	w.Splits = where == asArgument && globOrBraces().MatchString(raw) && raw != "[["
 	if home := s.variable("HOME"); isFirst && strings.HasPrefix(raw, "~/") {
 		w.Text, w.Fixed, raw = home.Text+w.Text[1:], home.Fixed, raw[1:]
 	}
@@ -117,12 +118,12 @@ func (s *sh) literal(raw string, where position, isFirst bool) Word {
 	return w
 }
 
-// expansion reads the commands within $x, $(x) or their kind, and returns its value where that is written out.
-func (s *sh) expansion(part syntax.WordPart) Word {
+// expansion reads the commands inside $x, $(x) and similar, and returns the value if it is known.
+func (s *shWalker) expansion(part syntax.WordPart) Word {
 	switch part := part.(type) {
 	case *syntax.CmdSubst:
 		s.subshell(func() { s.list(part.Stmts) })
-		return s.substitution(printed(part))
+		return s.substitution(sourceText(part))
 	case *syntax.ProcSubst:
 		s.subshell(func() {
 			s.at.Input, s.at.Maybe = Input{Piped: true}, true
@@ -132,12 +133,13 @@ func (s *sh) expansion(part syntax.WordPart) Word {
 	case *syntax.ParamExp:
 		return s.parameter(part)
 	default:
-		s.inside(part)
+		s.walkOther(part)
 	}
 	return variableWord("…")
 }
 
-func (s *sh) substitution(text string) Word {
+// substitution returns the value of $(pwd) and of the forms in ownDirectory. Any other is unknown.
+func (s *shWalker) substitution(text string) Word {
 	match := ownDirectory().FindStringSubmatch(text)
 	if text == "$(pwd)" {
 		return s.variable("PWD")
@@ -156,8 +158,8 @@ func (s *sh) substitution(text string) Word {
 	return variableWord("…")
 }
 
-func (s *sh) parameter(p *syntax.ParamExp) Word {
-	name, text := "…", printed(p)
+func (s *shWalker) parameter(p *syntax.ParamExp) Word {
+	name, text := "…", sourceText(p)
 	if p.Param != nil && !p.Length {
 		name = p.Param.Value
 		s.vars = append(s.vars, name)
@@ -165,18 +167,20 @@ func (s *sh) parameter(p *syntax.ParamExp) Word {
 	if strings.Trim(text, "${}") == name || text == "$$" {
 		return s.variable(name)
 	}
-	s.maybe(func() { s.inside(p) })
+	s.conditionally(func() { s.walkOther(p) })
 	if p.Exp != nil && p.Exp.Word != nil {
-		s.offer(name, Word{Text: strings.Trim(printed(p.Exp.Word), `"'`), Fixed: OneOf(p.Exp.Op.String(), ":-", "-", ":=", "=", ":+", "+")})
+		isValue := OneOf(p.Exp.Op.String(), ":-", "-", ":=", "=", ":+", "+")
+		s.addCandidate(name, Word{Text: strings.Trim(sourceText(p.Exp.Word), `"'`), Fixed: isValue})
 	}
 	if p.Exp != nil && OneOf(p.Exp.Op.String(), ":=", "=") {
-		s.forget(name)
+		s.markUnknown(name)
 	}
 	return Word{Text: "${" + name + "}${…}", Splits: strings.Contains(text, "@")}
 }
 
-// variable returns a value that the command has written out. What it inherits stays a name, as a secret may take its place.
-func (s *sh) variable(name string) Word {
+// variable returns a variable's value if the command itself has set it to a literal.
+// An inherited variable stays ${NAME}, because a secret may replace it.
+func (s *shWalker) variable(name string) Word {
 	switch v := s.at.Env.find(name); {
 	case name == "0":
 		return s.at.Args[0]

@@ -1,7 +1,7 @@
-// Package shell lists the commands in a script of sh, cmd or PowerShell, without running it.
+// Package shell lists the commands in a script for sh, cmd or PowerShell, without running it.
 //
-// It decides no condition and computes nothing. Each command is listed with every directory that it could be in.
-// A word is known only if it is written out, or is a name for such a word. All else is unknown, and is never guessed.
+// It evaluates no conditions. Each command is listed once for every directory that it could run in.
+// A word is known only if it is a literal, or a variable that was set to one. Everything else is unknown, and is never guessed.
 package shell
 
 import (
@@ -11,19 +11,19 @@ import (
 	"strings"
 )
 
-// budget bounds the work for one command with all its scripts, in bytes or thereabouts.
+// budget limits the work for one command with all its scripts. The unit is roughly one byte read.
 const budget = 4 << 20
 
 // A Word is an argument with its quotes removed.
 type Word struct {
-	// Text has ${NAME} or ${…} in place of what only running would reveal.
+	// Text has ${NAME} or ${…} in place of each part that is known only at run time. Fixed is set if there is no such part.
 	Text  string
 	Fixed bool
-	// Splits is set if it may turn out to be any number of words.
+	// Splits is set if it may expand to any number of words.
 	Splits bool
 }
 
-// Unknown stands for any number of words that only running would reveal.
+// Unknown stands for any number of words that are known only at run time.
 var Unknown = Word{Text: "${…}", Splits: true}
 
 // Literal returns text as a fixed word.
@@ -47,7 +47,7 @@ func Texts(words []Word) (texts []string) {
 	return texts
 }
 
-// JoinWords returns words with spaces between them, as eval takes them.
+// JoinWords joins words with spaces, as eval does.
 func JoinWords(words []Word) Word {
 	joined := Literal(strings.Join(Texts(words), " "))
 	for _, word := range words {
@@ -56,7 +56,7 @@ func JoinWords(words []Word) Word {
 	return joined
 }
 
-// Vars returns the variables that stand for the unknown parts of a word. A part that is no variable's value is "…".
+// Vars returns the names of the variables in the unknown parts of a word. An unknown part that is not a variable is "…".
 func (w Word) Vars() (names []string) {
 	if w.Fixed {
 		return nil
@@ -71,15 +71,15 @@ func (w Word) Vars() (names []string) {
 // A Call is one start of a program.
 type Call struct {
 	Args []Word
-	// Dir has no symbolic links in it. It is empty if only running would reveal it.
+	// Dir has no symbolic links in it. It is empty if it is known only at run time.
 	Dir   string
 	Env   Env
 	Input Input
-	// Maybe is set unless the call is made whenever nothing before it fails.
+	// Maybe is set if the call depends on a condition, other than that the commands before it succeed.
 	Maybe bool
-	// IsVariant is set if it is only one of the things that another call, which is not known in full, may turn out to be.
+	// IsVariant is set if this is only one possible form of another call that is not fully known.
 	IsVariant bool
-	// Shell is the one that starts it, or "" for keygrant. On Windows each finds a program in its own way.
+	// Shell is the shell that starts it, or "" for keygrant. On Windows, each shell finds programs in its own way.
 	Shell string
 	// IsFunction is set if the script has a function of that name, whose commands are listed too.
 	IsFunction bool
@@ -98,22 +98,22 @@ func (c Call) Index(words ...string) int {
 // Has reports whether any argument is one of words.
 func (c Call) Has(words ...string) bool { return c.Index(words...) >= 0 }
 
-// With returns a call of args from the same place.
+// With returns a copy of the call with other arguments.
 func (c Call) With(args ...Word) Call {
 	c.Args = args
 	return c
 }
 
-// An Input is where a call's standard input comes from, if not from the command's own.
+// An Input says where a call's standard input comes from. The zero Input is the whole command's input.
 type Input struct {
-	// Piped is set for anything that cannot be read beforehand.
+	// Piped is set for any input that cannot be read in advance.
 	Piped      bool
 	File, Text string
 	// From is the command that is piped in, if that is a simple one.
 	From *Call
 }
 
-// A Write is a file or directory that the command writes to, as it is named in Dir.
+// A Write is a file or directory that the command writes to. File is relative to Dir.
 type Write struct {
 	Dir  string
 	File Word
@@ -125,29 +125,29 @@ type Stage struct {
 	Commands [][]Word
 	// Vars are the variables that it expands, in its arguments and its input.
 	Vars []string
-	// File is where its standard output is redirected, and Input the file that its input is, if they are.
+	// File is the file that its output is redirected to, and Input is the file that it reads. Each may be empty.
 	File, Input string
 }
 
-// An Assignment is NAME=value. The name of one of PowerShell's own variables begins with $.
+// An Assignment is NAME=value. The name of a PowerShell variable begins with $.
 type Assignment struct {
 	Name  string
 	Value Word
 }
 
-// An Expansion is a variable whose value cmd puts into a line, and then parses.
+// An Expansion is a variable whose value cmd inserts into a line before it parses the line.
 type Expansion struct {
 	// Name is empty for a value that may have been made from any secret.
 	Name   string
 	Quoted bool
 }
 
-// A Summary is what a command would start, and what it does with its data.
+// A Summary lists what a command would start, and what it does with its data.
 type Summary struct {
 	Calls []Call
-	// Unpinned says why the command may start more than is listed. It is empty if it cannot.
+	// Unpinned says why the command may start more than is listed. It is empty if the list is complete.
 	Unpinned string
-	// Skipped says why some of its text was not read, as after an error or at a limit. It is empty if none was.
+	// Skipped says why some text was not read, such as an error or a limit. It is empty if all of it was read.
 	Skipped string
 
 	Pipelines   [][]Stage
@@ -158,30 +158,33 @@ type Summary struct {
 	Expansions []Expansion
 }
 
-// Handler is how a Reader reaches beyond the text that it is given.
+// A Handler does the work that a Reader cannot do from the text alone.
 type Handler interface {
-	// Start is given each command that is not the shell's own, as one call for each directory that it could be in.
+	// Start is called for each command that is not built into the shell, with one call for each directory that it could run in.
 	Start(alternatives []Call)
 	// Source returns the file that a call of "." reads, and its text, or "" if it cannot be read.
 	Source(call Call) (path, text string)
-	// MarkDynamic is told of a command whose text only running would reveal.
+	// MarkDynamic is called for a command whose text is known only at run time.
 	MarkDynamic(why string)
 }
 
 // A Reader reads the scripts of one command, within one budget.
 type Reader struct {
 	Summary
-	files Handler
-	ctx   context.Context
-	spent int
-	// left is where the last batch file or PowerShell script ended. It leaves a caller of its own kind there.
-	left *walker
+	handler Handler
+	ctx     context.Context
+	spent   int
+	// lastScript is the state at the end of the last batch file or PowerShell script. A caller in the same shell inherits it.
+	lastScript *walker
 }
 
 // NewReader returns a Reader that stops when ctx ends.
-func NewReader(ctx context.Context, files Handler) *Reader { return &Reader{ctx: ctx, files: files} }
+func NewReader(ctx context.Context, handler Handler) *Reader {
+	return &Reader{ctx: ctx, handler: handler}
+}
 
-// Spend reports whether the reading can afford more work. Scripts that run each other would otherwise take any amount.
+// Spend charges cost to the budget, and reports whether work may go on.
+// Without a budget, scripts that run each other could take any amount of time.
 func (r *Reader) Spend(cost int) bool {
 	r.spent += cost
 	if r.spent > budget || r.ctx.Err() != nil {
@@ -191,10 +194,10 @@ func (r *Reader) Spend(cost int) bool {
 	return true
 }
 
-// MarkUnpinned notes that the command may start more than is listed.
+// MarkUnpinned records why the command may start more than is listed. Such a command gets no grant. The first reason is kept.
 func (r *Reader) MarkUnpinned(why string) { r.Unpinned = cmp.Or(r.Unpinned, why) }
 
-// MarkSkipped is Doubt for text that is left unread.
+// MarkSkipped is MarkUnpinned for text that was not read. It also causes a warning.
 func (r *Reader) MarkSkipped(why string) {
 	r.MarkUnpinned(why)
 	r.Skipped = cmp.Or(r.Skipped, why)

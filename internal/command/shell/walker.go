@@ -7,18 +7,18 @@ import (
 	"strings"
 )
 
-// maxDirs bounds the directories that one command could be in. Past it, the directory is unknown.
+// maxDirs limits how many directories a command could be in. With more, the directory counts as unknown.
 const maxDirs = 16
 
-// A walker goes through one shell's text from top to bottom. It keeps what all three shells have.
+// A walker goes through one shell's text from top to bottom. It holds the state that sh, cmd and PowerShell have in common.
 type walker struct {
 	*Reader
-	// at has the shell's name, variables and input, and says whether the next command only may run.
+	// at is the template for the next call: its shell, variables and input, and whether it depends on a condition.
 	at Call
-	// dirs are those that the shell could be in, as it names them, and visited all that it could have been in.
-	// An empty one stands for any directory.
+	// dirs are the directories that the shell could be in now, and visited are all those that it could have been in.
+	// They are as the shell names them, with links. An empty one stands for any directory.
 	dirs, visited []string
-	// mayHaveEnded is set once the rest need not run, although nothing failed.
+	// mayHaveEnded is set once the rest of the script may be skipped without any failure, as after a conditional exit.
 	mayHaveEnded bool
 }
 
@@ -43,14 +43,14 @@ func (w *walker) moveTo(dirs ...string) {
 	w.visited = append(w.visited, w.dirs...)
 }
 
-// cd takes a change to a directory that can be entered now as one that succeeds.
+// cd changes the directory. It assumes success if the directory can be entered now.
 func (w *walker) cd(to Word) {
 	var dirs []string
 	w.Spend(200 * len(w.dirs))
 	for _, dir := range w.dirs {
 		physical := Resolve(dir, to.Text)
 		if _, err := os.Stat(physical + "/."); err != nil || !to.Fixed || physical == "" {
-			dirs = append(dirs, "", dir) // as for the project's root, it is often where the shell is already
+			dirs = append(dirs, "", dir) // an unknown target, such as the project's root, is often the current directory
 			continue
 		}
 		// Shells and their options differ on what link/.. means.
@@ -63,7 +63,7 @@ func (w *walker) cd(to Word) {
 	w.moveTo(dirs...)
 }
 
-// changeDir follows cd, pushd or popd. Going back may lead to any directory that the shell has been in.
+// changeDir handles cd, pushd and popd. Going back may lead to any directory that the shell has been in.
 func (w *walker) changeDir(verb string, args []Word) {
 	args = slices.DeleteFunc(slices.Clone(args), func(arg Word) bool {
 		return OneOf(strings.ToLower(arg.Text), "-p", "-l", "--", "/d", "-path", "-literalpath")
@@ -95,7 +95,7 @@ func (w *walker) calls(args []Word) (calls []Call) {
 	return calls
 }
 
-func (w *walker) write(file Word) {
+func (w *walker) recordWrite(file Word) {
 	if !file.Fixed && !file.Splits && !w.at.Env.IsDynamic(file) { // as in > "$LOG"
 		file = Literal(os.Expand(file.Text, func(name string) string { return w.at.Env.inherited[name] }))
 	}
@@ -104,8 +104,8 @@ func (w *walker) write(file Word) {
 	}
 }
 
-// assign sets a variable. One that is set twice is unknown.
-// The shell itself finds programs by PATH, whether that is exported or not.
+// assign sets a variable. A variable that is set twice becomes unknown.
+// PATH always counts as exported, because the shell itself uses it to find programs.
 func (w *walker) assign(name string, value Word, exports bool) {
 	if !w.Spend(w.at.Env.size / 16) {
 		return
@@ -120,15 +120,15 @@ func (w *walker) assign(name string, value Word, exports bool) {
 	w.at.Env = w.at.Env.put(name, value, owner)
 }
 
-func (w *walker) forget(names ...string) {
+func (w *walker) markUnknown(names ...string) {
 	for _, name := range names {
 		w.assign(name, variableWord(name), false)
 	}
 }
 
-// partly walks text that may be left at any point. Afterwards the shell could be
-// in any directory that the text passed through, and what it assigned is unknown.
-func (w *walker) partly(walk func()) {
+// mayStopEarly calls walk for text that may stop at any point.
+// Afterwards the shell could be in any directory that the text entered, and the variables that it set are unknown.
+func (w *walker) mayStopEarly(walk func()) {
 	before, dirs, visits := w.at.Env.latest, w.dirs, len(w.visited)
 	walk()
 	var names []string
@@ -136,30 +136,31 @@ func (w *walker) partly(walk func()) {
 		names = append(names, v.name)
 	}
 	if w.Spend(len(names)) {
-		w.forget(slices.Compact(slices.Sorted(slices.Values(names)))...)
+		w.markUnknown(slices.Compact(slices.Sorted(slices.Values(names)))...)
 	}
 	if len(w.visited) > visits {
 		w.moveTo(slices.Concat(dirs, w.visited[visits:])...)
 	}
 }
 
-// maybe walks text that need not run at all.
-func (w *walker) maybe(walk func()) {
+// conditionally calls walk for text that may not run at all.
+func (w *walker) conditionally(walk func()) {
 	outer := w.at.Maybe
 	w.at.Maybe = true
-	w.partly(walk)
+	w.mayStopEarly(walk)
 	w.at.Maybe = outer
 }
 
-// repeated walks text that may run many times, and so twice: its start may follow on its end.
-func (w *walker) repeated(walk func()) {
+// inLoop calls walk for text that may run many times.
+// If that changes the shell's state, it calls walk again, because the next round starts from that state.
+func (w *walker) inLoop(walk func()) {
 	size, visits := w.at.Env.size, len(w.visited)
-	w.maybe(walk)
+	w.conditionally(walk)
 	if len(w.visited) > visits {
 		w.MarkUnpinned("it changes its directory in a loop")
 		w.cd(Unknown)
 	}
 	if w.at.Env.size > size || len(w.visited) > visits {
-		w.maybe(walk)
+		w.conditionally(walk)
 	}
 }

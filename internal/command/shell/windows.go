@@ -9,14 +9,15 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// A splitter cuts the text of cmd or PowerShell into commands, at its operators and brackets.
-// It knows no grammar, so from the first sign of a branch on, each command only may run.
-type splitter struct {
+// A windowsWalker splits the text of cmd or PowerShell into commands, at operators and brackets.
+// It knows no grammar, so every command after the first sign of a branch counts as conditional.
+type windowsWalker struct {
 	*walker
 	token *regexp.Regexp
 	// unquote returns the text of a word.
 	unquote func(token string) string
-	// command follows one, given its words as they are written too, and returns it under the name of the Unix tool that is like it.
+	// command handles one command, given its raw tokens and its words.
+	// It returns the words with the name of a similar Unix tool, so that the same checks apply.
 	command func(tokens []string, args []Word) []Word
 }
 
@@ -25,18 +26,18 @@ var (
 	loop        = lazy.Regexp(`(?i)\b(goto|foreach|while|until)\b|%\s*\{`)
 )
 
-func (s *splitter) script(text string) {
+func (s *windowsWalker) script(text string) {
 	read := func() { s.list(text, 0) }
 	if loop().MatchString(text) {
-		s.repeated(read)
+		s.inLoop(read)
 	} else {
 		read()
 	}
-	s.left = s.walker
+	s.lastScript = s.walker
 }
 
-// list reads commands up to a closing bracket. It returns the rest of the text, and that of the values in the brackets.
-func (s *splitter) list(text string, depth int) (rest, values string) {
+// list reads commands up to a closing bracket. It returns the remaining text, and the text of the values inside the brackets.
+func (s *windowsWalker) list(text string, depth int) (rest, values string) {
 	var args []Word
 	var stages []Stage
 	var tokens []string
@@ -59,7 +60,7 @@ func (s *splitter) list(text string, depth int) (rest, values string) {
 			args, tokens = append(args, Word{Text: "${…}" + token + inner, Splits: true}), append(tokens, token)
 		case match[3] == "":
 			if args != nil {
-				s.sometimes(func() { args = s.command(tokens, args) })
+				s.mayBeSkipped(func() { args = s.command(tokens, args) })
 				stages = append(stages, Stage{Commands: [][]Word{args}, Vars: JoinWords(args).Vars(), File: file})
 				if args[0].Text == "echo" {
 					values += JoinWords(args).Text
@@ -79,33 +80,33 @@ func (s *splitter) list(text string, depth int) (rest, values string) {
 			args, tokens = append(args, s.word(token)), append(tokens, token)
 		case previous != "<" && !OneOf(strings.ToLower(token), "1", "2", "nul", "$null"):
 			to := s.word(token)
-			s.write(to)
+			s.recordWrite(to)
 			file = to.Text
 		}
 		previous = token
 	}
 }
 
-// word returns one that names the same file to Resolve as it does to the shell.
-func (s *splitter) word(token string) Word {
+// word unquotes a token, and converts it so that Resolve finds the same file as the shell would.
+func (s *windowsWalker) word(token string) Word {
 	text := s.unquote(token)
 	s.Texts = append(s.Texts, text)
 	if filepath.Separator == '/' {
 		text = strings.ReplaceAll(text, `\`, "/")
 	}
-	isBashPath := len(text) > 2 && bashDrive().MatchString(text) // only to Git Bash is /c/x on a drive
+	isBashPath := len(text) > 2 && bashDrive().MatchString(text) // only Git Bash reads /c/x as a path on drive C
 	return Word{Text: text, Fixed: !strings.Contains(text, "${") && !isBashPath}
 }
 
-func (s *splitter) sometimes(walk func()) {
+func (s *windowsWalker) mayBeSkipped(walk func()) {
 	if s.mayHaveEnded {
-		s.maybe(walk)
+		s.conditionally(walk)
 	} else {
 		walk()
 	}
 }
 
-func (s *splitter) export(name string, value Word) {
+func (s *windowsWalker) export(name string, value Word) {
 	if identifier().FindString(name) != name {
 		s.MarkUnpinned("it works out a variable as it runs")
 	}
@@ -113,29 +114,30 @@ func (s *splitter) export(name string, value Word) {
 	s.at.Env = s.at.Env.With(name, value)
 }
 
-// writesAny is for a command that writes to one of its arguments, or to a file of the same name here.
-func (s *splitter) writesAny(args []Word) {
+// mayWriteTo records a possible write to each argument, and to a file of the same name in the current directory.
+func (s *windowsWalker) mayWriteTo(args []Word) {
 	for _, arg := range args {
-		s.write(arg)
-		s.write(Word{Text: filepath.Base(arg.Text), Fixed: arg.Fixed})
+		s.recordWrite(arg)
+		s.recordWrite(Word{Text: filepath.Base(arg.Text), Fixed: arg.Fixed})
 	}
 }
 
-// unfollowed is for a command of the shell's own that may run anything.
-func (s *splitter) unfollowed(args []Word) {
+// unsupported records a built-in command that may run anything.
+func (s *windowsWalker) unsupported(args []Word) {
 	s.MarkUnpinned("it uses " + args[0].Text)
 	s.Calls, s.mayHaveEnded = append(s.Calls, s.calls(args)...), true
 }
 
-// start starts a program. A script of the shell's own kind runs within it, and so can move it and set its variables.
-func (s *splitter) start(args []Word) {
-	s.left = nil
-	s.files.Start(s.calls(args))
-	if script := s.left; script != nil && script.at.Args[0].Text != "" && script.at.Shell == s.at.Shell {
+// start handles the start of a program.
+// A script for the same shell runs inside that shell, so it can change its directory and its variables.
+func (s *windowsWalker) start(args []Word) {
+	s.lastScript = nil
+	s.handler.Start(s.calls(args))
+	if script := s.lastScript; script != nil && script.at.Args[0].Text != "" && script.at.Shell == s.at.Shell {
 		s.at.Env = script.at.Env
 		if len(script.visited) > 1 {
 			s.moveTo(slices.Concat(s.dirs, script.visited)...)
 		}
 	}
-	s.left = nil
+	s.lastScript = nil
 }
