@@ -17,12 +17,12 @@ var (
 	// interpreters run a script that their arguments name.
 	interpreters = strings.Fields(`python pythonw py pypy node nodejs tsx ts-node nodemon deno ruby perl php lua rscript
 		cscript wscript go`)
-	// scriptSuffixes are those of the files that are pinned where a word may as well name data, or the command's own output.
+	// scriptSuffixes are the extensions that get a file pinned where an argument could also name data or the command's output.
 	scriptSuffixes = strings.Fields(".js .mjs .cjs .jsx .ts .mts .cts .tsx .py .rb .pl .php .lua .r .go .vbs")
 )
 
 var (
-	// inlineOption matches an interpreter with an option whose value is code, and noScript one with which it needs no script.
+	// inlineOption matches an interpreter and an option whose value is code. noScript matches one with which it needs no script.
 	inlineOption = lazy.Regexp(`^(py\S* -[a-zA-Z]*c|php\S* -r|(perl|ruby)\S* -\w*[eE]|(\S*node\S*|tsx|bun) (-p|-pe|--print|--eval)` +
 		`|(node|nodejs|ts-node|tsx|bun|lua\S*|rscript) -e|deno eval)$`)
 	noScript = lazy.Regexp(`^(\S+ (-v|-V|-h|--version|--help|--test)|php\S* -S|bun (test|build)` +
@@ -30,25 +30,26 @@ var (
 	moduleOption = lazy.Regexp(`^py\S* -[a-zA-Z]*m$`)
 	joinedModule = lazy.Regexp(`^py\S* -[bBdEiIOPqsSuv]*m(.+)`)
 	settingsFile = lazy.Regexp(`\.(env\b[\w.-]*|jsonc?|toml|ya?ml|ini)$`)
-	// loadOption matches an option whose value is a script beside the main one.
+	// loadOption matches an option whose value is a script that is loaded before the main one.
 	loadOption = lazy.Regexp(`^(-r|--(require|import|preload|(experimental-)?loader))$`)
-	// option matches one, such as -x or cscript's //E:jscript, and takes any value that is joined to it.
+	// option matches an option such as -x or cscript's //E:jscript, and captures a value that is joined to it.
 	option = lazy.Regexp(`^(?:-[^=]+|//\w+(?::\w+)?$|/[a-zA-Z]$)(=(?s).*)?`)
 )
 
-// interpreter pins every file that could be the script. It knows no option, so the word after one may be its value or the script.
-func (f *follower) interpreter(call shell.Call) {
+// followInterpreter pins every file that could be the script.
+// It does not know which options take a value, so the word after an option may be its value or the script.
+func (f *follower) followInterpreter(call shell.Call) {
 	name := call.Name()
 	if name == "go" && !call.Has("run") {
 		return
 	}
 	if at := call.Index("-C"); name == "go" && (at == 1 || at == 2) {
-		call = moved(call, call.Args[:min(4, len(call.Args))])
+		call = applyDirOptions(call, call.Args[:min(4, len(call.Args))])
 	}
-	f.loadsEnv(call, optionValues(call.Args, envFileOption()))
-	f.inheritedOptions(call)
+	f.checkEnvFiles(call, optionValues(call.Args, envFileOption()))
+	f.checkNodeOptions(call)
 	if slices.Contains(scriptSuffixes, filepath.Ext(call.Input.File)) { // as in manage.py shell < job.py
-		f.candidates(call, call.Input.File, false)
+		f.pinCandidates(call, call.Input.File, false)
 	}
 	needsScript, hasOperand := name != "nodemon", false
 	for i, arg := range call.Args[1:] {
@@ -58,39 +59,39 @@ func (f *follower) interpreter(call shell.Call) {
 		mayBeUnknown := isValue && !arg.Splits && call.Dir != ""
 		switch {
 		case inlineOption().MatchString(name + " " + previous):
-			f.inline(call, arg)
+			f.checkInlineCode(call, arg)
 			needsScript = false
 		case noScript().MatchString(name + " " + arg.Text):
 			needsScript = needsScript && arg.Text == "-v" && len(call.Args) > 2
 		case name == "node" && arg.Text == "--run":
-			f.packageManager(call)
+			f.followPackageManager(call)
 			return
 		case joinedModule().MatchString(name + " " + arg.Text):
-			f.module(call, shell.Word{Text: joinedModule().FindStringSubmatch(name + " " + arg.Text)[1], Fixed: arg.Fixed})
+			f.pinModule(call, shell.Word{Text: joinedModule().FindStringSubmatch(name + " " + arg.Text)[1], Fixed: arg.Fixed})
 			needsScript = false
 		case joined != nil:
-			f.candidates(call, strings.TrimPrefix(joined[1], "="), false)
+			f.pinCandidates(call, strings.TrimPrefix(joined[1], "="), false)
 		case name == "go" && previous == "-C":
 		case (i == 0 || name == "go") && oneOf(arg.Text, "run", "watch", "eval"):
 		case needsScript && isInput(arg):
-			f.addFile(call, f.input(call))
+			f.pinFile(call, f.scriptOnInput(call))
 			return
-		case needsScript && !mayBeUnknown && !f.isKnown(call, arg):
+		case needsScript && !mayBeUnknown && !f.checkPath(call, arg):
 			return
 		case moduleOption().MatchString(name + " " + previous):
-			f.module(call, arg)
+			f.pinModule(call, arg)
 			needsScript = false
 		case needsScript && !isValue:
-			if !f.candidates(call, arg.Text, true) && !strings.Contains(arg.Text, "@") {
-				f.missUnlessSpelledOut(call, arg.Text)
+			if !f.pinCandidates(call, arg.Text, true) && !strings.Contains(arg.Text, "@") {
+				f.noteMissingUnlessHereDoc(call, arg.Text)
 			}
 			if needsScript = false; !strings.HasSuffix(arg.Text, ".go") {
 				return
 			}
 		default:
-			isFound := f.candidates(call, arg.Text, false)
+			isFound := f.pinCandidates(call, arg.Text, false)
 			isOther := !isFound && disk.IsFile(shell.Resolve(call.Dir, arg.Text))
-			if needsScript && isOther && !settingsFile().MatchString(arg.Text) { // it is not shown, as it may be a key
+			if needsScript && isOther && !settingsFile().MatchString(arg.Text) { // it is not pinned and shown, because it may be a key
 				f.MarkUnpinned(arg.Text + " could be the script of " + name)
 			}
 			needsScript, hasOperand = needsScript && (!isFound || loadOption().MatchString(previous)), true
@@ -100,26 +101,26 @@ func (f *follower) interpreter(call shell.Call) {
 	case needsScript && hasOperand, strings.Contains(shell.JoinWords(call.Args).Text, "node --run="):
 		f.MarkDynamic("the script of " + name + " cannot be found")
 	case needsScript:
-		f.addFile(call, f.input(call))
+		f.pinFile(call, f.scriptOnInput(call))
 	case name == "nodemon":
-		f.candidates(call, ".", false)
-		f.unlisted(call)
+		f.pinCandidates(call, ".", false)
+		f.followOther(call)
 	}
 }
 
-// candidates pins the files that a name could mean to an interpreter, and reports whether there is one.
-// Unless the name is sure to be the script's, it takes only those that look like one.
-func (f *follower) candidates(call shell.Call, name string, isScript bool) bool {
+// pinCandidates pins the files that an interpreter could load for name, and reports whether there are any.
+// Unless isScript is set, it pins only the files that look like scripts.
+func (f *follower) pinCandidates(call shell.Call, name string, isScript bool) bool {
 	if name == "" || !f.Spend(500) {
 		return false
 	}
-	// Node and Go take .. away before they follow a link, and the others after.
+	// Node and Go remove .. before they follow links. The other interpreters follow links first.
 	bases := []string{shell.Resolve(call.Dir, name), filepath.Clean(shell.Abs(call.Dir, name))}
 	var paths []string
 	for _, base := range bases {
 		stems := []string{base}
 		if !disk.IsFile(base) && filepath.IsAbs(base) {
-			main := filepath.Join(base, f.manifest(base).Main)
+			main := filepath.Join(base, f.readPackageJSON(base).Main)
 			stems = append(stems, main, main+"/index", base+"/index", base+"/__main__")
 		}
 		for _, stem := range stems {
@@ -135,30 +136,30 @@ func (f *follower) candidates(call shell.Call, name string, isScript bool) bool 
 	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
 	call.Maybe = call.Maybe || !isScript || len(paths) > 1
 	if dir := shell.Resolve("", bases[1]); call.Name() == "go" && dir != "" && !disk.IsFile(dir) {
-		return f.add(call, filepath.Join(dir, "*.go"), func() ([]byte, error) { return goFiles(dir) }) != nil
+		return f.pinScript(call, filepath.Join(dir, "*.go"), func() ([]byte, error) { return goFiles(dir) }) != nil
 	}
 	for _, path := range paths {
-		f.addFile(call, path)
+		f.pinFile(call, path)
 	}
 	return paths != nil
 }
 
-func (f *follower) module(call shell.Call, name shell.Word) {
+func (f *follower) pinModule(call shell.Call, name shell.Word) {
 	search := call.Env.Lookup("PYTHONPATH")
-	if name.Fixed = name.Fixed && search.Fixed; f.isKnown(call, name) {
+	if name.Fixed = name.Fixed && search.Fixed; f.checkPath(call, name) {
 		for _, dir := range append(filepath.SplitList(search.Text), ".") {
-			f.candidates(call, filepath.Join(dir, strings.ReplaceAll(name.Text, ".", "/")), false)
+			f.pinCandidates(call, filepath.Join(dir, strings.ReplaceAll(name.Text, ".", "/")), false)
 		}
 	}
 }
 
-func (f *follower) inheritedOptions(call shell.Call) {
+func (f *follower) checkNodeOptions(call shell.Call) {
 	options := call.Env.Lookup("NODE_OPTIONS")
 	if !options.Fixed || strings.ContainsAny(options.Text, `"\`) {
 		f.MarkUnpinned("NODE_OPTIONS can change what runs")
 	}
 	for word := range strings.FieldsSeq(strings.ReplaceAll(options.Text, "=", " ")) {
-		f.candidates(call, word, false)
+		f.pinCandidates(call, word, false)
 	}
 }
 

@@ -13,41 +13,42 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// unknownText stands in a Makefile's text for what only make would work out. To a shell it is a value that is not known.
+// unknownText replaces the parts of a Makefile that only make can compute. A shell reads it as an unknown value.
 const unknownText = "${_}"
 
 var (
 	makeOption = lazy.Regexp(`^(-[skBiwrRO]*([Cfj].*)?|--(directory|file|makefile|jobs|silent|quiet|keep-going|always-make` +
 		`|no-builtin-rules|no-print-directory|warn-undefined-variables|output-sync)(=.*)?|\d+)$`)
-	makefileOption = lazy.Regexp(`^(-[skBiwrR]*f|--(make)?file(=|$))`)
-	makeValued     = lazy.Regexp(`^(-[skBiwrR]*[Cf]|--directory|--(make)?file)$`)
+	makefileOption      = lazy.Regexp(`^(-[skBiwrR]*f|--(make)?file(=|$))`)
+	makeOptionWithValue = lazy.Regexp(`^(-[skBiwrR]*[Cf]|--directory|--(make)?file)$`)
 
-	// A definition has the targets that it is for, if any, its keywords, its name, its operator and its value.
+	// makeDefinition captures a variable's targets, if it has any, and its keywords, name, operator and value.
 	makeDefinition = lazy.Regexp(`^([^=:]+:\s*)?((?:(?:export|override|private)\s+)*)([^\s:=?+!]+)\s*(:{0,3}=|[?+!]=)\s*(.*)`)
 	makeComment    = lazy.Regexp(`^((?:[^#\\]|\\.)*)#.*`)
-	// makeReference matches $$, $x, or $(…) with brackets up to two deep within it.
+	// makeReference matches $$, $x, or $(…) with up to two levels of brackets inside it.
 	makeReference = lazy.Regexp(`\$(?:\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{[^{}]*\}|.)`)
-	// makeOther matches what lets make run more than the rules say.
-	makeOther = lazy.Regexp(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load +[^:\s]|unexport|undefine|\w+\s+define\s` +
+	// makeUnsupported matches the features that let make run more than the rules say.
+	makeUnsupported = lazy.Regexp(`\$[({](eval|guile)\s|(?m)^\s*(vpath|VPATH|load +[^:\s]|unexport|undefine|\w+\s+define\s` +
 		`|\.SHELLFLAGS *:?=.*\.|\.\w+\.\w+ *:|(export +)?MAKEFLAGS.*(-e|--e|=.*=)` +
 		`|\.(SECONDEXPANSION|ONESHELL|RECIPEPREFIX|EXPORT_ALL|DEFAULT\b|EXTRA_PREREQS))`)
 	makeShell = lazy.Regexp(`^(?:(?:/usr)?/bin/(?:env )?)?(sh|bash|dash|zsh)(?: [-\w]+)*$`)
 )
 
-// A makefile is the rules of one run of make. Both sides of each condition are taken.
+// A makefile holds the rules of one run of make. It includes both branches of every condition.
 type makefile struct {
 	*follower
 	call shell.Call
-	// variables holds the text of each that is defined once. fixed are those that the command line sets.
-	variables, fixed   map[string]string
-	rules              map[string][]*rule
-	patterns, included []string
-	// exported holds the names that recipes get, and "export" for all.
+	// variables holds the value of each variable that is defined once. fromCommandLine holds those that the command line sets.
+	variables, fromCommandLine map[string]string
+	rules                      map[string][]*rule
+	patterns, included         []string
+	// exported holds the variables that recipes inherit. The key "export" means all of them.
 	exported map[string]bool
 	shell    string
 	first    string
 	followed map[string]bool
-	// candidates holds every definition of each variable. While turn is over 0, it picks one. turns is how many there are to try.
+	// candidates holds every definition of each variable.
+	// While turn is over 0, it selects one. turns is how many there are to try.
 	candidates  map[string][]string
 	turn, turns int
 }
@@ -57,14 +58,14 @@ type rule struct {
 	isConditional         bool
 }
 
-// make pins the Makefile, and follows the recipes of the goals and of what they need.
-func (f *follower) make(call shell.Call) {
+// followMake pins the Makefile, and follows the recipes of the goals and of their prerequisites.
+func (f *follower) followMake(call shell.Call) {
 	if call.Has("--version") {
 		return
 	}
 	m := &makefile{
-		follower: f, call: moved(call, call.Args),
-		fixed: map[string]string{}, rules: map[string][]*rule{}, followed: map[string]bool{}, exported: map[string]bool{},
+		follower: f, call: applyDirOptions(call, call.Args),
+		fromCommandLine: map[string]string{}, rules: map[string][]*rule{}, followed: map[string]bool{}, exported: map[string]bool{},
 		candidates: map[string][]string{},
 	}
 	m.variables = map[string]string{"MAKE": "make", "CURDIR": cmp.Or(m.call.Dir, unknownText), "RM": "rm -f", "CC": "cc"}
@@ -72,10 +73,10 @@ func (f *follower) make(call shell.Call) {
 	var goals []string
 	for i, arg := range call.Args[1:] {
 		switch match := assignment().FindStringSubmatch(arg.Text); {
-		case makeValued().MatchString(call.Args[i].Text), makeOption().MatchString(arg.Text):
+		case makeOptionWithValue().MatchString(call.Args[i].Text), makeOption().MatchString(arg.Text):
 		case match != nil && !arg.Splits:
 			value := shell.Word{Text: match[2], Fixed: arg.Fixed}
-			m.call.Env, m.fixed[match[1]] = m.call.Env.With(match[1], value), m.textOfValue(value)
+			m.call.Env, m.fromCommandLine[match[1]] = m.call.Env.With(match[1], value), m.textOfValue(value)
 		case !arg.Fixed || strings.HasPrefix(arg.Text, "-") || strings.Contains(arg.Text, "="):
 			f.MarkDynamic("keygrant cannot follow the argument " + arg.Text + " of make")
 			m.call.Maybe = true
@@ -83,7 +84,8 @@ func (f *follower) make(call shell.Call) {
 			goals = append(goals, arg.Text)
 		}
 	}
-	if f.windows || call.Env.Lookup("MAKEFILES").Text != "" || makeOther().MatchString("MAKEFLAGS "+call.Env.Lookup("MAKEFLAGS").Text) {
+	hasRiskyFlags := makeUnsupported().MatchString("MAKEFLAGS " + call.Env.Lookup("MAKEFLAGS").Text)
+	if f.windows || hasRiskyFlags || call.Env.Lookup("MAKEFILES").Text != "" {
 		f.MarkUnpinned("the settings of make can change what runs")
 	}
 	files := optionValues(call.Args, makefileOption())
@@ -99,7 +101,7 @@ func (f *follower) make(call shell.Call) {
 	if goals == nil {
 		goals = strings.Fields(m.expand(cmp.Or(m.variables[".DEFAULT_GOAL"], m.first), 0))
 	}
-	if name := cmp.Or(m.fixed["SHELL"], m.variables["SHELL"]); makeShell().MatchString(name) {
+	if name := cmp.Or(m.fromCommandLine["SHELL"], m.variables["SHELL"]); makeShell().MatchString(name) {
 		m.shell = makeShell().FindStringSubmatch(name)[1]
 	} else if name != "" {
 		f.MarkUnpinned("its Makefile has a shell of its own")
@@ -112,11 +114,12 @@ func (f *follower) make(call shell.Call) {
 		m.followPatterns(name)
 	}
 	for _, goal := range goals {
-		m.follow(goal, m.call.Maybe || len(goals) > 1)
+		m.followTarget(goal, m.call.Maybe || len(goals) > 1)
 	}
 }
 
-// defaultMakefile goes by the directory's listing, since on a Mac each spelling would open the file.
+// defaultMakefile returns the name of the file that make reads in dir.
+// It lists the directory, because on macOS a name in any case would open the file.
 func defaultMakefile(dir string) string {
 	entries, _ := os.ReadDir(dir) // locate reports what is wrong
 	for _, name := range []string{"GNUmakefile", "makefile"} {
@@ -127,7 +130,7 @@ func defaultMakefile(dir string) string {
 	return "Makefile"
 }
 
-// textOfValue returns what a variable from outside puts into a recipe. A secret stays a name.
+// textOfValue returns the text that a variable from outside the Makefile puts into a recipe. A secret stays ${NAME}.
 func (m *makefile) textOfValue(value shell.Word) string {
 	if m.call.Env.IsDynamic(value) {
 		return unknownText
@@ -135,13 +138,14 @@ func (m *makefile) textOfValue(value shell.Word) string {
 	return strings.ReplaceAll(value.Text, "${", "$${")
 }
 
+// read pins a Makefile, and adds its variables and rules.
 func (m *makefile) read(file string) {
-	text := m.textOf(m.addFile(m.call, file))
+	text := m.textOf(m.pinFile(m.call, file))
 	if m.followed[file] || !m.Spend(len(text)) {
 		return
 	}
 	m.followed[file] = true
-	if other := makeOther().FindString(text); other != "" {
+	if other := makeUnsupported().FindString(text); other != "" {
 		m.MarkSkipped("its Makefile uses " + strings.TrimSpace(other))
 	}
 	current, conditions, inDefine := &rule{}, 0, false
@@ -185,7 +189,7 @@ func (m *makefile) include(names string) {
 	}
 }
 
-// define keeps a variable's text only if that is the one value that it can have.
+// define records a variable. If it can have more than one value, its value is unknown.
 func (m *makefile) define(definition []string, isConditional bool) {
 	target, keywords, name, operator, value := definition[1], definition[2], definition[3], definition[4], definition[5]
 	_, isDefined := m.variables[name]
@@ -201,15 +205,15 @@ func (m *makefile) define(definition []string, isConditional bool) {
 	case operator == "?=" && outer.Text != "":
 		value = m.textOfValue(outer)
 	}
-	// An outer make hands down its command line, which wins.
+	// A parent make passes on the variables of its command line, and those win.
 	mayBeOverridden := operator != "?=" && m.call.Env.IsChanged(name)
 	hasOthers := isDefined || target != "" || operator == "+="
 	if mayBeOverridden || hasOthers || isConditional {
 		m.expand(value, 0)
 		value = unknownText
 	}
-	if m.variables[name] = value; strings.Contains(keywords, "override") && m.fixed[name] != "" {
-		m.fixed[name] = unknownText
+	if m.variables[name] = value; strings.Contains(keywords, "override") && m.fromCommandLine[name] != "" {
+		m.fromCommandLine[name] = unknownText
 	}
 	if strings.Contains(name, "$") {
 		m.MarkSkipped("its Makefile works out the name of a variable")
@@ -219,7 +223,7 @@ func (m *makefile) define(definition []string, isConditional bool) {
 
 func (m *makefile) addRule(bare, line string, isConditional bool) *rule {
 	head, recipe, hasRecipe := strings.Cut(bare, ";")
-	if hasRecipe { // a # in it is the shell's
+	if hasRecipe { // a # in a recipe belongs to the shell
 		_, recipe, _ = strings.Cut(line, ";")
 	}
 	if names, exports := strings.CutPrefix(head, "export "); exports || head == "export" {
@@ -246,7 +250,7 @@ func (m *makefile) addRule(bare, line string, isConditional bool) *rule {
 	return r
 }
 
-// export gives the recipes the variables that they get from the Makefile.
+// export adds the Makefile's exported variables to the environment of the recipes.
 func (m *makefile) export() {
 	for _, name := range slices.Sorted(maps.Keys(m.variables)) {
 		isExported := m.exported[name] || m.exported["export"] || m.call.Env.Lookup(name).Text != ""
@@ -257,7 +261,8 @@ func (m *makefile) export() {
 	}
 }
 
-// expand puts in the variables that have one value, and reads the commands of $(shell …). All else is unknownText.
+// expand replaces each variable that has only one value, and follows the commands in $(shell …).
+// Every other reference becomes unknownText.
 func (m *makefile) expand(text string, depth int) string {
 	const maxDepth = 10
 	if depth > maxDepth || !m.Spend(10+len(text)) {
@@ -270,21 +275,21 @@ func (m *makefile) expand(text string, depth int) string {
 			name = name[1 : len(name)-1]
 		}
 		function, arguments, _ := strings.Cut(name, " ")
-		value, isDefined := m.fixed[name]
+		value, isDefined := m.fromCommandLine[name]
 		if !isDefined {
 			value, isDefined = m.variables[name]
 		}
 		switch {
 		case name == "$":
 			return "$"
-		case m.turn > 0 && m.candidates[name] != nil && m.fixed[name] == "":
+		case m.turn > 0 && m.candidates[name] != nil && m.fromCommandLine[name] == "":
 			return m.candidate(name, depth)
 		case m.turn > 0 && oneOf(function, "if", "or", "and", "strip"):
 			return strings.ReplaceAll(m.expand(arguments, depth+1), ",", " ")
 		case m.turn > 0 && function == "call":
 			m.MarkSkipped("its Makefile calls a function of its own")
 		case function == "shell":
-			m.run(m.expand(arguments, depth+1), true)
+			m.followLine(m.expand(arguments, depth+1), true)
 		case oneOf(function, "info", "warning", "error"):
 			m.expand(arguments, depth+1)
 			return ""
@@ -303,29 +308,31 @@ func (m *makefile) expand(text string, depth int) string {
 	})
 }
 
-// candidate expands this turn's definition of a variable.
+// candidate expands the definition of a variable that turn selects.
 func (m *makefile) candidate(name string, depth int) string {
 	values := m.candidates[name]
 	m.turns = max(m.turns, len(values))
-	m.candidates[name] = nil // one may add to those before it
+	m.candidates[name] = nil // a definition may refer to the variable itself
 	defer func() { m.candidates[name] = values }()
 	return m.expand(values[m.turn%len(values)], depth+1)
 }
 
-// recipeLine reads a line. One that earns no grant is read again with each definition of its variables, for what those would run.
+// recipeLine follows one line of a recipe. A line with an unknown part gets no grant.
+// It is then read again with each definition of its variables, to find what those would run.
 func (m *makefile) recipeLine(line string, maybe bool) {
 	text := m.expand(line, 0)
-	if m.run(text, maybe); !strings.Contains(text, unknownText) {
+	if m.followLine(text, maybe); !strings.Contains(text, unknownText) {
 		return
 	}
 	for m.turn, m.turns = 1, 1; m.turn <= m.turns && m.Spend(100); m.turn++ {
-		m.run(m.expand(line, 0), true)
+		m.followLine(m.expand(line, 0), true)
 	}
 	m.turn = 0
 }
 
-// follow reads the recipes of a target and of all that it needs. With no recipe of its own, any pattern that fits may give it one.
-func (m *makefile) follow(target string, maybe bool) {
+// followTarget follows the recipes of a target and of its prerequisites.
+// If the target has no recipe, it follows every pattern rule that matches.
+func (m *makefile) followTarget(target string, maybe bool) {
 	if strings.ContainsAny(target, "$*?[") {
 		m.MarkSkipped("its Makefile works out a target as it runs")
 	}
@@ -339,11 +346,11 @@ func (m *makefile) follow(target string, maybe bool) {
 		return
 	}
 	if m.rules[target] == nil && !exists {
-		m.miss("the target " + target)
+		m.noteMissing("the target " + target)
 	}
 }
 
-// followPatterns reports whether any pattern with a recipe fits a target.
+// followPatterns follows the pattern rules that match a target, and reports whether any of them has a recipe.
 func (m *makefile) followPatterns(target string) (fits bool) {
 	if !m.Spend(len(m.patterns)) {
 		return false
@@ -353,7 +360,7 @@ func (m *makefile) followPatterns(target string) (fits bool) {
 		_, stem, hasPrefix := strings.Cut(target, prefix)
 		if stem, hasSuffix := strings.CutSuffix(stem, suffix); hasPrefix && hasSuffix {
 			rules := m.rules[pattern]
-			m.rules[pattern] = nil // make uses no pattern twice in a chain, which for %: %.c would have no end
+			m.rules[pattern] = nil // make uses no pattern twice in a chain; otherwise %: %.c would never end
 			fits = m.followRules(rules, target, stem, true) || fits
 			m.rules[pattern] = rules
 		}
@@ -371,9 +378,9 @@ func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (
 		var needed []string
 		for _, prerequisite := range r.prerequisites {
 			needed = append(needed, strings.Replace(prerequisite, "%", cmp.Or(stem, unknownText), 1))
-			m.follow(needed[len(needed)-1], maybe)
+			m.followTarget(needed[len(needed)-1], maybe)
 		}
-		if stem != "" && m.missing != missing { // a pattern holds only if what it needs can be had
+		if stem != "" && m.missing != missing { // a pattern rule applies only if its prerequisites can be made
 			m.missing = missing
 			continue
 		}
@@ -390,8 +397,8 @@ func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (
 	return hasRecipe
 }
 
-// run reads a line of a recipe. make pastes values into it as shell code, so one that is unknown could be any command.
-func (m *makefile) run(line string, maybe bool) {
+// followLine follows an expanded line as shell code. make inserts values as code, so an unknown value could be any command.
+func (m *makefile) followLine(line string, maybe bool) {
 	line = strings.TrimLeft(line, "@+- \t")
 	if strings.HasPrefix(line, unknownText) {
 		m.MarkSkipped("its Makefile works out a command as it runs")
@@ -400,5 +407,5 @@ func (m *makefile) run(line string, maybe bool) {
 	}
 	call := m.call.With(shell.Literal("sh"))
 	call.Maybe, call.IsVariant = call.Maybe || maybe, call.IsVariant || m.turn > 0
-	m.inside(&Script{Text: strings.TrimSpace(line)}, m.shell, call)
+	m.followScript(&Script{Text: strings.TrimSpace(line)}, m.shell, call)
 }

@@ -14,8 +14,8 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A manifest is a package.json.
-type manifest struct {
+// A packageJSON holds the parts of a package.json that decide what runs.
+type packageJSON struct {
 	exists, hasWorkspaces bool
 	Name, Main            string
 	// Bin names the package's own programs.
@@ -24,13 +24,14 @@ type manifest struct {
 	Scripts  map[string]string
 }
 
-func (f *follower) manifest(dir string) *manifest {
-	if m := f.manifests[dir]; m != nil {
+// readPackageJSON returns the package.json in dir. It reads each file once.
+func (f *follower) readPackageJSON(dir string) *packageJSON {
+	if m := f.packageFiles[dir]; m != nil {
 		return m
 	}
 	file := filepath.Join(dir, "package.json")
-	m := &manifest{exists: disk.IsFile(file)}
-	f.manifests[dir] = m
+	m := &packageJSON{exists: disk.IsFile(file)}
+	f.packageFiles[dir] = m
 	text, _ := disk.ReadText(file, 4<<20)
 	// Keys are matched exactly, as npm matches them. A struct would take "Scripts" too.
 	var keys map[string]json.RawMessage
@@ -45,14 +46,14 @@ func (f *follower) manifest(dir string) *manifest {
 }
 
 var (
-	installs = strings.Fields("install prepublish prepare dependencies")
-	// inertVerbs run none of a package's scripts.
-	inertVerbs = strings.Fields(`view info show v ls list outdated whoami ping config get set search token owner dist-tag
+	installScripts = strings.Fields("install prepublish prepare dependencies")
+	// harmlessVerbs are the subcommands that run none of a package's scripts.
+	harmlessVerbs = strings.Fields(`view info show v ls list outdated whoami ping config get set search token owner dist-tag
 		deprecate unpublish access login logout help why explain fund pkg cache store root bin prefix -v --version -h --help`)
 	installVerbs = strings.Fields("install i ci add update uninstall remove rebuild prune dedupe audit")
 )
 
-// lifecycles holds the scripts that a package manager's other commands may run, each with its pre and post.
+// lifecycles holds the scripts that other subcommands may run. Each can have a pre and a post script too.
 var lifecycles = map[string]string{
 	"publish": "prepublishOnly prepublish pack prepare", "pack": "prepare", "restart": "stop start", "version": "version", "t": "test",
 }
@@ -64,16 +65,16 @@ var (
 	// mayFindNone matches the options with which a script need not exist.
 	mayFindNone = lazy.Regexp(` (--if-present|-w|-r|-F|--workspace|--filter|--recursive)`)
 	withRoot    = lazy.Regexp(`-root| -iwr`)
-	// changesRunner matches the options that do what checkSettings looks for.
+	// changesRunner matches the options that have the same effect as the settings in checkSettings.
 	changesRunner = lazy.Regexp(` --(config\.)?(script-sh|node-op|userconfig|globalconfig)`)
 	selectorAll   = lazy.Regexp(`^(-w|-r$|-F|--(w|filter|recursive|include-w)|workspaces?$)`)
 )
 
-func selects(w shell.Word) bool { return selectorAll().MatchString(w.Text) }
+func selectsPackages(w shell.Word) bool { return selectorAll().MatchString(w.Text) }
 
-// packageManager pins each script that its words could name, in each package that they could mean.
-// It knows no option, so the word after one may be its value or the script.
-func (f *follower) packageManager(call shell.Call) {
+// followPackageManager pins every script that the arguments could name, in every package that they could select.
+// It does not know which options take a value, so the word after an option may be its value or the script.
+func (f *follower) followPackageManager(call shell.Call) {
 	name, words := call.Name(), call.Args
 	if len(words) == 1 && name == "yarn" {
 		words = shell.Words(name, "install")
@@ -82,7 +83,7 @@ func (f *follower) packageManager(call shell.Call) {
 	if end := slices.Index(words, shell.Literal("--")); end > 0 {
 		options = words[:end]
 	}
-	isKnown := len(words) == 1 || slices.Contains(inertVerbs, words[1].Text) || mayFindNone().MatchString(shell.JoinWords(options).Text)
+	isKnown := len(words) == 1 || slices.Contains(harmlessVerbs, words[1].Text) || mayFindNone().MatchString(shell.JoinWords(options).Text)
 	for i := 1; i < len(options) && f.Spend(len(words)); i++ {
 		word, isValue := words[i], takesValue().MatchString(words[i-1].Text)
 		switch {
@@ -92,24 +93,24 @@ func (f *follower) packageManager(call shell.Call) {
 		case notScript().MatchString(word.Text):
 			continue
 		case oneOf(word.Text, "exec", "x", "dlx"):
-			f.wrapper(call)
+			f.followWrapper(call)
 			return
 		}
 		inner, isFound := call, false
 		dirs := f.packagesOf(call, options, slices.Contains(installVerbs, word.Text))
-		if name != "npm" { // the others' versions differ on whether options after the script are its own
+		if name != "npm" { // versions of the others differ on whether options after the script belong to it
 			dirs = slices.Compact(append(dirs, f.packagesOf(call, options[:i], false)...))
 		}
 		// Given a directory, npm does not look above it for the package.
-		isAbove := optionValues(options, dirOption()) != nil && dirs[0] != moved(call, options).Dir
+		isAbove := optionValues(options, dirOption()) != nil && dirs[0] != applyDirOptions(call, options).Dir
 		isOne := len(dirs) == 1 && !isAbove
 		inner.Maybe = call.Maybe || isValue || !isOne
 		for _, inner.Dir = range dirs {
-			isFound = f.scriptsNamed(inner, word.Text, passed(name, words[i+1:])) || isFound
+			isFound = f.pinScriptsNamed(inner, word.Text, scriptArguments(name, words[i+1:])) || isFound
 		}
 		isProgram := launcherOf(word.Text) != nil || disk.IsFile(filepath.Join(dirs[0], "node_modules", ".bin", word.Text))
 		if name != "npm" && isProgram && !isFound {
-			f.wrapped(moved(call, words[:i]), words[:i], slices.Clone(words[i:]))
+			f.followWrapped(applyDirOptions(call, words[:i]), words[:i], slices.Clone(words[i:]))
 			return
 		}
 		if isKnown = isKnown || isFound; !isValue && !strings.Contains(name, "run") {
@@ -117,14 +118,14 @@ func (f *follower) packageManager(call shell.Call) {
 		}
 	}
 	if !isKnown && name == "bun" {
-		f.interpreter(moved(call, options))
+		f.followInterpreter(applyDirOptions(call, options))
 	} else if !isKnown {
-		f.miss("the script that " + name + " is to run")
+		f.noteMissing("the script that " + name + " is to run")
 	}
 }
 
-// passed returns those of the words after a script's name that the script gets. npm keeps its own options.
-func passed(manager string, words []shell.Word) (args []shell.Word) {
+// scriptArguments returns the words after a script's name that are passed to the script. npm keeps options for itself.
+func scriptArguments(manager string, words []shell.Word) (args []shell.Word) {
 	for i, word := range words {
 		if word.Text == "--" {
 			return append(args, words[i+1:]...)
@@ -137,32 +138,33 @@ func passed(manager string, words []shell.Word) (args []shell.Word) {
 	return args
 }
 
-// scriptsNamed pins what a word could mean in the call's package, and reports whether that is anything.
-func (f *follower) scriptsNamed(call shell.Call, word string, args []shell.Word) bool {
+// pinScriptsNamed pins the scripts that a word could mean in the call's package, and reports whether there are any.
+func (f *follower) pinScriptsNamed(call shell.Call, word string, args []shell.Word) bool {
 	others := strings.Fields(lifecycles[word])
 	if slices.Contains(installVerbs, word) {
-		others = installs
+		others = installScripts
 	}
-	if at := strings.IndexAny(word, "*?[{"); at >= 0 { // as run-s takes them
-		others = slices.Sorted(maps.Keys(f.manifest(call.Dir).Scripts))
+	if at := strings.IndexAny(word, "*?[{"); at >= 0 { // run-s accepts patterns
+		others = slices.Sorted(maps.Keys(f.readPackageJSON(call.Dir).Scripts))
 		others = slices.DeleteFunc(others, func(name string) bool { return !strings.HasPrefix(name, word[:at]) })
 	}
-	exists := f.entries(call, word, args)
+	exists := f.pinPackageScript(call, word, args)
 	call.Maybe = true
 	for _, name := range others {
-		f.entries(call, name, nil)
+		f.pinPackageScript(call, name, nil)
 	}
 	return exists || len(others) > 0
 }
 
-// packageProgram follows npx and its kind, in the call's directory or the packages that its own arguments choose.
-func (f *follower) packageProgram(call shell.Call, own, args []shell.Word) {
-	args[0].Text = version().ReplaceAllString(args[0].Text, "")
+// followPackageProgram follows npx and similar commands, in the call's directory or in the packages that own selects.
+func (f *follower) followPackageProgram(call shell.Call, own, args []shell.Word) {
+	args[0].Text = scopeOrVersion().ReplaceAllString(args[0].Text, "")
 	dirs := f.packagesOf(call, own[:1], false)
-	if m := f.manifest(dirs[0]); m.Bin != nil && strings.Contains(`"`+filepath.Base(m.Name)+`"`+string(m.Bin), `"`+args[0].Text+`"`) {
+	m := f.readPackageJSON(dirs[0])
+	if m.Bin != nil && strings.Contains(`"`+filepath.Base(m.Name)+`"`+string(m.Bin), `"`+args[0].Text+`"`) {
 		f.MarkUnpinned("it runs the package's own program by name")
 	}
-	if dirs = []string{call.Dir}; slices.ContainsFunc(own, selects) {
+	if dirs = []string{call.Dir}; slices.ContainsFunc(own, selectsPackages) {
 		dirs = f.packagesOf(call, own, false)
 	}
 	if call.Maybe = call.Maybe || len(dirs) > 1; f.windows {
@@ -171,15 +173,16 @@ func (f *follower) packageProgram(call shell.Call, own, args []shell.Word) {
 	var calls []shell.Call
 	for _, call.Dir = range dirs {
 		inner := call.With(args...)
-		inner.Env = withBin(call, "node_modules/.bin")
+		inner.Env = withBinOnPath(call, "node_modules/.bin")
 		calls = append(calls, inner)
 	}
 	f.Start(calls)
 }
 
-// entries pins a script with its pre and post, and not the whole file, so that adding a dependency asks nothing.
-func (f *follower) entries(call shell.Call, name string, args []shell.Word) (exists bool) {
-	scripts := f.manifest(call.Dir).Scripts
+// pinPackageScript pins a script with its pre and post scripts, and reports whether it exists.
+// It does not pin the whole package.json, so that adding a dependency needs no new approval.
+func (f *follower) pinPackageScript(call shell.Call, name string, args []shell.Word) (exists bool) {
+	scripts := f.readPackageJSON(call.Dir).Scripts
 	for _, entry := range []string{"pre" + name, name, "post" + name} {
 		text, inner, language := scripts[entry], call.With(shell.Literal("")), "sh"
 		if entry == "start" && text == "" && disk.IsFile(filepath.Join(call.Dir, "server.js")) {
@@ -188,9 +191,10 @@ func (f *follower) entries(call shell.Call, name string, args []shell.Word) (exi
 		if text == "" {
 			continue
 		}
-		inner.Env = withBin(call, "node_modules/.bin")
+		inner.Env = withBinOnPath(call, "node_modules/.bin")
 		inner.Maybe = call.Maybe || entry != name // a setting can turn pre and post off
-		pinned := f.add(inner, filepath.Join(call.Dir, "package.json")+": "+entry, func() ([]byte, error) { return []byte(text), nil })
+		path := filepath.Join(call.Dir, "package.json") + ": " + entry
+		pinned := f.pinScript(inner, path, func() ([]byte, error) { return []byte(text), nil })
 		if pinned == nil {
 			continue
 		}
@@ -201,16 +205,16 @@ func (f *follower) entries(call shell.Call, name string, args []shell.Word) (exi
 				f.MarkUnpinned("yarn's versions differ on which shell runs a script")
 			}
 		}
-		if entry == name { // the arguments are added to its text, where they can name a script of their own
-			exists, script.Text = true, script.Text+quoted(args, language)
+		if entry == name { // the arguments are appended to its text, where they can name another script
+			exists, script.Text = true, script.Text+quoteArguments(args, language)
 		}
-		f.inside(&script, language, inner)
+		f.followScript(&script, language, inner)
 	}
 	return exists
 }
 
-// quoted returns arguments as text for a shell.
-func quoted(args []shell.Word, language string) (text string) {
+// quoteArguments returns arguments as text for a shell.
+func quoteArguments(args []shell.Word, language string) (text string) {
 	for _, arg := range args {
 		switch {
 		case language == "cmd":
@@ -226,16 +230,16 @@ func quoted(args []shell.Word, language string) (text string) {
 
 // packagesOf returns the packages that a call could run in.
 func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall bool) (dirs []string) {
-	if call = moved(call, options); call.Dir == "" {
+	if call = applyDirOptions(call, options); call.Dir == "" {
 		f.MarkDynamic("the package that " + call.Name() + " runs in cannot be found beforehand")
 		return []string{os.DevNull}
 	}
 	own, root := call.Dir, ""
 	for _, dir := range slices.Backward(shell.Upwards(call.Dir)) {
-		if f.manifest(dir).exists {
+		if f.readPackageJSON(dir).exists {
 			own = dir
 		}
-		if root == "" && f.manifest(dir).hasWorkspaces {
+		if root == "" && f.readPackageJSON(dir).hasWorkspaces {
 			root = dir
 		}
 	}
@@ -243,34 +247,35 @@ func (f *follower) packagesOf(call shell.Call, options []shell.Word, isInstall b
 	if changesRunner().MatchString(shell.JoinWords(options).Text) {
 		f.MarkUnpinned("an option of " + call.Name() + " can change what runs")
 	}
-	selects := slices.ContainsFunc(options, selects)
+	selects := slices.ContainsFunc(options, selectsPackages)
 	if root == "" && selects {
 		root = own
 	}
 	if root == "" || !selects && !isInstall {
 		return []string{own}
 	}
-	m, names := f.manifest(root), optionValues(options, selector())
+	m, names := f.readPackageJSON(root), optionValues(options, selector())
 	if m.packages == nil {
 		m.packages = f.packagesUnder(root)
 	}
 	all := m.packages
 	for _, name := range names {
 		at := slices.IndexFunc(all, func(dir string) bool {
-			return f.manifest(dir).Name == name.Text || dir == filepath.Join(own, name.Text)
+			return f.readPackageJSON(dir).Name == name.Text || dir == filepath.Join(own, name.Text)
 		})
 		if at >= 0 {
 			dirs = append(dirs, all[at])
 		}
 	}
-	// A filter that is not plainly one package's name may be any.
+	// A filter that is not exactly one package's name may select any package.
 	if names == nil || len(dirs) < len(names) || withRoot().MatchString(shell.JoinWords(options).Text) {
 		return slices.Compact(slices.Sorted(slices.Values(append([]string{own}, all...))))
 	}
 	return dirs
 }
 
-// packagesUnder returns every package that could be one of a workspace's. It follows a link only to a package.
+// packagesUnder returns every package under dir that could belong to a workspace.
+// It follows a link only if that leads to a package.
 func (f *follower) packagesUnder(dir string) (packages []string) {
 	entries, _ := os.ReadDir(dir) // a package manager finds nothing there either
 	for _, entry := range entries {
@@ -288,10 +293,10 @@ func (f *follower) packagesUnder(dir string) (packages []string) {
 	return packages
 }
 
-// checkSettings looks for settings that have a package manager run something else.
+// checkSettings prevents a grant if .npmrc or a variable makes the package manager run something else.
 func (f *follower) checkSettings(call shell.Call) {
 	for _, dir := range append(shell.Upwards(call.Dir), call.Env.Lookup("HOME").Text) {
-		if f.mentions(filepath.Join(dir, ".npmrc"), "script-shell", "node-options", "workspace=", "workspaces=", "workspace[") {
+		if f.fileContainsAny(filepath.Join(dir, ".npmrc"), "script-shell", "node-options", "workspace=", "workspaces=", "workspace[") {
 			f.MarkUnpinned("its .npmrc can change what runs")
 		}
 	}

@@ -1,7 +1,7 @@
-// Package pin lists what a grant rests on: the programs and scripts that a command could run.
+// Package pin lists the programs and scripts that a command could run. A grant holds only while they are unchanged.
 //
-// It pins too much rather than work out what runs: every script that a word could mean, in any
-// directory that the command could be in. Where those cannot be listed, the command earns no grant.
+// It pins too much rather than too little: every script that a word could mean, in every directory that the command could be in.
+// If those cannot be listed, the command gets no grant.
 package pin
 
 import (
@@ -14,7 +14,7 @@ import (
 	"keygrant/internal/run"
 )
 
-// A Invocation is one that is about to be run.
+// An Invocation is a command that is about to run.
 type Invocation struct {
 	// Args is a program and its arguments. If it is nil, Shell runs Script.
 	Args          []string
@@ -22,34 +22,34 @@ type Invocation struct {
 	// Dir has no symbolic links in it.
 	Dir string
 	Env shell.Env
-	// Windows is set to find programs and run packages' scripts as that system does.
+	// Windows is set to find programs and run package scripts as Windows does.
 	Windows bool
 }
 
-// A Result is all that a command could run, as far as can be told beforehand.
+// A Result lists everything that a command could run, as far as that can be known in advance.
 type Result struct {
 	shell.Summary
 	Dir      string
 	Scripts  []Script
 	Programs []Program
-	// CannotShow describes scripts that cannot be shown.
+	// CannotShow holds the reason for each script that cannot be shown.
 	CannotShow []string
-	// UnknownLoads are the files that it sources, includes or loads variables from, where their names or directory are not known.
+	// UnknownLoads are the files that it sources, includes or loads variables from, if their name or directory is unknown.
 	UnknownLoads []string
 	// AlteredArgument says which argument cmd would alter, if any.
 	AlteredArgument string
-	// uses are the ways that it handles variables on Windows. One with no name stands for every secret.
+	// uses holds the ways that it handles variables on Windows. A use with no name stands for every secret.
 	uses map[run.Use]bool
 }
 
-// A Program is a name that the command starts, and the file that it means.
+// A Program is a name that the command starts, and the file that the name resolves to.
 type Program struct {
 	Name, File, Identity string
 	// IsScript is set if it is among the Scripts.
 	IsScript bool
 }
 
-// Pin returns a text that changes when any program or script of the command does, or when one appears or goes.
+// Pin returns a text that changes when any program or script of the command is changed, added or removed.
 func (b *Result) Pin() string {
 	var pin strings.Builder
 	for _, program := range b.Programs {
@@ -61,29 +61,31 @@ func (b *Result) Pin() string {
 	return pin.String()
 }
 
+// A follower follows a command into the programs and scripts that it starts. It is the shell.Handler of its Reader.
 type follower struct {
 	*shell.Reader
 	result  Result
 	windows bool
-	// missing says what the call that is being followed has failed to find.
+	// missing names the file or target that the current call did not find.
 	missing string
 	// writesBefore holds, for each file that may run, how many of the Writes come before it.
 	writesBefore map[string]int
-	// depth counts the scripts around the call, and launchers those and all else.
+	// depth counts the scripts around the current call. launchers counts all the calls around it.
 	depth, launchers int
 	bytesRead        int
 
-	// These spare the disk.
-	found     map[lookup]Program
-	manifests map[string]*manifest
-	sqlFiles  map[[2]string]bool
+	// These are caches.
+	found        map[lookup]Program
+	packageFiles map[string]*packageJSON
+	sqlFiles     map[[2]string]bool
 }
 
-// Follow follows a command into its scripts, until ctx ends. It reads files, and runs nothing.
+// Follow lists the programs and scripts of a command. It reads files and runs nothing. If ctx ends, it returns the cause.
 func Follow(ctx context.Context, c Invocation) (*Result, error) {
 	f := &follower{
 		result: Result{Dir: c.Dir, uses: map[run.Use]bool{{How: run.InEnvironment}: true}}, windows: c.Windows,
-		writesBefore: map[string]int{}, found: map[lookup]Program{}, manifests: map[string]*manifest{}, sqlFiles: map[[2]string]bool{},
+		writesBefore: map[string]int{}, found: map[lookup]Program{},
+		packageFiles: map[string]*packageJSON{}, sqlFiles: map[[2]string]bool{},
 	}
 	f.Reader = shell.NewReader(ctx, f)
 	from := shell.Call{Args: shell.Words(""), Dir: c.Dir, Env: c.Env}
@@ -102,12 +104,12 @@ func Follow(ctx context.Context, c Invocation) (*Result, error) {
 	return &f.result, context.Cause(ctx)
 }
 
-// Start follows a call in each directory that it could be in. Its script need be in only one of them.
+// Start follows a call in each directory that it could run in. Its script has to exist in only one of them.
 func (f *follower) Start(alternatives []shell.Call) {
 	outer, found := f.missing, false
 	for _, call := range alternatives {
 		f.missing = ""
-		f.call(call)
+		f.followCall(call)
 		found = found || f.missing == ""
 	}
 	if !found {
@@ -116,7 +118,8 @@ func (f *follower) Start(alternatives []shell.Call) {
 	f.missing = outer
 }
 
-// MarkDynamic takes the grant away, as a script cannot be shown. Within a script that needs no warning, as its own text shows it.
+// MarkDynamic prevents a grant, because a script cannot be shown.
+// It also causes a warning, unless the call is inside a script, whose text the person can read.
 func (f *follower) MarkDynamic(why string) {
 	f.MarkUnpinned(why)
 	if f.depth == 0 {
@@ -124,8 +127,8 @@ func (f *follower) MarkDynamic(why string) {
 	}
 }
 
-// call follows the start of a program, and of whatever it is told to start.
-func (f *follower) call(call shell.Call) {
+// followCall follows the start of a program, and whatever that program is told to start.
+func (f *follower) followCall(call shell.Call) {
 	const maxLaunchers = 40
 	if len(call.Args) == 0 || !f.Spend(400+16*len(call.Args)) {
 		return
@@ -141,37 +144,37 @@ func (f *follower) call(call shell.Call) {
 		f.MarkDynamic("it works out which program to run as it runs")
 		return
 	}
-	program := f.program(call)
+	program := f.pinProgram(call)
 	f.noteWrites(call)
 	f.noteArguments(call, program)
 	if program.IsScript {
-		f.executable(call, program.File)
+		f.followExecutable(call, program.File)
 	}
-	// Whatever its name, a script or a function need not act as the usual program.
+	// A script or a function may not behave like the usual program of the same name.
 	call.Maybe = call.Maybe || program.IsScript || call.IsFunction
-	f.sql(call)
+	f.followSQL(call)
 	if follow := launcherOf(call.Name()); follow != nil {
 		follow(f, call)
 	} else if !program.IsScript {
-		f.unlisted(call)
+		f.followOther(call)
 	}
 }
 
-// launcherOf returns how to follow a program that runs others, or nil.
+// launcherOf returns the method that follows a program that runs other programs, or nil.
 func launcherOf(name string) func(*follower, shell.Call) {
 	switch name = strings.TrimRight(shell.ProgramName(name), "0123456789."); {
 	case oneOf(name, "sh", "bash", "dash", "zsh", "ksh", "ash"):
-		return (*follower).shell
+		return (*follower).followShell
 	case oneOf(name, "cmd", "pwsh", "powershell"):
-		return (*follower).windowsShell
+		return (*follower).followWindowsShell
 	case oneOf(name, "npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"):
-		return (*follower).packageManager
+		return (*follower).followPackageManager
 	case oneOf(name, "make", "gmake"):
-		return (*follower).make
+		return (*follower).followMake
 	case slices.Contains(wrappers, name):
-		return (*follower).wrapper
+		return (*follower).followWrapper
 	case slices.Contains(interpreters, name):
-		return (*follower).interpreter
+		return (*follower).followInterpreter
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 
 type lookup struct{ name, dir, path, shell, suffixes string }
 
-// program pins the file that a call's name means, if there is one.
-func (f *follower) program(call shell.Call) Program {
+// pinProgram pins the file that a call's name resolves to, if there is one.
+func (f *follower) pinProgram(call shell.Call) Program {
 	name, path := call.Args[0].Text, call.Env.Lookup("PATH")
 	if f.windows && hasAnyPrefix(name, "/bin/", "/usr/bin/") { // Git Bash has these first on its PATH
 		name = filepath.Base(name)
@@ -28,7 +28,7 @@ func (f *follower) program(call shell.Call) Program {
 		f.MarkUnpinned("it works out its directory as it runs")
 	}
 	if !isBare {
-		f.isKnown(call, call.Args[0])
+		f.checkPath(call, call.Args[0])
 	}
 	// To bash, a ~ in PATH is the home directory.
 	path.Text = strings.ReplaceAll(path.Text, "~/", call.Env.Lookup("HOME").Text+"/")
@@ -45,7 +45,7 @@ func (f *follower) program(call shell.Call) Program {
 		f.writesBefore[name] = len(f.Writes)
 	}
 	if program.File == "" && !isBare {
-		f.miss(name)
+		f.noteMissing(name)
 	}
 	return program
 }
@@ -70,12 +70,13 @@ func (f *follower) lookUp(key lookup, isBare bool) Program {
 	return Program{Name: key.name, File: file, Identity: disk.Identity(file), IsScript: isScript}
 }
 
-// isInstalled reports whether a program is one that is pinned, but not shown or followed.
+// isInstalled reports whether a program is pinned by its identity only, and is neither shown nor followed.
 func (f *follower) isInstalled(file, dir string, isBare bool) bool {
 	switch {
 	case f.windows && isBare && filepath.Dir(file) == dir: // cmd finds a bare name in the directory, which may be under AppData
 		return false
-	case f.windows && disk.IsFile(filepath.Join(filepath.Dir(file), "node.exe")): // with these, Node's installer starts npm and its kind
+	// Node's installer puts the launchers of npm beside node.exe
+	case f.windows && disk.IsFile(filepath.Join(filepath.Dir(file), "node.exe")):
 		return !strings.HasPrefix(file, f.result.Dir+string(filepath.Separator))
 	case f.result.IsInstalled(file), strings.Contains(shell.Resolve("", file), "node_modules"):
 		return true
@@ -83,26 +84,26 @@ func (f *follower) isInstalled(file, dir string, isBare bool) bool {
 	return isBare && IsToolchain(file) && !strings.Contains(file, "node_modules")
 }
 
-// executable follows a script that is started by its own name, as the system starts it.
-func (f *follower) executable(call shell.Call, file string) {
-	script := f.addFile(call, shell.Resolve("", file))
+// followExecutable follows a script that is started by its own name, as the system would start it.
+func (f *follower) followExecutable(call shell.Call, file string) {
+	script := f.pinFile(call, shell.Resolve("", file))
 	interpreter, marked := strings.CutPrefix(f.firstLine(file), "#!")
 	call.Args = append(shell.Words(file), call.Args[1:]...)
 	switch {
 	case run.IsBatch(file):
-		f.inside(script, "cmd", call)
+		f.followScript(script, "cmd", call)
 	case isPS1(file) && isPowerShell(call.Shell):
-		f.inside(script, call.Shell, call)
+		f.followScript(script, call.Shell, call)
 	case script == nil, f.windows && call.Shell != "sh":
 	case marked:
-		f.call(call.With(append(shell.Words(strings.Fields(interpreter)...), call.Args...)...))
+		f.followCall(call.With(append(shell.Words(strings.Fields(interpreter)...), call.Args...)...))
 	default:
-		f.inside(script, "sh", call)
+		f.followScript(script, "sh", call)
 	}
 }
 
-// withBin puts a directory first on PATH, as found in the call's directory and each above it.
-func withBin(call shell.Call, bin string) shell.Env {
+// withBinOnPath returns the call's environment with bin, in the call's directory and each one above it, at the front of PATH.
+func withBinOnPath(call shell.Call, bin string) shell.Env {
 	path := call.Env.Lookup("PATH")
 	for _, dir := range slices.Backward(shell.Upwards(call.Dir)) {
 		path.Text = filepath.Join(dir, bin) + string(filepath.ListSeparator) + path.Text

@@ -23,7 +23,7 @@ const (
 
 // A Script is code that the command could run from a file.
 type Script struct {
-	// Path is its file, and for part of a file, the part.
+	// Path is its file. For a part of a file, the name of the part follows, as in "package.json: test".
 	Path string
 	// Label is Path as a person in the command's directory would write it.
 	Label string
@@ -33,12 +33,12 @@ type Script struct {
 	Maybe bool
 	// Unread is set, and Text empty, if it is too large to show or cannot be read.
 	Unread bool
-	// IsSQL is set if a database's client runs it.
+	// IsSQL is set if a database client runs it.
 	IsSQL bool
 }
 
-// add pins a script, which load reads the first time. It returns nil past the limits.
-func (f *follower) add(call shell.Call, path string, load func() ([]byte, error)) *Script {
+// pinScript pins a script, and calls load for its content the first time. It returns nil if a limit is reached.
+func (f *follower) pinScript(call shell.Call, path string, load func() ([]byte, error)) *Script {
 	b := &f.result
 	at := slices.IndexFunc(b.Scripts, func(s Script) bool { return s.Path == path })
 	if at < 0 && len(b.Scripts) == maxScripts || f.depth >= maxDepth {
@@ -64,15 +64,15 @@ func (f *follower) add(call shell.Call, path string, load func() ([]byte, error)
 	return &b.Scripts[len(b.Scripts)-1]
 }
 
-// addFile pins a file. It returns nil for "", which locate returns where there is none.
-func (f *follower) addFile(call shell.Call, path string) *Script {
+// pinFile pins a file. It returns nil for "", which locate returns for a missing file.
+func (f *follower) pinFile(call shell.Call, path string) *Script {
 	if path == "" {
 		return nil
 	}
-	return f.add(call, path, func() ([]byte, error) { return disk.Read(path, maxScript) })
+	return f.pinScript(call, path, func() ([]byte, error) { return disk.Read(path, maxScript) })
 }
 
-// textOf returns the text of a script that has to be followed.
+// textOf returns the text of a script that has to be followed. A script that was not read prevents a grant.
 func (f *follower) textOf(script *Script) string {
 	if script == nil {
 		return ""
@@ -83,8 +83,8 @@ func (f *follower) textOf(script *Script) string {
 	return script.Text
 }
 
-// inside follows a script, as the given shell reads it.
-func (f *follower) inside(script *Script, language string, call shell.Call) {
+// followScript follows a script that is written for the given shell.
+func (f *follower) followScript(script *Script, language string, call shell.Call) {
 	text := f.textOf(script)
 	if text == "" {
 		return
@@ -92,18 +92,19 @@ func (f *follower) inside(script *Script, language string, call shell.Call) {
 	f.depth++
 	switch {
 	case language == "cmd":
-		f.Cmd(f.activation(script, call, `set "PATH=%s"`), call)
+		f.Cmd(f.textToFollow(script, call, `set "PATH=%s"`), call)
 	case isPowerShell(language):
-		f.PowerShell(f.activation(script, call, `$env:PATH = '%s'`), call)
+		f.PowerShell(f.textToFollow(script, call, `$env:PATH = '%s'`), call)
 	default:
 		f.Script(language, text, call)
 	}
 	f.depth--
 }
 
-// activation returns a script's text. For the one that activates a Python environment,
-// whose branches for other systems cannot be followed, it returns what the rest does.
-func (f *follower) activation(script *Script, call shell.Call, format string) string {
+// textToFollow returns a script's text.
+// The script that activates a Python environment has branches that cannot be followed, so for that
+// it returns only the change to PATH, written with format.
+func (f *follower) textToFollow(script *Script, call shell.Call, format string) string {
 	bin, path := filepath.Dir(script.Path), call.Env.Lookup("PATH")
 	isActivation := shell.ProgramName(script.Path) == "activate" && strings.Contains(script.Text, "VIRTUAL_ENV")
 	if !isActivation || !path.Fixed || strings.ContainsAny(bin+path.Text, `'"`) {
@@ -112,12 +113,12 @@ func (f *follower) activation(script *Script, call shell.Call, format string) st
 	return fmt.Sprintf(format, bin+string(filepath.ListSeparator)+path.Text)
 }
 
-var stream = lazy.Regexp(`^/(dev/fd/|dev/std|proc/)`)
+var streamPath = lazy.Regexp(`^/(dev/fd/|dev/std|proc/)`)
 
-// isKnown takes the grant away unless a word is a path that can be looked up beforehand.
-func (f *follower) isKnown(call shell.Call, word shell.Word) bool {
+// checkPath reports whether a word is a path that can be looked up in advance. If not, it prevents a grant.
+func (f *follower) checkPath(call shell.Call, word shell.Word) bool {
 	isPlaced := call.Dir != "" || filepath.IsAbs(word.Text)
-	if word.Fixed && isPlaced && !stream().MatchString(shell.Abs(call.Dir, word.Text)) {
+	if word.Fixed && isPlaced && !streamPath().MatchString(shell.Abs(call.Dir, word.Text)) {
 		return true
 	}
 	f.MarkDynamic("the script of " + call.Name() + " is worked out as it runs")
@@ -126,28 +127,28 @@ func (f *follower) isKnown(call shell.Call, word shell.Word) bool {
 
 // locate returns the file that a word names, or "".
 func (f *follower) locate(call shell.Call, word shell.Word) string {
-	if !f.isKnown(call, word) {
+	if !f.checkPath(call, word) {
 		return ""
 	}
 	path := shell.Resolve(call.Dir, word.Text)
 	if !disk.IsFile(path) {
-		f.miss(word.Text)
+		f.noteMissing(word.Text)
 		return ""
 	}
 	return path
 }
 
-// miss notes a script that is absent, and must stay so.
-func (f *follower) miss(name string) {
+// noteMissing records a script that does not exist. The command must not create it.
+func (f *follower) noteMissing(name string) {
 	f.missing, f.writesBefore[name] = fmt.Sprintf("%.100s does not exist yet", name), len(f.Writes)
 }
 
 func isInput(word shell.Word) bool { return word.Fixed && oneOf(word.Text, "-", "/dev/stdin") }
 
-// input returns the file that a program reads its script from when it is given none, or "".
-func (f *follower) input(call shell.Call) string {
+// scriptOnInput returns the file on a program's standard input, for a program that was given no script, or "".
+func (f *follower) scriptOnInput(call shell.Call) string {
 	if call.Input.Text != "" {
-		f.inline(call, shell.Word{Text: call.Input.Text, Fixed: !call.Input.Piped})
+		f.checkInlineCode(call, shell.Word{Text: call.Input.Text, Fixed: !call.Input.Piped})
 	} else if call.Input.Piped {
 		f.MarkDynamic(call.Name() + " runs whatever is piped into it")
 	}
@@ -157,14 +158,14 @@ func (f *follower) input(call shell.Call) string {
 	return f.locate(call, shell.Literal(call.Input.File))
 }
 
-// inline takes the grant away if code in the command itself may differ from one run to the next.
-func (f *follower) inline(call shell.Call, code ...shell.Word) {
+// checkInlineCode prevents a grant if code in the command itself may differ from one run to the next.
+func (f *follower) checkInlineCode(call shell.Call, code ...shell.Word) {
 	if slices.ContainsFunc(code, call.Env.IsDynamic) {
 		f.MarkUnpinned("it builds a script as it runs")
 	}
 }
 
-// firstLine returns the start of a text file, up to and with the end of its first line. For any other file it returns "".
+// firstLine returns the first line of a text file, with its line end. For any other file it returns "".
 func (f *follower) firstLine(path string) string {
 	if !f.Spend(100) || !disk.IsFile(path) { // opening a FIFO would wait for ever
 		return ""
@@ -182,8 +183,8 @@ func (f *follower) firstLine(path string) string {
 	return line
 }
 
-// mentions reports whether a tool's settings file holds any of the words, or cannot be read.
-func (f *follower) mentions(path string, words ...string) bool {
+// fileContainsAny reports whether a tool's settings file contains any of the words, or cannot be read.
+func (f *follower) fileContainsAny(path string, words ...string) bool {
 	if !disk.IsFile(path) {
 		return false
 	}

@@ -17,11 +17,11 @@ var (
 	// These match the options whose value is a file of statements. To some clients -f means something else.
 	fileOption  = lazy.Regexp(`^(-[aAbeEHnqsStwWxXz01]*f|--?init$|--file?(=|$))`)
 	inputOption = lazy.Regexp(`^(-i|--(queries-)?file(=|$))`)
-	// These match those whose value is the statements themselves.
+	// These match the options whose value is the statements themselves.
 	commandOption = lazy.Regexp(`^(-[aAbeEHnqsStwWxXz01]*c|--co[a-z]*(=|$))`)
 	executeOption = lazy.Regexp(`^(-[ABEHNXfnqrstv]*e|--(execute|eval)(=|$))`)
 	queryOption   = lazy.Regexp(`^(-[qQ]|--query(=|$))`)
-	// sqlInclude finds where psql, mysql, sqlite3, sqlcmd or mongosh reads another file: the command, then the file.
+	// sqlInclude matches where psql, mysql, sqlite3, sqlcmd or mongosh reads another file. It captures the command and the file.
 	sqlInclude = lazy.Regexp(`(?im)(\\(?:include_relative|include|ir|i|\.)[ \t]+` +
 		`|(?:^|;)[ \t]*(?:source|\.read|:r)[ \t]+|^[ \t]*load\()` +
 		`('[^'\n]*'|"[^"\n]*"|[^\s;]+)`)
@@ -44,11 +44,11 @@ func isSQLClient(name string) bool {
 	return slices.Contains(sqlClients, name) || oneOf(name, "prisma", "wrangler")
 }
 
-// sql pins the files of statements that a call runs.
-func (f *follower) sql(call shell.Call) {
+// followSQL pins the files of statements that a call runs.
+func (f *follower) followSQL(call shell.Call) {
 	name, args := call.Name(), call.Args[1:]
 	if !isSQLClient(name) {
-		f.sqlInput(call, false)
+		f.followSQLInput(call, false)
 		return
 	}
 	files, statements := optionValues(args, fileOption()), optionValues(args, executeOption())
@@ -57,7 +57,7 @@ func (f *follower) sql(call shell.Call) {
 		statements = optionValues(args, commandOption())
 	case "clickhouse-client", "clickhouse", "sqlcmd", "prisma":
 		files, statements = optionValues(args, inputOption()), optionValues(args, queryOption())
-	case "sqlite3", "duckdb": // statements are the operands after the database, and come on top of the input
+	case "sqlite3", "duckdb": // the operands after the database are statements, and the input may be run too
 		statements, files = args[min(1, len(args)):], append(files, shell.Literal("-"))
 	case "mongosh", "mongo":
 		files = append(files, withSuffix(args, ".js")...)
@@ -65,22 +65,22 @@ func (f *follower) sql(call shell.Call) {
 		files = withSuffix(files, ".sql")
 	}
 	for _, text := range statements {
-		f.sqlText(call, text, call.Dir)
+		f.followSQLText(call, text, call.Dir)
 	}
 	for _, file := range files {
 		if !isInput(file) {
-			f.sqlFile(call, f.locate(call, file))
+			f.pinSQLFile(call, f.locate(call, file))
 		}
 	}
 	runsInput := statements == nil && len(files) == 0 && slices.Contains(sqlClients, name)
-	f.sqlInput(call, runsInput || slices.ContainsFunc(files, isInput))
+	f.followSQLInput(call, runsInput || slices.ContainsFunc(files, isInput))
 	if call.Input.Piped || !shell.JoinWords(files).Fixed {
-		f.sqlPatterns(call)
+		f.pinSQLGlobs(call)
 	}
 }
 
-// sqlPatterns checks the files that a loop over migrations/*.sql, or an argument, may give a client.
-func (f *follower) sqlPatterns(call shell.Call) {
+// pinSQLGlobs pins the files that a pattern such as migrations/*.sql may give to a client, in a loop or as an argument.
+func (f *follower) pinSQLGlobs(call shell.Call) {
 	call.Maybe = true
 	if f.Unpinned == "" || call.Dir == "" || !f.Spend(len(f.Texts)) {
 		return
@@ -91,7 +91,7 @@ func (f *follower) sqlPatterns(call shell.Call) {
 		}
 		paths, _ := fs.Glob(os.DirFS(call.Dir), path.Clean(pattern.Text)) // one that is malformed matches nothing in the shell either
 		for i := 0; i < len(paths) && f.Spend(100); i++ {
-			f.sqlFile(call, f.locate(call, shell.Literal(paths[i])))
+			f.pinSQLFile(call, f.locate(call, shell.Literal(paths[i])))
 		}
 	}
 }
@@ -102,9 +102,9 @@ func withSuffix(words []shell.Word, suffix string) []shell.Word {
 	})
 }
 
-// sqlInput follows a call's input, back through cat, echo or printf. Unless that is known to be run, only .sql files
-// in it count, as in manage.py dbshell < q.sql.
-func (f *follower) sqlInput(call shell.Call, isRun bool) {
+// followSQLInput follows a call's input, also through cat, echo or printf. isRun is set if the input is known to be run.
+// Otherwise only .sql files count, as in manage.py dbshell < q.sql.
+func (f *follower) followSQLInput(call shell.Call, isRun bool) {
 	from, input := call, call.Input
 	var files, texts []shell.Word
 	if source := input.From; source != nil && oneOf(source.Name(), "echo", "printf") {
@@ -127,26 +127,26 @@ func (f *follower) sqlInput(call shell.Call, isRun bool) {
 		f.MarkDynamic(call.Name() + " runs whatever is piped into it")
 	}
 	for _, text := range texts {
-		f.sqlText(call, text, call.Dir)
+		f.followSQLText(call, text, call.Dir)
 	}
 	for _, file := range files {
-		f.sqlFile(call, f.locate(from, file))
+		f.pinSQLFile(call, f.locate(from, file))
 	}
 }
 
-// sqlFile pins a file, and those that it includes.
-func (f *follower) sqlFile(call shell.Call, path string) {
-	script, followed := f.addFile(call, path), [2]string{path, call.Dir}
+// pinSQLFile pins a file, and those that it includes.
+func (f *follower) pinSQLFile(call shell.Call, path string) {
+	script, followed := f.pinFile(call, path), [2]string{path, call.Dir}
 	if script == nil || f.sqlFiles[followed] {
 		return
 	}
 	f.sqlFiles[followed], script.IsSQL = true, true
-	f.sqlText(call, shell.Literal(f.textOf(script)), filepath.Dir(path))
+	f.followSQLText(call, shell.Literal(f.textOf(script)), filepath.Dir(path))
 }
 
-// sqlText follows statements. dir is where \ir looks.
-func (f *follower) sqlText(call shell.Call, text shell.Word, dir string) {
-	// What is worked out within quotes is a value, and not a statement.
+// followSQLText follows the files that statements include. dir is the directory where \ir looks.
+func (f *follower) followSQLText(call shell.Call, text shell.Word, dir string) {
+	// An unknown part inside quotes is a value, not a statement.
 	if !text.Fixed && call.Env.IsDynamic(shell.Word{Text: sqlString().ReplaceAllString(text.Text, "")}) {
 		f.MarkDynamic("the statements of " + call.Name() + " are worked out as it runs")
 	}
@@ -165,6 +165,6 @@ func (f *follower) sqlText(call shell.Call, text shell.Word, dir string) {
 		if command == "source" && tableColumn().MatchString(match[2]) && !disk.IsFile(shell.Resolve(from.Dir, file.Text)) {
 			continue
 		}
-		f.sqlFile(call, f.locate(from, file))
+		f.pinSQLFile(call, f.locate(from, file))
 	}
 }

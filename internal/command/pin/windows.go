@@ -19,10 +19,10 @@ func isPowerShell(name string) bool { return oneOf(name, "pwsh", "powershell") }
 
 func isPS1(file string) bool { return strings.EqualFold(filepath.Ext(file), ".ps1") }
 
-// pathEntry matches one of a PATH on Windows, to which Git Bash may have added entries in its own way.
+// pathEntry matches one entry of PATH on Windows. Git Bash may have added entries in its own format.
 var pathEntry = lazy.Regexp(`"[^"]*"|(?:[a-zA-Z]:[\\/])?[^;:]+`)
 
-// findOnWindows returns the file that a name means to whatever starts it, or "".
+// findOnWindows returns the file that a name resolves to for the shell that starts it, or "".
 func findOnWindows(key lookup) string {
 	name, places, suffixes := key.name, pathEntry().FindAllString(key.path, -1), run.Startable
 	for i, place := range places {
@@ -43,13 +43,13 @@ func findOnWindows(key lookup) string {
 }
 
 var (
-	// cmdOptions and powerShellOptions match what may come before the command. PowerShell's may be cut short.
+	// cmdOptions and powerShellOptions match the options that may come before the command. PowerShell's can be abbreviated.
 	cmdOptions        = lazy.Regexp(`(?i)^(//?(d|s|q|a|u|e:on|v:off) )*//?c `)
 	powerShellOptions = lazy.Regexp(`(?i)^((-nop\w*|-nol\w*|-noni\w*|-(ex\w*|ep) \w+) )*(-c |-com\w* |-f\w* )?`)
 )
 
-// windowsShell follows cmd /c, and either edition of PowerShell.
-func (f *follower) windowsShell(call shell.Call) {
+// followWindowsShell follows cmd /c, and either edition of PowerShell.
+func (f *follower) followWindowsShell(call shell.Call) {
 	isCmd, words := call.Name() == "cmd", slices.Clone(call.Args[1:])
 	for i, word := range words {
 		if isCmd && strings.ContainsAny(word.Text, " \t") && i > 1 {
@@ -65,10 +65,10 @@ func (f *follower) windowsShell(call shell.Call) {
 		options = cmdOptions
 	}
 	text, inner := options().ReplaceAllString(line, ""), call.With(shell.Literal(""))
-	f.inline(call, words...)
+	f.checkInlineCode(call, words...)
 	switch first, _, _ := strings.Cut(text, " "); {
 	case isCmd && !f.windows && !strings.HasSuffix(call.Args[0].Text, ".exe"):
-		f.unlisted(call)
+		f.followOther(call)
 	case oneOf(strings.ToLower(line), "-v", "-version", "--version"):
 	case text == "", text[0] == '-', isCmd && text == line:
 		f.MarkDynamic("keygrant follows " + call.Name() + " only with a command or a file, and the usual options")
@@ -85,10 +85,10 @@ func (f *follower) windowsShell(call shell.Call) {
 	}
 }
 
-// actedOn matches an argument that cmd alters, given that a shell puts quotes only around one with a space.
-var actedOn = lazy.Regexp(`^[^ \t]*[&|<>^][^ \t]*$|%\w+%|[\r\n]|".*[&|<>^]`)
+// alteredByCmd matches an argument that cmd changes. A shell puts quotes only around an argument that has a space.
+var alteredByCmd = lazy.Regexp(`^[^ \t]*[&|<>^][^ \t]*$|%\w+%|[\r\n]|".*[&|<>^]`)
 
-// noteArguments records what happens to a program's arguments on their way to it, on Windows.
+// noteArguments records how Windows passes the arguments to a program.
 func (f *follower) noteArguments(call shell.Call, program Program) {
 	if !f.windows {
 		return
@@ -102,20 +102,20 @@ func (f *follower) noteArguments(call shell.Call, program Program) {
 		return
 	}
 	f.result.uses[run.Use{How: run.ThroughCmd}] = true
-	if call.Shell == "" || call.Shell == "cmd" { // keygrant and npm quote for cmd, and a batch file's own words have been parsed
+	if call.Shell == "" || call.Shell == "cmd" { // keygrant and npm quote for cmd, and cmd has already parsed its own words
 		return
 	}
 	f.noteUses(run.BareInCmd, call, call.Args[1:])
-	f.inline(call, call.Args[1:]...)
+	f.checkInlineCode(call, call.Args[1:]...)
 	for _, arg := range call.Args[1:] {
-		if actedOn().MatchString(arg.Text) {
+		if alteredByCmd().MatchString(arg.Text) {
 			f.result.AlteredArgument = fmt.Sprintf("%s is a batch file, so cmd would parse the argument %.60q again",
 				filepath.Base(file), arg.Text)
 		}
 	}
 }
 
-// noteUses records the variables in arguments. A part that is worked out as the command runs may hold any secret.
+// noteUses records the variables in arguments. A part that is computed at run time may hold any secret.
 func (f *follower) noteUses(how run.Handling, call shell.Call, args []shell.Word) {
 	for _, arg := range args {
 		for _, name := range arg.Vars() {
@@ -127,7 +127,7 @@ func (f *follower) noteUses(how run.Handling, call shell.Call, args []shell.Word
 	}
 }
 
-// Uses returns the ways that the command handles the secrets in some variables, on Windows.
+// Uses returns the ways that the command handles the given variables, on Windows.
 func (b *Result) Uses(secrets []string) (uses []run.Use) {
 	all := maps.Clone(b.uses)
 	for _, e := range b.Expansions {

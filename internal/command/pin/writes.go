@@ -24,13 +24,13 @@ var (
 	unknownPart = regexp.MustCompile(`\$\{[^}]*\}|[\[{].*[\]}]`)
 )
 
-// noteWrites adds where a program that copies data puts it.
+// noteWrites records the files that a program such as cp or curl writes to.
 func (f *follower) noteWrites(call shell.Call) {
 	name := call.Name()
 	files := optionValues(call.Args, outputOptions[name])
 	isOperand := func(i int) bool { return i < len(call.Args) && !strings.HasPrefix(call.Args[i].Text, "-") }
 	for i := 1; i < len(call.Args); i++ {
-		// Options may follow the destination, so it is any operand that no other follows.
+		// Options may follow the destination, so any operand that is not followed by another operand counts.
 		isDestination := name == "tee" || oneOf(name, "cp", "mv", "install", "ln", "rsync") && !isOperand(i+1)
 		if isOperand(i) && isDestination {
 			files = append(files, call.Args[i])
@@ -50,8 +50,9 @@ func (f *follower) noteWrites(call shell.Call) {
 	}
 }
 
-// checkWrites takes the grant away if a script or program is written to, since what is there now is not what runs.
-// A write whose place is not known counts if it comes first, and its name could be in the path.
+// checkWrites prevents a grant if the command writes to one of its scripts or programs,
+// because the pinned content would not be what runs.
+// A write to an unknown place counts if it comes before the run, and its name could be a part of the path.
 func (f *follower) checkWrites() {
 	for _, program := range f.result.Programs {
 		f.writesBefore[shell.Resolve("", program.File)] += 0
@@ -82,9 +83,10 @@ func (f *follower) checkWrites() {
 	}
 }
 
-// missUnlessSpelledOut notes an absent script that is not a shell's. If the command has just written it from a
-// here-document, its text is on screen and is checked like any script's, so it costs the grant but needs no warning.
-func (f *follower) missUnlessSpelledOut(call shell.Call, name string) {
+// noteMissingUnlessHereDoc records an interpreter's script that does not exist.
+// If the command writes the script from a here-document, its text is on screen and is checked.
+// That prevents a grant, but needs no warning.
+func (f *follower) noteMissingUnlessHereDoc(call shell.Call, name string) {
 	path := shell.Abs(call.Dir, name)
 	var writes []shell.Write
 	for _, w := range f.Writes {
@@ -106,5 +108,5 @@ func (f *follower) missUnlessSpelledOut(call shell.Call, name string) {
 		f.MarkUnpinned("it writes " + name + ", and runs it")
 		return
 	}
-	f.miss(name)
+	f.noteMissing(name)
 }

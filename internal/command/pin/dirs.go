@@ -29,8 +29,9 @@ func IsToolchain(path string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(toolchainDirs, name) })
 }
 
-// IsInstalled reports whether a program is the system's. It allows for a project
-// under a system directory, such as /opt/app, but not for / or /usr as one.
+// IsInstalled reports whether a program belongs to the system.
+// A project may be under a system directory, such as /opt/app, and its programs do not
+// count. / and /usr are never treated as projects.
 func (b *Result) IsInstalled(program string) bool {
 	isProject := strings.Count(filepath.ToSlash(b.Dir), "/") > 1 && !oneOf(b.Dir, "/usr/bin", "/usr/sbin", "/usr/local", "/usr/local/bin")
 	return IsSystem(program) && (!isProject || !strings.HasPrefix(program, b.Dir+string(filepath.Separator)))
