@@ -10,8 +10,9 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// readBy returns what a printer, filter or encoder gets from a served file, or "". A stage has no directory, so it goes by name.
-func (r *reporter) readBy(words []shell.Word, stage shell.Stage) string {
+// servedFileReadBy describes what a filter or an encoder reads from a served file, or returns "".
+// A Stage has no directory, so only the file's name is compared.
+func (r *reporter) servedFileReadBy(words []shell.Word, stage shell.Stage) string {
 	name := shell.ProgramName(words[0].Text)
 	if name == "zip" || !slices.Contains(filters, name) && !slices.Contains(encoders, name) {
 		return ""
@@ -28,15 +29,15 @@ func (r *reporter) readBy(words []shell.Word, stage shell.Stage) string {
 	return ""
 }
 
-// globMatches is as a shell matches a path, where * leaves out a name that begins with a dot.
+// globMatches matches a path as a shell does: * does not match a name that begins with a dot.
 func globMatches(pattern, path string) bool {
 	isMatch, _ := filepath.Match(pattern, path)
 	isHidden := strings.HasPrefix(filepath.Base(path), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
 	return pattern == path || isMatch && !isHidden
 }
 
-// copies warns of a served file that is copied, alone or with its directory. The copy would hold the values.
-func (r *reporter) copies() {
+// checkCopies warns if a served file is copied, alone or with its directory. The copy would hold the values.
+func (r *reporter) checkCopies() {
 	for _, file := range r.served {
 		name := filepath.Base(file)
 		for _, call := range r.Calls {
@@ -54,17 +55,17 @@ func (r *reporter) copies() {
 func copiesFile(call shell.Call, file string) bool {
 	switch args := shell.Texts(call.Args[1:]); call.Name() {
 	case "cp", "install", "mv":
-		return reaches(call.Dir, sourcesOf(args), file)
+		return includesFile(call.Dir, sourcesOf(args), file)
 	case "rsync", "scp":
-		return reaches(call.Dir, args[:max(0, len(args)-1)], file) && !isExcluded(args, file)
+		return includesFile(call.Dir, args[:max(0, len(args)-1)], file) && !isExcluded(args, file)
 	case "tar", "bsdtar":
-		return tarAdds(args) && reaches(call.Dir, args, file) && !isExcluded(args, file)
+		return tarAdds(args) && includesFile(call.Dir, args, file) && !isExcluded(args, file)
 	case "zip", "7z", "7za", "jar":
-		return reaches(call.Dir, args, file) && !isExcluded(args, file)
+		return includesFile(call.Dir, args, file) && !isExcluded(args, file)
 	case "dd":
 		return slices.ContainsFunc(args, func(arg string) bool {
 			path, isInput := strings.CutPrefix(arg, "if=")
-			return isInput && reaches(call.Dir, []string{path}, file)
+			return isInput && includesFile(call.Dir, []string{path}, file)
 		})
 	case "docker", "podman", "buildah", "docker-compose", "podman-compose":
 		return containerCopies(call, args, file)
@@ -74,8 +75,8 @@ func copiesFile(call shell.Call, file string) bool {
 	return false
 }
 
-// reaches reports whether an operand is the file or a directory above it. As for tar and git, -C changes the directory.
-func reaches(dir string, args []string, file string) bool {
+// includesFile reports whether an operand is file or a directory above it. -C changes the directory, as it does for tar and git.
+func includesFile(dir string, args []string, file string) bool {
 	isDir := false
 	for _, arg := range args {
 		if isDir {
@@ -100,7 +101,7 @@ func reaches(dir string, args []string, file string) bool {
 	return false
 }
 
-// sourcesOf leaves out the destination, which comes last unless an option names it.
+// sourcesOf returns args without the destination, which comes last unless an option names it.
 func sourcesOf(args []string) []string {
 	if at := slices.Index(args, "-t"); at >= 0 && at+2 < len(args) {
 		return slices.Concat(args[:at], args[at+2:])
@@ -111,7 +112,7 @@ func sourcesOf(args []string) []string {
 	return args[:len(args)-1]
 }
 
-// isExcluded reports whether an option leaves out files of that name.
+// isExcluded reports whether an option excludes files with the name of file.
 func isExcluded(args []string, file string) bool {
 	for i, arg := range args {
 		pattern, isOption := strings.CutPrefix(arg, "--exclude=")
@@ -137,7 +138,7 @@ func hasAny(args []string, words ...string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(words, arg) })
 }
 
-// hasFlag finds an option by its letter, which may stand among others, or by its long name.
+// hasFlag reports whether args has an option, by its long name or by its letter, which may be grouped with others.
 func hasFlag(args []string, letter, long string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool {
 		isLetters := strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--")
@@ -145,18 +146,18 @@ func hasFlag(args []string, letter, long string) bool {
 	})
 }
 
-// gitCopies reports whether git is told to take a file although it ignores it.
+// gitCopies reports whether git is told to add or stash a file although it is ignored.
 func gitCopies(dir string, args []string, file string) bool {
 	switch {
 	case hasAny(args, "stash"):
 		return hasFlag(args, "a", "--all")
 	case hasAny(args, "add", "stage") && hasFlag(args, "f", "--force"):
-		return hasFlag(args, "A", "--all") || hasAny(args, "*", ":/") || reaches(dir, args, file)
+		return hasFlag(args, "A", "--all") || hasAny(args, "*", ":/") || includesFile(dir, args, file)
 	}
-	return hasAny(args, "update-index", "hash-object") && reaches(dir, args, file)
+	return hasAny(args, "update-index", "hash-object") && includesFile(dir, args, file)
 }
 
-// mayUnignore reports whether the command changes a list of ignored files, or fills a repository that it has only just made.
+// mayUnignore reports whether the command changes what git ignores, or adds files to a repository that it has just created.
 func (r *reporter) mayUnignore() bool {
 	isList := func(path string) bool {
 		return filepath.Base(path) == ".gitignore" || strings.HasSuffix(path, "info/exclude")
@@ -187,22 +188,22 @@ func containerCopies(call shell.Call, args []string, file string) bool {
 		return false
 	}
 	if hasAny(args, "cp") {
-		return reaches(call.Dir, sourcesOf(args), file)
+		return includesFile(call.Dir, sourcesOf(args), file)
 	}
 	if !hasAny(args, "build", "bud", "bake", "--build") {
 		return false
 	}
 	contexts := args
 	if strings.HasSuffix(call.Name(), "compose") || hasAny(args, "compose", "bake") {
-		contexts = []string{call.Dir, filepath.Dir(file)} // their own files say which, and it is nearly always one of these
+		contexts = []string{call.Dir, filepath.Dir(file)} // their config names the context, which is nearly always one of these
 	}
 	return slices.ContainsFunc(contexts, func(context string) bool {
 		dir := disk.Target(shell.Abs(call.Dir, context))
-		return dir != file && reaches(call.Dir, []string{context}, file) && !dockerIgnores(dir, file)
+		return dir != file && includesFile(call.Dir, []string{context}, file) && !dockerIgnores(dir, file)
 	})
 }
 
-// dockerIgnores reports whether a context's .dockerignore is sure to leave a file out. The last pattern that matches decides.
+// dockerIgnores reports whether the .dockerignore of a build context certainly excludes file. The last matching pattern decides.
 func dockerIgnores(context, file string) (isIgnored bool) {
 	text, _ := disk.ReadText(filepath.Join(context, ".dockerignore"), 1<<20)
 	rel, _ := filepath.Rel(context, file)

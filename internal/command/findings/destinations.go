@@ -8,21 +8,22 @@ import (
 )
 
 var (
-	// offline programs connect to nothing, and start nothing.
-	offline = strings.Fields("echo printf cat grep rg sed jq head tail tee cut sort uniq wc tr diff ls mkdir touch cd test [ true")
+	// offlinePrograms connect to no host, and start no other program.
+	offlinePrograms = strings.Fields(`echo printf cat grep rg sed jq head tail tee cut sort uniq wc tr diff ls mkdir touch cd
+		test [ true`)
 	// offlineGit are the subcommands of git that connect to nothing.
 	offlineGit = strings.Fields("add commit tag notes stash merge log grep diff show status")
 )
 
-// payloadOptions take text that a program sends on, and does not connect to.
+// payloadOptions take text that a program sends as data. It does not connect to a URL in that text.
 var payloadOptions = map[string][]string{
-	"gh":   naming,
+	"gh":   freeTextOptions,
 	"curl": strings.Fields("-d --data --data-raw --data-urlencode --json -H --header -e --referer"),
 }
 
 func isOffline(call shell.Call) bool {
 	if call.Name() != "git" {
-		return slices.Contains(offline, call.Name())
+		return slices.Contains(offlinePrograms, call.Name())
 	}
 	for i := 1; i < len(call.Args); i++ {
 		if oneOf(call.Args[i].Text, "-C", "-c") {
@@ -34,8 +35,8 @@ func isOffline(call shell.Call) bool {
 	return false
 }
 
-// possibleDestinations returns the command's words and here-documents, less those in which a URL is only text:
-// a commit message, a pattern, a request's body, or something printed that no other program of the command picks up.
+// possibleDestinations returns the command's words and here-documents, except those in which a URL is only text: a commit
+// message, a pattern, a request body, or output that no other program of the command reads.
 func (r *reporter) possibleDestinations() []string {
 	var used []string
 	for _, a := range r.Assignments {

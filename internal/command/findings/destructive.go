@@ -10,24 +10,25 @@ import (
 )
 
 var (
-	// verbs lose data or cannot be taken back, as a subcommand or a part of one, such as db:drop or delete-bucket.
-	verbs = strings.Fields("drop delete destroy purge truncate wipe publish unpublish terminate flushall flushdb dropdb dropuser")
-	// onFiles are programs whose words are only data or the names of local files, which no secret unlocks.
-	onFiles = append(strings.Fields(`echo printf test [ cd ls rm rmdir cp mv ln mkdir touch chmod find truncate tr rg diff wc
+	// destructiveVerbs lose data or cannot be undone. They match a subcommand or a part of one, such as db:drop or delete-bucket.
+	destructiveVerbs = strings.Fields(`drop delete destroy purge truncate wipe publish unpublish terminate flushall flushdb
+		dropdb dropuser`)
+	// localPrograms take only data or the names of local files, so a secret gives them no extra power.
+	localPrograms = append(strings.Fields(`echo printf test [ cd ls rm rmdir cp mv ln mkdir touch chmod find truncate tr rg diff wc
 		tar gzip gunzip`), filters...)
-	// naming options take free text.
-	naming = strings.Fields("--grep --filter --name --message --title --body --search")
-	// testRunners take the names of tests, and so do launchers after the word test.
-	testRunners = strings.Fields("pytest jest vitest mocha rspec playwright cypress phpunit")
-	launchers   = strings.Fields(`vite ng nx turbo react-scripts npm npx pnpm yarn bun deno node go cargo dotnet mvn gradle
+	// freeTextOptions take any text as their value.
+	freeTextOptions = strings.Fields("--grep --filter --name --message --title --body --search")
+	// testRunners take the names of tests, which may contain any word. So do testLaunchers, after the word test.
+	testRunners   = strings.Fields("pytest jest vitest mocha rspec playwright cypress phpunit")
+	testLaunchers = strings.Fields(`vite ng nx turbo react-scripts npm npx pnpm yarn bun deno node go cargo dotnet mvn gradle
 		make mix rails python python3 uv poetry`)
 )
 
-// Destructive returns what in a command looks as if it deletes, overwrites by force, publishes or locks people out.
+// Destructive returns the parts of a command that seem to delete, overwrite by force, publish or lock people out.
 func Destructive(pinned *pin.Result) (found []string) {
 	freeText := map[string]bool{}
 	for _, outer := range pinned.Calls {
-		for _, call := range append([]shell.Call{outer}, startedElsewhere(outer)...) {
+		for _, call := range append([]shell.Call{outer}, remoteCalls(outer)...) {
 			found = append(found, destructiveWords(call, freeText)...)
 		}
 	}
@@ -45,8 +46,8 @@ func Destructive(pinned *pin.Result) (found []string) {
 	return found
 }
 
-// startedElsewhere roughly splits the shell code that a call hands to another machine or a container, as ssh and docker exec do.
-func startedElsewhere(call shell.Call) (calls []shell.Call) {
+// remoteCalls roughly splits the shell code that a call sends to another machine or a container, as ssh and docker exec do.
+func remoteCalls(call shell.Call) (calls []shell.Call) {
 	for i, arg := range call.Args {
 		isForShell := i > 2 && call.Args[i-1].Text == "-c" && oneOf(shell.ProgramName(call.Args[i-2].Text), "sh", "bash")
 		isForSSH := i > 1 && call.Name() == "ssh"
@@ -64,12 +65,12 @@ func startedElsewhere(call shell.Call) (calls []shell.Call) {
 
 var (
 	forcedPush = lazy.Regexp(`^([+:]|-[^-]*[fd])`)
-	// deleteMethod and emptying match the end of a word with the one before it.
+	// deleteMethod and resetCommand are matched against two neighbouring words.
 	deleteMethod = lazy.Regexp(` (DELETE|-\w*XDELETE|(?i:--(request|method)=delete|-Method:Delete))$|^(?i:-Method Delete)$`)
-	emptying     = lazy.Regexp(` (db:reset|migrate:reset|migrate:fresh|pg:reset)$|^((db|migrate) reset|(s3|storage|gsutil) r[mb])$`)
+	resetCommand = lazy.Regexp(` (db:reset|migrate:reset|migrate:fresh|pg:reset)$|^((db|migrate) reset|(s3|storage|gsutil) r[mb])$`)
 )
 
-// destructiveWords also notes the arguments that are free text.
+// destructiveWords returns the destructive words of a call. It also adds the arguments that are free text to freeText.
 func destructiveWords(call shell.Call, freeText map[string]bool) (found []string) {
 	name := call.Name()
 	words := shell.Texts(call.Args[1:])
@@ -78,10 +79,10 @@ func destructiveWords(call shell.Call, freeText map[string]bool) (found []string
 			freeText[word] = true
 		}
 	}
-	if slices.Contains(onFiles, name) || runsTests(name, words) || call.Has("--dry-run") {
+	if slices.Contains(localPrograms, name) || runsTests(name, words) || call.Has("--dry-run") {
 		return nil
 	}
-	if slices.Contains(verbs, name) || call.Shell != "sh" && hasAnyVerb(name) {
+	if slices.Contains(destructiveVerbs, name) || call.Shell != "sh" && isDestructiveCmdlet(name) {
 		found = append(found, name)
 	}
 	isPush := false
@@ -89,7 +90,7 @@ func destructiveWords(call shell.Call, freeText map[string]bool) (found []string
 		previous := call.Args[i].Text
 		option, _, _ := strings.Cut(word, "=")
 		switch isPush = isPush || previous == "push"; {
-		case slices.Contains(naming, previous):
+		case slices.Contains(freeTextOptions, previous):
 			freeText[word] = true
 		case oneOf(option, "--force", "--force-with-lease", "--force-reset", "--delete", "--mirror", "--accept-data-loss", "-destroy"):
 			found = append(found, option)
@@ -100,7 +101,7 @@ func destructiveWords(call shell.Call, freeText map[string]bool) (found []string
 		case !strings.Contains(word, " ") && deleteMethod().MatchString(previous+" "+word):
 			found = append(found, "DELETE")
 		case strings.HasPrefix(word, "-"), strings.ContainsAny(word, "/. ="):
-		case hasVerb(strings.ToLower(word), name == "aws"), emptying().MatchString(previous + " " + word):
+		case hasVerb(strings.ToLower(word), name == "aws"), resetCommand().MatchString(previous + " " + word):
 			found = append(found, word)
 		}
 	}
@@ -111,8 +112,8 @@ func destructiveWords(call shell.Call, freeText map[string]bool) (found []string
 	return found
 }
 
-// hasAnyVerb reports whether a cmdlet, such as Remove-AzResourceGroup, is named for destroying or publishing.
-func hasAnyVerb(cmdlet string) bool {
+// isDestructiveCmdlet reports whether a cmdlet's verb destroys or publishes, as in Remove-AzResourceGroup.
+func isDestructiveCmdlet(cmdlet string) bool {
 	verb, _, hasNoun := strings.Cut(cmdlet, "-")
 	return hasNoun && oneOf(verb, "remove", "publish", "unpublish")
 }
@@ -122,15 +123,16 @@ func runsTests(program string, words []string) bool {
 		return oneOf(word, "test", "--test") || slices.Contains(testRunners, word) || strings.HasPrefix(word, "test:")
 	}
 	hasTestWord := slices.ContainsFunc(words[:min(2, len(words))], isTest)
-	return slices.Contains(testRunners, program) || slices.Contains(launchers, program) && hasTestWord
+	return slices.Contains(testRunners, program) || slices.Contains(testLaunchers, program) && hasTestWord
 }
 
-// hasVerb looks at each part of db:drop, and at the start of delete-bucket unless the verb may be anywhere.
+// hasVerb reports whether a word has a destructive verb. It checks each part of db:drop, and the start of delete-bucket.
+// With anywhere, it also checks the second word, as in batch-delete-image.
 func hasVerb(word string, anywhere bool) bool {
 	for part := range strings.SplitSeq(word, ":") {
 		pieces := strings.Split(part, "-")
 		hasSecond := len(pieces) > 1 && (anywhere || pieces[0] == "db")
-		if slices.Contains(verbs, pieces[0]) || hasSecond && slices.Contains(verbs, pieces[1]) {
+		if slices.Contains(destructiveVerbs, pieces[0]) || hasSecond && slices.Contains(destructiveVerbs, pieces[1]) {
 			return true
 		}
 	}

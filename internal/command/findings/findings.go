@@ -1,7 +1,6 @@
-// Package findings advises a person on a command: which scripts it runs, which hosts
-// it names, and what is unusual about it.
+// Package findings tells a person about a command: which scripts it runs, which hosts it names, and what is unusual about it.
 //
-// It finds what is there to be seen. It can show that a command is suspect, and never that one is safe.
+// It finds only what is visible in the text. It can show that a command is suspicious, but never that it is safe.
 package findings
 
 import (
@@ -13,37 +12,38 @@ import (
 	"keygrant/internal/command/shell"
 )
 
-// A GivenSecret is one that the command is to be given.
+// A GivenSecret is a secret that the command will get.
 type GivenSecret struct {
-	// ID tells it from any other secret of its name. What is remembered of it goes by that.
+	// ID distinguishes it from other secrets of the same name. Approvals are remembered under the ID.
 	ID string
 	// Version changes with its value.
 	Name, Var, Version string
-	// Implied is set if the project's .env asks for it, rather than the caller.
+	// Implied is set if the project's env files ask for it, and the caller did not name it.
 	Implied bool
-	// Bound lists the hosts that it is kept to, if the command gets a placeholder.
+	// Bound lists the hosts that it is bound to, if the command gets a placeholder.
 	Bound []string
 	// Files are the served files that hold it.
 	Files []string
 }
 
-// A History says what a person last approved for a subject, or "" if they never have.
+// A History returns the state that the person last approved for a subject, such as a script or a host, or "".
 type History func(subject string) string
 
-// A Report is what a person should know.
+// A Report is what the person should know about a command.
 type Report struct {
-	// Findings are what is new or dangerous, and Details the rest.
+	// Findings are the facts that are new or dangerous. Details are the rest.
 	Findings []approval.Finding
 	Details  []approval.Fact
-	// NewScripts holds the text of each script that is new to the person, or how it has changed.
+	// NewScripts holds the text of each script that the person has not approved, or its changes since they did.
 	NewScripts []approval.Document
-	// Destructive is set if a warning says so, and NewHost if one of the secrets was never approved for a host that is named.
+	// Destructive is set if the command looks destructive.
+	// NewHost is set if it names a host that one of its secrets was never approved for.
 	Destructive, NewHost bool
-	// ToRemember is what to remember, by subject, if they allow the command.
+	// ToRemember holds the state of each subject, to add to the History if the person allows the command.
 	ToRemember map[string]string
 }
 
-// HasWarning reports whether any finding is a warning. A destructive command has one, and so has one that could not be read whole.
+// HasWarning reports whether any finding is a warning. A command that is destructive, or was not read completely, always has one.
 func (r Report) HasWarning() bool { return slices.ContainsFunc(r.Findings, approval.Finding.IsWarning) }
 
 type reporter struct {
@@ -51,14 +51,14 @@ type reporter struct {
 	report  Report
 	command string
 	env     map[string]string
-	// usable are those of the secrets that the command could read.
+	// usable are the secrets that the command could read.
 	secrets, usable []GivenSecret
 	served          []string
 	history         History
 	added           map[[2]string]bool
 }
 
-// Of returns the report on a command, with its gravest findings first.
+// Of returns the report on a command, with the most serious findings first.
 func Of(command string, pinned *pin.Result, env map[string]string, secrets []GivenSecret, history History) Report {
 	r := &reporter{Result: pinned, command: command, env: env, secrets: secrets, history: history, added: map[[2]string]bool{}}
 	r.report.ToRemember = map[string]string{}
@@ -70,13 +70,13 @@ func Of(command string, pinned *pin.Result, env map[string]string, secrets []Giv
 		r.report.Destructive = true
 		r.warn(approval.ProtectionOff, "Destructive: %s.", what)
 	}
-	r.flows()
-	r.copies()
-	r.unmentioned()
-	r.hosts()
-	r.scripts()
-	r.programs()
-	r.environment()
+	r.checkFlows()
+	r.checkCopies()
+	r.checkUnused()
+	r.checkHosts()
+	r.checkScripts()
+	r.checkPrograms()
+	r.checkEnvironment()
 	slices.SortStableFunc(r.report.Findings, func(a, b approval.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
 	return r.report
 }
@@ -100,8 +100,8 @@ func (r *reporter) add(f approval.Finding) {
 	}
 }
 
-// familiar reports whether a person has approved a command with this very state of a subject.
-func (r *reporter) familiar(subject, state string) bool {
+// wasApproved reports whether the person has approved a subject in exactly this state. It also adds the state to ToRemember.
+func (r *reporter) wasApproved(subject, state string) bool {
 	r.report.ToRemember[subject] = state
 	return r.history(subject) == state
 }

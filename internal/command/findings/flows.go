@@ -18,33 +18,33 @@ var (
 	printers = strings.Fields("echo printf cat print")
 	// filters pass on some of what they read.
 	filters = strings.Fields("cat grep sed awk cut head tail sort uniq jq tee")
-	// transparent programs use no secret that is not spelled out in their arguments.
-	transparent = slices.Concat(filters, encoders, strings.Fields(`curl wget invoke-webrequest jq ls date sleep timeout nohup nice xargs
-		wc mkdir rm cp mv touch dirname basename sh bash dash zsh source .`))
+	// explicitPrograms use a secret only if it is written in their arguments.
+	explicitPrograms = slices.Concat(filters, encoders, strings.Fields(`curl wget invoke-webrequest jq ls date sleep timeout
+		nohup nice xargs wc mkdir rm cp mv touch dirname basename sh bash dash zsh source .`))
 )
 
-// carriers maps each variable that holds a secret, or was made from one, to the secret.
-func (r *reporter) carriers() map[string]string {
-	carriers := map[string]string{}
+// secretVariables maps each variable that holds a secret, or was built from one, to the secret's name.
+func (r *reporter) secretVariables() map[string]string {
+	secretOf := map[string]string{}
 	for _, s := range r.secrets {
-		carriers[s.Var], carriers[strings.ToUpper(s.Var)] = s.Name, s.Name // on Windows a variable may be written in any case
+		secretOf[s.Var], secretOf[strings.ToUpper(s.Var)] = s.Name, s.Name // on Windows a variable may be written in any case
 	}
 	for _, a := range r.Assignments {
-		// What a command returns when it is given a secret is not that secret.
+		// The output of a command that is given a secret does not count as that secret.
 		for _, from := range a.Value.Vars() {
-			if carriers[from] != "" {
-				carriers[a.Name] = carriers[from]
+			if secretOf[from] != "" {
+				secretOf[a.Name] = secretOf[from]
 			}
 		}
 	}
-	return carriers
+	return secretOf
 }
 
-// flows warns of a secret that is printed into a file or an encoder. One that is
-// handed to a program whose output goes there is ordinary.
-func (r *reporter) flows() {
-	carriers, pipelines := r.carriers(), r.Pipelines
-	if r.served != nil { // a program that no shell starts is in no pipeline, and can still read a file
+// checkFlows warns if a secret is printed into a file or an encoder.
+// It is normal to give a secret to a program whose output goes there.
+func (r *reporter) checkFlows() {
+	secretOf, pipelines := r.secretVariables(), r.Pipelines
+	if r.served != nil { // a program that is started without a shell is in no pipeline, but can read a file
 		for _, call := range r.Calls {
 			pipelines = append(slices.Clip(pipelines), []shell.Stage{{Commands: [][]shell.Word{call.Args}}})
 		}
@@ -52,24 +52,24 @@ func (r *reporter) flows() {
 	for _, pipeline := range pipelines {
 		flowing := ""
 		for _, stage := range pipeline {
-			flowing = r.through(stage, flowing, carriers)
+			flowing = r.checkStage(stage, flowing, secretOf)
 		}
 	}
 }
 
-// through returns the secret that comes out of a stage, given the one that goes in.
-func (r *reporter) through(stage shell.Stage, incoming string, carriers map[string]string) (outgoing string) {
+// checkStage warns about one stage of a pipeline. It takes the secret on the stage's input, and returns the one on its output.
+func (r *reporter) checkStage(stage shell.Stage, incoming string, secretOf map[string]string) (outgoing string) {
 	for _, words := range stage.Commands {
 		name := shell.ProgramName(words[0].Text)
-		read := r.readBy(words, stage)
-		held := cmp.Or(heldBy(words, stage, carriers), read)
+		read := r.servedFileReadBy(words, stage)
+		held := cmp.Or(secretIn(words, stage, secretOf), read)
 		switch secret := cmp.Or(held, incoming); {
 		case oneOf(name, "env", "printenv", "export", "declare") && !slices.ContainsFunc(words[1:], isOperand),
 			name == "set" && len(words) == 1:
 			outgoing = "Every secret"
 		case name == "printenv":
 			for _, word := range words[1:] {
-				outgoing = cmp.Or(carriers[word.Text], outgoing)
+				outgoing = cmp.Or(secretOf[word.Text], outgoing)
 			}
 		case secret == "":
 		case slices.Contains(encoders, name) && (incoming+read != "" || !oneOf(name, "openssl", "gpg", "age", "zip")):
@@ -90,21 +90,22 @@ func (r *reporter) through(stage shell.Stage, incoming string, carriers map[stri
 
 func isOperand(word shell.Word) bool { return !strings.HasPrefix(word.Text, "-") }
 
-// heldBy returns the secret in a command's own words, or in the input of a stage that is just that command.
-func heldBy(words []shell.Word, stage shell.Stage, carriers map[string]string) string {
+// secretIn returns the secret in a command's words, or "". If the stage has only this command, its input counts too.
+func secretIn(words []shell.Word, stage shell.Stage, secretOf map[string]string) string {
 	variables := stage.Vars
 	if len(stage.Commands) > 1 {
 		variables = shell.JoinWords(words).Vars()
 	}
 	for _, variable := range variables {
-		if carriers[variable] != "" {
-			return carriers[variable]
+		if secretOf[variable] != "" {
+			return secretOf[variable]
 		}
 	}
 	return ""
 }
 
-func (r *reporter) unmentioned() {
+// checkUnused warns about a secret that the command asks for but cannot use. It also sets r.usable.
+func (r *reporter) checkUnused() {
 	words := map[string]bool{}
 	for _, text := range append([]pin.Script{{Text: r.command}}, r.Scripts...) {
 		for word := range strings.FieldsFuncSeq(text.Text, func(c rune) bool { return !varname.IsPart(c) }) {
@@ -116,9 +117,9 @@ func (r *reporter) unmentioned() {
 		scripts[program.Name] = program.IsScript
 	}
 	for _, call := range r.Calls {
-		// What a script or env goes on to start is among the calls too.
+		// The programs that a script or env starts are listed as calls of their own.
 		isFollowed := scripts[call.Args[0].Text] || call.Name() == "env" && len(call.Args) > 1
-		if !isFollowed && !call.IsFunction && !slices.Contains(transparent, call.Name()) {
+		if !isFollowed && !call.IsFunction && !slices.Contains(explicitPrograms, call.Name()) {
 			opaque = true
 		}
 	}
@@ -131,7 +132,7 @@ func (r *reporter) unmentioned() {
 		}
 		switch {
 		case isMentioned, opaque && s.Implied:
-		case opaque, s.Implied: // the project's files ask for it, whatever the command
+		case opaque, s.Implied: // the project's env files ask for it for every command
 			unmentioned = append(unmentioned, s.Name)
 		default:
 			unused = append(unused, s.Name)

@@ -20,19 +20,19 @@ const (
 )
 
 var (
-	// onlyNames are the hosts in the names of formats, to which nothing is sent.
-	onlyNames = []string{"www.w3.org", "json-schema.org"}
+	// schemaHosts appear in the names of formats. Nothing is sent to them.
+	schemaHosts = []string{"www.w3.org", "json-schema.org"}
 
 	inURL = lazy.Regexp(`(?i)\b([a-z][a-z0-9+.-]*):(?://|\\/\\/)(?:[^\s/?#"'\x60]*@)?` +
 		`(\[[0-9a-f:]+\]|[^\s/\\?#:"'<>()\[\],;|&\x60]+)|/dev/(?:tcp|udp)/([^/\s]+)`)
 	// hostPart takes the host from user@host:port/path?query.
-	hostPart = lazy.Regexp(`^(?:[^/]*@)?([^/:?]*)`)
-	comment  = lazy.Regexp(`^\s*(#|//|\* )`)
-	address  = lazy.Regexp(`[$.]|^localhost`)
-	cluster  = lazy.Regexp(`^-[^-].`)
+	hostPart      = lazy.Regexp(`^(?:[^/]*@)?([^/:?]*)`)
+	comment       = lazy.Regexp(`^\s*(#|//|\* )`)
+	address       = lazy.Regexp(`[$.]|^localhost`)
+	optionCluster = lazy.Regexp(`^-[^-].`)
 )
 
-// hostsNamed returns the hosts as they are written, in the order that they appear.
+// hostsNamed returns the hosts in the command and its scripts, as they are written and in the order that they appear.
 func (r *reporter) hostsNamed() (hosts []string) {
 	add := func(host string) {
 		if host = strings.TrimRight(host, "."); host != "" && !slices.Contains(hosts, host) && len(hosts) <= maxHosts {
@@ -45,7 +45,8 @@ func (r *reporter) hostsNamed() (hosts []string) {
 				continue
 			}
 			for _, match := range inURL().FindAllStringSubmatch(line, -1) {
-				if !oneOf(strings.ToLower(match[1]), "file", "keygrant", "op", "unix", "sqlite") && !slices.Contains(onlyNames, match[2]) {
+				isLocal := oneOf(strings.ToLower(match[1]), "file", "keygrant", "op", "unix", "sqlite")
+				if !isLocal && !slices.Contains(schemaHosts, match[2]) {
 					add(match[2] + match[3])
 				}
 			}
@@ -70,18 +71,18 @@ func (r *reporter) hostsNamed() (hosts []string) {
 
 var takeHostFirst = strings.Fields("ssh sftp nc ncat telnet ping dig host nslookup http https ftp")
 
-var curlValued = strings.Fields(`-A -b -c -C -d -D -e -E -F -H -K -m -o -r -T -u -U -w -X -y -Y -z --cacert --cert --config
+var curlOptionsWithValue = strings.Fields(`-A -b -c -C -d -D -e -E -F -H -K -m -o -r -T -u -U -w -X -y -Y -z --cacert --cert --config
 	--connect-timeout --cookie --cookie-jar --data --data-binary --data-raw --data-urlencode --dump-header --form --header
 	--json --key --max-time --oauth2-bearer --output --request --retry --upload-file --user --user-agent --write-out
 	--aws-sigv4 --noproxy --referer --output-dir --output-document --post-data --post-file`)
 
-// bareHosts finds the hosts that a network program is given with no scheme.
+// bareHosts returns the hosts that a network program is given without a URL scheme.
 func bareHosts(call shell.Call) (hosts []string) {
 	name, operands := call.Name(), 0
 	for i, arg := range call.Args[1:] {
 		previous := call.Args[i].Text // a program's name never begins with -
 		// In -sSo, only the last letter can take a value.
-		if cluster().MatchString(previous) && previous != "-connect" {
+		if optionCluster().MatchString(previous) && previous != "-connect" {
 			previous = "-" + previous[len(previous)-1:]
 		}
 		text, isHost := arg.Text, false
@@ -96,7 +97,7 @@ func bareHosts(call shell.Call) (hosts []string) {
 		case name == "invoke-webrequest":
 			isHost = i == 0 || strings.EqualFold(call.Args[i].Text, "-Uri")
 		case oneOf(name, "curl", "wget"):
-			isValue := slices.Contains(curlValued, previous) || name == "wget" && oneOf(previous, "-O", "-P")
+			isValue := slices.Contains(curlOptionsWithValue, previous) || name == "wget" && oneOf(previous, "-O", "-P")
 			_, errNotNumber := strconv.ParseFloat(text, 64)
 			isHost = !isValue && address().MatchString(text) && errNotNumber != nil
 		case oneOf(name, "scp", "rsync", "git") && !oneOf(previous, "-m", "-c", "-e", "-o"):
@@ -121,7 +122,8 @@ func isLoopback(host string) bool {
 	return host == "localhost" || addr.IsLoopback() || addr.IsUnspecified()
 }
 
-func (r *reporter) hosts() {
+// checkHosts lists the new and the known hosts, and warns about a name that may imitate another.
+func (r *reporter) checkHosts() {
 	var fresh, known []string
 	hosts := r.hostsNamed()
 	for _, written := range hosts[:min(len(hosts), maxHosts)] {
@@ -136,7 +138,7 @@ func (r *reporter) hosts() {
 		}
 		shown := ascii
 		if workedOut {
-			// Its spelling, such as ${API_HOST}, is all that a person can have approved.
+			// The person can only have approved its text, such as ${API_HOST}.
 			ascii, shown = written, unknownHost
 		}
 		if r.isNewHost(ascii) {
@@ -153,8 +155,8 @@ func (r *reporter) hosts() {
 	r.detail("Known hosts", strings.Join(slices.Compact(known), ", "))
 }
 
-// isNewHost reports whether any secret that the command could send is neither bound to a host nor was approved for it.
-// A host that one of its secrets is bound to is new only for those that the command visibly sends there.
+// isNewHost reports whether the command could send a secret to host that is neither bound to it nor approved for it.
+// If one of the secrets is bound to host, only the secrets that are visibly sent there count.
 func (r *reporter) isNewHost(host string) (isNew bool) {
 	if isLoopback(host) {
 		return false
@@ -168,7 +170,7 @@ func (r *reporter) isNewHost(host string) (isNew bool) {
 		if s.isBoundTo(host) || isKnown && !slices.Contains(sent, s.Name) {
 			continue
 		}
-		if !r.familiar("destination "+s.ID+" "+host, "approved") {
+		if !r.wasApproved("destination "+s.ID+" "+host, "approved") {
 			isNew = true
 		}
 	}
@@ -183,9 +185,9 @@ func (s GivenSecret) isBoundTo(host string) bool {
 	})
 }
 
-// sentTo returns the names of the secrets that are spelled out in a command that names the host, or are piped into one.
+// sentTo returns the names of the secrets that appear in a command that names host, or are piped into such a command.
 func (r *reporter) sentTo(host string) (names []string) {
-	carriers := r.carriers()
+	secretOf := r.secretVariables()
 	namesHost := func(words []shell.Word) bool {
 		return strings.Contains(strings.ToLower(shell.JoinWords(words).Text), host)
 	}
@@ -205,7 +207,7 @@ func (r *reporter) sentTo(host string) (names []string) {
 		}
 	}
 	for _, variable := range variables {
-		names = append(names, carriers[variable])
+		names = append(names, secretOf[variable])
 	}
 	return names
 }

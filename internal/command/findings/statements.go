@@ -7,10 +7,10 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// statements are what destroys data or locks people out, in SQL, in MongoDB's shell and in a line of code.
-// The groups of a pattern are what the warning quotes.
+// statements match what destroys data or locks people out, in SQL, in MongoDB's shell and in a line of code.
+// The warning quotes the groups of the pattern.
 var statements = []struct {
-	// keyword is in every match. It spares most texts the pattern.
+	// keyword is in every match. Checking it first avoids running the pattern on most texts.
 	keyword string
 	pattern func() *regexp.Regexp
 }{
@@ -40,8 +40,8 @@ var statements = []struct {
 
 const sqlName = "[\\w\"`\\[\\].${}…:]+"
 
-// sql compiles a pattern in which a space stands for any white space and comments.
-// A comment is not read past the start of another, which keeps a search of many statements linear.
+// sql compiles a pattern in which a space matches any white space and comments.
+// A comment ends at the start of another, which keeps the search linear in a long text.
 func sql(pattern string) func() *regexp.Regexp {
 	return lazy.Regexp(`(?im)` + strings.ReplaceAll(pattern, " ", `(?:\s|/\*[^*]*\*/|--[^-\n]*\n)+`))
 }
@@ -49,11 +49,12 @@ func sql(pattern string) func() *regexp.Regexp {
 var (
 	// update matches up to the first value that an UPDATE sets.
 	update = sql(`\bupdate (?:[^\s;]+ ){1,12}?set (?:` + sqlName + `|\([^()]*\))\s*=`)
-	// sqlToken matches what decides whether a WHERE is the statement's own: quotes, comments, brackets and its end.
+	// sqlToken matches the tokens that decide whether a WHERE belongs to the statement: quotes, comments, brackets and semicolons.
 	sqlToken = lazy.Regexp(`(?is)'[^']*'?|"[^"]*"?|\$\$.*?(?:\$\$|$)|--[^\n]*|/\*.*?(?:\*/|$)|[();]|\bwhere\b`)
-	// alwaysTrue matches a condition that leaves no row out.
+	// alwaysTrue matches a condition that every row meets.
 	alwaysTrue = lazy.Regexp(`(?i)^\s*(?:true|1|1\s*=\s*1)\s*(?:[;"']|$)`)
-	// commentLine leaves out a line with a character that could end a string or a comment that began before it.
+	// commentLine matches a line that is only a comment.
+	// It skips a line with a character that could end an earlier string or comment.
 	commentLine = lazy.Regexp("(?m)^[ \t]*--[ \t][^'\"`$*\r\n]*$")
 )
 
@@ -96,7 +97,7 @@ func updatesEveryRow(text string) bool {
 	}
 }
 
-// afterWhere returns what follows the WHERE of the statement that text is the rest of.
+// afterWhere returns the text after the WHERE of the current statement. text starts inside that statement.
 func afterWhere(text string) (rest string, found bool) {
 	for depth := 0; depth >= 0; {
 		at := sqlToken().FindStringIndex(text)

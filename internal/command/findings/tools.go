@@ -8,7 +8,7 @@ import (
 
 // A toolCommand is destructive in one family of tools, though its words are harmless elsewhere.
 type toolCommand struct {
-	// tools are its names. One may be the program, or follow a launcher, as in python manage.py or docker exec db psql.
+	// tools are the tool's names. The name may be the program, or follow a launcher, as in python manage.py.
 	tools string
 	// words must all follow the tool, in any order and in any case. A | separates alternatives.
 	words string
@@ -49,7 +49,7 @@ var toolCommands = []toolCommand{
 	{"rclone", "sync|deletefile"},
 }
 
-// destructiveInTool returns the words of the first of toolCommands that a call has, or "".
+// destructiveInTool returns the words of the first toolCommand that args match, or "".
 func destructiveInTool(args []string) string {
 	seen := map[string]bool{}
 	for i, arg := range args {
@@ -62,7 +62,7 @@ func destructiveInTool(args []string) string {
 			if !slices.Contains(strings.Fields(command.tools), tool) {
 				continue
 			}
-			if found := command.in(args[i+1:]); found != "" {
+			if found := command.match(args[i+1:]); found != "" {
 				return tool + " " + found
 			}
 		}
@@ -70,12 +70,12 @@ func destructiveInTool(args []string) string {
 	return ""
 }
 
-func (c toolCommand) in(args []string) string {
+func (c toolCommand) match(args []string) string {
 	var found []string
 	for word := range strings.FieldsSeq(c.words) {
 		alternatives := strings.Split(word, "|")
 		at := slices.IndexFunc(alternatives, func(want string) bool {
-			return slices.ContainsFunc(args, func(arg string) bool { return means(arg, want) })
+			return slices.ContainsFunc(args, func(arg string) bool { return matchesWord(arg, want) })
 		})
 		if at < 0 {
 			return ""
@@ -85,8 +85,8 @@ func (c toolCommand) in(args []string) string {
 	return strings.Join(found, " ")
 }
 
-// means reports whether an argument is the word, or the option alone, with a value or in a cluster such as -cO.
-func means(arg, word string) bool {
+// matchesWord reports whether an argument is word. An option also matches with a value, or in a group such as -cO.
+func matchesWord(arg, word string) bool {
 	if len(word) == 2 && word[0] == '-' {
 		const longestCluster = 5
 		isCluster := len(arg) <= longestCluster && strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--")

@@ -13,9 +13,9 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// programs names those that PATH finds outside the system's directories. One in a
-// toolchain's directory, or one that was approved as it is, is a detail and not a warning.
-func (r *reporter) programs() {
+// checkPrograms warns about each program that PATH finds outside the system's directories.
+// A program in a toolchain's directory, or one that was approved and is unchanged, is only a detail.
+func (r *reporter) checkPrograms() {
 	var noted []string
 	for _, program := range r.Programs {
 		if filepath.Base(program.Name) != program.Name || r.IsInstalled(program.File) {
@@ -23,8 +23,8 @@ func (r *reporter) programs() {
 		}
 		shown := strings.TrimPrefix(program.File, r.Dir+string(filepath.Separator))
 		name := shell.ProgramName(program.Name)
-		isTool := pin.IsToolchain(program.File) && !slices.Contains(transparent, name) && !oneOf(name, "git", "ssh", "env")
-		if r.familiar("program "+program.File, program.Identity) || isTool {
+		isTool := pin.IsToolchain(program.File) && !slices.Contains(explicitPrograms, name) && !oneOf(name, "git", "ssh", "env")
+		if r.wasApproved("program "+program.File, program.Identity) || isTool {
 			noted = append(noted, shown)
 		} else {
 			r.warn(approval.Impersonation, "%s is %s, outside the system's directories.", program.Name, shown)
@@ -33,7 +33,7 @@ func (r *reporter) programs() {
 	r.detail("Programs", strings.Join(sorted(noted), ", "))
 }
 
-// These leave out what editors and shells commonly set, such as GIT_ASKPASS and PAGER, though no secret may have those names.
+// These lists omit what editors and shells commonly set, such as GIT_ASKPASS and PAGER. No secret may have those names.
 var (
 	loadsCode = strings.Fields(`LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH
 		DYLD_FRAMEWORK_PATH GCONV_PATH OPENSSL_CONF BASH_ENV ZDOTDIR PS4 NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME
@@ -55,8 +55,8 @@ var (
 
 func isOutsideSystem(dir string) bool { return dir != "" && !pin.IsSystem(dir) }
 
-// hazard says what a variable can do to the command, or returns "".
-func (r *reporter) hazard(name, value string) string {
+// riskOf says what harm a variable can do to the command, or returns "".
+func (r *reporter) riskOf(name, value string) string {
 	switch upper := strings.ToUpper(name); {
 	case value == "":
 	case upper == "NODE_OPTIONS" && plainNodeOptions().MatchString(value):
@@ -71,9 +71,9 @@ func (r *reporter) hazard(name, value string) string {
 	return ""
 }
 
-// environment covers what the command inherits, is given and sets itself. A setting
-// that a person has approved before, such as a company's proxy, becomes a detail.
-func (r *reporter) environment() {
+// checkEnvironment warns about risky variables that the command inherits, is given or sets.
+// A value that the person has approved before, such as a company's proxy, is only a detail.
+func (r *reporter) checkEnvironment() {
 	settings := map[string]string{}
 	for name, value := range r.env {
 		settings[name+"="+value] = name
@@ -85,27 +85,27 @@ func (r *reporter) environment() {
 	warned := map[string]bool{}
 	for _, setting := range slices.Sorted(maps.Keys(settings)) {
 		name := settings[setting]
-		hazard := r.hazard(name, setting[len(name)+1:])
-		if hazard == "" {
+		risk := r.riskOf(name, setting[len(name)+1:])
+		if risk == "" {
 			continue
 		}
 		// A proxy's address can hold a password.
 		shown := regexp.MustCompile(`(=|//)[^/\s=]*@`).ReplaceAllString(setting, "$1")
-		if r.familiar("variable "+setting, "approved") {
+		if r.wasApproved("variable "+setting, "approved") {
 			noted = append(noted, strings.ToUpper(name))
 		} else if !warned[strings.ToUpper(setting)] {
 			warned[strings.ToUpper(setting)] = true
-			r.warn(approval.Unchecked, "%s %s.", shown, hazard)
+			r.warn(approval.Unchecked, "%s %s.", shown, risk)
 		}
 	}
 	for _, s := range r.secrets {
-		// Its value is not known here, so it is taken as the worst.
-		switch hazard := r.hazard(s.Var, "--eval"); {
-		case hazard == "":
-		case r.familiar("variable "+s.Var+" from "+s.ID, "version "+s.Version):
+		// The value is not known here, so assume a dangerous one.
+		switch risk := r.riskOf(s.Var, "--eval"); {
+		case risk == "":
+		case r.wasApproved("variable "+s.Var+" from "+s.ID, "version "+s.Version):
 			noted = append(noted, strings.ToUpper(s.Var))
 		default:
-			r.warn(approval.Unchecked, "%s, set from the secret %s, %s.", s.Var, s.Name, hazard)
+			r.warn(approval.Unchecked, "%s, set from the secret %s, %s.", s.Var, s.Name, risk)
 		}
 	}
 	r.detail("Environment", strings.Join(sorted(noted), ", "))

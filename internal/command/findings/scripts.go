@@ -14,8 +14,9 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-func (r *reporter) scripts() {
-	// The line may be shortened, so what has changed comes first. The key is whether a script only may run.
+// checkScripts lists the scripts that are new or changed, and warns about those that cannot be shown.
+func (r *reporter) checkScripts() {
+	// The prompt may shorten the line, so changed scripts come first. The maps' key is Script.Maybe.
 	changed, fresh := map[bool][]string{}, map[bool][]string{}
 	var unchanged []string
 	for _, script := range r.Scripts {
@@ -29,15 +30,16 @@ func (r *reporter) scripts() {
 			unchanged = append(unchanged, script.Label)
 			continue
 		}
-		shown := approval.Document{Title: "the script " + script.Label, Text: strings.TrimSuffix(withoutKeys(script.Text, tagged), "\n")}
-		r.report.ToRemember[subject] = script.Hash + "\n" + shown.Text
+		text := strings.TrimSuffix(replaceKeys(script.Text, labelWithHash), "\n")
+		shown := approval.Document{Title: "the script " + script.Label, Text: text}
+		r.report.ToRemember[subject] = script.Hash + "\n" + text
 		if hash == "" {
 			fresh[script.Maybe] = append(fresh[script.Maybe], script.Label+" (new)")
 		} else {
 			changed[script.Maybe] = append(changed[script.Maybe], script.Label+" (changed since you last approved it)")
 		}
 		if before != "" && !script.Unread {
-			shown = changes(script.Label, before, shown.Text)
+			shown = scriptDiff(script.Label, before, text)
 		}
 		if shown.Text != "" {
 			r.report.NewScripts = append(r.report.NewScripts, shown)
@@ -54,16 +56,18 @@ func (r *reporter) scripts() {
 	}
 }
 
-// HideKeys returns a script's text for a prompt, which may go to a phone. What looks
-// like a key is left out, where it can be nothing but data.
+// HideKeys returns a script's text for a prompt, which may be sent to a phone.
+// It removes what looks like a key, but only where that cannot be code.
 func HideKeys(text string) string {
-	return withoutKeys(text, func(string) string { return "[left out]" })
+	return replaceKeys(text, func(string) string { return "[left out]" })
 }
 
-// tagged stands for a key with just enough of its hash to show that it has changed.
-func tagged(key string) string { return fmt.Sprintf("[left out %.2x]", sha256.Sum256([]byte(key))) }
+// labelWithHash replaces a key with a label. It includes just enough of the key's hash to show when the key changes.
+func labelWithHash(key string) string {
+	return fmt.Sprintf("[left out %.2x]", sha256.Sum256([]byte(key)))
+}
 
-func withoutKeys(text string, leftOut func(key string) string) string {
+func replaceKeys(text string, leftOut func(key string) string) string {
 	for _, key := range slices.Backward(keyshape.Find(text)) {
 		text = text[:key.Shared] + leftOut(text[key.Shared:key.End]) + text[key.End:]
 	}
@@ -72,7 +76,7 @@ func withoutKeys(text string, leftOut func(key string) string) string {
 		parts := inURL.FindStringSubmatch(login)
 		return parts[1] + leftOut(parts[2]) + "@"
 	})
-	// A value with a space could be a command that the script goes on to run.
+	// A value with a space is kept, because it could be a command that the script runs later.
 	assignment := regexp.MustCompile(`(?m)^((?:export )?(\w+)=["']?)([\w.%!*+=~@#,:^-]+)(["']?\r?)$`)
 	return assignment.ReplaceAllStringFunc(text, func(line string) string {
 		parts := assignment.FindStringSubmatch(line)
@@ -85,8 +89,8 @@ func withoutKeys(text string, leftOut func(key string) string) string {
 
 var hunkHeader = lazy.Regexp(`(?m)^@@.*`)
 
-// changes returns the lines that differ between two texts of a script, with those around them.
-func changes(label, before, after string) approval.Document {
+// scriptDiff returns the lines that differ between two versions of a script, with one line of context.
+func scriptDiff(label, before, after string) approval.Document {
 	before, after = before+"\n", after+"\n"
 	unified, _ := udiff.ToUnified("", "", before, udiff.Lines(before, after), 1) // the edits are consistent
 	_, hunks, _ := strings.Cut(hunkHeader().ReplaceAllString(unified, "..."), "\n...\n")
