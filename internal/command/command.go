@@ -1,6 +1,6 @@
-// Package command reads a command before it runs: what a grant must pin, and what a person should know.
+// Package command analyzes a command before it runs. It finds what a grant must pin, and what the person should be told.
 //
-// Analyze reads the command and its files once, before its secrets are chosen, since the env files that it loads choose them.
+// The analysis comes before the secrets are chosen, because the env files that the command loads decide which secrets it needs.
 package command
 
 import (
@@ -13,7 +13,7 @@ import (
 	"keygrant/internal/command/plain"
 )
 
-// maxTime is for a slow disk. The reader's budget ends any other reading long before.
+// maxTime only matters on a slow disk. Otherwise the reader's work budget ends the analysis much sooner.
 const maxTime = 10 * time.Second
 
 var errSlow = fmt.Errorf("reading the command's scripts took over %v, so nothing ran: check the disk that they are on", maxTime)
@@ -22,7 +22,7 @@ var errSlow = fmt.Errorf("reading the command's scripts took over %v, so nothing
 type Analysis struct {
 	pin.Result
 	Command pin.Invocation
-	// NoGrantReason says why an Allow covers one run only, if it does.
+	// NoGrantReason says why an Allow covers only one run. It is empty if the command can have a grant.
 	NoGrantReason string
 }
 
@@ -41,9 +41,9 @@ func Analyze(ctx context.Context, c pin.Invocation) (*Analysis, error) {
 	return a, nil
 }
 
-// ForRisk returns the analysis for a request that is risky for the given reason, or a itself if that is "". Pinning misses the
-// files that a program loads for itself, so only a plain command keeps its grant.
-// root is the project's directory, and secrets are the variables that hold one.
+// ForRisk returns the analysis for a request that is risky for the reason in risk. If risk is "", it returns a.
+// Pinning misses the files that a program loads by itself, so a risky command keeps its grant only if [plain.Check] accepts it.
+// root is the project's directory, and secrets are the names of the variables that hold a secret.
 func (a *Analysis) ForRisk(risk, root string, secrets []string) *Analysis {
 	if risk == "" || a.NoGrantReason != "" {
 		return a
@@ -55,7 +55,8 @@ func (a *Analysis) ForRisk(risk, root string, secrets []string) *Analysis {
 	return &risky
 }
 
-// Findings returns what to tell a person of the command that is shown as text, the gravest first. env is what it inherits.
+// Findings returns what to tell the person about the command, the most serious first. text is the
+// command as it is shown, and env is the environment that it inherits.
 func (a *Analysis) Findings(text string, env map[string]string, secrets []findings.GivenSecret, memory findings.History) findings.Report {
 	return findings.Of(text, &a.Result, env, secrets, memory)
 }

@@ -1,6 +1,6 @@
-// Package plain tells whether a command can do only what its text says: it runs no project code and names no file.
+// Package plain checks that a command can do only what its text says: it runs no project code and names no file.
 //
-// It goes by a short list of programs and their options. Whatever is not on the list is not plain.
+// It uses a short allowlist of programs and their options. Anything else is not plain.
 package plain
 
 import (
@@ -13,11 +13,11 @@ import (
 	"keygrant/internal/command/shell"
 )
 
-// loaders make a listed program load code.
-var loaders = strings.Fields("LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH OPENSSL_CONF")
+// codeLoadingVariables make even a program on the allowlist load other code.
+var codeLoadingVariables = strings.Fields("LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH OPENSSL_CONF")
 
-// Check returns an error that says why a command that is pinned is not plain, if it is not. basis is its reading,
-// root is the project's directory, and secrets are the variables that hold one.
+// Check returns an error that says why a pinned command is not plain, or nil if it is plain. root is the project's
+// directory, and secrets are the names of the variables that hold a secret.
 func Check(command pin.Invocation, pinned *pin.Result, root string, secrets []string) error {
 	if len(pinned.Scripts) > 0 {
 		return fmt.Errorf("it runs %s", pinned.Scripts[0].Label)
@@ -28,10 +28,10 @@ func Check(command pin.Invocation, pinned *pin.Result, root string, secrets []st
 		}
 	}
 	env := command.Env
-	for _, name := range secrets { // one may say where the start-up files are
+	for _, name := range secrets { // a secret such as HOME would change where the start-up files are
 		env = env.With(name, shell.Unknown)
 	}
-	for _, name := range loaders {
+	for _, name := range codeLoadingVariables {
 		for _, path := range filepath.SplitList(env.Lookup(name).Text) {
 			if path != "" && (!filepath.IsAbs(path) || isWithin(path, root)) {
 				return fmt.Errorf("%s can load the project's code", name)
@@ -58,7 +58,7 @@ func Check(command pin.Invocation, pinned *pin.Result, root string, secrets []st
 	return nil
 }
 
-// isInstalled reports whether a program is the system's or a package manager's, and outside each of the project's directories.
+// isInstalled reports whether a program was installed by the system or a package manager, outside all of dirs.
 func isInstalled(path string, dirs ...string) bool {
 	return !slices.ContainsFunc(dirs, func(dir string) bool {
 		if pin.IsSystem(path) {
@@ -73,15 +73,16 @@ func isWithin(path, dir string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
+// isPlainCall reports whether a call is on the allowlist, and its arguments are the same on every run.
 func isPlainCall(call shell.Call, secrets []string) bool {
 	p, isListed := programs[call.Name()]
 	if !isListed || call.Env.Exported() != nil || call.Input.File != "" {
 		return false
 	}
-	if call.Name() == "timeout" { // what it starts is judged by itself
+	if call.Name() == "timeout" { // the program that it starts is checked as a call of its own
 		return true
 	}
-	// A grant rests on the values of its secrets, and on no other variable's.
+	// A grant is tied to the values of its secrets. Any other variable could change between runs.
 	isOther := func(name string) bool { return !slices.Contains(secrets, name) || !call.Env.IsInitial(name) }
 	for _, arg := range call.Args[1:] {
 		hidesEscape := strings.HasPrefix(arg.Text, `\`) // as in $'\x40file'

@@ -14,13 +14,14 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// A program is one that runs no project code, with the options that keep it so. Any other option is refused.
+// A program is an allowlist entry: a program that runs no project code, and the options that are safe.
+// Any other option is refused.
 type program struct {
-	// letters are the short options that take no value, and flags the long ones. valued take the next word.
-	letters, flags, valued string
-	// operands is how many it may have, since further ones are files.
+	// letters are the short options that take no value, and flags are the long ones. withValue take the next word as a value.
+	letters, flags, withValue string
+	// operands is the largest number of operands. Any more would be file names.
 	operands int
-	// startup lists the files that it may read as it starts, from a home directory.
+	// startup lists the config files that it may read when it starts, relative to a home directory.
 	startup string
 }
 
@@ -30,7 +31,7 @@ var programs = map[string]program{
 		flags: `--silent --show-error --fail --fail-with-body --location --include --insecure --globoff --get --no-buffer --disable
 			--compressed --http1.1 --http2 --no-progress-meter --progress-bar --ipv4 --ipv6 --head --verbose --retry-all-errors
 			--retry-connrefused --basic --tlsv1.2 --tlsv1.3 -XGET -XPOST -XPUT -XPATCH`,
-		valued: `-H -d -u -X -m -A -e -w -o -D -x --header --data --data-raw --data-binary --json --user --oauth2-bearer
+		withValue: `-H -d -u -X -m -A -e -w -o -D -x --header --data --data-raw --data-binary --json --user --oauth2-bearer
 			--aws-sigv4 --request --max-time --connect-timeout --retry --retry-delay --retry-max-time --max-redirs --user-agent
 			--referer --write-out --output --dump-header --proxy --noproxy`,
 		operands: 1000, startup: ".curlrc _curlrc curlrc .config/curlrc",
@@ -39,21 +40,21 @@ var programs = map[string]program{
 		letters: "rcejnsaRSMC", flags: "--raw-output --compact-output --exit-status --slurp --sort-keys --tab",
 		operands: 1, startup: ".jq",
 	},
-	"head":    {letters: "0123456789", valued: "-n -c"},
-	"tail":    {letters: "0123456789", valued: "-n -c"},
+	"head":    {letters: "0123456789", withValue: "-n -c"},
+	"tail":    {letters: "0123456789", withValue: "-n -c"},
 	"wc":      {letters: "lcwm"},
-	"grep":    {letters: "ivoqcnwxEF", valued: "-m -A -B -C", operands: 1},
+	"grep":    {letters: "ivoqcnwxEF", withValue: "-m -A -B -C", operands: 1},
 	"sleep":   {operands: 1},
 	"timeout": {},
 }
 
 var (
-	// webAddress leaves out file: and a scheme that curl's braces and ranges would spell.
+	// webAddress does not match file: URLs, or a scheme that is written with curl's braces or ranges.
 	webAddress = lazy.Regexp(`^(?i:https?://|\$\{\w+\}|[\w.-]+(:\d+)?([/?]|$))`)
 	jqModule   = lazy.Regexp(`\b(import|include)\s*["#]|\bmodulemeta\b`)
 )
 
-// allows reports whether every argument is one that the list has, and leads to no file.
+// allows reports whether every argument is on the allowlist and names no file.
 func (p program) allows(name string, args []string) bool {
 	for i := 0; i < len(args); i++ {
 		option := args[i]
@@ -67,7 +68,7 @@ func (p program) allows(name string, args []string) bool {
 				return false
 			}
 		case option == "-", slices.Contains(strings.Fields(p.flags), args[i]):
-		case slices.Contains(strings.Fields(p.valued), option) && i+1 < len(args):
+		case slices.Contains(strings.Fields(p.withValue), option) && i+1 < len(args):
 			if i++; namesFile(option, args[i]) {
 				return false
 			}
@@ -85,10 +86,10 @@ func namesFile(option, value string) bool {
 	return strings.HasPrefix(value, "@") || strings.Contains(value, "%output{")
 }
 
-// checkStartup returns an error if the program in file could read a start-up file, which may name any other.
+// checkStartup returns an error if the program in file could read a start-up file, because that can name any other file.
 func (p program) checkStartup(file string, env shell.Env) error {
 	homes := []string{filepath.Dir(file)}
-	if account, err := user.Current(); err == nil { // curl goes on to the account's home
+	if account, err := user.Current(); err == nil { // curl also looks in the account's home directory
 		homes = append(homes, account.HomeDir)
 	}
 	for name := range strings.FieldsSeq("HOME CURL_HOME XDG_CONFIG_HOME USERPROFILE APPDATA") {

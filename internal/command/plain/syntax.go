@@ -10,10 +10,11 @@ import (
 	"keygrant/internal/command/shell"
 )
 
-// builtins are those that neither read a file nor run a variable's value.
+// builtins are the shell's own commands that neither read a file nor run a variable's value.
 var builtins = strings.Fields("echo true false : [ test cd exit break continue")
 
-// checkSyntax keeps to the parts of the shell that start only what they spell out. Arithmetic, for one, runs a variable's value.
+// checkSyntax returns an error if the script uses syntax that can start a command that is not written in it.
+// Arithmetic, for example, can run a variable's value.
 func checkSyntax(script string) error {
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
