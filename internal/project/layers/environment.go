@@ -20,10 +20,10 @@ const (
 	production  = "production"
 )
 
-// environments returns those that have files, for a program in any of dirs.
-func (f *files) environments(dirs ...string) (envs []string) {
+// environments returns the environments that have env files, for a program in any of dirs.
+func (f *fileCache) environments(dirs ...string) (envs []string) {
 	for _, dir := range dirs {
-		for _, path := range f.above(dir) {
+		for _, path := range f.envFilesFromRoot(dir) {
 			env := envOfFile(path)
 			isBackup := shell.OneOf(filepath.Ext("."+env), ".bak", ".backup", ".old", ".orig", ".save")
 			if env != "" && !isBackup {
@@ -41,8 +41,8 @@ func envOfFile(path string) string {
 
 func sorted(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
-// usualName returns the one name for the spellings of an environment, such as dev and development.
-func usualName(env string) string {
+// canonicalEnv returns one name for the variants of an environment's name, such as dev and development.
+func canonicalEnv(env string) string {
 	switch env {
 	case "dev", "develop":
 		return development
@@ -54,19 +54,20 @@ func usualName(env string) string {
 	return env
 }
 
-// IsTest and IsDevelopment go by an environment's name.
-func IsTest(env string) bool { return usualName(env) == test }
+// IsTest reports whether env is a name for the test environment.
+func IsTest(env string) bool { return canonicalEnv(env) == test }
 
-// IsDevelopment reports whether env is a spelling of development.
-func IsDevelopment(env string) bool { return usualName(env) == development }
+// IsDevelopment reports whether env is a name for the development environment.
+func IsDevelopment(env string) bool { return canonicalEnv(env) == development }
 
-// spelling returns the project's name for the environment that a word means, or "". The usual three need no file.
-func (l *Layers) spelling(word string) string {
+// envNamed returns the project's name for the environment that word means, or "".
+// The names development, production and test are valid even without a file.
+func (l *Layers) envNamed(word string) string {
 	if slices.Contains(l.known, word) {
 		return word
 	}
 	for _, env := range l.known {
-		if usualName(env) == usualName(word) {
+		if canonicalEnv(env) == canonicalEnv(word) {
 			return env
 		}
 	}
@@ -76,36 +77,37 @@ func (l *Layers) spelling(word string) string {
 	return ""
 }
 
-// all returns every environment that a command may be in.
-func (l *Layers) all() []string {
-	return sorted(append(slices.Clone(l.known), l.spelling(development)))
+// allEnvs returns every environment that a command may be in.
+func (l *Layers) allEnvs() []string {
+	return sorted(append(slices.Clone(l.known), l.envNamed(development)))
 }
 
-// any is all, for a command whose environment only running would reveal.
-func (l *Layers) any() []string {
+// anyEnv returns allEnvs, and records that the environment is known only at run time.
+func (l *Layers) anyEnv() []string {
 	l.Varies = true
-	return l.all()
+	return l.allEnvs()
 }
 
 // CheckEnv returns an error unless some package of a project has an environment.
 func CheckEnv(q Query, env string) error {
-	l := &Layers{query: q, files: newFiles(q)}
+	l := &Layers{query: q, files: newFileCache(q)}
 	l.known = l.files.environments(append(l.storedDirs(), q.Dir)...)
 	return l.checkEnv(env)
 }
 
-// checkEnv keeps a mistyped name from meaning the files that all environments share.
+// checkEnv returns an error for an unknown environment.
+// Otherwise a mistyped name would select the files that all environments share.
 func (l *Layers) checkEnv(env string) error {
-	if env == "" || l.spelling(env) == env {
+	if env == "" || l.envNamed(env) == env {
 		return nil
 	}
-	return fmt.Errorf("this project has no environment %.40s: it has %s", env, strings.Join(l.all(), ", "))
+	return fmt.Errorf("this project has no environment %.40s: it has %s", env, strings.Join(l.allEnvs(), ", "))
 }
 
-// settle gives each program the environments that it may be in: those that it names, or else those that
-// the command's words name, or else the default.
-func (l *Layers) settle() {
-	l.fallback = cmp.Or(l.spelling(l.query.Default), l.query.Default, l.spelling(development))
+// chooseEnvs sets the possible environments of each program.
+// Those that the program names come first, then those that the command's words name, and then the default.
+func (l *Layers) chooseEnvs() {
+	l.fallback = cmp.Or(l.envNamed(l.query.Default), l.query.Default, l.envNamed(development))
 	var words []string
 	for _, call := range l.calls {
 		words = append(words, l.namedByWords(call)...)
@@ -125,8 +127,8 @@ func (l *Layers) settle() {
 		named = append(named, p.envs...)
 	}
 	l.IsDefault = named == nil && l.query.Env == ""
-	// A bundler that has no row, or that a task runner starts, would otherwise build for production with the default's keys.
-	hasOwnFiles := slices.Contains(l.known, l.fallback) || slices.Contains(l.known, l.spelling(production))
+	// Without this, an unknown bundler, or one that a task runner starts, would build for production with the default's secrets.
+	hasOwnFiles := slices.Contains(l.known, l.fallback) || slices.Contains(l.known, l.envNamed(production))
 	mayBuild := hasOwnFiles && !slices.ContainsFunc(named, IsDeployed) && l.hasWord([]string{"build"}, tools)
 	for _, p := range l.programs {
 		p.envs = orDefault(p.envs, words)
@@ -134,9 +136,9 @@ func (l *Layers) settle() {
 			p.envs = l.defaults(p)
 		}
 		// A build that is known to run only tools such as tsc and cp reads no env file.
-		mayRead := p.mayFind && (!p.loadsNothing || l.query.Command.Unpinned != "")
+		mayRead := p.searchesFiles && (!p.loadsNothing || l.query.Command.Unpinned != "")
 		if mayBuild && mayRead && !p.isNamed {
-			p.envs = append(p.envs, l.spelling(production))
+			p.envs = append(p.envs, l.envNamed(production))
 		}
 		p.envs = sorted(p.envs)
 		l.Envs = append(l.Envs, p.envs...)
@@ -149,53 +151,54 @@ func (l *Layers) settle() {
 	}
 }
 
-// defaults returns the default, unless it has no file at all while other environments do.
+// defaults returns the default environment. If that has no file and was not configured, it returns all environments.
 func (l *Layers) defaults(p *program) []string {
 	isRead := func(path string) bool { return slices.Contains([]string{"", l.fallback}, envOfFile(path)) }
-	if l.query.Default == "" && !slices.ContainsFunc(l.files.above(p.dir), isRead) {
-		return l.all()
+	if l.query.Default == "" && !slices.ContainsFunc(l.files.envFilesFromRoot(p.dir), isRead) {
+		return l.allEnvs()
 	}
 	return []string{l.fallback}
 }
 
-// namedBy returns the environments that a program's verb, mode or variables name.
-// What only running would reveal may name any.
+// namedBy returns the environments that a program's subcommand, mode or variables name.
+// A value that is known only at run time may name any environment.
 func (l *Layers) namedBy(p *program) (envs []string) {
-	if p.isOpen {
-		return l.any()
+	if p.hasUnknownFile {
+		return l.anyEnv()
 	}
 	if p.hasMode() {
-		return l.modeOf(p.call, p.row)
+		return l.modeOf(p.call, p.loader)
 	}
-	hints, fixed := values(p.call, "--mode")
+	hints, fixed := optionValues(p.call, "--mode")
 	for _, name := range stacks.EnvironmentVariables {
 		hint := p.call.Env.Lookup(name)
 		hints, fixed = append(hints, hint.Text), fixed && hint.Fixed
 	}
 	if !fixed {
-		return l.any()
+		return l.anyEnv()
 	}
 	for _, hint := range hints {
-		if env := l.spelling(hint); env != "" {
+		if env := l.envNamed(hint); env != "" {
 			envs = append(envs, env)
 		}
 	}
 	return envs
 }
 
-func (l *Layers) modeOf(call shell.Call, row *stacks.Stack) []string {
-	mode := row.Modes[""]
+// modeOf returns the environments that a call's subcommand and mode options select, for a loader that has Modes.
+func (l *Layers) modeOf(call shell.Call, loader *stacks.Stack) []string {
+	mode := loader.Modes[""]
 	for _, arg := range call.Args {
-		mode = cmp.Or(row.Modes[arg.Text], mode)
+		mode = cmp.Or(loader.Modes[arg.Text], mode)
 	}
-	modes, fixed := values(call, row.ModeOptions...)
+	modes, fixed := optionValues(call, loader.ModeOptions...)
 	for _, given := range modes {
 		mode = given
 	}
-	setting := call.Env.Lookup(row.TestVariable)
-	mayHideMode := row.ModeOptions != nil && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits })
+	setting := call.Env.Lookup(loader.TestVariable)
+	mayHideMode := loader.ModeOptions != nil && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits })
 	if !fixed || !setting.Fixed || mayHideMode {
-		return append(l.any(), mode, test)
+		return append(l.anyEnv(), mode, test)
 	}
 	if setting.Text == test {
 		mode = test
@@ -204,16 +207,16 @@ func (l *Layers) modeOf(call shell.Call, row *stacks.Stack) []string {
 }
 
 // namedByWords returns the environments in a call's arguments, as in deploy:production or -e production.
-// With one that is only part of a word, or that a tool such as git is given, the default is as likely.
+// It adds the default if the name is only a part of a word, or is an argument of a tool such as git.
 func (l *Layers) namedByWords(call shell.Call) (envs []string) {
 	for _, arg := range call.Args {
 		for _, name := range project.FindEnvPaths(arg.Text) {
 			if strings.Contains(filepath.Base(name), "$") {
-				return l.any()
+				return l.anyEnv()
 			}
 		}
-		for _, word := range append(pieces(arg.Text), arg.Text) {
-			env := l.spelling(word)
+		for _, word := range append(splitWord(arg.Text), arg.Text) {
+			env := l.envNamed(word)
 			if !slices.Contains(l.known, env) || env == l.fallback || IsTest(env) {
 				continue
 			}
@@ -227,22 +230,22 @@ func (l *Layers) namedByWords(call shell.Call) (envs []string) {
 	return envs
 }
 
-// pieces splits a word such as db:seed-staging. A sentence or a piece of code has none.
-func pieces(word string) []string {
+// splitWord splits a word such as db:seed-staging into its parts. It returns nil for a sentence or a piece of code.
+func splitWord(word string) []string {
 	if strings.ContainsAny(word, " \n(") {
 		return nil
 	}
 	return strings.FieldsFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-// hasWord reports whether any call, other than of some programs, has one of some words, as pytest and `rails test` have.
+// hasWord reports whether any call contains one of words, as `rails test` contains test. It skips the programs in except.
 func (l *Layers) hasWord(words, except []string) bool {
 	for _, call := range l.calls {
 		if slices.Contains(except, call.Name()) {
 			continue
 		}
 		for arg := range strings.FieldsSeq(shell.JoinWords(call.Args).Text) {
-			if slices.ContainsFunc(pieces(filepath.Base(arg)), func(word string) bool { return slices.Contains(words, word) }) {
+			if slices.ContainsFunc(splitWord(filepath.Base(arg)), func(word string) bool { return slices.Contains(words, word) }) {
 				return true
 			}
 		}

@@ -17,64 +17,65 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A layer is one file.
+// A layer is one env file. Its maps are keyed by variable name.
 type layer struct {
 	// name is its path as a person in the command's directory would write it.
 	path, name, env string
 	exists          bool
-	// references holds each variable's address, and lines the line where a loader finds a value for it.
+	// references holds the address of each secret. lines holds the number of the line where a loader finds a value.
 	references map[string]string
 	lines      map[string]int
-	// plain holds the text of each value that all loaders read alike.
+	// plain holds each value that all loaders read in the same way.
 	plain map[string]string
-	// exposed is set if that value is the text of a reference, and inherits if a line passes the variable on.
-	exposed, inherits map[string]bool
-	// uses is set if another value is made from the variable, and early if that comes before any line for it.
-	uses, early map[string]bool
+	// isReferenceText is set if a loader would read the text of a reference as the value. inherits is
+	// set if a line passes the variable on from the environment.
+	isReferenceText, inherits map[string]bool
+	// uses is set if another value is built from the variable. usedEarly is set if that happens before the variable's own line.
+	uses, usedEarly map[string]bool
 	// verbatim is set if loaders disagree on its value.
 	verbatim map[string]bool
-	// overrides is set if the command puts its values over the environment.
+	// overrides is set if the file's values replace those in the environment.
 	overrides bool
 }
 
-// files reads each file and directory once.
-type files struct {
+// A fileCache reads each file and directory once.
+type fileCache struct {
 	query    Query
 	projects map[string]project.Project
 	dirs     map[string][]string
 	layers   map[string]*layer
-	marks    map[string][]stacks.Match
-	// err is the first file that could not be read.
+	stacks   map[string][]stacks.Match
+	// err is the first error from reading a file.
 	err error
-	// refused is the first that stops the command, whatever the others say.
-	refused error
+	// fatalErr is the first error that stops the command, even if it needs no secret.
+	fatalErr error
 	// total counts the bytes that were read.
 	total int
 }
 
-func newFiles(q Query) *files {
-	return &files{
+func newFileCache(q Query) *fileCache {
+	return &fileCache{
 		query: q, projects: map[string]project.Project{}, dirs: map[string][]string{},
-		layers: map[string]*layer{}, marks: map[string][]stacks.Match{},
+		layers: map[string]*layer{}, stacks: map[string][]stacks.Match{},
 	}
 }
 
-func (f *files) project(dir string) project.Project {
+func (f *fileCache) project(dir string) project.Project {
 	if _, known := f.projects[dir]; !known {
 		f.projects[dir] = project.Find(dir)
 	}
 	return f.projects[dir]
 }
 
-// inMain returns where a path is in the repository's first checkout, which has the files that git ignores.
-func (f *files) inMain(dir, name string) string {
+// inMainCheckout returns the same path in the repository's main checkout, which has the files that git ignores.
+func (f *fileCache) inMainCheckout(dir, name string) string {
 	p := f.project(dir)
 	rel, _ := p.Rel(dir)
 	return filepath.Join(p.Main, rel, name)
 }
 
-// downTo returns the directories from the project's root to dir.
-func (f *files) downTo(dir string) []string {
+// dirsFromRoot returns the directories from the project's root to dir.
+func (f *fileCache) dirsFromRoot(dir string) []string {
 	dirs := []string{dir}
 	for root := f.project(dir).Root; dir != root; {
 		dir = filepath.Dir(dir)
@@ -84,13 +85,13 @@ func (f *files) downTo(dir string) []string {
 	return dirs
 }
 
-// in returns the env files of a directory, with those that only the store knows.
-func (f *files) in(dir string) []string {
+// envFilesIn returns the env files of a directory, including those that exist only in the store.
+func (f *fileCache) envFilesIn(dir string) []string {
 	paths, known := f.dirs[dir]
 	if known {
 		return paths
 	}
-	for _, each := range slices.Compact([]string{dir, f.inMain(dir, "")}) {
+	for _, each := range slices.Compact([]string{dir, f.inMainCheckout(dir, "")}) {
 		entries, _ := os.ReadDir(each)
 		for _, entry := range entries {
 			if path := filepath.Join(each, entry.Name()); project.HoldsVariables(path) && (disk.IsFile(path) || isPipe(path)) {
@@ -99,7 +100,7 @@ func (f *files) in(dir string) []string {
 		}
 	}
 	for path := range f.query.Stored {
-		if filepath.Dir(path) == dir && project.HoldsVariables(path) && len(f.unlisted(path).references) > 0 {
+		if filepath.Dir(path) == dir && project.HoldsVariables(path) && len(f.storedOnly(path).references) > 0 {
 			paths = append(paths, path)
 		}
 	}
@@ -107,45 +108,46 @@ func (f *files) in(dir string) []string {
 	return f.dirs[dir]
 }
 
-// isPipe reports whether an env file is a pipe, as a password manager may make it.
+// isPipe reports whether an env file is a named pipe, as some password managers create.
 func isPipe(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().Type() == fs.ModeNamedPipe && project.HoldsVariables(path)
 }
 
-// home returns the nearest directory at or above dir that has env files, or "".
-func (f *files) home(dir string) string {
-	for _, dir := range slices.Backward(f.downTo(dir)) {
-		if len(f.in(dir)) > 0 {
+// nearestEnvDir returns the nearest directory at or above dir that has env files, or "".
+func (f *fileCache) nearestEnvDir(dir string) string {
+	for _, dir := range slices.Backward(f.dirsFromRoot(dir)) {
+		if len(f.envFilesIn(dir)) > 0 {
 			return dir
 		}
 	}
 	return ""
 }
 
-// above returns the env files from the project's root down to dir.
-func (f *files) above(dir string) (paths []string) {
-	for _, dir := range f.downTo(dir) {
-		paths = append(paths, f.in(dir)...)
+// envFilesFromRoot returns the env files from the project's root down to dir.
+func (f *fileCache) envFilesFromRoot(dir string) (paths []string) {
+	for _, dir := range f.dirsFromRoot(dir) {
+		paths = append(paths, f.envFilesIn(dir)...)
 	}
 	return paths
 }
 
-// marked returns the stacks that are marked at or above dir. A lock file lists too much that the project never calls.
-func (f *files) marked(dir string) (found []stacks.Match) {
-	for _, dir := range f.downTo(dir) {
-		if _, known := f.marks[dir]; !known {
-			f.marks[dir] = nil
+// stacksAt returns the stacks that are detected in dir or above it.
+// It skips lock files, which list much that the project never uses.
+func (f *fileCache) stacksAt(dir string) (found []stacks.Match) {
+	for _, dir := range f.dirsFromRoot(dir) {
+		if _, known := f.stacks[dir]; !known {
+			f.stacks[dir] = nil
 			entries, _ := os.ReadDir(dir)
 			for _, entry := range entries {
 				if strings.Contains(entry.Name(), "lock") || entry.IsDir() {
 					continue
 				}
-				more, _ := stacks.Detect(filepath.Join(dir, entry.Name())) // with no marker, any order is possible
-				f.marks[dir] = append(f.marks[dir], more...)
+				more, _ := stacks.Detect(filepath.Join(dir, entry.Name())) // if none is detected, every order is considered
+				f.stacks[dir] = append(f.stacks[dir], more...)
 			}
 		}
-		found = append(found, f.marks[dir]...)
+		found = append(found, f.stacks[dir]...)
 	}
 	return found
 }
@@ -153,12 +155,13 @@ func (f *files) marked(dir string) (found []stacks.Match) {
 // IsDeployed reports whether an environment is other than development and test.
 func IsDeployed(env string) bool { return env != "" && !IsDevelopment(env) && !IsTest(env) }
 
-// checkOwnFile keeps a deployed environment from getting the common secret only because its own file or line has been deleted.
-func (f *files) checkOwnFile(dir, env, variable string, a answer) error {
+// checkOwnFile returns an error if a deployed environment would get the shared secret
+// only because its own file or line was deleted.
+func (f *fileCache) checkOwnFile(dir, env, variable string, a resolution) error {
 	if !IsDeployed(env) || a.address == "" || a.from.env != "" {
 		return nil
 	}
-	dirs := f.downTo(dir)
+	dirs := f.dirsFromRoot(dir)
 	for _, dir := range dirs[max(0, slices.Index(dirs, filepath.Dir(a.from.path))):] {
 		for _, name := range []string{".env." + env, ".env." + env + ".local"} {
 			path := filepath.Join(dir, name)
@@ -174,14 +177,14 @@ func (f *files) checkOwnFile(dir, env, variable string, a answer) error {
 	return nil
 }
 
-// refuse stops the command if err is set. A file that was not read must not pass for one that needs nothing.
-func (f *files) refuse(err error) {
-	if err != nil && f.refused == nil {
-		f.refused = fmt.Errorf("%w, so keygrant cannot tell which secrets the command needs: mend that, or name its env files", err)
+// fail stops the command if err is not nil. A file that was not read must not count as a file with no secrets.
+func (f *fileCache) fail(err error) {
+	if err != nil && f.fatalErr == nil {
+		f.fatalErr = fmt.Errorf("%w, so keygrant cannot tell which secrets the command needs: mend that, or name its env files", err)
 	}
 }
 
-func (f *files) checkExist(names []string) error {
+func (f *fileCache) checkExist(names []string) error {
 	for i, layer := range f.named(f.query.Dir, names) {
 		if !layer.exists && len(layer.references) == 0 {
 			return fmt.Errorf("the env file %.200s does not exist, or cannot be read", names[i])
@@ -190,20 +193,20 @@ func (f *files) checkExist(names []string) error {
 	return nil
 }
 
-func (f *files) named(dir string, names []string) (layers []*layer) {
+func (f *fileCache) named(dir string, names []string) (layers []*layer) {
 	for _, name := range names {
 		layers = append(layers, f.read(shell.Abs(dir, name)))
 	}
 	return layers
 }
 
-// unlisted returns a file's secrets that no line refers to, as `set --project` makes them.
-func (f *files) unlisted(path string) *layer {
+// storedOnly returns a layer with only the file's secrets that no line refers to. `set --project` creates those.
+func (f *fileCache) storedOnly(path string) *layer {
 	p := f.project(filepath.Dir(path))
 	l := &layer{
 		path: path, name: path, env: envOfFile(path), references: map[string]string{}, lines: map[string]int{},
-		exposed: map[string]bool{}, inherits: map[string]bool{}, uses: map[string]bool{},
-		early: map[string]bool{}, verbatim: map[string]bool{}, plain: map[string]string{},
+		isReferenceText: map[string]bool{}, inherits: map[string]bool{}, uses: map[string]bool{},
+		usedEarly: map[string]bool{}, verbatim: map[string]bool{}, plain: map[string]string{},
 	}
 	if rel, err := filepath.Rel(f.query.Dir, path); err == nil {
 		l.name = rel
@@ -217,11 +220,12 @@ func (f *files) unlisted(path string) *layer {
 	return l
 }
 
-func (f *files) read(path string) *layer {
+// read returns the layer for an env file, which need not exist. It records errors in f.
+func (f *fileCache) read(path string) *layer {
 	if known := f.layers[path]; known != nil {
 		return known
 	}
-	l := f.unlisted(path)
+	l := f.storedOnly(path)
 	f.layers[path] = l
 	if f.total > dotenv.MaxTotal {
 		return l
@@ -234,24 +238,24 @@ func (f *files) read(path string) *layer {
 	}
 	isAbsent := errors.Is(err, fs.ErrNotExist)
 	if isAbsent {
-		text, err = dotenv.ReadFile(f.inMain(filepath.Dir(path), filepath.Base(path)))
+		text, err = dotenv.ReadFile(f.inMainCheckout(filepath.Dir(path), filepath.Base(path)))
 	}
 	l.exists = err == nil
-	// What keygrant may not read, the command may not either.
+	// If keygrant has no permission to read a file, the command has none either.
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !isPipe(path) {
 		f.err = cmp.Or(f.err, err)
 		if disk.IsFile(path) {
-			f.refuse(err)
+			f.fail(err)
 		}
 	}
 	if f.total += len(text); f.total > dotenv.MaxTotal {
-		f.refuse(dotenv.ErrTotal)
+		f.fail(dotenv.ErrTotal)
 	}
 	l.parse(text, !isAbsent)
 	return l
 }
 
-// parse takes only the references of a file that no loader will find.
+// parse fills the layer from text. isSeen is false if loaders will not find the file, and then its lines are not recorded.
 func (l *layer) parse(text string, isSeen bool) {
 	entries := dotenv.Parse(text)
 	inForce := dotenv.Effective(entries)
@@ -260,9 +264,9 @@ func (l *layer) parse(text string, isSeen bool) {
 			l.inherits[e.Name] = true
 		} else if isSeen && !e.Commented {
 			l.lines[e.Name] = e.Line
-			_, l.exposed[e.Name] = e.Reference()
+			_, l.isReferenceText[e.Name] = e.Reference()
 			for _, name := range e.Uses() {
-				l.uses[name], l.early[name] = true, l.early[name] || e.Line < inForce[name].Line
+				l.uses[name], l.usedEarly[name] = true, l.usedEarly[name] || e.Line < inForce[name].Line
 			}
 		}
 	}

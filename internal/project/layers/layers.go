@@ -1,9 +1,9 @@
-// Package layers works out a command's environment, and what it gets of that environment's env files.
+// Package layers finds a command's environment, and which secrets it gets from that environment's env files.
 //
-// A variable that keygrant sets beats every file, so it must be the one that the command's own
-// loader would have chosen. Each program of the command gets a stack of files for every way that
-// it may read them. Where those stacks agree, the variable is set. Where they do not, it is left
-// to the served files, and failing that, somebody must choose.
+// A variable that keygrant sets wins over every file, so it must have the value that the command's own loader would choose.
+// Each program of the command gets a stack of files for each order in which it may read them.
+// If all stacks agree on a variable, it is set. If not, the program reads it from the served files.
+// If they cannot be served, the caller must choose.
 package layers
 
 import (
@@ -19,7 +19,7 @@ import (
 	"keygrant/internal/project/stacks"
 )
 
-// A Query is a command, and what its caller says of its env files.
+// A Query describes a command, and the caller's choice of env files.
 type Query struct {
 	Dir, Text string
 	Environ   map[string]string
@@ -29,25 +29,26 @@ type Query struct {
 	Piped map[string]string
 	// Default is the environment of a command that names none. If it is empty, that is development.
 	Default string
-	// Outer is the environment of the keygrant command that this one runs under.
+	// Outer is the environment of the keygrant command that this one runs under, if any.
 	Outer string
-	// InShell is set for a shell, and for a command that may do with a shell's variables. Neither is taken for a test unless it says so.
+	// InShell is set for a shell, and for a command that may only need a shell's variables.
+	// Neither counts as a test run unless its words say so.
 	InShell bool
 	// Stored lists the project's secrets by the path of their file, and whether a line of it refers to each.
 	Stored map[string]map[string]bool
-	// Identify returns the same text for references that are sure to give the same value.
+	// Identify returns the same text for two references only if they certainly give the same value.
 	Identify func(SecretSource) string
-	// CanServe returns why the command cannot be served a file. If it is nil, none can be.
+	// CanServe returns an error if a file cannot be served to the command. If CanServe is nil, no file can be.
 	CanServe func(path string) error
 }
 
-// A Choice settles which files are read: an environment, or else exactly some files, a later one winning.
+// A Choice selects the files to read: those of an environment, or an exact list in which later files win.
 type Choice struct {
 	Env   string
 	Files []string
 }
 
-// Flags returns the choice as exec takes it.
+// Flags returns the choice as flags for `keygrant exec`.
 func (c Choice) Flags() string {
 	words := []string{"--env", c.Env}
 	if c.Files != nil {
@@ -59,18 +60,18 @@ func (c Choice) Flags() string {
 	return shell.Join(words)
 }
 
-// A SecretSource is a variable's secret, and the file that says so.
+// A SecretSource is the address of a variable's secret, and the file that refers to it.
 type SecretSource struct {
 	Address, File string
-	// Overrides is set if the command would have put the file's value over one that it inherited.
+	// Overrides is set if the file's value would have replaced an inherited one.
 	Overrides bool
 }
 
-// An AmbiguousError means that variables depend on what the command does not make certain.
+// An AmbiguousError means that keygrant cannot tell from the command which value some variables should have.
 type AmbiguousError struct {
 	Variables []string
 	Program   string
-	// IsVerbatim is set if the doubt is how the first one's line is read.
+	// IsVerbatim is set if the cause is that loaders read the first variable's line differently.
 	IsVerbatim bool
 	Choices    []Choice
 }
@@ -89,18 +90,19 @@ func (e *AmbiguousError) Error() string {
 
 // Layers are the env files of one command.
 type Layers struct {
-	// Envs are the environments that its programs may be in, and Env is the one, if there is only one.
+	// Envs are the environments that its programs may be in. Env is set if there is only one.
 	Envs []string
 	Env  string
-	// IsDefault is set if nothing names one.
+	// IsDefault is set if nothing names an environment.
 	IsDefault bool
-	// Varies is set if only running would reveal it.
+	// Varies is set if the environment is known only at run time.
 	Varies bool
-	// PlainValues holds the chosen environment's plain values that Find has put in the place of another environment's secrets.
+	// PlainValues holds values of the chosen environment that are not secrets, but must be set
+	// because they replace another environment's secrets. Find fills it.
 	PlainValues map[string]string
 
 	query Query
-	files *files
+	files *fileCache
 	// known are the environments that have files, and fallback is the default.
 	known    []string
 	fallback string
@@ -108,17 +110,17 @@ type Layers struct {
 	words    map[string]int
 	isTests  bool
 	programs []*program
-	// loads are the files that the command sources, and mayNotLoad is set if that depends on a condition.
-	loads      []*layer
-	mayNotLoad bool
-	// toolLayers lie under all others, and launched are those that dotenv has loaded for the call that is being read.
-	toolLayers, launched []*layer
+	// sourced are the files that the command sources. mayNotSource is set if that depends on a condition.
+	sourced      []*layer
+	mayNotSource bool
+	// toolLayers have the lowest priority. fromDotenv are the files that dotenv has loaded for the current call.
+	toolLayers, fromDotenv []*layer
 }
 
 // Read finds a command's env files, and reads them.
-func Read(q Query) (*Layers, error) { return read(q, newFiles(q)) }
+func Read(q Query) (*Layers, error) { return read(q, newFileCache(q)) }
 
-func read(q Query, f *files) (*Layers, error) {
+func read(q Query, f *fileCache) (*Layers, error) {
 	l := &Layers{query: q, files: f, Env: q.Env, PlainValues: map[string]string{}}
 	l.toolLayers = l.toolFiles()
 	if q.Files != nil {
@@ -127,21 +129,21 @@ func read(q Query, f *files) (*Layers, error) {
 			l.known = f.environments(q.Dir)
 		}
 		l.Envs, l.calls = strings.Fields(cmp.Or(q.Env, envOf(named))), q.Command.Calls
-		l.programs = []*program{{name: "the command", loadsNothing: true, stacks: []stack{{layers: append(l.toolLayers, named...)}}}}
-		return l, cmp.Or(f.err, f.refused, f.checkExist(q.Files))
+		l.programs = []*program{{name: "the command", loadsNothing: true, stacks: []layerStack{{layers: append(l.toolLayers, named...)}}}}
+		return l, cmp.Or(f.err, f.fatalErr, f.checkExist(q.Files))
 	}
-	l.findLoads()
+	l.findSourced()
 	l.findPrograms()
 	dirs := []string{q.Dir}
 	for _, p := range l.programs {
 		dirs = append(append(dirs, p.dir), p.otherDirs...)
 	}
 	l.known, l.isTests = f.environments(dirs...), l.hasWord(stacks.TestWords, []string{"test", "git", "echo"})
-	l.settle()
+	l.chooseEnvs()
 	for _, p := range l.programs {
 		l.findStacks(p)
 	}
-	return l, cmp.Or(f.refused, l.checkEnv(q.Env))
+	return l, cmp.Or(f.fatalErr, l.checkEnv(q.Env))
 }
 
 // IsTests reports whether the command's words suggest that it runs tests.
@@ -150,11 +152,11 @@ func (l *Layers) IsTests() bool { return l.isTests }
 // HasDeployed reports whether the project has files for an environment other than development and test.
 func (l *Layers) HasDeployed() bool { return slices.ContainsFunc(l.known, IsDeployed) }
 
-// Variables returns those that any of the files has a reference for.
+// Variables returns the variables that any of the files has a reference for, sorted.
 func (l *Layers) Variables() []string {
 	variables := map[string]string{}
 	for _, p := range l.programs {
-		for _, s := range slices.Concat(p.stacks, p.overruled) {
+		for _, s := range slices.Concat(p.stacks, p.replaced) {
 			for _, layer := range s.layers {
 				maps.Copy(variables, layer.references)
 			}
@@ -163,7 +165,7 @@ func (l *Layers) Variables() []string {
 	return slices.Sorted(maps.Keys(variables))
 }
 
-// Choices returns those that settle all the variables: the environments that do, and the lists of files of those that do not.
+// Choices returns the choices that would resolve all the variables: first environments, and then lists of files.
 func (l *Layers) Choices(variables []string) []Choice {
 	var envs, lists []Choice
 	add := func(to *[]Choice, choice Choice) {
@@ -178,7 +180,7 @@ func (l *Layers) Choices(variables []string) []Choice {
 				continue
 			}
 			if _, isTried := works[s.env]; !isTried {
-				works[s.env] = l.isSettledBy(s.env, variables)
+				works[s.env] = l.isResolvedBy(s.env, variables)
 			}
 			if works[s.env] {
 				add(&envs, Choice{Env: s.env})
@@ -192,7 +194,7 @@ func (l *Layers) Choices(variables []string) []Choice {
 	return append(envs, lists...)
 }
 
-func (l *Layers) isSettledBy(env string, variables []string) bool {
+func (l *Layers) isResolvedBy(env string, variables []string) bool {
 	q := l.query
 	q.Env = env
 	chosen, err := read(q, l.files)
@@ -203,7 +205,7 @@ func (l *Layers) isSettledBy(env string, variables []string) bool {
 }
 
 // namesIn returns a stack's files, as --env-file takes them.
-func (l *Layers) namesIn(s stack) (names []string) {
+func (l *Layers) namesIn(s layerStack) (names []string) {
 	for _, file := range s.layers {
 		isThere := file.exists || len(file.references) > 0
 		if isThere && !slices.Contains(l.toolLayers, file) {

@@ -11,40 +11,41 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-type manifest struct {
+type packageJSON struct {
 	Name                          string
 	Dependencies, DevDependencies map[string]string
 }
 
 // packages returns a program for each package with env files that a monorepo's task runner may start.
-// The root is one of them, as a package with no file may read the root's.
+// The root counts too, because a package without env files may read the root's.
 func (l *Layers) packages(call shell.Call) (programs []*program) {
-	manifests := map[string]manifest{}
+	manifests := map[string]packageJSON{}
 	project.Walk(call.Dir, func(path string) {
 		if filepath.Base(path) == "package.json" {
-			var m manifest
-			text, _ := disk.ReadText(path, 1<<20) // with no name, it may be any filter's
+			var m packageJSON
+			text, _ := disk.ReadText(path, 1<<20) // an unreadable package has no name, so a filter selects all packages
 			_ = confedit.DecodeJSON(text, &m)
 			manifests[filepath.Dir(path)] = m
 		}
 	})
-	for _, dir := range filtered(call, manifests) {
-		if len(l.files.in(dir)) == 0 {
+	for _, dir := range selectedPackages(call, manifests) {
+		if len(l.files.envFilesIn(dir)) == 0 {
 			continue
 		}
 		inPackage := call
 		inPackage.Dir = dir
-		p := unknown(inPackage)
+		p := genericProgram(inPackage)
 		p.name += "'s task in " + filepath.Base(dir)
 		programs = append(programs, p)
 	}
-	return orDefault(programs, []*program{unknown(call)})
+	return orDefault(programs, []*program{genericProgram(call)})
 }
 
-// filtered returns the packages that a call names, with those that they depend on. A filter that is not plainly one package's may be any.
-func filtered(call shell.Call, manifests map[string]manifest) (dirs []string) {
+// selectedPackages returns the packages that a call's filters name, and their dependencies.
+// A filter that is not exactly one package's name selects all of them.
+func selectedPackages(call shell.Call, manifests map[string]packageJSON) (dirs []string) {
 	all := slices.Sorted(maps.Keys(manifests))
-	filters, _ := values(call, "--filter", "-F")
+	filters, _ := optionValues(call, "--filter", "-F")
 	for _, filter := range filters {
 		named := filepath.Join(call.Dir, filter)
 		at := slices.IndexFunc(all, func(dir string) bool { return manifests[dir].Name == filter || dir == named })

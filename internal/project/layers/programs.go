@@ -18,38 +18,39 @@ import (
 type program struct {
 	name, dir string
 	call      shell.Call
-	// row is its own in the table, if it has one.
-	row *stacks.Stack
-	// mayFind is set if it may find files by some order. Otherwise it reads only those that are named.
-	mayFind bool
-	// loadsNothing is set if it stands for a command of tools, and isOpen if only running would reveal which file it names.
-	loadsNothing, isOpen bool
-	// otherDirs may take the place of dir.
+	// loader is its row in the table of stacks, or nil.
+	loader *stacks.Stack
+	// searchesFiles is set if it may look for env files by itself. Otherwise it reads only the files that it is given.
+	searchesFiles bool
+	// loadsNothing is set if it stands for a command that runs only tools. hasUnknownFile is set if
+	// it is given a file whose name is known only at run time.
+	loadsNothing, hasUnknownFile bool
+	// otherDirs are directories where it may look in place of dir.
 	otherDirs []string
-	// named go over the files that it finds.
+	// named are the files that it is given. They win over the files that it finds.
 	named []*layer
-	// contained is set if its plain values hold whatever the command's environment has, as a container's do.
-	contained bool
-	// needs, if set, tells the variables that it uses from those that are merely in its files.
+	// inContainer is set if it runs in a container, where the command's environment does not replace its plain values.
+	inContainer bool
+	// needs reports whether it uses a variable that is in its files. If needs is nil, it may use all of them.
 	needs func(variable string) bool
 	// check, if set, returns an error for a variable that would not reach it.
 	check func(variable string, from *layer) error
 
-	// envs are those that it may be in by itself, and isNamed is set unless that is by default.
+	// envs are the environments that it may be in without --env. isNamed is false if those are the default.
 	envs    []string
 	isNamed bool
-	// modes are those by which it finds files, if it is also given the files of envs.
+	// modes are the environments whose files it looks for, if it is also given the files of envs.
 	modes []string
-	// stacks are the ways that it may read its files. overruled are those that the chosen environment has replaced.
-	stacks, overruled []stack
+	// stacks are the orders in which it may read its files. replaced are the stacks that the chosen environment has replaced.
+	stacks, replaced []layerStack
 }
 
-func (p *program) yields(variable string) bool { return p.needs != nil && !p.needs(variable) }
+func (p *program) ignores(variable string) bool { return p.needs != nil && !p.needs(variable) }
 
-func (p *program) hasMode() bool { return p.row != nil && p.row.Modes != nil }
+func (p *program) hasMode() bool { return p.loader != nil && p.loader.Modes != nil }
 
 var (
-	// launchers start programs that are among the calls too, and tools read no env file.
+	// launchers start programs that are listed as calls of their own. tools read no env file.
 	launchers = strings.Fields(`sh bash dash zsh fish npm npx pnpm yarn make gmake env cross-env time timeout nohup nice sudo
 		xargs run-s run-p npm-run-all poetry pdm bundle`)
 	tools = strings.Fields(`keygrant tsc vue-tsc eslint prettier rimraf git gh aws psql curl wget jq cat cp mv rm ln ls mkdir
@@ -62,9 +63,9 @@ func isLauncherOrTool(call shell.Call) bool {
 	return slices.Contains(launchers, call.Name()) || slices.Contains(tools, call.Name())
 }
 
-// unknown returns a program that may follow any order.
-func unknown(call shell.Call) *program {
-	return &program{name: call.Name(), dir: call.Dir, call: call, mayFind: true}
+// genericProgram returns a program that may look for env files in any order.
+func genericProgram(call shell.Call) *program {
+	return &program{name: call.Name(), dir: call.Dir, call: call, searchesFiles: true}
 }
 
 // storedDirs returns the directories of the env files that have secrets.
@@ -75,11 +76,12 @@ func (l *Layers) storedDirs() (dirs []string) {
 	return sorted(dirs)
 }
 
+// findPrograms sets l.programs to the parts of the command that may load env files.
 func (l *Layers) findPrograms() {
 	q := l.query
 	last := shell.Call{Args: shell.Words("the command"), Dir: q.Dir, Env: shell.NewEnv(q.Environ)}
 	for _, call := range q.Command.Calls {
-		// An example may as well stand for another environment's call, and $(which node) says nothing of any loader.
+		// A variant may belong to another environment, and a name such as $(which node) says nothing about the loader.
 		if call.IsVariant || call.Args[0].Text == shell.Unknown.Text {
 			continue
 		}
@@ -87,20 +89,20 @@ func (l *Layers) findPrograms() {
 		call.Dir = cmp.Or(call.Dir, q.Dir)
 		l.calls, last.Dir, last.Env = append(l.calls, call), call.Dir, call.Env
 		isScript := slices.ContainsFunc(q.Command.Programs, func(p pin.Program) bool { return p.IsScript && p.Name == call.Args[0].Text })
-		// dotenv leaves its program's environment open, which tells that program from the next.
+		// MayHaveMore is set on the calls that dotenv starts. A call without it is no longer under dotenv.
 		if !call.Env.MayHaveMore {
-			l.launched = nil
+			l.fromDotenv = nil
 		}
 		switch own := upTo(call, "--", "run"); { // a launcher's own arguments, without the command that it starts
 		case isAnywhere:
-			p := unknown(call)
-			p.row, p.otherDirs = stacks.ForProgram(p.name), l.storedDirs()
+			p := genericProgram(call)
+			p.loader, p.otherDirs = stacks.ForProgram(p.name), l.storedDirs()
 			l.add(p)
 		case call.Name() == "dotenv" && shell.JoinWords(own.Args).Fixed:
-			l.launched = l.launch(own)
+			l.fromDotenv = l.dotenvLayers(own)
 		case call.Name() == "uv":
-			names, _ := values(call, "--env-file")
-			l.loads = append(l.loads, l.files.named(call.Dir, names)...)
+			names, _ := optionValues(call, "--env-file")
+			l.sourced = append(l.sourced, l.files.named(call.Dir, names)...)
 		case shell.OneOf(call.Name(), "turbo", "nx", "lerna", "concurrently"), call.Name() == "yarn" && call.Has("foreach"):
 			l.add(l.packages(call)...)
 		case call.IsFunction, isLauncherOrTool(call):
@@ -109,7 +111,7 @@ func (l *Layers) findPrograms() {
 		}
 	}
 	if l.programs == nil {
-		p := unknown(last)
+		p := genericProgram(last)
 		p.loadsNothing = true
 		l.add(p)
 	}
@@ -118,24 +120,25 @@ func (l *Layers) findPrograms() {
 // add adds programs, with the files that the command has loaded for them.
 func (l *Layers) add(programs ...*program) {
 	for _, p := range programs {
-		if !p.contained {
-			p.named = slices.Concat(p.named, l.launched)
-			isGivenFiles := p.named != nil || l.loads != nil
-			p.mayFind = p.mayFind && (p.row != nil || !isGivenFiles)
+		if !p.inContainer {
+			p.named = slices.Concat(p.named, l.fromDotenv)
+			isGivenFiles := p.named != nil || l.sourced != nil
+			p.searchesFiles = p.searchesFiles && (p.loader != nil || !isGivenFiles)
 			p.loadsNothing = p.loadsNothing && !isGivenFiles
 		}
 		l.programs = append(l.programs, p)
 	}
 }
 
+// recognise returns the programs for one call, with what the table of stacks knows about them.
 func (l *Layers) recognise(call shell.Call) []*program {
 	if shell.OneOf(call.Name(), "docker", "podman", "docker-compose", "podman-compose") {
 		return l.containers(call)
 	}
-	p := unknown(call)
-	p.row = stacks.ForProgram(p.name)
+	p := genericProgram(call)
+	p.loader = stacks.ForProgram(p.name)
 	l.readArguments(p)
-	if p.hasMode() && l.files.home(p.dir) == "" {
+	if p.hasMode() && l.files.nearestEnvDir(p.dir) == "" {
 		p.otherDirs = l.storedDirs() // its config, which is code, may name any directory
 	}
 	for _, name := range stacks.EnvDirs {
@@ -143,7 +146,7 @@ func (l *Layers) recognise(call shell.Call) []*program {
 			p.otherDirs = append(p.otherDirs, dir)
 		}
 	}
-	if p.row != nil && p.row.Needs == stacks.File {
+	if p.loader != nil && p.loader.Needs == stacks.File {
 		p.check = func(variable string, from *layer) error {
 			if !project.IsToolFile(from.path) || project.IsEnvrc(from.path) {
 				return nil
@@ -154,15 +157,15 @@ func (l *Layers) recognise(call shell.Call) []*program {
 	return []*program{p}
 }
 
-// readArguments finds the env files that a program is given, and the directories with env files that it is pointed at.
+// readArguments finds the env files, and the directories with env files, that a program's arguments name.
 func (l *Layers) readArguments(p *program) {
 	call := p.call
-	names, fixed := values(call, "--env-file", "--env-file-if-exists", "-var-file", "--var-file")
+	names, fixed := optionValues(call, "--env-file", "--env-file-if-exists", "-var-file", "--var-file")
 	if configured := call.Env.Lookup("DOTENV_CONFIG_PATH"); configured.Text != "" {
 		names, fixed = append([]string{configured.Text}, names...), fixed && configured.Fixed
 	}
-	if lists, _ := values(call, "-f"); lists != nil && p.name == "godotenv" {
-		names, p.mayFind = strings.Split(lists[0], ","), false
+	if lists, _ := optionValues(call, "-f"); lists != nil && p.name == "godotenv" {
+		names, p.searchesFiles = strings.Split(lists[0], ","), false
 		slices.Reverse(names)
 	}
 	root := l.files.project(call.Dir)
@@ -179,23 +182,23 @@ func (l *Layers) readArguments(p *program) {
 		if _, inside := root.Rel(dir); err != nil || !inside {
 			continue
 		}
-		home := l.files.home(dir)
-		if home == "" || slices.Contains(l.files.downTo(call.Dir), home) {
+		home := l.files.nearestEnvDir(dir)
+		if home == "" || slices.Contains(l.files.dirsFromRoot(call.Dir), home) {
 			continue
 		}
 		isOperand := i > 0 && !isFile && !strings.HasPrefix(call.Args[i-1].Text, "-")
-		if isOperand && p.row != nil && p.row.Modes[arg.Text] == "" { // as in `vite build web`
+		if isOperand && p.loader != nil && p.loader.Modes[arg.Text] == "" { // as in `vite build web`
 			p.dir = dir
 		} else {
 			p.otherDirs = append(p.otherDirs, home)
 		}
 	}
-	if p.isOpen = !fixed; fixed {
+	if p.hasUnknownFile = !fixed; fixed {
 		p.named = l.files.named(p.dir, names)
 	}
 }
 
-// upTo returns a call without the first of some words, and all that follows it.
+// upTo returns the call with its arguments cut before the first of words.
 func upTo(call shell.Call, words ...string) shell.Call {
 	if end := call.Index(words...); end > 0 {
 		call.Args = call.Args[:end]
@@ -203,8 +206,8 @@ func upTo(call shell.Call, words ...string) shell.Call {
 	return call
 }
 
-// values returns what a call gives to any of some options, and whether all of it is known.
-func values(call shell.Call, options ...string) (texts []string, fixed bool) {
+// optionValues returns the values that a call gives to any of the options, and whether all of them are known.
+func optionValues(call shell.Call, options ...string) (texts []string, fixed bool) {
 	fixed = true
 	for i, arg := range call.Args {
 		option, text, joined := strings.Cut(arg.Text, "=")

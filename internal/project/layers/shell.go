@@ -11,14 +11,14 @@ import (
 	"keygrant/internal/project/stacks"
 )
 
-// ShellEnv returns the environment of a shell that has these layers. Files that name none count as development.
+// ShellEnv returns the environment of a shell that has these layers. If the files name none, it is development.
 func (l *Layers) ShellEnv() string {
-	return cmp.Or(l.Env, strings.Join(l.Envs, ","), l.spelling(development))
+	return cmp.Or(l.Env, strings.Join(l.Envs, ","), l.envNamed(development))
 }
 
-// Referenced returns the variables that a shell's directory has secrets for, in any file that is not another environment's.
+// Referenced returns the variables that have secrets in a shell's directory. It skips the files of other environments.
 func (l *Layers) Referenced() (variables []string) {
-	for _, path := range l.files.above(l.query.Dir) {
+	for _, path := range l.files.envFilesFromRoot(l.query.Dir) {
 		if file := l.files.read(path); file.env == "" || file.env == l.ShellEnv() {
 			variables = slices.AppendSeq(variables, maps.Keys(file.references))
 		}
@@ -26,30 +26,31 @@ func (l *Layers) Referenced() (variables []string) {
 	return sorted(variables)
 }
 
-// Conflict checks a running process of a shell. If the process is for another environment, in which one of
-// the shell's variables has another value, Conflict returns that environment and that variable.
+// Conflict checks a process that runs in a shell.
+// If the process is for another environment, in which one of the shell's variables has a different
+// value, Conflict returns that environment and that variable.
 func (l *Layers) Conflict(args []string, environ map[string]string) (env, variable string) {
 	call := shell.Call{Args: shell.Words(WithoutInterpreter(args)...), Env: shell.NewEnv(environ)}
-	if isLauncherOrTool(call) { // what they start is checked by itself
+	if isLauncherOrTool(call) { // the programs that they start are checked separately
 		return "", ""
 	}
-	p := unknown(call)
-	p.row = stacks.ForProgram(p.name)
+	p := genericProgram(call)
+	p.loader = stacks.ForProgram(p.name)
 	envs := l.namedBy(p)
 	if slices.Contains(stacks.TestWords, p.name) {
 		envs = []string{test}
 	}
 	for _, env := range envs {
-		if env = l.spelling(env); env == "" || env == l.ShellEnv() {
+		if env = l.envNamed(env); env == "" || env == l.ShellEnv() {
 			continue
 		}
-		own := stack{layers: l.inOrder(l.query.Dir, env, stacks.OwnFiles[1:], false)}
+		own := layerStack{layers: l.inOrder(l.query.Dir, env, stacks.OwnFiles[1:], false)}
 		for _, variable := range l.Variables() {
-			given := l.judge(variable, false, false).answer
+			given := l.decide(variable, false, false).resolution
 			if given.address == "" {
 				continue
 			}
-			theirs, _ := own.answer(variable)
+			theirs, _ := own.resolve(variable)
 			isReplaced := theirs.from != nil && !l.agree(theirs, given)
 			crossesDeployed := IsDeployed(env) || IsDeployed(given.from.env)
 			isPrivate := theirs.from == nil && given.from.env != "" && crossesDeployed
@@ -61,7 +62,8 @@ func (l *Layers) Conflict(args []string, environ map[string]string) (env, variab
 	return "", ""
 }
 
-// WithoutInterpreter returns the arguments of a running process as they were typed: without the interpreter of a known program.
+// WithoutInterpreter returns the arguments of a running process as they were typed.
+// For a known program, it removes the interpreter.
 func WithoutInterpreter(args []string) []string {
 	if len(args) == 1 { // npm and others replace their arguments with a title
 		args = orDefault(strings.Fields(args[0]), args)

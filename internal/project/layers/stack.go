@@ -13,34 +13,34 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A stack is one way that a program may read its files, the weakest first.
-type stack struct {
+// A layerStack is one order in which a program may read its files. Later layers win.
+type layerStack struct {
 	layers []*layer
 	env    string
-	// partial is set if it has no say on a variable that it leaves unset.
+	// partial is set if the program may read other files too, so a variable that is missing here proves nothing.
 	partial bool
 	// forTests is set if the program is in that environment only if it runs tests.
 	forTests bool
-	// yielding are the files that the command loads for every environment, if a chosen one's own are to win over them.
-	yielding []*layer
+	// lowPriority are the shared files that the command loads, if the chosen environment's own files must win over them.
+	lowPriority []*layer
 }
 
-// answer also returns an error if the command's own loader would spoil the value.
-func (s stack) answer(variable string) (a answer, err error) {
+// resolve returns the layer that decides a variable. It also returns an error if the command's own loader would corrupt the value.
+func (s layerStack) resolve(variable string) (a resolution, err error) {
 	for _, layer := range s.layers {
-		if a.from != nil && a.from.env != "" && slices.Contains(s.yielding, layer) {
+		if a.from != nil && a.from.env != "" && slices.Contains(s.lowPriority, layer) {
 			continue
 		}
 		if address, ok := layer.references[variable]; ok {
-			a = answer{layer, address}
+			a = resolution{layer, address}
 		} else if layer.lines[variable] > 0 {
-			a = answer{from: layer}
+			a = resolution{from: layer}
 		}
 	}
 	for _, layer := range s.layers {
 		switch line := layer.lines[variable]; {
 		case a.address == "" || !layer.overrides:
-		case line > 0 && layer.exposed[variable]:
+		case line > 0 && layer.isReferenceText[variable]:
 			return a, fmt.Errorf("the command reads %s itself, and would get the text of the reference on line %d: "+
 				"run `keygrant import` to hide it in a comment", layer.name, line)
 		case layer != a.from && layer.uses[variable] && layer.references[variable] != "":
@@ -70,9 +70,9 @@ func envOf(layers []*layer) (env string) {
 
 // findStacks lists every way that a program may read its files.
 func (l *Layers) findStacks(p *program) {
-	var own []stack
+	var own []layerStack
 	for _, env := range p.envs {
-		isChosen := !p.isNamed && env == l.query.Default && IsDeployed(env) // as if --env gave it
+		isChosen := !p.isNamed && env == l.query.Default && IsDeployed(env) // treat it as if --env had chosen it
 		own = append(own, l.stacksIn(p, env, isChosen)...)
 	}
 	tests := l.testStacks(p)
@@ -83,43 +83,44 @@ func (l *Layers) findStacks(p *program) {
 	}
 	p.stacks = l.stacksIn(p, chosen, true)
 	if p.isNamed && !slices.Contains(p.envs, chosen) {
-		p.overruled = own
+		p.replaced = own
 	} else if l.isTests && IsDevelopment(chosen) {
-		p.overruled = tests
+		p.replaced = tests
 	}
 }
 
-// testStacks returns the ways that a program may read its files if it runs tests, which nothing but its verb rules out.
-func (l *Layers) testStacks(p *program) (all []stack) {
+// testStacks returns the stacks that a program may use if it runs tests.
+// Any program may do so, unless its subcommand rules it out.
+func (l *Layers) testStacks(p *program) (all []layerStack) {
 	isDeployed := p.isNamed && !slices.ContainsFunc(p.envs, func(env string) bool { return !IsDeployed(env) })
-	isNoRunner := p.contained || p.needs != nil
+	isNoRunner := p.inContainer || p.needs != nil
 	if p.hasMode() {
-		isNoRunner = p.row.OnlyLoader
-	} else if !p.mayFind && !l.isTests {
+		isNoRunner = p.loader.OnlyLoader
+	} else if !p.searchesFiles && !l.isTests {
 		return nil
 	}
 	isPlainShell := l.query.InShell && !l.isTests
 	if isNoRunner || isDeployed || isPlainShell {
 		return nil
 	}
-	env := l.spelling(test)
-	if l.isTests && p.mayFind && !p.hasMode() {
+	env := l.envNamed(test)
+	if l.isTests && p.searchesFiles && !p.hasMode() {
 		all = l.stacksIn(p, env, false)
 	}
-	// Tests may put their own files over whatever the command has loaded.
+	// Tests may load their own files over whatever the command has loaded.
 	own := [][]*layer{{l.testConfig(p.dir)}}
 	for _, dir := range append([]string{p.dir}, p.otherDirs...) {
 		own = append(own, l.inOrder(dir, env, stacks.OwnFiles[1:], false))
 	}
-	for _, dir := range l.files.downTo(p.dir) {
+	for _, dir := range l.files.dirsFromRoot(p.dir) {
 		for _, name := range stacks.TestDirs {
-			for _, path := range l.files.in(filepath.Join(dir, name)) {
+			for _, path := range l.files.envFilesIn(filepath.Join(dir, name)) {
 				own = append(own, []*layer{l.files.read(path)})
 			}
 		}
 	}
 	for _, layers := range own {
-		all = append(all, stack{env: env, layers: layers, partial: true})
+		all = append(all, layerStack{env: env, layers: layers, partial: true})
 	}
 	for i := range all {
 		all[i].forTests = true
@@ -127,10 +128,11 @@ func (l *Layers) testStacks(p *program) (all []stack) {
 	return all
 }
 
-// testConfig takes each word of a test runner's config for a variable that it sets, which finds too many rather than too few.
+// testConfig returns a layer that treats each word in a test runner's config as a variable that it sets.
+// That finds too many variables rather than too few.
 func (l *Layers) testConfig(dir string) *layer {
 	text := ""
-	for _, dir := range l.files.downTo(dir) {
+	for _, dir := range l.files.dirsFromRoot(dir) {
 		for _, name := range stacks.TestConfigs {
 			more, _ := disk.ReadText(filepath.Join(dir, name), 1<<20)
 			text += " " + more
@@ -139,7 +141,7 @@ func (l *Layers) testConfig(dir string) *layer {
 	return &layer{name: "the tests' config", env: test, lines: wordsOf(text)}
 }
 
-// wordsOf returns 1 for each word of a text that could be a variable's name.
+// wordsOf returns the words of a text that could be variable names. Each maps to 1, so that the result can serve as layer.lines.
 func wordsOf(text string) map[string]int {
 	words := map[string]int{}
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !varname.IsPart(r) }) {
@@ -149,10 +151,10 @@ func wordsOf(text string) map[string]int {
 }
 
 // stacksIn returns every way that a program may read the files of one environment.
-func (l *Layers) stacksIn(p *program, env string, isChosen bool) (all []stack) {
+func (l *Layers) stacksIn(p *program, env string, isChosen bool) (all []layerStack) {
 	isOthers := func(file *layer) bool { return file.env != "" && file.env != env }
-	named, loads := slices.Clone(p.named), slices.DeleteFunc(slices.Clone(l.loads), isOthers)
-	if p.contained {
+	named, loads := slices.Clone(p.named), slices.DeleteFunc(slices.Clone(l.sourced), isOthers)
+	if p.inContainer {
 		loads = nil
 	}
 	mustAdd := isChosen && envOf(named) != env && envOf(loads) != env
@@ -164,56 +166,56 @@ func (l *Layers) stacksIn(p *program, env string, isChosen bool) (all []stack) {
 		modes = []string{env}
 	}
 	for _, mode := range modes {
-		if p.mayFind {
-			all = append(all, l.found(p, mode, isChosen)...)
+		if p.searchesFiles {
+			all = append(all, l.searchStacks(p, mode, isChosen)...)
 		}
 	}
 	if all == nil && mustAdd {
 		named = append(named, l.inOrder(p.dir, env, stacks.OwnFiles, false)...)
 	}
-	all = orDefault(all, []stack{{}})
+	all = orDefault(all, []layerStack{{}})
 	given := slices.Concat(named, loads)
-	if !p.contained {
+	if !p.inContainer {
 		// direnv has exported its files before anything starts, and no loader replaces a variable that is set.
 		given = append(l.inOrder(p.dir, env, stacks.Direnv, false), given...)
 	}
 	for i, s := range all {
 		all[i].env, all[i].layers = env, slices.Concat(l.toolLayers, s.layers, given)
 		if mustAdd && !IsDevelopment(env) {
-			all[i].yielding = slices.DeleteFunc(slices.Clone(given), func(file *layer) bool { return file.env != "" })
+			all[i].lowPriority = slices.DeleteFunc(slices.Clone(given), func(file *layer) bool { return file.env != "" })
 		}
 	}
 	return all
 }
 
-// found returns a stack for each order by which a program may find its files.
-func (l *Layers) found(p *program, env string, isChosen bool) (all []stack) {
-	rows, isAlone := l.rowsOf(p), p.row != nil && p.row.OnlyLoader
+// searchStacks returns a stack for each order in which a program may look for its files.
+func (l *Layers) searchStacks(p *program, env string, isChosen bool) (all []layerStack) {
+	loaders, isAlone := l.loadersOf(p), p.loader != nil && p.loader.OnlyLoader
 	for _, dir := range append([]string{p.dir}, p.otherDirs...) {
-		hasOwn := len(l.files.in(dir)) > 0
-		for _, row := range rows {
-			for _, order := range row.Orders {
+		hasOwn := len(l.files.envFilesIn(dir)) > 0
+		for _, loader := range loaders {
+			for _, order := range loader.Orders {
 				isFixed := slices.Equal(order, []string{".env"})
-				// That order would ignore the environment, or a file such as .env.local where there is no loader.
+				// Reading only .env would ignore a chosen environment, or skip .env.local where there is no loader.
 				isRuledOut := isChosen || p.loadsNothing
-				isUnlikely := row == stacks.Undeclared && p.isNamed
+				isUnlikely := loader == stacks.Undeclared && p.isNamed
 				if isFixed && (isRuledOut || isUnlikely) {
 					continue
 				}
-				s := stack{layers: l.inOrder(dir, env, order, hasOwn && (isAlone || isFixed))}
-				if row.TestsSkipLocal && IsTest(env) {
-					s.layers = slices.DeleteFunc(s.layers, func(file *layer) bool { return usualFileName(file.path) == ".env.local" })
+				s := layerStack{layers: l.inOrder(dir, env, order, hasOwn && (isAlone || isFixed))}
+				if loader.TestsSkipLocal && IsTest(env) {
+					s.layers = slices.DeleteFunc(s.layers, func(file *layer) bool { return canonicalFileName(file.path) == ".env.local" })
 				}
-				// A tool's own files, and a .env that no known loader reads alone, rule out no other file.
+				// A tool's own files do not rule out other files. Neither does .env, unless a known loader reads only that.
 				s.partial = !order.IsCascade()
-				if isFixed && row != stacks.Undeclared {
+				if isFixed && loader != stacks.Undeclared {
 					s.partial = s.layers == nil
 				}
 				all = append(all, s)
 			}
 		}
 	}
-	if p.otherDirs != nil && len(p.envs) == 1 { // it is in only one of them
+	if p.otherDirs != nil && len(p.envs) == 1 { // it reads the files of only one of the directories
 		for i := range all {
 			all[i].partial = true
 		}
@@ -221,42 +223,43 @@ func (l *Layers) found(p *program, env string, isChosen bool) (all []stack) {
 	return all
 }
 
-// rowsOf returns the rows whose orders a program may follow.
-func (l *Layers) rowsOf(p *program) (rows []*stacks.Stack) {
-	if p.row != nil {
-		rows = append(rows, p.row)
+// loadersOf returns the loaders whose orders a program may follow.
+func (l *Layers) loadersOf(p *program) (loaders []*stacks.Stack) {
+	if p.loader != nil {
+		loaders = append(loaders, p.loader)
 	}
-	isAlone := p.row != nil && p.row.OnlyLoader
-	readsEnvFiles := func(row *stacks.Stack) bool { return slices.ContainsFunc(row.Orders, stacks.Order.IsCascade) }
-	for _, found := range l.files.marked(p.dir) {
-		row := found.Stack
+	isAlone := p.loader != nil && p.loader.OnlyLoader
+	readsEnvFiles := func(loader *stacks.Stack) bool { return slices.ContainsFunc(loader.Orders, stacks.Order.IsCascade) }
+	for _, found := range l.files.stacksAt(p.dir) {
+		loader := found.Stack
 		isOthers := p.loadsNothing
-		if readsEnvFiles(row) {
+		if readsEnvFiles(loader) {
 			isOthers = isAlone
 		}
-		if !isOthers && !slices.Contains(rows, row) {
-			rows = append(rows, row)
+		if !isOthers && !slices.Contains(loaders, loader) {
+			loaders = append(loaders, loader)
 		}
 	}
-	if !isAlone && !slices.ContainsFunc(rows, readsEnvFiles) {
-		rows = append(rows, stacks.Unknown)
+	if !isAlone && !slices.ContainsFunc(loaders, readsEnvFiles) {
+		loaders = append(loaders, stacks.Unknown)
 	}
 	if !p.hasMode() {
-		rows = append(rows, stacks.Undeclared)
+		loaders = append(loaders, stacks.Undeclared)
 	}
-	return rows
+	return loaders
 }
 
-// inOrder returns an environment's files from the project's root down, so that the nearest wins.
+// inOrder returns an environment's files from the project's root down to dir, so that the nearest wins.
+// With staysInDir, the directories above dir give only the secrets that have no line.
 func (l *Layers) inOrder(dir, env string, order stacks.Order, staysInDir bool) (layers []*layer) {
-	for _, each := range l.files.downTo(dir) {
+	for _, each := range l.files.dirsFromRoot(dir) {
 		for _, pattern := range order {
-			for _, path := range l.files.in(each) {
-				if matches, _ := filepath.Match(strings.ReplaceAll(pattern, "ENV", env), usualFileName(path)); !matches {
+			for _, path := range l.files.envFilesIn(each) {
+				if matches, _ := filepath.Match(strings.ReplaceAll(pattern, "ENV", env), canonicalFileName(path)); !matches {
 					continue
 				}
 				if staysInDir && each != dir {
-					layers = append(layers, l.files.unlisted(path))
+					layers = append(layers, l.files.storedOnly(path))
 				} else {
 					layers = append(layers, l.files.read(path))
 				}
@@ -266,8 +269,8 @@ func (l *Layers) inOrder(dir, env string, order stacks.Order, staysInDir bool) (
 	return layers
 }
 
-// usualFileName returns .env.production.local for production.local.env too.
-func usualFileName(path string) string {
+// canonicalFileName returns a file's name in the usual form, such as .env.production.local for production.local.env.
+func canonicalFileName(path string) string {
 	if !project.IsEnvFile(path) {
 		return filepath.Base(path)
 	}

@@ -28,7 +28,7 @@ func (l *Layers) toolFiles() (layers []*layer) {
 		// A script that npm merely runs has no use for the registry's token.
 		isRun := call.Name() == "npm" && call.Has("run", "run-script", "start", "test")
 		if !isRun && slices.Contains(npmTools, call.Name()) {
-			for _, dir := range append([]string{user}, l.files.downTo(cmp.Or(call.Dir, q.Dir))...) {
+			for _, dir := range append([]string{user}, l.files.dirsFromRoot(cmp.Or(call.Dir, q.Dir))...) {
 				paths = append(paths, filepath.Join(dir, ".npmrc"))
 			}
 		}
@@ -57,18 +57,18 @@ func (l *Layers) toolFiles() (layers []*layer) {
 
 // containers returns what Compose itself reads, and each container that is given env files.
 func (l *Layers) containers(call shell.Call) []*program {
-	named, fixed := values(call, "--env-file")
+	named, fixed := optionValues(call, "--env-file")
 	isCompose := strings.HasSuffix(call.Name(), "compose") || call.Has("compose")
 	if !fixed || !isCompose && named == nil {
-		return []*program{unknown(call)}
+		return []*program{genericProgram(call)}
 	}
 	if !isCompose {
 		return []*program{l.container(call, call.Name(), named)}
 	}
-	files, err := ComposeFiles(call, l.files.downTo(call.Dir))
-	l.files.refuse(err)
+	files, err := ComposeFiles(call, l.files.dirsFromRoot(call.Dir))
+	l.files.fail(err)
 	if files == nil {
-		return []*program{unknown(call)}
+		return []*program{genericProgram(call)}
 	}
 	dir, all, services := files[0].Dir, "", map[string][]string{}
 	for _, file := range files {
@@ -88,21 +88,21 @@ func (l *Layers) containers(call shell.Call) []*program {
 		p := l.container(call, "the service "+service, services[service])
 		// A name such as .env.${STAGE} can be any environment's.
 		if strings.Contains(strings.Join(services[service], ""), "$") {
-			p.mayFind, p.isOpen = true, true
+			p.searchesFiles, p.hasUnknownFile = true, true
 		}
 		programs = append(programs, p)
 	}
 	return programs
 }
 
-// ComposeFiles reads those of a call, with all that they include.
+// ComposeFiles reads the Compose files of a call, and all that they include. dirs are the directories to search, the nearest last.
 func ComposeFiles(call shell.Call, dirs []string) ([]compose.File, error) {
 	paths := composePaths(call, dirs)
 	if paths == nil {
 		return nil, nil
 	}
 	dir := filepath.Dir(paths[0])
-	if named, _ := values(call, "--project-directory"); named != nil {
+	if named, _ := optionValues(call, "--project-directory"); named != nil {
 		dir = shell.Abs(call.Dir, named[0])
 	}
 	return compose.Load(dir, paths)
@@ -111,7 +111,7 @@ func ComposeFiles(call shell.Call, dirs []string) ([]compose.File, error) {
 // composePaths returns the files that a call names, or else those of the last of dirs that has any.
 func composePaths(call shell.Call, dirs []string) (files []string) {
 	call = upTo(call, "logs", "rm", "run", "exec") // after its command, -f means follow or force
-	names, _ := values(call, "-f", "--file")
+	names, _ := optionValues(call, "-f", "--file")
 	for _, name := range orDefault(names, filepath.SplitList(call.Env.Lookup("COMPOSE_FILE").Text)) {
 		files = append(files, shell.Abs(call.Dir, name))
 	}
@@ -128,12 +128,12 @@ func composePaths(call shell.Call, dirs []string) (files []string) {
 	return files
 }
 
-// container returns one that gets a variable from the environment only if its file has a line for that.
+// container returns a program for a container. It inherits a variable only if its env file has a line that passes it on.
 func (l *Layers) container(call shell.Call, name string, files []string) *program {
-	p := &program{name: name, dir: call.Dir, call: call, named: l.files.named(call.Dir, files), contained: true}
+	p := &program{name: name, dir: call.Dir, call: call, named: l.files.named(call.Dir, files), inContainer: true}
 	p.check = func(variable string, from *layer) error {
 		isHeldBack := slices.Contains(p.named, from) && !from.inherits[variable] && l.query.Stored[from.path][variable]
-		if isHeldBack || from.exposed[variable] {
+		if isHeldBack || from.isReferenceText[variable] {
 			return fmt.Errorf("%s would not get %s, as %s does not pass it on: run `keygrant import` to mend the file",
 				name, variable, from.name)
 		}

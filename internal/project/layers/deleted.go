@@ -11,11 +11,11 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// CheckDeleted returns an error if the command would lack a variable only because the env file
-// that referred to its secret has been deleted, as by `git clean`, or is a pipe, which only one reader gets.
+// CheckDeleted returns an error if the command would lack a variable only because its env file was deleted, as by `git
+// clean`. It also returns one if an env file is a pipe, which can be read only once.
 func (l *Layers) CheckDeleted() error {
 	if l.query.Files != nil {
-		return nil // each of those exists
+		return nil // Read has checked that these exist
 	}
 	for _, p := range l.programs {
 		for _, file := range p.layers() {
@@ -33,7 +33,7 @@ func (l *Layers) CheckDeleted() error {
 			if !l.wouldRead(p, path) {
 				continue
 			}
-			if address := l.lostWith(p, l.files.read(path)); address != "" {
+			if address := l.missingSecret(p, l.files.read(path)); address != "" {
 				return fmt.Errorf("%s is gone, but its secrets are still stored: `keygrant import` writes its references again; "+
 					"if you deleted it on purpose, run `keygrant rm %s`", l.files.read(path).name, address)
 			}
@@ -47,7 +47,7 @@ func (l *Layers) wouldRead(p *program, path string) bool {
 	isNamed := slices.ContainsFunc(p.layers(), func(other *layer) bool { return other.path == path })
 	env := envOfFile(path)
 	isForEnv := project.IsEnvFile(path) && (env == "" || env == cmp.Or(l.Env, l.fallback))
-	return isNamed || isForEnv && slices.Contains(l.files.downTo(p.dir), filepath.Dir(path))
+	return isNamed || isForEnv && slices.Contains(l.files.dirsFromRoot(p.dir), filepath.Dir(path))
 }
 
 func (p *program) layers() (all []*layer) {
@@ -57,9 +57,9 @@ func (p *program) layers() (all []*layer) {
 	return all
 }
 
-// lostWith returns the address of a secret of a file that nothing else gives to the program, or "".
-func (l *Layers) lostWith(p *program, gone *layer) string {
-	if gone.exists { // in the repository's first checkout
+// missingSecret returns the address of a secret that the program lacks because a file was deleted, or "".
+func (l *Layers) missingSecret(p *program, gone *layer) string {
+	if gone.exists { // it exists in the main checkout
 		return ""
 	}
 	given, set := map[string]bool{}, map[string]bool{}

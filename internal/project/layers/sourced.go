@@ -14,20 +14,20 @@ import (
 // exportsOutput matches a line such as `export $(cat .env)`.
 var exportsOutput = lazy.Regexp(`\b(?:export|env|eval)[ \t]+"?\$+\(.*`)
 
-// findLoads notes the files that the command's shell sources, or its Makefile includes.
-func (l *Layers) findLoads() {
+// findSourced finds the env files that the command's shell sources, or that its Makefile includes.
+func (l *Layers) findSourced() {
 	text := l.query.Text
 	for _, script := range l.query.Command.Scripts {
 		text += "\n" + script.Text
 		if project.IsEnvFile(script.Path) {
-			l.addLoad(script.Path, script.Maybe)
+			l.addSourced(script.Path, script.Maybe)
 		}
 	}
 	exported := project.FindEnvPaths(strings.Join(exportsOutput().FindAllString(text, -1), "\n"))
 	for _, call := range l.query.Command.Calls {
 		for _, arg := range call.Args[1:] {
 			if shell.OneOf(call.Name(), "cat", "grep", "egrep", "sed") && slices.Contains(exported, arg.Text) {
-				l.addLoad(shell.Abs(cmp.Or(call.Dir, l.query.Dir), arg.Text), call.Maybe)
+				l.addSourced(shell.Abs(cmp.Or(call.Dir, l.query.Dir), arg.Text), call.Maybe)
 			}
 		}
 	}
@@ -35,44 +35,45 @@ func (l *Layers) findLoads() {
 	if !slices.ContainsFunc(l.query.Command.UnknownLoads, mayBeEnvFile) {
 		return
 	}
-	for _, path := range slices.Sorted(maps.Keys(l.query.Stored)) { // it could be any environment's
+	for _, path := range slices.Sorted(maps.Keys(l.query.Stored)) { // the unknown file could belong to any environment
 		if l.files.read(path).env != "" {
-			l.addLoad(path, true)
+			l.addSourced(path, true)
 		}
 	}
 }
 
-// addLoad records a file that the command sources. maybe is set if that depends on a condition.
-func (l *Layers) addLoad(path string, maybe bool) {
+// addSourced records a file that the command sources. maybe is set if that depends on a condition.
+func (l *Layers) addSourced(path string, maybe bool) {
 	file := overriding(l.files.read(path))
-	l.loads = append(l.loads, file)
-	l.mayNotLoad = l.mayNotLoad || maybe && file.env != ""
+	l.sourced = append(l.sourced, file)
+	l.mayNotSource = l.mayNotSource || maybe && file.env != ""
 }
 
-// namedByFiles returns the environments of the files that a program is given. It adds the default if it may run without them.
+// namedByFiles returns the environments of the files that a program is given.
+// It adds the default if the program may run without those files.
 func (l *Layers) namedByFiles(p *program) (envs []string) {
 	if env := envOf(p.named); env != "" {
 		envs = []string{env}
 	}
-	if p.contained {
+	if p.inContainer {
 		return envs
 	}
-	for _, file := range l.loads {
+	for _, file := range l.sourced {
 		if file.env != "" {
 			envs = append(envs, file.env)
 		}
 	}
-	l.Varies = l.Varies || l.mayNotLoad
-	mayRunEarlier := envOf(l.loads) != "" && len(l.programs) > 1 && l.loads[0].env == ""
-	if l.mayNotLoad || mayRunEarlier {
+	l.Varies = l.Varies || l.mayNotSource
+	mayRunEarlier := envOf(l.sourced) != "" && len(l.programs) > 1 && l.sourced[0].env == ""
+	if l.mayNotSource || mayRunEarlier {
 		envs = append(envs, l.fallback)
 	}
 	return envs
 }
 
-// launch returns the files that are in force under a call of dotenv.
-func (l *Layers) launch(call shell.Call) []*layer {
-	names, _ := values(call, "-e", "-f")
+// dotenvLayers returns the files that apply to the program that a call of dotenv starts. call has only dotenv's own arguments.
+func (l *Layers) dotenvLayers(call shell.Call) []*layer {
+	names, _ := optionValues(call, "-e", "-f")
 	names = orDefault(names, []string{".env"})
 	if at := call.Index("-c"); at >= 0 {
 		endings := []string{".local", ""}
@@ -93,13 +94,14 @@ func (l *Layers) launch(call shell.Call) []*layer {
 		for i, file := range own {
 			own[i] = overriding(file)
 		}
-		return slices.Concat(l.launched, own)
+		return slices.Concat(l.fromDotenv, own)
 	}
-	// The first wins, and so does what is already set.
+	// Without --override, the first file wins, and variables that are already set win over all of them.
 	slices.Reverse(own)
-	return slices.Concat(own, l.launched)
+	return slices.Concat(own, l.fromDotenv)
 }
 
+// overriding returns a copy of file whose values replace those in the environment.
 func overriding(file *layer) *layer {
 	same := *file
 	same.overrides = true
