@@ -9,8 +9,8 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// awsFormat stores a credentials file whole, and gives commands its path. Keys in
-// variables would serve only one profile, and the tools differ on when they count.
+// awsFormat stores a whole credentials file, and gives commands its path.
+// Keys in variables would cover only one profile, and tools differ on when they use them.
 type awsFormat struct{}
 
 var (
@@ -45,7 +45,7 @@ func (awsFormat) hide(f *File, s *Setting) []edit {
 }
 
 func (awsFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
-	edits := f.without(&s.Entry)
+	edits := f.deleteLine(&s.Entry)
 	if edits[0].to < len(f.text) && !strings.HasSuffix(value, "\n") {
 		value += "\n"
 	}

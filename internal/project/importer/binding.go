@@ -9,8 +9,8 @@ import (
 	"keygrant/internal/project/stacks"
 )
 
-// ChooseBindings says of each secret where it goes, unless that is not proven to work in its project.
-// Namesakes in one project fare alike, so that a command need not choose between them.
+// ChooseBindings sets the default binding of each secret, or the reason that a binding is not proven to work in its project.
+// Secrets with the same name in one project get the same result, so that a command never has to choose between them.
 func (files Files) ChooseBindings() {
 	type namesakes struct {
 		project *project.Project
@@ -42,7 +42,7 @@ func (files Files) ChooseBindings() {
 	}
 }
 
-// needsValue says why the readers of a secret's file could not do with a placeholder, or returns "".
+// needsValue says why a placeholder would not work for the programs that read a secret's file, or returns "".
 func (f *File) needsValue(s *Setting) string {
 	if s.Unsure != "" {
 		return "only the program that reads its file knows what becomes of it"
@@ -55,8 +55,8 @@ func (f *File) needsValue(s *Setting) string {
 	return ""
 }
 
-// BindingFacts returns what decides whether a secret of the project at root is bound by default.
-// It reads the env files that are not among these.
+// BindingFacts returns the facts that decide whether a secret of the project at root is bound by default.
+// It also reads the project's env files that are not in files.
 func (files Files) BindingFacts(root string, survey *project.Survey) usual.Project {
 	p := usual.NewProject(root, survey.Stacks, survey.Err)
 	others := slices.DeleteFunc(slices.Clone(survey.Secrets), func(path string) bool {

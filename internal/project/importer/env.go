@@ -16,8 +16,7 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// envFormat turns NAME=value into #NAME=keygrant://FILE/NAME. All else on the line
-// stays as it was, so that it can be put back.
+// envFormat turns NAME=value into #NAME=keygrant://FILE/NAME. The rest of the line is unchanged, so that undo can restore it.
 type envFormat struct{}
 
 func (envFormat) settings(f *File, lookUp Lookup) (settings []*Setting) {
@@ -44,15 +43,15 @@ func (envFormat) settings(f *File, lookUp Lookup) (settings []*Setting) {
 		isCommentedValue := e.Commented && e.Value != "" && !strings.HasPrefix(e.Value, dotenv.Scheme)
 		switch reference, refers := e.Reference(); {
 		case refers && inForce[e.Name] == e:
-			s.refers(f, reference, lookUp)
+			s.setReference(f, reference, lookUp)
 		case isCommentedValue && !isSet && isStored(e.Name):
 			inForce[e.Name] = e // it was pasted over the reference
-			s.judge(f, inForce, true)
+			s.classify(f, inForce, true)
 		case refers || e.Commented || e.Inherits():
 			continue
 		default:
 			s.outdated, s.wasStored = outdated[e.Name], isStored(e.Name)
-			s.judge(f, inForce, s.wasStored)
+			s.classify(f, inForce, s.wasStored)
 		}
 		if assigned[e.Name] > 1 && s.Address == "" {
 			s.cannotMove("it is set more than once: delete the lines that do not count")
@@ -64,22 +63,23 @@ func (envFormat) settings(f *File, lookUp Lookup) (settings []*Setting) {
 	return settings
 }
 
-func (s *Setting) refers(f *File, reference dotenv.Reference, lookUp Lookup) {
+func (s *Setting) setReference(f *File, reference dotenv.Reference, lookUp Lookup) {
 	s.Address, s.Stored, s.Locked, s.Why = reference.Address, lookUp(f, reference.Address), true, "it is already a reference"
 	if s.Stored == "" {
 		s.Why = "it refers to a secret that is not stored"
 	}
 }
 
-// NeedsReview reports whether a person should see the setting before an import. The rest are plain, or have moved already.
+// NeedsReview reports whether the person should see the setting before an import. Other settings are plain, or already imported.
 func (s *Setting) NeedsReview() bool {
 	if s.Address != "" {
 		return s.Stored == "" || s.GainsMark
 	}
 	looksSecret, _ := keyshape.Judge(s.Name, s.Value)
-	return looksSecret || s.HoldsSecret() || s.Why == asSaid
+	return looksSecret || s.HoldsSecret() || s.Why == whyUserChose
 }
 
+// cannotMove keeps a setting in its file, even if the person asks to import it.
 func (s *Setting) cannotMove(why string) {
 	if s.HoldsSecret() {
 		s.Secret, s.Exposed = false, true
@@ -87,11 +87,12 @@ func (s *Setting) cannotMove(why string) {
 	s.Locked, s.Why = true, why
 }
 
-// judge leaves in place a value that loaders read differently, since the file is the only record of what was meant.
-func (s *Setting) judge(f *File, variables map[string]dotenv.Entry, wasStored bool) {
+// classify guesses whether a setting is a secret, and checks that it can move.
+// A value that loaders read differently stays in place, because the file is the only record of what was meant.
+func (s *Setting) classify(f *File, variables map[string]dotenv.Entry, wasStored bool) {
 	s.Secret, s.Why = keyshape.JudgeLiteral(s.Name, s.Value)
 	_, expanded := keyshape.Judge(s.Name, s.Value)
-	// One letter after a $ is too likely to be chance.
+	// A single letter after a $ is too likely to be a coincidence.
 	usesAnother := slices.ContainsFunc(s.Uses(), func(name string) bool { return len(name) > 1 && variables[name].Name != "" })
 	isComposed := usesAnother || expanded == keyshape.Composed
 	switch {
@@ -114,9 +115,10 @@ func (s *Setting) judge(f *File, variables map[string]dotenv.Entry, wasStored bo
 		s.Secret, s.Why = false, "it is an everyday word, or a placeholder"
 	}
 	if strings.HasSuffix(strings.TrimRight(f.text[s.Head:s.Start], " \t\"'`"), ":") {
-		s.KeepInFile("%s: write it as NAME=value, or give --secret %s", s.Unsure, s.Name) // a comment has no such form
+		// a reference in a comment cannot use NAME: value
+		s.KeepInFile("%s: write it as NAME=value, or give --secret %s", s.Unsure, s.Name)
 	}
-	s.judgeForTool(f)
+	s.classifyForTool(f)
 	if err := varname.Check(s.Name); err != nil && varname.Check(varname.From(s.Name)) == nil {
 		s.cannotMove("no secret can have this name: rename it to " + varname.From(s.Name) + ", here and in your code")
 	} else if err != nil {
@@ -135,7 +137,7 @@ var (
 		`change[_-]?(?:me|it|this)|todo|x{3,40}|\.{3}|<[\w -]+>|(?:your|replace)[_-][a-z_-]+)$`)
 )
 
-// isHarmless reports whether a value is no secret, though its name sounds like one.
+// isHarmless reports whether a value is not a secret, although its name suggests one.
 func isHarmless(name, value string) bool {
 	isIndex := isIndexName().MatchString(name) && isIdentifier().MatchString(value) && !keyshape.Scrambled(value)
 	return isIndex || isPlaceholder().MatchString(value)
@@ -144,14 +146,14 @@ func isHarmless(name, value string) bool {
 func (envFormat) hide(f *File, s *Setting) []edit {
 	reference := dotenv.Reference{Address: cmp.Or(s.Stored, f.Address(s.Name)), Escaped: s.Escaped, Unsure: s.Unsure != ""}
 	reference.Unquoted = !reference.Unsure && isShellSyntax(s.Quote, s.Value)
-	companion, hasForm := plainest(f.needs(), s.Name)
+	companion, hasForm := simplestCompanion(f.needs(), s.Name)
 	isUnresolved := !s.Commented && s.Stored == ""
 	if s.Address != "" && (!hasForm || isUnresolved) {
 		return nil
 	}
 	if s.companion != nil && !s.Commented {
 		// A value that was pasted over a reference may still have keygrant's line above it.
-		if !s.wasStored || !f.takes(f.needs(), s) {
+		if !s.wasStored || !f.acceptsCompanion(f.needs(), s) {
 			reference.Above = f.text[s.companion.From:s.companion.To]
 		}
 	}
@@ -160,18 +162,18 @@ func (envFormat) hide(f *File, s *Setting) []edit {
 		line = f.text[s.From:s.End]
 	}
 	line = strings.Replace(line, "#"+s.Name+": ", "#"+s.Name+"=", 1)
-	if s.Address != "" && f.takes(f.needs(), s) {
+	if s.Address != "" && f.acceptsCompanion(f.needs(), s) {
 		return []edit{{s.From, s.End, line}}
 	}
 	// The companion goes first, as an old Node joins a line that has no = to the next.
 	if companion != "" {
 		line = companion + f.eol + line
 	}
-	return append(f.without(s.outdated), edit{s.top(), s.End, line})
+	return append(f.deleteLine(s.outdated), edit{s.firstOffset(), s.End, line})
 }
 
-// reveal writes a value as it was written before import, if the reference shows that this still suits it.
-// One that has been replaced since gets the quotes with which all loaders agree, if there are any.
+// reveal writes a value as it was written before import, if that form still fits the value.
+// A value that was replaced since then gets quotes that all loaders read in the same way, if there are any.
 func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 	head, rest := s.Name+"=", ""
 	if project.IsEnvrc(f.Path) {
@@ -181,14 +183,14 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 		head, rest = f.text[s.Head:s.Start-len(s.Quote)], f.text[s.End+len(s.Quote):s.To]
 	}
 	if project.IsTfvars(f.Path) {
-		written, ok := inTerraform(value)
+		written, ok := quoteForTerraform(value)
 		if !ok {
 			return nil, errors.New("its value would be read as a template")
 		}
 		return f.place(s, head+written), nil
 	}
-	// spell returns the line, and how keygrant reads it. isRight is set if that gives the value.
-	spell := func(quote, escaped string) (line string, read dotenv.Entry, isRight bool) {
+	// render returns the line, and the entry that it parses to. isRight is set if that entry has the value.
+	render := func(quote, escaped string) (line string, read dotenv.Entry, isRight bool) {
 		line = head + quote + dotenv.Escape(value, escaped, f.eol) + quote
 		entries := dotenv.Parse(line + rest)
 		if len(entries) != 1 {
@@ -201,7 +203,7 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 	if own := dotenv.Parse(was.Above); len(own) == 1 && own[0].Name == s.Name && own[0].Inherits() {
 		above = was.Above + f.eol
 	}
-	if line, read, isRight := spell(s.Quote, was.Escaped); isRight && mayStandAs(was, read) {
+	if line, read, isRight := render(s.Quote, was.Escaped); isRight && matchesOriginal(was, read) {
 		return f.place(s, above+line), nil
 	}
 	if !utf8.ValidString(value) || strings.Contains(value, "\x00") {
@@ -209,7 +211,7 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 	}
 	problem := "no quotes would give every loader its value"
 	for _, quote := range []string{"'", `"`, ""} {
-		line, read, isRight := spell(quote, "")
+		line, read, isRight := render(quote, "")
 		switch {
 		case !isRight:
 		case read.Unsure != "":
@@ -221,16 +223,16 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 	return nil, errors.New(problem)
 }
 
-// mayStandAs reports whether a line has no fault but that of the line which the reference replaced.
-func mayStandAs(was dotenv.Reference, e dotenv.Entry) bool {
+// matchesOriginal reports whether a line has no problem that the line before import did not have.
+func matchesOriginal(was dotenv.Reference, e dotenv.Entry) bool {
 	if e.Unsure != "" {
 		return was.Unsure
 	}
 	return was.Unquoted || !isShellSyntax(e.Quote, e.Value)
 }
 
-// suitsLoaders reports whether the file's loaders get a value between such quotes. Any file may be sourced,
-// so a shell counts too, unless a loader that was found would keep the quotes that it needs.
+// suitsLoaders reports whether the file's loaders read the entry's value correctly with its quotes.
+// Any file may be sourced, so a shell counts too, unless a known loader would keep the quotes that the shell needs.
 func (f *File) suitsLoaders(e dotenv.Entry) bool {
 	if misreads(f.needs(), "NAME="+e.Quote, dotenv.Escape(e.Value, "", f.eol), e.Quote+"\n") {
 		return false
@@ -238,14 +240,14 @@ func (f *File) suitsLoaders(e dotenv.Entry) bool {
 	return !isShellSyntax(e.Quote, e.Value) || f.needs().Has(stacks.KeepsQuotes)
 }
 
-// top returns where the setting begins, with its companion.
-func (s *Setting) top() int { return cmp.Or(s.companion, &s.Entry).From }
+// firstOffset returns where the setting begins, including its companion line.
+func (s *Setting) firstOffset() int { return cmp.Or(s.companion, &s.Entry).From }
 
 // place returns the edit that puts line where a setting and its companion are. A comment after the value stays.
 // A new setting goes at the end, or before a line that uses it or has an unclosed quote.
 func (f *File) place(s *Setting, line string) []edit {
 	if s.To > 0 {
-		return []edit{{s.top(), s.End + len(s.Quote), line}}
+		return []edit{{s.firstOffset(), s.End + len(s.Quote), line}}
 	}
 	for _, other := range f.Settings {
 		if other.Unclosed || strings.Contains(other.Value, s.Name) && slices.Contains(other.Uses(), s.Name) {

@@ -17,11 +17,11 @@ import (
 	"keygrant/internal/sys/trusted"
 )
 
-const gitLimit = 10 * time.Second
+const gitTimeout = 10 * time.Second
 
-// gitCommand fails unless git is a system program.
+// gitCommand returns a git command that is safe to run in an untrusted repository. It fails unless git is a system program.
 func gitCommand(ctx context.Context, dir string, args ...string) (*exec.Cmd, error) {
-	// An agent can write the repository's config and the user's. These would run a program, or write to a file, that it names.
+	// An agent can edit git's config. These options turn off the settings that would run a program or write to a file.
 	safe := strings.Fields("--no-pager -c core.fsmonitor=false -c log.showSignature=false -c protocol.allow=never")
 	safeEnv := strings.Fields("GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL= GIT_TRACE2=0 GIT_TRACE2_EVENT=0 GIT_TRACE2_PERF=0 LC_ALL=C")
 	needs := trusted.Needs{Name: "git", Variables: strings.Fields("GIT_DIR GIT_WORK_TREE GIT_CEILING_DIRECTORIES GIT_CONFIG_*")}
@@ -36,8 +36,8 @@ func inRepository(dir string) bool {
 	return slices.ContainsFunc(shell.Upwards(dir), func(dir string) bool { return disk.Exists(filepath.Join(dir, ".git")) })
 }
 
-// CheckIgnored returns nil only if a file is sure to stay out of a commit: it is in no repository, or git ignores it.
-// The error follows "as". None of the path's directories may be a link, and they need not exist.
+// CheckIgnored returns nil only if a file cannot be committed: it is outside any repository, or git ignores it.
+// The error is worded to follow "as". The directories in path need not exist, but must not be links.
 func CheckIgnored(ctx context.Context, path string) error {
 	dir := filepath.Dir(path)
 	if !inRepository(dir) {
@@ -47,7 +47,7 @@ func CheckIgnored(ctx context.Context, path string) error {
 		dir = filepath.Dir(dir)
 	}
 	name := "." + filepath.ToSlash(strings.TrimPrefix(path, dir))
-	ctx, cancel := context.WithTimeout(ctx, gitLimit)
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
 	// A file that is tracked does not count as ignored.
 	git, err := gitCommand(ctx, dir, "check-ignore", "--quiet", "--", name)
@@ -62,8 +62,9 @@ func CheckIgnored(ctx context.Context, path string) error {
 	return nil
 }
 
-// askGit finds whether the file may be served, and leaves the values that are committed: other checkouts and CI rely on them.
-func (f *File) askGit(ctx context.Context, canServe bool) {
+// checkGit finds out whether the file can be served.
+// It keeps committed values in the file, because other checkouts and CI rely on them.
+func (f *File) checkGit(ctx context.Context, canServe bool) {
 	f.canServe, f.errIgnored = canServe, CheckIgnored(ctx, f.target)
 	if f.errIgnored == nil || len(f.Secrets()) == 0 {
 		return
@@ -75,13 +76,13 @@ func (f *File) askGit(ctx context.Context, canServe bool) {
 	}
 	// These fail for a file that is no longer tracked, or has never been committed.
 	dir, name := filepath.Dir(f.target), ":./"+filepath.Base(f.target)
-	if _, err := gitPrints(ctx, dir, gather, "cat-file", "-e", name); err == nil {
-		_, _ = gitPrints(ctx, dir, gather, "cat-file", "blob", "HEAD"+name)
+	if _, err := searchGitOutput(ctx, dir, gather, "cat-file", "-e", name); err == nil {
+		_, _ = searchGitOutput(ctx, dir, gather, "cat-file", "blob", "HEAD"+name)
 	}
 	committed := dotenv.Effective(dotenv.Parse(text.String()))
 	for _, s := range f.Secrets() {
 		switch {
-		case committed[s.Name].Value != s.Value || s.Why == asSaid:
+		case committed[s.Name].Value != s.Value || s.Why == whyUserChose:
 		case s.Managed, s.Why == keyshape.ByName && !keyshape.Scrambled(s.Value):
 			s.Secret, s.Why = false, "it is committed"
 		default:

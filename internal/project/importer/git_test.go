@@ -37,7 +37,7 @@ func TestImportRunsNothingThatWasPlantedForGit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	files[0].askGit(t.Context(), true)
+	files[0].checkGit(t.Context(), true)
 	must(t, files[0].Settings[0].Mark(true))
 	got := fmt.Sprint(files[0].Leftovers(t.Context()), files[0].errIgnored)
 	if !strings.Contains(got, "git history holds") || !strings.Contains(got, "does not ignore") {
@@ -52,7 +52,7 @@ func TestImportRunsNothingThatWasPlantedForGit(t *testing.T) {
 func TestGitThatDoesNotStartIsAnError(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(dir, ".git"), 0o700))
-	if _, err := inGit(t.Context(), filepath.Join(dir, "deleted", ".env"), func(string) bool { return false }); err == nil {
+	if _, err := searchGitHistory(t.Context(), filepath.Join(dir, "deleted", ".env"), func(string) bool { return false }); err == nil {
 		t.Error("a history that was never searched counts as clean")
 	}
 }

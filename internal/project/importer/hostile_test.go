@@ -58,7 +58,7 @@ func FuzzFormats(f *testing.F) {
 			}
 			files, _ := Read(dir, []string{name}, func(*File, string) string { return "" })
 			for _, file := range files {
-				file.hidden()
+				file.textWithReferences()
 				for _, s := range file.Secrets() {
 					if s.Start > s.End || s.End > len(file.text) {
 						t.Errorf("%s: %q has a secret from %d to %d", name, text, s.Start, s.End)

@@ -1,7 +1,7 @@
-// Package importer takes the secrets out of a project's files, and puts them back. It stores nothing itself.
+// Package importer replaces the secrets in a project's files with references, and puts them back. It stores nothing itself.
 //
-// A secret moves only if every program that reads its file will get the same value
-// afterwards. Otherwise it stays, with the reason.
+// A secret moves only if every program that reads its file will get the same value afterwards.
+// Otherwise it stays in the file, and the reason is reported.
 package importer
 
 import (
@@ -22,15 +22,15 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A File is an env file or its like, an .npmrc or an AWS credentials file.
+// A File is an env file, a tool's file of the same form, an .npmrc or an AWS credentials file.
 type File struct {
 	// Name is Path as a person in the current directory would write it.
 	Path, Name string
-	// Project is nil for a file of the user's own, whose secrets are shared. Rel is the path from its root.
+	// Project is nil for a file in the user's home directory, whose secrets are shared. Rel is the path from the project's root.
 	Project  *project.Project
 	Rel      string
 	Settings []*Setting
-	// IsAbsent is set on one that an undo is to make.
+	// IsAbsent is set if the file does not exist, and undo will create it.
 	IsAbsent bool
 
 	// target is Path without links.
@@ -41,12 +41,12 @@ type File struct {
 	// eol is the line end that the text uses.
 	eol    string
 	byName map[string]*Setting
-	// survey walks its project, once for all the files that were read together.
+	// survey scans the file's project. Files that were read together share one scan.
 	survey func() *project.Survey
 
-	// Examine sets the rest. beside holds the env files of its directory, itself included.
-	loaders []loader
-	beside  Files
+	// Examine sets the remaining fields. siblings holds the env files in the same directory, including this one.
+	loaders  []loader
+	siblings Files
 	// errIgnored is set if git would commit it.
 	errIgnored error
 	canServe   bool
@@ -56,11 +56,11 @@ func surveyOf(root string) func() *project.Survey {
 	return sync.OnceValue(func() *project.Survey { return project.Scan(root) })
 }
 
-// A format is a kind of file.
+// A format reads and edits one kind of file.
 type format interface {
-	// settings finds them, and guesses which are secrets.
+	// settings returns the file's settings, with a guess at which are secrets.
 	settings(f *File, lookUp Lookup) []*Setting
-	// hide returns the edits that leave a reference for a secret, and reveal those that put its value there.
+	// hide returns the edits that replace a secret with a reference. reveal returns the edits that put its value back.
 	hide(f *File, s *Setting) []edit
 	reveal(f *File, s *Setting, value string) ([]edit, error)
 }
@@ -70,30 +70,30 @@ type Setting struct {
 	dotenv.Entry
 	Secret bool
 	Why    string
-	// Exposed is set on one that stays though it holds a secret, and Fixed if it cannot be made to move.
+	// Exposed is set if it holds a secret but stays in the file. Locked is set if the person cannot make it move.
 	Exposed, Locked bool
-	// Address is set if it is a reference already, and Stored, its full address, if that leads to a secret.
+	// Address is set if it is already a reference. Stored is the full address, if that secret exists.
 	Address, Stored string
 	// IsFile is set if the value is a file's content, and Managed if it is a reference to a password manager.
 	IsFile, Managed, Production bool
-	// The caller sets IsStored if there is a secret for it already, and Replaces if that has another value.
-	// IsEarlier is set instead if that secret once had this value, and so stays as it is.
+	// The caller sets IsStored if a secret exists for it, and Replaces if that secret has a different value.
+	// It sets IsEarlier instead if this is an earlier value of that secret, which then stays unchanged.
 	IsStored, Replaces, IsEarlier bool
 	// The caller sets Marked if its secret will have the production mark, and GainsMark on a reference that adds it.
 	Marked, GainsMark bool
-	// Binding says where it goes, and Unbound is set if the person wants commands to hold it all the same.
+	// Binding is its default binding. Unbound is set if the person wants commands to get the real value instead.
 	Binding usual.Binding
 	Unbound bool
 	// Registry is the host that npm sends it to.
 	Registry string
 
-	// companion is the line that passes the variable on, and outdated a reference that its value replaces.
+	// companion is the line above it that passes the variable on. outdated is a reference that its value replaces.
 	companion, outdated *dotenv.Entry
 	// wasStored is set if its value may have been pasted over a reference.
 	wasStored bool
 }
 
-// MayBind reports whether import can bind it. One that is stored already stays as it is.
+// MayBind reports whether import can bind it. A secret that is already stored keeps its binding.
 func (s *Setting) MayBind() bool { return s.Secret && s.Binding.IsDefault() && !s.IsStored }
 
 // Binds reports whether it is to be stored bound.
@@ -102,19 +102,19 @@ func (s *Setting) Binds() bool { return s.MayBind() && !s.Unbound }
 // HoldsSecret reports whether its value is a secret in plain text, whether or not that moves.
 func (s *Setting) HoldsSecret() bool { return s.Secret || s.Exposed }
 
-// isReferred reports whether it is a reference, or is to become one.
-func (s *Setting) isReferred() bool { return s.Secret || s.Address != "" }
+// becomesReference reports whether it will be a reference after the import.
+func (s *Setting) becomesReference() bool { return s.Secret || s.Address != "" }
 
-const asSaid = "as you said"
+const whyUserChose = "as you said"
 
-// KeepInFile keeps a secret where it is, unless a person has said that it must move.
+// KeepInFile keeps a secret in its file, and records the reason. It does nothing if the person has asked to import the secret.
 func (s *Setting) KeepInFile(format string, args ...any) {
-	if s.Secret && s.Why != asSaid {
+	if s.Secret && s.Why != whyUserChose {
 		s.Secret, s.Exposed, s.Why = false, !s.Managed, fmt.Sprintf(format, args...)
 	}
 }
 
-// Address returns what a reference to one of its variables says.
+// Address returns the address that a reference to one of the file's variables has.
 func (f *File) Address(name string) string {
 	if f.Project == nil {
 		return "shared:" + name
@@ -150,11 +150,12 @@ type Lookup func(f *File, address string) string
 
 func noneStored(*File, string) string { return "" }
 
-// A Setting takes far more memory than its line.
+// maxTotalLines limits memory use. A Setting takes far more memory than its line.
 const maxTotalLines = 100_000
 
-// Read reads the named files, or with none, all those of dir's project. If
-// some of those cannot be read, it returns the rest with the error.
+// Read reads the named files.
+// With no names, it reads all the files of dir's project, and if some of those cannot
+// be read, it returns the others with the error.
 func Read(dir string, names []string, lookUp Lookup) (Files, error) {
 	dir, err := disk.RealDir(dir)
 	if err != nil {
@@ -194,7 +195,7 @@ func Read(dir string, names []string, lookUp Lookup) (Files, error) {
 	return files, unread
 }
 
-// add does nothing if the same file is among them.
+// add parses a file and appends it, unless it is already in files.
 func (files *Files) add(f *File, lookUp Lookup) {
 	for _, other := range *files {
 		if other.target == f.target {
@@ -231,7 +232,7 @@ func (files *Files) Include(dir, name string) error {
 var ErrNotAProject = errors.New("this is your home directory, and not a project: run it in one, or name a file such as ~/.npmrc")
 
 func filesOf(p project.Project, survey func() *project.Survey) ([]string, error) {
-	if isUsersOwn(p.Root) {
+	if isHomeDir(p.Root) {
 		return nil, ErrNotAProject
 	}
 	if err := survey().ErrSize; err != nil {
@@ -240,12 +241,12 @@ func filesOf(p project.Project, survey func() *project.Survey) ([]string, error)
 	return survey().Secrets, nil
 }
 
-func isUsersOwn(dir string) bool {
+func isHomeDir(dir string) bool {
 	user, _ := os.UserHomeDir()
 	return dir == disk.Target(user) || dir == disk.Target(filepath.Join(user, ".aws"))
 }
 
-// open returns both an empty File and an error for a project's file that does not exist.
+// open reads a file. For a project's file that does not exist, it returns both an empty File and an error.
 func open(dir, name string, here *project.Project) (f *File, err error) {
 	f = &File{Path: name, format: envFormat{}}
 	if !filepath.IsAbs(name) {
@@ -277,10 +278,10 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 		f.format = awsFormat{}
 	}
 	own := project.Find(filepath.Dir(f.Path))
-	if isInside && !own.IsMarked() && !isUsersOwn(here.Root) {
+	if isInside && !own.IsMarked() && !isHomeDir(here.Root) {
 		own = *here
 	}
-	if !isUsersOwn(filepath.Dir(f.Path)) {
+	if !isHomeDir(filepath.Dir(f.Path)) {
 		f.Project, f.survey = &own, surveyOf(own.Root)
 		f.Rel, _ = own.Rel(f.Path)
 	} else if f.IsAbsent {
@@ -289,18 +290,18 @@ func open(dir, name string, here *project.Project) (f *File, err error) {
 	return f, err
 }
 
-// Mark corrects the guess for one setting.
+// Mark overrides the guess at whether the setting is a secret. It returns an error if the setting cannot move.
 func (s *Setting) Mark(secret bool) error {
 	if s.Locked && secret && s.Address == "" {
 		return fmt.Errorf("%s cannot be moved: %s", s.Name, s.Why)
 	}
 	if !s.Locked {
-		s.Secret, s.Exposed, s.Why = secret, false, asSaid
+		s.Secret, s.Exposed, s.Why = secret, false, whyUserChose
 	}
 	return nil
 }
 
-// Mark corrects the guess for every setting with one of those names.
+// Mark overrides the guess for every setting with one of the names. It returns an error for a name that no file sets.
 func (files Files) Mark(secret bool, names ...string) error {
 	var known []string
 	for f, s := range files.Settings() {
@@ -343,7 +344,7 @@ func (files Files) CountMarks() (n int) {
 	return n
 }
 
-// References returns the settings that have moved.
+// References returns the settings that are already references.
 func (f *File) References() []*Setting {
 	return slices.DeleteFunc(slices.Clone(f.Settings), func(s *Setting) bool { return s.Address == "" })
 }

@@ -70,7 +70,7 @@ func TestWhatIsWrittenSuitsTheLoadersAndCanBePutBack(t *testing.T) {
 		must(t, f.Rewrite())
 		again := read(t, dir)[0]
 		if again.text != c.want || again.NeedsRewrite() {
-			t.Errorf("%q became %q, and then %q", c.files, again.text, again.hidden())
+			t.Errorf("%q became %q, and then %q", c.files, again.text, again.textWithReferences())
 			continue
 		}
 		err := putBack(again, f.Secrets()[0].Value)
@@ -120,7 +120,7 @@ func TestWhatStaysSaysWhy(t *testing.T) {
 				found = found || strings.Contains(s.Why, c.why) && s.Exposed == c.exposed
 			}
 			if f.NeedsRewrite() {
-				t.Errorf("%q becomes %q", c.files, f.hidden())
+				t.Errorf("%q becomes %q", c.files, f.textWithReferences())
 			}
 		}
 		if !found {
@@ -131,7 +131,7 @@ func TestWhatStaysSaysWhy(t *testing.T) {
 
 func TestAnOlderReferenceIsHiddenAndALaterLoaderServed(t *testing.T) {
 	f := read(t, t.TempDir(), ".env", "A=keygrant://OLD\nB=keygrant://GONE\n#C=keygrant://.env/C\n#D=keygrant://OLD\n", "compose.yml", composeFor+".env")[0]
-	if got := f.hidden(); got != "export A\n#A=keygrant://shared:OLD\nB=keygrant://GONE\nexport C\n#C=keygrant://.env/C\n#D=keygrant://OLD\n" {
+	if got := f.textWithReferences(); got != "export A\n#A=keygrant://shared:OLD\nB=keygrant://GONE\nexport C\n#C=keygrant://.env/C\n#D=keygrant://OLD\n" {
 		t.Errorf("got %q", got)
 	}
 }

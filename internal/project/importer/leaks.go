@@ -17,7 +17,7 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// Leftovers says where a file's secrets can still be read after Rewrite. Call it before that.
+// Leftovers returns warnings about where the file's secrets can still be read after Rewrite. Call it before Rewrite.
 func (f *File) Leftovers(ctx context.Context) (warnings []string) {
 	if len(f.Secrets()) == 0 {
 		return nil
@@ -33,7 +33,7 @@ func (f *File) Leftovers(ctx context.Context) (warnings []string) {
 			named[strings.TrimSpace(line)] = s.Exposed
 		}
 	}
-	for n, line := range strings.Split(f.hidden(), "\n") {
+	for n, line := range strings.Split(f.textWithReferences(), "\n") {
 		isAccountedFor := named[strings.TrimSpace(line)] || strings.Contains(line, dotenv.Scheme)
 		if !isAccountedFor && (keyshape.Find(line) != nil || holdsValue(line)) {
 			warnings = append(warnings, fmt.Sprintf("line %d of %s still holds what looks like a key", n+1, f.Name))
@@ -42,7 +42,7 @@ func (f *File) Leftovers(ctx context.Context) (warnings []string) {
 	if disk.Links(f.Path) > 1 {
 		warnings = append(warnings, f.Name+" had another hard link, which keeps the values in plain text: find it, and delete it")
 	}
-	if found, err := inGit(ctx, f.target, holdsValue); found {
+	if found, err := searchGitHistory(ctx, f.target, holdsValue); found {
 		warnings = append(warnings, "git history holds values from "+f.Name+"; anybody with the repository has them, so replace those keys")
 	} else if err != nil {
 		const format = "keygrant gave up searching git history for values from %s, as %v; if the file was ever committed, replace its keys"
@@ -51,7 +51,8 @@ func (f *File) Leftovers(ctx context.Context) (warnings []string) {
 	return warnings
 }
 
-// valueFinder goes by each value's longest line, as it stands in the file.
+// valueFinder returns a function that reports whether a text contains one of the file's secrets.
+// It looks for the longest line of each value, as it is written in the file.
 func (f *File) valueFinder() func(text string) bool {
 	var pairs []string
 	for _, s := range f.Secrets() {
@@ -64,24 +65,25 @@ func (f *File) valueFinder() func(text string) bool {
 	return func(text string) bool { return len(remover.Replace(text)) < len(text) }
 }
 
-// inGit reports whether git's history or index holds one of a file's secrets. An error means that it may.
-func inGit(ctx context.Context, path string, holdsValue func(string) bool) (bool, error) {
+// searchGitHistory reports whether git's history or index holds one of a file's secrets. An error means that it may.
+func searchGitHistory(ctx context.Context, path string, holdsValue func(string) bool) (bool, error) {
 	dir, name := filepath.Dir(path), "./"+filepath.Base(path)
-	// This fails for a file that is not in the index. Any other fault stops the log too.
-	if found, _ := gitPrints(ctx, dir, holdsValue, "cat-file", "blob", ":"+name); found {
+	// This fails for a file that is not in the index. Any other error also makes `git log` fail below.
+	if found, _ := searchGitOutput(ctx, dir, holdsValue, "cat-file", "blob", ":"+name); found {
 		return true, nil
 	}
 	// The config could otherwise name programs to show a file, a signature or a submodule.
 	log := strings.Fields("log --all --patch --text --no-textconv --no-ext-diff --pretty=medium --submodule=short --")
-	return gitPrints(ctx, dir, holdsValue, append(log, name)...)
+	return searchGitOutput(ctx, dir, holdsValue, append(log, name)...)
 }
 
-// gitPrints returns an error if git did not get to the end. Having no repository is none.
-func gitPrints(ctx context.Context, dir string, matches func(line string) bool, args ...string) (bool, error) {
+// searchGitOutput runs git, and reports whether a line of its output matches. It returns an error if git did not finish.
+// Being outside a repository is not an error.
+func searchGitOutput(ctx context.Context, dir string, matches func(line string) bool, args ...string) (bool, error) {
 	if !inRepository(dir) {
 		return false, nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, gitLimit, fmt.Errorf("it took over %v", gitLimit))
+	ctx, cancel := context.WithTimeoutCause(ctx, gitTimeout, fmt.Errorf("it took over %v", gitTimeout))
 	defer cancel()
 	git, err := gitCommand(ctx, dir, args...)
 	if err != nil {
@@ -113,7 +115,7 @@ func gitPrints(ctx context.Context, dir string, matches func(line string) bool, 
 	return false, cmp.Or(context.Cause(ctx), errors.New("`git log` failed"))
 }
 
-// HasSecretAt says whether a line of a file belongs to a setting that holds a secret, which import and doctor list by name.
+// HasSecretAt reports whether a line of a file belongs to a setting that holds a secret. import and doctor list those by name.
 func (files Files) HasSecretAt(path string, line int) bool {
 	for _, f := range files {
 		if f.target != path {

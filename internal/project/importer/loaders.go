@@ -19,7 +19,7 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A loader is a reader of an env file, and the file of the project that shows it.
+// A loader is a program that reads an env file. in is the project's file in which it was detected.
 type loader struct {
 	*stacks.Stack
 	in string
@@ -42,7 +42,8 @@ var (
 	})
 )
 
-// findLoaders finds what reads the env files of one project, from its stacks and its scripts. It never reads the application's source.
+// findLoaders finds what reads the env files of one project, from its stacks and its scripts.
+// It never reads the application's source.
 func (files Files) findLoaders(p *project.Project, survey *project.Survey) {
 	if survey.Err != nil {
 		files.keepAll(survey.Err)
@@ -63,7 +64,7 @@ func (files Files) findLoaders(p *project.Project, survey *project.Survey) {
 	}
 }
 
-// isUnder reports whether path is in the directory of another file, at any depth.
+// isUnder reports whether path is inside the directory that holds other, at any depth.
 func isUnder(path, other string) bool {
 	dir, _ := filepath.Split(other)
 	return strings.HasPrefix(path, dir)
@@ -78,7 +79,7 @@ func (f *File) addLoader(row *stacks.Stack, in string) {
 func isScript(p *project.Project, path string) bool {
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	if stacks.MatchesAny(scriptNames, name) {
-		// What runs elsewhere makes its own env file.
+		// A CI workflow runs on another machine, and makes its own env file.
 		return !strings.Contains(name, "-lock.") && !isUnder(path, filepath.Join(p.Root, ".github", name))
 	}
 	if strings.Contains(name, ".") || dir != p.Root && !slices.Contains([]string{"bin", "script", "scripts"}, filepath.Base(dir)) {
@@ -88,7 +89,7 @@ func isScript(p *project.Project, path string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Size() <= maxScript // a larger one is a compiled program
 }
 
-// keepAll keeps the secrets, as what cannot be read could load any env file in any way.
+// keepAll keeps every secret in its file, because a script that cannot be read could load any env file in any way.
 func (files Files) keepAll(why error) {
 	for _, s := range files.Secrets() {
 		s.KeepInFile("keygrant cannot tell what reads it: %v", why)
@@ -120,7 +121,8 @@ func (files Files) readScript(p *project.Project, path string) {
 		}
 		for _, f := range files {
 			isNamed := project.IsToolFile(f.Path) && row.Needs.Has(stacks.Outside) && strings.Contains(lines, filepath.Base(f.Path))
-			if isNamed || slices.ContainsFunc(mentions, func(mention string) bool { return f.mayBe(mention, filepath.Dir(path), p.Root) }) {
+			meansFile := func(mention string) bool { return f.matchesPath(mention, filepath.Dir(path), p.Root) }
+			if isNamed || slices.ContainsFunc(mentions, meansFile) {
 				f.addLoader(&stacks.Scripted[i], rel)
 			}
 		}
@@ -130,7 +132,9 @@ func (files Files) readScript(p *project.Project, path string) {
 // namesVariable matches a line such as `source $ENV_FILE`.
 var namesVariable = lazy.Regexp(`(?i)\$[{(]?\w*env`)
 
-// readCompose keeps a variable that services have different secrets for, where they would all inherit it from one environment.
+// readCompose adds the loaders of a Compose file.
+// It keeps a variable in its files if services have different values for it, because they
+// would all inherit one value from the environment.
 func (files Files) readCompose(path, rel, text string) {
 	parsed, err := compose.Parse(text)
 	if errors.Is(err, confedit.ErrLimit) {
@@ -142,7 +146,7 @@ func (files Files) readCompose(path, rel, text string) {
 	for _, names := range parsed.EnvFiles {
 		inForce := map[string]*Setting{}
 		for _, name := range names {
-			for f, s := range files.where(func(f *File) bool { return f.mayBe(name, filepath.Dir(path)) }).Settings() {
+			for f, s := range files.envFilesWhere(func(f *File) bool { return f.matchesPath(name, filepath.Dir(path)) }).Settings() {
 				f.addLoader(&stacks.Compose, rel)
 				if !f.isServed() && !strings.Contains(name, "$") {
 					inForce[s.Name] = s
@@ -150,13 +154,13 @@ func (files Files) readCompose(path, rel, text string) {
 			}
 		}
 		for name, s := range inForce {
-			if s.isReferred() {
+			if s.becomesReference() {
 				inherited[name] = append(inherited[name], s)
 			}
 		}
 	}
 	// Compose fills in its own text from the .env beside it.
-	for f, s := range files.where(func(f *File) bool { return f.mayBe(".env", filepath.Dir(path)) }).Settings() {
+	for f, s := range files.envFilesWhere(func(f *File) bool { return f.matchesPath(".env", filepath.Dir(path)) }).Settings() {
 		if !f.isServed() && strings.Contains(text, s.Name) {
 			inherited[s.Name] = append(inherited[s.Name], s)
 		}
@@ -173,13 +177,13 @@ func (files Files) readCompose(path, rel, text string) {
 	}
 }
 
-// where returns env files and their like only.
-func (files Files) where(keep func(*File) bool) Files {
+// envFilesWhere returns the files in env format for which keep is true.
+func (files Files) envFilesWhere(keep func(*File) bool) Files {
 	return slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return f.format != envFormat{} || !keep(f) })
 }
 
-// mayBe reports whether a path, which may have variables in it, can mean the file from any of dirs.
-func (f *File) mayBe(mention string, dirs ...string) bool {
+// matchesPath reports whether a path, which may contain variables, can mean this file from any of dirs.
+func (f *File) matchesPath(mention string, dirs ...string) bool {
 	dir, name := filepath.Split(mention)
 	start, _, varies := strings.Cut(name, "$")
 	if strings.ContainsAny(dir, "$)") || strings.HasPrefix(dir, "/") {

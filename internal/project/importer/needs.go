@@ -12,45 +12,47 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// Examine finds which files can be served to commands, what git holds of them, and what reads them. Only the first call counts.
+// Examine finds which files can be served to commands, which values are committed, and which loaders read the files.
+// A second call has no effect.
 func (files Files) Examine(ctx context.Context, canServe bool) {
-	for _, first := range files.where(func(*File) bool { return true }) {
-		if first.beside != nil || first.Project == nil {
+	for _, first := range files.envFilesWhere(func(*File) bool { return true }) {
+		if first.siblings != nil || first.Project == nil {
 			continue
 		}
-		own := files.where(func(f *File) bool { return f.Project == first.Project })
+		own := files.envFilesWhere(func(f *File) bool { return f.Project == first.Project })
 		for _, f := range own {
-			f.askGit(ctx, canServe)
+			f.checkGit(ctx, canServe)
 		}
-		// The files that are not being imported are read beside those that are.
-		all, beside := slices.Concat(own, own.neighbours()), map[string]Files{}
+		// The project's other env files affect the result too.
+		all, siblings := slices.Concat(own, own.otherEnvFiles()), map[string]Files{}
 		all.findLoaders(first.Project, first.survey())
 		for _, f := range all {
-			beside[filepath.Dir(f.Path)] = append(beside[filepath.Dir(f.Path)], f)
+			siblings[filepath.Dir(f.Path)] = append(siblings[filepath.Dir(f.Path)], f)
 		}
 		for _, f := range own {
-			f.beside = beside[filepath.Dir(f.Path)]
-			f.loaders = slices.DeleteFunc(f.loaders, f.isSettled)
+			f.siblings = siblings[filepath.Dir(f.Path)]
+			f.loaders = slices.DeleteFunc(f.loaders, f.isAnswered)
 		}
 	}
 }
 
 func (f *File) isServed() bool { return f.canServe && f.errIgnored == nil }
 
-// isSettled reports whether a loader's doubt is of no account: the file is served to it, or its references show the person's answer.
-func (f *File) isSettled(l loader) bool {
+// isAnswered reports whether a loader's question need not be asked: the file is served to
+// it, or the file's references show an earlier answer.
+func (f *File) isAnswered(l loader) bool {
 	if l.Question == "" {
 		return false
 	}
-	isAnswered := slices.ContainsFunc(f.References(), func(s *Setting) bool { return s.Commented && !f.takes(l.Needs, s) })
+	isAnswered := slices.ContainsFunc(f.References(), func(s *Setting) bool { return s.Commented && !f.acceptsCompanion(l.Needs, s) })
 	return isAnswered || f.isServed() && !l.Needs.Has(stacks.Outside)
 }
 
-// Questions returns the questions that decide how secrets move. Until one is dismissed, its answer is taken to be yes.
+// Questions returns the questions that decide how secrets move. Each answer counts as yes until AnswerNo is called.
 func (files Files) Questions() (questions []string) {
 	for f := range files.Secrets() {
 		for _, l := range f.loaders {
-			// Whatever the answer, the comment alone may do.
+			// If a reference in a comment is enough either way, the answer does not matter.
 			matters := l.Question != "" && (f.needs() | l.Needs).Has(stacks.NotComment)
 			if matters && !slices.Contains(questions, l.question()) {
 				questions = append(questions, l.question())
@@ -62,35 +64,35 @@ func (files Files) Questions() (questions []string) {
 
 func (l loader) question() string { return "The project uses " + l.String() + ". " + l.Question }
 
-// AnswerNo takes no for the answer to one of Doubts.
+// AnswerNo records that the answer to one of the Questions is no.
 func (files Files) AnswerNo(question string) {
 	for _, f := range files {
 		f.loaders = slices.DeleteFunc(f.loaders, func(l loader) bool { return l.question() == question })
 	}
 }
 
-// KeepWhatLoadersNeed leaves in place each secret that a loader would miss, or get otherwise than it
-// does now. What a person has said must move, moves. It comes after Examine.
+// KeepWhatLoadersNeed keeps each secret in its file if a loader would lose it or get a different value.
+// It does not keep a secret that the person has asked to import. Call it after Examine.
 func (files Files) KeepWhatLoadersNeed() {
-	own := files.where(func(*File) bool { return true })
-	for _, f := range own.where(func(f *File) bool { return !f.isServed() }) {
+	own := files.envFilesWhere(func(*File) bool { return true })
+	for _, f := range own.envFilesWhere(func(f *File) bool { return !f.isServed() }) {
 		f.keepExpanded()
 	}
-	// One that stays can hold back another.
+	// Keeping one secret can require keeping another, so repeat until nothing changes.
 	for moving := -1; moving != own.CountSecrets(); {
 		moving = own.CountSecrets()
 		for f, s := range own.Secrets() {
-			if _, ok := plainest(f.needs(), s.Name); !ok {
-				f.keep(s, "no reference would work for %s", f.obstacles())
+			if _, ok := simplestCompanion(f.needs(), s.Name); !ok {
+				f.keepUnserved(s, "no reference would work for %s", f.blockingLoaders())
 			} else if !f.isServed() {
-				f.keepFor(s)
+				f.keepIfVariableFails(s)
 			}
 		}
 	}
 }
 
-// neighbours returns the other env files of the files' project.
-func (files Files) neighbours() (others Files) {
+// otherEnvFiles returns the other env files of the files' project.
+func (files Files) otherEnvFiles() (others Files) {
 	p, known := files[0].Project, map[string]bool{}
 	for _, f := range files {
 		known[f.target] = true
@@ -112,40 +114,40 @@ func (files Files) neighbours() (others Files) {
 	return others
 }
 
-// keep leaves a secret that a served file would let move. It says why the file is not served, if that is not the machine.
-func (f *File) keep(s *Setting, format string, args ...any) {
+// keepUnserved keeps a secret that could move if its file were served. If git is the reason that it is not served, it says so.
+func (f *File) keepUnserved(s *Setting, format string, args ...any) {
 	if f.canServe && !f.isServed() {
 		format, args = format+"; the file cannot be served, as %v", append(args, f.errIgnored)
 	}
 	s.KeepInFile(format, args...)
 }
 
-// keepFor leaves a secret that a variable would not take to its readers unchanged.
-func (f *File) keepFor(s *Setting) {
+// keepIfVariableFails keeps a secret if its loaders would not get the same value from a variable.
+func (f *File) keepIfVariableFails(s *Setting) {
 	if project.IsToolFile(f.Path) && !project.IsEnvrc(f.Path) {
-		f.keep(s, "its tool needs the file itself")
+		f.keepUnserved(s, "its tool needs the file itself")
 	}
 	if s.Unsure != "" {
-		f.keep(s, "%s; if it means just what it says, give --secret %s", s.Unsure, s.Name)
+		f.keepUnserved(s, "%s; if it means just what it says, give --secret %s", s.Unsure, s.Name)
 	}
 	for _, l := range f.loaders {
 		if misreads(l.Needs, f.text[s.Head:s.Start], f.text[s.Start:s.End], f.text[s.End:s.To]+f.eol) {
-			f.keep(s, "%s reads this line otherwise than other loaders do: write it as plain NAME=value", l)
+			f.keepUnserved(s, "%s reads this line otherwise than other loaders do: write it as plain NAME=value", l)
 		}
 	}
-	for _, other := range f.beside {
+	for _, other := range f.siblings {
 		overriding := slices.IndexFunc(other.loaders, func(l loader) bool { return l.Needs.Has(stacks.Overrides) })
 		plain := other.setting(s.Name)
-		isPlain := plain != nil && !plain.isReferred()
-		if isPlain && overriding >= 0 && other.isBeneath(f) {
+		isPlain := plain != nil && !plain.becomesReference()
+		if isPlain && overriding >= 0 && other.mayLoadBefore(f) {
 			s.KeepInFile("%s would put line %d of %s over it: move or delete that line too",
 				other.loaders[overriding], plain.Line, other.Name)
 		}
 	}
 }
 
-// obstacles names the loaders that leave no form for a reference.
-func (f *File) obstacles() string {
+// blockingLoaders names the loaders that together rule out every form of reference.
+func (f *File) blockingLoaders() string {
 	var names []string
 	for _, l := range f.loaders {
 		name := l.String()
@@ -160,9 +162,9 @@ func (f *File) obstacles() string {
 	return strings.Join(names, " and ")
 }
 
-// keepExpanded leaves the secrets that another value is made from, and that a variable would fill in otherwise than the files do.
+// keepExpanded keeps each secret that another value is built from, if that value would expand differently with a variable.
 func (f *File) keepExpanded() {
-	for user, composed := range f.beside.Settings() {
+	for user, composed := range f.siblings.Settings() {
 		for _, name := range composed.Uses() {
 			s := f.setting(name)
 			if s == nil || !s.Secret {
@@ -171,11 +173,11 @@ func (f *File) keepExpanded() {
 			hasJustOne := func(other *File) bool { return (other.setting(name) == nil) != (other.setting(composed.Name) == nil) }
 			switch {
 			case user == f && composed.Line < s.Line:
-				f.keep(s, "line %d uses it before it is set, which loaders take differently: swap the two", composed.Line)
-			case slices.ContainsFunc(f.beside, hasJustOne):
-				f.keep(s, "%s in %s is made from it, and some loaders fill that in file by file", composed.Name, user.Name)
+				f.keepUnserved(s, "line %d uses it before it is set, which loaders take differently: swap the two", composed.Line)
+			case slices.ContainsFunc(f.siblings, hasJustOne):
+				f.keepUnserved(s, "%s in %s is made from it, and some loaders fill that in file by file", composed.Name, user.Name)
 			case f.needs().Has(stacks.ExpandsAlone):
-				f.keep(s, "%s is made from it, and a loader would fill that in only from the file", composed.Name)
+				f.keepUnserved(s, "%s is made from it, and a loader would fill that in only from the file", composed.Name)
 			}
 		}
 	}
@@ -191,8 +193,8 @@ func (f *File) setting(name string) *Setting {
 	return f.byName[name]
 }
 
-// isBeneath reports whether some order reads f before other.
-func (f *File) isBeneath(other *File) bool {
+// mayLoadBefore reports whether some loader reads f before other.
+func (f *File) mayLoadBefore(other *File) bool {
 	env, local := varname.Layer(f.Rel)
 	otherEnv, otherLocal := varname.Layer(other.Rel)
 	if env == "" && otherEnv != "" {

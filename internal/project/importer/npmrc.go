@@ -48,12 +48,12 @@ func (npmrcFormat) settings(f *File, lookUp Lookup) []*Setting {
 	return settings
 }
 
-// referencesIn returns those in the comments of a file that is not an env file.
+// referencesIn returns the references in the comments of a file that is not in env format.
 func referencesIn(f *File, lookUp Lookup) (settings []*Setting) {
 	for _, e := range dotenv.Parse(f.text) {
 		if reference, ok := e.Reference(); ok && e.Commented {
 			s := &Setting{Entry: e}
-			s.refers(f, reference, lookUp)
+			s.setReference(f, reference, lookUp)
 			settings = append(settings, s)
 		}
 	}
@@ -71,7 +71,7 @@ func (npmrcFormat) hide(f *File, s *Setting) []edit {
 	if s.Address != "" {
 		return nil
 	}
-	return append(f.without(s.outdated), edit{s.From, s.End, comment(f, s) + f.text[s.From:s.Start] + "${" + s.Name + "}"})
+	return append(f.deleteLine(s.outdated), edit{s.From, s.End, comment(f, s) + f.text[s.From:s.Start] + "${" + s.Name + "}"})
 }
 
 func (npmrcFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
@@ -80,5 +80,5 @@ func (npmrcFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 	if at < 0 || strings.ContainsAny(value, "\r\n") {
 		return nil, errors.New("no line after it can take its value")
 	}
-	return append(f.without(&s.Entry), edit{s.To + at, s.To + at + len(variable), value}), nil
+	return append(f.deleteLine(&s.Entry), edit{s.To + at, s.To + at + len(variable), value}), nil
 }

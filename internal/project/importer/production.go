@@ -12,16 +12,16 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// ProductionHints are what an env file says of which of its variables are for production.
+// ProductionHints say which variables of an env file are for production.
 type ProductionHints struct {
-	isWhole bool
-	// prefixes are those of the settings that name a host for production: DB_ for DB_HOST.
+	wholeFile bool
+	// prefixes are the prefixes of the settings that name a production host, such as DB_ for DB_HOST.
 	prefixes []string
 }
 
 // IsProduction reports whether the secret that the file gives to a variable is for production.
 func (s ProductionHints) IsProduction(variable string) bool {
-	return s.isWhole || slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	return s.wholeFile || slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }
 
 var (
@@ -29,26 +29,27 @@ var (
 	namesHost        = lazy.Regexp(`^(\w+?)(?:HOST|HOSTNAME|SERVER)$`)
 )
 
-// ReadProductionHints reads the signs of the env file at path, which need not exist.
+// ReadProductionHints reads the hints of the env file at path, which need not exist.
 //
-// A file that is named for an environment goes by that name, since staging often has NODE_ENV=production.
-// One that every environment reads goes by such a setting: its own, or else that of the file that is loaded with it.
-func ReadProductionHints(path string) (signs ProductionHints) {
+// If the file is named for an environment, the name decides, because staging often has NODE_ENV=production.
+// In a file that every environment reads, a setting such as NODE_ENV decides: its own, or
+// else that of the files that are loaded with it.
+func ReadProductionHints(path string) (hints ProductionHints) {
 	if !project.HoldsVariables(path) {
-		return signs
+		return hints
 	}
 	settings := settingsIn(path)
 	for name, setting := range settings {
 		if match := namesHost().FindStringSubmatch(name); match != nil && production.IsHost(setting.Value) {
-			signs.prefixes = append(signs.prefixes, match[1])
+			hints.prefixes = append(hints.prefixes, match[1])
 		}
 	}
 	if env, _ := varname.Layer(filepath.ToSlash(path)); env != "" {
-		signs.isWhole = varname.IsProduction(env)
-		return signs
+		hints.wholeFile = varname.IsProduction(env)
+		return hints
 	}
 	// Terraform's users often keep a directory for each environment.
-	signs.isWhole = project.IsTfvars(path) && varname.IsProduction(filepath.Base(filepath.Dir(path)))
+	hints.wholeFile = project.IsTfvars(path) && varname.IsProduction(filepath.Base(filepath.Dir(path)))
 	for _, name := range []string{".env.local", ".env"} {
 		for variable, setting := range settingsIn(filepath.Join(filepath.Dir(path), name)) {
 			if _, isSet := settings[variable]; !isSet {
@@ -58,13 +59,13 @@ func ReadProductionHints(path string) (signs ProductionHints) {
 	}
 	for name, setting := range settings {
 		if namesEnvironment().MatchString(name) && varname.IsProduction(setting.Value) {
-			signs.isWhole = true
+			hints.wholeFile = true
 		}
 	}
-	return signs
+	return hints
 }
 
-// settingsIn returns a file's plain settings. A file that cannot be read gives no command anything.
+// settingsIn returns a file's settings that are not references. An unreadable file has none, as no command can load it either.
 func settingsIn(path string) map[string]dotenv.Entry {
 	text, _ := dotenv.ReadFile(path)
 	settings := map[string]dotenv.Entry{}

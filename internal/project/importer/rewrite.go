@@ -30,8 +30,8 @@ func (f *File) edited(edits []edit) string {
 	return text.String() + f.text[copied:]
 }
 
-// without returns the edit that removes an entry's line, if there is an entry.
-func (f *File) without(e *dotenv.Entry) []edit {
+// deleteLine returns the edit that removes an entry's line. It returns nil if e is nil.
+func (f *File) deleteLine(e *dotenv.Entry) []edit {
 	if e == nil {
 		return nil
 	}
@@ -39,11 +39,11 @@ func (f *File) without(e *dotenv.Entry) []edit {
 	return []edit{{from: e.From, to: len(f.text) - len(rest)}}
 }
 
-// hidden returns the text with every secret a reference, in the form that its loaders need.
-func (f *File) hidden() string {
+// textWithReferences returns the file's text with every secret replaced by a reference, in the form that its loaders need.
+func (f *File) textWithReferences() string {
 	var edits []edit
 	for _, s := range f.Settings {
-		if s.isReferred() {
+		if s.becomesReference() {
 			edits = append(edits, f.format.hide(f, s)...)
 		}
 	}
@@ -51,7 +51,7 @@ func (f *File) hidden() string {
 }
 
 // NeedsRewrite reports whether Rewrite would change the file.
-func (f *File) NeedsRewrite() bool { return f.hidden() != f.text }
+func (f *File) NeedsRewrite() bool { return f.textWithReferences() != f.text }
 
 // Imported says what an import did to the files.
 type Imported struct {
@@ -65,8 +65,8 @@ func (files Files) HasWork() bool {
 	return files.CountMarks() > 0 || slices.ContainsFunc(files, (*File).NeedsRewrite)
 }
 
-// Import has store keep the secrets, and only then replaces them with references. So one that is cut short
-// loses nothing, and the next finishes it.
+// Import calls store to store the secrets, and only then replaces them with references.
+// So an interrupted import loses nothing, and the next one finishes it.
 func (files Files) Import(ctx context.Context, store func(context.Context, Files) error) (done Imported, err error) {
 	if err := store(ctx, files); err != nil {
 		return done, fmt.Errorf("%w; every file is unchanged", err)
@@ -85,9 +85,9 @@ func (files Files) Import(ctx context.Context, store func(context.Context, Files
 }
 
 // Rewrite replaces the values of Secrets with references.
-func (f *File) Rewrite() error { return f.write(f.hidden()) }
+func (f *File) Rewrite() error { return f.write(f.textWithReferences()) }
 
-// Redirect has some of the file's references name another secret.
+// Redirect changes the references in settings to another address.
 func (f *File) Redirect(settings []*Setting, address string) error {
 	var edits []edit
 	for _, s := range settings {
@@ -98,14 +98,14 @@ func (f *File) Redirect(settings []*Setting, address string) error {
 	return f.write(f.edited(edits))
 }
 
-// AddReference adds the line for a secret of this file, or puts it in the place of an empty one. It comes after Examine.
+// AddReference adds a line that refers to a secret of this file, or replaces an empty line for that name. Call it after Examine.
 func (f *File) AddReference(name string) error {
 	s, err := f.SlotFor(name)
 	if s == nil || err != nil {
 		return cmp.Or(err, fmt.Errorf("%s sets %s itself", f.Name, name))
 	}
 	line := referenceLine(name, f.Address(name))
-	if companion, _ := plainest(f.needs(), name); companion != "" {
+	if companion, _ := simplestCompanion(f.needs(), name); companion != "" {
 		line = companion + f.eol + line
 	}
 	return f.write(f.edited(f.place(s, line)))

@@ -85,7 +85,7 @@ func TestWhatServingCannotCoverStays(t *testing.T) {
 func TestAnEarlierImportsLineGoesOnlyIfItBreaksAReader(t *testing.T) {
 	const reference = "#A=keygrant://.env/A\n"
 	for marker, want := range map[string]string{"README": "export A\n" + reference, ".envrc": reference} {
-		if got := served(t, t.TempDir(), ".env", "export A\n"+reference, "compose.yml", composeFor+".env", marker, "")[0].hidden(); got != want {
+		if got := served(t, t.TempDir(), ".env", "export A\n"+reference, "compose.yml", composeFor+".env", marker, "")[0].textWithReferences(); got != want {
 			t.Errorf("with %s, got %q", marker, got)
 		}
 	}
@@ -102,8 +102,8 @@ func TestADoubtIsAskedOnce(t *testing.T) {
 		files.AnswerNo(questions[0])
 		files.KeepWhatLoadersNeed()
 		must(t, files[0].Rewrite())
-		again := read(t, dir, ".env", files[0].hidden()+"B_KEY=made-up-8x\n")[:1]
-		if got := again[0].hidden(); again.Questions() != nil || got != "#A_KEY=keygrant://.env/A_KEY\n#B_KEY=keygrant://.env/B_KEY\n" {
+		again := read(t, dir, ".env", files[0].textWithReferences()+"B_KEY=made-up-8x\n")[:1]
+		if got := again[0].textWithReferences(); again.Questions() != nil || got != "#A_KEY=keygrant://.env/A_KEY\n#B_KEY=keygrant://.env/B_KEY\n" {
 			t.Errorf("with %s, got %q and %q", marker, got, again.Questions())
 		}
 	}
@@ -135,8 +135,8 @@ func TestWhatGitHoldsOrWouldAddDecides(t *testing.T) {
 	files, err := Read(dir, nil, noneStored)
 	must(t, err)
 	must(t, files.Mark(true, "B_KEY"))
-	if files.Examine(t.Context(), true); !strings.Contains(files[1].hidden(), "#B_KEY=keygrant://") {
-		t.Errorf("with --secret, got %q", files[1].hidden())
+	if files.Examine(t.Context(), true); !strings.Contains(files[1].textWithReferences(), "#B_KEY=keygrant://") {
+		t.Errorf("with --secret, got %q", files[1].textWithReferences())
 	}
 }
 

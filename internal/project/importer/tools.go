@@ -16,8 +16,8 @@ var (
 	nestedSecret = lazy.Regexp(`(?i)(?:password|secret|token|_key)"?\s*[=:]\s*"`)
 )
 
-// judgeForTool leaves a line that is more than an assignment in the language of its file.
-func (s *Setting) judgeForTool(f *File) {
+// classifyForTool keeps a line in its file if the file's own tool reads it as more than an assignment.
+func (s *Setting) classifyForTool(f *File) {
 	isNested := func() bool { return opensBlock().MatchString(f.text[max(0, s.From-100):s.From]) }
 	switch {
 	case project.IsMiseFile(f.Path):
@@ -25,7 +25,7 @@ func (s *Setting) judgeForTool(f *File) {
 	case project.IsTfvars(f.Path):
 		s.Unsure = "Terraform does not take it from a variable of this name"
 		s.Exposed = s.Exposed || s.Quote == "" && nestedSecret().MatchString(s.Value)
-		if written, ok := inTerraform(s.Value); !ok || isNested() || written != f.text[s.Start-len(s.Quote):s.End+len(s.Quote)] {
+		if written, ok := quoteForTerraform(s.Value); !ok || isNested() || written != f.text[s.Start-len(s.Quote):s.End+len(s.Quote)] {
 			s.cannotMove("only a plain string at the top level can move")
 		}
 	case !project.IsEnvrc(f.Path):
@@ -36,7 +36,7 @@ func (s *Setting) judgeForTool(f *File) {
 	}
 }
 
-// inTerraform returns a value as a quoted string, unless Terraform would take it for a template.
-func inTerraform(value string) (written string, ok bool) {
+// quoteForTerraform returns a value as a quoted string. ok is false if Terraform would read it as a template.
+func quoteForTerraform(value string) (written string, ok bool) {
 	return `"` + dotenv.Escape(value, `nr"\`, "") + `"`, !strings.Contains(value, "${") && !strings.Contains(value, "%{")
 }

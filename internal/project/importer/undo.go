@@ -25,7 +25,7 @@ type Undo struct {
 type Line struct {
 	File    *File
 	Setting *Setting
-	// ID is the secret's in the store.
+	// ID is the secret's ID in the store.
 	ID string
 }
 
@@ -52,7 +52,7 @@ func (u Undo) files() (files Files) {
 	return files
 }
 
-// Skip notes why a secret stays out of a file.
+// Skip records why a secret is not written to a file.
 func (u *Undo) Skip(f *File, s *Setting, why error) {
 	u.Problems = errors.Join(u.Problems, f.skipped(s, why))
 }
@@ -64,8 +64,8 @@ func (f *File) skipped(s *Setting, why error) error {
 	return fmt.Errorf("%s on line %d of %s stays a reference: %w", s.Name, s.Line, f.Name, why)
 }
 
-// SlotFor returns where the value of a secret can go that no line of the file refers to.
-// It returns nil if the file sets that variable, which then wins over the secret.
+// SlotFor returns the setting where a value can be written, for a secret that no line of the file refers to.
+// It returns nil if the file sets that variable itself, because that value wins over the secret.
 func (f *File) SlotFor(name string) (*Setting, error) {
 	s := f.setting(name)
 	switch {
@@ -74,7 +74,7 @@ func (f *File) SlotFor(name string) (*Setting, error) {
 	case s.Value != "":
 		return nil, nil
 	case s.Quote == "":
-		// The value goes before any blanks, which must part it from a comment.
+		// The value goes before any blanks, which must separate it from a comment.
 		s.Start = len(strings.TrimRight(f.text[:s.Start], " \t"))
 		s.End = s.Start
 	}
@@ -85,7 +85,7 @@ func (f *File) SlotFor(name string) (*Setting, error) {
 	return s, nil
 }
 
-// Examine completes a plan for one project's files. It finds their loaders, and warns of those that git would take in.
+// Examine completes the plan for one project's files. It finds their loaders, and warns about files that git could commit.
 func (u *Undo) Examine(ctx context.Context) {
 	u.files().Examine(ctx, false)
 	for _, f := range u.files() {
@@ -95,17 +95,18 @@ func (u *Undo) Examine(ctx context.Context) {
 	}
 }
 
-// Write puts the values, which are by ID, in their files. It returns the lines that it wrote, and an error for each other.
-// Each file changes in one step, so a new plan has just what a kill or a full disk left undone.
+// Write puts the values, which are keyed by ID, in their files.
+// It returns the lines that it wrote, and an error for each other line.
+// Each file changes atomically, so after a kill or a full disk a new plan holds exactly the remaining work.
 func (u Undo) Write(values map[string][]byte) (written []Line, err error) {
 	for _, f := range u.files() {
-		own, problems := f.putBack(u.Lines, values)
+		own, problems := f.restoreValues(u.Lines, values)
 		written, err = append(written, own...), errors.Join(err, problems)
 	}
 	return written, err
 }
 
-func (f *File) putBack(lines []Line, values map[string][]byte) (written []Line, err error) {
+func (f *File) restoreValues(lines []Line, values map[string][]byte) (written []Line, err error) {
 	var edits []edit
 	for _, line := range lines {
 		if line.File != f {
@@ -124,8 +125,8 @@ func (f *File) putBack(lines []Line, values map[string][]byte) (written []Line, 
 	return written, err
 }
 
-// Fill returns the bytes of an env file with the reference of each variable in values turned back into its line,
-// as an undo would write it. It reads no file. With an error for some lines, it still returns the rest filled in.
+// Fill returns an env file's content with the reference of each variable in values replaced by its value, as undo would write it.
+// It reads no file. If some lines fail, it returns an error and the content with the other lines filled in.
 func Fill(path string, raw []byte, values map[string]string) (filled []byte, problems error) {
 	text, err := disk.Text(raw)
 	if err != nil {

@@ -13,15 +13,15 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A DeletedFile is an env file that has been deleted, and the variables whose references went with it.
+// A DeletedFile is an env file that no longer exists, and the variables that it had references for.
 type DeletedFile struct {
 	Path, Rel string
 	Names     []string
 }
 
-// FindDeleted returns the deleted env files of p. stored lists its secrets by the path of their file, and whether
-// a line referred to each. A secret that one of the remaining files refers to has lost nothing.
-func FindDeleted(p project.Project, stored map[string]map[string]bool, remaining func() Files) (gone []DeletedFile) {
+// FindDeleted returns the deleted env files of p. stored lists p's secrets by the path of
+// their file, and whether a line referred to each. It omits a secret that one of the remaining files refers to.
+func FindDeleted(p project.Project, stored map[string]map[string]bool, remaining func() Files) (deleted []DeletedFile) {
 	referred := sync.OnceValue(func() map[string]bool {
 		addresses := map[string]bool{}
 		for _, f := range remaining() {
@@ -34,8 +34,8 @@ func FindDeleted(p project.Project, stored map[string]map[string]bool, remaining
 	for _, path := range slices.Sorted(maps.Keys(stored)) {
 		g := DeletedFile{Path: path}
 		g.Rel, _ = p.Rel(path)
-		isGone := isAbsent(path) && isAbsent(filepath.Join(p.Main, g.Rel))
-		if !isGone || !project.IsEnvFile(path) || isAbsent(filepath.Dir(path)) { // a package may be on another branch
+		isDeleted := isAbsent(path) && isAbsent(filepath.Join(p.Main, g.Rel))
+		if !isDeleted || !project.IsEnvFile(path) || isAbsent(filepath.Dir(path)) { // a package may be on another branch
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(stored[path])) {
@@ -44,10 +44,10 @@ func FindDeleted(p project.Project, stored map[string]map[string]bool, remaining
 			}
 		}
 		if g.Names != nil {
-			gone = append(gone, g)
+			deleted = append(deleted, g)
 		}
 	}
-	return gone
+	return deleted
 }
 
 func isAbsent(path string) bool {

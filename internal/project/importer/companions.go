@@ -7,15 +7,16 @@ import (
 	"keygrant/internal/project/stacks"
 )
 
-// forms are the lines that can stand above a reference, the plainest first, each under the need that rules it out.
-var forms = []struct {
+// companionLines are the lines that can go above a reference to pass its variable on, the simplest first.
+// Each is listed with the Need that rules it out.
+var companionLines = []struct {
 	not  stacks.Need
 	line string
 }{{stacks.NotComment, ""}, {stacks.NotExport, "export NAME"}, {stacks.NotBare, "NAME"}, {stacks.NotSelf, "NAME=${NAME}"}}
 
-// plainest returns the first line that readers with those needs all take.
-func plainest(needs stacks.Need, name string) (line string, ok bool) {
-	for _, form := range forms {
+// simplestCompanion returns the first companion line that loaders with these needs accept. ok is false if there is none.
+func simplestCompanion(needs stacks.Need, name string) (line string, ok bool) {
+	for _, form := range companionLines {
 		if !needs.Has(form.not) {
 			return strings.ReplaceAll(form.line, "NAME", name), true
 		}
@@ -23,13 +24,13 @@ func plainest(needs stacks.Need, name string) (line string, ok bool) {
 	return "", false
 }
 
-// takes reports whether readers with those needs all take the line that stands above a setting, or its lack of one.
-func (f *File) takes(needs stacks.Need, s *Setting) bool {
+// acceptsCompanion reports whether loaders with these needs accept the setting's companion line, or the lack of one.
+func (f *File) acceptsCompanion(needs stacks.Need, s *Setting) bool {
 	above := ""
 	if s.companion != nil {
 		above = f.text[s.companion.From:s.companion.To]
 	}
-	for _, form := range forms {
+	for _, form := range companionLines {
 		if above == strings.ReplaceAll(form.line, "NAME", s.Name) {
 			return !needs.Has(form.not)
 		}
@@ -37,7 +38,7 @@ func (f *File) takes(needs stacks.Need, s *Setting) bool {
 	return false
 }
 
-// needs returns those of all the file's loaders. Served, it needs no line above a reference.
+// needs returns the combined needs of the file's loaders. A served file needs no companion lines.
 func (f *File) needs() (all stacks.Need) {
 	for _, l := range f.loaders {
 		all |= l.Needs
@@ -53,7 +54,7 @@ var (
 	shellTail = lazy.Regexp(`^["']?(?:[ \t]+(?:#[^\r]*)?)?\n?$`)
 )
 
-// misreads reports whether a reader with those needs takes a line otherwise than the rest do.
+// misreads reports whether a loader with these needs reads a line differently from other loaders.
 func misreads(needs stacks.Need, before, value, after string) bool {
 	switch {
 	case needs&(stacks.Container|stacks.ShellSyntax) != 0 && strings.Contains(value, "\r"):
@@ -68,7 +69,7 @@ func misreads(needs stacks.Need, before, value, after string) bool {
 	return isShellSyntax(before[strings.Index(before, "=")+1:], value)
 }
 
-// isShellSyntax reports whether a shell would take some of a value, between such quotes, for more than text. It leaves $ to Entry.Unsure.
+// isShellSyntax reports whether a shell would treat part of a value inside these quotes as syntax. Entry.Unsure covers $.
 func isShellSyntax(quote, value string) bool {
 	switch quote {
 	case "'":
