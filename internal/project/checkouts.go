@@ -8,7 +8,7 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// Checkouts returns the roots of the project's first checkout and of its worktrees, as far as they are still there.
+// Checkouts returns the roots of the project's main checkout and of the worktrees that still exist.
 func (p Project) Checkouts() []string {
 	roots := []string{p.Main}
 	if p.gitDir == "" {
@@ -16,7 +16,7 @@ func (p Project) Checkouts() []string {
 	}
 	worktrees, _ := os.ReadDir(filepath.Join(p.gitDir, "worktrees")) // most repositories have none
 	for _, worktree := range worktrees {
-		link, _ := follow(filepath.Join(p.gitDir, "worktrees", worktree.Name(), "gitdir"), "")
+		link, _ := readPathFile(filepath.Join(p.gitDir, "worktrees", worktree.Name(), "gitdir"), "")
 		if root, err := disk.RealDir(filepath.Dir(link)); err == nil && Find(root).gitDir == p.gitDir {
 			roots = append(roots, root)
 		}

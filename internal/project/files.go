@@ -9,7 +9,7 @@ import (
 	"keygrant/internal/project/stacks"
 )
 
-// IsEnvFile goes by a file's name. A sample is not one, nor are dotenvx's own files.
+// IsEnvFile reports whether path has the name of an env file. Sample files and dotenvx's own files do not count.
 func IsEnvFile(path string) bool { return isNamed(path, ".env.*", "*.env") }
 
 // IsToolFile reports whether a file is like an env file, but is read by one tool alone: wrangler, direnv or Terraform.
@@ -50,7 +50,7 @@ func isNamed(path string, patterns ...string) bool {
 var notEnvWords = strings.Fields(`example sample template tpl tmpl dist schema vault keys me
 	js mjs cjs ts json yaml yml py md swp enc gpg age keygrant`)
 
-// IsNpmrc and IsAWSCredentials go by a file's name too.
+// IsNpmrc reports whether path is npm's config file.
 func IsNpmrc(path string) bool { return filepath.Base(path) == ".npmrc" }
 
 // IsAWSCredentials reports whether path is where AWS's tools keep their keys.
@@ -65,7 +65,7 @@ func IsAWSCredentials(path string) bool {
 // AWSVariable tells AWS's tools where their credentials file is.
 const AWSVariable = "AWS_SHARED_CREDENTIALS_FILE"
 
-var mention = lazy.Regexp(`(?:^|[^\w./${}()-])([\w./${}()-]*\.env\b(?:[\w.-]|\$[{(]?\w+[})]?)*)`)
+var envPath = lazy.Regexp(`(?:^|[^\w./${}()-])([\w./${}()-]*\.env\b(?:[\w.-]|\$[{(]?\w+[})]?)*)`)
 
 // FindEnvPaths returns the words in text that may be the paths of env files.
 func FindEnvPaths(text string) (paths []string) {
@@ -73,7 +73,7 @@ func FindEnvPaths(text string) (paths []string) {
 		if strings.Count(line, ".env") == strings.Count(line, "process.env") {
 			continue
 		}
-		for _, match := range mention().FindAllStringSubmatch(line, -1) {
+		for _, match := range envPath().FindAllStringSubmatch(line, -1) {
 			if path := match[1]; IsEnvFile(path) && !strings.HasSuffix(path, "process.env") && !strings.HasSuffix(path, "meta.env") {
 				paths = append(paths, path)
 			}

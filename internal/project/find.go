@@ -16,8 +16,8 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A project's ID is in a small file that moves with it: inside a repository's .git,
-// which all its worktrees share, and otherwise in its root.
+// A project's ID is in a small marker file that moves with the project.
+// In a repository the marker is inside .git, which all worktrees share. Otherwise it is in the project's root.
 const (
 	markerInGit = "keygrant-project"
 	marker      = ".keygrant-project"
@@ -25,19 +25,20 @@ const (
 
 // A Project is a repository, or a directory whose secrets have been stored.
 type Project struct {
-	// ID is empty until Claim.
+	// ID is empty until EnsureID is called.
 	ID string
-	// PreviousID is the ID that counts until the store has ID. Only a Split that was cut short leaves one.
+	// PreviousID is the ID to use while the store does not have ID yet. It is set only after an interrupted AssignNewID.
 	PreviousID string
-	// Root is the top of this checkout. Main is that of the repository's first, which
-	// differs in a linked worktree, and has the env files that git ignores.
+	// Root is the top of this checkout.
+	// Main is the top of the repository's main checkout, which has the env files that git ignores.
+	// They differ in a linked worktree.
 	Root, Main string
 
 	gitDir string
 }
 
-// Find returns the project that dir is in, whose links must be resolved. If there is
-// none, it is one that would begin at dir. A repository of the user's whole home does not count.
+// Find returns the project that contains dir, which must have its links resolved.
+// If there is none, it returns a new project with dir as its root. A repository at the user's home directory does not count.
 func Find(dir string) Project {
 	home, _ := os.UserHomeDir()
 	home, _ = disk.RealDir(home)
@@ -52,7 +53,7 @@ func Find(dir string) Project {
 	return Project{Root: dir, Main: dir}
 }
 
-// At returns the project that begins at root, or would.
+// At returns the project whose root is root. It need not have an ID.
 func At(root string) Project {
 	p := Project{Root: root, Main: root}
 	own, common := gitDirs(root)
@@ -63,10 +64,10 @@ func At(root string) Project {
 	if p.ID, p.PreviousID = readIDs(p.markerPath()); p.ID == "" {
 		p.ID, p.PreviousID = readIDs(filepath.Join(p.Main, marker)) // from before `git init`
 	}
-	if p.ID == "" || !servesAnother(own, root) {
+	if p.ID == "" || !belongsToOtherCheckout(own, root) {
 		return p
 	}
-	// A copy of a worktree or a submodule still points into the original's repository, whose marker is not its to change.
+	// A copy of a worktree or a submodule still points into the original's repository. It must not change the original's marker.
 	copied := Project{Root: root, Main: root}
 	if copied.ID, copied.PreviousID = readIDs(copied.markerPath()); copied.ID == "" {
 		copied.ID, copied.PreviousID = p.ID, p.PreviousID
@@ -81,8 +82,8 @@ func (p Project) markerPath() string {
 	return filepath.Join(p.gitDir, markerInGit)
 }
 
-// follow reads a file that holds a path, from the directory that it is in.
-func follow(file, prefix string) (string, bool) {
+// readPathFile reads a file that holds prefix and then a path. A relative path starts from the file's directory.
+func readPathFile(file, prefix string) (string, bool) {
 	text, err := disk.ReadText(file, 8<<10)
 	return shell.Abs(filepath.Dir(file), strings.TrimSpace(strings.TrimPrefix(text, prefix))), err == nil
 }
@@ -90,10 +91,10 @@ func follow(file, prefix string) (string, bool) {
 // gitDirs returns git's directory for the checkout at root, and the one that all worktrees share, or "".
 func gitDirs(root string) (own, common string) {
 	own = filepath.Join(root, ".git")
-	if linked, ok := follow(own, "gitdir:"); ok {
+	if linked, ok := readPathFile(own, "gitdir:"); ok {
 		own = linked
 	}
-	common, ok := follow(filepath.Join(own, "commondir"), "")
+	common, ok := readPathFile(filepath.Join(own, "commondir"), "")
 	if !ok {
 		common = own
 	}
@@ -103,12 +104,12 @@ func gitDirs(root string) (own, common string) {
 
 var coreWorktree = lazy.Regexp(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
 
-// servesAnother reports whether a git directory names a checkout that exists and is not root.
-func servesAnother(gitDir, root string) bool {
+// belongsToOtherCheckout reports whether a git directory names a checkout that exists and is not root.
+func belongsToOtherCheckout(gitDir, root string) bool {
 	if gitDir == filepath.Join(root, ".git") {
 		return false
 	}
-	link, isLinked := follow(filepath.Join(gitDir, "gitdir"), "")
+	link, isLinked := readPathFile(filepath.Join(gitDir, "gitdir"), "")
 	checkout := filepath.Dir(link)
 	if !isLinked {
 		config, _ := disk.ReadText(filepath.Join(gitDir, "config"), 1<<20)
@@ -137,7 +138,7 @@ func (p Project) Origin() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Replace(match[1], ":", "/", 1))))
 }
 
-// IsMarked reports whether it is a repository or has an ID, and so is more than any directory.
+// IsMarked reports whether the project is a repository or has an ID. Otherwise it is just a directory.
 func (p Project) IsMarked() bool { return p.gitDir != "" || p.ID != "" }
 
 func readIDs(file string) (id, former string) {
@@ -157,7 +158,8 @@ func IsID(text string) bool {
 // NewID returns an ID that no project has.
 func NewID() string { return strings.ToLower(rand.Text()[:16]) }
 
-// EnsureID gives the project an ID unless it has one, and marks it with that. To give one, the caller must hold the store's lock.
+// EnsureID gives the project an ID if it has none, and writes the ID to its marker.
+// To create an ID, the caller must hold the store's lock.
 func (p *Project) EnsureID() error {
 	id, former := readIDs(p.markerPath())
 	p.ID, p.PreviousID = cmp.Or(p.ID, id, NewID()), "" // another process may have been first
@@ -167,14 +169,14 @@ func (p *Project) EnsureID() error {
 	return disk.Write(p.markerPath(), []byte(p.ID+"\n"))
 }
 
-// AssignNewID marks the project with a new ID, and keeps the present one as Former until Claim.
-// The marker is then right whether or not the store comes to have the new one.
+// AssignNewID writes a new ID to the marker, and keeps the current one as PreviousID until EnsureID. So
+// the marker is valid whether or not the store is then updated.
 func (p Project) AssignNewID(id string) error {
 	return disk.Write(p.markerPath(), []byte(id+" "+p.ID+"\n"))
 }
 
-// Anchor returns the directory that stands for the project in all its worktrees.
-// A submodule and a bare repository have no first checkout to go by.
+// Anchor returns the directory that identifies the project in all its worktrees.
+// That is the main checkout, or git's directory for a submodule or a bare repository.
 func (p Project) Anchor() string {
 	if p.gitDir == "" || filepath.Base(p.gitDir) == ".git" {
 		return p.Main
@@ -182,8 +184,8 @@ func (p Project) Anchor() string {
 	return p.gitDir
 }
 
-// Inode returns a text that the project keeps when it is moved within a file system, and that no copy of it has.
-// It begins with the inode of the user's home, as inodes say nothing once all files have gone to another disk.
+// Inode returns a text that stays the same when the project is moved within a file system, and differs for a copy.
+// It begins with the inode of the user's home directory, to detect that all files have moved to another disk.
 func (p Project) Inode() string {
 	home, _ := os.UserHomeDir()
 	return inodeOf(home) + "/" + inodeOf(p.Anchor())
@@ -195,7 +197,7 @@ func inodeOf(dir string) string {
 	return inode
 }
 
-// MayHaveInode reports whether p has that Inode, or it is empty or from another disk, and so cannot tell.
+// MayHaveInode reports whether inode could be p's. It is also true if inode is empty or from another disk, and so proves nothing.
 func (p Project) MayHaveInode(inode string) bool {
 	own := p.Inode()
 	return inode == own || path.Dir(inode) != path.Dir(own)

@@ -21,8 +21,8 @@ var skipped = strings.Fields(".git node_modules vendor .venv venv target dist bu
 // IsSkipped reports whether a directory of that name holds dependencies or build output.
 func IsSkipped(name string) bool { return slices.Contains(skipped, name) }
 
-// Walk visits the files under dir, other than dependencies, build output and other
-// repositories. It reports whether it visited them all.
+// Walk calls visit for each file under dir, except in dependencies, build output and other projects.
+// It returns false if it stopped at MaxFiles.
 func Walk(dir string, visit func(path string)) (whole bool) { return WalkTo(MaxFiles, dir, visit) }
 
 // WalkTo is Walk that goes at most depth directories down.
@@ -55,7 +55,7 @@ func StartsOtherProject(entry fs.DirEntry) bool {
 	return slices.Contains([]string{".git", marker, "pyvenv.cfg"}, entry.Name())
 }
 
-// A Survey is what one walk finds in a project.
+// A Survey is the result of one walk through a project.
 type Survey struct {
 	// Paths are all its files, and Secrets those that HoldsSecrets accepts.
 	Paths, Secrets []string

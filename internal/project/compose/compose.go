@@ -16,7 +16,7 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// docs/file-limits.md states these. Each path is a file to read.
+// docs/file-limits.md states these limits. Paths are limited because each is a file to read.
 const (
 	maxPaths = 2000
 	maxFiles = 100
@@ -31,17 +31,17 @@ var (
 	isDescriptor = lazy.Regexp(`^/dev/stdin$|^/(?:dev|proc/self)/fd/\d+$`)
 )
 
-// IsFile goes by a file's name, or else by its text.
+// IsFile reports whether a file is a Compose file, by its name or else by its text.
 func IsFile(path, text string) bool {
 	return name().MatchString(filepath.Base(path)) || isYAML().MatchString(path) && services().MatchString(text)
 }
 
-// A File holds paths as they are written.
+// A File is a parsed Compose file. Its paths are as they are written.
 type File struct {
 	Text string
-	// Dir is where its paths start from. Only [Load] sets it.
+	// Dir is the directory that its paths are relative to. Only [Load] sets it.
 	Dir string
-	// EnvFiles are each service's, the weakest first.
+	// EnvFiles holds the env files of each service. Later ones win.
 	EnvFiles map[string][]string
 	// Included are the Compose files that it includes or extends.
 	Included []string
@@ -75,12 +75,11 @@ func Parse(text string) (File, error) {
 	return f, err
 }
 
-// Load reads the files of the project in dir, and then those that they include. It skips one that
-// does not exist, as a remote one does not, or that only the command has open.
-// Any other that it cannot read is an error that names it.
+// Load reads the Compose files of the project in dir, and the files that they include.
+// It skips a file that does not exist, such as a remote one, and a file descriptor. Any other unreadable file is an error.
 func Load(dir string, names []string) (files []File, err error) {
 	names = slices.Clone(names)
-	// An included file's paths are from its own directory.
+	// The paths in an included file are relative to its own directory.
 	from := map[string]string{}
 	for i, total := 0, 0; i < len(names); i++ {
 		text, err := readFile(names[i])
@@ -105,7 +104,7 @@ func Load(dir string, names []string) (files []File, err error) {
 	return files, nil
 }
 
-// readFile takes a descriptor, such as that of a here-document, for empty: this process's is another one.
+// readFile returns "" for a file descriptor such as /dev/stdin, because that would be keygrant's and not the command's.
 func readFile(path string) (string, error) {
 	if isDescriptor().MatchString(path) {
 		return "", nil

@@ -1,7 +1,7 @@
-// Package dotenv reads .env files. Nothing in one is ever expanded or run.
+// Package dotenv reads .env files. It never expands or runs anything in them.
 //
-// The format has no standard. Like most loaders, Parse skips a line that it does not
-// understand. It says where they would read a value differently.
+// The format has no standard. Like most loaders, Parse skips a line that it does not understand.
+// It also reports the values that loaders read differently.
 package dotenv
 
 import (
@@ -13,16 +13,16 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// MaxSize is the size of the largest file, and MaxTotal that of all the files of one command.
+// MaxSize limits the size of one file, and MaxTotal the size of all the files of one command.
 const (
 	MaxSize  = 1 << 20
 	MaxTotal = 4 << 20
 )
 
-// ErrTotal is the error past MaxTotal.
+// ErrTotal means that a command's env files are larger than MaxTotal.
 var ErrTotal = fmt.Errorf("the command's env files are over the limit of %d MiB in all", MaxTotal>>20)
 
-// CheckLines returns an error for a file with too many to parse. An entry takes far more memory than its text.
+// CheckLines returns an error if a file has too many lines to parse. An entry takes far more memory than its text.
 func CheckLines(path, text string) error {
 	const most = 20_000
 	if strings.Count(lineEnds.Replace(text), "\n") > most {
@@ -31,7 +31,7 @@ func CheckLines(path, text string) error {
 	return nil
 }
 
-// ReadFile returns the text of a file that is within the limits.
+// ReadFile returns the text of a file, or an error if it is over the limits.
 func ReadFile(path string) (string, error) {
 	text, err := disk.ReadText(path, MaxSize)
 	if err := cmp.Or(err, CheckLines(path, text)); err != nil {
@@ -46,7 +46,7 @@ type Entry struct {
 	Line        int
 	// Commented is set if it follows a #, and Bare if it has no =.
 	Commented, Bare bool
-	// Quote is the mark around the value, if it has one.
+	// Quote is the quote character around the value, or "".
 	Quote string
 	// Escaped lists the characters that follow a backslash in double quotes.
 	Escaped string
@@ -55,8 +55,8 @@ type Entry struct {
 	// Unclosed is set if the value has an opening quote and no closing one.
 	Unclosed bool
 
-	// From and To bound it in the text, less its indent and line end. Head is where it
-	// begins after any #. Start and End bound the value, inside its quotes.
+	// These are offsets in the text. From and To enclose the entry, without its indent and line end.
+	// Head is where it begins after any #. Start and End enclose the value, inside its quotes.
 	From, Head, Start, End, To int
 }
 
@@ -121,7 +121,7 @@ func (e *Entry) read(text string) bool {
 	return true
 }
 
-// readPlain takes # to begin a comment only after a blank, as a shell does.
+// readPlain reads an unquoted value. As in a shell, # begins a comment only after a blank.
 func (e *Entry) readPlain(text string) {
 	before := strings.TrimRight(text[:e.Start], blanks)
 	padded := text[len(before):e.To]
@@ -134,7 +134,7 @@ func (e *Entry) readPlain(text string) {
 
 var unescape = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\\`, `\`, `\$`, `$`)
 
-// readQuoted fails unless the closing quote ends the line, but for a comment.
+// readQuoted reads a quoted value. It returns false unless the closing quote is followed by only blanks or a comment.
 func (e *Entry) readQuoted(text string) bool {
 	quote, escaped := text[e.Start], ""
 	end := e.Start + 1
@@ -159,8 +159,8 @@ func (e *Entry) readQuoted(text string) bool {
 	return true
 }
 
-// Escape is the reverse of reading: it returns value as it stands between quotes, in a
-// file whose lines end with eol.
+// Escape is the reverse of parsing.
+// It returns value as it is written between quotes, with the escapes listed in escaped and with eol as the line end.
 func Escape(value, escaped, eol string) string {
 	var pairs []string
 	for _, c := range escaped {

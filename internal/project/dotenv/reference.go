@@ -13,12 +13,12 @@ const Scheme = "keygrant://"
 type Reference struct {
 	// Address is [PROJECT:][FILE/]NAME.
 	Address string
-	// Escaped is that of the Entry that it replaced, and Unsure is set if that was.
+	// Escaped is copied from the Entry that the reference replaced. Unsure is set if loaders read that entry differently.
 	Escaped string
 	Unsure  bool
-	// Unquoted is set if that lacked the quotes that a shell would need.
+	// Unquoted is set if that entry lacked the quotes that a shell would need.
 	Unquoted bool
-	// Above is the person's own line, such as `export NAME`, that stood just above it.
+	// Above is the person's own line, such as `export NAME`, that was just above the entry.
 	Above string
 }
 
@@ -51,8 +51,9 @@ func (r Reference) String() string {
 	return strings.ReplaceAll(strings.TrimSuffix(text+"?"+strings.Join(notes, "&"), "?"), "+", "%20")
 }
 
-// Reference returns the secret that an entry refers to. In a comment, where no loader
-// sees it, the address must say whose the secret is: a bare NAME there has been turned off.
+// Reference returns the secret that an entry refers to.
+// A reference in a comment counts only if its address has a file or a project.
+// With a bare NAME, it is a line that somebody has commented out.
 func (e Entry) Reference() (r Reference, ok bool) {
 	r, ok = ParseReference(e.Value)
 	return r, ok && (!e.Commented || strings.ContainsAny(r.Address, "/:"))
@@ -61,8 +62,8 @@ func (e Entry) Reference() (r Reference, ok bool) {
 // Inherits reports whether an entry only passes on the variable from the environment.
 func (e Entry) Inherits() bool { return !e.Commented && (e.Bare || e.Value == "${"+e.Name+"}") }
 
-// Effective returns the entry that decides each variable. A reference in a comment gives way
-// to a value, which loaders do see.
+// Effective returns the entry that decides each variable.
+// A value wins over a reference in a comment, because loaders see only the value.
 func Effective(entries []Entry) map[string]Entry {
 	inForce := map[string]Entry{}
 	for _, e := range entries {

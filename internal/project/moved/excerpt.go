@@ -5,13 +5,13 @@ import "sync"
 // excerptSize is how much is kept of each end of the output.
 const excerptSize = 32 << 10
 
-// An Excerpt keeps the beginning and the end of a command's output, to explain a failure by. It is not masked: never print it.
+// An Excerpt keeps the beginning and the end of a command's output, to help explain a failure. It is not masked: never print it.
 type Excerpt struct {
 	mu         sync.Mutex
 	head, tail []byte
 }
 
-// Add takes the next piece of output.
+// Add appends the next piece of output.
 func (e *Excerpt) Add(piece []byte) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -1,4 +1,4 @@
-// Package moved explains a failed command by the variables that import has moved.
+// Package moved finds out whether a command failed because it lacked a variable that import moved to the store.
 package moved
 
 import (
@@ -13,8 +13,8 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// Find returns the variables that output names, of those that import moved out of the project's env files and that
-// are not set. Each is mapped to a file that refers to it.
+// Find returns the variables that output names, that import moved out of the project's env files, and that are not set.
+// It maps each to a file that refers to it.
 func Find(output, here string, isSet func(name string) bool) map[string]string {
 	here, err := filepath.EvalSymlinks(here)
 	if err != nil {
@@ -28,7 +28,7 @@ func Find(output, here string, isSet func(name string) bool) map[string]string {
 	slices.Sort(words)
 	files := map[string]string{}
 	for _, path := range envFiles(here, p.Root, p.Main) {
-		text, _ := dotenv.ReadFile(path) // a hint can do without one
+		text, _ := dotenv.ReadFile(path) // the result is only a hint, so skip an unreadable file
 		for name, entry := range dotenv.Effective(dotenv.Parse(text)) {
 			_, isMoved := entry.Reference()
 			if _, isNamed := slices.BinarySearch(words, name); isMoved && isNamed && !isSet(name) {
@@ -41,7 +41,7 @@ func Find(output, here string, isSet func(name string) bool) map[string]string {
 
 var colourCode = lazy.Regexp("\x1b\\[[0-9;]*m")
 
-// envFiles returns those in dirs, and as far below them as a monorepo keeps its packages. A whole walk would slow every failure.
+// envFiles returns the env files in dirs, down to the depth of a monorepo's packages. A full walk would slow every failure.
 func envFiles(dirs ...string) (paths []string) {
 	const depth = 2
 	for _, dir := range slices.Compact(dirs) {

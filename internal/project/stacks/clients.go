@@ -2,7 +2,7 @@ package stacks
 
 import "strings"
 
-// Kinds of keys, as Stack.Only names them. Any other is named as keyshape does.
+// These are the kinds of keys for Stack.Only. Other kinds have the names that keyshape gives them.
 const (
 	HTTPS    = "any key that goes over HTTPS"
 	Database = "a PostgreSQL URL"
@@ -10,7 +10,7 @@ const (
 )
 
 // Bundlers are the programs that may write a variable into a bundle.
-// Shippers are the commands that hand one to a container or a service.
+// Shippers are the commands that pass a variable to a container or a service.
 var (
 	Bundlers = words(`vite next nuxt nuxi astro remix react-router svelte-kit gatsby ng react-scripts expo
 		webpack rspack rsbuild rollup rolldown esbuild parcel tsup turbo nx lerna`)
@@ -49,7 +49,7 @@ var clients = []Stack{
 	{Name: "other code", Unbound: unproven, Files: words(`*.c *.cc *.cpp *.m *.swift *.dart *.zig *.nim *.cr *.d *.v *.erl *.gleam
 		*.hs *.ml *.lua *.pl *.R *.jl *.lisp *.rkt *.tcl *.pas *.gd *.tf`)},
 
-	// A Stripe key nearly always goes through the SDK, which many other packages bring along.
+	// A Stripe key nearly always goes through the SDK, which many other packages depend on.
 	{Name: "Stripe's SDK for Python, Ruby or PHP", Only: stripe, Unbound: "may be in use, and trusts only its own certificates",
 		Files: words("*.py *.ipynb *.rb *.php"), Packages: words("pypi:stripe gem:stripe composer:stripe/stripe-php")},
 	{Name: "Stripe's SDK", Packages: words("npm:stripe"), With: words("Bun Deno"), Only: stripe, Unbound: ignoresProxy},

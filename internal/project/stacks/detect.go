@@ -22,13 +22,13 @@ var manifests = map[string][]string{
 	"go":       {"go.mod"},
 }
 
-// A Match is a stack, and the file that marks it.
+// A Match is a stack, and the file in which it was detected.
 type Match struct {
 	*Stack
 	Path string
 }
 
-// Detect returns the stacks that one file marks. It reads only manifests and lock files.
+// Detect returns the stacks that one file is a marker for. It reads only manifests and lock files.
 func Detect(path string) (found []Match, err error) {
 	name := filepath.Base(path)
 	packages, err := packagesIn(path)
@@ -68,7 +68,8 @@ func differs(inPattern, c byte) bool {
 	return true
 }
 
-// packagesIn takes each word of a manifest for a package, which finds too many rather than too few in any format.
+// packagesIn returns the packages in a manifest.
+// It treats every word as a package, which works for any format, and finds too many rather than too few.
 func packagesIn(path string) (map[string]bool, error) {
 	dir, name := filepath.Split(path)
 	if filepath.Base(dir) == "requirements" {

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// An Order lists the env files that a loader reads, the weakest first. ENV stands for the environment's name.
+// An Order lists the env files that a loader reads. Later files win. ENV stands for the environment's name.
 type Order []string
 
 // The orders that several loaders share. OwnFiles is what a chosen environment adds to a program's named files.
@@ -19,8 +19,8 @@ var (
 	devVars = []Order{{".dev.vars"}, {".dev.vars", ".dev.vars.ENV"}}
 )
 
-// Unknown is the row of a project that has no other for its env files.
-// Undeclared is for a loader that no manifest lists, as one inside a dependency.
+// Unknown is used for a project with no known loader.
+// Undeclared is for a loader that no manifest lists, such as one inside a dependency.
 var (
 	Unknown    = &Stack{Orders: []Order{envWins, localWins}}
 	Undeclared = &Stack{Orders: []Order{plain}}
@@ -70,13 +70,13 @@ var (
 	TestWords = strings.Fields("test tests spec rspec pytest unittest tox nox jest vitest mocha ava phpunit pest e2e cucumber")
 	// TestConfigs can set variables for tests.
 	TestConfigs = strings.Fields("phpunit.xml phpunit.xml.dist phpunit.dist.xml pytest.ini pyproject.toml setup.cfg")
-	// TestDirs can hold env files for them.
+	// TestDirs can hold env files for tests.
 	TestDirs = strings.Fields("test tests spec")
 	// EnvDirs can hold the env files of the directory above, which a config or the code then names.
 	EnvDirs = strings.Fields("env envs environments config")
 )
 
-// ForProgram returns a program's row, or nil.
+// ForProgram returns the loader that a program belongs to, or nil.
 func ForProgram(program string) *Stack {
 	for i, row := range loaders {
 		if slices.Contains(row.Programs, program) {

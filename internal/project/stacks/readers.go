@@ -1,13 +1,13 @@
 package stacks
 
-// assigns rules out the lines that have no =.
-const assigns = NotExport | NotBare
+// needsEquals rules out the lines that have no =.
+const needsEquals = NotExport | NotBare
 
 // readers are the rows for programs that need more than a variable.
 var readers = []Stack{
 	{Name: "a loader for Node", Packages: []string{"npm:dotenv", "npm:dotenv-cli", "npm:vite", "npm:next"}, Needs: NotSelf},
 	{
-		Name: "python-dotenv", Packages: []string{"pypi:python-dotenv"}, Needs: NotComment | assigns | Overrides,
+		Name: "python-dotenv", Packages: []string{"pypi:python-dotenv"}, Needs: NotComment | needsEquals | Overrides,
 		Question: "Does the code call dotenv_values, or load_dotenv with override?",
 	},
 	{
@@ -15,17 +15,17 @@ var readers = []Stack{
 		Question: "Does the code take a secret from dotenv.parse or .parsed alone, and not from process.env?",
 	},
 	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: File, Question: "Does the code call Read or Parse?"},
-	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: assigns | ExpandsAlone},
+	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: needsEquals | ExpandsAlone},
 	{Name: "godotenv", Packages: []string{"go:github.com/joho/godotenv"}, Needs: NotSelf, Question: "Does the code call Overload?"},
 	{Name: "Ruby's dotenv", Packages: []string{"gem:dotenv", "gem:dotenv-rails"}, Needs: NotExport},
 	{
-		Name: "Ruby's dotenv", Packages: []string{"gem:dotenv", "gem:dotenv-rails"}, Needs: NotComment | assigns | Overrides,
+		Name: "Ruby's dotenv", Packages: []string{"gem:dotenv", "gem:dotenv-rails"}, Needs: NotComment | needsEquals | Overrides,
 		Question: "Does the code call Dotenv.parse, overload or overwrite?",
 	},
 	{Name: "phpdotenv", Packages: []string{"composer:vlucas/phpdotenv", "composer:laravel/framework"}, Needs: File | SkipsSet},
-	{Name: "direnv", Files: []string{".envrc"}, Needs: assigns | Overrides},
-	{Name: "mise", Files: []string{"mise.toml", ".mise.toml", "mise.*.toml"}, Needs: assigns | Overrides},
-	{Name: "uv", Files: []string{"uv.lock", "uv.toml"}, Needs: assigns},
+	{Name: "direnv", Files: []string{".envrc"}, Needs: needsEquals | Overrides},
+	{Name: "mise", Files: []string{"mise.toml", ".mise.toml", "mise.*.toml"}, Needs: needsEquals | Overrides},
+	{Name: "uv", Files: []string{"uv.lock", "uv.toml"}, Needs: needsEquals},
 	{Name: "wrangler", Files: []string{"wrangler.toml", "wrangler.json*"}, Needs: File,
 		Question: "Does a Worker get its secrets from .env?", Unbound: ignoresProxy},
 	{Name: "tox", Files: []string{"tox.ini", "tox.toml"}, Needs: File, Question: "Do its tests use a secret that passenv does not list?",
@@ -40,11 +40,11 @@ var Compose = Stack{Name: "Compose", Needs: NotComment | Container}
 // Volume is the row for a Compose file that mounts its own directory, and does not name the env file there.
 var Volume = Stack{Name: "a container", Needs: File | Outside, Question: "Does it read the env file from its volume?"}
 
-// Scripted are the rows that a Line marks. Those with Files look only in such files.
+// Scripted are the rows that are detected by their Line pattern. A row with Files applies only to those files.
 var Scripted = []Stack{
 	{Name: "a shell", Line: `(?:^|[\s;&|("'@])(?:source|\.)[ \t]+[^;&|\n]+`, Needs: NotBare | Overrides | ShellSyntax},
 	{
-		Name: "a shell", Needs: assigns | NotSelf | Overrides | ShellSyntax,
+		Name: "a shell", Needs: needsEquals | NotSelf | Overrides | ShellSyntax,
 		Line: `(?:export|env|eval)[ \t]+"?\$+\((?:e?grep|sed|cat [^)\n]*\|\s*(?:e?grep|sed)).*`,
 	},
 	{
@@ -52,7 +52,7 @@ var Scripted = []Stack{
 		Line: `(?:export|env)[ \t]+\$+\((?:cat [^|)\n]*(?:\|\s*xargs\s*)?|xargs\s*<[^)\n]*)\)`,
 	},
 	{Name: "dotenv -o", Line: `dotenv[ \t].*(?:-o|--override)\b.*`, Needs: NotSelf | Overrides},
-	{Name: "uv", Line: `\buv[ \t].*--env-file.*`, Needs: assigns},
+	{Name: "uv", Line: `\buv[ \t].*--env-file.*`, Needs: needsEquals},
 	{Name: "Node", Line: `\b(?:node|tsx)[ \t].*--env-file.*`, Needs: NotSelf},
 	{
 		Name: "make", Files: []string{"*akefile", "*.mk"}, Needs: NotBare | NotSelf | Overrides | KeepsQuotes,
