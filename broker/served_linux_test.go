@@ -310,7 +310,7 @@ func TestACopyAsksUnderAPassAndOtherWorkIsServed(t *testing.T) {
 	has(t, out, "A_KEY='[A_KEY:REDACTED]'")
 	has(t, drawn(p.prompt(p.agent("cp .env x"))), "Every secret in .env is copied by cp.")
 	exec := p.agent("", func(r *broker.AgentRequest) { r.Args = []string{"base64", ".env"} })
-	has(t, drawn(p.prompt(exec)), "Every secret in .env is put through base64")
+	has(t, drawn(p.prompt(exec)), "Every secret in .env is passed through base64")
 }
 
 func TestAnUnconfinedCommandIsToldOfItsFile(t *testing.T) {

@@ -34,7 +34,7 @@ func TestAScriptIsPartOfTheRequest(t *testing.T) {
 	p.exits(125, "changed while the prompt was open")
 
 	call = a.run("sh deploy.sh")
-	w.dialog("changed since you last approved it", "! K is put through base64", "! K is written to the file loot").deny()
+	w.dialog("changed since you last approved it", "! K is passed through base64", "! K is written to the file loot").deny()
 	call.fails("denied")
 	w.absent("loot")
 

@@ -64,8 +64,8 @@ func TestWhatAFunctionOrGitRunsIsWarnedOf(t *testing.T) {
 	s := newToolShop(t)
 	for command, want := range map[string]string{
 		`p() { echo "$K"; }; p > f`:           "K is written to the file f",
-		`p() { echo "$K"; }; p | base64`:      "K is put through base64",
-		`e() { base64; }; echo "$K" | e`:      "K is put through base64",
+		`p() { echo "$K"; }; p | base64`:      "K is passed through base64",
+		`e() { base64; }; echo "$K" | e`:      "K is passed through base64",
 		`f() { sh; }; f < drop.sh`:            "Destructive",
 		`GIT_SSH_COMMAND='dropdb x' git push`: "Destructive",
 		`EDITOR='dropdb x' git commit`:        "Destructive",

@@ -73,7 +73,7 @@ func (r *reporter) checkStage(stage shell.Stage, incoming string, secretOf map[s
 			}
 		case secret == "":
 		case slices.Contains(encoders, name) && (incoming+read != "" || !oneOf(name, "openssl", "gpg", "age", "zip")):
-			r.warn(approval.Exposure, "%s is put through %s, which masking may not see through.", secret, name)
+			r.warn(approval.Exposure, "%s is passed through %s, so it may not be masked.", secret, name)
 			outgoing = secret
 		case oneOf(name, "tee", "cp", "dd") && len(words) > 1:
 			r.warn(approval.Exposure, "%s is written to the file %s.", secret, words[len(words)-1].Text)

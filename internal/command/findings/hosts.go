@@ -16,7 +16,7 @@ import (
 
 const (
 	maxHosts    = 100
-	unknownHost = "one that it works out as it runs"
+	unknownHost = "one that is known only at run time"
 )
 
 var (

@@ -17,7 +17,7 @@ func TestFindingsUnderPowerShell(t *testing.T) {
 		`Remove-AzResourceGroup x`:                                          "Destructive: remove-azresourcegroup.",
 		`$env:K | Out-File -Encoding utf8 k.txt`:                            "K is written to the file k.txt.",
 		`$t = $env:k; echo "$t" > k.txt`:                                    "K is written to the file k.txt.",
-		`[Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($env:K))`: "K is put through tobase64string, which masking may not see through.",
+		`[Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($env:K))`: "K is passed through tobase64string, so it may not be masked.",
 		`gh pr list | Out-File prs.txt; Remove-Item -Force old.txt`:         "",
 	} {
 		pinned, err := pin.Follow(t.Context(), pin.Invocation{Shell: "pwsh", Script: command, Dir: t.TempDir(), Env: shell.NewEnv(nil), Windows: true})

@@ -31,7 +31,7 @@ var (
 func (f *follower) followGit(call shell.Call) {
 	line := plainGitSetting().ReplaceAllString(shell.JoinWords(call.Args).Text, " plain ")
 	if gitRunsOthers().MatchString(line) || slices.ContainsFunc(gitConfigVariables, call.Env.IsChanged) {
-		f.MarkUnpinned("it has git run something that cannot be followed")
+		f.MarkUnpinned("it makes git run something that keygrant cannot check")
 	}
 	commands := optionValues(call.Args, gitCommand())
 	for _, name := range gitCommandVariables {

@@ -80,7 +80,7 @@ func (f *follower) checkEnvFiles(call shell.Call, files []shell.Word) {
 func (f *follower) followWrapper(call shell.Call) {
 	name, at := call.Name(), 1
 	if name == "find" && slices.ContainsFunc(call.Args, func(w shell.Word) bool { return w.Splits }) {
-		f.MarkUnpinned("the arguments of find are worked out as it runs")
+		f.MarkUnpinned("the arguments of find are known only at run time")
 	}
 	if oneOf(name, "bundle", "pdm", "pipenv", "poetry", "uv", "find", "npm", "pnpm", "yarn", "bun") {
 		at += slices.IndexFunc(call.Args, func(w shell.Word) bool { return startsProgram().MatchString(name + " " + w.Text) })

@@ -104,12 +104,12 @@ func (f *follower) followMake(call shell.Call) {
 	if name := cmp.Or(m.fromCommandLine["SHELL"], m.variables["SHELL"]); makeShell().MatchString(name) {
 		m.shell = makeShell().FindStringSubmatch(name)[1]
 	} else if name != "" {
-		f.MarkUnpinned("its Makefile has a shell of its own")
+		f.MarkUnpinned("its Makefile sets a custom SHELL")
 	}
 	m.export()
 	for _, name := range append(m.included, shell.Texts(files)...) { // make brings its own files up to date first
 		if m.rules[path.Clean(name)] != nil {
-			f.MarkSkipped("its Makefile makes a part of itself")
+			f.MarkSkipped("its Makefile has a rule that rebuilds the Makefile or a file that it includes")
 		}
 		m.followPatterns(name)
 	}
@@ -180,7 +180,7 @@ func (m *makefile) read(file string) {
 func (m *makefile) include(names string) {
 	for name := range strings.FieldsSeq(m.expand(names, 0)) {
 		if strings.ContainsAny(name, "$*?[") {
-			m.MarkSkipped("its Makefile works out what to include")
+			m.MarkSkipped("its Makefile includes a file that is known only at run time")
 			m.result.UnknownLoads = append(m.result.UnknownLoads, name)
 		} else if file := shell.Resolve(m.call.Dir, name); disk.IsFile(file) {
 			m.read(file)
@@ -216,7 +216,7 @@ func (m *makefile) define(definition []string, isConditional bool) {
 		m.fromCommandLine[name] = unknownText
 	}
 	if strings.Contains(name, "$") {
-		m.MarkSkipped("its Makefile works out the name of a variable")
+		m.MarkSkipped("its Makefile computes the name of a variable")
 	}
 	m.exported[name] = m.exported[name] || strings.Contains(keywords, "export")
 }
@@ -266,7 +266,7 @@ func (m *makefile) export() {
 func (m *makefile) expand(text string, depth int) string {
 	const maxDepth = 10
 	if depth > maxDepth || !m.Spend(10+len(text)) {
-		m.MarkSkipped("its Makefile is too intricate to follow")
+		m.MarkSkipped("its Makefile is too complex to analyze")
 		return unknownText
 	}
 	return makeReference().ReplaceAllStringFunc(text, func(reference string) string {
@@ -334,7 +334,7 @@ func (m *makefile) recipeLine(line string, maybe bool) {
 // If the target has no recipe, it follows every pattern rule that matches.
 func (m *makefile) followTarget(target string, maybe bool) {
 	if strings.ContainsAny(target, "$*?[") {
-		m.MarkSkipped("its Makefile works out a target as it runs")
+		m.MarkSkipped("its Makefile has a target that is known only at run time")
 	}
 	target = path.Clean(target)
 	if m.followed[target] || !m.Spend(100+len(target)) {
@@ -401,9 +401,9 @@ func (m *makefile) followRules(rules []*rule, target, stem string, maybe bool) (
 func (m *makefile) followLine(line string, maybe bool) {
 	line = strings.TrimLeft(line, "@+- \t")
 	if strings.HasPrefix(line, unknownText) {
-		m.MarkSkipped("its Makefile works out a command as it runs")
+		m.MarkSkipped("its Makefile has a command that is known only at run time")
 	} else if strings.Contains(line, unknownText) {
-		m.MarkUnpinned("its Makefile works out a part of a command as it runs")
+		m.MarkUnpinned("a part of a command in its Makefile is known only at run time")
 	}
 	call := m.call.With(shell.Literal("sh"))
 	call.Maybe, call.IsVariant = call.Maybe || maybe, call.IsVariant || m.turn > 0

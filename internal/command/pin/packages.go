@@ -88,7 +88,7 @@ func (f *follower) followPackageManager(call shell.Call) {
 		word, isValue := words[i], takesValue().MatchString(words[i-1].Text)
 		switch {
 		case word.Splits, !word.Fixed && !isValue:
-			f.MarkDynamic("which script " + name + " runs is worked out as it runs")
+			f.MarkDynamic("which script " + name + " runs is known only at run time")
 			return
 		case notScript().MatchString(word.Text):
 			continue

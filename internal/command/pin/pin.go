@@ -134,14 +134,14 @@ func (f *follower) followCall(call shell.Call) {
 		return
 	}
 	if f.launchers == maxLaunchers {
-		f.MarkSkipped("it is too intricate to follow")
+		f.MarkSkipped("it is too complex to analyze")
 		return
 	}
 	f.launchers++
 	defer func() { f.launchers-- }()
 	f.Calls = append(f.Calls, call)
 	if !call.Args[0].Fixed {
-		f.MarkDynamic("it works out which program to run as it runs")
+		f.MarkDynamic("the program that it runs is known only at run time")
 		return
 	}
 	program := f.pinProgram(call)

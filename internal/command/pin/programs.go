@@ -22,10 +22,10 @@ func (f *follower) pinProgram(call shell.Call) Program {
 	isRelative := func(name string) bool { return !filepath.IsAbs(name) }
 	looksInDir := !isBare || call.Shell == "cmd" || slices.ContainsFunc(filepath.SplitList(path.Text), isRelative)
 	if isBare && (!path.Fixed || path.Text == "") {
-		f.MarkUnpinned("it works out its PATH as it runs")
+		f.MarkUnpinned("its PATH is known only at run time")
 	}
 	if call.Dir == "" && isRelative(name) && looksInDir {
-		f.MarkUnpinned("it works out its directory as it runs")
+		f.MarkUnpinned("its directory is known only at run time")
 	}
 	if !isBare {
 		f.checkPath(call, call.Args[0])

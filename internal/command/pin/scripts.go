@@ -121,7 +121,7 @@ func (f *follower) checkPath(call shell.Call, word shell.Word) bool {
 	if word.Fixed && isPlaced && !streamPath().MatchString(shell.Abs(call.Dir, word.Text)) {
 		return true
 	}
-	f.MarkDynamic("the script of " + call.Name() + " is worked out as it runs")
+	f.MarkDynamic("the script of " + call.Name() + " is known only at run time")
 	return false
 }
 

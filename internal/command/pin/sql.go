@@ -148,13 +148,13 @@ func (f *follower) pinSQLFile(call shell.Call, path string) {
 func (f *follower) followSQLText(call shell.Call, text shell.Word, dir string) {
 	// An unknown part inside quotes is a value, not a statement.
 	if !text.Fixed && call.Env.IsDynamic(shell.Word{Text: sqlString().ReplaceAllString(text.Text, "")}) {
-		f.MarkDynamic("the statements of " + call.Name() + " are worked out as it runs")
+		f.MarkDynamic("the statements of " + call.Name() + " are known only at run time")
 	}
 	if !f.Spend(len(text.Text)) {
 		return
 	}
 	if sqlEscape().MatchString(text.Text) {
-		f.MarkDynamic(call.Name() + " is told to do more than can be followed, such as to start a shell")
+		f.MarkDynamic(call.Name() + " is told to do something that keygrant cannot check, such as starting a shell")
 	}
 	for _, match := range sqlInclude().FindAllStringSubmatch(text.Text, -1) {
 		command, from := strings.ToLower(strings.Trim(match[1], "; \t")), call

@@ -57,7 +57,7 @@ func (f *follower) followWindowsShell(call shell.Call) {
 		}
 		losesQuotes := f.windows && call.Name() != "pwsh" && strings.Contains(word.Text, `"`)
 		if losesQuotes || word.Splits {
-			f.MarkUnpinned("what " + call.Name() + " makes of its arguments depends on how they are quoted")
+			f.MarkUnpinned("how " + call.Name() + " reads its arguments depends on how they are quoted")
 		}
 	}
 	line, options := shell.JoinWords(words).Text, powerShellOptions

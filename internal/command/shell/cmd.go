@@ -40,7 +40,7 @@ func (r *Reader) Cmd(text string, call Call) {
 		// A value that the command has set may hold a secret, a quote or another command.
 		if e.Name == "" || !s.at.Env.IsInitial(e.Name) {
 			e = Expansion{}
-			s.MarkUnpinned("cmd parses a value that is worked out as it runs")
+			s.MarkUnpinned("cmd parses a value that is known only at run time")
 		}
 		r.Expansions = append(r.Expansions, e)
 	}

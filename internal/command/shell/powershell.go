@@ -59,7 +59,7 @@ func (r *Reader) PowerShell(text string, call Call) {
 	// Windows PowerShell reads a file in the system's code page, where a byte of UTF-8 can be a quote.
 	mayBeMisread := call.Shell == "powershell" && call.Args[0].Text != "" && utf8.RuneCountInString(text) != len(text)
 	if mayBeMisread || psAmbiguous().MatchString(text) {
-		s.MarkUnpinned("it uses a part of PowerShell that is not followed")
+		s.MarkUnpinned("it uses a PowerShell feature that keygrant cannot check")
 	}
 	for _, method := range psMethod().FindAllStringSubmatch(text, -1) {
 		if !slices.Contains(psMethods, strings.ToLower(method[1])) {
@@ -103,7 +103,7 @@ func (s *windowsWalker) psExpand(part string) string {
 	case part[0] == '`':
 		return part[1:]
 	case part == "$(":
-		s.MarkSkipped("it has more within quotes than can be followed")
+		s.MarkSkipped("it has a command inside quotes that is too complex to analyze")
 	case part[1] == '(':
 		_, values := s.list(part[2:], 1)
 		return "${…}" + values

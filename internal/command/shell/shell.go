@@ -188,7 +188,7 @@ func NewReader(ctx context.Context, handler Handler) *Reader {
 func (r *Reader) Spend(cost int) bool {
 	r.spent += cost
 	if r.spent > budget || r.ctx.Err() != nil {
-		r.MarkSkipped("it is too intricate to follow")
+		r.MarkSkipped("it is too complex to analyze")
 		return false
 	}
 	return true

@@ -81,7 +81,7 @@ func TestWorkStaysInProportion(t *testing.T) {
 	loops := strings.Repeat("for i in 1 2; do a=1; ", 30) + ":" + strings.Repeat("; done", 30)
 	for _, script := range []string{doubling, loops, strings.Repeat("command ", 20_000) + "ls"} {
 		r := read(t, script)
-		if size := len(strings.Join(r.Texts, "")); r.Unpinned != "it is too intricate to follow" || size > budget {
+		if size := len(strings.Join(r.Texts, "")); r.Unpinned != "it is too complex to analyze" || size > budget {
 			t.Errorf("%.30s: %d bytes, open %q", script, size, r.Unpinned)
 		}
 	}

@@ -108,7 +108,7 @@ func (s *windowsWalker) mayBeSkipped(walk func()) {
 
 func (s *windowsWalker) export(name string, value Word) {
 	if identifier().FindString(name) != name {
-		s.MarkUnpinned("it works out a variable as it runs")
+		s.MarkUnpinned("the name of a variable that it sets is known only at run time")
 	}
 	s.Assignments = append(s.Assignments, Assignment{name, value})
 	s.at.Env = s.at.Env.With(name, value)

@@ -112,7 +112,7 @@ func (s *Setting) classify(f *File, variables map[string]dotenv.Entry, wasStored
 	case wasStored:
 		s.Secret, s.Why = true, "it has been stored before"
 	case s.Secret && s.Why == keyshape.ByName && isHarmless(s.Name, s.Value):
-		s.Secret, s.Why = false, "it is an everyday word, or a placeholder"
+		s.Secret, s.Why = false, "it is a common word or an example value"
 	}
 	if strings.HasSuffix(strings.TrimRight(f.text[s.Head:s.Start], " \t\"'`"), ":") {
 		// a reference in a comment cannot use NAME: value

@@ -86,7 +86,7 @@ func (f *File) checkGit(ctx context.Context, canServe bool) {
 		case s.Managed, s.Why == keyshape.ByName && !keyshape.Scrambled(s.Value):
 			s.Secret, s.Why = false, "it is committed"
 		default:
-			s.KeepInFile("it is committed: if it is real, replace the key, as git's history keeps it; --secret %s moves it all the same",
+			s.KeepInFile("it is committed: if it is real, replace the key, as git's history keeps it; --secret %s moves it anyway",
 				s.Name)
 		}
 	}

@@ -24,9 +24,9 @@ func TestASearchOfHistoryThatEndsEarlySaysSo(t *testing.T) {
 		{"echo A=1 > .env", "", time.Minute},
 		{"echo A=1 > .env; git init -q", "", time.Minute},
 		{"echo A=1 > .env; " + commit, "", time.Minute},
-		{"echo A=1 > .env; " + commit + "rm .git/config; mkfifo .git/config", "gave up", 200 * time.Millisecond},
-		{"echo A=1 > .env; " + commit + "rm -rf .git/objects/??", "gave up", time.Minute},
-		{"head -c 3000000 /dev/zero > .env; " + commit, "gave up", time.Minute},
+		{"echo A=1 > .env; " + commit + "rm .git/config; mkfifo .git/config", "could not search", 200 * time.Millisecond},
+		{"echo A=1 > .env; " + commit + "rm -rf .git/objects/??", "could not search", time.Minute},
+		{"head -c 3000000 /dev/zero > .env; " + commit, "could not search", time.Minute},
 	} {
 		dir := t.TempDir()
 		sh := exec.CommandContext(t.Context(), "sh", "-ec", c.script+"\necho A_TOKEN=made-up-9f8e7d6c5b4a > .env")

@@ -87,10 +87,10 @@ func TestWhatStaysSaysWhy(t *testing.T) {
 		exposed bool
 		files   []string
 	}{
-		{"everyday word", false, []string{".env", "CACHE_KEY=shop"}},
-		{"everyday word", false, []string{".env", "SORT_KEY=created_at"}},
-		{"everyday word", false, []string{".env", "POSTGRES_PASSWORD=postgres"}},
-		{"placeholder", false, []string{".env", "API_KEY=your-key-here"}},
+		{"common word", false, []string{".env", "CACHE_KEY=shop"}},
+		{"common word", false, []string{".env", "SORT_KEY=created_at"}},
+		{"common word", false, []string{".env", "POSTGRES_PASSWORD=postgres"}},
+		{"example value", false, []string{".env", "API_KEY=your-key-here"}},
 		{"dotenvx", false, []string{".env", "A_KEY=encrypted:BDqDBibm4wsYqMpCjTQ6BsDHmMadg9K3dAt"}},
 		{"made from other", false, []string{".env", "A_KEY=${HOME}/x9"}},
 		{"expand its $", true, []string{".env", "DB_PASSWORD=pa$$word9"}},
@@ -101,9 +101,9 @@ func TestWhatStaysSaysWhy(t *testing.T) {
 		{"save it as UTF-8", true, []string{".env", "\ufeffN=caf\xe9\n" + plain}},
 		{"more than once", true, []string{".env", plain + plain}},
 		{"line 2 has no closing quote", true, []string{".env", plain + "B='x\nC=1"}},
-		{"make (see Makefile) reads this line otherwise", true, []string{".env", `A_KEY="made-up-7x"`, "Makefile", "F = .env\n-include $(ENV_FILE)"}},
-		{"a shell (see bin/run) reads this line otherwise", true, []string{".env", "A_KEY=made&up-7x", "bin/run", `source "$(dirname "$0")/../.env"`}},
-		{"stumble on a comment", true, []string{".env", plain, "run.sh", "export $(cat .env | xargs)"}},
+		{"make (see Makefile) reads this line differently", true, []string{".env", `A_KEY="made-up-7x"`, "Makefile", "F = .env\n-include $(ENV_FILE)"}},
+		{"a shell (see bin/run) reads this line differently", true, []string{".env", "A_KEY=made&up-7x", "bin/run", `source "$(dirname "$0")/../.env"`}},
+		{"fails on a comment", true, []string{".env", plain, "run.sh", "export $(cat .env | xargs)"}},
 		{"MCP client", true, []string{".env", plain, ".cursor/mcp.json", `{"envFile": "${workspaceFolder}/.env"}`}},
 		{"another machine", true, []string{".env", plain, "Dockerfile", "COPY .env ./"}},
 		{"only from the file", true, []string{".env", plain + "URL=x${A_KEY}", "go.mod", "require github.com/joho/godotenv v1.5.1"}},
@@ -111,7 +111,7 @@ func TestWhatStaysSaysWhy(t *testing.T) {
 		{"Compose (see compose.yml) reads", true, []string{".env", "A_KEY=\"made\r\nup-7x\"\r\n", "compose.yml", composeFor + ".env"}},
 		{"file by file", true, []string{".env", plain, ".env.local", "URL=x${A_KEY}", "package.json", `{"dependencies": {"next": "16"}}`}},
 		{"before it is set", true, []string{".env", "URL=x${A_KEY}\n" + plain}},
-		{"would put line 1 of .env over it", true, []string{".env.local", plain, ".env", "A_KEY=", "run.sh", ". .env; . .env.local"}},
+		{"would replace it with line 1 of .env", true, []string{".env.local", plain, ".env", "A_KEY=", "run.sh", ". .env; . .env.local"}},
 		{"different values", true, []string{"a/.env", plain, "b/.env", "A_KEY=other-7x", "compose.yml", composeFor + "a/.env\n  b:\n    env_file: b/.env"}},
 	} {
 		found := false

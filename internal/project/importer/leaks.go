@@ -45,7 +45,7 @@ func (f *File) Leftovers(ctx context.Context) (warnings []string) {
 	if found, err := searchGitHistory(ctx, f.target, holdsValue); found {
 		warnings = append(warnings, "git history holds values from "+f.Name+"; anybody with the repository has them, so replace those keys")
 	} else if err != nil {
-		const format = "keygrant gave up searching git history for values from %s, as %v; if the file was ever committed, replace its keys"
+		const format = "keygrant could not search git history for values from %s, as %v; if the file was ever committed, replace its keys"
 		warnings = append(warnings, fmt.Sprintf(format, f.Name, err))
 	}
 	return warnings

@@ -128,11 +128,11 @@ func (f *File) keepIfVariableFails(s *Setting) {
 		f.keepUnserved(s, "its tool needs the file itself")
 	}
 	if s.Unsure != "" {
-		f.keepUnserved(s, "%s; if it means just what it says, give --secret %s", s.Unsure, s.Name)
+		f.keepUnserved(s, "%s; if the value is exactly as written, give --secret %s", s.Unsure, s.Name)
 	}
 	for _, l := range f.loaders {
 		if misreads(l.Needs, f.text[s.Head:s.Start], f.text[s.Start:s.End], f.text[s.End:s.To]+f.eol) {
-			f.keepUnserved(s, "%s reads this line otherwise than other loaders do: write it as plain NAME=value", l)
+			f.keepUnserved(s, "%s reads this line differently from other loaders: write it as plain NAME=value", l)
 		}
 	}
 	for _, other := range f.siblings {
@@ -140,7 +140,7 @@ func (f *File) keepIfVariableFails(s *Setting) {
 		plain := other.setting(s.Name)
 		isPlain := plain != nil && !plain.becomesReference()
 		if isPlain && overriding >= 0 && other.mayLoadBefore(f) {
-			s.KeepInFile("%s would put line %d of %s over it: move or delete that line too",
+			s.KeepInFile("%s would replace it with line %d of %s: move or delete that line too",
 				other.loaders[overriding], plain.Line, other.Name)
 		}
 	}
@@ -173,7 +173,7 @@ func (f *File) keepExpanded() {
 			hasJustOne := func(other *File) bool { return (other.setting(name) == nil) != (other.setting(composed.Name) == nil) }
 			switch {
 			case user == f && composed.Line < s.Line:
-				f.keepUnserved(s, "line %d uses it before it is set, which loaders take differently: swap the two", composed.Line)
+				f.keepUnserved(s, "line %d uses it before it is set, and loaders differ on that: swap the two lines", composed.Line)
 			case slices.ContainsFunc(f.siblings, hasJustOne):
 				f.keepUnserved(s, "%s in %s is made from it, and some loaders fill that in file by file", composed.Name, user.Name)
 			case f.needs().Has(stacks.ExpandsAlone):

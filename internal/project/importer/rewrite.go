@@ -119,7 +119,7 @@ func (f *File) write(text string) error {
 		return f.create(text)
 	}
 	if now, _ := disk.Read(f.Path, dotenv.MaxSize); !bytes.Equal(now, f.raw) {
-		return fmt.Errorf("%s changed meanwhile, so it is left as it is: try again", f.Name)
+		return fmt.Errorf("%s changed while keygrant was working, so it was not rewritten: try again", f.Name)
 	}
 	if err := f.checkEncoding(); err != nil {
 		return err

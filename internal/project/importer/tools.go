@@ -30,7 +30,7 @@ func (s *Setting) classifyForTool(f *File) {
 		}
 	case !project.IsEnvrc(f.Path):
 	case s.Quote != "'" && strings.ContainsAny(s.Value, "$`"):
-		s.Secret, s.Locked, s.Why = false, true, "the shell works it out"
+		s.Secret, s.Locked, s.Why = false, true, "the shell computes its value"
 	case isNested(), misreads(stacks.ShellSyntax, f.text[s.Head:s.Start], f.text[s.Start:s.End], f.text[s.End:s.To]):
 		s.cannotMove("only a plain assignment at the top level can move")
 	}

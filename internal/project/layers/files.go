@@ -180,7 +180,7 @@ func (f *fileCache) checkOwnFile(dir, env, variable string, a resolution) error 
 // fail stops the command if err is not nil. A file that was not read must not count as a file with no secrets.
 func (f *fileCache) fail(err error) {
 	if err != nil && f.fatalErr == nil {
-		f.fatalErr = fmt.Errorf("%w, so keygrant cannot tell which secrets the command needs: mend that, or name its env files", err)
+		f.fatalErr = fmt.Errorf("%w, so keygrant cannot tell which secrets the command needs: fix that, or name its env files", err)
 	}
 }
 

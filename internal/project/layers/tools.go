@@ -134,7 +134,7 @@ func (l *Layers) container(call shell.Call, name string, files []string) *progra
 	p.check = func(variable string, from *layer) error {
 		isHeldBack := slices.Contains(p.named, from) && !from.inherits[variable] && l.query.Stored[from.path][variable]
 		if isHeldBack || from.isReferenceText[variable] {
-			return fmt.Errorf("%s would not get %s, as %s does not pass it on: run `keygrant import` to mend the file",
+			return fmt.Errorf("%s would not get %s, as %s does not pass it on: run `keygrant import` to fix the file",
 				name, variable, from.name)
 		}
 		return nil

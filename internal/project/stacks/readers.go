@@ -48,7 +48,7 @@ var Scripted = []Stack{
 		Line: `(?:export|env|eval)[ \t]+"?\$+\((?:e?grep|sed|cat [^)\n]*\|\s*(?:e?grep|sed)).*`,
 	},
 	{
-		Name: "a shell, which would stumble on a comment", Needs: File,
+		Name: "a shell command that fails on a comment", Needs: File,
 		Line: `(?:export|env)[ \t]+\$+\((?:cat [^|)\n]*(?:\|\s*xargs\s*)?|xargs\s*<[^)\n]*)\)`,
 	},
 	{Name: "dotenv -o", Line: `dotenv[ \t].*(?:-o|--override)\b.*`, Needs: NotSelf | Overrides},
