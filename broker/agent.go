@@ -75,7 +75,7 @@ type agentAction struct{ *job }
 
 func (a agentAction) noGrantReason() string {
 	if name := a.decision.AlwaysAsks; name != "" {
-		return "the policy has " + name + " ask every time"
+		return "the policy needs an approval for each use of " + name
 	}
 	return a.plan.NoGrantReason
 }

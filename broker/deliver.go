@@ -182,7 +182,7 @@ func (c *levelCache) forPlan(ctx context.Context, p *plan.Plan) (confine.Level, 
 	}
 	level, err := c.load(ctx, &c.commands, confine.DetectAndRecord)
 	if err == nil && isRequired && level == "" {
-		err = errors.New("nothing ran, as it could not be confined like the program that asked for it")
+		err = errors.New("nothing ran: a confined program asked for this command, and keygrant could not confine it too")
 	}
 	return level, err
 }

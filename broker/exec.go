@@ -148,7 +148,7 @@ func unexpandedHint(p *plan.Plan) string {
 		}
 		for _, match := range variableUse().FindAllStringSubmatch(arg.Text, -1) {
 			if p.Binds(match[1]) {
-				const text = `%s gets the text $%s, as no shell is there to expand it. Use: keygrant exec -- sh -c '%[1]s ... "$%[2]s"'`
+				const text = `%s gets the text $%s, because there is no shell to expand it. Use: keygrant exec -- sh -c '%[1]s ... "$%[2]s"'`
 				return fmt.Sprintf(text, last.Name(), match[1])
 			}
 		}
@@ -177,7 +177,7 @@ func (r *release) openShell(ctx context.Context, process *run.Command) {
 	tell, warn := p.Caller.Tell, p.Caller.Warning
 	tell(fmt.Sprintf("this shell has %s for %s; type exit to end it", approval.Count(len(p.Entries), "secret"), s.Env))
 	if s.Unset != nil {
-		tell("not set, as a shell gets no env file filled in: " + strings.Join(s.Unset, ", ") +
+		tell("not set, because a shell gets no served files: " + strings.Join(s.Unset, ", ") +
 			". Put `keygrant exec --` before a command that needs one")
 	}
 	if s.Withheld != nil {

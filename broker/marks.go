@@ -64,10 +64,10 @@ func (b *Broker) markProject(ctx context.Context, p *plan.Plan) error {
 	case ids == nil && unread != nil:
 		return fmt.Errorf("cannot tell which secrets are for production: %w", unread)
 	case !b.gate.Keeper.HasKey(p.Catalog):
-		return errors.New("secrets for production have yet to be marked, which takes the passphrase")
+		return errors.New("some production secrets are not marked yet, and marking them needs the passphrase")
 	}
 	if err := b.mark(ctx, p.Catalog, ids); err != nil {
-		return fmt.Errorf("cannot mark the secrets for production: %w", err)
+		return fmt.Errorf("cannot mark the production secrets: %w", err)
 	}
 	return secrets.ErrChanged
 }

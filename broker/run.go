@@ -268,7 +268,7 @@ func movedHint(p *plan.Plan, printed *moved.Excerpt) []string {
 	}
 	name := slices.Min(slices.Collect(maps.Keys(files)))
 	file, _ := filepath.Rel(p.Dir, files[name])
-	const text = "the command did not get %s, which is kept for %s. If it needs that, name all its env files with --env-file, " +
+	const text = "the command did not get %s, which was imported from %s. If it needs it, name all its env files with --env-file, " +
 		"or its environment with --env (for an agent: env_files, env)"
 	return []string{fmt.Sprintf(text, name, file)}
 }

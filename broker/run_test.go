@@ -178,7 +178,7 @@ func TestThePolicyTightensACommand(t *testing.T) {
 	p.config("deny: [exec.K]")
 	p.refuses(p.request(), "denied by the policy")
 	p.config("deny: 1")
-	p.refuses(p.request(), "the policy is broken")
+	p.refuses(p.request(), "the policy cannot be loaded")
 }
 
 func TestOnlySilenceMovesOnToThePhone(t *testing.T) {

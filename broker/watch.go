@@ -65,7 +65,7 @@ func (r *release) watch(ctx context.Context, spec confine.Spec) (finish func(*ru
 			mu.Lock()
 			defer mu.Unlock()
 			notes = append(notes, r.handleAppeared(context.WithoutCancel(ctx), appeared)+". Tell the user. "+
-				`If the command must make such a file, see what it left half done, and call again with "unconfined": true`)
+				`If the command must make such a file, check for unfinished changes, and call again with "unconfined": true`)
 		})
 	}
 	return func(exit *run.Exit) {
@@ -88,11 +88,11 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 	list, suffix := strings.Join(paths, ", "), ".keygrant-"+rand.Text()[:6]
 	left := slices.DeleteFunc(paths, func(path string) bool { return r.madeByCommand(path) && moveAside(path, suffix) == nil })
 	question := "Move this aside?"
-	outcome := "keygrant cannot tell who made it, so it stays unless the user has it moved aside"
+	outcome := "keygrant cannot tell who made it, so it stays unless the user allows moving it aside"
 	advice := "If you or your editor made it, choose Deny, and it stays. Allow adds " + suffix + " to its name."
 	if len(left) == 0 {
 		outcome = "It was moved aside, with " + suffix + " added to its name"
-		question, advice = "A command made this. Carry on?", outcome+". Either answer only closes this prompt."
+		question, advice = "A command created this. Continue?", outcome+". Either answer only closes this prompt."
 	}
 	note := "the command was stopped and the pass has ended, as " + list + " appeared, which can make other programs run code. " + outcome
 	_ = r.trail.Add(audit.Record{Event: audit.Revoke, Detail: note}) // the pass ends either way

@@ -8,7 +8,7 @@ import (
 
 func TestAVariableThatNoShellExpandsIsNamedBeforeThePrompt(t *testing.T) {
 	w := server(t)
-	const hint = "no shell is there to expand it"
+	const hint = "there is no shell to expand it"
 	for _, command := range [][]string{{"echo", "$K"}, {"echo", "Bearer ${K}"}, {"env", "A=b", "echo", "$K"}} {
 		c := w.terminal(append([]string{"exec", "--"}, command...)...)
 		c.sees("keygrant: echo gets the text $K", hint, "Passphrase to allow").kill()
@@ -34,7 +34,7 @@ func TestAFailureNamesTheMovedVariableThatItLacked(t *testing.T) {
 	w.write(".env.secrets", "MAIL_TOKEN=mail-Vc4jR7nXs2Kd9QbL\n")
 	w.answering("import", "--yes", ".env.secrets").exits(0)
 	w.write("mail.js", `if (!process.env.MAIL_TOKEN) throw new Error("set MAIL_TOKEN and SESSION_SECRET")`)
-	w.allowed("exec", "--env", "development", "--", "node", "mail.js").exits(1, "did not get MAIL_TOKEN, which is kept for .env.secrets")
+	w.allowed("exec", "--env", "development", "--", "node", "mail.js").exits(1, "did not get MAIL_TOKEN, which was imported from .env.secrets")
 	w.allowed("exec", "--env-file", ".env", "--env-file", ".env.secrets", "--", "node", "mail.js").exits(0)
 	lacks(t, w.allowed("exec", "--env", "development", "--", "sh", "-c", "echo bad SESSION_SECRET; exit 1").exits(1), "did not get")
 }

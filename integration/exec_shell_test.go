@@ -135,7 +135,7 @@ func TestAShellSaysWhatItLacksAndExecSuppliesIt(t *testing.T) {
 
 	// Loaders differ on .env.local and .env.development, so it asks which, the first time only.
 	c := w.terminal("exec").sees("differ on DB_PASSWORD", "(Enter stops)").enters("1").approves()
-	c.sees("not set, as a shell gets no env file filled in: WORKER_TOKEN", "]> ")
+	c.sees("not set, because a shell gets no served files: WORKER_TOKEN", "]> ")
 	c.enters("cat .env").sees("keygrant://")
 	c.enters("npm run wrapped").sees("without a prompt", "got ")
 	c.enters("NODE_ENV=production npm run slow").sees("stopped node").enters("exit 0").exits(0)

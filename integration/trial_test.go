@@ -31,7 +31,7 @@ func TestATrialAtADesktopLeavesNothing(t *testing.T) {
 
 	p := w.start("doctor", "--try")
 	w.dialog("doctor-probe", "MADE_UP_SECRET").allow()
-	report := p.exits(0, "it went into the keychain", "you allowed it in a dialog", "byte for byte", "only its name came out",
+	report := p.exits(0, "it went into the keychain", "you allowed it in a dialog", "byte for byte", "the output was masked",
 		"could not read keygrant's home", "ran again without a prompt", "another process ended the grant", "are gone")
 	host, _ := os.Hostname()
 	lacks(t, report, w.root, "/tmp", " "+host+" ", "made-up&", "FAIL")

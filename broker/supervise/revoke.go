@@ -25,7 +25,7 @@ type Revoked = peer.Result
 func (v *Supervisor) Revoke(ctx context.Context, r control.Revocation) (ended Revoked, err error) {
 	for _, name := range r.Secrets {
 		if !grant.IsName(name) {
-			return ended, errors.New("a name may hold only letters, digits and _ . - /")
+			return ended, errors.New("a name may contain only letters, digits and _ . - /")
 		}
 	}
 	typed := r.Secrets

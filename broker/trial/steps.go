@@ -25,9 +25,9 @@ func (t *trial) store(ctx context.Context) (string, error) {
 	place, err := t.broker.Supervisor.CheckStore(ctx)
 	t.inKeychain = place != "files"
 	if !t.inKeychain {
-		return "there is no keychain, so it went into encrypted files, and opens again", err
+		return "there is no keychain, so it went into encrypted files, and can be read back", err
 	}
-	return "it went into the keychain, and opens again", err
+	return "it went into the keychain, and can be read back", err
 }
 
 // runProbe requests the probe command. The request is the same each time, so a grant covers it.
@@ -75,13 +75,13 @@ func (t *trial) masked(context.Context) (string, error) {
 	if strings.Contains(t.output, t.value[len(t.value)-16:]) || !strings.Contains(printed, secretName) {
 		return "", errors.New("the command's output does not have the secret's name in place of its value")
 	}
-	return "the command printed it, and only its name came out", nil
+	return "the command printed it, and the output was masked", nil
 }
 
 func (t *trial) confined(ctx context.Context) (string, error) {
 	if level := t.exit.Confinement; level != "" {
 		if !strings.Contains(t.output, homeBlocked) {
-			return "", fmt.Errorf("the command was not kept from keygrant's home (%s)", level)
+			return "", fmt.Errorf("the command could read keygrant's home (%s)", level)
 		}
 		// Check that the file exists, because a missing file would also look blocked.
 		return "the command could not read keygrant's home; " + level.Describe(), readStore(t.dir)
@@ -126,7 +126,7 @@ func (t *trial) revoke(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("%w: %s", err, said)
 	}
 	if asks, err := t.asksAgain(ctx); !asks {
-		return "", errors.Join(errors.New("the grant outlived `keygrant revoke`"), err)
+		return "", errors.Join(errors.New("the grant still worked after `keygrant revoke`"), err)
 	}
 	if !strings.Contains(said, "revoked 1 grant") && !strings.Contains(said, "a pass") {
 		return "", fmt.Errorf("the grant ended, but `keygrant revoke` did not reach this process: %s", said)

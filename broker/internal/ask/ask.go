@@ -199,7 +199,7 @@ func (r reply) record() audit.Record {
 const maxWaiting = 8
 
 // ErrEnded means that a request was answered or withdrawn some other way.
-var ErrEnded = errors.New("the request is no longer waiting, so no answer here counts: `keygrant audit` shows how it ended")
+var ErrEnded = errors.New("the request is no longer waiting, so it cannot be answered here: `keygrant audit` shows how it ended")
 
 type waiter struct {
 	question *Question

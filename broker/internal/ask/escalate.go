@@ -298,7 +298,7 @@ func (a *Asker) Reveal(ctx context.Context, channel string, r approval.Reveal) e
 	local := map[string]Dialog{dialogChannel: a.Channels.Dialog, terminalChannel: a.Channels.Terminal}
 	display, ok := local[channel].(approval.Display)
 	if !ok {
-		return errors.New("it cannot be shown where it was approved")
+		return errors.New("it cannot be shown on the channel that approved it")
 	}
 	return display.Reveal(ctx, r)
 }

@@ -13,7 +13,7 @@ import (
 // The reasons that the phone is not asked.
 var (
 	ErrNoPhone     = errors.New("no phone is paired: `keygrant phone pair` pairs one")
-	ErrPhoneLocked = errors.New("the phone cannot supply the passphrase; `keygrant unlock` lets a server use it")
+	ErrPhoneLocked = errors.New("the phone cannot supply the passphrase; run `keygrant unlock` to let a server ask the phone")
 )
 
 // A Pairing describes a paired phone.

@@ -64,7 +64,7 @@ func (t *Table) loadRevocations() (revocations, error) {
 		return r, nil
 	}
 	if err == nil && (json.Unmarshal(data, &r) != nil || r.Version != 1) {
-		err = fmt.Errorf("%s is damaged: `keygrant revoke --all` writes it anew", file)
+		err = fmt.Errorf("%s is damaged: run `keygrant revoke --all` to replace it", file)
 	}
 	return r, err
 }

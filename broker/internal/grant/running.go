@@ -35,44 +35,46 @@ type heldSecret struct {
 // Track lists a command as running until End is called. names has, for each of its secrets, the names that revoke it. The
 // context ends when a revocation stops the command.
 func (t *Table) Track(ctx context.Context, listing control.Running, names [][]string) (context.Context, *RunningCommand) {
-	h := &RunningCommand{table: t, listing: listing, names: slices.Concat(names...), stopped: make(chan struct{}), ended: make(chan struct{})}
-	ctx, h.cancel = context.WithCancelCause(ctx)
+	c := &RunningCommand{
+		table: t, listing: listing, names: slices.Concat(names...), stopped: make(chan struct{}), ended: make(chan struct{}),
+	}
+	ctx, c.cancel = context.WithCancelCause(ctx)
 	if listing.Server != "" {
-		h.names = append(h.names, listing.Server)
+		c.names = append(c.names, listing.Server)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stampOf := t.stamper()
-	h.stamp = stampOf(h.names)
+	c.stamp = stampOf(c.names)
 	for _, own := range names {
-		h.secrets = append(h.secrets, heldSecret{own, stampOf(own)})
+		c.secrets = append(c.secrets, heldSecret{own, stampOf(own)})
 	}
 	if r, err := t.readRevocations(); err == nil {
-		h.stops = r.stopsOf(h.names)
+		c.stops = r.stopsOf(c.names)
 	}
-	t.running = append(t.running, h)
-	go t.pollUntil(h.ended)
-	return ctx, h
+	t.running = append(t.running, c)
+	go t.pollUntil(c.ended)
+	return ctx, c
 }
 
 // Stopped returns a channel that is closed when a revocation stops the command.
-func (h *RunningCommand) Stopped() <-chan struct{} { return h.stopped }
+func (c *RunningCommand) Stopped() <-chan struct{} { return c.stopped }
 
 // End removes the command from the list.
-func (h *RunningCommand) End() {
-	h.cancel(nil)
-	t := h.table
+func (c *RunningCommand) End() {
+	c.cancel(nil)
+	t := c.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.running = slices.DeleteFunc(t.running, func(other *RunningCommand) bool { return other == h })
-	close(h.ended)
+	t.running = slices.DeleteFunc(t.running, func(other *RunningCommand) bool { return other == c })
+	close(c.ended)
 }
 
-func (h *RunningCommand) stop() {
-	if !h.listing.Stopping {
-		h.listing.Stopping = true
-		close(h.stopped)
-		h.cancel(ErrRevoked)
+func (c *RunningCommand) stop() {
+	if !c.listing.Stopping {
+		c.listing.Stopping = true
+		close(c.stopped)
+		c.cancel(ErrRevoked)
 	}
 }
 
@@ -80,27 +82,27 @@ func (h *RunningCommand) stop() {
 // file stops wrapped servers, which start again after an approval. It does not stop a person's work.
 func (t *Table) stopRevoked(r revocations, err error) {
 	stampOf := t.stamperOf(r, err)
-	for _, h := range t.running {
-		if h.listing.Server != "" && stampOf(h.names) != h.stamp {
-			h.stop()
+	for _, c := range t.running {
+		if c.listing.Server != "" && stampOf(c.names) != c.stamp {
+			c.stop()
 		}
 		if err != nil {
 			continue
 		}
-		now := r.stopsOf(h.names)
-		for i, before := range h.stops {
+		now := r.stopsOf(c.names)
+		for i, before := range c.stops {
 			if now[i] != "" && now[i] != before {
-				h.stop()
+				c.stop()
 			}
 		}
-		h.stops = now
+		c.stops = now
 	}
 }
 
-func (h *RunningCommand) describe(stampOf func([]string) stamp) control.Running {
-	listing := h.listing
+func (c *RunningCommand) describe(stampOf func([]string) stamp) control.Running {
+	listing := c.listing
 	listing.Secrets = slices.Clone(listing.Secrets)
-	for i, s := range h.secrets {
+	for i, s := range c.secrets {
 		listing.Secrets[i].Revoked = stampOf(s.names) != s.stamp
 	}
 	return listing
@@ -111,8 +113,8 @@ func (t *Table) Running() []control.Running {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	list, stampOf := []control.Running{}, t.stamper()
-	for _, h := range t.running {
-		list = append(list, h.describe(stampOf))
+	for _, c := range t.running {
+		list = append(list, c.describe(stampOf))
 	}
 	return list
 }
@@ -122,14 +124,14 @@ func (t *Table) revokeRunning(r control.Revocation) (named []control.Running) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stampOf := t.stamper()
-	for _, h := range t.running {
-		if !r.Covers(h.names...) {
+	for _, c := range t.running {
+		if !r.Covers(c.names...) {
 			continue
 		}
-		if r.Stop || h.listing.Server != "" {
-			h.stop()
+		if r.Stop || c.listing.Server != "" {
+			c.stop()
 		}
-		named = append(named, h.describe(stampOf))
+		named = append(named, c.describe(stampOf))
 	}
 	return named
 }

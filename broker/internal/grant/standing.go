@@ -123,7 +123,7 @@ func (t *Table) RevokeStanding(ctx context.Context, r control.Revocation) (voide
 		}
 		held := t.store.Stands(ctx, c, StandingPrefix+g.ID) && time.Now().Before(g.Expires)
 		if err := t.store.Void(ctx, c, StandingPrefix+g.ID); err != nil {
-			return voided, fmt.Errorf("the standing grant %s still holds: %w", g.ID, err)
+			return voided, fmt.Errorf("could not revoke the standing grant %s: %w", g.ID, err)
 		}
 		if held {
 			voided++

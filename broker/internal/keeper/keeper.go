@@ -21,7 +21,7 @@ import (
 )
 
 // ErrLocked means that the key needs a passphrase, which was not given or was revoked.
-var ErrLocked = errors.New("the key was revoked in the meantime: ask again")
+var ErrLocked = errors.New("the key was revoked during the request: try again")
 
 // A Keeper keeps the home's key once this process has it.
 type Keeper struct {
@@ -154,7 +154,7 @@ func VerifyIdentity(c *secrets.Catalog, pid int, proof []byte) bool {
 // SetIdentityProof verifies and keeps this process's proof, and shields its memory. It comes before any value or key is sent.
 func (k *Keeper) SetIdentityProof(c *secrets.Catalog, proof []byte) error {
 	if !VerifyIdentity(c, os.Getpid(), proof) {
-		return errors.New("the voucher was not signed with this home's key")
+		return errors.New("the identity proof was not signed with this home's key")
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -136,7 +136,7 @@ func (c *Command) checkSecret(e secrets.Entry, env string) error {
 	case e.IsProduction():
 		return errors.New("is for production")
 	case !c.Policy.LetsPassCover(e):
-		return errors.New("takes a prompt each time")
+		return errors.New("needs an approval every time")
 	}
 	return nil
 }

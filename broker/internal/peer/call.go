@@ -142,7 +142,7 @@ func (n *Node) Revoke(ctx context.Context, r control.Revocation) (result Result,
 		}
 	}
 	if fileErr != nil && callErr != nil {
-		return result, fmt.Errorf("some grants may still hold: %w", errors.Join(fileErr, callErr))
+		return result, fmt.Errorf("some grants may not be revoked: %w", errors.Join(fileErr, callErr))
 	}
 	return result, nil
 }

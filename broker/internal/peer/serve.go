@@ -101,7 +101,7 @@ func (n *Node) serve(conn *control.Conn) {
 		case message.Key != "":
 			err = errors.New("only a server can be unlocked")
 		default:
-			err = errors.New("the message asks for nothing")
+			err = errors.New("the message contains no known request")
 		}
 		if err != nil {
 			reply.Error = err.Error()

@@ -37,9 +37,9 @@ type Binding struct {
 
 var (
 	// ErrNoSecrets means that a request names no secret, and keygrant found none for it.
-	ErrNoSecrets = errors.New("no secret is named, and neither the command, the environment nor an env file mentions a stored one")
+	ErrNoSecrets = errors.New("no secret is named, and no stored secret is mentioned in the command, the environment or an env file")
 	// ErrNothingToRelease means that the command would get what it needs without keygrant.
-	ErrNothingToRelease = errors.New("the command needs no stored secret: its env files refer to none that is not set already")
+	ErrNothingToRelease = errors.New("the command needs no stored secret: every secret that its env files refer to is already set")
 )
 
 // GetsNothing reports whether err means that a request would get no secret.
@@ -171,11 +171,11 @@ func (p *Plan) chooseRaw() error {
 			return !slices.Contains([]string{b.Var, b.Entry.Name, b.Entry.Address()}, wanted)
 		})
 		if len(meant) == 0 {
-			return fmt.Errorf("the raw value of %.100q is asked for, but that is not one of the command's secrets", wanted)
+			return fmt.Errorf("cannot give the raw value of %.100q: it is not one of the command's secrets", wanted)
 		}
 		for _, b := range meant {
 			if b.Entry.Hosts != nil && !b.Entry.AllowRaw {
-				const text = "%s is bound to %s, and its raw value is given only once the user has run " +
+				const text = "%s is bound to %s, and gives only a placeholder. To allow its raw value, the user must run " +
 					"`keygrant set %[1]s --keep --allow-raw`"
 				return fmt.Errorf(text, p.NameOf(b.Entry), strings.Join(b.Entry.Hosts, ", "))
 			}

@@ -152,7 +152,7 @@ type Interactive struct {
 func (c *chooser) finishShell(bindErr error) error {
 	s := &Interactive{Env: c.layers.ShellEnv(), Withheld: c.withheld, layers: c.layers}
 	if varname.IsProduction(s.Env) && !c.asksForProduction() {
-		return fmt.Errorf("this shell would be for %s, which you must ask for by name: give --env %[1]s, or another --env", s.Env)
+		return fmt.Errorf("this shell would be for %s: give --env %[1]s to confirm that, or choose another environment with --env", s.Env)
 	}
 	if GetsNothing(bindErr) && s.Withheld != nil {
 		return fmt.Errorf("a shell gets the production secret %s only with --env production", s.Withheld[0])

@@ -128,7 +128,7 @@ func begin(in Input, dir string, env []string, q query) (*Plan, error) {
 		const text = "the command has %d characters, and a prompt shows at most %d: put it in a script file and run that"
 		return p, fmt.Errorf(text, n, approval.MaxSubject)
 	case strings.Contains(p.Text, "\x00"):
-		return p, errors.New("the command holds a NUL byte")
+		return p, errors.New("the command contains a NUL byte")
 	}
 	if err := p.Caller.Check(); err != nil {
 		return p, err

@@ -37,7 +37,7 @@ func checkForWindows(script string, shell run.Shell, analysis *pin.Result, bindi
 		}
 	}
 	if analysis.AlteredArgument != "" {
-		return fmt.Errorf("%s: start the program that it stands for, or put the argument in a file or a variable", analysis.AlteredArgument)
+		return fmt.Errorf("%s: run the real program directly, or put the argument in a file or a variable", analysis.AlteredArgument)
 	}
 	return nil
 }

@@ -87,7 +87,7 @@ func (w *warnings) add(format string, names ...any) {
 }
 
 func guessWarnings(entries []secrets.Entry) (findings warnings) {
-	const text = "A reply held part of %s, so the agent may be guessing at it. Allow lets it guess more; if in doubt, replace the key."
+	const text = "A reply held part of %s, so the agent may be guessing it. Allow lets it guess again. If unsure, replace the secret."
 	for _, entry := range entries {
 		findings.add(text, entry.Name)
 	}
@@ -253,7 +253,7 @@ func protectionWarnings(p *plan.Plan) (findings warnings) {
 		findings.add("It gets the raw value of %s, and so can send it to any host.", name)
 	}
 	if strings.Contains(approval.Line(p.Text), "‹U+") || !utf8.ValidString(p.Text) {
-		findings = append(findings, approval.Warning(approval.Minor, "The command has characters that hide, or could pass for others."))
+		findings = append(findings, approval.Warning(approval.Minor, "The command has characters that are invisible, or look like others."))
 	}
 	return findings
 }

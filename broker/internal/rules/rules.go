@@ -61,7 +61,7 @@ func (cache *PolicyCache) Files(dir string) (p policy.Policy, err error) {
 	p.Personal.Current, errs[1] = cache.files.Load(cache.Home)
 	p.Project.Current, errs[2] = cache.files.Load(dir)
 	if err := errors.Join(errs[:]...); err != nil {
-		return p, fmt.Errorf("the policy is broken, so nothing runs: %w", err)
+		return p, fmt.Errorf("the policy cannot be loaded, so nothing runs: %w", err)
 	}
 	if !p.Empty() {
 		cache.NoPassthrough.Store(true)
