@@ -93,7 +93,7 @@ func (j *job) open(ctx context.Context, approved *gate.Approval) (*release, erro
 		r.given, r.all = append(r.given, s), append(r.all, masked)
 	}
 	redact.Remember(r.all)
-	if approved.Channel != "" { // only then has a person read the prompt
+	if approved.Channel != "" { // a person read the prompt
 		j.review().Accept()
 	}
 	r.proxy.Neighbours, err = j.gate.Keeper.Fingerprints(ctx, p.Catalog, p.SameHostSecrets())

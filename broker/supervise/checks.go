@@ -35,7 +35,7 @@ func (v *Supervisor) CheckStore(ctx context.Context) (place string, err error) {
 	return place, err
 }
 
-// CheckFingerprints returns an error if some stored values may not be recognised. It first mends that, if the key is at hand.
+// CheckFingerprints returns an error if some stored values may not be recognized. It first repairs that, if it has the key.
 func (v *Supervisor) CheckFingerprints(ctx context.Context) error {
 	return v.gate.Keeper.UpdateFingerprints(ctx)
 }

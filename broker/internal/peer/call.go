@@ -112,7 +112,7 @@ const stopTimeout = 15 * time.Second
 
 // A Result is what a revocation did in every process.
 type Result struct {
-	// Voided counts grants.
+	// Voided is the number of grants that it ended, and Passes the number of passes.
 	Voided, Passes int
 	// Stopped are the commands that it stopped. Holding are the matching commands that still run.
 	Stopped, Holding []control.Running
