@@ -143,7 +143,7 @@ func unexpandedHint(p *plan.Plan) string {
 	// Only the last call matters. Any call before it is a shell or a script runner, which expands variables.
 	last := calls[len(calls)-1]
 	for _, arg := range last.Args[1:] {
-		if !arg.Fixed || !slices.Contains(p.Command.Args, arg.Text) || shell.Among(last.Name(), shells) {
+		if !arg.Fixed || !slices.Contains(p.Command.Args, arg.Text) || slices.Contains(shells, last.Name()) {
 			continue
 		}
 		for _, match := range variableUse().FindAllStringSubmatch(arg.Text, -1) {
@@ -164,11 +164,11 @@ func startsBareShell(p *plan.Plan) bool {
 		hasOperand := slices.ContainsFunc(call.Args[1:], func(arg shell.Word) bool {
 			return !strings.HasPrefix(arg.Text, "-") || arg.Text == "--version"
 		})
-		return shell.Among(call.Name(), shells) && !hasOperand && call.Input == shell.Input{}
+		return slices.Contains(shells, call.Name()) && !hasOperand && call.Input == shell.Input{}
 	})
 }
 
-const shells = "sh bash dash zsh ksh fish"
+var shells = []string{"sh", "bash", "dash", "zsh", "ksh", "fish"}
 
 // openShell tells the person which secrets the shell has. Until ctx ends, it stops programs that are for another
 // environment, and warns of revocations.

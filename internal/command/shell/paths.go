@@ -3,7 +3,6 @@ package shell
 import (
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"keygrant/internal/lazy"
@@ -61,6 +60,3 @@ func Upwards(path string) (paths []string) {
 	}
 	return paths
 }
-
-// Among reports whether word is one of words, which white space separates.
-func Among(word, words string) bool { return slices.Contains(strings.Fields(words), word) }

@@ -18,10 +18,9 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-const (
-	notBuilds     = ".git node_modules vendor .venv cache .cache .turbo .nx .parcel-cache .angular"
-	maxBundleSize = 64 << 20
-)
+const maxBundleSize = 64 << 20
+
+var notBuilds = []string{".git", "node_modules", "vendor", ".venv", "cache", ".cache", ".turbo", ".nx", ".parcel-cache", ".angular"}
 
 // CheckBundles marks a build as damaged if it succeeded and wrote a placeholder, which dies with it, into a bundle.
 // No reading of a bundler's config can tell that beforehand.
@@ -66,7 +65,7 @@ func (c *Command) builds() bool {
 	return slices.ContainsFunc(c.Basis.Scripts, func(s pin.Script) bool {
 		_, inPackage, _ := strings.Cut(filepath.ToSlash(s.Path), "node_modules/")
 		name, _, _ := strings.Cut(inPackage, "/")
-		isScript := shell.Among(filepath.Ext(s.Path), ".js .mjs .cjs .ts .mts")
+		isScript := shell.OneOf(filepath.Ext(s.Path), ".js", ".mjs", ".cjs", ".ts", ".mts")
 		return slices.Contains(stacks.Bundlers, name) || isScript && slices.ContainsFunc([]string{c.Dir, c.Root}, hasBundler)
 	})
 }
@@ -82,7 +81,7 @@ func (c *Command) bundlesSince(began time.Time) (files []string) {
 	for _, call := range c.Basis.Calls {
 		words := strings.Fields(strings.ReplaceAll(shell.JoinWords(call.Args).Text, "=", " "))
 		for i := 1; i < len(words); i++ {
-			if shell.Among(words[i-1], "--outDir --outdir --out-dir --outfile --output-path --dist-dir") {
+			if shell.OneOf(words[i-1], "--outDir", "--outdir", "--out-dir", "--outfile", "--output-path", "--dist-dir") {
 				roots = append(roots, shell.Abs(call.Dir, words[i]))
 			}
 		}
@@ -91,9 +90,9 @@ func (c *Command) bundlesSince(began time.Time) (files []string) {
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
-			case entry.IsDir() && path != root && shell.Among(entry.Name(), notBuilds):
+			case entry.IsDir() && path != root && slices.Contains(notBuilds, entry.Name()):
 				return fs.SkipDir
-			case entry.Type().IsRegular() && shell.Among(filepath.Ext(path), ".js .mjs .cjs .html .css .rsc .hbc"):
+			case entry.Type().IsRegular() && shell.OneOf(filepath.Ext(path), ".js", ".mjs", ".cjs", ".html", ".css", ".rsc", ".hbc"):
 				if info, err := entry.Info(); err == nil && !info.ModTime().Before(began) {
 					files = append(files, path)
 				}

@@ -22,11 +22,9 @@ var (
 
 // composed returns the variables and the env files that a call's Compose files take, if it makes containers or images.
 func composed(call shell.Call) (passed []string, err error) {
-	has := func(texts string) bool {
-		return slices.ContainsFunc(call.Args, func(w shell.Word) bool { return shell.Among(w.Text, texts) })
-	}
-	isCompose := shell.Among(call.Name(), "docker-compose podman-compose") || shell.Among(call.Name(), "docker podman") && has("compose")
-	if !isCompose || !has("up run create build watch") {
+	isCompose := shell.OneOf(call.Name(), "docker-compose", "podman-compose") ||
+		shell.OneOf(call.Name(), "docker", "podman") && call.Has("compose")
+	if !isCompose || !call.Has("up", "run", "create", "build", "watch") {
 		return nil, nil
 	}
 	var dirs []string

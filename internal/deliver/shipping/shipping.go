@@ -72,7 +72,7 @@ func shipped(pipeline []shell.Stage) (shipper string, passed []string) {
 	for _, stage := range pipeline {
 		for _, words := range stage.Commands {
 			shipper = cmp.Or(shipper, ships(words))
-			byName := shell.Among(filepath.Base(words[0].Text), "docker podman printenv") // as in -e NAME
+			byName := shell.OneOf(filepath.Base(words[0].Text), "docker", "podman", "printenv") // as in -e NAME
 			for _, word := range words {
 				passed = append(passed, "/"+filepath.Base(word.Text[strings.LastIndexByte(word.Text, '=')+1:])) // as in --env-file=.env
 				for _, name := range strings.FieldsFunc(word.Text, func(r rune) bool { return !varname.IsPart(r) }) {
