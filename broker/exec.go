@@ -148,7 +148,8 @@ func unexpandedHint(p *plan.Plan) string {
 		}
 		for _, match := range variableUse().FindAllStringSubmatch(arg.Text, -1) {
 			if p.Binds(match[1]) {
-				const text = `%s gets the text $%s, because there is no shell to expand it. Use: keygrant exec -- sh -c '%[1]s ... "$%[2]s"'`
+				const text = "%s gets the text $%s, because there is no shell to expand it. " +
+					`Use: keygrant exec -- sh -c '%[1]s ... "$%[2]s"'`
 				return fmt.Sprintf(text, last.Name(), match[1])
 			}
 		}

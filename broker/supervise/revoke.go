@@ -73,7 +73,8 @@ func (v *Supervisor) checkKnown(names ...string) error {
 	}
 	for _, name := range names {
 		server, _, _ := strings.Cut(name, ".")
-		standing := slices.ContainsFunc(grant.RecordedStanding(c), func(g grant.Standing) bool { return g.ID == name || g.Server == server })
+		matches := func(g grant.Standing) bool { return g.ID == name || g.Server == server }
+		standing := slices.ContainsFunc(grant.RecordedStanding(c), matches)
 		stored := len(c.Named(name)) > 0
 		if !stored && !standing && inventory.Latest(v.gate.Home, server) == nil {
 			return plan.Place{Catalog: c}.Missing(name)
