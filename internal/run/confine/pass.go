@@ -47,13 +47,15 @@ func (s *Spec) ForPass(root string) {
 	userHome, _ := os.UserHomeDir()
 	root = followLinks(root)
 	caches, private := makeCaches(userHome, root)
-	p := &PassLimits{ID: rand.Text(), Project: root, UserHome: userHome, ReadOnly: resolved(userHome), Defaults: cacheVariables(userHome, root)}
+	p := &PassLimits{ID: rand.Text(), Project: root, UserHome: userHome, ReadOnly: resolved(userHome)}
+	p.Defaults = cacheVariables(userHome, root)
 	scratch := withoutUntrustedLinks(slices.Concat(tempDirs(), caches), userHome, root)
 	p.Writable = union([]string{root}, sharedGitDir(root), resolved(s.Files...), scratch)
 	p.Guarded = union(Settings(userHome, os.Getenv), projectSettings(root, s.dirs), programDirs(root, p.Writable))
 	p.StandIns, p.TempDir = passCaches(userHome, scratch), passTempDir(root)
 	p.Guarded = append(p.Guarded, p.bunxDirs()...)
-	p.GitConfigs = expand(userHome, "~/.gitconfig $XDG_CONFIG_HOME/git/config $GIT_CONFIG_GLOBAL /etc/gitconfig $GIT_CONFIG_SYSTEM", os.Getenv)
+	const gitConfigs = "~/.gitconfig $XDG_CONFIG_HOME/git/config $GIT_CONFIG_GLOBAL /etc/gitconfig $GIT_CONFIG_SYSTEM"
+	p.GitConfigs = expand(userHome, gitConfigs, os.Getenv)
 	s.Pass = p
 
 	// Credentials inside the project, such as a file that KUBECONFIG names, stay readable.

@@ -47,7 +47,8 @@ func agentFiles(userHome string, getenv func(string) string) []string {
 	const opencode = "config.json opencode.json opencode.jsonc plugin plugins"
 	profiles, _ := filepath.Glob(filepath.Join(apps, "Code", "User", "profiles", "*", "mcp.json"))
 	return slices.Concat(
-		[]string{ShellDir(userHome), getenv("OPENCODE_CONFIG"), filepath.Join(cmp.Or(getenv("CLAUDE_CONFIG_DIR"), userHome), ".claude.json")},
+		[]string{ShellDir(userHome), getenv("OPENCODE_CONFIG")},
+		joinAll(cmp.Or(getenv("CLAUDE_CONFIG_DIR"), userHome), ".claude.json"),
 		joinAll(cmp.Or(getenv("CLAUDE_CONFIG_DIR"), filepath.Join(userHome, ".claude")), "settings.json settings.local.json hooks"),
 		joinAll(cmp.Or(getenv("CODEX_HOME"), filepath.Join(userHome, ".codex")), "config.toml hooks.json rules"),
 		joinAll(filepath.Join(cmp.Or(getenv("GEMINI_CLI_HOME"), userHome), ".gemini"), "settings.json policies"),
@@ -62,7 +63,7 @@ func agentFiles(userHome string, getenv func(string) string) []string {
 
 // ProjectFiles returns the agents' config files in dir, whether or not they exist.
 func ProjectFiles(dir string) []string {
-	return joinAll(dir, `.claude/settings.json .claude/settings.local.json .mcp.json .codex/config.toml .codex/hooks.json .gemini/settings.json
-		opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc .opencode/plugin .opencode/plugins
-		.cursor/mcp.json .vscode/mcp.json`)
+	return joinAll(dir, `.claude/settings.json .claude/settings.local.json .mcp.json .codex/config.toml .codex/hooks.json
+		.gemini/settings.json opencode.json opencode.jsonc .opencode/opencode.json .opencode/opencode.jsonc
+		.opencode/plugin .opencode/plugins .cursor/mcp.json .vscode/mcp.json`)
 }

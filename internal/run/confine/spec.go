@@ -56,7 +56,8 @@ func NewSpec(level Level, home string, dirs ...string) Spec {
 	// Look for sockets and files in parallel, since every command waits for both.
 	var sockets sync.WaitGroup
 	sockets.Go(func() { s.findSockets(userHome) })
-	s.Fixed = slices.Concat(programs(userHome), Settings(userHome, os.Getenv), expand(userHome, managerConfigs, os.Getenv), SourceFiles(home))
+	s.Fixed = slices.Concat(programs(userHome), Settings(userHome, os.Getenv),
+		expand(userHome, managerConfigs, os.Getenv), SourceFiles(home))
 	for _, dir := range dirs {
 		for ; dir != userHome && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			s.InProject = append(s.InProject, ProjectFiles(dir)...)
@@ -69,7 +70,8 @@ func NewSpec(level Level, home string, dirs ...string) Spec {
 			_ = os.MkdirAll(dir, 0o700)
 		}
 	}
-	s.Hidden, s.Files, s.Fixed, s.InProject = existingPaths(s.Hidden), existingPaths(s.Files), existingPaths(s.Fixed), existingPaths(s.InProject)
+	s.Hidden, s.Files = existingPaths(s.Hidden), existingPaths(s.Files)
+	s.Fixed, s.InProject = existingPaths(s.Fixed), existingPaths(s.InProject)
 	sockets.Wait()
 	s.Sockets, s.Kept = existingPaths(s.Sockets), existingPaths(s.Kept)
 	return s
@@ -145,8 +147,8 @@ func (s *Spec) Keep(paths ...string) { s.Kept = append(s.Kept, resolved(paths...
 
 // desktopVariables hold the addresses of services that can run a command unconfined or type into a window. They are
 // removed from confined code's environment.
-const desktopVariables = `DISPLAY WAYLAND_DISPLAY DBUS_SESSION_BUS_ADDRESS AT_SPI_BUS_ADDRESS TMUX STY SCREENDIR ZELLIJ ZELLIJ_SOCKET_DIR
-	KITTY_LISTEN_ON WEZTERM_UNIX_SOCKET ALACRITTY_SOCKET SWAYSOCK I3SOCK NVIM VSCODE_IPC_HOOK_CLI`
+const desktopVariables = `DISPLAY WAYLAND_DISPLAY DBUS_SESSION_BUS_ADDRESS AT_SPI_BUS_ADDRESS TMUX STY SCREENDIR ZELLIJ
+	ZELLIJ_SOCKET_DIR KITTY_LISTEN_ON WEZTERM_UNIX_SOCKET ALACRITTY_SOCKET SWAYSOCK I3SOCK NVIM VSCODE_IPC_HOOK_CLI`
 
 // programs returns keygrant's own programs and the password managers that it runs. If keygrant-ts or keygrant-confine
 // is missing, it also returns keygrant's directory, so that confined code cannot add one.

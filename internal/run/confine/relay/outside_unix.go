@@ -134,7 +134,8 @@ func (o Outside) start(role string, files []*os.File, conn *net.UnixConn) {
 		return
 	}
 	defer connection.Close()
-	cmd := subprocess.Helper(slices.Concat([]string{relayedName, strconv.Itoa(len(files))}, o.Kept, []string{"--", "--home", o.Home, role})...)
+	args := slices.Concat([]string{relayedName, strconv.Itoa(len(files))}, o.Kept, []string{"--", "--home", o.Home, role})
+	cmd := subprocess.Helper(args...)
 	// In a nested relay, confined code chose o.AgentDir, so the inherited directory comes first.
 	agentDir := cmp.Or(os.Getenv(confine.AgentDirVariable), o.AgentDir)
 	cmd.Dir, cmd.Env = "", append(slices.Clip(o.Env), confine.AgentDirVariable+"="+agentDir)
