@@ -2,7 +2,6 @@ package clients
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,26 +18,41 @@ var bundleVariables = strings.Fields(`SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_B
 // overridingVariables win over all else that a program is told, so they are set only if they were.
 var overridingVariables = []string{"GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE"}
 
-// certificateCache holds the results of certs.Filter by the hash of the text, so it is never out of date.
-var certificateCache = struct {
-	sync.Mutex
-	byHash map[[sha256.Size]byte][]byte
-}{byHash: map[[sha256.Size]byte][]byte{}}
+// A fileCache caches the parsed content of a few files, so that each command does not read the same roots again.
+type fileCache[T any] struct {
+	parse func([]byte) T
 
-func readCertificates(path string) []byte {
-	data, _ := disk.Read(path, 16<<20)
-	hash := sha256.Sum256(data)
-	certificateCache.Lock()
-	defer certificateCache.Unlock()
-	certificates, isCached := certificateCache.byHash[hash]
-	if !isCached {
-		if len(certificateCache.byHash) == 8 {
-			clear(certificateCache.byHash)
-		}
-		certificates = slices.Clip(certs.Filter(data)) // callers append to it
-		certificateCache.byHash[hash] = certificates
+	mu sync.Mutex
+	// parsed is keyed by a file's path and its disk.Identity.
+	parsed map[[2]string]T
+}
+
+// read returns the parsed content of a file. Callers share it, and must not change it.
+func (c *fileCache[T]) read(path string) (T, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	isSettled := disk.Settled(path)
+	key := [2]string{path, disk.Identity(path)}
+	if content, isCached := c.parsed[key]; isCached {
+		return content, nil
 	}
-	return certificates
+	data, err := disk.Read(path, 16<<20)
+	content := c.parse(data)
+	if err == nil && isSettled {
+		if c.parsed == nil || len(c.parsed) == 8 {
+			c.parsed = map[[2]string]T{}
+		}
+		c.parsed[key] = content
+	}
+	return content, err
+}
+
+var pemFiles = fileCache[[]byte]{parse: certs.Filter}
+
+// readCertificates returns the PEM certificates in a file, or nil if it cannot be read.
+func readCertificates(path string) []byte {
+	certificates, _ := pemFiles.read(path)
+	return slices.Clip(certificates) // callers append to it
 }
 
 // RootsIn returns the certificates in a file, or the system's if it has none.

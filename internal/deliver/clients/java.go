@@ -5,11 +5,11 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"keygrant/internal/deliver/certs"
+	"keygrant/internal/lazy"
 	"keygrant/internal/sys/disk"
 )
 
@@ -45,12 +45,16 @@ func (s *Setup) setUpJava() {
 	s.set("JAVA_TOOL_OPTIONS", strings.TrimSpace(strings.Join(options, " ")))
 }
 
+var (
+	javaWord   = lazy.Regexp(`("[^"]*"|'[^']*'|\S)+`)
+	javaQuoted = lazy.Regexp(`"([^"]*)"|'([^']*)'`)
+)
+
 // javaProperties reads the -D options as the JVM does: quotes of either kind keep spaces, and there are no escapes.
 func javaProperties(options string) map[string]string {
 	properties := map[string]string{}
-	quoted := regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
-	for _, word := range regexp.MustCompile(`("[^"]*"|'[^']*'|\S)+`).FindAllString(options, -1) {
-		if property, ok := strings.CutPrefix(quoted.ReplaceAllString(word, "$1$2"), "-D"); ok {
+	for _, word := range javaWord().FindAllString(options, -1) {
+		if property, ok := strings.CutPrefix(javaQuoted().ReplaceAllString(word, "$1$2"), "-D"); ok {
 			name, value, _ := strings.Cut(property, "=")
 			properties[name] = value
 		}
@@ -65,6 +69,8 @@ func javaQuote(option string) string {
 	return `"` + strings.ReplaceAll(option, `"`, `"'"'"`) + `"`
 }
 
+var keyStores = fileCache[[][]byte]{parse: certificatesInKeyStore}
+
 // javaRoots returns the certificates that the command's JVM trusts.
 func (s *Setup) javaRoots(properties map[string]string) [][]byte {
 	if kind := strings.ToLower(properties["javax.net.ssl.trustStoreType"]); kind != "" && kind != "jks" && kind != "pkcs12" {
@@ -77,8 +83,8 @@ func (s *Setup) javaRoots(properties map[string]string) [][]byte {
 		}
 	}
 	for _, path := range stores {
-		if data, err := disk.Read(path, 16<<20); err == nil {
-			return certificatesInKeyStore(data)
+		if roots, err := keyStores.read(path); err == nil {
+			return slices.Clip(roots) // the caller appends to it
 		}
 	}
 	return nil

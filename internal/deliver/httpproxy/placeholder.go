@@ -3,23 +3,28 @@ package httpproxy
 import (
 	"crypto/rand"
 	"math/big"
-	"regexp"
 	"strings"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 )
 
 // minRandom keeps a placeholder from turning up by chance.
 const minRandom = 16
 
+var (
+	jwtOrHex     = lazy.Regexp(`^(eyJ.+\..+|[0-9a-fA-F-]{32,})$`)
+	publicPrefix = lazy.Regexp(`^(?:[A-Za-z]{2,4}[_-](?:live_|test_)?|eyJ)`)
+)
+
 // Placeholder returns random text that passes for value with an SDK that checks
 // keys: it has the same public prefix, length, separators and alphabet.
 func Placeholder(value string) string {
 	// The first word of a passphrase, or the length of each, is not for the command to learn.
 	prefix := ""
-	structured := keyshape.LooksRandom(value) || regexp.MustCompile(`^(eyJ.+\..+|[0-9a-fA-F-]{32,})$`).MatchString(value)
+	structured := keyshape.LooksRandom(value) || jwtOrHex().MatchString(value)
 	if structured {
-		prefix = regexp.MustCompile(`^(?:[A-Za-z]{2,4}[_-](?:live_|test_)?|eyJ)`).FindString(value)
+		prefix = publicPrefix().FindString(value)
 	}
 	if known := keyshape.Find(value); len(known) > 0 && known[0].Start == 0 {
 		prefix, structured = value[:known[0].Shared], true

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"keygrant/internal/command/shell"
+	"keygrant/internal/lazy"
 	"keygrant/internal/redact/keyshape"
 	"keygrant/internal/sys/disk"
 )
@@ -72,7 +72,7 @@ func GHDir() string {
 	return defaultGHDir()
 }
 
-var hostName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
+var hostName = lazy.Regexp(`^[a-z0-9][a-z0-9.-]*$`)
 
 // GHLogins returns gh's logins, github.com first. It reads gh's file, as nobody has approved running gh.
 func GHLogins(dir string) (logins []GHLogin) {
@@ -88,7 +88,7 @@ func GHLogins(dir string) (logins []GHLogin) {
 	for _, host := range slices.Sorted(maps.Keys(hosts)) {
 		login := GHLogin{Host: host, File: file, PlainToken: hosts[host].Token}
 		switch {
-		case !hostName.MatchString(host), hosts[host].User == "" && login.PlainToken == "":
+		case !hostName().MatchString(host), hosts[host].User == "" && login.PlainToken == "":
 		case host == gitHubHost:
 			logins = slices.Insert(logins, 0, login)
 		default:
@@ -98,7 +98,7 @@ func GHLogins(dir string) (logins []GHLogin) {
 	return logins
 }
 
-var ghAuthToken = regexp.MustCompile(`^auth token(?: (?:--hostname[ =]|-h )([a-z0-9.-]+))?$`)
+var ghAuthToken = lazy.Regexp(`^auth token(?: (?:--hostname[ =]|-h )([a-z0-9.-]+))?$`)
 
 // ForCommand returns the binding for what a command prints. It knows only gh's token.
 func ForCommand(args []string) Binding {
@@ -108,7 +108,7 @@ func ForCommand(args []string) Binding {
 			dir, args = moved, args[2:]
 		}
 	}
-	match := ghAuthToken.FindStringSubmatch(strings.Join(args[1:], " "))
+	match := ghAuthToken().FindStringSubmatch(strings.Join(args[1:], " "))
 	if shell.ProgramName(args[0]) != "gh" || match == nil {
 		return Binding{}
 	}

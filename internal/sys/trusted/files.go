@@ -7,16 +7,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
+
+	"keygrant/internal/lazy"
 )
 
 // maxHashed bounds the bytes that are read for one program.
 const maxHashed = 2 << 30
 
 // nodePackage matches the directory of the package that a script is part of, and loads its other code from.
-var nodePackage = regexp.MustCompile(`^.*/node_modules/(@[^/]+/)?[^/]+`)
+var nodePackage = lazy.Regexp(`^.*/node_modules/(@[^/]+/)?[^/]+`)
 
 func hash(files []string) (string, error) {
 	sum, room := sha256.New(), int64(maxHashed)
@@ -37,7 +38,7 @@ func hash(files []string) (string, error) {
 	}
 	for _, file := range files {
 		root, err := filepath.EvalSymlinks(file)
-		if dir := nodePackage.FindString(root); dir != "" {
+		if dir := nodePackage().FindString(root); dir != "" {
 			fmt.Fprintf(sum, "%q\n", root)
 			root = dir
 		}
@@ -72,21 +73,21 @@ func head(path string, size int64) string {
 	return text.String()
 }
 
-var shebang = regexp.MustCompile(`^#![ \t]*(?:/usr/bin/env[ \t]+(?:-S[ \t]*)?(?:\w+=\S*[ \t]+)*)?(\S+)`)
+var shebang = lazy.Regexp(`^#![ \t]*(?:/usr/bin/env[ \t]+(?:-S[ \t]*)?(?:\w+=\S*[ \t]+)*)?(\S+)`)
 
 // interpreter returns the path or the name of the program that runs a script, or "".
 func interpreter(file string) string {
-	if match := shebang.FindStringSubmatch(head(file, 512)); match != nil {
+	if match := shebang().FindStringSubmatch(head(file, 512)); match != nil {
 		return match[1]
 	}
 	return ""
 }
 
-var pathSetting = regexp.MustCompile(`(?m)^[ \t]*[\w-]+[ \t="]+(~?/[^"\r\n]*[^"\s])`)
+var pathSetting = lazy.Regexp(`(?m)^[ \t]*[\w-]+[ \t="]+(~?/[^"\r\n]*[^"\s])`)
 
 // programsNamedIn returns the programs that are the values of a config's settings.
 func programsNamedIn(config string) (programs []string) {
-	for _, match := range pathSetting.FindAllStringSubmatch(head(config, 1<<20), -1) {
+	for _, match := range pathSetting().FindAllStringSubmatch(head(config, 1<<20), -1) {
 		if file := lookUp(expandHome(match[1]), []string{""}); file != "" {
 			programs = append(programs, file)
 		}
@@ -95,7 +96,7 @@ func programsNamedIn(config string) (programs []string) {
 }
 
 // pathInText matches a full path, or one from the user's home, among other words.
-var pathInText = regexp.MustCompile(`~?/[^\s"',;]+`)
+var pathInText = lazy.Regexp(`~?/[^\s"',;]+`)
 
 // filesNamedBy returns the plain files that words name, for a program that runs in the root directory.
 func filesNamedBy(words []string) (files []string) {

@@ -90,12 +90,12 @@ func (p *Program) addCommand(needs Needs) error {
 	p.add(p.Path, p.path)
 	words := slices.Clone(needs.Args)
 	for _, text := range needs.Args {
-		words = append(words, pathInText.FindAllString(text, -1)...)
+		words = append(words, pathInText().FindAllString(text, -1)...)
 	}
 	for _, config := range needs.Configs {
 		if hasContent(config) {
 			p.add(filepath.Clean(config), nil)
-			words = append(words, pathInText.FindAllString(head(config, 1<<20), -1)...)
+			words = append(words, pathInText().FindAllString(head(config, 1<<20), -1)...)
 		}
 	}
 	for _, file := range filesNamedBy(words) {
@@ -109,7 +109,7 @@ func (p *Program) Paths() []string {
 	paths := []string{p.Path}
 	for _, file := range p.Files {
 		target, _ := filepath.EvalSymlinks(file)
-		if dir := nodePackage.FindString(target); dir != "" {
+		if dir := nodePackage().FindString(target); dir != "" {
 			paths = append(paths, dir)
 		}
 		if file != p.Path {
