@@ -26,7 +26,7 @@ func TestWhateverLosesOrExposesTakesAnApproval(t *testing.T) {
 		"Change keygrant's": func() error { return p.apply(admin.SetPassphrase{}) },
 		"Let this phone":    func() error { return p.apply(admin.PairPhone{}) },
 		"store NEW": func() error {
-			return p.apply(admin.Request{Address: "NEW", Where: admin.Where{Dir: p.dir}})
+			return p.apply(admin.SecretRequest{Address: "NEW", Where: admin.Where{Dir: p.dir}})
 		},
 		"to a backup?": func() error {
 			_, _, err := p.admin.Backup(ctx, filepath.Join(p.dir, "backup"), admin.Selection{})
@@ -54,7 +54,7 @@ func TestChangesThatAreAllowed(t *testing.T) {
 		t.Fatalf("got %q", values)
 	}
 	p.endsWith("request allowed export")
-	must(t, p.apply(admin.Request{Address: "NEW", Where: admin.Where{Dir: p.dir}}))
+	must(t, p.apply(admin.SecretRequest{Address: "NEW", Where: admin.Where{Dir: p.dir}}))
 	must(t, p.remove("K"))
 	r := p.request()
 	r.Names = []string{"K=NEW"}

@@ -58,7 +58,7 @@ func (j *job) open(ctx context.Context, approved *gate.Approval) (*release, erro
 	p := j.plan
 	// Marking needs the key. decide may not have had it, because the passphrase comes with the Allow.
 	if p.Catalog.HasPassphrase() {
-		if err := j.gate.Store.Settled(func(now *secrets.Catalog) error { return j.markPlanned(ctx, now, p) }); err != nil {
+		if err := j.gate.Store.WithRetry(func(now *secrets.Catalog) error { return j.markPlanned(ctx, now, p) }); err != nil {
 			return nil, err
 		}
 	}

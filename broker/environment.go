@@ -17,7 +17,7 @@ func (b *Broker) SetDefaultEnv(ctx context.Context, dir, env string) error {
 	if err != nil {
 		return err
 	}
-	return b.gate.Store.Settled(func(catalog *secrets.Catalog) error {
+	return b.gate.Store.WithRetry(func(catalog *secrets.Catalog) error {
 		place := plan.At(catalog, dir)
 		if len(place.Stored()) == 0 || place.IsCopy() {
 			return errors.New("this directory has no secrets of its own: run `keygrant import` first")

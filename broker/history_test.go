@@ -61,7 +61,7 @@ func (p *process) importEnv(text string) (isEarlier bool, file string) {
 	files, err := p.admin.ReadFiles(p.dir, nil)
 	must(p.T, err)
 	must(p.T, files.Mark(true, "K"))
-	p.admin.Vet(p.Context(), files)
+	p.admin.ReviewImport(p.Context(), files)
 	must(p.T, second(files.Import(p.Context(), p.storeFiles)))
 	data, err := os.ReadFile(path)
 	must(p.T, err)

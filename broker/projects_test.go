@@ -31,7 +31,7 @@ func (p *process) importAgain() {
 	p.Helper()
 	files, err := p.admin.ReadFiles(p.dir, nil)
 	must(p.T, err)
-	p.admin.Vet(p.Context(), files)
+	p.admin.ReviewImport(p.Context(), files)
 	must(p.T, p.apply(admin.Import(files)))
 	for _, f := range files {
 		must(p.T, f.Rewrite())
@@ -245,7 +245,7 @@ func TestANewSecretTakesAnothersPlaceOnlyWithAnApproval(t *testing.T) {
 		n.dialog.will(deny, deny, deny)
 		fails(t, second(n.admin.Apply(t.Context(), s)), "denied")
 		has(t, n.dialog.last(), "Store the new secret", c.want)
-		fails(t, n.apply(admin.Request{Address: c.address, Where: where}), "denied")
+		fails(t, n.apply(admin.SecretRequest{Address: c.address, Where: where}), "denied")
 		has(t, n.dialog.last(), "An agent asks", c.want)
 		_, _, err = n.RunAndStore(t.Context(), broker.StoreRequest{AgentRequest: n.request(), Address: c.address})
 		fails(t, err, "denied")

@@ -54,7 +54,7 @@ func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher r
 	ctx = WithPerson(ctx, caller.Tell)
 	o, trail := outcome{plan: &plan.Plan{}}, b.gate.Begin(r.text(), caller)
 	_ = b.gate.Keeper.UpdateFingerprints(ctx) // before any record is written; doctor reports a file that stays incomplete
-	err := b.gate.Store.Settled(func(catalog *secrets.Catalog) (err error) {
+	err := b.gate.Store.WithRetry(func(catalog *secrets.Catalog) (err error) {
 		// 1. Plan.
 		o.plan, err = r.plan(ctx, b.input(catalog, r, caller))
 		describe(trail, o.plan)

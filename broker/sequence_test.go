@@ -197,7 +197,7 @@ func (s *sequence) importValue() {
 	s.change(func() error {
 		files, err := s.admin.ReadFiles(s.dir, nil)
 		must(s.T, err)
-		s.admin.Vet(s.Context(), files)
+		s.admin.ReviewImport(s.Context(), files)
 		if err := s.apply(admin.Import(files)); err != nil {
 			return err
 		}

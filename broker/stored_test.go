@@ -108,7 +108,7 @@ func TestASecretThatImportLeavesInItsFileIsRecognised(t *testing.T) {
 	files, err := p.admin.ReadFiles(p.dir, []string{filepath.Join(p.dir, ".env")})
 	must(t, err)
 	files[0].Settings[0].KeepInFile("a loader needs it")
-	must(t, p.admin.RecognizeLeft(t.Context(), files))
+	must(t, p.admin.MaskRemaining(t.Context(), files))
 	p.set(admin.Secret{Name: "LATER", Value: []byte("x")})
 	f, err := redact.OpenFingerprints(p.Home)
 	must(t, err)

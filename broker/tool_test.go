@@ -75,7 +75,7 @@ func TestAStandingGrantCoversOnlyWhatItNames(t *testing.T) {
 	p.NoPassthrough()
 	p.dialog.will(allow)
 	g := admin.StandingGrant{Server: "files", Tool: "write*", TierCap: "sensitive", Resources: map[string]string{"path": "/notes/*"}}
-	done, err := p.admin.Apply(t.Context(), admin.Grant{StandingGrant: g, Life: time.Hour, Dir: p.dir})
+	done, err := p.admin.Apply(t.Context(), admin.AddGrant{StandingGrant: g, Life: time.Hour, Dir: p.dir})
 	id := done.Grant
 	must(t, err)
 	p.sends(p.call("write", `{"path":["/notes/a"]}`), true)

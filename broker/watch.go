@@ -109,7 +109,7 @@ func (r *release) handleAppeared(ctx context.Context, paths []string) string {
 	r.newFiles.pending.Go(func() {
 		defer r.newFiles.asking.Delete(list)
 		defer cancel()
-		answer := r.gate.Store.Settled(func(now *secrets.Catalog) error {
+		answer := r.gate.Store.WithRetry(func(now *secrets.Catalog) error {
 			c.Needs.Use.Catalog = now
 			return r.gate.Confirm(ctx, c)
 		})

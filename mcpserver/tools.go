@@ -177,7 +177,7 @@ func (s *service) requestSecret(ctx context.Context, c *call, args requestArgume
 	identity := fmt.Sprintf("request %q %q %q", args.Name, args.Cwd, args.Env)
 	return s.work(ctx, c, identity, wait, func(ctx context.Context, j *job) (outcome, error) {
 		where := admin.Where{Dir: args.Cwd, Env: args.Env}
-		request := admin.Request{Address: args.Name, Description: args.Description, Where: where, Caller: c.caller(j, "")}
+		request := admin.SecretRequest{Address: args.Name, Description: args.Description, Where: where, Caller: c.caller(j, "")}
 		done, err := s.admin.Apply(ctx, request)
 		if err != nil {
 			return outcome{}, err

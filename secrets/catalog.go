@@ -44,23 +44,23 @@ type document struct {
 }
 
 type contents struct {
-	ID    string `json:"id"`
-	Place Place  `json:"place"`
+	ID      string  `json:"id"`
+	Storage Storage `json:"place"`
 	// Directory and Path say where the home was last written, which tells it from a
 	// copy. They are empty if values are in files, and in a store that predates them.
 	Directory string `json:"directory,omitempty"`
 	Path      string `json:"path,omitempty"`
 	// Key is the age identity. With a passphrase it is empty, and LockedKey is
 	// the identity encrypted with it.
-	Key       string             `json:"key,omitempty"`
-	LockedKey []byte             `json:"lockedKey,omitempty"`
-	PublicKey ed25519.PublicKey  `json:"publicKey"`
-	Secrets   map[string]Entry   `json:"secrets"`
-	Projects  map[string]Project `json:"projects,omitempty"`
-	Records   map[string]Record  `json:"records,omitempty"`
+	Key       string                   `json:"key,omitempty"`
+	LockedKey []byte                   `json:"lockedKey,omitempty"`
+	PublicKey ed25519.PublicKey        `json:"publicKey"`
+	Secrets   map[string]Entry         `json:"secrets"`
+	Projects  map[string]ProjectRecord `json:"projects,omitempty"`
+	Records   map[string]Record        `json:"records,omitempty"`
 	// History has the values that each secret had, by its ID, and DigestKey the key of their digests.
-	History   map[string][]Earlier `json:"history,omitempty"`
-	DigestKey item                 `json:"digestKey,omitzero"`
+	History   map[string][]EarlierValue `json:"history,omitempty"`
+	DigestKey item                      `json:"digestKey,omitzero"`
 	// Marked is set once Draft.Mark has judged every secret. Version cannot say so, as it is not signed.
 	Marked bool `json:"marked,omitempty"`
 }
@@ -80,7 +80,7 @@ type Entry struct {
 	// RenamedFrom is the ID that it last had, so that a rename that was cut short can find the references to that.
 	RenamedFrom string `json:"renamedFrom,omitempty"`
 	// Twins is alike in a project's secrets that came in together with one name and one value.
-	Twins string `json:"twins,omitempty"`
+	ValueGroup string `json:"twins,omitempty"`
 	// Cleared is set if a person has taken the production mark off this value.
 	Cleared bool `json:"cleared,omitempty"`
 	// Live is what version 2 noted of a value with the shape of a key for production. It is only read.
@@ -150,7 +150,7 @@ func (d *document) wellFormed() bool {
 	switch {
 	case d.Version < 1, !isID(d.Revision), !isID(d.ID), d.Secrets == nil:
 		return false
-	case d.Place != InKeychain && d.Place != InFiles:
+	case d.Storage != InKeychain && d.Storage != InFiles:
 		return false
 	case (d.Key == "") == (len(d.LockedKey) == 0), len(d.PublicKey) != ed25519.PublicKeySize:
 		return false
@@ -161,7 +161,7 @@ func (d *document) wellFormed() bool {
 // emptied returns contents with the same key and place, and nothing stored.
 func (c *contents) emptied(id string) contents {
 	return contents{
-		ID: id, Place: c.Place, Key: c.Key, LockedKey: c.LockedKey, PublicKey: c.PublicKey,
+		ID: id, Storage: c.Storage, Key: c.Key, LockedKey: c.LockedKey, PublicKey: c.PublicKey,
 		Secrets: map[string]Entry{}, Marked: true,
 	}
 }
@@ -218,7 +218,7 @@ func (c *Catalog) IsEmpty() bool {
 }
 
 // Place says where the values are.
-func (c *Catalog) Place() Place { return c.doc.Place }
+func (c *Catalog) Storage() Storage { return c.doc.Storage }
 
 // HasPassphrase reports whether the key is kept under a passphrase.
 func (c *Catalog) HasPassphrase() bool { return len(c.doc.LockedKey) > 0 }
@@ -271,6 +271,6 @@ func (c *Catalog) All() iter.Seq[Entry] { return maps.Values(c.doc.Secrets) }
 // Entries returns all secrets, the shared ones first and then by project.
 func (c *Catalog) Entries() []Entry {
 	return slices.SortedFunc(maps.Values(c.doc.Secrets), func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(a.Whose(), b.Whose()), cmp.Compare(a.ID(), b.ID()))
+		return cmp.Or(cmp.Compare(a.OwnerLabel(), b.OwnerLabel()), cmp.Compare(a.ID(), b.ID()))
 	})
 }

@@ -31,14 +31,14 @@ type Draft struct {
 
 // Create sets up an empty store, unless another process just has. Values in
 // files need a passphrase, since the key lies beside them.
-func (s *Store) Create(ctx context.Context, place Place, passphrase string) (*Key, error) {
+func (s *Store) Create(ctx context.Context, place Storage, passphrase string) (*Key, error) {
 	var key *Key
 	err := s.locked(ctx, func(c *Catalog) (err error) {
 		if c.Exists() {
 			return ErrChanged
 		}
 		d := s.draft(c, nil)
-		d.doc.Place = place
+		d.doc.Storage = place
 		d.doc.contents = d.doc.emptied(newID())
 		if key, err = d.doc.setNewKey(passphrase); err != nil {
 			return err
@@ -53,7 +53,7 @@ func (s *Store) Create(ctx context.Context, place Place, passphrase string) (*Ke
 // ErrChanged if key is no longer the home's.
 func (s *Store) Change(ctx context.Context, key *Key, edit func(*Draft) error) error {
 	return s.locked(ctx, func(c *Catalog) error {
-		if !key.Fits(c) {
+		if !key.Matches(c) {
 			return ErrChanged
 		}
 		d := s.draft(c, key)
@@ -163,7 +163,7 @@ func (d *Draft) Rekey(ctx context.Context, passphrase string) error {
 // sign completes the draft's document and items.
 func (d *Draft) sign(ctx context.Context) (err error) {
 	var spareKey []byte
-	if d.doc.Place == InKeychain {
+	if d.doc.Storage == InKeychain {
 		if spareKey, err = d.takeOwnership(ctx); err != nil {
 			return err
 		}

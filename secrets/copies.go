@@ -48,7 +48,7 @@ type residence struct {
 }
 
 func (s *Store) residenceOf(ctx context.Context, doc *document) (r residence, err error) {
-	if doc.Place == InFiles {
+	if doc.Storage == InFiles {
 		return residence{owner: true}, nil
 	}
 	notes, names := s.paths()

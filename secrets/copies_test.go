@@ -14,7 +14,7 @@ import (
 )
 
 // filled returns a home with the secrets K and L, a phone and a standing grant.
-func filled(t *testing.T, place Place) (*Store, *tightKeychain) {
+func filled(t *testing.T, place Storage) (*Store, *tightKeychain) {
 	s, _, keychain := newStore(t, place, "phrase")
 	must(0, change(s, func(d *Draft) error {
 		return errors.Join(d.Put(Entry{Name: "K"}, []byte("k")), d.Put(Entry{Name: "L"}, []byte("l")),
@@ -49,7 +49,7 @@ func state(s *Store) string {
 	if pairing, err := s.Private(ctx, c, must(c.Key("phrase")), "phone"); err == nil {
 		words = append(words, string(pairing))
 	}
-	if s.Stands(ctx, c, "grant") {
+	if s.IsRecordValid(ctx, c, "grant") {
 		words = append(words, "grant")
 	}
 	return strings.Join(words, " ")
@@ -89,7 +89,7 @@ func TestNeitherHomeHarmsTheOther(t *testing.T) {
 		"replace":    through(func(d *Draft) error { return d.Put(Entry{Name: "K"}, []byte("new")) }),
 		"unpair":     through(func(d *Draft) error { d.RemoveRecord("phone"); return nil }),
 		"passphrase": through(func(d *Draft) error { d.RemoveRecord("grant"); return d.Rekey(t.Context(), "phrase") }),
-		"revoke":     func(s *Store) error { return s.Void(t.Context(), must(s.Catalog()), "grant") },
+		"revoke":     func(s *Store) error { return s.VoidRecord(t.Context(), must(s.Catalog()), "grant") },
 	}
 	after := map[string]string{
 		"set": "K=k L=l N=n pairing", "rm": "L=l pairing", "replace": "K=new L=l pairing", "unpair": "K=k L=l", "passphrase": inACopy, "revoke": inACopy,
@@ -101,7 +101,7 @@ func TestNeitherHomeHarmsTheOther(t *testing.T) {
 			}
 			t.Run(name+" in "+kind, func(t *testing.T) {
 				for first := range 2 {
-					original, keychain := filled(t, map[bool]Place{true: InFiles, false: InKeychain}[kind == "files"])
+					original, keychain := filled(t, map[bool]Storage{true: InFiles, false: InKeychain}[kind == "files"])
 					if kind == "version 1" {
 						asVersion1(original, keychain)
 					}

@@ -69,7 +69,7 @@ func (s *Store) eraseItems(ctx context.Context, doc *document, r residence) erro
 	if err := s.write(empty); err != nil {
 		return err
 	}
-	if err := s.itemsOf(doc).remove(ctx, empty.Garbage); err != nil || doc.Place == InFiles {
+	if err := s.itemsOf(doc).remove(ctx, empty.Garbage); err != nil || doc.Storage == InFiles {
 		return err
 	}
 	if err := s.itemsOf(doc).remove(ctx, []item{doc.spareKey()}); err != nil {

@@ -17,7 +17,7 @@ const SharedPrefix = "shared:"
 var ErrNotFound = errors.New("no such secret is stored")
 
 // From says where a secret is being named.
-type From struct {
+type Lookup struct {
 	// Project is the project's ID, or "" outside any.
 	Project string
 	// Dir is the directory, from the project's root and with slashes.
@@ -38,7 +38,7 @@ func (e Entry) Address() string {
 
 // Find returns the secret that [PROJECT:][FILE/]NAME means: this project's, else the
 // shared one, else another project's. It never chooses between equals.
-func (c *Catalog) Find(address string, from From) (Entry, error) {
+func (c *Catalog) Find(address string, from Lookup) (Entry, error) {
 	name := varname.Base(address)
 	where := strings.TrimSuffix(address, name)
 	shared, isShared := c.doc.Secrets[name]

@@ -34,7 +34,7 @@ func (s *Store) CheckFingerprints(c *Catalog) error {
 	if err != nil || !c.Exists() {
 		return err
 	}
-	if seal.Stamp != c.doc.Seal.ID || !c.Signed(printsStatement(seal.Hash), seal.Signature) {
+	if seal.Stamp != c.doc.Seal.ID || !c.VerifySignature(printsStatement(seal.Hash), seal.Signature) {
 		return ErrIncomplete
 	}
 	return nil
@@ -46,7 +46,7 @@ func FetchedValue(e Entry, value []byte) redact.KnownValue {
 }
 
 // LeftValue is for AddFingerprints: a secret that stays in a file.
-func LeftValue(path, name string, value []byte) redact.KnownValue {
+func PlainTextValue(path, name string, value []byte) redact.KnownValue {
 	return redact.KnownValue{Name: name, Source: "in " + strconv.Quote(path), Unstored: true, Value: value}
 }
 
@@ -59,7 +59,7 @@ func (s *Store) AddFingerprints(ctx context.Context, c *Catalog, key *Key, more 
 	}
 	ctx = context.WithValue(ctx, noUnlockKey{}, true)
 	return s.locked(ctx, func(now *Catalog) error {
-		if !key.Fits(now) {
+		if !key.Matches(now) {
 			return ErrChanged
 		}
 		// An edited store.json must not decide what is no longer masked.
@@ -85,7 +85,7 @@ type printUpdate struct {
 // writeFingerprints opens only the values that the file lacks.
 func (s *Store) writeFingerprints(ctx context.Context, u printUpdate) error {
 	var old []redact.KnownValue
-	if seal, _ := s.Fingerprints().Seal(); u.before.Signed(printsStatement(seal.Hash), seal.Signature) {
+	if seal, _ := s.Fingerprints().Seal(); u.before.VerifySignature(printsStatement(seal.Hash), seal.Signature) {
 		old = s.Fingerprints().Values()
 	}
 	items, room := u.after.printSources()
@@ -154,7 +154,7 @@ func (s *Store) openForPrints(ctx context.Context, u printUpdate, items map[stri
 	if unread == nil {
 		return opened, nil
 	}
-	all, _, err := s.FetchRemaining(ctx, u.after, unread)
+	all, _, err := s.FetchAvailable(ctx, u.after, unread)
 	for _, sealed := range all {
 		if value, err := u.key.Open(sealed); err == nil {
 			opened = append(opened, redact.KnownValue{Name: items[sealed.Item.ID].name, Source: sealed.Item.ID, Value: value})

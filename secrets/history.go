@@ -20,7 +20,7 @@ const (
 )
 
 // An Earlier is a value that a secret had.
-type Earlier struct {
+type EarlierValue struct {
 	// Digest recognises it for as long as the secret is stored. Its key is an item, so the home alone confirms no guess.
 	Digest   []byte    `json:"digest"`
 	Replaced time.Time `json:"replaced"`
@@ -30,27 +30,27 @@ type Earlier struct {
 
 // Sealed returns the entry that opens the value. It has a name that no secret can have,
 // so that no edit of store.json gives the value to a command.
-func (e Earlier) Sealed() Entry {
+func (e EarlierValue) Sealed() Entry {
 	entry := *e.Entry
 	entry.Name = "the earlier " + entry.Name
 	return entry
 }
 
-func (e Earlier) isKept() bool {
+func (e EarlierValue) isKept() bool {
 	return e.Entry != nil && time.Since(e.Replaced) < KeptDays*24*time.Hour
 }
 
-func (e Earlier) isExpired() bool { return e.Entry != nil && !e.isKept() }
+func (e EarlierValue) isExpired() bool { return e.Entry != nil && !e.isKept() }
 
 // Kept returns a secret's values that can be brought back, the next one first.
-func (c *Catalog) Kept(id string) []Earlier {
-	return slices.DeleteFunc(slices.Clone(c.doc.History[id]), func(e Earlier) bool { return !e.isKept() })
+func (c *Catalog) Kept(id string) []EarlierValue {
+	return slices.DeleteFunc(slices.Clone(c.doc.History[id]), func(e EarlierValue) bool { return !e.isKept() })
 }
 
 // HasExpired reports whether any value is past its time. Every change erases those.
 func (c *Catalog) HasExpired() bool {
 	for _, history := range c.doc.History {
-		if slices.ContainsFunc(history, Earlier.isExpired) {
+		if slices.ContainsFunc(history, EarlierValue.isExpired) {
 			return true
 		}
 	}
@@ -70,7 +70,7 @@ func (c *Catalog) WithRemoved() *Catalog {
 }
 
 // AreEarlier reports, for each ID, whether that secret once had the value.
-func (s *Store) AreEarlier(ctx context.Context, c *Catalog, key *Key, values map[string][]byte) (map[string]bool, error) {
+func (s *Store) MatchHistory(ctx context.Context, c *Catalog, key *Key, values map[string][]byte) (map[string]bool, error) {
 	digestKey, err := s.digestKey(ctx, c, key)
 	found := map[string]bool{}
 	for id, value := range values {
@@ -85,8 +85,8 @@ func digestOf(key, value []byte) []byte {
 	return mac.Sum(nil)
 }
 
-func hasDigest(digest []byte) func(Earlier) bool {
-	return func(e Earlier) bool { return hmac.Equal(e.Digest, digest) }
+func hasDigest(digest []byte) func(EarlierValue) bool {
+	return func(e EarlierValue) bool { return hmac.Equal(e.Digest, digest) }
 }
 
 func (c *contents) digestKeyEntry() Entry {
@@ -105,7 +105,7 @@ func (s *Store) digestKey(ctx context.Context, c *Catalog, key *Key) ([]byte, er
 
 // openRemaining returns values by ID, with nil for those that are gone or damaged.
 func (s *Store) openRemaining(ctx context.Context, c *Catalog, key *Key, entries []Entry) (map[string][]byte, error) {
-	all, _, err := s.FetchRemaining(ctx, c, entries)
+	all, _, err := s.FetchAvailable(ctx, c, entries)
 	values := map[string][]byte{}
 	for _, sealed := range all {
 		values[sealed.ID()], _ = key.Open(sealed)
@@ -144,7 +144,7 @@ func (d *Draft) updateHistory(ctx context.Context) error {
 	for id, history := range d.doc.History {
 		history = trimmed(history)
 		d.doc.History[id] = history
-		if _, isStored := d.doc.Secrets[id]; len(history) == 0 || !isStored && !slices.ContainsFunc(history, Earlier.isKept) {
+		if _, isStored := d.doc.Secrets[id]; len(history) == 0 || !isStored && !slices.ContainsFunc(history, EarlierValue.isKept) {
 			delete(d.doc.History, id)
 		}
 	}
@@ -180,7 +180,7 @@ func (d *Draft) addToHistory(ctx context.Context) error {
 			continue
 		}
 		old.Production, old.Live = old.IsProduction(), false
-		earlier, err := d.sealEarlier(Earlier{Digest: digestOf(digestKey, value), Replaced: time.Now().UTC()}, old, value)
+		earlier, err := d.sealEarlier(EarlierValue{Digest: digestOf(digestKey, value), Replaced: time.Now().UTC()}, old, value)
 		if err != nil {
 			return err
 		}
@@ -209,7 +209,7 @@ func (d *Draft) ownDigestKey(ctx context.Context) ([]byte, error) {
 	return key, err
 }
 
-func (d *Draft) sealEarlier(e Earlier, entry Entry, value []byte) (_ Earlier, err error) {
+func (d *Draft) sealEarlier(e EarlierValue, entry Entry, value []byte) (_ EarlierValue, err error) {
 	e.Entry = &entry
 	entry.Item, err = d.seal(e.Sealed(), value)
 	return e, err
@@ -238,7 +238,7 @@ func (d *Draft) resealHistory(ctx context.Context) error {
 }
 
 // trimmed returns a history within its limits. Those that were replaced longest ago go first.
-func trimmed(history []Earlier) (rest []Earlier) {
+func trimmed(history []EarlierValue) (rest []EarlierValue) {
 	for _, e := range history {
 		newer, newerKept := 0, 0
 		for _, other := range history {

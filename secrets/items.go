@@ -59,7 +59,7 @@ type homeItems struct {
 }
 
 func (s *Store) itemsOf(doc *document) homeItems {
-	if doc.Place == InFiles {
+	if doc.Storage == InFiles {
 		return homeItems{fileBackend(s.path("values")), doc.ID}
 	}
 	return homeItems{s.keychain, doc.ID}

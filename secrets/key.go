@@ -42,7 +42,7 @@ func keyFrom(identity *age.X25519Identity, err error) (*Key, error) {
 
 // setNewKey gives c a new key, under the passphrase unless it is empty.
 func (c *contents) setNewKey(passphrase string) (*Key, error) {
-	if c.Place == InFiles && passphrase == "" {
+	if c.Storage == InFiles && passphrase == "" {
 		return nil, errors.New("a home without a keychain needs a passphrase")
 	}
 	key, err := keyFrom(age.GenerateX25519Identity())
@@ -92,14 +92,14 @@ func (c *Catalog) ImportKey(text string) (*Key, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the key in %s is damaged", storeFile)
 	}
-	if !key.Fits(c) {
+	if !key.Matches(c) {
 		return nil, fmt.Errorf("the key in %s is not this home's key", storeFile)
 	}
 	return key, nil
 }
 
 // Fits reports whether k is the key of c. A nil key fits nothing.
-func (k *Key) Fits(c *Catalog) bool { return k != nil && k.public().Equal(c.doc.PublicKey) }
+func (k *Key) Matches(c *Catalog) bool { return k != nil && k.public().Equal(c.doc.PublicKey) }
 
 func (k *Key) public() ed25519.PublicKey { return ed25519.PublicKey(k.signer[ed25519.SeedSize:]) }
 

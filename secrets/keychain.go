@@ -27,7 +27,7 @@ func (e noKeychainError) Unwrap() error { return ErrUnreachable }
 
 // ChoosePlace returns where a new home should keep its values. A keychain that
 // is there but does not work is an error, not a reason to use files.
-func (s *Store) ChoosePlace(ctx context.Context) (Place, error) {
+func (s *Store) ChooseStorage(ctx context.Context) (Storage, error) {
 	err := s.keychain.ready(ctx)
 	if _, none := errors.AsType[noKeychainError](err); none {
 		return InFiles, nil

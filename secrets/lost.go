@@ -29,7 +29,7 @@ func (s *Store) isLost(ctx context.Context, c *Catalog) (bool, error) {
 	if slices.ContainsFunc(values, isGone) && c.HasRecoveryKey() {
 		return true, nil // accepting the file would drop their only copies
 	}
-	if c.Place() == InFiles {
+	if c.Storage() == InFiles {
 		files, err := os.ReadDir(s.path("values"))
 		return len(files) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)), nil
 	}
@@ -46,7 +46,7 @@ func (s *Store) checkLost(ctx context.Context, c *Catalog) error {
 	}
 	c.verified.Store(false)
 	cause := "the keychain, which was reset or is not the one that this home was made with"
-	if c.Place() == InFiles {
+	if c.Storage() == InFiles {
 		cause = s.path("values")
 	}
 	steps := "There is no recovery key"
@@ -91,7 +91,7 @@ func (s *Store) LostHomes() (homes []string) {
 // home of its own, which it returns: the recovery key or the keychain may yet turn up.
 func (s *Store) StartAgain(ctx context.Context, key *Key) (kept string, err error) {
 	err = s.locked(ctx, func(c *Catalog) error {
-		if !key.Fits(c) || !errors.Is(s.checkLost(ctx, c), ErrLost) {
+		if !key.Matches(c) || !errors.Is(s.checkLost(ctx, c), ErrLost) {
 			return ErrChanged
 		}
 		kept = s.path(lostPrefix + time.Now().Format(time.DateOnly) + "-" + c.doc.Revision[:6])

@@ -36,13 +36,13 @@ func (d *document) presumeMarks() {
 	twins := map[string]bool{}
 	for id, entry := range d.Secrets {
 		entry.presumed = entry.Live || entry.SuggestsProduction(nil)
-		if entry.IsProduction() && entry.Twins != "" {
-			twins[entry.Twins] = true
+		if entry.IsProduction() && entry.ValueGroup != "" {
+			twins[entry.ValueGroup] = true
 		}
 		d.Secrets[id] = entry
 	}
 	for id, entry := range d.Secrets {
-		entry.presumed = entry.presumed || twins[entry.Twins]
+		entry.presumed = entry.presumed || twins[entry.ValueGroup]
 		d.Secrets[id] = entry
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // A Project owns secrets. It is kept for as long as it has any, stored or kept.
-type Project struct {
+type ProjectRecord struct {
 	// Name is what people see. No two projects of a home have the same.
 	Name string `json:"name"`
 	// Root is where it was when one of its secrets was last stored.
@@ -25,11 +25,11 @@ type Project struct {
 }
 
 // Projects returns the projects by ID. It must not be changed.
-func (c *Catalog) Projects() map[string]Project { return c.doc.Projects }
+func (c *Catalog) Projects() map[string]ProjectRecord { return c.doc.Projects }
 
 // PutProject notes where a project is, before its secrets are Put. A new one is
 // named after its directory, with as many of the parents as tell it from the others.
-func (d *Draft) PutProject(id string, p Project) {
+func (d *Draft) PutProject(id string, p ProjectRecord) {
 	known, isKnown := d.doc.Projects[id]
 	if p.Name = known.Name; !isKnown {
 		p.Name = nameFor(p.Root, d.doc.Projects)
@@ -70,12 +70,12 @@ func (c *Catalog) OwnedBy(project string) []Entry {
 // NameFor returns the name that a new project in root would get.
 func (c *Catalog) NameFor(root string) string { return nameFor(root, c.doc.Projects) }
 
-func nameFor(root string, projects map[string]Project) string {
+func nameFor(root string, projects map[string]ProjectRecord) string {
 	others := slices.Collect(maps.Values(projects))
 	dirs := strings.Split(filepath.ToSlash(strings.TrimPrefix(root, filepath.VolumeName(root))), "/")
 	for from := len(dirs) - 1; ; from-- {
 		name := strings.Join(dirs[max(from, 0):], "/") + strings.Repeat("'", max(-from, 0))
-		if !slices.ContainsFunc(others, func(other Project) bool { return other.Name == name }) {
+		if !slices.ContainsFunc(others, func(other ProjectRecord) bool { return other.Name == name }) {
 			return name
 		}
 	}
@@ -87,7 +87,7 @@ func (c *contents) dropUnusedProjects() {
 		owner, _ := varname.ParseID(id)
 		used[owner.Project] = true
 	}
-	maps.DeleteFunc(c.Projects, func(id string, _ Project) bool { return !used[id] })
+	maps.DeleteFunc(c.Projects, func(id string, _ ProjectRecord) bool { return !used[id] })
 }
 
 // ID is the secret's key in the store. For a shared secret it is the name.
@@ -98,10 +98,10 @@ func (e Entry) IsShared() bool { return e.Owner.Project == "" }
 
 // Identity is the same for two secrets only if a command could not tell them apart.
 func (e Entry) Identity() string {
-	if e.Twins == "" {
+	if e.ValueGroup == "" {
 		return e.ID()
 	}
-	return fmt.Sprint(e.Twins, e.File, e.Hosts, e.Query, e.Body, e.Allow, e.ReadOnly)
+	return fmt.Sprint(e.ValueGroup, e.File, e.Hosts, e.Query, e.Body, e.Allow, e.ReadOnly)
 }
 
 // Env returns the secret's environment, or "" if it serves all of them.
@@ -112,7 +112,7 @@ func (e Entry) Env() string {
 
 // Whose says which project, package and environment a secret belongs to, as in
 // "shop/web, production". It is "" for a shared one.
-func (e Entry) Whose() string {
+func (e Entry) OwnerLabel() string {
 	if e.IsShared() {
 		return ""
 	}
@@ -132,5 +132,5 @@ func (e Entry) Label() string {
 	if e.IsShared() {
 		return e.Name
 	}
-	return e.Name + " (" + e.Whose() + ")"
+	return e.Name + " (" + e.OwnerLabel() + ")"
 }

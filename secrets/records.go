@@ -75,7 +75,7 @@ func (d *Draft) rekeyRecords(ctx context.Context, old *Key) error {
 }
 
 // Void destroys a record's private part, which takes no key.
-func (s *Store) Void(ctx context.Context, c *Catalog, name string) error {
+func (s *Store) VoidRecord(ctx context.Context, c *Catalog, name string) error {
 	void := func(c *Catalog) error {
 		items := s.itemsOf(&c.doc)
 		if err := items.backend.ready(ctx); err != nil {
@@ -86,7 +86,7 @@ func (s *Store) Void(ctx context.Context, c *Catalog, name string) error {
 		}
 		return items.remove(ctx, []item{c.doc.Records[name].Private})
 	}
-	if c.doc.Place == InKeychain && c.doc.Directory == "" {
+	if c.doc.Storage == InKeychain && c.doc.Directory == "" {
 		return s.locked(ctx, void) // its first change may be copying the part just now
 	}
 	return void(c)
@@ -94,7 +94,7 @@ func (s *Store) Void(ctx context.Context, c *Catalog, name string) error {
 
 // Stands reports whether a record's private part is still there. None stands in a
 // copy of the home that made it, where Void in the original could not reach it.
-func (s *Store) Stands(ctx context.Context, c *Catalog, name string) bool {
+func (s *Store) IsRecordValid(ctx context.Context, c *Catalog, name string) bool {
 	record := c.doc.Records[name]
 	if borrowed, err := s.borrows(ctx, c); borrowed || err != nil || record.Copied {
 		return false

@@ -60,7 +60,7 @@ func (d *Draft) keepRecoveryCopies(ctx context.Context) error {
 	recipient, err := age.ParseX25519Recipient(string(public.Value))
 	if err != nil {
 		return fmt.Errorf("the recovery key's record is gone from the %s: run `keygrant restore` with the key, "+
-			"or replace it with `keygrant backup --recovery-key`", d.doc.Place)
+			"or replace it with `keygrant backup --recovery-key`", d.doc.Storage)
 	}
 	for _, it := range wanted[1:] {
 		if plain[it] != nil {

@@ -29,7 +29,7 @@ func editStore(s *Store, edit func(*document)) {
 }
 
 func TestARecoveryKeyCoversEveryLaterChange(t *testing.T) {
-	for _, place := range []Place{InKeychain, InFiles} {
+	for _, place := range []Storage{InKeychain, InFiles} {
 		for _, inCopy := range []bool{false, true} {
 			s, keychain := filled(t, place)
 			r := withRecoveryKey(s)
@@ -59,7 +59,7 @@ func TestARecoveryKeyCoversEveryLaterChange(t *testing.T) {
 }
 
 func TestAForgottenPassphraseIsReplacedAndLeavesNothing(t *testing.T) {
-	for _, place := range []Place{InKeychain, InFiles} {
+	for _, place := range []Storage{InKeychain, InFiles} {
 		s, _ := filled(t, place)
 		r := withRecoveryKey(s)
 		must(0, change(s, func(d *Draft) error { return d.Rekey(t.Context(), "forgotten") }))
@@ -214,7 +214,7 @@ func TestRecoveryBringsTheHistoryBack(t *testing.T) {
 	key := must(c.Key("phrase"))
 	for name, want := range map[string]string{"K": "k", "L": "l"} {
 		sealed := must(s.Fetch(t.Context(), c, []Entry{c.Kept(name)[0].Sealed()}))
-		isEarlier := must(s.AreEarlier(t.Context(), c, key, map[string][]byte{name: []byte(want)}))
+		isEarlier := must(s.MatchHistory(t.Context(), c, key, map[string][]byte{name: []byte(want)}))
 		if got := string(must(key.Open(sealed[0]))); got != want || !isEarlier[name] {
 			t.Errorf("%s was %q, recognised: %v", name, got, isEarlier)
 		}

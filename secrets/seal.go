@@ -57,13 +57,13 @@ func (k *Key) Sign(statement string) []byte {
 }
 
 // Signed reports whether signature is the home's key's, for statement.
-func (c *Catalog) Signed(statement string, signature []byte) bool {
+func (c *Catalog) VerifySignature(statement string, signature []byte) bool {
 	return c.Exists() && ed25519.Verify(c.doc.PublicKey, []byte("keygrant statement\n"+statement), signature)
 }
 
 // Verified returns the current store, with an error unless it is as keygrant wrote it.
-func (s *Store) Verified(ctx context.Context) (verified *Catalog, err error) {
-	err = s.Settled(func(c *Catalog) error {
+func (s *Store) VerifiedCatalog(ctx context.Context) (verified *Catalog, err error) {
+	err = s.WithRetry(func(c *Catalog) error {
 		verified = c
 		return s.Verify(ctx, c)
 	})

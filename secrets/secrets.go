@@ -38,12 +38,12 @@ const (
 )
 
 // A Place is where a home keeps its encrypted values.
-type Place string
+type Storage string
 
 // The places.
 const (
-	InKeychain Place = "keychain"
-	InFiles    Place = "files"
+	InKeychain Storage = "keychain"
+	InFiles    Storage = "files"
 )
 
 // A Store is the secrets of one home. It is safe for concurrent use, and other
@@ -137,7 +137,7 @@ func (s *Store) write(doc document) error {
 }
 
 // Settled calls do with the current store, and again if another process changes it meanwhile.
-func (s *Store) Settled(do func(*Catalog) error) error {
+func (s *Store) WithRetry(do func(*Catalog) error) error {
 	for try := 0; ; try++ {
 		c, err := s.Catalog()
 		if err == nil {

@@ -68,7 +68,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func newStore(t *testing.T, place Place, passphrase string) (*Store, *Key, *tightKeychain) {
+func newStore(t *testing.T, place Storage, passphrase string) (*Store, *Key, *tightKeychain) {
 	keychain := &tightKeychain{parts: map[string]string{}, failAfter: -1}
 	s := &Store{home: must(filepath.EvalSymlinks(t.TempDir())), keychain: keychain}
 	return s, must(s.Create(t.Context(), place, passphrase)), keychain
@@ -99,7 +99,7 @@ func get(s *Store, passphrase, name string) (string, error) {
 func TestValuesComeBackExactly(t *testing.T) {
 	noise := make([]byte, MaxValue+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	for _, place := range []Place{InKeychain, InFiles} {
+	for _, place := range []Storage{InKeychain, InFiles} {
 		s, key, _ := newStore(t, place, "pass phrase")
 		for _, value := range []string{"  a\r\nb\n", "\x00", string(noise[:2561]), string(noise[:8192]), string(noise[:MaxValue])} {
 			must(0, put(s, key, "K", value))

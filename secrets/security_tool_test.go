@@ -17,9 +17,9 @@ type macKeychain struct {
 func (k macKeychain) ready(context.Context) error { return securityState(k.status) }
 
 func TestANewHomeOnAMacUsesFilesOnlyWithoutAKeychainToAsk(t *testing.T) {
-	for status, want := range map[int]Place{0: InKeychain, 36: InFiles, 37: InFiles, 50: InFiles, 51: "", 128: "", 1: "", -1: ""} {
+	for status, want := range map[int]Storage{0: InKeychain, 36: InFiles, 37: InFiles, 50: InFiles, 51: "", 128: "", 1: "", -1: ""} {
 		s := &Store{home: t.TempDir(), keychain: macKeychain{status: status}}
-		if got, err := s.ChoosePlace(t.Context()); (err != nil) != (want == "") || err == nil && got != want {
+		if got, err := s.ChooseStorage(t.Context()); (err != nil) != (want == "") || err == nil && got != want {
 			t.Errorf("status %d: got %q, %v", status, got, err)
 		}
 	}

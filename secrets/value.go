@@ -56,7 +56,7 @@ var ErrChanged = errors.New("the store changed in the meantime: try again")
 
 // Fetch reads the encrypted values of entries, which are from c.
 func (s *Store) Fetch(ctx context.Context, c *Catalog, entries []Entry) ([]Sealed, error) {
-	sealed, gone, err := s.FetchRemaining(ctx, c, entries)
+	sealed, gone, err := s.FetchAvailable(ctx, c, entries)
 	if len(gone) == 0 || err != nil {
 		return sealed, err
 	}
@@ -64,11 +64,11 @@ func (s *Store) Fetch(ctx context.Context, c *Catalog, entries []Entry) ([]Seale
 	if c.HasRecoveryKey() {
 		step = "run `keygrant restore` and type your recovery key, or " + step
 	}
-	return nil, fmt.Errorf("the value of %s is gone from the %s: %s", strings.Join(gone, ", "), c.Place(), step)
+	return nil, fmt.Errorf("the value of %s is gone from the %s: %s", strings.Join(gone, ", "), c.Storage(), step)
 }
 
 // FetchRemaining is Fetch for as many values as are still there. It names the others.
-func (s *Store) FetchRemaining(ctx context.Context, c *Catalog, entries []Entry) (sealed []Sealed, gone []string, err error) {
+func (s *Store) FetchAvailable(ctx context.Context, c *Catalog, entries []Entry) (sealed []Sealed, gone []string, err error) {
 	items := make([]item, len(entries))
 	for i, entry := range entries {
 		items[i] = entry.Item

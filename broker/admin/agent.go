@@ -66,13 +66,13 @@ func (a *Admin) StoreOutput(ctx context.Context, o Output, value []byte, caller 
 }
 
 // A Request is the Change that has the person type a secret that an agent lacks. It never replaces one.
-type Request struct {
+type SecretRequest struct {
 	Address, Description string
 	Where                Where
 	Caller               approval.Caller
 }
 
-func (r Request) prepare(ctx context.Context, a *Admin, _ *Result) (change, error) {
+func (r SecretRequest) prepare(ctx context.Context, a *Admin, _ *Result) (change, error) {
 	r.Where.PreferProject = true
 	if _, err := a.beforeChange(ctx, r.Where, r.Caller, r.Address); err != nil {
 		return change{}, err

@@ -110,7 +110,7 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 	var shown, done effect
 	var r *gate.Confirmation
 	var approved *gate.Approval
-	err = a.store.Settled(func(c *secrets.Catalog) error {
+	err = a.store.WithRetry(func(c *secrets.Catalog) error {
 		now, err := a.effectOf(ctx, c, ch)
 		if err != nil {
 			return err

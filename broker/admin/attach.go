@@ -209,8 +209,8 @@ func (t attachment) describe(e *edit, c *secrets.Catalog, detail string) {
 	e.addLog(audit.Set, detail, mapped(e.attaches, secrets.Entry.Label)...)
 }
 
-func recordOf(p project.Project) secrets.Project {
-	return secrets.Project{Root: p.Main, Origin: p.Origin(), Inode: p.Inode()}
+func recordOf(p project.Project) secrets.ProjectRecord {
+	return secrets.ProjectRecord{Root: p.Main, Origin: p.Origin(), Inode: p.Inode()}
 }
 
 // AttachHint says that stored secrets can be attached to dir, or returns "".
@@ -223,7 +223,7 @@ func (a *Admin) AttachHint(dir string) string {
 }
 
 // GoneFiles returns the env files of dir's project that have been deleted while their secrets are stored.
-func (a *Admin) GoneFiles(dir string, names []string) ([]importer.DeletedFile, error) {
+func (a *Admin) DeletedFiles(dir string, names []string) ([]importer.DeletedFile, error) {
 	place, err := a.at(dir)
 	if err != nil {
 		return nil, err

@@ -56,7 +56,7 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 	if entries == nil && withheld != nil {
 		return 0, nil, fmt.Errorf("every secret of %s is marked as production: to export them, give --project without --env", which.Env)
 	}
-	sealed, lost, err := a.store.FetchRemaining(ctx, place.Catalog, entries)
+	sealed, lost, err := a.store.FetchAvailable(ctx, place.Catalog, entries)
 	if err != nil || len(sealed) == 0 {
 		return 0, lost, cmp.Or(err, errNothingToBackUp)
 	}
@@ -84,7 +84,7 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 			continue
 		}
 		restrictions, _ := json.Marshal(s.Restrictions) // it is plain data
-		content.Secrets = append(content.Secrets, backup.Secret{
+		content.Secrets = append(content.Secrets, backup.SavedSecret{
 			Name: s.Name, Project: s.Owner.Project, File: s.Owner.File, Unlisted: s.Unlisted,
 			Description: s.Description, Updated: s.Updated, Restrictions: restrictions, Value: value,
 		})
@@ -92,7 +92,7 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 	if content.Secrets == nil {
 		return 0, lost, errNothingToBackUp
 	}
-	data, err := backup.Seal(content, passphrase, recipients)
+	data, err := backup.Encrypt(content, passphrase, recipients)
 	if err != nil {
 		return 0, lost, err
 	}
@@ -103,10 +103,10 @@ var errNothingToBackUp = errors.New("no values are stored, so there is nothing t
 
 // selected returns a backup without its secrets, and the entries of those.
 func (a *Admin) selected(place plan.Place, which Selection) (content backup.Content, entries []secrets.Entry, err error) {
-	content.Projects = map[string]backup.Project{}
+	content.Projects = map[string]backup.SavedProject{}
 	if !which.Project {
 		for id, p := range place.Catalog.Projects() {
-			content.Projects[id] = backup.Project{Name: p.Name, Root: p.Root, Origin: p.Origin}
+			content.Projects[id] = backup.SavedProject{Name: p.Name, Root: p.Root, Origin: p.Origin}
 		}
 		return content, place.Catalog.Entries(), nil
 	}
@@ -115,7 +115,7 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 	if err != nil {
 		return content, nil, err
 	}
-	content.Projects[place.Project.ID] = backup.Project{Name: filepath.Base(place.Project.Main), Origin: place.Project.Origin()}
+	content.Projects[place.Project.ID] = backup.SavedProject{Name: filepath.Base(place.Project.Main), Origin: place.Project.Origin()}
 	content.ForClone, content.Files = true, map[string][]byte{}
 	envExists := which.Env == ""
 	isWanted := func(file string) bool {

@@ -78,7 +78,7 @@ func TestAWellKnownKeyIsBoundByDefault(t *testing.T) {
 	p.set(admin.Secret{Name: "AS_FILE", Value: key, File: new(true)})
 	p.set(admin.Secret{Name: "VITE_KEY", Value: key})
 	p.dialog.will(typing(string(key)), allow, allow)
-	must(t, p.apply(admin.Request{Address: "TYPED", Where: admin.Where{Dir: p.dir}}))
+	must(t, p.apply(admin.SecretRequest{Address: "TYPED", Where: admin.Where{Dir: p.dir}}))
 	has(t, p.dialog.last(), "bound to its hosts")
 	p.set(admin.Secret{Name: "K", Value: key})
 	must(t, p.apply(admin.Rename{Dir: p.dir, From: "DECLINED", To: "RENAMED"}))

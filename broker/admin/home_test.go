@@ -130,7 +130,7 @@ func (p *process) imports(name string, texts map[string]string) {
 	must(p.T, os.CopyFS(p.dir, tree))
 	files, err := p.admin.ReadFiles(p.dir, nil)
 	must(p.T, err)
-	p.admin.Vet(p.Context(), files)
+	p.admin.ReviewImport(p.Context(), files)
 	must(p.T, p.apply(admin.Import(files)))
 	for _, f := range files {
 		must(p.T, f.Rewrite())

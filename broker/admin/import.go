@@ -76,7 +76,7 @@ func secretIn(c *secrets.Catalog, f *importer.File, setting *importer.Setting) S
 
 // Vet leaves in place each secret whose move would change what some program gets, chooses which to bind, and marks
 // those that replace a stored value. With a passphrase, that may be the same value.
-func (a *Admin) Vet(ctx context.Context, files importer.Files) {
+func (a *Admin) ReviewImport(ctx context.Context, files importer.Files) {
 	files.Examine(ctx, false)
 	files.KeepWhatLoadersNeed()
 	c, err := a.store.Catalog()
@@ -145,11 +145,11 @@ func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files impo
 }
 
 // RecognizeLeft has the secrets that stay in the files masked as stored ones are. It does nothing without the key.
-func (a *Admin) RecognizeLeft(ctx context.Context, files importer.Files) error {
+func (a *Admin) MaskRemaining(ctx context.Context, files importer.Files) error {
 	var left []redact.KnownValue
 	for f, setting := range files.Settings() {
 		if setting.Exposed && !setting.Secret {
-			left = append(left, secrets.LeftValue(f.Path, setting.Name, []byte(setting.Value)))
+			left = append(left, secrets.PlainTextValue(f.Path, setting.Name, []byte(setting.Value)))
 		}
 	}
 	if left == nil {

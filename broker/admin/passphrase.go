@@ -38,7 +38,7 @@ func (a *Admin) create(ctx context.Context, wantPassphrase bool) (created bool, 
 	if c, err := a.store.Catalog(); err != nil || c.Exists() {
 		return false, err
 	}
-	place, err := a.store.ChoosePlace(ctx)
+	place, err := a.store.ChooseStorage(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -106,7 +106,7 @@ func (RemovePassphrase) plan(c *secrets.Catalog) (e edit, err error) {
 	if !c.HasPassphrase() {
 		return e, errors.New("this home has no passphrase")
 	}
-	if c.Place() == secrets.InFiles {
+	if c.Storage() == secrets.InFiles {
 		return e, errors.New("this home keeps its values in files, where the passphrase is all that protects them")
 	}
 	e.Question = "Remove keygrant's passphrase?"

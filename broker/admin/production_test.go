@@ -74,7 +74,7 @@ func TestEqualValuesShareTheMarkOnEveryWayIn(t *testing.T) {
 	p.marked("K", "SAID")
 	p.set(admin.Secret{Name: "LATER", Value: []byte(value), Production: new(false)})
 	p.dialog.will(typing(value))
-	must(t, p.apply(admin.Request{Address: "TYPED", Where: admin.Where{Dir: p.dir}}))
+	must(t, p.apply(admin.SecretRequest{Address: "TYPED", Where: admin.Where{Dir: p.dir}}))
 	token := admin.Secret{Server: "server", Name: "MOVED", Value: []byte(value)}
 	must(t, p.apply(admin.Batch{Source: "a config", Secrets: []admin.Secret{token}}))
 	p.set(admin.Secret{Name: "OTHER", Value: []byte(value + "2")})

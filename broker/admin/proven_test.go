@@ -19,7 +19,7 @@ func TestEveryWayInAsksTheProject(t *testing.T) {
 	has(t, done.Secrets[0].Summary(), why)
 
 	p.dialog.will(typing(stripeKey + "2"))
-	done, err = p.admin.Apply(t.Context(), admin.Request{Address: "REQUESTED", Where: admin.Where{Dir: p.dir}})
+	done, err = p.admin.Apply(t.Context(), admin.SecretRequest{Address: "REQUESTED", Where: admin.Where{Dir: p.dir}})
 	must(t, err)
 	has(t, done.Secrets[0].Summary(), why)
 

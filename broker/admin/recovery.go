@@ -56,8 +56,8 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 // A Recovery says what the recovery key brought back.
 type Recovery struct {
 	// Needless is set if nothing was lost, and so nothing was changed.
-	Needless bool
-	Secrets  int
+	NothingLost bool
+	Secrets     int
 	// Damaged names the secrets that were left out.
 	Damaged []string
 }
@@ -92,7 +92,7 @@ func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 		return done, err
 	}
 	if state == nil && !c.HasPassphrase() && a.keeper.Check(ctx, c) == nil {
-		return Recovery{Needless: true}, nil
+		return Recovery{NothingLost: true}, nil
 	}
 	passphrase := ""
 	if recovered.HasPassphrase() {
@@ -133,13 +133,13 @@ func (a *Admin) noRecoveryKey(c *secrets.Catalog) error {
 
 // startAgainIfLost empties a store whose items are lost, after an approval.
 func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
-	c, err := a.store.Verified(ctx)
+	c, err := a.store.VerifiedCatalog(ctx)
 	if !errors.Is(err, secrets.ErrLost) {
 		return nil // the caller meets any other error itself
 	}
 	r := a.gate.NewConfirmation(title, keeper.Use{Capability: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
 	lost := approval.Count(len(c.Entries()), "secret")
-	r.Words.Warnings = []string{"The values of " + lost + " are gone from the " + string(c.Place()) + "."}
+	r.Words.Warnings = []string{"The values of " + lost + " are gone from the " + string(c.Storage()) + "."}
 	if c.HasRecoveryKey() {
 		r.Words.Warnings = append(r.Words.Warnings, "If you have your recovery key, deny this and run `keygrant restore` with no file.")
 	}

@@ -90,7 +90,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 			return ch, fmt.Errorf("%s: the backup is damaged", file)
 		case !content.ForClone:
 			p := content.Projects[saved.Project]
-			s.restoredProject = &secrets.Project{Root: p.Root, Origin: p.Origin}
+			s.restoredProject = &secrets.ProjectRecord{Root: p.Root, Origin: p.Origin}
 		case !slices.Contains(done.Files, saved.File):
 			s.Unlisted = (saved.Unlisted || refersIn(string(content.Files[saved.File]), s.Name)) && !refers(*clone, s.EnvFile, s.Name)
 			line := s.line(clone.Root)

@@ -36,7 +36,7 @@ type Listing struct {
 }
 
 // Whose says which project, package and environment it belongs to, or returns "".
-func (l Listing) Whose() string { return l.entry.Whose() }
+func (l Listing) OwnerLabel() string { return l.entry.OwnerLabel() }
 
 // Label is its name, and whose it is.
 func (l Listing) Label() string { return l.entry.Label() }

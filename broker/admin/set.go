@@ -52,7 +52,7 @@ type Secret struct {
 	// restored has the description, time and restrictions of one that comes from a backup or another name.
 	restored *secrets.Entry
 	// restoredProject is its project as a whole backup has it.
-	restoredProject *secrets.Project
+	restoredProject *secrets.ProjectRecord
 	twins           string
 	// renames is the ID of the secret whose value it takes, and which goes.
 	renames string
@@ -127,7 +127,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	if s.Keep && !stored {
 		return entry, plan.Place{Catalog: c}.Missing(s.Name)
 	} else if !s.Keep {
-		entry.Name, entry.From, entry.Twins, entry.Updated = s.Name, s.From, s.twins, thisSecond()
+		entry.Name, entry.From, entry.ValueGroup, entry.Updated = s.Name, s.From, s.twins, thisSecond()
 	}
 	if s.restored != nil {
 		entry.Description, entry.Updated, entry.Restrictions = s.restored.Description, s.restored.Updated, s.restored.Restrictions

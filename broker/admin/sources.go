@@ -79,11 +79,11 @@ func (a *Admin) GHLogins() (offers []Secret, err error) {
 }
 
 // RecognizeGHTokens has the tokens that gh keeps in plain text masked as stored values are. It does nothing without the key.
-func (a *Admin) RecognizeGHTokens(ctx context.Context) {
+func (a *Admin) MaskGHTokens(ctx context.Context) {
 	for _, login := range usual.GHLogins(usual.GHDir()) {
 		if login.PlainToken != "" {
 			// doctor reports fingerprints that are incomplete.
-			_ = a.keeper.UpdateFingerprints(ctx, secrets.LeftValue(login.File, login.Variable(), []byte(login.PlainToken)))
+			_ = a.keeper.UpdateFingerprints(ctx, secrets.PlainTextValue(login.File, login.Variable(), []byte(login.PlainToken)))
 		}
 	}
 }

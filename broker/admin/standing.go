@@ -24,13 +24,13 @@ const longestGrant = 30 * 24 * time.Hour
 type StandingGrant = grant.Standing
 
 // Grant is the Change that makes a standing grant, within the policy of Dir.
-type Grant struct {
+type AddGrant struct {
 	StandingGrant
 	Life time.Duration
 	Dir  string
 }
 
-func (g Grant) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
+func (g AddGrant) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
 	g.ID, g.Tool = "grant-"+strings.ToLower(rand.Text()[:6]), strings.TrimPrefix(g.Tool, g.Server+".")
 	if err := CheckServerName(g.Server); err != nil {
 		return ch, err
@@ -59,7 +59,7 @@ func (g Grant) prepare(ctx context.Context, a *Admin, result *Result) (ch change
 }
 
 // plan also drops the records of grants that are no longer live.
-func (g Grant) plan(c *secrets.Catalog, live []StandingGrant) (e edit) {
+func (g AddGrant) plan(c *secrets.Catalog, live []StandingGrant) (e edit) {
 	e.Question, e.Subject = "Let these calls run without asking?", g.String()
 	life := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(g.Life.String())
 	e.AddFact("Allow covers", "every such call, in any directory, for "+life)

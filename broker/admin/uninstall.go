@@ -28,7 +28,7 @@ type Uninstall struct {
 	Files importer.Undo
 	Setup *agents.UndoPlan
 	// Left are the secrets whose values no file will have.
-	Left []Leftover
+	Left []Unplaced
 	// Markers are the projects' marker files that nothing needs once the files are written. KeptMarkers are the others.
 	Markers, KeptMarkers []string
 	// HasStore is set if there is a store to erase.
@@ -47,7 +47,7 @@ type Uninstall struct {
 type set = map[string]bool
 
 // A Leftover is a secret that has no file to go to.
-type Leftover struct {
+type Unplaced struct {
 	Label, Why string
 	// IsOnlyCopy is set if keygrant has its value, and no file is known to.
 	IsOnlyCopy bool
@@ -60,7 +60,7 @@ func (a *Admin) PlanUninstall(ctx context.Context, m agents.Machine) (*Uninstall
 		return nil, err
 	}
 	// One value that is gone must not keep the others from their files.
-	_, gone, err := a.store.FetchRemaining(ctx, c, c.Entries())
+	_, gone, err := a.store.FetchAvailable(ctx, c, c.Entries())
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +153,7 @@ func (u *Uninstall) findLeftovers() {
 		id := entry.Owner.Project
 		root := c.Projects()[id].Root
 		u.needed[id] = u.needed[id] || !u.placed[entry.ID()]
-		left := Leftover{Label: entry.Label(), Why: "no file that keygrant found refers to it", IsOnlyCopy: true}
+		left := Unplaced{Label: entry.Label(), Why: "no file that keygrant found refers to it", IsOnlyCopy: true}
 		switch {
 		case external.IsCommand(entry.From):
 			left.Why, left.IsOnlyCopy = "it still comes from the "+entry.From, false
@@ -162,7 +162,7 @@ func (u *Uninstall) findLeftovers() {
 		case u.placed[entry.ID()]:
 			continue
 		case u.gone[entry.ID()]:
-			left.Why = "its value is gone from the " + string(c.Place())
+			left.Why = "its value is gone from the " + string(c.Storage())
 		case id == "":
 			left.Why = "it is shared, and " + left.Why
 		case u.admin.AttachHint(root) != "":

@@ -20,14 +20,14 @@ import (
 // CheckStore checks that every value exists, and that it decrypts if the home has no passphrase. It returns where values
 // are kept, or would be kept.
 func (v *Supervisor) CheckStore(ctx context.Context) (place string, err error) {
-	err = v.gate.Store.Settled(func(c *secrets.Catalog) error {
-		place = string(c.Place())
+	err = v.gate.Store.WithRetry(func(c *secrets.Catalog) error {
+		place = string(c.Storage())
 		if !c.Exists() {
-			chosen, err := v.gate.Store.ChoosePlace(ctx)
+			chosen, err := v.gate.Store.ChooseStorage(ctx)
 			place = string(chosen)
 			return err
 		}
-		if _, err := v.gate.Store.Verified(ctx); err != nil {
+		if _, err := v.gate.Store.VerifiedCatalog(ctx); err != nil {
 			return err
 		}
 		return v.gate.Keeper.Check(ctx, c)

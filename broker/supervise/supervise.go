@@ -59,7 +59,7 @@ func (v *Supervisor) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	s := Status{Home: v.gate.Home, Store: string(c.Place()), Secrets: len(c.Entries()), Passphrase: c.HasPassphrase()}
+	s := Status{Home: v.gate.Home, Store: string(c.Storage()), Secrets: len(c.Entries()), Passphrase: c.HasPassphrase()}
 	s.Confinement, _ = confine.DetectForCommands(ctx, v.gate.Home)
 	s.Exposure = desktop.Exposure()
 	asked := time.Now()

@@ -125,7 +125,7 @@ func (c restoreCmd) recover(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	if done.Needless {
+	if done.NothingLost {
 		note("that is the right recovery key; nothing is lost, so nothing was changed")
 		return nil
 	}

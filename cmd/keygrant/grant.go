@@ -42,6 +42,6 @@ func (c grantCmd) Run(ctx context.Context, a *app) error {
 		}
 		g.Resources[name] = pattern
 	}
-	done, err := a.admin.Apply(ctx, admin.Grant{StandingGrant: g, Life: life, Dir: "."})
+	done, err := a.admin.Apply(ctx, admin.AddGrant{StandingGrant: g, Life: life, Dir: "."})
 	return noteSuccess(err, "made %s; `keygrant revoke %[1]s` ends it", done.Grant)
 }

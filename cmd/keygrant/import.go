@@ -62,7 +62,7 @@ func (c importCmd) Run(ctx context.Context, a *app) error {
 
 // rewriteGone writes the references of deleted env files again, and reports whether the import can go on.
 func (c importCmd) rewriteGone(ctx context.Context, a *app) (bool, error) {
-	gone, err := a.admin.GoneFiles(".", c.Files)
+	gone, err := a.admin.DeletedFiles(".", c.Files)
 	if len(gone) == 0 {
 		return err == nil, err
 	}
@@ -89,7 +89,7 @@ func (c importCmd) rewriteGone(ctx context.Context, a *app) (bool, error) {
 }
 
 func (a *app) recognizeLeft(ctx context.Context, files importer.Files) {
-	if err := a.admin.RecognizeLeft(ctx, files); err != nil {
+	if err := a.admin.MaskRemaining(ctx, files); err != nil {
 		note("warning: the secrets that stay in plain text are not masked in agents' tools: %v", err)
 	}
 }
@@ -215,7 +215,7 @@ func printSettings(files importer.Files, listsAll bool) (settings []*importer.Se
 // review lets a person correct the guesses.
 func (a *app) review(ctx context.Context, files importer.Files, interactive bool) error {
 	for listsAll := false; ; {
-		a.admin.Vet(ctx, files)
+		a.admin.ReviewImport(ctx, files)
 		settings, omitted := printSettings(files, listsAll)
 		if omitted > 0 && interactive {
 			fmt.Printf("%d other settings stay as they are. Type a to list them.\n", omitted)

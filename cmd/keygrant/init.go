@@ -231,7 +231,7 @@ func (c initCmd) offerGH(ctx context.Context, a *app) error {
 		}
 	}
 	if !c.DryRun {
-		a.admin.RecognizeGHTokens(ctx)
+		a.admin.MaskGHTokens(ctx)
 	}
 	return ctx.Err()
 }

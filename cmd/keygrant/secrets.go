@@ -30,7 +30,7 @@ func (c listCmd) Run(ctx context.Context, a *app) error {
 	}
 	rows := [][]string{{"NAME", "BELONGS TO", "LAST USED", "RESTRICTIONS", "DESCRIPTION"}}
 	for _, secret := range list {
-		whose, limits := cmp.Or(secret.Whose(), "shared"), cmp.Or(secret.Limits(), "-")
+		whose, limits := cmp.Or(secret.OwnerLabel(), "shared"), cmp.Or(secret.Limits(), "-")
 		rows = append(rows, []string{secret.Name, whose, ago(secret.LastUsed), limits, secret.Description})
 	}
 	if len(list) > 0 {

@@ -22,16 +22,16 @@ const (
 
 // Content is what a backup holds.
 type Content struct {
-	Version  int                `json:"keygrantBackup"`
-	Secrets  []Secret           `json:"secrets"`
-	Projects map[string]Project `json:"projects,omitempty"`
+	Version  int                     `json:"keygrantBackup"`
+	Secrets  []SavedSecret           `json:"secrets"`
+	Projects map[string]SavedProject `json:"projects,omitempty"`
 	// ForClone is set if it holds one project, to be attached to a clone. Files are then its env files, by path.
 	ForClone bool              `json:"forClone,omitempty"`
 	Files    map[string][]byte `json:"files,omitempty"`
 }
 
 // A Secret is one secret in a backup. Project and File are empty if it is shared.
-type Secret struct {
+type SavedSecret struct {
 	Name         string          `json:"name"`
 	Project      string          `json:"project,omitempty"`
 	File         string          `json:"file,omitempty"`
@@ -43,14 +43,14 @@ type Secret struct {
 }
 
 // A Project is the owner of some of a backup's secrets.
-type Project struct {
+type SavedProject struct {
 	Name   string `json:"name"`
 	Root   string `json:"root,omitempty"`
 	Origin string `json:"origin,omitempty"`
 }
 
 // Seal returns a backup file's bytes, which the recipients can open, or with none the passphrase.
-func Seal(content Content, passphrase string, to []Recipient) ([]byte, error) {
+func Encrypt(content Content, passphrase string, to []Recipient) ([]byte, error) {
 	var recipients []age.Recipient
 	for _, r := range to {
 		recipients = append(recipients, r.key)
@@ -83,7 +83,7 @@ var ErrWrongPassphrase = errors.New("that is not its passphrase")
 var errDamaged = errors.New("the backup is damaged or cut short")
 
 // A Sealed is a backup that can be opened.
-type Sealed struct {
+type Encrypted struct {
 	// Lock names what takes a passphrase, if anything does.
 	Lock string
 
@@ -92,12 +92,12 @@ type Sealed struct {
 }
 
 // Prepare works out how to open a backup's bytes. keys are the files of private keys to try, in place of the usual ones.
-func Prepare(data []byte, keys []string) (*Sealed, error) {
+func Prepare(data []byte, keys []string) (*Encrypted, error) {
 	rest, isAge := bytes.CutPrefix(data, []byte("age-encryption.org/v1\n-> "))
 	if !isAge {
 		return nil, errors.New("it is not a keygrant backup, or was changed in transfer")
 	}
-	s := &Sealed{data: data}
+	s := &Encrypted{data: data}
 	if !bytes.HasPrefix(rest, []byte("scrypt ")) {
 		return s, s.findKey(keys)
 	}
@@ -106,7 +106,7 @@ func Prepare(data []byte, keys []string) (*Sealed, error) {
 }
 
 // Open decrypts the backup.
-func (s *Sealed) Open(passphrase string) (c Content, err error) {
+func (s *Encrypted) Open(passphrase string) (c Content, err error) {
 	identity, err := s.identity(passphrase)
 	if err != nil {
 		return c, ErrWrongPassphrase

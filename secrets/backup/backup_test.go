@@ -13,7 +13,7 @@ import (
 
 const passphrase = "made-up passphrase"
 
-func open(data []byte, phrase string) ([]Secret, error) {
+func open(data []byte, phrase string) ([]SavedSecret, error) {
 	sealed, err := Prepare(data, []string{os.DevNull})
 	if err != nil {
 		return nil, err
@@ -52,11 +52,11 @@ func TestTheSampleOfVersion2Opens(t *testing.T) {
 
 func TestEveryByteComesBackHoweverTheAccentIsTyped(t *testing.T) {
 	t.Parallel()
-	want := []Secret{{
+	want := []SavedSecret{{
 		Name: "F", Description: "Grüße", Updated: time.Unix(1e9, 0).UTC(),
 		Restrictions: []byte(`{"file":true}`), Value: []byte("\x00\xff\r\n"),
 	}}
-	data, err := Seal(Content{Secrets: want}, "caf\u00e9 words", nil)
+	data, err := Encrypt(Content{Secrets: want}, "caf\u00e9 words", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -85,7 +85,7 @@ func usualKeys() []string {
 var errLocked = errors.New("the key takes a passphrase")
 
 // findKey looks for a private key that the backup was encrypted to.
-func (s *Sealed) findKey(files []string) error {
+func (s *Encrypted) findKey(files []string) error {
 	isNamed := len(files) > 0
 	if !isNamed {
 		files = usualKeys()

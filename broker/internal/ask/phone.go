@@ -38,7 +38,7 @@ func PhoneSummary(c *secrets.Catalog) string {
 // Phone returns the paired phone's channel.
 func (a *Asker) Phone(ctx context.Context) (approval.Remote, error) {
 	phone := pairedPhone{store: a.Store}
-	err := a.Store.Settled(func(c *secrets.Catalog) error {
+	err := a.Store.WithRetry(func(c *secrets.Catalog) error {
 		if err := a.Store.Verify(ctx, c); err != nil {
 			return err
 		}

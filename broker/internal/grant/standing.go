@@ -101,7 +101,7 @@ func (t *Table) standing(ctx context.Context, c *secrets.Catalog, wanted func(St
 	live, now := []Standing{}, time.Now()
 	for _, g := range RecordedStanding(c) {
 		isCurrent := now.Before(g.Expires) && !now.Before(g.Created)
-		if isCurrent && wanted(g) && t.store.Stands(ctx, c, StandingPrefix+g.ID) {
+		if isCurrent && wanted(g) && t.store.IsRecordValid(ctx, c, StandingPrefix+g.ID) {
 			live = append(live, g)
 		}
 	}
@@ -121,8 +121,8 @@ func (t *Table) RevokeStanding(ctx context.Context, r control.Revocation) (voide
 		if !r.All && !slices.ContainsFunc(r.Secrets, named) {
 			continue
 		}
-		held := t.store.Stands(ctx, c, StandingPrefix+g.ID) && time.Now().Before(g.Expires)
-		if err := t.store.Void(ctx, c, StandingPrefix+g.ID); err != nil {
+		held := t.store.IsRecordValid(ctx, c, StandingPrefix+g.ID) && time.Now().Before(g.Expires)
+		if err := t.store.VoidRecord(ctx, c, StandingPrefix+g.ID); err != nil {
 			return voided, fmt.Errorf("could not revoke the standing grant %s: %w", g.ID, err)
 		}
 		if held {

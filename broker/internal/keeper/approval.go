@@ -299,7 +299,7 @@ func (k *Keeper) SignAnswer(a *Approval, request []byte) ([]byte, error) {
 
 // IsAnswer reports whether SignAnswer made signature, under an Approval with that capability.
 func IsAnswer(c *secrets.Catalog, capability Capability, request, signature []byte) bool {
-	return c.Signed(answerPrefixes[capability]+string(request), signature)
+	return c.VerifySignature(answerPrefixes[capability]+string(request), signature)
 }
 
 // StartAgain is [secrets.Store.StartAgain], under an Approval to change the store.

@@ -16,14 +16,14 @@ func (k *Keeper) decryptForCompare(ctx context.Context, c *secrets.Catalog, entr
 	if len(entries) == 0 || !k.HasKey(c) {
 		return nil, nil
 	}
-	items, _, err := k.store.FetchRemaining(ctx, c, entries)
+	items, _, err := k.store.FetchAvailable(ctx, c, entries)
 	values, _ := k.decrypt(&Sealed{use: Use{Catalog: c}, items: items})
 	return values, err
 }
 
 // Holds reports, for each ID, whether exactly that value is stored under it. A missing or damaged value does not match.
 func (k *Keeper) Holds(ctx context.Context, values Values) (same map[string]bool, err error) {
-	err = k.store.Settled(func(c *secrets.Catalog) error {
+	err = k.store.WithRetry(func(c *secrets.Catalog) error {
 		var entries []secrets.Entry
 		for id := range values {
 			if entry, stored := c.Entry(id); stored {
@@ -49,7 +49,7 @@ func (k *Keeper) Recognizes(ctx context.Context, c *secrets.Catalog, values Valu
 	if err != nil {
 		return nil, err
 	}
-	return k.store.AreEarlier(ctx, c, key, values)
+	return k.store.MatchHistory(ctx, c, key, values)
 }
 
 // Check returns an error if a value is missing. If the home has no passphrase, it also checks that each one decrypts.
@@ -120,7 +120,7 @@ func (k *Keeper) PhonePairing(ctx context.Context, c *secrets.Catalog) ([]byte, 
 // UpdateFingerprints repairs the home's fingerprints and adds those in more, if the key is available. That can only
 // increase masking, so it needs no Approval. It returns an error if the fingerprints are still incomplete.
 func (k *Keeper) UpdateFingerprints(ctx context.Context, more ...redact.KnownValue) error {
-	return k.store.Settled(func(c *secrets.Catalog) error {
+	return k.store.WithRetry(func(c *secrets.Catalog) error {
 		incomplete := k.store.CheckFingerprints(c)
 		if incomplete == nil && len(more) == 0 || !k.HasKey(c) {
 			return incomplete

@@ -50,7 +50,7 @@ func (k *Keeper) keyOf(c *secrets.Catalog) (*secrets.Key, error) {
 			k.setKey(nil, nil)
 		}
 	}
-	if k.key.Fits(c) {
+	if k.key.Matches(c) {
 		return k.key, nil
 	}
 	if !c.Exists() || c.HasPassphrase() {
@@ -92,7 +92,7 @@ func (k *Keeper) HasKey(c *secrets.Catalog) bool {
 }
 
 // Create sets up an empty home, and keeps its key.
-func (k *Keeper) Create(ctx context.Context, place secrets.Place, passphrase string) error {
+func (k *Keeper) Create(ctx context.Context, place secrets.Storage, passphrase string) error {
 	key, err := k.store.Create(ctx, place, passphrase)
 	if passphrase == "" {
 		return err
@@ -148,7 +148,7 @@ func (k *Keeper) SignIdentity(c *secrets.Catalog, pid int) ([]byte, error) {
 
 // VerifyIdentity reports whether proof is a valid identity proof for pid.
 func VerifyIdentity(c *secrets.Catalog, pid int, proof []byte) bool {
-	return c.Signed(identityStatement(pid), proof)
+	return c.VerifySignature(identityStatement(pid), proof)
 }
 
 // SetIdentityProof verifies and keeps this process's proof, and shields its memory. It comes before any value or key is sent.
@@ -179,7 +179,7 @@ func (k *Keeper) SignSeen(c *secrets.Catalog, subject, state string) ([]byte, er
 
 // IsSeen reports whether signature came from SignSeen.
 func IsSeen(c *secrets.Catalog, subject, state string, signature []byte) bool {
-	return c.Signed(seenStatement(subject, state), signature)
+	return c.VerifySignature(seenStatement(subject, state), signature)
 }
 
 func (k *Keeper) sign(c *secrets.Catalog, statement string) ([]byte, error) {

@@ -57,7 +57,7 @@ func (p Place) find(address string, ownOnly bool) (secrets.Entry, error) {
 	if err := varname.Check(varname.Base(address)); err != nil {
 		return secrets.Entry{}, err
 	}
-	entry, err := p.Catalog.Find(address, secrets.From{Project: p.Project.ID, Dir: p.Dir, Env: p.Env, OwnOnly: ownOnly})
+	entry, err := p.Catalog.Find(address, secrets.Lookup{Project: p.Project.ID, Dir: p.Dir, Env: p.Env, OwnOnly: ownOnly})
 	if errors.Is(err, secrets.ErrNotFound) {
 		err = p.Missing(address)
 	}
@@ -173,7 +173,7 @@ func (p Place) Missing(address string) error {
 // A RelatedProject is a stored project that a directory does not own, but whose secrets it may ask for.
 type RelatedProject struct {
 	ID string
-	secrets.Project
+	secrets.ProjectRecord
 	// Here is the directory that would get the secrets.
 	Here project.Project
 	// IsMarked is set if Here has the project's ID, and so can already use its secrets.
@@ -223,7 +223,7 @@ func (p Place) RelatedProject() *RelatedProject {
 	if isOwn {
 		return nil
 	}
-	return &RelatedProject{ID: id, Project: known, Here: p.Project, IsMarked: true}
+	return &RelatedProject{ID: id, ProjectRecord: known, Here: p.Project, IsMarked: true}
 }
 
 // IsCopy reports whether the directory has the ID of a project that still exists elsewhere. Anybody can copy the marker
@@ -247,7 +247,7 @@ func (p Place) findMovedProject() *RelatedProject {
 		if _, ok := Checkout(p.Catalog, id); ok {
 			continue
 		}
-		related := &RelatedProject{ID: id, Project: known, Here: here, IsSame: here.MayHaveInode(known.Inode)}
+		related := &RelatedProject{ID: id, ProjectRecord: known, Here: here, IsSame: here.MayHaveInode(known.Inode)}
 		if hasPath {
 			byPath = append(byPath, related)
 		} else {

@@ -354,7 +354,7 @@ func originOf(b plan.Binding, p *plan.Plan, project string) string {
 	case b.Entry.IsShared() && project != "":
 		return "shared"
 	case !p.Place.Owns(b.Entry):
-		return b.Entry.Whose()
+		return b.Entry.OwnerLabel()
 	case b.FileOnly, slices.Contains(p.Environment.Names, b.Entry.Env()):
 		return ""
 	}

@@ -81,7 +81,7 @@ func (cache *PolicyCache) ForDir(ctx context.Context, dir string) (policy.Policy
 	if err != nil {
 		return p, err
 	}
-	err = cache.Store.Settled(func(c *secrets.Catalog) error {
+	err = cache.Store.WithRetry(func(c *secrets.Catalog) error {
 		err := cache.Store.Verify(ctx, c)
 		cache.mu.Lock()
 		defer cache.mu.Unlock()
