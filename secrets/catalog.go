@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// Version 2 added projects. A store of version 1 has only shared secrets, and needs no other change.
-	// Version 3 stores the production mark, which Draft.Mark gives to the secrets of an older store.
+	// Version 2 added projects. A version 1 store has only shared secrets, and needs no conversion.
+	// Version 3 added the production mark. Draft.Mark adds it to the secrets of an older store.
 	formatVersion = 3
 	maxStoreFile  = 256 << 20
 )
@@ -32,13 +32,13 @@ type document struct {
 	// Revision is random, so that no two writes of the file are alike.
 	Revision string `json:"revision"`
 	contents
-	// Seal holds the signature of the contents.
-	Seal item `json:"seal"`
-	// Garbage lists the items that may exist but are not in use. A keychain cannot
-	// be listed, so an item is noted here before it is written.
+	// Signature is the item that holds the signature of the contents.
+	Signature item `json:"seal"`
+	// Garbage lists items that may exist but are not in use, so that they can be removed later. A keychain cannot be
+	// listed, so each item is added here before it is written.
 	Garbage []item `json:"garbage,omitempty"`
-	// Spares holds each item in use by its ID, encrypted once more, for a copy of the home.
-	Spares map[string][]byte `json:"spares,omitempty"`
+	// Fallbacks holds an encrypted copy of each item in use, by its ID. Only a copied home reads them: see copies.go.
+	Fallbacks map[string][]byte `json:"spares,omitempty"`
 	// Recovery holds the copies that the recovery key opens: see recovery.go.
 	Recovery map[string][]byte `json:"recovery,omitempty"`
 }
@@ -46,8 +46,8 @@ type document struct {
 type contents struct {
 	ID      string  `json:"id"`
 	Storage Storage `json:"place"`
-	// Directory and Path say where the home was last written, which tells it from a
-	// copy. They are empty if values are in files, and in a store that predates them.
+	// Directory and Path say where the home was last written, so that a copy can be detected. They are empty if values
+	// are in files, and in an older store.
 	Directory string `json:"directory,omitempty"`
 	Path      string `json:"path,omitempty"`
 	// Key is the age identity. With a passphrase it is empty, and LockedKey is
@@ -58,16 +58,17 @@ type contents struct {
 	Secrets   map[string]Entry         `json:"secrets"`
 	Projects  map[string]ProjectRecord `json:"projects,omitempty"`
 	Records   map[string]Record        `json:"records,omitempty"`
-	// History has the values that each secret had, by its ID, and DigestKey the key of their digests.
+	// History has each secret's earlier values, by its ID. DigestKey holds the HMAC key for their digests.
 	History   map[string][]EarlierValue `json:"history,omitempty"`
 	DigestKey item                      `json:"digestKey,omitzero"`
-	// Marked is set once Draft.Mark has judged every secret. Version cannot say so, as it is not signed.
+	// Marked is set once Draft.Mark has checked every secret. Version cannot be used for this, because it is not
+	// signed.
 	Marked bool `json:"marked,omitempty"`
 }
 
-// An Entry is what is known of a secret without the key.
+// An Entry is a secret's metadata, which can be read without the key.
 type Entry struct {
-	// Name is the variable's own. It and Owner make the entry's key in the file.
+	// Name is the variable's name. Name and Owner together make the entry's ID.
 	Name         string        `json:"-"`
 	Owner        varname.Owner `json:"-"`
 	ProjectName  string        `json:"-"`
@@ -75,17 +76,17 @@ type Entry struct {
 	Updated      time.Time     `json:"updated"`
 	Restrictions `json:"restrictions,omitzero"`
 	Item         item `json:"item"`
-	// Unlisted is set if no line of its file refers to it. It is part of that file's layer all the same.
+	// Unlisted is set if no line of its env file refers to it. Commands that read that file still get it.
 	Unlisted bool `json:"unlisted,omitempty"`
-	// RenamedFrom is the ID that it last had, so that a rename that was cut short can find the references to that.
+	// RenamedFrom is its previous ID. An interrupted rename uses it to find the references that are left.
 	RenamedFrom string `json:"renamedFrom,omitempty"`
-	// Twins is alike in a project's secrets that came in together with one name and one value.
+	// ValueGroup is the same for a project's secrets that were stored together with the same name and value.
 	ValueGroup string `json:"twins,omitempty"`
-	// Cleared is set if a person has taken the production mark off this value.
+	// Cleared is set if a person has removed the production mark from this value.
 	Cleared bool `json:"cleared,omitempty"`
-	// Live is what version 2 noted of a value with the shape of a key for production. It is only read.
+	// Live is how version 2 recorded that a value looks like a live key. It is read, but never set.
 	Live bool `json:"live,omitempty"`
-	// presumed stands in for the production mark until an older store is upgraded.
+	// presumed is used in place of the production mark until an older store is upgraded.
 	presumed bool
 }
 
@@ -102,8 +103,8 @@ func isID(s string) bool { return len(s) == 24 && strings.Trim(s, "0123456789abc
 
 var errNewer = errors.New("it is from a newer keygrant: upgrade to read it")
 
-// decodeAll refuses a field that it does not know, which may be a restriction.
-func decodeAll(data []byte, into any) error {
+// decodeStrict decodes JSON, and refuses unknown fields: one could be a restriction from a newer keygrant.
+func decodeStrict(data []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
@@ -115,11 +116,11 @@ func decodeAll(data []byte, into any) error {
 
 func parseDocument(data []byte) (document, error) {
 	var doc document
-	err := decodeAll(data, &doc)
+	err := decodeStrict(data, &doc)
 	if doc.Version > formatVersion || errors.Is(err, errNewer) {
 		return doc, errNewer
 	}
-	// The parser's own message is left out: it can quote the key.
+	// The parser's message is left out, because it can quote the key.
 	if err != nil || !doc.wellFormed() {
 		return doc, errors.New("it is damaged: put back a good copy; nothing has been changed")
 	}
@@ -139,7 +140,7 @@ func parseDocument(data []byte) (document, error) {
 	return doc, nil
 }
 
-// named returns entry with the fields that its ID stands for.
+// named returns entry with Owner, Name and ProjectName filled in from id.
 func (d *document) named(id string, entry Entry) Entry {
 	entry.Owner, entry.Name = varname.ParseID(id)
 	entry.ProjectName = d.Projects[entry.Owner.Project].Name
@@ -158,7 +159,7 @@ func (d *document) wellFormed() bool {
 	return !slices.ContainsFunc(append(d.live(), d.Garbage...), func(it item) bool { return !it.wellFormed() })
 }
 
-// emptied returns contents with the same key and place, and nothing stored.
+// emptied returns contents with the same key and storage, and no secrets or records.
 func (c *contents) emptied(id string) contents {
 	return contents{
 		ID: id, Storage: c.Storage, Key: c.Key, LockedKey: c.LockedKey, PublicKey: c.PublicKey,
@@ -166,9 +167,9 @@ func (c *contents) emptied(id string) contents {
 	}
 }
 
-// live returns the items in use, the seal first.
+// live returns the items in use. The signature comes first.
 func (d *document) live() []item {
-	items := append([]item{d.Seal}, d.valueItems()...)
+	items := append([]item{d.Signature}, d.valueItems()...)
 	for _, record := range d.Records {
 		if record.Private != (item{}) {
 			items = append(items, record.Private)
@@ -177,7 +178,7 @@ func (d *document) live() []item {
 	return items
 }
 
-// valueItems returns the items in use that hold the secrets' present and earlier values, or the key of their digests.
+// valueItems returns the items that hold current values, earlier values and the digest key.
 func (d *document) valueItems() (items []item) {
 	for _, entry := range d.Secrets {
 		items = append(items, entry.Item)
@@ -195,13 +196,13 @@ func (d *document) valueItems() (items []item) {
 	return items
 }
 
-// A Catalog is the store at one moment. It never changes.
+// A Catalog is a snapshot of the store's metadata. It never changes.
 type Catalog struct {
 	doc      document
 	verified atomic.Bool
 	// isRecovered is set if its items are read from its recovery copies.
 	isRecovered bool
-	// byName is made when it is first needed.
+	// byName is built on first use.
 	byName  map[string][]Entry
 	indexed sync.Once
 }
@@ -209,21 +210,21 @@ type Catalog struct {
 // Exists reports whether the store has been created.
 func (c *Catalog) Exists() bool { return c.doc.ID != "" }
 
-// IsSame reports whether no change lies between c and other.
-func (c *Catalog) IsSame(other *Catalog) bool { return c.doc.Seal == other.doc.Seal }
+// IsSame reports whether c and other are the same version of the store.
+func (c *Catalog) IsSame(other *Catalog) bool { return c.doc.Signature == other.doc.Signature }
 
-// IsEmpty reports whether the key protects nothing.
+// IsEmpty reports whether the store has no secrets, records or earlier values.
 func (c *Catalog) IsEmpty() bool {
 	return len(c.doc.Secrets)+len(c.doc.Records)+len(c.doc.History) == 0
 }
 
-// Place says where the values are.
+// Storage returns where the values are kept.
 func (c *Catalog) Storage() Storage { return c.doc.Storage }
 
 // HasPassphrase reports whether the key is kept under a passphrase.
 func (c *Catalog) HasPassphrase() bool { return len(c.doc.LockedKey) > 0 }
 
-// Named returns every project's secrets of that name and the shared one, in order. The caller must not change them.
+// Named returns all secrets with that name, shared or in any project, sorted by ID. The caller must not change them.
 func (c *Catalog) Named(name string) []Entry {
 	c.indexed.Do(func() {
 		c.byName = map[string][]Entry{}
@@ -248,8 +249,8 @@ func (c *Catalog) clone() *Catalog {
 	return other
 }
 
-// BeforeRename returns c with a secret under the name that it last had, only to look names up in.
-// It returns nil if the secret had no other name, or that is in use again.
+// BeforeRename returns a copy of c in which e has its previous name. Use it only to look names up. It returns nil if e
+// was never renamed, or if its previous name is in use again.
 func (c *Catalog) BeforeRename(e Entry) *Catalog {
 	if _, taken := c.Entry(e.RenamedFrom); taken || e.RenamedFrom == "" {
 		return nil

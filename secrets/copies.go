@@ -13,21 +13,20 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A copy of a home names the same keychain items as the original, which cannot
-// know of it. Three rules keep them apart:
+// A copy of a home names the same keychain items as the original, and the original does not know of the copy. Three
+// rules keep either from harming the other:
 //
-//   - A home removes only items that it owns. Before its first change, a copy
-//     takes a new ID and items of its own.
-//   - store.json holds a spare of each item, under a key that stays in the
-//     keychain. A copy reads those once the original has moved on.
-//   - The keychain notes which home is at each path, so that an older copy put in
-//     the original's place is not taken for it.
+//   - A home removes only items that it owns. At its first change, a copy gets a new ID and its own items.
+//   - store.json holds a fallback for each item, encrypted with a key that stays in the keychain. A copy reads the
+//     fallbacks once the original has changed and removed the items.
+//   - The keychain has a path note, which says which home is at a path. So an older copy that is put in the original's
+//     place is not mistaken for the original.
 
-// spareKey is the one item that is never removed.
-func (d *document) spareKey() item { return item{ID: d.ID, Parts: 1} }
+// fallbackKey returns the item that holds the key of the fallbacks. No change removes it.
+func (d *document) fallbackKey() item { return item{ID: d.ID, Parts: 1} }
 
-// paths returns the notes for the home's path, as it was given and with links resolved.
-func (s *Store) paths() (notes homeItems, names []item) {
+// pathNotes returns the path notes of this home: one for its path as given, and one with links resolved.
+func (s *Store) pathNotes() (notes homeItems, names []item) {
 	given, _ := filepath.Abs(s.home)
 	resolved, _ := disk.Resolve(given)
 	for _, path := range slices.Compact([]string{given, resolved}) {
@@ -37,66 +36,66 @@ func (s *Store) paths() (notes homeItems, names []item) {
 	return homeItems{s.keychain, "homes"}, names
 }
 
-// A residence is how a store.json stands to the directory that it was found in.
-type residence struct {
-	// owner is set if the items are this directory's, and not those of a home that it was copied from.
+// An ownership says whether a store.json belongs in the directory where it was found.
+type ownership struct {
+	// owner is set if this home owns the items. It is not set in a copy.
 	owner bool
-	// displaced is set if another home was last written at this path.
-	displaced bool
-	// unnoted holds the notes that do not name this home.
-	unnoted []item
+	// pathTaken is set if a different home was last written at this path.
+	pathTaken bool
+	// staleNotes are the path notes that do not name this home.
+	staleNotes []item
 }
 
-func (s *Store) residenceOf(ctx context.Context, doc *document) (r residence, err error) {
+func (s *Store) ownershipOf(ctx context.Context, doc *document) (r ownership, err error) {
 	if doc.Storage == InFiles {
-		return residence{owner: true}, nil
+		return ownership{owner: true}, nil
 	}
-	notes, names := s.paths()
+	notes, names := s.pathNotes()
 	ids, err := notes.read(ctx, names)
 	for i, id := range ids {
 		if string(id) != doc.ID {
-			r.unnoted = append(r.unnoted, names[i])
-			r.displaced = r.displaced || id != nil
+			r.staleNotes = append(r.staleNotes, names[i])
+			r.pathTaken = r.pathTaken || id != nil
 		}
 	}
-	// A restore keeps the path, and a move keeps the directory.
-	r.owner = len(r.unnoted) < len(ids) || s.keepsDirectory(doc)
+	// A home that was restored from a backup keeps its path, and one that was moved keeps its directory ID.
+	r.owner = len(r.staleNotes) < len(ids) || s.isInOwnDirectory(doc)
 	return r, err
 }
 
-// keepsDirectory reports whether doc is in the directory that it was written in. One
-// that was moved aside gives way to a home that has taken its path.
-func (s *Store) keepsDirectory(doc *document) bool {
+// isInOwnDirectory reports whether doc is in the directory where it was written. It returns false if that directory was
+// moved and another home is now at its old path.
+func (s *Store) isInOwnDirectory(doc *document) bool {
 	if doc.Directory != disk.DirectoryID(s.home) {
 		return false
 	}
 	return !disk.Exists(filepath.Join(doc.Path, storeFile)) || disk.DirectoryID(doc.Path) == doc.Directory
 }
 
-// borrows reports whether c is known to be a copy that has no items of its own yet.
-func (s *Store) borrows(ctx context.Context, c *Catalog) (bool, error) {
-	if c.doc.Directory == "" || s.keepsDirectory(&c.doc) {
+// usesOriginalItems reports whether c is known to be a copy that has no items of its own yet.
+func (s *Store) usesOriginalItems(ctx context.Context, c *Catalog) (bool, error) {
+	if c.doc.Directory == "" || s.isInOwnDirectory(&c.doc) {
 		return false, nil
 	}
-	r, err := s.residenceOf(ctx, &c.doc)
+	r, err := s.ownershipOf(ctx, &c.doc)
 	return !r.owner, err
 }
 
-// notePath records that doc is the home at this path.
+// notePath records in the keychain that doc is the home at this path.
 func (s *Store) notePath(ctx context.Context, doc *document) error {
-	r, err := s.residenceOf(ctx, doc)
-	if err != nil || r.unnoted == nil {
+	r, err := s.ownershipOf(ctx, doc)
+	if err != nil || r.staleNotes == nil {
 		return err
 	}
 	ids := map[item][]byte{}
-	for _, name := range r.unnoted {
+	for _, name := range r.staleNotes {
 		ids[name] = []byte(doc.ID)
 	}
-	notes, _ := s.paths()
+	notes, _ := s.pathNotes()
 	return notes.write(ctx, ids)
 }
 
-func spareCipher(key []byte) (cipher.AEAD, error) {
+func fallbackCipher(key []byte) (cipher.AEAD, error) {
 	block, err := aes.NewCipher(key)
 	if err != nil {
 		return nil, err
@@ -104,10 +103,10 @@ func spareCipher(key []byte) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// readOrSpare returns the content of each item, or nil for one that is lost. While
-// the seal stands no home has removed anything, so an item that is gone was deleted
-// by the person, and stays gone.
-func (s *Store) readOrSpare(ctx context.Context, c *Catalog, wanted []item) ([][]byte, error) {
+// readWithFallback returns the content of each item, or nil for one that is lost. It uses the fallbacks only if the
+// signature is gone. While the signature exists, no home has removed any item. So a missing item was deleted by the
+// person, and must stay deleted.
+func (s *Store) readWithFallback(ctx context.Context, c *Catalog, wanted []item) ([][]byte, error) {
 	if c.isRecovered {
 		return c.recoveryCopies(wanted), nil
 	}
@@ -116,25 +115,25 @@ func (s *Store) readOrSpare(ctx context.Context, c *Catalog, wanted []item) ([][
 	if err != nil || !slices.ContainsFunc(data, isGone) {
 		return data, err
 	}
-	state, err := items.read(ctx, []item{c.doc.Seal, c.doc.spareKey()})
+	state, err := items.read(ctx, []item{c.doc.Signature, c.doc.fallbackKey()})
 	if err != nil {
 		return nil, err
 	}
 	if s.changedSince(c) {
 		return nil, ErrChanged
 	}
-	if spares, err := spareCipher(state[1]); err == nil && state[0] == nil {
+	if fallbacks, err := fallbackCipher(state[1]); err == nil && state[0] == nil {
 		for i, it := range wanted {
 			if data[i] == nil {
-				data[i], _ = spares.Open(nil, nil, c.doc.Spares[it.ID], []byte(it.ID))
+				data[i], _ = fallbacks.Open(nil, nil, c.doc.Fallbacks[it.ID], []byte(it.ID))
 			}
 		}
 	}
 	return data, nil
 }
 
-// takeOwnership gives the draft a new ID and its own items, unless it has them.
-// It returns the key of its spares.
+// takeOwnership gives the draft a new ID and its own items, if it is a copy or lacks the signature or the fallback key.
+// It returns the fallback key.
 func (d *Draft) takeOwnership(ctx context.Context) (key []byte, err error) {
 	old := &d.before.doc
 	d.doc.Directory = disk.DirectoryID(d.store.home)
@@ -142,11 +141,11 @@ func (d *Draft) takeOwnership(ctx context.Context) (key []byte, err error) {
 		return nil, err
 	}
 	if d.before.Exists() {
-		r, err := d.store.residenceOf(ctx, old)
+		r, err := d.store.ownershipOf(ctx, old)
 		if err != nil {
 			return nil, err
 		}
-		state, err := d.store.itemsOf(old).read(ctx, []item{old.Seal, old.spareKey()})
+		state, err := d.store.itemsOf(old).read(ctx, []item{old.Signature, old.fallbackKey()})
 		if err != nil {
 			return nil, err
 		}
@@ -166,13 +165,13 @@ func (d *Draft) takeOwnership(ctx context.Context) (key []byte, err error) {
 	}
 	key = make([]byte, 32)
 	_, _ = rand.Read(key) // it never fails
-	d.staged[d.doc.spareKey()] = key
+	d.staged[d.doc.fallbackKey()] = key
 	return key, nil
 }
 
 func (d *Draft) copyItems(ctx context.Context) error {
-	kept := slices.DeleteFunc(d.doc.live(), func(it item) bool { return it == d.doc.Seal || d.staged[it] != nil })
-	data, err := d.store.readOrSpare(ctx, d.before, kept)
+	kept := slices.DeleteFunc(d.doc.live(), func(it item) bool { return it == d.doc.Signature || d.staged[it] != nil })
+	data, err := d.store.readWithFallback(ctx, d.before, kept)
 	for i := range data {
 		if data[i] != nil {
 			d.staged[kept[i]] = data[i]
@@ -181,17 +180,17 @@ func (d *Draft) copyItems(ctx context.Context) error {
 	return err
 }
 
-// keepSpares leaves the draft with a spare of each item in use, and no others.
-func (d *Draft) keepSpares(key []byte) error {
-	spares, err := spareCipher(key)
+// updateFallbacks gives the draft a fallback for each item in use, and drops the others.
+func (d *Draft) updateFallbacks(key []byte) error {
+	fallbacks, err := fallbackCipher(key)
 	if err != nil {
 		return err
 	}
-	d.doc.Spares = map[string][]byte{}
+	d.doc.Fallbacks = map[string][]byte{}
 	for _, it := range d.doc.live() {
-		d.doc.Spares[it.ID] = d.before.doc.Spares[it.ID]
+		d.doc.Fallbacks[it.ID] = d.before.doc.Fallbacks[it.ID]
 		if data := d.staged[it]; data != nil {
-			d.doc.Spares[it.ID] = spares.Seal(nil, nil, data, []byte(it.ID))
+			d.doc.Fallbacks[it.ID] = fallbacks.Seal(nil, nil, data, []byte(it.ID))
 		}
 	}
 	return nil

@@ -14,8 +14,8 @@ import (
 )
 
 // filled returns a home with the secrets K and L, a phone and a standing grant.
-func filled(t *testing.T, place Storage) (*Store, *tightKeychain) {
-	s, _, keychain := newStore(t, place, "phrase")
+func filled(t *testing.T, storage Storage) (*Store, *tightKeychain) {
+	s, _, keychain := newStore(t, storage, "phrase")
 	must(0, change(s, func(d *Draft) error {
 		return errors.Join(d.Put(Entry{Name: "K"}, []byte("k")), d.Put(Entry{Name: "L"}, []byte("l")),
 			d.PutRecord("phone", 1, []byte("pairing")), d.PutRecord("grant", 1, []byte("grant")))
@@ -71,9 +71,9 @@ func removeK(d *Draft) error { d.Remove("K"); return nil }
 func asVersion1(s *Store, keychain *tightKeychain) {
 	c := must(s.Catalog())
 	doc := c.doc
-	doc.Directory, doc.Path, doc.Spares = "", "", nil
+	doc.Directory, doc.Path, doc.Fallbacks = "", "", nil
 	seal := ed25519.Sign(must(c.Key("phrase")).signer, must(doc.signedBytes()))
-	must(0, s.itemsOf(&doc).write(context.Background(), map[item][]byte{doc.Seal: seal}))
+	must(0, s.itemsOf(&doc).write(context.Background(), map[item][]byte{doc.Signature: seal}))
 	must(0, s.write(doc))
 	maps.DeleteFunc(keychain.parts, func(name, _ string) bool {
 		return strings.HasPrefix(name, "homes") || strings.HasPrefix(name, doc.ID+doc.ID)
@@ -226,7 +226,7 @@ func TestAnEditedCopyIsNoticed(t *testing.T) {
 	doc := must(other.Catalog()).doc
 	doc.Records = map[string]Record{"config": {Data: []byte("1")}}
 	// Whoever can read the home can sign, but only the keychain has the key of the spares.
-	doc.Spares[doc.Seal.ID] = ed25519.Sign(must(must(s.Catalog()).Key("phrase")).signer, must(doc.signedBytes()))
+	doc.Fallbacks[doc.Signature.ID] = ed25519.Sign(must(must(s.Catalog()).Key("phrase")).signer, must(doc.signedBytes()))
 	must(0, other.write(doc))
 	holds(t, other, ErrTampered.Error())
 	must(0, change(s, setNew))

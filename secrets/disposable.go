@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// Disposable must come before any other use of a new home. It returns a function that takes
-// out of the keychain all that this Store goes on to put there, and can remove nothing else.
+// Disposable tracks what this Store writes to the keychain. It returns a function that removes those entries, and no
+// others. Call it on a new home, before any other use.
 func (s *Store) Disposable() (dispose func(context.Context) error, err error) {
 	c, err := s.Catalog()
 	if err != nil {
@@ -23,14 +23,14 @@ func (s *Store) Disposable() (dispose func(context.Context) error, err error) {
 
 type partName struct{ home, name string }
 
-// A trackedBackend remembers what it was given.
+// A trackedBackend records the name of each entry that it writes.
 type trackedBackend struct {
 	backend
 	mu      sync.Mutex
 	written map[partName]bool
 }
 
-// put is not abandoned when ctx ends, as the write could then land after dispose.
+// put ignores cancellation. Otherwise the write could finish after dispose.
 func (t *trackedBackend) put(ctx context.Context, home, name, text string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -9,11 +9,11 @@ import (
 	"keygrant/internal/redact"
 )
 
-// Erase deletes the store that c is, its LostHomes, and all that they have in the keychain.
-// store.json names those items, so it goes last, and a second Erase finishes one that was cut short.
-// It needs no item to be there.
+// Erase deletes the store, its LostHomes and all their keychain items. It returns ErrChanged unless c is current.
+// store.json lists the items, so it is deleted last, and a second Erase finishes an interrupted one. Missing items are
+// no error.
 //
-// A copy of a home leaves the items to the original. leftIn then names their service in the keychain.
+// A copy of a home does not delete the original's items. leftIn is then their service name in the keychain.
 func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error) {
 	err = s.locked(ctx, func(now *Catalog) error {
 		if !now.IsSame(c) {
@@ -23,7 +23,7 @@ func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error
 			return err
 		}
 		doc := &now.doc
-		r, err := s.residenceOf(ctx, doc)
+		r, err := s.ownershipOf(ctx, doc)
 		if err != nil {
 			return err
 		}
@@ -32,8 +32,8 @@ func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error
 		} else if err := s.eraseItems(ctx, doc, r); err != nil {
 			return err
 		}
-		const prints = redact.FingerprintFile
-		for _, name := range []string{"values", "used", prints, prints + ".new", storeFile + ".new", markerFile} {
+		const fingerprints = redact.FingerprintFile
+		for _, name := range []string{"values", "used", fingerprints, fingerprints + ".new", storeFile + ".new", markerFile} {
 			err = errors.Join(err, os.RemoveAll(s.path(name)))
 		}
 		if err != nil {
@@ -44,7 +44,7 @@ func (s *Store) Erase(ctx context.Context, c *Catalog) (leftIn string, err error
 	return leftIn, err
 }
 
-// eraseLost deletes the old stores, which their recovery keys would still open.
+// eraseLost deletes the LostHomes, which their recovery keys could still open.
 func (s *Store) eraseLost(ctx context.Context) error {
 	for _, home := range s.LostHomes() {
 		old := Open(home)
@@ -63,8 +63,8 @@ func (s *Store) eraseLost(ctx context.Context) error {
 }
 
 // eraseItems first empties store.json in one step, so that a crash leaves every secret or none.
-func (s *Store) eraseItems(ctx context.Context, doc *document, r residence) error {
-	empty := document{contents: doc.emptied(doc.ID), Seal: doc.Seal, Garbage: append(doc.live(), doc.Garbage...)}
+func (s *Store) eraseItems(ctx context.Context, doc *document, r ownership) error {
+	empty := document{contents: doc.emptied(doc.ID), Signature: doc.Signature, Garbage: append(doc.live(), doc.Garbage...)}
 	empty.Directory, empty.Path = doc.Directory, doc.Path
 	if err := s.write(empty); err != nil {
 		return err
@@ -72,9 +72,9 @@ func (s *Store) eraseItems(ctx context.Context, doc *document, r residence) erro
 	if err := s.itemsOf(doc).remove(ctx, empty.Garbage); err != nil || doc.Storage == InFiles {
 		return err
 	}
-	if err := s.itemsOf(doc).remove(ctx, []item{doc.spareKey()}); err != nil {
+	if err := s.itemsOf(doc).remove(ctx, []item{doc.fallbackKey()}); err != nil {
 		return err
 	}
-	notes, names := s.paths()
-	return notes.remove(ctx, slices.DeleteFunc(names, func(it item) bool { return slices.Contains(r.unnoted, it) }))
+	notes, names := s.pathNotes()
+	return notes.remove(ctx, slices.DeleteFunc(names, func(it item) bool { return slices.Contains(r.staleNotes, it) }))
 }

@@ -10,13 +10,13 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// SharedPrefix before a name means the shared secret, even in a project that has one of that name.
+// SharedPrefix before a name selects the shared secret, even in a project that has a secret of that name.
 const SharedPrefix = "shared:"
 
-// ErrNotFound means that no secret has the address. It does not quote it, as it may be a value.
+// ErrNotFound means that no secret has the address. It does not quote the address, which may be a value.
 var ErrNotFound = errors.New("no such secret is stored")
 
-// From says where a secret is being named.
+// A Lookup says from where an address is looked up.
 type Lookup struct {
 	// Project is the project's ID, or "" outside any.
 	Project string
@@ -28,7 +28,7 @@ type Lookup struct {
 	OwnOnly bool
 }
 
-// Address names the secret from anywhere: PROJECT:FILE/NAME, or NAME if it is shared.
+// Address returns the secret's full address: PROJECT:FILE/NAME, or NAME if it is shared.
 func (e Entry) Address() string {
 	if e.IsShared() {
 		return e.Name
@@ -36,8 +36,8 @@ func (e Entry) Address() string {
 	return e.ProjectName + ":" + e.Owner.File + "/" + e.Name
 }
 
-// Find returns the secret that [PROJECT:][FILE/]NAME means: this project's, else the
-// shared one, else another project's. It never chooses between equals.
+// Find returns the secret at the address [PROJECT:][FILE/]NAME. It prefers this project's secret, then the shared one,
+// then another project's. If several match equally well, it returns an *AmbiguousError.
 func (c *Catalog) Find(address string, from Lookup) (Entry, error) {
 	name := varname.Base(address)
 	where := strings.TrimSuffix(address, name)

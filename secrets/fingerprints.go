@@ -10,20 +10,21 @@ import (
 	"keygrant/internal/redact"
 )
 
-// The file of fingerprints is derived from the store, and is written after it, under its lock.
-// It is signed, and stamped with the seal of the store that it is complete for. So a crash, an
-// edit and a file that is missing all show in the same way, and the next process with the key mends them.
+// The fingerprint file is derived from the store. It is written after the store, under the store's lock. It is signed,
+// and stamped with the ID of the store's signature. So a crash, an edit and a missing file are all detected in the same
+// way, and the next process that has the key rebuilds the file.
 //
-// The source of a stored value is its item. A fetched value and one that was left in a file have no item,
-// so a file that is made again from nothing lacks them until they are next fetched or imported.
+// A stored value's source is its item. Fetched values and values left in plain text have no item. So a rebuilt file
+// lacks them until they are fetched or imported again.
 
-// Fingerprints returns what recognises the stored values with no key. They follow the store as it changes.
+// Fingerprints returns the home's fingerprints, which recognise stored values without the key. They are reloaded when
+// the store changes.
 func (s *Store) Fingerprints() *redact.Fingerprints {
-	s.printsOnce.Do(func() { s.prints = redact.HomeFingerprints(s.home) })
-	return s.prints
+	s.fingerprintsOnce.Do(func() { s.fingerprints = redact.HomeFingerprints(s.home) })
+	return s.fingerprints
 }
 
-func printsStatement(hash []byte) string { return "fingerprints " + string(hash) }
+func fingerprintStatement(hash []byte) string { return "fingerprints " + string(hash) }
 
 // ErrIncomplete means that some stored values may not be recognised.
 var ErrIncomplete = errors.New("the fingerprints of stored values are missing, out of date or edited")
@@ -34,24 +35,24 @@ func (s *Store) CheckFingerprints(c *Catalog) error {
 	if err != nil || !c.Exists() {
 		return err
 	}
-	if seal.Stamp != c.doc.Seal.ID || !c.VerifySignature(printsStatement(seal.Hash), seal.Signature) {
+	if seal.Stamp != c.doc.Signature.ID || !c.VerifySignature(fingerprintStatement(seal.Hash), seal.Signature) {
 		return ErrIncomplete
 	}
 	return nil
 }
 
-// FetchedValue is for AddFingerprints: a value that an entry's password manager or command gave.
+// FetchedValue describes, for AddFingerprints, a value from an entry's password manager or command.
 func FetchedValue(e Entry, value []byte) redact.KnownValue {
 	return redact.KnownValue{Name: e.Name, Source: "from " + strconv.Quote(e.From), Value: value}
 }
 
-// LeftValue is for AddFingerprints: a secret that stays in a file.
+// PlainTextValue describes, for AddFingerprints, a secret that stays in a file in plain text.
 func PlainTextValue(path, name string, value []byte) redact.KnownValue {
 	return redact.KnownValue{Name: name, Source: "in " + strconv.Quote(path), Unstored: true, Value: value}
 }
 
-// AddFingerprints makes the file complete, and has it recognise more values too. It never asks to unlock the keychain.
-// If there is nothing to do, it takes no lock and does not touch the keychain.
+// AddFingerprints brings the file up to date, and adds the values in more. It never asks to unlock the keychain. If
+// there is nothing to do, it takes no lock and does not touch the keychain.
 func (s *Store) AddFingerprints(ctx context.Context, c *Catalog, key *Key, more []redact.KnownValue) error {
 	isKnown := func(v redact.KnownValue) bool { return !s.Fingerprints().Lacks(v) }
 	if s.CheckFingerprints(c) == nil && len(slices.DeleteFunc(slices.Clone(more), isKnown)) == 0 {
@@ -69,65 +70,65 @@ func (s *Store) AddFingerprints(ctx context.Context, c *Catalog, key *Key, more 
 		if s.CheckFingerprints(now) == nil {
 			more = slices.DeleteFunc(slices.Clone(more), isKnown)
 		}
-		return s.writeFingerprints(ctx, printUpdate{before: now, after: now, key: key, more: more})
+		return s.writeFingerprints(ctx, fingerprintUpdate{before: now, after: now, key: key, more: more})
 	})
 }
 
-// A printUpdate brings the file from one state of the store to another.
-type printUpdate struct {
+// A fingerprintUpdate describes a change of the store that the fingerprint file must follow.
+type fingerprintUpdate struct {
 	before, after *Catalog
 	key           *Key
-	// atHand has values by their secrets' IDs, which spares the keychain.
-	atHand map[string][]byte
-	more   []redact.KnownValue
+	// known has values that need not be read from the keychain, by their secrets' IDs.
+	known map[string][]byte
+	more  []redact.KnownValue
 }
 
-// writeFingerprints opens only the values that the file lacks.
-func (s *Store) writeFingerprints(ctx context.Context, u printUpdate) error {
+// writeFingerprints rewrites the file. It decrypts only the values that the file lacks.
+func (s *Store) writeFingerprints(ctx context.Context, u fingerprintUpdate) error {
 	var old []redact.KnownValue
-	if seal, _ := s.Fingerprints().Seal(); u.before.VerifySignature(printsStatement(seal.Hash), seal.Signature) {
+	if seal, _ := s.Fingerprints().Seal(); u.before.VerifySignature(fingerprintStatement(seal.Hash), seal.Signature) {
 		old = s.Fingerprints().Values()
 	}
-	items, room := u.after.printSources()
+	items, quota := u.after.fingerprintSources()
 	for _, v := range u.more {
-		room[v.Source]--
+		quota[v.Source]--
 	}
 	stays := make([]bool, len(old))
 	for i, v := range slices.Backward(old) {
 		_, isStored := items[v.Source]
-		spare := room[v.Source]
+		remaining := quota[v.Source]
 		if v.Unstored {
-			spare += maxLeft
+			remaining += maxPerFile
 		}
-		stays[i] = isStored || spare > 0
-		room[v.Source]--
+		stays[i] = isStored || remaining > 0
+		quota[v.Source]--
 		delete(items, v.Source)
 	}
-	added, err := s.openForPrints(ctx, u, items)
+	added, err := s.openForFingerprints(ctx, u, items)
 	if err != nil {
 		return err
 	}
-	sign := func(hash []byte) []byte { return u.key.Sign(printsStatement(hash)) }
-	return s.Fingerprints().Rewrite(stays, append(added, u.more...), u.after.doc.Seal.ID, sign)
+	sign := func(hash []byte) []byte { return u.key.Sign(fingerprintStatement(hash)) }
+	return s.Fingerprints().Rewrite(stays, append(added, u.more...), u.after.doc.Signature.ID, sign)
 }
 
-// maxLeft is how many values of one file are recognised.
-const maxLeft = 1000
+// maxPerFile is how many plain-text values of one file are recognised.
+const maxPerFile = 1000
 
-// A printedItem is a present or a kept value, with the entry that opens it.
-type printedItem struct {
+// A storedValue is a current or earlier value's name, and the entry that opens it.
+type storedValue struct {
 	name   string
 	sealed Entry
 }
 
-// printSources returns the values by their items, and how many fetched values each other source may have.
-func (c *Catalog) printSources() (items map[string]printedItem, room map[string]int) {
-	items, room = map[string]printedItem{}, map[string]int{}
+// fingerprintSources returns the stored values by item ID, and how many fetched values each reference may have.
+func (c *Catalog) fingerprintSources() (items map[string]storedValue, quota map[string]int) {
+	items, quota = map[string]storedValue{}, map[string]int{}
 	add := func(e, sealed Entry) {
 		if e.From != "" { // what is stored is only a reference
-			room[FetchedValue(e, nil).Source] = MaxKept
+			quota[FetchedValue(e, nil).Source] = MaxKept
 		} else {
-			items[e.Item.ID] = printedItem{e.Name, sealed}
+			items[e.Item.ID] = storedValue{e.Name, sealed}
 		}
 	}
 	for e := range c.All() {
@@ -138,14 +139,14 @@ func (c *Catalog) printSources() (items map[string]printedItem, room map[string]
 			add(*kept.Entry, kept.Sealed())
 		}
 	}
-	return items, room
+	return items, quota
 }
 
-// openForPrints leaves out a value that is gone or damaged.
-func (s *Store) openForPrints(ctx context.Context, u printUpdate, items map[string]printedItem) (opened []redact.KnownValue, err error) {
+// openForFingerprints decrypts the items. It skips a value that is gone or damaged.
+func (s *Store) openForFingerprints(ctx context.Context, u fingerprintUpdate, items map[string]storedValue) (opened []redact.KnownValue, err error) {
 	var unread []Entry
 	for _, id := range slices.Sorted(maps.Keys(items)) {
-		if value, ok := u.atHand[items[id].sealed.ID()]; ok {
+		if value, ok := u.known[items[id].sealed.ID()]; ok {
 			opened = append(opened, redact.KnownValue{Name: items[id].name, Source: id, Value: value})
 		} else {
 			unread = append(unread, items[id].sealed)

@@ -71,7 +71,7 @@ func TestAnOlderOrForgedFileOfFingerprintsIsMadeAgain(t *testing.T) {
 	for _, spoil := range []func() error{
 		func() error { return os.WriteFile(file, older, 0o600) }, // as after a crash
 		func() error {
-			return s.Fingerprints().Rewrite(nil, forged, c.doc.Seal.ID, func([]byte) []byte { return make([]byte, 64) })
+			return s.Fingerprints().Rewrite(nil, forged, c.doc.Signature.ID, func([]byte) []byte { return make([]byte, 64) })
 		},
 	} {
 		if must(0, spoil()); s.CheckFingerprints(c) == nil {

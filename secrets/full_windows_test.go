@@ -13,12 +13,12 @@ import (
 // A smallKeychain has room for so many entries.
 type smallKeychain struct {
 	*tightKeychain
-	room int
+	quota int
 }
 
 func (k smallKeychain) put(ctx context.Context, home, name, text string) error {
-	if len(k.parts) >= k.room {
-		return explain(windows.ERROR_NOT_ENOUGH_MEMORY)
+	if len(k.parts) >= k.quota {
+		return keyringError(windows.ERROR_NOT_ENOUGH_MEMORY)
 	}
 	return k.tightKeychain.put(ctx, home, name, text)
 }

@@ -12,24 +12,25 @@ import (
 
 // The limits of one secret's history.
 const (
-	// KeptDays is how long a value that was replaced or removed can be brought back, and MaxKept how many can.
+	// KeptDays is how long a replaced or removed value can be brought back. MaxKept is how many are kept.
 	KeptDays = 30
 	MaxKept  = 20
-	// maxEarlier is how many values are recognised, kept or not.
+	// maxEarlier is how many earlier values are remembered by their digests.
 	maxEarlier = 100
 )
 
-// An Earlier is a value that a secret had.
+// An EarlierValue is a value that a secret had before.
 type EarlierValue struct {
-	// Digest recognises it for as long as the secret is stored. Its key is an item, so the home alone confirms no guess.
+	// Digest identifies the value for as long as the secret is stored. Its HMAC key is in an item, so store.json alone
+	// cannot confirm a guess.
 	Digest   []byte    `json:"digest"`
 	Replaced time.Time `json:"replaced"`
 	// Entry is the secret as it was, or nil once the value has been erased.
 	Entry *Entry `json:"entry,omitempty"`
 }
 
-// Sealed returns the entry that opens the value. It has a name that no secret can have,
-// so that no edit of store.json gives the value to a command.
+// Sealed returns the entry that opens the value. Its name is not valid for a secret, so that no edit of store.json can
+// give the value to a command.
 func (e EarlierValue) Sealed() Entry {
 	entry := *e.Entry
 	entry.Name = "the earlier " + entry.Name
@@ -42,12 +43,12 @@ func (e EarlierValue) isKept() bool {
 
 func (e EarlierValue) isExpired() bool { return e.Entry != nil && !e.isKept() }
 
-// Kept returns a secret's values that can be brought back, the next one first.
+// Kept returns a secret's earlier values that can be brought back. `set --previous` takes the first.
 func (c *Catalog) Kept(id string) []EarlierValue {
 	return slices.DeleteFunc(slices.Clone(c.doc.History[id]), func(e EarlierValue) bool { return !e.isKept() })
 }
 
-// HasExpired reports whether any value is past its time. Every change erases those.
+// HasExpired reports whether any earlier value is older than KeptDays. Every change erases such values.
 func (c *Catalog) HasExpired() bool {
 	for _, history := range c.doc.History {
 		if slices.ContainsFunc(history, EarlierValue.isExpired) {
@@ -57,7 +58,8 @@ func (c *Catalog) HasExpired() bool {
 	return false
 }
 
-// WithRemoved returns a catalog for finding names, which also lists the secrets that are only kept. It opens none of those.
+// WithRemoved returns a catalog that also lists removed secrets that still have an earlier value. Use it only to look
+// names up: those values cannot be opened through it.
 func (c *Catalog) WithRemoved() *Catalog {
 	view := c.clone()
 	for id := range c.doc.History {
@@ -69,7 +71,7 @@ func (c *Catalog) WithRemoved() *Catalog {
 	return view
 }
 
-// AreEarlier reports, for each ID, whether that secret once had the value.
+// MatchHistory reports, for each ID, whether that secret once had the given value.
 func (s *Store) MatchHistory(ctx context.Context, c *Catalog, key *Key, values map[string][]byte) (map[string]bool, error) {
 	digestKey, err := s.digestKey(ctx, c, key)
 	found := map[string]bool{}
@@ -93,18 +95,18 @@ func (c *contents) digestKeyEntry() Entry {
 	return Entry{Name: "the key of the digests", Item: c.DigestKey}
 }
 
-// digestKey returns nil if there is none, or if it is gone.
+// digestKey returns the HMAC key of the digests, or nil if there is none or it is gone.
 func (s *Store) digestKey(ctx context.Context, c *Catalog, key *Key) ([]byte, error) {
 	if c.doc.DigestKey == (item{}) {
 		return nil, nil
 	}
 	entry := c.doc.digestKeyEntry()
-	values, err := s.openRemaining(ctx, c, key, []Entry{entry})
+	values, err := s.openAvailable(ctx, c, key, []Entry{entry})
 	return values[entry.ID()], err
 }
 
-// openRemaining returns values by ID, with nil for those that are gone or damaged.
-func (s *Store) openRemaining(ctx context.Context, c *Catalog, key *Key, entries []Entry) (map[string][]byte, error) {
+// openAvailable decrypts the entries' values, and returns them by ID. One that is gone or damaged is nil.
+func (s *Store) openAvailable(ctx context.Context, c *Catalog, key *Key, entries []Entry) (map[string][]byte, error) {
 	all, _, err := s.FetchAvailable(ctx, c, entries)
 	values := map[string][]byte{}
 	for _, sealed := range all {
@@ -113,36 +115,36 @@ func (s *Store) openRemaining(ctx context.Context, c *Catalog, key *Key, entries
 	return values, err
 }
 
-// Purge removes a secret and its history, and keeps nothing.
+// Purge removes a secret and all its earlier values.
 func (d *Draft) Purge(id string) {
 	d.Remove(id)
 	delete(d.doc.History, id)
-	d.unkept[id] = true
+	d.purged[id] = true
 }
 
-// Rename removes a secret whose value is Put under another ID, and moves its history there.
+// Rename removes the secret from, and moves its history to the ID to. The caller must Put the value under to.
 func (d *Draft) Rename(from, to string) {
 	d.doc.History[to] = slices.Concat(d.doc.History[from], d.doc.History[to])
 	d.Purge(from)
 }
 
-// PutBack is Put for a kept value. The value that it replaces goes to the end of the line,
-// so that bringing one back again and again reaches each of them.
+// PutBack is like Put, for an earlier value. The value that it replaces goes to the end of the history, so that
+// repeating `set --previous` reaches each value in turn.
 func (d *Draft) PutBack(entry Entry, value []byte) error {
 	d.putBack[entry.ID()] = true
 	return d.Put(entry, value)
 }
 
-// updateHistory keeps each value that the draft replaces or removes, and erases those that are past a limit.
+// updateHistory adds each replaced or removed value to the history, and erases those that are over a limit.
 func (d *Draft) updateHistory(ctx context.Context) error {
-	if err := d.resealHistory(ctx); err != nil {
+	if err := d.reencryptHistory(ctx); err != nil {
 		return err
 	}
 	if err := d.addToHistory(ctx); err != nil {
 		return err
 	}
 	for id, history := range d.doc.History {
-		history = trimmed(history)
+		history = trimHistory(history)
 		d.doc.History[id] = history
 		if _, isStored := d.doc.Secrets[id]; len(history) == 0 || !isStored && !slices.ContainsFunc(history, EarlierValue.isKept) {
 			delete(d.doc.History, id)
@@ -159,24 +161,24 @@ func (d *Draft) addToHistory(ctx context.Context) error {
 	var leaving []Entry
 	for id, old := range d.before.doc.Secrets {
 		_, stays := d.doc.Secrets[id]
-		if !d.unkept[id] && (d.arrived[id] || !stays) {
+		if !d.purged[id] && (d.newValues[id] || !stays) {
 			leaving = append(leaving, old)
 		}
 	}
 	if leaving == nil && len(d.doc.History) == 0 {
 		return nil
 	}
-	values, err := d.store.openRemaining(ctx, d.before, d.keyBefore, leaving)
+	values, err := d.store.openAvailable(ctx, d.before, d.oldKey, leaving)
 	if err != nil {
 		return err
 	}
-	digestKey, err := d.ownDigestKey(ctx)
+	digestKey, err := d.ensureDigestKey(ctx)
 	if err != nil {
 		return err
 	}
 	for _, old := range leaving {
 		id, value := old.ID(), values[old.ID()]
-		if value == nil || d.arrived[id] && bytes.Equal(value, d.values[id]) {
+		if value == nil || d.newValues[id] && bytes.Equal(value, d.values[id]) {
 			continue
 		}
 		old.Production, old.Live = old.IsProduction(), false
@@ -190,40 +192,40 @@ func (d *Draft) addToHistory(ctx context.Context) error {
 		}
 		d.doc.History[id] = slices.Insert(slices.Clone(d.doc.History[id]), at, earlier)
 	}
-	for id := range d.arrived { // the present value is no earlier one
+	for id := range d.newValues { // the current value must not be in the history too
 		d.doc.History[id] = slices.DeleteFunc(slices.Clone(d.doc.History[id]), hasDigest(digestOf(digestKey, d.values[id])))
 	}
 	return nil
 }
 
-// ownDigestKey returns the key of the digests, which outlasts a change of the home's key.
-func (d *Draft) ownDigestKey(ctx context.Context) ([]byte, error) {
-	key, err := d.store.digestKey(ctx, d.before, d.keyBefore)
-	if err != nil || key != nil && d.key == d.keyBefore {
+// ensureDigestKey returns the digest key. It makes one if there is none, and encrypts it again after Rekey.
+func (d *Draft) ensureDigestKey(ctx context.Context) ([]byte, error) {
+	key, err := d.store.digestKey(ctx, d.before, d.oldKey)
+	if err != nil || key != nil && d.key == d.oldKey {
 		return key, err
 	}
 	if key == nil {
 		key = []byte(rand.Text())
 	}
-	d.doc.DigestKey, err = d.seal(d.doc.digestKeyEntry(), key)
+	d.doc.DigestKey, err = d.stageValue(d.doc.digestKeyEntry(), key)
 	return key, err
 }
 
 func (d *Draft) sealEarlier(e EarlierValue, entry Entry, value []byte) (_ EarlierValue, err error) {
 	e.Entry = &entry
-	entry.Item, err = d.seal(e.Sealed(), value)
+	entry.Item, err = d.stageValue(e.Sealed(), value)
 	return e, err
 }
 
-// resealHistory encrypts again the kept values whose secret has a new name, or whose home has a new key.
-func (d *Draft) resealHistory(ctx context.Context) error {
+// reencryptHistory encrypts earlier values again if their secret has a new ID, or the home has a new key.
+func (d *Draft) reencryptHistory(ctx context.Context) error {
 	for id, history := range d.doc.History {
 		history = slices.Clone(history)
 		for i, e := range history {
-			if !e.isKept() || e.Entry.ID() == id && d.key == d.keyBefore {
+			if !e.isKept() || e.Entry.ID() == id && d.key == d.oldKey {
 				continue
 			}
-			values, err := d.store.openRemaining(ctx, d.before, d.keyBefore, []Entry{e.Sealed()})
+			values, err := d.store.openAvailable(ctx, d.before, d.oldKey, []Entry{e.Sealed()})
 			history[i].Entry = nil
 			if value := values[e.Sealed().ID()]; value != nil {
 				history[i], err = d.sealEarlier(e, d.doc.named(id, *e.Entry), value)
@@ -237,8 +239,8 @@ func (d *Draft) resealHistory(ctx context.Context) error {
 	return nil
 }
 
-// trimmed returns a history within its limits. Those that were replaced longest ago go first.
-func trimmed(history []EarlierValue) (rest []EarlierValue) {
+// trimHistory applies the limits to a history. It drops the values that were replaced longest ago.
+func trimHistory(history []EarlierValue) (rest []EarlierValue) {
 	for _, e := range history {
 		newer, newerKept := 0, 0
 		for _, other := range history {

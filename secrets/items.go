@@ -23,7 +23,7 @@ import (
 // same size, so that a test on one exercises them all.
 const partSize = 1800
 
-// An item is a run of bytes kept in a backend, in one or more parts.
+// An item is some bytes kept in a backend, in one or more parts.
 type item struct {
 	ID    string `json:"id"`
 	Parts int    `json:"parts"`
@@ -35,10 +35,10 @@ func (it item) wellFormed() bool { return isID(it.ID) && it.Parts > 0 && it.Part
 
 func (it item) part(n int) string { return fmt.Sprintf("%s.%d", it.ID, n+1) }
 
-// errAbsent means that a working backend has no such part.
+// errAbsent means that the backend works, but has no such part.
 var errAbsent = errors.New("no such part")
 
-// A backend keeps short texts by the ID of a home and a name.
+// A backend stores short texts, by a home's ID and a name.
 type backend interface {
 	// ready returns an error that names the cause if the backend cannot be used.
 	ready(ctx context.Context) error
@@ -52,7 +52,7 @@ type prefetcher interface {
 	prefetch(ctx context.Context, home string, wanted int) map[string]string
 }
 
-// homeItems is one home's part of a backend.
+// homeItems reads and writes one home's items in a backend.
 type homeItems struct {
 	backend backend
 	home    string
@@ -65,7 +65,7 @@ func (s *Store) itemsOf(doc *document) homeItems {
 	return homeItems{s.keychain, doc.ID}
 }
 
-// read returns the content of each item, or nil for one that is not all there.
+// read returns the content of each item, or nil for one that lacks a part or is damaged.
 func (h homeItems) read(ctx context.Context, items []item) ([][]byte, error) {
 	if len(items) == 0 {
 		return nil, nil

@@ -21,14 +21,14 @@ var WorkFactor = 17
 // ErrWrongPassphrase means that the passphrase does not open the key.
 var ErrWrongPassphrase = errors.New("wrong passphrase")
 
-// A Key opens the values of one home. The age recipient is stored nowhere, so
-// nobody without the key can make an item that it opens.
+// A Key decrypts the values of one home, and signs its store. The age recipient is not stored anywhere, so nobody
+// without the key can make an item that it decrypts.
 type Key struct {
 	identity *age.X25519Identity
 	signer   ed25519.PrivateKey
 }
 
-// keyFrom takes both results of a function that makes an identity.
+// keyFrom makes a Key from the results of a function that returns an age identity.
 func keyFrom(identity *age.X25519Identity, err error) (*Key, error) {
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func keyFrom(identity *age.X25519Identity, err error) (*Key, error) {
 	return &Key{identity: identity, signer: ed25519.NewKeyFromSeed(seed)}, nil
 }
 
-// setNewKey gives c a new key, under the passphrase unless it is empty.
+// setNewKey gives c a new key, which the passphrase protects unless it is empty.
 func (c *contents) setNewKey(passphrase string) (*Key, error) {
 	if c.Storage == InFiles && passphrase == "" {
 		return nil, errors.New("a home without a keychain needs a passphrase")
@@ -71,7 +71,7 @@ func (c *Catalog) Key(passphrase string) (*Key, error) {
 			return nil, ErrWrongPassphrase // it is empty
 		}
 		opened, err := crypt.Decrypt(c.doc.LockedKey, lock)
-		go debug.FreeOSMemory() // scrypt's 128 MiB would stay with a server for minutes
+		go debug.FreeOSMemory() // otherwise a server keeps scrypt's 128 MiB for minutes
 		if crypt.IsWrongKey(err) {
 			return nil, ErrWrongPassphrase
 		}
@@ -86,7 +86,7 @@ func (c *Catalog) Key(passphrase string) (*Key, error) {
 // Export returns the key as text, for another process's ImportKey.
 func (k *Key) Export() string { return k.identity.String() }
 
-// ImportKey returns the key that text holds, provided that it is the home's.
+// ImportKey parses the result of Export. It returns an error unless that is this home's key.
 func (c *Catalog) ImportKey(text string) (*Key, error) {
 	key, err := keyFrom(age.ParseX25519Identity(text))
 	if err != nil {
@@ -98,10 +98,10 @@ func (c *Catalog) ImportKey(text string) (*Key, error) {
 	return key, nil
 }
 
-// Fits reports whether k is the key of c. A nil key fits nothing.
+// Matches reports whether k is the key of c. It returns false for a nil key.
 func (k *Key) Matches(c *Catalog) bool { return k != nil && k.public().Equal(c.doc.PublicKey) }
 
 func (k *Key) public() ed25519.PublicKey { return ed25519.PublicKey(k.signer[ed25519.SeedSize:]) }
 
-// String keeps a key out of anything formatted by mistake.
+// String hides the key, in case it is formatted by mistake.
 func (k *Key) String() string { return "(key)" }

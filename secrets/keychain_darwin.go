@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// ready asks for the default keychain's settings, which takes an unlocked keychain.
-// At a desktop macOS then asks for its password, and the person gets a minute to type it.
+// ready reads the default keychain's settings, which works only if it is unlocked. At a desktop, macOS asks for the
+// password of a locked keychain, and the person gets a minute to type it.
 func (osKeychain) ready(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

@@ -11,17 +11,17 @@ import (
 
 const (
 	busVariable = "DBUS_SESSION_BUS_ADDRESS"
-	// unusedName is that of each emptied item that waits to be used again.
+	// unusedName is the name of each emptied item that waits to be reused.
 	unusedName = "unused"
 )
 
-// A secretService is the keychain on Linux. It keeps items as go-keyring does, but talks to the
-// service itself: go-keyring can neither withdraw a prompt nor have one prompt cover many items.
+// A secretService is the keychain on Linux. It stores items in go-keyring's format, but calls the service itself:
+// go-keyring cannot withdraw a prompt, or make one prompt cover many items.
 type secretService struct{ store *Store }
 
 func newKeychain(s *Store) backend { return secretService{s} }
 
-func named(home, name string) attributes {
+func attributesOf(home, name string) attributes {
 	return attributes{"service": service(home), "username": name}
 }
 
@@ -42,49 +42,49 @@ func (k secretService) ready(ctx context.Context) error {
 }
 
 func (k secretService) get(ctx context.Context, home, name string) (text string, err error) {
-	err = k.withItem(ctx, named(home, name), func(c collection, item dbus.ObjectPath) (err error) {
+	err = k.withItem(ctx, attributesOf(home, name), func(c collection, item dbus.ObjectPath) (err error) {
 		text, err = c.read(ctx, item)
 		return err
 	})
 	return text, err
 }
 
-// put and remove reuse items where a deletion takes a prompt. KeePassXC
+// put reuses an item that remove has emptied. remove empties an item if deleting it needs a prompt. Otherwise KeePassXC
 // would ask about each part of each value, at every change to the store.
 func (k secretService) put(ctx context.Context, home, name, text string) error {
 	c, err := findCollection(ctx)
 	if err != nil {
 		return err
 	}
-	unused, err := c.search(ctx, named(home, unusedName))
+	unused, err := c.search(ctx, attributesOf(home, unusedName))
 	if err != nil {
 		return err
 	}
 	if len(unused) == 0 {
-		return c.create(ctx, named(home, name), text)
+		return c.create(ctx, attributesOf(home, name), text)
 	}
-	same, err := c.search(ctx, named(home, name))
+	same, err := c.search(ctx, attributesOf(home, name))
 	if err != nil {
 		return err
 	}
 	item := append(same, unused...)[0]
-	return k.withAccess(ctx, c, item, func() error { return c.rewrite(ctx, item, named(home, name), text) })
+	return k.withAccess(ctx, c, item, func() error { return c.rewrite(ctx, item, attributesOf(home, name), text) })
 }
 
 func (k secretService) remove(ctx context.Context, home, name string) error {
-	return k.withItem(ctx, named(home, name), func(c collection, item dbus.ObjectPath) error {
+	return k.withItem(ctx, attributesOf(home, name), func(c collection, item dbus.ObjectPath) error {
 		var prompt dbus.ObjectPath
 		if err := c.call(ctx, item, api+"Item.Delete").Store(&prompt); err != nil || prompt == noObject {
 			return err
 		}
 		c.dismiss(ctx, prompt)
-		return c.rewrite(ctx, item, named(home, unusedName), "")
+		return c.rewrite(ctx, item, attributesOf(home, unusedName), "")
 	})
 }
 
-// withItem returns errAbsent if there is no such item.
+// withItem finds an item and calls use. It returns errAbsent if there is no such item.
 func (k secretService) withItem(ctx context.Context, by attributes, use func(collection, dbus.ObjectPath) error) error {
-	return againIfVanished(func() error {
+	return retryIfRemoved(func() error {
 		c, err := findCollection(ctx)
 		if err != nil {
 			return err
@@ -108,26 +108,26 @@ func (k secretService) withItem(ctx context.Context, by attributes, use func(col
 	})
 }
 
-// againIfVanished allows for another process removing an item between its being found and used.
-func againIfVanished(try func() error) error {
+// retryIfRemoved calls try a second time if another process removed the item that it had found.
+func retryIfRemoved(try func() error) error {
 	err := try()
-	if busSays(err, "NoSuchObject", "UnknownObject", "UnknownMethod", "UnknownInterface") {
+	if isBusError(err, "NoSuchObject", "UnknownObject", "UnknownMethod", "UnknownInterface") {
 		return try()
 	}
 	return err
 }
 
-// withAccess serves KeePassXC, which keeps each item from each process until the
-// person agrees. One prompt covers all that this home could need.
+// withAccess calls use. If the item is locked, it unlocks it and calls use again. KeePassXC locks each item for each
+// process until the person agrees, so one prompt asks for all of this home's items.
 func (k secretService) withAccess(ctx context.Context, c collection, item dbus.ObjectPath, use func() error) error {
-	if err := use(); !busSays(err, "IsLocked") {
+	if err := use(); !isBusError(err, "IsLocked") {
 		return err
 	}
 	catalog, err := k.store.Catalog()
 	if err != nil {
 		return err
 	}
-	notes, _ := k.store.paths()
+	notes, _ := k.store.pathNotes()
 	items := []dbus.ObjectPath{item}
 	for _, home := range []string{notes.home, catalog.doc.ID} {
 		found, err := c.search(ctx, attributes{"service": service(home)})
@@ -142,8 +142,8 @@ func (k secretService) withAccess(ctx context.Context, c collection, item dbus.O
 	return use()
 }
 
-// prefetch reads all of a home's parts at once, if a good share of them is wanted. A search for each
-// would take time that grows with the square of their number. What it leaves out, for any reason, is left to get.
+// prefetch reads all of a home's parts at once, if many of them are wanted. Searching for each part would take
+// quadratic time. It ignores errors: the caller uses get for any part that is not returned.
 func (k secretService) prefetch(ctx context.Context, home string, wanted int) map[string]string {
 	if wanted < 32 {
 		return nil

@@ -13,7 +13,7 @@ import (
 
 func TestAnItemRemovedInMidReadIsAbsent(t *testing.T) {
 	replies := []error{dbus.Error{Name: "org.freedesktop.DBus.Error.UnknownMethod"}, errAbsent}
-	err := againIfVanished(func() (reply error) {
+	err := retryIfRemoved(func() (reply error) {
 		reply, replies = replies[0], replies[1:]
 		return reply
 	})
@@ -26,11 +26,11 @@ func TestAPromptThatIsNotAcceptedBringsQuiet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dirs, shown := []string{"/dev/null/unwritable", t.TempDir()}, 0
 		ask := func(answer error) error {
-			turn := must(takePromptTurn(t.Context(), dirs))
-			defer turn.release()
-			return turn.ask(func() error {
+			lock := must(lockPrompt(t.Context(), dirs))
+			defer lock.release()
+			return lock.ask(func() error {
 				shown++
-				time.Sleep(answerTime)
+				time.Sleep(promptTimeout)
 				return answer
 			})
 		}
@@ -42,7 +42,7 @@ func TestAPromptThatIsNotAcceptedBringsQuiet(t *testing.T) {
 			if answer == nil {
 				continue
 			}
-			time.Sleep(quietTime - 1500*time.Millisecond)
+			time.Sleep(retryDelay - 1500*time.Millisecond)
 			if err := ask(nil); shown != 1 || !strings.Contains(err.Error(), "try again in 2s") {
 				t.Fatalf("after %v: got %v after %d prompts", answer, err, shown)
 			}
@@ -62,7 +62,7 @@ func TestOnlyAPersonIsWaitedFor(t *testing.T) {
 			due, _ := ctx.Deadline()
 			return time.Until(due)
 		}
-		if a, b, c := wait(attended, ":9"), wait(attended, ""), wait(t.Context(), ":9"); a != answerTime || b != patience || c != patience {
+		if a, b, c := wait(attended, ":9"), wait(attended, ""), wait(t.Context(), ":9"); a != promptTimeout || b != callTimeout || c != callTimeout {
 			t.Errorf("got %v, %v with no display and %v with no person", a, b, c)
 		}
 	})

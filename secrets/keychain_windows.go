@@ -2,5 +2,5 @@ package secrets
 
 import "context"
 
-// Windows always has a keychain; each call reports its own trouble.
+// ready always succeeds: Windows always has a keychain, and each call reports its own errors.
 func (osKeychain) ready(context.Context) error { return nil }

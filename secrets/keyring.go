@@ -17,27 +17,27 @@ type osKeychain struct{}
 func newKeychain(*Store) backend { return osKeychain{} }
 
 func (osKeychain) get(ctx context.Context, home, name string) (string, error) {
-	return throughKeyring(ctx, func() (string, error) { return keyring.Get(service(home), name) })
+	return callKeyring(ctx, func() (string, error) { return keyring.Get(service(home), name) })
 }
 
 func (osKeychain) put(ctx context.Context, home, name, text string) error {
-	_, err := throughKeyring(ctx, func() (string, error) { return "", keyring.Set(service(home), name, text) })
+	_, err := callKeyring(ctx, func() (string, error) { return "", keyring.Set(service(home), name, text) })
 	return err
 }
 
 func (osKeychain) remove(ctx context.Context, home, name string) error {
-	_, err := throughKeyring(ctx, func() (string, error) { return "", keyring.Delete(service(home), name) })
+	_, err := callKeyring(ctx, func() (string, error) { return "", keyring.Delete(service(home), name) })
 	return err
 }
 
-func throughKeyring(ctx context.Context, call func() (string, error)) (string, error) {
-	return within(ctx, func() (string, error) {
+func callKeyring(ctx context.Context, call func() (string, error)) (string, error) {
+	return withTimeout(ctx, func() (string, error) {
 		text, err := call()
-		return text, explain(err)
+		return text, keyringError(err)
 	})
 }
 
-func explain(err error) error {
+func keyringError(err error) error {
 	if err == nil {
 		return nil
 	}

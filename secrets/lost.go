@@ -11,14 +11,15 @@ import (
 	"time"
 )
 
-// ErrLost means that store.json is there, and the items that it names are not.
-// Such a store takes no change but Recover and StartAgain, as any other would destroy what recovery needs.
+// ErrLost means that store.json exists, but the items that it names do not. Such a store accepts only Recover and
+// StartAgain, because any other change would destroy what recovery needs.
 var ErrLost = errors.New("keygrant's items are gone")
 
-// isLost tells a lost keychain from an older or edited store.json, which lacks its seal too.
+// isLost reports whether the keychain has lost this home's items. A missing signature does not prove that: an older or
+// edited store.json lacks its signature too.
 func (s *Store) isLost(ctx context.Context, c *Catalog) (bool, error) {
 	items := s.itemsOf(&c.doc)
-	state, err := items.read(ctx, []item{c.doc.Seal, c.doc.spareKey()}) // no change removes the second
+	state, err := items.read(ctx, []item{c.doc.Signature, c.doc.fallbackKey()}) // no change removes the second
 	if err != nil || state[0] != nil || state[1] != nil {
 		return false, err
 	}
@@ -27,7 +28,7 @@ func (s *Store) isLost(ctx context.Context, c *Catalog) (bool, error) {
 		return false, err
 	}
 	if slices.ContainsFunc(values, isGone) && c.HasRecoveryKey() {
-		return true, nil // accepting the file would drop their only copies
+		return true, nil // trusting this store.json would drop the only copies of those values
 	}
 	if c.Storage() == InFiles {
 		files, err := os.ReadDir(s.path("values"))
@@ -36,7 +37,7 @@ func (s *Store) isLost(ctx context.Context, c *Catalog) (bool, error) {
 	return len(slices.DeleteFunc(values, isGone)) == 0, nil
 }
 
-// checkLost returns ErrLost with the ways on, if it applies.
+// checkLost returns ErrLost, with the next steps for the person, if the items are lost.
 func (s *Store) checkLost(ctx context.Context, c *Catalog) error {
 	if isLost, err := s.isLost(ctx, c); err != nil || !isLost {
 		return err
@@ -60,7 +61,8 @@ func (s *Store) checkLost(ctx context.Context, c *Catalog) error {
 // noUnlockKey marks a context under which the keychain is not asked to unlock.
 type noUnlockKey struct{}
 
-// ProbeLost is for a command that needs no keychain. It returns ErrLost only if that shows quickly, and with no prompt.
+// ProbeLost returns ErrLost if it can detect that within two seconds and with no prompt. Otherwise it returns nil. It
+// is for commands that do not need the keychain.
 func (s *Store) ProbeLost(ctx context.Context) error {
 	c, err := s.Catalog()
 	if err != nil || !c.Exists() {
@@ -76,7 +78,7 @@ func (s *Store) ProbeLost(ctx context.Context) error {
 
 const lostPrefix = "lost-"
 
-// LostHomes returns the homes that StartAgain has made, the earliest first. A link is not one.
+// LostHomes returns the directories where StartAgain has kept old stores, the earliest first. It skips links.
 func (s *Store) LostHomes() (homes []string) {
 	entries, _ := os.ReadDir(s.home) // there may be no home yet
 	for _, entry := range entries {
@@ -87,8 +89,8 @@ func (s *Store) LostHomes() (homes []string) {
 	return homes
 }
 
-// StartAgain empties a store whose items are lost. It first keeps store.json in a
-// home of its own, which it returns: the recovery key or the keychain may yet turn up.
+// StartAgain empties a store whose items are lost. It first copies store.json to a new directory, and returns its path:
+// the recovery key or the keychain may still be found.
 func (s *Store) StartAgain(ctx context.Context, key *Key) (kept string, err error) {
 	err = s.locked(ctx, func(c *Catalog) error {
 		if !key.Matches(c) || !errors.Is(s.checkLost(ctx, c), ErrLost) {
@@ -101,7 +103,7 @@ func (s *Store) StartAgain(ctx context.Context, key *Key) (kept string, err erro
 		if err := (&Store{home: kept}).write(c.doc); err != nil {
 			return err
 		}
-		// With a new ID, the items of the old one are left alone if they come back.
+		// With a new ID, this home does not touch the old items if they come back.
 		d := s.draft(&Catalog{}, key)
 		d.doc.contents = c.doc.emptied(newID())
 		return d.commit(ctx)

@@ -12,14 +12,15 @@ import (
 // IsProduction reports whether the secret has the production mark.
 func (e Entry) IsProduction() bool { return e.Production || e.presumed }
 
-// WithMark returns e with the mark on or off. If it had one, and has none now, it is Cleared.
+// WithMark returns e with the production mark set to isMarked. Removing the mark sets Cleared.
 func (e Entry) WithMark(isMarked, wasMarked bool) Entry {
 	e.Production, e.presumed = isMarked, false
 	e.Cleared = !isMarked && (wasMarked || e.Cleared)
 	return e
 }
 
-// SuggestsProduction reports whether the secret gets the mark when it is stored with that value, which may be nil.
+// SuggestsProduction reports whether the secret's name, environment, hosts or value look like production. value may be
+// nil.
 func (e Entry) SuggestsProduction(value []byte) bool {
 	if production.IsName(e.Name) || varname.IsProduction(e.Env()) {
 		return true
@@ -27,11 +28,11 @@ func (e Entry) SuggestsProduction(value []byte) bool {
 	return production.IsValue(string(value)) || slices.ContainsFunc(e.Hosts, production.IsHost)
 }
 
-// HasMarks reports whether every secret has been given the mark that it is due. Until then, as in a
-// store from before version 3, a secret for which IsProduction is false may be for production all the same.
+// HasMarks reports whether Draft.Mark has checked every secret. If not, as in a store from before version 3, a secret
+// may be for production although IsProduction is false.
 func (c *Catalog) HasMarks() bool { return c.doc.Marked || !c.Exists() }
 
-// presumeMarks marks, in memory, what an older store shows without the key.
+// presumeMarks marks, in memory only, the secrets of an older store whose metadata looks like production.
 func (d *document) presumeMarks() {
 	twins := map[string]bool{}
 	for id, entry := range d.Secrets {
@@ -47,7 +48,7 @@ func (d *document) presumeMarks() {
 	}
 }
 
-// DistrustMarks has Mark judge every secret anew, as it must in a store that was edited.
+// DistrustMarks makes Mark check every secret again. Call it if the store was edited outside keygrant.
 func (d *Draft) DistrustMarks() {
 	d.doc.Marked = false
 	for id, entry := range d.doc.Secrets {
@@ -56,19 +57,23 @@ func (d *Draft) DistrustMarks() {
 	}
 }
 
-// Mark completes the draft's production marks, and must be its last edit. It marks the secrets with those IDs,
-// each new value that suggests production, and whatever has the same value as a marked secret that is new or
-// newly marked. It never takes a mark off. It returns the secrets that were stored before and have gained one.
+// Mark adds production marks, and must be the draft's last edit. It never removes a mark. It marks:
+//
+//   - the secrets with these IDs
+//   - each new value that suggests production
+//   - each secret that has the same value as a marked one, if either is new or newly marked
+//
+// It returns the secrets that were already stored and have gained the mark.
 func (d *Draft) Mark(ctx context.Context, ids []string) (gained []Entry, err error) {
 	marked := map[string]bool{}
 	for _, id := range ids {
 		marked[id] = true
 	}
-	if err := d.load(ctx, func(e Entry) bool { return d.isUnjudged(e) || marked[e.ID()] }); err != nil {
+	if err := d.load(ctx, func(e Entry) bool { return d.needsMarkCheck(e) || marked[e.ID()] }); err != nil {
 		return nil, err
 	}
 	for id, entry := range d.doc.Secrets {
-		suggests := d.isUnjudged(entry) && entry.SuggestsProduction(d.values[id])
+		suggests := d.needsMarkCheck(entry) && entry.SuggestsProduction(d.values[id])
 		marked[id] = marked[id] || entry.IsProduction() || suggests
 	}
 	if err := d.markEqualValues(ctx, marked); err != nil {
@@ -90,25 +95,27 @@ func (d *Draft) Mark(ctx context.Context, ids []string) (gained []Entry, err err
 	return gained, nil
 }
 
-// isUnjudged reports whether a secret's value is new to Mark: it was just Put, or the store is being upgraded.
-func (d *Draft) isUnjudged(e Entry) bool { return d.arrived[e.ID()] || !d.doc.Marked && !e.Cleared }
+// needsMarkCheck reports whether Mark must check a secret's value: it was just Put, or the store is being upgraded.
+func (d *Draft) needsMarkCheck(e Entry) bool {
+	return d.newValues[e.ID()] || !d.doc.Marked && !e.Cleared
+}
 
-// markEqualValues adds to marked each secret that shares its value with a marked one, where either of the two
-// is news. Two that were left unlike by an approval stay so.
+// markEqualValues adds to marked each secret that has the same value as a marked one, if either of the two is new or
+// newly marked. If a person has removed the mark from one of two equal values, it stays removed.
 func (d *Draft) markEqualValues(ctx context.Context, marked map[string]bool) error {
-	newlyMarked, hasUnmarkedNews := map[string]bool{}, false
+	newlyMarked, hasNewUnmarked := map[string]bool{}, false
 	for id, entry := range d.doc.Secrets {
 		switch {
 		case !marked[id]:
-			hasUnmarkedNews = hasUnmarkedNews || d.isUnjudged(entry)
-		case d.isUnjudged(entry), !d.before.doc.Secrets[id].Production:
+			hasNewUnmarked = hasNewUnmarked || d.needsMarkCheck(entry)
+		case d.needsMarkCheck(entry), !d.before.doc.Secrets[id].Production:
 			newlyMarked[string(d.values[id])] = true
 		}
 	}
 	// Only values that could change a mark are read from the keychain.
 	err := d.load(ctx, func(e Entry) bool {
 		if marked[e.ID()] {
-			return hasUnmarkedNews
+			return hasNewUnmarked
 		}
 		return len(newlyMarked) > 0
 	})
@@ -122,16 +129,16 @@ func (d *Draft) markEqualValues(ctx context.Context, marked map[string]bool) err
 	for id, entry := range d.doc.Secrets {
 		switch value := string(d.values[id]); {
 		case value == "" || marked[id]:
-		case d.isUnjudged(entry):
+		case d.needsMarkCheck(entry):
 			marked[id] = allMarked[value]
-		case d.doc.Marked: // an upgrade does not undo the approval that comes with it
+		case d.doc.Marked: // an upgrade must not put back a mark that this same change removes
 			marked[id] = newlyMarked[value]
 		}
 	}
 	return nil
 }
 
-// addMark encrypts the mark with the value, so that accepting an edited store.json cannot take it off.
+// addMark encrypts the mark with the value, so that trusting an edited store.json cannot remove the mark.
 func (d *Draft) addMark(entry Entry) error {
 	entry.Production, entry.Cleared = true, false
 	value := d.values[entry.ID()]
@@ -142,7 +149,7 @@ func (d *Draft) addMark(entry Entry) error {
 	return d.Keep(entry, value)
 }
 
-// load reads the wanted secrets' values into d.values, as far as they open.
+// load decrypts the wanted secrets into d.values. It skips a value that is gone or damaged.
 func (d *Draft) load(ctx context.Context, wanted func(Entry) bool) error {
 	var entries []Entry
 	for id, entry := range d.doc.Secrets {
@@ -150,7 +157,7 @@ func (d *Draft) load(ctx context.Context, wanted func(Entry) bool) error {
 			entries = append(entries, entry)
 		}
 	}
-	values, err := d.store.openRemaining(ctx, d.before, d.key, entries) // no command can get one that does not open
+	values, err := d.store.openAvailable(ctx, d.before, d.key, entries) // no command can get a skipped value either
 	maps.Copy(d.values, values)
 	return err
 }

@@ -12,23 +12,24 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A Project owns secrets. It is kept for as long as it has any, stored or kept.
+// A ProjectRecord is what the store knows of a project. It is kept while the project has a secret or an earlier value.
 type ProjectRecord struct {
 	// Name is what people see. No two projects of a home have the same.
 	Name string `json:"name"`
-	// Root is where it was when one of its secrets was last stored.
+	// Root is the project's directory when one of its secrets was last stored.
 	Root string `json:"root"`
 	// Origin is a hash of where it was cloned from.
 	Origin string `json:"origin,omitempty"`
-	// Inode tells its directory from a copy. It is empty if the project came from a backup or an older store.
+	// Inode identifies that directory, so that a copy can be detected. It is empty if the project came from a backup or
+	// an older store.
 	Inode string `json:"inode,omitempty"`
 }
 
-// Projects returns the projects by ID. It must not be changed.
+// Projects returns the projects by ID. The caller must not change the map.
 func (c *Catalog) Projects() map[string]ProjectRecord { return c.doc.Projects }
 
-// PutProject notes where a project is, before its secrets are Put. A new one is
-// named after its directory, with as many of the parents as tell it from the others.
+// PutProject records where a project is. Call it before Put for the project's secrets. A new project is named after its
+// directory, with as many parent directories as make the name unique.
 func (d *Draft) PutProject(id string, p ProjectRecord) {
 	known, isKnown := d.doc.Projects[id]
 	if p.Name = known.Name; !isKnown {
@@ -37,8 +38,8 @@ func (d *Draft) PutProject(id string, p ProjectRecord) {
 	d.doc.Projects[id] = p
 }
 
-// CopyProject gives another project a copy of each secret of one, with its restrictions, marks and history.
-// It leaves out a value that no longer opens.
+// CopyProject copies each secret of the project from to the project to, with its restrictions, mark and history. It
+// skips a value that is gone or damaged.
 func (d *Draft) CopyProject(ctx context.Context, from, to string) error {
 	if err := d.load(ctx, func(e Entry) bool { return e.Owner.Project == from }); err != nil {
 		return err
@@ -46,7 +47,7 @@ func (d *Draft) CopyProject(ctx context.Context, from, to string) error {
 	for id, history := range d.before.doc.History {
 		if owner, name := varname.ParseID(id); owner.Project == from {
 			owner.Project = to
-			d.doc.History[owner.ID(name)] = history // resealHistory gives it values of its own
+			d.doc.History[owner.ID(name)] = history // reencryptHistory gives the copy its own items
 		}
 	}
 	for _, entry := range d.before.OwnedBy(from) {
@@ -96,7 +97,7 @@ func (e Entry) ID() string { return e.Owner.ID(e.Name) }
 // IsShared reports whether the secret belongs to no project.
 func (e Entry) IsShared() bool { return e.Owner.Project == "" }
 
-// Identity is the same for two secrets only if a command could not tell them apart.
+// Identity returns a text that is equal for two secrets only if a command could not tell them apart.
 func (e Entry) Identity() string {
 	if e.ValueGroup == "" {
 		return e.ID()
@@ -110,8 +111,8 @@ func (e Entry) Env() string {
 	return env
 }
 
-// Whose says which project, package and environment a secret belongs to, as in
-// "shop/web, production". It is "" for a shared one.
+// OwnerLabel returns the secret's project, package and environment, as in "shop/web, production". It returns "" for a
+// shared secret.
 func (e Entry) OwnerLabel() string {
 	if e.IsShared() {
 		return ""

@@ -8,18 +8,17 @@ import (
 	"strings"
 )
 
-// A Record is something that a person has chosen to trust, such as a paired
-// phone. It is part of what the store's signature covers, and means nothing
-// until Verify has passed.
+// A Record is something that a person has chosen to trust, such as a paired phone. The store's signature covers it. Do
+// not rely on it until Verify has passed.
 type Record struct {
 	Data json.RawMessage `json:"data"`
-	// Private holds a part that is kept as a value is.
+	// Private is an optional part that is encrypted and stored like a value.
 	Private item `json:"private,omitzero"`
-	// Copied is set on one that came from the home that this one is a copy of.
+	// Copied is set if this home is a copy, and the record came from the original.
 	Copied bool `json:"copied,omitempty"`
 }
 
-// A record's private part is sealed under a name that no secret can have.
+// entry returns the entry that opens the private part. Its name is not valid for a secret.
 func (r Record) entry(name string) Entry { return Entry{Name: "the record " + name, Item: r.Private} }
 
 // Record decodes a record into data, and reports whether it exists.
@@ -49,7 +48,7 @@ func (d *Draft) PutRecord(name string, data any, private []byte) (err error) {
 		return err
 	}
 	if private != nil {
-		record.Private, err = d.seal(record.entry(name), private)
+		record.Private, err = d.stageValue(record.entry(name), private)
 	}
 	d.doc.Records[name] = record
 	return err
@@ -74,29 +73,29 @@ func (d *Draft) rekeyRecords(ctx context.Context, old *Key) error {
 	return nil
 }
 
-// Void destroys a record's private part, which takes no key.
+// VoidRecord deletes a record's private part. It does not need the key.
 func (s *Store) VoidRecord(ctx context.Context, c *Catalog, name string) error {
 	void := func(c *Catalog) error {
 		items := s.itemsOf(&c.doc)
 		if err := items.backend.ready(ctx); err != nil {
 			return err
 		}
-		if borrowed, err := s.borrows(ctx, c); borrowed || err != nil {
+		if isCopy, err := s.usesOriginalItems(ctx, c); isCopy || err != nil {
 			return err
 		}
 		return items.remove(ctx, []item{c.doc.Records[name].Private})
 	}
 	if c.doc.Storage == InKeychain && c.doc.Directory == "" {
-		return s.locked(ctx, void) // its first change may be copying the part just now
+		return s.locked(ctx, void) // an older store's first change may be copying the part just now
 	}
 	return void(c)
 }
 
-// Stands reports whether a record's private part is still there. None stands in a
-// copy of the home that made it, where Void in the original could not reach it.
+// IsRecordValid reports whether a record's private part still exists. It returns false in a copy of the home that made
+// the record, because VoidRecord in the original cannot reach the copy.
 func (s *Store) IsRecordValid(ctx context.Context, c *Catalog, name string) bool {
 	record := c.doc.Records[name]
-	if borrowed, err := s.borrows(ctx, c); borrowed || err != nil || record.Copied {
+	if isCopy, err := s.usesOriginalItems(ctx, c); isCopy || err != nil || record.Copied {
 		return false
 	}
 	data, err := s.itemsOf(&c.doc).read(ctx, []item{record.Private})

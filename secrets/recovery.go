@@ -13,13 +13,13 @@ import (
 	"keygrant/secrets/internal/crypt"
 )
 
-// With a recovery key, store.json holds a recovery copy of each value and of its own
-// contents, encrypted to that key. Recovery reads nothing else, so it needs neither the
-// keychain nor the passphrase, and an edit of store.json has no effect on it.
+// With a recovery key, store.json holds a recovery copy of each value and of its own contents, encrypted to that key.
+// Recovery reads nothing else. So it needs neither the keychain nor the passphrase, and an edit of store.json has no
+// effect on it.
 //
-// The key's public half is the private part of a trust record. So nobody who can only edit
-// store.json can make a copy that the key opens, and accepting an edited file drops the key.
-// No copy leads to the keychain, so a replaced key opens nothing that is stored afterwards.
+// The recovery key's public half is stored as the private part of a trust record. So someone who can only edit
+// store.json cannot forge a recovery copy, and trusting an edited file drops the recovery key. No recovery copy gives
+// access to the keychain, so a replaced recovery key opens nothing that is stored later.
 
 const (
 	recoveryRecord = "recovery"
@@ -30,14 +30,14 @@ const (
 // HasRecoveryKey reports whether a recovery key opens the store.
 func (c *Catalog) HasRecoveryKey() bool { return c.doc.Recovery[contentsCopy] != nil }
 
-// SetRecoveryKey makes r the one recovery key.
+// SetRecoveryKey makes r the recovery key, in place of any earlier one.
 func (d *Draft) SetRecoveryKey(r RecoveryKey) error {
 	d.hasNewRecoveryKey = true
 	return d.PutRecord(recoveryRecord, true, []byte(r.key.identity.Recipient().String()))
 }
 
-// keepRecoveryCopies leaves a signed draft with a copy of each value in use, and no others.
-func (d *Draft) keepRecoveryCopies(ctx context.Context) error {
+// updateRecoveryCopies gives a signed draft a recovery copy of each value in use, and drops the others.
+func (d *Draft) updateRecoveryCopies(ctx context.Context) error {
 	record, hasKey := d.doc.Records[recoveryRecord]
 	if d.doc.Recovery = nil; !hasKey {
 		return nil
@@ -56,7 +56,7 @@ func (d *Draft) keepRecoveryCopies(ctx context.Context) error {
 		return err
 	}
 	var public envelope
-	_ = json.Unmarshal(plain[record.Private], &public) // the next step fails too
+	_ = json.Unmarshal(plain[record.Private], &public) // if this fails, so does the next line
 	recipient, err := age.ParseX25519Recipient(string(public.Value))
 	if err != nil {
 		return fmt.Errorf("the recovery key's record is gone from the %s: run `keygrant restore` with the key, "+
@@ -72,7 +72,7 @@ func (d *Draft) keepRecoveryCopies(ctx context.Context) error {
 			return err
 		}
 	}
-	contents, err := json.Marshal(document{Version: formatVersion, Revision: newID(), contents: d.doc.contents, Seal: d.doc.Seal})
+	contents, err := json.Marshal(document{Version: formatVersion, Revision: newID(), contents: d.doc.contents, Signature: d.doc.Signature})
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (d *Draft) isCurrent(it item) bool {
 // decryptItems returns what the draft's items hold, leaving out those that are gone or damaged.
 func (d *Draft) decryptItems(ctx context.Context, items []item) (map[item][]byte, error) {
 	stored := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return d.staged[it] != nil })
-	data, err := d.store.readOrSpare(ctx, d.before, stored)
+	data, err := d.store.readWithFallback(ctx, d.before, stored)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,8 @@ func (d *Draft) decryptItems(ctx context.Context, items []item) (map[item][]byte
 // ErrWrongRecoveryKey means that a well-formed key does not open the store.
 var ErrWrongRecoveryKey = errors.New("that recovery key has no typo, but it was replaced or is another home's")
 
-// Recovered returns the store as keygrant last wrote it, with its recovery copies in place of its items.
+// Recovered decrypts the recovery copy of the contents. The catalog that it returns reads values from the recovery
+// copies, not from the items.
 func (c *Catalog) Recovered(r RecoveryKey) (*Catalog, error) {
 	data, err := crypt.Decrypt(c.doc.Recovery[contentsCopy], r.key.identity)
 	if crypt.IsWrongKey(err) {
@@ -120,7 +121,7 @@ func (c *Catalog) Recovered(r RecoveryKey) (*Catalog, error) {
 		return nil, fmt.Errorf("the recovery copy in %s is damaged: put back a good copy of the file", storeFile)
 	}
 	doc, err := parseDocument(data)
-	doc.Garbage, doc.Spares, doc.Recovery = c.doc.Garbage, c.doc.Spares, c.doc.Recovery
+	doc.Garbage, doc.Fallbacks, doc.Recovery = c.doc.Garbage, c.doc.Fallbacks, c.doc.Recovery
 	return &Catalog{doc: doc, isRecovered: true}, err
 }
 
@@ -131,8 +132,8 @@ func (c *Catalog) recoveryCopies(items []item) (data [][]byte) {
 	return data
 }
 
-// Recover stores everything again under a new key, which is kept under the passphrase unless that is empty.
-// It drops every trust record but the recovery key. It leaves out a secret whose copy is damaged, and names it.
+// Recover stores everything again under a new key, which the passphrase protects unless it is empty. It drops every
+// trust record except the recovery key. It skips the secrets whose copies are damaged, and returns their labels.
 func (s *Store) Recover(ctx context.Context, r RecoveryKey, passphrase string) (damaged []string, err error) {
 	err = s.locked(ctx, func(c *Catalog) error {
 		recovered, err := c.Recovered(r)

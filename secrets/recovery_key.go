@@ -20,7 +20,7 @@ const (
 	recoveryKeyLength = 60
 )
 
-// A key has none of the first of each pair, so they can only be misreadings.
+// lookalikes corrects misread characters. The first of each pair never occurs in a key.
 var lookalikes = strings.NewReplacer("O", "0", "I", "L", "1", "L", "B", "8")
 
 // NewRecoveryKey returns a key that opens nothing until Draft.SetRecoveryKey.
@@ -29,7 +29,7 @@ func NewRecoveryKey() (RecoveryKey, error) {
 	return RecoveryKey{key}, err
 }
 
-// Text returns the key as a person keeps it.
+// Text returns the key in the form that a person writes down.
 func (r RecoveryKey) Text() string {
 	var groups []string
 	for group := range slices.Chunk([]byte(recoveryPrefix+strings.TrimPrefix(r.key.Export(), agePrefix)), 5) {

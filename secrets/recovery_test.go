@@ -29,9 +29,9 @@ func editStore(s *Store, edit func(*document)) {
 }
 
 func TestARecoveryKeyCoversEveryLaterChange(t *testing.T) {
-	for _, place := range []Storage{InKeychain, InFiles} {
+	for _, storage := range []Storage{InKeychain, InFiles} {
 		for _, inCopy := range []bool{false, true} {
-			s, keychain := filled(t, place)
+			s, keychain := filled(t, storage)
 			r := withRecoveryKey(s)
 			if inCopy {
 				s = copyOf(t, s)
@@ -45,7 +45,7 @@ func TestARecoveryKeyCoversEveryLaterChange(t *testing.T) {
 				_, fetchErr := get(s, "phrase", "L")
 				for _, err := range []error{s.ProbeLost(t.Context()), fetchErr, change(s, setNew)} {
 					if !errors.Is(err, ErrLost) || !strings.Contains(err.Error(), "type your recovery key") {
-						t.Fatalf("%s: got %v", place, err)
+						t.Fatalf("%s: got %v", storage, err)
 					}
 				}
 				if !bytes.Equal(before, must(os.ReadFile(s.path(storeFile)))) {
@@ -59,8 +59,8 @@ func TestARecoveryKeyCoversEveryLaterChange(t *testing.T) {
 }
 
 func TestAForgottenPassphraseIsReplacedAndLeavesNothing(t *testing.T) {
-	for _, place := range []Storage{InKeychain, InFiles} {
-		s, _ := filled(t, place)
+	for _, storage := range []Storage{InKeychain, InFiles} {
+		s, _ := filled(t, storage)
 		r := withRecoveryKey(s)
 		must(0, change(s, func(d *Draft) error { return d.Rekey(t.Context(), "forgotten") }))
 		old := must(s.Catalog()).doc
@@ -68,7 +68,7 @@ func TestAForgottenPassphraseIsReplacedAndLeavesNothing(t *testing.T) {
 		holds(t, s, "K=k L=l")
 		for _, data := range must(s.itemsOf(&old).read(t.Context(), old.live())) {
 			if data != nil {
-				t.Errorf("%s: an item is left under the forgotten passphrase", place)
+				t.Errorf("%s: an item is left under the forgotten passphrase", storage)
 			}
 		}
 	}
@@ -229,7 +229,7 @@ func TestAPartlyLostDirectoryOfValuesIsNotTakenForAnEdit(t *testing.T) {
 	s, _ := filled(t, InFiles)
 	r := withRecoveryKey(s)
 	doc := must(s.Catalog()).doc
-	must(0, s.itemsOf(&doc).remove(t.Context(), []item{doc.Seal, doc.Secrets["K"].Item}))
+	must(0, s.itemsOf(&doc).remove(t.Context(), []item{doc.Signature, doc.Secrets["K"].Item}))
 	if err := change(s, setNew); !errors.Is(err, ErrLost) {
 		t.Errorf("got %v", err)
 	}

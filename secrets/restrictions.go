@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 )
 
-// Restrictions say how a value may be given out. They are listed in store.json
-// for the prompt to show, and encrypted with the value, which opens only if both agree.
+// Restrictions say how a value may be used. They are in store.json for the prompt to show, and are also encrypted with
+// the value. The value opens only if both copies agree.
 type Restrictions struct {
 	// File gives a command the path of a file that holds the value.
 	File bool `json:"file,omitempty"`
@@ -18,7 +18,7 @@ type Restrictions struct {
 
 	// Hosts, if set, are the only ones that the value is sent to. A command gets a placeholder.
 	Hosts []string `json:"hosts,omitempty"`
-	// CA holds PEM certificates that vouch for those hosts, besides the system's.
+	// CA holds PEM certificates that are trusted for those hosts, besides the system's.
 	CA string `json:"ca,omitempty"`
 	// Query lets the value into a query string, and AllowRaw lets a command ask for the value itself.
 	Query    bool `json:"query,omitempty"`
@@ -30,7 +30,7 @@ type Restrictions struct {
 	ReadOnly bool     `json:"readOnly,omitempty"`
 }
 
-// Equal reports whether both say the same.
+// Equal reports whether r and other are the same restrictions.
 func (r Restrictions) Equal(other Restrictions) bool {
 	ours, _ := json.Marshal(r) // it is plain data
 	theirs, _ := json.Marshal(other)
@@ -40,7 +40,7 @@ func (r Restrictions) Equal(other Restrictions) bool {
 // ParseRestrictions reads Restrictions from JSON, which may be empty. It refuses any that it does not know.
 func ParseRestrictions(data []byte) (r Restrictions, err error) {
 	if len(data) > 0 {
-		err = decodeAll(data, &r)
+		err = decodeStrict(data, &r)
 	}
 	return r, err
 }

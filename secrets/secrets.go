@@ -1,13 +1,11 @@
-// Package secrets stores values so that neither the home nor the OS keychain
-// gives them away alone.
+// Package secrets stores values so that reading them needs both the home and the OS keychain.
 //
-// The home holds one file, store.json: the key, and for each secret the item
-// that holds its value. Items are encrypted to the key with age and kept in the
-// keychain, or in files where there is none. An item is never rewritten. A change
-// writes new items and then replaces store.json, so a crash at any point leaves
-// the old state or the new. copies.go says how a copy of a home is kept apart.
+// The home has store.json. It holds the key and, for each secret, the ID of the item that holds its value. Items are
+// encrypted to the key with age. They are kept in the keychain, or in files if there is no keychain. An item is never
+// rewritten: a change writes new items and then replaces store.json. So a crash at any point leaves the old state or
+// the new one. See copies.go for copies of a home.
 //
-// The package asks nobody anything. Only the broker may import it.
+// This package never asks for an approval. Only the broker may import it.
 package secrets
 
 import (
@@ -33,14 +31,14 @@ const MaxValue = 64 << 10
 
 const (
 	storeFile = "store.json"
-	// markerFile outlives a lost storeFile, so that the loss is not taken for a new home.
+	// markerFile shows that a store was here, so that a home that has lost storeFile is not treated as new.
 	markerFile = "store.id"
 )
 
-// A Place is where a home keeps its encrypted values.
+// A Storage is where a home keeps its encrypted values.
 type Storage string
 
-// The places.
+// The kinds of storage.
 const (
 	InKeychain Storage = "keychain"
 	InFiles    Storage = "files"
@@ -52,11 +50,11 @@ type Store struct {
 	home     string
 	keychain backend
 
-	prints     *redact.Fingerprints
-	printsOnce sync.Once
+	fingerprints     *redact.Fingerprints
+	fingerprintsOnce sync.Once
 
 	mu sync.Mutex
-	// cached was parsed from text. If the file had settled, it need not be read again while it has this identity.
+	// cached was parsed from text. If settled is set, the file is not read again while it has this identity.
 	cached   *Catalog
 	text     []byte
 	identity string
@@ -90,7 +88,7 @@ func (s *Store) load() (*Catalog, error) {
 		return s.cached, nil
 	}
 	settled := disk.Settled(file)
-	// The marker is written second, so it is looked for first.
+	// write creates the marker after store.json, so check for it before reading store.json.
 	hasMarker := disk.Exists(s.path(markerFile))
 	data, err := disk.ReadStore(file, maxStoreFile)
 	switch {
@@ -101,7 +99,7 @@ func (s *Store) load() (*Catalog, error) {
 	case err != nil:
 		return nil, err
 	}
-	// The same bytes in another file may be an older store put back, which must be verified anew.
+	// The same bytes in a different file may be an older store that was put back. It must be verified again.
 	if identity != s.identity || !bytes.Equal(data, s.text) {
 		doc, err := parseDocument(data)
 		if err != nil {
@@ -136,7 +134,7 @@ func (s *Store) write(doc document) error {
 	return disk.Write(s.path(markerFile), fmt.Appendf(nil, "keygrant home %d %s\n", formatVersion, doc.ID))
 }
 
-// Settled calls do with the current store, and again if another process changes it meanwhile.
+// WithRetry calls do with the current catalog. It calls do again, up to 50 times, while that returns ErrChanged.
 func (s *Store) WithRetry(do func(*Catalog) error) error {
 	for try := 0; ; try++ {
 		c, err := s.Catalog()
@@ -149,8 +147,8 @@ func (s *Store) WithRetry(do func(*Catalog) error) error {
 	}
 }
 
-// A secret's last use is the time on an empty file, which spares every run a
-// rewrite of store.json. IDs are hashed as some file systems ignore case.
+// usePath returns the empty file whose time is the secret's last use. This avoids rewriting store.json at each run. The
+// ID is hashed because some file systems ignore case.
 func (s *Store) usePath(id string) string {
 	sum := sha256.Sum256([]byte(id))
 	return s.path("used/" + hex.EncodeToString(sum[:12]))

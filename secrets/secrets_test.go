@@ -68,10 +68,10 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func newStore(t *testing.T, place Storage, passphrase string) (*Store, *Key, *tightKeychain) {
+func newStore(t *testing.T, storage Storage, passphrase string) (*Store, *Key, *tightKeychain) {
 	keychain := &tightKeychain{parts: map[string]string{}, failAfter: -1}
 	s := &Store{home: must(filepath.EvalSymlinks(t.TempDir())), keychain: keychain}
-	return s, must(s.Create(t.Context(), place, passphrase)), keychain
+	return s, must(s.Create(t.Context(), storage, passphrase)), keychain
 }
 
 func put(s *Store, key *Key, name, value string) error {
@@ -99,12 +99,12 @@ func get(s *Store, passphrase, name string) (string, error) {
 func TestValuesComeBackExactly(t *testing.T) {
 	noise := make([]byte, MaxValue+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	for _, place := range []Storage{InKeychain, InFiles} {
-		s, key, _ := newStore(t, place, "pass phrase")
+	for _, storage := range []Storage{InKeychain, InFiles} {
+		s, key, _ := newStore(t, storage, "pass phrase")
 		for _, value := range []string{"  a\r\nb\n", "\x00", string(noise[:2561]), string(noise[:8192]), string(noise[:MaxValue])} {
 			must(0, put(s, key, "K", value))
 			if got := must(get(s, "pass phrase", "K")); got != value {
-				t.Errorf("%s: %d bytes came back as %d", place, len(value), len(got))
+				t.Errorf("%s: %d bytes came back as %d", storage, len(value), len(got))
 			}
 		}
 		if err := put(s, key, "K", string(noise)); err == nil || !strings.Contains(err.Error(), "64 KiB") {

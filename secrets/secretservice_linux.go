@@ -27,7 +27,7 @@ type collection struct {
 
 // findCollection chooses as go-keyring does: the login keyring, or else the default.
 func findCollection(ctx context.Context) (c collection, err error) {
-	c.bus, err = within(ctx, func() (*dbus.Conn, error) {
+	c.bus, err = withTimeout(ctx, func() (*dbus.Conn, error) {
 		bus, err := dbus.SessionBus()
 		if err != nil {
 			return nil, fmt.Errorf("%w: no session bus answers at %s: %w", ErrUnreachable, busVariable, err)
@@ -38,11 +38,11 @@ func findCollection(ctx context.Context) (c collection, err error) {
 		return c, err
 	}
 	c.path = secretsPath + "/collection/login"
-	// gnome-keyring can abort, and come back locked, if a connection's first call is
-	// one that needs its record of the caller. This one does not, and has it made.
+	// gnome-keyring can crash, and restart locked, if a connection's first call needs its record of the caller. This
+	// call does not need the record, and creates it.
 	var all []dbus.ObjectPath
 	err = c.property(ctx, secretsPath, "Service", "Collections", &all)
-	if busSays(err, "ServiceUnknown", "NameHasNoOwner") {
+	if isBusError(err, "ServiceUnknown", "NameHasNoOwner") {
 		return c, noKeychainError("no Secret Service, such as gnome-keyring, KWallet or KeePassXC, runs on the session bus")
 	}
 	if err != nil || slices.Contains(all, c.path) {
@@ -55,9 +55,9 @@ func findCollection(ctx context.Context) (c collection, err error) {
 	return c, err
 }
 
-// call gives up on a service that is hung. None of its methods waits for a person: prompts do.
+// call calls a method, with a timeout. That is safe because only prompts wait for a person, and methods do not.
 func (c collection) call(ctx context.Context, path dbus.ObjectPath, method string, args ...any) *dbus.Call {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, errTimeout)
 	defer cancel()
 	err := ctx.Err()
 	if err == nil {
@@ -97,7 +97,8 @@ type wireSecret struct {
 	ContentType       string
 }
 
-// inSession calls use with a secret that holds text. A session is not kept, as it would not outlive a restart of the service.
+// inSession opens a session, and calls use with a secret that holds text. Sessions are not reused, because a restart of
+// the service ends them.
 func (c collection) inSession(ctx context.Context, text string, use func(wireSecret) error) error {
 	secret := wireSecret{Value: []byte(text), ContentType: "text/plain; charset=utf8"}
 	opened := c.call(ctx, secretsPath, api+"Service.OpenSession", "plain", dbus.MakeVariant(""))
@@ -117,10 +118,10 @@ func (c collection) read(ctx context.Context, item dbus.ObjectPath) (text string
 	return text, err
 }
 
-// label starts with keygrant's name, as a list of items may show little more.
+// label returns an item's label. It starts with "keygrant", because a list of items may show only the start.
 func label(of attributes) string { return of["service"] + " " + of["username"] }
 
-// create replaces an item that has the same attributes.
+// create adds an item, or replaces the one that has the same attributes.
 func (c collection) create(ctx context.Context, with attributes, text string) error {
 	properties := map[string]dbus.Variant{
 		api + "Item.Label":      dbus.MakeVariant(label(with)),
@@ -131,7 +132,7 @@ func (c collection) create(ctx context.Context, with attributes, text string) er
 		if err := c.call(ctx, c.path, api+"Collection.CreateItem", properties, secret, true).Store(&item, &prompt); err != nil {
 			return err
 		}
-		return c.await(ctx, prompt) // KeePassXC always has one, which shows nothing once it is unlocked
+		return c.await(ctx, prompt) // KeePassXC always returns a prompt, which shows nothing once it is unlocked
 	})
 }
 
@@ -150,7 +151,7 @@ func (c collection) rewrite(ctx context.Context, item dbus.ObjectPath, with attr
 	return set("Label", label(with))
 }
 
-func busSays(err error, names ...string) bool {
+func isBusError(err error, names ...string) bool {
 	reply, ok := errors.AsType[dbus.Error](err)
 	return ok && slices.Contains(names, reply.Name[strings.LastIndexByte(reply.Name, '.')+1:])
 }

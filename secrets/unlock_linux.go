@@ -15,12 +15,13 @@ import (
 )
 
 const (
-	// answerTime is how long a person has for the keychain's own prompt.
-	answerTime = 2 * time.Minute
-	// quietTime is how long no process asks again after a prompt that was not accepted.
-	quietTime = time.Minute
-	// noticeTime is how long a prompt is open before it is taken to be on screen. Many show nothing.
-	noticeTime = time.Second
+	// promptTimeout is how long a person has to answer the keychain's own prompt.
+	promptTimeout = 2 * time.Minute
+	// retryDelay is how long every process waits to ask again after a prompt that was not accepted.
+	retryDelay = time.Minute
+	// noticeDelay is how long to wait before telling the person of a prompt. Many prompts show nothing, and end at
+	// once.
+	noticeDelay = time.Second
 )
 
 var (
@@ -28,30 +29,30 @@ var (
 	errUnanswered = errors.New("keychain is locked: nobody answered its prompt; unlock it, then try again")
 )
 
-// unlock has the service open objects, for which it may ask the person.
+// unlock asks the service to unlock objects. The service may show a prompt.
 func (k secretService) unlock(ctx context.Context, c collection, objects []dbus.ObjectPath) error {
 	if ctx.Value(noUnlockKey{}) != nil {
 		return errLocked
 	}
 	ctx, stop := waitForPerson(ctx)
 	defer stop()
-	turn, err := takePromptTurn(ctx, k.promptDirs())
+	lock, err := lockPrompt(ctx, k.promptDirs())
 	if err != nil {
 		return err
 	}
-	defer turn.release()
+	defer lock.release()
 
-	// Whoever had the turn before may have unlocked them, and then there is no prompt.
+	// The process that held the lock before may have unlocked them. Then there is no prompt.
 	slices.Sort(objects)
 	var prompt dbus.ObjectPath
 	err = c.call(ctx, secretsPath, api+"Service.Unlock", slices.Compact(objects)).Store(new([]dbus.ObjectPath), &prompt)
 	if err != nil || prompt == noObject {
 		return err
 	}
-	return turn.ask(func() error { return c.await(ctx, prompt) })
+	return lock.ask(func() error { return c.await(ctx, prompt) })
 }
 
-// promptDirs begins with the user's, since the screen is not a home's.
+// promptDirs returns the directories for the prompt lock. The user's comes first, because all homes share one screen.
 func (k secretService) promptDirs() (dirs []string) {
 	if user, err := os.UserHomeDir(); err == nil {
 		dirs = append(dirs, filepath.Join(user, ".cache", "keygrant"))
@@ -61,17 +62,17 @@ func (k secretService) promptDirs() (dirs []string) {
 
 type announcedKey struct{}
 
-// waitForPerson returns a context that ends when an answer is due, which is soon unless a person may be there.
-// It says what is waited for, unless stop comes first or ctx has said it already.
+// waitForPerson returns a context that ends when the time to answer is over. The time is short unless a person may be
+// at a display. After noticeDelay it tells the person what it waits for, unless stop or an outer call came first.
 func waitForPerson(ctx context.Context) (_ context.Context, stop func()) {
-	tell, _ := ctx.Value(tellerKey{}).(func(string))
-	limit, cause := answerTime, errUnanswered
-	if tell == nil || os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "" {
-		limit, cause = patience, errLocked
+	notify, _ := ctx.Value(notifyKey{}).(func(string))
+	limit, cause := promptTimeout, errUnanswered
+	if notify == nil || os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "" {
+		limit, cause = callTimeout, errLocked
 	}
-	timer := time.AfterFunc(noticeTime, func() {
-		if tell != nil && ctx.Value(announcedKey{}) == nil {
-			tell("waiting for the keychain's own prompt to be answered")
+	timer := time.AfterFunc(noticeDelay, func() {
+		if notify != nil && ctx.Value(announcedKey{}) == nil {
+			notify("waiting for the keychain's own prompt to be answered")
 		}
 	})
 	waiting, cancel := context.WithTimeoutCause(context.WithValue(ctx, announcedKey{}, true), limit, cause)
@@ -96,7 +97,7 @@ func (c collection) await(ctx context.Context, prompt dbus.ObjectPath) error {
 	if err := c.bus.AddMatchSignalContext(ctx, match...); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	defer func() { _ = c.bus.RemoveMatchSignalContext(ctx, match...) }() // at worst, it goes with the connection
+	defer func() { _ = c.bus.RemoveMatchSignalContext(ctx, match...) }() // if this fails, the match ends with the connection
 
 	owner := c.owner(ctx)
 	err := c.call(ctx, prompt, api+"Prompt.Prompt", "").Err
@@ -126,7 +127,7 @@ func (c collection) await(ctx context.Context, prompt dbus.ObjectPath) error {
 	return err
 }
 
-// owner returns the connection that the service has now, or "".
+// owner returns the service's current name on the bus, or "". The name changes when the service restarts.
 func (c collection) owner(ctx context.Context) (name string) {
 	_ = c.bus.BusObject().CallWithContext(ctx, "org.freedesktop.DBus.GetNameOwner", 0, secretsName).Store(&name)
 	return name
@@ -139,47 +140,48 @@ func (c collection) dismiss(ctx context.Context, prompt dbus.ObjectPath) {
 	c.call(ctx, prompt, api+"Prompt.Dismiss")
 }
 
-// A promptTurn is the right to have the keychain ask, which one of a user's processes has at a time.
-type promptTurn struct {
+// A promptLock lets only one of a user's processes show a keychain prompt at a time.
+type promptLock struct {
 	// asked is a file that exists from the start of a prompt until it is accepted.
 	asked   string
 	release func()
 }
 
-// takePromptTurn uses the first of dirs that can be written.
-func takePromptTurn(ctx context.Context, dirs []string) (turn promptTurn, err error) {
+// lockPrompt takes the lock in the first of dirs that can be written.
+func lockPrompt(ctx context.Context, dirs []string) (lock promptLock, err error) {
 	for _, dir := range dirs {
-		turn.asked = filepath.Join(dir, "keychain.asked")
-		if turn.release, err = disk.Lock(ctx, filepath.Join(dir, "keychain.lock"), 2*answerTime); err == nil {
+		lock.asked = filepath.Join(dir, "keychain.asked")
+		if lock.release, err = disk.Lock(ctx, filepath.Join(dir, "keychain.lock"), 2*promptTimeout); err == nil {
 			break
 		}
 		if ctx.Err() != nil {
-			return turn, context.Cause(ctx)
+			return lock, context.Cause(ctx)
 		}
 	}
-	return turn, err
+	return lock, err
 }
 
-// ask runs prompt unless the last one was lately refused, ignored or withdrawn, so that an agent cannot pester the person.
-func (t promptTurn) ask(prompt func() error) error {
+// ask calls prompt, unless a prompt was refused, ignored or withdrawn within retryDelay. This stops an agent from
+// showing prompts again and again.
+func (t promptLock) ask(prompt func() error) error {
 	if last, err := os.Stat(t.asked); err == nil {
-		if left := quietTime - time.Since(last.ModTime()); left > 0 && left <= quietTime {
+		if left := retryDelay - time.Since(last.ModTime()); left > 0 && left <= retryDelay {
 			return fmt.Errorf("keychain is locked: its last prompt was not accepted; unlock it, or try again in %v",
 				left.Truncate(time.Second)+time.Second)
 		}
 	}
-	// It is noted beforehand too, in case this process is killed.
+	// Record the attempt first, in case this process is killed.
 	if err := t.note(); err != nil {
 		return err
 	}
 	if err := prompt(); err != nil {
-		_ = t.note() // the earlier note stands
+		_ = t.note() // if this fails, the earlier time is used
 		return err
 	}
 	return os.Remove(t.asked)
 }
 
-func (t promptTurn) note() error {
+func (t promptLock) note() error {
 	if err := os.WriteFile(t.asked, nil, 0o600); err != nil {
 		return err
 	}

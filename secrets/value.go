@@ -12,8 +12,8 @@ import (
 
 const envelopeVersion = 1
 
-// An envelope is what an item holds once decrypted. It names its secret so that
-// an edit of store.json cannot pass one value off as another.
+// An envelope is the decrypted content of an item. It names its secret, so that an edit of store.json cannot swap two
+// values.
 type envelope struct {
 	Version      int          `json:"v"`
 	Name         string       `json:"name"`
@@ -35,11 +35,11 @@ func (k *Key) seal(entry Entry, value []byte) ([]byte, error) {
 	return crypt.Encrypt(plain, k.identity.Recipient())
 }
 
-// Open returns the value, provided that it is what the entry says it is.
+// Open decrypts a value. It returns an error unless the value was stored with the entry's ID and restrictions.
 func (k *Key) Open(s Sealed) ([]byte, error) {
 	plain, err := crypt.Decrypt(s.data, k.identity)
 	var e envelope
-	if err != nil || decodeAll(plain, &e) != nil || e.Version != envelopeVersion {
+	if err != nil || decodeStrict(plain, &e) != nil || e.Version != envelopeVersion {
 		return nil, fmt.Errorf("the stored value of %s is damaged, or was not encrypted to this home's key", s.Label())
 	}
 	if e.Name != s.ID() {
@@ -67,13 +67,13 @@ func (s *Store) Fetch(ctx context.Context, c *Catalog, entries []Entry) ([]Seale
 	return nil, fmt.Errorf("the value of %s is gone from the %s: %s", strings.Join(gone, ", "), c.Storage(), step)
 }
 
-// FetchRemaining is Fetch for as many values as are still there. It names the others.
+// FetchAvailable is like Fetch, but skips the values that are gone, and returns their labels.
 func (s *Store) FetchAvailable(ctx context.Context, c *Catalog, entries []Entry) (sealed []Sealed, gone []string, err error) {
 	items := make([]item, len(entries))
 	for i, entry := range entries {
 		items[i] = entry.Item
 	}
-	data, err := s.readOrSpare(ctx, c, items)
+	data, err := s.readWithFallback(ctx, c, items)
 	if err != nil {
 		return nil, nil, err
 	}

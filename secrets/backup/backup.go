@@ -25,12 +25,13 @@ type Content struct {
 	Version  int                     `json:"keygrantBackup"`
 	Secrets  []SavedSecret           `json:"secrets"`
 	Projects map[string]SavedProject `json:"projects,omitempty"`
-	// ForClone is set if it holds one project, to be attached to a clone. Files are then its env files, by path.
+	// ForClone is set if the backup holds one project, to be restored in a clone of it. Files then has the project's
+	// env files, by path.
 	ForClone bool              `json:"forClone,omitempty"`
 	Files    map[string][]byte `json:"files,omitempty"`
 }
 
-// A Secret is one secret in a backup. Project and File are empty if it is shared.
+// A SavedSecret is one secret in a backup. Project and File are empty for a shared secret.
 type SavedSecret struct {
 	Name         string          `json:"name"`
 	Project      string          `json:"project,omitempty"`
@@ -42,14 +43,14 @@ type SavedSecret struct {
 	Value        []byte          `json:"value"`
 }
 
-// A Project is the owner of some of a backup's secrets.
+// A SavedProject is a project that owns secrets in a backup.
 type SavedProject struct {
 	Name   string `json:"name"`
 	Root   string `json:"root,omitempty"`
 	Origin string `json:"origin,omitempty"`
 }
 
-// Seal returns a backup file's bytes, which the recipients can open, or with none the passphrase.
+// Encrypt returns the bytes of a backup file. It encrypts to the recipients, or to the passphrase if there are none.
 func Encrypt(content Content, passphrase string, to []Recipient) ([]byte, error) {
 	var recipients []age.Recipient
 	for _, r := range to {
@@ -74,24 +75,25 @@ func Encrypt(content Content, passphrase string, to []Recipient) ([]byte, error)
 	return sealed, err
 }
 
-// WorkFactor is the cost of a guess at the passphrase, as a power of two. Only unit tests change it.
+// WorkFactor is the scrypt cost of one guess at the passphrase, as a power of two. Only unit tests change it.
 var WorkFactor = 18
 
-// ErrWrongPassphrase means that the passphrase does not open the backup, or the key to it.
+// ErrWrongPassphrase means that the passphrase does not open the backup, or the private key for it.
 var ErrWrongPassphrase = errors.New("that is not its passphrase")
 
 var errDamaged = errors.New("the backup is damaged or cut short")
 
-// A Sealed is a backup that can be opened.
+// An Encrypted is a backup that has not been decrypted yet.
 type Encrypted struct {
-	// Lock names what takes a passphrase, if anything does.
+	// Lock names what needs a passphrase: the backup, or a private key's file. It is empty if nothing does.
 	Lock string
 
 	data     []byte
 	identity func(passphrase string) (age.Identity, error)
 }
 
-// Prepare works out how to open a backup's bytes. keys are the files of private keys to try, in place of the usual ones.
+// Prepare checks that data is a backup, and finds out what opens it. keys are the files of private keys to try. If
+// there are none, it tries the default files.
 func Prepare(data []byte, keys []string) (*Encrypted, error) {
 	rest, isAge := bytes.CutPrefix(data, []byte("age-encryption.org/v1\n-> "))
 	if !isAge {

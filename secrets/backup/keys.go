@@ -23,7 +23,7 @@ const maxRecipients = 12
 
 // A Recipient is a public key that can open a backup.
 type Recipient struct {
-	// Shown lets a person check it with its owner: an age key whole, and an SSH key as ssh-keygen -l prints it.
+	// Shown is the text that a person checks with the key's owner: a whole age key, or an SSH key's fingerprint.
 	Shown string
 	key   age.Recipient
 }
@@ -71,8 +71,8 @@ func parseRecipient(line string) (Recipient, bool) {
 	return Recipient{public.Type() + " " + ssh.FingerprintSHA256(public), key}, err == nil
 }
 
-// usualKeys returns where ssh-keygen and sops keep private keys.
-func usualKeys() []string {
+// defaultKeyFiles returns the paths where ssh-keygen and sops keep private keys.
+func defaultKeyFiles() []string {
 	user, _ := os.UserHomeDir()
 	config, _ := os.UserConfigDir()
 	return []string{
@@ -88,7 +88,7 @@ var errLocked = errors.New("the key takes a passphrase")
 func (s *Encrypted) findKey(files []string) error {
 	isNamed := len(files) > 0
 	if !isNamed {
-		files = usualKeys()
+		files = defaultKeyFiles()
 	}
 	for _, file := range files {
 		text, err := disk.ReadText(file, 64<<10)
@@ -116,7 +116,8 @@ func (s *Encrypted) findKey(files []string) error {
 		strings.Join(files, ", "))
 }
 
-// identitiesIn returns the keys in a file. One under a passphrase only tells whether it fits.
+// identitiesIn returns the private keys in a file. A key with a passphrase is not decrypted: its identity can only tell
+// whether the backup is for that key.
 func identitiesIn(text []byte, file string) []age.Identity {
 	identity, err := agessh.ParseIdentity(text)
 	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {

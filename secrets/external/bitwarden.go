@@ -18,8 +18,8 @@ type bitwardenItem struct {
 
 type bitwardenField struct{ Name, Value string }
 
-// bitwarden returns the command that finds an item, and how to take one field from its output.
-// Given a name, bw searches for it as part of several fields, so the match is made here.
+// bitwarden returns the command that finds an item, and a function that takes one field from its output. bw searches
+// for a name as a substring of several fields, so the exact match is done here.
 func bitwarden(name, field string) ([]string, func([]byte, bool) ([]byte, error)) {
 	args := []string{"bw", "list", "items", "--search", name, "--nointeraction"}
 	isID := regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`).MatchString(name)
@@ -60,8 +60,8 @@ func (item bitwardenItem) field(name string) ([]byte, error) {
 	return nil, fmt.Errorf("the item has %d fields of that name: rename one", len(fields))
 }
 
-// Ready returns an error if the manager says that it would refuse a Fetch. It reads no item.
-// Only Bitwarden is asked: the others can be unlocked when the value is fetched.
+// Ready returns an error if the password manager reports that it is locked or signed out. It reads no item. Only
+// Bitwarden is checked: the others can ask to be unlocked during Fetch.
 func (r Reference) Ready(ctx context.Context, m *Manager) error {
 	if r.args[0] != "bw" {
 		return nil
@@ -71,7 +71,7 @@ func (r Reference) Ready(ctx context.Context, m *Manager) error {
 		return fmt.Errorf("fetching %s: %w", r.text, err)
 	}
 	var state struct{ Status string }
-	_ = json.Unmarshal(output, &state) // if it says something else, Fetch will tell
+	_ = json.Unmarshal(output, &state) // Fetch reports any other problem
 	const unlock = "`export BW_SESSION=$(bw unlock --raw)`, then start keygrant or the agent from that shell: " +
 		"bw opens the vault only with the key in BW_SESSION"
 	switch state.Status {

@@ -21,13 +21,14 @@ import (
 	"keygrant/internal/sys/trusted"
 )
 
-// commandPrefix begins a reference to a command. A keygrant that does not know it refuses the reference.
+// commandPrefix begins a reference to a command. An older keygrant refuses such a reference.
 const commandPrefix = "command "
 
 // IsCommand reports whether a reference is to a command.
 func IsCommand(reference string) bool { return strings.HasPrefix(reference, commandPrefix) }
 
-// ForCommand returns the reference to a command as a person typed it. It has the program's full path, so no later PATH has a say.
+// ForCommand returns the reference for a command that a person typed. The reference has the program's full path, so
+// that a later change to PATH has no effect.
 func ForCommand(text string, env []string) (string, error) {
 	args, err := split(text)
 	if err != nil {
@@ -48,7 +49,7 @@ func ForCommand(text string, env []string) (string, error) {
 	return reference, err
 }
 
-// CommandOf returns the words of the command that a reference is to, or nil.
+// CommandOf returns the arguments of a command reference, or nil for any other reference.
 func CommandOf(reference string) []string {
 	if !IsCommand(reference) {
 		return nil
@@ -67,10 +68,10 @@ func withoutLineEnd(output []byte, whole bool) ([]byte, error) {
 	return bytes.TrimSuffix(bytes.TrimSuffix(output, []byte("\n")), []byte("\r")), nil
 }
 
-// wordPart matches a part of a word that sh would take as it stands: quoted text, an escaped quote, or plain characters.
+// wordPart matches a part of a word that sh takes literally: quoted text, an escaped quote, or plain characters.
 var wordPart = regexp.MustCompile(`^(?:'([^']*)'|"([^"$\x60\\]*)"|\\(')|([^ '"$\x60\\|&;<>()*?\[\]{}~#]+))`)
 
-// split returns the words of a command. It refuses what only a shell could give a meaning to.
+// split returns the words of a command. It refuses shell syntax, such as pipes and variables.
 func split(text string) (words []string, err error) {
 	if len(text) > maxReference {
 		return nil, fmt.Errorf("the command, with its program's full path, is over the limit of %d bytes", maxReference)
@@ -96,12 +97,12 @@ func split(text string) (words []string, err error) {
 	return words, nil
 }
 
-// configs has, for each command that keygrant knows, the paths in the user's home that can make it run code.
-// A directory ends in a slash. Caches of tokens are left out, as the program must write those.
+// configs lists, for each known command, the paths in the user's home that can make it run code. A directory ends in a
+// slash. Token caches are left out, because the program must write them.
 //
-// Only what exists can be made read-only, so a missing one is made empty. One after a ? is not: it runs
-// no code unless another config says so, and gcloud fails on an empty certificate_config.json.
-// No extension or alias can replace `gh auth`.
+// Only a path that exists can be made read-only, so a missing one is created empty. A path that begins with ? is not
+// created: it runs no code unless another config says so, and gcloud fails on an empty certificate_config.json. No
+// extension or alias can replace `gh auth`.
 var configs = map[string]string{
 	"gh auth": "?.config/gh/config.yml ?.config/gh/hosts.yml",
 	"aws":     ".aws/config .aws/credentials .aws/cli/alias",
@@ -110,7 +111,7 @@ var configs = map[string]string{
 		"?.config/gcloud/certificate_config.json ?.secureConnect/",
 }
 
-// forCommand finds a command's program, with all that decides what it runs.
+// forCommand finds a command's program, and the config files that decide what it runs.
 func (r Reference) forCommand(home string, env []string) (*Manager, error) {
 	user, err := os.UserHomeDir()
 	if err != nil {
@@ -145,10 +146,10 @@ func (r Reference) forCommand(home string, env []string) (*Manager, error) {
 	return m, nil
 }
 
-// IsKnown reports whether keygrant knows where a command's program loads code from.
+// IsKnown reports whether keygrant knows every config that the command's program loads code from.
 func (m *Manager) IsKnown() bool { return m.configs != nil && !m.IsLauncher() }
 
-// Guarded returns the paths that confined code must not change, for a command.
+// Guarded returns the command's program and configs, which confined code must not change.
 func (m *Manager) Guarded() []string {
 	paths := m.Paths()
 	for _, config := range m.configs {
@@ -159,10 +160,11 @@ func (m *Manager) Guarded() []string {
 	return paths
 }
 
-// localBus matches one socket. Other addresses of a bus can name a program to start.
+// localBus matches the address of a single socket. Other kinds of bus address can name a program to start.
 var localBus = regexp.MustCompile(`^DBUS_SESSION_BUS_ADDRESS=unix:[^;]*$`)
 
-// cleanEnv has only what finds the user's login. Python would otherwise load code from the user's home.
+// cleanEnv returns only the variables that a program needs to find the user's login. PYTHONNOUSERSITE stops Python from
+// loading code from the user's home.
 func cleanEnv(user string, env []string) []string {
 	clean := []string{"HOME=" + user, "PYTHONNOUSERSITE=1"}
 	if runtime.GOOS == "windows" {
@@ -177,7 +179,8 @@ func cleanEnv(user string, env []string) []string {
 	return clean
 }
 
-// Guard has confined code that starts from now on kept from changing what these references' commands run.
+// Guard records the programs and configs of these references' commands. Confined code that starts afterwards cannot
+// change them.
 func Guard(home string, references []string) error {
 	var paths []string
 	for _, text := range references {
@@ -204,7 +207,7 @@ func Guard(home string, references []string) error {
 	return os.RemoveAll(file)
 }
 
-// removeEmpty undoes makeMissing for the configs that were guarded and no longer are.
+// removeEmpty undoes makeMissing for the configs that are no longer guarded.
 func removeEmpty(before, now []string) {
 	user, _ := os.UserHomeDir()
 	for _, names := range configs {

@@ -22,10 +22,10 @@ import (
 )
 
 const (
-	// patience leaves a person time to unlock the manager.
-	patience  = 2 * time.Minute
-	maxOutput = 32 << 20
-	// maxReference lets a prompt show one whole.
+	// fetchTimeout leaves a person time to unlock the password manager.
+	fetchTimeout = 2 * time.Minute
+	maxOutput    = 32 << 20
+	// maxReference keeps a reference short enough for a prompt to show all of it.
 	maxReference = 500
 )
 
@@ -33,7 +33,7 @@ const (
 type Reference struct {
 	text string
 	args []string
-	// pick takes the value from the program's output.
+	// pick takes the value from the program's output. whole is set if the value is a file's content.
 	pick func(output []byte, whole bool) ([]byte, error)
 }
 
@@ -65,8 +65,8 @@ func Parse(text string) (Reference, error) {
 	return r, nil
 }
 
-// passEntry follows pass's custom: the password, then notes. For a folder, pass
-// succeeds too, and prints its name above a tree.
+// passEntry returns the pick function for pass, where the first line is the password and the rest is notes. pass also
+// succeeds for a folder, and then prints the folder's name on the first line.
 func passEntry(path string) func([]byte, bool) ([]byte, error) {
 	return func(output []byte, whole bool) ([]byte, error) {
 		first, _, _ := bytes.Cut(output, []byte("\n"))
@@ -83,17 +83,17 @@ func passEntry(path string) func([]byte, bool) ([]byte, error) {
 // A Manager is the program that fetches a value.
 type Manager struct {
 	*trusted.Program
-	// home is keygrant's.
+	// home is keygrant's home.
 	home string
 
-	// The rest is set only for a command. User is its HOME, and Level says how it is kept from keygrant's.
+	// The rest is set only for a command. User is its HOME, and Level returns how it is confined.
 	Command, User string
 	Level         func() (confine.Level, error)
-	// required are the configs that are made if they are missing.
+	// required are the configs that Guard creates if they are missing.
 	configs, required []string
 }
 
-// Manager finds the program that fetches the value, in keygrant's own environment.
+// Manager finds the program that fetches the value. env is keygrant's own environment.
 func (r Reference) Manager(home string, env []string) (*Manager, error) {
 	if IsCommand(r.text) {
 		return r.forCommand(home, env)
@@ -124,7 +124,7 @@ func (r Reference) Manager(home string, env []string) (*Manager, error) {
 	return &Manager{Program: program, home: home}, nil
 }
 
-// Fetch runs the manager for the value. With whole set, the value is a file's content.
+// Fetch runs the program and returns the value. With whole set, it returns all the lines, as a file's content.
 func (r Reference) Fetch(ctx context.Context, m *Manager, whole bool) ([]byte, error) {
 	value, err := r.run(ctx, m, r.args[1:]...)
 	if err == nil {
@@ -140,7 +140,7 @@ func (r Reference) Fetch(ctx context.Context, m *Manager, whole bool) ([]byte, e
 }
 
 func (r Reference) run(ctx context.Context, m *Manager, args ...string) ([]byte, error) {
-	limited, cancel := context.WithTimeout(ctx, patience)
+	limited, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	var stdout, stderr bounded
 	err := m.Run(limited, m.home, args, func(cmd *exec.Cmd) error {
@@ -161,19 +161,19 @@ func (r Reference) run(ctx context.Context, m *Manager, args ...string) ([]byte,
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case limited.Err() != nil:
-		return nil, fmt.Errorf("%s did not answer in %v", r.args[0], patience)
+		return nil, fmt.Errorf("%s did not answer in %v", r.args[0], fetchTimeout)
 	case stdout.isFull:
 		return nil, fmt.Errorf("%s printed too much", r.args[0])
 	case err == nil, errors.Is(err, exec.ErrWaitDelay): // it may leave an agent running, as gpg does
 		return stdout.data, nil
-	case !hasRun, len(stdout.data) > 0: // with any output, the rest could hold the value
+	case !hasRun, len(stdout.data) > 0: // after any output, stderr could hold the value too
 		return nil, err
 	}
-	// A script that traces itself can print a key, which nothing would recognise once it is cut short.
+	// A script that traces itself can print a key. Mask it before the text is cut, as part of a key is not recognised.
 	mask := redact.NewSet(nil, redact.NewFingerprints(nil))
 	mask.WellKnownKeys = true
-	said := strings.Join(strings.Fields(mask.String(string(stderr.data))), " ")
-	return nil, fmt.Errorf("%s failed: %.300s", r.args[0], cmp.Or(said, err.Error()))
+	message := strings.Join(strings.Fields(mask.String(string(stderr.data))), " ")
+	return nil, fmt.Errorf("%s failed: %.300s", r.args[0], cmp.Or(message, err.Error()))
 }
 
 type bounded struct {

@@ -1,5 +1,5 @@
-// Package production has the signs by which a secret gets the production mark when it is stored.
-// Once it is stored, only the mark counts.
+// Package production has the rules that give a secret the production mark when it is stored. After that, only the mark
+// is used.
 package production
 
 import (
@@ -11,7 +11,7 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// IsName reports whether a variable's name says so, as PROD_DATABASE_URL does.
+// IsName reports whether a variable's name suggests production, as PROD_DATABASE_URL does.
 func IsName(name string) bool {
 	words := strings.Split(strings.ToUpper(name), "_")
 	at := slices.IndexFunc(words, func(word string) bool { return word == "PROD" || word == "PRODUCTION" })
@@ -21,7 +21,8 @@ func IsName(name string) bool {
 	return at == 0
 }
 
-// IsHost reports whether a host's name says so, as db.prod.example does. It may be a list, with ports.
+// IsHost reports whether a host's name suggests production, as db.prod.example does. hosts may be a list with commas,
+// and may have ports.
 func IsHost(hosts string) bool {
 	for host := range strings.SplitSeq(strings.ToLower(hosts), ",") {
 		host, _, _ = strings.Cut(host, ":")

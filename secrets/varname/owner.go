@@ -6,16 +6,16 @@ import (
 	"strings"
 )
 
-// An Owner says whose a secret is. The zero Owner is everybody: the secret is shared.
+// An Owner says which project and env file a secret belongs to. The zero Owner means that the secret is shared.
 type Owner struct {
 	// Project is the project's ID.
 	Project string
-	// File is the env file that the secret stands in for, from the project's root and with slashes.
-	// It gives the secret its package and its environment, and need not exist.
+	// File is the secret's env file, from the project's root and with slashes. It decides the secret's package and
+	// environment. The file need not exist.
 	File string
 }
 
-// ID returns the text that tells the secret name of o from every other.
+// ID returns the unique ID of o's secret with that name.
 func (o Owner) ID(name string) string {
 	if o.Project == "" {
 		return name
@@ -32,9 +32,9 @@ func ParseID(id string) (o Owner, name string) {
 	return Owner{Project: project, File: path.Dir(rest)}, path.Base(rest)
 }
 
-// Layer returns what an env file's name says: production and true for .env.production.local,
-// or for production.local.env. env is "" for a file that every environment reads.
-// It reads .dev.vars.staging and staging.tfvars too.
+// Layer returns the environment in an env file's name, and whether the file is a local one. For .env.production.local
+// or production.local.env, that is "production" and true. env is "" for a file that every environment reads. It also
+// understands .dev.vars.staging and staging.tfvars.
 func Layer(file string) (env string, local bool) {
 	name := path.Base(file)
 	if rest, ok := strings.CutPrefix(name, ".dev.vars"); ok {
@@ -52,7 +52,8 @@ func Layer(file string) (env string, local bool) {
 	return strings.Join(words, "."), local
 }
 
-// isUsualEnvironment tells staging.tfvars from secrets.tfvars, as Terraform has no rule for such names.
+// isUsualEnvironment reports whether name is a common name for an environment. Terraform has no rule that tells
+// staging.tfvars from secrets.tfvars.
 func isUsualEnvironment(name string) bool {
 	usual := strings.Fields("dev development test testing qa uat stage staging stg preview sandbox preprod nonprod")
 	first, _, _ := strings.Cut(strings.NewReplacer("_", "-", ".", "-").Replace(name), "-")

@@ -1,4 +1,4 @@
-// Package varname says what a secret, and the variable that carries it, may be called.
+// Package varname checks and parses the names of secrets, which are also the names of their variables.
 package varname
 
 import (
@@ -13,10 +13,10 @@ import (
 // Max is the length of the longest name.
 const Max = 100
 
-// Storing a new secret takes no approval, so a name that decides which code runs
-// would let its value change a command without showing in the prompt.
+// These variables decide which code a command runs. Storing a new secret needs no approval, so a secret with such a
+// name could change a command without that showing in the prompt.
 var (
-	steering = strings.Fields(`PATH PATHEXT COMSPEC SYSTEMROOT HOME USERPROFILE SHELL IFS PWD CDPATH ENV BASH_ENV
+	codeVariables = strings.Fields(`PATH PATHEXT COMSPEC SYSTEMROOT HOME USERPROFILE SHELL IFS PWD CDPATH ENV BASH_ENV
 		SHELLOPTS BASHOPTS PS4 PROMPT_COMMAND ZDOTDIR XDG_CONFIG_HOME PAGER EDITOR VISUAL BROWSER LESSOPEN
 		GCONV_PATH GLIBC_TUNABLES NODE_OPTIONS NODE_PATH PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONWARNINGS
 		PERL5OPT PERL5LIB PERLLIB RUBYOPT RUBYLIB CLASSPATH JAVA_TOOL_OPTIONS _JAVA_OPTIONS JDK_JAVA_OPTIONS
@@ -25,14 +25,14 @@ var (
 		SSH_ASKPASS SUDO_ASKPASS NPM_CONFIG_SCRIPT_SHELL NPM_CONFIG_NODE_OPTIONS
 		LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT LD_ORIGIN_PATH LD_DEBUG LD_DEBUG_OUTPUT LD_PROFILE LD_PROFILE_OUTPUT`)
 	// LD_ is not a prefix here, because LaunchDarkly's keys begin with it.
-	steeringPrefixes = []string{"DYLD_", "BASH_FUNC_", "GIT_CONFIG", "KEYGRANT_"}
+	codePrefixes = []string{"DYLD_", "BASH_FUNC_", "GIT_CONFIG", "KEYGRANT_"}
 )
 
-// Steers reports whether a variable of this name decides which code a command runs.
-func Steers(name string) bool {
+// controlsCode reports whether a variable of this name decides which code a command runs.
+func controlsCode(name string) bool {
 	name = strings.ToUpper(name) // Windows ignores case
-	return slices.Contains(steering, name) ||
-		slices.ContainsFunc(steeringPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return slices.Contains(codeVariables, name) ||
+		slices.ContainsFunc(codePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // IsPart reports whether r can occur in a name.
@@ -40,8 +40,8 @@ func IsPart(r rune) bool {
 	return strings.ContainsRune("_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", r)
 }
 
-// Check returns the reason that name cannot be used, if there is one. It does not
-// quote a malformed name, which may be a value typed in the wrong place.
+// Check returns an error if a secret cannot have this name. The error does not quote a malformed name, which may be a
+// value typed in the wrong place.
 func Check(name string) error {
 	switch {
 	case name == "":
@@ -52,13 +52,13 @@ func Check(name string) error {
 		return errors.New("a name may hold only letters, digits and _, since it becomes an environment variable")
 	case name[0] <= '9':
 		return errors.New("a name cannot begin with a digit, since it becomes an environment variable")
-	case Steers(name):
+	case controlsCode(name):
 		return fmt.Errorf("%s cannot hold a secret: that variable decides which code a command runs", name)
 	}
 	return nil
 }
 
-// From turns any text into capitals, digits and _, as in a name.
+// From converts any text to capitals, digits and _, for use in a name.
 func From(text string) string {
 	name := strings.Join(strings.FieldsFunc(strings.ToUpper(text), func(r rune) bool { return !IsPart(r) }), "_")
 	return name[:min(len(name), Max)]

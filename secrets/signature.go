@@ -17,22 +17,22 @@ func (c *contents) signedBytes() ([]byte, error) {
 	return append([]byte("keygrant store\n"), data...), err
 }
 
-// Verify returns ErrTampered or ErrLost unless c is what keygrant last wrote. The signature
-// is kept beside the values and removed with each change, so an older file has none.
-// Only a copy of the home, at a path of its own, may go by its spare.
+// Verify returns ErrTampered or ErrLost unless c is what keygrant last wrote. The signature is stored with the values,
+// and each change removes the old one, so an older store.json has none. Only a copy of the home at a different path may
+// use the signature's fallback.
 func (s *Store) Verify(ctx context.Context, c *Catalog) error {
 	if !c.Exists() || c.verified.Load() {
 		return nil
 	}
-	r, err := s.residenceOf(ctx, &c.doc)
+	r, err := s.ownershipOf(ctx, &c.doc)
 	if err != nil {
 		return err
 	}
 	var data [][]byte
 	if r.owner {
-		data, err = s.itemsOf(&c.doc).read(ctx, []item{c.doc.Seal})
+		data, err = s.itemsOf(&c.doc).read(ctx, []item{c.doc.Signature})
 	} else {
-		data, err = s.readOrSpare(ctx, c, []item{c.doc.Seal})
+		data, err = s.readWithFallback(ctx, c, []item{c.doc.Signature})
 	}
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func (s *Store) Verify(ctx context.Context, c *Catalog) error {
 	if err != nil {
 		return err
 	}
-	if r.displaced || !ed25519.Verify(c.doc.PublicKey, signed, data[0]) {
+	if r.pathTaken || !ed25519.Verify(c.doc.PublicKey, signed, data[0]) {
 		if s.changedSince(c) {
 			return ErrChanged
 		}
@@ -51,17 +51,17 @@ func (s *Store) Verify(ctx context.Context, c *Catalog) error {
 	return nil
 }
 
-// Sign proves to another process that this one holds the key.
+// Sign signs a statement, to prove to another process that this one holds the key.
 func (k *Key) Sign(statement string) []byte {
 	return ed25519.Sign(k.signer, []byte("keygrant statement\n"+statement))
 }
 
-// Signed reports whether signature is the home's key's, for statement.
+// VerifySignature reports whether the home's key made signature for statement.
 func (c *Catalog) VerifySignature(statement string, signature []byte) bool {
 	return c.Exists() && ed25519.Verify(c.doc.PublicKey, []byte("keygrant statement\n"+statement), signature)
 }
 
-// Verified returns the current store, with an error unless it is as keygrant wrote it.
+// VerifiedCatalog returns the current catalog, and the result of Verify for it.
 func (s *Store) VerifiedCatalog(ctx context.Context) (verified *Catalog, err error) {
 	err = s.WithRetry(func(c *Catalog) error {
 		verified = c
