@@ -10,17 +10,17 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// An Output is the new secret that a command's output is to become, as the command's prompt words it.
+// An Output is the new secret that a command's output will be stored as. The command's prompt shows it.
 type Output struct {
 	Name, Label string
 	Warnings    []string
-	// Entry is the secret as far as it is known without its value.
+	// Entry is the secret's metadata, as far as that is known without its value.
 	Entry secrets.Entry
 
 	secret Secret
 }
 
-// BeforeOutput readies the store, and the project in dir, for an Output at address.
+// BeforeOutput creates the home and attaches the project in dir, if that is needed to store an Output at address.
 func (a *Admin) BeforeOutput(ctx context.Context, address, dir string, caller approval.Caller) error {
 	if err := varname.Check(varname.Base(address)); err != nil {
 		return err
@@ -28,33 +28,34 @@ func (a *Admin) BeforeOutput(ctx context.Context, address, dir string, caller ap
 	if err := a.SetUp(ctx); err != nil {
 		return err
 	}
-	_, err := a.beforeChange(ctx, Where{Dir: dir, PreferProject: true}, caller, address)
+	_, err := a.attachIfAddressed(ctx, Where{Dir: dir, PreferProject: true}, caller, address)
 	return err
 }
 
-// LocateOutput settles which secret an address means, before anybody is asked.
+// LocateOutput returns the new secret at an address. Call it before the command's prompt.
 func (a *Admin) LocateOutput(address, dir string, from plan.Origin) (Output, error) {
 	s, err := a.locateNew(address, Where{Dir: dir, Env: from.Env})
 	if err != nil {
 		return Output{}, err
 	}
-	// What a production key makes is for production too, or development would get it, and a pass could cover it.
-	s.isDueMark = s.isDueMark || from.Production
+	// Output that was made with a production key is production too. Otherwise development would get it, and a pass
+	// could cover it.
+	s.needsMark = s.needsMark || from.Production
 	listed, err := a.Preview(s)
 	return Output{Name: s.Name, Label: labelOf(listed.entry), Warnings: listed.loosens, Entry: listed.entry, secret: s}, err
 }
 
-// Entry returns the secret that is listed.
+// Entry returns the secret's entry in the store.
 func (l Listing) Entry() secrets.Entry { return l.entry }
 
-// StoreOutput asks again only if storing the value loosens more than the command's prompt warned of.
+// StoreOutput stores the value. It asks again only if that loosens something that the command's prompt did not warn of.
 func (a *Admin) StoreOutput(ctx context.Context, o Output, value []byte, caller approval.Caller) (Listing, error) {
 	s := o.secret
 	s.Value, s.origin = value, "the output of a command"
 	done, err := a.Apply(ctx, change{
 		title: "store_as " + s.Name, caller: caller,
 		plan: func(c *secrets.Catalog) (edit, error) {
-			e, err := s.addition(c, "Store the command's output as "+o.Label+"?")
+			e, err := s.addNew(c, "Store the command's output as "+o.Label+"?")
 			e.accepted = o.Warnings
 			return e, err
 		},
@@ -65,7 +66,7 @@ func (a *Admin) StoreOutput(ctx context.Context, o Output, value []byte, caller 
 	return done.Secrets[0], nil
 }
 
-// A Request is the Change that has the person type a secret that an agent lacks. It never replaces one.
+// A SecretRequest is the Change that asks the person to type a secret that an agent needs. It never replaces a secret.
 type SecretRequest struct {
 	Address, Description string
 	Where                Where
@@ -74,7 +75,7 @@ type SecretRequest struct {
 
 func (r SecretRequest) prepare(ctx context.Context, a *Admin, _ *Result) (change, error) {
 	r.Where.PreferProject = true
-	if _, err := a.beforeChange(ctx, r.Where, r.Caller, r.Address); err != nil {
+	if _, err := a.attachIfAddressed(ctx, r.Where, r.Caller, r.Address); err != nil {
 		return change{}, err
 	}
 	s, err := a.locateNew(r.Address, r.Where)
@@ -90,7 +91,7 @@ func (r SecretRequest) prepare(ctx context.Context, a *Admin, _ *Result) (change
 			return checkValue(secrets.Restrictions{}, s.Value)
 		}},
 		plan: func(c *secrets.Catalog) (edit, error) {
-			e, err := s.addition(c, "An agent asks you to store "+labelOf(listed.entry)+".")
+			e, err := s.addNew(c, "An agent asks you to store "+labelOf(listed.entry)+".")
 			e.AddFact("Allow covers", "storing it; the agent never sees it, and each use asks you")
 			e.AddFact("If it is", "a well-known key or a PostgreSQL URL, it is bound to its hosts where that is known to work")
 			if r.Description != "" {
@@ -101,8 +102,8 @@ func (r SecretRequest) prepare(ctx context.Context, a *Admin, _ *Result) (change
 	}, cmp.Or(r.Caller.Check(), err)
 }
 
-// addition is the edit that stores s, which must be new.
-func (s Secret) addition(c *secrets.Catalog, question string) (e edit, err error) {
+// addNew returns the edit that stores s, or an error if s is already stored.
+func (s Secret) addNew(c *secrets.Catalog, question string) (e edit, err error) {
 	if old, stored := c.Entry(s.id()); stored {
 		return e, errStored(old.Label())
 	}

@@ -25,19 +25,19 @@ import (
 // A Change is something to do to the store. Other packages can make these: Secret, Batch, Request, Remove, Rename,
 // Import, Restore, Trust, Grant, PairPhone, UnpairPhone, SetPassphrase and RemovePassphrase.
 type Change interface {
-	// prepare reads, once, what the change needs besides the store. It may fill in its own part of the result.
+	// prepare runs once, and reads what the change needs besides the store. It may fill in its own part of the result.
 	prepare(ctx context.Context, a *Admin, result *Result) (change, error)
 }
 
 // A Result says what Apply did.
 type Result struct {
-	// Secrets has each secret that was given, in order, as it is listed now. Written counts those that were written.
+	// Secrets lists each secret of the change, in order, as it is stored now. Written counts those that were written.
 	Secrets []Listing
 	Written int
-	// Referrers are the places that still refer to the secrets that were Removed.
+	// Referrers are the lines and configs that still refer to the Removed secrets.
 	Removed   []Listing
 	Referrers []string
-	// Holding are the running commands that have a value which was replaced or removed.
+	// Holding are the running commands that hold a value that was replaced or removed.
 	Holding  []control.Running
 	Renamed  Renamed
 	Restored Restored
@@ -45,47 +45,48 @@ type Result struct {
 	Grant string
 }
 
-// A change is a Change that is ready.
+// A change is a Change that has been prepared.
 type change struct {
-	// title is the change as a command, for the log and for `status`.
+	// title is the command that asked for the change. The audit log and `status` show it.
 	title  string
 	caller approval.Caller
 	input  *approval.Input
 	// localOnly is set if the change must be approved at this machine.
 	localOnly bool
-	// plan is called again under the store's lock. If the effect then differs, the person is asked again.
+	// plan returns the edit to make to c. Apply calls it again under the store's lock, and asks again if the effect
+	// differs.
 	plan func(c *secrets.Catalog) (edit, error)
-	// show, if set, runs between the approval and the commit. An error stops the change.
+	// show, if set, shows the person a key after the approval and before the commit. An error stops the change.
 	show func(*gate.Approval) error
-	// then, if set, changes files once the store has changed.
-	then func() error
+	// afterCommit, if set, runs once the store has changed, for example to edit files.
+	afterCommit func() error
 }
 
 func (ch change) prepare(context.Context, *Admin, *Result) (change, error) { return ch, nil }
 
-// An edit says what the store is to become. It has no way to waive a prompt: effectOf decides that.
+// An edit says what to change in the store. It cannot skip the prompt: effectOf decides whether to ask.
 type edit struct {
-	// Request has the change's own words, to which effectOf adds.
+	// Request is the text of the prompt. effectOf adds to it.
 	approval.Request
-	// puts are the secrets to store. One that is marked unchanged is only listed in the result.
+	// puts are the secrets to store. One that is marked unchanged is not written, but is listed in the result.
 	puts []Secret
-	// attaches are the stored secrets that another directory gets, or gets copies of.
+	// attaches are the stored secrets that are attached or copied to another directory.
 	attaches []secrets.Entry
 	// source is where a batch comes from.
 	source string
-	// removes are the IDs of secrets to remove, and marks of those that get the production mark.
+	// removes are the IDs of the secrets to remove. marks are the IDs of those that get the production mark.
 	removes, marks []string
-	// purge is set if nothing is to be kept of those that are removed.
+	// purge is set if the removed secrets' values are erased, and not kept in the history.
 	purge bool
 	// records are the trust records to write, by name. A nil one is removed.
 	records map[string]*record
-	// passphrase, if set, asks for a new key, which is kept under it unless it is empty.
+	// passphrase, if set, replaces the key. The new key has this passphrase, or none if it is empty.
 	passphrase *string
-	// other makes any other edit, and always takes an approval.
+	// other makes any other edit. It always needs an approval.
 	other func(*secrets.Draft) error
 	// accepted are the warnings that an earlier prompt has shown.
 	accepted []string
-	// log has the audit records for all but secrets, which get theirs from effectOf.
+	// log has the audit records to write. effectOf adds those for puts and removes.
 	log []audit.Record
 }
 
@@ -99,9 +100,9 @@ type record struct {
 	private []byte
 }
 
-// Apply makes every change that a person or an agent asks of the store, whole or not at all. It sets the home up if
-// need be, and takes an approval unless the key is at hand and nothing is replaced, removed, opened or loosened.
-// It keeps the values that go, and revokes what was granted for the secrets that changed.
+// Apply makes a change to the store, completely or not at all. It creates the home if there is none. It needs an
+// approval, unless the key is unlocked and the change replaces, removes, opens and loosens nothing. Replaced and
+// removed values go into the history, and the grants for those secrets are revoked.
 func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err error) {
 	ch, err := what.prepare(ctx, a, &result)
 	if err != nil || ch.plan == nil {
@@ -122,7 +123,7 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 			return secrets.ErrChanged
 		}
 		if approved == nil || !a.keeper.HasKey(c) || !shown.covers(now) {
-			approved.Done(secrets.ErrChanged) // an earlier Allow was for something else
+			approved.Done(secrets.ErrChanged) // any earlier approval was for a different effect
 			shown, r = now, a.requestFor(ch, now, c)
 			if approved, err = a.gate.Authorize(ctx, r); err == nil && ch.show != nil {
 				err = ch.show(approved)
@@ -138,27 +139,28 @@ func (a *Admin) Apply(ctx context.Context, what Change) (result Result, err erro
 	if err != nil {
 		return result, err
 	}
-	if err = a.finish(ctx, done, &result); err == nil && ch.then != nil {
-		err = ch.then()
+	if err = a.finish(ctx, done, &result); err == nil && ch.afterCommit != nil {
+		err = ch.afterCommit()
 	}
 	return result, err
 }
 
 func (a *Admin) requestFor(ch change, e effect, c *secrets.Catalog) *gate.Confirmation {
-	// What is shown opens the secrets that are stored later, too, and a command could reach them.
+	// An empty store has nothing to protect, with two exceptions. A recovery key also opens secrets that are stored
+	// later, and a command that is stored as a source could read them.
 	isUnguarded := c.IsEmpty() && ch.show == nil && !e.hasCommand
 	r := &gate.Confirmation{Words: approval.Prompt{Request: e.Request, Input: ch.input, Unguarded: isUnguarded}}
 	r.Needs = gate.Scope{
 		Trail: a.gate.Begin(ch.title, ch.caller), Caller: ch.caller, Route: ask.Route{LocalOnly: ch.localOnly},
 		Use:   keeper.Use{Capability: keeper.ChangeStore, Catalog: c, Entries: e.opens},
-		Grant: grant.Scope{Key: grant.Key{Subject: grant.Subject{Text: ch.title}}, Harmless: !e.asks && a.keeper.HasKey(c)},
+		Grant: grant.Scope{Key: grant.Key{Subject: grant.Subject{Text: ch.title}}, Harmless: !e.needsApproval && a.keeper.HasKey(c)},
 	}
 	r.AddAsker()
 	r.Words.AddClaims(ch.caller)
 	return r
 }
 
-// commit makes the change under the store's lock, provided that it is still what was shown.
+// commit makes the change under the store's lock. It returns ErrChanged if the effect is no longer what was shown.
 func (a *Admin) commit(ctx context.Context, approved *gate.Approval, ch change, shown effect, trail *audit.Trail) (e effect, err error) {
 	var opened keeper.Values
 	if shown.opens != nil {
@@ -200,9 +202,9 @@ func (a *Admin) commit(ctx context.Context, approved *gate.Approval, ch change, 
 	return e, err
 }
 
-// write puts the edit into the draft. It returns the stored secrets that have gained the production mark.
+// write applies the edit to the draft. It returns the stored secrets that have gained the production mark.
 func (e effect) write(ctx context.Context, d *secrets.Draft, opened keeper.Values) (gained []secrets.Entry, err error) {
-	if e.distrust {
+	if e.dropsTrust {
 		for _, name := range d.Before().RecordNames("") {
 			d.RemoveRecord(name)
 		}
@@ -224,7 +226,7 @@ func (e effect) write(ctx context.Context, d *secrets.Draft, opened keeper.Value
 			return nil, err
 		}
 	}
-	if e.distrust {
+	if e.dropsTrust {
 		d.DistrustMarks()
 	}
 	for _, id := range e.removes {
@@ -233,10 +235,10 @@ func (e effect) write(ctx context.Context, d *secrets.Draft, opened keeper.Value
 			d.Purge(id)
 		}
 	}
-	due := slices.Concat(e.marks, marks.ForUpgrade(d.Before()))
+	toMark := slices.Concat(e.marks, marks.ForUpgrade(d.Before()))
 	for _, s := range e.written() {
-		if s.Keep && s.Production != nil { // the person's word wins over an upgrade's reading of the files
-			due = slices.DeleteFunc(due, func(id string) bool { return id == s.id() })
+		if s.Keep && s.Production != nil { // an explicit flag wins over what an upgrade finds in the files
+			toMark = slices.DeleteFunc(toMark, func(id string) bool { return id == s.id() })
 		}
 		if from, opens := s.valueFrom(d.Before()); opens {
 			s.Value = opened[from.ID()]
@@ -245,10 +247,10 @@ func (e effect) write(ctx context.Context, d *secrets.Draft, opened keeper.Value
 			return nil, err
 		}
 	}
-	return d.Mark(ctx, due)
+	return d.Mark(ctx, toMark)
 }
 
-// finish does what follows a commit, and fills in the result.
+// finish runs after a commit. It revokes grants, fills in the result, and reads a batch's values back.
 func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error) {
 	if e.revokes != nil || e.passphrase != nil {
 		_, err = a.gate.Peers.Revoke(ctx, control.Revocation{Secrets: e.revokes, All: e.passphrase != nil})
@@ -258,7 +260,7 @@ func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error
 		return readErr
 	}
 	if e.peers != nil {
-		err = errors.Join(err, a.vouchAgain(ctx, c, e.peers, *e.passphrase))
+		err = errors.Join(err, a.resignPeers(ctx, c, e.peers, *e.passphrase))
 	}
 	if e.hasCommand || e.revokes != nil {
 		err = errors.Join(err, a.seen(c).Approve(e.commands))
@@ -285,7 +287,7 @@ func (a *Admin) finish(ctx context.Context, e effect, result *Result) (err error
 	if err != nil || e.source == "" {
 		return err
 	}
-	// The caller of a batch goes on to destroy the only other copy.
+	// The caller of a batch will delete the only other copy of each value, so check that each was stored.
 	same, err := a.keeper.Holds(ctx, valuesOf(e.puts))
 	for _, s := range e.puts {
 		if err == nil && !s.isOutdated && !same[s.id()] {
@@ -299,7 +301,7 @@ func (s Secret) place(c *secrets.Catalog) plan.Place {
 	return plan.Place{Catalog: c, Project: *cmp.Or(s.Project, &project.Project{})}
 }
 
-// holding returns the running commands that were given any of the labelled secrets before it was replaced or removed.
+// holding returns the running commands that still hold an old value of a secret with one of these labels.
 func (a *Admin) holding(ctx context.Context, labels []string) (holding []control.Running) {
 	if labels == nil {
 		return nil

@@ -28,7 +28,7 @@ import (
 
 // A Selection says what goes into a backup, and who can open it.
 type Selection struct {
-	// Project limits it to the project of Dir, and Env to what one of its environments reads.
+	// Project limits the backup to the project of Dir. Env limits it to what that environment reads.
 	Project  bool
 	Dir, Env string
 	// To holds public keys, or files of them. With none, the person chooses a passphrase.
@@ -37,7 +37,7 @@ type Selection struct {
 
 // Backup writes secrets to a new file. It returns how many it wrote, and the names of those that are gone or damaged.
 func (a *Admin) Backup(ctx context.Context, file string, which Selection) (written int, lost []string, err error) {
-	place, err := a.at(which.Dir)
+	place, err := a.placeAt(which.Dir)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -68,7 +68,7 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 	if recipients == nil {
 		r.Words.Input = newPassphrase("Passphrase for the backup", &passphrase)
 	}
-	wordBackup(r, content, recipients, lost)
+	describeBackup(r, content, recipients, lost)
 	if withheld != nil {
 		r.Words.AddList("Production, so left out", withheld)
 	}
@@ -101,7 +101,7 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 
 var errNothingToBackUp = errors.New("no values are stored, so there is nothing to back up")
 
-// selected returns a backup without its secrets, and the entries of those.
+// selected returns the backup's content without its secrets, and the entries of the secrets to add.
 func (a *Admin) selected(place plan.Place, which Selection) (content backup.Content, entries []secrets.Entry, err error) {
 	content.Projects = map[string]backup.SavedProject{}
 	if !which.Project {
@@ -131,7 +131,7 @@ func (a *Admin) selected(place plan.Place, which Selection) (content backup.Cont
 		for _, s := range f.References() {
 			shared[s.Stored] = true
 		}
-		// One that was never imported may be somebody's own.
+		// Skip a file that has secrets but was never imported: it may be private to this person.
 		if len(f.References()) > 0 || !slices.ContainsFunc(f.Settings, (*importer.Setting).HoldsSecret) {
 			content.Files[f.Rel] = f.Bytes()
 		}
@@ -167,11 +167,11 @@ func withoutProduction(entries []secrets.Entry, env string) (kept []secrets.Entr
 	return kept, withheld
 }
 
-// notShared begins each file that addReferences makes.
-const notShared = "# These secrets and this file's settings were not shared. Delete it before you restore a backup that has them.\n"
+// notSharedHeader begins each file that addReferences makes.
+const notSharedHeader = "# These secrets and this file's settings were not shared. Delete it before you restore a backup that has them.\n"
 
-// addReferences gives a deployed environment that is left out a file with only its references.
-// Without one, a teammate's production build would silently get the values of development.
+// addReferences adds a file with only references for each deployed environment that the backup leaves out. Without it,
+// a teammate's production build would silently get the development values.
 func addReferences(files map[string][]byte, place plan.Place, isWanted func(file string) bool) {
 	for _, e := range place.Catalog.Entries() {
 		file := e.Owner.File
@@ -180,13 +180,13 @@ func addReferences(files map[string][]byte, place plan.Place, isWanted func(file
 			continue
 		}
 		if files[file] == nil {
-			files[file] = []byte(notShared)
+			files[file] = []byte(notSharedHeader)
 		}
 		files[file] = fmt.Appendf(files[file], "#%s=%s\n", e.Name, dotenv.Reference{Address: place.Address(e)})
 	}
 }
 
-func wordBackup(r *gate.Confirmation, content backup.Content, recipients []backup.Recipient, lost []string) {
+func describeBackup(r *gate.Confirmation, content backup.Content, recipients []backup.Recipient, lost []string) {
 	q := &r.Words
 	for _, p := range content.Projects {
 		if content.ForClone {

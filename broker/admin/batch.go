@@ -14,18 +14,18 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A Batch stores many secrets at once, and reads each back. One that is stored with that very value is left as it is,
-// and so is one that is newer.
+// A Batch is the Change that stores many secrets at once, and reads each back. It skips a secret whose stored value is
+// the same or newer.
 type Batch struct {
 	// Title is the command that was run, and Source where the secrets come from.
 	Title, Source string
 	Secrets       []Secret
-	// Marks are the IDs of stored secrets that the source gives to production.
+	// Marks are the IDs of stored secrets that the source uses for production.
 	Marks []string
 
-	// isBackup is set if the secrets are being restored, and addsFiles if files are to follow them.
+	// isBackup is set if the secrets come from a backup. addsFiles is set if the restore also writes files.
 	isBackup, addsFiles bool
-	// attach, if set, words the attaching of a backup to a project, which always takes an approval.
+	// attach, if set, adds to the prompt that a backup is attached to a project. That always needs an approval.
 	attach func(*approval.Request)
 }
 
@@ -35,14 +35,14 @@ func (b Batch) prepare(ctx context.Context, a *Admin, _ *Result) (change, error)
 			return change{}, fmt.Errorf("%s: %w", s.Name, err)
 		}
 	}
-	markTwins(b.Secrets)
+	groupEqualValues(b.Secrets)
 	return change{title: b.Title, plan: func(c *secrets.Catalog) (edit, error) { return b.plan(ctx, a, c) }}, nil
 }
 
 func (b Batch) plan(ctx context.Context, a *Admin, c *secrets.Catalog) (e edit, err error) {
 	e.source, e.marks, e.puts = b.Source, slices.Clone(b.Marks), slices.Clone(b.Secrets)
 	a.nameTokens(ctx, c, e.puts)
-	same, _ := a.keeper.Holds(ctx, valuesOf(e.puts)) // one that cannot be read is what a backup is for
+	same, _ := a.keeper.Holds(ctx, valuesOf(e.puts)) // a value that cannot be read is replaced, which is what a backup is for
 	earlier, err := a.keeper.Recognizes(ctx, c, valuesOf(e.puts))
 	if err != nil {
 		return e, err
@@ -73,7 +73,7 @@ func (b Batch) plan(ctx context.Context, a *Admin, c *secrets.Catalog) (e edit, 
 	count := len(e.written())
 	addsNothing := count == 0 && !b.addsFiles
 	switch {
-	// A backup that adds nothing can only have been restored for its older values.
+	// If a backup adds nothing, the person must want its older values.
 	case b.isBackup && addsNothing && outdated != nil:
 		e.Question = "Go back to the older values in " + b.Source + "? What is stored is newer."
 		for _, s := range outdated {
@@ -101,8 +101,9 @@ func valuesOf(list []Secret) keeper.Values {
 	return values
 }
 
-// markTwins notes a project's secrets that have one name and one value, so that a command need not choose between them.
-func markTwins(list []Secret) {
+// groupEqualValues gives one valueGroup to a project's secrets that have the same name and value. A command then need
+// not choose between them.
+func groupEqualValues(list []Secret) {
 	type key struct {
 		project     *project.Project
 		name, value string
@@ -113,8 +114,8 @@ func markTwins(list []Secret) {
 		if first := firsts[k]; first == nil {
 			firsts[k] = &list[i]
 		} else {
-			first.twins = cmp.Or(first.twins, rand.Text()[:10])
-			list[i].twins = first.twins
+			first.valueGroup = cmp.Or(first.valueGroup, rand.Text()[:10])
+			list[i].valueGroup = first.valueGroup
 		}
 	}
 }

@@ -16,7 +16,7 @@ const (
 	maxRules = 50
 )
 
-// A HostBinding is a change to where a secret may go. What is unset stays as it was.
+// A HostBinding is a change to where a secret may be sent. A field that is not set leaves that restriction as it is.
 type HostBinding struct {
 	Hosts []string
 	// CA is the text of a PEM file.
@@ -47,10 +47,10 @@ func (h HostBinding) apply(r secrets.Restrictions) (_ secrets.Restrictions, err 
 			return r, fmt.Errorf("--ca: %w", err)
 		}
 	}
-	update(&r.Query, h.Query)
-	update(&r.AllowRaw, h.AllowRaw)
-	update(&r.Body, h.Body)
-	update(&r.ReadOnly, h.ReadOnly)
+	setIfGiven(&r.Query, h.Query)
+	setIfGiven(&r.AllowRaw, h.AllowRaw)
+	setIfGiven(&r.Body, h.Body)
+	setIfGiven(&r.ReadOnly, h.ReadOnly)
 	if h.AllowAny || len(h.Allow) > 0 {
 		if r.Allow, err = parseRules(h.Allow, r.ReadOnly); err != nil {
 			return r, fmt.Errorf("--allow: %w", err)
@@ -70,8 +70,8 @@ func (h HostBinding) apply(r secrets.Restrictions) (_ secrets.Restrictions, err 
 	return r, nil
 }
 
-// update sets a field to what a flag says, if it was given.
-func update(field, flag *bool) {
+// setIfGiven sets field to the flag's value, if the flag was given.
+func setIfGiven(field, flag *bool) {
 	if flag != nil {
 		*field = *flag
 	}
@@ -99,7 +99,7 @@ func parseRules(texts []string, readOnly bool) (rules []string, err error) {
 	return rules, nil
 }
 
-// newRules returns those of now that may allow a request which before did not.
+// newRules returns the rules of now that may allow a request that before did not allow.
 func newRules(before, now []string) []string {
 	old, unreadable := limits.New(before, false)
 	return slices.DeleteFunc(slices.Clone(now), func(text string) bool {
@@ -108,7 +108,8 @@ func newRules(before, now []string) []string {
 	})
 }
 
-// loosenings says how storing s as entry would weaken what guards a value that is stored now, or get round it.
+// loosenings returns a warning for each way in which storing s as entry would weaken or bypass the protection of a
+// stored value.
 func (s Secret) loosenings(c *secrets.Catalog, entry secrets.Entry) (ways []string) {
 	old, _ := c.Entry(entry.ID())
 	if how := loosening(old.Restrictions, entry.Restrictions); how != "" {
@@ -117,20 +118,20 @@ func (s Secret) loosenings(c *secrets.Catalog, entry secrets.Entry) (ways []stri
 	if old.IsProduction() && !entry.IsProduction() {
 		ways = append(ways, "Prompts will no longer say that it is for production, and a pass may cover it.")
 	}
-	ways = append(ways, displacing(s.displaced(c, entry))...)
+	ways = append(ways, displaceWarning(s.displaced(c, entry))...)
 	if entry.From == "" {
 		return ways
 	}
-	// Another name for a bound secret's reference would be a way round its binding.
-	for _, twin := range c.Entries() {
-		if how := loosening(twin.Restrictions, entry.Restrictions); twin.From == entry.From && twin.ID() != entry.ID() && how != "" {
-			ways = append(ways, "It has the same value as "+twin.Label()+". "+how)
+	// Storing a bound secret's reference under another name would bypass its binding.
+	for _, other := range c.Entries() {
+		if how := loosening(other.Restrictions, entry.Restrictions); other.From == entry.From && other.ID() != entry.ID() && how != "" {
+			ways = append(ways, "It has the same value as "+other.Label()+". "+how)
 		}
 	}
 	return ways
 }
 
-// loosening says how now lets a value go further than before, or returns "".
+// loosening returns a warning if now lets a bound value go further than before did, and otherwise "".
 func loosening(before, now secrets.Restrictions) string {
 	var ways phrases
 	added := slices.DeleteFunc(slices.Clone(now.Hosts), func(host string) bool { return slices.Contains(before.Hosts, host) })

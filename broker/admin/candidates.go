@@ -24,7 +24,7 @@ import (
 
 // Candidates are the secrets that a person may mean by a name.
 type Candidates struct {
-	// Default is the address to take if nobody can be asked. It is the name itself if only an error can come of that.
+	// Default is the address to use if nobody can be asked. It is the name as typed if there is no better address.
 	Default string
 	// Question is set if the person should pick one of Options.
 	Question string
@@ -36,15 +36,15 @@ type Candidates struct {
 // An Option is a secret's address, and what choosing it means.
 type Option struct{ Address, Meaning string }
 
-// Candidates says which secrets a name can mean. An address means only itself.
+// Candidates returns the secrets that a name can mean. An address means only one secret.
 func (a *Admin) Candidates(name string, where Where) (Candidates, error) {
 	asTyped := Candidates{Default: name}
-	place, err := a.at(where.Dir)
+	place, err := a.placeAt(where.Dir)
 	if err != nil || varname.Check(name) != nil || checkEnvName(where.Env) != nil {
 		return asTyped, err
 	}
-	if kin := place.RelatedProject(); kin != nil {
-		place.Project.ID = kin.ID // Locate offers to attach or split it
+	if related := place.RelatedProject(); related != nil {
+		place.Project.ID = related.ID // Locate offers to attach or split it
 	}
 	if where.WithRemoved {
 		place.Catalog = place.Catalog.WithRemoved()
@@ -73,7 +73,7 @@ func (a *Admin) Candidates(name string, where Where) (Candidates, error) {
 		for _, e := range ambiguous.Entries {
 			asTyped.Options = append(asTyped.Options, Option{place.Address(e), strings.TrimPrefix(labelOf(e), name+" ")})
 		}
-		// The shortest address is the everyday one, so production does not come first.
+		// The shortest address is usually the development one, so production does not come first.
 		slices.SortStableFunc(asTyped.Options, func(a, b Option) int { return len(a.Address) - len(b.Address) })
 	case isOwn:
 		return candidatesFor(place, place.Address(entry), entry.Owner.File, where), nil
@@ -83,15 +83,16 @@ func (a *Admin) Candidates(name string, where Where) (Candidates, error) {
 	return asTyped, nil
 }
 
-// referredTo returns the address of the secret that commands at a place get as a variable, and the file that says so.
-// It returns "" if they get none, or if loaders would differ.
+// referredTo returns the address of the secret that commands at place get as variable, and the file that has the
+// reference. It returns "" if they get none, or if different loaders would get different secrets.
 func referredTo(place plan.Place, variable string) (address, file string) {
 	identify := func(r layers.SecretSource) string {
 		entry, err := place.Follow(r.File, r.Address)
 		if err == nil && place.Owns(entry) {
 			return fullAddress(place, entry)
 		}
-		// A teammate has the line before the secret. It cannot send a new value to another name or project.
+		// A teammate's clone has the reference before the secret is stored. Accept it only if it cannot send the new
+		// value to another name or project.
 		if varname.Base(r.Address) == variable && !strings.Contains(r.Address, ":") {
 			return r.Address
 		}
@@ -111,10 +112,10 @@ func referredTo(place plan.Place, variable string) (address, file string) {
 	return identify(*reference), filepath.ToSlash(reference.File)
 }
 
-// candidatesFor decides whether to replace the secret that an environment gets through file.
-// If development or other projects get it too, the default is a new secret, so that they keep their value.
+// candidatesFor decides whether to replace the secret that an environment gets through file. If development or other
+// projects get it too, the default is a new secret, so that they keep their value.
 func candidatesFor(place plan.Place, address, file string, where Where) Candidates {
-	entry, _ := place.FindOwn(address) // a reference may come before its secret
+	entry, _ := place.FindOwn(address) // the secret may not be stored yet
 	name := varname.Base(address)
 	isShared := !strings.Contains(address, "/")
 	if isShared && where.InProject {
@@ -167,7 +168,7 @@ func envFilesOf(place plan.Place, dir string) (files []string) {
 	return files
 }
 
-// productionSharing returns the production environment that gets a secret which is not its own, or "".
+// productionSharing returns a production environment that also gets this secret because it has none of its own, or "".
 func productionSharing(place plan.Place, entry secrets.Entry) string {
 	if entry.IsShared() || !place.Owns(entry) || varname.IsProduction(entry.Env()) {
 		return ""
@@ -184,7 +185,8 @@ func productionSharing(place plan.Place, entry secrets.Entry) string {
 	return ""
 }
 
-// CheckShadowed returns an error if a new secret's env file gives its variable another value, which commands would get instead.
+// CheckShadowed returns an error if a new secret's env file sets its variable to a plain value. Commands would get that
+// value, not the secret.
 func (s Secret) CheckShadowed() error {
 	if !s.Unlisted {
 		return nil
@@ -201,8 +203,8 @@ func (s Secret) line(root string) dotenv.Entry {
 	return dotenv.Effective(dotenv.Parse(text))[s.Name]
 }
 
-// WithReference has a new secret's reference written to its env file once it is stored, so that the served file has it too.
-// With no such file, commands get only the variable.
+// WithReference returns s changed so that storing it also writes its reference to its env file. The served file then
+// has the value too. If the env file does not exist, commands get only the variable.
 func (a *Admin) WithReference(ctx context.Context, s Secret) Secret {
 	if !s.Unlisted || !disk.IsFile(filepath.Join(s.Project.Root, s.EnvFile)) {
 		return s
@@ -211,7 +213,7 @@ func (a *Admin) WithReference(ctx context.Context, s Secret) Secret {
 	s.writeReference = func() error {
 		files, err := a.ReadFiles(s.Project.Root, []string{s.EnvFile})
 		if err == nil {
-			level, _ := confine.DetectForCommands(ctx, a.gate.Home) // with none, the line suits a file that is not served
+			level, _ := confine.DetectForCommands(ctx, a.gate.Home) // without confinement, write the line for a file that is not served
 			files.Examine(ctx, level != "")
 			err = files[0].AddReference(s.Name)
 		}

@@ -15,14 +15,14 @@ import (
 // A checkout is a directory whose files may refer to secrets.
 type checkout struct {
 	project.Project
-	// isProject is set if it is one by its marker, by git or by the store, and so may be walked.
+	// isProject is set if a marker, git or the store shows that it is a project. Only then is it searched in depth.
 	isProject bool
-	// named are the files to read that a walk would not find.
+	// named are files to read that the search would not find.
 	named []string
 }
 
-// checkouts returns every one that can be found from the store, from the audit log and from dirs.
-// The log is the only trace of a project that has moved, or that uses only shared secrets.
+// checkouts returns every checkout that can be found from the store, the audit log and dirs. Only the log shows a
+// project that has moved, or one that uses only shared secrets.
 func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) {
 	starts, stored := set{}, map[string]string{}
 	for _, dir := range append(a.gate.Log.Dirs(), dirs...) {
@@ -47,7 +47,7 @@ func (a *Admin) checkouts(c *secrets.Catalog, dirs []string) (found []checkout) 
 		place := plan.At(c, root)
 		own := checkout{Project: place.Project}
 		if own.ID == "" {
-			own.ID = stored[root] // an earlier uninstall took its marker
+			own.ID = stored[root] // an earlier uninstall removed its marker
 		}
 		own.isProject = own.IsMarked() && root != user
 		paths := slices.Collect(maps.Keys(place.Stored()))

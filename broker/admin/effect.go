@@ -19,31 +19,32 @@ import (
 	"keygrant/secrets/external"
 )
 
-// An effect is an edit with all that follows from comparing the store before and after it.
+// An effect is an edit, with the results of comparing it to the store.
 type effect struct {
 	edit
-	// asks is set if it replaces, removes, opens or loosens anything.
-	asks bool
-	// distrust is set if the store was edited, and its trust records are to be dropped.
-	distrust bool
-	// opens are the stored values that it stores again.
+	// needsApproval is set if the edit replaces, removes, opens or loosens anything.
+	needsApproval bool
+	// dropsTrust is set if the store was edited outside keygrant. Its trust records are then dropped.
+	dropsTrust bool
+	// opens are the stored values that the edit decrypts in order to store them again.
 	opens []secrets.Entry
-	// revokes has the IDs, and changed the labels, of the stored secrets that it changes or removes.
+	// revokes has the IDs of the stored secrets that the edit changes or removes. changed has their labels.
 	revokes, changed []string
-	// peers are the processes that a replaced key vouched for.
+	// peers are the processes that were verified with the key that is being replaced.
 	peers []peer.Peer
-	// hasCommand is set if it stores a command as a source, and commands are those of them that are installed.
+	// hasCommand is set if the edit stores a command as a source. commands are those that are installed.
 	hasCommand bool
 	commands   []*external.Manager
 }
 
-// covers reports whether an approval of e is one of now. A value may have been typed in between.
+// covers reports whether an approval of e also allows now. Values are not compared, because the person may have typed
+// one in the prompt.
 func (e effect) covers(now effect) bool {
-	if !now.asks {
+	if !now.needsApproval {
 		return true
 	}
-	isSame := e.distrust == now.distrust && slices.Equal(e.revokes, now.revokes) && reflect.DeepEqual(e.opens, now.opens)
-	return e.asks && isSame && reflect.DeepEqual(e.Request, now.Request)
+	isSame := e.dropsTrust == now.dropsTrust && slices.Equal(e.revokes, now.revokes) && reflect.DeepEqual(e.opens, now.opens)
+	return e.needsApproval && isSame && reflect.DeepEqual(e.Request, now.Request)
 }
 
 func (e edit) written() []Secret {
@@ -55,24 +56,24 @@ func (a *Admin) effectOf(ctx context.Context, c *secrets.Catalog, ch change) (e 
 	if e.edit, err = ch.plan(c); err != nil {
 		return e, err
 	}
-	e.asks = ch.input != nil || e.passphrase != nil || e.other != nil
+	e.needsApproval = ch.input != nil || e.passphrase != nil || e.other != nil
 	for name, r := range e.records {
-		// A trusted config may tighten as well as loosen, so only a phone can go unasked.
-		e.asks = e.asks || r != nil || name != keeper.PhoneRecord
+		// Removing a trusted config can loosen the policy too. So only unpairing the phone needs no approval.
+		e.needsApproval = e.needsApproval || r != nil || name != keeper.PhoneRecord
 	}
-	if err := a.judgePuts(c, &e); err != nil {
+	if err := a.checkPuts(c, &e); err != nil {
 		return e, err
 	}
 	for _, entry := range e.attaches {
-		if err := a.judgeCommand(c, &e, entry); err != nil {
+		if err := a.checkCommand(c, &e, entry); err != nil {
 			return e, err
 		}
 	}
-	e.judgeRemovals(c)
-	e.asks = e.asks || e.revokes != nil || e.opens != nil
-	// The change would put keygrant's signature on whatever was edited.
+	e.checkRemovals(c)
+	e.needsApproval = e.needsApproval || e.revokes != nil || e.opens != nil
+	// The change would sign whatever was edited, so the person must accept that.
 	if err = a.store.Verify(ctx, c); errors.Is(err, secrets.ErrTampered) {
-		e.asks, e.distrust = true, true
+		e.needsApproval, e.dropsTrust = true, true
 		e.Warnings = append(e.Warnings,
 			approval.Sentence(err)+" Allow keeps its secrets, "+
 				"and forgets any paired phone, trusted policy, standing grant and recovery key.")
@@ -85,7 +86,7 @@ func (e *effect) revoke(old secrets.Entry) {
 	e.revokes, e.changed = append(e.revokes, old.ID()), append(e.changed, old.Label())
 }
 
-func (e *effect) judgeRemovals(c *secrets.Catalog) {
+func (e *effect) checkRemovals(c *secrets.Catalog) {
 	if e.removes == nil {
 		return
 	}
@@ -100,22 +101,22 @@ func (e *effect) judgeRemovals(c *secrets.Catalog) {
 		removal.Detail = "purged"
 		e.Warnings = slices.Insert(e.Warnings, 0, "This erases the value and every earlier one. None can be brought back.")
 	} else {
-		e.sayKept(c, e.removes)
+		e.addUndoFacts(c, e.removes)
 	}
 	e.log = append(e.log, removal)
 }
 
-// sayKept tells how to undo the loss of these secrets' present values.
-func (e *effect) sayKept(c *secrets.Catalog, ids []string) {
+// addUndoFacts tells the person how to bring back these secrets' current values.
+func (e *effect) addUndoFacts(c *secrets.Catalog, ids []string) {
 	e.AddFact("To undo", fmt.Sprintf("`keygrant set NAME --previous`, within %d days", secrets.KeptDays))
 	if slices.ContainsFunc(ids, func(id string) bool { return len(c.Kept(id)) >= secrets.MaxKept }) {
 		e.AddFact("Limit", fmt.Sprintf("only the last %d values of a secret are kept", secrets.MaxKept))
 	}
 }
 
-func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
+func (a *Admin) checkPuts(c *secrets.Catalog, e *effect) error {
 	if len(e.written()) > 0 {
-		a.survey(plan.At(c, "."), e.puts)
+		a.scanFiles(plan.At(c, "."), e.puts)
 	}
 	var warnings, labels []string
 	var findings []approval.Finding
@@ -123,7 +124,7 @@ func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
 	for _, s := range e.written() {
 		entry, err := s.entry(c)
 		if err == nil {
-			err = a.judgeCommand(c, e, entry)
+			err = a.checkCommand(c, e, entry)
 		}
 		if err != nil {
 			return err
@@ -135,25 +136,25 @@ func (a *Admin) judgePuts(c *secrets.Catalog, e *effect) error {
 			e.opens = append(e.opens, from)
 		}
 		old, isStored := c.Entry(s.id())
-		did := s.origin
+		action := s.origin
 		switch {
 		case s.renames != "":
 			old, _ = c.Entry(s.renames)
-			did, isStored = "renamed from "+old.Label(), true
+			action, isStored = "renamed from "+old.Label(), true
 		case s.Keep:
-			did = "changed"
+			action = "changed"
 		case isStored:
-			did, replaced = cmp.Or(did, "replaced"), append(replaced, old)
+			action, replaced = cmp.Or(action, "replaced"), append(replaced, old)
 		}
 		if isStored {
 			e.revoke(old)
 		}
 		labels = append(labels, entry.Label())
 		if e.source == "" {
-			e.addLog(audit.Set, strings.Trim(did+"; "+describe(entry.Restrictions), "; "), entry.Label())
+			e.addLog(audit.Set, strings.Trim(action+"; "+describe(entry.Restrictions), "; "), entry.Label())
 		}
 	}
-	e.asks = e.asks || !slices.Equal(warnings, e.accepted)
+	e.needsApproval = e.needsApproval || !slices.Equal(warnings, e.accepted)
 	if e.source == "" {
 		a.warnOfReplacing(c, e, replaced)
 		e.Warnings = append(e.Warnings, warnings...)
@@ -172,7 +173,7 @@ func (a *Admin) warnOfReplacing(c *secrets.Catalog, e *effect, replaced []secret
 
 	switch {
 	case e.source == "":
-		e.AddFact("Present value", "stored "+when(replaced[0].Updated))
+		e.AddFact("Present value", "stored "+formatTime(replaced[0].Updated))
 	case a.keeper.HasKey(c):
 		e.Warnings = append(e.Warnings, "These are replaced:")
 	default:
@@ -180,18 +181,18 @@ func (a *Admin) warnOfReplacing(c *secrets.Catalog, e *effect, replaced []secret
 	}
 	if e.source != "" {
 		e.SetSubjectList("secrets", mapped(replaced, func(old secrets.Entry) string {
-			return labelOf(old) + " (stored " + when(old.Updated) + ")"
+			return labelOf(old) + " (stored " + formatTime(old.Updated) + ")"
 		}))
 	}
 	if checkouts := a.checkoutsUsing(c, replaced); checkouts != nil {
 		e.AddList("Used in", checkouts)
 	}
-	e.sayKept(c, mapped(replaced, secrets.Entry.ID))
+	e.addUndoFacts(c, mapped(replaced, secrets.Entry.ID))
 }
 
-func thisSecond() time.Time { return time.Now().UTC().Truncate(time.Second) }
+func currentSecond() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
-func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+func formatTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
 // mapped returns the result of f for each item.
 func mapped[T, U any](items []T, f func(T) U) (results []U) {
@@ -201,7 +202,7 @@ func mapped[T, U any](items []T, f func(T) U) (results []U) {
 	return results
 }
 
-// labelOf names a secret in a prompt that changes or exports it.
+// labelOf returns a secret's label for a prompt, with its production mark.
 func labelOf(e secrets.Entry) string {
 	if e.IsProduction() {
 		return e.Label() + " [PRODUCTION]"

@@ -20,7 +20,7 @@ import (
 func (a *Admin) export(ctx context.Context, r *gate.Confirmation, detail string) (values keeper.Values, channel string, err error) {
 	entries := r.Needs.Use.Entries
 	r.Needs.Trail.Request.Secrets = mapped(entries[:min(len(entries), plan.MaxSecrets)], secrets.Entry.Label)
-	err = a.perform(ctx, r, audit.Record{Event: audit.Export, Detail: detail}, func(approved *gate.Approval) (err error) {
+	err = a.authorizeAndDo(ctx, r, audit.Record{Event: audit.Export, Detail: detail}, func(approved *gate.Approval) (err error) {
 		channel = approved.Channel
 		values, err = a.keeper.Open(approved)
 		return err
@@ -28,8 +28,9 @@ func (a *Admin) export(ctx context.Context, r *gate.Confirmation, detail string)
 	return values, channel, err
 }
 
-// perform is for the few uses of the key that are no Change. It asks, writes the audit record, and only then acts.
-func (a *Admin) perform(ctx context.Context, r *gate.Confirmation, record audit.Record, act func(*gate.Approval) error) error {
+// authorizeAndDo asks for an approval, writes the audit record, and then calls act. It is for the few uses of the key
+// that are not a Change.
+func (a *Admin) authorizeAndDo(ctx context.Context, r *gate.Confirmation, record audit.Record, act func(*gate.Approval) error) error {
 	r.AddAsker()
 	approved, err := a.gate.Authorize(ctx, r)
 	if err == nil {
@@ -47,7 +48,7 @@ func (a *Admin) revokeAll(ctx context.Context) error {
 	return err
 }
 
-// labelsOf names the values that a request opens, and has its question say if any is for production.
+// labelsOf returns the labels of the secrets that r opens. If any is for production, it also marks r's prompt.
 func labelsOf(r *gate.Confirmation) []string {
 	if slices.ContainsFunc(r.Needs.Use.Entries, secrets.Entry.IsProduction) {
 		r.Words.Danger = "PRODUCTION"
@@ -55,18 +56,18 @@ func labelsOf(r *gate.Confirmation) []string {
 	return mapped(r.Needs.Use.Entries, labelOf)
 }
 
-// HasValue reports whether a shared secret is stored, and is no reference to a password manager.
+// HasValue reports whether a shared secret is stored with its own value, and not as a reference to a password manager.
 func (a *Admin) HasValue(name string) bool {
 	c, err := a.store.Catalog()
 	if err != nil {
-		return true // revealing it reports the error, where a no would leave its reference for good
+		return true // Reveal reports the error; false would leave the reference in its file for good
 	}
 	entry, stored := c.Entry(name)
 	return stored && entry.From == ""
 }
 
-// Reveal returns, by ID, the values that u writes, after one approval. That also covers the
-// shared secrets with those names, which the caller writes into files. title is what the person ran.
+// Reveal asks for one approval, and returns by ID the values that u writes. It also returns the shared secrets in
+// names, which the caller writes into files. title is the command that the person ran.
 func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names, files []string) (map[string][]byte, error) {
 	c, err := a.store.Catalog()
 	if err != nil {

@@ -42,9 +42,9 @@ var allow, deny = typing(""), answer{}
 
 func typing(text string) answer { return answer{allows: true, text: text} }
 
-func after(do func(), then answer) answer {
-	then.meanwhile = do
-	return then
+func after(do func(), afterCommit answer) answer {
+	afterCommit.meanwhile = do
+	return afterCommit
 }
 
 // A person gives their answers in turn.

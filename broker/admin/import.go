@@ -44,7 +44,7 @@ func placeOf(c *secrets.Catalog, f *importer.File) plan.Place {
 	return plan.At(c, filepath.Dir(f.Path))
 }
 
-// fullAddress is never a bare name, which a comment would not count.
+// fullAddress returns an address that is never a bare name. A reference in a comment is ignored if it has a bare name.
 func fullAddress(place plan.Place, entry secrets.Entry) string {
 	if entry.IsShared() {
 		return secrets.SharedPrefix + entry.Name
@@ -64,18 +64,19 @@ func secretIn(c *secrets.Catalog, f *importer.File, setting *importer.Setting) S
 	if setting.Managed {
 		s.From = setting.Value
 	}
-	// The project may show that a placeholder would not do, or that the key goes to a registry of its own.
+	// The project may show that a placeholder would not work, or that the key goes to a private registry.
 	if setting.Binds() {
 		s.HostBinding = bindingFor(setting.Binding)
 	} else if !stored {
 		s.Unbind = true
 	}
-	s.isDueMark = setting.Production || setting.Marked
+	s.needsMark = setting.Production || setting.Marked
 	return s
 }
 
-// Vet leaves in place each secret whose move would change what some program gets, chooses which to bind, and marks
-// those that replace a stored value. With a passphrase, that may be the same value.
+// ReviewImport decides what import does with each secret. It leaves a secret in its file if moving it would change what
+// some program gets. It chooses which to bind, and flags those that replace a stored value. In a home with a passphrase
+// it cannot compare values, so an equal value is flagged too.
 func (a *Admin) ReviewImport(ctx context.Context, files importer.Files) {
 	files.Examine(ctx, false)
 	files.KeepWhatLoadersNeed()
@@ -91,7 +92,7 @@ func (a *Admin) ReviewImport(ctx context.Context, files importer.Files) {
 	earlier, _ := a.keeper.Recognizes(ctx, c, valuesOf(all))
 	defer files.ChooseBindings()
 	defer a.previewMarks(ctx, c, files)
-	uses := map[string]map[string][]use{}
+	uses := map[string]map[string][]fileUse{}
 	for f, setting := range files.Secrets() {
 		old, stored := c.Entry(secretIn(c, f, setting).id())
 		isSame, opens := same[old.ID()]
@@ -115,13 +116,13 @@ func (a *Admin) ReviewImport(ctx context.Context, files importer.Files) {
 	}
 }
 
-// previewMarks says of each secret and reference whether it will have the production mark.
+// previewMarks records, in each secret and reference, whether it will have the production mark.
 func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files importer.Files) {
 	values, ids, markedValues := keeper.Values{}, map[*importer.Setting]string{}, map[string]bool{}
 	for _, f := range files {
-		place, signs, due := placeOf(c, f), importer.ReadProductionHints(f.Path), marks.InFile(c, f)
+		place, signs, toMark := placeOf(c, f), importer.ReadProductionHints(f.Path), marks.InFile(c, f)
 		for _, setting := range f.Settings {
-			setting.Marked, setting.GainsMark = false, due[setting] != ""
+			setting.Marked, setting.GainsMark = false, toMark[setting] != ""
 		}
 		for _, setting := range f.References() {
 			entry, _ := place.Follow(f.Path, setting.Address)
@@ -129,7 +130,7 @@ func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files impo
 		}
 		for _, setting := range f.Secrets() {
 			s := secretIn(c, f, setting)
-			s.isDueMark = s.isDueMark || signs.IsProduction(s.Name)
+			s.needsMark = s.needsMark || signs.IsProduction(s.Name)
 			entry, _ := s.entry(c) // storing reports what is wrong
 			if old, _ := c.Entry(s.id()); old.Cleared && !setting.Replaces {
 				continue
@@ -144,7 +145,8 @@ func (a *Admin) previewMarks(ctx context.Context, c *secrets.Catalog, files impo
 	}
 }
 
-// RecognizeLeft has the secrets that stay in the files masked as stored ones are. It does nothing without the key.
+// MaskRemaining adds fingerprints for the secrets that stay in the files, so that they are masked like stored ones. It
+// does nothing without the key.
 func (a *Admin) MaskRemaining(ctx context.Context, files importer.Files) error {
 	var left []redact.KnownValue
 	for f, setting := range files.Settings() {
@@ -158,8 +160,8 @@ func (a *Admin) MaskRemaining(ctx context.Context, files importer.Files) error {
 	return a.keeper.UpdateFingerprints(ctx, left...)
 }
 
-// Import is the Change that stores the files' secrets, and reads each back. It marks the stored secrets that they
-// give to production, and leaves the files as they are.
+// Import is the Change that stores the files' secrets, and reads each back. It also marks the stored secrets that the
+// files use for production. It does not change the files.
 type Import importer.Files
 
 func (files Import) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
@@ -167,7 +169,7 @@ func (files Import) prepare(ctx context.Context, a *Admin, result *Result) (ch c
 		if f.Project == nil || len(f.Secrets()) == 0 {
 			continue
 		}
-		if err := a.beforeStoring(ctx, f.Project); err != nil {
+		if err := a.attachBeforeStoring(ctx, f.Project); err != nil {
 			return ch, err
 		}
 	}
@@ -178,8 +180,8 @@ func (files Import) prepare(ctx context.Context, a *Admin, result *Result) (ch c
 	m := Batch{Title: "keygrant import"}
 	var settings []*importer.Setting
 	for _, f := range files {
-		due := marks.InFile(c, f)
-		if len(due)+len(f.Secrets()) == 0 {
+		toMark := marks.InFile(c, f)
+		if len(toMark)+len(f.Secrets()) == 0 {
 			continue
 		}
 		if m.Source == "" || f.Project == nil {
@@ -187,7 +189,7 @@ func (files Import) prepare(ctx context.Context, a *Admin, result *Result) (ch c
 		} else {
 			m.Source = f.Project.Root
 		}
-		m.Marks = slices.AppendSeq(m.Marks, maps.Values(due))
+		m.Marks = slices.AppendSeq(m.Marks, maps.Values(toMark))
 		for _, setting := range f.Secrets() {
 			m.Secrets, settings = append(m.Secrets, secretIn(c, f, setting)), append(settings, setting)
 		}
@@ -198,8 +200,8 @@ func (files Import) prepare(ctx context.Context, a *Admin, result *Result) (ch c
 	slices.Sort(m.Marks)
 	m.Marks = slices.Compact(m.Marks)
 	ch, err = m.prepare(ctx, a, result)
-	ch.then = func() error {
-		for i, listed := range result.Secrets { // Vet could not tell without the passphrase
+	ch.afterCommit = func() error {
+		for i, listed := range result.Secrets { // ReviewImport could not tell without the passphrase
 			settings[i].IsEarlier = listed.IsNewer
 		}
 		return nil

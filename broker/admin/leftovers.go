@@ -15,7 +15,7 @@ import (
 	"keygrant/internal/setup/leftovers"
 )
 
-// RemoveLeftovers makes the edits that have no error yet, after one approval, and gives each its result.
+// RemoveLeftovers asks for one approval, applies each edit whose Err is nil, and sets its Err to the result.
 func (a *Admin) RemoveLeftovers(ctx context.Context, edits []*leftovers.Edit, prints *redact.Fingerprints) error {
 	edits = slices.DeleteFunc(slices.Clone(edits), func(e *leftovers.Edit) bool { return e.Err != nil })
 	if len(edits) == 0 {
@@ -33,7 +33,7 @@ func (a *Admin) RemoveLeftovers(ctx context.Context, edits []*leftovers.Edit, pr
 	}
 	howMany := approval.Count(len(files), "file")
 	r := a.gate.NewConfirmation("keygrant doctor --fix", keeper.Use{Catalog: c}, "Remove the copies of stored secrets from "+howMany+"?")
-	// Transcripts have long names that say nothing, so a list of more than a few goes by directory.
+	// Transcripts have long, meaningless names, so more than three files are listed by directory.
 	if len(files) <= 3 {
 		r.Words.Subject = strings.Join(files, "\n")
 	} else {
@@ -49,7 +49,7 @@ func (a *Admin) RemoveLeftovers(ctx context.Context, edits []*leftovers.Edit, pr
 	if slices.ContainsFunc(edits, func(e *leftovers.Edit) bool { return e.Kind == leftovers.Backup }) {
 		r.Words.Warnings = append(r.Words.Warnings, "If you later restore a file from one of these backups, it will lack the value.")
 	}
-	return a.perform(ctx, r, audit.Record{Event: audit.Fix, Detail: howMany}, func(*gate.Approval) error {
+	return a.authorizeAndDo(ctx, r, audit.Record{Event: audit.Fix, Detail: howMany}, func(*gate.Approval) error {
 		for _, e := range edits {
 			e.Err = e.Apply(ctx, prints)
 		}

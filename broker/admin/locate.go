@@ -19,20 +19,20 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A Where says how an address is meant.
+// A Where has the options for looking up an address.
 type Where struct {
 	Dir string
-	// InProject puts a new secret in Dir's project, and Env in one of its environments.
-	// PreferProject does so only if Dir is in a repository, or a project that has secrets.
+	// InProject puts a new secret in Dir's project, and Env puts it in that environment. PreferProject is like
+	// InProject, but only if Dir is in a repository or in a project that has secrets.
 	InProject, PreferProject bool
 	Env                      string
-	// WithRemoved also finds a secret that is only kept.
+	// WithRemoved also finds a removed secret that has an earlier value.
 	WithRemoved bool
-	// MustExist is set if a new secret cannot be meant.
+	// MustExist is set if the address cannot mean a new secret.
 	MustExist bool
 }
 
-func (a *Admin) at(dir string) (plan.Place, error) {
+func (a *Admin) placeAt(dir string) (plan.Place, error) {
 	c, err := a.store.Catalog()
 	if err != nil {
 		return plan.Place{}, err
@@ -40,11 +40,11 @@ func (a *Admin) at(dir string) (plan.Place, error) {
 	return plan.At(c, cmp.Or(dir, ".")), nil
 }
 
-// Locate returns the secret that an address means, stored or new, with no value. A bare
-// name means this project's secret if it has one, and never another project's.
-// In a copy of a project, it first offers to make that a project of its own.
+// Locate returns the secret at an address, stored or new, with no value. A bare name means this project's secret if
+// there is one, and never another project's. In a copy of a project, it first offers to make the copy a separate
+// project.
 func (a *Admin) Locate(ctx context.Context, address string, where Where) (Secret, error) {
-	place, err := a.beforeChange(ctx, where, approval.Caller{}, address)
+	place, err := a.attachIfAddressed(ctx, where, approval.Caller{}, address)
 	if err != nil {
 		return Secret{}, err
 	}
@@ -62,12 +62,12 @@ func (a *Admin) Locate(ctx context.Context, address string, where Where) (Secret
 			s.inherits, _ = place.FindOwn(s.Name)
 		}
 	}
-	return a.surveyed(place, s), nil
+	return a.withScan(place, s), nil
 }
 
 func (w Where) needsProject() bool { return w.InProject || w.Env != "" }
 
-// accepts reports whether a stored secret is the one that is meant. prefix is what the address has before the name.
+// accepts reports whether a stored secret matches w. prefix is the part of the address before the name.
 func (w Where) accepts(entry secrets.Entry, prefix string) bool {
 	if entry.IsShared() {
 		return !w.needsProject()
@@ -111,8 +111,8 @@ func locate(place plan.Place, address string, where Where) (Secret, error) {
 	if place.Project.Root == userHome() {
 		return Secret{}, errors.New("this is your home directory, and not a project")
 	}
-	isUnlisted := !refers(place.Project, file, name)
-	return Secret{Name: name, Project: &place.Project, EnvFile: file, Unlisted: isUnlisted, users: usersOf(place.Project.Root)}, nil
+	isUnlisted := !hasReference(place.Project, file, name)
+	return Secret{Name: name, Project: &place.Project, EnvFile: file, Unlisted: isUnlisted, users: lazyUsers(place.Project.Root)}, nil
 }
 
 // userHome returns the user's home directory, or "" if it is not known.
@@ -130,10 +130,11 @@ func checkEnvName(env string) error {
 	return nil
 }
 
-// packageOf returns the directory of a secret of the same name, or else the nearest with an env file, or the root.
-func packageOf(place plan.Place, namesake secrets.Entry) string {
-	if !namesake.IsShared() {
-		return path.Dir(namesake.Owner.File)
+// packageOf returns the directory for a new secret: that of the project's secret of the same name, or else the nearest
+// directory with an env file, or else the root.
+func packageOf(place plan.Place, sameName secrets.Entry) string {
+	if !sameName.IsShared() {
+		return path.Dir(sameName.Owner.File)
 	}
 	for dir := place.Dir; dir != "."; dir = path.Dir(dir) {
 		if filesIn(filepath.Join(place.Project.Root, dir), project.IsEnvFile) != nil {
@@ -143,27 +144,27 @@ func packageOf(place plan.Place, namesake secrets.Entry) string {
 	return "."
 }
 
-// refers reports whether a line of a project's file has a reference for a variable.
-func refers(p project.Project, file, name string) bool {
+// hasReference reports whether a project's env file has a reference for the variable.
+func hasReference(p project.Project, file, name string) bool {
 	text, err := dotenv.ReadFile(filepath.Join(p.Root, file))
 	if err != nil {
 		text, _ = dotenv.ReadFile(filepath.Join(p.Main, file))
 	}
-	return refersIn(text, name)
+	return textHasReference(text, name)
 }
 
-func refersIn(text, name string) bool {
+func textHasReference(text, name string) bool {
 	_, ok := dotenv.Effective(dotenv.Parse(text))[name].Reference()
 	return ok
 }
 
 func secretOf(place plan.Place, entry secrets.Entry, address string) Secret {
 	s := Secret{Name: entry.Name, EnvFile: entry.Owner.File}
-	isOriginals := !entry.IsShared() && strings.Contains(address, ":") && place.RelatedProject() != nil // named from a copy
+	isOriginals := !entry.IsShared() && strings.Contains(address, ":") && place.RelatedProject() != nil // the original's secret, named from a copy
 	if !place.Owns(entry) || isOriginals {
 		s.Project = &project.Project{ID: entry.Owner.Project}
 	} else if !entry.IsShared() {
-		s.Project, s.users = &place.Project, usersOf(place.Project.Root)
+		s.Project, s.users = &place.Project, lazyUsers(place.Project.Root)
 	}
 	return s
 }
@@ -171,7 +172,7 @@ func secretOf(place plan.Place, entry secrets.Entry, address string) Secret {
 // locateNew is Locate for an agent, who may add a secret but never replace one.
 func (a *Admin) locateNew(address string, where Where) (Secret, error) {
 	where.PreferProject = true
-	place, err := a.at(where.Dir)
+	place, err := a.placeAt(where.Dir)
 	if err != nil {
 		return Secret{}, err
 	}
@@ -179,7 +180,7 @@ func (a *Admin) locateNew(address string, where Where) (Secret, error) {
 	if err != nil {
 		return s, err
 	}
-	s = a.surveyed(place, s)
+	s = a.withScan(place, s)
 	entry, err := s.entry(place.Catalog)
 	if err == nil && entry.Version() != "" {
 		err = errStored(entry.Label())

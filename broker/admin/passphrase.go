@@ -17,7 +17,7 @@ import (
 
 const minPassphrase = 8
 
-// newPassphrase is the input that has a person choose a passphrase.
+// newPassphrase returns the input in which a person chooses a passphrase.
 func newPassphrase(label string, into *string) *approval.Input {
 	return &approval.Input{Label: label, Twice: true, Accept: func(text string) error {
 		if utf8.RuneCountInString(text) < minPassphrase {
@@ -72,7 +72,7 @@ func (a *Admin) create(ctx context.Context, wantPassphrase bool) (created bool, 
 	return err == nil, err
 }
 
-// SetPassphrase is the Change that encrypts everything to a new key, kept under a passphrase that the person types in the prompt.
+// SetPassphrase is the Change that encrypts everything to a new key. The person types its passphrase in the prompt.
 type SetPassphrase struct{}
 
 func (SetPassphrase) prepare(ctx context.Context, a *Admin, _ *Result) (change, error) {
@@ -95,7 +95,7 @@ func (SetPassphrase) prepare(ctx context.Context, a *Admin, _ *Result) (change, 
 	}, nil
 }
 
-// RemovePassphrase is the Change that encrypts everything to a new key that is kept in the open.
+// RemovePassphrase is the Change that encrypts everything to a new key that has no passphrase.
 type RemovePassphrase struct{}
 
 func (r RemovePassphrase) prepare(context.Context, *Admin, *Result) (change, error) {
@@ -115,8 +115,8 @@ func (RemovePassphrase) plan(c *secrets.Catalog) (e edit, err error) {
 	return e, nil
 }
 
-// rekey asks for a new key, which revokes everything.
-func (e *edit) rekey(c *secrets.Catalog, passphrase, did string) {
+// rekey makes the edit replace the key. That revokes every grant, including standing ones.
+func (e *edit) rekey(c *secrets.Catalog, passphrase, action string) {
 	e.passphrase, e.records = &passphrase, map[string]*record{}
 	for _, name := range c.RecordNames(grant.StandingPrefix) {
 		e.records[name] = nil
@@ -124,16 +124,16 @@ func (e *edit) rekey(c *secrets.Catalog, passphrase, did string) {
 	if len(e.records) > 0 {
 		e.AddFact("Also ends", "every standing grant")
 	}
-	e.addLog(audit.Passphrase, did)
+	e.addLog(audit.Passphrase, action)
 }
 
-// vouchAgain has a new key vouch for them.
-func (a *Admin) vouchAgain(ctx context.Context, c *secrets.Catalog, peers []peer.Peer, passphrase string) (err error) {
+// resignPeers signs the peers again with the new key, so that they stay trusted, and closes their connections.
+func (a *Admin) resignPeers(ctx context.Context, c *secrets.Catalog, peers []peer.Peer, passphrase string) (err error) {
 	if lock := a.keeper.Lock(c); lock != nil {
 		err = lock.Open(passphrase)
 	}
 	for _, p := range peers {
-		_ = a.gate.Peers.Shield(ctx, c, p) // one that misses it can be restarted
+		_ = a.gate.Peers.Shield(ctx, c, p) // if this fails, the person can restart that process
 		p.Close()
 	}
 	return err

@@ -13,7 +13,7 @@ import (
 type PairPhone ask.Pairing
 
 func (p PairPhone) prepare(context.Context, *Admin, *Result) (change, error) {
-	p.Paired = thisSecond()
+	p.Paired = currentSecond()
 	return change{title: "keygrant phone pair", localOnly: true, plan: p.plan}, nil
 }
 
@@ -29,7 +29,7 @@ func (p PairPhone) plan(c *secrets.Catalog) (e edit, err error) {
 	return e, nil
 }
 
-// UnpairPhone is the Change that forgets the phone. An answer that it has yet to give no longer counts.
+// UnpairPhone is the Change that forgets the phone. Any later answer from that phone is ignored.
 type UnpairPhone struct{}
 
 func (u UnpairPhone) prepare(context.Context, *Admin, *Result) (change, error) {

@@ -27,9 +27,9 @@ func (p *process) marked(want ...string) {
 	}
 }
 
-func (p *process) unmarks(address string, then answer) error {
+func (p *process) unmarks(address string, afterCommit answer) error {
 	s := p.locates(address, "")
-	s.Production, p.dialog.answers = new(false), []answer{then}
+	s.Production, p.dialog.answers = new(false), []answer{afterCommit}
 	return second(p.admin.Apply(p.Context(), s))
 }
 

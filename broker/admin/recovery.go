@@ -12,7 +12,7 @@ import (
 	"keygrant/secrets"
 )
 
-// MakeRecoveryKey makes or replaces the recovery key. It comes into force only once the person has seen it.
+// MakeRecoveryKey makes or replaces the recovery key. The key is stored only after the person has seen it.
 func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 	key, err := secrets.NewRecoveryKey()
 	if err != nil {
@@ -31,7 +31,7 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 		e.AddFact("After Allow", "it is shown here, once")
 		e.other = func(d *secrets.Draft) error { return d.SetRecoveryKey(key) }
 		e.addLog(audit.Recovery, "made a key")
-		// The key would cover whatever was edited, so `trust` must accept that first.
+		// The recovery key would cover whatever was edited, so the person must first accept that with `trust`.
 		return e, a.store.Verify(ctx, c)
 	}
 	ch.show = func(approved *gate.Approval) error {
@@ -55,14 +55,14 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 
 // A Recovery says what the recovery key brought back.
 type Recovery struct {
-	// Needless is set if nothing was lost, and so nothing was changed.
+	// NothingLost is set if nothing was lost, and so nothing was changed.
 	NothingLost bool
 	Secrets     int
 	// Damaged names the secrets that were left out.
 	Damaged []string
 }
 
-// Recover has the person type the recovery key, and stores everything again from its copies.
+// Recover asks the person for the recovery key, and stores every secret again from its recovery copy.
 func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 	c, err := a.store.Catalog()
 	if err != nil {
@@ -72,7 +72,7 @@ func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 	if !c.HasRecoveryKey() && !errors.Is(state, secrets.ErrLost) {
 		return done, a.noRecoveryKey(c)
 	}
-	// Nobody should type the key for a keychain that is locked or out of reach.
+	// Do not ask for the key if the keychain is only locked or unreachable.
 	isUsable := state == nil || errors.Is(state, secrets.ErrLost) || errors.Is(state, secrets.ErrTampered)
 	if !isUsable || !c.HasRecoveryKey() {
 		return done, state
@@ -112,7 +112,8 @@ func (a *Admin) Recover(ctx context.Context) (done Recovery, err error) {
 	return done, a.revokeAll(ctx)
 }
 
-// recoveryRequest asks for no passphrase, which may be what was lost: the recovery key is the proof.
+// recoveryRequest returns a prompt that does not ask for the passphrase, which may be lost. The recovery key proves who
+// the person is.
 func (a *Admin) recoveryRequest(question string, input *approval.Input) *gate.Confirmation {
 	r := a.gate.NewConfirmation("keygrant restore", keeper.Use{Catalog: &secrets.Catalog{}}, question)
 	r.Words.Input, r.Words.Unguarded = input, true
@@ -135,7 +136,7 @@ func (a *Admin) noRecoveryKey(c *secrets.Catalog) error {
 func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
 	c, err := a.store.VerifiedCatalog(ctx)
 	if !errors.Is(err, secrets.ErrLost) {
-		return nil // the caller meets any other error itself
+		return nil // the caller reports any other error
 	}
 	r := a.gate.NewConfirmation(title, keeper.Use{Capability: keeper.ChangeStore, Catalog: c}, "Start again with an empty store?")
 	lost := approval.Count(len(c.Entries()), "secret")
@@ -146,7 +147,7 @@ func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
 	r.Words.AddFact("Forgets", "the recovery key, and any paired phone, trusted policy and standing grant")
 	r.Words.AddFact("Keeps", "the old store.json, in case its keychain or recovery key turns up")
 	var kept string
-	err = a.perform(ctx, r, audit.Record{Event: audit.Recovery, Detail: "started again"}, func(approved *gate.Approval) (err error) {
+	err = a.authorizeAndDo(ctx, r, audit.Record{Event: audit.Recovery, Detail: "started again"}, func(approved *gate.Approval) (err error) {
 		kept, err = a.keeper.StartAgain(ctx, approved)
 		return err
 	})

@@ -12,19 +12,19 @@ import (
 	"keygrant/secrets"
 )
 
-// A use is the lines of one file that refer to a secret.
-type use struct {
+// A fileUse is the lines of one file that refer to a secret.
+type fileUse struct {
 	file     *importer.File
 	settings []*importer.Setting
 }
 
 type foundUses struct {
-	byID map[string][]use
+	byID map[string][]fileUse
 	// unread is set if some of a project's files could not be read.
 	unread error
 }
 
-// usesOf finds the references to some secrets, in this project and in every other that may have any.
+// usesOf finds the references in this project, and in every other project that may refer to one of the entries.
 func (a *Admin) usesOf(here plan.Place, entries ...secrets.Entry) (found foundUses) {
 	roots := set{here.Project.Root: true}
 	for id := range here.Catalog.Projects() {
@@ -52,7 +52,7 @@ func (a *Admin) usesOf(here plan.Place, entries ...secrets.Entry) (found foundUs
 			files = append(files, own...)
 		}
 	}
-	found.byID = map[string][]use{}
+	found.byID = map[string][]fileUse{}
 	for _, f := range files {
 		place, settings := placeOf(here.Catalog, f), map[string][]*importer.Setting{}
 		for _, s := range f.References() {
@@ -61,14 +61,14 @@ func (a *Admin) usesOf(here plan.Place, entries ...secrets.Entry) (found foundUs
 			}
 		}
 		for id, own := range settings {
-			found.byID[id] = append(found.byID[id], use{f, own})
+			found.byID[id] = append(found.byID[id], fileUse{f, own})
 		}
 	}
 	return found
 }
 
-// placesOf lists the lines that refer to a secret, and those of configs that do.
-func placesOf(entry secrets.Entry, uses []use, configs []string) (places []string) {
+// referenceLocations returns FILE:LINE for each use, and each config that refers to the secret.
+func referenceLocations(entry secrets.Entry, uses []fileUse, configs []string) (places []string) {
 	for _, u := range uses {
 		for _, s := range u.settings {
 			places = append(places, fmt.Sprintf("%s:%d", u.file.Path, s.Line))
@@ -82,7 +82,8 @@ func placesOf(entry secrets.Entry, uses []use, configs []string) (places []strin
 	return places
 }
 
-// checkoutsUsing lists each checkout of the secrets' own projects, and for a shared secret, of those that refer to it.
+// checkoutsUsing returns the checkouts of the secrets' projects. For a shared secret, it returns those that refer to
+// it.
 func (a *Admin) checkoutsUsing(c *secrets.Catalog, entries []secrets.Entry) (roots []string) {
 	owners := set{}
 	for _, entry := range entries {
@@ -109,7 +110,7 @@ func (a *Admin) checkoutsUsing(c *secrets.Catalog, entries []secrets.Entry) (roo
 	return slices.Compact(roots)
 }
 
-// cached calls find once for each key.
+// cached returns a function that calls find only once for each key.
 func cached[K comparable, V any](find func(K) V) func(K) V {
 	found := map[K]V{}
 	return func(key K) V {

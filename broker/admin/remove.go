@@ -13,19 +13,19 @@ import (
 type Remove struct {
 	Dir       string
 	Addresses []string
-	// Purge keeps none of their values. It also takes a secret that is only kept.
+	// Purge erases their values and history. It also works on a secret that was removed before.
 	Purge bool
 	// Configs are searched for references, besides env files.
 	Configs []string
 }
 
 func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
-	place, err := a.beforeChange(ctx, Where{Dir: r.Dir, WithRemoved: r.Purge}, approval.Caller{}, r.Addresses...)
+	place, err := a.attachIfAddressed(ctx, Where{Dir: r.Dir, WithRemoved: r.Purge}, approval.Caller{}, r.Addresses...)
 	if err != nil {
 		return ch, err
 	}
 	known := place
-	known.Catalog = r.reach(place.Catalog)
+	known.Catalog = r.searchable(place.Catalog)
 	var entries []secrets.Entry
 
 	for _, address := range r.Addresses {
@@ -38,11 +38,11 @@ func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 	}
 	uses := a.usesOf(place, entries...).byID
 	for _, entry := range entries {
-		result.Referrers = append(result.Referrers, placesOf(entry, uses[entry.ID()], r.Configs)...)
+		result.Referrers = append(result.Referrers, referenceLocations(entry, uses[entry.ID()], r.Configs)...)
 	}
 	ch.title = "keygrant rm " + strings.Join(r.Addresses, " ")
 	ch.plan = func(c *secrets.Catalog) (e edit, err error) {
-		c = r.reach(c)
+		c = r.searchable(c)
 		for i, entry := range entries {
 			if _, stored := c.Entry(entry.ID()); !stored {
 				return e, &plan.MissingError{Addresses: r.Addresses[i : i+1]}
@@ -50,13 +50,13 @@ func (r Remove) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 			e.removes = append(e.removes, entry.ID())
 		}
 		e.purge, e.Question = r.Purge, "Remove "+strings.Join(mapped(entries, labelOf), ", ")+" from keygrant?"
-		e.AddFindings(stillNamed(result.Referrers))
+		e.AddFindings(referenceWarnings(result.Referrers))
 		return e, nil
 	}
 	return ch, nil
 }
 
-func (r Remove) reach(c *secrets.Catalog) *secrets.Catalog {
+func (r Remove) searchable(c *secrets.Catalog) *secrets.Catalog {
 	if r.Purge {
 		return c.WithRemoved()
 	}

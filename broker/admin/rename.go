@@ -14,20 +14,21 @@ import (
 // A Renamed says what a rename did.
 type Renamed struct {
 	From, To string
-	// Rewritten are the lines that now name the new secret, and Left the configs that still name the old.
+	// Rewritten are the lines that now have the new name. Left are the configs that still have the old one.
 	Rewritten, Left []string
 }
 
-// Rename is the Change that gives a secret a new name, or with an address a new owner. References in env files
-// follow it. The variables that they set stay as they are. Applying it again finishes one that was cut short.
+// Rename is the Change that gives a secret a new name. If To is an address, it also moves the secret to that project
+// and file. References in env files are updated, and still set the same variables. Applying it again finishes an
+// interrupted rename.
 type Rename struct {
 	Dir, From, To string
-	// Configs are searched for references that cannot follow.
+	// Configs are searched for references, which are reported but not updated.
 	Configs []string
 }
 
 func (r Rename) prepare(ctx context.Context, a *Admin, result *Result) (ch change, err error) {
-	place, err := a.beforeChange(ctx, Where{Dir: r.Dir}, approval.Caller{}, r.From, r.To)
+	place, err := a.attachIfAddressed(ctx, Where{Dir: r.Dir}, approval.Caller{}, r.From, r.To)
 	if err != nil {
 		return ch, err
 	}
@@ -40,10 +41,10 @@ func (r Rename) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 		return ch, err
 	}
 	uses := a.usesOf(place, old).byID[old.ID()]
-	s.restored, s.Unlisted = &old, uses == nil && s.Project != nil && !refers(*s.Project, s.EnvFile, s.Name)
-	s.renames, s.isDueMark = old.ID(), old.IsProduction()
-	s = a.surveyed(place, s)
-	*done = Renamed{From: old.Label(), Rewritten: placesOf(old, uses, nil), Left: placesOf(old, nil, r.Configs)}
+	s.restored, s.Unlisted = &old, uses == nil && s.Project != nil && !hasReference(*s.Project, s.EnvFile, s.Name)
+	s.renames, s.needsMark = old.ID(), old.IsProduction()
+	s = a.withScan(place, s)
+	*done = Renamed{From: old.Label(), Rewritten: referenceLocations(old, uses, nil), Left: referenceLocations(old, nil, r.Configs)}
 	ch.title = "keygrant rename " + r.From + " " + r.To
 	ch.plan = func(c *secrets.Catalog) (e edit, err error) {
 		entry, err := s.entry(c)
@@ -61,15 +62,15 @@ func (r Rename) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 		if done.Rewritten != nil {
 			e.AddList("References that follow", done.Rewritten)
 		}
-		e.AddFindings(stillNamed(done.Left))
+		e.AddFindings(referenceWarnings(done.Left))
 		return e, nil
 	}
-	ch.then = func() error {
+	ch.afterCommit = func() error {
 		c, err := a.store.Catalog()
 		if err != nil {
 			return err
 		}
-		return redirect(c, uses, result.Secrets[0].entry)
+		return updateReferences(c, uses, result.Secrets[0].entry)
 	}
 	return ch, nil
 }
@@ -87,7 +88,8 @@ func locateRename(place plan.Place, from, to string) (old secrets.Entry, s Secre
 	return old, s, nil
 }
 
-// resumeRename changes the references that are left, if the store has had this very rename. That was approved, so it asks nothing.
+// resumeRename updates the remaining references, if this rename is already in the store. It asks nothing, because the
+// rename was approved.
 func (a *Admin) resumeRename(place plan.Place, from, to string, configs []string) (done Renamed, isDone bool, err error) {
 	for _, entry := range place.Catalog.Named(varname.Base(to)) {
 		before := place
@@ -102,13 +104,13 @@ func (a *Admin) resumeRename(place plan.Place, from, to string, configs []string
 		if other, err := place.FindOwn(from); uses == nil && err == nil && other.ID() != entry.ID() {
 			continue // that rename is complete, and the name now means another secret
 		}
-		done = Renamed{From: old.Label(), To: entry.Label(), Rewritten: placesOf(old, uses, nil), Left: placesOf(old, nil, configs)}
-		return done, true, redirect(place.Catalog, uses, entry)
+		done = Renamed{From: old.Label(), To: entry.Label(), Rewritten: referenceLocations(old, uses, nil), Left: referenceLocations(old, nil, configs)}
+		return done, true, updateReferences(place.Catalog, uses, entry)
 	}
 	return done, false, nil
 }
 
-func redirect(c *secrets.Catalog, uses []use, to secrets.Entry) (err error) {
+func updateReferences(c *secrets.Catalog, uses []fileUse, to secrets.Entry) (err error) {
 	for _, u := range uses {
 		err = errors.Join(err, u.file.Redirect(u.settings, fullAddress(placeOf(c, u.file), to)))
 	}
@@ -118,7 +120,7 @@ func redirect(c *secrets.Catalog, uses []use, to secrets.Entry) (err error) {
 	return nil
 }
 
-func stillNamed(places []string) (warnings []approval.Finding) {
+func referenceWarnings(places []string) (warnings []approval.Finding) {
 	for _, place := range places {
 		warnings = append(warnings, approval.Warning(approval.Minor, "It is referred to in %s.", place))
 	}

@@ -24,9 +24,9 @@ import (
 // A Restored says what a restore did.
 type Restored struct {
 	Same int
-	// Newer has the labels of the secrets that stay, as the backup's are older.
+	// Newer has the labels of the secrets that were kept because the backup's values are older.
 	Newer []string
-	// Files are those that it added to the project, and Hidden the lines whose plain values win over its secrets.
+	// Files are the files that it added to the project. Hidden are the lines whose plain values override its secrets.
 	Files, Hidden []string
 }
 
@@ -46,7 +46,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 	if err := a.startAgainIfLost(ctx, "keygrant restore "+file); err != nil {
 		return ch, err
 	}
-	place, err := a.at(r.Dir)
+	place, err := a.placeAt(r.Dir)
 	if err != nil {
 		return ch, err
 	}
@@ -56,7 +56,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 		if clone.Root == userHome() {
 			return ch, errors.New("this is one project's backup: restore it in your clone of that project")
 		}
-		if err := a.beforeStoring(ctx, clone); err != nil {
+		if err := a.attachBeforeStoring(ctx, clone); err != nil {
 			return ch, err
 		}
 		done.Files = slices.DeleteFunc(slices.Sorted(maps.Keys(content.Files)), func(name string) bool {
@@ -64,7 +64,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 			return !errors.Is(err, fs.ErrNotExist) || !filepath.IsLocal(name) || !project.HoldsSecrets(name)
 		})
 		m.addsFiles = len(done.Files) > 0
-		m.attach = func(q *approval.Request) { wordAttachment(q, content, clone, done.Files) }
+		m.attach = func(q *approval.Request) { describeAttachment(q, content, clone, done.Files) }
 	}
 	projects := map[string]*project.Project{}
 	for id := range content.Projects {
@@ -92,7 +92,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 			p := content.Projects[saved.Project]
 			s.restoredProject = &secrets.ProjectRecord{Root: p.Root, Origin: p.Origin}
 		case !slices.Contains(done.Files, saved.File):
-			s.Unlisted = (saved.Unlisted || refersIn(string(content.Files[saved.File]), s.Name)) && !refers(*clone, s.EnvFile, s.Name)
+			s.Unlisted = (saved.Unlisted || textHasReference(string(content.Files[saved.File]), s.Name)) && !hasReference(*clone, s.EnvFile, s.Name)
 			line := s.line(clone.Root)
 			if _, isReference := line.Reference(); !isReference && line.Value != "" {
 				done.Hidden = append(done.Hidden, fmt.Sprintf("%s:%d: %s", s.EnvFile, line.Line, s.Name))
@@ -101,7 +101,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 		m.Secrets = append(m.Secrets, s)
 	}
 	ch, err = m.prepare(ctx, a, result)
-	ch.then = func() error {
+	ch.afterCommit = func() error {
 		for _, listed := range result.Secrets {
 			if listed.IsNewer {
 				done.Newer = append(done.Newer, listed.Label())
@@ -113,7 +113,7 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 	return ch, err
 }
 
-func wordAttachment(q *approval.Request, content backup.Content, clone *project.Project, files []string) {
+func describeAttachment(q *approval.Request, content backup.Content, clone *project.Project, files []string) {
 	for _, p := range content.Projects {
 		q.AddFact("The project", p.Name)
 		isClone := p.Origin == clone.Origin()
@@ -134,7 +134,8 @@ func wordAttachment(q *approval.Request, content backup.Content, clone *project.
 	}
 }
 
-// addFiles follows no link out of the project, and replaces nothing. Each file is whole or absent, so the next restore adds the rest.
+// addFiles creates the files in dir. It never replaces a file or follows a link out of dir. Each file is written
+// completely or not at all, so the next restore adds the rest.
 func addFiles(dir string, names []string, files map[string][]byte) error {
 	if len(names) == 0 {
 		return nil
@@ -150,7 +151,7 @@ func addFiles(dir string, names []string, files map[string][]byte) error {
 	return err
 }
 
-// openBackup has the person type the passphrase of the backup, or of their key, if it takes one.
+// openBackup decrypts a backup. If the backup or its private key has a passphrase, it asks the person for that.
 func (a *Admin) openBackup(ctx context.Context, file string, keys []string) (content backup.Content, err error) {
 	data, err := disk.Read(file, backup.MaxSize)
 	if err != nil {
@@ -182,7 +183,7 @@ func (a *Admin) openBackup(ctx context.Context, file string, keys []string) (con
 	}
 	r.Words.AddFact("File", file)
 	r.AddAsker()
-	// Attaching has a prompt of its own.
+	// One project's backup gets its own prompt later, when it is attached.
 	if sealed.Lock != "" || openErr == nil && !content.ForClone {
 		err = a.gate.Confirm(ctx, r)
 	}

@@ -13,10 +13,10 @@ import (
 
 const maxDescription = 500
 
-// A Listing is all that anybody may know of a secret.
+// A Listing is a secret's metadata, which anybody may see.
 type Listing struct {
 	Name string `json:"name"`
-	// Project and Env are empty for a secret that serves all. Address names it from where it was listed.
+	// Project and Env are empty for a secret that is for all of them. Address is relative to the listed directory.
 	Project     string    `json:"project,omitempty"`
 	Env         string    `json:"env,omitempty"`
 	Address     string    `json:"address"`
@@ -26,19 +26,20 @@ type Listing struct {
 	secrets.Restrictions
 
 	entry secrets.Entry
-	// IsNew is set by Preview and Apply if no such secret was stored, and IsNewer if Apply left it in place of an older value.
+	// Preview and Apply set IsNew if the secret was not stored before. Apply sets IsNewer if it kept the stored value
+	// because the given one was older.
 	IsNew   bool `json:"-"`
 	IsNewer bool `json:"-"`
-	// Usual is set by Apply, for a value that it left unbound with no word from the person.
+	// Usual is the default binding. Apply sets it for an unbound secret, unless the person asked for no binding.
 	Usual usual.Binding `json:"-"`
 	// loosens is set by Preview to the warnings that storing it would raise.
 	loosens []string
 }
 
-// Whose says which project, package and environment it belongs to, or returns "".
+// OwnerLabel returns the secret's project, package and environment, or "" if it is shared.
 func (l Listing) OwnerLabel() string { return l.entry.OwnerLabel() }
 
-// Label is its name, and whose it is.
+// Label returns the secret's name and owner.
 func (l Listing) Label() string { return l.entry.Label() }
 
 func listingOf(place plan.Place, entry secrets.Entry) Listing {
@@ -50,7 +51,7 @@ func listingOf(place plan.Place, entry secrets.Entry) Listing {
 	return l
 }
 
-// Limits says in a few words how the secret is restricted, or returns "".
+// Limits describes the secret's restrictions in a few words, or returns "".
 func (l Listing) Limits() string { return describe(l.Restrictions) }
 
 func describe(r secrets.Restrictions) string {
@@ -68,7 +69,7 @@ func describe(r secrets.Restrictions) string {
 	return strings.Join(words, "; ")
 }
 
-// Summary is its label, and how it is restricted.
+// Summary returns the secret's label and restrictions.
 func (l Listing) Summary() string {
 	text := strings.TrimSuffix(l.Label()+": "+l.Limits(), ": ")
 	if l.IsNew && l.Usual.WhyNot != "" {
@@ -77,9 +78,10 @@ func (l Listing) Summary() string {
 	return text
 }
 
-// List returns the shared secrets and those of dir's project, or all, and how many it left out. It does not touch the keychain.
+// List returns the shared secrets and those of dir's project, or every secret if all is set. others counts those that
+// it left out. It does not touch the keychain.
 func (a *Admin) List(dir string, all bool) (list []Listing, others int, err error) {
-	place, err := a.at(dir)
+	place, err := a.placeAt(dir)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -21,16 +21,17 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// A Secret is a value to store. As a Change, it may replace one.
+// A Secret is a secret to store. As a Change, it may replace a stored one.
 type Secret struct {
 	Name string
-	// Project and EnvFile, from its root, say whose it is. It is shared if Project is nil.
-	// Storing it claims the project.
+	// Project and EnvFile say where it belongs. EnvFile is relative to the project's root. The secret is shared if
+	// Project is nil. Storing it gives the project an ID, if it has none.
 	Project *project.Project
 	EnvFile string
-	// Unlisted is set if no line of EnvFile will refer to it. It counts only for a new secret.
+	// Unlisted is set if no line of EnvFile will refer to it. It is used only for a new secret.
 	Unlisted bool
-	// Description, File and Production, if nil, stay as they were. A new value may get the production mark whatever Production says.
+	// Description, File and Production are left as they are if nil. A new value may get the production mark even if
+	// Production is false.
 	Description      *string
 	File, Production *bool
 	HostBinding
@@ -40,38 +41,40 @@ type Secret struct {
 	From string
 	// Keep leaves the value as it is, and changes only the rest.
 	Keep bool
-	// Previous brings back the next kept value, with the description and restrictions that it had.
+	// Previous brings back an earlier value, with the description and restrictions that it had.
 	Previous bool
-	// Server is set for an MCP server's token in a Batch. It replaces no secret: Server goes in front of a name that is taken.
+	// Server is the name of an MCP server, for its token in a Batch. Such a token never replaces a secret: if Name is
+	// taken, it gets Server as a prefix.
 	Server string
 
-	// unchanged is set if a batch writes nothing for it, and isOutdated if that is because the stored one is newer.
+	// unchanged is set if a batch does not write it. isOutdated is set if that is because the stored value is newer.
 	unchanged, isOutdated bool
 	// origin says in the audit log where a new value came from.
 	origin string
-	// restored has the description, time and restrictions of one that comes from a backup or another name.
+	// restored has the description, time and restrictions of a secret that is restored or renamed.
 	restored *secrets.Entry
-	// restoredProject is its project as a whole backup has it.
+	// restoredProject is its project's record from a backup of the whole home.
 	restoredProject *secrets.ProjectRecord
-	twins           string
-	// renames is the ID of the secret whose value it takes, and which goes.
+	valueGroup      string
+	// renames is the ID of the secret that is renamed to this one.
 	renames string
 
-	// Admin.survey sets these. takesOver are the IDs of the secrets that lines of env files would no longer give,
-	// and isDueMark is set if its file is for production.
-	isSurveyed, isDueMark bool
-	takesOver             []string
-	// users reads its project, for the default binding. Locating it sets this.
+	// Admin.scanFiles sets these. overrides are the IDs of the secrets that lines of env files would stop giving.
+	// needsMark is set if its file is for production.
+	isScanned, needsMark bool
+	overrides            []string
+	// users scans its project for the programs that would use it, which decide the default binding. locate sets it.
 	users func() usual.Project
-	// sharedWith is a production environment that gets the stored value too.
+	// sharedWith is a production environment that also gets the stored value.
 	sharedWith string
-	// inherits is the secret that its environment has had until now. A new one starts with the same binding and limits.
+	// inherits is the secret that its environment has used until now. A new secret starts with the same binding and
+	// limits.
 	inherits secrets.Entry
 	// writeReference, if set, runs once it is stored.
 	writeReference func() error
 }
 
-// owner has a stand-in for the ID of a project that is not claimed yet, and so has no secrets.
+// owner returns the secret's owner. A project with no ID yet has no secrets, and gets an ID that matches none.
 func (s Secret) owner() varname.Owner {
 	if s.Project == nil {
 		return varname.Owner{}
@@ -79,7 +82,7 @@ func (s Secret) owner() varname.Owner {
 	return varname.Owner{Project: cmp.Or(s.Project.ID, "unclaimed"), File: s.EnvFile}
 }
 
-// id is its key in the store, once its project is claimed.
+// id returns the secret's ID in the store. It is final only once its project has an ID.
 func (s Secret) id() string { return s.owner().ID(s.Name) }
 
 // description returns the one that was given, if any.
@@ -93,7 +96,7 @@ func (s Secret) root(c *secrets.Catalog) string {
 	return cmp.Or(s.Project.Root, c.Projects()[s.Project.ID].Root)
 }
 
-// entry returns how s would be listed in c, or what is wrong with it apart from its value.
+// entry returns the entry that s would have in c. It checks everything except the value.
 func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	if err := varname.Check(s.Name); err != nil {
 		return entry, err
@@ -119,7 +122,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 			return entry, fmt.Errorf("no earlier value of %s is kept: each goes after %d days", entry.Label(), secrets.KeptDays)
 		}
 		s.restored = new(*kept[0].Entry)
-		s.restored.Updated = thisSecond()
+		s.restored.Updated = currentSecond()
 		if !stored {
 			entry.Unlisted = s.restored.Unlisted
 		}
@@ -127,7 +130,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	if s.Keep && !stored {
 		return entry, plan.Place{Catalog: c}.Missing(s.Name)
 	} else if !s.Keep {
-		entry.Name, entry.From, entry.ValueGroup, entry.Updated = s.Name, s.From, s.twins, thisSecond()
+		entry.Name, entry.From, entry.ValueGroup, entry.Updated = s.Name, s.From, s.valueGroup, currentSecond()
 	}
 	if s.restored != nil {
 		entry.Description, entry.Updated, entry.Restrictions = s.restored.Description, s.restored.Updated, s.restored.Restrictions
@@ -139,7 +142,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	if utf8.RuneCountInString(entry.Description) > maxDescription {
 		return entry, fmt.Errorf("the description is over the limit of %d characters", maxDescription)
 	}
-	// These two are stored in the clear, and shown to agents.
+	// Names and descriptions are stored in plain text, and shown to agents.
 	isNameAKey := !stored && keyshape.Find(s.Name) != nil
 	if isNameAKey || keyshape.Find(s.description()) != nil {
 		return entry, errors.New("the name or the description holds a key: give the value only at the prompt, or pipe it in")
@@ -149,7 +152,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 			return entry, err
 		}
 	}
-	update(&entry.File, s.File)
+	setIfGiven(&entry.File, s.File)
 	if entry.Restrictions, err = s.apply(entry.Restrictions); err != nil {
 		return entry, err
 	}
@@ -162,17 +165,18 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 	return s.withMark(entry, wasMarked), nil
 }
 
-// withMark decides the production mark, as far as that takes no other secret's value. Only the person's word takes one off.
+// withMark sets the production mark from this secret alone. Draft.Mark compares it with other values later. Only
+// --no-production removes a mark.
 func (s Secret) withMark(entry secrets.Entry, wasMarked bool) secrets.Entry {
 	isMarked := wasMarked || entry.Production
-	update(&isMarked, s.Production)
+	setIfGiven(&isMarked, s.Production)
 	if !s.Keep {
-		isMarked = isMarked || s.isDueMark || entry.SuggestsProduction(s.Value)
+		isMarked = isMarked || s.needsMark || entry.SuggestsProduction(s.Value)
 	}
 	return entry.WithMark(isMarked, wasMarked)
 }
 
-// Preview returns how s would be listed, or what is wrong with it, so that nobody types a value in vain.
+// Preview returns how s would be listed, or why it cannot be stored. Call it before the person types the value.
 func (a *Admin) Preview(s Secret) (Listing, error) {
 	c, err := a.store.Catalog()
 	if err != nil {
@@ -228,7 +232,8 @@ func (s Secret) put(d *secrets.Draft) error {
 	return d.Put(entry, s.Value)
 }
 
-// claim gives the project an ID and notes where it is. A copy must have been split first.
+// claim gives the project an ID, and records where it is. It refuses a copy of a project that has not been made
+// separate.
 func (s Secret) claim(d *secrets.Draft) error {
 	if s.Project == nil {
 		return nil
@@ -250,7 +255,7 @@ func (s Secret) claim(d *secrets.Draft) error {
 	return nil
 }
 
-// valueFrom returns the stored secret whose value s takes, if it brings none.
+// valueFrom returns the stored entry that s takes its value from, for Keep, Previous or a rename.
 func (s Secret) valueFrom(c *secrets.Catalog) (secrets.Entry, bool) {
 	if s.Keep {
 		return c.Entry(s.id())
@@ -268,7 +273,7 @@ func (s Secret) prepare(context.Context, *Admin, *Result) (change, error) {
 	if s.Previous {
 		s.origin = "brought back"
 	}
-	return change{title: "keygrant set " + s.Name, plan: s.plan, then: s.writeReference}, nil
+	return change{title: "keygrant set " + s.Name, plan: s.plan, afterCommit: s.writeReference}, nil
 }
 
 func (s Secret) plan(c *secrets.Catalog) (e edit, err error) {
@@ -281,7 +286,7 @@ func (s Secret) plan(c *secrets.Catalog) (e edit, err error) {
 	case s.Previous:
 		kept := c.Kept(s.id())
 		e.Question = "Bring back the earlier value of " + labelOf(entry) + "?"
-		e.AddFact("Earlier value", "stored "+when(kept[0].Entry.Updated)+", in use until "+when(kept[0].Replaced))
+		e.AddFact("Earlier value", "stored "+formatTime(kept[0].Entry.Updated)+", in use until "+formatTime(kept[0].Replaced))
 		if len(kept) > 1 {
 			e.AddFact("Also kept", approval.Count(len(kept)-1, "other value")+"; run this again for the next")
 		}

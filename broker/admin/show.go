@@ -15,7 +15,7 @@ import (
 
 // Show shows a secret's value in the dialog or terminal where the person approved that. The caller never gets it.
 func (a *Admin) Show(ctx context.Context, address string, where Where) error {
-	place, err := a.at(where.Dir)
+	place, err := a.placeAt(where.Dir)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,8 @@ func (a *Admin) Show(ctx context.Context, address string, where Where) error {
 	return err
 }
 
-// copyAdvice describes what the eye would miss. On X11, what was copied goes with its window.
+// copyAdvice says how to copy the value, and mentions white space that is hard to see. On X11, copied text is lost when
+// its window closes.
 func copyAdvice(value string) string {
 	advice := "Select it to copy it, and paste it before you close this.\n" +
 		"It has " + approval.Count(utf8.RuneCountInString(value), "character") + ". A triple click selects a whole line."

@@ -13,7 +13,7 @@ import (
 	"keygrant/secrets/external"
 )
 
-// FromCommand returns a Secret's From for a command as a person typed it.
+// FromCommand returns the Secret.From for a command that a person typed. It refuses a command that contains a key.
 func (a *Admin) FromCommand(text string) (string, error) {
 	if keyshape.Find(text) != nil || a.store.Fingerprints().Find([]byte(text)) != nil {
 		return "", errors.New("the command holds a key, and a command is stored and shown in the clear")
@@ -21,8 +21,8 @@ func (a *Admin) FromCommand(text string) (string, error) {
 	return external.ForCommand(text, a.gate.Environ)
 }
 
-// judgeCommand has a change that stores a command as an entry's source ask, and show that command.
-func (a *Admin) judgeCommand(c *secrets.Catalog, e *effect, entry secrets.Entry) error {
+// checkCommand makes the change need an approval, and shows the command, if entry's source is a command.
+func (a *Admin) checkCommand(c *secrets.Catalog, e *effect, entry secrets.Entry) error {
 	if !external.IsCommand(entry.From) {
 		return nil
 	}
@@ -30,7 +30,7 @@ func (a *Admin) judgeCommand(c *secrets.Catalog, e *effect, entry secrets.Entry)
 	if err != nil {
 		return err
 	}
-	e.asks, e.hasCommand = true, true
+	e.needsApproval, e.hasCommand = true, true
 	args := external.CommandOf(entry.From)
 	if isAlone := e.source == "" && len(e.puts) == 1; isAlone {
 		e.Subject = shell.Join(args)
@@ -51,7 +51,7 @@ func (a *Admin) seen(c *secrets.Catalog) prompt.Seen {
 	return prompt.Seen{Home: a.gate.Home, Catalog: c, Keeper: a.keeper}
 }
 
-// GHLogins returns a secret for each login of gh that could be lent to commands, and whose variable is not stored yet.
+// GHLogins returns a secret for each gh login whose variable is not stored yet, so that init can offer it.
 func (a *Admin) GHLogins() (offers []Secret, err error) {
 	gh, err := trusted.Find(trusted.Needs{Name: "gh"}, a.gate.Environ)
 	if err != nil {
@@ -78,7 +78,8 @@ func (a *Admin) GHLogins() (offers []Secret, err error) {
 	return offers, nil
 }
 
-// RecognizeGHTokens has the tokens that gh keeps in plain text masked as stored values are. It does nothing without the key.
+// MaskGHTokens adds fingerprints for the tokens that gh keeps in plain text, so that they are masked like stored
+// values. It does nothing without the key.
 func (a *Admin) MaskGHTokens(ctx context.Context) {
 	for _, login := range usual.GHLogins(usual.GHDir()) {
 		if login.PlainToken != "" {

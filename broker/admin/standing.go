@@ -23,7 +23,7 @@ const longestGrant = 30 * 24 * time.Hour
 // A StandingGrant lets matching calls to a wrapped server go without a prompt.
 type StandingGrant = grant.Standing
 
-// Grant is the Change that makes a standing grant, within the policy of Dir.
+// AddGrant is the Change that makes a standing grant, within the limits of Dir's policy.
 type AddGrant struct {
 	StandingGrant
 	Life time.Duration
@@ -58,7 +58,7 @@ func (g AddGrant) prepare(ctx context.Context, a *Admin, result *Result) (ch cha
 	return ch, nil
 }
 
-// plan also drops the records of grants that are no longer live.
+// plan adds the grant's record, and drops the records of grants that have ended.
 func (g AddGrant) plan(c *secrets.Catalog, live []StandingGrant) (e edit) {
 	e.Question, e.Subject = "Let these calls run without asking?", g.String()
 	life := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(g.Life.String())
@@ -67,7 +67,7 @@ func (g AddGrant) plan(c *secrets.Catalog, live []StandingGrant) (e edit) {
 		e.Warnings = []string{"It covers critical tools, which otherwise ask every time."}
 	}
 	e.addLog(audit.Trust, "made "+g.ID+": "+g.String())
-	g.Created = thisSecond()
+	g.Created = currentSecond()
 	g.Expires = g.Created.Add(g.Life)
 	e.records = map[string]*record{grant.StandingPrefix + g.ID: {g.StandingGrant, []byte(g.ID)}}
 	for _, name := range c.RecordNames(grant.StandingPrefix) {
@@ -78,7 +78,7 @@ func (g AddGrant) plan(c *secrets.Catalog, live []StandingGrant) (e edit) {
 	return e
 }
 
-// CheckServerName returns the reason that a wrapped server cannot have this name, if there is one.
+// CheckServerName returns an error if a wrapped server cannot have this name.
 func CheckServerName(name string) error {
 	if strings.EqualFold(name, policy.CommandServer) {
 		return errors.New("exec is the policy's name for commands that use secrets: no server or standing grant can have it")

@@ -12,8 +12,8 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// candidate returns the nth name to try.
-func (s Secret) candidate(n int) string {
+// candidateName returns the nth name to try for a server's token.
+func (s Secret) candidateName(n int) string {
 	if n == 0 {
 		return s.Name
 	}
@@ -27,15 +27,15 @@ func (s Secret) candidate(n int) string {
 	return name
 }
 
-// nameTokens gives each server's token the first of its candidate names that is free, or has this very value.
+// nameTokens gives each server's token the first candidate name that is free, or that already has the same value.
 func (a *Admin) nameTokens(ctx context.Context, c *secrets.Catalog, list []Secret) {
 	staged := keeper.Values{}
-	takes := func(name string, value []byte) bool {
+	isUsable := func(name string, value []byte) bool {
 		entry, stored := c.Entry(name)
 		if !stored {
 			return staged[name] == nil || bytes.Equal(staged[name], value)
 		}
-		same, _ := a.keeper.Holds(ctx, keeper.Values{name: value}) // one that cannot be read is simply not the same
+		same, _ := a.keeper.Holds(ctx, keeper.Values{name: value}) // a value that cannot be read counts as different
 		return same[name] && !entry.File && entry.From == ""
 	}
 	for i := range list {
@@ -44,18 +44,18 @@ func (a *Admin) nameTokens(ctx context.Context, c *secrets.Catalog, list []Secre
 			continue
 		}
 		n := 0
-		for !takes(s.candidate(n), s.Value) {
+		for !isUsable(s.candidateName(n), s.Value) {
 			n++
 		}
-		s.Name = s.candidate(n)
+		s.Name = s.candidateName(n)
 		_, stored := c.Entry(s.Name)
 		s.unchanged, staged[s.Name] = stored || staged[s.Name] != nil, s.Value
-		// A token that two servers share is bound only if that suits both.
+		// A token that two servers share is bound only if both work with a placeholder.
 		s.Unbind = slices.ContainsFunc(list, func(other Secret) bool { return other.Unbind && bytes.Equal(other.Value, s.Value) })
 	}
 }
 
-// StoreTokens stores the servers' tokens as shared secrets, and gives each token its Name. It tells stored of each.
+// StoreTokens stores the servers' tokens as shared secrets, and sets each token's Name. It calls stored for each one.
 func (a *Admin) StoreTokens(ctx context.Context, servers []*agents.Server, stored func(listed Listing, value string)) error {
 	var incoming []Secret
 	var tokens []*agents.Token

@@ -21,7 +21,7 @@ import (
 	"keygrant/secrets"
 )
 
-// ErrNothingToTrust means that the configs are as a person last trusted them.
+// ErrNothingToTrust means that the configs have not changed since a person last trusted them.
 var ErrNothingToTrust = errors.New("there is nothing new to trust")
 
 // A trustPlan is the records that one approval would write, and what they loosen.
@@ -30,8 +30,8 @@ type trustPlan struct {
 	loosens []string
 }
 
-// Trust is the Change that shows what the personal config and the one in Dir would loosen, and records them.
-// For each of Servers it also accepts the tools that say they are read-only, as they are now defined.
+// Trust is the Change that shows what the personal config and Dir's config would loosen, and records them as trusted.
+// For each of Servers, it also trusts the current definitions of the tools that say they are read-only.
 type Trust struct {
 	Dir     string
 	Servers []string
@@ -45,7 +45,7 @@ func (t Trust) prepare(ctx context.Context, a *Admin, _ *Result) (ch change, err
 	if err := a.startAgainIfLost(ctx, "keygrant trust"); err != nil {
 		return ch, err
 	}
-	// What is read here is what is shown and stored, whatever happens to the files meanwhile.
+	// Read the configs once. The same text is shown and stored, even if the files change meanwhile.
 	configs, err := a.gate.Policies.Files(dir)
 	if err != nil {
 		return ch, err
@@ -91,7 +91,7 @@ func (a *Admin) readOnlyTools(server string) (map[string]string, error) {
 	return hashes, nil
 }
 
-// addConfig returns the config as it was last trusted.
+// addConfig adds a config to the plan if it has changed. It returns the config that was last trusted.
 func (p *trustPlan) addConfig(c *secrets.Catalog, name string, current *config.Config) *config.Config {
 	layer := policy.Layer{Current: current}
 	c.Record(name, &layer.Trusted)

@@ -16,12 +16,14 @@ import (
 	"keygrant/secrets"
 )
 
-// PlanUndo plans to put values back in the named files, or with none, in those of dir's project. It does not touch the keychain.
-// Join plans with Add, get their values with Reveal, and give those to Write. The secrets stay stored.
+// PlanUndo plans to put values back in the named files, or in all files of dir's project if none is named. It does not
+// touch the keychain. Join plans with Add, get their values with Reveal, and pass those to Write. The secrets stay
+// stored.
 //
-// A value goes to each reference. It also gets a new line in its own file, if it never had one there or that file is gone.
+// Each reference is replaced by its value. A secret also gets a new line in its own file, if it never had a line there
+// or the file was deleted.
 func (a *Admin) PlanUndo(ctx context.Context, dir string, names []string) (u importer.Undo, err error) {
-	here, err := a.at(dir)
+	here, err := a.placeAt(dir)
 	if err != nil {
 		return u, err
 	}
@@ -36,7 +38,7 @@ func (a *Admin) PlanUndo(ctx context.Context, dir string, names []string) (u imp
 		place := placeOf(here.Catalog, f)
 		for _, s := range f.References() {
 			entry, err := place.Follow(f.Path, s.Address)
-			if err != nil && bytes.HasPrefix(f.Bytes(), []byte(notShared)) {
+			if err != nil && bytes.HasPrefix(f.Bytes(), []byte(notSharedHeader)) {
 				continue // this home never had the value, so nothing is lost
 			}
 			followed[entry.ID()] = true
@@ -53,8 +55,8 @@ func (a *Admin) PlanUndo(ctx context.Context, dir string, names []string) (u imp
 			u.Problems = errors.Join(u.Problems, fmt.Errorf("%s does not exist, and no secret is stored for it", f.Name))
 		}
 		for _, entry := range owned[f] {
-			// A line that was deleted has turned its secret off, and one in another file has moved it.
-			if isDue := entry.Unlisted || f.IsAbsent && !followed[entry.ID()]; !isDue {
+			// Add no line if the person deleted it to turn the secret off, or moved it to another file.
+			if needsLine := entry.Unlisted || f.IsAbsent && !followed[entry.ID()]; !needsLine {
 				continue
 			}
 			if s, err := f.SlotFor(entry.Name); s != nil {
@@ -66,7 +68,8 @@ func (a *Admin) PlanUndo(ctx context.Context, dir string, names []string) (u imp
 	return u, nil
 }
 
-// filesToUndo reads the named files, or else the project's with all that its secrets belong to. They need not exist.
+// filesToUndo reads the named files. With no names, it reads the project's files and every file that its secrets belong
+// to. The files need not exist.
 func (a *Admin) filesToUndo(here plan.Place, dir string, names []string) (files importer.Files, unread error) {
 	if len(names) == 0 {
 		files, unread = a.ReadFiles(dir, nil)
@@ -103,13 +106,14 @@ func entriesByOwner(c *secrets.Catalog) map[string]map[string][]secrets.Entry {
 	return byOwner
 }
 
-// addLine plans to write a secret, unless there is a problem with its place or its value would not do for the variable.
+// addLine plans to write a secret to a line. It records a skipped line instead if problem is set, or if the value
+// cannot go in that variable.
 func addLine(u *importer.Undo, f *importer.File, s *importer.Setting, entry secrets.Entry, problem error) {
 	switch {
 	case problem != nil:
 	case entry.File != (s.Name == project.AWSVariable):
 		problem = errors.New("it is stored as a file")
-	case entry.From != "" && !strings.HasPrefix(entry.From, "op://"): // which import takes from a file as it stands
+	case entry.From != "" && !strings.HasPrefix(entry.From, "op://"): // import stores an op:// reference as it is, so that can be written back
 		problem = fmt.Errorf("its value comes from %s, and keygrant has none to write", entry.From)
 	default:
 		u.Lines = append(u.Lines, importer.Line{File: f, Setting: s, ID: entry.ID()})

@@ -22,23 +22,24 @@ import (
 
 const uninstallTitle = "keygrant uninstall"
 
-// An Uninstall is a plan to put every secret back and to undo init. Making it changes nothing.
-// Each of its writes is whole, and it is made from the files alone, so a new plan finishes one that was cut short.
+// An Uninstall is a plan to put every secret back and to undo init. Making the plan changes nothing. Each write is
+// atomic, and the plan is made from the files alone, so a new plan finishes an interrupted one.
 type Uninstall struct {
 	Files importer.Undo
 	Setup *agents.UndoPlan
-	// Left are the secrets whose values no file will have.
+	// Left are the secrets that will not be written to any file.
 	Left []Unplaced
-	// Markers are the projects' marker files that nothing needs once the files are written. KeptMarkers are the others.
+	// Markers are the projects' marker files that are not needed once the files are written. KeptMarkers are the
+	// others.
 	Markers, KeptMarkers []string
 	// HasStore is set if there is a store to erase.
 	HasStore bool
 
 	admin   *Admin
 	catalog *secrets.Catalog
-	// placed has the secrets that a file has or will have, and gone those whose values are lost, by ID.
-	placed, gone set
-	// found has the projects that have a checkout, and needed those that must keep their markers.
+	// inFile has the IDs of the secrets that are or will be in a file. gone has those whose values are lost.
+	inFile, gone set
+	// found has the IDs of the projects that have a checkout. needed has those that must keep their markers.
 	found, needed set
 	// seen has the files that are in the plan, with links resolved.
 	seen set
@@ -46,10 +47,10 @@ type Uninstall struct {
 
 type set = map[string]bool
 
-// A Leftover is a secret that has no file to go to.
+// An Unplaced is a secret that has no file to be written to.
 type Unplaced struct {
 	Label, Why string
-	// IsOnlyCopy is set if keygrant has its value, and no file is known to.
+	// IsOnlyCopy is set if keygrant has its value, and no known file has it.
 	IsOnlyCopy bool
 }
 
@@ -59,22 +60,22 @@ func (a *Admin) PlanUninstall(ctx context.Context, m agents.Machine) (*Uninstall
 	if err != nil {
 		return nil, err
 	}
-	// One value that is gone must not keep the others from their files.
+	// A value that is gone must not stop the others from being put back.
 	_, gone, err := a.store.FetchAvailable(ctx, c, c.Entries())
 	if err != nil {
 		return nil, err
 	}
-	u := &Uninstall{admin: a, catalog: c, HasStore: c.Exists(), placed: set{}, gone: set{}, found: set{}, needed: set{}, seen: set{}}
+	u := &Uninstall{admin: a, catalog: c, HasStore: c.Exists(), inFile: set{}, gone: set{}, found: set{}, needed: set{}, seen: set{}}
 	for entry := range c.All() {
 		u.gone[entry.ID()] = slices.Contains(gone, entry.Label())
 	}
-	// Nor must an agent's config that cannot be read, which Run reports once they are there.
+	// An unreadable agent config must not stop that either. Run reports it after it has written the values.
 	u.Setup = m.PlanUndo(nil, func(name string) bool { return a.HasValue(name) && !u.gone[name] })
 	for _, name := range u.Setup.Names {
-		u.placed[name] = true
+		u.inFile[name] = true
 	}
 	for _, token := range m.PlainTokens() {
-		u.notePlain(ctx, keeper.Values{token.Var: []byte(token.Value)})
+		u.markInFile(ctx, keeper.Values{token.Var: []byte(token.Value)})
 	}
 	checkouts := a.checkouts(c, append(u.Setup.Dirs(), m.Project))
 	for _, own := range checkouts {
@@ -106,7 +107,7 @@ func (u *Uninstall) addCheckout(ctx context.Context, own checkout) {
 	for _, f := range walked {
 		names = append(names, f.Path)
 	}
-	// Only a project's first checkout gets the files that are missing, since its worktrees use those.
+	// Only a project's main checkout gets the missing files, because its worktrees use those.
 	if own.isProject && own.Root == own.Main {
 		problems = u.addFiles(ctx, own, nil, walked)
 	}
@@ -122,7 +123,8 @@ func (u *Uninstall) addCheckout(ctx context.Context, own checkout) {
 	}
 }
 
-// addFiles adds the undo of names, or with none of the whole checkout, and returns its problems. files are the same ones, read.
+// addFiles adds the undo of the named files to the plan, or of the whole checkout if names is nil. files are the same
+// files, already read. It returns their problems.
 func (u *Uninstall) addFiles(ctx context.Context, own checkout, names []string, files importer.Files) error {
 	more, problems := u.admin.PlanUndo(ctx, own.Root, names)
 	problems, more.Problems = errors.Join(problems, more.Problems), nil
@@ -134,32 +136,32 @@ func (u *Uninstall) addFiles(ctx context.Context, own checkout, names []string, 
 	})
 	u.Files.Add(more)
 	for _, line := range more.Lines {
-		u.placed[line.ID], u.seen[disk.Target(line.File.Path)] = true, true
+		u.inFile[line.ID], u.seen[disk.Target(line.File.Path)] = true, true
 	}
 	for _, f := range files {
 		u.seen[disk.Target(f.Path)] = true
-		u.notePlain(ctx, plainIn(own.ID, f))
+		u.markInFile(ctx, plainIn(own.ID, f))
 	}
 	return problems
 }
 
 func (u *Uninstall) findLeftovers() {
 	c := u.catalog
-	// No file has an earlier value, which `set --previous` finds by the marker.
+	// Earlier values are in no file, and `set --previous` needs the marker to find them.
 	for entry := range c.WithRemoved().All() {
 		u.needed[entry.Owner.Project] = u.needed[entry.Owner.Project] || len(c.Kept(entry.ID())) > 0
 	}
 	for _, entry := range c.Entries() {
 		id := entry.Owner.Project
 		root := c.Projects()[id].Root
-		u.needed[id] = u.needed[id] || !u.placed[entry.ID()]
+		u.needed[id] = u.needed[id] || !u.inFile[entry.ID()]
 		left := Unplaced{Label: entry.Label(), Why: "no file that keygrant found refers to it", IsOnlyCopy: true}
 		switch {
 		case external.IsCommand(entry.From):
 			left.Why, left.IsOnlyCopy = "it still comes from the "+entry.From, false
 		case entry.From != "":
 			left.Why, left.IsOnlyCopy = "it stays in its password manager, at "+entry.From, false
-		case u.placed[entry.ID()]:
+		case u.inFile[entry.ID()]:
 			continue
 		case u.gone[entry.ID()]:
 			left.Why = "its value is gone from the " + string(c.Storage())
@@ -174,7 +176,8 @@ func (u *Uninstall) findLeftovers() {
 	}
 }
 
-// plainIn returns a file's values under the IDs that import would have given them, as a project's and as shared.
+// plainIn returns a file's plain values. Each is under both IDs that import could have given it: the project's and the
+// shared one.
 func plainIn(projectID string, f *importer.File) keeper.Values {
 	values := keeper.Values{}
 	for _, s := range f.Settings {
@@ -187,15 +190,15 @@ func plainIn(projectID string, f *importer.File) keeper.Values {
 	return values
 }
 
-// notePlain adds the secrets that are stored with just these values. While the key takes a passphrase, none is recognised.
-func (u *Uninstall) notePlain(ctx context.Context, values keeper.Values) {
+// markInFile records the secrets that are stored with exactly these values. It finds none while the key is locked.
+func (u *Uninstall) markInFile(ctx context.Context, values keeper.Values) {
 	same, _ := u.admin.keeper.Holds(ctx, values) // one that cannot be read is not known to be in a file
 	for id := range same {
-		u.placed[id] = u.placed[id] || same[id]
+		u.inFile[id] = u.inFile[id] || same[id]
 	}
 }
 
-// IsEmpty reports whether Run would change no file of the person's.
+// IsEmpty reports whether Run would change none of the person's files.
 func (u *Uninstall) IsEmpty() bool {
 	return u.Files.Lines == nil && u.Setup.IsEmpty() && u.Markers == nil
 }
@@ -210,14 +213,15 @@ func (u *Uninstall) OnlyCopies() (labels []string) {
 	return labels
 }
 
-// Run carries the plan out, after one approval if it writes any value. It returns how many lines it wrote, and deletes no secret.
+// Run applies the plan, and returns how many lines it wrote. It needs one approval if it writes any value. It deletes
+// no secret.
 func (u *Uninstall) Run(ctx context.Context) (int, error) {
 	values, err := u.admin.Reveal(ctx, uninstallTitle, u.Files, u.Setup.Names, u.Setup.Files)
 	if err != nil {
 		return 0, err
 	}
 	written, err := u.Files.Write(values)
-	// While a reference may be left, the agents keep the tools that can use it.
+	// After an error a reference may be left, so the agents keep the tools that can use it.
 	if err == nil {
 		err = u.Setup.Write(values)
 	}
@@ -236,8 +240,8 @@ func removeAll(paths []string) (err error) {
 	return err
 }
 
-// Erase deletes every secret, after an approval of its own. It must follow a Run that succeeded.
-// leftIn is as for [secrets.Store.Erase].
+// Erase deletes every secret, after a separate approval. Call it only after Run has succeeded. See
+// [secrets.Store.Erase] for leftIn.
 func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	a, c := u.admin, u.catalog
 	question := "Delete " + approval.Count(len(c.Entries()), "secret") + " and keygrant's key for good?"
@@ -250,7 +254,7 @@ func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	if lost := a.store.LostHomes(); lost != nil {
 		r.Words.Warnings = append(r.Words.Warnings, "This also deletes what was kept when you started again: "+strings.Join(lost, ", ")+".")
 	}
-	err = a.perform(ctx, r, audit.Record{Event: audit.Remove, Detail: "the whole store"}, func(approved *gate.Approval) (err error) {
+	err = a.authorizeAndDo(ctx, r, audit.Record{Event: audit.Remove, Detail: "the whole store"}, func(approved *gate.Approval) (err error) {
 		if err = removeAll(u.KeptMarkers); err == nil { // afterwards, nothing says where they are
 			leftIn, err = a.keeper.Erase(ctx, approved, c)
 		}

@@ -18,13 +18,14 @@ import (
 	"keygrant/secrets/external"
 )
 
-// bindingFor is for a secret that keygrant binds unbidden. The value stays within a command's reach, behind a warning.
+// bindingFor returns the binding that keygrant applies by default. A command can still ask for the raw value, with a
+// warning in the prompt.
 func bindingFor(b usual.Binding) HostBinding {
 	return HostBinding{Hosts: b.Hosts, AllowRaw: new(true)}
 }
 
-// usersOf reads a project when it is first asked to, and only then.
-func usersOf(root string) func() usual.Project {
+// lazyUsers returns a function that scans the project on its first call.
+func lazyUsers(root string) func() usual.Project {
 	return sync.OnceValue(func() usual.Project {
 		if _, err := os.Stat(root); err != nil {
 			return usual.Project{Err: err}
@@ -33,7 +34,7 @@ func usersOf(root string) func() usual.Project {
 	})
 }
 
-// usualBinding is what its name, its value and its project say of where it goes. A shared secret has no project to ask.
+// usualBinding returns the default binding that the secret's name, value and project suggest.
 func (s Secret) usualBinding() usual.Binding {
 	if args := external.CommandOf(s.From); args != nil {
 		return usual.ForCommand(args)
@@ -48,10 +49,11 @@ func (s Secret) usualBinding() usual.Binding {
 	return s.users().Vet(s.Name, string(s.Value), b)
 }
 
-// withUsualBinding binds a new secret that is a well-known key or a PostgreSQL URL, unless something has been said of where it goes.
+// withUsualBinding binds a new secret that is a well-known key or a PostgreSQL URL. It does nothing if the person or a
+// backup has already chosen a binding, or none.
 func (s Secret) withUsualBinding(r secrets.Restrictions) secrets.Restrictions {
-	isSaid := r.Hosts != nil || s.Unbind || s.restored != nil
-	if isSaid || r.File {
+	isChosen := r.Hosts != nil || s.Unbind || s.restored != nil
+	if isChosen || r.File {
 		return r
 	}
 	b := s.usualBinding()
@@ -62,21 +64,22 @@ func (s Secret) withUsualBinding(r secrets.Restrictions) secrets.Restrictions {
 	binding.AllowRaw = cmp.Or(s.AllowRaw, binding.AllowRaw)
 	bound, err := binding.apply(r)
 	if err != nil || checkValue(bound, s.Value) != nil {
-		return r // a default must not lose a value that may not be had twice
+		return r // store it unbound: failing could lose a value that cannot be had again
 	}
 	return bound
 }
 
 var (
 	urlScheme = lazy.Regexp(`(?i)^([a-z][a-z0-9+.:-]*)://`)
-	// otherProtocols are those of well-known ports, which no proxy of keygrant's speaks.
+	// otherProtocols are the protocols that keygrant's proxies do not support, by well-known port.
 	otherProtocols = map[string]string{
 		"22": "SSH", "25": "SMTP", "465": "SMTP", "587": "SMTP", "1433": "SQL Server", "3306": "MySQL",
 		"5671": "AMQP", "5672": "AMQP", "6379": "Redis", "6380": "Redis", "27017": "MongoDB",
 	}
 )
 
-// checkProtocol refuses to bind a secret anew to a protocol that keygrant does not speak. What is stored already is let be.
+// checkProtocol refuses a new binding for a protocol that keygrant does not support. It does not check an existing
+// binding.
 func (s Secret) checkProtocol(entry secrets.Entry) error {
 	if s.Hosts == nil || postgres.IsURL(string(s.Value)) {
 		return nil
