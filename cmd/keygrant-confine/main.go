@@ -1,6 +1,6 @@
-// Command keygrant-confine confines a program and then becomes it, and is the shell that agents are given.
-// keygrant can do the same itself, but takes several times as long to start, and this runs for each of an agent's commands.
-// For the same reason, its runtime does not look for a container's CPU limit.
+// Command keygrant-confine confines a program and then executes it. It is also the shell that agents are given.
+// keygrant can do the same, but starts several times more slowly, and this runs for each of an agent's commands. To
+// start faster still, its runtime does not look for a container's CPU limit.
 //
 //go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0

@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// cpuTime leaves out the kernel's time, which grows when memory is scarce.
+// cpuTime returns the time spent in user mode. Kernel time is left out, because it grows when memory is low.
 func cpuTime() time.Duration {
 	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // should it fail, keygrant's own deadline holds
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // if this fails, keygrant's own deadline still applies
 	return time.Duration(usage.Utime.Nano())
 }

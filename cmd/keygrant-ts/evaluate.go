@@ -17,7 +17,7 @@ function require(name) {
 	if (/^@?(knotrust|keygrant|c12)(\/|$)/.test(name)) return {defineConfig: config => config, defineKnotrustConfig: config => config};
 	throw new Error("a config cannot import " + name);
 }`
-	// What JSON would drop or change without a word could be a restriction.
+	// export refuses anything that JSON would silently drop or change, because it could be a restriction.
 	export = `JSON.stringify(module.exports.default ?? module.exports, function (key, value) {
 	const isObject = typeof value == "object" && value !== null && !Array.isArray(value);
 	const plain = !isObject || Object.getPrototypeOf(value) === Object.prototype;
@@ -49,7 +49,7 @@ func evaluate(name, source string) (string, error) {
 	for _, script := range [][2]string{{"", prelude}, {name, string(built.Code)}, {"", export}} {
 		result, err = vm.RunScript(script[0], script[1])
 		if err != nil {
-			return "", located(name, err)
+			return "", withLocation(name, err)
 		}
 	}
 	if text := result.String(); len(text) <= maxResult {
@@ -58,7 +58,7 @@ func evaluate(name, source string) (string, error) {
 	return "", fmt.Errorf("%s: its export is over the limit of %d MiB", name, maxResult>>20)
 }
 
-func located(name string, err error) error {
+func withLocation(name string, err error) error {
 	thrown, ok := errors.AsType[*goja.Exception](err)
 	if !ok {
 		return fmt.Errorf("%s: %w", name, err)

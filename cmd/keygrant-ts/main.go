@@ -36,7 +36,8 @@ func fail(message string) {
 	os.Exit(typescript.ScriptFailed)
 }
 
-// enforceLimits goes by CPU time, so that a busy machine refuses no config.
+// enforceLimits exits if the script uses too much memory or time. It counts CPU time, so that a busy machine does not
+// make a config fail.
 func enforceLimits() {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	for range time.Tick(5 * time.Millisecond) {

@@ -27,16 +27,16 @@ import (
 	"keygrant/phone"
 )
 
-// An app is what every command is given.
+// An app holds what every command needs.
 type app struct {
 	role, version string
 	// command is what follows --.
 	command []string
-	// environ is the environment as it was given, for commands to inherit.
+	// environ is the environment that keygrant started with. Commands inherit it.
 	environ []string
-	// confined is set if this process is kept from the home.
+	// confined is set if this process is confined, and so cannot reach the home.
 	confined bool
-	// relayed is set if it runs on behalf of confined code, whose streams it has.
+	// relayed is set if this process runs for confined code, and uses that code's standard streams.
 	relayed       *relay.Session
 	dialogTimeout time.Duration
 	broker        *broker.Broker
@@ -68,17 +68,19 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 		noteLine("warning: a file with values in plain text may be left: " + err.Error())
 	}
 	server := a.is("mcp", "wrap")
-	// These are shielded once they are to hold a value: until then, they must be recognisable to each other.
+	// These commands are shielded later, just before they hold a value. Until then they must be able to verify each
+	// other.
 	if !a.is("exec", "mcp", "wrap", "approve", "unlock") {
 		proc.Shield()
 	}
 	err = a.findDesktop(server && !a.confined)
-	// A bad setting must not stand in the way of a command that never asks, least of all revoke.
+	// A bad setting must not block a command that never shows a prompt, especially revoke.
 	if err != nil && !a.is("revoke", "status", "list", "audit", "completion") {
 		return err
 	}
 	channels := a.channels(home)
-	// A server's terminal, if it has one, belongs to the agent. So does that of a nested exec to confined code.
+	// A server's terminal belongs to the agent, and a relayed exec's terminal belongs to confined code. Neither may
+	// approve.
 	if server || a.relayed != nil {
 		channels.Terminal = nil
 	}
@@ -91,7 +93,8 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 	return nil
 }
 
-// shellWarnings looks at the agent's project, which is where the agent starts a server.
+// shellWarnings returns warnings about the agent's shell. An agent starts its server in its project, so this checks the
+// current directory.
 func (a *app) shellWarnings() []string {
 	m, err := a.machine()
 	if err != nil {

@@ -34,7 +34,7 @@ func (c approveCmd) Run(ctx context.Context, a *app) error {
 			if strings.HasPrefix(w.ID, c.ID) {
 				pids = append(pids, p.PID)
 				ids = append(ids, w.ID)
-				lines = append(lines, fmt.Sprintf("%s  %s  %s", w.ID, roughly(time.Since(w.Since)), audit.Clip(w.Command, 50)))
+				lines = append(lines, fmt.Sprintf("%s  %s  %s", w.ID, formatDuration(time.Since(w.Since)), audit.Clip(w.Command, 50)))
 			}
 		}
 	}

@@ -82,7 +82,7 @@ func (c auditShowCmd) Run(ctx context.Context, a *app) error {
 }
 
 func parseSince(text string) (time.Time, error) {
-	if d, err := parseSpan(text); err == nil {
+	if d, err := parseDuration(text); err == nil {
 		return time.Now().Add(-d), nil
 	}
 	for _, layout := range []string{time.DateOnly, time.DateTime, time.RFC3339} {
@@ -93,8 +93,8 @@ func parseSince(text string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("--since %q is neither a length of time, such as 2h or 7d, nor a date, such as 2026-12-31", text)
 }
 
-// parseSpan is time.ParseDuration with days.
-func parseSpan(text string) (time.Duration, error) {
+// parseDuration is time.ParseDuration with days.
+func parseDuration(text string) (time.Duration, error) {
 	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
 		text = fmt.Sprint(24*days, "h")
 	}

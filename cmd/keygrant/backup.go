@@ -65,7 +65,7 @@ func (a *app) makeRecoveryKey(ctx context.Context) error {
 		"the recovery key covers every secret, now and later; if the keychain is lost, `keygrant restore` asks for it")
 }
 
-// offerRecoveryKey follows an import, which has succeeded whatever becomes of the offer.
+// offerRecoveryKey runs after an import. It returns no error, because the import has already succeeded.
 func (a *app) offerRecoveryKey(ctx context.Context, interactive bool) {
 	if a.supervisor.HasRecoveryKey() {
 		return

@@ -56,12 +56,13 @@ func (a *app) parser(ctx context.Context, line *commandLine) *kong.Kong {
 	return kong.Must(line,
 		kong.Name("keygrant"), kong.Description(description), kong.Vars{"version": "keygrant " + a.version},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 100}),
-		kong.BindTo(ctx, (*context.Context)(nil)), only(a.role),
+		kong.BindTo(ctx, (*context.Context)(nil)), onlyCommand(a.role),
 	)
 }
 
-// only leaves the other commands out of the grammar, which is built anew at each start. With an unknown word, it keeps them all.
-func only(command string) kong.Option {
+// onlyCommand leaves the other commands out of kong's grammar, to start faster. It keeps them all if command is
+// unknown.
+func onlyCommand(command string) kong.Option {
 	var others []string
 	isKnown := false
 	for field := range reflect.TypeFor[commandLine]().Fields() {

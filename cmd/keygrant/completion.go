@@ -17,8 +17,8 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// completeWord is the command that the scripts call, with the words so far. The
-// last is the one being completed, after an x: some shells drop an empty argument.
+// completeWord is the hidden command that the scripts call with the words typed so far. The last word is the one to
+// complete. It has an x in front, because some shells drop an empty argument.
 const completeWord = "__complete"
 
 type completionCmd struct {
@@ -73,7 +73,7 @@ complete -c keygrant -f -n '__keygrant | string length -q' -a '(__keygrant)'
 	return err
 }
 
-// complete prints the words that could come last. With none, the shell offers files.
+// complete prints the completions of the last word. If it prints none, the shell offers files.
 func complete(node *kong.Node, words []string) {
 	if len(words) == 0 || slices.Contains(words[:len(words)-1], "--") {
 		return
@@ -137,7 +137,7 @@ func valuesOf(node *kong.Node, value *kong.Value, homeFlag string) (options []st
 		home, _ := homedir.Find(context.Background(), homeFlag, noteLine)
 		list, _, _ := broker.New(broker.Config{Home: home}).Admin.List(".", false)
 		for _, secret := range list {
-			// The shell will expand it, and the file could have been edited.
+			// The shell will expand the name, and store.json could have been edited.
 			if varname.Check(secret.Name) == nil && !slices.Contains(options, secret.Name) {
 				options = append(options, secret.Name)
 			}

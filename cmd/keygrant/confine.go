@@ -58,7 +58,7 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 	return exitStatus(wait().Status)
 }
 
-// viaRelay has a server run outside the confinement that this process is in.
+// viaRelay runs a server outside this process's confinement.
 func (a *app) viaRelay(request relay.Request) error {
 	reply, err := relay.Call(a.role, request)
 	if errors.Is(err, relay.ErrNone) {

@@ -36,7 +36,7 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	if c.Fix {
 		return c.fix(ctx, a, m)
 	}
-	status, _ := a.supervisor.Status(ctx) // CheckStore meets the same error
+	status, _ := a.supervisor.Status(ctx) // CheckStore reports the same error
 	place, err := a.supervisor.CheckStore(ctx)
 	facts := doctor.Facts{
 		Machine: m, Secrets: status.Secrets, Passphrase: status.Passphrase, Phone: status.Phone, Exposure: desktop.Exposure(),
@@ -46,9 +46,9 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	if status.Phone != "" {
 		facts.PhoneTried, facts.PhoneErr = a.supervisor.CheckPhone(ctx)
 	}
-	// The shells and hooks that are tried need sound fingerprints. The search meets the same error, and reports it.
+	// The tests of shells and hooks need up-to-date fingerprints. The search reports any error.
 	_ = a.supervisor.CheckFingerprints(ctx)
-	// This and ReadFiles each walk the project.
+	// This and ReadFiles each walk the project, so they run in parallel.
 	var misfits []supervise.BindingMismatch
 	var walk sync.WaitGroup
 	walk.Go(func() { misfits = a.supervisor.BindingMismatches(ctx, ".") })
@@ -78,7 +78,7 @@ func (c doctorCmd) Run(ctx context.Context, a *app) error {
 	return c.print(doctor.Examine(ctx, facts))
 }
 
-// print returns the exit status that findings call for.
+// print prints the findings, and returns the exit status for them.
 func (c doctorCmd) print(findings []doctor.Finding) error {
 	failed := exitStatus(0)
 	for _, f := range findings {
@@ -104,7 +104,8 @@ func printFinding(f doctor.Finding) {
 	}
 }
 
-// try prints its report only after the trial has cleaned up, so that a closed pipe cannot cut that short.
+// try runs doctor --try. It prints the report after the trial has cleaned up, so that a closed pipe cannot interrupt
+// the clean-up.
 func (c doctorCmd) try(ctx context.Context, a *app) error {
 	if err := a.findDesktop(false); err != nil {
 		return err

@@ -82,7 +82,7 @@ func (c execCmd) Run(ctx context.Context, a *app) error {
 	if err := a.broker.OfferAttach(ctx, request, request.Dir, request.Caller); err != nil {
 		return explainRun(err)
 	} else if terminal.Exists() {
-		if err := a.complete(ctx, &request); err != nil {
+		if err := a.askForMissing(ctx, &request); err != nil {
 			return err
 		}
 	}
@@ -95,11 +95,11 @@ func execRequest(asked relay.Request) broker.ExecRequest {
 		Args: asked.Command, Dir: asked.Dir, Env: asked.Env, Names: asked.Names, All: asked.All, Raw: asked.Raw,
 		Choice: layers.Choice{Env: asked.Environment, Files: asked.EnvFiles}, Piped: asked.Piped,
 		NoRedact: asked.NoRedact, Unconfined: asked.Unconfined,
-		Launcher: run.Attached{}, Caller: broker.Caller{Progress: noteProgress, Warning: noteAmidOutput},
+		Launcher: run.Attached{}, Caller: broker.Caller{Progress: noteProgress, Warning: noteDuringCommand},
 	}
 }
 
-// checkShell returns why an exec with no command cannot open a shell.
+// checkShell returns an error if an exec with no command cannot open a shell.
 func (a *app) checkShell(names string) error {
 	const usage = "put the command after --, as in `keygrant exec API_KEY -- npm start`"
 	_, notProgram := exec.LookPath(names)
@@ -119,8 +119,8 @@ func (a *app) checkShell(names string) error {
 	return nil
 }
 
-// noteAmidOutput is for a command that is running, and may be in the middle of a line on a raw terminal.
-func noteAmidOutput(text string) {
+// noteDuringCommand writes a note while a command runs. The terminal may be in raw mode, and in the middle of a line.
+func noteDuringCommand(text string) {
 	end := "\n"
 	if isTerminal(os.Stderr) {
 		end = "\r\n"
@@ -135,7 +135,7 @@ func finishExec(exit run.Exit, err error) error {
 	return finish(exit)
 }
 
-// readPipes reads the env files that can be read only once, as a request may be planned several times.
+// readPipes reads the env files that are pipes. They can be read only once, and a request may be planned several times.
 func readPipes(r *relay.Request) error {
 	r.Piped = map[string]string{}
 	for _, name := range r.EnvFiles {
@@ -159,7 +159,7 @@ func readPipes(r *relay.Request) error {
 }
 
 func finish(exit run.Exit) error {
-	// The reader of a note can have stalled too, and a signal must then end keygrant.
+	// Writing a note can block if its reader has stalled. A signal must then end keygrant.
 	signal.Reset(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	noteAll(exit.Notes)
 	if exit.Damaged && exit.Status == 0 {
@@ -198,7 +198,7 @@ func explainRun(err error) error {
 	return err
 }
 
-// execInside is exec in confined code. Only the keygrant outside can see the store, so that one is asked.
+// execInside runs exec in confined code. It cannot reach the store, so it sends the request to the keygrant outside.
 func (a *app) execInside(ctx context.Context, asked relay.Request) error {
 	r := execRequest(asked)
 	reply, err := relay.Call(a.role, asked)
@@ -219,7 +219,8 @@ func (a *app) execInside(ctx context.Context, asked relay.Request) error {
 	return finish(wait())
 }
 
-// execForConfined is the other end of execInside. What it is sent describes the command, and sets nothing of this process.
+// execForConfined serves a request from execInside. The request is untrusted: it describes the command, and changes
+// nothing in this process.
 func (a *app) execForConfined(ctx context.Context) error {
 	r := execRequest(a.relayed.Request)
 	r.Nested, r.Kept, r.Launcher = true, a.relayed.Kept, run.Attached{Requester: a.relayed.Requester}

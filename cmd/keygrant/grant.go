@@ -28,7 +28,7 @@ Example:
 }
 
 func (c grantCmd) Run(ctx context.Context, a *app) error {
-	life, err := parseSpan(c.Expires)
+	life, err := parseDuration(c.Expires)
 	if err != nil {
 		return fmt.Errorf("--expires: %w", err)
 	}

@@ -44,7 +44,7 @@ func (c importCmd) Run(ctx context.Context, a *app) error {
 	if c.Undo {
 		return c.undo(ctx, a)
 	}
-	if proceed, err := c.rewriteGone(ctx, a); !proceed {
+	if proceed, err := c.rewriteDeleted(ctx, a); !proceed {
 		return err
 	}
 	files, unread := a.admin.ReadFiles(".", c.Files)
@@ -60,8 +60,8 @@ func (c importCmd) Run(ctx context.Context, a *app) error {
 	return errors.Join(c.move(ctx, a, files), unread)
 }
 
-// rewriteGone writes the references of deleted env files again, and reports whether the import can go on.
-func (c importCmd) rewriteGone(ctx context.Context, a *app) (bool, error) {
+// rewriteDeleted writes the references of deleted env files again, and reports whether the import can continue.
+func (c importCmd) rewriteDeleted(ctx context.Context, a *app) (bool, error) {
 	gone, err := a.admin.DeletedFiles(".", c.Files)
 	if len(gone) == 0 {
 		return err == nil, err
@@ -88,7 +88,7 @@ func (c importCmd) rewriteGone(ctx context.Context, a *app) (bool, error) {
 	return true, nil
 }
 
-func (a *app) recognizeLeft(ctx context.Context, files importer.Files) {
+func (a *app) maskRemaining(ctx context.Context, files importer.Files) {
 	if err := a.admin.MaskRemaining(ctx, files); err != nil {
 		note("warning: the secrets that stay in plain text are not masked in agents' tools: %v", err)
 	}
@@ -108,7 +108,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 		}
 	}
 	if !c.DryRun {
-		defer a.recognizeLeft(ctx, files) // storing may make the home, or bring its key
+		defer a.maskRemaining(ctx, files) // deferred, because storing may create the home or unlock its key
 	}
 	if !files.HasWork() {
 		note("there are no secrets to move")
@@ -147,7 +147,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 			"and `exec --raw NAME` asks for the value itself", strings.Join(bound, ", "))
 	}
 	note("now run your commands as `keygrant exec -- %s`; `keygrant import --undo` puts the files back", startCommand())
-	noteStarters()
+	noteIndirectCommands()
 	for _, warning := range done.Warnings {
 		note("warning: %s", warning)
 	}
@@ -159,7 +159,7 @@ func (c importCmd) move(ctx context.Context, a *app, files importer.Files) error
 	return nil
 }
 
-// examine finds what reads the files, and asks the person where the project's markers leave a doubt.
+// examine finds the programs that read the files. It asks the person where the project leaves that unclear.
 func (a *app) examine(ctx context.Context, files importer.Files, interactive bool) error {
 	level, _ := confine.DetectForCommands(ctx, a.broker.Home) // doctor says why there is none
 	files.Examine(ctx, level != "")
@@ -179,8 +179,8 @@ func (a *app) examine(ctx context.Context, files importer.Files, interactive boo
 	return nil
 }
 
-// mostPlainRows is how many settings that need no review are listed unasked.
-const mostPlainRows = 8
+// maxPlainRows limits the table: if more settings than this need no review, those are left out.
+const maxPlainRows = 8
 
 // printSettings lists the settings, never their values. It returns them by number, and how many it left out.
 func printSettings(files importer.Files, listsAll bool) (settings []*importer.Setting, omitted int) {
@@ -205,14 +205,14 @@ func printSettings(files importer.Files, listsAll bool) (settings []*importer.Se
 			notable = append(notable, row)
 		}
 	}
-	if listsAll || len(all)-len(notable) <= mostPlainRows {
+	if listsAll || len(all)-len(notable) <= maxPlainRows {
 		notable = all
 	}
 	printTable("  ", notable)
 	return settings, len(all) - len(notable)
 }
 
-// review lets a person correct the guesses.
+// review shows what import will do, and lets the person change that.
 func (a *app) review(ctx context.Context, files importer.Files, interactive bool) error {
 	for listsAll := false; ; {
 		a.admin.ReviewImport(ctx, files)
@@ -238,7 +238,7 @@ func (a *app) review(ctx context.Context, files importer.Files, interactive bool
 			listsAll = true
 			continue
 		}
-		numbers := listed(answer)
+		numbers := splitAnswer(answer)
 		if len(numbers) == 0 || strings.ContainsAny(answer[:1], "nN") {
 			return errors.New("nothing was changed")
 		}
@@ -250,7 +250,8 @@ func (a *app) review(ctx context.Context, files importer.Files, interactive bool
 	}
 }
 
-// switchSetting takes a setting's number to switch whether it is a secret, or b and the number to switch its binding.
+// switchSetting applies one word of the person's answer. A number switches whether that setting is a secret. b and a
+// number switches whether it is bound.
 func switchSetting(settings []*importer.Setting, word string) error {
 	number, isBinding := strings.CutPrefix(word, "b")
 	n, _ := strconv.Atoi(number)

@@ -7,8 +7,8 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// startCommand returns a command that starts the project in the current directory, as an example.
-// A framework comes before package.json, which there only builds the assets.
+// startCommand returns an example command that starts the project in the current directory. Frameworks are checked
+// first, because their package.json only builds the assets.
 func startCommand() string {
 	for _, known := range [][2]string{
 		{"artisan", "php artisan serve"}, {"manage.py", "python manage.py runserver"}, {"bin/rails", "bin/rails server"},
@@ -35,8 +35,8 @@ func startCommand() string {
 	return "COMMAND"
 }
 
-// noteStarters says how to give secrets to the commands that the person does not type.
-func noteStarters() {
+// noteIndirectCommands says how to give secrets to commands that git or an editor starts.
+func noteIndirectCommands() {
 	dir, err := disk.RealDir(".")
 	if err != nil {
 		return

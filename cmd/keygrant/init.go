@@ -94,7 +94,7 @@ func (c initCmd) Run(ctx context.Context, a *app) error {
 	if proceed, err := c.show(ctx, plan); err != nil {
 		return err
 	} else if !proceed {
-		return c.offerGH(ctx, a) // which a dry run only names
+		return c.offerGH(ctx, a) // a dry run only prints the offer
 	}
 	if err := plan.Commit(func() error { return a.admin.StoreTokens(ctx, servers, noteToken) }); err != nil {
 		return err
@@ -128,7 +128,7 @@ func (c initCmd) chooseServers(ctx context.Context, servers []*agents.Server) ([
 	}
 	var chosen []*agents.Server
 	for i, server := range servers {
-		if slices.Contains(listed(answer), fmt.Sprint(i+1)) {
+		if slices.Contains(splitAnswer(answer), fmt.Sprint(i+1)) {
 			chosen = append(chosen, server)
 		}
 	}
@@ -206,12 +206,13 @@ func (c initCmd) offerProfile(ctx context.Context) (installed bool, err error) {
 	if err := cmd.Run(); err != nil {
 		return false, fmt.Errorf("the profile was not installed: %w", err)
 	}
-	// A process gets its profile as it starts, so this one cannot go on.
+	// A process gets its profile when it starts, so this one cannot continue.
 	note("the profile is installed: run `keygrant init` again")
 	return true, nil
 }
 
-// offerGH offers to lend gh's logins to commands. The rest of init is done by then, so only an interrupt is an error.
+// offerGH offers to let commands use gh's logins. The rest of init is done by then, so it returns an error only if
+// interrupted.
 func (c initCmd) offerGH(ctx context.Context, a *app) error {
 	offers, err := a.admin.GHLogins()
 	if err != nil {

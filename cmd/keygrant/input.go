@@ -37,8 +37,8 @@ func askChoice(ctx context.Context, heading string, choices []string, prompt str
 	return strings.TrimSpace(answer), err
 }
 
-// pickOne has the person pick from a list, unless it has one item. With no
-// terminal, the error gives the usage that names an item.
+// pickOne asks the person to pick from a list, unless it has only one item. Without a terminal, it returns an error
+// that shows usage.
 func pickOne(ctx context.Context, heading string, choices []string, usage string) (int, error) {
 	if len(choices) > 1 && terminal.Exists() {
 		answer, err := askChoice(ctx, heading, choices, "Number: ")
@@ -58,8 +58,7 @@ func pickOne(ctx context.Context, heading string, choices []string, usage string
 	return 0, nil
 }
 
-// confirm asks before a change that the person has just been shown. It is a
-// courtesy and never an approval, which is why --yes may skip it.
+// confirm asks before a change that the person has just been shown. It is not an approval, so --yes may skip it.
 func confirm(ctx context.Context, question string, yes, dryRun bool) (bool, error) {
 	switch {
 	case dryRun:
@@ -79,7 +78,7 @@ func confirm(ctx context.Context, question string, yes, dryRun bool) (bool, erro
 
 func mayAsk(yes, dryRun bool) bool { return !yes && !dryRun && terminal.Exists() }
 
-// askYes takes Enter for no.
+// askYes asks a question whose default answer is no.
 func askYes(ctx context.Context, question string) (bool, error) {
 	answer, err := askChoice(ctx, "", nil, approval.Line(question)+" [y/N] ")
 	return err == nil && isYes(answer), err
@@ -89,13 +88,13 @@ func isYes(answer string) bool {
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }
 
-// listed splits an answer such as "1, 3 4".
-func listed(answer string) []string { return strings.Fields(strings.ReplaceAll(answer, ",", " ")) }
+// splitAnswer splits an answer such as "1, 3 4".
+func splitAnswer(answer string) []string { return strings.Fields(strings.ReplaceAll(answer, ",", " ")) }
 
-// takeValue reads a value from a hidden prompt, or from standard input if that is not a terminal.
-func (a *app) takeValue(ctx context.Context, name string) ([]byte, error) {
+// readValue reads a value from a hidden prompt, or from standard input if that is not a terminal.
+func (a *app) readValue(ctx context.Context, name string) ([]byte, error) {
 	if isTerminal(os.Stdin) {
-		return a.typeValue(ctx, name)
+		return a.promptValue(ctx, name)
 	}
 	data, err := readInput(ctx, 2*broker.MaxValue+8) // UTF-16 takes twice the room
 	if err != nil {
@@ -108,8 +107,9 @@ func (a *app) takeValue(ctx context.Context, name string) ([]byte, error) {
 	return []byte(text), err
 }
 
-// typeValue sets the home up first, so that nobody types a value in vain.
-func (a *app) typeValue(ctx context.Context, name string) ([]byte, error) {
+// promptValue reads a value from a hidden prompt. It sets the home up first, so that the person does not type a value
+// that cannot be stored.
+func (a *app) promptValue(ctx context.Context, name string) ([]byte, error) {
 	t, err := terminal.Open()
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 	"keygrant/internal/setup/leftovers"
 )
 
-// search gives s the home's fingerprints, and runs it. Without them it still finds well-known keys.
+// search runs s with the home's fingerprints. Without them, it still finds well-known keys.
 func (a *app) search(ctx context.Context, s *leftovers.Search) (found doctor.Leftovers) {
 	s.Prints, found.Unknown, found.Err = a.supervisor.Fingerprints(ctx)
 	found.Report = s.Run(ctx)
@@ -34,18 +34,18 @@ func (a *app) noteLeftovers(ctx context.Context, isReported func(path string, li
 	}
 }
 
-// fix removes what it can, and names the rest.
+// fix runs doctor --fix. It removes the copies that it can, and lists the rest.
 func (c doctorCmd) fix(ctx context.Context, a *app, m agents.Machine) error {
 	s := &leftovers.Search{Machine: m, Limit: leftovers.Thorough}
 	note("searching for copies of secrets, which can take minutes")
 	found := a.search(ctx, s)
 	found.ListsAll = c.JSON
-	if found.Err != nil { // edited fingerprints could have other text removed
+	if found.Err != nil { // with edited fingerprints, it could remove the wrong text
 		return fmt.Errorf("nothing was removed, as %w: approve any request, which makes them again", found.Err)
 	}
 	edits := s.Plan(ctx, found.Report)
 	if err := a.admin.RemoveLeftovers(ctx, edits, s.Prints); err != nil {
-		_ = c.print(found.Findings()) // to deny is the way to a full search that changes nothing
+		_ = c.print(found.Findings()) // so Deny gives a full report and changes nothing
 		return err
 	}
 	return c.print(found.AfterFix(edits))

@@ -74,8 +74,8 @@ func execute(args []string, relayed *relay.Session) int {
 		args[0] = "--help"
 	}
 	a := &app{role: commandWord(args), version: currentVersion(), environ: os.Environ(), relayed: relayed}
-	// keygrant's own connections trust the system's roots alone. With these and
-	// HTTPS_PROXY, whoever starts it could pose as the phone's service.
+	// keygrant's own connections trust only the system's roots. With these variables and HTTPS_PROXY, whoever starts
+	// keygrant could impersonate the phone's service.
 	_ = os.Unsetenv("SSL_CERT_FILE")
 	_ = os.Unsetenv("SSL_CERT_DIR")
 	if split := slices.Index(args, "--"); split >= 0 && a.runsAnother() {
@@ -89,7 +89,7 @@ func execute(args []string, relayed *relay.Session) int {
 	}
 	ctx, stop := untilSignal()
 	defer stop()
-	if a.role != "revoke" { // which must not wait for anybody
+	if a.role != "revoke" { // revoke must never wait for a keychain prompt
 		ctx = broker.WithPerson(ctx, noteProgress)
 	}
 
@@ -103,7 +103,7 @@ func execute(args []string, relayed *relay.Session) int {
 	if err != nil {
 		return a.report(a.usageError(err))
 	}
-	if line.Doctor.Try { // it does not even look for the home, which could move an old one
+	if line.Doctor.Try { // it must not look for the home, because that can move an old one
 		return a.report(line.Doctor.try(ctx, a))
 	}
 	err = a.wire(ctx, line.Home)
@@ -133,20 +133,20 @@ func commandWord(args []string) string {
 
 func (a *app) runsAnother() bool { return a.is("exec", "wrap", "confine") }
 
-// otherWords are what similar tools call a command. A guess by spelling would offer rm for run.
-var otherWords = map[string]string{
+// suggestions maps other tools' command names to keygrant's. A suggestion based on spelling would offer rm for run.
+var suggestions = map[string]string{
 	"run": "exec NAME -- COMMAND", "with": "exec NAME -- COMMAND", "inject": "exec NAME -- COMMAND",
 	"ls": "list", "mv": "rename NAME NEW", "put": "set NAME", "store": "set NAME", "export": "backup FILE",
 	"del": "rm NAME", "delete": "rm NAME", "remove": "rm NAME", "unset": "rm NAME",
 	"setup": "init", "install": "init", "serve": "mcp", "log": "audit", "lock": "revoke --all",
 }
 
-// usageError does not quote what may be a value typed in the wrong place.
+// usageError explains a parse error. It does not quote an argument that may be a value typed in the wrong place.
 func (a *app) usageError(err error) error {
 	stray := strings.HasPrefix(err.Error(), "unexpected argument")
 	switch {
-	case otherWords[a.role] != "":
-		return fmt.Errorf("there is no command %s: did you mean `keygrant %s`?", a.role, otherWords[a.role])
+	case suggestions[a.role] != "":
+		return fmt.Errorf("there is no command %s: did you mean `keygrant %s`?", a.role, suggestions[a.role])
 	case a.is("get", "read", "print"):
 		return errors.New("no command prints a value: see it with `keygrant show NAME`, or use it with `keygrant exec NAME -- COMMAND`")
 	case a.role == "set" && stray:

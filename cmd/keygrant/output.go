@@ -15,7 +15,8 @@ import (
 	"keygrant/internal/redact"
 )
 
-// note writes one of keygrant's own messages, on one line that no text from outside can break or disguise.
+// note writes one of keygrant's messages to standard error, on one line. Untrusted text in it cannot add lines or hide
+// characters.
 func note(format string, args ...any) { noteLine(fmt.Sprintf(format, args...)) }
 
 func noteLine(text string) { notePrintable(approval.Line(text)) }
@@ -66,10 +67,10 @@ func ago(t time.Time) string {
 	if t.IsZero() {
 		return "never"
 	}
-	return roughly(time.Since(t)) + " ago"
+	return formatDuration(time.Since(t)) + " ago"
 }
 
-func roughly(d time.Duration) string {
+func formatDuration(d time.Duration) string {
 	switch {
 	case d < time.Minute:
 		return fmt.Sprintf("%.0f s", max(0, d.Seconds()))
@@ -83,7 +84,7 @@ func roughly(d time.Duration) string {
 
 var count = approval.Count
 
-// noteProgress says where a request is, unless that is plain to see.
+// noteProgress says where a request is waiting, unless the person can already see that.
 func noteProgress(text string) {
 	if text != broker.AtDialog && text != broker.AtTerminal && text != broker.Running {
 		noteLine(text)

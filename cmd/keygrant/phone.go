@@ -89,9 +89,9 @@ func (c phonePairCmd) invite(ctx context.Context, a *app) (*phone.Invitation, er
 	var err error
 	if c.Telegram {
 		noteLine(phone.TelegramSees)
-		token, err = a.takeValue(ctx, "the bot's token, from @BotFather")
+		token, err = a.readValue(ctx, "the bot's token, from @BotFather")
 	} else if c.NtfyToken {
-		token, err = a.takeValue(ctx, "the ntfy token")
+		token, err = a.readValue(ctx, "the ntfy token")
 	}
 	if err != nil {
 		return nil, err

@@ -84,8 +84,8 @@ func noteIgnored(file string, fields []string) {
 	}
 }
 
-// noteUnnamed is for KnoTrust's own format, whose rules miss a server that keygrant knows by another name.
-func noteUnnamed(rules policy.Policy, server string) {
+// noteUnknownServer warns if a KnoTrust config has no rules for the server. It may know the server by another name.
+func noteUnknownServer(rules policy.Policy, server string) {
 	if c := rules.Project.Current; c != nil && c.IsKnoTrusts && !c.Names(server) {
 		note("%s has no tools of a server named %s: if it has this one under another name, give that as --server", c.File, server)
 	}

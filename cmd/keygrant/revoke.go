@@ -74,7 +74,7 @@ func grantsAndPasses(grants, passes int) string {
 	return words
 }
 
-// noteHolding says which commands run on with secrets that were revoked, and how to end them.
+// noteHolding lists the running commands that still hold revoked secrets, and says how to stop them.
 func noteHolding(commands []control.Running, revoked func(control.Held) bool) {
 	if len(commands) == 0 {
 		return
@@ -96,7 +96,7 @@ func noteHolding(commands []control.Running, revoked func(control.Held) bool) {
 		verb, them = "run", "them"
 	}
 	noteCommands(fmt.Sprintf("%s still %s with %s", count(len(commands), "command"), verb, what), commands, revoked)
-	// It is one line however long, to be pasted.
+	// This is never wrapped, so that it can be pasted.
 	note("to end %s: keygrant revoke --stop %s", them, strings.Join(names, " "))
 }
 

@@ -31,12 +31,12 @@ func (mcpCmd) Run(ctx context.Context, a *app) error {
 	if isTerminal(os.Stdin) {
 		note("this is the MCP server, which an agent starts (see `keygrant mcp --help`); Ctrl-C stops it")
 	}
-	surviveClosedOutput()
+	catchSIGPIPE()
 	return mcpserver.Serve(ctx, a.broker, a.version, a.environ)
 }
 
-// surviveClosedOutput turns SIGPIPE into a failed write, so that a server can clean up.
-func surviveClosedOutput() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+// catchSIGPIPE turns SIGPIPE into a failed write, so that a server can clean up.
+func catchSIGPIPE() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
 type wrapCmd struct {
 	Names  string   `arg:"" optional:"" name:"NAMES" help:"The server's secrets, as for exec. Variables set to keygrant://NAME are resolved too."`
@@ -81,8 +81,8 @@ func (c wrapCmd) Run(ctx context.Context, a *app) error {
 			"its tools are recorded, and every call is allowed", server.Dir, server.Name)
 	}
 	noteUntrusted(rules)
-	noteUnnamed(rules, server.Name)
-	surviveClosedOutput()
+	noteUnknownServer(rules, server.Name)
+	catchSIGPIPE()
 	exit, err := wrap.Serve(ctx, server)
 	if err != nil {
 		return err

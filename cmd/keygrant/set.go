@@ -101,9 +101,9 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 	switch {
 	case err != nil, secret.From != "", c.Keep, c.Previous:
 	case !listed.File:
-		secret.Value, err = a.takeValue(ctx, listed.Label())
+		secret.Value, err = a.readValue(ctx, listed.Label())
 	case isTerminal(os.Stdin):
-		secret.Value, err = a.typeValue(ctx, listed.Label())
+		secret.Value, err = a.promptValue(ctx, listed.Label())
 		if len(secret.Value) > 0 {
 			secret.Value = append(secret.Value, '\n') // a pasted key is not valid without it
 		}
@@ -134,8 +134,8 @@ func (c setCmd) Run(ctx context.Context, a *app) error {
 	return nil
 }
 
-// chooseSecret returns the address that a name means, and has the person choose if it could mean several.
-// With piped input it asks nothing, so that a script goes on.
+// chooseSecret returns the address that a name means. If it could mean several, it asks the person. With piped input it
+// uses the default, so that a script can continue.
 func (a *app) chooseSecret(ctx context.Context, name string, where admin.Where) (string, admin.Candidates, error) {
 	found, err := a.admin.Candidates(name, where)
 	canAsk := isTerminal(os.Stdin) && terminal.Exists()
@@ -170,16 +170,16 @@ func (a *app) store(ctx context.Context, secret admin.Secret) error {
 		return err
 	}
 	listed := done.Secrets[0]
-	did := "replaced"
+	action := "replaced"
 	switch {
 	case secret.Previous:
-		did = "brought back the earlier value of"
+		action = "brought back the earlier value of"
 	case secret.Keep:
-		did = "changed"
+		action = "changed"
 	case listed.IsNew:
-		did = "stored"
+		action = "stored"
 	}
-	note("%s %s", did, listed.Summary())
+	note("%s %s", action, listed.Summary())
 	noteHolding(done.Holding, func(s control.Held) bool { return s.Label == listed.Label() })
 	if secret.Previous {
 		return nil
@@ -211,7 +211,7 @@ func (a *app) offerBinding(ctx context.Context, secret *admin.Secret) error {
 	return err
 }
 
-// suggestBinding is for a secret that the default left unbound.
+// suggestBinding prints the command that binds a well-known key, if the secret is not bound.
 func suggestBinding(listed admin.Listing, b usual.Binding) {
 	if b.IsDefault() && listed.Hosts == nil && !listed.File {
 		note("%s looks like %s; to keep it from commands altogether, run: %s",

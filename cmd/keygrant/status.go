@@ -12,7 +12,7 @@ import (
 	"keygrant/internal/sys/control"
 )
 
-// maxUnanswered keeps a night of retries from pushing the rest off the screen.
+// maxUnanswered limits the list of unanswered requests, so that many retries do not push the rest off the screen.
 const maxUnanswered = 5
 
 type statusCmd struct {
@@ -64,7 +64,7 @@ func printStatus(w io.Writer, status supervise.Status) {
 		unanswered = append(unanswered, item{title: []string{fmt.Sprintf("and %d more, which `keygrant status --json` lists", more)}})
 	}
 	for _, g := range status.Standing {
-		standing = append(standing, item{left(g.Expires), fold(g.String(), textWidth, 3), fold("id "+g.ID, detailWidth, 1)})
+		standing = append(standing, item{timeLeft(g.Expires), wrapText(g.String(), textWidth, 3), wrapText("id "+g.ID, detailWidth, 1)})
 	}
 
 	printSection(w, "Waiting for your answer", waiting)
@@ -98,7 +98,7 @@ func summaryOf(status supervise.Status) []item {
 	}
 	summary := []item{{margin: "Home:", title: []string{shortPath(status.Home, textWidth)}}}
 	add := func(label, text string) {
-		summary = append(summary, item{margin: label, title: fold(text, textWidth, 6)})
+		summary = append(summary, item{margin: label, title: wrapText(text, textWidth, 6)})
 	}
 	add("Store:", store)
 	add("Phone:", cmp.Or(status.Phone, "not paired"))

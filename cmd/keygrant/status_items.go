@@ -12,8 +12,8 @@ import (
 
 func waitingItem(w control.Waiting, parent string) item {
 	where := fmt.Sprintf("waiting at %s, as request %s", strings.Join(w.Channels, ", "), w.ID)
-	lines := slices.Concat(secretLines("wants", w.Secrets), placeLines(w.Dir, parent), fold(where, detailWidth, 2))
-	return item{since(w.Since), fold(w.Command, textWidth, 3), lines}
+	lines := slices.Concat(secretLines("wants", w.Secrets), placeLines(w.Dir, parent), wrapText(where, detailWidth, 2))
+	return item{timeSince(w.Since), wrapText(w.Command, textWidth, 3), lines}
 }
 
 func unansweredItem(m audit.Missed) item {
@@ -24,7 +24,7 @@ func unansweredItem(m audit.Missed) item {
 	if m.Unshown {
 		lines = append(lines, "could not be shown to you: `keygrant audit` says why")
 	}
-	return item{"  " + ago(m.Time), fold(m.Command, textWidth, 2), lines}
+	return item{"  " + ago(m.Time), wrapText(m.Command, textWidth, 2), lines}
 }
 
 func runningItem(r control.Running, parent string) item {
@@ -52,7 +52,7 @@ func runningItem(r control.Running, parent string) item {
 		}
 		lines = append(lines, secretLines(kind.heading, labels)...)
 	}
-	return item{since(r.Since), fold(command, textWidth, 2), append(lines, placeLines(r.Dir, parent)...)}
+	return item{timeSince(r.Since), wrapText(command, textWidth, 2), append(lines, placeLines(r.Dir, parent)...)}
 }
 
 func grantItem(g control.Grant, p control.Process) item {
@@ -60,7 +60,7 @@ func grantItem(g control.Grant, p control.Process) item {
 	if g.Pass != "" {
 		what = "any command in " + g.Pass
 	}
-	return item{left(g.Expires), fold(what, textWidth, 2), slices.Concat(secretLines("may use", g.Secrets), placeLines(g.Dir, p.Parent))}
+	return item{timeLeft(g.Expires), wrapText(what, textWidth, 2), slices.Concat(secretLines("may use", g.Secrets), placeLines(g.Dir, p.Parent))}
 }
 
 func serverItem(p control.Process) item {
@@ -68,14 +68,14 @@ func serverItem(p control.Process) item {
 	if p.Unlocked {
 		what += ", unlocked"
 	}
-	return item{since(p.Started), fold(what, textWidth, 1), placeLines(p.Dir, p.Parent)}
+	return item{timeSince(p.Started), wrapText(what, textWidth, 1), placeLines(p.Dir, p.Parent)}
 }
 
-func since(t time.Time) string { return "  for " + roughly(time.Since(t)) }
+func timeSince(t time.Time) string { return "  for " + formatDuration(time.Since(t)) }
 
-func left(t time.Time) string { return "  " + roughly(time.Until(t)) + " left" }
+func timeLeft(t time.Time) string { return "  " + formatDuration(time.Until(t)) + " left" }
 
-// secretLines names secrets, saying only once whose they are: "A, B (shop); C".
+// secretLines lists secrets, grouped by owner: "A, B (shop); C".
 func secretLines(heading string, labels []string) []string {
 	if len(labels) == 0 {
 		return nil
@@ -93,14 +93,14 @@ func secretLines(heading string, labels []string) []string {
 	for _, owner := range owners {
 		groups = append(groups, strings.Join(names[owner], ", ")+owner)
 	}
-	return fold(heading+" "+strings.Join(groups, "; "), detailWidth, 4)
+	return wrapText(heading+" "+strings.Join(groups, "; "), detailWidth, 4)
 }
 
-// placeLines says where something runs and which program started its keygrant, as far as each is known.
+// placeLines says in which directory something runs, and which program started its keygrant. Either may be empty.
 func placeLines(dir, parent string) []string {
 	from := ""
 	if parent != "" {
-		from = fold("from "+parent, detailWidth/3, 1)[0]
+		from = wrapText("from "+parent, detailWidth/3, 1)[0]
 	}
 	switch {
 	case dir == "" && from == "":
@@ -110,5 +110,5 @@ func placeLines(dir, parent string) []string {
 	case from != "":
 		from = ", " + from
 	}
-	return []string{"in " + shortPath(dir, detailWidth-len("in ")-columns(from)) + from}
+	return []string{"in " + shortPath(dir, detailWidth-len("in ")-displayWidth(from)) + from}
 }

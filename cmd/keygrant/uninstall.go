@@ -48,7 +48,7 @@ func (c uninstallCmd) Run(ctx context.Context, a *app) error {
 	}
 	noteAll(plan.Setup.Advice)
 	if plan.HasStore {
-		if err := c.settleStore(ctx, a, plan); err != nil {
+		if err := c.offerDelete(ctx, a, plan); err != nil {
 			return err
 		}
 	}
@@ -97,8 +97,8 @@ func printPart(heading string, rows [][]string) {
 	}
 }
 
-// settleStore offers a backup, and then to delete the secrets. Both are for a person at a terminal.
-func (c uninstallCmd) settleStore(ctx context.Context, a *app, plan *admin.Uninstall) error {
+// offerDelete offers to write a backup, and then to delete the secrets. It asks only at a terminal.
+func (c uninstallCmd) offerDelete(ctx context.Context, a *app, plan *admin.Uninstall) error {
 	only := plan.OnlyCopies()
 	if only != nil {
 		note("only keygrant is known to have %s", strings.Join(only, ", "))

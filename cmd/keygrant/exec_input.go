@@ -15,13 +15,12 @@ import (
 	"keygrant/internal/project/layers"
 )
 
-// complete has the person at the terminal supply what a request lacks. What they
-// decline is left for Exec to refuse.
-func (a *app) complete(ctx context.Context, request *broker.ExecRequest) error {
+// askForMissing asks the person at the terminal for what a request lacks. If they decline, Exec reports the error.
+func (a *app) askForMissing(ctx context.Context, request *broker.ExecRequest) error {
 	for supplied := true; supplied; {
 		err := a.broker.Check(*request, request.Caller)
 		if missing, ok := errors.AsType[*broker.MissingError](err); ok {
-			supplied, err = a.fillIn(ctx, missing)
+			supplied, err = a.askForValues(ctx, missing)
 		} else if unsure, ok := errors.AsType[*layers.AmbiguousError](err); ok {
 			supplied, err = pickLayers(ctx, unsure, &request.Choice)
 		} else if errors.Is(err, broker.ErrNoSecrets) {
@@ -37,7 +36,7 @@ func (a *app) complete(ctx context.Context, request *broker.ExecRequest) error {
 	return nil
 }
 
-func (a *app) fillIn(ctx context.Context, missing *broker.MissingError) (bool, error) {
+func (a *app) askForValues(ctx context.Context, missing *broker.MissingError) (bool, error) {
 	them := "them"
 	if len(missing.Addresses) == 1 {
 		them = "it"
@@ -48,7 +47,7 @@ func (a *app) fillIn(ctx context.Context, missing *broker.MissingError) (bool, e
 		if err != nil {
 			return false, err
 		}
-		secret.Value, err = a.typeValue(ctx, address)
+		secret.Value, err = a.promptValue(ctx, address)
 		if errors.Is(err, terminal.ErrDismissed) || err == nil && len(secret.Value) == 0 {
 			return false, nil
 		}
@@ -90,7 +89,7 @@ func (a *app) pickSecrets(ctx context.Context) ([]string, error) {
 		choices = append(choices, strings.TrimSpace(secret.Label()+"  "+secret.Description))
 	}
 	answer, err := askChoice(ctx, "Which secrets does the command need?", choices, "Numbers or names (Enter stops): ")
-	names := listed(answer)
+	names := splitAnswer(answer)
 	for i, word := range names {
 		if n, err := strconv.Atoi(word); err == nil && n >= 1 && n <= len(list) {
 			names[i] = list[n-1].Address

@@ -33,7 +33,7 @@ type item struct {
 func (i item) print(w io.Writer) {
 	margin := i.margin
 	for _, line := range i.title {
-		fmt.Fprintln(w, margin+strings.Repeat(" ", max(1, marginWidth-columns(margin)))+line)
+		fmt.Fprintln(w, margin+strings.Repeat(" ", max(1, marginWidth-displayWidth(margin)))+line)
 		margin = ""
 	}
 	for _, line := range i.details {
@@ -41,11 +41,12 @@ func (i item) print(w io.Writer) {
 	}
 }
 
-// printable must come before any cut, as part of a key cannot be recognised.
+// printable masks keys and makes hidden characters visible. Call it before cutting text, because part of a key is not
+// recognised.
 func printable(text string) string { return approval.Line(redact.Scrub(text)) }
 
-// columns returns how wide printable text is on a terminal.
-func columns(text string) (n int) {
+// displayWidth returns how many terminal columns printable text takes.
+func displayWidth(text string) (n int) {
 	for _, r := range text {
 		n++
 		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth || r >= 0x1f000 {
@@ -55,25 +56,24 @@ func columns(text string) (n int) {
 	return n
 }
 
-// startOf returns as much of printable text as fits in room columns.
-func startOf(text string, room int) string {
+// truncate returns the start of printable text that fits in room columns.
+func truncate(text string, room int) string {
 	for at, r := range text {
-		if room -= columns(string(r)); room < 0 {
+		if room -= displayWidth(string(r)); room < 0 {
 			return text[:at]
 		}
 	}
 	return text
 }
 
-// fold breaks any text into lines, between words where it can. If it takes more than
-// most lines, the last ends in an ellipsis.
-func fold(text string, room, most int) (lines []string) {
-	for text = printable(text); columns(text) > room; {
-		if len(lines) == most-1 {
-			start := startOf(text, room-1)
+// wrapText breaks text into at most maxLines lines, between words where it can. Text that is cut ends in an ellipsis.
+func wrapText(text string, room, maxLines int) (lines []string) {
+	for text = printable(text); displayWidth(text) > room; {
+		if len(lines) == maxLines-1 {
+			start := truncate(text, room-1)
 			return append(lines, start+ellipsis)
 		}
-		start := startOf(text, room)
+		start := truncate(text, room)
 		if gap := strings.LastIndexByte(text[:len(start)+1], ' '); gap > len(start)/3 {
 			start = text[:gap]
 		}
@@ -82,19 +82,19 @@ func fold(text string, room, most int) (lines []string) {
 	return append(lines, text)
 }
 
-// shortPath fits a path into room, keeping its end, which says the most.
+// shortPath shortens a path to room columns. It keeps the end, which is the most useful part.
 func shortPath(path string, room int) string {
 	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(path) {
 		if rest, ok := strings.CutPrefix(path, home); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
 			path = "~" + rest
 		}
 	}
-	if path = printable(path); columns(path) <= room {
+	if path = printable(path); displayWidth(path) <= room {
 		return path
 	}
 	runes := []rune(path)
 	slices.Reverse(runes)
-	end := startOf(string(runes), room-1)
+	end := truncate(string(runes), room-1)
 	return ellipsis + path[len(path)-len(end):]
 }
 
@@ -102,7 +102,7 @@ func shortPath(path string, room int) string {
 func noteProblems(text string) {
 	const prefix = "keygrant: "
 	for problem := range strings.SplitSeq(text, "\n") {
-		lines := fold(problem, screenWidth-len(prefix), 20)
+		lines := wrapText(problem, screenWidth-len(prefix), 20)
 		notePrintable(strings.Join(lines, "\n"+strings.Repeat(" ", len(prefix))))
 	}
 }
