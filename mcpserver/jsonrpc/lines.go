@@ -60,8 +60,7 @@ func (r *Reader) Next() ([]byte, error) {
 }
 
 func idAtEnds(start, end []byte) []byte {
-	fields, _ := Fields(start, Lenient)
-	if id := fields.Get("id"); id != nil {
+	if id := ObjectOf(start).Get("id"); id != nil {
 		return id
 	}
 	if last := regexp.MustCompile(`[^\\]"id"\s*:\s*(\d+|"[\w.:-]*")\s*}\s*$`).FindSubmatch(end); last != nil {
@@ -91,3 +90,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 
 // Send writes a message as one line.
 func (w *Writer) Send(message []byte) { _, _ = w.Write(append(message, '\n')) }
+
+// Notify sends a notification.
+func (w *Writer) Notify(method string, params map[string]any) {
+	w.Send(Encode(map[string]any{"method": method, "params": params}))
+}

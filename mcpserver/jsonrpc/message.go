@@ -14,12 +14,48 @@ import (
 
 // The error codes that keygrant sends.
 const (
-	ParseError     = -32700
-	InvalidRequest = -32600
-	MethodNotFound = -32601
-	InvalidParams  = -32602
-	InternalError  = -32603
+	ParseError     json.Number = "-32700"
+	InvalidRequest json.Number = "-32600"
+	MethodNotFound json.Number = "-32601"
+	InvalidParams  json.Number = "-32602"
+	InternalError  json.Number = "-32603"
 )
+
+// MetaPrefix begins the keys that MCP itself defines in _meta.
+const MetaPrefix = "io.modelcontextprotocol/"
+
+// ListKinds are the capabilities that have a list, and a notification for when it changes.
+var ListKinds = []string{"tools", "prompts", "resources"}
+
+// A Message is one JSON-RPC message. Its parts are slices of Raw.
+type Message struct {
+	Raw    []byte
+	ID     json.RawMessage
+	Method string
+	// Fields are the top-level members, and Meta is params._meta.
+	Fields, Params, Meta Object
+}
+
+// Parse parses a message. With an error, it also returns the members that came before it.
+func Parse(raw []byte, mode Mode) (Message, error) {
+	fields, err := Fields(raw, mode)
+	params := fields.Object("params")
+	return Message{
+		Raw: raw, ID: fields.Get("id"), Method: fields.Text("method"), Fields: fields, Params: params, Meta: params.Object("_meta"),
+	}, err
+}
+
+// Key returns the message's ID as a map key.
+func (m *Message) Key() string { return Key(m.ID) }
+
+// IsRequest reports whether the message needs a response.
+func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
+
+// ErrorCode returns the code of an error response, or "" for any other message.
+func (m *Message) ErrorCode() json.Number { return json.Number(m.Fields.Object("error").Get("code")) }
+
+// Version returns the protocol version that a request names. It is "" before protocol 2026-07-28.
+func (m *Message) Version() string { return m.Meta.Text(MetaPrefix + "protocolVersion") }
 
 // A Mode says whether a key given twice, at any depth, is an error.
 type Mode bool
@@ -33,7 +69,7 @@ const (
 // A Field is a member of an object. Its value is a slice of the object's text, from Start.
 type Field struct {
 	Name  string
-	Value []byte
+	Value json.RawMessage
 	Start int
 }
 
@@ -72,7 +108,7 @@ func Fields(text []byte, mode Mode) (fields Object, err error) {
 }
 
 // Get returns a member's value, or nil.
-func (o Object) Get(name string) []byte {
+func (o Object) Get(name string) json.RawMessage {
 	for _, field := range o {
 		if field.Name == name {
 			return field.Value
@@ -91,9 +127,15 @@ func (o Object) Text(name string) string {
 	return string(text)
 }
 
+// IsTrue reports whether a member is the boolean true.
+func (o Object) IsTrue(name string) bool { return string(o.Get(name)) == "true" }
+
 // Object returns a member that is an object, or nil.
-func (o Object) Object(name string) Object {
-	fields, _ := Fields(o.Get(name), Lenient)
+func (o Object) Object(name string) Object { return ObjectOf(o.Get(name)) }
+
+// ObjectOf is Fields in Lenient mode, for a caller that treats what is malformed as missing.
+func ObjectOf(text []byte) Object {
+	fields, _ := Fields(text, Lenient)
 	return fields
 }
 
@@ -127,12 +169,17 @@ func Encode(members map[string]any) []byte {
 	return line
 }
 
-// Result returns a response.
-func Result(id []byte, result any) []byte {
-	return Encode(map[string]any{"id": json.RawMessage(id), "result": result})
+// Result returns a successful response.
+func Result(id json.RawMessage, result any) []byte {
+	return Encode(map[string]any{"id": id, "result": result})
 }
 
-// Failure returns an error response.
-func Failure(id []byte, code int, format string, args ...any) []byte {
-	return Encode(map[string]any{"id": json.RawMessage(id), "error": map[string]any{"code": code, "message": fmt.Sprintf(format, args...)}})
+// Error returns a response with a ready-made error object.
+func Error(id json.RawMessage, object any) []byte {
+	return Encode(map[string]any{"id": id, "error": object})
+}
+
+// Failure returns an error response with a code and a formatted message.
+func Failure(id []byte, code json.Number, format string, args ...any) []byte {
+	return Error(id, map[string]any{"code": code, "message": fmt.Sprintf(format, args...)})
 }

@@ -21,16 +21,16 @@ func (c *client) exchange(r *request, s *session) error {
 	if err != nil {
 		return err
 	}
-	if id := response.Header.Get(sessionHeader); r.method == initializeMethod && s != nil {
+	if id := response.Header.Get(sessionHeader); r.Method == initializeMethod && s != nil {
 		s.update(func(state *sessionState) { state.id = id })
 	}
-	if r.isRequest() && mediaType(response) == eventStream && s.state().endpoint == "" {
+	if r.IsRequest() && mediaType(response) == eventStream && s.state().endpoint == "" {
 		return c.follow(r, s, response.Body)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(r.watch(response.Body), int64(c.Limit)+1))
 	switch {
-	case !r.isRequest():
+	case !r.IsRequest():
 		return nil
 	case s.state().endpoint != "", response.StatusCode == http.StatusAccepted && s != nil:
 		return awaitElsewhere(r, s)
@@ -60,11 +60,11 @@ func awaitElsewhere(r *request, s *session) error {
 
 func (c *client) post(r *request, s *session) (*http.Response, error) {
 	ctx := httptrace.WithClientTrace(r.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { r.sent.Store(true) }})
-	out, err := http.NewRequestWithContext(ctx, http.MethodPost, s.state().endpoint, bytes.NewReader(r.raw))
+	out, err := http.NewRequestWithContext(ctx, http.MethodPost, s.state().endpoint, bytes.NewReader(r.Raw))
 	if err != nil {
 		return nil, errors.New("the address that it gave for messages is malformed")
 	}
-	if r.method == callMethod {
+	if r.Method == callMethod {
 		out.GetBody = nil // with it, net/http sends a request again when it judges that safe
 	}
 	out.Header.Set("Content-Type", "application/json")
@@ -129,7 +129,7 @@ type watched struct {
 
 func (w watched) Read(p []byte) (int, error) {
 	n, err := w.body.Read(p)
-	if w.request.method == listenMethod {
+	if w.request.Method == listenMethod {
 		w.request.silence.Stop() // it may be quiet for ever
 	} else {
 		w.request.silence.Reset(w.request.patience)

@@ -54,7 +54,7 @@ func readStatus(response *http.Response, inSession bool) *statusError {
 	if err == nil && len(body) < maxComplaint && mediaType(response) != "text/html" {
 		e.text = string(body)
 	}
-	fields, _ := jsonrpc.Fields(bytes.TrimSpace(body), jsonrpc.Lenient)
+	fields := jsonrpc.ObjectOf(bytes.TrimSpace(body))
 	if complaint := fields.Object("error"); complaint.Get("code") != nil && fields.Get("jsonrpc") != nil {
 		e.complaint, e.raw, e.text = complaint, fields.Get("error"), complaint.Text("message")
 	}
@@ -99,20 +99,20 @@ func isOlderServer(err error) bool {
 func (c *client) failure(r *request, err error) []byte {
 	status, replied := errors.AsType[*statusError](err)
 	switch {
-	case r.method == discoverMethod && isOlderServer(err):
-		return jsonrpc.Failure(r.id, jsonrpc.MethodNotFound, "Method not found") // on which a client tries initialize
+	case r.Method == discoverMethod && isOlderServer(err):
+		return jsonrpc.Failure(r.ID, jsonrpc.MethodNotFound, "Method not found") // on which a client tries initialize
 	case hasStatus(err, http.StatusBadRequest, http.StatusNotFound) && status.complaint != nil && !status.expired:
-		if status.code() == headerMismatch && r.method == callMethod {
+		if status.code() == headerMismatch && r.Method == callMethod {
 			c.announce("tools", nil) // so that the next call is made on the tool's new schema
 		}
-		return jsonrpc.Encode(map[string]any{"id": json.RawMessage(r.id), "error": status.raw})
+		return jsonrpc.Error(r.ID, status.raw)
 	}
 	text := c.explain(err)
 	turnedAway := replied && status.status < http.StatusInternalServerError
-	if r.method == callMethod && r.sent.Load() && !turnedAway {
+	if r.Method == callMethod && r.sent.Load() && !turnedAway {
 		text += ". The call may have run, so check before you repeat it"
 	}
-	return jsonrpc.Failure(r.id, jsonrpc.InternalError, "keygrant: %s", text)
+	return jsonrpc.Failure(r.ID, jsonrpc.InternalError, "keygrant: %s", text)
 }
 
 // explain names the cause, and the next step if there is one.

@@ -44,12 +44,12 @@ func TestAFaultFailsOneRequestAndNamesTheCause(t *testing.T) {
 	}
 	r := newRig(t, scripted(func(w http.ResponseWriter, r *http.Request, m *message) {
 		var n int
-		if _, err := fmt.Sscan(m.params.Text("name"), &n); err == nil {
+		if _, err := fmt.Sscan(m.Params.Text("name"), &n); err == nil {
 			faults[n].serve(w, r)
 		} else if r.Method == http.MethodGet {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		} else {
-			fmt.Fprintf(w, "[{\n\"id\":%s,\r\n\"result\":{}}]\n", m.id)
+			fmt.Fprintf(w, "[{\n\"id\":%s,\r\n\"result\":{}}]\n", m.ID)
 		}
 	})).greet()
 	for n, fault := range faults {
@@ -71,7 +71,7 @@ func TestAFaultFailsOneRequestAndNamesTheCause(t *testing.T) {
 func TestAHandshakeThatFailedIsMadeOnTheNextRequest(t *testing.T) {
 	var up atomic.Bool
 	server := scripted(func(w http.ResponseWriter, _ *http.Request, m *message) {
-		fmt.Fprintf(w, `{"id":%s,"result":{}}`, m.id)
+		fmt.Fprintf(w, `{"id":%s,"result":{}}`, m.ID)
 	})
 	r := newRig(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if up.Load() {
@@ -126,7 +126,7 @@ func TestAToolWithAnInvalidMirrorIsLeftOut(t *testing.T) {
 		`{"type":"string","x-mcp-header":"A"},"b":{"type":"string","x-mcp-header":"a"}`,
 	}
 	r := newRig(t, scripted(func(w http.ResponseWriter, _ *http.Request, m *message) {
-		fmt.Fprintf(w, `{"id":%s,"result":{"tools":[`, m.id)
+		fmt.Fprintf(w, `{"id":%s,"result":{"tools":[`, m.ID)
 		for _, schema := range invalid {
 			fmt.Fprintf(w, `{"name":"bad","inputSchema":{"properties":{"a":%s}}},`, schema)
 		}

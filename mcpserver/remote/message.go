@@ -16,17 +16,9 @@ const (
 	listenMethod      = "subscriptions/listen"
 	cancelMethod      = "notifications/cancelled"
 	callMethod        = "tools/call"
-
-	metaPrefix = "io.modelcontextprotocol/"
 )
 
-// A message is one JSON-RPC message from either side, on one line.
-type message struct {
-	raw            []byte
-	fields, params jsonrpc.Object
-	id             []byte
-	method         string
-}
+type message = jsonrpc.Message
 
 var errNotJSON = errors.New("its answer is not JSON-RPC")
 
@@ -41,7 +33,7 @@ func split(text []byte) (messages []*message, err error) {
 		}
 	}
 	for _, part := range parts {
-		fields, err := jsonrpc.Fields(part, jsonrpc.Lenient)
+		m, err := jsonrpc.Parse(part, jsonrpc.Lenient)
 		if err != nil {
 			return nil, errNotJSON
 		}
@@ -51,9 +43,7 @@ func split(text []byte) (messages []*message, err error) {
 				part[i] = ' '
 			}
 		}
-		messages = append(messages, &message{
-			raw: part, fields: fields, params: fields.Object("params"), id: fields.Get("id"), method: fields.Text("method"),
-		})
+		messages = append(messages, &m)
 	}
 	return messages, nil
 }
@@ -64,30 +54,22 @@ func compose(members map[string]any) *message {
 	return messages[0]
 }
 
-func (m *message) key() string { return jsonrpc.Key(m.id) }
-
-func (m *message) isRequest() bool { return m.method != "" && m.id != nil }
-
-// version returns the protocol version that a request of the 2026-07-28 era names.
-func (m *message) version() string {
-	version := m.params.Object("_meta").Text(metaPrefix + "protocolVersion")
-	if version == "" && m.method == discoverMethod {
-		return "2026-07-28" // no earlier one has the method, and the server can then say what is missing
+// versionOf returns the protocol version of a request. It is "" before protocol 2026-07-28.
+func versionOf(m *message) string {
+	if m.Version() == "" && m.Method == discoverMethod {
+		return "2026-07-28" // no earlier version has this method, and the server can then say what is missing
 	}
-	return version
+	return m.Version()
 }
 
-// errorCode returns the code of an error response, or "".
-func (m *message) errorCode() string { return string(m.fields.Object("error").Get("code")) }
-
 // isErrorWithoutID is for a server that could not read which request it refuses.
-func (m *message) isErrorWithoutID() bool {
-	return m.errorCode() != "" && (m.id == nil || string(m.id) == "null")
+func isErrorWithoutID(m *message) bool {
+	return m.ErrorCode() != "" && (m.ID == nil || string(m.ID) == "null")
 }
 
 // isBrief reports whether a server has no reason to take long over it.
-func (m *message) isBrief() bool {
-	isHandshake := m.method == initializeMethod || m.method == discoverMethod
-	isQuery := m.method == "ping" || strings.HasSuffix(m.method, "/list")
-	return !m.isRequest() || isHandshake || isQuery
+func isBrief(m *message) bool {
+	isHandshake := m.Method == initializeMethod || m.Method == discoverMethod
+	isQuery := m.Method == "ping" || strings.HasSuffix(m.Method, "/list")
+	return !m.IsRequest() || isHandshake || isQuery
 }

@@ -18,22 +18,22 @@ import (
 // mirror sets the headers by which the 2026-07-28 era repeats parts of a message.
 func (c *client) mirror(m *message, header http.Header) {
 	c.mu.Lock()
-	version, tool := cmp.Or(m.version(), c.version), c.mirrored[m.params.Text("name")]
+	version, tool := cmp.Or(versionOf(m), c.version), c.mirrored[m.Params.Text("name")]
 	c.mu.Unlock()
-	if version == "" || m.method == "" {
+	if version == "" || m.Method == "" {
 		return
 	}
 	header.Set(versionHeader, version)
-	header.Set(mcp.HeaderMethod, m.method)
-	params := m.fields.Get("params")
-	name, named := mcp.ExtractHeaderName(mcp.MCPMethod(m.method), params)
-	if id := m.params.Text("taskId"); id != "" && strings.HasPrefix(m.method, "tasks/") { // an extension that mcp-go lacks
+	header.Set(mcp.HeaderMethod, m.Method)
+	params := m.Fields.Get("params")
+	name, named := mcp.ExtractHeaderName(mcp.MCPMethod(m.Method), params)
+	if id := m.Params.Text("taskId"); id != "" && strings.HasPrefix(m.Method, "tasks/") { // an extension that mcp-go lacks
 		name, named = id, true
 	}
 	if encoded, _ := mcp.EncodeHeaderValue(name); named {
 		header.Set(mcp.HeaderName, encoded)
 	}
-	if m.method == callMethod {
+	if m.Method == callMethod {
 		for name, value := range mcp.GenerateParamHeaders(tool, params) {
 			header.Set(name, value)
 		}
@@ -43,12 +43,12 @@ func (c *client) mirror(m *message, header http.Header) {
 // learnMirrors notes the tools in a list that have arguments to mirror. It returns the
 // list without any whose mirrors are invalid, which a client over HTTP must leave out.
 func (c *client) learnMirrors(answer *message) []byte {
-	result := answer.fields.Object("result")
+	result := answer.Fields.Object("result")
 	var tools []json.RawMessage
 	_ = json.Unmarshal(result.Get("tools"), &tools) // a malformed list has no tools
 	var valid [][]byte
 	for _, definition := range tools {
-		fields, _ := jsonrpc.Fields(definition, jsonrpc.Lenient)
+		fields := jsonrpc.ObjectOf(definition)
 		tool, err := mirroredTool(fields.Get("inputSchema"))
 		if err != nil {
 			c.Warn(fmt.Sprintf("the tool %s is left out: %s", c.quote(fields.Text("name")), c.quote(err.Error())))
@@ -63,10 +63,10 @@ func (c *client) learnMirrors(answer *message) []byte {
 		c.mu.Unlock()
 	}
 	if len(valid) == len(tools) {
-		return answer.raw
+		return answer.Raw
 	}
 	list := fmt.Appendf(nil, "[%s]", bytes.Join(valid, []byte(",")))
-	return answer.fields.Replace(answer.raw, "result", result.Replace(answer.fields.Get("result"), "tools", list))
+	return answer.Fields.Replace(answer.Raw, "result", result.Replace(answer.Fields.Get("result"), "tools", list))
 }
 
 var (

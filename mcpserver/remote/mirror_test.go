@@ -27,7 +27,7 @@ func TestAMessageIsMirroredInItsHeaders(t *testing.T) {
 		messages, _ := split([]byte(line))
 		got := http.Header{}
 		c.mirror(messages[0], got)
-		want[versionHeader], want["Mcp-Method"] = c.version, messages[0].method
+		want[versionHeader], want["Mcp-Method"] = c.version, messages[0].Method
 		for name, value := range want {
 			if got.Get(name) != value || len(got) != len(want) {
 				t.Errorf("%s: want %s: %s, got %v", line, name, value, got)

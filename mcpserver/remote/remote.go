@@ -110,21 +110,21 @@ func serve(ctx context.Context, config Config, timing timing, in io.Reader, out 
 
 // dispatch starts on a message of the client's. Messages go side by side, but none overtakes the handshake.
 func (c *client) dispatch(m *message) {
-	if m.method == cancelMethod && !c.cancel(m) {
+	if m.Method == cancelMethod && !c.cancel(m) {
 		return
 	}
 	r, err := c.begin(c.life, m, false)
 	if err != nil {
-		c.out.Send(jsonrpc.Failure(m.id, jsonrpc.InvalidRequest, "keygrant: %v", err))
+		c.out.Send(jsonrpc.Failure(m.ID, jsonrpc.InvalidRequest, "keygrant: %v", err))
 		return
 	}
 	after, done := c.greeted, make(chan struct{})
-	if m.method == initializeMethod || m.method == initializedMethod {
+	if m.Method == initializeMethod || m.Method == initializedMethod {
 		c.greeted = done
 	}
 	work := func() {
 		defer close(done)
-		if m.method != "" { // the handshake itself may be waiting for an answer
+		if m.Method != "" { // the handshake itself may be waiting for an answer
 			select {
 			case <-after:
 			case <-r.ctx.Done():
@@ -132,7 +132,7 @@ func (c *client) dispatch(m *message) {
 		}
 		c.conclude(r, c.route(r))
 	}
-	if m.method == listenMethod {
+	if m.Method == listenMethod {
 		go work() // it has no end to wait for
 	} else {
 		c.busy.Go(work)
@@ -142,15 +142,15 @@ func (c *client) dispatch(m *message) {
 // route sends a message as its era requires, and waits for its answer if it has one.
 func (c *client) route(r *request) error {
 	switch {
-	case r.method == listenMethod:
+	case r.Method == listenMethod:
 		return c.subscribe(r)
-	case r.version() != "":
+	case versionOf(r.message) != "":
 		return c.exchange(r, nil)
-	case r.method == initializeMethod:
+	case r.Method == initializeMethod:
 		return c.greet(r)
-	case r.method == initializedMethod:
+	case r.Method == initializedMethod:
 		return c.confirm(r)
-	case r.method == "", r.method == cancelMethod:
+	case r.Method == "", r.Method == cancelMethod:
 		return c.exchange(r, c.current()) // it would mean nothing in a new session
 	}
 	return c.inSession(r)

@@ -37,19 +37,19 @@ type request struct {
 func (c *client) begin(ctx context.Context, m *message, own bool) (*request, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if m.isRequest() && (c.pending[m.key()] != nil || len(c.pending) >= maxPending) {
+	if m.IsRequest() && (c.pending[m.Key()] != nil || len(c.pending) >= maxPending) {
 		return nil, errors.New("too many requests are waiting for the server, or this id is already in use")
 	}
 	r := &request{message: m, own: own, patience: c.timing.long, answered: make(chan struct{})}
-	if m.isBrief() {
+	if isBrief(m) {
 		r.patience = c.timing.brief
 	}
 	r.ctx, r.end = context.WithCancelCause(ctx)
 	r.silence = time.AfterFunc(r.patience, func() { r.end(fmt.Errorf("it said nothing for %v", r.patience)) })
-	if m.isRequest() {
-		c.pending[m.key()] = r
+	if m.IsRequest() {
+		c.pending[m.Key()] = r
 	}
-	if version := m.version(); version != "" {
+	if version := versionOf(m); version != "" {
 		c.version = version
 	}
 	return r, nil
@@ -75,10 +75,10 @@ func (c *client) abandon(r *request) bool {
 	r.end(nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pending[r.key()] != r {
+	if c.pending[r.Key()] != r {
 		return false
 	}
-	delete(c.pending, r.key())
+	delete(c.pending, r.Key())
 	return true
 }
 
@@ -107,7 +107,7 @@ func (c *client) conclude(r *request, err error) {
 	case err == nil, c.life.Err() != nil:
 	case unanswered:
 		c.out.Send(c.failure(r, err))
-	case r.method == "":
+	case r.Method == "":
 		c.Warn("an answer did not reach the server: " + c.explain(err))
 	}
 }
@@ -115,21 +115,21 @@ func (c *client) conclude(r *request, err error) {
 // cancel ends the wait for a request, and reports whether the server must be told.
 // From 2026-07-28, the end of the request's stream is what tells it.
 func (c *client) cancel(cancellation *message) bool {
-	r := c.take(jsonrpc.Key(cancellation.params.Get("requestId")))
+	r := c.take(jsonrpc.Key(cancellation.Params.Get("requestId")))
 	if r == nil {
 		return false
 	}
 	r.end(nil)
-	return r.version() == ""
+	return versionOf(r.message) == ""
 }
 
 // repeat sends what a request of the client's said once more, with send, and keeps the answer from the client.
 func (c *client) repeat(ctx context.Context, m *message, send func(*request) error) error {
-	members := map[string]any{"method": m.method}
-	if params := m.fields.Get("params"); params != nil {
-		members["params"] = json.RawMessage(params)
+	members := map[string]any{"method": m.Method}
+	if params := m.Fields.Get("params"); params != nil {
+		members["params"] = params
 	}
-	if m.id != nil {
+	if m.ID != nil {
 		members["id"] = "keygrant-" + rand.Text()
 	}
 	r, err := c.begin(ctx, compose(members), true)
@@ -145,12 +145,12 @@ func (c *client) receive(text []byte, from *request) error {
 	messages, err := split(text)
 	for _, m := range messages {
 		switch {
-		case m.method == acknowledgedMethod && from != nil && from.acknowledged.Swap(true):
+		case m.Method == acknowledgedMethod && from != nil && from.acknowledged.Swap(true):
 			c.resubscribed(m)
-		case m.method != "":
-			c.out.Send(m.raw)
-		case from != nil && from.isRequest() && m.isErrorWithoutID():
-			c.settle(compose(map[string]any{"id": json.RawMessage(from.id), "error": json.RawMessage(m.fields.Get("error"))}))
+		case m.Method != "":
+			c.out.Send(m.Raw)
+		case from != nil && from.IsRequest() && isErrorWithoutID(m):
+			c.settle(compose(map[string]any{"id": from.ID, "error": m.Fields.Get("error")}))
 		default:
 			c.settle(m)
 		}
@@ -160,7 +160,7 @@ func (c *client) receive(text []byte, from *request) error {
 
 // settle passes an answer on, unless nothing waits for it, as when a stream repeats itself.
 func (c *client) settle(answer *message) {
-	r := c.take(answer.key())
+	r := c.take(answer.Key())
 	if r == nil {
 		return
 	}
@@ -168,10 +168,10 @@ func (c *client) settle(answer *message) {
 	defer close(r.answered)
 	switch {
 	case r.own:
-	case r.method == "tools/list" && r.version() != "":
+	case r.Method == "tools/list" && versionOf(r.message) != "":
 		c.out.Send(c.learnMirrors(answer))
 	default:
-		c.out.Send(answer.raw)
+		c.out.Send(answer.Raw)
 	}
 }
 
@@ -181,5 +181,5 @@ func (c *client) announce(kind string, meta json.RawMessage) {
 	if meta != nil {
 		params["_meta"] = meta
 	}
-	c.out.Send(jsonrpc.Encode(map[string]any{"method": "notifications/" + kind + "/list_changed", "params": params}))
+	c.out.Notify("notifications/"+kind+"/list_changed", params)
 }

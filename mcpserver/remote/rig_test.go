@@ -184,10 +184,10 @@ func scripted(serve func(w http.ResponseWriter, r *http.Request, m *message)) ht
 			m = messages[0]
 		}
 		switch {
-		case m.method == initializeMethod:
+		case m.Method == initializeMethod:
 			w.Header().Set(sessionHeader, "s")
-			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-06-18"}}`, m.id)
-		case m.isRequest(), r.Header.Get("Last-Event-ID") != "":
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-06-18"}}`, m.ID)
+		case m.IsRequest(), r.Header.Get("Last-Event-ID") != "":
 			serve(w, r, m)
 		case r.Method == http.MethodGet:
 			w.WriteHeader(http.StatusNotFound)

@@ -64,7 +64,7 @@ func cancel(id int) string {
 func (r *rig) answersPing(id int) {
 	r.Helper()
 	asked, _ := split([]byte(r.send(call(id, "ping")).gets(`"method":"ping"`)))
-	r.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":{}}`, asked[0].id)).gets("pinged", "nil")
+	r.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":{}}`, asked[0].ID)).gets("pinged", "nil")
 }
 
 func TestASessionOf2025(t *testing.T) {

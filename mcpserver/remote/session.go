@@ -108,9 +108,9 @@ func (c *client) initialize(r *request) error {
 		s.end(err)
 		return err
 	}
-	result := r.answer.fields.Object("result")
+	result := r.answer.Fields.Object("result")
 	if result == nil {
-		return fmt.Errorf("it refused the handshake, saying %s", c.quote(r.answer.fields.Object("error").Text("message")))
+		return fmt.Errorf("it refused the handshake, saying %s", c.quote(r.answer.Fields.Object("error").Text("message")))
 	}
 	s.update(func(state *sessionState) {
 		state.open, state.version, state.capabilities = true, result.Text("protocolVersion"), result.Object("capabilities")
@@ -197,11 +197,11 @@ func (c *client) restore(ctx context.Context, s *session, setUp []*message) erro
 	}
 	for _, m := range setUp {
 		if err := c.repeat(ctx, m, func(r *request) error { return c.exchange(r, s) }); err != nil {
-			c.Warn(m.method + " was not restored in the new session: " + c.explain(err))
+			c.Warn(m.Method + " was not restored in the new session: " + c.explain(err))
 		}
 	}
 	// It may be another version of the server.
-	for _, kind := range listKinds {
+	for _, kind := range jsonrpc.ListKinds {
 		if s.state().capabilities.Get(kind) != nil {
 			c.announce(kind, nil)
 		}
@@ -219,7 +219,7 @@ func (c *client) inSession(r *request) error {
 		}
 		err = c.exchange(r, s)
 		if err == nil {
-			c.unserved.Delete(r.method)
+			c.unserved.Delete(r.Method)
 			c.remember(r)
 		}
 		refusal, _ := errors.AsType[*statusError](err)
@@ -227,13 +227,13 @@ func (c *client) inSession(r *request) error {
 			return err
 		}
 		// Each new session has the client list everything again, which must not lead to another.
-		if _, unserved := c.unserved.Load(r.method); unserved || attempt > 1 {
-			c.unserved.Store(r.method, true)
+		if _, unserved := c.unserved.Load(r.Method); unserved || attempt > 1 {
+			c.unserved.Store(r.Method, true)
 			refusal.expired = false
 			return refusal
 		}
 		s.end(errors.New("its session has expired"))
-		if r.method == callMethod {
+		if r.Method == callMethod {
 			// With the session renewed, the client's next call is decided on the tools as they are now.
 			_, _ = c.established(r.ctx)
 			return err
@@ -243,18 +243,18 @@ func (c *client) inSession(r *request) error {
 
 // remember keeps a request that a new session must hear too.
 func (c *client) remember(r *request) {
-	if !r.isAnswered() || r.answer.errorCode() != "" {
+	if !r.isAnswered() || r.answer.ErrorCode() != "" {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch r.method {
+	switch r.Method {
 	case "logging/setLevel":
 		c.setUp["level"] = r.message
 	case "resources/subscribe":
-		c.setUp["resource "+r.params.Text("uri")] = r.message
+		c.setUp["resource "+r.Params.Text("uri")] = r.message
 	case "resources/unsubscribe":
-		delete(c.setUp, "resource "+r.params.Text("uri"))
+		delete(c.setUp, "resource "+r.Params.Text("uri"))
 	}
 }
 

@@ -2,13 +2,13 @@ package remote
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	"keygrant/internal/sys/proc"
+	"keygrant/mcpserver/jsonrpc"
 )
 
 const (
@@ -133,11 +133,9 @@ func (c *client) subscribe(r *request) error {
 
 // resubscribed tells the client that the lists that it follows may have changed while nobody was listening.
 func (c *client) resubscribed(acknowledgement *message) {
-	for _, kind := range listKinds {
-		if string(acknowledgement.params.Object("notifications").Get(kind+"ListChanged")) == "true" {
-			c.announce(kind, json.RawMessage(acknowledgement.params.Get("_meta")))
+	for _, kind := range jsonrpc.ListKinds {
+		if acknowledgement.Params.Object("notifications").IsTrue(kind + "ListChanged") {
+			c.announce(kind, acknowledgement.Params.Get("_meta"))
 		}
 	}
 }
-
-var listKinds = []string{"tools", "prompts", "resources"}

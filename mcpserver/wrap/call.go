@@ -9,12 +9,12 @@ import (
 )
 
 func (s *session) toolCall(m *message) broker.ToolCall {
-	name := m.params.Text("name")
+	name := m.Params.Text("name")
 	call := broker.ToolCall{
-		Server: s.Name, Name: name, Definition: s.tools[name], Arguments: m.params.Get("arguments"),
+		Server: s.Name, Name: name, Definition: s.tools[name], Arguments: m.Params.Get("arguments"),
 		Dir: s.Dir, Client: s.greeting.of(m).name, Secrets: s.Secrets,
 	}
-	if state := m.params.Text("requestState"); state != "" || len(m.params.Object("inputResponses")) > 0 {
+	if state := m.Params.Text("requestState"); state != "" || len(m.Params.Object("inputResponses")) > 0 {
 		call.Resumes = &state
 	}
 	return call
@@ -36,7 +36,7 @@ func (s *session) checkAgainstTools(m *message, call broker.ToolCall) error {
 			}
 		}
 	}
-	return checkSpelling(m.params.Object("arguments"), call.Definition.Arguments...)
+	return checkSpelling(m.Params.Object("arguments"), call.Definition.Arguments...)
 }
 
 func (s *session) decide(m *message) {

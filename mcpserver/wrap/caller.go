@@ -1,7 +1,6 @@
 package wrap
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"sync"
@@ -25,20 +24,20 @@ func greet(info, capabilities jsonrpc.Object) greeting {
 
 // of returns the greeting for m. The earlier era has one in initialize, and the later one in each request.
 func (g greeting) of(m *message) greeting {
-	if m.version() == "" {
+	if m.Version() == "" {
 		return g
 	}
-	return greet(m.meta.Object(metaPrefix+"clientInfo"), m.meta.Object(metaPrefix+"clientCapabilities"))
+	return greet(m.Meta.Object(jsonrpc.MetaPrefix+"clientInfo"), m.Meta.Object(jsonrpc.MetaPrefix+"clientCapabilities"))
 }
 
 // caller returns what the broker needs to ask on behalf of m. It tells the client where m is, until quiet is called.
 func (p *proxy) caller(m *message, client greeting) (caller broker.Caller, quiet func()) {
 	caller.Client = client.name
 	caller.Warning = func(text string) { fmt.Fprintln(os.Stderr, "keygrant:", approval.Line(text)) }
-	if m.method == callMethod && client.opensLinks {
+	if m.Method == callMethod && client.opensLinks {
 		caller.OpenURL = elicit.Opener(func(link *elicit.Link) { p.carry(m, link) })
 	}
-	token := json.RawMessage(m.meta.Get("progressToken"))
+	token := m.Meta.Get("progressToken")
 	if token == nil {
 		return caller, func() {}
 	}
@@ -57,7 +56,7 @@ func (p *proxy) caller(m *message, client greeting) (caller broker.Caller, quiet
 		}
 		// Tiny steps leave room for the server's own progress, which must be higher.
 		steps++
-		p.notify("notifications/progress", map[string]any{"progressToken": token, "progress": float64(steps) / 1e6, "message": text})
+		p.client.Notify("notifications/progress", map[string]any{"progressToken": token, "progress": float64(steps) / 1e6, "message": text})
 		timer = time.AfterFunc(5*time.Second, func() { caller.Progress(text) })
 	}
 	return caller, func() {
@@ -65,8 +64,4 @@ func (p *proxy) caller(m *message, client greeting) (caller broker.Caller, quiet
 		defer mu.Unlock()
 		over = true
 	}
-}
-
-func (p *proxy) notify(method string, params map[string]any) {
-	p.client.Send(jsonrpc.Encode(map[string]any{"method": method, "params": params}))
 }

@@ -41,22 +41,22 @@ func (p *proxy) readServer(srv *server, from io.Reader) {
 
 // observe learns from a message of the server's, and reports whether it was for the proxy alone.
 func (s *session) observe(m *message) (ours bool) {
-	if m.method == "notifications/tools/list_changed" {
+	if m.Method == "notifications/tools/list_changed" {
 		s.stale = true
 	}
-	if m.method == acknowledgedMethod {
+	if m.Method == acknowledgedMethod {
 		return s.acknowledgedAgain(m)
 	}
-	if m.method != "" || m.id == nil {
+	if m.Method != "" || m.ID == nil {
 		return false
 	}
-	if request := s.inFlight[m.key()]; request != nil {
-		delete(s.inFlight, m.key())
+	if request := s.inFlight[m.Key()]; request != nil {
+		delete(s.inFlight, m.Key())
 		s.learn(request, m)
-		if request.method == callMethod && m.fields.Object("result").Text("resultType") == "input_required" {
-			s.Broker.ExpectInput(s.toolCall(request), m.fields.Object("result").Text("requestState"))
+		if request.Method == callMethod && m.Fields.Object("result").Text("resultType") == "input_required" {
+			s.Broker.ExpectInput(s.toolCall(request), m.Fields.Object("result").Text("requestState"))
 		}
-		if request.method == listenMethod {
+		if request.Method == listenMethod {
 			return s.outlives(request, m)
 		}
 	}

@@ -31,10 +31,10 @@ func FuzzVet(f *testing.F) {
 					Arguments json.RawMessage
 				}
 			}
-			_ = json.Unmarshal(part.raw, &theirs)
-			same := part == m && m.method == callMethod && theirs.Params.Name == m.params.Text("name") && string(theirs.Params.Arguments) == string(m.params.Get("arguments"))
-			if strings.Contains(string(part.raw), "\r") || theirs.Method == callMethod && !same {
-				t.Errorf("%q passed as %q, but a server could read %+v", line, m.method, theirs)
+			_ = json.Unmarshal(part.Raw, &theirs)
+			same := part == m && m.Method == callMethod && theirs.Params.Name == m.Params.Text("name") && string(theirs.Params.Arguments) == string(m.Params.Get("arguments"))
+			if strings.Contains(string(part.Raw), "\r") || theirs.Method == callMethod && !same {
+				t.Errorf("%q passed as %q, but a server could read %+v", line, m.Method, theirs)
 			}
 		}
 	})

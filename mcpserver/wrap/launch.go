@@ -52,8 +52,8 @@ func (s *session) server() *server {
 	}
 	s.launch, s.stale = nil, true
 	for _, m := range s.setUp {
-		if m.method == listenMethod {
-			delete(s.inFlight, m.key()) // the next server takes it up
+		if m.Method == listenMethod {
+			delete(s.inFlight, m.Key()) // the next server takes it up
 		}
 	}
 	s.failAll(why + ", and the next call will ask for it again. The server was stopped")
@@ -94,7 +94,7 @@ func (s *session) launchEnded(l *launch, end ending) {
 // withdrawIfUnwanted takes back the prompt for a server that no request waits for any more.
 func (s *session) withdrawIfUnwanted() {
 	prompting := s.launch != nil && s.launch.server == nil && len(s.Secrets) > 0
-	if prompting && !slices.ContainsFunc(s.queue, (*message).isRequest) {
+	if prompting && !slices.ContainsFunc(s.queue, (*message).IsRequest) {
 		s.launch.withdraw()
 		s.launch = nil
 	}
@@ -192,8 +192,8 @@ func (s *session) started(l *launch, srv *server) {
 // catchUp takes the server through what the client has been told already.
 func (p *proxy) catchUp(l *launch, srv *server, setUp []*message, listed map[string]listing) {
 	for _, m := range setUp {
-		if m.id != nil && m.method != listenMethod {
-			_, _ = p.askServer(srv.life, srv, m.method, m.fields.Get("params")) // if it failed, so will the client's next request
+		if m.ID != nil && m.Method != listenMethod {
+			_, _ = p.askServer(srv.life, srv, m.Method, m.Fields.Get("params")) // if it failed, so will the client's next request
 			continue
 		}
 		p.post(func(s *session) {

@@ -30,17 +30,17 @@ func (s *session) learn(request, answer *message) {
 	if !request.atStartup() {
 		return
 	}
-	reply := inventory.Reply{Result: answer.fields.Get("result")}
-	if request.method == "initialize" {
+	reply := inventory.Reply{Result: answer.Fields.Get("result")}
+	if request.Method == "initialize" {
 		s.greeted(reply.Result)
 	}
 	if reply.Result == nil {
 		// An error that is likely to be the same next time is worth keeping, unlike that of a remote server that is down.
-		code := answer.errorCode()
-		if code != jsonrpc.MethodNotFound && (request.method != discoverMethod || code == jsonrpc.InternalError) {
+		code := answer.ErrorCode()
+		if code != jsonrpc.MethodNotFound && (request.Method != discoverMethod || code == jsonrpc.InternalError) {
 			return
 		}
-		reply.Error = answer.fields.Get("error")
+		reply.Error = answer.Fields.Get("error")
 	}
 	key := request.recordKey()
 	old, known := s.record.Replies[key]
@@ -49,9 +49,9 @@ func (s *session) learn(request, answer *message) {
 	if changed {
 		s.record.Replies[key] = reply
 	}
-	if request.method == "tools/list" && reply.Result != nil {
+	if request.Method == "tools/list" && reply.Result != nil {
 		tools := map[string]inventory.Tool{}
-		if addTools(tools, answer) == "" && request.params.Get("cursor") == nil {
+		if addTools(tools, answer) == "" && request.Params.Get("cursor") == nil {
 			s.setTools(tools)
 		} else if changed {
 			s.stale = true // it is one page of several
@@ -82,7 +82,7 @@ func (s *session) survey(request *message) {
 	}
 	s.surveyed = true
 	for method := range lists {
-		_, recorded := s.record.Replies[recordKey(method, request.version(), "")]
+		_, recorded := s.record.Replies[recordKey(method, request.Version(), "")]
 		if !recorded && s.capabilities(request).Get(kindOf(method)) != nil {
 			s.askAside(method, request)
 		}
@@ -98,7 +98,7 @@ func (s *session) askAside(method string, m *message) {
 }
 
 func addTools(tools map[string]inventory.Tool, answer *message) (nextCursor string) {
-	result := answer.fields.Object("result")
+	result := answer.Fields.Object("result")
 	var definitions []json.RawMessage
 	_ = json.Unmarshal(result.Get("tools"), &definitions) // a malformed list has no tools
 	for _, definition := range definitions {
@@ -143,13 +143,13 @@ func (p *proxy) listTools(m *message, srv *server) (tools map[string]inventory.T
 		if err != nil {
 			return nil, false, fmt.Errorf("the server did not list its tools: %w", err)
 		}
-		if failure := answer.fields.Object("error"); failure != nil && answer.errorCode() != jsonrpc.MethodNotFound {
+		if failure := answer.Fields.Object("error"); failure != nil && answer.ErrorCode() != jsonrpc.MethodNotFound {
 			return nil, false, fmt.Errorf("the server did not list its tools, so the call cannot be judged: %.200s",
 				failure.Text("message"))
 		}
 		cursor = addTools(tools, answer)
 		if cursor == "" {
-			return tools, answer.fields.Get("result") != nil, nil
+			return tools, answer.Fields.Get("result") != nil, nil
 		}
 	}
 	return nil, false, errors.New("the server's list of tools does not end")

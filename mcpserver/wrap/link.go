@@ -24,7 +24,7 @@ type pause struct {
 
 // carry takes a link to the client on behalf of m.
 func (p *proxy) carry(m *message, link *elicit.Link) {
-	if m.version() != "" {
+	if m.Version() != "" {
 		p.post(func(s *session) { s.pause(m, link) })
 		return
 	}
@@ -33,18 +33,18 @@ func (p *proxy) carry(m *message, link *elicit.Link) {
 		if err != nil {
 			return ""
 		}
-		return answer.fields.Object("result").Text("action")
-	}, p.notify)
+		return answer.Fields.Object("result").Text("action")
+	}, p.client.Notify)
 }
 
 func (s *session) pause(m *message, link *elicit.Link) {
-	if m.pause != nil || s.held[m.key()] != m {
+	if m.pause != nil || s.held[m.Key()] != m {
 		link.Answer("")
 		return
 	}
 	paused := &pause{state: "keygrant-" + rand.Text(), link: link}
-	s.client.Send(jsonrpc.Result(m.id, link.Result(paused.state)))
-	delete(s.held, m.key())
+	s.client.Send(jsonrpc.Result(m.ID, link.Result(paused.state)))
+	delete(s.held, m.Key())
 	m.pause = paused
 	s.paused[paused.state] = m
 	abandon := func(s *session) {
@@ -58,15 +58,15 @@ func (s *session) pause(m *message, link *elicit.Link) {
 // resume gives a paused call the ID of its repeat. Nothing else is taken from the
 // repeat, so what runs is what was shown.
 func (s *session) resume(repeat *message) bool {
-	m := s.paused[repeat.params.Text("requestState")]
-	if m == nil || repeat.method != callMethod {
+	m := s.paused[repeat.Params.Text("requestState")]
+	if m == nil || repeat.Method != callMethod {
 		return false
 	}
 	paused := m.pause
 	delete(s.paused, paused.state)
-	m.id, m.pause = repeat.id, nil
-	s.held[m.key()] = m
-	paused.link.Answer(repeat.params.Object("inputResponses").Object(elicit.Key).Text("action"))
+	m.ID, m.pause = repeat.ID, nil
+	s.held[m.Key()] = m
+	paused.link.Answer(repeat.Params.Object("inputResponses").Object(elicit.Key).Text("action"))
 	if paused.then != nil {
 		paused.then()
 	}

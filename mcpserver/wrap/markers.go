@@ -18,10 +18,10 @@ func (p *proxy) noteMarkers(original, masked []byte) {
 // checkMarkers refuses a call that would hand the server a marker in place of what it hid,
 // as when an agent reads a file and writes it back.
 func (s *session) checkMarkers(m *message) error {
-	if m.method != callMethod || len(s.markers) == 0 {
+	if m.Method != callMethod || len(s.markers) == 0 {
 		return nil
 	}
-	arguments := jsontext.Value(m.params.Get("arguments")).Clone()
+	arguments := jsontext.Value(m.Params.Get("arguments")).Clone()
 	_ = arguments.Format(jsontext.AllowInvalidUTF8(true)) // this undoes escapes; vet has checked the syntax
 	if err := redact.Markers(s.markers).Check(arguments); err != nil {
 		return fmt.Errorf("the arguments hold %w", err)

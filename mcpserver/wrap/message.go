@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -17,19 +16,11 @@ import (
 	"keygrant/mcpserver/jsonrpc"
 )
 
-const (
-	callMethod = "tools/call"
-	metaPrefix = "io.modelcontextprotocol/"
-)
+const callMethod = "tools/call"
 
 // A message is one line from either side.
 type message struct {
-	raw    []byte
-	fields jsonrpc.Object
-	id     []byte
-	method string
-	params jsonrpc.Object
-	meta   jsonrpc.Object
+	jsonrpc.Message
 	// batch holds the parts of a line that is an array.
 	batch []*message
 
@@ -45,34 +36,16 @@ type message struct {
 }
 
 func parse(line []byte, mode jsonrpc.Mode) (*message, error) {
-	fields, err := jsonrpc.Fields(line, mode)
-	m := &message{raw: line, fields: fields, id: fields.Get("id"), method: fields.Text("method")}
-	if m.method != "" {
-		m.params = fields.Object("params")
-		m.meta = m.params.Object("_meta")
-	}
-	return m, err
+	m, err := jsonrpc.Parse(line, mode)
+	return &message{Message: m}, err
 }
-
-func (m *message) key() string { return jsonrpc.Key(m.id) }
-
-func (m *message) isRequest() bool { return m.method != "" && m.id != nil }
-
-// errorCode returns 0 for a message that is no error.
-func (m *message) errorCode() int {
-	code, _ := strconv.Atoi(string(m.fields.Object("error").Get("code")))
-	return code
-}
-
-// version returns the protocol version that a request of the 2026-07-28 era names.
-func (m *message) version() string { return m.meta.Text(metaPrefix + "protocolVersion") }
 
 // result returns a result of the proxy's own, in the form of the request's era.
 func (m *message) result(members map[string]any) []byte {
-	if m.version() != "" && members["resultType"] == nil {
+	if m.Version() != "" && members["resultType"] == nil {
 		members["resultType"] = "complete"
 	}
-	return jsonrpc.Result(m.id, members)
+	return jsonrpc.Result(m.ID, members)
 }
 
 // vet parses a line from the client, and refuses any that a server's parser could
@@ -94,15 +67,15 @@ func vet(line []byte) (*message, error) {
 	case err != nil:
 		return m, jsonrpc.ErrNotObject
 	}
-	if err := checkSpelling(m.fields, "jsonrpc", "id", "method", "params"); err != nil {
+	if err := checkSpelling(m.Fields, "jsonrpc", "id", "method", "params"); err != nil {
 		return m, err
 	}
-	notText := m.method == "" && m.fields.Get("method") != nil
-	disguisedCall := m.method != callMethod && strings.EqualFold(strings.TrimSpace(m.method), callMethod)
-	if notText || disguisedCall || strings.ContainsFunc(m.method, unicode.IsControl) {
+	notText := m.Method == "" && m.Fields.Get("method") != nil
+	disguisedCall := m.Method != callMethod && strings.EqualFold(strings.TrimSpace(m.Method), callMethod)
+	if notText || disguisedCall || strings.ContainsFunc(m.Method, unicode.IsControl) {
 		return m, errors.New("its method is malformed")
 	}
-	if m.method == callMethod {
+	if m.Method == callMethod {
 		return m, m.checkCall()
 	}
 	return m, nil
@@ -113,14 +86,14 @@ func vetBatch(line []byte) (*message, error) {
 	if json.Unmarshal(line, &parts) != nil || len(parts) == 0 || len(parts) > maxHeld {
 		return &message{}, jsonrpc.ErrNotObject
 	}
-	whole := &message{raw: line, method: "batch"}
+	whole := &message{Message: jsonrpc.Message{Raw: line, Method: "batch"}}
 	var refusal error
 	for _, part := range parts {
 		if part[0] == '[' {
 			return &message{}, jsonrpc.ErrNotObject
 		}
 		m, err := vet(part)
-		if err == nil && m.method == callMethod {
+		if err == nil && m.Method == callMethod {
 			err = errors.New("a batch cannot hold a tools/call: send each by itself")
 		}
 		whole.batch, refusal = append(whole.batch, m), cmp.Or(refusal, err)
@@ -129,16 +102,16 @@ func vetBatch(line []byte) (*message, error) {
 }
 
 func (m *message) checkCall() error {
-	name, arguments := m.params.Text("name"), m.params.Get("arguments")
+	name, arguments := m.Params.Text("name"), m.Params.Get("arguments")
 	switch {
-	case m.id == nil || string(m.id) == "null":
+	case m.ID == nil || string(m.ID) == "null":
 		return errors.New("a tools/call needs an id")
 	case name == "", len(name) > 256, strings.ContainsFunc(name, isUnprintable), name != strings.TrimSpace(name):
 		return errors.New("the tool's name is missing or malformed")
 	case arguments != nil && arguments[0] != '{' && string(arguments) != "null":
 		return errors.New("the tool's arguments are not an object")
 	}
-	return checkSpelling(m.params, "name", "arguments")
+	return checkSpelling(m.Params, "name", "arguments")
 }
 
 func isUnprintable(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
@@ -170,13 +143,13 @@ func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 // refuse answers a message that vet did not pass. It never reaches the server.
 func (s *session) refuse(m *message, why error) {
 	s.Broker.Refuse(s.toolCall(m), fmt.Errorf("a message from the client was refused: %w", why))
-	failure := func(id []byte, code int) []byte {
+	failure := func(id []byte, code json.Number) []byte {
 		return jsonrpc.Failure(id, code, "keygrant refused this message: %v", why)
 	}
 	var replies [][]byte
 	for _, part := range m.batch {
-		if part.id != nil {
-			replies = append(replies, failure(part.id, jsonrpc.InvalidRequest))
+		if part.ID != nil {
+			replies = append(replies, failure(part.ID, jsonrpc.InvalidRequest))
 		}
 	}
 	switch {
@@ -184,9 +157,9 @@ func (s *session) refuse(m *message, why error) {
 		s.client.Send(fmt.Appendf(nil, "[%s]", bytes.Join(replies, []byte(","))))
 	case errors.Is(why, jsonrpc.ErrNotObject):
 		s.client.Send(failure([]byte("null"), jsonrpc.ParseError))
-	case m.id != nil:
-		s.client.Send(failure(m.id, jsonrpc.InvalidRequest))
-	case m.method != callMethod && m.batch == nil:
+	case m.ID != nil:
+		s.client.Send(failure(m.ID, jsonrpc.InvalidRequest))
+	case m.Method != callMethod && m.batch == nil:
 		s.client.Send(failure([]byte("null"), jsonrpc.InvalidRequest))
 	}
 }

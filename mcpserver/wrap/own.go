@@ -27,7 +27,7 @@ func (p *proxy) ask(ctx context.Context, to *jsonrpc.Writer, method string, para
 
 // deliver hands an answer to ask, and reports whether it was for one, even one that has given up.
 func (p *proxy) deliver(m *message) bool {
-	key := m.key()
+	key := m.Key()
 	if answer, waits := p.awaited.LoadAndDelete(key); waits {
 		answer.(chan *message) <- m
 	}

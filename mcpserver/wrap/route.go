@@ -18,8 +18,8 @@ const (
 )
 
 func (s *session) fromClient(m *message) {
-	if m.method == "initialize" {
-		s.greeting = greet(m.params.Object("clientInfo"), m.params.Object("capabilities"))
+	if m.Method == "initialize" {
+		s.greeting = greet(m.Params.Object("clientInfo"), m.Params.Object("capabilities"))
 	}
 	for _, part := range m.batch {
 		s.cancelHeld(part)
@@ -27,11 +27,11 @@ func (s *session) fromClient(m *message) {
 	s.Broker.PollRevocations()
 	srv := s.server()
 	switch {
-	case m.method == "" && s.deliver(m), s.cancelHeld(m), s.resume(m):
-	case m.method == "":
+	case m.Method == "" && s.deliver(m), s.cancelHeld(m), s.resume(m):
+	case m.Method == "":
 		// An answer to the server's own request, which may be what the queue waits for.
 		if srv != nil {
-			srv.Send(m.raw)
+			srv.Send(m.Raw)
 		}
 	case srv == nil && len(s.Secrets) > 0 && s.answerEarly(m):
 	default:
@@ -41,19 +41,19 @@ func (s *session) fromClient(m *message) {
 
 // hold queues a message, which can be cancelled until it is released.
 func (s *session) hold(m *message) {
-	full := max(len(s.held), len(s.queue)) >= maxHeld || s.heldBytes+len(m.raw) > maxHeldBytes
-	if full || m.id != nil && s.held[m.key()] != nil {
-		if m.id != nil {
-			s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InvalidRequest,
+	full := max(len(s.held), len(s.queue)) >= maxHeld || s.heldBytes+len(m.Raw) > maxHeldBytes
+	if full || m.ID != nil && s.held[m.Key()] != nil {
+		if m.ID != nil {
+			s.client.Send(jsonrpc.Failure(m.ID, jsonrpc.InvalidRequest,
 				"keygrant: too many requests are waiting, or this id is already in use"))
 		}
 		return
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	s.queue = append(s.queue, m)
-	s.heldBytes += len(m.raw)
-	if m.id != nil {
-		s.held[m.key()] = m
+	s.heldBytes += len(m.Raw)
+	if m.ID != nil {
+		s.held[m.Key()] = m
 	}
 	if err := s.checkMarkers(m); err != nil {
 		s.Broker.Refuse(s.toolCall(m), err)
@@ -76,11 +76,11 @@ func (s *session) release(m *message) bool {
 	}
 	m.cancel()
 	s.dequeue(m)
-	s.heldBytes -= len(m.raw)
+	s.heldBytes -= len(m.Raw)
 	if m.pause != nil {
 		delete(s.paused, m.pause.state)
-	} else if m.id != nil {
-		delete(s.held, m.key())
+	} else if m.ID != nil {
+		delete(s.held, m.Key())
 	}
 	return true
 }
@@ -91,11 +91,11 @@ func (s *session) dequeue(m *message) {
 
 // cancelHeld withdraws a request that the server has not seen.
 func (s *session) cancelHeld(cancellation *message) bool {
-	if cancellation.method != "notifications/cancelled" {
+	if cancellation.Method != "notifications/cancelled" {
 		return false
 	}
-	key := jsonrpc.Key(cancellation.params.Get("requestId"))
-	s.setUp = slices.DeleteFunc(s.setUp, func(m *message) bool { return m.method == listenMethod && m.key() == key })
+	key := jsonrpc.Key(cancellation.Params.Get("requestId"))
+	s.setUp = slices.DeleteFunc(s.setUp, func(m *message) bool { return m.Method == listenMethod && m.Key() == key })
 	delete(s.inFlight, key)
 	m := s.held[key]
 	if m != nil {
@@ -121,7 +121,7 @@ func (s *session) advance() {
 
 // step deals with the first message of the queue, or starts on the next thing that it needs.
 func (s *session) step(m *message) {
-	srv, isCall := s.server(), m.method == callMethod
+	srv, isCall := s.server(), m.Method == callMethod
 	switch {
 	case m.ctx.Err() != nil:
 	case srv == nil && isCall && !m.screened:
@@ -136,7 +136,7 @@ func (s *session) step(m *message) {
 	case !s.launch.ready:
 	case !isCall:
 		s.forward(m)
-	case m.params.Text("name") == startTool:
+	case m.Params.Text("name") == startTool:
 		s.answer(m, "The server has started. List its tools again.", false)
 	case s.stale:
 		m.busy = true
@@ -168,13 +168,13 @@ func (s *session) forward(m *message) {
 
 func (s *session) send(srv *server, m *message) {
 	for _, part := range append([]*message{m}, m.batch...) {
-		if part.isRequest() {
-			s.inFlight[part.key()] = part
+		if part.IsRequest() {
+			s.inFlight[part.Key()] = part
 		}
 	}
-	raw := m.raw
-	if m.id != nil && !bytes.Equal(m.id, m.fields.Get("id")) {
-		raw = m.fields.Replace(raw, "id", m.id)
+	raw := m.Raw
+	if m.ID != nil && !bytes.Equal(m.ID, m.Fields.Get("id")) {
+		raw = m.Fields.Replace(raw, "id", m.ID)
 	}
 	srv.Send(raw)
 }
@@ -187,22 +187,22 @@ func (s *session) answer(m *message, text string, failed bool) {
 	case m.pause != nil:
 		s.dequeue(m)
 		m.pause.then = func() { s.answer(m, text, failed) }
-	case !s.release(m) || m.id == nil:
-	case m.method == callMethod:
+	case !s.release(m) || m.ID == nil:
+	case m.Method == callMethod:
 		s.client.Send(m.result(map[string]any{"isError": failed, "content": []any{map[string]any{"type": "text", "text": text}}}))
 	default:
-		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InternalError, "%s", text))
+		s.client.Send(jsonrpc.Failure(m.ID, jsonrpc.InternalError, "%s", text))
 	}
 }
 
 // failAll answers every request that the server now never will.
 func (s *session) failAll(what string) {
 	for _, m := range s.inFlight {
-		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InternalError,
+		s.client.Send(jsonrpc.Failure(m.ID, jsonrpc.InternalError,
 			"keygrant: %s before it answered. It had the request, which may have run", what))
 	}
 	for _, m := range s.held {
-		s.client.Send(jsonrpc.Failure(m.id, jsonrpc.InternalError, "keygrant: %s before it answered", what))
+		s.client.Send(jsonrpc.Failure(m.ID, jsonrpc.InternalError, "keygrant: %s before it answered", what))
 	}
 	clear(s.inFlight)
 	for _, m := range slices.Concat(s.queue, slices.Collect(maps.Values(s.held)), slices.Collect(maps.Values(s.paused))) {

@@ -108,7 +108,7 @@ func (p *proxy) readClient(from io.Reader) {
 		line, err := lines.Next()
 		m := &message{}
 		if tooLong, ok := errors.AsType[*jsonrpc.TooLongError](err); ok {
-			m.id = tooLong.ID
+			m.ID = tooLong.ID
 		} else if err != nil {
 			return
 		} else {
