@@ -61,31 +61,22 @@ func (e *eventReader) next() (kind string, data []byte, err error) {
 	}
 }
 
+// line returns the next line, of at most room bytes. A line ends with CR, LF or both.
 func (e *eventReader) line(room int) (line []byte, err error) {
-	for {
-		if _, err := e.from.Peek(1); err != nil {
+	for len(line) <= room {
+		b, err := e.from.ReadByte()
+		if err != nil {
 			return nil, err
 		}
-		buffered, _ := e.from.Peek(e.from.Buffered())
-		skip := e.afterReturn && buffered[0] == '\n'
-		e.afterReturn = false
-		if skip {
-			_, _ = e.from.Discard(1)
-			continue
-		}
-		end := bytes.IndexAny(buffered, "\r\n")
-		if end < 0 {
-			end = len(buffered)
-		}
-		line = append(line, buffered[:end]...)
-		if len(line) > room {
-			return nil, tooLongError(e.limit)
-		}
-		if end < len(buffered) {
-			e.afterReturn = buffered[end] == '\r'
-			_, _ = e.from.Discard(end + 1)
+		endsCRLF := e.afterReturn && b == '\n'
+		e.afterReturn = b == '\r'
+		switch {
+		case endsCRLF:
+		case b == '\r', b == '\n':
 			return line, nil
+		default:
+			line = append(line, b)
 		}
-		_, _ = e.from.Discard(end)
 	}
+	return nil, tooLongError(e.limit)
 }

@@ -28,7 +28,7 @@ func (c *client) exchange(r *request, s *session) error {
 		return c.follow(r, s, response.Body)
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(r.watch(response.Body), int64(c.Limit)+1))
+	body, err := io.ReadAll(io.LimitReader(activityReader{response.Body, r}, int64(c.Limit)+1))
 	switch {
 	case !r.IsRequest():
 		return nil
@@ -119,15 +119,13 @@ func mediaType(response *http.Response) string {
 	return kind
 }
 
-// watch has whatever is read from a body count as a sign of life.
-func (r *request) watch(body io.Reader) io.Reader { return watched{body, r} }
-
-type watched struct {
+// An activityReader restarts the idle timer of a request whenever its body is read.
+type activityReader struct {
 	body    io.Reader
 	request *request
 }
 
-func (w watched) Read(p []byte) (int, error) {
+func (w activityReader) Read(p []byte) (int, error) {
 	n, err := w.body.Read(p)
 	if w.request.Method == listenMethod {
 		w.request.silence.Stop() // it may be quiet for ever

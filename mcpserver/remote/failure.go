@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,10 +36,11 @@ func (limit tooLongError) Error() string {
 type statusError struct {
 	status int
 	header http.Header
-	// text is its body if that is short and no web page, and complaint the JSON-RPC error in it, if any.
-	text      string
-	complaint jsonrpc.Object
-	raw       json.RawMessage
+	// text is the message of its JSON-RPC error, or else its body if that is short and is not a web page.
+	text string
+	// rpcError is the JSON-RPC error object in its body, or nil, and code is that error's code.
+	rpcError json.RawMessage
+	code     json.Number
 	// expired is set if the server no longer knows the session.
 	expired bool
 }
@@ -55,61 +57,60 @@ func readStatus(response *http.Response, inSession bool) *statusError {
 		e.text = string(body)
 	}
 	fields := jsonrpc.ObjectOf(bytes.TrimSpace(body))
-	if complaint := fields.Object("error"); complaint.Get("code") != nil && fields.Get("jsonrpc") != nil {
-		e.complaint, e.raw, e.text = complaint, fields.Get("error"), complaint.Text("message")
+	if object := fields.Object("error"); object.Get("code") != nil && fields.Get("jsonrpc") != nil {
+		e.rpcError, e.code, e.text = fields.Get("error"), json.Number(object.Get("code")), object.Text("message")
 	}
 	// The protocol says 404, but many servers say 400, and some give either for a tool's own error.
-	saysSo := hasStatus(e, http.StatusBadRequest, http.StatusNotFound) && namesSession().MatchString(e.text)
-	bare404 := e.status == http.StatusNotFound && e.complaint == nil
-	if inSession && e.code() != "-32601" && e.code() != "-32602" {
+	saysSo := e.is(http.StatusBadRequest, http.StatusNotFound) && namesSession().MatchString(e.text)
+	bare404 := e.status == http.StatusNotFound && e.rpcError == nil
+	if inSession && e.code != jsonrpc.MethodNotFound && e.code != jsonrpc.InvalidParams {
 		e.expired = saysSo || bare404
 	}
 	return e
 }
 
-func hasStatus(err error, statuses ...int) bool {
-	e, ok := errors.AsType[*statusError](err)
-	return ok && slices.Contains(statuses, e.status)
+// statusOf returns the statusError in err, or one with status 0 if there is none.
+func statusOf(err error) *statusError {
+	e, _ := errors.AsType[*statusError](err)
+	return cmp.Or(e, &statusError{})
 }
 
-func isDenied(err error) bool { return hasStatus(err, http.StatusUnauthorized, http.StatusForbidden) }
+func (e *statusError) is(statuses ...int) bool { return slices.Contains(statuses, e.status) }
 
-func (e *statusError) code() string { return string(e.complaint.Get("code")) }
-
-func isExpired(err error) bool {
-	status, ok := errors.AsType[*statusError](err)
-	return ok && status.expired
+// isRejection reports whether the server refused the request, and so did not run it.
+func (e *statusError) isRejection() bool {
+	return e.status != 0 && e.status < http.StatusInternalServerError
 }
 
-// isFinal reports whether asking again would get the same refusal.
+func isDenied(err error) bool { return statusOf(err).is(http.StatusUnauthorized, http.StatusForbidden) }
+
+// isFinal reports whether sending the request again would get the same refusal.
 func isFinal(err error) bool {
-	status, ok := errors.AsType[*statusError](err)
-	return ok && status.status < http.StatusInternalServerError &&
-		!hasStatus(err, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests)
+	e := statusOf(err)
+	return e.isRejection() && !e.is(http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests)
 }
 
-// isOlderServer reports whether a refusal is that of a server from before the request's era or transport.
+// isOlderServer reports whether err means that the server is too old for the request's protocol version or transport.
 func isOlderServer(err error) bool {
-	status, ok := errors.AsType[*statusError](err)
-	return ok && hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed) &&
-		!slices.Contains([]string{headerMismatch, missingCapability, unsupportedVersion, "-32602"}, status.code())
+	e := statusOf(err)
+	return e.is(http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed) &&
+		!slices.Contains([]json.Number{headerMismatch, missingCapability, unsupportedVersion, jsonrpc.InvalidParams}, e.code)
 }
 
 // failure returns the answer to a request that came to err.
 func (c *client) failure(r *request, err error) []byte {
-	status, replied := errors.AsType[*statusError](err)
+	status := statusOf(err)
 	switch {
 	case r.Method == discoverMethod && isOlderServer(err):
 		return jsonrpc.Failure(r.ID, jsonrpc.MethodNotFound, "Method not found") // on which a client tries initialize
-	case hasStatus(err, http.StatusBadRequest, http.StatusNotFound) && status.complaint != nil && !status.expired:
-		if status.code() == headerMismatch && r.Method == callMethod {
+	case status.is(http.StatusBadRequest, http.StatusNotFound) && status.rpcError != nil && !status.expired:
+		if status.code == headerMismatch && r.Method == callMethod {
 			c.announce("tools", nil) // so that the next call is made on the tool's new schema
 		}
-		return jsonrpc.Error(r.ID, status.raw)
+		return jsonrpc.Error(r.ID, status.rpcError)
 	}
 	text := c.explain(err)
-	turnedAway := replied && status.status < http.StatusInternalServerError
-	if r.Method == callMethod && r.sent.Load() && !turnedAway {
+	if r.Method == callMethod && r.sent.Load() && !status.isRejection() {
 		text += ". The call may have run, so check before you repeat it"
 	}
 	return jsonrpc.Failure(r.ID, jsonrpc.InternalError, "keygrant: %s", text)
@@ -117,8 +118,8 @@ func (c *client) failure(r *request, err error) []byte {
 
 // explain names the cause, and the next step if there is one.
 func (c *client) explain(err error) string {
-	e, replied := errors.AsType[*statusError](err)
-	if !replied {
+	e := statusOf(err)
+	if e.status == 0 {
 		return fmt.Sprintf("the request to %s failed: %s", c.Host, c.Mask(err.Error()))
 	}
 	text, names := fmt.Sprintf("%s answered %v", c.Host, e), strings.Join(c.Secrets, ", ")

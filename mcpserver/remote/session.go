@@ -176,8 +176,7 @@ func (c *client) established(ctx context.Context) (s *session, err error) {
 		c.mu.Lock()
 		hello, setUp := c.hello, slices.Collect(maps.Values(c.setUp))
 		c.mu.Unlock()
-		if hello == nil || c.current().isOpen() {
-			s = c.current()
+		if s = c.current(); hello == nil || s.isOpen() {
 			return nil
 		}
 		if err := c.repeat(ctx, hello, c.initialize); err != nil {
@@ -222,8 +221,8 @@ func (c *client) inSession(r *request) error {
 			c.unserved.Delete(r.Method)
 			c.remember(r)
 		}
-		refusal, _ := errors.AsType[*statusError](err)
-		if refusal == nil || !refusal.expired {
+		refusal := statusOf(err)
+		if !refusal.expired {
 			return err
 		}
 		// Each new session has the client list everything again, which must not lead to another.

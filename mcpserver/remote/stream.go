@@ -36,7 +36,7 @@ func (c *client) follow(r *request, s *session, body io.ReadCloser) error {
 	var at position
 	for stuck := 0; ; {
 		before := at.lastEvent
-		err := c.relay(newEventReader(r.watch(body), &at, c.Limit), r)
+		err := c.relay(newEventReader(activityReader{body, r}, &at, c.Limit), r)
 		if r.isAnswered() {
 			go drain(body)
 			return nil
@@ -100,7 +100,7 @@ func (c *client) listen(s *session, tried func()) {
 		case tooLong:
 			c.Warn(c.explain(err))
 			at.lastEvent = "" // or the same message would come again
-		case isExpired(err) && offered: // a server that has no such stream may say 404 too
+		case statusOf(err).expired && offered: // a server that has no such stream may say 404 too
 			s.end(err)
 			_, _ = c.established(c.life) // if this fails, the next request tries again
 			return
