@@ -33,7 +33,7 @@ func (g greeting) of(m *message) greeting {
 // caller returns what the broker needs to ask on behalf of m. It tells the client where m is, until quiet is called.
 func (p *proxy) caller(m *message, client greeting) (caller broker.Caller, quiet func()) {
 	caller.Client = client.name
-	caller.Warning = func(text string) { fmt.Fprintln(os.Stderr, "keygrant:", approval.Line(text)) }
+	caller.Warning = warn
 	if m.Method == callMethod && client.opensLinks {
 		caller.OpenURL = elicit.Opener(func(link *elicit.Link) { p.carry(m, link) })
 	}
@@ -65,3 +65,5 @@ func (p *proxy) caller(m *message, client greeting) (caller broker.Caller, quiet
 		over = true
 	}
 }
+
+func warn(text string) { fmt.Fprintln(os.Stderr, "keygrant:", approval.Line(text)) }

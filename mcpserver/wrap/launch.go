@@ -2,19 +2,18 @@ package wrap
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"keygrant/broker"
 	"keygrant/internal/redact"
 	"keygrant/internal/run"
-	"keygrant/mcpserver/jsonrpc"
+	"keygrant/mcpserver/remote"
 )
 
 // startupPatience is how long a handshake waits for the launch approval. Clients allow 30 s.
@@ -31,7 +30,7 @@ type launch struct {
 
 // A server is the wrapped process, or the connection to a remote one.
 type server struct {
-	*jsonrpc.Writer
+	outbox
 	mask       *redact.Set
 	closeInput func()
 	// life ends when the server must, as when one of its secrets is revoked.
@@ -111,15 +110,14 @@ type launcher struct {
 func (l launcher) Start(ctx context.Context, c run.Command, mask *redact.Set) (wait func() run.Exit, err error) {
 	l.quiet()
 	var pipes streams
-	var begun handshakeWatcher
+	srv := &server{mask: mask, life: ctx}
 	if c.Remote != nil {
 		pipes = l.proxy.connect(ctx, c, mask)
-	} else if pipes, err = startProcess(ctx, c, mask.ForLog(begun.isStarting)); err != nil {
+	} else if pipes, err = startProcess(ctx, c, mask.ForLog(srv.isStarting)); err != nil {
 		return nil, err
 	}
-	begun.WriteCloser = pipes.in
-	input := newOutbox(&begun)
-	srv := &server{Writer: &jsonrpc.Writer{To: input}, mask: mask, life: ctx, closeInput: sync.OnceFunc(func() { go input.Close() })}
+	srv.to, srv.drained.L = pipes.in, &srv.mu
+	srv.closeInput = sync.OnceFunc(func() { go srv.close() })
 	return func() run.Exit {
 		defer pipes.out.Close()
 		defer srv.closeInput()
@@ -137,23 +135,6 @@ func (l launcher) Start(ctx context.Context, c run.Command, mask *redact.Set) (w
 		}
 		return exit
 	}, nil
-}
-
-// A handshakeWatcher is a server's input. It notes the first message that the agent could have had a hand in.
-type handshakeWatcher struct {
-	io.WriteCloser
-	isOver atomic.Bool
-}
-
-func (h *handshakeWatcher) isStarting() bool { return !h.isOver.Load() }
-
-func (h *handshakeWatcher) Write(line []byte) (int, error) {
-	if h.isStarting() {
-		var m struct{ Method string }
-		_ = json.Unmarshal(line, &m) // what cannot be read is no handshake
-		h.isOver.Store(!slices.Contains([]string{"initialize", "notifications/initialized", discoverMethod}, m.Method))
-	}
-	return h.WriteCloser.Write(line)
 }
 
 // streams are a server's input and output, and a way to wait for its end.
@@ -204,4 +185,20 @@ func (p *proxy) catchUp(l *launch, srv *server, setUp []*message, listed map[str
 	}
 	p.post(func(*session) { l.ready = true })
 	p.correctLists(srv, listed)
+}
+
+// connect has a remote server look like a process. It ends only when its input or ctx does.
+func (p *proxy) connect(ctx context.Context, c run.Command, mask *redact.Set) streams {
+	theirIn, ourIn := io.Pipe()
+	ourOut, theirOut := io.Pipe()
+	config := remote.Config{
+		Transport: c.Remote.(http.RoundTripper), Host: p.Host, Secrets: c.Sends, Limit: maxMessage, Mask: mask.String,
+		Warn: func(text string) { warn(mask.String(text)) },
+	}
+	return streams{in: ourIn, out: ourOut, exited: func() run.Exit {
+		defer theirOut.Close()
+		defer theirIn.Close()
+		remote.Serve(ctx, config, theirIn, theirOut)
+		return run.Exit{Stopped: ctx.Err() != nil}
+	}}
 }

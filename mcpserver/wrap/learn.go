@@ -92,8 +92,8 @@ func (s *session) survey(request *message) {
 // askAside asks the server something in the era of m, only for the record.
 func (s *session) askAside(method string, m *message) {
 	if srv := s.server(); srv != nil {
-		p, params := s.proxy, ownParams(m, "")
-		go func() { _, _ = p.askServer(srv.life, srv, method, params) }() // if it fails, a client will ask
+		params := ownParams(m, "")
+		go func() { _, _ = s.askServer(srv.life, srv, method, params) }() // if it fails, a client will ask
 	}
 }
 
@@ -162,7 +162,7 @@ func (p *proxy) askServer(ctx context.Context, srv *server, method string, param
 	}
 	ctx, cancel := context.WithTimeout(ctx, replyPatience)
 	defer cancel()
-	answer, err := p.ask(ctx, srv.Writer, method, params)
+	answer, err := p.ask(ctx, srv.Send, method, params)
 	if err == nil {
 		asked, _ := parse(jsonrpc.Encode(map[string]any{"method": method, "params": params}), jsonrpc.Lenient)
 		p.post(func(s *session) { s.learn(asked, answer) })

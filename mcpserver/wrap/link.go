@@ -29,7 +29,7 @@ func (p *proxy) carry(m *message, link *elicit.Link) {
 		return
 	}
 	link.Ask(func(params mcp.ElicitationParams) string {
-		answer, err := p.ask(link.Wanted, p.client, "elicitation/create", params)
+		answer, err := p.ask(link.Wanted, p.client.Send, "elicitation/create", params)
 		if err != nil {
 			return ""
 		}

@@ -1,30 +1,29 @@
 package wrap
 
 import (
+	"encoding/json"
 	"io"
+	"slices"
 	"sync"
+	"sync/atomic"
 )
 
-// An outbox writes to the server without waiting for it, so that a busy server
+// An outbox sends messages to the server without waiting for it, so that a busy server
 // never keeps the proxy from reading a cancellation. It blocks only past maxHeldBytes.
 type outbox struct {
 	to io.WriteCloser
+	// pastHandshake is set before the server gets the first message that the agent could have influenced.
+	pastHandshake atomic.Bool
 
 	mu      sync.Mutex
 	drained sync.Cond
-	// backlog is what the server has not taken. While it holds anything, a goroutine is writing it.
+	// backlog holds the messages that the server has not read. A goroutine runs flush while it is not empty.
 	backlog [][]byte
 	size    int
 }
 
-func newOutbox(to io.WriteCloser) *outbox {
-	o := &outbox{to: to}
-	o.drained.L = &o.mu
-	return o
-}
-
-// Write keeps p. A server that has gone shows by exiting, so it never fails.
-func (o *outbox) Write(p []byte) (int, error) {
+// Send queues a message. It returns no error: if the server has gone, its exit reports that.
+func (o *outbox) Send(message []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.size > maxHeldBytes {
@@ -33,9 +32,8 @@ func (o *outbox) Write(p []byte) (int, error) {
 	if len(o.backlog) == 0 {
 		go o.flush()
 	}
-	o.backlog = append(o.backlog, p)
-	o.size += len(p)
-	return len(p), nil
+	o.backlog = append(o.backlog, message)
+	o.size += len(message)
 }
 
 func (o *outbox) flush() {
@@ -44,7 +42,12 @@ func (o *outbox) flush() {
 	for len(o.backlog) > 0 {
 		next := o.backlog[0]
 		o.mu.Unlock()
-		_, _ = o.to.Write(next)
+		if o.isStarting() {
+			var m struct{ Method string }
+			_ = json.Unmarshal(next, &m) // a malformed message is not part of the handshake
+			o.pastHandshake.Store(!slices.Contains([]string{"initialize", "notifications/initialized", discoverMethod}, m.Method))
+		}
+		_, _ = o.to.Write(append(next, '\n'))
 		o.mu.Lock()
 		o.backlog[0] = nil
 		o.backlog = o.backlog[1:]
@@ -53,12 +56,14 @@ func (o *outbox) flush() {
 	}
 }
 
-// Close ends the server's input once it has had all of it.
-func (o *outbox) Close() error {
+func (o *outbox) isStarting() bool { return !o.pastHandshake.Load() }
+
+// close waits until the server has read every message, and then closes its input.
+func (o *outbox) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.backlog) > 0 {
 		o.drained.Wait()
 	}
-	return o.to.Close()
+	_ = o.to.Close()
 }

@@ -12,11 +12,11 @@ import (
 var ownPrefix = "keygrant-" + rand.Text()[:8]
 
 // ask sends a request of the proxy's own to either side, and waits for the answer.
-func (p *proxy) ask(ctx context.Context, to *jsonrpc.Writer, method string, params any) (*message, error) {
+func (p *proxy) ask(ctx context.Context, send func([]byte), method string, params any) (*message, error) {
 	id, answer := ownPrefix+rand.Text(), make(chan *message, 1)
 	p.awaited.Store(`"`+id+`"`, answer)
 	defer p.awaited.Delete(`"` + id + `"`)
-	to.Send(jsonrpc.Encode(map[string]any{"id": id, "method": method, "params": params}))
+	send(jsonrpc.Encode(map[string]any{"id": id, "method": method, "params": params}))
 	select {
 	case m := <-answer:
 		return m, nil
