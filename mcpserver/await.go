@@ -43,22 +43,20 @@ func (c *call) caller(j *job, reason string) broker.Caller {
 // await waits for a job on behalf of one call. A cancelled call takes the job
 // with it, unless another call waits for it too.
 func (c *call) await(ctx context.Context, j *job, wait time.Duration) *mcp.CallToolResult {
-	deadline, tick := time.NewTimer(wait), time.NewTicker(5*time.Second)
-	defer deadline.Stop()
-	defer tick.Stop()
+	deadline, tick := time.After(wait), time.Tick(5*time.Second)
 	var warned <-chan time.Time
 	for {
-		now, changed := j.watch()
+		now, hasWarnings, changed := j.watch()
 		if now.state == awaitingApproval || now.state == running && time.Since(c.began) > time.Second {
 			c.progress(ctx, now.text)
 		}
-		if warned == nil && j.hasWarnings() {
+		if warned == nil && hasWarnings {
 			warned = time.After(time.Second) // a command that is about to end gets one result, and not two
 		}
 		select {
 		case <-changed:
 			continue
-		case <-tick.C:
+		case <-tick:
 			continue
 		case link := <-j.links:
 			if c.modern {
@@ -71,7 +69,7 @@ func (c *call) await(ctx context.Context, j *job, wait time.Duration) *mcp.CallT
 			j.leave(true)
 			return failure(ctx.Err())
 		case <-j.done:
-		case <-deadline.C:
+		case <-deadline:
 		case <-warned:
 		}
 		finished := j.finished()

@@ -24,28 +24,22 @@ type call struct {
 	steps      int
 }
 
-// handler gives a tool its arguments, checked: mcp-go would drop or zero bad ones.
+// handler decodes a tool's arguments strictly, because mcp-go would drop or zero bad ones.
 func handler[Arguments any](tool func(context.Context, *call, Arguments) (*mcp.CallToolResult, error)) server.ToolHandlerFunc {
-	return func(ctx context.Context, request mcp.CallToolRequest) (result *mcp.CallToolResult, err error) {
+	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		var args Arguments
-		if err = decode(request.Params.Arguments, &args); err == nil {
-			result, err = tool(ctx, newCall(ctx, request), args)
+		if err := decode(request.Params.Arguments, &args); err != nil {
+			return nil, err
 		}
-		if err != nil {
-			return failure(err), nil
-		}
-		return result, nil
+		return tool(ctx, newCall(ctx, request), args)
 	}
 }
 
 func decode(arguments, into any) error {
-	data, err := json.Marshal(arguments)
-	if err != nil {
-		return err
-	}
+	data, _ := json.Marshal(arguments) // they were decoded from JSON
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	err = decoder.Decode(into)
+	err := decoder.Decode(into)
 	if err == nil {
 		return nil
 	}
@@ -53,7 +47,7 @@ func decode(arguments, into any) error {
 		kinds := map[reflect.Kind]string{
 			reflect.String: "a string", reflect.Slice: "an array of strings", reflect.Float64: "a number", reflect.Bool: "true or false",
 		}
-		return fmt.Errorf("the argument %s has %s where %s belongs", wrong.Field, "a JSON "+wrong.Value, kinds[wrong.Type.Kind()])
+		return fmt.Errorf("the argument %s has a JSON %s where %s belongs", wrong.Field, wrong.Value, kinds[wrong.Type.Kind()])
 	}
 	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
 		return fmt.Errorf("this tool has no argument %.100s", name)

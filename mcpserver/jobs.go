@@ -87,12 +87,6 @@ func (j *job) warn(text string) {
 	j.changed = make(chan struct{})
 }
 
-func (j *job) hasWarnings() bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return len(j.warnings) > 0
-}
-
 // takeWarnings returns them as lines to add to a result. A finished job keeps them, as it does its output.
 func (j *job) takeWarnings(finished bool) (lines string) {
 	j.mu.Lock()
@@ -106,10 +100,11 @@ func (j *job) takeWarnings(finished bool) (lines string) {
 	return lines
 }
 
-func (j *job) watch() (now status, changed <-chan struct{}) {
+// watch returns the job's status, whether it has new warnings, and a channel that is closed when either changes.
+func (j *job) watch() (now status, hasWarnings bool, changed <-chan struct{}) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.status, j.changed
+	return j.status, len(j.warnings) > 0, j.changed
 }
 
 func (j *job) finished() bool {

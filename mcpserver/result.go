@@ -85,17 +85,16 @@ func (j *job) report(finished bool) *mcp.CallToolResult {
 	output := stdout.within(outputRoom) + stderr.within(outputRoom)
 	first.failed = first.failed || finished && first.confinement.GitSkippedFile(output)
 	first.text += j.takeWarnings(finished) + first.refused(output)
-	var text strings.Builder
-	text.WriteString(first.text + "\n")
+	text := first.text + "\n"
 	section := func(title string, mine, other ends) {
 		if mine.size > 0 {
 			room := outputRoom - min(len(first.text), outputRoom/4) - int(min(other.size, outputRoom/2))
-			text.WriteString("\n" + title + ":\n" + strings.TrimSuffix(mine.within(room), "\n") + "\n")
+			text += "\n" + title + ":\n" + strings.TrimSuffix(mine.within(room), "\n") + "\n"
 		}
 	}
 	section("stdout", stdout, stderr)
 	section("stderr", stderr, stdout)
-	result := mcp.NewToolResultText(text.String())
+	result := mcp.NewToolResultText(text)
 	result.IsError = first.failed
 	return result
 }

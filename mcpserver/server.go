@@ -15,8 +15,6 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"keygrant/broker"
-	"keygrant/broker/admin"
-	"keygrant/broker/supervise"
 	"keygrant/mcpserver/jsonrpc"
 )
 
@@ -24,6 +22,7 @@ const (
 	// With fewer calls than workers, mcp-go never queues one, and so always reads a cancellation.
 	workers  = 100
 	maxCalls = 64
+	maxLine  = 1 << 20
 )
 
 const instructions = `keygrant lets you use the user's API keys, tokens and passwords without seeing them.
@@ -41,19 +40,17 @@ Output shows [NAME:REDACTED] where a value was printed. The command still had th
 If a result begins with "denied", do not retry or work around it, and heed what the user says there. If it gives a job id, call wait_for_job rather than repeating the command.`
 
 type service struct {
-	broker     *broker.Broker
-	admin      *admin.Admin
-	supervisor *supervise.Supervisor
-	env        []string
-	jobs       *jobTable
-	calls      atomic.Int32
+	broker *broker.Broker
+	env    []string
+	jobs   *jobTable
+	calls  atomic.Int32
 }
 
 // Serve serves one client until it goes away or ctx ends, and then stops every job.
 func Serve(ctx context.Context, b *broker.Broker, version string, environ []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &service{broker: b, admin: b.Admin, supervisor: b.Supervisor, env: commandEnv(environ), jobs: &jobTable{life: ctx}}
+	s := &service{broker: b, env: commandEnv(environ), jobs: &jobTable{life: ctx}}
 	core := server.NewMCPServer("keygrant", version,
 		server.WithToolCapabilities(false), server.WithInstructions(instructions), server.WithToolHandlerMiddleware(s.guard))
 	core.AddTools(s.tools()...)
@@ -63,7 +60,7 @@ func Serve(ctx context.Context, b *broker.Broker, version string, environ []stri
 
 	go b.Listen()
 	out := &jsonrpc.Writer{To: os.Stdout, Broken: cancel}
-	err := stdio.Listen(ctx, &input{lines: jsonrpc.NewReader(os.Stdin, maxLine), refusals: out}, out)
+	err := stdio.Listen(ctx, limitLines(os.Stdin, out), out)
 	cancel()
 	s.jobs.drain()
 	if errors.Is(err, context.Canceled) {
@@ -72,23 +69,46 @@ func Serve(ctx context.Context, b *broker.Broker, version string, environ []stri
 	return err
 }
 
-// guard bounds the calls in flight, and keeps a panic's value from the client.
+// guard limits the calls in progress, and turns an error or a panic into a result. The client never sees a panic's value.
 func (s *service) guard(next server.ToolHandlerFunc) server.ToolHandlerFunc {
 	return func(ctx context.Context, call mcp.CallToolRequest) (result *mcp.CallToolResult, err error) {
-		defer s.calls.Add(-1)
-		if s.calls.Add(1) > maxCalls {
-			return failure(fmt.Errorf("%d calls are already in progress, which is the limit", maxCalls)), nil
-		}
-		if err := ctx.Err(); err != nil {
-			return failure(err), nil
-		}
 		defer func() {
+			s.calls.Add(-1)
 			if recover() != nil {
-				result, err = failure(errInternal), nil
+				err = errInternal
+			}
+			if err != nil {
+				result, err = failure(err), nil
 			}
 		}()
+		if s.calls.Add(1) > maxCalls {
+			return nil, fmt.Errorf("%d calls are already in progress, which is the limit", maxCalls)
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		return next(ctx, call)
 	}
+}
+
+// limitLines returns a reader of the lines of in. It answers a line that is over maxLine with an error,
+// because mcp-go would hold a line of any size in memory.
+func limitLines(in io.Reader, client *jsonrpc.Writer) io.Reader {
+	r, w := io.Pipe()
+	go func() {
+		for lines := jsonrpc.NewReader(in, maxLine); ; {
+			line, err := lines.Next()
+			if tooLong, ok := errors.AsType[*jsonrpc.TooLongError](err); ok {
+				client.Send(jsonrpc.Failure(tooLong.ID, jsonrpc.InvalidRequest, "%v", err))
+				continue
+			} else if err != nil {
+				w.CloseWithError(err)
+				return
+			}
+			_, _ = w.Write(append(line, '\n')) // nothing closes r
+		}
+	}()
+	return r
 }
 
 var errInternal = errors.New("keygrant met an internal error")

@@ -84,28 +84,28 @@ type listArguments struct {
 }
 
 func (s *service) listSecrets(ctx context.Context, _ *call, args listArguments) (*mcp.CallToolResult, error) {
-	if err := s.supervisor.ProbeLost(ctx); err != nil {
+	if err := s.broker.Supervisor.ProbeLost(ctx); err != nil {
 		return nil, err
 	}
-	list, _, err := s.admin.List(args.Cwd, false)
+	list, _, err := s.broker.Admin.List(args.Cwd, false)
 	if err != nil {
 		return nil, err
 	}
 	var text strings.Builder
-	if s.admin.AttachHint(args.Cwd) != "" {
+	if s.broker.Admin.AttachHint(args.Cwd) != "" {
 		text.WriteString("A stored project may be this directory's. run_with_secrets asks the user to attach its secrets.\n")
 	} else if len(list) == 0 {
 		text.WriteString("No secrets are stored for this directory. request_secret asks the user for one.")
 	}
 	for _, secret := range list {
-		text.WriteString(approval.Line(secret.Label()))
+		line := secret.Label()
 		if secret.Limits() != "" {
-			text.WriteString(" (" + approval.Line(secret.Limits()) + ")")
+			line += " (" + secret.Limits() + ")"
 		}
 		if secret.Description != "" {
-			text.WriteString(": " + approval.Line(secret.Description))
+			line += ": " + secret.Description
 		}
-		text.WriteByte('\n')
+		text.WriteString(approval.Line(line) + "\n")
 	}
 	return mcp.NewToolResultText(text.String()), nil
 }
@@ -178,7 +178,7 @@ func (s *service) requestSecret(ctx context.Context, c *call, args requestArgume
 	return s.work(ctx, c, identity, wait, func(ctx context.Context, j *job) (outcome, error) {
 		where := admin.Where{Dir: args.Cwd, Env: args.Env}
 		request := admin.SecretRequest{Address: args.Name, Description: args.Description, Where: where, Caller: c.caller(j, "")}
-		done, err := s.admin.Apply(ctx, request)
+		done, err := s.broker.Admin.Apply(ctx, request)
 		if err != nil {
 			return outcome{}, err
 		}
