@@ -2,7 +2,6 @@ package audit
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +54,7 @@ func (l *Log) After(from Position) (entries []Entry, err error) {
 		if err != nil {
 			return nil, err
 		}
-		r, broken := parse(bytes.TrimSuffix(line.text, []byte("\n")))
+		r, broken := parse(line.text)
 		if broken == nil && (r.Seq != at.Seq+1 || r.Prev != at.Hash) {
 			broken = fmt.Errorf("record %d does not follow from record %d", r.Seq, at.Seq)
 		}

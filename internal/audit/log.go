@@ -46,20 +46,18 @@ func (l *Log) lock() (unlock func(), err error) {
 }
 
 // Append adds records to the log, and returns once they are on the disk.
-func (l *Log) Append(records ...Record) error { return writing(l.append(records, true)) }
+func (l *Log) Append(records ...Record) error { return l.append(records, true) }
 
 // Note is Append for what releases nothing. The records survive the end of this
 // process at once, but a power cut only after the next Append.
-func (l *Log) Note(records ...Record) error { return writing(l.append(records, false)) }
+func (l *Log) Note(records ...Record) error { return l.append(records, false) }
 
-func writing(err error) error {
-	if err != nil {
-		return fmt.Errorf("writing the audit log: %w", err)
-	}
-	return nil
-}
-
-func (l *Log) append(records []Record, durable bool) error {
+func (l *Log) append(records []Record, durable bool) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("writing the audit log: %w", err)
+		}
+	}()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	unlock, err := l.lock()

@@ -14,30 +14,14 @@ import (
 	"strings"
 )
 
-// A BrokenError names a record that cannot be trusted.
-type BrokenError struct {
-	Seq  int64 // the number that the record should have
-	File string
-	Line int
-	Why  string
-}
-
-func (e *BrokenError) Error() string {
-	return fmt.Sprintf("the audit log is broken at record %d (%s, line %d): %s", e.Seq, e.File, e.Line, e.Why)
-}
-
-// Records yields every record, oldest first. One that does not belong in the
-// chain comes with a BrokenError, and reading goes on. If the log ends too soon,
-// or cannot be read, the last item is an error with an empty record.
-func (l *Log) Records() iter.Seq2[Record, error] { return l.records(Position{}, everyLine) }
-
 // A lineFilter says whether an intact record is to be decoded.
 type lineFilter func(seq int64, line []byte) bool
 
 func everyLine(int64, []byte) bool { return true }
 
-// records is Records from the start of a file. It checks every record, and yields those that are
-// wanted or broken, and the last.
+// records verifies every record from the start of a file on. It yields those that are wanted or broken, and the last one.
+// A broken record comes with an error, and reading continues. If the log ends too soon or cannot be read,
+// the last item is an error with an empty record.
 func (l *Log) records(from Position, isWanted lineFilter) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		s, err := l.takeSnapshot()
@@ -48,7 +32,8 @@ func (l *Log) records(from Position, isWanted lineFilter) iter.Seq2[Record, erro
 		prev := Record{Seq: from.Seq, Hash: from.Hash}
 		file, lineNumber := from.File, 0
 		broken := func(why string) error {
-			return &BrokenError{Seq: prev.Seq + 1, File: filepath.Base(s.files[file]), Line: lineNumber, Why: why}
+			return fmt.Errorf("the audit log is broken at record %d (%s, line %d): %s",
+				prev.Seq+1, filepath.Base(s.files[file]), lineNumber, why)
 		}
 		for line, err := range l.linesAfter(from) {
 			if line.isAfter(s.end) {
@@ -116,7 +101,7 @@ func (l *Log) startOfRecent(n int64) Position {
 	end := l.writtenEnd()
 	for file := len(older); file > 0; file-- {
 		for line := range l.linesAfter(Position{File: file}) {
-			if first, err := parse(bytes.TrimSuffix(line.text, []byte("\n"))); err == nil && end.Seq-first.Seq >= n {
+			if first, err := parse(line.text); err == nil && end.Seq-first.Seq >= n {
 				return Position{Seq: first.Seq - 1, Hash: first.Prev, File: file, isPartial: true}
 			}
 			break

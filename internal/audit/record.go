@@ -117,8 +117,8 @@ func (r *Record) encode() ([]byte, error) {
 	return append(body, hashField+r.Hash+"\"}\n"...), nil
 }
 
-// parse reads a line without its line end. The record is filled in as far as
-// possible even when the error says that the line cannot be trusted.
+// parse decodes a line, with or without its line end, and verifies its hash.
+// Even with an error, it fills in as much of the record as it can.
 func parse(line []byte) (Record, error) {
 	var r Record
 	if err := json.Unmarshal(line, &r); err != nil {
@@ -127,7 +127,7 @@ func parse(line []byte) (Record, error) {
 	if r.Version > formatVersion {
 		return r, fmt.Errorf("it has format %d: upgrade keygrant to read it", r.Version)
 	}
-	body, ok := bytes.CutSuffix(line, []byte(hashField+r.Hash+`"}`))
+	body, ok := bytes.CutSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte(hashField+r.Hash+`"}`))
 	if !ok || digest(body) != r.Hash {
 		return r, errors.New("its content does not match its hash")
 	}

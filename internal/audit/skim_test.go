@@ -35,7 +35,7 @@ func mixedLog(t *testing.T) *Log {
 func TestNarrowingMissesNothing(t *testing.T) {
 	l := mixedLog(t)
 	var all []Record
-	for r, err := range l.Records() {
+	for r, err := range l.records(Position{}, everyLine) {
 		must(t, err)
 		all = append(all, r)
 	}

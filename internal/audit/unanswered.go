@@ -57,7 +57,7 @@ func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]Missed, error)
 	var askings []*asking
 	byID := map[string]*asking{}
 	for line := range bytes.Lines(text) {
-		r, err := parse(bytes.TrimSuffix(line, []byte("\n")))
+		r, err := parse(line)
 		switch {
 		case err != nil || r.Time.Before(from): // the first line is most often a part of one
 		case r.Event == Request, r.Event == Call:
@@ -69,9 +69,9 @@ func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]Missed, error)
 	}
 
 	missed := []Missed{}
-	listedAt, superseded := map[subject]int{}, map[subject]bool{}
+	listedAt, superseded := map[string]int{}, map[string]bool{}
 	for _, a := range slices.Backward(askings) {
-		s := subject{a.request.Tool, a.request.Command, a.request.Dir, strings.Join(a.request.Secrets, "\x00")}
+		s := fmt.Sprintf("%q %q %q %q", a.request.Tool, a.request.Command, a.request.Dir, a.request.Secrets) // the same for a repeat
 		at, listed := listedAt[s]
 		switch {
 		case a.settled || a.request.Time.After(to) || slices.Contains(waiting, a.request.Request):
@@ -86,9 +86,6 @@ func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]Missed, error)
 	}
 	return missed, nil
 }
-
-// A subject is the same for a request and its repeat.
-type subject struct{ tool, command, dir, secrets string }
 
 func (a *asking) missed() Missed {
 	r := a.request.scrubbed()

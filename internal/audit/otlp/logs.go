@@ -12,43 +12,21 @@ import (
 	"keygrant/internal/plainjson"
 )
 
-// These are the parts of OTLP's JSON that keygrant writes. Its 64-bit numbers are strings.
-type (
-	value struct {
-		Text   *string `json:"stringValue,omitempty"`
-		Number string  `json:"intValue,omitempty"`
-		List   *list   `json:"arrayValue,omitempty"`
-	}
-	list struct {
-		Values []value `json:"values"`
-	}
-	attribute struct {
-		Key   string `json:"key"`
-		Value value  `json:"value"`
-	}
-	attributes []attribute
-	logRecord  struct {
-		Time         string     `json:"timeUnixNano"`
-		Observed     string     `json:"observedTimeUnixNano"`
-		Severity     int        `json:"severityNumber"`
-		SeverityText string     `json:"severityText"`
-		EventName    string     `json:"eventName"`
-		Body         value      `json:"body"`
-		Attributes   attributes `json:"attributes"`
-	}
-)
+type object = map[string]any
 
-func (a *attributes) text(key, text string) {
-	if text != "" {
-		*a = append(*a, attribute{key, value{Text: &text}})
+// attributes is a list of OTLP's key and value pairs.
+type attributes []object
+
+// add appends a value of an OTLP type, unless it is the empty string.
+func (a *attributes) add(key, kind string, value any) {
+	if value != "" {
+		*a = append(*a, object{"key": key, "value": object{kind: value}})
 	}
 }
 
-func (a *attributes) number(key string, n int64) {
-	*a = append(*a, attribute{key, value{Number: strconv.FormatInt(n, 10)}})
-}
+func (a *attributes) text(key, text string) { a.add(key, "stringValue", text) }
 
-// encode returns the body of one request.
+// encode returns the body of one export request.
 func encode(version string, entries []audit.Entry) []byte {
 	var resource attributes
 	host, _ := os.Hostname()
@@ -58,28 +36,22 @@ func encode(version string, entries []audit.Entry) []byte {
 	if self, err := user.Current(); err == nil {
 		resource.text("process.owner", self.Username)
 	}
-	records := make([]logRecord, len(entries))
-	for i, e := range entries {
-		records[i] = recordOf(e)
+	var records []object
+	for _, e := range entries {
+		records = append(records, logRecord(e))
 	}
-	type object = map[string]any
 	scope := object{"scope": object{"name": "keygrant.audit"}, "logRecords": records}
 	logs := object{"resource": object{"attributes": resource}, "scopeLogs": []any{scope}}
 	data, _ := json.Marshal(object{"resourceLogs": []any{logs}}) // it is plain data
 	return data
 }
 
-func recordOf(e audit.Entry) logRecord {
+// logRecord converts an entry to an OTLP log record. OTLP's JSON writes 64-bit numbers as strings.
+func logRecord(e audit.Entry) object {
 	r := e.Record
-	stored, _ := plainjson.Marshal(r) // it is plain data
-	nanos := func(t time.Time) string { return strconv.FormatInt(max(t.UnixNano(), 0), 10) }
-	out := logRecord{
-		Time: nanos(cmp.Or(r.Time, time.Now())), Observed: nanos(time.Now()), Severity: 9, SeverityText: "INFO",
-		EventName: "keygrant." + cmp.Or(string(r.Event), "broken"), Body: value{Text: new(string(stored))},
-	}
-	a := &out.Attributes
+	var a attributes
 	a.text("log.record.uid", r.Hash)
-	a.number("keygrant.seq", r.Seq)
+	a.add("keygrant.seq", "intValue", strconv.FormatInt(r.Seq, 10))
 	for _, field := range [][2]string{
 		{"event", string(r.Event)}, {"request", r.Request}, {"tool", r.Tool}, {"command", r.Command}, {"dir", r.Dir}, {"asker", r.Asker},
 		{"client", r.Client}, {"reason", r.Reason}, {"channel", r.Channel}, {"verdict", r.Verdict}, {"detail", r.Detail},
@@ -87,21 +59,28 @@ func recordOf(e audit.Entry) logRecord {
 		a.text("keygrant."+field[0], field[1])
 	}
 	if r.Status != nil {
-		a.number("keygrant.status", int64(*r.Status))
+		a.add("keygrant.status", "intValue", strconv.Itoa(*r.Status))
 	}
 	if r.Secrets != nil {
-		secrets := &list{}
+		var names []object
 		for _, name := range r.Secrets {
-			secrets.Values = append(secrets.Values, value{Text: &name})
+			names = append(names, object{"stringValue": name})
 		}
-		*a = append(*a, attribute{"keygrant.secrets", value{List: secrets}})
+		a.add("keygrant.secrets", "arrayValue", object{"values": names})
 	}
+	severity, severityText := 9, "INFO"
 	switch {
 	case e.Broken != nil:
-		out.Severity, out.SeverityText = 17, "ERROR"
+		severity, severityText = 17, "ERROR"
 		a.text("keygrant.broken", e.Broken.Error())
 	case r.Verdict == audit.Denied, r.Verdict == audit.Refused, r.Verdict == audit.Ignored, r.Event == audit.Egress:
-		out.Severity, out.SeverityText = 13, "WARN"
+		severity, severityText = 13, "WARN"
 	}
-	return out
+	stored, _ := plainjson.Marshal(r) // it is plain data
+	nanos := func(t time.Time) string { return strconv.FormatInt(max(t.UnixNano(), 0), 10) }
+	return object{
+		"timeUnixNano": nanos(cmp.Or(r.Time, time.Now())), "observedTimeUnixNano": nanos(time.Now()),
+		"severityNumber": severity, "severityText": severityText, "eventName": "keygrant." + cmp.Or(string(r.Event), "broken"),
+		"body": object{"stringValue": string(stored)}, "attributes": a,
+	}
 }
