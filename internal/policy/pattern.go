@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"keygrant/internal/lazy"
 	"keygrant/internal/policy/config"
 )
 
@@ -55,23 +56,12 @@ func specificity(pattern string) int {
 var destructiveWords = strings.Fields(`delete del drop refund remove rm rmdir unlink destroy purge erase wipe truncate
 	revoke terminate kill cancel reset uninstall prune payout`)
 
-// destructiveWord returns the word in a tool's name that sounds destructive, or "".
-func destructiveWord(name string) string {
-	var spaced strings.Builder
-	runes := []rune(name)
-	for i, r := range runes {
-		// A capital begins a word after a small letter, or before one as in DBDrop.
-		afterSmall := i > 0 && unicode.IsLower(runes[i-1])
-		beforeSmall := i+1 < len(runes) && unicode.IsLower(runes[i+1])
-		if unicode.IsUpper(r) && (afterSmall || beforeSmall) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(r))
-	}
-	for word := range strings.FieldsFuncSeq(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) }) {
-		if slices.Contains(destructiveWords, word) {
-			return word
-		}
-	}
-	return ""
+// camelWord matches one word of a camelCase name, such as Drop in DBDrop.
+var camelWord = lazy.Regexp(`\p{Lu}?\p{Ll}+`)
+
+// looksDestructive reports whether a word of a tool's name is one of destructiveWords.
+func looksDestructive(name string) bool {
+	spaced := strings.ToLower(camelWord().ReplaceAllString(name, " $0 "))
+	words := strings.FieldsFunc(spaced, func(r rune) bool { return !unicode.IsLetter(r) })
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(destructiveWords, word) })
 }

@@ -26,12 +26,7 @@ type Layer struct{ Current, Trusted *config.Config }
 // Untrusted reports whether the file differs from what a person has trusted.
 func (l Layer) Untrusted() bool { return !config.Same(l.Current, l.Trusted) }
 
-func (l Layer) versions() []*config.Config {
-	if l.Untrusted() {
-		return []*config.Config{l.Trusted, l.Current}
-	}
-	return []*config.Config{l.Trusted}
-}
+func (l Layer) versions() []*config.Config { return []*config.Config{l.Trusted, l.Current} }
 
 // all returns every config whose restrictions hold.
 func (p Policy) all() []*config.Config {
@@ -66,7 +61,7 @@ func (t Tool) FullName() string { return t.Server + "." + t.Name }
 
 // SuggestsRoutine reports whether its annotations would make it routine, once accepted.
 func (t Tool) SuggestsRoutine() bool {
-	return t.ReadOnly && !t.Destructive && destructiveWord(t.Name) == ""
+	return t.ReadOnly && !t.Destructive && !looksDestructive(t.Name)
 }
 
 // A tierRule is a tier, and where it came from.
@@ -146,7 +141,7 @@ func resolve(t Tool, configs ...*config.Config) tierRule {
 		return tierRule{tier: config.Sensitive, section: "the default for a command"}
 	case t.Accepted && t.SuggestsRoutine():
 		return tierRule{tier: config.Routine, section: "its read-only annotation, which you accepted"}
-	case t.Destructive || destructiveWord(t.Name) != "":
+	case t.Destructive || looksDestructive(t.Name):
 		if !unknown.tier.Above(destructive.tier) { // a server's hint must not lower its own tool
 			return destructive
 		}
@@ -172,33 +167,29 @@ func (p Policy) tier(t Tool) tierRule {
 		if c.Scope == "org" {
 			raise(best(matching(nil, c, "tiers.overrides", c.Tiers.Overrides, name)))
 		}
-		raise(tierFloor(c, name))
 	}
+	raise(p.floor(name))
 	if t.Server == CommandServer {
 		raise(tierRule{tier: config.Sensitive, section: "the lowest tier for a command"})
 	}
 	return strictest
 }
 
-func tierFloor(c *config.Config, name string) (highest tierRule) {
-	for pattern, tier := range c.Envelope.TierFloors {
-		outranks := tier.Above(highest.tier) || tier == highest.tier && pattern < highest.pattern
-		if outranks && Matches(pattern, name) {
-			highest = tierRule{tier, "adminEnvelope.tierFloors", pattern, c}
+// floor returns the highest tier floor of any config that matches a tool's name, or the zero tierRule.
+func (p Policy) floor(name string) (highest tierRule) {
+	for _, c := range p.all() {
+		for pattern, tier := range c.Envelope.TierFloors {
+			winsTie := tier == highest.tier && pattern < highest.pattern // map order must not decide which rule is reported
+			if (tier.Above(highest.tier) || winsTie) && Matches(pattern, name) {
+				highest = tierRule{tier, "adminEnvelope.tierFloors", pattern, c}
+			}
 		}
 	}
 	return highest
 }
 
-// Floor returns the lowest tier that any envelope allows a tool, or "".
-func (p Policy) Floor(name string) (floor config.Tier) {
-	for _, c := range p.all() {
-		if f := tierFloor(c, name); f.tier.Above(floor) {
-			floor = f.tier
-		}
-	}
-	return floor
-}
+// Floor returns the lowest tier that the envelopes allow for a tool, or "".
+func (p Policy) Floor(name string) config.Tier { return p.floor(name).tier }
 
 // Tier returns a tool's tier.
 func (p Policy) Tier(t Tool) config.Tier { return p.tier(t).tier }

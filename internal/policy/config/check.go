@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"regexp"
@@ -12,18 +13,19 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// read checks n, which is called name, and returns it as plain data.
-func (s shape) read(name string, n node) (any, error) {
+// read validates n and returns it as plain data. Errors refer to n by name. It adds the keys that it skips to ignored.
+func (s shape) read(name string, n node, ignored map[string]bool) (any, error) {
 	switch {
 	case s.ignored:
+		ignored[name] = true
 		return nil, nil
 	case s.kind == mapKind && (n.kind == mapKind || n.kind == nullKind): // a section with its entries commented out
-		return s.readMap(name, n)
+		return s.readMap(name, n, ignored)
 	case s.kind == listKind && (n.kind == listKind || n.kind == nullKind):
 		list := make([]any, len(n.items))
 		for i, item := range n.items {
 			var err error
-			list[i], err = s.each.read("an item of "+name, item)
+			list[i], err = s.each.read("an item of "+name, item, ignored)
 			if err != nil {
 				return nil, err
 			}
@@ -50,7 +52,7 @@ func (s shape) read(name string, n node) (any, error) {
 	return nil, errorAt(n.line, "%s must be %s", name, s.wanted())
 }
 
-func (s shape) readMap(name string, n node) (any, error) {
+func (s shape) readMap(name string, n node, ignored map[string]bool) (any, error) {
 	data := map[string]any{}
 	for _, item := range n.items {
 		inner, known := s.fields[item.key]
@@ -69,7 +71,7 @@ func (s shape) readMap(name string, n node) (any, error) {
 			err = checkPattern(item.line, item.key)
 		}
 		if err == nil {
-			data[item.key], err = inner.read(item.key, item)
+			data[item.key], err = inner.read(item.key, item, ignored)
 		}
 		if err != nil {
 			return nil, err
@@ -81,23 +83,6 @@ func (s shape) readMap(name string, n node) (any, error) {
 		}
 	}
 	return data, nil
-}
-
-// ignoredIn returns the keys of a checked node that are passed over, each once.
-func (s shape) ignoredIn(n node) (keys []string) {
-	for _, item := range n.items {
-		inner := s.fields[item.key]
-		if s.fields == nil {
-			inner = *s.each
-		}
-		if inner.ignored {
-			keys = append(keys, item.key)
-		} else {
-			keys = append(keys, inner.ignoredIn(item)...)
-		}
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
 }
 
 // checkPattern refuses what could never match, which would silently lift a restriction.
@@ -125,7 +110,7 @@ func (s shape) wanted() string {
 	case s.options != nil:
 		return "one of " + strings.Join(s.options, ", ")
 	case s.kind == numberKind:
-		return "a whole number from " + strconv.Itoa(s.least) + " to " + strconv.Itoa(s.most)
+		return fmt.Sprintf("a whole number from %d to %d", s.least, s.most)
 	}
 	return kindNames[s.kind]
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -41,17 +43,15 @@ func Find(dir string) (file string, err error) {
 	return file, nil
 }
 
-// decode checks a file's values against a shape, fills in data, and returns the keys that it passed over.
-func decode(file string, root node, s shape, data any) (ignored []string, err error) {
-	plain, err := s.read("the file", root)
+// decode validates a file's values against a shape, fills in data, and returns the keys that it ignored.
+func decode(file string, root node, s shape, data any) ([]string, error) {
+	ignored := map[string]bool{}
+	plain, err := s.read("the file", root, ignored)
 	if err != nil {
 		return nil, inFile(file, err)
 	}
-	encoded, err := json.Marshal(plain)
-	if err == nil {
-		err = json.Unmarshal(encoded, data)
-	}
-	return s.ignoredIn(root), err
+	encoded, _ := json.Marshal(plain) // it is plain data
+	return slices.Sorted(maps.Keys(ignored)), json.Unmarshal(encoded, data)
 }
 
 // Parse reads the text of a config, and the Cedar file that it names.

@@ -23,40 +23,40 @@ import (
 var builtin embed.FS
 
 // Builtin returns the built-in pack of that name.
-func Builtin(name string) (config.Pack, bool) {
+func Builtin(name string) (p config.Pack, ok bool) {
 	data, err := builtin.ReadFile("builtin/" + name + ".yaml")
 	if err != nil {
-		return config.Pack{}, false
+		return p, false
 	}
-	p, err := config.ParsePack(name+".yaml", string(data))
+	p, err = config.ParsePack(name+".yaml", string(data))
 	return p, err == nil
 }
 
 // Load reads a file, or else a built-in pack. A pack that has a signature beside
 // it must verify against key, which is a minisign public key or the file of one.
-func Load(path, key string) (config.Pack, error) {
+func Load(path, key string) (p config.Pack, err error) {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		if p, ok := Builtin(path); ok && key == "" {
 			return p, nil
 		}
-		return config.Pack{}, fmt.Errorf("%s is neither a file nor a built-in pack (filesystem, github, slack, stripe)", path)
+		return p, fmt.Errorf("%s is neither a file nor a built-in pack (filesystem, github, slack, stripe)", path)
 	}
 	data, err := disk.Read(path, config.MaxFile)
 	if err != nil {
-		return config.Pack{}, err
+		return p, err
 	}
 	signer, err := verify(path, data, key)
 	if err != nil {
-		return config.Pack{}, err
+		return p, err
 	}
 	if strings.HasSuffix(path, ".ts") {
-		return config.Pack{}, errors.New("a pack is YAML or JSON, never a program")
+		return p, errors.New("a pack is YAML or JSON, never a program")
 	}
 	text, err := disk.Text(data)
 	if err != nil {
-		return config.Pack{}, err
+		return p, err
 	}
-	p, err := config.ParsePack(path, text)
+	p, err = config.ParsePack(path, text)
 	p.SignedBy = signer
 	return p, err
 }
