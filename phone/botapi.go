@@ -1,7 +1,6 @@
 package phone
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -76,16 +75,11 @@ func (m *botMessage) isSendersOwn() bool {
 }
 
 func (b bot) call(ctx context.Context, method string, params parameters, result any) error {
-	body, err := json.Marshal(params)
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, b.API+"/bot"+b.Token+"/"+method, bytes.NewReader(body))
-	if err != nil {
-		return errors.New("the bot's token is malformed")
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := do(request)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	body, _ := json.Marshal(params) // it is plain data
+	response, err := do(ctx, http.MethodPost, b.API+"/bot"+b.Token+"/"+method, string(body),
+		http.Header{"Content-Type": {"application/json"}})
 	if err != nil {
 		return err
 	}
@@ -111,5 +105,5 @@ func (b bot) call(ctx context.Context, method string, params parameters, result 
 
 // send is call, tried again through a rate limit or a short outage.
 func (b bot) send(ctx context.Context, method string, params parameters, result any) error {
-	return retry(ctx, func(ctx context.Context) error { return b.call(ctx, method, params, result) })
+	return retry(ctx, func() error { return b.call(ctx, method, params, result) })
 }

@@ -7,10 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -33,17 +33,12 @@ type ntfyEvent struct {
 }
 
 func (n ntfy) open(ctx context.Context, method, path, body string, header http.Header) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, n.Server+"/"+path, strings.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	if header != nil {
-		request.Header = header.Clone()
-	}
+	all := http.Header{}
+	maps.Copy(all, header)
 	if n.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+n.Token)
+		all.Set("Authorization", "Bearer "+n.Token)
 	}
-	response, err := do(request)
+	response, err := do(ctx, method, n.Server+"/"+path, body, all)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +54,8 @@ func (n ntfy) open(ctx context.Context, method, path, body string, header http.H
 
 // call returns the first event of a reply, or the zero event if it has none.
 func (n ntfy) call(ctx context.Context, method, path, body string, header http.Header) (event ntfyEvent, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	reply, err := n.open(ctx, method, path, body, header)
 	if err != nil {
 		return event, err
@@ -71,7 +68,7 @@ func (n ntfy) call(ctx context.Context, method, path, body string, header http.H
 }
 
 func (n ntfy) publish(ctx context.Context, path, body string, header http.Header) (event ntfyEvent, err error) {
-	err = retry(ctx, func(ctx context.Context) error {
+	err = retry(ctx, func() error {
 		event, err = n.call(ctx, http.MethodPost, path, body, header)
 		return err
 	})

@@ -50,9 +50,7 @@ func (k *passkey) Topic() string { return k.Mailbox.topic("push") + " on " + k.S
 
 // Check implements approval.Remote.
 func (k *passkey) Check(ctx context.Context) error {
-	call, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	_, err := k.call(call, http.MethodGet, k.Mailbox.topic("reply")+"/json?poll=1&since=1s", "", nil)
+	_, err := k.call(ctx, http.MethodGet, k.Mailbox.topic("reply")+"/json?poll=1&since=1s", "", nil)
 	return unreachable(ctx, k.Server, err)
 }
 

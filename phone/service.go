@@ -1,11 +1,14 @@
 package phone
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"keygrant/internal/approval"
@@ -39,42 +42,47 @@ func (r *refusal) Error() string {
 	return fmt.Sprintf("it answered %d %.200s", r.status, approval.Line(r.text))
 }
 
-// do sends a request. Its errors leave out the address, which holds a topic or a token.
-func do(request *http.Request) (*http.Response, error) {
-	response, err := endpoint.Client.Do(request)
+// do sends an HTTP request. Its errors leave out the address, which holds a topic or a token.
+func do(ctx context.Context, method, address, body string, header http.Header) (response *http.Response, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
+	if err == nil {
+		request.Header = header
+		response, err = endpoint.Client.Do(request)
+	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
 	return response, err
 }
 
+// refusalOf returns the refusal in err, or one with status 0 if there is none.
+func refusalOf(err error) *refusal {
+	r, _ := errors.AsType[*refusal](err)
+	return cmp.Or(r, &refusal{})
+}
+
 // isPermanent reports whether trying again cannot help.
 func isPermanent(err error) bool {
-	r, ok := errors.AsType[*refusal](err)
-	if !ok {
-		return false
-	}
-	mayPass := r.status >= 500 || r.status == http.StatusTooManyRequests || r.status == http.StatusConflict
+	r := refusalOf(err)
+	mayPass := r.status >= 500 || slices.Contains([]int{0, http.StatusTooManyRequests, http.StatusConflict}, r.status)
 	return r.code == dailyQuota || !mayPass
 }
 
 // backOff waits before try number n, longer if the service asked for that.
 func backOff(ctx context.Context, n int, after error) {
 	wait := min(250*time.Millisecond<<min(n, 5), maxBackoff)
-	if r, ok := errors.AsType[*refusal](after); ok && r.status == http.StatusTooManyRequests {
+	if r := refusalOf(after); r.status == http.StatusTooManyRequests {
 		wait = max(maxBackoff, r.wait)
 	}
 	proc.Sleep(ctx, wait)
 }
 
 // retry calls try until it works. It waits out a short rate limit, but not an outage.
-func retry(ctx context.Context, try func(context.Context) error) error {
+func retry(ctx context.Context, try func() error) error {
 	for n, start := 0, time.Now(); ; n++ {
-		call, cancel := context.WithTimeout(ctx, callTimeout)
-		err := try(call)
-		cancel()
+		err := try()
 		patience := maxOutage
-		if r, ok := errors.AsType[*refusal](err); ok && r.status == http.StatusTooManyRequests {
+		if r := refusalOf(err); r.status == http.StatusTooManyRequests {
 			patience = maxLimited - r.wait
 		}
 		if err == nil || isPermanent(err) || time.Since(start) > patience {

@@ -32,9 +32,7 @@ func (t *telegram) Topic() string { return "" }
 
 // Check implements approval.Remote.
 func (t *telegram) Check(ctx context.Context) error {
-	call, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return unreachable(ctx, t.API, t.call(call, "getMe", parameters{}, nil))
+	return unreachable(ctx, t.API, t.call(ctx, "getMe", parameters{}, nil))
 }
 
 // Ask implements approval.Channel.
@@ -123,7 +121,7 @@ func (t *telegram) show(ctx context.Context, d *dialogue, prompt *chatPrompt) er
 	}
 	var sent botMessage
 	err := t.send(ctx, method, params, &sent)
-	if r, ok := errors.AsType[*refusal](err); ok && r.status == http.StatusBadRequest && strings.Contains(r.text, "too long") {
+	if r := refusalOf(err); r.status == http.StatusBadRequest && strings.Contains(r.text, "too long") {
 		return approval.Unavailable("%v", errTooLarge)
 	} else if err != nil {
 		return unreachable(ctx, t.API, err)
@@ -152,7 +150,7 @@ func (t *telegram) answer(ctx context.Context, tap *botCallback, text string) {
 	}
 	ctx, cancel := closingContext(ctx)
 	defer cancel()
-	_ = t.call(ctx, "answerCallbackQuery", parameters{"callback_query_id": tap.ID, "text": shorten(text, maxToast)}, nil)
+	_ = t.call(ctx, "answerCallbackQuery", parameters{"callback_query_id": tap.ID, "text": approval.Shorten(text, maxToast-1, "…")}, nil)
 }
 
 // withdraw replaces the buttons, and the last line with its expiry, by the ending.
@@ -161,15 +159,9 @@ func (t *telegram) withdraw(ctx context.Context, message int64, content styledTe
 	defer cancel()
 	content.text = content.text[:strings.LastIndexByte(content.text, '\n')+1]
 	// As code, since the reason for a failure can quote an agent.
-	content.add("code", shorten(e.Text, maxTelegramText-utf8.RuneCountInString(content.text)), "")
+	room := maxTelegramText - utf8.RuneCountInString(content.text)
+	content.add("code", approval.Shorten(e.Text, room-1, "…"), "")
 	params := t.message(content)
 	params["message_id"] = message
 	_ = t.send(ctx, "editMessageText", params, nil)
-}
-
-func shorten(text string, limit int) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
-	}
-	return text
 }

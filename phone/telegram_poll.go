@@ -96,8 +96,6 @@ func (t *telegram) poll(ctx context.Context, offset int64) ([]botUpdate, error) 
 		return nil, err
 	}
 	defer done()
-	ctx, cancel := context.WithTimeout(ctx, longPoll+callTimeout)
-	defer cancel()
 	updates, err := t.updates(ctx, offset, longPoll)
 	if err != nil || len(updates) != 1 {
 		return updates, err

@@ -2,8 +2,8 @@
 package page
 
 import (
+	"cmp"
 	"embed"
-	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -13,19 +13,15 @@ import (
 //go:embed *.html *.css *.js
 var Files embed.FS
 
-// Write puts the site in dir, over an earlier copy.
+// Write writes the site into dir, and replaces the files of an earlier copy.
 func Write(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // it is for a web server to read
+	if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // a web server must read it
 		return err
 	}
-	return fs.WalkDir(Files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := Files.ReadFile(name)
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(filepath.Join(dir, name), data, 0o644) //nolint:gosec // likewise
-	})
+	entries, err := Files.ReadDir(".")
+	for _, entry := range entries {
+		data, _ := Files.ReadFile(entry.Name())                                        // it is embedded
+		err = cmp.Or(err, os.WriteFile(filepath.Join(dir, entry.Name()), data, 0o644)) //nolint:gosec // a web server must read it
+	}
+	return err
 }
