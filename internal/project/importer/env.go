@@ -220,7 +220,11 @@ func (envFormat) reveal(f *File, s *Setting, value string) ([]edit, error) {
 			return f.place(s, above+line), nil
 		}
 	}
-	return nil, errors.New(problem)
+	was.Address, was.Escaped, was.Unsure = cmp.Or(was.Address, f.Address(s.Name)), "", true
+	if _, read, isRight := render("'", ""); isRight && read.Unsure != "" {
+		return nil, fmt.Errorf("%s. If yours keeps a value in single quotes as it is, make the line #%s'%s'", problem, head, was)
+	}
+	return nil, fmt.Errorf("%s. Use another value, or paste it there from `keygrant show %s`", problem, was.Address)
 }
 
 // matchesOriginal reports whether a line has no problem that the line before import did not have.

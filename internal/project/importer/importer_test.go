@@ -153,6 +153,19 @@ func TestAReplacedValueGetsTheQuotesItNeeds(t *testing.T) {
 	}
 }
 
+func TestAValueWithADollarFitsTheLineThatTheErrorGives(t *testing.T) {
+	dir := t.TempDir()
+	err := putBack(read(t, dir, ".env", "#export A=keygrant://.env/A")[0], "a$b")
+	if err == nil {
+		t.Fatal("the value was written")
+	}
+	_, line, _ := strings.Cut(err.Error(), "make the line ")
+	err = putBack(read(t, dir, ".env", line)[0], "a$b")
+	if got := read(t, dir)[0].text; err != nil || got != "export A='a$b'" {
+		t.Errorf("with %q, got %q, %v", line, got, err)
+	}
+}
+
 func TestOnlyTheProjectsOwnEnvFilesAreTaken(t *testing.T) {
 	var names []string
 	for _, f := range read(t, t.TempDir(), ".env.example", "", ".env.keys", "", "node_modules/a/.env", "", "other/.git/HEAD", "", "other/.env", "", "a/prod.env", "", ".env.test.local", "") {
