@@ -84,8 +84,8 @@ func (c *Conn) Call(ctx context.Context, message Message) (reply Reply, err erro
 	return reply, nil
 }
 
-// CheckProgram returns an error unless the other process runs the same program
-// file as this one. It is fs.ErrPermission if that process shields its memory.
+// CheckProgram returns an error unless the other process runs the same program file as this one. The error is
+// fs.ErrPermission if that process has protected its memory with proc.Shield.
 func (c *Conn) CheckProgram() error {
 	theirs, err := proc.Program(c.PID)
 	if err != nil {

@@ -13,14 +13,14 @@ import (
 )
 
 var (
-	errDead     = errors.New("nothing listens there")
-	errStranger = errors.New("the other process is another user's")
+	errNoListener = errors.New("nothing listens there")
+	errOtherUser  = errors.New("the other process belongs to another user")
 )
 
 func runDir(home string) string { return filepath.Join(home, "run") }
 
-// open listens under a name that nobody knows yet.
-func open(dir string) (listener net.Listener, name string, err error) {
+// listenUnpublished listens under a new random name, which DialAll does not see until publish.
+func listenUnpublished(dir string) (listener net.Listener, name string, err error) {
 	name = fmt.Sprintf("%d-%s", os.Getpid(), rand.Text()[:8])
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, "", err
@@ -31,7 +31,7 @@ func open(dir string) (listener net.Listener, name string, err error) {
 
 // Check returns the error that a process of this home would get from Listen.
 func Check(home string) error {
-	listener, name, err := open(runDir(home))
+	listener, name, err := listenUnpublished(runDir(home))
 	if err == nil {
 		_ = listener.Close()
 		_ = os.Remove(filepath.Join(runDir(home), name))
@@ -42,7 +42,7 @@ func Check(home string) error {
 // Listen calls serve for each conversation that another process starts, until stop is called.
 func Listen(home string, serve func(*Conn)) (stop func(), err error) {
 	dir := runDir(home)
-	listener, name, err := open(dir)
+	listener, name, err := listenUnpublished(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func Listen(home string, serve func(*Conn)) (stop func(), err error) {
 		_ = os.Remove(filepath.Join(dir, name+suffix))
 		_ = listener.Close()
 	}
-	// The name is published once it listens, or it could be taken for a dead one.
+	// Publish the name only after listening, or DialAll could remove it as stale.
 	if err := publish(dir, name); err != nil {
 		stop()
 		return nil, err
@@ -78,8 +78,8 @@ func accept(listener net.Listener, serve func(*Conn)) {
 	}
 }
 
-// DialAll starts a conversation with every process that listens, and clears away
-// the names of those that have died. Its error names each that could not be reached.
+// DialAll connects to every listening process, and removes the names of those that have exited. Its error lists those
+// that could not be reached.
 func DialAll(home string) (conns []*Conn, err error) {
 	dir := runDir(home)
 	entries, err := os.ReadDir(dir)
@@ -95,7 +95,7 @@ func DialAll(home string) (conns []*Conn, err error) {
 		switch {
 		case dialErr == nil:
 			conns = append(conns, c)
-		case errors.Is(dialErr, errDead):
+		case errors.Is(dialErr, errNoListener):
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		default:
 			pid, _, _ := strings.Cut(name, "-")

@@ -46,7 +46,7 @@ func TestAListenerIsFoundKnownAndAnswers(t *testing.T) {
 
 func TestTheNameOfADeadProcessIsClearedAway(t *testing.T) {
 	home := t.TempDir()
-	listener, name, err := open(runDir(home))
+	listener, name, err := listenUnpublished(runDir(home))
 	must(t, err)
 	must(t, publish(runDir(home), name))
 	must(t, listener.Close())

@@ -30,7 +30,7 @@ type Reply struct {
 	Revoked
 	Hello *Greeting `json:"greeting,omitempty"`
 	Offer *Offer    `json:"offer,omitempty"`
-	// Ending is what became of the request that an Answer was for.
+	// Ending is the outcome of the request that an Answer was for.
 	Ending approval.Status `json:"ending,omitzero"`
 }
 
@@ -51,9 +51,9 @@ type Offer struct {
 	PassVersions map[string]string `json:"passVersions,omitempty"`
 }
 
-// Bytes returns what an Allow signs.
+// Bytes returns the bytes that an Allow signs.
 func (o *Offer) Bytes() []byte {
-	// One trip through JSON makes text that is not UTF-8 the same at both ends.
+	// A round trip through JSON replaces invalid UTF-8, so both processes get the same bytes.
 	var sent Offer
 	data, _ := json.Marshal(o)
 	_ = json.Unmarshal(data, &sent)
@@ -94,7 +94,7 @@ type Revoked struct {
 	Commands []Running `json:"commands,omitempty"`
 }
 
-// A Process is what one running keygrant holds.
+// A Process is the status of one running keygrant process.
 type Process struct {
 	PID     int       `json:"pid"`
 	Role    string    `json:"role"`
@@ -129,9 +129,9 @@ type Running struct {
 // A Held is a secret that a running command was given.
 type Held struct {
 	Name string `json:"name"`
-	// Label also says whose it is.
+	// Label is the name with its project and environment.
 	Label string `json:"label"`
-	// Placeholder is set if the command has only a stand-in, which a proxy swaps.
+	// Placeholder is set if the command has only a placeholder.
 	Placeholder bool `json:"placeholder"`
 	// Revoked is set if it has been revoked, replaced or removed since. A placeholder then no longer works.
 	Revoked bool `json:"revoked"`

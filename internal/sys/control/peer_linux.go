@@ -12,7 +12,7 @@ func socketPeer(fd uintptr) (pid int, err error) {
 		return 0, err
 	}
 	if int(cred.Uid) != os.Geteuid() {
-		return 0, errStranger
+		return 0, errOtherUser
 	}
 	return int(cred.Pid), nil
 }

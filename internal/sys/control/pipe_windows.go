@@ -31,8 +31,8 @@ func listen(_, name string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	// winio holds the name with an instance that it never serves. Windows lets nobody open
-	// that one, but Wine would give it to the first caller, who would wait in vain.
+	// winio reserves the name with a pipe instance that it never serves. Windows lets nobody open that, but Wine gives
+	// it to the first client, which then hangs. So use it up here.
 	if unserved, err := os.OpenFile(pipePath(name), os.O_RDWR, 0); err == nil {
 		_ = unserved.Close()
 	}
@@ -43,11 +43,11 @@ func publish(dir, name string) error {
 	return os.WriteFile(filepath.Join(dir, name+suffix), nil, 0o600)
 }
 
-// dial does not let the other end act as this user.
+// dial connects without letting the server impersonate this user.
 func dial(_, name string) (net.Conn, error) {
 	conn, err := winio.DialPipe(pipePath(name), new(Patience))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errDead
+		return nil, errNoListener
 	}
 	return conn, err
 }
@@ -65,7 +65,7 @@ func Peer(conn net.Conn) (pid int, err error) {
 		return 0, err
 	}
 	if owner, _, err := security.Owner(); err != nil || owner == nil || !owner.Equals(ours) {
-		return 0, errStranger
+		return 0, errOtherUser
 	}
 	id, err := otherEnd(pipe)
 	if err != nil {
@@ -81,7 +81,7 @@ func Peer(conn net.Conn) (pid int, err error) {
 		return 0, err
 	}
 	if !theirs.Equals(ours) {
-		return 0, errStranger
+		return 0, errOtherUser
 	}
 	return int(id), nil
 }

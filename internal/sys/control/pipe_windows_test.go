@@ -32,7 +32,7 @@ func TestAPipeOfAnotherOwnerIsNeitherJoinedNorBelieved(t *testing.T) {
 	must(t, os.Mkdir(runDir(home), 0o700))
 	must(t, publish(runDir(home), name))
 	conns, err := DialAll(home)
-	if len(conns) > 0 || !errors.Is(err, errStranger) || !strings.Contains(err.Error(), "process 7 cannot be reached") {
+	if len(conns) > 0 || !errors.Is(err, errOtherUser) || !strings.Contains(err.Error(), "process 7 cannot be reached") {
 		t.Fatalf("got %v, %v", conns, err)
 	}
 }

@@ -45,7 +45,7 @@ func publish(dir, name string) error {
 func dial(dir, name string) (net.Conn, error) {
 	conn, err := withShortPath(dir, name+suffix, net.Dial)
 	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, fs.ErrNotExist) {
-		return nil, errDead
+		return nil, errNoListener
 	}
 	return conn, err
 }

@@ -10,7 +10,7 @@ import (
 // Variables are those that lead to the desktop on Linux.
 var Variables = []string{"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"}
 
-// DropUnexpanded unsets each of names that a client was to fill in and did not.
+// DropUnexpanded unsets each of names whose value is a reference, such as ${NAME}, that a client failed to expand.
 func DropUnexpanded(names ...string) {
 	for _, name := range names {
 		if value := os.Getenv(name); strings.HasPrefix(value, "${") || value == "$"+name {

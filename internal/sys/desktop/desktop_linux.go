@@ -18,12 +18,11 @@ const (
 
 // Recover sets the variables that are missing. One that is set, even to nothing, stays.
 //
-// A server takes them from the nearest of its ancestors that has them, which is
-// the client that left them out. It never guesses at a display: under SSH that
-// would put the dialog on a screen that nobody is looking at.
+// A server copies them from its nearest ancestor that has them, which is the client that left them out. It never
+// guesses a display: under SSH, the dialog would appear on a screen that nobody is watching.
 func Recover(server bool) {
 	for pid := range ancestors {
-		if !server || !lacking() {
+		if !server || !isAnyMissing() {
 			break
 		}
 		theirs := environOf(pid, Variables...)
@@ -67,8 +66,8 @@ func ancestors(yield func(pid int) bool) {
 	}
 }
 
-// lacking reports whether an ancestor could have anything to add.
-func lacking() bool {
+// isAnyMissing reports whether a variable is missing that an ancestor could supply.
+func isAnyMissing() bool {
 	if os.Getenv("DISPLAY") != "" && isUnset("XAUTHORITY") {
 		return true
 	}
@@ -101,7 +100,7 @@ func environOf(pid int, names ...string) map[string]string {
 	return env
 }
 
-// parentOf stops at another user's process, such as sshd or sudo.
+// parentOf returns the parent of pid, or 0 if pid belongs to another user, as sshd and sudo do.
 func parentOf(pid int) int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), "\nPPid:\t")

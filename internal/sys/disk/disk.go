@@ -1,6 +1,5 @@
-// Package disk holds the file operations that stay safe when many processes use
-// a file and any of them may be killed: a bounded read, an atomic write, a lock,
-// and an identity that tells when a file has changed.
+// Package disk has file operations that are safe when many processes share a file and any of them may be killed:
+// bounded reads, atomic writes, locks and change detection.
 package disk
 
 import (
@@ -21,9 +20,8 @@ import (
 // ErrBusy means that another process held a lock for the whole wait.
 var ErrBusy = errors.New("another keygrant process holds it (is one suspended?)")
 
-// Lock takes the exclusive lock at path, waiting at most patience. The system
-// releases it if the process dies.
-func Lock(ctx context.Context, path string, patience time.Duration) (unlock func(), err error) {
+// Lock takes the exclusive lock at path, waiting at most timeout. The system releases it if the process dies.
+func Lock(ctx context.Context, path string, timeout time.Duration) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
@@ -38,7 +36,7 @@ func Lock(ctx context.Context, path string, patience time.Duration) (unlock func
 			return func() { _ = lock.Unlock() }, nil
 		}
 		waited := time.Since(start)
-		if waited > patience {
+		if waited > timeout {
 			return nil, fmt.Errorf("locking %s: %w", path, ErrBusy)
 		}
 		if !proc.Sleep(ctx, min(200*time.Microsecond+waited/20, 25*time.Millisecond)) {
@@ -52,7 +50,8 @@ func Blocked(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
 }
 
-// RealDir resolves links, so that the directory shown is the one that is used.
+// RealDir returns dir as an absolute path without links, so that the directory shown is the one used. It fails if dir
+// is not a directory.
 func RealDir(dir string) (string, error) {
 	resolved, err := filepath.Abs(dir)
 	if err == nil {
@@ -63,12 +62,12 @@ func RealDir(dir string) (string, error) {
 		info, err = os.Stat(resolved)
 	}
 	if err != nil || !info.IsDir() {
-		return "", fmt.Errorf("%.1000s is not a directory that can be entered", dir)
+		return "", fmt.Errorf("%.1000s is not a directory, or cannot be accessed", dir)
 	}
 	return resolved, nil
 }
 
-// Target returns a path without links, as far as it exists.
+// Target resolves the links in path. Components that do not exist are kept as they are.
 func Target(path string) string {
 	if resolved, err := Resolve(path); err == nil {
 		return resolved
@@ -79,8 +78,8 @@ func Target(path string) string {
 	return path
 }
 
-// Settled reports whether a file was last written long enough ago that the next
-// write will give it another Identity. File times tick more slowly than writes can come.
+// Settled reports whether a file is old enough that the next write will change its Identity. File times are coarse, so
+// two quick writes can have the same time.
 func Settled(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil {

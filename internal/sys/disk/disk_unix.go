@@ -37,8 +37,8 @@ func Links(path string) int {
 	return int(st.Nlink)
 }
 
-// ownLike gives a file the owner and group of another, if that exists.
-func ownLike(path, other string) error {
+// copyOwner gives a file the owner and group of another, if that exists.
+func copyOwner(path, other string) error {
 	var own, wanted unix.Stat_t
 	if unix.Stat(other, &wanted) != nil || unix.Stat(path, &own) != nil {
 		return nil
@@ -53,7 +53,7 @@ func ownLike(path, other string) error {
 func CheckPrivate(path string) error {
 	var st unix.Stat_t
 	if unix.Lstat(path, &st) != nil || st.Mode&(unix.S_IFMT|0o077) != unix.S_IFDIR || int(st.Uid) != os.Geteuid() {
-		return fmt.Errorf("%s is not a private directory of yours", path)
+		return fmt.Errorf("%s must be a directory that you own and that only you can access", path)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func Identity(file string) string {
 // DirectoryID returns a text that a directory keeps when it is renamed or linked
 // to, and that no copy of it has.
 func DirectoryID(dir string) string {
-	info, err := information(dir)
+	info, err := fileInformation(dir)
 	if err != nil {
 		return dir
 	}
@@ -35,11 +35,11 @@ func DirectoryID(dir string) string {
 
 // Links returns how many names a file has.
 func Links(path string) int {
-	info, _ := information(path)
+	info, _ := fileInformation(path)
 	return int(info.NumberOfLinks)
 }
 
-func information(path string) (info syscall.ByHandleFileInformation, err error) {
+func fileInformation(path string) (info syscall.ByHandleFileInformation, err error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return info, err
@@ -49,8 +49,8 @@ func information(path string) (info syscall.ByHandleFileInformation, err error) 
 	return info, err
 }
 
-// ownLike has nothing to do, as a new file takes its directory's permissions.
-func ownLike(_, _ string) error { return nil }
+// copyOwner has nothing to do, as a new file takes its directory's permissions.
+func copyOwner(_, _ string) error { return nil }
 
 // CheckPrivate has nothing to do, as each user has a temporary directory of their own.
 func CheckPrivate(string) error { return nil }

@@ -14,14 +14,14 @@ import (
 // rewritesDir, in a home, has a list of paths for each process that writes values into files.
 const rewritesDir = "rewrites"
 
-// NoteRewrites records that this process is about to put values in these files.
-// No system replaces a file with one that has no name, so a kill can leave that beside it, for RemoveLeftovers.
+// NoteRewrites records that this process is about to write values into these files. Replacing a file needs a named
+// temporary file, which a kill can leave behind. RemoveLeftovers removes it.
 func NoteRewrites(home string, paths []string) error {
 	return Write(filepath.Join(home, rewritesDir, strconv.Itoa(os.Getpid())), []byte(strings.Join(paths, "\x00")))
 }
 
-// RemoveLeftovers removes the temporary files of the noted rewrites. At worst that fails one that is just being made,
-// which leaves its file as it was.
+// RemoveLeftovers removes the temporary files of the rewrites that NoteRewrites recorded. At worst, a rewrite in
+// progress fails and leaves its file unchanged.
 func RemoveLeftovers(home string) (err error) {
 	lists, _ := os.ReadDir(filepath.Join(home, rewritesDir)) // mostly there is none
 	for _, entry := range lists {
@@ -40,18 +40,18 @@ func RemoveLeftovers(home string) (err error) {
 func removeListed(list string) error {
 	paths, err := Read(list, 16<<20)
 	if err != nil {
-		return ignoreAbsent(err) // another process was first
+		return ignoreNotExist(err) // another process was first
 	}
 	for path := range strings.SplitSeq(string(paths), "\x00") {
 		tmp := Target(path) + tempSuffix
 		if _, absent := os.Lstat(tmp); absent == nil {
-			err = errors.Join(err, ignoreAbsent(os.Remove(tmp)))
+			err = errors.Join(err, ignoreNotExist(os.Remove(tmp)))
 		}
 	}
 	return err
 }
 
-func ignoreAbsent(err error) error {
+func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -16,8 +16,8 @@ import (
 // Read returns the content of a regular file of at most limit bytes. Anything
 // else could be a pipe or a device that never ends.
 //
-// An agent can name any path, or leave a link, and an error could quote the content. So it
-// refuses the files that confined code is kept from.
+// It refuses the files that confined code may not read. An agent can name any path or leave a link, and an error could
+// quote the content.
 func Read(path string, limit int64) ([]byte, error) { return read(path, limit, true) }
 
 // ReadStore is Read for the store's own files.

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// createUnnamed writes a file that has no name until it is whole, so that a kill leaves nothing.
-// It returns errors.ErrUnsupported if it cannot make or name such a file, and another way may say why.
+// createUnnamed writes a file with O_TMPFILE and then names it, so that a kill leaves nothing behind. It returns
+// errors.ErrUnsupported if that fails, so that the caller tries another way.
 func createUnnamed(root *os.Root, name string, data []byte) error {
 	dir, err := root.Open(filepath.Dir(name))
 	if err != nil {
@@ -23,7 +23,7 @@ func createUnnamed(root *os.Root, name string, data []byte) error {
 	}
 	f := os.NewFile(uintptr(fd), name)
 	defer f.Close()
-	if err := fill(f, data); err != nil {
+	if err := writeAndSync(f, data); err != nil {
 		return err
 	}
 	err = unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", fd), int(dir.Fd()), filepath.Base(name), unix.AT_SYMLINK_FOLLOW)

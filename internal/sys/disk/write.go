@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// tempSuffix ends the name that a file of the user's has before it takes its own.
+// tempSuffix ends the temporary name of a user's file while it is written.
 const tempSuffix = ".keygrant-new"
 
 // Create writes a file that must not exist yet, mode 0600. After a kill or a full disk, it is whole or absent.
@@ -40,7 +40,7 @@ func CreateIn(root *os.Root, name string, data []byte) error {
 	return err
 }
 
-// createByLink is for a system that has no unnamed files.
+// createByLink writes a temporary file and links it to name. It is for systems without O_TMPFILE.
 func createByLink(root *os.Root, name string, data []byte) error {
 	if filepath.Ext(name) == tempSuffix || filepath.Ext(name) == ".new" {
 		return createDirectly(root, name, data) // replace gives it its name
@@ -62,7 +62,7 @@ func createDirectly(root *os.Root, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	err = fill(f, data)
+	err = writeAndSync(f, data)
 	if closeErr := f.Close(); err == nil {
 		err = closeErr
 	}
@@ -72,7 +72,7 @@ func createDirectly(root *os.Root, name string, data []byte) error {
 	return err
 }
 
-func fill(f *os.File, data []byte) error {
+func writeAndSync(f *os.File, data []byte) error {
 	if _, err := f.Write(data); err != nil {
 		return err
 	}
@@ -99,7 +99,8 @@ func Rewrite(path string, data []byte, mode fs.FileMode) error {
 	return err
 }
 
-// overwrite changes a text file in place. It first takes the room that it needs, with empty lines, and cuts the file last.
+// overwrite changes a text file in place. It first reserves the space with empty lines, so that a full disk loses
+// nothing, and truncates last.
 func overwrite(path string, data []byte) error {
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
@@ -115,7 +116,7 @@ func overwrite(path string, data []byte) error {
 		return errors.Join(err, f.Truncate(info.Size()))
 	}
 	copy(padded, data)
-	if err := fill(f, padded); err != nil {
+	if err := writeAndSync(f, padded); err != nil {
 		return err
 	}
 	return f.Truncate(int64(len(data)))
@@ -125,13 +126,13 @@ func replace(path, tmp string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := ignoreAbsent(os.Remove(tmp)); err != nil {
+	if err := ignoreNotExist(os.Remove(tmp)); err != nil {
 		return err
 	}
 	err := Create(tmp, data)
 	if err == nil {
 		_ = os.Chmod(tmp, mode) // not every file system has modes
-		err = ownLike(tmp, path)
+		err = copyOwner(tmp, path)
 	}
 	if err == nil {
 		err = rename(tmp, path)

@@ -10,14 +10,14 @@ import (
 // Client follows no redirect, which would carry a token or a question elsewhere.
 var Client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// Secure accepts HTTPS, and HTTP to this machine alone: whoever can forge an answer can allow a call.
+// Secure reports whether u is HTTPS, or HTTP on loopback. Anyone who can forge a service's answer can allow a call.
 func Secure(u *url.URL) bool {
 	addr, _ := netip.ParseAddr(u.Hostname())
 	isLocal := u.Hostname() == "localhost" || addr.IsLoopback()
 	return u.Scheme == "https" || u.Scheme == "http" && isLocal
 }
 
-// Parse returns nil unless address names a host, and has no user or password in it.
+// Parse parses a URL. It returns nil if the URL has no host, or has a user or a password.
 func Parse(address string) *url.URL {
 	u, err := url.Parse(address)
 	if err != nil || u.Hostname() == "" || u.User != nil {

@@ -13,7 +13,7 @@ import (
 	"runtime"
 )
 
-// Find returns the home, given the --home flag. It tells note if it has moved one.
+// Find returns the home, given the --home flag. It calls note if it has moved the home.
 func Find(ctx context.Context, flag string, note func(string)) (string, error) {
 	given := cmp.Or(flag, os.Getenv("KEYGRANT_HOME"))
 	if given != "" {
@@ -24,7 +24,7 @@ func Find(ctx context.Context, flag string, note func(string)) (string, error) {
 	}
 	profile, err := os.UserHomeDir()
 	if runtime.GOOS == "windows" && err == nil {
-		return newMove(profile, os.Getenv("APPDATA"), os.Getenv("LOCALAPPDATA")).find(ctx, given, note)
+		return newMigration(profile, os.Getenv("APPDATA"), os.Getenv("LOCALAPPDATA")).find(ctx, given, note)
 	}
 	if given != "" {
 		return given, nil

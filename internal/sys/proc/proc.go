@@ -15,7 +15,8 @@ func Sleep(ctx context.Context, wait time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// Await returns what call does, or the error of ctx if that ends first. It is for a call that cannot be interrupted, which then runs on.
+// Await returns the result of call, or ctx's error if ctx ends first. It is for a call that cannot be interrupted,
+// which keeps running.
 func Await[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	var result, none T
 	done := make(chan error, 1)

@@ -13,7 +13,7 @@ import (
 
 const clockWithSleep = unix.CLOCK_BOOTTIME
 
-// The places of some fields in what stat returns.
+// The indexes of some fields in the result of stat.
 const state, parent, group, foregroundGroup, threads, startTime = 0, 1, 2, 5, 17, 19
 
 // stat returns the fields of a process's status that follow its name.
@@ -22,10 +22,10 @@ func stat(pid int) []string {
 	return strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 }
 
-// Shield bars the user's other processes from this one's memory.
+// Shield stops the user's other processes from reading this one's memory.
 func Shield() { _ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
-// Identity returns a text that no other process has had or will have, though IDs are used again.
+// Identity returns a text that identifies a process uniquely, even after its ID is reused.
 func Identity(pid int) string {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	namespace, _ := os.Readlink("/proc/self/ns/pid")
@@ -68,7 +68,7 @@ func Program(pid int) (string, error) {
 	return strings.TrimSuffix(path, " (deleted)"), err
 }
 
-// LimitMemory has the system refuse this process more memory than that.
+// LimitMemory limits the memory that this process can allocate.
 func LimitMemory(bytes uint64) {
 	_ = unix.Setrlimit(unix.RLIMIT_DATA, &unix.Rlimit{Cur: bytes, Max: bytes})
 }

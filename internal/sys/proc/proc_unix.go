@@ -39,7 +39,7 @@ func Uptime() time.Duration {
 // A Process is one row of the system's table.
 type Process struct {
 	PID, Parent int
-	// Started tells it from a later process with the same ID. Its unit is the system's.
+	// Started distinguishes it from a later process with the same ID. Its unit depends on the system.
 	Started int64
 }
 

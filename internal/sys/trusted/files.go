@@ -20,7 +20,7 @@ const maxHashed = 2 << 30
 var nodePackage = lazy.Regexp(`^.*/node_modules/(@[^/]+/)?[^/]+`)
 
 func hash(files []string) (string, error) {
-	sum, room := sha256.New(), int64(maxHashed)
+	sum, remaining := sha256.New(), int64(maxHashed)
 	add := func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -28,10 +28,10 @@ func hash(files []string) (string, error) {
 		target, _ := os.Readlink(path)
 		content := sha256.New()
 		if entry.Type().IsRegular() {
-			room, err = copyFile(content, path, room)
+			remaining, err = copyFile(content, path, remaining)
 		}
 		fmt.Fprintf(sum, "%q %v %q %x\n", path, entry.Type(), target, content.Sum(nil))
-		if room == 0 {
+		if remaining == 0 {
 			return fmt.Errorf("it is over the limit of %d GiB", maxHashed>>30)
 		}
 		return err
@@ -52,18 +52,18 @@ func hash(files []string) (string, error) {
 	return fmt.Sprintf("%x", sum.Sum(nil)), nil
 }
 
-// copyFile copies at most room bytes, and returns the room that is left. It does not wait for a pipe.
-func copyFile(w io.Writer, path string, room int64) (int64, error) {
+// copyFile copies at most remaining bytes, and returns how many of those are left. It does not block on a pipe.
+func copyFile(w io.Writer, path string, remaining int64) (int64, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return room, err
+		return remaining, err
 	}
 	defer f.Close()
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return room, fmt.Errorf("%s is not a plain file", path)
+		return remaining, fmt.Errorf("%s is not a plain file", path)
 	}
-	n, err := io.Copy(w, io.LimitReader(f, room))
-	return room - n, err
+	n, err := io.Copy(w, io.LimitReader(f, remaining))
+	return remaining - n, err
 }
 
 // head returns the start of a file. One that cannot be read fails when it is hashed.
@@ -119,7 +119,7 @@ func expandHome(path string) string {
 	return path
 }
 
-// hasContent is false for an empty file or directory, which says no more than a missing one.
+// hasContent reports whether path is a file or directory that is not empty.
 func hasContent(path string) bool {
 	if entries, err := os.ReadDir(path); err == nil {
 		return len(entries) > 0

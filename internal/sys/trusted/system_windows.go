@@ -1,4 +1,4 @@
 package trusted
 
-// isSystem is true of every path, as Windows has no confined code to tell apart from the person.
+// isSystem is true for every path, because nothing is confined on Windows.
 func isSystem(string) bool { return true }

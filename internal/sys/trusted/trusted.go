@@ -19,10 +19,10 @@ import (
 	"sync"
 )
 
-// Needs says what a program takes from its surroundings.
+// Needs describes a program to run, with the variables, helpers and config files that it uses.
 type Needs struct {
-	// Name is looked for on PATH, unless it is a full path. A program that is given so gets only the system's helpers,
-	// and every file that its Args or Configs name counts as part of it.
+	// Name is looked up on PATH, unless it is a full path. With a full path, the program gets only the system's
+	// helpers, and every file that its Args or Configs name counts as part of it.
 	Name string
 	Args []string
 	// Variables are patterns for those that it gets besides the common ones.
@@ -33,10 +33,10 @@ type Needs struct {
 	Configs []string
 }
 
-// A Program is one that has been found.
+// A Program is the result of Find.
 type Program struct {
 	Path string
-	// Files are those that decide what it does, and that are not the system's. With any, it takes a person's approval.
+	// Files are the files outside system directories that decide what it does. If there are any, running it needs an approval.
 	Files []string
 	// Hash covers the paths and contents of Files, as they were at its first call.
 	Hash func() (string, error)
@@ -82,7 +82,7 @@ func Find(needs Needs, env []string) (*Program, error) {
 	return p, nil
 }
 
-// addCommand notes a program that is given by its full path.
+// addCommand adds a program that is given by its full path, and the files that its arguments and configs name.
 func (p *Program) addCommand(needs Needs) error {
 	if p.Path = lookUp(needs.Name, []string{""}); p.Path == "" {
 		return fmt.Errorf("the program %s, which is missing or cannot be run", needs.Name)
@@ -119,14 +119,14 @@ func (p *Program) Paths() []string {
 	return paths
 }
 
-// IsLauncher reports whether the program is a user's script, or a link to a program of another name, as a version manager's shim is.
-// What such a one goes on to run is not among its Files.
+// IsLauncher reports whether the program is a user's script, or a link to a program of another name, such as a version
+// manager's shim. The program that a launcher starts is not in Files.
 func (p *Program) IsLauncher() bool {
 	target, _ := filepath.EvalSymlinks(p.Path)
 	return filepath.Base(target) != filepath.Base(p.Path) || interpreter(p.Path) != "" && !isSystem(p.Path)
 }
 
-// add notes a file, and the interpreter that its first line names.
+// add adds a file to Files, with the interpreter on its #! line. System files are left out.
 func (p *Program) add(file string, dirs []string) {
 	if _, err := os.Stat(file); err != nil || slices.Contains(p.Files, file) {
 		return
@@ -151,8 +151,8 @@ func (p *Program) addHelper(name string, dirs []string) {
 	}
 }
 
-// searchPath leaves out relative directories, which are the project's. It adds the usual
-// ones, since an agent that was started from the desktop may have a bare PATH.
+// searchPath returns the absolute directories on PATH; relative ones belong to the project. It adds the usual
+// directories, because an agent started from the desktop may have a minimal PATH.
 func searchPath(env []string) (dirs []string) {
 	user, _ := os.UserHomeDir()
 	for _, pair := range env {
@@ -184,7 +184,7 @@ func keepOnly(env, patterns []string) []string {
 	})
 }
 
-// command starts in the root directory, where confined code can leave nothing for it to load.
+// command returns a command that runs in the root directory, where confined code cannot leave files for it to load.
 func (p *Program) command(ctx context.Context, path, args []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.Path, args...)
 	cmd.Env = append(slices.Clip(p.env), "PATH="+strings.Join(path, string(filepath.ListSeparator)))
@@ -204,8 +204,8 @@ func System(ctx context.Context, needs Needs, args ...string) (*exec.Cmd, error)
 	return p.command(ctx, p.path, args), nil
 }
 
-// Run has run start a command of the program, unless its files differ from Hash. The caller must have a
-// person's approval of that. private is a directory that confined code cannot write to.
+// Run builds a command for the program and passes it to run. It fails if the files no longer match Hash, which a
+// person must have approved. private is a directory that confined code cannot write to.
 func (p *Program) Run(ctx context.Context, private string, args []string, run func(*exec.Cmd) error) error {
 	approved, err := p.Hash()
 	if err != nil {
@@ -222,7 +222,7 @@ func (p *Program) Run(ctx context.Context, private string, args []string, run fu
 	if p.helpers == nil {
 		return run(p.command(ctx, p.path, args))
 	}
-	// To put a helper's own directory on PATH would let in whatever else is there.
+	// Link each helper into a new directory. Putting its own directory on PATH would expose the other programs there.
 	links, err := os.MkdirTemp(private, "path-")
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func holds(t *testing.T, dir string, want map[string]string) {
 	}
 }
 
-func finds(t *testing.T, m move, given, want string) (notes string) {
+func finds(t *testing.T, m migration, given, want string) (notes string) {
 	t.Helper()
 	if got, err := m.find(t.Context(), given, func(text string) { notes += text }); got != want || err != nil {
 		t.Errorf("given %q, found %q, %v", given, got, err)
@@ -47,8 +47,8 @@ func finds(t *testing.T, m move, given, want string) (notes string) {
 
 func TestAHomeThatAnEarlierReleaseWasCopyingOpens(t *testing.T) {
 	for _, suffix := range []string{".moving", ".moved"} {
-		m := newMove(t.TempDir(), "", "")
-		write(t, m.former+suffix, sample)
+		m := newMigration(t.TempDir(), "", "")
+		write(t, m.oldHome+suffix, sample)
 		write(t, m.home+".moving", map[string]string{"store.json": "half"})
 		finds(t, m, "", m.home)
 		holds(t, m.home, sample)
@@ -56,10 +56,10 @@ func TestAHomeThatAnEarlierReleaseWasCopyingOpens(t *testing.T) {
 }
 
 func TestProcessesThatStartTogetherEachFindTheWholeHome(t *testing.T) {
-	m := newMove(t.TempDir(), "", "")
-	write(t, m.former, sample)
+	m := newMigration(t.TempDir(), "", "")
+	write(t, m.oldHome, sample)
 	var all sync.WaitGroup
-	for _, given := range []string{"", m.former, m.home, "", m.former, m.home} {
+	for _, given := range []string{"", m.oldHome, m.home, "", m.oldHome, m.home} {
 		all.Go(func() {
 			finds(t, m, given, m.home)
 			holds(t, m.home, sample)
@@ -70,34 +70,34 @@ func TestProcessesThatStartTogetherEachFindTheWholeHome(t *testing.T) {
 
 func TestWhichHomeMoves(t *testing.T) {
 	other := map[string]string{"store.json": "another"}
-	m := newMove(t.TempDir(), "", "")
-	finds(t, m, m.former, m.home)
-	write(t, m.former, sample)
+	m := newMigration(t.TempDir(), "", "")
+	finds(t, m, m.oldHome, m.home)
+	write(t, m.oldHome, sample)
 	finds(t, m, "elsewhere", "elsewhere")
-	holds(t, m.former, sample)
+	holds(t, m.oldHome, sample)
 
 	write(t, m.home, map[string]string{"notes": "mine"})
-	if _, err := m.find(t.Context(), "", nil); err == nil || !strings.Contains(err.Error(), "move keygrant's home from "+m.former) {
+	if _, err := m.find(t.Context(), "", nil); err == nil || !strings.Contains(err.Error(), "move keygrant's home from "+m.oldHome) {
 		t.Errorf("a store was passed over: %v", err)
 	}
 	write(t, m.home, other)
 	finds(t, m, "", m.home)
-	finds(t, m, m.former, m.former)
-	holds(t, m.former, sample)
+	finds(t, m, m.oldHome, m.oldHome)
+	holds(t, m.oldHome, sample)
 
 	policy := map[string]string{"keygrant.config.yaml": "deny: [a.b]"}
-	m = newMove(t.TempDir(), "", "")
-	write(t, m.former, policy)
+	m = newMigration(t.TempDir(), "", "")
+	write(t, m.oldHome, policy)
 	finds(t, m, "", m.home)
 	holds(t, m.home, policy)
 }
 
 func TestClaudeDesktopsCopyMovesOnlyIfItIsTheOneHome(t *testing.T) {
-	withCopy := func(files map[string]string) (m move, private string) {
+	withCopy := func(files map[string]string) (m migration, private string) {
 		profile := t.TempDir()
 		private = filepath.Join(profile, "AppData/Local/Packages/Claude_x/LocalCache/Roaming/keygrant")
 		write(t, private, files)
-		return newMove(profile, "", ""), private
+		return newMigration(profile, "", ""), private
 	}
 	m, _ := withCopy(sample)
 	finds(t, m, "", m.home)
@@ -105,9 +105,9 @@ func TestClaudeDesktopsCopyMovesOnlyIfItIsTheOneHome(t *testing.T) {
 
 	other := map[string]string{"store.json": "another"}
 	m, private := withCopy(other)
-	write(t, m.former, sample)
+	write(t, m.oldHome, sample)
 	inside := m
-	inside.former = private
+	inside.oldHome = private
 	if _, err := inside.find(t.Context(), "", nil); err == nil || !strings.Contains(err.Error(), "in a terminal") {
 		t.Errorf("a private copy was taken for the home: %v", err)
 	}

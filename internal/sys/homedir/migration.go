@@ -15,18 +15,18 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// A move takes a home out of %AppData% in one rename, which a crash cannot leave half done.
-// The keychain's items go by the ID in store.json, so they need no change.
-type move struct {
-	home, former string
-	// private has the copies of former that Claude Desktop has made for its children.
+// A migration moves a home out of %AppData% in one rename, which a crash cannot leave half done. Keychain items are
+// named by the ID in store.json, so they need no change.
+type migration struct {
+	home, oldHome string
+	// private has the copies of oldHome that Claude Desktop has made for its child processes.
 	private []string
 }
 
-func newMove(profile, roaming, local string) move {
+func newMigration(profile, roaming, local string) migration {
 	roaming = cmp.Or(roaming, filepath.Join(profile, "AppData", "Roaming"))
 	local = cmp.Or(local, filepath.Join(profile, "AppData", "Local"))
-	m := move{home: filepath.Join(profile, ".keygrant"), former: filepath.Join(roaming, "keygrant")}
+	m := migration{home: filepath.Join(profile, ".keygrant"), oldHome: filepath.Join(roaming, "keygrant")}
 	names, _ := fs.Glob(os.DirFS(local), "Packages/Claude_*/LocalCache/Roaming/keygrant")
 	for _, name := range names {
 		m.private = append(m.private, filepath.Join(local, name))
@@ -34,40 +34,40 @@ func newMove(profile, roaming, local string) move {
 	return m
 }
 
-// find returns the home. Agents' configs may still name the former one, which means the present one once it has moved.
-func (m move) find(ctx context.Context, given string, note func(string)) (string, error) {
-	namesFormer := strings.EqualFold(given, m.former)
-	if given != "" && !namesFormer && !strings.EqualFold(given, m.home) {
+// find moves the home if needed, and returns it. Agents' configs may still give the old path, which then means the new one.
+func (m migration) find(ctx context.Context, given string, note func(string)) (string, error) {
+	isOldHome := strings.EqualFold(given, m.oldHome)
+	if given != "" && !isOldHome && !strings.EqualFold(given, m.home) {
 		return given, nil
 	}
 	if err := m.finish(ctx, note); err != nil {
 		return "", fmt.Errorf("close your agents, and move keygrant's home from %s to %s: %w", m.source(), m.home, err)
 	}
-	if namesFormer && hasStore(m.former) {
+	if isOldHome && hasStore(m.oldHome) {
 		return given, nil // there are two homes, and this one was asked for
 	}
 	return m.home, nil
 }
 
 // source returns the directory that has yet to move, or "".
-func (m move) source() string {
+func (m migration) source() string {
 	if hasStore(m.home) {
 		return ""
 	}
 	// An earlier release left the whole home under one of these suffixes if it was stopped while it copied it.
-	for _, dir := range append([]string{m.former, m.former + ".moving", m.former + ".moved"}, m.private...) {
+	for _, dir := range append([]string{m.oldHome, m.oldHome + ".moving", m.oldHome + ".moved"}, m.private...) {
 		if hasStore(dir) {
 			return dir
 		}
 	}
-	if exists(m.former) && !exists(m.home) { // with no store, it may still hold a policy and a log
-		return m.former
+	if exists(m.oldHome) && !exists(m.home) { // with no store, it may still hold a policy and a log
+		return m.oldHome
 	}
 	return ""
 }
 
-// finish also waits for another process's move, as Windows lets nobody read a directory that is being renamed.
-func (m move) finish(ctx context.Context, note func(string)) error {
+// finish moves the home, or waits for another process that is moving it. Windows blocks reads of a directory during a rename.
+func (m migration) finish(ctx context.Context, note func(string)) error {
 	lock := m.home + ".lock"
 	if m.source() == "" && !exists(lock) {
 		return nil
@@ -84,12 +84,12 @@ func (m move) finish(ctx context.Context, note func(string)) error {
 	return err
 }
 
-func (m move) rename(note func(string)) error {
+func (m migration) rename(note func(string)) error {
 	from := m.source()
 	if from == "" {
 		return nil
 	}
-	if slices.ContainsFunc(m.private, m.hidesFormer) {
+	if slices.ContainsFunc(m.private, m.redirectsOldHome) {
 		return errors.New("this program sees only Claude Desktop's copy; `keygrant status` in a terminal moves it")
 	}
 	if err := os.Rename(from, m.home); err != nil {
@@ -102,9 +102,9 @@ func (m move) rename(note func(string)) error {
 	return nil
 }
 
-// hidesFormer reports whether this process is given private in place of the former home.
-func (m move) hidesFormer(private string) bool {
-	seen, seenErr := os.Stat(m.former)
+// redirectsOldHome reports whether this process sees private in place of the old home.
+func (m migration) redirectsOldHome(private string) bool {
+	seen, seenErr := os.Stat(m.oldHome)
 	own, ownErr := os.Stat(private)
 	return errors.Join(seenErr, ownErr) == nil && os.SameFile(seen, own)
 }
