@@ -14,22 +14,22 @@ import (
 	"github.com/xdg-go/scram"
 )
 
-// A client is a connection from the command, or from anybody else on this machine.
-type client struct {
+// A clientConn is a connection to the listener, from the command or any other local process.
+type clientConn struct {
 	net.Conn
 	// parameters are for the server's startup packet, and database is the one that they name.
 	parameters []byte
 	database   string
 }
 
-// open returns the client's first packet that is not about encryption.
-func (p *Proxy) open(c *client) (code int, rest []byte, err error) {
+// readStartup negotiates encryption, and returns the client's first other packet.
+func (p *Proxy) readStartup(c *clientConn) (code int, rest []byte, err error) {
 	for range 3 { // GSSAPI, TLS, and then the startup
 		body, err := readPacket(c)
 		if err != nil {
 			return 0, nil, err
 		}
-		switch code, rest = cutNumber(body); code {
+		switch code, rest = cutInt32(body); code {
 		case gssRequest:
 			_, err = c.Write([]byte{'N'})
 		case tlsRequest:
@@ -44,8 +44,8 @@ func (p *Proxy) open(c *client) (code int, rest []byte, err error) {
 	return 0, nil, errProtocol
 }
 
-// acceptTLS answers as the server would. Only a local one may do without TLS.
-func (p *Proxy) acceptTLS(c *client) error {
+// acceptTLS answers a request for TLS. It declines only if the server is local and has no TLS itself.
+func (p *Proxy) acceptTLS(c *clientConn) error {
 	isOptional := p.target.mode == prefer && p.target.isLocal()
 	if isOptional && !p.serverHasTLS() {
 		_, err := c.Write([]byte{'N'})
@@ -58,20 +58,20 @@ func (p *Proxy) acceptTLS(c *client) error {
 	c.Conn = conn
 	err := conn.HandshakeContext(p.lease)
 	if err != nil {
-		p.noteIfFailed("a client broke off TLS with keygrant's listener for " + p.secret.Name + ". " +
-			"keygrant verifies the real server itself, so drop any roots that the client is given in code. " +
+		p.noteIfFailed("a client did not complete TLS with keygrant's listener for " + p.secret.Name + ". " +
+			"keygrant verifies the real server itself, so remove any CA certificates that the client's code sets. " +
 			"One that must verify the server needs the raw value: " + p.rawAdvice())
 	}
 	return err
 }
 
-// admit reads a startup packet, and lets in only the URL's user with this run's password.
-func (p *Proxy) admit(c *client, version int, startup []byte) error {
+// authenticateClient parses a startup packet. It accepts only the URL's user, with this run's password.
+func (p *Proxy) authenticateClient(c *clientConn, version int, startup []byte) error {
 	fields := strings.Split(string(startup), "\x00")
 	if version>>16 != protocol3>>16 || len(fields)%2 != 0 || !strings.HasSuffix(string(startup), "\x00\x00") {
-		return newFatal("08P01", "this is not a startup packet of PostgreSQL's protocol 3")
+		return newFatalError("08P01", "this is not a startup packet of PostgreSQL's protocol 3")
 	}
-	// The packet is written anew, so that the server cannot find another user in it.
+	// The packet is rebuilt, so that the server cannot find a second user in it.
 	c.parameters, c.database = []byte("user\x00"+p.target.user+"\x00"), p.target.user
 	user := ""
 	var extensions []string
@@ -89,24 +89,25 @@ func (p *Proxy) admit(c *client, version int, startup []byte) error {
 		}
 	}
 	c.parameters = append(c.parameters, 0)
-	// A client must hear of the version before it is asked for a password, so it gets the one that every server has.
+	// The version must be negotiated before authentication, when the server is not yet known. So offer 3.0, which every server has.
 	if version != protocol3 || extensions != nil {
-		if err := send(c, kindNegotiation, number(protocol3), number(len(extensions)), []byte(strings.Join(extensions, ""))); err != nil {
+		unsupported := []byte(strings.Join(extensions, ""))
+		if err := send(c, kindNegotiation, encodeInt32(protocol3), encodeInt32(len(extensions)), unsupported); err != nil {
 			return err
 		}
 	}
 	check := p.checkPassword
-	if p.target.mustBind || !slices.Contains(p.target.methods, methodPassword) { // the client is told the same
+	if p.target.requireBinding || !slices.Contains(p.target.methods, methodPassword) { // the client's URL demands the same
 		check = p.checkSCRAM
 	}
-	knows, err := check(c)
+	isValid, err := check(c)
 	switch {
 	case err != nil:
-		p.noteIfFailed("a client left keygrant's listener for " + p.secret.Name + " when it was asked for the password. " +
-			"It must use the one in the URL, and may insist on channel binding or SCRAM only if the URL does. " +
+		p.noteIfFailed("a client disconnected when keygrant's listener for " + p.secret.Name + " asked for the password. " +
+			"It must use the one in the URL, and may require channel binding or SCRAM only if the URL does. " +
 			"Otherwise it needs the raw value: " + p.rawAdvice())
 		return err
-	case !knows:
+	case !isValid:
 		return p.refuse("28P01", "a client of "+p.secret.Name+" gave a password that is not the one in this run's URL")
 	case user != p.target.user:
 		return p.refuse("28000", fmt.Sprintf("%s is only for the user in its URL, not for %.63q", p.secret.Name, user))
@@ -114,9 +115,9 @@ func (p *Proxy) admit(c *client, version int, startup []byte) error {
 	return nil
 }
 
-// ask makes a request of a client that is logging in, and returns its answer.
-func (c *client) ask(code int, data string) ([]byte, error) {
-	if err := send(c, kindAuthentication, number(code), []byte(data)); err != nil {
+// requestAuth sends an authentication request to the client, and returns its answer.
+func (c *clientConn) requestAuth(code int, data string) ([]byte, error) {
+	if err := send(c, kindAuthentication, encodeInt32(code), []byte(data)); err != nil {
 		return nil, err
 	}
 	answer, err := readMessage(c)
@@ -127,13 +128,13 @@ func (c *client) ask(code int, data string) ([]byte, error) {
 }
 
 // checkPassword reports whether a client knows this run's password.
-func (p *Proxy) checkPassword(c *client) (bool, error) {
-	answer, err := c.ask(authClear, "")
+func (p *Proxy) checkPassword(c *clientConn) (bool, error) {
+	answer, err := c.requestAuth(authClear, "")
 	return subtle.ConstantTimeCompare(answer, []byte(p.Password+"\x00")) == 1, err
 }
 
-// checkSCRAM is checkPassword for a client that insists on SCRAM, or on binding it to the listener's certificate.
-func (p *Proxy) checkSCRAM(c *client) (bool, error) {
+// checkSCRAM is checkPassword for a client that requires SCRAM or channel binding.
+func (p *Proxy) checkSCRAM(c *clientConn) (bool, error) {
 	server, _ := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { // it never fails
 		return newSCRAMClient(p.Password).GetStoredCredentialsWithError(scram.KeyFactors{Salt: rand.Text(), Iters: listenerIterations})
 	})
@@ -143,24 +144,24 @@ func (p *Proxy) checkSCRAM(c *client) (bool, error) {
 		binding := scram.ChannelBinding{Type: scram.ChannelBindingTLSServerEndpoint, Data: hash[:]}
 		conversation, offered = server.NewConversationWithChannelBinding(binding), boundMechanism+"\x00"+plainMechanism
 	}
-	answer, err := c.ask(authSASL, offered+"\x00\x00")
+	answer, err := c.requestAuth(authSASL, offered+"\x00\x00")
 	if err != nil {
 		return false, err
 	}
 	_, answer, _ = bytes.Cut(answer, []byte{0}) // the mechanism's name
-	_, first := cutNumber(answer)
+	_, first := cutInt32(answer)
 	challenge, err := conversation.Step(string(first))
 	if err == nil {
-		answer, err = c.ask(authSASLContinue, challenge)
+		answer, err = c.requestAuth(authSASLContinue, challenge)
 	}
 	if err != nil {
 		return false, err
 	}
-	verdict, _ := conversation.Step(string(answer)) // Valid tells
+	final, _ := conversation.Step(string(answer)) // Valid gives the result
 	if !conversation.Valid() {
 		return false, nil
 	}
-	return true, send(c, kindAuthentication, number(authSASLFinal), []byte(verdict))
+	return true, send(c, kindAuthentication, encodeInt32(authSASLFinal), []byte(final))
 }
 
 // listenerIterations is PostgreSQL's default, and the least that some clients accept.

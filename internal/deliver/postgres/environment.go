@@ -7,18 +7,18 @@ import (
 	"slices"
 )
 
-// fallbacks are the variables that libpq reads for a parameter about the login, where a URL lacks it.
-var fallbacks = map[string]string{
+// parameterVariables maps libpq's variables to the login parameters that they set when the URL does not.
+var parameterVariables = map[string]string{
 	"PGSSLMODE": "sslmode", "PGREQUIRESSL": "requiressl", "PGSSLROOTCERT": "sslrootcert", "PGSSLNEGOTIATION": "sslnegotiation",
 	"PGSSLMINPROTOCOLVERSION": "ssl_min_protocol_version", "PGCHANNELBINDING": "channel_binding",
 	"PGREQUIREAUTH": "require_auth", "PGGSSENCMODE": "gssencmode",
 }
 
-// Variables returns the names of those that can change how or where a URL logs in.
-// The client applies the others itself, such as PGDATABASE and PGOPTIONS.
+// Variables returns the names of the variables that can change how or where a URL logs in. The client applies the
+// others itself, such as PGDATABASE and PGOPTIONS.
 func Variables() []string {
 	names := []string{"PGPORT", "PGHOSTADDR", "PGSERVICE", "PGSSLCERT", "PGSSLCRL", "PGSSLCRLDIR"}
-	return append(names, slices.Sorted(maps.Keys(fallbacks))...)
+	return append(names, slices.Sorted(maps.Keys(parameterVariables))...)
 }
 
 // IsChangedBy reports whether a variable sends a URL elsewhere, or makes its login stricter.
@@ -28,12 +28,13 @@ func IsChangedBy(url, name, value string) bool {
 		return false
 	}
 	before := fmt.Sprint(t.security)
-	return t.obey(name, value) != nil || fmt.Sprint(t.security) != before
+	return t.applyVariable(name, value) != nil || fmt.Sprint(t.security) != before
 }
 
-// obey lets a variable tighten the login, and never loosen or redirect it, as an agent can set any.
-func (t *target) obey(name, value string) error {
-	parameter := fallbacks[name]
+// applyVariable applies a variable that makes the login stricter. An agent can set any variable, so one that would
+// loosen the login is ignored, and one that would redirect it is an error.
+func (t *target) applyVariable(name, value string) error {
+	parameter := parameterVariables[name]
 	switch {
 	case value == "":
 		return nil
@@ -43,7 +44,7 @@ func (t *target) obey(name, value string) error {
 	case name == "PGHOSTADDR", name == "PGSERVICE":
 		return fmt.Errorf("%s may lead to another server than the bound one: unset it", name)
 	case t.mode != disable && slices.Contains([]string{"PGSSLCERT", "PGSSLCRL", "PGSSLCRLDIR"}, name):
-		return fmt.Errorf("keygrant cannot honour %s: unset it", name)
+		return fmt.Errorf("keygrant does not support %s: unset it", name)
 	case parameter == "" || t.settings[parameter] != "":
 		return nil
 	case (parameter == "sslmode" || parameter == "requiressl") && t.settings["sslmode"]+t.settings["ssl"]+t.settings["requiressl"] != "":
@@ -51,7 +52,7 @@ func (t *target) obey(name, value string) error {
 	}
 	asked, err := securityOf(map[string]string{parameter: value})
 	if err != nil {
-		return fmt.Errorf("keygrant cannot honour this value of %s: unset it", name)
+		return fmt.Errorf("keygrant does not support this value of %s: unset it", name)
 	}
 	t.tighten(asked)
 	return nil
@@ -63,11 +64,11 @@ func (s *security) tighten(asked security) {
 	} else if asked.mode == require {
 		s.mode = max(s.mode, require)
 	}
-	if asked.rootFile != "" && !slices.Contains(s.alsoRootFiles, asked.rootFile) {
-		s.alsoRootFiles = append(s.alsoRootFiles, asked.rootFile)
+	if asked.rootFile != "" && !slices.Contains(s.requiredRootFiles, asked.rootFile) {
+		s.requiredRootFiles = append(s.requiredRootFiles, asked.rootFile)
 	}
 	s.minVersion = max(s.minVersion, asked.minVersion)
 	s.directTLS = s.directTLS || asked.directTLS
-	s.mustBind = s.mustBind || asked.mustBind
+	s.requireBinding = s.requireBinding || asked.requireBinding
 	s.methods = slices.DeleteFunc(s.methods, func(method string) bool { return !slices.Contains(asked.methods, method) })
 }

@@ -28,7 +28,7 @@ func TestAVariableCanOnlyTightenTheLogin(t *testing.T) {
 		{"127.0.0.1:PORT", "", "PGREQUIREAUTH=scram-sha-256", nil, "require_auth"},
 		{"127.0.0.1:PORT", "", "PGCHANNELBINDING=require", secure, "channel binding"},
 		{"127.0.0.1:PORT?sslmode=require", "", "PGSSLROOTCERT=" + file, secure, "ready"},
-		{"127.0.0.1:PORT?sslmode=require", "", "PGSSLROOTCERT=" + otherFile, secure, "PGSSLROOTCERT does not vouch"},
+		{"127.0.0.1:PORT?sslmode=require", "", "PGSSLROOTCERT=" + otherFile, secure, "cannot be verified with PGSSLROOTCERT"},
 		{"127.0.0.1:PORT?sslmode=verify-full", "", "PGSSLROOTCERT=" + file, secure, "--ca"},
 		{"127.0.0.1:PORT", "", "PGPORT=1", nil, "ready"},
 		{"db.localhost:PORT", ca, "PGSSLMODE=disable", nil, "does not offer TLS"},

@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// remoteStandIn is a loopback address that a guard such as "reset only a database on localhost" does not know.
-const remoteStandIn = "127.54.32.10"
+// remoteLoopbackAddress is an unusual loopback address, so that a check such as "reset only a database on localhost" does not match.
+const remoteLoopbackAddress = "127.54.32.10"
 
-// listenFor returns the host and port that the command is to use for the URL's host at an index.
+// listenFor starts the listener for the URL's host at index, and returns the host and port that the command should use.
 func (p *Proxy) listenFor(index int) (string, error) {
 	host, names := p.target.hosts[index], p.config.Names
 	name, realPort := splitHost(host)
@@ -26,11 +26,11 @@ func (p *Proxy) listenFor(index int) (string, error) {
 	case isLoopback(host):
 		port, err = p.listen(index, name, "0")
 	case names == nil || isAddress(name):
-		return p.listenDisguised(index)
+		return p.listenAsLoopback(index)
 	default:
 		address := names.add(name, lookUp)
-		// The real port on the real address is the server's, even while it is down.
-		if !names.isUsedElsewhere(name) && names.isOwn(name) {
+		// Never take the real port on the real address, even while the server is down.
+		if !names.isUsedElsewhere(name) && names.hasPrivateAddress(name) {
 			port, _ = p.listen(index, address, realPort)
 		}
 		if port == "" {
@@ -40,8 +40,9 @@ func (p *Proxy) listenFor(index int) (string, error) {
 	return net.JoinHostPort(name, port), err
 }
 
-// listenDisguised is for a remote server whose name the command cannot be shown.
-func (p *Proxy) listenDisguised(index int) (string, error) {
+// listenAsLoopback listens for a remote server whose name cannot be mapped, so the command sees a loopback address. It
+// fails for a production secret.
+func (p *Proxy) listenAsLoopback(index int) (string, error) {
 	why := fmt.Sprintf("%s is for %s, but here the command sees a loopback address in its place, "+
 		"so a script that checks the host could take the database for a local one. "+
 		"Only a confined command on Linux, without nscd, keeps a host's name, and none keeps an IP address. "+
@@ -49,8 +50,8 @@ func (p *Proxy) listenDisguised(index int) (string, error) {
 	if p.secret.Production {
 		return "", errors.New("nothing ran, as a secret for production would be at risk: " + why)
 	}
-	p.record.disguise = why
-	name := remoteStandIn
+	p.record.loopbackWarning = why
+	name := remoteLoopbackAddress
 	port, err := p.listen(index, name, "0")
 	if err != nil {
 		name = "127.0.0.1" // macOS has no other
@@ -64,7 +65,7 @@ func isAddress(name string) bool {
 	return err == nil
 }
 
-// listen returns the port that it got.
+// listen starts a listener, and returns its port.
 func (p *Proxy) listen(index int, address, port string) (string, error) {
 	listener, err := new(net.ListenConfig).Listen(p.life, "tcp", net.JoinHostPort(address, port))
 	if err != nil {

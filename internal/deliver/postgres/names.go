@@ -20,12 +20,12 @@ import (
 )
 
 const (
-	hostsFile      = "/etc/hosts"
-	switchFile     = "/etc/nsswitch.conf"
-	lookupPatience = 2 * time.Second
+	hostsFile     = "/etc/hosts"
+	nsswitchFile  = "/etc/nsswitch.conf"
+	lookupTimeout = 2 * time.Second
 )
 
-// CanMapNames reports whether programs here go by a hosts file that only they see. nscd answers from the system's.
+// CanMapNames reports whether a private hosts file would work here. It does not with nscd, which reads the system's.
 func CanMapNames() bool {
 	_, noCache := os.Stat("/var/run/nscd/socket")
 	return runtime.GOOS == "linux" && disk.Exists(hostsFile) && errors.Is(noCache, os.ErrNotExist)
@@ -33,14 +33,14 @@ func CanMapNames() bool {
 
 // Names maps the names of one command's remote servers to their listeners, so that its URLs can keep them.
 type Names struct {
-	// Others are the command's other values. One that has a server's name may be meant to reach the server itself.
+	// Others are the command's other values. One that contains a server's name may need to reach the real server.
 	Others []string
 
-	// addresses begin with the listeners'.
+	// addresses has each name's addresses, the listener's first.
 	addresses map[string][]netip.Addr
 }
 
-// NamesVariable hands a command's Names to the keygrant that starts a command for it, which inherits its URLs.
+// NamesVariable passes a command's Names to a nested keygrant command, which inherits its URLs.
 const NamesVariable = "KEYGRANT_DATABASE_NAMES"
 
 // Encode returns the text for NamesVariable.
@@ -49,12 +49,12 @@ func (n *Names) Encode() string {
 	return string(text)
 }
 
-// Inherit takes what Encode returned. Any other text maps no name.
+// Inherit loads the text that Encode returned. Invalid text maps no name.
 func (n *Names) Inherit(text string) { _ = json.Unmarshal([]byte(text), &n.addresses) }
 
-// lookUp is the resolver that keygrant's own connections use.
+// lookUp returns a name's IPv4 addresses, using the same resolver as keygrant's own connections.
 func lookUp(name string) []netip.Addr {
-	ctx, stop := context.WithTimeout(context.Background(), lookupPatience)
+	ctx, stop := context.WithTimeout(context.Background(), lookupTimeout)
 	defer stop()
 	found, _ := net.DefaultResolver.LookupNetIP(ctx, "ip4", dialName(name)) // a login reports a name that is not found
 	for i, address := range found {
@@ -63,8 +63,9 @@ func lookUp(name string) []netip.Addr {
 	return found
 }
 
-// add returns the address to listen on for a name. The real ones follow it in the hosts file, so that a client of another
-// port, such as HTTPS's, is refused on loopback and goes on to them. Resolvers would sort an IPv6 address first, so none is listed.
+// add maps a name, and returns the address to listen on. The real addresses follow it in the hosts file, so a client
+// of another port, such as HTTPS, is refused on loopback and then tries them. IPv6 addresses are left out, because
+// resolvers would sort them first.
 func (n *Names) add(name string, lookUp func(string) []netip.Addr) string {
 	if n.addresses == nil {
 		n.addresses = map[string][]netip.Addr{}
@@ -81,16 +82,18 @@ func (n *Names) add(name string, lookUp func(string) []netip.Addr) string {
 	return n.addresses[name][0].String()
 }
 
-// isOwn reports whether a name's listeners have an address that the name does not really have.
-func (n *Names) isOwn(name string) bool { return ownRange.Contains(n.addresses[name][0]) }
+// hasPrivateAddress reports whether a name's listeners use an address that add made up, and not one of its real addresses.
+func (n *Names) hasPrivateAddress(name string) bool {
+	return privateRange.Contains(n.addresses[name][0])
+}
 
-var ownRange = netip.MustParsePrefix("127.54.0.0/16")
+var privateRange = netip.MustParsePrefix("127.54.0.0/16")
 
 func (n *Names) isUsedElsewhere(name string) bool {
 	return slices.ContainsFunc(n.Others, func(value string) bool { return strings.Contains(strings.ToLower(value), name) })
 }
 
-// Files returns, by path, what the command is to see in place of the resolver's files, given a way to read those.
+// Files returns the resolver files that the command should see, by path. read reads the system's.
 func (n *Names) Files(read func(path string) ([]byte, error)) (map[string]string, error) {
 	if n == nil || n.addresses == nil {
 		return nil, nil
@@ -105,18 +108,18 @@ func (n *Names) Files(read func(path string) ([]byte, error)) (map[string]string
 			fmt.Fprintf(&added, "%s %s %[2]s.\n", address, name)
 		}
 	}
-	files := map[string]string{hostsFile: added.String() + n.withoutOwn(string(hosts))}
+	files := map[string]string{hostsFile: added.String() + n.withoutMappedNames(string(hosts))}
 	// systemd-resolved's module, which may come first, asks a process that reads the system's hosts file.
-	if sources, err := read(switchFile); err == nil {
-		files[switchFile] = hostsSources().ReplaceAllString(string(sources), "hosts: files ")
+	if sources, err := read(nsswitchFile); err == nil {
+		files[nsswitchFile] = hostsSources().ReplaceAllString(string(sources), "hosts: files ")
 	}
 	return files, nil
 }
 
 var hostsSources = lazy.Regexp(`(?m)^[ \t]*hosts:[ \t]*(?:files\b[ \t]*)?`)
 
-// withoutOwn takes the mapped names off the lines of a hosts file.
-func (n *Names) withoutOwn(hosts string) string {
+// withoutMappedNames removes the mapped names from a hosts file.
+func (n *Names) withoutMappedNames(hosts string) string {
 	var kept strings.Builder
 	for line := range strings.Lines(hosts) {
 		entry, _, _ := strings.Cut(line, "#")

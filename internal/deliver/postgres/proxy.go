@@ -26,7 +26,7 @@ import (
 	"keygrant/internal/deliver/lease"
 )
 
-// A Secret is a URL, and where it may go.
+// A Secret is a database URL with the hosts that it is bound to.
 type Secret struct {
 	Name, URL string
 	Hosts     []string
@@ -37,17 +37,17 @@ type Secret struct {
 	Production bool
 }
 
-// Config is what the proxies of one command are started with.
+// Config configures the database proxies of one command.
 type Config struct {
 	// Dir is where the command runs, and so where a relative sslrootcert is.
 	Dir string
-	// Env holds NAME=value for each value that the command is known to give one of the Variables.
+	// Env holds NAME=value for each value that the command is known to give one of the Variables. All of them apply.
 	Env []string
 	// Names is set if the command can be given a hosts file of its own.
 	Names *Names
 	// Write stores a file for the command, and returns its path.
 	Write func(name string, data []byte) (string, error)
-	// Leases say how long each secret may be used.
+	// Leases end when a secret is revoked.
 	Leases lease.Table
 	// Log gets the logins, and each connection that was stopped.
 	Log audit.Recorder
@@ -84,9 +84,9 @@ func Start(secret Secret, config Config) (*Proxy, error) {
 	if err := cmp.Or(err, Check(secret.URL, secret.Hosts)); err != nil {
 		return nil, fmt.Errorf("%s: %w", secret.Name, err)
 	}
-	for _, pair := range config.Env {
-		name, value, _ := strings.Cut(pair, "=")
-		if err := t.obey(name, value); err != nil {
+	for _, variable := range config.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		if err := t.applyVariable(name, value); err != nil {
 			return nil, fmt.Errorf("%s is bound, and %w. Otherwise the command needs the raw value: %s",
 				secret.Name, err, advice.Raw(secret.Name, secret.AllowRaw))
 		}
@@ -98,15 +98,15 @@ func Start(secret Secret, config Config) (*Proxy, error) {
 	p.life, p.stop = context.WithCancelCause(context.Background())
 	p.lease = config.Leases.For(p.life, secret.Name)
 	p.serverHasTLS = sync.OnceValue(p.askServerForTLS)
-	if p.URL, err = p.standIn(); err != nil {
+	if p.URL, err = p.startListeners(); err != nil {
 		p.Close(false)
 		return nil, err
 	}
 	return p, nil
 }
 
-// standIn starts the listeners, and returns the URL to them.
-func (p *Proxy) standIn() (url string, err error) {
+// startListeners starts the listeners, and returns the URL that the command gets.
+func (p *Proxy) startListeners() (url string, err error) {
 	if p.certificate, err = selfSigned(p.target.hosts); err != nil {
 		return "", err
 	}
@@ -122,14 +122,14 @@ func (p *Proxy) standIn() (url string, err error) {
 			return "", err
 		}
 	}
-	return p.target.standIn(p.Password, listeners, rootFile), nil
+	return p.target.rewriteURL(p.Password, listeners, rootFile), nil
 }
 
 func (p *Proxy) revoked() bool {
 	return p.lease.Err() != nil && !errors.Is(context.Cause(p.lease), errClosed)
 }
 
-// Close ends every connection. It returns what the user should be told, which is more if the command failed.
+// Close ends every connection, and returns notes for the user. There are more if the command failed.
 func (p *Proxy) Close(failed bool) (notes []string) {
 	p.stop(errClosed)
 	p.serving.Wait()

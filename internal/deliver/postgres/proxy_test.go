@@ -46,7 +46,7 @@ func fakeServer(t *testing.T, secure *tls.Config, play func(conn net.Conn)) stri
 	serve := func(conn net.Conn) {
 		defer conn.Close()
 		first, _ := readPacket(conn)
-		if bytes.Equal(first, number(tlsRequest)) {
+		if bytes.Equal(first, encodeInt32(tlsRequest)) {
 			if secure == nil {
 				_, _ = conn.Write([]byte{'N'})
 			} else {
@@ -55,7 +55,7 @@ func fakeServer(t *testing.T, secure *tls.Config, play func(conn net.Conn)) stri
 			}
 			first, _ = readPacket(conn)
 		}
-		if code, _ := cutNumber(first); code == protocol3 {
+		if code, _ := cutInt32(first); code == protocol3 {
 			play(conn)
 		}
 	}
@@ -69,25 +69,25 @@ func fakeServer(t *testing.T, secure *tls.Config, play func(conn net.Conn)) stri
 }
 
 func welcome(conn net.Conn) {
-	_ = send(conn, kindAuthentication, number(authOK))
+	_ = send(conn, kindAuthentication, encodeInt32(authOK))
 	_ = send(conn, kindKey, []byte(rand.Text()[:8]))
 	_ = send(conn, kindReady, []byte{'I'})
 }
 
 func echo(conn net.Conn) {
 	welcome(conn)
-	pass(conn, conn)
+	copyStream(conn, conn)
 	_, _ = conn.Write([]byte("bye"))
 }
 
 // asks returns a server that accepts only one answer to a request.
 func asks(code int, data, want string) func(net.Conn) {
 	return func(conn net.Conn) {
-		_ = send(conn, kindAuthentication, number(code), []byte(data))
+		_ = send(conn, kindAuthentication, encodeInt32(code), []byte(data))
 		if answer, _ := readMessage(conn); string(answer.body) == want+"\x00" {
 			welcome(conn)
 		} else {
-			_ = send(conn, kindError, newFatal("28P01", "wrong: "+string(answer.body)))
+			_ = send(conn, kindError, newFatalError("28P01", "wrong: "+string(answer.body)))
 		}
 	}
 }
@@ -95,12 +95,12 @@ func asks(code int, data, want string) func(net.Conn) {
 // impostor goes through SCRAM without the password, and ends with a message that has this code.
 func impostor(last int) func(net.Conn) {
 	return func(conn net.Conn) {
-		_ = send(conn, kindAuthentication, number(authSASL), []byte("SCRAM-SHA-256\x00\x00"))
+		_ = send(conn, kindAuthentication, encodeInt32(authSASL), []byte("SCRAM-SHA-256\x00\x00"))
 		first, _ := readMessage(conn)
 		_, nonce, _ := strings.Cut(string(first.body), "r=")
-		_ = send(conn, kindAuthentication, number(authSASLContinue), []byte("r="+nonce+"x,s=c2FsdA==,i=1"))
+		_ = send(conn, kindAuthentication, encodeInt32(authSASLContinue), []byte("r="+nonce+"x,s=c2FsdA==,i=1"))
 		_, _ = readMessage(conn)
-		_ = send(conn, kindAuthentication, number(last), []byte("v=AAAA"))
+		_ = send(conn, kindAuthentication, encodeInt32(last), []byte("v=AAAA"))
 		welcome(conn)
 	}
 }
@@ -143,22 +143,22 @@ func (r *running) logIn(version int, parameters, password string) (*net.TCPConn,
 	must(r.t, err)
 	r.t.Cleanup(func() { _ = conn.Close() })
 	must(r.t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	_, err = conn.Write(packet(number(version), []byte(strings.ReplaceAll(parameters+"  ", " ", "\x00"))))
+	_, err = conn.Write(packet(encodeInt32(version), []byte(strings.ReplaceAll(parameters+"  ", " ", "\x00"))))
 	must(r.t, err)
-	for said := ""; ; {
+	for messages := ""; ; {
 		m, err := readMessage(conn)
 		must(r.t, err)
 		switch {
 		case m.kind == kindNegotiation:
-			said += fmt.Sprintf("%q ", m.body)
+			messages += fmt.Sprintf("%q ", m.body)
 		case m.kind == kindError:
-			return conn.(*net.TCPConn), fatal(m.body).Error()
+			return conn.(*net.TCPConn), fatalError(m.body).Error()
 		case m.kind == kindReady:
-			return conn.(*net.TCPConn), said + "ready"
-		case m.kind == kindAuthentication && bytes.HasPrefix(m.body, number(authSASL)):
-			in := &login{target: &target{}, link: &link{Conn: conn}, scram: newSCRAMClient(password)}
+			return conn.(*net.TCPConn), messages + "ready"
+		case m.kind == kindAuthentication && bytes.HasPrefix(m.body, encodeInt32(authSASL)):
+			in := &login{target: &target{}, serverConn: &serverConn{Conn: conn}, scram: newSCRAMClient(password)}
 			must(r.t, in.answerSASL([]string{plainMechanism}))
-		case bytes.Equal(m.body, number(authClear)):
+		case bytes.Equal(m.body, encodeInt32(authClear)):
 			must(r.t, send(conn, kindPassword, []byte(password+"\x00")))
 		}
 	}
@@ -195,8 +195,8 @@ func TestThePasswordGoesOnlyWhereItIsSafe(t *testing.T) {
 		{"127.0.0.1:PORT?sslmode=verify-full&channel_binding=require", ca, secure, inClear, "channel binding"},
 		{"127.0.0.1:PORT?channel_binding=require", "", secure, impostor(authSASLFinal), "channel binding"},
 		{"127.0.0.1:PORT?require_auth=scram-sha-256", "", nil, welcome, "require_auth"},
-		{"127.0.0.1:PORT", "", nil, impostor(authSASLFinal), "impostor"},
-		{"127.0.0.1:PORT", "", nil, impostor(authOK), "impostor"},
+		{"127.0.0.1:PORT", "", nil, impostor(authSASLFinal), "may not be the real server"},
+		{"127.0.0.1:PORT", "", nil, impostor(authOK), "may not be the real server"},
 		{"127.0.0.1:PORT", "", nil, asks(7, "", ""), "GSSAPI"},
 		{"db.localhost:PORT", ca, nil, welcome, "does not offer TLS"},
 		{"db.localhost:PORT?sslmode=require", ca, secure, welcome, "sslmode=verify-ca"},
@@ -286,7 +286,7 @@ func TestARemoteServerNeverLooksLocalInSilence(t *testing.T) {
 	if notes := fmt.Sprint(p.Close(false)); got != "ready" || !strings.Contains(notes, "for a local one") {
 		t.Errorf("got %q and %s", got, notes)
 	}
-	if runtime.GOOS != "darwin" && !strings.Contains(p.URL, remoteStandIn) { // macOS has one loopback address
+	if runtime.GOOS != "darwin" && !strings.Contains(p.URL, remoteLoopbackAddress) { // macOS has one loopback address
 		t.Errorf("got %s", p.URL)
 	}
 	secret.Production = true

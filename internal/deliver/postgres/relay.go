@@ -7,17 +7,17 @@ import (
 )
 
 // copyBothWays relays until the server has no more to say, or ctx ends. The caller must then close both connections.
-func copyBothWays(ctx context.Context, client, server net.Conn) {
+func copyBothWays(ctx context.Context, clientConn, server net.Conn) {
 	go func() {
-		pass(server, client)
-		// The server's last words, such as why it closed, may still be on their way.
+		copyStream(server, clientConn)
+		// The server's final message, such as why it closed, may still arrive.
 		if half, ok := server.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}
 	}()
 	done := make(chan struct{})
 	go func() {
-		pass(client, server)
+		copyStream(clientConn, server)
 		close(done)
 	}()
 	select {
@@ -26,7 +26,7 @@ func copyBothWays(ctx context.Context, client, server net.Conn) {
 	}
 }
 
-// pass hides the sockets from io.Copy, whose splice takes more system calls for a short message.
-func pass(to io.Writer, from io.Reader) {
+// copyStream copies without splice, which needs more system calls for a short message.
+func copyStream(to io.Writer, from io.Reader) {
 	_, _ = io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
 }

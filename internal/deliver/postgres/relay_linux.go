@@ -12,21 +12,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// relay is copyBothWays, but serves all connections without TLS from one thread. With a
-// goroutine each way, a message costs a read that finds nothing and often the waking of
-// another thread, which shows when the server is on this machine.
-func relay(ctx context.Context, client, server net.Conn) {
+// relay is like copyBothWays, but serves all connections without TLS from one epoll thread. With two goroutines, each
+// message costs an empty read and often a thread wake-up, which is measurable with a local server.
+func relay(ctx context.Context, clientConn, server net.Conn) {
 	l, err := sharedLoop()
-	var p *pair
+	var p *socketPair
 	if err == nil {
-		p, err = newPair(client, server)
+		p, err = newPair(clientConn, server)
 	}
 	if err != nil {
-		copyBothWays(ctx, client, server)
+		copyBothWays(ctx, clientConn, server)
 		return
 	}
-	// Go's own poller would go on being woken for these.
-	_ = client.Close()
+	// Close the originals, or Go's poller would keep waking for them.
+	_ = clientConn.Close()
 	_ = server.Close()
 	l.add(p)
 	defer l.remove(p)
@@ -36,17 +35,17 @@ func relay(ctx context.Context, client, server net.Conn) {
 	}
 }
 
-// A pair is the two sockets of a session.
-type pair struct {
-	client, server end
-	done           context.Context
-	finish         context.CancelFunc
+// A socketPair is the two sockets of a session.
+type socketPair struct {
+	clientConn, server pairEnd
+	done               context.Context
+	finish             context.CancelFunc
 }
 
-type end struct {
-	fd   int
-	pair *pair
-	peer *end
+type pairEnd struct {
+	fd         int
+	socketPair *socketPair
+	peer       *pairEnd
 	// unsent is what the socket had no room for. The peer is not read until it has gone.
 	unsent []byte
 	// drained is set once nothing more is to be read from it.
@@ -54,14 +53,14 @@ type end struct {
 	watched uint32
 }
 
-func newPair(client, server net.Conn) (_ *pair, err error) {
-	p := &pair{}
-	p.client, p.server = end{pair: p, peer: &p.server}, end{pair: p, peer: &p.client}
-	if p.client.fd, err = duplicate(client); err != nil {
+func newPair(clientConn, server net.Conn) (_ *socketPair, err error) {
+	p := &socketPair{}
+	p.clientConn, p.server = pairEnd{socketPair: p, peer: &p.server}, pairEnd{socketPair: p, peer: &p.clientConn}
+	if p.clientConn.fd, err = duplicate(clientConn); err != nil {
 		return nil, err
 	}
 	if p.server.fd, err = duplicate(server); err != nil {
-		_ = unix.Close(p.client.fd)
+		_ = unix.Close(p.clientConn.fd)
 		return nil, err
 	}
 	p.done, p.finish = context.WithCancel(context.Background())
@@ -81,42 +80,42 @@ func duplicate(conn net.Conn) (fd int, err error) {
 	return fd, errors.Join(closed, err)
 }
 
-// A loop moves bytes between pairs of sockets, and never waits for any one of them.
-type loop struct {
+// A epollLoop moves bytes between pairs of sockets, and never waits for any one of them.
+type epollLoop struct {
 	epoll int
 	mu    sync.Mutex
-	ends  map[int32]*end
+	ends  map[int32]*pairEnd
 }
 
-var sharedLoop = sync.OnceValues(func() (*loop, error) {
+var sharedLoop = sync.OnceValues(func() (*epollLoop, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	l := &loop{epoll: epoll, ends: map[int32]*end{}}
+	l := &epollLoop{epoll: epoll, ends: map[int32]*pairEnd{}}
 	go l.run()
 	return l, nil
 })
 
-func (l *loop) add(p *pair) {
+func (l *epollLoop) add(p *socketPair) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ends[int32(p.client.fd)], l.ends[int32(p.server.fd)] = &p.client, &p.server
+	l.ends[int32(p.clientConn.fd)], l.ends[int32(p.server.fd)] = &p.clientConn, &p.server
 	l.watch(p)
 }
 
-func (l *loop) remove(p *pair) {
+func (l *epollLoop) remove(p *socketPair) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p.finish()
 	l.watch(p)
-	for _, fd := range []int{p.client.fd, p.server.fd} {
+	for _, fd := range []int{p.clientConn.fd, p.server.fd} {
 		delete(l.ends, int32(fd))
 		_ = unix.Close(fd)
 	}
 }
 
-func (l *loop) run() {
+func (l *epollLoop) run() {
 	events, buffer := make([]unix.EpollEvent, 64), make([]byte, 64<<10)
 	for yielded := time.Now(); ; {
 		// The runtime preempts a goroutine after 10 ms, and then checks on it every 20 µs for a while, which costs a quarter
@@ -128,19 +127,19 @@ func (l *loop) run() {
 		n, _ := unix.EpollWait(l.epoll, events, -1) // only a signal can fail it
 		l.mu.Lock()
 		for _, event := range events[:max(n, 0)] {
-			// The event may be for an earlier socket of that number, so only a read or a write is believed.
+			// The event may be for a closed socket with the same descriptor, so only the result of a read or write is trusted.
 			if e := l.ends[event.Fd]; e != nil {
 				e.step(buffer)
-				l.watch(e.pair)
+				l.watch(e.socketPair)
 			}
 		}
 		l.mu.Unlock()
 	}
 }
 
-// watch has epoll report just what each socket now waits for.
-func (l *loop) watch(p *pair) {
-	for _, e := range []*end{&p.client, &p.server} {
+// watch updates epoll with the events that each socket now waits for.
+func (l *epollLoop) watch(p *socketPair) {
+	for _, e := range []*pairEnd{&p.clientConn, &p.server} {
 		wanted, change := e.wanted(), unix.EPOLL_CTL_MOD
 		switch {
 		case wanted == e.watched:
@@ -157,8 +156,8 @@ func (l *loop) watch(p *pair) {
 	}
 }
 
-func (e *end) wanted() (events uint32) {
-	if e.pair.done.Err() != nil {
+func (e *pairEnd) wanted() (events uint32) {
+	if e.socketPair.done.Err() != nil {
 		return 0
 	}
 	if len(e.unsent) > 0 {
@@ -170,7 +169,7 @@ func (e *end) wanted() (events uint32) {
 	return events
 }
 
-func (e *end) step(buffer []byte) {
+func (e *pairEnd) step(buffer []byte) {
 	if e.watched&unix.EPOLLOUT != 0 {
 		e.unsent = e.write(e.unsent)
 	}
@@ -181,8 +180,8 @@ func (e *end) step(buffer []byte) {
 	case n > 0:
 		e.peer.unsent = bytes.Clone(e.peer.write(buffer[:n]))
 	case mayRetry(err):
-	case e == &e.pair.server:
-		e.pair.finish()
+	case e == &e.socketPair.server:
+		e.socketPair.finish()
 	default:
 		e.drained = true
 		_ = unix.Shutdown(e.peer.fd, unix.SHUT_WR)
@@ -190,15 +189,15 @@ func (e *end) step(buffer []byte) {
 }
 
 // write returns what is still to be written.
-func (e *end) write(data []byte) []byte {
+func (e *pairEnd) write(data []byte) []byte {
 	switch n, err := unix.Write(e.fd, data); {
 	case mayRetry(err):
 		return data
 	case err == nil && n < len(data):
 		return data[n:]
-	case err != nil && e == &e.pair.client:
-		e.pair.finish()
-	case err != nil: // the server's last words are still to be read
+	case err != nil && e == &e.socketPair.clientConn:
+		e.socketPair.finish()
+	case err != nil: // the server's final message must still be read
 		e.peer.drained = true
 	}
 	return nil

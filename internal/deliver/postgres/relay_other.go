@@ -7,4 +7,4 @@ import (
 	"net"
 )
 
-func relay(ctx context.Context, client, server net.Conn) { copyBothWays(ctx, client, server) }
+func relay(ctx context.Context, clientConn, server net.Conn) { copyBothWays(ctx, clientConn, server) }

@@ -26,18 +26,18 @@ const (
 	methodSCRAM    = "scram-sha-256"
 )
 
-// security is what a URL demands of the link and the login.
+// security is what a URL requires of TLS and the login.
 type security struct {
 	mode sslMode
 	// rootFile is the path of the only roots to trust, besides the secret's own.
 	rootFile string
-	// alsoRootFiles must each vouch for the server too. They make nothing trusted.
-	alsoRootFiles []string
-	directTLS     bool
-	minVersion    uint16
-	// mustBind and neverBind are about SCRAM's channel binding, which is otherwise used when it is offered.
-	mustBind, neverBind bool
-	methods             []string
+	// requiredRootFiles must each verify the server too. They only add checks, and make nothing trusted.
+	requiredRootFiles []string
+	directTLS         bool
+	minVersion        uint16
+	// requireBinding and disableBinding control SCRAM's channel binding. By default it is used when it is offered.
+	requireBinding, disableBinding bool
+	methods                        []string
 }
 
 func securityOf(settings map[string]string) (s security, err error) {
@@ -57,21 +57,21 @@ func securityOf(settings map[string]string) (s security, err error) {
 		s.minVersion = tls.VersionTLS13
 	}
 	binding := settings["channel_binding"]
-	s.mustBind, s.neverBind, s.directTLS = binding == "require", binding == "disable", settings["sslnegotiation"] == "direct"
+	s.requireBinding, s.disableBinding, s.directTLS = binding == "require", binding == "disable", settings["sslnegotiation"] == "direct"
 	switch {
 	case !slices.Contains([]string{"", "disable", "prefer", "require"}, binding):
 		return s, errors.New("its channel_binding is not disable, prefer or require")
 	case !slices.Contains([]string{"", "disable", "prefer"}, settings["gssencmode"]):
-		return s, errors.New("it asks for GSSAPI, which keygrant does not speak")
-	case s.mode == disable && (s.mustBind || s.directTLS):
+		return s, errors.New("it asks for GSSAPI, which keygrant does not support")
+	case s.mode == disable && (s.requireBinding || s.directTLS):
 		return s, errors.New("it turns TLS off, which its channel_binding or sslnegotiation needs")
-	case s.mustBind || s.directTLS:
+	case s.requireBinding || s.directTLS:
 		s.mode = max(s.mode, require)
 	}
 	return s, nil
 }
 
-// modeOf returns the strongest that is asked for, in the words of libpq, node-postgres, asyncpg or Prisma.
+// modeOf returns the strongest mode that the settings ask for, in the spelling of libpq, node-postgres, asyncpg or Prisma.
 func modeOf(settings map[string]string) (sslMode, error) {
 	modes := map[string]sslMode{
 		"disable": disable, "false": disable, "0": disable, "allow": prefer, "prefer": prefer,
@@ -94,7 +94,7 @@ func modeOf(settings map[string]string) (sslMode, error) {
 	return slices.Max(asked), nil
 }
 
-// methodsOf returns those that require_auth allows, of the ones that keygrant has.
+// methodsOf returns the supported login methods that a require_auth list allows.
 func methodsOf(list string) ([]string, error) {
 	methods := []string{methodNone, methodPassword, methodMD5, methodSCRAM}
 	if list == "" {

@@ -11,21 +11,21 @@ import (
 	"time"
 )
 
-const cancelPatience = 5 * time.Second
+const cancelTimeout = 5 * time.Second
 
-// A session is a link that has logged in.
+// A session is a server connection that has logged in.
 type session struct {
-	*link
+	*serverConn
 	greeting, key []byte
 }
 
-// serve takes one connection to the listener that stands for the host at index first.
+// serve handles one connection to the listener for the host at index first.
 func (p *Proxy) serve(socket net.Conn, first int) {
 	defer socket.Close()
-	_ = socket.SetDeadline(time.Now().Add(loginPatience))
-	c := &client{Conn: socket}
-	s, err := p.begin(c, first)
-	if body, ok := errors.AsType[fatal](err); ok {
+	_ = socket.SetDeadline(time.Now().Add(loginTimeout))
+	c := &clientConn{Conn: socket}
+	s, err := p.startSession(c, first)
+	if body, ok := errors.AsType[fatalError](err); ok {
 		_ = send(c, kindError, body)
 	}
 	if s == nil {
@@ -33,7 +33,7 @@ func (p *Proxy) serve(socket net.Conn, first int) {
 	}
 	p.sessions.Store(string(s.key), s)
 	defer p.sessions.Delete(string(s.key))
-	if _, err := c.Write(append(message{kindAuthentication, number(authOK)}.bytes(), s.greeting...)); err == nil {
+	if _, err := c.Write(append(message{kindAuthentication, encodeInt32(authOK)}.bytes(), s.greeting...)); err == nil {
 		_ = socket.SetDeadline(time.Time{})
 		_ = s.SetDeadline(time.Time{})
 		relay(p.lease, c.Conn, s.Conn)
@@ -46,11 +46,11 @@ func (p *Proxy) serve(socket net.Conn, first int) {
 	}
 }
 
-// begin returns no session for a request to cancel.
-func (p *Proxy) begin(c *client, first int) (*session, error) {
+// startSession authenticates the client and logs in to the server. For a cancel request it returns nil and no error.
+func (p *Proxy) startSession(c *clientConn, first int) (*session, error) {
 	socket := c.Conn
 	defer context.AfterFunc(p.life, func() { _ = socket.Close() })()
-	code, rest, err := p.open(c)
+	code, rest, err := p.readStartup(c)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (p *Proxy) begin(c *client, first int) (*session, error) {
 		}
 		return nil, nil
 	}
-	if err := p.admit(c, code, rest); err != nil {
+	if err := p.authenticateClient(c, code, rest); err != nil {
 		return nil, err
 	}
 	p.config.Leases.Poll()
@@ -71,9 +71,9 @@ func (p *Proxy) begin(c *client, first int) (*session, error) {
 	return s, err
 }
 
-// connect goes on to the URL's other hosts while none can be reached, since
-// not every client does so after an error from what it takes for a server.
-func (p *Proxy) connect(c *client, first int) (*session, error) {
+// connect logs in to the first reachable host, starting at index first. It tries the others itself, because some
+// clients do not after an error from the listener.
+func (p *Proxy) connect(c *clientConn, first int) (*session, error) {
 	var reasons []string
 	advice := ""
 	for _, host := range slices.Concat(p.target.hosts[first:], p.target.hosts[:first]) {
@@ -92,19 +92,19 @@ func (p *Proxy) connect(c *client, first int) (*session, error) {
 	return nil, p.refuse("08001", p.secret.Name+" was not sent to "+strings.Join(reasons, "; nor to ")+advice)
 }
 
-func (p *Proxy) logIn(c *client, l *link) (s *session, err error) {
+func (p *Proxy) logIn(c *clientConn, l *serverConn) (s *session, err error) {
 	defer context.AfterFunc(p.lease, func() { _ = l.socket.Close() })()
-	in := &login{target: p.target, name: p.secret.Name, link: l, scram: p.scram}
-	s = &session{link: l}
+	in := &login{target: p.target, name: p.secret.Name, serverConn: l, scram: p.scram}
+	s = &session{serverConn: l}
 	if err = in.authenticate(c.parameters); err == nil {
 		s.greeting, s.key, err = in.greeting()
 	}
 	if err == nil {
-		p.connected(l.host, c.database)
+		p.recordLogin(l.host, c.database)
 		return s, nil
 	}
 	_ = l.socket.Close()
-	var own fatal
+	var own fatalError
 	switch {
 	case p.lease.Err() != nil:
 		return nil, p.lease.Err()
@@ -118,17 +118,17 @@ func (p *Proxy) logIn(c *client, l *link) (s *session, err error) {
 	return nil, own
 }
 
-// cancel asks the very server that a session is on, whatever else its name stands for. The protocol has no reply.
+// cancel sends a cancel request to the session's own IP address, since its name may have several. The protocol has no reply.
 func (p *Proxy) cancel(s *session) {
-	ctx, stop := context.WithTimeout(context.Background(), cancelPatience)
+	ctx, stop := context.WithTimeout(context.Background(), cancelTimeout)
 	defer stop()
 	l, err := p.dial(ctx, s.host, s.RemoteAddr().String())
 	if err != nil {
 		return
 	}
 	defer l.socket.Close()
-	_ = l.SetDeadline(time.Now().Add(cancelPatience))
-	if _, err := l.Write(packet(number(cancelRequest), s.key)); err == nil {
+	_ = l.SetDeadline(time.Now().Add(cancelTimeout))
+	if _, err := l.Write(packet(encodeInt32(cancelRequest), s.key)); err == nil {
 		_, _ = io.Copy(io.Discard, l) // the client takes the end of its connection to mean that the server has acted
 	}
 }

@@ -18,24 +18,24 @@ import (
 
 const defaultPort = "5432"
 
-// A target is what a URL says. No error about one quotes it, as a misread password can be in any part.
+// A target is a parsed URL. Errors never quote the URL, because a misparsed password can be in any part.
 type target struct {
 	user, password string
 	// hosts are each name:port.
 	hosts []string
-	// portless is set if any of them has the default port for want of one.
+	// portless is set if any host has no port in the URL.
 	portless bool
 	// settings are its parameters about the login.
 	settings map[string]string
-	written  spelling
+	written  urlParts
 	security
 }
 
-// ErrHTTPOnly is for a URL that is bound with options which nothing here would enforce.
+// ErrHTTPOnly is returned for a URL that is bound with options that apply only to HTTP.
 var ErrHTTPOnly = errors.New("--allow, --read-only, --query and --body are for HTTP, not for a PostgreSQL URL: " +
 	"to limit what it may do, use a database role with fewer privileges")
 
-var errAmbiguous = errors.New("clients would not agree on where its password ends: " +
+var errAmbiguous = errors.New("it is not clear where its password ends: " +
 	"write @ / ? # and % within its parts as %40 %2F %3F %23 and %25")
 
 // IsURL reports whether a value is a postgres:// or postgresql:// URL, with or without SQLAlchemy's +driver.
@@ -54,8 +54,7 @@ func Hosts(value string) ([]string, error) {
 	return slices.Compact(slices.Sorted(slices.Values(t.hosts))), nil
 }
 
-// Check returns the reason that a URL cannot be bound to these hosts, if there is one.
-// A host with no port stands for whichever the URL has.
+// Check returns an error if a URL cannot be bound to these hosts. A bound host with no port matches any port.
 func Check(value string, bound []string) error {
 	hosts, err := Hosts(value)
 	if err != nil {
@@ -92,7 +91,7 @@ func parse(value string) (*target, error) {
 	return t, nil
 }
 
-// read follows libpq, since net/url takes only one host.
+// read parses a URL as libpq does. net/url accepts only one host.
 func (t *target) read(value string) error {
 	if !IsURL(value) {
 		return errors.New("it does not begin with postgres:// or postgresql://")
@@ -104,7 +103,7 @@ func (t *target) read(value string) error {
 	rest, query, _ := strings.Cut(rest, "?")
 	authority, _, _ := strings.Cut(rest, "/")
 	at := strings.LastIndex(authority, "@")
-	t.written = spelling{scheme, authority[:at+1], authority[at+1:], rest[len(authority):], value[len(scheme+"://"+rest):]}
+	t.written = urlParts{scheme, authority[:at+1], authority[at+1:], rest[len(authority):], value[len(scheme+"://"+rest):]}
 	if _, err := url.PathUnescape(value); err != nil || strings.ContainsAny(rest[at+1:]+query, "@#") {
 		return errAmbiguous
 	}
@@ -148,7 +147,7 @@ func unescape(text string) string {
 	return plain
 }
 
-// loginParameters leaves the others to the client.
+// loginParameters returns the query's parameters that affect the login. The client handles the others.
 func loginParameters(query string) (map[string]string, error) {
 	settings := map[string]string{}
 	for parameter := range strings.SplitSeq(query, "&") {
@@ -165,10 +164,10 @@ func loginParameters(query string) (map[string]string, error) {
 		case "sslcert", "sslkey", "sslpassword", "sslidentity":
 			return nil, fmt.Errorf("it has %s, and keygrant does not log in with a client certificate", key)
 		case "hostaddr", "service", "servicefile", "socket", "unix_sock", "requirepeer", "sslcrl", "sslcrldir":
-			return nil, fmt.Errorf("it has %s, which keygrant cannot honour", key)
+			return nil, fmt.Errorf("it has %s, which keygrant does not support", key)
 		default:
 			if strings.HasPrefix(key, "ssl") || strings.HasPrefix(key, "scram_") || strings.HasPrefix(key, "oauth_") {
-				return nil, errors.New("it has a parameter about TLS or logging in that keygrant cannot honour")
+				return nil, errors.New("it has a parameter about TLS or logging in that keygrant does not support")
 			}
 		}
 	}
@@ -201,7 +200,7 @@ func (t *target) isLocal() bool {
 	return !slices.ContainsFunc(t.hosts, func(host string) bool { return !isLoopback(host) })
 }
 
-// isLoopback goes by the name alone, so that no answer from DNS can turn verification off.
+// isLoopback reports whether address is localhost or a loopback IP. It uses no DNS, which could then turn verification off.
 func isLoopback(address string) bool {
 	name, _ := splitHost(address)
 	ip, _ := netip.ParseAddr(name)

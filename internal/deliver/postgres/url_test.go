@@ -21,7 +21,7 @@ func TestTheCommandsURLChangesAsLittleAsItCan(t *testing.T) {
 	} {
 		parsed, err := parse(c.url)
 		must(t, err)
-		if given := parsed.standIn("once", strings.Fields(c.listeners), "my roots"); given != c.given {
+		if given := parsed.rewriteURL("once", strings.Fields(c.listeners), "my roots"); given != c.given {
 			t.Errorf("%s: got %s", c.url, given)
 		}
 	}
@@ -57,7 +57,7 @@ func TestAURLThatCannotBeHonouredIsRefusedWithoutBeingQuoted(t *testing.T) {
 		"app:hunter2@db?sslcert=a":                   "client certificate",
 		"app:hunter2@db?hostaddr=127.0.0.1":          "hostaddr",
 		"app:hunter2@db?service=a":                   "service",
-		"app:hunter2@db?sslfactory=a":                "cannot honour",
+		"app:hunter2@db?sslfactory=a":                "does not support",
 		"app:hunter2@localhost,db?sslmode=disable":   "turns TLS off",
 		"app:hunter2@db?sslmode=hunter2":             "sslmode",
 		"app:hunter2@db?sslmode=require&sslmode=off": "more than once",

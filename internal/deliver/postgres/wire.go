@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// What a client's first packet begins with.
+// The codes that start a client's first packet.
 const (
 	protocol3     = 3 << 16
 	cancelRequest = 1234<<16 | 5678
@@ -27,7 +27,7 @@ const (
 	kindNegotiation    = 'v'
 )
 
-// What an authentication message begins with.
+// The codes that start an authentication message.
 const (
 	authOK           = 0
 	authClear        = 3
@@ -49,29 +49,29 @@ type message struct {
 
 func (m message) bytes() []byte { return append([]byte{m.kind}, packet(m.body)...) }
 
-func number(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
+func encodeInt32(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
 
-// packet puts the length before the parts.
+// packet joins the parts, with their length in front.
 func packet(parts ...[]byte) []byte {
 	body := bytes.Join(parts, nil)
-	return append(number(len(body)+4), body...)
+	return append(encodeInt32(len(body)+4), body...)
 }
 
-// cutNumber returns -1 if data is too short to begin with one.
-func cutNumber(data []byte) (n int, rest []byte) {
+// cutInt32 returns the number at the start of data, or -1 if data is too short.
+func cutInt32(data []byte) (n int, rest []byte) {
 	if len(data) < 4 {
 		return -1, nil
 	}
 	return int(binary.BigEndian.Uint32(data)), data[4:]
 }
 
-// readPacket reads no further than the packet, so that nothing sent before a TLS handshake can pass for part of the session.
+// readPacket reads one packet without buffering, so that bytes sent before a TLS handshake cannot become part of the session.
 func readPacket(r io.Reader) ([]byte, error) {
 	head := make([]byte, 4)
 	if _, err := io.ReadFull(r, head); err != nil {
 		return nil, err
 	}
-	length, _ := cutNumber(head)
+	length, _ := cutInt32(head)
 	if length < 4 || length > maxMessage {
 		return nil, errProtocol
 	}
@@ -98,14 +98,14 @@ func send(w io.Writer, kind byte, parts ...[]byte) error {
 	return err
 }
 
-// A fatal is the body of an error message that ends a login.
-type fatal []byte
+// A fatalError is the body of an error message that ends a login.
+type fatalError []byte
 
-func newFatal(sqlState, text string) fatal {
-	return fatal("SFATAL\x00VFATAL\x00C" + sqlState + "\x00Mkeygrant: " + strings.ReplaceAll(text, "\x00", "") + "\x00\x00")
+func newFatalError(sqlState, text string) fatalError {
+	return fatalError("SFATAL\x00VFATAL\x00C" + sqlState + "\x00Mkeygrant: " + strings.ReplaceAll(text, "\x00", "") + "\x00\x00")
 }
 
-func (f fatal) field(kind string) string {
+func (f fatalError) field(kind string) string {
 	for field := range strings.SplitSeq(string(f), "\x00") {
 		if text, found := strings.CutPrefix(field, kind); found {
 			return text
@@ -114,4 +114,4 @@ func (f fatal) field(kind string) string {
 	return ""
 }
 
-func (f fatal) Error() string { return f.field("M") }
+func (f fatalError) Error() string { return f.field("M") }

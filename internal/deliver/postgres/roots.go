@@ -14,9 +14,9 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// selfSigned returns the listeners' certificate, for the URL's hosts and whatever may stand in for them.
+// selfSigned returns the listeners' certificate, for the URL's hosts and the loopback names that may replace them.
 func selfSigned(hosts []string) (*tls.Certificate, error) {
-	names := []string{"localhost", "127.0.0.1", remoteStandIn}
+	names := []string{"localhost", "127.0.0.1", remoteLoopbackAddress}
 	for _, host := range hosts {
 		name, _ := splitHost(host)
 		names = append(names, name)
@@ -24,7 +24,7 @@ func selfSigned(hosts []string) (*tls.Certificate, error) {
 	return certs.NewServer(nil, names...)
 }
 
-// libpqRoots is the file that libpq verifies a server with, if it exists and nothing names another.
+// libpqRoots returns the path of libpq's default root certificate file.
 func libpqRoots() string {
 	if runtime.GOOS == "windows" {
 		return filepath.Join(os.Getenv("APPDATA"), "postgresql", "root.crt")
@@ -32,8 +32,8 @@ func libpqRoots() string {
 	return filepath.Join(os.Getenv("HOME"), ".postgresql", "root.crt")
 }
 
-// Roots returns, by variable, files of certificates with which a client that verifies a server trusts the listeners.
-// Each holds what that variable's readers trusted in env too.
+// Roots returns the CA bundles that make clients trust the listeners, by the variable that should name each. Each
+// bundle also has the roots that the variable gave in env.
 func Roots(proxies []*Proxy, env map[string]string) map[string][]byte {
 	var own, servers []byte
 	verifies := false
@@ -52,7 +52,7 @@ func Roots(proxies []*Proxy, env map[string]string) map[string][]byte {
 		"NODE_EXTRA_CA_CERTS": slices.Concat(read(env["NODE_EXTRA_CA_CERTS"]), own),
 		"SSL_CERT_FILE":       slices.Concat(system, own),
 	}
-	// Given this file, libpq verifies under sslmode=require too, so it is not set without need.
+	// With this file, libpq also verifies under sslmode=require, so it is set only if needed.
 	before := read(cmp.Or(env["PGSSLROOTCERT"], libpqRoots()))
 	if before == nil && verifies {
 		before = system
@@ -63,8 +63,8 @@ func Roots(proxies []*Proxy, env map[string]string) map[string][]byte {
 	return roots
 }
 
-// CheckProven returns why a URL that can be bound is not sure to behave as before once it is. It contacts no server,
-// so only the URL can say that its server has a certificate that keygrant can verify, and over which any login is safe.
+// CheckProven returns an error unless binding the URL is certain not to break its clients. It contacts no server, so
+// the URL itself must demand a certificate that keygrant can verify, which makes every login method safe.
 // hasNamespaces reports whether commands here get a mount namespace.
 func CheckProven(url string, hasNamespaces func() bool) error {
 	t, err := parse(url)
@@ -75,7 +75,7 @@ func CheckProven(url string, hasNamespaces func() bool) error {
 	case t.mode != verifyFull:
 		return errors.New("it lacks sslmode=verify-full, so keygrant may refuse its server's certificate or login")
 	case t.rootFile != "", disk.Exists(libpqRoots()):
-		return errors.New("its server may have a CA of its own, which takes --ca")
+		return errors.New("its server may have a private CA, which needs --ca")
 	}
 	for _, host := range t.hosts {
 		name, _ := splitHost(host)
@@ -83,7 +83,7 @@ func CheckProven(url string, hasNamespaces func() bool) error {
 			return errors.New("a local server's certificate can be verified only with --ca")
 		}
 		if isAddress(name) || !CanMapNames() || !hasNamespaces() {
-			return errors.New("a command here could take its server for a local one")
+			return errors.New("a command here could mistake its server for a local one")
 		}
 	}
 	return nil

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// A spelling is a URL's parts as they were written.
-type spelling struct {
+// urlParts are a URL's parts as they were written.
+type urlParts struct {
 	scheme string
 	// userinfo has its @, and path its slash.
 	userinfo, authority, path string
@@ -16,9 +16,9 @@ type spelling struct {
 	query string
 }
 
-// standIn returns the URL that a command gets, to listeners that take this password and that rootFile vouches for.
-// Programs edit such a URL as text, so all else stays as it was written.
-func (t *target) standIn(password string, listeners []string, rootFile string) string {
+// rewriteURL returns the URL that the command gets: with this password, the listeners' addresses and rootFile.
+// Programs edit such a URL as text, so everything else stays as it was written.
+func (t *target) rewriteURL(password string, listeners []string, rootFile string) string {
 	w := t.written
 	var names, ports []string
 	for _, listener := range listeners {
@@ -42,7 +42,7 @@ func (t *target) standIn(password string, listeners []string, rootFile string) s
 	}
 	switch {
 	case t.settings["host"] == "":
-		w.authority = t.standInHosts(listeners)
+		w.authority = t.rewriteHosts(listeners)
 	case t.settings["port"] == "" && !slices.Equal(listeners, t.hosts):
 		parameters = append(parameters, "port="+changes["port"]) // there is no other place for it
 	}
@@ -55,7 +55,7 @@ func (t *target) standIn(password string, listeners []string, rootFile string) s
 	return w.scheme + "://" + w.userinfo + w.authority + w.path + w.query
 }
 
-func (t *target) standInHosts(listeners []string) string {
+func (t *target) rewriteHosts(listeners []string) string {
 	hosts := strings.Split(t.written.authority, ",")
 	for i, listener := range listeners {
 		name, port := splitHost(listener)

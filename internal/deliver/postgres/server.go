@@ -16,42 +16,42 @@ import (
 )
 
 const (
-	dialPatience = 10 * time.Second
-	// loginPatience leaves time for a hosted database to wake.
-	loginPatience = time.Minute
-	maxRootFile   = 4 << 20
+	dialTimeout = 10 * time.Second
+	// loginTimeout leaves time for a hosted database to wake.
+	loginTimeout = time.Minute
+	maxRootFile  = 4 << 20
 )
 
 var errNoTLS = errors.New("it does not offer TLS, which the URL, a variable such as PGSSLMODE, or a host other than loopback requires")
 
-// A link is a connection to the real server, on which nothing has been said yet.
-type link struct {
+// A serverConn is a connection to the real server, before the startup packet.
+type serverConn struct {
 	net.Conn
 	host string
-	// socket is what Conn runs over. Closing it never waits.
+	// socket is the TCP connection under Conn. Closing it never blocks.
 	socket net.Conn
-	// tls is nil without TLS. verified is set if a root that no command can change vouches that it is the host's.
+	// tls is nil without TLS. verified is set if the host was verified against roots that no command can change.
 	tls      *tls.ConnectionState
 	verified bool
 }
 
-// roots are the certificates that a secret brings.
+// roots are the CA certificates that are trusted for one secret.
 type roots struct {
 	// pem holds the stored ones, and those in the URL's sslrootcert.
 	pem []byte
-	// unread is why the URL's sslrootcert gave none.
-	unread error
-	// also must each vouch for the server as well.
-	also []*x509.CertPool
+	// readErr is set if the URL's sslrootcert gave no certificate.
+	readErr error
+	// required are further pools. The server's chain must verify against each of them too.
+	required []*x509.CertPool
 }
 
-// readRoots runs before the command does, which might change the file.
+// readRoots reads the root files. Call it before the command starts, because the command could change them.
 func readRoots(ca string, s security, dir string) roots {
 	r := roots{pem: []byte(ca + "\n")}
-	for _, file := range s.alsoRootFiles {
-		// libpq does without one that is not there.
+	for _, file := range s.requiredRootFiles {
+		// libpq ignores a missing file.
 		if pool := x509.NewCertPool(); pool.AppendCertsFromPEM(readRootFile(file, dir)) {
-			r.also = append(r.also, pool)
+			r.required = append(r.required, pool)
 		}
 	}
 	if s.rootFile == "" {
@@ -59,7 +59,7 @@ func readRoots(ca string, s security, dir string) roots {
 	}
 	r.pem = append(r.pem, readRootFile(s.rootFile, dir)...)
 	if !x509.NewCertPool().AppendCertsFromPEM(r.pem) {
-		r.unread = errors.New("no certificate could be read from the URL's sslrootcert")
+		r.readErr = errors.New("no certificate could be read from the URL's sslrootcert")
 	}
 	return r
 }
@@ -72,7 +72,7 @@ func readRootFile(file, dir string) (text []byte) {
 	return text
 }
 
-// dialName takes names under localhost to loopback, as not every resolver does.
+// dialName maps names under .localhost to localhost, which not every resolver does.
 func dialName(name string) string {
 	if strings.HasSuffix(name, ".localhost") {
 		return "localhost"
@@ -80,7 +80,7 @@ func dialName(name string) string {
 	return name
 }
 
-// askServerForTLS takes a server that it cannot reach to have TLS.
+// askServerForTLS reports whether the server offers TLS. It returns true if the server cannot be reached.
 func (p *Proxy) askServerForTLS() bool {
 	l, err := p.dial(p.lease, p.target.hosts[0], p.target.hosts[0])
 	if err != nil {
@@ -90,24 +90,24 @@ func (p *Proxy) askServerForTLS() bool {
 	return l.tls != nil
 }
 
-// dial connects to a host at an address. The link's deadline is that of a login.
-func (p *Proxy) dial(ctx context.Context, host, address string) (*link, error) {
+// dial connects to host at address, and starts TLS if needed. The connection's deadline is set to loginTimeout.
+func (p *Proxy) dial(ctx context.Context, host, address string) (*serverConn, error) {
 	name, port := splitHost(address)
-	socket, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, "tcp", net.JoinHostPort(dialName(name), port))
+	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", net.JoinHostPort(dialName(name), port))
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	_ = socket.SetDeadline(time.Now().Add(loginPatience))
-	l := &link{Conn: socket, socket: socket, host: host}
-	if err := p.secure(ctx, l); err != nil {
+	_ = socket.SetDeadline(time.Now().Add(loginTimeout))
+	l := &serverConn{Conn: socket, socket: socket, host: host}
+	if err := p.startTLS(ctx, l); err != nil {
 		_ = socket.Close()
 		return nil, err
 	}
 	return l, nil
 }
 
-func (p *Proxy) secure(ctx context.Context, l *link) error {
+func (p *Proxy) startTLS(ctx context.Context, l *serverConn) error {
 	t := p.target
 	mode := t.mode
 	if local := isLoopback(l.host) && isLoopback(l.RemoteAddr().String()); !local && mode < verifyCA {
@@ -131,9 +131,9 @@ func (p *Proxy) secure(ctx context.Context, l *link) error {
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection verifies
 		VerifyConnection: func(state tls.ConnectionState) (err error) {
 			l.tls = &state
-			for _, pool := range p.roots.also {
+			for _, pool := range p.roots.required {
 				if err := certs.Verify(state.PeerCertificates, pool, ""); err != nil {
-					return fmt.Errorf("PGSSLROOTCERT does not vouch for it: %w", err)
+					return fmt.Errorf("its certificate cannot be verified with PGSSLROOTCERT: %w", err)
 				}
 			}
 			if mode >= verifyCA {
@@ -146,9 +146,9 @@ func (p *Proxy) secure(ctx context.Context, l *link) error {
 	return conn.HandshakeContext(ctx)
 }
 
-// askForTLS reads no error that the server sends instead, as nothing vouches for it yet.
+// askForTLS asks whether the server offers TLS. It does not read an error message, because the server is not yet verified.
 func askForTLS(conn net.Conn) (offered bool, err error) {
-	if _, err := conn.Write(packet(number(tlsRequest))); err != nil {
+	if _, err := conn.Write(packet(encodeInt32(tlsRequest))); err != nil {
 		return false, err
 	}
 	answer, err := readByte(conn)
@@ -158,20 +158,21 @@ func askForTLS(conn net.Conn) (offered bool, err error) {
 	return answer == 'S', err
 }
 
-// verify accepts a certificate for another name only under verify-ca, and only from the secret's own roots.
+// verify checks the server's certificate. It accepts one for another name only under verify-ca, and only from the
+// secret's own roots. verified is false in that case, and if only a file that a command could have changed trusts it.
 func (p *Proxy) verify(chain []*x509.Certificate, name string, mode sslMode) (verified bool, err error) {
 	own, stored := x509.NewCertPool(), x509.NewCertPool()
-	hasOwn := own.AppendCertsFromPEM(p.roots.pem)
+	hasSecretRoots := own.AppendCertsFromPEM(p.roots.pem)
 	stored.AppendCertsFromPEM([]byte(p.secret.CA))
-	err = p.roots.unread
-	if hasOwn {
+	err = p.roots.readErr
+	if hasSecretRoots {
 		err = certs.Verify(chain, own, name)
 	}
-	anyName := hasOwn && mode == verifyCA
+	anyName := hasSecretRoots && mode == verifyCA
 	if err != nil && anyName && certs.Verify(chain, own, "") == nil {
 		return false, nil
 	}
-	if p.target.rootFile == "" && (!hasOwn || errors.As(err, new(x509.UnknownAuthorityError))) {
+	if p.target.rootFile == "" && (!hasSecretRoots || errors.As(err, new(x509.UnknownAuthorityError))) {
 		err = certs.Verify(chain, nil, name) // the system's: keygrant has dropped SSL_CERT_FILE from its environment
 	}
 	if errors.As(err, new(x509.HostnameError)) {
