@@ -16,23 +16,23 @@ var (
 	awsHost     = lazy.Regexp(`\.(amazonaws\.com(\.cn)?|api\.aws)$`)
 )
 
-// isAWSKey reports whether s is a secret access key. Such a key only signs and is never sent,
-// since S3 would store a header that held it. Any other bound secret can sign too.
+// isAWSKey reports whether s is an AWS secret access key. Such a key is only used to sign. It is never sent, because
+// S3 would store a header that contained it. Other bound secrets can sign too.
 func isAWSKey(s Secret) bool {
 	// The shape is not enough: API Gateway's keys have it too, and do go in a header.
-	likeOne := strings.Contains(strings.ToUpper(s.Name), "SECRET") && awsKeyShape().MatchString(s.Value)
-	return awsKeyName().MatchString(s.Name) || likeOne && slices.ContainsFunc(s.Hosts, awsHost().MatchString)
+	looksLikeKey := strings.Contains(strings.ToUpper(s.Name), "SECRET") && awsKeyShape().MatchString(s.Value)
+	return awsKeyName().MatchString(s.Name) || looksLikeKey && slices.ContainsFunc(s.Hosts, awsHost().MatchString)
 }
 
-func isSigningKey(s *bound) bool { return s.signsOnly }
+func isSigningKey(s *boundSecret) bool { return s.signsOnly }
 
-func (s *bound) neverSent(host string) error {
+func (s *boundSecret) signingKeyError(host string) error {
 	return refuse("the placeholder for %s was in a request to %s. An AWS secret key only signs requests, and is never sent", s.Name, host)
 }
 
-// findSigner notes the secret whose placeholder the request was signed with, if there is one.
+// findSigner sets x.signer to the secret whose placeholder signed the request, if any.
 func (x *exchange) findSigner() error {
-	signature := sigv4.Parse(x.in)
+	signature := sigv4.Parse(x.request)
 	if signature == nil {
 		return nil
 	}
@@ -40,30 +40,31 @@ func (x *exchange) findSigner() error {
 	for _, s := range x.secrets {
 		placeholders = append(placeholders, s.placeholder)
 	}
-	at, err := signature.Verify(x.in, placeholders)
+	at, err := signature.Verify(x.request, placeholders)
 	if at < 0 {
-		return err // it may be good as it is, with credentials from a role
+		return err // the signature may be valid, made with a role's credentials
 	}
 	x.signer, x.signature = x.secrets[at], signature
 	return nil
 }
 
-// signChunks comes after all that reads the body ahead, as a chunk's signature builds on the request's.
+// signChunks makes the body re-sign its chunks. It must run after every step that reads the body, because a chunk's
+// signature depends on the request's.
 func (x *exchange) signChunks() (err error) {
 	if x.signer == nil {
 		return nil
 	}
-	body, err := x.signature.Body(x.in.Body)
+	body, err := x.signature.Body(x.request.Body)
 	if err != nil {
-		return refuse("a request to %s cannot use %s: %v. For the raw value, %s", x.in.Host, x.signer.Name, err, x.signer.rawAdvice())
+		return refuse("a request to %s cannot use %s: %v. For the raw value, %s", x.request.Host, x.signer.Name, err, x.signer.rawAdvice())
 	}
-	x.in.Body = body
+	x.request.Body = body
 	return nil
 }
 
-// explainUnsigned says why a host may have turned down a signature that was passed on as it came.
+// explainUnsigned adds a note on why a host may have rejected a signature that the proxy forwarded unchanged.
 func (x *exchange) explainUnsigned(status int) {
-	r := x.in
+	r := x.request
 	var why string
 	switch authorization := r.Header.Get("Authorization"); {
 	case isPresigned([]byte(r.URL.RawQuery)):
@@ -81,8 +82,8 @@ func (x *exchange) explainUnsigned(status int) {
 	if s := x.secrets.boundTo(x.target).find(isSigningKey); s != nil {
 		x.report.notef("%s answered %d to a request that keygrant could not sign with %s: %s. For the raw value, %s",
 			r.Host, status, s.Name, why, s.rawAdvice())
-	} else if x.carried.find(func(s *bound) bool { return s.placeholder == token }) != nil {
-		x.report.notef("a bound session token spoils a signature unless the secret access key is bound to the same hosts: " +
+	} else if x.used.find(func(s *boundSecret) bool { return s.placeholder == token }) != nil {
+		x.report.notef("a bound session token makes the signature invalid unless the secret access key is bound to the same hosts: " +
 			"bind both, or neither")
 	}
 }
@@ -91,7 +92,7 @@ func isSigned(r *http.Request) bool {
 	return sigv4.Parse(r) != nil || isPresigned([]byte(r.URL.RawQuery))
 }
 
-// signsAcceptEncoding reports whether a change to that header would spoil r's signature.
+// signsAcceptEncoding reports whether r's signature covers the Accept-Encoding header.
 func signsAcceptEncoding(r *http.Request) bool {
 	return isSigned(r) && strings.Contains(r.Header.Get("Authorization")+r.URL.RawQuery, "accept-encoding")
 }

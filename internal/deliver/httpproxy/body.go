@@ -15,10 +15,10 @@ import (
 	"keygrant/internal/plainjson"
 )
 
-// maxSwapped bounds a body that a value goes into. It is held whole, as its length goes first.
-const maxSwapped = 1 << 20
+// maxInjectedBody limits a body that a value is injected into. The body is buffered, because its length is sent first.
+const maxInjectedBody = 1 << 20
 
-// escaperFor returns how a value is written in a body with these headers, or nil if none may go there.
+// escaperFor returns the function that escapes a value for a body with these headers, or nil if no value may be injected.
 func escaperFor(header http.Header) func(string) string {
 	kind, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
 	switch {
@@ -37,17 +37,17 @@ func escapeJSON(value string) string {
 	return string(quoted[1 : len(quoted)-1])
 }
 
-// holdBody reads the request's body, if a value may go into it, and leaves it to be read again.
-func (x *exchange) holdBody() error {
-	r := x.in
+// bufferBody reads the body into x.body if a value may be injected into it. The request's body can still be read afterwards.
+func (x *exchange) bufferBody() error {
+	r := x.request
 	own := x.secrets.boundTo(x.target)
-	wanted := x.signer == nil && own.find(func(s *bound) bool { return s.Body || s.kind.FormField != "" }) != nil
-	fits := r.ContentLength != 0 && r.ContentLength <= maxSwapped
+	wanted := x.signer == nil && own.find(func(s *boundSecret) bool { return s.Body || s.kind.FormField != "" }) != nil
+	fits := r.ContentLength != 0 && r.ContentLength <= maxInjectedBody
 	if !wanted || !fits || escaperFor(r.Header) == nil {
 		return nil
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, maxSwapped+1))
-	if len(body) <= maxSwapped {
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxInjectedBody+1))
+	if len(body) <= maxInjectedBody {
 		x.body = string(body)
 		for _, s := range own {
 			x.body = s.moveFormField(r.Header, x.body)
@@ -59,27 +59,27 @@ func (x *exchange) holdBody() error {
 	return err
 }
 
-// awaitGuards reads a held body to its end. A guard judges a large body only as
-// it is read, and what swapBody sends in its place passes no guard.
-func (x *exchange) awaitGuards() error {
+// finishBodyChecks reads a buffered body to its end. Limits check a large body only while it is read, and injectBody
+// replaces the reader that does so.
+func (x *exchange) finishBodyChecks() error {
 	if x.body == "" {
 		return nil
 	}
-	_, err := io.Copy(io.Discard, x.in.Body)
-	x.in.Body = io.NopCloser(strings.NewReader(x.body))
+	_, err := io.Copy(io.Discard, x.request.Body)
+	x.request.Body = io.NopCloser(strings.NewReader(x.body))
 	return err
 }
 
-// swapBody puts the values into the body that is held.
-func (x *exchange) swapBody(out *http.Request) {
+// injectBody replaces the placeholders in the buffered body with their values.
+func (x *exchange) injectBody(out *http.Request) {
 	if x.body == "" {
 		return
 	}
 	escape := escaperFor(out.Header)
 	var pairs []string
-	for _, s := range x.carried {
-		if escape != nil && s.Body && s.in(x.body) {
-			pairs = append(pairs, s.swapPairs(escape)...)
+	for _, s := range x.used {
+		if escape != nil && s.Body && s.appearsIn(x.body) {
+			pairs = append(pairs, s.replacePairs(escape)...)
 		}
 	}
 	if pairs != nil {
@@ -88,34 +88,34 @@ func (x *exchange) swapBody(out *http.Request) {
 	}
 }
 
-// inBody explains a placeholder in a body that its value cannot go into.
-func (s *bound) inBody(host string) error {
+// bodyError explains why the value cannot be injected into a body that contains its placeholder.
+func (s *boundSecret) bodyError(host string) error {
 	if s.signsOnly {
-		return s.neverSent(host)
+		return s.signingKeyError(host)
 	}
 	advice := fmt.Sprintf(", as a host could be told to publish a body. "+
 		"For a form or JSON, the user can run `keygrant set %s --keep --body`", s.Name)
 	if s.Body {
 		advice = fmt.Sprintf(", and into a body there only if its Content-Type is a form or JSON "+
-			"and it is uncompressed, unsigned and at most %d MiB", maxSwapped>>20)
+			"and it is uncompressed, unsigned and at most %d MiB", maxInjectedBody>>20)
 	}
-	return s.misplaced("the body of a request to "+host, advice)
+	return s.misplacedError("the body of a request to "+host, advice)
 }
 
-// A watchedBody fails a request whose body holds a placeholder.
-type watchedBody struct {
+// A scannedBody is a request body that fails when a placeholder is read from it.
+type scannedBody struct {
 	io.ReadCloser
-	secrets bindings
+	secrets boundSecrets
 	host    string
-	search  placeholderSearch
-	// refused is kept, as the transport may report a failed write instead.
+	search  placeholderScanner
+	// refused stores the reason, because the transport may report a failed write instead.
 	refused atomic.Pointer[refusal]
 }
 
-func (b *watchedBody) Read(p []byte) (int, error) {
+func (b *scannedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if s := b.search.next(b.secrets, p[:n]); s != nil {
-		n, err = 0, s.inBody(b.host)
+		n, err = 0, s.bodyError(b.host)
 	}
 	if why, refused := errors.AsType[refusal](err); refused {
 		b.refused.Store(new(why))
@@ -123,11 +123,11 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// A placeholderSearch looks through text that comes in pieces.
-type placeholderSearch struct{ tail []byte }
+// A placeholderScanner finds placeholders in a stream, even across two reads.
+type placeholderScanner struct{ tail []byte }
 
-// next returns a secret whose placeholder has just passed, or nil.
-func (p *placeholderSearch) next(secrets bindings, piece []byte) (found *bound) {
+// next scans the next piece, and returns a secret whose placeholder it found, or nil.
+func (p *placeholderScanner) next(secrets boundSecrets, piece []byte) (found *boundSecret) {
 	p.tail = append(p.tail, piece...)
 	longest := 0
 	for _, s := range secrets {
@@ -140,9 +140,10 @@ func (p *placeholderSearch) next(secrets bindings, piece []byte) (found *bound) 
 	return found
 }
 
-// moveFormField takes a placeholder out of the form field in which its provider also takes a key, and returns the rest of the body.
-// The placeholder goes into Authorization instead, so that the value enters no body and passes the checks on headers.
-func (s *bound) moveFormField(header http.Header, body string) string {
+// moveFormField handles providers that also accept a key in a form field. It moves the placeholder from that field to
+// the Authorization header, and returns the remaining body. The value then enters no body, and the checks on headers
+// apply.
+func (s *boundSecret) moveFormField(header http.Header, body string) string {
 	if s.kind.FormField == "" || !strings.HasPrefix(header.Get("Content-Type"), "application/x-www-form-urlencoded") {
 		return body
 	}

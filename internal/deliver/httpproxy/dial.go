@@ -19,23 +19,23 @@ import (
 	"keygrant/internal/deliver/clients"
 )
 
-const dialPatience = 30 * time.Second
+const dialTimeout = 30 * time.Second
 
-// These headers of a CONNECT are how keygrant's own clients ask for more.
+// keygrant's own clients send these headers with a CONNECT.
 const (
-	// quietHeader asks for no answer, so that TLS can follow at once.
+	// quietHeader asks the proxy not to answer the CONNECT, so that TLS can start at once.
 	quietHeader = "Keygrant-Quiet"
-	// viaHeader names the proxy that the program would have reached a bound host through.
+	// viaHeader names the proxy that the program would have used to reach a bound host.
 	viaHeader = "Keygrant-Via"
-	// untouchedHeader asks for a plain tunnel to a bound host, in which nothing is swapped.
-	untouchedHeader = "Keygrant-Untouched"
+	// passthroughHeader asks for a plain tunnel to a bound host, with no injection.
+	passthroughHeader = "Keygrant-Untouched"
 )
 
-// A chooser picks the proxy for a URL, if any.
-type chooser func(*url.URL) (*url.URL, error)
+// A proxySelector returns the proxy for a URL, or nil for a direct connection.
+type proxySelector func(*url.URL) (*url.URL, error)
 
-// proxyChooser goes by the variables in env.
-func proxyChooser(env map[string]string) chooser {
+// newProxySelector follows the proxy variables in env.
+func newProxySelector(env map[string]string) proxySelector {
 	get := func(name string) string { return clients.Getenv(env, name) }
 	all := get("ALL_PROXY")
 	config := httpproxy.Config{
@@ -45,7 +45,7 @@ func proxyChooser(env map[string]string) chooser {
 }
 
 // via returns the proxy for HTTPS to an address, or nil.
-func (c chooser) via(address string) *url.URL {
+func (c proxySelector) via(address string) *url.URL {
 	via, _ := c(&url.URL{Scheme: "https", Host: address}) // only plain HTTP can fail
 	return via
 }
@@ -58,21 +58,21 @@ func viaOf(r *http.Request) *url.URL {
 	return via
 }
 
-// direct takes names under localhost to loopback, as RFC 6761 says and curl does.
-func direct(ctx context.Context, network, address string) (net.Conn, error) {
-	if host, port := split(address); strings.HasSuffix(host, ".localhost") {
+// dialDirect connects without a proxy. Names under .localhost go to loopback, as in RFC 6761 and curl.
+func dialDirect(ctx context.Context, network, address string) (net.Conn, error) {
+	if host, port := splitHostPort(address); strings.HasSuffix(host, ".localhost") {
 		address = net.JoinHostPort("localhost", port)
 	}
-	return (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, network, address)
+	return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
 }
 
-// dialVia reaches an address through a proxy, to which it sends header, or directly if via is nil.
+// dialVia connects to address through the proxy via, or directly if via is nil. header is added to the CONNECT.
 func dialVia(ctx context.Context, via *url.URL, address string, header http.Header) (net.Conn, error) {
 	const network = "tcp"
 	if via == nil {
-		return direct(ctx, network, address)
+		return dialDirect(ctx, network, address)
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialPatience)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	if strings.HasPrefix(via.Scheme, "socks5") {
 		dialer, err := proxy.FromURL(via, proxy.Direct)
@@ -81,7 +81,7 @@ func dialVia(ctx context.Context, via *url.URL, address string, header http.Head
 		}
 		return nil, err
 	}
-	conn, err := direct(ctx, network, HostAndPort(via))
+	conn, err := dialDirect(ctx, network, HostAndPort(via))
 	if err != nil {
 		return nil, fmt.Errorf("reaching the proxy %s: %w", via.Host, err)
 	}

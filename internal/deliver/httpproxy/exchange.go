@@ -16,68 +16,68 @@ import (
 type forwarder struct {
 	// life ends when the proxy is closed.
 	life     context.Context
-	secrets  bindings
+	secrets  boundSecrets
 	leases   lease.Table
 	upstream *upstream
 	masker   *masker
 	report   *reporter
 }
 
-// An exchange is one request and its response. It is admitted first, and then sent by RoundTrip.
+// An exchange is one request and its response. validate checks the request, and RoundTrip sends it.
 type exchange struct {
 	*forwarder
-	// in is the request as the command sent it, with placeholders.
-	in *http.Request
+	// request is what the command sent, with placeholders.
+	request *http.Request
 	// target is the host and port, or "" for a request without TLS.
 	target string
 	// flush sends the client what has been written to it so far.
 	flush func() error
 
-	// The rest is what admit finds. carried has each secret that the request holds the placeholder of, or is signed with.
-	carried bindings
-	// body is set if it is held, for a value to go into it.
+	// validate sets the fields below. used has each secret whose placeholder is in the request, or signed it.
+	used boundSecrets
+	// body is set if the body was buffered for injection.
 	body      string
-	signer    *bound
+	signer    *boundSecret
 	signature *sigv4.Signature
 }
 
-// serveTunnelled takes a request from within a tunnel to a bound host.
+// serveTunnelled handles a request inside a tunnel to a bound host.
 func (f *forwarder) serveTunnelled(w http.ResponseWriter, r *http.Request) {
 	target := tunnelOf(r).target
-	f.report.reached(target, asked)
+	f.report.recordProgress(target, requested)
 	if name := f.upstream.outer.keyIn(r, target); name != "" {
 		f.serveOuter(w, r, name)
 		return
 	}
 	client := &maskedWriter{ResponseWriter: w, masker: f.masker}
-	x := &exchange{forwarder: f, in: r, target: target, flush: client.FlushError}
-	if err := x.admitTunnelled(); err != nil {
+	x := &exchange{forwarder: f, request: r, target: target, flush: client.FlushError}
+	if err := x.validateTunnelled(); err != nil {
 		f.fail(w, r, err)
 		return
 	}
 	f.report.requests.add(r, target)
-	r, done := f.untilRevoked(r, x.carried)
+	r, done := f.untilRevoked(r, x.used)
 	defer done()
 	f.forward(client, r, &httputil.ReverseProxy{Transport: x})
 }
 
-// servePlain passes on a request without TLS, unless it carries a placeholder.
+// servePlain forwards a request without TLS. It refuses one that contains a placeholder.
 func (f *forwarder) servePlain(w http.ResponseWriter, r *http.Request) {
-	if err := (&exchange{forwarder: f, in: r}).admit(); err != nil {
+	if err := (&exchange{forwarder: f, request: r}).validate(); err != nil {
 		f.fail(w, r, err)
 		return
 	}
 	f.forward(w, r, &httputil.ReverseProxy{Transport: f.upstream.plain, FlushInterval: -1})
 }
 
-// RoundTrip puts the values into an admitted request, sends it, and masks the response.
+// RoundTrip injects the values into a validated request, sends it, and masks the response.
 func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
-	// A signature by the command's own key cannot be made again, so what it may cover must stay.
+	// The proxy cannot redo a signature that was made with another key, so it must not change the signed headers.
 	var asked *rangeRequest
-	if x.signer != nil || !signsAcceptEncoding(x.in) {
-		askForReadable(out)
+	if x.signer != nil || !signsAcceptEncoding(x.request) {
+		disableCompression(out)
 	}
-	if x.carried != nil || !isSigned(x.in) {
+	if x.used != nil || !isSigned(x.request) {
 		asked = widenRange(out, x.secrets.rangeMargin())
 	}
 	x.inject(out)
@@ -95,17 +95,17 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 
 // inject is the only place where a bound value goes into a request.
 func (x *exchange) inject(out *http.Request) {
-	if x.carried.find(func(s *bound) bool { return s.Allow != nil }) != nil {
+	if x.used.find(func(s *boundSecret) bool { return s.Allow != nil }) != nil {
 		limits.Normalize(out.URL)
 	}
-	x.swapBody(out)
-	for _, s := range x.carried {
+	x.injectBody(out)
+	for _, s := range x.used {
 		if s == x.signer {
 			continue
 		}
-		s.swapHeaders(out.Header)
+		s.injectHeaders(out.Header)
 		if s.Query {
-			out.URL.RawQuery = strings.NewReplacer(s.swapPairs(url.QueryEscape)...).Replace(out.URL.RawQuery)
+			out.URL.RawQuery = strings.NewReplacer(s.replacePairs(url.QueryEscape)...).Replace(out.URL.RawQuery)
 		}
 	}
 }
@@ -115,29 +115,29 @@ func (x *exchange) send(out *http.Request) (*http.Response, error) {
 	if x.signer != nil {
 		x.signature.Sign(out, x.signer.Value)
 	}
-	return x.upstream.transport(x.target, x.carried, x.in.ProtoMajor == 2).RoundTrip(out)
+	return x.upstream.transport(x.target, x.used, x.request.ProtoMajor == 2).RoundTrip(out)
 }
 
-// record tells the reporter how the host answered.
+// record reports the host's status to the reporter.
 func (x *exchange) record(status int) {
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
-	// git asks without a credential first, and may then have a login of the user's own.
-	isGitProbe := strings.HasPrefix(x.in.UserAgent(), "git") && x.in.Header.Get("Authorization") == ""
-	how := asked
+	// git first asks without a credential, and may then use the user's own login.
+	isGitProbe := strings.HasPrefix(x.request.UserAgent(), "git") && x.request.Header.Get("Authorization") == ""
+	how := requested
 	if denied && !isGitProbe {
 		how = unauthorized
 	}
-	x.report.reached(x.target, how, x.carried...)
+	x.report.recordProgress(x.target, how, x.used...)
 	if x.signer == nil && (denied || status == http.StatusBadRequest) {
 		x.explainUnsigned(status)
 	}
 }
 
-// forward follows no redirect: the client decides, and its next request is judged afresh.
+// forward sends r through the reverse proxy. It follows no redirect: the client does, and that request is checked again.
 func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, through *httputil.ReverseProxy) {
-	body := &watchedBody{ReadCloser: r.Body, secrets: f.secrets, host: r.Host}
+	body := &scannedBody{ReadCloser: r.Body, secrets: f.secrets, host: r.Host}
 	r.Body = body
-	through.BufferPool, through.ErrorLog = buffers, silent
+	through.BufferPool, through.ErrorLog = buffers, discardLog
 	through.Rewrite = func(pr *httputil.ProxyRequest) {
 		pr.Out.URL.RawQuery = r.URL.RawQuery // or what Go cannot parse would be dropped
 		if tunnel := tunnelOf(r); tunnel != nil {
@@ -153,7 +153,7 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, through *htt
 	through.ServeHTTP(w, r)
 }
 
-// fail answers a request that went no further, and tells the user why.
+// fail answers a request that was refused or could not be sent, and adds a note for the user.
 func (f *forwarder) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status := http.StatusBadGateway
 	text, refused := f.report.failure(r.Host, err)
@@ -164,7 +164,7 @@ func (f *forwarder) fail(w http.ResponseWriter, r *http.Request, err error) {
 		f.report.notef("%s", text)
 	}
 	if isUnreachable(err) {
-		// A client would take any answer for the host's own, and stop waiting for it to come up.
+		// Close the connection. A client would treat any response as the host's, and stop waiting for the host to start.
 		panic(http.ErrAbortHandler)
 	}
 	http.Error(w, "keygrant: "+text, status)

@@ -7,7 +7,7 @@ import (
 )
 
 func TestSlacksFormFieldMovesToTheHeader(t *testing.T) {
-	s, err := bind(Secret{Name: "K", Value: "xoxb-" + "0000-madeUp0000madeUp0000"})
+	s, err := newBoundSecret(Secret{Name: "K", Value: "xoxb-" + "0000-madeUp0000madeUp0000"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,7 +28,7 @@ func TestSlacksFormFieldMovesToTheHeader(t *testing.T) {
 }
 
 func TestARejectionGivesTheCureForTheKeyThatItQuotes(t *testing.T) {
-	all, err := bindAll([]Secret{
+	all, err := newBoundSecrets([]Secret{
 		{Name: "A", Address: "my shop:.env/A", Value: "made-up-value-a", Hosts: []string{"a.example"}},
 		{Name: "B", Address: "shared:B", Value: "made-up-value-b", Hosts: []string{"b.example"}},
 	})
@@ -41,7 +41,7 @@ func TestARejectionGivesTheCureForTheKeyThatItQuotes(t *testing.T) {
 	} {
 		r := &reporter{secrets: all}
 		r.watch([]byte(output))
-		if got := r.whyRejected(); !strings.Contains(got, want) || strings.Count(got, "keygrant set") != 1 {
+		if got := r.explainRejection(); !strings.Contains(got, want) || strings.Count(got, "keygrant set") != 1 {
 			t.Errorf("%s: got %q", output, got)
 		}
 	}

@@ -17,10 +17,10 @@ import (
 
 func TestNoKindOfReplyPassesPartOfAValue(t *testing.T) {
 	guess := "guess " + echoed[:16] + " end"
-	body := func(live bool, data []byte, codings ...string) func(*masker) error {
+	body := func(isStream bool, data []byte, codings ...string) func(*masker) error {
 		return func(p *masker) error {
 			var out bytes.Buffer
-			r := newReply(live, codings...)
+			r := newReply(isStream, codings...)
 			r.mask = p.Set
 			err := r.copy(&out, bytes.NewReader(data), -1)
 			if text, _ := unpacked(out.Bytes(), codings...); strings.Contains(text, "end") {

@@ -14,18 +14,18 @@ const (
 	gzipMagic = "\x1f\x8b"
 	// flushMarker ends the empty block with which a sender flushes.
 	flushMarker = "\x00\x00\xff\xff"
-	// lookAhead is more than a decoder can still make of the bytes that it has already taken.
+	// lookAhead is an upper bound on the output that a decoder can still produce from the input that it has read.
 	lookAhead = 8 << 10
-	// maxUnchecked bounds compressed bytes that have yet to decode to anything.
+	// maxUnchecked limits the compressed bytes that are buffered without producing any output.
 	maxUnchecked = 8 << 20
 )
 
-var errUnchecked = errors.New("over 8 MiB of it decode to nothing")
+var errUnchecked = errors.New("over 8 MiB of its compressed data produce no output")
 
-// A checkpoint says that a body may be passed on up to raw, once its text has been checked up to text.
+// A checkpoint says that the first raw compressed bytes may be sent once the first text decoded bytes are checked.
 type checkpoint struct{ raw, text int64 }
 
-// A gzipChecker passes on a body's own bytes, each only after all that it decodes to has been checked.
+// A gzipChecker forwards a gzip body unchanged. It sends each byte only after checking everything that it decodes to.
 type gzipChecker struct {
 	*reply
 	dst     io.Writer
@@ -33,21 +33,21 @@ type gzipChecker struct {
 	decoder gzip.Reader
 	checker *redact.Writer
 
-	// unsent follows the bytes that have been sent. It ends with those that in has buffered.
+	// unsent holds the compressed bytes that were read and not yet sent, including those that in has buffered.
 	unsent                 bytes.Buffer
 	sent, decoded, checked int64
-	// waiting rises in both raw and text.
+	// waiting is sorted by both raw and text.
 	waiting []checkpoint
 }
 
-// copyGzip fails at the first value, which cannot be masked without changing the body's length and checksums.
+// copyGzip copies a gzip body, and fails if it contains a value. Masking would change its length and checksums.
 func (r *reply) copyGzip(dst io.Writer, src io.Reader) error {
 	g := &gzipChecker{reply: r, dst: dst}
 	g.checker = r.mask.InPlace(writerFunc(func(text []byte) error {
 		g.checked += int64(len(text))
 		return nil
 	}))
-	g.in = bufio.NewReaderSize(io.TeeReader(r.idling(dst, src, g.checker, g.send), writerFunc(g.hold)), smallBody)
+	g.in = bufio.NewReaderSize(io.TeeReader(r.flushWhenIdle(dst, src, g.checker, g.send), writerFunc(g.hold)), smallBody)
 	for {
 		start, err := g.in.Peek(len(gzipMagic))
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -60,7 +60,7 @@ func (r *reply) copyGzip(dst io.Writer, src io.Reader) error {
 			return err
 		}
 	}
-	_ = g.checker.Close() // send finds out if it fails
+	_ = g.checker.Close() // send reports any error
 	if err := g.send(); err != nil {
 		return err
 	}
@@ -88,9 +88,9 @@ func (g *gzipChecker) copyMember() error {
 	if _, report, err := g.maskWhole(g.taken()[start-g.sent:]); err != nil {
 		return err
 	} else if report.Count > 0 {
-		return g.holdsValue(report, "its gzip header")
+		return g.valueFoundError(report, "its gzip header")
 	}
-	// It is larger than the decoder's window, so that each read takes all that is ready.
+	// The buffer is larger than the decoder's window, so each read returns all the output that is ready.
 	piece := buffers.Get()
 	defer buffers.Put(piece)
 	for {
@@ -106,14 +106,14 @@ func (g *gzipChecker) copyMember() error {
 	}
 }
 
-// check takes the next text. flushed is set if the bytes taken so far decode to nothing more.
+// check scans the next decoded text. flushed is set if the input so far will produce no more output.
 func (g *gzipChecker) check(text []byte, flushed bool) {
-	_, _ = g.checker.Write(text) // send finds out if it fails
+	_, _ = g.checker.Write(text) // send reports any error
 	g.decoded += int64(len(text))
 	next := checkpoint{raw: g.sent + int64(len(g.taken())), text: g.decoded}
 	if !flushed {
 		next.text += lookAhead
-	} else if g.live {
+	} else if g.isStream {
 		_ = g.checker.Flush()
 	}
 	for len(g.waiting) > 0 && g.waiting[len(g.waiting)-1].text >= next.text {
@@ -128,7 +128,7 @@ func (g *gzipChecker) send() error {
 		return err
 	}
 	if report := g.checker.Report(); report.Count > 0 {
-		return g.holdsValue(report, "compressed data")
+		return g.valueFoundError(report, "compressed data")
 	}
 	from := g.sent
 	for len(g.waiting) > 0 && g.waiting[0].text <= g.checked {

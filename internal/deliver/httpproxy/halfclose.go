@@ -12,15 +12,15 @@ import (
 
 type clientKey struct{}
 
-// hasEnded reports whether a request was stopped, or its client has no more to send and may be gone.
+// hasEnded reports whether a request was cancelled, or its client has stopped sending and may be gone.
 func hasEnded(r *http.Request) bool {
 	client, _ := r.Context().Value(clientKey{}).(context.Context)
 	return r.Context().Err() != nil || client != nil && client.Err() != nil
 }
 
-// passingHalfClose keeps a request alive when its client stops sending, which Go's server takes for its leaving.
-// In HTTP/1 the two look alike. So the host is shown the same, and decides as it would without keygrant.
-func (p *Proxy) passingHalfClose(handler http.HandlerFunc) http.HandlerFunc {
+// withHalfClose keeps an HTTP/1 request alive when its client closes the sending side, which Go's server treats as a
+// disconnect. The two cannot be told apart, so the half-close is forwarded and the host decides.
+func (p *Proxy) withHalfClose(handler http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor != 1 {
 			handler(w, r)
@@ -44,14 +44,14 @@ func (p *Proxy) passingHalfClose(handler http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// halfClose ends what is sent on a connection that is still in use, and closes it afterwards.
+// halfClose closes the sending side of a connection that is still in use, and the rest once it is no longer used.
 func halfClose(inUse context.Context, host net.Conn) {
 	if secure, ok := host.(*tls.Conn); ok && secure.ConnectionState().NegotiatedProtocol == "h2" {
 		return // other requests share it
 	}
 	select {
 	case <-inUse.Done():
-	case <-time.After(2 * pause): // the transport reports a request as written just before it flushes it
+	case <-time.After(2 * idleDelay): // the transport reports a request as written just before it flushes it
 		closeWrite(host)
 		<-inUse.Done()
 		_ = host.Close()

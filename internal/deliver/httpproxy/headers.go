@@ -15,14 +15,14 @@ const (
 	subprotocols = "Sec-Websocket-Protocol"
 	// minCredential is longer than the words that clients send where they have no credential, such as "x" or "dummy".
 	minCredential = 8
-	// minKey is shorter than any provider's key, and longer than a user name that stands in, such as git's.
+	// minKey is shorter than any provider's key, and longer than a dummy user name such as git's.
 	minKey = 16
-	// gitHubFiller follows a token that is sent as the user name.
+	// gitHubFiller is the password that goes with a GitHub token sent as the user name.
 	gitHubFiller = "x-oauth-basic"
 )
 
-// basic returns the decoded credentials of a Basic header.
-func basic(value string) (string, bool) {
+// decodeBasic returns the decoded credentials of a Basic header.
+func decodeBasic(value string) (string, bool) {
 	scheme, encoded, _ := strings.Cut(value, " ")
 	decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(encoded))
 	return string(decoded), err == nil && strings.EqualFold(scheme, "Basic")
@@ -32,13 +32,13 @@ func encodeBasic(credentials string) string {
 	return base64.StdEncoding.EncodeToString([]byte(credentials))
 }
 
-func (s *bound) inValue(value string) bool {
-	credentials, ok := basic(value)
+func (s *boundSecret) inValue(value string) bool {
+	credentials, ok := decodeBasic(value)
 	return strings.Contains(value, s.placeholder) || ok && strings.Contains(credentials, s.placeholder)
 }
 
-// headersHolding returns the names of the headers that hold the placeholder, sorted.
-func (s *bound) headersHolding(header http.Header) (names []string) {
+// headersWithPlaceholder returns the names of the headers that hold the placeholder, sorted.
+func (s *boundSecret) headersWithPlaceholder(header http.Header) (names []string) {
 	for name, values := range header {
 		if slices.ContainsFunc(values, s.inValue) {
 			names = append(names, name)
@@ -48,9 +48,9 @@ func (s *bound) headersHolding(header http.Header) (names []string) {
 	return names
 }
 
-// goesIn reports whether the value may go into a header. A well-known key goes only where its
-// provider takes a credential, as a host keeps the other headers in logs that it shows to its users.
-func (s *bound) goesIn(name string) bool {
+// allowsHeader reports whether the value may be injected into a header. A well-known key goes only into its provider's
+// credential headers, because hosts show other headers to their users in logs.
+func (s *boundSecret) allowsHeader(name string) bool {
 	if s.kind.Headers == nil {
 		return true
 	}
@@ -61,13 +61,13 @@ func (s *bound) goesIn(name string) bool {
 	return slices.ContainsFunc(s.kind.Headers, func(header string) bool { return strings.EqualFold(header, name) })
 }
 
-func (s *bound) swapHeaders(header http.Header) {
+func (s *boundSecret) injectHeaders(header http.Header) {
 	for name, values := range header {
-		if !s.goesIn(name) {
+		if !s.allowsHeader(name) {
 			continue
 		}
 		for i, value := range values {
-			if credentials, ok := basic(value); ok && strings.Contains(credentials, s.placeholder) {
+			if credentials, ok := decodeBasic(value); ok && strings.Contains(credentials, s.placeholder) {
 				values[i] = "Basic " + encodeBasic(strings.ReplaceAll(credentials, s.placeholder, s.Value))
 			} else {
 				values[i] = strings.ReplaceAll(value, s.placeholder, s.Value)
@@ -76,14 +76,14 @@ func (s *bound) swapHeaders(header http.Header) {
 	}
 }
 
-// checkAlone refuses a well-known key that is inside or beside a credential that is not one of own.
-// The host could take the request for someone else's, and show it to them.
-func (s *bound) checkAlone(header http.Header, own bindings) error {
+// checkOnlyCredential refuses a well-known key that is part of another credential, or is sent with one that is not in
+// own. The host could treat the request as that other user's, and show it to them.
+func (s *boundSecret) checkOnlyCredential(header http.Header, own boundSecrets) error {
 	if s.kind.Headers == nil {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if !s.goesIn(name) {
+		if !s.allowsHeader(name) {
 			continue
 		}
 		for _, value := range s.credentialsIn(name, header[name]) {
@@ -91,23 +91,23 @@ func (s *bound) checkAlone(header http.Header, own bindings) error {
 			switch {
 			case key == s.placeholder:
 			case s.inValue(value):
-				return s.notAlone(fmt.Sprintf("was only a part of the credential in the header %.40s", name))
-			case slices.ContainsFunc(own, func(other *bound) bool { return key == other.placeholder }):
+				return s.extraCredentialError(fmt.Sprintf("was only a part of the credential in the header %.40s", name))
+			case slices.ContainsFunc(own, func(other *boundSecret) bool { return key == other.placeholder }):
 			case len(key) >= minCredential:
-				return s.notAlone(fmt.Sprintf("was beside another credential, in the header %.40s", name))
+				return s.extraCredentialError(fmt.Sprintf("was beside another credential, in the header %.40s", name))
 			}
 		}
 	}
 	return nil
 }
 
-func (s *bound) notAlone(how string) error {
+func (s *boundSecret) extraCredentialError(how string) error {
 	return refuse("%s %s, so the host could show it to someone else. Send it as the only credential. For the raw value, %s",
 		s.Name, how, s.rawAdvice())
 }
 
-// credentialsIn returns the credentials among a header's values. Of subprotocols, only one kind is a credential.
-func (s *bound) credentialsIn(name string, values []string) (credentials []string) {
+// credentialsIn returns the credentials in a header's values. A WebSocket subprotocol counts only with the provider's prefix.
+func (s *boundSecret) credentialsIn(name string, values []string) (credentials []string) {
 	if !strings.EqualFold(name, subprotocols) {
 		return values
 	}
@@ -121,9 +121,9 @@ func (s *bound) credentialsIn(name string, values []string) (credentials []strin
 	return credentials
 }
 
-// keyIn returns the key that a provider would read from a credential, or all of one that could be read in two ways.
-func (s *bound) keyIn(credential string) string {
-	if pair, ok := basic(credential); ok && strings.Contains(pair, ":") {
+// keyIn returns the key that a provider would read from a credential. If that is ambiguous, it returns the whole credential.
+func (s *boundSecret) keyIn(credential string) string {
+	if pair, ok := decodeBasic(credential); ok && strings.Contains(pair, ":") {
 		user, password, _ := strings.Cut(pair, ":")
 		switch {
 		case user == "" || user == password:
@@ -146,30 +146,31 @@ func (s *bound) keyIn(credential string) string {
 	return credential
 }
 
-// keptOutOf explains a header that a well-known key does not go into.
-func (s *bound) keptOutOf(name string) string {
+// headerNotAllowed explains why a well-known key is not injected into a header.
+func (s *boundSecret) headerNotAllowed(name string) string {
 	return fmt.Sprintf("%s is not put into the header %.40s: it is %s, which goes only into %s",
 		s.Name, name, s.kind.Name, strings.Join(s.kind.Headers, " or "))
 }
 
-// PermitsHeaders returns the reason that headers which hold the value itself may not be sent, if there is one.
-// own has all the secrets that they hold.
+// PermitsHeaders returns an error if s may not be sent in these headers, which contain real values. own has all their secrets.
 func (s Secret) PermitsHeaders(header http.Header, own []Secret) error {
-	asSent := func(s Secret) *bound { return &bound{Secret: s, placeholder: s.Value, kind: keyshape.KindOf(s.Value)} }
+	asSent := func(s Secret) *boundSecret {
+		return &boundSecret{Secret: s, placeholder: s.Value, kind: keyshape.KindOf(s.Value)}
+	}
 	b := asSent(s)
-	holding := b.headersHolding(header)
+	holding := b.headersWithPlaceholder(header)
 	for _, name := range holding {
-		if !b.goesIn(name) {
-			return fmt.Errorf("%s. `keygrant set %s --keep --unbind` would let it", b.keptOutOf(name), s.Name)
+		if !b.allowsHeader(name) {
+			return fmt.Errorf("%s. `keygrant set %s --keep --unbind` allows it", b.headerNotAllowed(name), s.Name)
 		}
 	}
-	var others bindings
+	var others boundSecrets
 	for _, other := range own {
 		others = append(others, asSent(other))
 	}
-	if holding != nil && b.checkAlone(header, others) != nil {
+	if holding != nil && b.checkOnlyCredential(header, others) != nil {
 		return fmt.Errorf("%s is %s, so it must be the only credential in the headers. "+
-			"`keygrant set %[1]s --keep --unbind` would lift that",
+			"`keygrant set %[1]s --keep --unbind` removes that rule",
 			s.Name, b.kind.Name)
 	}
 	return nil

@@ -24,7 +24,7 @@ func (d *desk) noteHeaders(value string) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		for name, values := range r.Header {
-			if credentials, _ := basic(values[0]); strings.Contains(credentials+strings.Join(values, ""), value) {
+			if credentials, _ := decodeBasic(values[0]); strings.Contains(credentials+strings.Join(values, ""), value) {
 				d.heard = append(d.heard, name)
 			}
 		}

@@ -19,8 +19,8 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// split returns a host in lower case, and its port, which is 443 if it has none.
-func split(address string) (host, port string) {
+// splitHostPort returns a host in lower case, and its port, which is 443 if it has none.
+func splitHostPort(address string) (host, port string) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		host = strings.Trim(address, "[]")
@@ -39,9 +39,9 @@ func HostAndPort(u *url.URL) string {
 
 var hostName = lazy.Regexp(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
 
-// ParseHost checks a name, *.name or name:port, and returns it as it is stored and shown.
+// ParseHost validates name, *.name or name:port, and returns the normal form that is stored and shown.
 func ParseHost(text string) (string, error) {
-	host, port := split(strings.TrimSpace(text))
+	host, port := splitHostPort(strings.TrimSpace(text))
 	name, wild := strings.CutPrefix(host, "*.")
 	var err error
 	if _, notAddress := netip.ParseAddr(host); notAddress != nil {
@@ -55,7 +55,7 @@ func ParseHost(text string) (string, error) {
 			"with no scheme or path", text)
 	}
 	if wild && !strings.Contains(name, ".") && name != "localhost" {
-		return "", fmt.Errorf("*.%s would cover anybody's host", name)
+		return "", fmt.Errorf("*.%s is too wide: it matches hosts that anybody can register", name)
 	} else if wild {
 		name = "*." + name
 	}
@@ -63,11 +63,11 @@ func ParseHost(text string) (string, error) {
 }
 
 func hostOf(pattern string) clients.Host {
-	name, port := split(pattern)
+	name, port := splitHostPort(pattern)
 	return clients.Host{Name: name, Port: port}
 }
 
-// ShareHost reports whether some host is in both lists.
+// ShareHost reports whether any host matches a pattern in both lists.
 func ShareHost(some, others []string) bool {
 	for _, other := range others {
 		b := hostOf(other)
@@ -80,7 +80,7 @@ func ShareHost(some, others []string) bool {
 	return false
 }
 
-// CheckValue returns the reason that a value cannot be bound to hosts, if there is one.
+// CheckValue returns an error if a value cannot be bound to hosts.
 func CheckValue(value string) error {
 	if !httpguts.ValidHeaderFieldValue(value) {
 		return errors.New("a value with a line end or a control character cannot go in a header, so it cannot be bound to hosts")

@@ -7,25 +7,25 @@ import (
 	"keygrant/internal/redact"
 )
 
-// pause is how long a body must stop for what has come of it to be passed on.
-const pause = 50 * time.Millisecond
+// idleDelay is how long a body must be idle before the bytes received so far are flushed.
+const idleDelay = 50 * time.Millisecond
 
-// An idleReader reads a body for a mask that has no timer. If the body stops in text
-// which the mask holds back, the client may be waiting for just that.
+// An idleReader flushes the mask when the body is idle. The mask has no timer of its own, and the client may be
+// waiting for the text that it holds back.
 type idleReader struct {
 	*reply
 	src     io.Reader
 	checker *redact.Writer
-	// send is called, within Read, once the mask has let text go. After an error, Read must not be called again.
+	// send is called from Read after a flush. If it fails, Read must not be called again.
 	send func() error
 
-	// buffer is its own, as a read into it may outlast an error.
+	// buffer is used instead of the caller's, because a read can still be running after Read has failed.
 	buffer []byte
 }
 
-// idling returns src as an idleReader. Each pause is passed on to dst as an empty write.
-func (r *reply) idling(dst io.Writer, src io.Reader, checker *redact.Writer, send func() error) io.Reader {
-	checker.Unit = r.holds
+// flushWhenIdle wraps src in an idleReader. Each idle period also causes an empty write to dst.
+func (r *reply) flushWhenIdle(dst io.Writer, src io.Reader, checker *redact.Writer, send func() error) io.Reader {
+	checker.Unit = r.holdBack
 	return &idleReader{reply: r, src: src, checker: checker, send: func() error {
 		if err := send(); err != nil {
 			return err
@@ -37,7 +37,7 @@ func (r *reply) idling(dst io.Writer, src io.Reader, checker *redact.Writer, sen
 }
 
 func (r *idleReader) Read(p []byte) (int, error) {
-	if r.live && !r.checker.Holds() {
+	if r.isStream && !r.checker.Holds() {
 		return r.src.Read(p)
 	}
 	if len(r.buffer) < len(p) {
@@ -50,7 +50,7 @@ func (r *idleReader) Read(p []byte) (int, error) {
 		n, err = r.src.Read(r.buffer[:len(p)])
 		read <- err
 	}()
-	paused := time.After(pause)
+	paused := time.After(idleDelay)
 	var stalled <-chan time.Time
 	for {
 		select {
@@ -58,8 +58,8 @@ func (r *idleReader) Read(p []byte) (int, error) {
 			return copy(p, r.buffer[:n]), err
 		case <-paused:
 			_ = r.checker.Flush() // send finds out if it fails
-			if r.holds == redact.LongWord {
-				stalled = time.After(redact.WordWait - pause)
+			if r.holdBack == redact.LongWord {
+				stalled = time.After(redact.WordWait - idleDelay)
 			}
 		case <-stalled:
 			_ = r.checker.FlushWord()

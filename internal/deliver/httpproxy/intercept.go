@@ -35,7 +35,7 @@ func (i *interceptor) Accept() (net.Conn, error) {
 func (i *interceptor) handshake(client *tunnelConn) {
 	i.handshakes.RLock()
 	defer i.handshakes.RUnlock()
-	host, _ := split(client.target)
+	host, _ := splitHostPort(client.target)
 	gotHello := false
 	secure := tls.Server(client, &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"},
@@ -49,13 +49,13 @@ func (i *interceptor) handshake(client *tunnelConn) {
 	if err := secure.HandshakeContext(ctx); err != nil {
 		// Some clients open a spare connection and drop it. That is not worth a note.
 		if _, notTLS := errors.AsType[tls.RecordHeaderError](err); gotHello || notTLS {
-			advice := i.report.secrets.boundTo(client.target)[0].distrustAdvice()
+			advice := i.report.secrets.boundTo(client.target)[0].certificateAdvice()
 			i.report.notef("the command did not complete TLS with the proxy for %s (%v). %s", client.target, err, advice)
 		}
 		_ = client.Close()
 		return
 	}
-	i.report.reached(client.target, connected)
+	i.report.recordProgress(client.target, connected)
 	select {
 	case i.conns <- secure:
 	case <-i.life.Done():

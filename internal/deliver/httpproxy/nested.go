@@ -12,8 +12,8 @@ import (
 	"keygrant/internal/deliver/clients"
 )
 
-// An outerProxy serves the keygrant command that this one runs inside. Only the
-// environment vouches for it, so it is never trusted with a value of this proxy's.
+// An outerProxy is the proxy of an enclosing keygrant command. It is known only from the environment, which can be
+// forged, so it never gets this proxy's values.
 type outerProxy struct {
 	clients.Route
 	via *url.URL
@@ -37,19 +37,19 @@ func (o outerProxy) newTransport() *http.Transport {
 	return newTransport(dial, &tls.Config{RootCAs: roots}, true)
 }
 
-// keyIn returns the name of an outer secret for target whose placeholder a request carries, or "".
+// keyIn returns the name of an outer secret that is bound to target and whose placeholder is in r, or "".
 func (o outerProxy) keyIn(r *http.Request, target string) string {
 	for _, key := range o.Keys {
-		if s := (&bound{placeholder: key.Placeholder}); key.Covers(split(target)) && s.inHead(r) {
+		if s := (&boundSecret{placeholder: key.Placeholder}); key.Covers(splitHostPort(target)) && s.inHead(r) {
 			return key.Name
 		}
 	}
 	return ""
 }
 
-// serveOuter passes a request to the outer proxy as it is, for that to swap.
+// serveOuter forwards a request unchanged to the outer proxy, which injects its own value.
 func (f *forwarder) serveOuter(w http.ResponseWriter, r *http.Request, name string) {
-	if s := f.secrets.find(func(s *bound) bool { return s.inHead(r) }); s != nil {
+	if s := f.secrets.find(func(s *boundSecret) bool { return s.inHead(r) }); s != nil {
 		f.fail(w, r, refuse("a request to %s carried both %s and %s, which an outer keygrant command holds. Ask for both in one command",
 			tunnelOf(r).target, s.Name, name))
 		return

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// isAnotherUsers reports whether the socket at one end of a loopback connection is not known to be this user's or root's.
-func isAnotherUsers(from, to string) bool {
+// isOtherUser reports whether the client of a loopback connection is neither this user nor root, or cannot be identified.
+func isOtherUser(from, to string) bool {
 	// A JVM's IPv4 addresses are in the second table, behind a prefix.
 	for _, table := range []string{"/proc/net/tcp6", "/proc/net/tcp"} {
 		text, _ := os.ReadFile(table)
@@ -20,7 +20,7 @@ func isAnotherUsers(from, to string) bool {
 			if len(fields) <= user || fields[state] != established {
 				continue
 			}
-			if strings.HasSuffix(fields[local], asListed(from)) && strings.HasSuffix(fields[remote], asListed(to)) {
+			if strings.HasSuffix(fields[local], procNetAddress(from)) && strings.HasSuffix(fields[remote], procNetAddress(to)) {
 				return fields[user] != strconv.Itoa(os.Geteuid()) && fields[user] != "0"
 			}
 		}
@@ -28,8 +28,8 @@ func isAnotherUsers(from, to string) bool {
 	return true
 }
 
-// asListed writes an IPv4 address and port as the kernel's tables do.
-func asListed(address string) string {
+// procNetAddress formats an IPv4 address and port as in /proc/net/tcp.
+func procNetAddress(address string) string {
 	parsed, err := netip.ParseAddrPort(address)
 	if err != nil {
 		return address

@@ -2,5 +2,5 @@
 
 package httpproxy
 
-// isAnotherUsers cannot tell here whose socket is at the other end.
-func isAnotherUsers(_, _ string) bool { return false }
+// isOtherUser returns false, because the owner of a socket cannot be looked up on this system.
+func isOtherUser(_, _ string) bool { return false }

@@ -9,7 +9,7 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-// minRandom keeps a placeholder from turning up by chance.
+// minRandom is the least number of random characters, so that a placeholder does not appear by chance.
 const minRandom = 16
 
 var (
@@ -17,10 +17,10 @@ var (
 	publicPrefix = lazy.Regexp(`^(?:[A-Za-z]{2,4}[_-](?:live_|test_)?|eyJ)`)
 )
 
-// Placeholder returns random text that passes for value with an SDK that checks
-// keys: it has the same public prefix, length, separators and alphabet.
+// Placeholder returns random text with the same public prefix, length, separators and alphabet as value, so that an
+// SDK that validates keys accepts it.
 func Placeholder(value string) string {
-	// The first word of a passphrase, or the length of each, is not for the command to learn.
+	// A passphrase keeps no prefix or separators, which would reveal its first word and the length of each.
 	prefix := ""
 	structured := keyshape.LooksRandom(value) || jwtOrHex().MatchString(value)
 	if structured {

@@ -1,13 +1,12 @@
 // Package httpproxy lets a command use a secret that it never holds.
 //
-// The command gets a placeholder and a proxy. For the hosts that a secret is bound
-// to, the proxy ends TLS with a CA made for this run, puts the value into the
-// request's headers, sends it on over TLS that it has verified, and masks the
-// response. Every other host is tunnelled untouched.
+// The command gets a placeholder and a proxy. For a bound host, the proxy terminates TLS with a CA made for this run,
+// injects the value into the request, sends it over verified TLS, and masks the response. Connections to other hosts
+// are tunnelled unchanged.
 //
-// A request goes one way: the Proxy opens a tunnel (tunnel.go), an exchange admits the request
-// (admit.go) and sends it (exchange.go) over a connection of the upstream, and the masker
-// checks the response (response.go). Each tells the reporter what the user should know.
+// The Proxy opens a tunnel (tunnel.go) and the interceptor decrypts it (intercept.go). An exchange validates each
+// request (validate.go) and sends it (exchange.go) through the upstream. The masker checks the response (response.go).
+// The reporter collects notes for the user.
 package httpproxy
 
 import (
@@ -30,16 +29,16 @@ import (
 	"keygrant/internal/redact"
 )
 
-// Config is what a Proxy is started with.
+// Config configures a Proxy or a Sender.
 type Config struct {
 	Secrets []Secret
 	// Env is the command's environment, which may name a proxy to go through.
 	Env map[string]string
-	// Leases say how long each secret may be used. A Sender needs none.
+	// Leases end when a secret is revoked. A Sender needs none.
 	Leases lease.Table
-	// Neighbours, if set, are the other secrets that are bound to the same hosts.
+	// Neighbours, if set, are the other secrets that are bound to the same hosts. They are masked too.
 	Neighbours *redact.Fingerprints
-	// Log, if set, gets each request that was stopped, and those to bound hosts in lines such as "3 GET example.com/a".
+	// Log, if set, gets each refused request, and a summary of the requests to bound hosts, such as "3 GET example.com/a".
 	Log audit.Recorder
 }
 
@@ -61,7 +60,7 @@ type Proxy struct {
 
 // Start starts a proxy on loopback. The caller must close it.
 func Start(config Config) (*Proxy, error) {
-	secrets, err := bindAll(config.Secrets)
+	secrets, err := newBoundSecrets(config.Secrets)
 	if err != nil {
 		return nil, err
 	}
@@ -92,17 +91,17 @@ func listen() (net.Listener, error) {
 
 func (p *Proxy) serve(listener net.Listener, handler http.HandlerFunc) {
 	server := &http.Server{
-		Handler: p.passingHalfClose(handler), ReadHeaderTimeout: time.Minute, ErrorLog: silent,
+		Handler: p.withHalfClose(handler), ReadHeaderTimeout: time.Minute, ErrorLog: discardLog,
 		BaseContext: func(net.Listener) context.Context { return p.life }, ConnContext: withTunnel,
 	}
 	context.AfterFunc(p.life, func() { _ = server.Close() })
 	go func() { _ = server.Serve(listener) }()
 }
 
-// silent takes the place of the standard logger, whose messages can quote a request.
-var silent = log.New(io.Discard, "", 0)
+// discardLog replaces the standard logger, whose messages can quote a request.
+var discardLog = log.New(io.Discard, "", 0)
 
-// serveProxy takes what the command sends to the proxy itself.
+// serveProxy checks the token, and handles a CONNECT or a request without TLS.
 func (p *Proxy) serveProxy(w http.ResponseWriter, r *http.Request) {
 	_, given, _ := strings.Cut(r.Header.Get("Proxy-Authorization"), " ")
 	switch {
@@ -118,36 +117,36 @@ func (p *Proxy) serveProxy(w http.ResponseWriter, r *http.Request) {
 
 // listenWithoutAuth listens for JVMs, which cannot be given the token, and returns the port.
 //
-// Whoever comes in still needs a placeholder to use a secret. Other hosts are reached
-// as env says, and never through the command's own proxy, whose password that would lend.
+// A client still needs a placeholder to use a secret. Other hosts are reached as env says. They are never reached
+// through the command's own upstream proxy, whose password any client could then use.
 func (p *Proxy) listenWithoutAuth(env map[string]string) (port string, err error) {
 	listener, err := listen()
 	if err != nil {
 		return "", fmt.Errorf("starting the proxy for Java programs: %w", err)
 	}
-	choose, address := proxyChooser(env), listener.Addr().String()
+	selectProxy, address := newProxySelector(env), listener.Addr().String()
 	p.serve(listener, func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodConnect || isAnotherUsers(r.RemoteAddr, address) {
+		if r.Method != http.MethodConnect || isOtherUser(r.RemoteAddr, address) {
 			http.Error(w, "keygrant: this proxy serves one command's HTTPS", http.StatusForbidden)
 			return
 		}
-		p.connect(w, r, choose, choose.via(r.Host))
+		p.connect(w, r, selectProxy, selectProxy.via(r.Host))
 	})
-	_, port = split(address)
+	_, port = splitHostPort(address)
 	return port, nil
 }
 
 // PlaceholderOf returns what the command gets in place of a secret.
 func (p *Proxy) PlaceholderOf(name string) string {
-	return p.secrets.find(func(s *bound) bool { return s.Name == name }).placeholder
+	return p.secrets.find(func(s *boundSecret) bool { return s.Name == name }).placeholder
 }
 
-// Watch is to be shown the command and its output, for signs that a placeholder did not do.
+// Watch scans the command line or its output for signs that a placeholder did not work. Close reports them.
 func (p *Proxy) Watch(text []byte) { p.report.watch(text) }
 
-// Close ends every connection, and returns what the command's user should be told.
+// Close ends every connection, and returns notes for the user. failed says whether the command failed.
 func (p *Proxy) Close(failed bool) (notes []string) {
-	// The command can exit before the handshake that it gave up has ended here, and been noted.
+	// A command can exit before its failed handshake has been noted here, so wait up to a second for that.
 	defer time.AfterFunc(time.Second, p.stop).Stop()
 	p.interceptor.handshakes.Lock()
 	defer p.interceptor.handshakes.Unlock()
@@ -156,9 +155,8 @@ func (p *Proxy) Close(failed bool) (notes []string) {
 	return p.report.finish(failed)
 }
 
-// Environment returns the variables that send a command through the proxy and
-// have it trust the proxy's CA, as well as all that it trusted before. write
-// stores a file for the command, and returns its path.
+// Environment returns the variables that send a command through the proxy, and add the proxy's CA to its trusted
+// roots. write stores a file for the command, and returns its path.
 func (p *Proxy) Environment(write func(name string, data []byte) (string, error)) ([]string, error) {
 	route := clients.Route{URL: "http://keygrant:" + p.Token + "@" + p.address, CA: string(certs.Encode(p.interceptor.ca.Leaf.Raw))}
 	for _, s := range p.secrets {

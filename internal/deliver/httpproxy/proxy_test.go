@@ -34,13 +34,13 @@ func TestHosts(t *testing.T) {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
-	s := &bound{Secret: Secret{Hosts: []string{"a.example", "*.b.example", "c.example:8443"}}}
+	s := &boundSecret{Secret: Secret{Hosts: []string{"a.example", "*.b.example", "c.example:8443"}}}
 	for want, targets := range map[bool]string{
 		true:  "a.example:443 A.EXAMPLE.:443 x.b.example:443 x.y.b.example:443 c.example:8443",
 		false: "a.example:8443 xa.example:443 a.example.evil:443 b.example:443 xb.example:443 c.example:443 x.a.example:443",
 	} {
 		for target := range strings.FieldsSeq(targets) {
-			if s.goesTo(target) != want {
+			if s.allowsHost(target) != want {
 				t.Errorf("%s: want %v", target, want)
 			}
 		}
@@ -54,7 +54,7 @@ func FuzzSocketFrames(f *testing.F) {
 	f.Add([]byte("\x01\x04made\x89\x00\x80\x09-up-value"))
 	f.Add([]byte("\x82\x7e\x00\x0dmade-up-value\x88\x0dmade-up-value"))
 	f.Fuzz(func(t *testing.T, frames []byte) {
-		out, _ := io.ReadAll(&maskedSocket{frames: bytes.NewReader(frames), reply: &reply{mask: mask, note: func(string) {}, rawAdvice: bindings{}.rawAdvice}})
+		out, _ := io.ReadAll(&maskedSocket{frames: bytes.NewReader(frames), reply: &reply{mask: mask, note: func(string) {}, rawAdvice: boundSecrets{}.rawAdvice}})
 		again := &maskedSocket{frames: bytes.NewReader(out), reply: &reply{mask: redact.NewSet(nil), note: func(string) {}}}
 		for again.next() == nil {
 			frame := again.ready.Next(len(out))

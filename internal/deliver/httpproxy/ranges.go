@@ -14,8 +14,8 @@ import (
 	"keygrant/internal/redact"
 )
 
-// A range that is checked by itself could be a few bytes of a value. So the host is asked for a
-// margin on each side too, that reply is masked in place, and the client's range is cut from it.
+// A short range could contain a few bytes of a value, too few to recognize. So the proxy asks the host for a margin on
+// each side, masks that reply in place, and cuts the client's range from it.
 
 // rangeHeaders ask for a range. Where a host takes two of them, the later one counts.
 var rangeHeaders = []string{"Request-Range", "Range", "X-Ms-Range"}
@@ -33,8 +33,8 @@ func offset(digits string) int64 {
 	return min(n, maxOffset)
 }
 
-// rangeMargin is enough for any value in the longest encoding that is masked.
-func (all bindings) rangeMargin() int64 {
+// rangeMargin returns a margin that fits any value in the longest encoding that is masked.
+func (all boundSecrets) rangeMargin() int64 {
 	const least, longestEncoding = 4096, 12
 	margin := least
 	for _, s := range all {
@@ -51,15 +51,15 @@ func (s span) length() int64 { return s.last + 1 - s.first }
 // A rangeRequest is the range that a client asked for.
 type rangeRequest struct {
 	margin int64
-	// widened is unset if it asked for none.
+	// widened is false if the client asked for no range.
 	widened bool
 	span
 	// fromEnd is set if it asked for the last span.length() bytes.
 	fromEnd bool
 }
 
-// widenRange adds the margin to the range that out asks for. It drops a request for
-// several ranges, or for one that it cannot read, so that the whole body comes, as HTTP allows.
+// widenRange adds the margin to out's range header. It removes a header that is malformed or has several ranges, so
+// that the host sends the whole body, as HTTP allows.
 func widenRange(out *http.Request, margin int64) *rangeRequest {
 	asked := &rangeRequest{margin: margin}
 	for _, name := range rangeHeaders {
@@ -78,7 +78,7 @@ func widenRange(out *http.Request, margin int64) *rangeRequest {
 
 func isBytes(header string) bool { return strings.Contains(strings.ToLower(header), "bytes") }
 
-// parse takes in one range, and returns the header that asks for it with the margin, or "".
+// parse stores one range in a. It returns the header value with the margin added, or "" if text is not one range.
 func (a *rangeRequest) parse(text string) (wider string) {
 	m := oneRange().FindStringSubmatch(text)
 	if m == nil || m[1]+m[2] == "" {
@@ -101,8 +101,8 @@ func (a *rangeRequest) parse(text string) (wider string) {
 
 var errUnsatisfiable = errors.New("the range is past the end")
 
-// narrow gives a reply the headers of the range that the client asked for, and returns
-// the margins that are to be cut from its body, if there are any. a may be nil.
+// narrow rewrites a response's headers for the range that the client asked for. It returns the margins to cut from the
+// body. a may be nil.
 func (a *rangeRequest) narrow(response *http.Response) (none redact.Margins, _ error) {
 	if a == nil || !isByteRange(response) {
 		return none, nil
@@ -112,7 +112,7 @@ func (a *rangeRequest) narrow(response *http.Response) (none redact.Margins, _ e
 		if ok && (got.length() == total || isS3Part(response.Request)) {
 			return none, nil
 		}
-		return none, uncheckable(response, "was not asked for as one range in a Range header")
+		return none, uncheckableRangeError(response, "was not asked for as one range in a Range header")
 	}
 	keep, err := a.within(got, total)
 	switch {
@@ -122,7 +122,7 @@ func (a *rangeRequest) narrow(response *http.Response) (none redact.Margins, _ e
 		response.Header = http.Header{"Content-Range": {fmt.Sprintf("bytes */%d", total)}, "Content-Length": {"0"}}
 		return none, nil
 	case err != nil:
-		return none, uncheckable(response, err.Error())
+		return none, uncheckableRangeError(response, err.Error())
 	case keep == got:
 		return none, nil
 	}
@@ -133,7 +133,7 @@ func (a *rangeRequest) narrow(response *http.Response) (none redact.Margins, _ e
 	return redact.Margins{Before: keep.first - got.first, After: got.last - keep.last, Length: got.length()}, nil
 }
 
-// isByteRange leaves out ranges of rows, and the replies to uploads that repeat their range.
+// isByteRange reports whether the body is a range of bytes. Ranges of rows, and responses that echo an upload's range, are not.
 func isByteRange(response *http.Response) bool {
 	text := response.Header.Get("Content-Range")
 	if response.StatusCode == http.StatusPartialContent {
@@ -146,7 +146,7 @@ func isUpload(r *http.Request) bool {
 	return r.Method != http.MethodGet && r.Header.Get("Content-Range") != "" && !hasRangeHeader(r)
 }
 
-// isS3Part reports whether r asks for a part as it was uploaded, whose edges the reader cannot choose.
+// isS3Part reports whether r asks for one part of a multipart upload. The reader cannot choose where that starts or ends.
 func isS3Part(r *http.Request) bool { return r.URL.Query().Has("partNumber") && !hasRangeHeader(r) }
 
 func hasRangeHeader(r *http.Request) bool {
@@ -166,7 +166,7 @@ func parseContentRange(text string) (got span, total int64, ok bool) {
 	return got, total, got.first <= got.last
 }
 
-// within returns what to pass on of the bytes that a host sent: those that were asked for, and that have the margin around them.
+// within returns the part of got to forward: the bytes that were asked for and that have a full margin on both sides.
 func (a *rangeRequest) within(got span, total int64) (span, error) {
 	keep := a.span
 	if total < 0 && (a.fromEnd || got.last < keep.last+a.margin) {
@@ -184,23 +184,23 @@ func (a *rangeRequest) within(got span, total int64) (span, error) {
 		keep.last = min(keep.last, got.last-a.margin) // a host may send less than it was asked for
 	}
 	if got.first > max(0, keep.first-a.margin) || keep.length() <= 0 {
-		return keep, errors.New("lacks the bytes around it")
+		return keep, errors.New("does not include the extra bytes that keygrant asked for")
 	}
 	return keep, nil
 }
 
-func uncheckable(response *http.Response, why string) error {
+func uncheckableRangeError(response *http.Response, why string) error {
 	return refuse("%s sent a range that %s, so it cannot be checked for a part of a value: download it in one piece",
 		response.Request.Host, why)
 }
 
-// A cutBody is one range of a body.
-type cutBody struct {
+// A rangeBody reads one range of a body.
+type rangeBody struct {
 	io.ReadCloser
 	skip, left int64
 }
 
-func (b *cutBody) Read(p []byte) (int, error) {
+func (b *rangeBody) Read(p []byte) (int, error) {
 	if b.left == 0 {
 		_, _ = io.CopyN(io.Discard, b.ReadCloser, bufferSize) // so that the connection can be used again
 		return 0, io.EOF
@@ -217,7 +217,7 @@ func (b *cutBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// isRange takes in the hosts that answer a range with 200.
+// isRange reports whether a response is partial. Some hosts answer a range with status 200.
 func isRange(response *http.Response) bool {
 	if response.StatusCode == http.StatusOK {
 		return response.Header.Get("Content-Range") != ""
@@ -225,12 +225,12 @@ func isRange(response *http.Response) bool {
 	return response.StatusCode == http.StatusPartialContent
 }
 
-// refetchWhole gives a range of a gzip body the whole of it instead, as that can be decoded
-// only from its start. It returns the range, which is to be cut from what has been checked.
+// refetchWhole replaces a range of a gzip body with the whole body, because gzip can be decoded only from its start.
+// It returns the range to cut out after checking.
 func refetchWhole(part *http.Response, send func(*http.Request) (*http.Response, error)) (span, error) {
 	keep, total, ok := parseContentRange(part.Header.Get("Content-Range"))
 	if !ok || part.Request.Method != http.MethodGet {
-		return keep, uncheckable(part, "is compressed, and is not one range of a GET")
+		return keep, uncheckableRangeError(part, "is compressed, and is not one range of a GET")
 	}
 	_ = part.Body.Close()
 	request := part.Request.Clone(part.Request.Context())
@@ -249,7 +249,8 @@ func refetchWhole(part *http.Response, send func(*http.Request) (*http.Response,
 		same = same && whole.Header.Get(name) == part.Header.Get(name)
 	}
 	if !same {
-		return keep, uncheckable(part, fmt.Sprintf("is compressed, and would not send the same body whole (status %d)", whole.StatusCode))
+		why := fmt.Sprintf("is compressed, and would not send the same body whole (status %d)", whole.StatusCode)
+		return keep, uncheckableRangeError(part, why)
 	}
 	return keep, nil
 }

@@ -13,24 +13,25 @@ import (
 	"keygrant/internal/redact"
 )
 
-// A reply is the body of one response, on its way to the command.
+// A reply masks the body of one response.
 type reply struct {
 	mask    *redact.Set
 	codings []string
-	// live is set if its length is unknown, so that the client may be waiting for each piece.
-	live bool
-	// holds is kept back through any pause while it is unfinished, as it may be the beginning of a value. A LongWord only waits.
-	holds     redact.Unit
+	// isStream is set if the length is unknown, so the client may be waiting for each piece.
+	isStream bool
+	// holdBack is the unit of unfinished text that is not flushed when idle, because it may be the start of a value. A
+	// LongWord is flushed after a longer wait.
+	holdBack  redact.Unit
 	note      func(text string)
 	rawAdvice func(name string) string
 
 	// masked is set once a value has been found.
 	masked bool
-	// paused is set once the host has kept the client waiting.
+	// paused is set once the body has been idle.
 	paused bool
 }
 
-// copy writes the body in src, which is length bytes long or -1.
+// copy masks src into dst. length is the body's length, or -1 if that is unknown.
 func (r *reply) copy(dst io.Writer, src io.Reader, length int64) error {
 	switch {
 	case len(r.codings) == 0:
@@ -42,10 +43,10 @@ func (r *reply) copy(dst io.Writer, src io.Reader, length int64) error {
 		return nil
 	}
 	return fmt.Errorf("it is encoded as %.40s, which keygrant cannot check for a value. "+
-		"Have the host keep it uncompressed or as gzip. For the raw value, %s", strings.Join(r.codings, ", "), r.rawAdvice(anySecret))
+		"Store it on the host uncompressed or as gzip. For the raw value, %s", strings.Join(r.codings, ", "), r.rawAdvice(anySecret))
 }
 
-// codingsOf returns a body's codings, less the labels of stored objects that name none.
+// codingsOf returns a body's content codings. It skips labels that mean no coding, which stored objects often have.
 func codingsOf(header http.Header) (codings []string) {
 	for coding := range strings.SplitSeq(strings.ToLower(strings.Join(header.Values("Content-Encoding"), ",")), ",") {
 		coding = strings.TrimSpace(coding)
@@ -60,7 +61,7 @@ func isGzip(codings []string) bool {
 	return len(codings) == 1 && strings.TrimPrefix(codings[0], "x-") == "gzip"
 }
 
-// copyPlain masks in place, so that the length, and any range of the same body, still fit.
+// copyPlain masks an uncompressed body in place, so that its length and offsets do not change.
 func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 	in := buffers.Get()
 	defer buffers.Put(in)
@@ -69,14 +70,14 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 	checked := bytes.NewBuffer(space[:0])
 	w := r.mask.InPlace(checked)
 	send := func() error {
-		if err := r.judge(w.Report()); err != nil {
+		if err := r.checkReport(w.Report()); err != nil {
 			return err
 		}
 		_, err := checked.WriteTo(dst)
 		return err
 	}
 	if left <= largeBody {
-		src = r.idling(dst, src, w, send)
+		src = r.flushWhenIdle(dst, src, w, send)
 	}
 	in = in[:len(in)-1024] // leaves room for what the mask held back
 	small := 0 < left && left <= smallBody
@@ -86,13 +87,13 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 	for {
 		n, err := src.Read(in)
 		left -= int64(n)
-		_, _ = w.Write(in[:n]) // judge finds out if it fails
+		_, _ = w.Write(in[:n]) // checkReport reports any error
 		switch {
 		case err == io.EOF:
 			_ = w.Close()
 		case err == nil && (left == 0 || small):
 			continue // the end follows at once, or there is a pause
-		case r.live:
+		case r.isStream:
 			_ = w.Flush()
 		}
 		if err := send(); err != nil {
@@ -106,9 +107,9 @@ func (r *reply) copyPlain(dst io.Writer, src io.Reader, left int64) error {
 	}
 }
 
-// judge tells the user of the first masking, or returns why a masked body is of no use.
-func (r *reply) judge(report redact.Report) error {
-	if err := cmp.Or(r.mask.Err(), r.damage(report)); err != nil {
+// checkReport returns an error if the masked body must not be forwarded. Otherwise it notes the first masking for the user.
+func (r *reply) checkReport(report redact.Report) error {
+	if err := cmp.Or(r.mask.Err(), r.checkBinary(report)); err != nil {
 		return err
 	}
 	if report.Count > 0 && !r.masked {
@@ -118,7 +119,7 @@ func (r *reply) judge(report redact.Report) error {
 	return nil
 }
 
-// maskWhole masks text that nothing follows.
+// maskWhole masks a complete text.
 func (r *reply) maskWhole(text []byte) ([]byte, redact.Report, error) {
 	var masked bytes.Buffer
 	w := r.mask.InPlace(&masked)
@@ -127,14 +128,14 @@ func (r *reply) maskWhole(text []byte) ([]byte, redact.Report, error) {
 	return masked.Bytes(), w.Report(), err
 }
 
-func (r *reply) damage(report redact.Report) error {
+func (r *reply) checkBinary(report redact.Report) error {
 	if report.Count == 0 || !report.Binary {
 		return nil
 	}
-	return r.holdsValue(report, "binary data, which masking would damage")
+	return r.valueFoundError(report, "binary data, which masking would damage")
 }
 
-func (r *reply) holdsValue(report redact.Report, where string) error {
+func (r *reply) valueFoundError(report redact.Report, where string) error {
 	names := strings.Join(report.Names, ", ")
 	return fmt.Errorf("it holds the value of %s in %s. For the raw value, %s", names, where, r.rawAdvice(report.Names[0]))
 }

@@ -25,7 +25,7 @@ func maskerOf(config Config) (*masker, *reporter) {
 	if config.Leases == nil {
 		config.Leases = fakeLeases{}
 	}
-	secrets, _ := bindAll(config.Secrets)
+	secrets, _ := newBoundSecrets(config.Secrets)
 	report := newReporter(config, secrets)
 	return newMasker(config, report), report
 }
@@ -37,8 +37,8 @@ func maskOf(secrets []Secret) *redact.Set {
 
 var echoedMask = maskOf([]Secret{{Name: "K", Value: echoed}})
 
-func newReply(live bool, codings ...string) *reply {
-	return &reply{mask: echoedMask, codings: codings, live: live, note: func(string) {}, rawAdvice: bindings{}.rawAdvice}
+func newReply(isStream bool, codings ...string) *reply {
+	return &reply{mask: echoedMask, codings: codings, isStream: isStream, note: func(string) {}, rawAdvice: boundSecrets{}.rawAdvice}
 }
 
 type packer interface {
@@ -104,10 +104,10 @@ func TestABodyWithoutAValueIsUnchanged(t *testing.T) {
 	t.Parallel()
 	check := func(body []byte, codings ...string) {
 		t.Helper()
-		for _, live := range []bool{false, true} {
+		for _, isStream := range []bool{false, true} {
 			var got bytes.Buffer
-			if err := newReply(live, codings...).copy(&got, iotest.DataErrReader(bytes.NewReader(body)), -1); err != nil || !bytes.Equal(got.Bytes(), body) {
-				t.Errorf("%v, live %v: %d bytes became %d, %v", codings, live, len(body), got.Len(), err)
+			if err := newReply(isStream, codings...).copy(&got, iotest.DataErrReader(bytes.NewReader(body)), -1); err != nil || !bytes.Equal(got.Bytes(), body) {
+				t.Errorf("%v, live %v: %d bytes became %d, %v", codings, isStream, len(body), got.Len(), err)
 			}
 		}
 	}
@@ -151,12 +151,12 @@ func TestAValueThatCannotBeMaskedFailsTheBody(t *testing.T) {
 	t.Parallel()
 	check := func(why string, body []byte, codings ...string) {
 		t.Helper()
-		for _, live := range []bool{false, true} {
+		for _, isStream := range []bool{false, true} {
 			var out bytes.Buffer
-			err := newReply(live, codings...).copy(&out, bytes.NewReader(body), -1)
+			err := newReply(isStream, codings...).copy(&out, bytes.NewReader(body), -1)
 			got, _ := unpacked(out.Bytes(), codings...)
 			if err == nil || !strings.Contains(err.Error(), why) || strings.Contains(got+out.String(), echoed[:4]) {
-				t.Errorf("%v, live %v: want %q, got %v after %d bytes", codings, live, why, err, len(got))
+				t.Errorf("%v, live %v: want %q, got %v after %d bytes", codings, isStream, why, err, len(got))
 			}
 		}
 	}
@@ -189,9 +189,9 @@ func FuzzCompressed(f *testing.F) {
 	f.Add(gzipped.pack("a", "b"), true)
 	f.Add(gzipped.pack("a", echoed, "b"), true)
 	f.Add(slices.Concat(gzipped.pack("a"), streamable[1].pack(echoed[:9], echoed[9:])), false)
-	f.Fuzz(func(t *testing.T, body []byte, live bool) {
+	f.Fuzz(func(t *testing.T, body []byte, isStream bool) {
 		var out bytes.Buffer
-		r := newReply(live, "gzip")
+		r := newReply(isStream, "gzip")
 		err := r.copy(&out, iotest.HalfReader(bytes.NewReader(body)), -1)
 		got, gotErr := unpacked(out.Bytes(), "gzip")
 		want, wantErr := unpacked(body, "gzip")

@@ -19,44 +19,44 @@ const (
 	maxAudited = 100
 )
 
-// A refusal is a request that the proxy will not pass on.
+// A refusal is the error for a request that the proxy will not forward.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
 func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
 
-// A reporter gathers what the user and the audit log are told of a run. Its size is bounded, whatever the command does.
+// A reporter collects the notes for the user and the records for the audit log. Its memory is bounded.
 type reporter struct {
-	secrets bindings
-	// whole hides only whole values, as the proxy's words quote the command's.
+	secrets boundSecrets
+	// whole masks only whole values. Notes quote the command, so masking a part would confirm a guess.
 	whole    *redact.Set
 	log      audit.Recorder
 	requests requestLog
-	// rejected is set once the command's output has shown that some key was turned down.
-	rejected atomic.Bool
-	// distrusted is set once it has spoken of a certificate, as a client does that turns down the proxy's.
-	distrusted atomic.Bool
+	// sawRejection is set once the command's output has shown a rejected key.
+	sawRejection atomic.Bool
+	// sawCertificateError is set once the output has mentioned a certificate, as it does when a client rejects the proxy's.
+	sawCertificateError atomic.Bool
 
 	mu       sync.Mutex
 	notes    []string
 	refusals int
-	sent     map[*bound]bool
+	sent     map[*boundSecret]bool
 	progress map[string]progress
 	// suspects are the secrets that the output mentioned along with its first rejection.
-	suspects bindings
-	// unreached is why a host last could not be reached, which its client saw only as a closed connection.
-	unreached string
+	suspects boundSecrets
+	// dialError is the last failure to connect to a host. The client saw only a closed connection.
+	dialError string
 }
 
-func newReporter(config Config, secrets bindings) *reporter {
-	r := &reporter{secrets: secrets, log: config.Log, sent: map[*bound]bool{}, progress: map[string]progress{}}
-	r.whole = redact.NewSet(nil, redact.NewFingerprints(secrets.held()), config.neighbours())
+func newReporter(config Config, secrets boundSecrets) *reporter {
+	r := &reporter{secrets: secrets, log: config.Log, sent: map[*boundSecret]bool{}, progress: map[string]progress{}}
+	r.whole = redact.NewSet(nil, redact.NewFingerprints(secrets.values()), config.neighbours())
 	r.requests.log, r.requests.scrub = config.Log, r.scrub
 	return r
 }
 
-// scrub makes text from a request or an error fit to be shown and logged.
+// scrub removes placeholders and values from text and shortens it, so that it can be shown and logged.
 func (r *reporter) scrub(text string) string {
 	for _, s := range r.secrets {
 		name := "(" + s.Name + ")"
@@ -74,7 +74,7 @@ func (r *reporter) notef(format string, args ...any) {
 	}
 }
 
-// noteGuess goes before all other notes, however many there are.
+// noteGuess adds the first note, which is exempt from maxNotes.
 func (r *reporter) noteGuess(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -82,7 +82,7 @@ func (r *reporter) noteGuess(name string) {
 		"So the reply was stopped, and %[1]s was revoked: the next command that uses it will ask the user", name))
 }
 
-// failure records why a request to host went no further. It returns that in words that hold no value.
+// failure records why a request to host failed. It returns the scrubbed reason, and whether the proxy refused the request.
 func (r *reporter) failure(host string, err error) (text string, refused bool) {
 	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified {
 		err = refuse("cannot verify %s's TLS certificate, so nothing was sent. For a private CA, use `keygrant set --ca` (%v)", host, err)
@@ -96,7 +96,7 @@ func (r *reporter) failure(host string, err error) (text string, refused bool) {
 	if refused {
 		r.refusals++
 	} else if isUnreachable(err) {
-		r.unreached = text
+		r.dialError = text
 	}
 	audited := refused && r.refusals <= maxAudited
 	r.mu.Unlock()
@@ -111,22 +111,22 @@ func isUnreachable(err error) bool {
 	return ok && failure.Op == "dial"
 }
 
-// finish returns what the user should be told.
+// finish flushes the request log, and returns the notes for the user.
 func (r *reporter) finish(failed bool) []string {
 	r.requests.flush()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	notes := slices.Clone(r.notes)
 	for _, s := range r.secrets {
-		if why := r.whyUnsent(s, failed); why != "" && len(notes) < maxNotes {
+		if why := r.explainUnsent(s, failed); why != "" && len(notes) < maxNotes {
 			notes = append(notes, why)
 		}
 	}
-	if why := r.whyRejected(); why != "" && len(notes) == 0 {
+	if why := r.explainRejection(); why != "" && len(notes) == 0 {
 		notes = append(notes, why)
 	}
-	if failed && r.unreached != "" && !slices.Contains(notes, r.unreached) {
-		notes = append(notes, "the command's HTTPS goes through keygrant's proxy, which could not connect: "+r.unreached)
+	if failed && r.dialError != "" && !slices.Contains(notes, r.dialError) {
+		notes = append(notes, "the command's HTTPS goes through keygrant's proxy, which could not connect: "+r.dialError)
 	}
 	return notes
 }

@@ -11,24 +11,24 @@ import (
 )
 
 const (
-	// maxPaths holds for reads and for writes apart, so that a flood of reads cannot hide a write.
+	// maxPaths applies to reads and writes separately, so that many reads cannot hide a write.
 	maxPaths = 50
-	// maxGroups bounds the lines that give only a method and a host, for the paths beyond that.
+	// maxGroups limits the lines with only a method and a host, which count the requests beyond maxPaths.
 	maxGroups = 20
 
-	// A command that runs on is reported on after a minute, and then ever more rarely.
-	firstReport, rarestReport = time.Minute, time.Hour
+	// The first report is written after a minute. The delay then doubles, up to an hour.
+	firstReportDelay, maxReportDelay = time.Minute, time.Hour
 )
 
 type requestLine struct{ method, host, path string }
 
-// A requestLog counts the requests to bound hosts in memory, and reports them in one piece.
+// A requestLog counts the requests to bound hosts in memory, and writes them to the audit log in batches.
 type requestLog struct {
 	// log may be nil.
 	log   audit.Recorder
 	scrub func(string) string
 
-	// reporting keeps the last report from overtaking one that is being written.
+	// reporting makes the final flush wait for one that is in progress.
 	reporting sync.Mutex
 	mu        sync.Mutex
 	counts    map[requestLine]int
@@ -44,7 +44,7 @@ func (l *requestLog) add(r *http.Request, target string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.counts == nil {
-		l.counts, l.wait = map[requestLine]int{}, min(max(2*l.wait, firstReport), rarestReport)
+		l.counts, l.wait = map[requestLine]int{}, min(max(2*l.wait, firstReportDelay), maxReportDelay)
 		l.timer = time.AfterFunc(l.wait, l.flush)
 	}
 	kind, limit := &l.writes, maxPaths
@@ -64,7 +64,7 @@ func (l *requestLog) add(r *http.Request, target string) {
 	l.counts[line]++
 }
 
-// clip copies what it keeps, or a line would keep a whole request alive.
+// clip shortens text to limit bytes. It returns a copy, so that the request can be garbage collected.
 func clip(text string, limit int) string {
 	if len(text) > limit {
 		return text[:limit] + "…"

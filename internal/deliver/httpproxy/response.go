@@ -13,16 +13,16 @@ import (
 	"keygrant/internal/redact"
 )
 
-// askForReadable keeps a host from compressing a reply. A stored object may come compressed all the same.
-func askForReadable(out *http.Request) {
+// disableCompression asks the host for an uncompressed response. A stored object may still arrive compressed.
+func disableCompression(out *http.Request) {
 	out.Header.Del("Sec-WebSocket-Extensions")
 	out.Header.Set("Accept-Encoding", "identity")
 }
 
-// A masker hides the values in whatever comes back from a bound host. Once a reply has held part of one, it lets nothing through.
+// A masker masks values in the responses of bound hosts. After one response has contained part of a value, it blocks them all.
 type masker struct {
 	*redact.Set
-	secrets bindings
+	secrets boundSecrets
 }
 
 func newMasker(config Config, report *reporter) *masker {
@@ -30,10 +30,10 @@ func newMasker(config Config, report *reporter) *masker {
 		report.noteGuess(name)
 		config.Leases.EndAccess(name)
 	}
-	return &masker{redact.NewReplySet(report.secrets.held(), endAccess, config.neighbours()), report.secrets}
+	return &masker{redact.NewReplySet(report.secrets.values(), endAccess, config.neighbours()), report.secrets}
 }
 
-// maskHeaders gives a whole value back as its placeholder, so that a client can send it again.
+// maskHeaders masks values in headers. A whole value becomes its placeholder, so that a client can send it back.
 func (m *masker) maskHeaders(header http.Header) {
 	for name, values := range header {
 		for _, s := range m.secrets {
@@ -55,8 +55,8 @@ func (m *masker) maskHeaders(header http.Header) {
 	}
 }
 
-// A maskedWriter masks the headers of 1xx responses, which ReverseProxy passes straight
-// on, and keeps the server from changing the headers of the last or holding its body back.
+// A maskedWriter masks the headers of 1xx responses, which ReverseProxy forwards directly. It also stops the server
+// from changing the final response's headers or buffering its body.
 type maskedWriter struct {
 	http.ResponseWriter
 	masker *masker
@@ -86,8 +86,7 @@ func (w *maskedWriter) WriteHeader(status int) {
 	w.ResponseWriter.WriteHeader(status)
 }
 
-// Write leaves the last piece for the server to send with the end of the reply, which
-// makes a small reply one packet. ReverseProxy flushes a body of unknown length itself.
+// Write flushes every piece but the last, so that a small response is one packet. ReverseProxy flushes a body of unknown length.
 func (w *maskedWriter) Write(piece []byte) (int, error) {
 	n, err := w.ResponseWriter.Write(piece)
 	w.left -= int64(n)
@@ -105,11 +104,11 @@ func (w *maskedWriter) FlushError() error {
 
 func (w *maskedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-// maskResponse leaves a reply that holds no value exactly as it is, less the margins of a range. A body that
-// cannot be passed on is cut off, since many clients would save an error page as if it were the file.
+// maskResponse masks the headers and wraps the body. A response with no value is unchanged, except for a range's
+// margins. A body that cannot be forwarded is cut off, because many clients would save an error page as the file.
 func (x *exchange) maskResponse(response *http.Response, asked *rangeRequest) error {
 	if x.signer != nil {
-		if err := x.signature.Conceal(response); err != nil {
+		if err := x.signature.MaskResponse(response); err != nil {
 			return err
 		}
 	}
@@ -126,7 +125,7 @@ func (x *exchange) maskResponse(response *http.Response, asked *rangeRequest) er
 	}
 	x.maskBody(response, x.masker.WithMargins(margins))
 	if keep.length() > 0 && hasBody(response) {
-		response.Body = &cutBody{ReadCloser: response.Body, skip: keep.first, left: keep.length()}
+		response.Body = &rangeBody{ReadCloser: response.Body, skip: keep.first, left: keep.length()}
 	}
 	x.masker.maskHeaders(response.Header)
 	if err := x.masker.Err(); err != nil {
@@ -145,7 +144,7 @@ func allowsBody(status int) bool {
 
 func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 	response.Status = http.StatusText(response.StatusCode)
-	r := &reply{mask: mask, rawAdvice: x.secrets.rawAdvice, codings: codingsOf(response.Header), live: response.ContentLength < 0}
+	r := &reply{mask: mask, rawAdvice: x.secrets.rawAdvice, codings: codingsOf(response.Header), isStream: response.ContentLength < 0}
 	r.note = func(text string) { x.report.notef("in a reply from %s, %s", response.Request.Host, text) }
 	if socket, ok := response.Body.(io.ReadWriteCloser); ok && response.StatusCode == http.StatusSwitchingProtocols {
 		sent := &sentFrames{report: x.report, host: response.Request.Host}
@@ -154,12 +153,12 @@ func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 	}
 	for _, s := range x.secrets {
 		if int64(len(s.Value)) <= response.ContentLength {
-			r.holds = max(r.holds, redact.UnitOf(s.Value))
+			r.holdBack = max(r.holdBack, redact.UnitOf(s.Value))
 		}
 	}
 	x.masker.maskHeaders(response.Trailer)
 	host := &hostBody{ReadCloser: response.Body}
-	body := newPulledBody(func(dst io.Writer) error {
+	body := newPullReader(func(dst io.Writer) error {
 		if !hasBody(response) {
 			return nil
 		}
@@ -172,17 +171,17 @@ func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 		if !host.cut {
 			r.note("the body was not passed on in full: " + err.Error())
 		}
-		_ = x.flush() // without the status, a client might take it for a stale connection
+		_ = x.flush() // send the status, or a client may assume a stale connection and retry
 	}
 	body.closed = func() error {
 		defer func() { x.masker.maskHeaders(response.Trailer) }() // they arrive with the end of the body
 		return host.Close()
 	}
 	response.Body = body
-	if r.live {
+	if r.isStream {
 		return
 	}
-	// This is no stream, so its headers can wait to say what became of its beginning.
+	// The length is known, so read the start of the body first. The headers depend on whether it was masked.
 	body.begin()
 	if r.masked {
 		dropChecksums(response.Header)
@@ -192,7 +191,7 @@ func (x *exchange) maskBody(response *http.Response, mask *redact.Set) {
 	}
 }
 
-// A hostBody knows whether the host cut it off, which the client sees as it would without keygrant.
+// A hostBody records whether the host cut the body off. That needs no note, as the client would see the same without keygrant.
 type hostBody struct {
 	io.ReadCloser
 	cut bool
@@ -204,7 +203,7 @@ func (b *hostBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// dropChecksums removes the headers by which a client would reject a masked body.
+// dropChecksums removes checksum headers, which would make a client reject a changed body.
 func dropChecksums(header http.Header) {
 	maps.DeleteFunc(header, func(name string, _ []string) bool { return checksumHeader().MatchString(name) })
 }

@@ -34,7 +34,7 @@ func newStreaming(t *testing.T, h2 bool) *streaming {
 	t.Parallel()
 	s := &streaming{T: t, revoke: map[string]context.CancelFunc{}, began: make(chan struct{}, 9), ended: make(chan struct{}, 9), more: make(chan struct{}, 1)}
 	s.host = httptest.NewUnstartedServer(s)
-	s.host.EnableHTTP2, s.host.Config.ErrorLog = h2, silent
+	s.host.EnableHTTP2, s.host.Config.ErrorLog = h2, discardLog
 	s.host.StartTLS()
 	t.Cleanup(s.host.Close)
 	hosts := []string{s.host.Listener.Addr().String()}

@@ -16,13 +16,13 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-// anySecret stands for a name in advice that is about no secret in particular.
+// anySecret replaces the name in advice that is not about one particular secret.
 const anySecret = "NAME"
 
-// A Secret is a value, and where it may go.
+// A Secret is a value with the hosts and requests that it may be used for.
 type Secret struct {
 	Name, Value string
-	// Address names it to `keygrant set`, from any directory.
+	// Address is its full name, which `keygrant set` accepts in any directory.
 	Address string
 	Hosts   []string
 	// CA holds PEM certificates to trust for those hosts, besides the system's.
@@ -40,8 +40,8 @@ type Secret struct {
 	AllowRaw bool
 }
 
-// A bound is a Secret as the proxy holds it.
-type bound struct {
+// A boundSecret is a Secret with its placeholder and parsed limits.
+type boundSecret struct {
 	Secret
 	placeholder string
 	limits      limits.Limits
@@ -49,51 +49,51 @@ type bound struct {
 	kind keyshape.Kind
 	// signsOnly is set for an AWS secret key.
 	signsOnly bool
-	// lease ends when it may no longer be sent, and with it the streams that it opened.
+	// lease ends when the secret is revoked or the proxy is closed.
 	lease context.Context
 }
 
-func bind(s Secret) (*bound, error) {
+func newBoundSecret(s Secret) (*boundSecret, error) {
 	uses, err := limits.New(s.Allow, s.ReadOnly)
-	b := &bound{Secret: s, placeholder: Placeholder(s.Value), kind: keyshape.KindOf(s.Value), signsOnly: isAWSKey(s)}
-	b.limits = uses.Withholding(b.kind.CredentialRoutes)
+	b := &boundSecret{Secret: s, placeholder: Placeholder(s.Value), kind: keyshape.KindOf(s.Value), signsOnly: isAWSKey(s)}
+	b.limits = uses.WithCredentialRoutes(b.kind.CredentialRoutes)
 	return b, errors.Join(err, CheckValue(s.Value))
 }
 
-func (s *bound) goesTo(target string) bool {
-	host, port := split(target)
+func (s *boundSecret) allowsHost(target string) bool {
+	host, port := splitHostPort(target)
 	return slices.ContainsFunc(s.Hosts, func(pattern string) bool { return hostOf(pattern).Matches(host, port) })
 }
 
-// in reports whether the placeholder is in text, as it is or percent-encoded.
-func (s *bound) in(text string) bool {
+// appearsIn reports whether the placeholder is in text, plain or percent-encoded.
+func (s *boundSecret) appearsIn(text string) bool {
 	return strings.Contains(text, s.placeholder) || strings.Contains(text, url.QueryEscape(s.placeholder))
 }
 
 // inHead reports whether the placeholder is in the headers or the query of r.
-func (s *bound) inHead(r *http.Request) bool {
-	return s.headersHolding(r.Header) != nil || s.in(r.URL.RawQuery)
+func (s *boundSecret) inHead(r *http.Request) bool {
+	return s.headersWithPlaceholder(r.Header) != nil || s.appearsIn(r.URL.RawQuery)
 }
 
-func (s *bound) inHost(host string) bool {
+func (s *boundSecret) inHost(host string) bool {
 	return strings.Contains(strings.ToLower(host), strings.ToLower(s.placeholder))
 }
 
-func (s *bound) isLive() bool { return s.lease.Err() == nil }
+func (s *boundSecret) isActive() bool { return s.lease.Err() == nil }
 
-func (s *bound) rawAdvice() string { return advice.Raw(s.Name, s.AllowRaw) }
+func (s *boundSecret) rawAdvice() string { return advice.Raw(s.Name, s.AllowRaw) }
 
-// cure is for a client that will never work with the placeholder.
-func (s *bound) cure() string {
+// unbindAdvice says how to unbind the secret, for a client that cannot work with a placeholder.
+func (s *boundSecret) unbindAdvice() string {
 	return fmt.Sprintf("To give commands the value of %s from now on, %s", s.Name, advice.Unbind(cmp.Or(s.Address, s.Name)))
 }
 
-// bindings are some or all of the secrets of a run.
-type bindings []*bound
+// boundSecrets are some or all of the secrets of a run.
+type boundSecrets []*boundSecret
 
-func bindAll(secrets []Secret) (all bindings, _ error) {
+func newBoundSecrets(secrets []Secret) (all boundSecrets, _ error) {
 	for _, s := range secrets {
-		b, err := bind(s)
+		b, err := newBoundSecret(s)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", s.Name, err)
 		}
@@ -102,29 +102,29 @@ func bindAll(secrets []Secret) (all bindings, _ error) {
 	return all, nil
 }
 
-func (all bindings) where(match func(*bound) bool) bindings {
-	return slices.DeleteFunc(slices.Clone(all), func(s *bound) bool { return !match(s) })
+func (all boundSecrets) filter(match func(*boundSecret) bool) boundSecrets {
+	return slices.DeleteFunc(slices.Clone(all), func(s *boundSecret) bool { return !match(s) })
 }
 
 // find returns the first that matches, or nil.
-func (all bindings) find(match func(*bound) bool) *bound {
+func (all boundSecrets) find(match func(*boundSecret) bool) *boundSecret {
 	if at := slices.IndexFunc(all, match); at >= 0 {
 		return all[at]
 	}
 	return nil
 }
 
-func (all bindings) boundTo(target string) bindings {
-	return all.where(func(s *bound) bool { return s.goesTo(target) })
+func (all boundSecrets) boundTo(target string) boundSecrets {
+	return all.filter(func(s *boundSecret) bool { return s.allowsHost(target) })
 }
 
 // rawAdvice says how to get the value of one secret, or of any if name is anySecret.
-func (all bindings) rawAdvice(name string) string {
-	barred := all.find(func(s *bound) bool { return !s.AllowRaw && (s.Name == name || name == anySecret) })
-	return advice.Raw(name, barred == nil)
+func (all boundSecrets) rawAdvice(name string) string {
+	notRaw := all.find(func(s *boundSecret) bool { return !s.AllowRaw && (s.Name == name || name == anySecret) })
+	return advice.Raw(name, notRaw == nil)
 }
 
-func (all bindings) held() (held redact.Held) {
+func (all boundSecrets) values() (held redact.Held) {
 	for _, s := range all {
 		held = append(held, redact.Secret{Name: s.Name, Value: []byte(s.Value)})
 	}

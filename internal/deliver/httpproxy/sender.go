@@ -10,53 +10,53 @@ import (
 	"time"
 )
 
-// Permits returns the reason that a request over TLS may not carry the secret, if there is one.
+// Permits returns an error if the secret may not be sent with an HTTPS request.
 func (s Secret) Permits(r *http.Request) error {
-	b, err := bind(s)
+	b, err := newBoundSecret(s)
 	if err != nil {
 		return err
 	}
-	return b.permits(r)
+	return b.checkRequest(r)
 }
 
-func (s *bound) permits(r *http.Request) error {
+func (s *boundSecret) checkRequest(r *http.Request) error {
 	if s.signsOnly {
-		return s.neverSent(r.Host)
+		return s.signingKeyError(r.Host)
 	}
-	if !s.goesTo(r.Host) {
+	if !s.allowsHost(r.Host) {
 		return refuse("%s goes only to %s. The user can add this server with `keygrant set %[1]s --keep --host %[2]s,%s`",
 			s.Name, strings.Join(s.Hosts, ","), r.Host)
 	}
 	return s.checkLimits(r)
 }
 
-// A Sender sends keygrant's own requests to one host, each of which holds the values
-// of all its secrets already. They are checked, verified and counted as a command's are.
+// A Sender sends keygrant's own requests to one host. They already contain the values of all its secrets. It checks
+// limits, verifies TLS and logs requests as a Proxy does.
 type Sender struct {
-	secrets   bindings
+	secrets   boundSecrets
 	report    *reporter
 	target    string
 	transport *http.Transport
 }
 
-// NewSender returns a Sender to a host and port, which must be loopback's if plain is set.
-// A secret that has no Hosts may go there, on the word of the system's roots.
+// NewSender returns a Sender for target, a host and port. If plain is set it uses no TLS, and target must be on
+// loopback. A secret with no Hosts is not bound, and may be sent to any target that the system's roots verify.
 func NewSender(config Config, target string, plain bool) (*Sender, error) {
-	secrets, err := bindAll(config.Secrets)
+	secrets, err := newBoundSecrets(config.Secrets)
 	if err != nil {
 		return nil, err
 	}
 	transport := newTransport(dialLoopback, nil, false)
 	if !plain {
 		transport = newUpstream(config.Env, secrets).transport(target, secrets, true)
-		transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second} // a laptop wakes with connections that are dead
+		transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second} // finds dead connections after a laptop wakes
 	}
 	return &Sender{secrets, newReporter(config, secrets), target, transport}, nil
 }
 
-// dialLoopback does not take a resolver's word that a name means this machine.
+// dialLoopback connects to address, and fails unless the connection really is on loopback.
 func dialLoopback(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := direct(ctx, network, address)
+	conn, err := dialDirect(ctx, network, address)
 	if err == nil && !conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
 		_ = conn.Close()
 		return nil, fmt.Errorf("%s is not this machine, so nothing is sent to it without TLS", address)
@@ -64,7 +64,7 @@ func dialLoopback(ctx context.Context, network, address string) (net.Conn, error
 	return conn, err
 }
 
-// RoundTrip follows no redirect, and its errors hold no value.
+// RoundTrip sends r. It follows no redirect, and its errors contain no value.
 func (s *Sender) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := s.send(r)
 	if err == nil {
@@ -75,16 +75,16 @@ func (s *Sender) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (s *Sender) send(r *http.Request) (*http.Response, error) {
-	restricted := s.secrets.where(func(b *bound) bool { return b.Hosts != nil })
+	restricted := s.secrets.filter(func(b *boundSecret) bool { return b.Hosts != nil })
 	for _, b := range restricted {
-		if err := b.permits(r); err != nil {
+		if err := b.checkRequest(r); err != nil {
 			return nil, err
 		}
 	}
 	if len(restricted) == len(s.secrets) && len(restricted) > 0 { // an unbound one may be in the path
 		s.report.requests.add(r, s.target)
 	}
-	askForReadable(r)
+	disableCompression(r)
 	return s.transport.RoundTrip(r)
 }
 

@@ -11,15 +11,15 @@ import (
 	"sync"
 )
 
-// A tunnelConn is a connection after CONNECT, with what was read ahead of it.
+// A tunnelConn is a connection after CONNECT. reader includes the bytes that were already buffered.
 type tunnelConn struct {
 	net.Conn
 	reader io.Reader
 	target string
 
-	// These are for a tunnel to a bound host. carried holds each *bound that a request in it has used.
-	carried sync.Map
-	closed  func()
+	// These are for a tunnel to a bound host. used has each *boundSecret that a request in it has used.
+	used   sync.Map
+	closed func()
 }
 
 func (c *tunnelConn) Close() error {
@@ -31,7 +31,7 @@ func (c *tunnelConn) Close() error {
 
 func (c *tunnelConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-// closeWrite passes on the end of one direction, and leaves the other open.
+// closeWrite closes the sending side of conn, or all of it if that is not possible.
 func closeWrite(conn net.Conn) {
 	if tunnel, ok := conn.(*tunnelConn); ok {
 		conn = tunnel.Conn
@@ -60,22 +60,23 @@ func tunnelOf(r *http.Request) *tunnelConn {
 	return tunnel
 }
 
-// connect opens a tunnel. It reaches other hosts as choose says, and a bound one through the program's own proxy, if it has one.
-func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, choose chooser, own *url.URL) {
-	target := net.JoinHostPort(split(r.Host))
-	var host net.Conn // stays nil if the proxy is to stand in for it
+// connect handles a CONNECT. It intercepts a bound host, which is reached through own, the program's own proxy, if
+// that is set. Other hosts are reached as selectProxy says.
+func (p *Proxy) connect(w http.ResponseWriter, r *http.Request, selectProxy proxySelector, own *url.URL) {
+	target := net.JoinHostPort(splitHostPort(r.Host))
+	var host net.Conn // stays nil if the connection is intercepted
 	var err error
-	switch misplaced := p.secrets.find(func(s *bound) bool { return s.inHost(target) }); {
-	case misplaced != nil:
-		err = misplaced.misplaced("a host's name", "")
-	case r.Header.Get(untouchedHeader) != "":
-		host, err = p.upstream.dialUntouched(r.Context(), choose.via(target), target)
+	switch inName := p.secrets.find(func(s *boundSecret) bool { return s.inHost(target) }); {
+	case inName != nil:
+		err = inName.misplacedError("a host's name", "")
+	case r.Header.Get(passthroughHeader) != "":
+		host, err = p.upstream.dialPassthrough(r.Context(), selectProxy.via(target), target)
 	case len(p.secrets.boundTo(target)) > 0:
 		p.upstream.route(target, own)
-	case p.upstream.outer.Covers(split(target)):
+	case p.upstream.outer.Covers(splitHostPort(target)):
 		host, err = dialVia(r.Context(), p.upstream.outer.via, target, nil)
 	default:
-		host, err = dialVia(r.Context(), choose.via(target), target, nil)
+		host, err = dialVia(r.Context(), selectProxy.via(target), target, nil)
 	}
 	if err != nil {
 		p.fail(w, r, err)

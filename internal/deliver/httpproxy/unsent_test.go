@@ -14,25 +14,25 @@ func TestAnUnsentKeyIsExplainedOnlyIfTheCommandHadAUseForIt(t *testing.T) {
 		{failed: true},
 		{named: true},
 		{how: connected},
-		{how: asked, failed: true},
+		{how: requested, failed: true},
 		{how: unauthorized, named: true, failed: true, sent: true},
 		{how: unauthorized, want: "asked for a credential"},
-		{how: connected, failed: true, want: "asked nothing"},
+		{how: connected, failed: true, want: "made no request"},
 		{named: true, failed: true, want: "only a placeholder"},
 	} {
-		s := &bound{Secret: Secret{Name: "K", Hosts: []string{"a.example"}, Named: c.named}}
-		p := &reporter{secrets: bindings{s}, sent: map[*bound]bool{}, progress: map[string]progress{"a.example:443": c.how, "b.example:443": unauthorized}}
+		s := &boundSecret{Secret: Secret{Name: "K", Hosts: []string{"a.example"}, Named: c.named}}
+		p := &reporter{secrets: boundSecrets{s}, sent: map[*boundSecret]bool{}, progress: map[string]progress{"a.example:443": c.how, "b.example:443": unauthorized}}
 		if c.sent {
 			p.sent[p.secrets[0]] = true
 		}
-		if got := p.whyUnsent(s, c.failed); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
+		if got := p.explainUnsent(s, c.failed); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}
 }
 
 func TestAdviceAsksForAllowRawOnlyWhereItIsMissing(t *testing.T) {
-	p := &reporter{secrets: bindings{{Secret: Secret{Name: "A", AllowRaw: true}}, {Secret: Secret{Name: "B"}}}}
+	p := &reporter{secrets: boundSecrets{{Secret: Secret{Name: "A", AllowRaw: true}}, {Secret: Secret{Name: "B"}}}}
 	for name, want := range map[string]bool{"A": false, "B": true, anySecret: true} {
 		if got := p.secrets.rawAdvice(name); strings.Contains(got, "--allow-raw") != want || !strings.Contains(got, "--raw "+name) {
 			t.Errorf("%s: got %q", name, got)
@@ -46,13 +46,13 @@ func TestARejectionInTheOutputIsTracedToAnUnsentKey(t *testing.T) {
 		"Incorrect API key provided": true, "invalid x-api-key": true, "gh: Bad credentials": true, "<h1>401 Unauthorized": true,
 		"401 tests passed": false, "main.go:401: invalid input": false, "status 4012": false,
 	} {
-		p := &reporter{secrets: bindings{{Secret: Secret{Name: "K", Hosts: []string{"a.example"}}}}, sent: map[*bound]bool{}}
+		p := &reporter{secrets: boundSecrets{{Secret: Secret{Name: "K", Hosts: []string{"a.example"}}}}, sent: map[*boundSecret]bool{}}
 		p.watch([]byte(output))
-		if got := p.whyRejected(); strings.Contains(got, "never sent K (for a.example)") != want {
+		if got := p.explainRejection(); strings.Contains(got, "never sent K (for a.example)") != want {
 			t.Errorf("%s: got %q", output, got)
 		}
 		p.sent[p.secrets[0]] = true
-		if got := p.whyRejected(); got != "" {
+		if got := p.explainRejection(); got != "" {
 			t.Errorf("%s, once it was sent: got %q", output, got)
 		}
 	}

@@ -140,7 +140,7 @@ func TestAValueGoesIntoABodyEscaped(t *testing.T) {
 	d.has(d.send("POST /publish", "s=$K", "Content-Type", formType), "403", "no rule allows POST /publish")
 	d.has(d.send("POST /token", "s=$K&o=$OTHER", "Content-Type", formType), "403", "set OTHER --keep --body")
 	d.has(d.send("POST /token", "$K", "Content-Type", "text/plain"), "403", "a form or JSON")
-	d.send("POST /token", strings.Repeat("x", maxSwapped)+"&s=$K", "Content-Type", formType)
+	d.send("POST /token", strings.Repeat("x", maxInjectedBody)+"&s=$K", "Content-Type", formType)
 	d.has(d.take(&d.refused), "at most 1 MiB")
 	d.heardNothing()
 }

@@ -72,7 +72,7 @@ func (s *maskedSocket) masked(payload []byte, opcode ws.OpCode) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := s.reply.damage(report); err != nil && opcode == ws.OpBinary {
+	if err := s.reply.checkBinary(report); err != nil && opcode == ws.OpBinary {
 		s.reply.note("a message was not passed on: " + err.Error())
 		return nil, err
 	}
@@ -87,17 +87,17 @@ func (s *maskedSocket) Write(p []byte) (int, error) {
 	return s.ReadWriteCloser.Write(p)
 }
 
-// sentFrames looks for placeholders in what a client sends, which passes unchanged.
+// sentFrames scans the frames that a client sends for placeholders, to warn the user. It changes nothing.
 type sentFrames struct {
 	report *reporter
 	host   string
-	search placeholderSearch
+	search placeholderScanner
 
 	unread bytes.Buffer
 	// frame is the current one, and seen how much of its payload has passed.
 	frame ws.Header
 	seen  int64
-	// lost is set after a malformed frame, as nothing says where the next begins.
+	// lost is set after a malformed frame, because the start of the next is then unknown.
 	lost bool
 }
 
@@ -123,7 +123,7 @@ func (f *sentFrames) watch(sent []byte) {
 			continue
 		}
 		if s := f.search.next(f.report.secrets, piece); s != nil {
-			f.report.notef("%s's placeholder was sent in a WebSocket message to %s, where keygrant does not swap it. "+
+			f.report.notef("%s's placeholder was sent in a WebSocket message to %s, where keygrant does not replace it with the value. "+
 				"A program that logs in that way needs the raw value: %s", s.Name, f.host, s.rawAdvice())
 		}
 	}

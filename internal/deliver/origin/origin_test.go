@@ -45,7 +45,7 @@ func TestParseRefusesWithTheWayOutAndQuotesNothing(t *testing.T) {
 		{site, "X-Other: " + known, "single quotes"},
 		{site, typed, "on one line"},
 		{site, "A: b\r\nHost: " + typed, "on one line"},
-		{site, "host: b.example", "keygrant's to set"},
+		{site, "host: b.example", "keygrant sets the header"},
 	} {
 		var headers []string
 		if c.header != "" {

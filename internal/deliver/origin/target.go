@@ -1,5 +1,5 @@
-// Package origin puts secrets into the requests that keygrant itself makes to one
-// web origin, for a remote MCP server. Whoever makes the requests never holds a value.
+// Package origin injects secrets into keygrant's own requests to a remote MCP server, and keeps them on that server's
+// origin. The code that makes the requests never holds a value.
 package origin
 
 import (
@@ -21,7 +21,7 @@ import (
 
 // A Target is a URL and headers, in which $NAME stands for a secret.
 type Target struct {
-	// Host is in the form that a binding has.
+	// Host is in the form that httpproxy.ParseHost returns.
 	Host string
 	// Plain is set for HTTP without TLS, which goes only to loopback.
 	Plain bool
@@ -86,12 +86,12 @@ func (t *Target) parseURL() error {
 	if t.Plain && !isLoopback(u.Hostname()) {
 		return fmt.Errorf("%s is not this machine, so the URL must begin with https://", u.Hostname())
 	}
-	written := keyshape.Find(t.address) != nil
+	hasCredential := keyshape.Find(t.address) != nil
 	for pair := range strings.SplitSeq(strings.TrimPrefix(parts[3], "?"), "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		written = written || len(value) >= 8 && isLiteralCredential(name, template(value))
+		hasCredential = hasCredential || len(value) >= 8 && isLiteralCredential(name, template(value))
 	}
-	if written {
+	if hasCredential {
 		return errors.New("the URL holds a credential: store it with `keygrant set NAME`, and write $NAME in its place, in single quotes")
 	}
 	return nil
@@ -104,11 +104,11 @@ func (t *Target) addHeader(line string) error {
 	case !found, !httpguts.ValidHeaderFieldName(name), !httpguts.ValidHeaderFieldValue(text), keyshape.Find(name) != nil:
 		return errors.New("write a header on one line, as in --header 'Authorization: Bearer $NAME'")
 	case reserved().MatchString(name):
-		return fmt.Errorf("the header %s is keygrant's to set", name)
+		return fmt.Errorf("keygrant sets the header %s itself: leave it out", name)
 	case slices.ContainsFunc(t.headers, func(h header) bool { return strings.EqualFold(h.name, name) }):
 		return fmt.Errorf("the header %s is given twice", name)
 	case keyshape.Find(text) != nil, len(value) >= len("Bearer") && isLiteralCredential(name, value):
-		return fmt.Errorf("the header %s must name its credential, not hold it: "+
+		return fmt.Errorf("the header %s holds a credential: "+
 			"store it with `keygrant set NAME`, and write $NAME in its place, in single quotes", name)
 	}
 	t.headers = append(t.headers, header{name, value})
@@ -154,13 +154,13 @@ func (t *Target) Variables() []string {
 	return slices.Compact(variables)
 }
 
-// Admits returns the reason that a bound secret cannot be the value of a variable, if there is one.
+// Admits returns an error if the bound secret s may not be used as the value of variable.
 func (t *Target) Admits(variable string, s httpproxy.Secret) error {
 	switch {
 	case t.Plain:
 		return fmt.Errorf("%s is bound to hosts, so it goes only over HTTPS", s.Name)
 	case slices.Contains(t.path.variables(), variable):
-		return fmt.Errorf("%s is bound to hosts, so it cannot go in a URL's path: `keygrant set %[1]s --keep --unbind` would let it",
+		return fmt.Errorf("%s is bound to hosts, so it cannot go in a URL's path: `keygrant set %[1]s --keep --unbind` allows it",
 			s.Name)
 	case slices.Contains(t.query.variables(), variable) && !s.Query:
 		return fmt.Errorf("%s is bound to hosts, and may go in a query only after `keygrant set %[1]s --keep --query`", s.Name)

@@ -21,7 +21,7 @@ type Transport struct {
 	sender *httpproxy.Sender
 }
 
-// Open returns the Transport, given the secret for each variable. One that has no Hosts is not bound.
+// Open returns a Transport, given the secret for each variable. A secret with no Hosts is not bound.
 func (t *Target) Open(secrets map[string]httpproxy.Secret, config httpproxy.Config) (*Transport, error) {
 	for _, variable := range t.Variables() {
 		s, given := secrets[variable]
@@ -65,7 +65,7 @@ var ErrOtherOrigin = errors.New("the server named an address on another origin, 
 
 const maxRedirects = 5
 
-// RoundTrip returns a redirect that it does not follow as the response.
+// RoundTrip sends r with the secrets. It follows redirects within the origin, and returns any other redirect as the response.
 func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	var body []byte
 	if r.Body != nil {
@@ -75,30 +75,30 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	place := t.url.ResolveReference(r.URL)
-	if !t.isOwn(place) {
+	address := t.url.ResolveReference(r.URL)
+	if !t.isSameOrigin(address) {
 		return nil, ErrOtherOrigin
 	}
 	for hops := 0; ; hops++ {
-		response, err := t.send(r, place, body)
-		if err != nil || !asksToRepeat(r.Method, response) || hops == maxRedirects {
+		response, err := t.send(r, address, body)
+		if err != nil || !isRepeatableRedirect(r.Method, response) || hops == maxRedirects {
 			return response, err
 		}
-		next, err := place.Parse(response.Header.Get("Location"))
-		if err != nil || !t.isOwn(next) {
+		location, err := address.Parse(response.Header.Get("Location"))
+		if err != nil || !t.isSameOrigin(location) {
 			return response, nil //nolint:nilerr // the caller explains a redirect
 		}
 		_ = response.Body.Close()
-		place = next
+		address = location
 	}
 }
 
-func (t *Transport) isOwn(u *url.URL) bool {
+func (t *Transport) isSameOrigin(u *url.URL) bool {
 	return u.Scheme == t.url.Scheme && httpproxy.HostAndPort(u) == httpproxy.HostAndPort(t.url) && u.User == nil
 }
 
-// asksToRepeat reports whether a response asks for the very same request elsewhere. A 301, 302 or 303 makes any other a GET.
-func asksToRepeat(method string, response *http.Response) bool {
+// isRepeatableRedirect reports whether a response redirects without changing the method. 301, 302 and 303 change it to GET.
+func isRepeatableRedirect(method string, response *http.Response) bool {
 	switch response.StatusCode {
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		return true
@@ -109,15 +109,15 @@ func asksToRepeat(method string, response *http.Response) bool {
 }
 
 // send is the only place where a remote server's secrets go into a request.
-func (t *Transport) send(r *http.Request, place *url.URL, body []byte) (*http.Response, error) {
+func (t *Transport) send(r *http.Request, address *url.URL, body []byte) (*http.Response, error) {
 	out := r.Clone(r.Context())
-	out.URL, out.Body = place, nil
+	out.URL, out.Body = address, nil
 	if len(body) > 0 {
 		out.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	out.URL.Host, out.Host = t.url.Host, t.url.Host
 	for name, values := range t.header {
-		if out.Header[name] == nil || name == "User-Agent" { // the protocol's own headers stand
+		if out.Header[name] == nil || name == "User-Agent" { // do not replace the protocol's own headers
 			out.Header[name] = values
 		}
 	}

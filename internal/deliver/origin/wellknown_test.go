@@ -21,7 +21,7 @@ func TestABoundWellKnownKeyGoesOnlyIntoItsProvidersHeader(t *testing.T) {
 		{secret: httpproxy.Secret{Value: "another-shape-0123", Hosts: hosts}, headers: []string{"User-Agent: $T"}},
 		{secret: bound, headers: []string{"User-Agent: $T"}, want: "not put into the header User-Agent"},
 		{secret: bound, headers: []string{"Authorization: Bearer theirs $T"}, want: "only credential"},
-		{secret: bound, headers: []string{"Authorization: $T"}, path: "/user/keys", want: "outlast"},
+		{secret: bound, headers: []string{"Authorization: $T"}, path: "/user/keys", want: "creates a credential"},
 	} {
 		target, err := Parse("https://mcp.localhost"+c.path, c.headers)
 		if err != nil {

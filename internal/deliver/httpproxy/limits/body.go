@@ -12,15 +12,15 @@ import (
 	"strings"
 )
 
-// smallBody is the most that is judged before any of the request is sent.
+// smallBody is the largest body that is checked before any of the request is sent.
 const smallBody = 64 << 10
 
-var errUnclearType = errors.New("the type of its body is unclear")
+var errUnclearType = errors.New("its Content-Type is ambiguous, so its body cannot be checked for _method")
 
-// Guard checks the body of a POST for a field that overrides its method, which is the only
-// place where servers look for one. It replaces r.Body. A large body is checked as it streams:
-// reading it fails before its end, with what refuse makes of the reason.
-func (l Limits) Guard(r *http.Request, refuse func(why error) error) error {
+// CheckBody checks the body of a POST for a field that overrides the method. Servers look for one only in a POST. It
+// replaces r.Body. A large body is checked while it streams: reading it then fails before the end. refuse wraps each
+// reason into the error to return.
+func (l Limits) CheckBody(r *http.Request, refuse func(why error) error) error {
 	if !l.Any() || r.Method != http.MethodPost || r.ContentLength == 0 {
 		return nil
 	}
@@ -52,13 +52,13 @@ func (l Limits) Guard(r *http.Request, refuse func(why error) error) error {
 	}
 	checked, w := io.Pipe()
 	context.AfterFunc(r.Context(), func() { _ = checked.Close() })
-	body := &laggingTee{from: r.Body, to: w}
+	body := &delayedTee{from: r.Body, to: w}
 	r.Body = checked
 	go func() {
 		err := check(body)
 		if err == nil {
 			err = body.finish()
-		} else if body.broken == nil {
+		} else if body.ioErr == nil {
 			err = refuse(err)
 		}
 		w.CloseWithError(err)
@@ -66,16 +66,16 @@ func (l Limits) Guard(r *http.Request, refuse func(why error) error) error {
 	return nil
 }
 
-// A laggingTee passes on what is read from it one piece late, so that the last can be withheld.
-type laggingTee struct {
+// A delayedTee is an io.TeeReader that writes each piece one read late, so that the last piece can be withheld.
+type delayedTee struct {
 	from io.Reader
 	to   io.Writer
 	held []byte
-	// broken is set if either connection failed, which is no reason for a refusal.
-	broken error
+	// ioErr is set if either connection failed. That is not a refusal.
+	ioErr error
 }
 
-func (t *laggingTee) Read(p []byte) (int, error) {
+func (t *delayedTee) Read(p []byte) (int, error) {
 	n, err := t.from.Read(p)
 	if n > 0 && len(t.held) > 0 {
 		if _, failed := t.to.Write(t.held); failed != nil {
@@ -86,12 +86,12 @@ func (t *laggingTee) Read(p []byte) (int, error) {
 		t.held = append(t.held[:0], p[:n]...)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		t.broken = err
+		t.ioErr = err
 	}
 	return n, err
 }
 
-func (t *laggingTee) finish() error {
+func (t *delayedTee) finish() error {
 	if _, err := io.Copy(io.Discard, t); err != nil {
 		return err
 	}
@@ -99,22 +99,22 @@ func (t *laggingTee) finish() error {
 	return err
 }
 
-// A visitor is given the beginnings of a field's name and value, and may stop the scan.
-type visitor func(name, value string) error
+// A fieldFunc is called with the start of each field's name and value. An error stops the scan.
+type fieldFunc func(name, value string) error
 
-func lowered(header http.Header, name string) string {
+func lowerHeader(header http.Header, name string) string {
 	return strings.ToLower(strings.Join(header.Values(name), ","))
 }
 
-// scannerFor returns nil for a body that has no fields.
-func scannerFor(header http.Header) (func(io.Reader, visitor) error, error) {
+// scannerFor returns the scanner for a body's content type, or nil if that type has no fields.
+func scannerFor(header http.Header) (func(io.Reader, fieldFunc) error, error) {
 	// A header that Connection names is dropped on the way.
-	if len(header.Values("Content-Type")) > 1 || strings.Contains(lowered(header, "Connection"), "content-") {
+	if len(header.Values("Content-Type")) > 1 || strings.Contains(lowerHeader(header, "Connection"), "content-") {
 		return nil, errUnclearType
 	}
-	var scans []func(*bufio.Reader, visitor) error
+	var scans []func(*bufio.Reader, fieldFunc) error
 	kind := strings.ToLower(header.Get("Content-Type"))
-	// Rack takes a body for a form if it has no type, or has a multipart type with no boundary.
+	// Rack parses a body as a form if it has no type, or has a multipart type with no boundary.
 	multipart := strings.HasPrefix(kind, "multipart/")
 	lacksBoundary := multipart && !strings.Contains(kind, "boundary=")
 	if kind == "" || lacksBoundary || strings.Contains(kind, "x-www-form-urlencoded") {
@@ -126,7 +126,7 @@ func scannerFor(header http.Header) (func(io.Reader, visitor) error, error) {
 	if strings.Contains(kind, "/json") || strings.Contains(kind, "+json") {
 		scans = append(scans, scanJSON)
 	}
-	coding := lowered(header, "Content-Encoding")
+	coding := lowerHeader(header, "Content-Encoding")
 	switch {
 	case scans == nil:
 		return nil, nil
@@ -135,13 +135,13 @@ func scannerFor(header http.Header) (func(io.Reader, visitor) error, error) {
 	case coding != "" && coding != "identity" && coding != "gzip":
 		return nil, fmt.Errorf("its body is encoded as %.20s, so it cannot be checked for _method", coding)
 	}
-	return func(body io.Reader, visit visitor) (err error) {
+	return func(body io.Reader, onField fieldFunc) (err error) {
 		if coding == "gzip" {
 			if body, err = gzip.NewReader(body); err != nil {
 				return err
 			}
 		}
-		err = scans[0](bufio.NewReaderSize(body, maxPartHead), visit)
+		err = scans[0](bufio.NewReaderSize(body, maxPartHead), onField)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}

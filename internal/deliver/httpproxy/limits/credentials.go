@@ -22,13 +22,13 @@ func parseRoutes(texts []string) (routes []route) {
 	return routes
 }
 
-// Withholding returns l, under which the routes are also refused unless a rule names them.
-func (l Limits) Withholding(routes []string) Limits {
-	l.withheld = parseRoutes(routes)
+// WithCredentialRoutes returns a copy of l that also refuses the routes, unless a rule lists them explicitly.
+func (l Limits) WithCredentialRoutes(routes []string) Limits {
+	l.credentialRoutes = parseRoutes(routes)
 	return l
 }
 
-// A CredentialError is a request that would make a credential, and that no rule names.
+// A CredentialError is returned for a request that would create a credential, and that no rule lists explicitly.
 type CredentialError struct {
 	// Rule would allow it.
 	Rule  string
@@ -36,27 +36,27 @@ type CredentialError struct {
 }
 
 func (e *CredentialError) Error() string {
-	return e.cause + "it gives a credential that would outlast `keygrant revoke`"
+	return e.cause + "it creates a credential that would still work after `keygrant revoke`"
 }
 
-// checkWithheld is the reverse of a rule: a request is refused if any server could take it for a route.
-func (l Limits) checkWithheld(r *http.Request) error {
-	if l.withheld == nil {
+// checkCredentialRoutes refuses a request if any server could interpret it as a credential route that no rule lists.
+func (l Limits) checkCredentialRoutes(r *http.Request) error {
+	if l.credentialRoutes == nil {
 		return nil
 	}
 	methods := methodsOf(r)
 	for _, path := range pathsOf(r) {
-		readings := segmentsOf(path.text)
-		isUnclear := r.URL.Opaque != "" || climbs(path.text)
-		for _, withheld := range l.withheld {
-			isRoute := slices.ContainsFunc(readings, withheld.ends)
+		splits := segmentsOf(path.text)
+		isUnclear := r.URL.Opaque != "" || hasDotSegment(path.text)
+		for _, credential := range l.credentialRoutes {
+			isRoute := slices.ContainsFunc(splits, credential.matchesPath)
 			for _, method := range methods {
 				name := strings.ToUpper(method.text)
 				switch {
-				case !withheld.mayBe(name):
+				case !credential.matchesMethod(name):
 				case isUnclear:
-					return errClimbs(path)
-				case isRoute && !l.allowsByName(withheld, name, path.text):
+					return dotSegmentError(path)
+				case isRoute && !l.allowsByName(credential, name, path.text):
 					rule := fmt.Sprintf("%s %.150s", name, strings.NewReplacer("'", "%27", "*", "%2A").Replace(path.text))
 					return &CredentialError{Rule: rule, cause: method.cause() + path.cause()}
 				}
@@ -66,18 +66,21 @@ func (l Limits) checkWithheld(r *http.Request) error {
 	return nil
 }
 
-func (l Limits) allowsByName(withheld route, method, path string) bool {
-	return slices.ContainsFunc(l.rules, func(r Rule) bool { return r.names(withheld) && r.takes(method) && r.matches(path) })
+func (l Limits) allowsByName(credential route, method, path string) bool {
+	return slices.ContainsFunc(l.rules, func(r Rule) bool {
+		return r.isExplicitFor(credential) && r.allowsMethod(method) && r.matches(path)
+	})
 }
 
-// names reports whether the rule spells a route out. A wildcard was not written with it in mind.
-func (r Rule) names(withheld route) bool {
-	hasMethod := r.method == anyMethod || withheld.mayBe(r.method)
-	return hasMethod && slices.ContainsFunc(segmentsOf(r.pattern), withheld.ends)
+// isExplicitFor reports whether the rule lists the route explicitly. A wildcard does not count.
+func (r Rule) isExplicitFor(credential route) bool {
+	hasMethod := r.method == anyMethod || credential.matchesMethod(r.method)
+	return hasMethod && slices.ContainsFunc(segmentsOf(r.pattern), credential.matchesPath)
 }
 
-// mayBe takes a POST for any method, so that its body need not be searched for an override.
-func (w route) mayBe(method string) bool {
+// matchesMethod reports whether a request with this method could reach the route. A POST always could, because its
+// body may override the method.
+func (w route) matchesMethod(method string) bool {
 	switch method {
 	case http.MethodPost:
 		return true
@@ -88,7 +91,7 @@ func (w route) mayBe(method string) bool {
 	}
 }
 
-func (w route) ends(segments []string) bool {
+func (w route) matchesPath(segments []string) bool {
 	if len(segments) < len(w.end) {
 		return false
 	}
@@ -106,21 +109,21 @@ func (w route) ends(segments []string) bool {
 
 // segmentsOf returns each way that a server could split a path: after any number of decodings,
 // with \ for /, and without parameters or empty segments.
-func segmentsOf(path string) (readings [][]string) {
+func segmentsOf(path string) (splits [][]string) {
 	for range maxDecodings {
-		readings = append(readings, split(path), split(beforeParameters(path)))
+		splits = append(splits, split(path), split(beforeParameters(path)))
 		next := decodeOnce(path)
 		if next == path {
 			break
 		}
 		path = next
 	}
-	return readings
+	return splits
 }
 
 func split(path string) (segments []string) {
 	for part := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
-		if name := strings.Trim(beforeParameters(loosest(part)), " +"); name != "" {
+		if name := strings.Trim(beforeParameters(decodeFully(part)), " +"); name != "" {
 			segments = append(segments, name)
 		}
 	}

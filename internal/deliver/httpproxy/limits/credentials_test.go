@@ -14,12 +14,12 @@ func TestTheAdvisedRuleAllowsEachCredentialRouteAndCountsAsLoosening(t *testing.
 	for _, route := range routes {
 		method, path, _ := strings.Cut(route, " ")
 		r := httptest.NewRequestWithContext(t.Context(), method, "/api"+strings.ReplaceAll(path, "*", "it's%2F*"), nil)
-		refused, ok := errors.AsType[*CredentialError](Limits{}.Withholding(routes).Check(r))
+		refused, ok := errors.AsType[*CredentialError](Limits{}.WithCredentialRoutes(routes).Check(r))
 		if !ok || strings.Contains(refused.Rule, "'") {
 			t.Fatalf("%s: got %+v", route, refused)
 		}
 		allowed, err := New([]string{"* /*", refused.Rule}, false)
-		if err = errors.Join(err, allowed.Withholding(routes).Check(r)); err != nil {
+		if err = errors.Join(err, allowed.WithCredentialRoutes(routes).Check(r)); err != nil {
 			t.Fatalf("%s with %s: %v", route, refused.Rule, err)
 		}
 		rule := allowed.rules[1]

@@ -11,18 +11,18 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// The scanners here keep only the beginning of each name and value, so that their memory is
-// flat. Unlike a parser they reject nothing for its syntax, which a server might accept.
+// These scanners keep only the start of each name and value, so they use constant memory. Unlike parsers, they accept
+// bad syntax, because a server might accept it too.
 
 const (
 	maxField    = 256
 	maxPartHead = 16 << 10
 )
 
-var errWideJSON = errors.New("its JSON is not in UTF-8, so it cannot be checked for _method")
+var errJSONNotUTF8 = errors.New("its JSON is not in UTF-8, so it cannot be checked for _method")
 
-// keep drops leading spaces, as PHP does from a name.
-func keep(field []byte, b byte) []byte {
+// appendToField appends b, up to maxField bytes. It drops leading spaces, as PHP does in a name.
+func appendToField(field []byte, b byte) []byte {
 	leadingSpace := len(field) == 0 && (b == ' ' || b == '+')
 	if leadingSpace || len(field) >= maxField {
 		return field
@@ -34,16 +34,16 @@ func keep(field []byte, b byte) []byte {
 	return field
 }
 
-func scanForm(body *bufio.Reader, visit visitor) error {
+func scanForm(body *bufio.Reader, onField fieldFunc) error {
 	var field []byte
 	for {
 		b, err := body.ReadByte()
 		if err == nil && b != '&' && b != ';' {
-			field = keep(field, b)
+			field = appendToField(field, b)
 			continue
 		}
 		if name, value, ok := strings.Cut(string(field), "="); ok {
-			err = cmp.Or(visit(loosest(name), loosest(value)), err)
+			err = cmp.Or(onField(decodeFully(name), decodeFully(value)), err)
 		}
 		if err != nil {
 			return err
@@ -52,8 +52,8 @@ func scanForm(body *bufio.Reader, visit visitor) error {
 	}
 }
 
-// scanJSON visits each key of the outermost object, with the first string in its value.
-func scanJSON(body *bufio.Reader, visit visitor) error {
+// scanJSON calls onField for each key of the outermost object, with the first string in its value.
+func scanJSON(body *bufio.Reader, onField fieldFunc) error {
 	var last []byte
 	depth, name := 0, ""
 	for {
@@ -61,7 +61,7 @@ func scanJSON(body *bufio.Reader, visit visitor) error {
 		switch {
 		case err != nil:
 		case b == 0:
-			err = errWideJSON
+			err = errJSONNotUTF8
 		case b == '{' || b == '[':
 			depth++
 		case b == '}' || b == ']':
@@ -73,7 +73,7 @@ func scanJSON(body *bufio.Reader, visit visitor) error {
 		case b == '"':
 			last, err = readString(body, last[:0])
 			if name != "" {
-				err = cmp.Or(visit(name, unquote(last)), err)
+				err = cmp.Or(onField(name, unquote(last)), err)
 			}
 			name = ""
 		}
@@ -87,7 +87,7 @@ func readString(body *bufio.Reader, text []byte) ([]byte, error) {
 	for escaped := false; ; {
 		b, err := body.ReadByte()
 		if err == nil && b == 0 {
-			err = errWideJSON
+			err = errJSONNotUTF8
 		}
 		if err != nil || b == '"' && !escaped {
 			return text, err
@@ -109,15 +109,15 @@ func unquote(raw []byte) string {
 
 var partName = lazy.Regexp(`(?i)(?:\bname\*?\s*=\s*(?:[\w-]+'[\w-]*')?|content-id:)\s*"?((?:\\.|[^";\r\n])*)`)
 
-// scanMultipart goes by each part's headers, since servers disagree on what is a boundary.
-func scanMultipart(body *bufio.Reader, visit visitor) error {
+// scanMultipart finds parts by their headers, because servers disagree on what a boundary is.
+func scanMultipart(body *bufio.Reader, onField fieldFunc) error {
 	var head []byte
 	for ended := false; ; {
 		line, err := body.ReadSlice('\n')
 		text := bytes.TrimSpace(line)
 		if ended {
 			for _, name := range partName().FindAllSubmatch(head, -1) {
-				err = cmp.Or(visit(loosest(string(name[1])), string(text)), err)
+				err = cmp.Or(onField(decodeFully(string(name[1])), string(text)), err)
 			}
 			head, ended = head[:0], false
 		}

@@ -1,7 +1,6 @@
 // Package limits decides whether a request is among those that a bound key may be used for.
 //
-// Servers differ in how they read a request. One is allowed only if each method that it
-// could be taken for is allowed on each path that it could be taken for.
+// Servers interpret requests differently. A request is allowed only if every method and path that a server could see in it is allowed.
 package limits
 
 import (
@@ -22,8 +21,8 @@ const gitFetch = "/git-upload-pack"
 type Limits struct {
 	rules    []Rule
 	readOnly bool
-	// withheld are refused unless a rule names them.
-	withheld []route
+	// credentialRoutes are refused unless a rule lists them explicitly.
+	credentialRoutes []route
 }
 
 // New returns limits under which a request must match one of the rules, if there are any, and also be a read if readOnly is set.
@@ -39,22 +38,22 @@ func New(rules []string, readOnly bool) (Limits, error) {
 	return l, nil
 }
 
-// Any reports whether the person has limited anything.
+// Any reports whether there are rules, or the key is read-only.
 func (l Limits) Any() bool { return l.readOnly || l.rules != nil }
 
-// Covers reports whether the rules are sure to allow all that rule does.
+// Covers reports whether l is certain to allow every request that rule allows.
 func (l Limits) Covers(rule Rule) bool {
 	// The key is not known here, so any provider's routes count.
-	for _, withheld := range parseRoutes(keyshape.CredentialRoutes()) {
-		coversByName := func(r Rule) bool { return r.names(withheld) && r.Covers(rule) }
-		if rule.names(withheld) && !slices.ContainsFunc(l.rules, coversByName) {
+	for _, credential := range parseRoutes(keyshape.CredentialRoutes()) {
+		coversByName := func(r Rule) bool { return r.isExplicitFor(credential) && r.Covers(rule) }
+		if rule.isExplicitFor(credential) && !slices.ContainsFunc(l.rules, coversByName) {
 			return false
 		}
 	}
 	return l.rules == nil || slices.ContainsFunc(l.rules, func(r Rule) bool { return r.Covers(rule) })
 }
 
-// Describe words limits for a person, or returns "" if there are none.
+// Describe returns the limits as text for a person, or "" if there are none.
 func Describe(rules []string, readOnly bool) string {
 	var words []string
 	if readOnly {
@@ -66,8 +65,10 @@ func Describe(rules []string, readOnly bool) string {
 	return strings.Join(words, ", and ")
 }
 
-// Check returns the reason that the head of r is not allowed, if there is one.
-func (l Limits) Check(r *http.Request) error { return cmp.Or(l.checkRules(r), l.checkWithheld(r)) }
+// Check returns an error if r's method, URL or headers are not allowed. CheckBody checks the body.
+func (l Limits) Check(r *http.Request) error {
+	return cmp.Or(l.checkRules(r), l.checkCredentialRoutes(r))
+}
 
 func (l Limits) checkRules(r *http.Request) error {
 	if !l.Any() {
@@ -96,17 +97,17 @@ func (l Limits) checkRules(r *http.Request) error {
 	return nil
 }
 
-func (l Limits) checkMethod(r *http.Request, method reading) error {
+func (l Limits) checkMethod(r *http.Request, method interpretation) error {
 	paths := pathsOf(r)
 	fetches := method.source == "" && len(paths) == 1 && isGitFetch(r)
-	if l.readOnly && !reads(method.text) && !fetches {
+	if l.readOnly && !isReadMethod(method.text) && !fetches {
 		return fmt.Errorf("%s%.20s is not a read", method.cause(), method.text)
 	}
 	for _, path := range paths {
 		switch {
 		case l.allows(method.text, path.text):
-		case climbs(path.text):
-			return errClimbs(path)
+		case hasDotSegment(path.text):
+			return dotSegmentError(path)
 		default:
 			return fmt.Errorf("%s%sno rule allows %.20s %.200s", method.cause(), path.cause(), method.text, path.text)
 		}
@@ -114,23 +115,25 @@ func (l Limits) checkMethod(r *http.Request, method reading) error {
 	return nil
 }
 
-func errClimbs(path reading) error {
-	return fmt.Errorf("%sservers differ on where a path with dot segments, control characters or broken UTF-8 leads", path.cause())
+func dotSegmentError(path interpretation) error {
+	return fmt.Errorf("%sits path is ambiguous: it has dot segments, control characters or invalid UTF-8", path.cause())
 }
 
 func (l Limits) allows(method, path string) bool {
-	return l.rules == nil || slices.ContainsFunc(l.rules, func(r Rule) bool { return r.takes(method) && r.matches(path) })
+	return l.rules == nil || slices.ContainsFunc(l.rules, func(r Rule) bool { return r.allowsMethod(method) && r.matches(path) })
 }
 
-func reads(method string) bool {
+func isReadMethod(method string) bool {
 	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
 }
 
-// isGitFetch is strict, so that a write to some other API cannot be dressed up as one.
+// isGitFetch reports whether r is git's POST for a fetch. It is strict, so that a write to another API cannot imitate one.
 func isGitFetch(r *http.Request) bool {
 	path := r.URL.EscapedPath()
 	switch {
-	case r.Method != http.MethodPost, r.URL.RawQuery != "", signedForAWS(r), climbs(path), strings.ContainsAny(loosest(path), ";?#"):
+	case r.Method != http.MethodPost, r.URL.RawQuery != "", signedForAWS(r):
+		return false
+	case hasDotSegment(path), strings.ContainsAny(decodeFully(path), ";?#"):
 		return false
 	}
 	return strings.HasSuffix(path, gitFetch) &&

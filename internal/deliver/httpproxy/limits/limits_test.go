@@ -104,7 +104,7 @@ func TestAFieldThatOverridesTheMethodStopsABodyOfAnySize(t *testing.T) {
 				r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/a", bytes.NewReader(body))
 				r.Header = http.Header{"Content-Type": {c.kind}, "Content-Encoding": {coding}}
 				var passed []byte
-				err := l.Guard(r, func(why error) error { return why })
+				err := l.CheckBody(r, func(why error) error { return why })
 				if err == nil {
 					passed, err = io.ReadAll(r.Body)
 				}

@@ -15,9 +15,9 @@ import (
 // maxDecodings is more than any chain of gateways applies.
 const maxDecodings = 8
 
-// loosest returns text as the most lenient server would read it: decoded again and again,
-// with look-alike characters folded, and \ for /. What will not settle comes back as "..".
-func loosest(text string) string {
+// decodeFully returns text as the most lenient server would read it: decoded repeatedly, with look-alike characters
+// folded, and with \ as /. If it still changes after maxDecodings, the result is a dot segment, which callers refuse.
+func decodeFully(text string) string {
 	for range maxDecodings {
 		next := decodeOnce(text)
 		if next == text {
@@ -58,10 +58,10 @@ func hexAfter(text, mark string, digits int) (rune, bool) {
 	return rune(n), err == nil
 }
 
-// climbs reports whether some server could find a dot segment in path. Control characters
-// and broken UTF-8 count, as servers drop them, stop at them or read them as dots.
-func climbs(path string) bool {
-	path = loosest(path)
+// hasDotSegment reports whether any server could see a dot segment in path. Control characters and invalid UTF-8
+// count, because servers drop them, stop at them or read them as dots.
+func hasDotSegment(path string) bool {
+	path = decodeFully(path)
 	if !utf8.ValidString(path) || strings.ContainsFunc(path, unicode.IsControl) {
 		return true
 	}
@@ -73,8 +73,8 @@ func climbs(path string) bool {
 	return false
 }
 
-// isBlank reports whether some server could find nothing in part of a path.
-func isBlank(part string) bool { return strings.Trim(beforeParameters(loosest(part)), "/ +") == "" }
+// isBlank reports whether any server could see a part of a path as empty.
+func isBlank(part string) bool { return strings.Trim(beforeParameters(decodeFully(part)), "/ +") == "" }
 
 func beforeParameters(text string) string {
 	if end := strings.IndexAny(text, ";?#"); end >= 0 {
@@ -83,8 +83,8 @@ func beforeParameters(text string) string {
 	return text
 }
 
-// Normalize decodes the letters, digits and -._~ that u's path has in percent-encoding. That means
-// the same by RFC 3986, and a server that routes before it decodes then sees what was compared.
+// Normalize decodes percent-encoded letters, digits and -._~ in u's path. By RFC 3986 the meaning is the same, and a
+// server that routes before decoding then sees the path that was checked.
 func Normalize(u *url.URL) {
 	path := u.EscapedPath()
 	if !strings.Contains(path, "%") {

@@ -10,7 +10,7 @@ import (
 
 const (
 	anyMethod = "*"
-	// webSocket stands for the method of an upgrade, after which anything can be sent.
+	// webSocket is the method that rules use for an upgrade, after which the client can send anything.
 	webSocket = "WEBSOCKET"
 
 	maxRule = 300
@@ -46,8 +46,8 @@ func ParseRule(text string) (Rule, error) {
 		return Rule{}, bad("the method is one word, or * for any")
 	case strings.ContainsAny(rule.pattern, "?#"):
 		return Rule{}, bad("a query is not compared, so leave it out")
-	case strings.ContainsAny(rule.pattern, `;\`) || strings.Contains(rule.pattern, "//") || climbs(rule.pattern):
-		return Rule{}, bad(`servers differ on what ; \ // and dot segments mean`)
+	case strings.ContainsAny(rule.pattern, `;\`) || strings.Contains(rule.pattern, "//") || hasDotSegment(rule.pattern):
+		return Rule{}, bad(`leave out ; \ // and dot segments, which servers read in different ways`)
 	}
 	for part := range strings.SplitSeq(rule.pattern[1:], "/") {
 		before, after, wild := strings.Cut(part, "*")
@@ -67,26 +67,26 @@ func ParseRule(text string) (Rule, error) {
 // String returns the rule as it is stored and shown.
 func (r Rule) String() string { return r.method + " " + r.pattern }
 
-// OnlyWrites reports whether a read-only key could make no use of the rule.
+// OnlyWrites reports whether the rule allows only writes, and so is useless for a read-only key.
 func (r Rule) OnlyWrites() bool {
 	mayFetch := r.method == http.MethodPost && strings.HasSuffix(r.pattern, gitFetch)
-	return r.method != anyMethod && !reads(r.method) && !mayFetch
+	return r.method != anyMethod && !isReadMethod(r.method) && !mayFetch
 }
 
-// Covers reports whether r is sure to allow all that other does.
+// Covers reports whether r is certain to allow every request that other allows.
 func (r Rule) Covers(other Rule) bool {
 	stem, open := strings.CutSuffix(r.pattern, "*")
 	below := open && strings.HasPrefix(other.pattern, stem) && other.pattern != stem
 	coversPath := r.pattern == other.pattern || r.pattern == "/*" || below
-	return r.takes(other.method) && coversPath
+	return r.allowsMethod(other.method) && coversPath
 }
 
-func (r Rule) takes(method string) bool {
+func (r Rule) allowsMethod(method string) bool {
 	headOfGet := r.method == http.MethodGet && method == http.MethodHead
 	return r.method == anyMethod || r.method == method || headOfGet
 }
 
-// matches reports whether path, as it is sent, fits the pattern however a server reads it.
+// matches reports whether an encoded path matches the pattern in every interpretation.
 func (r Rule) matches(path string) bool {
 	if r.pattern == "/*" {
 		return true
@@ -97,30 +97,30 @@ func (r Rule) matches(path string) bool {
 			return false
 		}
 		if i == len(r.segments)-1 && want.wild && want.suffix == "" {
-			return want.starts(rest) && !climbs(path)
+			return want.matchesRest(rest) && !hasDotSegment(path)
 		}
 		var part string
 		part, rest, more = strings.Cut(rest, "/")
-		if !want.is(part) {
+		if !want.matches(part) {
 			return false
 		}
 	}
-	return !more && !climbs(path)
+	return !more && !hasDotSegment(path)
 }
 
-func (s segment) is(part string) bool {
+func (s segment) matches(part string) bool {
 	text, err := url.PathUnescape(part)
 	if err != nil || !s.wild {
 		return err == nil && text == s.prefix
 	}
 	text, hasPrefix := strings.CutPrefix(text, s.prefix)
 	text, hasSuffix := strings.CutSuffix(text, s.suffix)
-	isOneSegment := !isBlank(part) && !strings.ContainsAny(loosest(text), "/;?#")
+	isOneSegment := !isBlank(part) && !strings.ContainsAny(decodeFully(text), "/;?#")
 	return hasPrefix && hasSuffix && isOneSegment
 }
 
-// starts does not take /a/ for something below /a, since many servers take it for /a itself.
-func (s segment) starts(rest string) bool {
+// matchesRest matches a final * against the rest of a path. /a/ does not count as below /a, because many servers treat it as /a.
+func (s segment) matchesRest(rest string) bool {
 	text, err := url.PathUnescape(rest)
 	return err == nil && strings.HasPrefix(text, s.prefix) && !isBlank(rest)
 }

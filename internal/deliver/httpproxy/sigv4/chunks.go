@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// What a request gives in place of its body's hash, when the body has signatures of its own.
+// These replace the body's hash in a request whose body contains signatures.
 const (
 	chunks            = "STREAMING-AWS4-HMAC-SHA256-PAYLOAD"
 	chunksWithTrailer = chunks + "-TRAILER"
@@ -20,13 +20,12 @@ const (
 )
 
 const (
-	// maxChunk bounds memory: a chunk is held, since its signature goes first. The SDKs send 64 KiB to 1 MiB.
+	// maxChunk limits memory: a chunk is buffered, because its signature is sent first. The SDKs send 64 KiB to 1 MiB.
 	maxChunk   = 16 << 20
 	maxTrailer = 16 << 10
 )
 
-// Body returns body with each chunk signed again, if it has signed chunks. Its length stays
-// the same. It must not be read before Sign.
+// Body wraps body so that its signed chunks, if any, are re-signed. The length does not change. Do not read it before Sign.
 func (s *Signature) Body(body io.ReadCloser) (io.ReadCloser, error) {
 	switch s.payload {
 	case events:
@@ -39,9 +38,9 @@ func (s *Signature) Body(body io.ReadCloser) (io.ReadCloser, error) {
 
 type chunkSigner struct {
 	io.Closer
-	from         *bufio.Reader
-	seed         *Signature
-	theirs, ours chain
+	from          *bufio.Reader
+	seed          *Signature
+	client, proxy chain
 
 	buffer, ready []byte
 	// err is what Read returns once nothing is ready.
@@ -49,8 +48,8 @@ type chunkSigner struct {
 }
 
 func (c *chunkSigner) Read(p []byte) (int, error) {
-	if c.ours.key == nil {
-		c.theirs, c.ours = c.seed.theirs, c.seed.ours
+	if c.proxy.key == nil {
+		c.client, c.proxy = c.seed.client, c.seed.proxy
 	}
 	if len(c.ready) == 0 && c.err == nil {
 		c.err = c.next()
@@ -63,12 +62,12 @@ func (c *chunkSigner) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// next makes one chunk ready. With the last it returns io.EOF.
+// next reads and re-signs one chunk. It returns io.EOF with the last one.
 func (c *chunkSigner) next() error {
 	const mark = ";chunk-signature="
 	line, err := c.from.ReadSlice('\n')
 	if err != nil {
-		return cutShort(err)
+		return chunkReadError(err)
 	}
 	digits, signature, _ := strings.Cut(strings.TrimRight(string(line), "\r\n"), mark)
 	size, err := strconv.ParseUint(digits, 16, 32)
@@ -81,12 +80,12 @@ func (c *chunkSigner) next() error {
 	}
 	c.buffer = slices.Grow(append(c.buffer[:0], line...), length-head)[:length]
 	if _, err := io.ReadFull(c.from, c.buffer[head:]); err != nil {
-		return cutShort(err)
+		return chunkReadError(err)
 	}
 	if err := c.advance(signature, algorithm+"-PAYLOAD", emptyHash+"\n"+hashOf(c.buffer[head:head+int(size)])); err != nil {
 		return err
 	}
-	copy(c.buffer[len(digits)+len(mark):], c.ours.last)
+	copy(c.buffer[len(digits)+len(mark):], c.proxy.last)
 	if size > 0 {
 		c.ready = c.buffer
 		return nil
@@ -99,7 +98,7 @@ func (c *chunkSigner) next() error {
 	return io.EOF
 }
 
-// trailer returns all that follows the last chunk.
+// trailer returns everything after the last chunk, re-signed if it is signed.
 func (c *chunkSigner) trailer() ([]byte, error) {
 	const mark = "x-amz-trailer-signature:"
 	rest, err := io.ReadAll(io.LimitReader(c.from, maxTrailer))
@@ -115,21 +114,21 @@ func (c *chunkSigner) trailer() ([]byte, error) {
 	if err := c.advance(string(signature), algorithm+"-TRAILER", hashOf(canonical)); err != nil {
 		return nil, err
 	}
-	copy(signature, c.ours.last)
+	copy(signature, c.proxy.last)
 	return rest, nil
 }
 
-// advance checks the client's next signature, and makes ours.
+// advance verifies the client's next signature, and computes the proxy's.
 func (c *chunkSigner) advance(given, kind, hashes string) error {
-	c.theirs.last = c.seed.sign(c.theirs.key, kind, c.theirs.last, hashes)
-	if !hmac.Equal([]byte(given), []byte(c.theirs.last)) {
+	c.client.last = c.seed.sign(c.client.key, kind, c.client.last, hashes)
+	if !hmac.Equal([]byte(given), []byte(c.client.last)) {
 		return errors.New("the signature of a chunk or a trailer is wrong, so the upload was stopped")
 	}
-	c.ours.last = c.seed.sign(c.ours.key, kind, c.ours.last, hashes)
+	c.proxy.last = c.seed.sign(c.proxy.key, kind, c.proxy.last, hashes)
 	return nil
 }
 
-func cutShort(err error) error {
+func chunkReadError(err error) error {
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}

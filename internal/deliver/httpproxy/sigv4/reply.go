@@ -13,17 +13,16 @@ import (
 
 const maxError = 1 << 20
 
-// quoted matches where S3 quotes what masking would miss: a chunk's signature, and the
-// request or the text to sign as spaced hex, which hold the session token and a signature.
-var quoted = lazy.Regexp(`(<SignatureProvided>)[^<]*|(?:\b[0-9a-fA-F]{2} ){15,}[0-9a-fA-F]{2}\b`)
+// echoedSecrets matches what S3 echoes in a form that masking would miss: a chunk's signature, and the request or the
+// string to sign as spaced hex. Those contain the session token and a signature.
+var echoedSecrets = lazy.Regexp(`(<SignatureProvided>)[^<]*|(?:\b[0-9a-fA-F]{2} ){15,}[0-9a-fA-F]{2}\b`)
 
-// Conceal takes the true signature out of a reply's headers, and out of the body of an error.
-// Until it expires, a signature stands in for the key: it lets anybody send that request
-// again, with any body if the body was unsigned.
-func (s *Signature) Conceal(response *http.Response) error {
+// MaskResponse removes the real signature from a response's headers, and from the body of an error. Until it expires,
+// anybody with the signature can replay the request, with any body if the body was unsigned.
+func (s *Signature) MaskResponse(response *http.Response) error {
 	for _, values := range response.Header {
 		for i, value := range values {
-			values[i] = strings.ReplaceAll(value, s.ours.last, s.theirs.last)
+			values[i] = strings.ReplaceAll(value, s.proxy.last, s.client.last)
 		}
 	}
 	succeeded := response.StatusCode < http.StatusMultipleChoices || response.StatusCode == http.StatusNotModified
@@ -35,12 +34,12 @@ func (s *Signature) Conceal(response *http.Response) error {
 	if err != nil {
 		return fmt.Errorf("the reply with status %d was withheld, as it could hold a signature: %w", response.StatusCode, err)
 	}
-	concealed := quoted().ReplaceAll(bytes.ReplaceAll(body, []byte(s.ours.last), []byte(s.theirs.last)), []byte("$1"))
-	if !bytes.Equal(concealed, body) {
+	masked := echoedSecrets().ReplaceAll(bytes.ReplaceAll(body, []byte(s.proxy.last), []byte(s.client.last)), []byte("$1"))
+	if !bytes.Equal(masked, body) {
 		response.Header.Del("X-Amz-Crc32") // DynamoDB's clients check it
 	}
-	response.Header.Set("Content-Length", strconv.Itoa(len(concealed)))
-	response.Body, response.ContentLength, response.Trailer = io.NopCloser(bytes.NewReader(concealed)), int64(len(concealed)), nil
+	response.Header.Set("Content-Length", strconv.Itoa(len(masked)))
+	response.Body, response.ContentLength, response.Trailer = io.NopCloser(bytes.NewReader(masked)), int64(len(masked)), nil
 	return nil
 }
 

@@ -1,9 +1,8 @@
-// Package sigv4 signs again, with another key, a request that has AWS's Signature Version 4.
+// Package sigv4 re-signs a request that has an AWS Signature Version 4, using another key.
 //
-// Clients and services differ in how they make a request canonical. So this finds the way
-// that gives the client's own signature, and signs in the same way: the server then judges
-// the request as it would have if the client had held the key. The AWS SDK's signer cannot
-// be told which way or which headers, and does not sign trailers.
+// Clients and services differ in how they make a request canonical. This package finds the style that reproduces the
+// client's signature, and signs in the same style. The server then treats the request as if the client had held the
+// key. The AWS SDK's signer cannot be given a style or a list of headers, and does not sign trailers.
 package sigv4
 
 import (
@@ -23,19 +22,19 @@ const (
 	emptyHash = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 	unsigned  = "UNSIGNED-PAYLOAD"
 
-	// maxHashed bounds a body that is signed with no header to give its hash. It has to be
-	// held, since the signature goes first. Lambda's largest upload fits.
+	// maxHashed limits a signed body whose hash is in no header. It must be buffered, because the signature is sent
+	// first. Lambda's largest upload fits.
 	maxHashed = 64 << 20
 )
 
-// A Signature is that of one request.
+// A Signature is the signature of one request. Call Verify, then Sign.
 type Signature struct {
 	scope, time string
 	headers     []string
-	// theirs is the client's, and ours is what Sign made.
-	theirs, ours chain
+	// client is the signature that the client sent, and proxy the one that Sign made.
+	client, proxy chain
 
-	// These are what Verify found that the client signed.
+	// Verify sets these to the style and the body hash that the client signed.
 	style   style
 	payload string
 }
@@ -59,8 +58,8 @@ func fieldsOf(authorization string) (fields map[string]string) {
 	return fields
 }
 
-// Parse returns nil unless r has a signature in its Authorization header. That must cover
-// the host, or a host that was sent a true signature could use it at another.
+// Parse returns the signature in r's Authorization header, or nil. The signature must cover the host, or one host
+// could replay it at another.
 func Parse(r *http.Request) *Signature {
 	fields := fieldsOf(r.Header.Get("Authorization"))
 	if fields == nil || len(r.Header.Values("Authorization")) > 1 {
@@ -68,7 +67,7 @@ func Parse(r *http.Request) *Signature {
 	}
 	credential := strings.Split(fields["Credential"], "/")
 	s := &Signature{
-		time: r.Header.Get("X-Amz-Date"), headers: strings.Split(fields["SignedHeaders"], ";"), theirs: chain{last: fields["Signature"]},
+		time: r.Header.Get("X-Amz-Date"), headers: strings.Split(fields["SignedHeaders"], ";"), client: chain{last: fields["Signature"]},
 	}
 	if date, err := http.ParseTime(r.Header.Get("Date")); s.time == "" && err == nil {
 		s.time = date.UTC().Format("20060102T150405Z")
@@ -85,7 +84,7 @@ func (s *Signature) Verify(r *http.Request, secretKeys []string) (int, error) {
 	if declared := r.Header.Get("X-Amz-Content-Sha256"); declared != "" {
 		return s.find(r, secretKeys, declared), nil
 	}
-	// curl signs a file that it uploads as if it were empty, and says nothing of that.
+	// curl signs an uploaded file as if it were empty, and sends no header that says so.
 	if at := s.find(r, secretKeys, emptyHash, unsigned); at >= 0 || r.ContentLength == 0 || r.ContentLength > maxHashed {
 		return at, nil
 	}
@@ -116,11 +115,11 @@ func (s *Signature) find(r *http.Request, secretKeys []string, payloads ...strin
 		slices.Reverse(pathStyles)
 	}
 	for at, secretKey := range secretKeys {
-		s.theirs.key = s.signingKey(secretKey)
+		s.client.key = s.signingKey(secretKey)
 		for _, s.payload = range payloads {
 			for _, s.style.query = range []func(string) string{sortedQuery, asSent} {
 				for _, s.style.path = range pathStyles {
-					if hmac.Equal([]byte(s.of(s.theirs.key, r, path, headers)), []byte(s.theirs.last)) {
+					if hmac.Equal([]byte(s.signRequest(s.client.key, r, path, headers)), []byte(s.client.last)) {
 						return at
 					}
 				}
@@ -130,21 +129,21 @@ func (s *Signature) find(r *http.Request, secretKeys []string, payloads ...strin
 	return -1
 }
 
-// Sign gives out, the request that was verified as it is to be sent, a signature by secretKey.
+// Sign signs out, the outgoing copy of the verified request, with secretKey.
 func (s *Signature) Sign(out *http.Request, secretKey string) {
-	// Headers that are about one connection have not come along, and the next may frame the body otherwise.
+	// Hop-by-hop headers have been removed, and the outgoing body may be framed differently, so those are not signed.
 	headers := slices.DeleteFunc(slices.Clone(s.headers), func(name string) bool {
 		unframed := name == "transfer-encoding" || name == "content-length" && out.ContentLength <= 0
 		return unframed || name == "expect" || headerValues(out, name) == nil
 	})
-	s.ours.key = s.signingKey(secretKey)
-	s.ours.last = s.of(s.ours.key, out, out.URL.EscapedPath(), canonicalHeaders(out, headers))
+	s.proxy.key = s.signingKey(secretKey)
+	s.proxy.last = s.signRequest(s.proxy.key, out, out.URL.EscapedPath(), canonicalHeaders(out, headers))
 	credential := fieldsOf(out.Header.Get("Authorization"))["Credential"]
 	out.Header.Set("Authorization", fmt.Sprintf("%s Credential=%s, SignedHeaders=%s, Signature=%s",
-		algorithm, credential, strings.Join(headers, ";"), s.ours.last))
+		algorithm, credential, strings.Join(headers, ";"), s.proxy.last))
 }
 
-func (s *Signature) of(key []byte, r *http.Request, path, headers string) string {
+func (s *Signature) signRequest(key []byte, r *http.Request, path, headers string) string {
 	canonical := strings.Join([]string{r.Method, s.style.path(path), s.style.query(r.URL.RawQuery), headers, s.payload}, "\n")
 	return s.sign(key, algorithm, hashOf([]byte(canonical)))
 }

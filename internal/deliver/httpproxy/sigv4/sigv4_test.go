@@ -75,13 +75,13 @@ func TestOnlyWhatTheClientSignedIsSigned(t *testing.T) {
 }
 
 func TestAnErrorKeepsItsCodeAndLosesItsSignatures(t *testing.T) {
-	s := &Signature{ours: chain{last: "true-signature"}, theirs: chain{last: "the-clients"}}
+	s := &Signature{proxy: chain{last: "true-signature"}, client: chain{last: "the-clients"}}
 	response := &http.Response{
 		StatusCode: http.StatusForbidden, Request: &http.Request{}, Header: http.Header{"X-Heard": {"Signature=true-signature"}},
 		Body: io.NopCloser(strings.NewReader("<Code>SignatureDoesNotMatch</Code><StringToSign>true-signature</StringToSign><SignatureProvided>of a chunk</SignatureProvided>" +
 			"<StringToSignBytes>" + strings.Repeat("4a ", 40) + "4b</StringToSignBytes>")),
 	}
-	if err := s.Conceal(response); err != nil {
+	if err := s.MaskResponse(response); err != nil {
 		t.Fatal(err)
 	}
 	const want = "<Code>SignatureDoesNotMatch</Code><StringToSign>the-clients</StringToSign><SignatureProvided></SignatureProvided><StringToSignBytes></StringToSignBytes>"

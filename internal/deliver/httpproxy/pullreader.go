@@ -9,13 +9,13 @@ import (
 
 const (
 	bufferSize = 64 << 10
-	// smallBody is as much as one TLS record holds, so it arrives at once.
+	// smallBody is the size of one TLS record, so such a body arrives in one piece.
 	smallBody = 16 << 10
-	// largeBody is where a reply becomes a download, whose reads are too many to watch each for a pause.
+	// largeBody is the size above which a body is not flushed when idle, because that costs time on every read.
 	largeBody = 8 << 20
 )
 
-// A bufferPool saves each request the cost of its buffers.
+// A bufferPool reuses buffers between requests.
 type bufferPool struct{ pool sync.Pool }
 
 var buffers = &bufferPool{sync.Pool{New: func() any { return new([bufferSize]byte) }}}
@@ -24,10 +24,9 @@ func (b *bufferPool) Get() []byte { return b.pool.Get().(*[bufferSize]byte)[:] }
 
 func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*[bufferSize]byte)(buffer)) }
 
-// A pulledBody reads what a function writes. It is an io.Pipe without the second
-// goroutine: the function runs only while the reader waits for it.
-type pulledBody struct {
-	// ended hears how the function ended, unless it was stopped by Close.
+// A pullReader reads what a function writes. It is like io.Pipe, but the function runs as a coroutine, only during Read.
+type pullReader struct {
+	// ended gets the function's result, unless Close stopped it.
 	ended func(error)
 	// closed is the last step of Close.
 	closed func() error
@@ -38,7 +37,7 @@ type pulledBody struct {
 	err   error
 }
 
-// A writerFunc takes all of each piece, or fails.
+// A writerFunc is an io.Writer that writes all of each piece, or fails.
 type writerFunc func([]byte) error
 
 func (f writerFunc) Write(piece []byte) (int, error) {
@@ -48,8 +47,8 @@ func (f writerFunc) Write(piece []byte) (int, error) {
 	return len(piece), nil
 }
 
-func newPulledBody(write func(io.Writer) error) *pulledBody {
-	b := &pulledBody{}
+func newPullReader(write func(io.Writer) error) *pullReader {
+	b := &pullReader{}
 	b.next, b.stop = iter.Pull(func(yield func([]byte) bool) {
 		b.err = write(writerFunc(func(piece []byte) error {
 			if !yield(piece) {
@@ -62,9 +61,9 @@ func newPulledBody(write func(io.Writer) error) *pulledBody {
 }
 
 // begin waits for the first piece, which may be empty.
-func (b *pulledBody) begin() { b.piece, _ = b.next() }
+func (b *pullReader) begin() { b.piece, _ = b.next() }
 
-func (b *pulledBody) Read(p []byte) (int, error) {
+func (b *pullReader) Read(p []byte) (int, error) {
 	for len(b.piece) == 0 {
 		var more bool
 		b.piece, more = b.next()
@@ -78,7 +77,7 @@ func (b *pulledBody) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (b *pulledBody) Close() error {
+func (b *pullReader) Close() error {
 	b.stop()
 	return b.closed()
 }
