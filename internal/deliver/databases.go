@@ -48,7 +48,7 @@ func (d *Delivery) startDatabases(secrets []Secret, config postgres.Config, env 
 }
 
 func (d *Delivery) startDatabase(s Secret, config postgres.Config) error {
-	// A password manager's value was not known when it was bound.
+	// Check here too, because a password manager's value was unknown when it was bound.
 	b := s.Bound
 	limited := b.ReadOnly || b.Allow != nil
 	if limited || b.Query || b.Body {

@@ -1,5 +1,5 @@
-// Package deliver gives approved values to one command: as a variable, as a private
-// file, or as a placeholder that a proxy swaps or logs in for.
+// Package deliver gives approved values to one command: as a variable, as a private file, or as a placeholder that a
+// proxy replaces with the value.
 package deliver
 
 import (
@@ -17,11 +17,11 @@ import (
 	"keygrant/internal/run/confine"
 )
 
-// A Secret is a value on its way to the variable Var.
+// A Secret is a value to deliver in the variable Var.
 type Secret struct {
 	Var, Name string
 	Value     []byte
-	// File gives the path of a file that holds the value.
+	// File puts the value in a private file, and that file's path in the variable.
 	File bool
 	// FileOnly leaves the variable unset, for a secret that is only in a served file.
 	FileOnly   bool
@@ -41,22 +41,21 @@ func (s Secret) forProxy() (sent httpproxy.Secret) {
 	return sent
 }
 
-// A Delivery is what a command has been given, until Close.
+// A Delivery holds the variables, files and proxies of one command. The caller must close it.
 type Delivery struct {
 	// Env is to be added to the command's environment.
 	Env []string
-	// Overlays are what it is to see in place of some files, if it has a mount namespace.
+	// Overlays replace some files for the command, if it has a mount namespace.
 	Overlays []confine.Overlay
-	// StandIns are the placeholders and the token that were made for this command.
-	// They are masked too, or they would be taken for a leak.
+	// StandIns are the placeholders and the proxy token of this command. They are masked too, because they look like leaked values.
 	StandIns []redact.Secret
-	// Watch, if set, is to be shown the command and its output, for signs that a placeholder did not do.
+	// Watch, if set, must get the command line and its output. It looks for signs that a placeholder did not work.
 	Watch func(text []byte)
 	// Remote, if set, puts the values into requests to a remote server.
 	Remote *origin.Transport
 
-	// texts holds what stands for each secret, by its name.
-	texts map[string]string
+	// given holds what the command gets for each secret, by name: a value, a path or a placeholder.
+	given map[string]string
 	notes []string
 	files *scratch.Dir
 	proxy *httpproxy.Proxy
@@ -64,15 +63,16 @@ type Delivery struct {
 	databases map[string]*postgres.Proxy
 }
 
-// Prepare starts a proxy from database for each bound PostgreSQL URL, and one from config for all other bound secrets.
+// Prepare returns the Delivery of secrets. It starts a proxy for each bound PostgreSQL URL, configured by database,
+// and one HTTP proxy for all other bound secrets, configured by config.
 func Prepare(secrets []Secret, config httpproxy.Config, database postgres.Config) (*Delivery, error) {
-	d := &Delivery{texts: map[string]string{}, databases: map[string]*postgres.Proxy{}}
+	d := &Delivery{given: map[string]string{}, databases: map[string]*postgres.Proxy{}}
 	var err error
 	if config.Env, err = d.startDatabases(secrets, database, config.Env); err == nil {
 		err = d.startProxy(secrets, config)
 	}
 	for i := 0; i < len(secrets) && err == nil; i++ {
-		err = d.give(secrets[i])
+		err = d.deliver(secrets[i])
 	}
 	if err == nil && d.proxy != nil {
 		err = d.routeThroughProxy()
@@ -96,7 +96,7 @@ func (d *Delivery) startProxy(secrets []Secret, config httpproxy.Config) (err er
 	return err
 }
 
-func (d *Delivery) give(s Secret) (err error) {
+func (d *Delivery) deliver(s Secret) (err error) {
 	text := string(s.Value)
 	switch {
 	case s.isDatabase():
@@ -105,13 +105,13 @@ func (d *Delivery) give(s Secret) (err error) {
 		text = d.proxy.PlaceholderOf(s.Name)
 		d.StandIns = append(d.StandIns, redact.Secret{Name: s.Name, Value: []byte(text)})
 	case s.File && s.FileOnly: // another secret may have the variable
-		text, err = d.write(fmt.Sprint(s.Var, ".", len(d.texts)), s.Value)
+		text, err = d.write(fmt.Sprint(s.Var, ".", len(d.given)), s.Value)
 	case s.File:
 		text, err = d.write(s.Var, s.Value)
 	case slices.Contains(s.Value, 0):
 		err = fmt.Errorf("the value of %s holds a NUL byte, which no environment variable can", s.Name)
 	}
-	if d.texts[s.Name] = text; !s.FileOnly {
+	if d.given[s.Name] = text; !s.FileOnly {
 		d.Env = append(d.Env, s.Var+"="+text)
 	}
 	return err
@@ -136,7 +136,7 @@ func (d *Delivery) write(name string, data []byte) (path string, err error) {
 // Dir returns the directory of its files, or "".
 func (d *Delivery) Dir() string { return d.files.Path() }
 
-// Close removes the files and ends the proxies. It returns what the user should be told.
+// Close removes the files and stops the proxies. It returns notes for the user.
 func (d *Delivery) Close(failed bool) (notes []string) {
 	notes = d.notes
 	d.files.Remove()
@@ -152,7 +152,7 @@ func (d *Delivery) Close(failed bool) (notes []string) {
 	return notes
 }
 
-// ToOrigin gives secrets to a remote server. The Delivery has only Remote.
+// ToOrigin returns the Delivery for a remote server. Only its Remote field is set.
 func ToOrigin(target *origin.Target, secrets []Secret, config httpproxy.Config) (*Delivery, error) {
 	byVariable := map[string]httpproxy.Secret{}
 	for _, s := range secrets {
@@ -165,12 +165,12 @@ func ToOrigin(target *origin.Target, secrets []Secret, config httpproxy.Config) 
 	return &Delivery{Remote: transport}, nil
 }
 
-// Serve has the command see a file with what it is given for some secrets, which lines names for each variable.
-// A value that its line cannot take is an error only if the command has no other way to get it.
+// Serve adds an overlay of an env file with its secrets filled in. lines gives the secret for each variable. A value
+// that cannot be written on its line is an error if the command has no other way to get it, and otherwise a note.
 func (d *Delivery) Serve(file served.File, lines map[string]Secret) error {
 	values, isNeeded := map[string]string{}, false
 	for variable, s := range lines {
-		values[variable], isNeeded = d.texts[s.Name], isNeeded || s.FileOnly
+		values[variable], isNeeded = d.given[s.Name], isNeeded || s.FileOnly
 	}
 	content, err := importer.Fill(file.Path, file.Raw, values)
 	if err != nil && isNeeded {

@@ -1,9 +1,9 @@
-// Package advice words the way out that every proxy offers when a stand-in will not do.
+// Package advice has the hints that proxies give when a command cannot work with a placeholder.
 package advice
 
 import "keygrant/internal/command/shell"
 
-// Unbind gives the command after which every command holds the secret at an address.
+// Unbind says how to unbind the secret at address, so that every command gets its value.
 func Unbind(address string) string {
 	return "the user can run `" + shell.Join([]string{"keygrant", "set", address, "--keep", "--unbind"}) + "`"
 }

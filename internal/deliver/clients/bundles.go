@@ -15,7 +15,7 @@ import (
 var bundleVariables = strings.Fields(`SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE AWS_CA_BUNDLE PIP_CERT
 	CARGO_HTTP_CAINFO DENO_CERT GRPC_DEFAULT_SSL_ROOTS_FILE_PATH CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE HTTPLIB2_CA_CERTS`)
 
-// overridingVariables win over all else that a program is told, so they are set only if they were.
+// overridingVariables override a program's other settings, so they are changed only if they are already set.
 var overridingVariables = []string{"GIT_SSL_CAINFO", "NIX_SSL_CERT_FILE"}
 
 // A fileCache caches the parsed content of a few files, so that each command does not read the same roots again.

@@ -1,8 +1,7 @@
-// Package clients makes the variables and files that send each kind of program
-// to a run's proxy, and have it trust the proxy's CA. It never sees a value.
+// Package clients creates the variables and files that make each kind of program use a run's proxy and trust its CA.
+// It never sees a value.
 //
-// A program is told as narrowly as it can be, so that what it sends to other
-// hosts goes as it did before. Nothing here relies on one system's features.
+// Each setting is as narrow as possible, so that requests to other hosts work as before. Nothing here depends on one operating system.
 package clients
 
 import (
@@ -16,14 +15,14 @@ import (
 	"keygrant/internal/deliver/certs"
 )
 
-// routeVariable holds the Route, for an exec inside the command, which may not read the command's files.
+// routeVariable holds the Route for a nested exec, which may be unable to read the command's files.
 const routeVariable = "KEYGRANT_PROXY"
 
-// A Route is the way to the bound hosts.
+// A Route describes a run's proxy and its bound keys.
 type Route struct {
 	// URL is the proxy's, with its token.
 	URL string `json:"url"`
-	// CA holds the PEM certificates that vouch for the proxy.
+	// CA holds the PEM certificates that verify the proxy.
 	CA   string `json:"ca"`
 	Keys []Key  `json:"keys"`
 	// Changes holds the variables that were set for it.
@@ -51,7 +50,7 @@ type Host struct {
 	Port string `json:"port"`
 }
 
-// Matches reports whether a host in lower case, and its port, are among those that h stands for.
+// Matches reports whether h matches a host, in lower case, and a port.
 func (h Host) Matches(host, port string) bool {
 	if suffix, wild := strings.CutPrefix(h.Name, "*"); wild {
 		return port == h.Port && host != suffix && strings.HasSuffix(host, suffix)
@@ -69,7 +68,7 @@ func (r Route) Covers(host, port string) bool {
 	return Key{Hosts: r.hosts()}.Covers(host, port)
 }
 
-// Inside returns the route with all of an outer command's added, as its proxy passes those requests on.
+// Inside returns r plus the CA and keys of an outer command. r's proxy forwards those requests to the outer proxy.
 func (r Route) Inside(outer Route) Route {
 	r.CA += outer.CA
 	r.Keys = slices.Concat(r.Keys, outer.Keys)
@@ -89,8 +88,8 @@ func (r Route) encode() []byte {
 	return data
 }
 
-// Outer returns the route of the keygrant command that env belongs to, or the zero Route.
-// Anybody can forge one, so no value may be sent on its word.
+// Outer returns the route of the keygrant command that env belongs to, or the zero Route. Anybody can forge one, so
+// never trust it with a value.
 func Outer(env map[string]string) Route {
 	var outer Route
 	if json.Unmarshal([]byte(env[routeVariable]), &outer) != nil || outer.URL == "" || outer.URL != Getenv(env, "HTTPS_PROXY") {
@@ -122,15 +121,15 @@ func UnusedProxyVariables(env map[string]string, args []string) map[string]strin
 	return before
 }
 
-// A Setup is what one command's clients are told from.
+// A Setup configures the clients of one command.
 type Setup struct {
 	Route Route
 	// Env is the command's environment so far.
 	Env map[string]string
 	// Write stores a file for the command, and returns its path.
 	Write func(name string, data []byte) (string, error)
-	// ListenWithoutAuth starts a way into the proxy that takes no token, and returns its port.
-	// Through it, hosts are reached as the proxy variables in env say.
+	// ListenWithoutAuth starts a proxy listener that needs no token, and returns its port. It reaches hosts as the
+	// proxy variables in env say.
 	ListenWithoutAuth func(env map[string]string) (port string, err error)
 
 	added []string
@@ -161,7 +160,7 @@ func (s *Setup) Variables() ([]string, error) {
 	return s.added, s.err
 }
 
-// undoOuter starts again from what the variables held before an outer command's changes.
+// undoOuter restores the variables that an outer command changed.
 func (s *Setup) undoOuter() {
 	s.Env = maps.Clone(s.Env)
 	for name, change := range s.Route.Changes {
@@ -177,7 +176,7 @@ func (s *Setup) set(name, value string) {
 	s.Route.Changes[name] = Change{Before: s.Env[name], After: value}
 }
 
-// file keeps the first error for Variables to return.
+// file writes a file, and returns its absolute path. It stores the first error for Variables to return.
 func (s *Setup) file(name string, data []byte) (path string) {
 	if s.err == nil {
 		path, s.err = s.Write(name, data)

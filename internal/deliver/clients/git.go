@@ -9,23 +9,23 @@ import (
 	"strings"
 )
 
-// gitHelper answers git from a file, as others can read a command line. It stores nothing.
-// A name in the remote's URL is kept. Hosts that take a token take this one, or any.
+// gitHelper is a credential helper that reads the placeholder from a file, because other users can read a command
+// line. It stores nothing. It keeps a user name from the remote's URL. Hosts that accept a token accept
+// x-access-token, or any name.
 const gitHelper = `!f() { test "$1" = get || return 0; grep -q '^username=' || echo username=x-access-token; cat '%s'; }; f`
 
-// gitFallback answers as gitHelper does, but only if the user's own helpers have no login. It calls them
-// itself, from a git without these settings, so that they are never told to save the placeholder.
+// gitFallback is like gitHelper, but first tries the user's own helpers. It calls them through a git without these
+// settings, so that they never save the placeholder.
 const gitFallback = `!own() { printf '%%s\n' "$asked" | ` +
 	`GIT_CONFIG_COUNT=%[2]d GIT_TERMINAL_PROMPT=0 GIT_ASKPASS= git credential "$1" 2>/dev/null; }; ` +
 	`f() { asked=$(cat); key=$(cat '%[1]s'); case "$1:$asked" in *"$key"*) ;; store:*) own approve;; erase:*) own reject;; ` +
 	`get:*) own fill || { printf '%%s\n' "$asked" | grep -q '^username=' || echo username=x-access-token; ` +
 	`printf '%%s\n' "$key"; };; esac; }; f`
 
-// gitLabels is how deep under a wildcard git is told of, as its own * stands for one label.
+// gitLabels is how many labels under a wildcard are configured, because git's * matches only one.
 const gitLabels = 4
 
-// setUpGit adds to the settings in git's environment. Each is for one bound host's URLs,
-// so that the user's helpers, proxy and roots go on serving all others.
+// setUpGit adds git settings for each bound host's URLs. The user's helpers, proxy and roots still apply to other hosts.
 func (s *Setup) setUpGit(bundle string) {
 	var settings strings.Builder
 	var done []Host

@@ -13,8 +13,8 @@ import (
 	"keygrant/internal/sys/disk"
 )
 
-// setUpJava adds to the options that every JVM reads. No option gives a JVM a proxy's password, so it gets a listener that needs none.
-// If there is no JVM, or its roots cannot be read, it is left as it is rather than cut off from other hosts.
+// setUpJava extends JAVA_TOOL_OPTIONS. No option gives a JVM a proxy password, so it gets a listener that needs none.
+// If there is no JVM or its roots cannot be read, nothing changes, because it could then not verify other hosts.
 func (s *Setup) setUpJava() {
 	own := javaProperties(s.Env["JAVA_TOOL_OPTIONS"])
 	roots := s.javaRoots(own)
@@ -22,12 +22,12 @@ func (s *Setup) setUpJava() {
 		return
 	}
 	before := strings.FieldsFunc(own["http.nonProxyHosts"], func(r rune) bool { return r == '|' })
-	onward := map[string]string{"NO_PROXY": strings.Join(before, ",")}
+	upstream := map[string]string{"NO_PROXY": strings.Join(before, ",")}
 	if host := own["https.proxyHost"]; host != "" {
-		onward["HTTPS_PROXY"] = "http://" + net.JoinHostPort(host, cmp.Or(own["https.proxyPort"], "443"))
+		upstream["HTTPS_PROXY"] = "http://" + net.JoinHostPort(host, cmp.Or(own["https.proxyPort"], "443"))
 	}
 	var port string
-	port, s.err = s.ListenWithoutAuth(onward)
+	port, s.err = s.ListenWithoutAuth(upstream)
 	password := cmp.Or(own["javax.net.ssl.trustStorePassword"], "changeit")
 	store := s.file("roots.jks", keyStoreOf(append(roots, certs.Decode([]byte(s.Route.CA))...), password))
 	options := []string{
@@ -35,7 +35,7 @@ func (s *Setup) setUpJava() {
 		javaQuote("-Djavax.net.ssl.trustStore=" + store),
 		"-Daether.connector.http.useSystemProperties=true", // Maven, from 3.9
 	}
-	exempt := slices.DeleteFunc(slices.Clone(before), s.Route.escapes)
+	exempt := slices.DeleteFunc(slices.Clone(before), s.Route.bypassesProxy)
 	if slices.ContainsFunc(s.Route.hosts(), func(h Host) bool { return slices.Contains(loopback, h.Name) }) {
 		// The JVM adds loopback to any list but an empty one.
 		options = append(options, "-Dhttp.nonProxyHosts=")

@@ -43,7 +43,7 @@ func certificateLength(data cryptobyte.String) int {
 	return len(data) - len(rest)
 }
 
-// keyStoreOf returns a JKS file, which unlike PKCS #12 every JVM reads with its password or with none.
+// keyStoreOf returns a JKS file of the certificates. Unlike PKCS #12, every JVM reads that with or without its password.
 func keyStoreOf(certificates [][]byte, password string) []byte {
 	const magic, version, trustedCertificate = 0xfeedfeed, 2, 2
 	store := cryptobyte.NewBuilder(make([]byte, 0, 1500*len(certificates)))

@@ -21,20 +21,19 @@ func (s *Setup) setBothCases(name, value string) {
 // loopback is the usual names of this machine.
 var loopback = []string{"localhost", "127.0.0.1", "::1"}
 
-// setProxies sends HTTPS to the proxy. NO_PROXY cannot say "all but these", so
-// it keeps away only what it did before, and loopback.
+// setProxies sends HTTPS to the proxy. NO_PROXY cannot mean "all hosts but these", so it has only its old entries and loopback.
 func (s *Setup) setProxies() {
 	s.setBothCases("HTTPS_PROXY", s.Route.URL)
 	plain := cmp.Or(Getenv(s.Env, "HTTP_PROXY"), Getenv(s.Env, "ALL_PROXY"))
 	before := strings.FieldsFunc(Getenv(s.Env, "NO_PROXY"), func(r rune) bool { return r == ',' || r == ' ' })
-	exempt := slices.DeleteFunc(slices.Clone(before), s.Route.escapes)
+	exempt := slices.DeleteFunc(slices.Clone(before), s.Route.bypassesProxy)
 	if plain != "" && len(exempt) < len(before) {
-		// What is exempt no longer would go to the user's proxy. Ours obeys the whole list.
+		// Hosts that were removed from NO_PROXY would now go to the user's proxy. keygrant's proxy follows the original list.
 		s.setBothCases("HTTP_PROXY", s.Route.URL)
 	}
 	if plain == "" && Getenv(s.Env, "HTTPS_PROXY") == "" || slices.Contains(before, "*") {
 		for _, name := range append(slices.Clip(loopback), "127.0.0.0/8") {
-			if !s.Route.escapes(name) && !slices.Contains(exempt, name) {
+			if !s.Route.bypassesProxy(name) && !slices.Contains(exempt, name) {
 				exempt = append(exempt, name)
 			}
 		}
@@ -42,9 +41,9 @@ func (s *Setup) setProxies() {
 	s.setBothCases("NO_PROXY", strings.Join(exempt, ","))
 }
 
-// escapes reports whether any client could take an entry of NO_PROXY to cover a bound host.
-// Some ignore its port, and wget compares bare suffixes.
-func (r Route) escapes(entry string) bool {
+// bypassesProxy reports whether any client could match an entry of NO_PROXY to a bound host. Some ignore the port, and
+// wget compares bare suffixes.
+func (r Route) bypassesProxy(entry string) bool {
 	if host, _, err := net.SplitHostPort(entry); err == nil {
 		entry = host
 	}

@@ -35,7 +35,7 @@ var keychainRoots = sync.OnceValue(func() []byte {
 	return rootsFrom("/usr/bin/security")
 })
 
-// rootsFrom has the program security verify each CA, since a keychain also holds some that are not trusted.
+// rootsFrom returns the keychains' root CAs that the program security verifies. A keychain also holds untrusted ones.
 func rootsFrom(security string) (roots []byte) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()

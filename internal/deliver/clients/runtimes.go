@@ -35,8 +35,8 @@ func (s *Setup) setUpRuby() {
 	s.set("RUBYOPT", strings.TrimSpace(s.Env["RUBYOPT"]+" -r"+filepath.ToSlash(script)))
 }
 
-// setUpGo has a program that was built with Go 1.27 or later read SSL_CERT_FILE on macOS and Windows, whichever Go its module names.
-// The user's own settings come last, and win.
+// setUpGo makes programs built with Go 1.27 or later read SSL_CERT_FILE on macOS and Windows, whatever Go version
+// their module names. The user's own settings come last, and win.
 func (s *Setup) setUpGo() {
 	s.set("GODEBUG", strings.TrimSuffix("x509sslcertoverrideplatform=1,"+s.Env["GODEBUG"], ","))
 }
@@ -48,10 +48,10 @@ const preloadName = "keygrant-preload.cjs"
 
 var preloadOption = lazy.Regexp(`--require "(\\.|[^"\\])*` + regexp.QuoteMeta(preloadName) + `" ?`)
 
-// setUpNode has Node load the script that sends it to the proxy. Bun, and a
-// library that goes by HTTPS_PROXY in a Node without the script, need the CA as well.
+// setUpNode makes Node preload the script that sends it to the proxy. It also sets the CA, for Bun and for libraries
+// that follow HTTPS_PROXY in a Node without the script.
 func (s *Setup) setUpNode() {
-	// An outer command's script gives way, as this one knows its hosts too.
+	// Remove an outer command's script. This one handles its hosts too.
 	own := preloadOption().ReplaceAllString(s.Env["NODE_OPTIONS"], "")
 	path := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s.file(preloadName, preload))
 	s.set("NODE_OPTIONS", strings.TrimSpace(`--require "`+path+`" `+own))

@@ -1,4 +1,4 @@
-// Package lease is how a proxy knows that it may still use a secret.
+// Package lease tells a proxy when a secret has been revoked.
 package lease
 
 import "context"

@@ -1,8 +1,7 @@
-// Package scratch gives a command private files that do not outlast it.
+// Package scratch gives a command private files that are removed when it ends.
 //
-// One small sweeper process removes what is left when keygrant's end of a pipe
-// closes, which it does however keygrant ends. If the sweeper is killed too, the
-// next use removes every directory that no live process has locked.
+// A small sweeper process waits for a pipe from keygrant to close, which happens however keygrant exits, and removes
+// what is left. If the sweeper is killed too, the next call of New removes every directory that no process has locked.
 package scratch
 
 import (
@@ -28,15 +27,15 @@ const (
 	lockName    = ".lock"
 )
 
-// Main runs the sweeper and exits, if this process is one. A program that uses the package calls it first.
+// Main runs the sweeper and exits, if this process was started as one. A program that uses the package must call it first.
 func Main() {
 	if os.Args[0] != sweeperName || len(os.Args) < 2 || !strings.HasPrefix(os.Args[1], prefix) {
 		return
 	}
 	signal.Ignore()
 	_, _ = io.Copy(io.Discard, os.Stdin)
-	for _, place := range os.Args[2:] {
-		for _, dir := range dirsIn(place, os.Args[1]) {
+	for _, parent := range os.Args[2:] {
+		for _, dir := range dirsIn(parent, os.Args[1]) {
 			_ = os.RemoveAll(dir)
 		}
 	}
@@ -53,7 +52,7 @@ var sweeper struct {
 }
 
 // startSweeper starts one unless one is running.
-func startSweeper(places []string) (err error) {
+func startSweeper(parents []string) (err error) {
 	sweeper.Lock()
 	defer sweeper.Unlock()
 	if sweeper.pipe != nil {
@@ -61,8 +60,8 @@ func startSweeper(places []string) (err error) {
 			return nil
 		}
 	}
-	cmd := subprocess.Helper(append([]string{sweeperName, ownPrefix}, places...)...)
-	cmd.Dir = "" // a place is relative if TMPDIR is
+	cmd := subprocess.Helper(append([]string{sweeperName, ownPrefix}, parents...)...)
+	cmd.Dir = "" // the parents are relative if TMPDIR is
 	if sweeper.pipe, err = cmd.StdinPipe(); err != nil {
 		return err
 	}
@@ -82,14 +81,14 @@ type Dir struct {
 // New makes a Dir, which the caller must remove.
 func New() (d *Dir, err error) {
 	d = &Dir{}
-	for _, place := range confine.FileDirs() {
-		// Confined code is kept from these, so that one command cannot read another's files.
-		_ = os.Mkdir(place, 0o700)
-		if err = disk.CheckPrivate(place); err != nil {
+	for _, parent := range confine.FileDirs() {
+		// Confined code cannot read these directories, so one command cannot read another's files.
+		_ = os.Mkdir(parent, 0o700)
+		if err = disk.CheckPrivate(parent); err != nil {
 			continue
 		}
-		sweep(place)
-		if d.path, err = os.MkdirTemp(place, ownPrefix); err == nil {
+		sweep(parent)
+		if d.path, err = os.MkdirTemp(parent, ownPrefix); err == nil {
 			break
 		}
 	}
@@ -106,19 +105,19 @@ func New() (d *Dir, err error) {
 	return d, nil
 }
 
-func dirsIn(place, namePrefix string) (dirs []string) {
-	entries, _ := os.ReadDir(place)
+func dirsIn(parent, namePrefix string) (dirs []string) {
+	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), namePrefix) && entry.IsDir() {
-			dirs = append(dirs, filepath.Join(place, entry.Name()))
+			dirs = append(dirs, filepath.Join(parent, entry.Name()))
 		}
 	}
 	return dirs
 }
 
-func sweep(place string) {
-	for _, dir := range dirsIn(place, prefix) {
-		// One that holds nothing but its lock may have been made just now.
+func sweep(parent string) {
+	for _, dir := range dirsIn(parent, prefix) {
+		// A directory with only its lock file may be new, and not locked yet.
 		if files, _ := os.ReadDir(dir); len(files) < 2 {
 			continue
 		}

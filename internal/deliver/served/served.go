@@ -1,4 +1,4 @@
-// Package served decides whether a command may be given an env file with its values in it, and where. It holds no value.
+// Package served decides whether a command may see an env file with its values filled in, and at which path. It holds no value.
 package served
 
 import (
@@ -26,7 +26,7 @@ type File struct {
 	Raw  []byte
 }
 
-// Read returns the file to serve for path, or why none may be. The error follows "as".
+// Read returns the file to serve for path. Its error says why the file cannot be served, worded to follow "as".
 func Read(ctx context.Context, path string) (File, error) {
 	f := File{Path: locate(path)}
 	var err error
@@ -61,8 +61,8 @@ func (f File) checkLines() error {
 	return nil
 }
 
-// locate follows a link only to another env file of the same project, as in a monorepo, where git may track the link.
-// Any other link is covered itself, so that no value turns up in what it leads to.
+// locate returns the path to mount the file on. It follows a link only to another env file of the same project, as in
+// a monorepo, where git may track the link. Any other link is mounted over, so that no value appears in its target.
 func locate(path string) string {
 	dir := disk.Target(filepath.Dir(path))
 	path = filepath.Join(dir, filepath.Base(path))
@@ -85,26 +85,26 @@ func (f File) Recheck(ctx context.Context) error {
 	return nil
 }
 
-// answers caches what git said of each path, since starting git would take as long as all the rest of a granted call.
-var answers sync.Map
+// ignoreCache caches git's result for each path. Starting git would double the time of a granted call.
+var ignoreCache sync.Map
 
-type answer struct {
+type ignoreResult struct {
 	inputs string
 	err    error
 }
 
-// checkIgnored asks git again whenever one of the files that it goes by has changed.
+// checkIgnored returns an error if git could commit path. It runs git again only if one of git's input files has changed.
 func checkIgnored(ctx context.Context, path string) error {
 	inputs := ""
 	for _, input := range confine.GitIgnoreInputs(filepath.Dir(path)) {
 		inputs += input + "\x00" + disk.Identity(input) + "\x00"
 	}
-	if known, ok := answers.Load(path); ok && known.(answer).inputs == inputs {
-		return known.(answer).err
+	if known, ok := ignoreCache.Load(path); ok && known.(ignoreResult).inputs == inputs {
+		return known.(ignoreResult).err
 	}
 	err := importer.CheckIgnored(ctx, path)
 	if errors.Unwrap(err) == nil { // otherwise git failed, and may not the next time
-		answers.Store(path, answer{inputs, err})
+		ignoreCache.Store(path, ignoreResult{inputs, err})
 	}
 	return err
 }

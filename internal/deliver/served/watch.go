@@ -14,16 +14,16 @@ import (
 
 const pollInterval = 200 * time.Millisecond
 
-// A Watch reports what a served file cannot do: follow an edit from outside, or take one from inside.
+// A Watch warns about the limits of a served file: the command does not see outside edits, and cannot write to it.
 type Watch struct {
-	files []File
-	warn  func(text string)
-	told  sync.Map
-	done  chan struct{}
-	ended sync.WaitGroup
+	files  []File
+	warn   func(text string)
+	warned sync.Map
+	done   chan struct{}
+	ended  sync.WaitGroup
 }
 
-// StartWatch calls warn, once for each thing that it has to say, until Stop.
+// StartWatch watches files until Stop. It calls warn once for each distinct warning.
 func StartWatch(files []File, warn func(text string)) *Watch {
 	w := &Watch{files: files, warn: warn, done: make(chan struct{})}
 	for _, file := range files {
@@ -33,14 +33,14 @@ func StartWatch(files []File, warn func(text string)) *Watch {
 	return w
 }
 
-// Stop returns once warn will not be called for an edit.
+// Stop ends the polling, and waits for it.
 func (w *Watch) Stop() {
 	close(w.done)
 	w.ended.Wait()
 }
 
-func (w *Watch) tell(text string) {
-	if _, isTold := w.told.LoadOrStore(text, true); !isTold {
+func (w *Watch) warnOnce(text string) {
+	if _, wasWarned := w.warned.LoadOrStore(text, true); !wasWarned {
 		w.warn(text)
 	}
 }
@@ -55,27 +55,28 @@ func (w *Watch) poll(file File, mounted os.FileInfo) {
 		}
 		// The kernel drops a mount whose file is replaced or removed from another namespace.
 		if now, _ := os.Lstat(file.Path); !os.SameFile(mounted, now) {
-			w.tell(file.Path + " was replaced or removed, so the running command no longer finds its secrets there: restart the command")
+			w.warnOnce(file.Path + " was replaced or removed, so the running command no longer finds its secrets there: " +
+				"restart the command")
 			return
 		}
 		if now, err := os.Stat(file.Path); err == nil && !now.ModTime().Equal(seen) {
 			seen = now.ModTime()
 			if raw, _ := disk.Read(file.Path, dotenv.MaxSize); !bytes.Equal(raw, file.Raw) {
-				w.tell(file.Path + " was edited, but the running command still sees the old text: restart the command")
+				w.warnOnce(file.Path + " was edited, but the running command still sees the old text: restart the command")
 			}
 		}
 	}
 }
 
-// refusals are how programs word EROFS and EBUSY, less a first letter that may be a capital.
-var refusals = []string{"ead-only file system", "esource busy", "EROFS", "EBUSY"}
+// readOnlyErrors are the messages for EROFS and EBUSY, without the first letter, whose case varies.
+var readOnlyErrors = []string{"ead-only file system", "esource busy", "EROFS", "EBUSY"}
 
-// Output is shown what the command prints, for a sign that it tried to change one of the files.
+// Output scans the command's output, and warns if the command tried to change one of the files.
 func (w *Watch) Output(text []byte) {
-	isRefusal := func(text []byte) bool {
-		return slices.ContainsFunc(refusals, func(sign string) bool { return bytes.Contains(text, []byte(sign)) })
+	hasReadOnlyError := func(text []byte) bool {
+		return slices.ContainsFunc(readOnlyErrors, func(sign string) bool { return bytes.Contains(text, []byte(sign)) })
 	}
-	if !isRefusal(text) {
+	if !hasReadOnlyError(text) {
 		return
 	}
 	for line := range bytes.Lines(text) {
@@ -83,8 +84,8 @@ func (w *Watch) Output(text []byte) {
 		isNamed := bytes.Contains(line, []byte("sed: cannot rename")) || slices.ContainsFunc(w.files, func(file File) bool {
 			return bytes.Contains(line, []byte(filepath.Base(file.Path)))
 		})
-		if isNamed && isRefusal(line) {
-			w.tell("an env file is read-only to a command that sees its secrets in it: make that change without keygrant, " +
+		if isNamed && hasReadOnlyError(line) {
+			w.warnOnce("an env file is read-only to a command that sees its secrets in it: make that change without keygrant, " +
 				"or unconfined, and run `keygrant import` if it adds a secret")
 		}
 	}

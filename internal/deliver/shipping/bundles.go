@@ -20,10 +20,10 @@ import (
 
 const maxBundleSize = 64 << 20
 
-var notBuilds = []string{".git", "node_modules", "vendor", ".venv", "cache", ".cache", ".turbo", ".nx", ".parcel-cache", ".angular"}
+var skippedDirs = []string{".git", "node_modules", "vendor", ".venv", "cache", ".cache", ".turbo", ".nx", ".parcel-cache", ".angular"}
 
-// CheckBundles marks a build as damaged if it succeeded and wrote a placeholder, which dies with it, into a bundle.
-// No reading of a bundler's config can tell that beforehand.
+// CheckBundles sets exit.Damaged if a successful build wrote a placeholder into a bundle, where it will never work.
+// That cannot be predicted from a bundler's config.
 func (c *Command) CheckBundles(exit *run.Exit, placeholders []redact.Secret, began time.Time) {
 	if exit.Status != 0 || exit.Stopped || !c.builds() {
 		return
@@ -36,23 +36,23 @@ func (c *Command) CheckBundles(exit *run.Exit, placeholders []redact.Secret, beg
 		}
 		forms := redact.NewSet(placeholders[at : at+1])
 		for _, file := range bundles {
-			if fault := c.faultIn(file, forms, p); fault != "" {
-				exit.Damaged, exit.Notes = true, append(exit.Notes, "do not use this build: "+fault)
+			if problem := c.checkBundle(file, forms, p); problem != "" {
+				exit.Damaged, exit.Notes = true, append(exit.Notes, "do not use this build: "+problem)
 				break
 			}
 		}
 	}
 }
 
-// faultIn returns "" only for a bundle that is known to be without the placeholder.
-func (c *Command) faultIn(bundle string, forms *redact.Set, p Placeholder) string {
+// checkBundle describes the problem with a bundle that contains the placeholder or cannot be read. Otherwise it returns "".
+func (c *Command) checkBundle(bundle string, forms *redact.Set, p Placeholder) string {
 	name, _ := filepath.Rel(c.Dir, bundle)
-	way := "if the value itself belongs there, " + advice.Raw(p.Name, p.AllowRaw)
+	fix := "if the value itself belongs there, " + advice.Raw(p.Name, p.AllowRaw)
 	switch data, err := disk.Read(bundle, maxBundleSize); {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return fmt.Sprintf("%s may have only a placeholder for %s, and cannot be checked: %v; %s", name, p.Name, err, way)
+		return fmt.Sprintf("%s may have only a placeholder for %s, and cannot be checked: %v; %s", name, p.Name, err, fix)
 	case forms.Finds(data):
-		return fmt.Sprintf("%s has only a placeholder for %s, which is bound; %s", name, p.Name, way)
+		return fmt.Sprintf("%s has only a placeholder for %s, which is bound; %s", name, p.Name, fix)
 	}
 	return ""
 }
@@ -75,7 +75,7 @@ func hasBundler(dir string) bool {
 	return slices.ContainsFunc(stacks.Bundlers, func(name string) bool { return strings.Contains(text, `"`+name+`"`) })
 }
 
-// bundlesSince returns the scripts and pages that have been written in the project, or where an option sends a build.
+// bundlesSince returns the scripts and pages written since began, in the project or in an output directory that an option names.
 func (c *Command) bundlesSince(began time.Time) (files []string) {
 	roots := []string{c.Root}
 	for _, call := range c.Basis.Calls {
@@ -90,7 +90,7 @@ func (c *Command) bundlesSince(began time.Time) (files []string) {
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
-			case entry.IsDir() && path != root && slices.Contains(notBuilds, entry.Name()):
+			case entry.IsDir() && path != root && slices.Contains(skippedDirs, entry.Name()):
 				return fs.SkipDir
 			case entry.Type().IsRegular() && shell.OneOf(filepath.Ext(path), ".js", ".mjs", ".cjs", ".html", ".css", ".rsc", ".hbc"):
 				if info, err := entry.Info(); err == nil && !info.ModTime().Before(began) {

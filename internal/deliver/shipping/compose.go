@@ -20,8 +20,8 @@ var (
 	inherited = lazy.Regexp(`(?m)\$\$\{?\w+|\$\{?(\w+)|(\w+)["']?[ \t]*(?::[ \t]*(?:null|~)?[ \t]*)?(?:[,\]}]|\r?$)`)
 )
 
-// composed returns the variables and the env files that a call's Compose files take, if it makes containers or images.
-func composed(call shell.Call) (passed []string, err error) {
+// composeInputs returns the variables and env files that a Compose call passes on, if it creates containers or images.
+func composeInputs(call shell.Call) (passed []string, err error) {
 	isCompose := shell.OneOf(call.Name(), "docker-compose", "podman-compose") ||
 		shell.OneOf(call.Name(), "docker", "podman") && call.Has("compose")
 	if !isCompose || !call.Has("up", "run", "create", "build", "watch") {

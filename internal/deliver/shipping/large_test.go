@@ -20,9 +20,9 @@ func TestABundleThatIsTooLargeToCheckIsAFault(t *testing.T) {
 		if err := os.Truncate(bundle, size); err != nil {
 			t.Fatal(err)
 		}
-		fault := c.faultIn(bundle, forms, Placeholder{Name: "KEY"})
-		if (fault != "") != isFault || strings.Contains(fault, "over the limit of 64 MiB") != isFault {
-			t.Errorf("a bundle of %d bytes gave %q", size, fault)
+		problem := c.checkBundle(bundle, forms, Placeholder{Name: "KEY"})
+		if (problem != "") != isFault || strings.Contains(problem, "over the limit of 64 MiB") != isFault {
+			t.Errorf("a bundle of %d bytes gave %q", size, problem)
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package shipping notices a placeholder that leaves its command, for a container, a service or a bundle.
-// No proxy can swap it there, so the command would succeed and its work would fail later.
+// Package shipping detects a placeholder that a command passes to a container, a service or a bundle. The proxy cannot
+// replace it there, so the command would succeed and its result would fail later.
 package shipping
 
 import (
@@ -41,12 +41,12 @@ func (c *Command) Check() error {
 		pipelines = append(slices.Clip(pipelines), []shell.Stage{{Commands: [][]shell.Word{shell.Words(c.Args...)}}})
 	}
 	for _, pipeline := range pipelines {
-		if err := c.checkPassed(shipped(pipeline)); err != nil {
+		if err := c.checkPassed(pipelineInputs(pipeline)); err != nil {
 			return err
 		}
 	}
 	for _, call := range c.Basis.Calls {
-		passed, err := composed(call)
+		passed, err := composeInputs(call)
 		if err := cmp.Or(err, c.checkPassed("docker compose", passed)); err != nil {
 			return err
 		}
@@ -67,11 +67,11 @@ func (c *Command) checkPassed(shipper string, passed []string) error {
 	return nil
 }
 
-// shipped returns what in a pipeline hands values on, if anything does, and the variables and /FILES in its words.
-func shipped(pipeline []shell.Stage) (shipper string, passed []string) {
+// pipelineInputs returns the pipeline's shipper, or "", and the variables and files in its arguments. A file is given as /NAME.
+func pipelineInputs(pipeline []shell.Stage) (shipper string, passed []string) {
 	for _, stage := range pipeline {
 		for _, words := range stage.Commands {
-			shipper = cmp.Or(shipper, ships(words))
+			shipper = cmp.Or(shipper, shipperOf(words))
 			byName := shell.OneOf(filepath.Base(words[0].Text), "docker", "podman", "printenv") // as in -e NAME
 			for _, word := range words {
 				passed = append(passed, "/"+filepath.Base(word.Text[strings.LastIndexByte(word.Text, '=')+1:])) // as in --env-file=.env
@@ -86,8 +86,8 @@ func shipped(pipeline []shell.Stage) (shipper string, passed []string) {
 	return shipper, passed
 }
 
-// ships returns the start of a command that hands a value to a container, or has a service keep it.
-func ships(words []shell.Word) string {
+// shipperOf returns the entry of stacks.Shippers that a command starts with, or "". Those pass values to containers or services.
+func shipperOf(words []shell.Word) string {
 	var texts []string
 	for _, word := range words[:min(len(words), 4)] {
 		if word.Text != "npx" && word.Text != "sudo" {

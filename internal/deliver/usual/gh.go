@@ -36,7 +36,7 @@ type GHLogin struct {
 	PlainToken string
 }
 
-// Variable returns the one that gh reads for the host.
+// Variable returns the variable from which gh reads this host's token.
 func (l GHLogin) Variable() string {
 	if l.Host == gitHubHost || strings.HasSuffix(l.Host, ".ghe.com") {
 		return GHVariable
@@ -44,7 +44,7 @@ func (l GHLogin) Variable() string {
 	return GHEnterpriseVariable
 }
 
-// Command returns the command that prints its token, given gh's path. That runs without this process's variables.
+// Command returns the command that prints the token, given gh's path. It must work without this process's variables.
 func (l GHLogin) Command(gh string) string {
 	args := []string{gh, "auth", "token", "--hostname", l.Host}
 	if dir := filepath.Dir(l.File); dir != defaultGHDir() {
@@ -74,7 +74,7 @@ func GHDir() string {
 
 var hostName = lazy.Regexp(`^[a-z0-9][a-z0-9.-]*$`)
 
-// GHLogins returns gh's logins, github.com first. It reads gh's file, as nobody has approved running gh.
+// GHLogins returns gh's logins, github.com first. It reads gh's config, because running gh would need an approval.
 func GHLogins(dir string) (logins []GHLogin) {
 	var hosts map[string]struct {
 		User  string `yaml:"user"`

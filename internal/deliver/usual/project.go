@@ -17,7 +17,7 @@ import (
 
 const maxConfig = 32 << 20
 
-// A Project is what a project's files say of the programs that will use its secrets.
+// A Project has the stacks and settings of a project, which decide whether its secrets can be bound by default.
 type Project struct {
 	Root     string
 	Stacks   []stacks.Match
@@ -26,30 +26,30 @@ type Project struct {
 	Err error
 	// OS is the system that the programs run on. It is this one if empty.
 	OS string
-	// takesNone caches the configs that can take no variable, as a project may have thousands. It may be nil.
-	takesNone map[stacks.Match]bool
+	// usesNoVariables caches the configs that use no variable, as a project may have thousands. It may be nil.
+	usesNoVariables map[stacks.Match]bool
 }
 
 // NewProject returns a Project with no settings yet. It is not safe for concurrent use.
 func NewProject(root string, found []stacks.Match, err error) Project {
-	return Project{Root: root, Stacks: found, Err: err, takesNone: map[stacks.Match]bool{}}
+	return Project{Root: root, Stacks: found, Err: err, usesNoVariables: map[stacks.Match]bool{}}
 }
 
-// Vet returns a secret's binding with the reason against it, unless all that the project has is proven to work with it.
+// Vet returns b, with WhyNot set unless every stack and setting of the project is known to work with the secret bound.
 func (p Project) Vet(name, value string, b Binding) Binding {
 	if !b.IsDefault() {
 		return b
 	}
 	if p.Err != nil {
-		b.WhyNot = "the project cannot be read whole: " + p.Err.Error()
+		b.WhyNot = "some of the project's files cannot be read: " + p.Err.Error()
 		return b
 	}
-	b.WhyNot = cmp.Or(p.settingAgainst(name, value, b), p.stackAgainst(name, b))
+	b.WhyNot = cmp.Or(p.conflictingSetting(name, value, b), p.unprovenStack(name, b))
 	return b
 }
 
-// stackAgainst names the first stack that a bound key is not proven for, or returns "".
-func (p Project) stackAgainst(name string, b Binding) string {
+// unprovenStack describes the first stack that is not proven to work with a bound key, or returns "".
+func (p Project) unprovenStack(name string, b Binding) string {
 	names := map[string]bool{}
 	for _, found := range p.Stacks {
 		names[found.Name] = true
@@ -57,13 +57,13 @@ func (p Project) stackAgainst(name string, b Binding) string {
 	for _, found := range p.Stacks {
 		why := p.whyUnproven(found.Stack)
 		isAlone := found.With != nil && !slices.ContainsFunc(found.With, func(other string) bool { return names[other] })
-		if why == "" || isAlone || !b.isOf(found.Only) {
+		if why == "" || isAlone || !b.isKind(found.Only) {
 			continue
 		}
 		rel, _ := filepath.Rel(p.Root, found.Path)
 		rel = filepath.ToSlash(rel)
 		isForCI := strings.HasPrefix(rel, ".github/") || rel == ".gitlab-ci.yml" // which has secrets of its own
-		if found.PassesOn == nil || !isForCI && p.takes(found, name) {
+		if found.PassesOn == nil || !isForCI && p.mayUse(found, name) {
 			return fmt.Sprintf("%s (%s) %s", found.Name, rel, why)
 		}
 	}
@@ -77,17 +77,17 @@ func (p Project) whyUnproven(s *stacks.Stack) string {
 	return s.Unbound
 }
 
-// isOf reports whether the secret is of a kind that a stack's row names.
-func (b Binding) isOf(kind string) bool {
+// isKind reports whether the secret is of a kind that a stack's row names.
+func (b Binding) isKind(kind string) bool {
 	if kind == stacks.HTTPS {
 		return b.Kind != stacks.Database
 	}
 	return kind == "" || kind == b.Kind
 }
 
-// takes reports whether a tool's config may take a variable. One that cannot be read may.
-func (p Project) takes(config stacks.Match, name string) bool {
-	if p.takesNone[config] {
+// mayUse reports whether a tool's config may use the variable name. It returns true if the config cannot be read.
+func (p Project) mayUse(config stacks.Match, name string) bool {
+	if p.usesNoVariables[config] {
 		return false
 	}
 	text, err := disk.ReadText(config.Path, maxConfig)
@@ -96,8 +96,8 @@ func (p Project) takes(config stacks.Match, name string) bool {
 	}
 	has := func(part string) bool { return strings.Contains(text, part) }
 	if config.PassesOn.If != nil && !slices.ContainsFunc(config.PassesOn.If, has) {
-		if p.takesNone != nil {
-			p.takesNone[config] = true
+		if p.usesNoVariables != nil {
+			p.usesNoVariables[config] = true
 		}
 		return false
 	}

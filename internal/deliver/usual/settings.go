@@ -21,22 +21,22 @@ type Setting struct {
 
 var (
 	isAddress = lazy.Regexp(`_(?:URL|URI|HOST|HOSTNAME|SERVER|BASE|BASEURL|BASE_PATH|ENDPOINT|GATEWAY|REGISTRY)$`)
-	// isOwnPage tells an address that a service calls or sends people to, such as STRIPE_SUCCESS_URL, from the service's own.
-	isOwnPage = lazy.Regexp(`WEBHOOK|CALLBACK|REDIRECT|RETURN|SUCCESS|CANCEL|REFRESH|REPO`)
+	// isCallbackURL matches an address that a service calls or redirects to, such as STRIPE_SUCCESS_URL. No key is sent there.
+	isCallbackURL = lazy.Regexp(`WEBHOOK|CALLBACK|REDIRECT|RETURN|SUCCESS|CANCEL|REFRESH|REPO`)
 )
 
-const anyModel = " LLM AI MODEL GPT COMPLETION COMPLETIONS EMBEDDING EMBEDDINGS INFERENCE GATEWAY LITELLM HELICONE PORTKEY"
+const modelWords = " LLM AI MODEL GPT COMPLETION COMPLETIONS EMBEDDING EMBEDDINGS INFERENCE GATEWAY LITELLM HELICONE PORTKEY"
 
-// serviceNames are the words by which a setting may mean a service, under a label of its host's name.
+// serviceNames maps a label of a service's host name to the words that settings use for that service.
 var serviceNames = map[string]string{
-	"openai": "OPENAI" + anyModel, "anthropic": "ANTHROPIC CLAUDE" + anyModel, "openrouter": "OPENROUTER" + anyModel,
-	"groq": "GROQ" + anyModel, "huggingface": "HF HUGGINGFACE" + anyModel,
+	"openai": "OPENAI" + modelWords, "anthropic": "ANTHROPIC CLAUDE" + modelWords, "openrouter": "OPENROUTER" + modelWords,
+	"groq": "GROQ" + modelWords, "huggingface": "HF HUGGINGFACE" + modelWords,
 	"github": "GITHUB GH GHE", "gitlab": "GITLAB GL", "npmjs": "NPM", "stripe": "STRIPE", "slack": "SLACK",
 	"sendgrid": "SENDGRID SMTP MAIL EMAIL", "linear": "LINEAR", "notion": "NOTION", "digitalocean": "DIGITALOCEAN",
 }
 
-// settingAgainst names a setting which shows that a placeholder would not do, or returns "".
-func (p Project) settingAgainst(name, value string, b Binding) string {
+// conflictingSetting describes a setting that would not work with a placeholder, or returns "".
+func (p Project) conflictingSetting(name, value string, b Binding) string {
 	isDatabase := b.Kind == stacks.Database
 	for _, other := range p.Settings {
 		switch {
@@ -45,16 +45,16 @@ func (p Project) settingAgainst(name, value string, b Binding) string {
 			return other.Name + " is made from it"
 		case isDatabase && postgres.IsChangedBy(value, other.Name, other.Value):
 			return other.Name + " changes where or how it logs in: say that in the URL instead"
-		case !isDatabase && other.isAddressFor(name, b.Hosts) && other.leadsAwayFrom(b.Hosts):
+		case !isDatabase && other.isAddressFor(name, b.Hosts) && other.pointsOutside(b.Hosts):
 			return other.Name + " may send it to another host"
 		}
 	}
 	return ""
 }
 
-// isAddressFor goes by the setting's name: whether it looks like the address of the service that a key is for.
+// isAddressFor reports whether the setting's name suggests the address of the service that key is for.
 func (s Setting) isAddressFor(key string, hosts []string) bool {
-	if !isAddress().MatchString(s.Name) || isOwnPage().MatchString(s.Name) {
+	if !isAddress().MatchString(s.Name) || isCallbackURL().MatchString(s.Name) {
 		return false
 	}
 	service, _, _ := strings.Cut(key, "_")
@@ -66,8 +66,8 @@ func (s Setting) isAddressFor(key string, hosts []string) bool {
 	return isNamed || strings.HasPrefix(s.Name, service+"_")
 }
 
-// leadsAwayFrom reports whether a key could be sent to the setting's address, other than by HTTPS to one of hosts.
-func (s Setting) leadsAwayFrom(hosts []string) bool {
+// pointsOutside reports whether a key could be sent to the setting's address, other than by HTTPS to one of hosts.
+func (s Setting) pointsOutside(hosts []string) bool {
 	if s.Value == "" || postgres.IsURL(s.Value) {
 		return false
 	}

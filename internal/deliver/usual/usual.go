@@ -1,4 +1,4 @@
-// Package usual knows which secrets can be bound without being told where they go, and to which hosts.
+// Package usual finds the default binding of a secret: whether it is bound without --host, and to which hosts.
 package usual
 
 import (
@@ -14,12 +14,12 @@ import (
 	"keygrant/internal/run/confine"
 )
 
-// A Binding is what a secret's name and value say of where it goes. It is zero if they say nothing.
+// A Binding is the default binding that a secret's name and value suggest. It is zero if they suggest none.
 type Binding struct {
 	// Kind is what the secret looks like, such as "a Stripe key".
 	Kind  string
 	Hosts []string
-	// WhyNot is set if binding it is likely to break what uses it, and so is left to the person.
+	// WhyNot is set if binding is likely to break the programs that use the secret. It is then not bound by default.
 	WhyNot string
 }
 
@@ -64,7 +64,7 @@ func forDatabase(url string) Binding {
 	return b
 }
 
-// hasNamespaces tests confinement on an empty home.
+// hasNamespaces reports whether commands can be confined here. It tests that with an empty home.
 var hasNamespaces = sync.OnceValue(func() bool {
 	home, err := os.MkdirTemp("", "keygrant-test-")
 	if err != nil {

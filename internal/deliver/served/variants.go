@@ -7,8 +7,8 @@ import (
 	"keygrant/internal/lazy"
 )
 
-// shortestReading keeps a few letters from being masked wherever they turn up.
-const shortestReading = 4
+// minVariantLength prevents masking a few letters wherever they appear.
+const minVariantLength = 4
 
 var (
 	expansion = lazy.Regexp(`\$\{[^}]*\}|\$\w+`)
@@ -17,7 +17,7 @@ var (
 	backslash      = lazy.Regexp(`(?s)\\(.)`)
 )
 
-// decodings are the things that some loaders do to a value, and others do not.
+// decodings are the changes that some env loaders make to a value.
 var decodings = []func(string) string{
 	func(value string) string { return strings.SplitN(value, "#", 2)[0] },
 	func(value string) string { return expansion().ReplaceAllString(value, "") },
@@ -28,21 +28,21 @@ var decodings = []func(string) string{
 	strings.NewReplacer(`"`, "", "'", "").Replace,
 }
 
-// Readings returns the other values that a loader may make of one in a served file, so that they can be masked too.
+// Readings returns the other strings that a loader may turn value into, so that they can be masked too.
 func Readings(value string) []string {
-	readings := []string{value}
+	variants := []string{value}
 	// Parts of a long value are masked wherever they stand, so it needs only one decoding at a time.
 	isLong := len(value) > 200
 	for _, decode := range decodings {
-		sources := readings
+		sources := variants
 		if isLong {
-			sources = readings[:1]
+			sources = variants[:1]
 		}
 		for _, source := range sources {
-			if reading := decode(source); len(reading) >= shortestReading && !slices.Contains(readings, reading) {
-				readings = append(readings, reading)
+			if variant := decode(source); len(variant) >= minVariantLength && !slices.Contains(variants, variant) {
+				variants = append(variants, variant)
 			}
 		}
 	}
-	return readings[1:]
+	return variants[1:]
 }
