@@ -85,7 +85,7 @@ func (j *job) open(ctx context.Context, approved *gate.Approval) (*release, erro
 		} else {
 			r.held = append(r.held, masked)
 			if p.FilesOf(binding) != nil && !e.File {
-				for _, reading := range served.Readings(string(s.Value)) {
+				for _, reading := range served.Variants(string(s.Value)) {
 					r.held = append(r.held, redact.Secret{Name: s.Name, Value: []byte(reading), Variables: masked.Variables})
 				}
 			}
@@ -96,7 +96,7 @@ func (j *job) open(ctx context.Context, approved *gate.Approval) (*release, erro
 	if approved.Channel != "" { // a person read the prompt
 		j.review().Accept()
 	}
-	r.proxy.Neighbours, err = j.gate.Keeper.Fingerprints(ctx, p.Catalog, p.SameHostSecrets())
+	r.proxy.SameHostSecrets, err = j.gate.Keeper.Fingerprints(ctx, p.Catalog, p.SameHostSecrets())
 	return r, err
 }
 
@@ -147,14 +147,14 @@ func (r *release) serveFiles(d *delivery) (err error) {
 // outputMask returns the mask for a command's output. Only the values that the command holds are matched in part. Bound
 // values, and values that other commands may write to a file, are matched only whole.
 func (r *release) outputMask(placeholders redact.Held) *redact.Set {
-	return redact.NewSet(slices.Concat(r.held, placeholders), redact.Released, r.proxy.Neighbours)
+	return redact.NewSet(slices.Concat(r.held, placeholders), redact.Released, r.proxy.SameHostSecrets)
 }
 
 // replyMask returns the mask for a server's replies. The agent cannot read the server's values, but it can make the server
 // repeat a guess. So a partial match revokes the secret.
 func (r *release) replyMask(held, placeholders redact.Held) *redact.Set {
 	return r.forModel(redact.NewReplySet(held, r.proxy.Leases.EndAccess,
-		redact.Released, r.proxy.Neighbours, redact.NewFingerprints(placeholders)))
+		redact.Released, r.proxy.SameHostSecrets, redact.NewFingerprints(placeholders)))
 }
 
 // forModel extends a mask to every stored value, and to well-known keys even if they are not stored.

@@ -87,7 +87,7 @@ func (b *Broker) serve(ctx context.Context, r Request, caller Caller, launcher r
 		// 5. Run.
 		var wait func() run.Exit
 		if err == nil {
-			wait, err = released.start(ctx, launcher, d, r.mask(released, d.StandIns))
+			wait, err = released.start(ctx, launcher, d, r.mask(released, d.Placeholders))
 		}
 		approved.Done(err) // revocations wait until here
 		if err != nil {
@@ -217,7 +217,7 @@ func (r *release) start(ctx context.Context, launcher run.Launcher, d *delivery,
 			exit.Notes = append(exit.Notes, movedHint(p, &printed)...)
 		}
 		if p.Shipping != nil {
-			p.Shipping.CheckBundles(&exit, d.StandIns, began)
+			p.Shipping.CheckBundles(&exit, d.Placeholders, began)
 		}
 		if exit.Revoked && p.Server == "" {
 			exit.Notes = append(exit.Notes, "the user stopped the command with `keygrant revoke --stop`")

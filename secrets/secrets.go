@@ -90,7 +90,7 @@ func (s *Store) load() (*Catalog, error) {
 	settled := disk.Settled(file)
 	// write creates the marker after store.json, so check for it before reading store.json.
 	hasMarker := disk.Exists(s.path(markerFile))
-	data, err := disk.ReadStore(file, maxStoreFile)
+	data, err := disk.ReadPrivate(file, maxStoreFile)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && hasMarker:
 		return nil, fmt.Errorf("%s, which holds the key, is missing: put it back, or move %s away to start again", file, s.home)

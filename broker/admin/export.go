@@ -98,7 +98,7 @@ func (a *Admin) Reveal(ctx context.Context, title string, u importer.Undo, names
 	r.Words.AddList("Into", files)
 	values, _, err := a.export(ctx, r, "")
 	if err == nil {
-		err = disk.NoteRewrites(a.gate.Home, files)
+		err = disk.RecordRewrites(a.gate.Home, files)
 	}
 	if err != nil {
 		return nil, err

@@ -46,7 +46,7 @@ func (s Secret) usualBinding() usual.Binding {
 	case s.users == nil:
 		return usual.Binding{} // import has chosen for it already, or it is another project's
 	}
-	return s.users().Vet(s.Name, string(s.Value), b)
+	return s.users().CheckBinding(s.Name, string(s.Value), b)
 }
 
 // withUsualBinding binds a new secret that is a well-known key or a PostgreSQL URL. It does nothing if the person or a

@@ -60,7 +60,7 @@ func (d *Delivery) startDatabase(s Secret, config postgres.Config) error {
 		return err
 	}
 	d.databases[s.Name] = proxy
-	d.StandIns = append(d.StandIns, redact.Secret{Name: s.Name, Value: []byte(proxy.Password)})
+	d.Placeholders = append(d.Placeholders, redact.Secret{Name: s.Name, Value: []byte(proxy.Password)})
 	return nil
 }
 

@@ -47,8 +47,8 @@ type Delivery struct {
 	Env []string
 	// Overlays replace some files for the command, if it has a mount namespace.
 	Overlays []confine.Overlay
-	// StandIns are the placeholders and the proxy token of this command. They are masked too, because they look like leaked values.
-	StandIns []redact.Secret
+	// Placeholders are the placeholders and the proxy token of this command. They are masked too, because they look like leaked values.
+	Placeholders []redact.Secret
 	// Watch, if set, must get the command line and its output. It looks for signs that a placeholder did not work.
 	Watch func(text []byte)
 	// Remote, if set, puts the values into requests to a remote server.
@@ -103,7 +103,7 @@ func (d *Delivery) deliver(s Secret) (err error) {
 		text = d.databases[s.Name].URL
 	case s.Bound != nil:
 		text = d.proxy.PlaceholderOf(s.Name)
-		d.StandIns = append(d.StandIns, redact.Secret{Name: s.Name, Value: []byte(text)})
+		d.Placeholders = append(d.Placeholders, redact.Secret{Name: s.Name, Value: []byte(text)})
 	case s.File && s.FileOnly: // another secret may have the variable
 		text, err = d.write(fmt.Sprint(s.Var, ".", len(d.given)), s.Value)
 	case s.File:
@@ -120,7 +120,7 @@ func (d *Delivery) deliver(s Secret) (err error) {
 func (d *Delivery) routeThroughProxy() error {
 	env, err := d.proxy.Environment(d.write)
 	d.Env, d.Watch = append(d.Env, env...), d.proxy.Watch
-	d.StandIns = append(d.StandIns, redact.Secret{Name: "PROXY_TOKEN", Value: []byte(d.proxy.Token)})
+	d.Placeholders = append(d.Placeholders, redact.Secret{Name: "PROXY_TOKEN", Value: []byte(d.proxy.Token)})
 	return err
 }
 

@@ -74,7 +74,7 @@ func (f *Fingerprints) reload() error {
 		return nil
 	}
 	*f.file = fileState{path: f.file.path, identity: identity}
-	data, err := disk.ReadStore(f.file.path, maxFileSize)
+	data, err := disk.ReadPrivate(f.file.path, maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -308,7 +308,7 @@ func (a *Asker) Submit(answer control.Answer, pid int) (approval.Status, error) 
 		}
 		select {
 		case w.fromApprove <- r:
-			return w.question.Prompt.Tracker.Await(control.Patience / 2), nil
+			return w.question.Prompt.Tracker.Await(control.Timeout / 2), nil
 		case <-w.left:
 			return approval.Status{}, ErrEnded
 		case <-time.After(50 * time.Millisecond): // the request is between two channels

@@ -106,7 +106,7 @@ func withNewTokens(tokens map[string]string, names []string) map[string]string {
 }
 
 func (t *Table) editRevocations(ctx context.Context, edit func(*revocations)) error {
-	unlock, err := disk.Lock(ctx, filepath.Join(t.home, "revocations.lock"), control.Patience+time.Second)
+	unlock, err := disk.Lock(ctx, filepath.Join(t.home, "revocations.lock"), control.Timeout+time.Second)
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (k *Keeper) UsualBindings(
 		value := string(values[entry.ID()])
 		b := usual.For(entry.Name, value)
 		if b.IsDefault() && !entry.IsShared() {
-			b = users().Vet(entry.Name, value, b)
+			b = users().CheckBinding(entry.Name, value, b)
 		}
 		bindings[entry.ID()] = b
 	}

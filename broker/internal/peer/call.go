@@ -59,7 +59,7 @@ func (n *Node) ConnectAll(ctx context.Context, c *secrets.Catalog, wanted func(p
 		reply, err := conn.Call(ctx, control.Message{Hello: n.greeting(c)})
 		theirs := cmp.Or(reply.Hello, &control.Greeting{})
 		if err == nil {
-			err = verifyPeer(c, conn, theirs.Voucher)
+			err = verifyPeer(c, conn, theirs.IdentityProof)
 		}
 		if err != nil {
 			conn.Close()
@@ -73,7 +73,7 @@ func (n *Node) ConnectAll(ctx context.Context, c *secrets.Catalog, wanted func(p
 
 func (n *Node) greeting(c *secrets.Catalog) *control.Greeting {
 	hasKey := n.Keeper.HasKey(c) // loading the key also creates the identity proof
-	return &control.Greeting{HasKey: hasKey, Voucher: n.Keeper.IdentityProof()}
+	return &control.Greeting{HasKey: hasKey, IdentityProof: n.Keeper.IdentityProof()}
 }
 
 // verifyPeer returns an error unless the other end of conn is keygrant.
@@ -89,7 +89,7 @@ func verifyPeer(c *secrets.Catalog, conn *control.Conn, proof []byte) error {
 func (n *Node) Shield(ctx context.Context, c *secrets.Catalog, p Peer) error {
 	proof, err := n.Keeper.SignIdentity(c, p.PID)
 	if err == nil {
-		_, err = p.Call(ctx, control.Message{Voucher: proof})
+		_, err = p.Call(ctx, control.Message{IdentityProof: proof})
 	}
 	return err
 }

@@ -86,11 +86,11 @@ func (n *Node) serve(conn *control.Conn) {
 		case err != nil:
 		case message.Hello != nil:
 			reply.Hello = n.greeting(c)
-			unverified = verifyPeer(c, conn, message.Hello.Voucher)
+			unverified = verifyPeer(c, conn, message.Hello.IdentityProof)
 		case unverified != nil:
 			err = unverified
-		case message.Voucher != nil:
-			err = n.Keeper.SetIdentityProof(c, message.Voucher)
+		case message.IdentityProof != nil:
+			err = n.Keeper.SetIdentityProof(c, message.IdentityProof)
 		case message.Describe != "":
 			reply.Offer, err = n.Asker.Describe(message.Describe)
 		case message.Answer != nil:

@@ -172,7 +172,7 @@ func ForRemote(in Input, r Remote) (*Plan, error) {
 	}
 	for _, b := range p.Bindings {
 		if p.IsBound(b.Entry) {
-			err = cmp.Or(err, r.Target.Admits(b.Var, Restrictions(b.Entry)))
+			err = cmp.Or(err, r.Target.CheckSecret(b.Var, Restrictions(b.Entry)))
 		}
 	}
 	p.Hosts, p.Pinned = []string{r.Target.Host}, &Pinned{entries: p.Entries}

@@ -152,8 +152,8 @@ func (s *boundSecret) headerNotAllowed(name string) string {
 		s.Name, name, s.kind.Name, strings.Join(s.kind.Headers, " or "))
 }
 
-// PermitsHeaders returns an error if s may not be sent in these headers, which contain real values. own has all their secrets.
-func (s Secret) PermitsHeaders(header http.Header, own []Secret) error {
+// CheckHeaders returns an error if s may not be sent in these headers, which contain real values. own has all their secrets.
+func (s Secret) CheckHeaders(header http.Header, own []Secret) error {
 	asSent := func(s Secret) *boundSecret {
 		return &boundSecret{Secret: s, placeholder: s.Value, kind: keyshape.KindOf(s.Value)}
 	}

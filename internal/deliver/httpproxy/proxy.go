@@ -36,14 +36,14 @@ type Config struct {
 	Env map[string]string
 	// Leases end when a secret is revoked. A Sender needs none.
 	Leases lease.Table
-	// Neighbours, if set, are the other secrets that are bound to the same hosts. They are masked too.
-	Neighbours *redact.Fingerprints
+	// SameHostSecrets, if set, are the other secrets that are bound to the same hosts. They are masked too.
+	SameHostSecrets *redact.Fingerprints
 	// Log, if set, gets each refused request, and a summary of the requests to bound hosts, such as "3 GET example.com/a".
 	Log audit.Recorder
 }
 
-func (c Config) neighbours() *redact.Fingerprints {
-	return cmp.Or(c.Neighbours, redact.NewFingerprints(nil))
+func (c Config) sameHostSecrets() *redact.Fingerprints {
+	return cmp.Or(c.SameHostSecrets, redact.NewFingerprints(nil))
 }
 
 // A Proxy serves one run of one command. It authenticates clients and opens their tunnels.

@@ -51,7 +51,7 @@ type reporter struct {
 
 func newReporter(config Config, secrets boundSecrets) *reporter {
 	r := &reporter{secrets: secrets, log: config.Log, sent: map[*boundSecret]bool{}, progress: map[string]progress{}}
-	r.whole = redact.NewSet(nil, redact.NewFingerprints(secrets.values()), config.neighbours())
+	r.whole = redact.NewSet(nil, redact.NewFingerprints(secrets.values()), config.sameHostSecrets())
 	r.requests.log, r.requests.scrub = config.Log, r.scrub
 	return r
 }

@@ -30,7 +30,7 @@ func newMasker(config Config, report *reporter) *masker {
 		report.noteGuess(name)
 		config.Leases.EndAccess(name)
 	}
-	return &masker{redact.NewReplySet(report.secrets.values(), endAccess, config.neighbours()), report.secrets}
+	return &masker{redact.NewReplySet(report.secrets.values(), endAccess, config.sameHostSecrets()), report.secrets}
 }
 
 // maskHeaders masks values in headers. A whole value becomes its placeholder, so that a client can send it back.

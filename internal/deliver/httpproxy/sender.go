@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Permits returns an error if the secret may not be sent with an HTTPS request.
-func (s Secret) Permits(r *http.Request) error {
+// CheckRequest returns an error if the secret may not be sent with an HTTPS request.
+func (s Secret) CheckRequest(r *http.Request) error {
 	b, err := newBoundSecret(s)
 	if err != nil {
 		return err

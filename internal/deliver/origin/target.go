@@ -154,8 +154,8 @@ func (t *Target) Variables() []string {
 	return slices.Compact(variables)
 }
 
-// Admits returns an error if the bound secret s may not be used as the value of variable.
-func (t *Target) Admits(variable string, s httpproxy.Secret) error {
+// CheckSecret returns an error if the bound secret s may not be used as the value of variable.
+func (t *Target) CheckSecret(variable string, s httpproxy.Secret) error {
 	switch {
 	case t.Plain:
 		return fmt.Errorf("%s is bound to hosts, so it goes only over HTTPS", s.Name)
@@ -169,7 +169,7 @@ func (t *Target) Admits(variable string, s httpproxy.Secret) error {
 	if err != nil {
 		return err
 	}
-	return s.Permits(&http.Request{Method: http.MethodPost, URL: u, Host: u.Host, Header: http.Header{}})
+	return s.CheckRequest(&http.Request{Method: http.MethodPost, URL: u, Host: u.Host, Header: http.Header{}})
 }
 
 // A template is text in which $NAME and ${NAME} are variables, and $$ is a dollar sign.

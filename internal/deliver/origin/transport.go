@@ -33,7 +33,7 @@ func (t *Target) Open(secrets map[string]httpproxy.Secret, config httpproxy.Conf
 				"store it again with `keygrant set %[1]s`", s.Name)
 		}
 		if s.Hosts != nil {
-			if err := t.Admits(variable, s); err != nil {
+			if err := t.CheckSecret(variable, s); err != nil {
 				return nil, err
 			}
 		}
@@ -52,7 +52,7 @@ func (t *Target) Open(secrets map[string]httpproxy.Secret, config httpproxy.Conf
 		if s.Hosts == nil {
 			continue
 		}
-		if err := s.PermitsHeaders(header, config.Secrets); err != nil {
+		if err := s.CheckHeaders(header, config.Secrets); err != nil {
 			return nil, err
 		}
 	}

@@ -68,7 +68,7 @@ func readRootFile(file, dir string) (text []byte) {
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(dir, file)
 	}
-	text, _ = disk.ReadStore(file, maxRootFile) // an unreadable file holds no certificate
+	text, _ = disk.ReadPrivate(file, maxRootFile) // an unreadable file holds no certificate
 	return text
 }
 

@@ -28,8 +28,8 @@ var decodings = []func(string) string{
 	strings.NewReplacer(`"`, "", "'", "").Replace,
 }
 
-// Readings returns the other strings that a loader may turn value into, so that they can be masked too.
-func Readings(value string) []string {
+// Variants returns the other strings that a loader may turn value into, so that they can be masked too.
+func Variants(value string) []string {
 	variants := []string{value}
 	// Parts of a long value are masked wherever they stand, so it needs only one decoding at a time.
 	isLong := len(value) > 200

@@ -35,8 +35,8 @@ func NewProject(root string, found []stacks.Match, err error) Project {
 	return Project{Root: root, Stacks: found, Err: err, usesNoVariables: map[stacks.Match]bool{}}
 }
 
-// Vet returns b, with WhyNot set unless every stack and setting of the project is known to work with the secret bound.
-func (p Project) Vet(name, value string, b Binding) Binding {
+// CheckBinding returns b, with WhyNot set unless every stack and setting of the project is known to work with the secret bound.
+func (p Project) CheckBinding(name, value string, b Binding) Binding {
 	if !b.IsDefault() {
 		return b
 	}

@@ -38,7 +38,7 @@ func TestADatabaseIsNotBoundBesideASettingThatChangesIt(t *testing.T) {
 		{Setting{Name: "PGSSLROOTCERT", Value: "ca.pem"}, false},
 		{Setting{Name: "PRISMA_URL", Uses: []string{"MY_KEY"}}, false},
 	} {
-		if b := (Project{Settings: []Setting{c.setting}}).Vet("MY_KEY", database, onAnySystem(database)); b.IsDefault() != c.bound {
+		if b := (Project{Settings: []Setting{c.setting}}).CheckBinding("MY_KEY", database, onAnySystem(database)); b.IsDefault() != c.bound {
 			t.Errorf("%s: got %+v", c.setting.Name, b)
 		}
 	}
@@ -85,7 +85,7 @@ func TestAKeyIsBoundOnlyIfEveryStackIsProven(t *testing.T) {
 			}
 		}
 		survey := project.Scan(root)
-		b := Project{Root: root, Stacks: survey.Stacks, Err: survey.Err, OS: c.os}.Vet("MY_KEY", c.value, onAnySystem(c.value))
+		b := Project{Root: root, Stacks: survey.Stacks, Err: survey.Err, OS: c.os}.CheckBinding("MY_KEY", c.value, onAnySystem(c.value))
 		if b.IsDefault() != (c.why == "") || !strings.Contains(b.WhyNot, c.why) {
 			t.Errorf("%.10s with %s on %s: got %+v, want %q", c.value, c.files[0], c.os, b, c.why)
 		}
@@ -111,7 +111,7 @@ func TestHostsAreComparedAsHosts(t *testing.T) {
 		{sendGrid, "SMTP_HOST=smtp.sendgrid.net", false},
 	} {
 		name, value, _ := strings.Cut(c.setting, "=")
-		if b := (Project{Settings: []Setting{{Name: name, Value: value}}}).Vet("KEY", c.value, For("KEY", c.value)); b.IsDefault() != c.bound {
+		if b := (Project{Settings: []Setting{{Name: name, Value: value}}}).CheckBinding("KEY", c.value, For("KEY", c.value)); b.IsDefault() != c.bound {
 			t.Errorf("%s: got %+v", c.setting, b)
 		}
 	}

@@ -33,7 +33,7 @@ func (files Files) ChooseBindings() {
 			users[f.Project] = files.BindingFacts(f.Project.Root, f.survey())
 		}
 		key := namesakes{f.Project, s.Name}
-		reasons[key] = cmp.Or(reasons[key], f.needsValue(s), users[f.Project].Vet(s.Name, s.Value, s.Binding).WhyNot)
+		reasons[key] = cmp.Or(reasons[key], f.needsValue(s), users[f.Project].CheckBinding(s.Name, s.Value, s.Binding).WhyNot)
 	}
 	for f, s := range files.Secrets() {
 		if s.Binding.IsDefault() {

@@ -70,7 +70,7 @@ func (s Spec) enter(path string, args []string) error {
 	runtime.LockOSThread()
 	steps := []func() error{s.mapOwnIDs, s.applyMounts, noNewPrivileges}
 	// The level in an agent's shell may be from an older kernel or an older keygrant.
-	canBlock := s.Level != NamespacesOnly || desktop.CanShutAbstractSockets()
+	canBlock := s.Level != NamespacesOnly || desktop.CanBlockAbstractSockets()
 	if canBlock && !s.KeepsDesktop {
 		steps = append(steps, blockAbstractSockets)
 	}

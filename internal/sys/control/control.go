@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// Patience is how long a process has to reply when no person is involved.
-	Patience = 3 * time.Second
+	// Timeout is how long a process has to reply when no person is involved.
+	Timeout = 3 * time.Second
 	// maxMessage leaves room for a large tool call, or many large values.
 	maxMessage = 64 << 20
 )
@@ -49,7 +49,7 @@ func (c *Conn) Close() { _ = c.conn.Close() }
 
 // Send sends one message.
 func (c *Conn) Send(message any) error {
-	_ = c.conn.SetWriteDeadline(time.Now().Add(Patience))
+	_ = c.conn.SetWriteDeadline(time.Now().Add(Timeout))
 	return json.NewEncoder(c.conn).Encode(message)
 }
 
@@ -70,7 +70,7 @@ func (c *Conn) Receive(ctx context.Context, message any) error {
 
 // Call sends a message and reads the reply.
 func (c *Conn) Call(ctx context.Context, message Message) (reply Reply, err error) {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	if err = c.Send(message); err == nil {
 		err = c.Receive(ctx, &reply)

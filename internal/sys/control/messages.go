@@ -14,8 +14,8 @@ type Message struct {
 	Revoke *Revocation `json:"revoke,omitempty"`
 	// Hello comes before any of the fields below.
 	Hello *Greeting `json:"greeting,omitempty"`
-	// Voucher comes before any value or key, and has the process shield its memory.
-	Voucher []byte `json:"voucher,omitempty"`
+	// IdentityProof is sent before any value or key. The process keeps it, and protects its memory with proc.Shield.
+	IdentityProof []byte `json:"voucher,omitempty"`
 	// Describe is the ID of a waiting request.
 	Describe string  `json:"describe,omitempty"`
 	Answer   *Answer `json:"answer,omitempty"`
@@ -36,9 +36,9 @@ type Reply struct {
 
 // A Greeting is how a process shows that it is keygrant.
 type Greeting struct {
-	// Voucher stands in for a look at its program, once it has shielded its memory.
-	Voucher []byte `json:"voucher,omitempty"`
-	HasKey  bool   `json:"hasKey,omitempty"`
+	// IdentityProof replaces CheckProgram for a process that has protected its memory.
+	IdentityProof []byte `json:"voucher,omitempty"`
+	HasKey        bool   `json:"hasKey,omitempty"`
 }
 
 // An Offer is a waiting request, for a person to answer in another process.
@@ -72,7 +72,7 @@ type Answer struct {
 	Values map[string][]byte `json:"values,omitempty"`
 }
 
-// A Revocation says which grants to void.
+// A Revocation says which grants to end.
 type Revocation struct {
 	All     bool     `json:"all,omitempty"`
 	Secrets []string `json:"secrets,omitempty"`
@@ -87,7 +87,7 @@ func (r Revocation) Covers(names ...string) bool {
 
 // Revoked is what a revocation did in one process.
 type Revoked struct {
-	// Voided counts grants.
+	// Voided counts the grants that ended, and Passes the passes.
 	Voided int `json:"voided,omitempty"`
 	Passes int `json:"passes,omitempty"`
 	// Commands are the running ones that it names.

@@ -45,7 +45,7 @@ func publish(dir, name string) error {
 
 // dial connects without letting the server impersonate this user.
 func dial(_, name string) (net.Conn, error) {
-	conn, err := winio.DialPipe(pipePath(name), new(Patience))
+	conn, err := winio.DialPipe(pipePath(name), new(Timeout))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errNoListener
 	}

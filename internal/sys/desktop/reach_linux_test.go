@@ -8,7 +8,7 @@ import (
 func TestExposureOfEachKindOfSession(t *testing.T) {
 	// These depend on the kernel. The integration tests take its scope away.
 	localX11, abstractBus := "X11", "session bus"
-	if CanShutAbstractSockets() {
+	if CanBlockAbstractSockets() {
 		localX11, abstractBus = "", ""
 	}
 	for _, c := range []struct{ display, wayland, bus, want string }{

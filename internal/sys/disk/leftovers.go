@@ -14,13 +14,13 @@ import (
 // rewritesDir, in a home, has a list of paths for each process that writes values into files.
 const rewritesDir = "rewrites"
 
-// NoteRewrites records that this process is about to write values into these files. Replacing a file needs a named
+// RecordRewrites records that this process is about to write values into these files. Replacing a file needs a named
 // temporary file, which a kill can leave behind. RemoveLeftovers removes it.
-func NoteRewrites(home string, paths []string) error {
+func RecordRewrites(home string, paths []string) error {
 	return Write(filepath.Join(home, rewritesDir, strconv.Itoa(os.Getpid())), []byte(strings.Join(paths, "\x00")))
 }
 
-// RemoveLeftovers removes the temporary files of the rewrites that NoteRewrites recorded. At worst, a rewrite in
+// RemoveLeftovers removes the temporary files of the rewrites that RecordRewrites recorded. At worst, a rewrite in
 // progress fails and leaves its file unchanged.
 func RemoveLeftovers(home string) (err error) {
 	lists, _ := os.ReadDir(filepath.Join(home, rewritesDir)) // mostly there is none

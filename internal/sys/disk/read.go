@@ -20,8 +20,8 @@ import (
 // quote the content.
 func Read(path string, limit int64) ([]byte, error) { return read(path, limit, true) }
 
-// ReadStore is Read for the store's own files.
-func ReadStore(path string, limit int64) ([]byte, error) {
+// ReadPrivate is like Read, but also reads the store's files and those that keygrant gave to a command.
+func ReadPrivate(path string, limit int64) ([]byte, error) {
 	return read(path, limit, false)
 }
 

@@ -16,7 +16,7 @@ func TestOnlyTheStoreReadsItsFile(t *testing.T) {
 	}
 	_ = Create(filepath.Join(dir, "store.id"), nil)
 	_, refused := Read(store, 10)
-	if _, err := ReadStore(store, 10); err != nil || refused == nil {
+	if _, err := ReadPrivate(store, 10); err != nil || refused == nil {
 		t.Errorf("the store gets %v, and others %v", err, refused)
 	}
 }

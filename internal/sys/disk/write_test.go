@@ -42,7 +42,7 @@ func TestOnlyTheTemporaryFilesOfNotedRewritesAreRemoved(t *testing.T) {
 	home, dir := t.TempDir(), t.TempDir()
 	path := filepath.Join(dir, ".env")
 	err := errors.Join(
-		Create(path, nil), Create(path+tempSuffix, nil), NoteRewrites(home, []string{path, filepath.Join(dir, "gone", ".env")}),
+		Create(path, nil), Create(path+tempSuffix, nil), RecordRewrites(home, []string{path, filepath.Join(dir, "gone", ".env")}),
 		RemoveLeftovers(home),
 	)
 	left, _ := os.ReadDir(dir)
