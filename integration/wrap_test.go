@@ -278,7 +278,7 @@ func TestACallIsNotJudgedWithoutTheServersTools(t *testing.T) {
 	w := server(t)
 	w.write("tools.json", "fail")
 	c := w.wrapRaw()
-	c.call("write", "{}").gets("cannot be judged")
+	c.call("write", "{}").gets("cannot be checked")
 	w.write("tools.json", "")
 	c.passes("write", "{}")
 }

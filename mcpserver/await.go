@@ -10,11 +10,11 @@ import (
 	"keygrant/mcpserver/elicit"
 )
 
-// A jobFunc is what a job does.
+// A jobFunc does the work of a job.
 type jobFunc func(context.Context, *job) (outcome, error)
 
-// work does something as a job, unless an identical call already has, and waits for it.
-func (s *service) work(ctx context.Context, c *call, identity string, wait time.Duration, do jobFunc) (*mcp.CallToolResult, error) {
+// runJob starts do as a job, or joins the job of an identical call, and waits for it.
+func (s *service) runJob(ctx context.Context, c *call, identity string, wait time.Duration, do jobFunc) (*mcp.CallToolResult, error) {
 	j, err := s.resume(c)
 	if j == nil && err == nil {
 		s.jobs.retireOutdated(ctx, identity)
@@ -25,9 +25,9 @@ func (s *service) work(ctx context.Context, c *call, identity string, wait time.
 	}
 	result := c.await(ctx, j, wait)
 	if j.finished() && j.ended.Before(c.began) && j.commandFailed() {
-		// What was fixed meanwhile may be a file that is not pinned, such as an imported one.
+		// The agent may have fixed a file that is not pinned, such as an imported one.
 		result.Content = append(result.Content, mcp.NewTextContent("keygrant: this is the result of your earlier identical call. "+
-			"Call again to run the command anew."))
+			"Call again to run the command again."))
 	}
 	return result, nil
 }
@@ -35,13 +35,13 @@ func (s *service) work(ctx context.Context, c *call, identity string, wait time.
 func (c *call) caller(j *job, reason string) broker.Caller {
 	caller := broker.Caller{Client: c.client, Reason: reason, Progress: j.setProgress, Warning: j.warn}
 	if c.opensLinks {
-		caller.OpenURL = elicit.Opener(j.carry)
+		caller.OpenURL = elicit.Opener(j.offerLink)
 	}
 	return caller
 }
 
-// await waits for a job on behalf of one call. A cancelled call takes the job
-// with it, unless another call waits for it too.
+// await waits up to wait for a job, sends progress meanwhile, and returns the call's result.
+// Cancelling the call may stop the job: see leave.
 func (c *call) await(ctx context.Context, j *job, wait time.Duration) *mcp.CallToolResult {
 	deadline, tick := time.After(wait), time.Tick(5*time.Second)
 	var warned <-chan time.Time
@@ -51,7 +51,7 @@ func (c *call) await(ctx context.Context, j *job, wait time.Duration) *mcp.CallT
 			c.progress(ctx, now.text)
 		}
 		if warned == nil && hasWarnings {
-			warned = time.After(time.Second) // a command that is about to end gets one result, and not two
+			warned = time.After(time.Second) // the command may end meanwhile, which saves a call
 		}
 		select {
 		case <-changed:
@@ -67,7 +67,7 @@ func (c *call) await(ctx context.Context, j *job, wait time.Duration) *mcp.CallT
 			continue
 		case <-ctx.Done():
 			j.leave(true)
-			return failure(ctx.Err())
+			return errorResult(ctx.Err())
 		case <-j.done:
 		case <-deadline:
 		case <-warned:

@@ -14,10 +14,11 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 )
 
-// A call is one tools/call, and what its client says of itself.
+// A call is one tools/call request, with the name and capabilities that its client reports.
 type call struct {
-	request    mcp.CallToolRequest
-	client     string
+	request mcp.CallToolRequest
+	client  string
+	// modern is set for protocol 2026-07-28 and later.
 	modern     bool
 	opensLinks bool
 	began      time.Time
@@ -57,34 +58,35 @@ func decode(arguments, into any) error {
 
 func newCall(ctx context.Context, request mcp.CallToolRequest) *call {
 	c := &call{request: request, began: time.Now()}
-	var can *mcp.ClientCapabilities
+	var capabilities *mcp.ClientCapabilities
 	if info := server.RequestProtocolInfoFromContext(ctx); info != nil && info.Modern {
-		c.modern, can = true, info.ClientCapabilities
+		c.modern, capabilities = true, info.ClientCapabilities
 		if info.ClientInfo != nil {
 			c.client = info.ClientInfo.Name
 		}
 	} else if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
-		c.client, can = session.GetClientInfo().Name, new(session.GetClientCapabilities())
+		c.client, capabilities = session.GetClientInfo().Name, new(session.GetClientCapabilities())
 	}
-	c.opensLinks = can != nil && can.Elicitation != nil && can.Elicitation.URL != nil
+	c.opensLinks = capabilities != nil && capabilities.Elicitation != nil && capabilities.Elicitation.URL != nil
 	return c
 }
 
-// patience returns how long the call may wait. Most clients give up after 60 s.
-func (c *call) patience(asked *float64) (time.Duration, error) {
-	usual := 50 * time.Second
+// waitTime returns how long the call may wait. The default suits the client: most give up after 60 s.
+func (c *call) waitTime(asked *float64) (time.Duration, error) {
+	fallback := 50 * time.Second
 	switch {
 	case c.client == "claude-code": // it moves a call to the background at 120 s
-		usual = 110 * time.Second
+		fallback = 110 * time.Second
 	case c.client == "codex-mcp-client" && c.modern, c.client == "gemini-cli-mcp-client": // they wait 300 s and 600 s
-		usual = 240 * time.Second
+		fallback = 240 * time.Second
 	}
-	return seconds("wait_seconds", asked, usual, 0, maxWait)
+	return seconds("wait_seconds", asked, fallback, 0, maxWait)
 }
 
-func seconds(name string, asked *float64, usual, least, most time.Duration) (time.Duration, error) {
+// seconds converts an optional argument to a duration, and checks its range.
+func seconds(name string, asked *float64, fallback, least, most time.Duration) (time.Duration, error) {
 	if asked == nil {
-		return usual, nil
+		return fallback, nil
 	}
 	if *asked < least.Seconds() || *asked > most.Seconds() {
 		return 0, fmt.Errorf("%s must be from %v to %v", name, least.Seconds(), most.Seconds())
@@ -92,6 +94,7 @@ func seconds(name string, asked *float64, usual, least, most time.Duration) (tim
 	return time.Duration(*asked * float64(time.Second)), nil
 }
 
+// progress sends a progress notification, if the client asked for them.
 func (c *call) progress(ctx context.Context, text string) {
 	if meta := c.request.Params.Meta; meta != nil && meta.ProgressToken != nil {
 		c.steps++

@@ -8,11 +8,11 @@ import (
 	"keygrant/internal/sys/proc"
 )
 
-// idleLimit is how long a command with no timeout runs on after the last call that waited for it.
+// idleLimit is how long a command with no timeout keeps running after the last call that waited for it.
 const idleLimit = 10 * time.Minute
 
-// limitTo notes the timeout that the agent gave. With none, the context that it returns
-// times out once the command has been left alone for idleLimit.
+// limitTo records which limit will end the command.
+// If timeout is zero, the returned context times out once no call has waited for the command for idleLimit.
 func (j *job) limitTo(ctx context.Context, timeout time.Duration) context.Context {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -38,11 +38,11 @@ func (j *job) idleFor() time.Duration {
 	if j.waiters > 0 || j.status.state != running {
 		return 0
 	}
-	return time.Since(j.attended)
+	return time.Since(j.idleSince)
 }
 
-// unfinished tells the agent how far the job has got, and what would end it.
-func (j *job) unfinished() string {
+// progressText tells the agent the job's status, and which limit will end it.
+func (j *job) progressText() string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	text := fmt.Sprintf(`not finished: %s. Call wait_for_job or stop_job with {"job": %q}.`, j.status.text, j.id)
@@ -52,8 +52,8 @@ func (j *job) unfinished() string {
 	return text
 }
 
-// timedOut says which limit ended a command. timeout is zero if the agent gave none.
-func timedOut(timeout time.Duration) string {
+// timeoutText says which limit ended a command. timeout is zero if the agent gave none.
+func timeoutText(timeout time.Duration) string {
 	if timeout > 0 {
 		return fmt.Sprintf("timed out: the command was stopped after %v s (timeout_seconds)", timeout.Seconds())
 	}

@@ -64,7 +64,7 @@ func TestAJobRunsForAsLongAsItIsPolled(t *testing.T) {
 		}
 		says(t, s.poll(t.Context(), maxWait), "not finished: running")
 		s.endsAfter(t, idleLimit)
-		if kept := s.jobs.jobs[0].stdout.kept; cap(kept.head)+cap(kept.tail) > 5*outputRoom {
+		if kept := s.jobs.jobs[0].stdout.kept; cap(kept.head)+cap(kept.tail) > 5*maxOutput {
 			t.Errorf("it holds %d bytes", cap(kept.head)+cap(kept.tail))
 		}
 		says(t, s.poll(t.Context(), 0), "no call had waited for it for 10 minutes")

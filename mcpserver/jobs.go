@@ -18,9 +18,9 @@ import (
 
 const (
 	maxJobs = 32
-	// maxFinished is how many ended jobs stay for wait_for_job.
+	// maxFinished is how many finished jobs are kept for wait_for_job.
 	maxFinished = 32
-	// rejoinWindow is how long a repeated call is given a result that nobody collected.
+	// rejoinWindow is how long an uncollected result is kept for a repeat of its call.
 	rejoinWindow = 2 * time.Minute
 )
 
@@ -33,20 +33,20 @@ const (
 	running
 )
 
-// A status is a state, and how the broker words it.
+// A status is a state, with the broker's text for it.
 type status struct {
 	state state
 	text  string
 }
 
-// A job is a request that can outlast the call that made it.
+// A job is a request that can outlive the call that made it.
 type job struct {
 	id, identity   string
 	stop           context.CancelFunc
-	stdout, stderr excerpt
+	stdout, stderr outputBuffer
 	links          chan *elicit.Link
 	link           atomic.Pointer[elicit.Link] // the latest
-	retired        atomic.Bool                 // it answers no repeated call
+	retired        atomic.Bool                 // a repeated call may not join it
 
 	done chan struct{}
 	// These are set before done is closed.
@@ -55,16 +55,16 @@ type job struct {
 	ended   time.Time
 	reading broker.Snapshot
 
-	mu        sync.Mutex
-	status    status
-	changed   chan struct{} // closed when status changes
-	waiters   int
-	announced bool // the agent has been given its ID
-	// attended is when a call last waited for it, or its command started.
-	attended time.Time
-	// limit words what will end its command.
+	mu         sync.Mutex
+	status     status
+	changed    chan struct{} // closed when status changes
+	waiters    int
+	idReported bool // the agent has been given the job's ID
+	// idleSince is when a call last waited for the job, or when its command started.
+	idleSince time.Time
+	// limit tells the agent what will end the command.
 	limit string
-	// warnings are those that no result has had yet.
+	// warnings holds those that have not been reported yet.
 	warnings []string
 }
 
@@ -73,7 +73,7 @@ func (j *job) setProgress(text string) {
 	defer j.mu.Unlock()
 	j.status = status{awaitingApproval, text}
 	if text == broker.Running {
-		j.status.state, j.attended = running, time.Now()
+		j.status.state, j.idleSince = running, time.Now()
 	}
 	close(j.changed)
 	j.changed = make(chan struct{})
@@ -87,7 +87,7 @@ func (j *job) warn(text string) {
 	j.changed = make(chan struct{})
 }
 
-// takeWarnings returns them as lines to add to a result. A finished job keeps them, as it does its output.
+// takeWarnings returns the warnings as lines for a result. A finished job keeps them, as it keeps its output.
 func (j *job) takeWarnings(finished bool) (lines string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -116,60 +116,61 @@ func (j *job) finished() bool {
 	}
 }
 
-func (j *job) answers(identity string) bool { return j.identity == identity && !j.retired.Load() }
+func (j *job) matches(identity string) bool { return j.identity == identity && !j.retired.Load() }
 
-// resultStands and commandFailed are for a job that has finished.
-func (j *job) resultStands() bool {
+// isReusable reports whether a repeated call may get this job's result. The job must have finished.
+func (j *job) isReusable() bool {
 	return time.Since(j.ended) < rejoinWindow && (j.err == nil || errors.Is(j.err, approval.ErrDenied))
 }
 
+// commandFailed reports whether the command ran and failed. The job must have finished.
 func (j *job) commandFailed() bool { return j.err == nil && j.outcome.failed }
 
-// rejoin adds a waiter if a call of this identity is a repeat of the job's.
+// rejoin adds a waiter and returns true, if a call with this identity is a repeat that may share the job.
 func (j *job) rejoin(identity string) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if !j.answers(identity) || j.finished() && !j.resultStands() {
+	if !j.matches(identity) || j.finished() && !j.isReusable() {
 		return false
 	}
 	j.waiters++
 	return true
 }
 
-// leave ends one call's wait. The last to leave by being cancelled stops the job,
-// unless its command is running and the agent has its ID.
+// leave removes a waiter.
+// If the last waiter was cancelled, it stops the job, unless the command is running and the agent has the job's ID.
 func (j *job) leave(cancelled bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.waiters--
-	j.attended = time.Now()
-	runsOn := j.announced && j.status.state == running
+	j.idleSince = time.Now()
+	keepsRunning := j.idReported && j.status.state == running
 	if !cancelled {
-		j.announced = true
-	} else if j.waiters == 0 && !j.finished() && !runsOn {
+		j.idReported = true
+	} else if j.waiters == 0 && !j.finished() && !keepsRunning {
 		j.stop()
 		j.retired.Store(true)
 	}
 }
 
 type jobTable struct {
-	life    context.Context
-	running sync.WaitGroup
+	lifetime context.Context
+	running  sync.WaitGroup
 
 	mu   sync.Mutex
 	jobs []*job
 }
 
-// retireOutdated keeps an ended job from answering a new call, if its result may no longer be that call's.
+// retireOutdated stops new calls from joining a finished job, if running it again could give another result.
 func (t *jobTable) retireOutdated(ctx context.Context, identity string) {
 	t.mu.Lock()
 	jobs := slices.Clone(t.jobs)
 	t.mu.Unlock()
 	for _, j := range jobs {
-		if !j.answers(identity) || !j.finished() || j.reading.Unchanged == nil {
+		if !j.matches(identity) || !j.finished() || j.reading.Unchanged == nil {
 			continue
 		}
-		// Where not every script is known, a failure may have been fixed unseen.
+		// If some scripts are unknown, the agent may have fixed one without keygrant noticing.
 		mayBeFixed := j.commandFailed() && !j.reading.Complete
 		if mayBeFixed || !j.reading.Unchanged(ctx) && ctx.Err() == nil {
 			j.retired.Store(true)
@@ -177,9 +178,8 @@ func (t *jobTable) retireOutdated(ctx context.Context, identity string) {
 	}
 }
 
-// join returns the job that an identical call started, or starts work as a new
-// one. The caller must leave it.
-func (t *jobTable) join(identity string, work jobFunc) (*job, error) {
+// join returns the job that an identical call started, or starts a new job. The caller must call leave.
+func (t *jobTable) join(identity string, do jobFunc) (*job, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	unfinished := 0
@@ -202,7 +202,7 @@ func (t *jobTable) join(identity string, work jobFunc) (*job, error) {
 		t.jobs = slices.Delete(t.jobs, oldest, oldest+1)
 	}
 
-	ctx, stop := context.WithCancel(t.life)
+	ctx, stop := context.WithCancel(t.lifetime)
 	j := &job{
 		id: "job-" + strings.ToLower(rand.Text()[:8]), identity: identity, stop: stop, waiters: 1,
 		status: status{starting, "starting"}, changed: make(chan struct{}), done: make(chan struct{}), links: make(chan *elicit.Link),
@@ -217,12 +217,12 @@ func (t *jobTable) join(identity string, work jobFunc) (*job, error) {
 			j.ended = time.Now()
 			close(j.done)
 		}()
-		j.outcome, j.err = work(ctx, j)
+		j.outcome, j.err = do(ctx, j)
 	})
 	return j, nil
 }
 
-// find returns a job, which the caller must leave.
+// find returns the job with this ID, and adds a waiter. The caller must call leave.
 func (t *jobTable) find(id string) (*job, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -237,7 +237,7 @@ func (t *jobTable) find(id string) (*job, error) {
 	return nil, fmt.Errorf("this session has no job %.40q", id)
 }
 
-// drain gives stopped jobs a moment to reach the audit log. Their processes end with this one.
+// drain gives stopped jobs a moment to write to the audit log. Their processes end when this one does.
 func (t *jobTable) drain() {
 	done := make(chan struct{})
 	go func() {

@@ -9,16 +9,16 @@ import (
 	"keygrant/mcpserver/elicit"
 )
 
-// carry hands a link to the next call that waits for the job.
-func (j *job) carry(link *elicit.Link) {
+// offerLink passes a link to the next call that waits for the job.
+func (j *job) offerLink(link *elicit.Link) {
 	j.link.Store(link)
 	select {
 	case j.links <- link:
-	case <-link.Wanted.Done():
+	case <-link.Context.Done():
 	}
 }
 
-// askToOpen sends a link in a request, which may outlast the call that ctx belongs to.
+// askToOpen sends a link to the client in a request, which may outlive the call that ctx belongs to.
 func askToOpen(ctx context.Context, link *elicit.Link) {
 	core := server.ServerFromContext(ctx)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -38,7 +38,7 @@ func actionOf(result *mcp.ElicitationResult) string {
 	return string(result.Action)
 }
 
-// resume returns the job of a call that is the client's answer to a link, or nil.
+// resume handles a call that carries the client's answer to a link, and returns its job. It returns nil for any other call.
 func (s *service) resume(c *call) (*job, error) {
 	if c.request.Params.RequestState == "" {
 		return nil, nil

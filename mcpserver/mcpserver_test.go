@@ -22,13 +22,13 @@ type task = func(context.Context, *job) (outcome, error)
 // withService runs a test on a clock that moves only when all is waiting.
 func withService(t *testing.T, name string, test func(*testing.T, *service)) {
 	t.Run(name, func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) { test(t, &service{jobs: &jobTable{life: t.Context()}}) })
+		synctest.Test(t, func(t *testing.T) { test(t, &service{jobs: &jobTable{lifetime: t.Context()}}) })
 	})
 }
 
 // ask makes a call that waits a minute, and returns its text.
 func (s *service) ask(ctx context.Context, identity string, do task) string {
-	result, err := s.work(ctx, &call{began: time.Now()}, identity, time.Minute, do)
+	result, err := s.runJob(ctx, &call{began: time.Now()}, identity, time.Minute, do)
 	if err != nil {
 		return err.Error()
 	}
@@ -96,17 +96,17 @@ func TestARepeatedCallRunsAgainOnlyIfTheResultCannotStand(t *testing.T) {
 
 func TestCancellingStopsAJobUnlessItIsStillWanted(t *testing.T) {
 	for name, c := range map[string]struct {
-		progress                      string
-		announced, otherWaiter, stops bool
+		progress                       string
+		idReported, otherWaiter, stops bool
 	}{
 		"running":            {progress: broker.Running, stops: true},
-		"running, announced": {progress: broker.Running, announced: true},
-		"asking, announced":  {progress: broker.AtDialog, announced: true, stops: true},
+		"running, announced": {progress: broker.Running, idReported: true},
+		"asking, announced":  {progress: broker.AtDialog, idReported: true, stops: true},
 		"asking, awaited":    {progress: broker.AtDialog, otherWaiter: true},
 	} {
 		withService(t, name, func(t *testing.T, s *service) {
 			do := stayAt(c.progress)
-			if c.announced {
+			if c.idReported {
 				begins(t, s.ask(t.Context(), "same", do), "not finished: "+c.progress)
 			}
 			if c.otherWaiter {
@@ -127,10 +127,10 @@ func TestAcceptingALinkOnlyOpensIt(t *testing.T) {
 	for action, want := range map[string]string{"accept": "opened", "decline": "denied", "cancel": "the client did not open", "": "the client did not open"} {
 		withService(t, action, func(t *testing.T, s *service) {
 			do := func(ctx context.Context, j *job) (outcome, error) {
-				return outcome{text: "opened"}, elicit.Opener(j.carry)(ctx, "http://localhost/page")
+				return outcome{text: "opened"}, elicit.Opener(j.offerLink)(ctx, "http://localhost/page")
 			}
 			c := &call{modern: true}
-			offer, _ := s.work(t.Context(), c, "same", time.Minute, do)
+			offer, _ := s.runJob(t.Context(), c, "same", time.Minute, do)
 			if data, _ := json.Marshal(offer); !strings.Contains(string(data), "localhost/page") || len(offer.Content) > 0 {
 				t.Fatalf("the link must be offered, and not as content: %s", data)
 			}
@@ -138,7 +138,7 @@ func TestAcceptingALinkOnlyOpensIt(t *testing.T) {
 			if err := json.Unmarshal([]byte(repeat), &c.request.Params); err != nil {
 				t.Fatal(err)
 			}
-			result, _ := s.work(t.Context(), c, "same", time.Minute, do)
+			result, _ := s.runJob(t.Context(), c, "same", time.Minute, do)
 			if !strings.Contains(fmt.Sprint(result.Content), want) || result.IsError != (action != "accept") {
 				t.Errorf("got %+v, want %q", result, want)
 			}
@@ -168,17 +168,17 @@ func TestJobs(t *testing.T) {
 }
 
 func TestAnExcerptIsBoundedAndKeepsBothEnds(t *testing.T) {
-	var e excerpt
+	var e outputBuffer
 	for i := range 100_000 {
 		fmt.Fprintf(&e, "é%d\n", i)
 	}
-	for room := outputRoom - 8; room <= outputRoom; room++ {
-		text := e.take(false).within(room)
+	for room := maxOutput - 8; room <= maxOutput; room++ {
+		text := e.take(false).truncate(room)
 		if !strings.HasPrefix(text, "é0\n") || !strings.HasSuffix(text, "é99999\n") || strings.Contains(text, "\uFFFD") || len(text) > room+50 {
 			t.Fatalf("in %d bytes: %q", room, text)
 		}
 	}
-	if held := cap(e.kept.head) + cap(e.kept.tail); held > 5*outputRoom {
+	if held := cap(e.kept.head) + cap(e.kept.tail); held > 5*maxOutput {
 		t.Errorf("it holds %d bytes", held)
 	}
 	if e.take(true).size == 0 || e.take(true).size != 0 {
@@ -188,7 +188,7 @@ func TestAnExcerptIsBoundedAndKeepsBothEnds(t *testing.T) {
 
 func TestTheWaitFitsTheClient(t *testing.T) {
 	for client, want := range map[string]time.Duration{"": 50, "opencode": 50, "codex-mcp-client": 50, "claude-code": 110, "gemini-cli-mcp-client": 240} {
-		if got, _ := (&call{client: client}).patience(nil); got != want*time.Second {
+		if got, _ := (&call{client: client}).waitTime(nil); got != want*time.Second {
 			t.Errorf("%q waits %v", client, got)
 		}
 	}

@@ -18,10 +18,10 @@ import (
 	"keygrant/internal/run/confine"
 )
 
-// outputRoom keeps a result under the 9 KB that every client passes on whole.
-const outputRoom = 8000
+// maxOutput keeps a result under 9 KB, which every client passes on without cutting it.
+const maxOutput = 8000
 
-// An outcome is the start of a finished job's result.
+// An outcome is the status of a finished job. Its text begins the result.
 type outcome struct {
 	text   string
 	failed bool
@@ -30,8 +30,8 @@ type outcome struct {
 	underPass   bool
 }
 
-// refused says what confinement seems to have kept from a command, or returns "".
-func (o outcome) refused(output string) string {
+// confinementHint says what confinement seems to have blocked, judging by the command's output, or returns "".
+func (o outcome) confinementHint(output string) string {
 	how, needs := "confined", o.confinement.Explain(output)
 	if underPass := o.confinement.ExplainUnderPass(output); o.underPass && underPass != "" {
 		how, needs = "under the user's pass", underPass
@@ -53,15 +53,15 @@ func exitOutcome(exit run.Exit, limit time.Duration) outcome {
 	}
 	switch {
 	case exit.TimedOut:
-		o = outcome{text: timedOut(limit), failed: true}
+		o = outcome{text: timeoutText(limit), failed: true}
 	case exit.Revoked:
 		o = outcome{text: "stopped: its secrets were revoked. Do not run it again unless the user asks.", failed: true}
 	case exit.Stopped:
 		o = outcome{text: "stopped: the command was ended before it finished", failed: true}
 	case exit.LeftRunning:
-		o.text += "\nkeygrant: what the command left in the background has been stopped, so a server that it started is gone. " +
+		o.text += "\nkeygrant: the command's background processes were stopped, including any server that it started. " +
 			"To keep a server running, run it in the foreground with a small wait_seconds. " +
-			"It then goes on as a job, for wait_for_job and stop_job."
+			"It then continues as a job, for wait_for_job and stop_job."
 	}
 	for _, note := range exit.Notes {
 		o.text += "\nkeygrant: " + approval.Line(note)
@@ -69,27 +69,27 @@ func exitOutcome(exit run.Exit, limit time.Duration) outcome {
 	return o
 }
 
-// report returns the job's state, and its output since the last report while it
-// ran. Results are text alone, since each client shows the model only one form.
+// report returns the job's status, and the output that has not been reported while it ran.
+// Results are only text, because each client shows the model only one form of a result.
 func (j *job) report(finished bool) *mcp.CallToolResult {
 	if finished && j.err != nil {
-		return failure(j.err)
+		return errorResult(j.err)
 	}
 	var first outcome
 	if finished {
 		first = j.outcome
 	} else {
-		first.text = j.unfinished()
+		first.text = j.progressText()
 	}
 	stdout, stderr := j.stdout.take(!finished), j.stderr.take(!finished)
-	output := stdout.within(outputRoom) + stderr.within(outputRoom)
+	output := stdout.truncate(maxOutput) + stderr.truncate(maxOutput)
 	first.failed = first.failed || finished && first.confinement.GitSkippedFile(output)
-	first.text += j.takeWarnings(finished) + first.refused(output)
+	first.text += j.takeWarnings(finished) + first.confinementHint(output)
 	text := first.text + "\n"
-	section := func(title string, mine, other ends) {
+	section := func(title string, mine, other excerpt) {
 		if mine.size > 0 {
-			room := outputRoom - min(len(first.text), outputRoom/4) - int(min(other.size, outputRoom/2))
-			text += "\n" + title + ":\n" + strings.TrimSuffix(mine.within(room), "\n") + "\n"
+			room := maxOutput - min(len(first.text), maxOutput/4) - int(min(other.size, maxOutput/2))
+			text += "\n" + title + ":\n" + strings.TrimSuffix(mine.truncate(room), "\n") + "\n"
 		}
 	}
 	section("stdout", stdout, stderr)
@@ -99,8 +99,8 @@ func (j *job) report(finished bool) *mcp.CallToolResult {
 	return result
 }
 
-// arguments words choices as run_with_secrets takes them.
-func arguments(choices []layers.Choice) string {
+// formatChoices writes choices as arguments of run_with_secrets.
+func formatChoices(choices []layers.Choice) string {
 	var words []string
 	for _, choice := range choices {
 		word := fmt.Sprintf(`"env": %q`, choice.Env)
@@ -113,9 +113,9 @@ func arguments(choices []layers.Choice) string {
 	return strings.Join(words, ", or ")
 }
 
-func failure(err error) *mcp.CallToolResult { return mcp.NewToolResultError(Explain(err)) }
+func errorResult(err error) *mcp.CallToolResult { return mcp.NewToolResultError(Explain(err)) }
 
-// Explain words an error for an agent, with what it should do next.
+// Explain returns an error's text for an agent, with what the agent should do next.
 func Explain(err error) string {
 	text := approval.Line(redact.Scrub(err.Error()))
 	_, nobody := errors.AsType[*broker.NoChannelError](err)
@@ -124,10 +124,10 @@ func Explain(err error) string {
 	note, hasNote := errors.AsType[*approval.NoteError](err)
 	switch {
 	case hasNote:
-		text = redact.Scrub(note.Error()) + "\nNothing ran. Do not retry this request; go by what the user says."
+		text = redact.Scrub(note.Error()) + "\nNothing ran. Do not retry this request; follow what the user says."
 	case isUnsure:
-		text = "error: " + text + ". Nothing ran. Call again with " + approval.Line(arguments(unsure.Choices)) +
-			". If the task does not make it plain which, ask the user."
+		text = "error: " + text + ". Nothing ran. Call again with " + approval.Line(formatChoices(unsure.Choices)) +
+			". If the task does not say which, ask the user."
 	case errors.Is(err, broker.ErrNothingToRelease):
 		text = "error: " + text + ". Run it with your own shell."
 	case errors.Is(err, approval.ErrDenied):

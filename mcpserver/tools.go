@@ -33,7 +33,7 @@ func (s *service) tools() []server.ServerTool {
 	cwd := mcp.WithString("cwd", mcp.Description("Absolute path of the directory that you are working in."))
 	env := mcp.WithString("env",
 		mcp.Description("The project's environment that the command is for, such as development, test or production. "+
-			"Give it whenever the project has several, and test for a test run. It wins over what the command says."))
+			"Give it whenever the project has several, and test for a test run. It overrides what the command says."))
 	local := func(t *mcp.Tool) { t.Annotations.DestructiveHint, t.Annotations.OpenWorldHint = new(false), new(false) }
 	readOnly := mcp.WithReadOnlyHintAnnotation(true)
 	return []server.ServerTool{
@@ -42,7 +42,7 @@ func (s *service) tools() []server.ServerTool {
 				"Values are never shown."))},
 		{Handler: handler(s.runWithSecrets), Tool: mcp.NewTool("run_with_secrets",
 			mcp.WithDescription("Run a command in "+shell+" with secrets as environment variables, once the user has approved it. "+
-				"Returns the exit status and the output, with values masked. The command is kept from the desktop and other processes. "+
+				"Returns the exit status and the output, with values masked. The command cannot reach the desktop or other processes. "+
 				"It has no standard input, and what it leaves in the background is stopped."),
 			mcp.WithString("command", mcp.Required(),
 				mcp.Description("At most 2000 characters, run by "+shell+"; write a secret as "+variable+".")),
@@ -51,16 +51,16 @@ func (s *service) tools() []server.ServerTool {
 					"[] means those that the command mentions and that the project's env files refer to.")),
 			cwd, env,
 			mcp.WithArray("env_files", mcp.WithStringItems(),
-				mcp.Description("Take references from exactly these files, a later one winning.")),
+				mcp.Description("Take references from exactly these files. Later files override earlier ones.")),
 			mcp.WithString("store_as",
 				mcp.Description("A new secret's name. If the command succeeds, its standard output is stored under it and not shown. "+
 					"Print only the value.")),
 			mcp.WithString("reason", mcp.Description("One sentence for the user on why this is needed.")),
 			mcp.WithArray("raw", mcp.WithStringItems(),
-				mcp.Description("Host-bound secrets whose real value the command needs, as for signing. "+
+				mcp.Description("Bound secrets whose real value the command needs, as for signing. "+
 					"Only for those listed as raw on request.")),
 			mcp.WithBoolean("unconfined",
-				mcp.Description("Only for a command that needs sudo, a window, a keyring login, or what a pass shuts. "+
+				mcp.Description("Only for a command that needs sudo, a window, a keyring login, or what a pass blocks. "+
 					"The user is warned.")),
 			mcp.WithNumber("timeout_seconds",
 				mcp.Description("Stop the command after this long, whether or not you wait for it. "+
@@ -93,7 +93,7 @@ func (s *service) listSecrets(ctx context.Context, _ *call, args listArguments) 
 	}
 	var text strings.Builder
 	if s.broker.Admin.AttachHint(args.Cwd) != "" {
-		text.WriteString("A stored project may be this directory's. run_with_secrets asks the user to attach its secrets.\n")
+		text.WriteString("This directory may belong to a stored project. run_with_secrets asks the user to attach its secrets.\n")
 	} else if len(list) == 0 {
 		text.WriteString("No secrets are stored for this directory. request_secret asks the user for one.")
 	}
@@ -129,11 +129,11 @@ func (s *service) runWithSecrets(ctx context.Context, c *call, args runArguments
 	if err != nil {
 		return nil, err
 	}
-	wait, err := c.patience(args.Wait)
+	wait, err := c.waitTime(args.Wait)
 	if err != nil {
 		return nil, err
 	}
-	return s.work(ctx, c, args.identity(), wait, func(ctx context.Context, j *job) (outcome, error) {
+	return s.runJob(ctx, c, args.identity(), wait, func(ctx context.Context, j *job) (outcome, error) {
 		ctx = j.limitTo(ctx, limit)
 		launcher := run.Captured{Stdout: &j.stdout, Stderr: &j.stderr, Limit: limit}
 		request := broker.AgentRequest{
@@ -157,7 +157,7 @@ func (s *service) runWithSecrets(ctx context.Context, c *call, args runArguments
 	})
 }
 
-// identity is the same for a call and its repeat.
+// identity returns a key that is the same for a call and its repeat.
 func (args runArguments) identity() string {
 	dir, _ := filepath.Abs(args.Cwd)
 	secrets := slices.Compact(slices.Sorted(slices.Values(args.Secrets)))
@@ -173,9 +173,9 @@ type requestArguments struct {
 }
 
 func (s *service) requestSecret(ctx context.Context, c *call, args requestArguments) (*mcp.CallToolResult, error) {
-	wait, _ := c.patience(nil)
+	wait, _ := c.waitTime(nil)
 	identity := fmt.Sprintf("request %q %q %q", args.Name, args.Cwd, args.Env)
-	return s.work(ctx, c, identity, wait, func(ctx context.Context, j *job) (outcome, error) {
+	return s.runJob(ctx, c, identity, wait, func(ctx context.Context, j *job) (outcome, error) {
 		where := admin.Where{Dir: args.Cwd, Env: args.Env}
 		request := admin.SecretRequest{Address: args.Name, Description: args.Description, Where: where, Caller: c.caller(j, "")}
 		done, err := s.broker.Admin.Apply(ctx, request)
@@ -192,7 +192,7 @@ type jobArguments struct {
 }
 
 func (s *service) waitForJob(ctx context.Context, c *call, args jobArguments) (*mcp.CallToolResult, error) {
-	wait, err := c.patience(args.Wait)
+	wait, err := c.waitTime(args.Wait)
 	if err != nil {
 		return nil, err
 	}
@@ -217,7 +217,7 @@ func (s *service) stopJob(ctx context.Context, c *call, args jobArguments) (*mcp
 	return result, nil
 }
 
-// commandEnv leaves out the agent's own credentials, which some clients pass to their servers.
+// commandEnv returns environ without the agent's own credentials, which some clients pass to their servers.
 func commandEnv(environ []string) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")

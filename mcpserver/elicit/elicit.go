@@ -1,5 +1,5 @@
-// Package elicit has an MCP client offer the approval page to the person. The
-// link goes in a protocol message, never in text that the model reads.
+// Package elicit asks an MCP client to offer the approval page to the user.
+// The link is sent in a protocol message, never in text that the model reads.
 package elicit
 
 import (
@@ -13,25 +13,25 @@ import (
 	"keygrant/internal/approval"
 )
 
-// Key names the one question in a Result, and its answer in the repeated call.
+// Key identifies keygrant's input request in a Result, and the answer to it in the repeated call.
 const Key = "keygrant"
 
 const message = "keygrant needs your approval. Open this page to read the request and answer it."
 
-// A Link is one offer of a page.
+// A Link is one offer to open the approval page.
 type Link struct {
-	// Wanted ends when the page is of no more use.
-	Wanted context.Context
-	params mcp.ElicitationParams
-	action chan string
+	// Context ends when the page is no longer needed.
+	Context context.Context
+	params  mcp.ElicitationParams
+	action  chan string
 }
 
-// Opener returns a caller's OpenURL. It has carry take each link to the client, by Result or by Ask.
-func Opener(carry func(*Link)) func(ctx context.Context, url string) error {
+// Opener returns a function for broker.Caller.OpenURL. It passes each link to send, which must use Result or Ask.
+func Opener(send func(*Link)) func(ctx context.Context, url string) error {
 	return func(ctx context.Context, url string) error {
 		params := mcp.ElicitationParams{Mode: mcp.ElicitationModeURL, Message: message, URL: url, ElicitationID: "keygrant-" + rand.Text()}
-		link := &Link{Wanted: ctx, params: params, action: make(chan string, 1)}
-		carry(link)
+		link := &Link{Context: ctx, params: params, action: make(chan string, 1)}
+		send(link)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -47,7 +47,7 @@ func Opener(carry func(*Link)) func(ctx context.Context, url string) error {
 	}
 }
 
-// Answer takes the client's action. Only the first counts.
+// Answer records the client's action. Only the first call has an effect.
 func (l *Link) Answer(action string) {
 	select {
 	case l.action <- action:
@@ -55,18 +55,20 @@ func (l *Link) Answer(action string) {
 	}
 }
 
-// Result offers the link under protocol 2026-07-28. The client repeats its call with state and an answer.
+// Result returns a tool result that offers the link, for protocol 2026-07-28.
+// The client then repeats its call with state and an answer.
 func (l *Link) Result(state string) *mcp.CallToolResult {
 	return server.NewInputRequestBuilder(state).Elicit(Key, l.params).ToolResult()
 }
 
-// Ask offers the link under earlier protocols, in a request that returns the client's action.
+// Ask offers the link in a request to the client, for earlier protocols.
+// It notifies the client when the page is no longer needed.
 func (l *Link) Ask(request func(mcp.ElicitationParams) (action string), notify func(method string, params map[string]any)) {
-	context.AfterFunc(l.Wanted, func() {
+	context.AfterFunc(l.Context, func() {
 		notify("notifications/elicitation/complete", map[string]any{"elicitationId": l.params.ElicitationID})
 	})
 	action := request(l.params)
-	if l.Wanted.Err() == nil {
+	if l.Context.Err() == nil {
 		l.Answer(action)
 	}
 }

@@ -1,5 +1,5 @@
-// Package jsonrpc frames JSON-RPC messages as lines, and reads them without
-// re-encoding, so that what is passed on is what came.
+// Package jsonrpc reads and writes JSON-RPC messages, one to a line.
+// It parses without re-encoding, so a proxy can pass a message on byte for byte.
 package jsonrpc
 
 import (
@@ -23,9 +23,9 @@ func NewReader(from io.Reader, limit int) *Reader {
 	return &Reader{from: bufio.NewReaderSize(from, 64<<10), limit: limit}
 }
 
-// A TooLongError stands for a line that was skipped.
+// A TooLongError reports a line that was skipped because it was over the limit.
 type TooLongError struct {
-	// ID is the message's, if that could be found at either end of it, and otherwise null.
+	// ID is the message's ID if it was found at either end of the line, and null otherwise.
 	ID    []byte
 	limit int
 }
@@ -43,7 +43,7 @@ func (r *Reader) Next() ([]byte, error) {
 		for ; errors.Is(err, bufio.ErrBufferFull); piece, err = r.from.ReadSlice('\n') {
 			size += len(piece)
 			if size > r.limit && len(pieces) > 1 {
-				pieces = pieces[:1] // only the ends are of use now
+				pieces = pieces[:1] // only the two ends are needed now
 			}
 			pieces = append(pieces, bytes.Clone(piece))
 		}
@@ -69,12 +69,12 @@ func idAtEnds(start, end []byte) []byte {
 	return []byte("null")
 }
 
-// A Writer keeps the lines of many goroutines whole.
+// A Writer lets many goroutines write lines without mixing them.
 type Writer struct {
 	mu sync.Mutex
 	To io.Writer
-	// Broken, if set, is called when the other end has stopped reading.
-	Broken func()
+	// OnError, if set, is called when a write fails, as when the other end has stopped reading.
+	OnError func()
 }
 
 // Write writes p in one piece.
@@ -82,8 +82,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	n, err := w.To.Write(p)
-	if err != nil && w.Broken != nil {
-		w.Broken()
+	if err != nil && w.OnError != nil {
+		w.OnError()
 	}
 	return n, err
 }

@@ -57,7 +57,7 @@ func (m *Message) ErrorCode() json.Number { return json.Number(m.Fields.Object("
 // Version returns the protocol version that a request names. It is "" before protocol 2026-07-28.
 func (m *Message) Version() string { return m.Meta.Text(MetaPrefix + "protocolVersion") }
 
-// A Mode says whether a key given twice, at any depth, is an error.
+// A Mode says whether a duplicate key, at any depth, is an error.
 type Mode bool
 
 // The modes.
@@ -79,7 +79,7 @@ type Object []Field
 // ErrNotObject means that JSON is something other than an object.
 var ErrNotObject = errors.New("it is not a JSON object")
 
-// Fields splits an object, and checks all of it. With an error, it returns the members before the fault.
+// Fields validates a JSON object and returns its members. With an error, it returns the members that came before it.
 func Fields(text []byte, mode Mode) (fields Object, err error) {
 	if len(text) == 0 || text[0] != '{' {
 		return nil, ErrNotObject
@@ -139,7 +139,7 @@ func ObjectOf(text []byte) Object {
 	return fields
 }
 
-// Replace returns the object's text with another value for one member.
+// Replace returns text, from which o was parsed, with a new value for one member.
 func (o Object) Replace(text []byte, name string, value []byte) []byte {
 	for _, field := range o {
 		if field.Name == name {
@@ -149,11 +149,11 @@ func (o Object) Replace(text []byte, name string, value []byte) []byte {
 	return text
 }
 
-// Key returns a text that is the same however an ID is spelled.
+// Key returns a map key for an ID. Different spellings of one ID, such as 1 and 1.0, give the same key.
 func Key(id []byte) string {
 	if bytes.ContainsAny(id, `\.eE`) {
 		canonical := jsontext.Value(id).Clone()
-		_ = canonical.Canonicalize() // what is not valid stays as it is
+		_ = canonical.Canonicalize() // an invalid ID stays as it is
 		id = canonical
 	}
 	return string(id)

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// A position is how far a stream of server-sent events has got. It outlasts a connection.
-type position struct {
+// A streamPosition records where to resume a stream of server-sent events after a reconnect.
+type streamPosition struct {
 	lastEvent string
 	// retry is how long the server wants a client to wait before it connects again.
 	retry time.Duration
@@ -18,17 +18,17 @@ type position struct {
 // An eventReader reads server-sent events of bounded size.
 type eventReader struct {
 	from  *bufio.Reader
-	at    *position
+	at    *streamPosition
 	limit int
 	// afterReturn is set if the last line ended in a carriage return, which a line feed may follow.
 	afterReturn bool
 }
 
-func newEventReader(from io.Reader, at *position, limit int) *eventReader {
+func newEventReader(from io.Reader, at *streamPosition, limit int) *eventReader {
 	return &eventReader{from: bufio.NewReaderSize(from, 32<<10), at: at, limit: limit}
 }
 
-// next returns the next event that has data. One that is cut off does not count.
+// next returns the next event that has data. It drops an event that is cut off.
 func (e *eventReader) next() (kind string, data []byte, err error) {
 	for id := e.at.lastEvent; ; {
 		line, err := e.line(e.limit - len(data) + len("data: "))

@@ -15,7 +15,7 @@ const eventStream = "text/event-stream"
 
 var errNoAnswer = errors.New("it ended its reply without an answer")
 
-// exchange posts a message once, in a session unless s is nil, and waits for its answer if it has one.
+// exchange posts a message once and, if it is a request, waits for the answer. s is nil outside a session.
 func (c *client) exchange(r *request, s *session) error {
 	response, err := c.post(r, s)
 	if err != nil {
@@ -25,7 +25,7 @@ func (c *client) exchange(r *request, s *session) error {
 		s.update(func(state *sessionState) { state.id = id })
 	}
 	if r.IsRequest() && mediaType(response) == eventStream && s.state().endpoint == "" {
-		return c.follow(r, s, response.Body)
+		return c.readStreamedReply(r, s, response.Body)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(activityReader{response.Body, r}, int64(c.Limit)+1))
@@ -33,7 +33,7 @@ func (c *client) exchange(r *request, s *session) error {
 	case !r.IsRequest():
 		return nil
 	case s.state().endpoint != "", response.StatusCode == http.StatusAccepted && s != nil:
-		return awaitElsewhere(r, s)
+		return awaitOnSessionStream(r, s)
 	case err != nil:
 		return fmt.Errorf("its reply was cut off: %w", err)
 	case len(body) > c.Limit:
@@ -46,15 +46,15 @@ func (c *client) exchange(r *request, s *session) error {
 	return nil
 }
 
-// awaitElsewhere waits for an answer that comes on the session's own stream.
-func awaitElsewhere(r *request, s *session) error {
+// awaitOnSessionStream waits for an answer that comes on the session's own stream.
+func awaitOnSessionStream(r *request, s *session) error {
 	select {
 	case <-r.answered:
 		return nil
 	case <-r.ctx.Done():
 		return r.ctx.Err()
 	case <-s.ctx.Done():
-		return errors.New(context.Cause(s.ctx).Error()) // a status in it is not that of r, which the server has taken
+		return errors.New(context.Cause(s.ctx).Error()) // not wrapped: its HTTP status is not about r, which the server accepted
 	}
 }
 
@@ -65,7 +65,7 @@ func (c *client) post(r *request, s *session) (*http.Response, error) {
 		return nil, errors.New("the address that it gave for messages is malformed")
 	}
 	if r.Method == callMethod {
-		out.GetBody = nil // with it, net/http sends a request again when it judges that safe
+		out.GetBody = nil // otherwise net/http may send the request again
 	}
 	out.Header.Set("Content-Type", "application/json")
 	out.Header.Set("Accept", "application/json, "+eventStream)
@@ -75,9 +75,9 @@ func (c *client) post(r *request, s *session) (*http.Response, error) {
 	return c.do(out, s)
 }
 
-// get opens the session's stream, or resumes any stream after one of its events.
+// get opens the session's own stream or, with lastEvent, resumes the stream that had that event.
 func (c *client) get(ctx context.Context, s *session, lastEvent string) (io.ReadCloser, error) {
-	out, _ := http.NewRequestWithContext(ctx, http.MethodGet, "", nil) // nothing in it can be wrong
+	out, _ := http.NewRequestWithContext(ctx, http.MethodGet, "", nil) // these arguments cannot fail
 	out.Header.Set("Accept", eventStream)
 	if lastEvent != "" {
 		out.Header.Set("Last-Event-ID", lastEvent)
@@ -93,7 +93,7 @@ func (c *client) get(ctx context.Context, s *session, lastEvent string) (io.Read
 	return response.Body, nil
 }
 
-// do returns a response only if it is a success.
+// do adds the session's headers and sends a request. It returns a statusError for any status but 2xx.
 func (c *client) do(out *http.Request, s *session) (*http.Response, error) {
 	if err := out.Context().Err(); err != nil {
 		return nil, err
@@ -128,9 +128,9 @@ type activityReader struct {
 func (w activityReader) Read(p []byte) (int, error) {
 	n, err := w.body.Read(p)
 	if w.request.Method == listenMethod {
-		w.request.silence.Stop() // it may be quiet for ever
+		w.request.idleTimer.Stop() // a subscription may be silent for any length of time
 	} else {
-		w.request.silence.Reset(w.request.patience)
+		w.request.idleTimer.Reset(w.request.idleTimeout)
 	}
 	return n, err
 }

@@ -15,16 +15,16 @@ import (
 	"keygrant/mcpserver/jsonrpc"
 )
 
-// The error codes that only a server of the 2026-07-28 era gives.
+// The error codes that only a server of protocol 2026-07-28 returns.
 const (
 	headerMismatch     = "-32020"
 	missingCapability  = "-32021"
 	unsupportedVersion = "-32022"
 )
 
-const maxComplaint = 64 << 10
+const maxErrorBody = 64 << 10
 
-var namesSession = lazy.Regexp(`(?i)\bsession(?:[ _-]?id)?\b`)
+var mentionsSession = lazy.Regexp(`(?i)\bsession(?:[ _-]?id)?\b`)
 
 type tooLongError int
 
@@ -32,7 +32,7 @@ func (limit tooLongError) Error() string {
 	return fmt.Sprintf("its message is over the limit of %d MiB", limit>>20)
 }
 
-// A statusError is a reply that is no success.
+// A statusError is an HTTP response with a status other than 2xx.
 type statusError struct {
 	status int
 	header http.Header
@@ -51,20 +51,20 @@ func (e *statusError) Error() string {
 
 func readStatus(response *http.Response, inSession bool) *statusError {
 	e := &statusError{status: response.StatusCode, header: response.Header}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxComplaint))
-	// Part of a body could end in part of a secret, which masking would miss.
-	if err == nil && len(body) < maxComplaint && mediaType(response) != "text/html" {
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
+	// A truncated body could end in part of a secret, which masking would miss.
+	if err == nil && len(body) < maxErrorBody && mediaType(response) != "text/html" {
 		e.text = string(body)
 	}
 	fields := jsonrpc.ObjectOf(bytes.TrimSpace(body))
 	if object := fields.Object("error"); object.Get("code") != nil && fields.Get("jsonrpc") != nil {
 		e.rpcError, e.code, e.text = fields.Get("error"), json.Number(object.Get("code")), object.Text("message")
 	}
-	// The protocol says 404, but many servers say 400, and some give either for a tool's own error.
-	saysSo := e.is(http.StatusBadRequest, http.StatusNotFound) && namesSession().MatchString(e.text)
+	// An expired session should give 404, but many servers give 400. Some also give either one for a tool's own error.
+	saysExpired := e.is(http.StatusBadRequest, http.StatusNotFound) && mentionsSession().MatchString(e.text)
 	bare404 := e.status == http.StatusNotFound && e.rpcError == nil
 	if inSession && e.code != jsonrpc.MethodNotFound && e.code != jsonrpc.InvalidParams {
-		e.expired = saysSo || bare404
+		e.expired = saysExpired || bare404
 	}
 	return e
 }
@@ -97,15 +97,15 @@ func isOlderServer(err error) bool {
 		!slices.Contains([]json.Number{headerMismatch, missingCapability, unsupportedVersion, jsonrpc.InvalidParams}, e.code)
 }
 
-// failure returns the answer to a request that came to err.
+// failure returns the error response for a request that failed with err.
 func (c *client) failure(r *request, err error) []byte {
 	status := statusOf(err)
 	switch {
 	case r.Method == discoverMethod && isOlderServer(err):
-		return jsonrpc.Failure(r.ID, jsonrpc.MethodNotFound, "Method not found") // on which a client tries initialize
+		return jsonrpc.Failure(r.ID, jsonrpc.MethodNotFound, "Method not found") // the client then tries initialize
 	case status.is(http.StatusBadRequest, http.StatusNotFound) && status.rpcError != nil && !status.expired:
 		if status.code == headerMismatch && r.Method == callMethod {
-			c.announce("tools", nil) // so that the next call is made on the tool's new schema
+			c.notifyListChanged("tools", nil) // so that the next call uses the tool's new schema
 		}
 		return jsonrpc.Error(r.ID, status.rpcError)
 	}
@@ -116,7 +116,7 @@ func (c *client) failure(r *request, err error) []byte {
 	return jsonrpc.Failure(r.ID, jsonrpc.InternalError, "keygrant: %s", text)
 }
 
-// explain names the cause, and the next step if there is one.
+// explain returns a message with the cause of err, and the next step if there is one.
 func (c *client) explain(err error) string {
 	e := statusOf(err)
 	if e.status == 0 {
@@ -125,17 +125,17 @@ func (c *client) explain(err error) string {
 	text, names := fmt.Sprintf("%s answered %v", c.Host, e), strings.Join(c.Secrets, ", ")
 	switch {
 	case e.expired:
-		return c.Host + " had ended the session, and turned the request away. Send it again"
+		return c.Host + " refused the request because the session had ended. Send it again"
 	case isDenied(e) && names == "":
 		text += ". The user must store a token with `keygrant set NAME`, and give wrap --header 'Authorization: Bearer $NAME'. " +
 			"keygrant cannot sign in with OAuth"
 	case e.status == http.StatusUnauthorized:
 		text += fmt.Sprintf(": %s is wrong or has expired. The user can replace it with `keygrant set %s`", names, c.Secrets[0])
 	case e.status == http.StatusForbidden:
-		text += fmt.Sprintf(": %s may not do this. The user can give it more rights, or replace it with `keygrant set %s`",
+		text += fmt.Sprintf(": %s is not allowed to do this. The user can give it more permissions, or replace it with `keygrant set %s`",
 			names, c.Secrets[0])
 	case e.status/100 == 3:
-		place, _, _ := strings.Cut(e.header.Get("Location"), "?") // a query may carry the request's own URL along
+		place, _, _ := strings.Cut(e.header.Get("Location"), "?") // the query may repeat the request's URL, which can hold a secret
 		return text + ", and keygrant follows only a 307 or 308 within the origin. " +
 			fmt.Sprintf("If %s is right, the user must give that as --url", c.quote(place))
 	case e.status == http.StatusNotFound, e.status == http.StatusMethodNotAllowed:
@@ -149,5 +149,5 @@ func (c *client) explain(err error) string {
 	return text
 }
 
-// quote makes the server's words fit to be part of a message.
+// quote masks, shortens and quotes text from the server, for use in a message.
 func (c *client) quote(words string) string { return fmt.Sprintf("%.300q", c.Mask(words)) }

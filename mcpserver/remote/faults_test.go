@@ -27,7 +27,7 @@ func TestAFaultFailsOneRequestAndNamesTheCause(t *testing.T) {
 		mayRun bool
 	}{
 		{status(401, "WWW-Authenticate", "Bearer", "bad "+token), "K is wrong or has expired. The user can replace it with `keygrant set K`. It said \\\"bad [K] Bearer", false},
-		{status(403, kind, "text/plain", strings.Repeat(" x", 146)+token), "K may not do this", false},
+		{status(403, kind, "text/plain", strings.Repeat(" x", 146)+token), "K is not allowed to do this", false},
 		{status(307, "Location", "/moved/"+token+"?next=a", ""), `within the origin. If \"/moved/[K]\"`, false},
 		{status(429, "Retry-After", "30", ""), `Retry-After \"30\"`, false},
 		{status(400, kind, "application/json", `{"jsonrpc":"2.0","id":null,"error":{"code":-32602,"message":"no"}}`), `"code":-32602`, false},
@@ -81,7 +81,7 @@ func TestAHandshakeThatFailedIsMadeOnTheNextRequest(t *testing.T) {
 		}
 	}))
 	r.send(ask(1, discoverMethod, meta)).gets("-32603", "401")
-	r.send(hello, ready).gets("401")
+	r.send(initializeRequest, ready).gets("401")
 	r.send(call(2, "a")).gets(`"id":2`, "401")
 	up.Store(true)
 	r.send(call(3, "a")).gets(`"id":3`, `"result"`)
@@ -99,8 +99,8 @@ func TestAMethodThatIsNeverFoundRenewsTheSessionOnce(t *testing.T) {
 
 func TestASilentServerIsGivenUpOn(t *testing.T) {
 	r := newRig(t, scripted(func(_ http.ResponseWriter, r *http.Request, _ *message) { <-r.Context().Done() }),
-		func(t *timing) { t.brief = 20 * time.Millisecond })
-	r.send(ask(1, "tools/list")).gets(`"id":1`, "said nothing for 20ms")
+		func(t *timing) { t.short = 20 * time.Millisecond })
+	r.send(ask(1, "tools/list")).gets(`"id":1`, "sent nothing for 20ms")
 }
 
 func TestAReplyIsResumedFromItsLastWholeEvent(t *testing.T) {
@@ -142,7 +142,7 @@ func TestAToolWithAnInvalidMirrorIsLeftOut(t *testing.T) {
 func TestEventsEndTheirLinesInAnyWay(t *testing.T) {
 	const text = "\ufeffdata:a\r\ndata: b\r\n\r\n: comment\revent: other\rid: 7\rdata: c\r\revent: empty\n\ndata: d\n\ndata: cut"
 	for _, from := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
-		var at position
+		var at streamPosition
 		var got []string
 		for events := newEventReader(from, &at, 100); ; {
 			kind, data, err := events.next()

@@ -22,8 +22,8 @@ type message = jsonrpc.Message
 
 var errNotJSON = errors.New("its answer is not JSON-RPC")
 
-// split returns the message in text, or those of a batch.
-func split(text []byte) (messages []*message, err error) {
+// parseMessages parses one message or a batch. It changes text in place, so that each message is one line.
+func parseMessages(text []byte) (messages []*message, err error) {
 	text = bytes.TrimSpace(text)
 	parts := []json.RawMessage{text}
 	if bytes.HasPrefix(text, []byte("[")) {
@@ -48,9 +48,9 @@ func split(text []byte) (messages []*message, err error) {
 	return messages, nil
 }
 
-// compose returns a message of keygrant's own.
-func compose(members map[string]any) *message {
-	messages, _ := split(jsonrpc.Encode(members)) // Encode always gives one
+// newMessage returns a message that keygrant itself makes.
+func newMessage(members map[string]any) *message {
+	messages, _ := parseMessages(jsonrpc.Encode(members)) // Encode always returns one valid message
 	return messages[0]
 }
 
@@ -62,13 +62,13 @@ func versionOf(m *message) string {
 	return m.Version()
 }
 
-// isErrorWithoutID is for a server that could not read which request it refuses.
+// isErrorWithoutID reports whether m is an error from a server that could not read the request's ID.
 func isErrorWithoutID(m *message) bool {
 	return m.ErrorCode() != "" && (m.ID == nil || string(m.ID) == "null")
 }
 
-// isBrief reports whether a server has no reason to take long over it.
-func isBrief(m *message) bool {
+// isQuick reports whether the server should handle m quickly.
+func isQuick(m *message) bool {
 	isHandshake := m.Method == initializeMethod || m.Method == discoverMethod
 	isQuery := m.Method == "ping" || strings.HasSuffix(m.Method, "/list")
 	return !m.IsRequest() || isHandshake || isQuery

@@ -15,7 +15,7 @@ import (
 	"keygrant/mcpserver/jsonrpc"
 )
 
-// mirror sets the headers by which the 2026-07-28 era repeats parts of a message.
+// mirror copies parts of a message into headers, as protocol 2026-07-28 requires.
 func (c *client) mirror(m *message, header http.Header) {
 	c.mu.Lock()
 	version, tool := cmp.Or(versionOf(m), c.version), c.mirrored[m.Params.Text("name")]
@@ -40,9 +40,9 @@ func (c *client) mirror(m *message, header http.Header) {
 	}
 }
 
-// learnMirrors notes the tools in a list that have arguments to mirror. It returns the
-// list without any whose mirrors are invalid, which a client over HTTP must leave out.
-func (c *client) learnMirrors(answer *message) []byte {
+// recordMirroredTools records which tools in a tools/list response have arguments to copy into headers.
+// It returns the response without the tools whose x-mcp-header is invalid, because an HTTP client must leave those out.
+func (c *client) recordMirroredTools(answer *message) []byte {
 	result := answer.Fields.Object("result")
 	var tools []json.RawMessage
 	_ = json.Unmarshal(result.Get("tools"), &tools) // a malformed list has no tools
@@ -81,7 +81,7 @@ func mirroredTool(schema []byte) (*mcp.Tool, error) {
 	if annotations == 0 {
 		return nil, nil
 	}
-	// Both are valid, but mcp-go refuses an argument that may be null, and cannot read true as a schema.
+	// mcp-go refuses two valid things: an argument that may be null, and true or false as a schema.
 	schema = nullable().ReplaceAll(schema, []byte("$1$2"))
 	tool := &mcp.Tool{RawInputSchema: booleanSchema().ReplaceAll(schema, []byte(":{}"))}
 	if err := mcp.ValidateParamHeaderAnnotations(tool); err != nil {

@@ -24,7 +24,7 @@ func TestAMessageIsMirroredInItsHeaders(t *testing.T) {
 		`{"method":"tasks/get","params":{"taskId":"7"}}`:                          {"Mcp-Name": "7"},
 		`{"method":"tools/list"}`:                                                 {},
 	} {
-		messages, _ := split([]byte(line))
+		messages, _ := parseMessages([]byte(line))
 		got := http.Header{}
 		c.mirror(messages[0], got)
 		want[versionHeader], want["Mcp-Method"] = c.version, messages[0].Method

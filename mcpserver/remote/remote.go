@@ -1,8 +1,8 @@
-// Package remote speaks MCP's HTTP transports on behalf of a client that speaks stdio.
+// Package remote connects a client that uses stdio to an MCP server that uses HTTP.
 //
-// It passes messages on as they are, in either protocol era, and keeps to itself what
-// only HTTP has: headers, sessions and streams. It holds no secret, as its transport adds them.
-// Whatever goes wrong is the answer to one request, and the next one tries afresh.
+// It passes messages on unchanged, under any protocol version, and handles what only HTTP has: headers, sessions and streams.
+// It holds no secret: its transport adds them.
+// A failure becomes the error response to one request, and the next request tries again.
 package remote
 
 import (
@@ -19,127 +19,127 @@ import (
 
 // Config says how to reach a server.
 type Config struct {
-	// Transport takes a request's URL as relative to the server's.
+	// Transport resolves each request's URL against the server's.
 	Transport http.RoundTripper
-	// Host and the names of the Secrets that are sent are for messages.
+	// Host and Secrets, the names of the secrets that are sent, are used only in error messages.
 	Host    string
 	Secrets []string
 	// Limit is the most bytes that a message may have.
 	Limit int
-	// Mask hides secrets in the server's words, before they are cut short.
+	// Mask hides secrets in text from the server. It runs before the text is shortened.
 	Mask func(string) string
-	// Warn tells the user of trouble that is no request's.
+	// Warn tells the user about a problem that belongs to no request.
 	Warn func(string)
 }
 
-// timing is how long things may take.
+// timing holds the timeouts and retry intervals.
 type timing struct {
-	// brief is how long the server may be silent on a handshake, a list or a notification, and long on anything else.
-	brief, long time.Duration
+	// short is how long the server may be silent on a handshake, a list or a notification. long applies to anything else.
+	short, long time.Duration
 	// firstRetry is the wait before a stream is opened again. It doubles, up to lastRetry.
 	firstRetry, lastRetry time.Duration
-	// opening is the wait for the stream of a new session, and farewell for its end.
-	opening, farewell time.Duration
+	// openStream limits the wait for a new session's stream, and closeSession the wait for the session to close.
+	openStream, closeSession time.Duration
 }
 
-// Clients allow a handshake 30 s.
-var usualTiming = timing{
-	brief: 25 * time.Second, long: 30 * time.Minute, firstRetry: 250 * time.Millisecond, lastRetry: 30 * time.Second,
-	opening: 500 * time.Millisecond, farewell: 5 * time.Second,
+// Clients allow 30 s for a handshake.
+var defaultTiming = timing{
+	short: 25 * time.Second, long: 30 * time.Minute, firstRetry: 250 * time.Millisecond, lastRetry: 30 * time.Second,
+	openStream: 500 * time.Millisecond, closeSession: 5 * time.Second,
 }
 
 type client struct {
 	Config
-	timing timing
-	life   context.Context
-	out    *jsonrpc.Writer
-	// busy counts the messages that are finished before the end.
+	timing   timing
+	lifetime context.Context
+	out      *jsonrpc.Writer
+	// busy counts the messages that must finish before Serve returns.
 	busy sync.WaitGroup
-	// greeted is closed once the client's handshake so far has been dealt with. Only dispatch uses it.
-	greeted chan struct{}
-	// handshaking is held by whoever makes a session, or looks for one.
-	handshaking chan struct{}
-	// unserved holds the methods that even a new session has refused as if it had expired.
-	unserved sync.Map
+	// handshakeDone is closed when the client's handshake messages so far have been handled. Only dispatch uses it.
+	handshakeDone chan struct{}
+	// handshakeLock is held while a session is made or looked up.
+	handshakeLock chan struct{}
+	// unsupported holds the methods that look like an expired session even in a new session.
+	unsupported sync.Map
 
 	mu      sync.Mutex
 	pending map[string]*request
 	session *session
-	// hello is the client's initialize, and setUp what else a new session must hear, by subject.
-	hello *message
-	setUp map[string]*message
-	// version is the last that a request of the 2026-07-28 era named.
+	// initializeRequest is the client's initialize. setUp holds the other requests to replay in a new session, by subject.
+	initializeRequest *message
+	setUp             map[string]*message
+	// version is the latest protocol version that a request named.
 	version string
-	// mirrored holds, by name, the tools with arguments that go in headers too.
+	// mirrored holds, by name, the tools that have arguments to copy into headers.
 	mirrored map[string]*mcp.Tool
 }
 
-// Serve passes the lines of in to the server, and writes what it says to out. It
-// returns once in has ended and its requests have been answered, or ctx has ended.
+// Serve sends the lines of in to the server, and writes the server's messages to out.
+// It returns when in has ended and its requests have been answered, or when ctx ends.
 func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) {
-	serve(ctx, config, usualTiming, in, out)
+	serve(ctx, config, defaultTiming, in, out)
 }
 
 func serve(ctx context.Context, config Config, timing timing, in io.Reader, out io.Writer) {
-	life, stop := context.WithCancel(ctx)
+	lifetime, stop := context.WithCancel(ctx)
 	defer stop()
 	c := &client{
-		Config: config, timing: timing, life: life, out: &jsonrpc.Writer{To: out},
-		greeted: make(chan struct{}), handshaking: make(chan struct{}, 1),
+		Config: config, timing: timing, lifetime: lifetime, out: &jsonrpc.Writer{To: out},
+		handshakeDone: make(chan struct{}), handshakeLock: make(chan struct{}, 1),
 		pending: map[string]*request{}, setUp: map[string]*message{}, mirrored: map[string]*mcp.Tool{},
 	}
-	close(c.greeted)
+	close(c.handshakeDone)
 	go func() {
 		defer stop()
-		// A line may have grown a little since it was checked, as by a longer id.
+		// A line may have grown a little since wrap checked its size, for example by a longer ID.
 		for lines := jsonrpc.NewReader(in, 2*config.Limit); ; {
 			line, err := lines.Next()
 			if err != nil {
 				break
 			}
-			messages, _ := split(line) // it has been vetted
+			messages, _ := parseMessages(line) // wrap has validated it
 			for _, m := range messages {
 				c.dispatch(m)
 			}
 		}
 		c.busy.Wait()
 	}()
-	<-life.Done()
-	c.farewell()
+	<-lifetime.Done()
+	c.closeSession()
 }
 
-// dispatch starts on a message of the client's. Messages go side by side, but none overtakes the handshake.
+// dispatch starts to handle a message from the client. Messages are sent concurrently, but never ahead of the handshake.
 func (c *client) dispatch(m *message) {
 	if m.Method == cancelMethod && !c.cancel(m) {
 		return
 	}
-	r, err := c.begin(c.life, m, false)
+	r, err := c.begin(c.lifetime, m, false)
 	if err != nil {
 		c.out.Send(jsonrpc.Failure(m.ID, jsonrpc.InvalidRequest, "keygrant: %v", err))
 		return
 	}
-	after, done := c.greeted, make(chan struct{})
+	after, done := c.handshakeDone, make(chan struct{})
 	if m.Method == initializeMethod || m.Method == initializedMethod {
-		c.greeted = done
+		c.handshakeDone = done
 	}
 	work := func() {
 		defer close(done)
-		if m.Method != "" { // the handshake itself may be waiting for an answer
+		if m.Method != "" { // a response does not wait: the handshake may need it
 			select {
 			case <-after:
 			case <-r.ctx.Done():
 			}
 		}
-		c.conclude(r, c.route(r))
+		c.finish(r, c.route(r))
 	}
 	if m.Method == listenMethod {
-		go work() // it has no end to wait for
+		go work() // a subscription never finishes
 	} else {
 		c.busy.Go(work)
 	}
 }
 
-// route sends a message as its era requires, and waits for its answer if it has one.
+// route sends a message as its protocol version requires and, if it is a request, waits for the answer.
 func (c *client) route(r *request) error {
 	switch {
 	case r.Method == listenMethod:
@@ -147,11 +147,11 @@ func (c *client) route(r *request) error {
 	case versionOf(r.message) != "":
 		return c.exchange(r, nil)
 	case r.Method == initializeMethod:
-		return c.greet(r)
+		return c.handleInitialize(r)
 	case r.Method == initializedMethod:
-		return c.confirm(r)
+		return c.handleInitialized(r)
 	case r.Method == "", r.Method == cancelMethod:
 		return c.exchange(r, c.current()) // it would mean nothing in a new session
 	}
-	return c.inSession(r)
+	return c.sendInSession(r)
 }

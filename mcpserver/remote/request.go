@@ -14,38 +14,38 @@ import (
 
 const maxPending = 1000
 
-// A request is a message on its way to the server, and the wait for its answer if it has one.
+// A request tracks one message to the server, and its answer if it needs one.
 type request struct {
 	*message
 	ctx context.Context
 	end context.CancelCauseFunc
-	// own is set if the answer is not for the client.
-	own bool
-	// silence ends it when the server has said nothing for patience.
-	silence  *time.Timer
-	patience time.Duration
-	// sent is set once the server may have it.
+	// internal is set if the answer is for keygrant, and not for the client.
+	internal bool
+	// idleTimer ends the request when the server has sent nothing for idleTimeout.
+	idleTimer   *time.Timer
+	idleTimeout time.Duration
+	// sent is set once the server may have received it.
 	sent atomic.Bool
 
 	// answered is closed once answer is set.
 	answered chan struct{}
 	answer   *message
-	// acknowledged is set for a subscription that the server has taken up.
+	// acknowledged is set once the server has acknowledged a subscription.
 	acknowledged atomic.Bool
 }
 
-func (c *client) begin(ctx context.Context, m *message, own bool) (*request, error) {
+func (c *client) begin(ctx context.Context, m *message, internal bool) (*request, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if m.IsRequest() && (c.pending[m.Key()] != nil || len(c.pending) >= maxPending) {
 		return nil, errors.New("too many requests are waiting for the server, or this id is already in use")
 	}
-	r := &request{message: m, own: own, patience: c.timing.long, answered: make(chan struct{})}
-	if isBrief(m) {
-		r.patience = c.timing.brief
+	r := &request{message: m, internal: internal, idleTimeout: c.timing.long, answered: make(chan struct{})}
+	if isQuick(m) {
+		r.idleTimeout = c.timing.short
 	}
 	r.ctx, r.end = context.WithCancelCause(ctx)
-	r.silence = time.AfterFunc(r.patience, func() { r.end(fmt.Errorf("it said nothing for %v", r.patience)) })
+	r.idleTimer = time.AfterFunc(r.idleTimeout, func() { r.end(fmt.Errorf("it sent nothing for %v", r.idleTimeout)) })
 	if m.IsRequest() {
 		c.pending[m.Key()] = r
 	}
@@ -55,8 +55,8 @@ func (c *client) begin(ctx context.Context, m *message, own bool) (*request, err
 	return r, nil
 }
 
-// take returns the request that waits under a key, if any. Whoever takes it must answer it.
-func (c *client) take(key string) *request {
+// takePending removes and returns the pending request with this key, or nil. The caller must answer it.
+func (c *client) takePending(key string) *request {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r := c.pending[key]
@@ -64,11 +64,11 @@ func (c *client) take(key string) *request {
 	return r
 }
 
-// abandon stops waiting for r, and reports whether it had yet to be answered or cancelled.
-func (c *client) abandon(r *request) bool {
-	r.silence.Stop()
+// stopWaiting stops waiting for r, and reports whether r was still pending.
+func (c *client) stopWaiting(r *request) bool {
+	r.idleTimer.Stop()
 	if r.isAnswered() {
-		// The end of its stream is worth a moment, as the connection can then be used again.
+		// Give its stream a moment to end, so that the connection can be reused.
 		time.AfterFunc(time.Second, func() { r.end(nil) })
 		return false
 	}
@@ -91,20 +91,20 @@ func (r *request) isAnswered() bool {
 	}
 }
 
-// why prefers the reason that r was ended to the error that this caused.
-func (r *request) why(err error) error {
+// cause returns the reason that r was ended, if there is one, in place of the error that this caused.
+func (r *request) cause(err error) error {
 	if cause := context.Cause(r.ctx); cause != nil && err != nil {
 		return cause
 	}
 	return err
 }
 
-// conclude answers a request of the client's that the server has not.
-func (c *client) conclude(r *request, err error) {
-	err = r.why(err)
-	unanswered := c.abandon(r)
+// finish ends a request from the client, and sends an error response if the server has not answered it.
+func (c *client) finish(r *request, err error) {
+	err = r.cause(err)
+	unanswered := c.stopWaiting(r)
 	switch {
-	case err == nil, c.life.Err() != nil:
+	case err == nil, c.lifetime.Err() != nil:
 	case unanswered:
 		c.out.Send(c.failure(r, err))
 	case r.Method == "":
@@ -112,10 +112,10 @@ func (c *client) conclude(r *request, err error) {
 	}
 }
 
-// cancel ends the wait for a request, and reports whether the server must be told.
-// From 2026-07-28, the end of the request's stream is what tells it.
+// cancel stops waiting for a request, and reports whether the cancellation must be sent to the server.
+// Under protocol 2026-07-28, closing the request's stream is enough.
 func (c *client) cancel(cancellation *message) bool {
-	r := c.take(jsonrpc.Key(cancellation.Params.Get("requestId")))
+	r := c.takePending(jsonrpc.Key(cancellation.Params.Get("requestId")))
 	if r == nil {
 		return false
 	}
@@ -123,8 +123,8 @@ func (c *client) cancel(cancellation *message) bool {
 	return versionOf(r.message) == ""
 }
 
-// repeat sends what a request of the client's said once more, with send, and keeps the answer from the client.
-func (c *client) repeat(ctx context.Context, m *message, send func(*request) error) error {
+// replay sends a copy of a client's message with a new ID, using send. The client does not get the answer.
+func (c *client) replay(ctx context.Context, m *message, send func(*request) error) error {
 	members := map[string]any{"method": m.Method}
 	if params := m.Fields.Get("params"); params != nil {
 		members["params"] = params
@@ -132,17 +132,17 @@ func (c *client) repeat(ctx context.Context, m *message, send func(*request) err
 	if m.ID != nil {
 		members["id"] = "keygrant-" + rand.Text()
 	}
-	r, err := c.begin(ctx, compose(members), true)
+	r, err := c.begin(ctx, newMessage(members), true)
 	if err != nil {
 		return err
 	}
-	defer c.abandon(r)
-	return r.why(send(r))
+	defer c.stopWaiting(r)
+	return r.cause(send(r))
 }
 
-// receive takes what the server has said, in the reply to from, or on a stream of its own if from is nil.
+// receive handles messages from the server. from is the request whose reply held them, or nil for the session's own stream.
 func (c *client) receive(text []byte, from *request) error {
-	messages, err := split(text)
+	messages, err := parseMessages(text)
 	for _, m := range messages {
 		switch {
 		case m.Method == acknowledgedMethod && from != nil && from.acknowledged.Swap(true):
@@ -150,33 +150,33 @@ func (c *client) receive(text []byte, from *request) error {
 		case m.Method != "":
 			c.out.Send(m.Raw)
 		case from != nil && from.IsRequest() && isErrorWithoutID(m):
-			c.settle(compose(map[string]any{"id": from.ID, "error": m.Fields.Get("error")}))
+			c.deliverAnswer(newMessage(map[string]any{"id": from.ID, "error": m.Fields.Get("error")}))
 		default:
-			c.settle(m)
+			c.deliverAnswer(m)
 		}
 	}
 	return err
 }
 
-// settle passes an answer on, unless nothing waits for it, as when a stream repeats itself.
-func (c *client) settle(answer *message) {
-	r := c.take(answer.Key())
+// deliverAnswer passes an answer to its request. It drops one that nothing waits for, as when a resumed stream repeats it.
+func (c *client) deliverAnswer(answer *message) {
+	r := c.takePending(answer.Key())
 	if r == nil {
 		return
 	}
 	r.answer = answer
 	defer close(r.answered)
 	switch {
-	case r.own:
+	case r.internal:
 	case r.Method == "tools/list" && versionOf(r.message) != "":
-		c.out.Send(c.learnMirrors(answer))
+		c.out.Send(c.recordMirroredTools(answer))
 	default:
 		c.out.Send(answer.Raw)
 	}
 }
 
-// announce tells the client that a list may have changed.
-func (c *client) announce(kind string, meta json.RawMessage) {
+// notifyListChanged tells the client that a list may have changed.
+func (c *client) notifyListChanged(kind string, meta json.RawMessage) {
 	params := map[string]any{}
 	if meta != nil {
 		params["_meta"] = meta

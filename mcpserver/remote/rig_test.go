@@ -19,9 +19,9 @@ import (
 const (
 	token = "made-up-token-7x"
 
-	hello = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{"sampling":{}},"clientInfo":{"name":"t","version":"1"}}}`
-	ready = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
-	meta  = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"t","version":"1"}}`
+	initializeRequest = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{"sampling":{}},"clientInfo":{"name":"t","version":"1"}}}`
+	ready             = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+	meta              = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"t","version":"1"}}`
 )
 
 func ask(id int, method string, params ...string) string {
@@ -52,7 +52,7 @@ func newRig(t *testing.T, handler http.Handler, change ...func(*timing)) *rig {
 	r := &rig{T: t, lines: make(chan string, 100), ended: make(chan struct{})}
 	r.site = httptest.NewServer(handler)
 	t.Cleanup(r.site.Close)
-	timing := timing{brief: time.Hour, long: time.Hour, firstRetry: time.Millisecond, lastRetry: 20 * time.Millisecond, opening: time.Hour, farewell: time.Minute}
+	timing := timing{short: time.Hour, long: time.Hour, firstRetry: time.Millisecond, lastRetry: 20 * time.Millisecond, openStream: time.Hour, closeSession: time.Minute}
 	for _, f := range change {
 		f(&timing)
 	}
@@ -159,7 +159,7 @@ func (r *rig) gets(texts ...string) string {
 
 func (r *rig) greet() *rig {
 	r.Helper()
-	r.send(hello, ready).gets(`"id":0`, "protocolVersion")
+	r.send(initializeRequest, ready).gets(`"id":0`, "protocolVersion")
 	return r
 }
 
@@ -180,7 +180,7 @@ func scripted(serve func(w http.ResponseWriter, r *http.Request, m *message)) ht
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		m := &message{}
-		if messages, err := split(body); err == nil {
+		if messages, err := parseMessages(body); err == nil {
 			m = messages[0]
 		}
 		switch {

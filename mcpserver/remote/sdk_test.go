@@ -63,7 +63,7 @@ func cancel(id int) string {
 // answersPing checks that the server's own request reaches the client, and the answer the server.
 func (r *rig) answersPing(id int) {
 	r.Helper()
-	asked, _ := split([]byte(r.send(call(id, "ping")).gets(`"method":"ping"`)))
+	asked, _ := parseMessages([]byte(r.send(call(id, "ping")).gets(`"method":"ping"`)))
 	r.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":{}}`, asked[0].ID)).gets("pinged", "nil")
 }
 
@@ -72,7 +72,7 @@ func TestASessionOf2025(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSDKServer(t)
 			r := newRig(t, mcp.NewStreamableHTTPHandler(s.get, options))
-			r.send(hello, ready, call(1, "echo")).gets(`"id":0`) // nothing overtakes the handshake
+			r.send(initializeRequest, ready, call(1, "echo")).gets(`"id":0`) // nothing overtakes the handshake
 			r.gets(`"id":1`, "echo")
 			r.answersPing(2)
 			s.add("new", nil)
@@ -118,7 +118,7 @@ func TestAnExpiredSessionIsRenewedAndNoCallGoesTwice(t *testing.T) {
 	restart()
 	r.send(call(3, "echo"))
 	renewed()
-	r.gets(`"id":3`, "had ended the session")
+	r.gets(`"id":3`, "the session had ended")
 	r.sent(1, callMethod)
 	r.send(call(4, "echo")).gets(`"id":4`, "echo")
 

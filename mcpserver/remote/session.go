@@ -18,9 +18,9 @@ const (
 	versionHeader = "Mcp-Protocol-Version"
 )
 
-// A session is what follows an initialize, in the 2025 era.
+// A session is the state that initialize creates, in protocols before 2026-07-28.
 type session struct {
-	// ctx ends when the session is of no more use.
+	// ctx ends when the session can no longer be used.
 	ctx context.Context
 	end context.CancelCauseFunc
 
@@ -29,16 +29,16 @@ type session struct {
 }
 
 type sessionState struct {
-	// id is empty if the server keeps no state, and version until it has answered.
+	// id is empty if the server keeps no state. version is empty until the server has answered.
 	id, version string
 	// endpoint is where messages go under the old HTTP+SSE transport.
 	endpoint     string
 	capabilities jsonrpc.Object
-	// open is set once the server has accepted initialize, and confirmed once it has been told to begin.
+	// open is set once the server has accepted initialize, and confirmed once it has been sent initialized.
 	open, confirmed bool
 }
 
-// state is empty if s is nil.
+// state returns a copy of the session's state. It is empty if s is nil.
 func (s *session) state() sessionState {
 	if s == nil {
 		return sessionState{}
@@ -63,29 +63,29 @@ func (c *client) current() *session {
 	return c.session
 }
 
-// alone runs work while no other handshake is being made.
-func (c *client) alone(ctx context.Context, work func() error) error {
+// withHandshakeLock runs work while no other handshake is in progress.
+func (c *client) withHandshakeLock(ctx context.Context, work func() error) error {
 	select {
-	case c.handshaking <- struct{}{}:
-		defer func() { <-c.handshaking }()
+	case c.handshakeLock <- struct{}{}:
+		defer func() { <-c.handshakeLock }()
 		return work()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// greet sends the client's initialize, and keeps it for the sessions that follow.
-func (c *client) greet(r *request) error {
+// handleInitialize sends the client's initialize, and keeps it for later sessions.
+func (c *client) handleInitialize(r *request) error {
 	c.mu.Lock()
-	c.hello = r.message
+	c.initializeRequest = r.message
 	c.mu.Unlock()
-	return c.alone(r.ctx, func() error { return c.initialize(r) })
+	return c.withHandshakeLock(r.ctx, func() error { return c.initialize(r) })
 }
 
-// initialize makes a new session the current one.
+// initialize starts a new session with r, and makes it the current one.
 func (c *client) initialize(r *request) error {
 	s := &session{}
-	s.ctx, s.end = context.WithCancelCause(c.life)
+	s.ctx, s.end = context.WithCancelCause(c.lifetime)
 	c.mu.Lock()
 	if c.session != nil {
 		c.session.end(errors.New("its session was replaced"))
@@ -118,14 +118,14 @@ func (c *client) initialize(r *request) error {
 	return nil
 }
 
-// openOldTransport opens the stream of the HTTP+SSE transport of 2024, which carries all that the server says.
+// openOldTransport opens the stream of the 2024 HTTP+SSE transport, which carries every message from the server.
 func (c *client) openOldTransport(r *request, s *session) error {
 	defer context.AfterFunc(r.ctx, func() { s.end(context.Cause(r.ctx)) })()
 	body, err := c.get(s.ctx, s, "")
 	if err != nil {
 		return err
 	}
-	events := newEventReader(body, &position{}, c.Limit)
+	events := newEventReader(body, &streamPosition{}, c.Limit)
 	kind, endpoint, err := events.next()
 	if err != nil || kind != "endpoint" {
 		_ = body.Close()
@@ -139,9 +139,9 @@ func (c *client) openOldTransport(r *request, s *session) error {
 	return nil
 }
 
-// confirm sends the client's word that the handshake is over. If there is no session, the next one will hear it.
-func (c *client) confirm(r *request) error {
-	return c.alone(r.ctx, func() error {
+// handleInitialized sends the client's initialized notification. If no session is open, restore sends one later.
+func (c *client) handleInitialized(r *request) error {
+	return c.withHandshakeLock(r.ctx, func() error {
 		if s := c.current(); s.isOpen() && !s.state().confirmed {
 			return c.start(r, s)
 		}
@@ -159,27 +159,27 @@ func (c *client) start(r *request, s *session) error {
 	if s.state().endpoint != "" {
 		return nil
 	}
-	// What the server says before the stream is open is lost, but some send no headers until they have something to say.
+	// Messages sent before the stream opens are lost, so wait for it.
+	// The wait is limited, because some servers send no headers until they have a message.
 	tried := make(chan struct{})
 	go c.listen(s, sync.OnceFunc(func() { close(tried) }))
 	select {
 	case <-tried:
-	case <-time.After(c.timing.opening):
+	case <-time.After(c.timing.openStream):
 	}
 	return nil
 }
 
-// established returns an open session, which it makes if the last has expired or never began.
-// It returns nil if the client has made no handshake.
-func (c *client) established(ctx context.Context) (s *session, err error) {
-	err = c.alone(ctx, func() error {
+// ensureSession returns an open session, and starts a new one if needed. It returns nil if the client has not sent initialize.
+func (c *client) ensureSession(ctx context.Context) (s *session, err error) {
+	err = c.withHandshakeLock(ctx, func() error {
 		c.mu.Lock()
-		hello, setUp := c.hello, slices.Collect(maps.Values(c.setUp))
+		initializeRequest, setUp := c.initializeRequest, slices.Collect(maps.Values(c.setUp))
 		c.mu.Unlock()
-		if s = c.current(); hello == nil || s.isOpen() {
+		if s = c.current(); initializeRequest == nil || s.isOpen() {
 			return nil
 		}
-		if err := c.repeat(ctx, hello, c.initialize); err != nil {
+		if err := c.replay(ctx, initializeRequest, c.initialize); err != nil {
 			return err
 		}
 		s = c.current()
@@ -188,59 +188,59 @@ func (c *client) established(ctx context.Context) (s *session, err error) {
 	return s, err
 }
 
-// restore brings a new session to where the last one was.
+// restore replays the client's set-up in a new session.
 func (c *client) restore(ctx context.Context, s *session, setUp []*message) error {
-	initialized := compose(map[string]any{"method": initializedMethod})
-	if err := c.repeat(ctx, initialized, func(r *request) error { return c.start(r, s) }); err != nil {
+	initialized := newMessage(map[string]any{"method": initializedMethod})
+	if err := c.replay(ctx, initialized, func(r *request) error { return c.start(r, s) }); err != nil {
 		return err
 	}
 	for _, m := range setUp {
-		if err := c.repeat(ctx, m, func(r *request) error { return c.exchange(r, s) }); err != nil {
+		if err := c.replay(ctx, m, func(r *request) error { return c.exchange(r, s) }); err != nil {
 			c.Warn(m.Method + " was not restored in the new session: " + c.explain(err))
 		}
 	}
-	// It may be another version of the server.
+	// The server may have been upgraded.
 	for _, kind := range jsonrpc.ListKinds {
 		if s.state().capabilities.Get(kind) != nil {
-			c.announce(kind, nil)
+			c.notifyListChanged(kind, nil)
 		}
 	}
 	return nil
 }
 
-// inSession sends a message of the 2025 era. If the session has expired, it
-// goes again in a new one, unless it is a tool call: those are never sent twice.
-func (c *client) inSession(r *request) error {
+// sendInSession sends a message under a protocol before 2026-07-28.
+// If the session has expired, it sends the message again in a new session, unless it is a tool call: those are never sent twice.
+func (c *client) sendInSession(r *request) error {
 	for attempt := 1; ; attempt++ {
-		s, err := c.established(r.ctx)
+		s, err := c.ensureSession(r.ctx)
 		if err != nil {
 			return err
 		}
 		err = c.exchange(r, s)
 		if err == nil {
-			c.unserved.Delete(r.Method)
+			c.unsupported.Delete(r.Method)
 			c.remember(r)
 		}
 		refusal := statusOf(err)
 		if !refusal.expired {
 			return err
 		}
-		// Each new session has the client list everything again, which must not lead to another.
-		if _, unserved := c.unserved.Load(r.Method); unserved || attempt > 1 {
-			c.unserved.Store(r.Method, true)
+		// Each new session makes the client list everything again. If a list then looked expired too, this would loop.
+		if _, unsupported := c.unsupported.Load(r.Method); unsupported || attempt > 1 {
+			c.unsupported.Store(r.Method, true)
 			refusal.expired = false
 			return refusal
 		}
 		s.end(errors.New("its session has expired"))
 		if r.Method == callMethod {
-			// With the session renewed, the client's next call is decided on the tools as they are now.
-			_, _ = c.established(r.ctx)
+			// Renew the session now, so that the client's next call is decided on the current tools.
+			_, _ = c.ensureSession(r.ctx)
 			return err
 		}
 	}
 }
 
-// remember keeps a request that a new session must hear too.
+// remember records a successful request that must be replayed in a new session.
 func (c *client) remember(r *request) {
 	if !r.isAnswered() || r.answer.ErrorCode() != "" {
 		return
@@ -257,15 +257,15 @@ func (c *client) remember(r *request) {
 	}
 }
 
-// farewell lets the server forget the session.
-func (c *client) farewell() {
+// closeSession asks the server to delete the session.
+func (c *client) closeSession() {
 	s := c.current()
 	if state := s.state(); state.id == "" || state.endpoint != "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.life), c.timing.farewell)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.lifetime), c.timing.closeSession)
 	defer cancel()
-	out, _ := http.NewRequestWithContext(ctx, http.MethodDelete, "", nil) // nothing in it can be wrong
+	out, _ := http.NewRequestWithContext(ctx, http.MethodDelete, "", nil) // these arguments cannot fail
 	if response, err := c.do(out, s); err == nil {
 		_ = response.Body.Close()
 	}

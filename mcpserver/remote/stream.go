@@ -13,11 +13,11 @@ import (
 
 const (
 	acknowledgedMethod = "notifications/subscriptions/acknowledged"
-	// maxResumes is how often in a row a reply is asked for again without getting any further.
+	// maxResumes is how many times in a row a reply is resumed without a new event.
 	maxResumes = 6
 )
 
-// relay passes on a stream's messages, until it ends or from, which may be nil, has its answer.
+// relay passes on a stream's messages until the stream ends, or until from has its answer. from may be nil.
 func (c *client) relay(events *eventReader, from *request) error {
 	for from == nil || !from.isAnswered() {
 		kind, data, err := events.next()
@@ -31,9 +31,9 @@ func (c *client) relay(events *eventReader, from *request) error {
 	return nil
 }
 
-// follow reads the streamed reply to r. If it breaks off, the rest is asked for, and r is not sent again.
-func (c *client) follow(r *request, s *session, body io.ReadCloser) error {
-	var at position
+// readStreamedReply reads the streamed reply to r. If the stream breaks, it asks for the rest. It never sends r again.
+func (c *client) readStreamedReply(r *request, s *session, body io.ReadCloser) error {
+	var at streamPosition
 	for stuck := 0; ; {
 		before := at.lastEvent
 		err := c.relay(newEventReader(activityReader{body, r}, &at, c.Limit), r)
@@ -52,13 +52,14 @@ func (c *client) follow(r *request, s *session, body io.ReadCloser) error {
 			stuck = 0
 		}
 		for body = nil; body == nil; stuck++ {
-			// A server that gives an interval means to be polled, for as long as it takes.
+			// A server that gives a retry interval expects to be polled for as long as it takes.
 			polled := at.retry > 0 && errors.Is(err, io.EOF)
 			if polled {
 				stuck = 0
 			}
-			if stuck >= maxResumes || isFinal(err) || !c.pause(r.ctx, at.retry, stuck) {
-				return fmt.Errorf("its reply broke off, and could not be resumed (%s)", err.Error()) // not the request's own status
+			if stuck >= maxResumes || isFinal(err) || !c.backOff(r.ctx, at.retry, stuck) {
+				// The error is not wrapped, because its HTTP status is not about r.
+				return fmt.Errorf("its reply was interrupted, and could not be resumed (%s)", err.Error())
 			}
 			body, err = c.get(r.ctx, s, at.lastEvent)
 		}
@@ -70,12 +71,12 @@ func drain(body io.ReadCloser) {
 	_ = body.Close()
 }
 
-// pause waits before a stream is opened again, and reports whether it is still wanted.
-func (c *client) pause(ctx context.Context, asked time.Duration, failures int) bool {
+// backOff waits before a stream is reopened. It returns false if ctx has ended.
+func (c *client) backOff(ctx context.Context, asked time.Duration, failures int) bool {
 	return proc.Sleep(ctx, max(asked, min(c.timing.firstRetry<<min(failures, 16), c.timing.lastRetry)))
 }
 
-// failuresAfter counts a stream that began at start as one more failure, unless it lasted.
+// failuresAfter returns the failure count after a stream that began at start has ended. A long-lived stream resets it.
 func (c *client) failuresAfter(start time.Time, failures int) int {
 	if time.Since(start) > c.timing.lastRetry {
 		return 0
@@ -83,9 +84,9 @@ func (c *client) failuresAfter(start time.Time, failures int) int {
 	return failures + 1
 }
 
-// listen keeps open the stream on which a server of the 2025 era speaks unasked. It calls tried after each attempt.
+// listen keeps the session's own stream open, for the server's requests and notifications. It calls tried after each attempt.
 func (c *client) listen(s *session, tried func()) {
-	var at position
+	var at streamPosition
 	for failures, offered := 0, false; ; {
 		start := time.Now()
 		body, err := c.get(s.ctx, s, at.lastEvent)
@@ -102,7 +103,7 @@ func (c *client) listen(s *session, tried func()) {
 			at.lastEvent = "" // or the same message would come again
 		case statusOf(err).expired && offered: // a server that has no such stream may say 404 too
 			s.end(err)
-			_, _ = c.established(c.life) // if this fails, the next request tries again
+			_, _ = c.ensureSession(c.lifetime) // if this fails, the next request tries again
 			return
 		case isFinal(err) && at.lastEvent != "":
 			at.lastEvent = ""
@@ -110,13 +111,13 @@ func (c *client) listen(s *session, tried func()) {
 			return
 		}
 		failures = c.failuresAfter(start, failures)
-		if !c.pause(s.ctx, at.retry, failures) {
+		if !c.backOff(s.ctx, at.retry, failures) {
 			return
 		}
 	}
 }
 
-// subscribe keeps a subscription of the 2026-07-28 era open. Over stdio one never breaks, so no client would renew it.
+// subscribe keeps a subscription of protocol 2026-07-28 open. A stdio client would not renew it, because there it never breaks.
 func (c *client) subscribe(r *request) error {
 	for failures := 0; ; {
 		start := time.Now()
@@ -125,17 +126,17 @@ func (c *client) subscribe(r *request) error {
 			return err
 		}
 		failures = c.failuresAfter(start, failures)
-		if !c.pause(r.ctx, 0, failures) {
+		if !c.backOff(r.ctx, 0, failures) {
 			return err
 		}
 	}
 }
 
-// resubscribed tells the client that the lists that it follows may have changed while nobody was listening.
+// resubscribed tells the client that its lists may have changed while the subscription was broken.
 func (c *client) resubscribed(acknowledgement *message) {
 	for _, kind := range jsonrpc.ListKinds {
 		if acknowledgement.Params.Object("notifications").IsTrue(kind + "ListChanged") {
-			c.announce(kind, acknowledgement.Params.Get("_meta"))
+			c.notifyListChanged(kind, acknowledgement.Params.Get("_meta"))
 		}
 	}
 }

@@ -12,30 +12,30 @@ import (
 	"keygrant/mcpserver/jsonrpc"
 )
 
-// A greeting is what a client says of itself.
-type greeting struct {
+// A clientInfo is the name and capabilities that a client reports.
+type clientInfo struct {
 	name       string
 	opensLinks bool
 }
 
-func greet(info, capabilities jsonrpc.Object) greeting {
-	return greeting{name: fmt.Sprintf("%.100s", info.Text("name")), opensLinks: capabilities.Object("elicitation").Get("url") != nil}
+func parseClientInfo(info, capabilities jsonrpc.Object) clientInfo {
+	return clientInfo{name: fmt.Sprintf("%.100s", info.Text("name")), opensLinks: capabilities.Object("elicitation").Get("url") != nil}
 }
 
-// of returns the greeting for m. The earlier era has one in initialize, and the later one in each request.
-func (g greeting) of(m *message) greeting {
+// forRequest returns the client info for m. Protocol 2026-07-28 sends it in each request, and earlier ones only in initialize.
+func (c clientInfo) forRequest(m *message) clientInfo {
 	if m.Version() == "" {
-		return g
+		return c
 	}
-	return greet(m.Meta.Object(jsonrpc.MetaPrefix+"clientInfo"), m.Meta.Object(jsonrpc.MetaPrefix+"clientCapabilities"))
+	return parseClientInfo(m.Meta.Object(jsonrpc.MetaPrefix+"clientInfo"), m.Meta.Object(jsonrpc.MetaPrefix+"clientCapabilities"))
 }
 
-// caller returns what the broker needs to ask on behalf of m. It tells the client where m is, until quiet is called.
-func (p *proxy) caller(m *message, client greeting) (caller broker.Caller, quiet func()) {
+// caller returns the broker.Caller for m. It sends progress notifications to the client until stopProgress is called.
+func (p *proxy) caller(m *message, client clientInfo) (caller broker.Caller, stopProgress func()) {
 	caller.Client = client.name
 	caller.Warning = warn
 	if m.Method == callMethod && client.opensLinks {
-		caller.OpenURL = elicit.Opener(func(link *elicit.Link) { p.carry(m, link) })
+		caller.OpenURL = elicit.Opener(func(link *elicit.Link) { p.offerLink(m, link) })
 	}
 	token := m.Meta.Get("progressToken")
 	if token == nil {

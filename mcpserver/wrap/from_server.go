@@ -8,6 +8,7 @@ import (
 	"keygrant/mcpserver/jsonrpc"
 )
 
+// readServer masks each message from the server, and passes it on to the client.
 func (p *proxy) readServer(srv *server, from io.Reader) {
 	for lines := jsonrpc.NewReader(from, maxMessage); ; {
 		line, err := lines.Next()
@@ -30,7 +31,7 @@ func (p *proxy) readServer(srv *server, from io.Reader) {
 		}
 		relay := true
 		for _, part := range parts {
-			m, _ := parse(part, jsonrpc.Lenient) // the client may judge what is malformed
+			m, _ := parse(part, jsonrpc.Lenient) // the client decides what to do with a malformed message
 			p.post(func(s *session) { relay = s.server() == srv && (!s.observe(m) || batch != nil) })
 		}
 		if relay {
@@ -39,7 +40,7 @@ func (p *proxy) readServer(srv *server, from io.Reader) {
 	}
 }
 
-// observe learns from a message of the server's, and reports whether it was for the proxy alone.
+// observe updates the session from a message of the server's, and reports whether the message was only for the proxy.
 func (s *session) observe(m *message) (ours bool) {
 	if m.Method == "notifications/tools/list_changed" {
 		s.stale = true
@@ -52,12 +53,12 @@ func (s *session) observe(m *message) (ours bool) {
 	}
 	if request := s.inFlight[m.Key()]; request != nil {
 		delete(s.inFlight, m.Key())
-		s.learn(request, m)
+		s.recordReply(request, m)
 		if request.Method == callMethod && m.Fields.Object("result").Text("resultType") == "input_required" {
 			s.Broker.ExpectInput(s.toolCall(request), m.Fields.Object("result").Text("requestState"))
 		}
 		if request.Method == listenMethod {
-			return s.outlives(request, m)
+			return s.staysOpen(request, m)
 		}
 	}
 	return s.deliver(m)

@@ -19,7 +19,7 @@ func FuzzVet(f *testing.F) {
 		if line = strings.TrimSpace(line); line == "" || strings.Contains(line, "\n") {
 			return
 		}
-		m, err := vet([]byte(line))
+		m, err := validate([]byte(line))
 		if err != nil {
 			return
 		}

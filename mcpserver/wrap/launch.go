@@ -16,14 +16,14 @@ import (
 	"keygrant/mcpserver/remote"
 )
 
-// startupPatience is how long a handshake waits for the launch approval. Clients allow 30 s.
-const startupPatience = 15 * time.Second
+// startupTimeout is how long a handshake waits for the server's approval. Clients allow 30 s.
+const startupTimeout = 15 * time.Second
 
 // A launch is one attempt to get the server approved and started.
 type launch struct {
 	began    time.Time
 	withdraw context.CancelFunc
-	// server is set once it has started, and ready once it has heard the handshake.
+	// server is set once the server has started, and ready once it has been sent the handshake.
 	server *server
 	ready  bool
 }
@@ -33,16 +33,16 @@ type server struct {
 	outbox
 	mask       *redact.Set
 	closeInput func()
-	// life ends when the server must, as when one of its secrets is revoked.
-	life context.Context
+	// lifetime ends when the server must stop, as when one of its secrets is revoked.
+	lifetime context.Context
 }
 
-// server returns the running server, or nil. One whose approval has been revoked is forgotten here.
+// server returns the running server, or nil. If its approval has been revoked, it fails all requests and returns nil.
 func (s *session) server() *server {
 	if s.launch == nil || s.launch.server == nil {
 		return nil
 	}
-	if !errors.Is(context.Cause(s.launch.server.life), broker.ErrRevoked) {
+	if !errors.Is(context.Cause(s.launch.server.lifetime), broker.ErrRevoked) {
 		return s.launch.server
 	}
 	why := "the approval of the server " + s.Name + " was revoked"
@@ -52,37 +52,37 @@ func (s *session) server() *server {
 	s.launch, s.stale = nil, true
 	for _, m := range s.setUp {
 		if m.Method == listenMethod {
-			delete(s.inFlight, m.Key()) // the next server takes it up
+			delete(s.inFlight, m.Key()) // it is replayed to the next server
 		}
 	}
 	s.failAll(why + ", and the next call will ask for it again. The server was stopped")
 	return nil
 }
 
-// begin asks for the server on behalf of m.
-func (s *session) begin(m *message) {
-	ctx, withdraw := context.WithCancel(s.life)
+// beginLaunch asks for the server's approval on behalf of m, and then starts it.
+func (s *session) beginLaunch(m *message) {
+	ctx, withdraw := context.WithCancel(s.lifetime)
 	s.launch = &launch{began: time.Now(), withdraw: withdraw}
-	time.AfterFunc(startupPatience, s.wake)
-	go s.runServer(ctx, s.launch, m, s.greeting.of(m))
+	time.AfterFunc(startupTimeout, s.wake)
+	go s.runServer(ctx, s.launch, m, s.clientInfo.forRequest(m))
 }
 
-func (p *proxy) runServer(ctx context.Context, l *launch, m *message, client greeting) {
-	caller, quiet := p.caller(m, client)
-	exit, err := p.Broker.RunServer(ctx, p.Request, caller, launcher{proxy: p, attempt: l, quiet: quiet})
-	quiet()
-	p.post(func(s *session) { s.launchEnded(l, ending{exit, err}) })
+func (p *proxy) runServer(ctx context.Context, l *launch, m *message, client clientInfo) {
+	caller, stopProgress := p.caller(m, client)
+	exit, err := p.Broker.RunServer(ctx, p.Request, caller, launcher{proxy: p, attempt: l, stopProgress: stopProgress})
+	stopProgress()
+	p.post(func(s *session) { s.launchEnded(l, serverExit{exit, err}) })
 	l.withdraw()
 }
 
-func (s *session) launchEnded(l *launch, end ending) {
+func (s *session) launchEnded(l *launch, end serverExit) {
 	started := s.server() != nil
 	switch {
 	case s.launch != l: // it was withdrawn or revoked
 	case started || len(s.Secrets) == 0:
 		s.end = &end
 	default:
-		// One refusal answers all that it was asked for.
+		// One refusal fails every request that waited for this launch.
 		s.launch, s.refusal, s.refusedAt = nil, end.err, time.Now()
 		for _, m := range slices.Clone(s.queue) {
 			s.fail(m, end.err)
@@ -90,7 +90,7 @@ func (s *session) launchEnded(l *launch, end ending) {
 	}
 }
 
-// withdrawIfUnwanted takes back the prompt for a server that no request waits for any more.
+// withdrawIfUnwanted withdraws the server's prompt if no request waits for it any more.
 func (s *session) withdrawIfUnwanted() {
 	prompting := s.launch != nil && s.launch.server == nil && len(s.Secrets) > 0
 	if prompting && !slices.ContainsFunc(s.queue, (*message).IsRequest) {
@@ -101,16 +101,16 @@ func (s *session) withdrawIfUnwanted() {
 
 // A launcher starts the server once the broker has released its secrets.
 type launcher struct {
-	proxy   *proxy
-	attempt *launch
-	quiet   func()
+	proxy        *proxy
+	attempt      *launch
+	stopProgress func()
 }
 
 // Start implements run.Launcher.
 func (l launcher) Start(ctx context.Context, c run.Command, mask *redact.Set) (wait func() run.Exit, err error) {
-	l.quiet()
+	l.stopProgress()
 	var pipes streams
-	srv := &server{mask: mask, life: ctx}
+	srv := &server{mask: mask, lifetime: ctx}
 	if c.Remote != nil {
 		pipes = l.proxy.connect(ctx, c, mask)
 	} else if pipes, err = startProcess(ctx, c, mask.ForLog(srv.isStarting)); err != nil {
@@ -131,13 +131,13 @@ func (l launcher) Start(ctx context.Context, c run.Command, mask *redact.Set) (w
 		exit := pipes.exited()
 		select {
 		case <-read:
-		case <-time.After(lastWords): // a daemon that it left may hold the pipe
+		case <-time.After(shutdownTimeout): // a daemon that it started may keep the pipe open
 		}
 		return exit
 	}, nil
 }
 
-// streams are a server's input and output, and a way to wait for its end.
+// streams holds a server's input and output, and a function that waits for its exit.
 type streams struct {
 	in     io.WriteCloser
 	out    io.ReadCloser
@@ -165,16 +165,16 @@ func startProcess(ctx context.Context, c run.Command, mask *redact.Set) (streams
 func (s *session) started(l *launch, srv *server) {
 	if s.launch == l {
 		l.server = srv
-		go s.catchUp(l, srv, slices.Clone(s.setUp), s.listed)
-		s.listed = map[string]listing{}
+		go s.replaySetUp(l, srv, slices.Clone(s.setUp), s.listed)
+		s.listed = map[string]sentList{}
 	}
 }
 
-// catchUp takes the server through what the client has been told already.
-func (p *proxy) catchUp(l *launch, srv *server, setUp []*message, listed map[string]listing) {
+// replaySetUp sends a new server the set-up messages that the proxy answered in its place.
+func (p *proxy) replaySetUp(l *launch, srv *server, setUp []*message, listed map[string]sentList) {
 	for _, m := range setUp {
 		if m.ID != nil && m.Method != listenMethod {
-			_, _ = p.askServer(srv.life, srv, m.Method, m.Fields.Get("params")) // if it failed, so will the client's next request
+			_, _ = p.askServer(srv.lifetime, srv, m.Method, m.Fields.Get("params")) // if it failed, so will the client's next request
 			continue
 		}
 		p.post(func(s *session) {
@@ -184,10 +184,10 @@ func (p *proxy) catchUp(l *launch, srv *server, setUp []*message, listed map[str
 		})
 	}
 	p.post(func(*session) { l.ready = true })
-	p.correctLists(srv, listed)
+	p.notifyChangedLists(srv, listed)
 }
 
-// connect has a remote server look like a process. It ends only when its input or ctx does.
+// connect gives a remote server the same streams as a process. They end only when the input or ctx does.
 func (p *proxy) connect(ctx context.Context, c run.Command, mask *redact.Set) streams {
 	theirIn, ourIn := io.Pipe()
 	ourOut, theirOut := io.Pipe()

@@ -11,25 +11,25 @@ import (
 	"keygrant/mcpserver/jsonrpc"
 )
 
-// returnPatience is how long a call stays paused once its link is of no more use.
-const returnPatience = 2 * time.Minute
+// resumeTimeout is how long a call stays paused after its link is no longer needed.
+const resumeTimeout = 2 * time.Minute
 
-// A pause is a call that has been answered with a link, and has no ID until the client repeats it.
+// A pause is the state of a call that was answered with a link. The call has no ID until the client repeats it.
 type pause struct {
 	state string
 	link  *elicit.Link
-	// then is what was to become of the call meanwhile.
-	then func()
+	// onResume forwards or answers the call, if it was decided during the pause.
+	onResume func()
 }
 
-// carry takes a link to the client on behalf of m.
-func (p *proxy) carry(m *message, link *elicit.Link) {
+// offerLink sends the approval page's link to the client, on behalf of m.
+func (p *proxy) offerLink(m *message, link *elicit.Link) {
 	if m.Version() != "" {
 		p.post(func(s *session) { s.pause(m, link) })
 		return
 	}
 	link.Ask(func(params mcp.ElicitationParams) string {
-		answer, err := p.ask(link.Wanted, p.client.Send, "elicitation/create", params)
+		answer, err := p.ask(link.Context, p.client.Send, "elicitation/create", params)
 		if err != nil {
 			return ""
 		}
@@ -52,11 +52,11 @@ func (s *session) pause(m *message, link *elicit.Link) {
 			s.release(m)
 		}
 	}
-	context.AfterFunc(link.Wanted, func() { time.AfterFunc(returnPatience, func() { s.post(abandon) }) })
+	context.AfterFunc(link.Context, func() { time.AfterFunc(resumeTimeout, func() { s.post(abandon) }) })
 }
 
-// resume gives a paused call the ID of its repeat. Nothing else is taken from the
-// repeat, so what runs is what was shown.
+// resume gives a paused call the ID of its repeat, and reports whether there was such a call.
+// It ignores the repeat's tool and arguments, so what runs is what was shown.
 func (s *session) resume(repeat *message) bool {
 	m := s.paused[repeat.Params.Text("requestState")]
 	if m == nil || repeat.Method != callMethod {
@@ -67,8 +67,8 @@ func (s *session) resume(repeat *message) bool {
 	m.ID, m.pause = repeat.ID, nil
 	s.held[m.Key()] = m
 	paused.link.Answer(repeat.Params.Object("inputResponses").Object(elicit.Key).Text("action"))
-	if paused.then != nil {
-		paused.then()
+	if paused.onResume != nil {
+		paused.onResume()
 	}
 	return true
 }

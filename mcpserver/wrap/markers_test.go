@@ -13,7 +13,7 @@ func TestAMarkerIsFoundHoweverItIsWritten(t *testing.T) {
 		`{"a":"[J:REDACTED]","b":":REDACTED]"}`: false,
 		`null`:                                  false,
 	} {
-		m, err := vet([]byte(`{"id":1,"method":"tools/call","params":{"name":"write","arguments":` + arguments + `}}`))
+		m, err := validate([]byte(`{"id":1,"method":"tools/call","params":{"name":"write","arguments":` + arguments + `}}`))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,9 +10,8 @@ import (
 	"keygrant/internal/redact"
 )
 
-// maskMessage masks each string and number of a message as its reader will decode
-// it. Masking the line as bytes would miss a value behind two layers of escapes,
-// and a short value could break the JSON or change an ID.
+// maskMessage masks each string and number of a message, after decoding it.
+// Masking the raw line would miss a value behind two layers of escapes, and a short value could break the JSON or change an ID.
 func maskMessage(mask *redact.Set, line []byte) []byte {
 	if !bytes.ContainsRune(line, '\\') && !mask.Finds(line) {
 		return line
@@ -56,11 +55,11 @@ func maskMessage(mask *redact.Set, line []byte) []byte {
 	}
 }
 
-// maxKey is as much of a member's name as can tell what its value is.
+// maxKey is how much of the end of a member's name is used as context for masking its value.
 const maxKey = 100
 
-// contextOf returns what a token is taken to follow. An everyday word is a
-// credential under the name "password", or as all of a tool's text, and not as a "type".
+// contextOf returns the text that masking assumes before a token.
+// An everyday word counts as a credential under the name "password", or as a tool's whole text, but not under the name "type".
 func contextOf(key string, isMember bool) string {
 	switch {
 	case !isMember:
@@ -71,7 +70,7 @@ func contextOf(key string, isMember bool) string {
 	return key + ": "
 }
 
-// isProtocol reports whether a token is one that the client needs unchanged, and that holds no data.
+// isProtocol reports whether a token belongs to the protocol: the client needs it unchanged, and it holds no data.
 func isProtocol(key string, kind jsontext.Kind, outermost, isKey bool) bool {
 	if outermost {
 		isMember := isKey && slices.Contains([]string{"method", "params", "result", "error"}, key)
@@ -80,21 +79,20 @@ func isProtocol(key string, kind jsontext.Kind, outermost, isKey bool) bool {
 	return kind == '0' && (key == "progressToken" || key == "requestId")
 }
 
-// noteMarkers keeps those that masking put in, and not those that the server said itself.
+// noteMarkers records the markers that masking added. It ignores those that the server itself sent.
 func (p *proxy) noteMarkers(original, masked []byte) {
 	for marker := range redact.AddedMarkers(original, masked) {
 		p.post(func(s *session) { s.markers[marker] = true })
 	}
 }
 
-// checkMarkers refuses a call that would hand the server a marker in place of what it hid,
-// as when an agent reads a file and writes it back.
+// checkMarkers refuses a call whose arguments hold one of those markers, as when an agent reads a file and writes it back.
 func (s *session) checkMarkers(m *message) error {
 	if m.Method != callMethod || len(s.markers) == 0 {
 		return nil
 	}
 	arguments := jsontext.Value(m.Params.Get("arguments")).Clone()
-	_ = arguments.Format(jsontext.AllowInvalidUTF8(true)) // this undoes escapes; vet has checked the syntax
+	_ = arguments.Format(jsontext.AllowInvalidUTF8(true)) // this undoes escapes; validate has checked the syntax
 	if err := redact.Markers(s.markers).Check(arguments); err != nil {
 		return fmt.Errorf("the arguments hold %w", err)
 	}

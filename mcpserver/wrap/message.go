@@ -24,12 +24,12 @@ type message struct {
 	// batch holds the parts of a line that is an array.
 	batch []*message
 
-	// ctx lasts while the session holds the message. The fields below, and id, are the session's.
+	// ctx lasts while the session holds the message. Only the session may change ID and the fields below.
 	ctx    context.Context
 	cancel context.CancelFunc
 	// busy is set while another goroutine works on it.
-	busy, screened bool
-	// decided is closed once the policy has had its say on a call.
+	busy, prechecked bool
+	// decided is closed once the policy has decided a call.
 	decided      chan struct{}
 	pause        *pause
 	subscription subscription
@@ -40,7 +40,7 @@ func parse(line []byte, mode jsonrpc.Mode) (*message, error) {
 	return &message{Message: m}, err
 }
 
-// result returns a result of the proxy's own, in the form of the request's era.
+// result returns the proxy's own response to m, in the form that its protocol version requires.
 func (m *message) result(members map[string]any) []byte {
 	if m.Version() != "" && members["resultType"] == nil {
 		members["resultType"] = "complete"
@@ -48,26 +48,26 @@ func (m *message) result(members map[string]any) []byte {
 	return jsonrpc.Result(m.ID, members)
 }
 
-// vet parses a line from the client, and refuses any that a server's parser could
-// read as a tools/call other than the one that the proxy sees.
-func vet(line []byte) (*message, error) {
+// validate parses a line from the client.
+// It refuses any line that a server's parser could read as a different tools/call than the proxy does.
+func validate(line []byte) (*message, error) {
 	// Between tokens a carriage return is white space, but some servers end a line there.
 	if bytes.ContainsRune(line, '\r') && jsontext.Value(line).IsValid(jsontext.AllowInvalidUTF8(true)) {
 		line = bytes.ReplaceAll(line, []byte("\r"), []byte(" "))
 	}
 	if line[0] == '[' {
-		return vetBatch(line)
+		return validateBatch(line)
 	}
 	m, err := parse(line, jsonrpc.Strict)
 	switch {
 	case errors.Is(err, jsontext.ErrDuplicateName):
-		return m, errors.New("it has a key twice")
+		return m, errors.New("it has a duplicate key")
 	case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
 		return m, errors.New("it is nested over the limit of 10000 levels")
 	case err != nil:
 		return m, jsonrpc.ErrNotObject
 	}
-	if err := checkSpelling(m.Fields, "jsonrpc", "id", "method", "params"); err != nil {
+	if err := checkKeyCase(m.Fields, "jsonrpc", "id", "method", "params"); err != nil {
 		return m, err
 	}
 	notText := m.Method == "" && m.Fields.Get("method") != nil
@@ -81,7 +81,7 @@ func vet(line []byte) (*message, error) {
 	return m, nil
 }
 
-func vetBatch(line []byte) (*message, error) {
+func validateBatch(line []byte) (*message, error) {
 	var parts []json.RawMessage
 	if json.Unmarshal(line, &parts) != nil || len(parts) == 0 || len(parts) > maxHeld {
 		return &message{}, jsonrpc.ErrNotObject
@@ -92,7 +92,7 @@ func vetBatch(line []byte) (*message, error) {
 		if part[0] == '[' {
 			return &message{}, jsonrpc.ErrNotObject
 		}
-		m, err := vet(part)
+		m, err := validate(part)
 		if err == nil && m.Method == callMethod {
 			err = errors.New("a batch cannot hold a tools/call: send each by itself")
 		}
@@ -111,20 +111,20 @@ func (m *message) checkCall() error {
 	case arguments != nil && arguments[0] != '{' && string(arguments) != "null":
 		return errors.New("the tool's arguments are not an object")
 	}
-	return checkSpelling(m.Params, "name", "arguments")
+	return checkKeyCase(m.Params, "name", "arguments")
 }
 
 func isUnprintable(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
 
-// checkSpelling refuses keys that differ only in case from each other or from a
-// known one. Go's JSON decoder, among others, takes them for the same.
-func checkSpelling(fields jsonrpc.Object, known ...string) error {
+// checkKeyCase refuses keys that differ only in case from each other or from a known key.
+// Some JSON decoders, including Go's, treat them as the same key.
+func checkKeyCase(fields jsonrpc.Object, known ...string) error {
 	spellings := make(map[string]string, len(known)+len(fields))
 	for _, name := range known {
-		spellings[fold(name)] = name
+		spellings[foldCase(name)] = name
 	}
 	for _, field := range fields {
-		other, seen := spellings[fold(field.Name)]
+		other, seen := spellings[foldCase(field.Name)]
 		bothKnown := slices.Contains(known, other) && slices.Contains(known, field.Name)
 		if seen && other != field.Name && !bothKnown {
 			return fmt.Errorf("the key %.60q differs only in case from %.60q", field.Name, other)
@@ -132,15 +132,15 @@ func checkSpelling(fields jsonrpc.Object, known ...string) error {
 		if strings.ContainsRune(field.Name, 0) {
 			return errors.New("a key holds a NUL")
 		}
-		spellings[fold(field.Name)] = field.Name
+		spellings[foldCase(field.Name)] = field.Name
 	}
 	return nil
 }
 
-// fold goes through upper case, which takes ſ to s.
-func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+// foldCase converts to upper case first, so that ſ becomes s.
+func foldCase(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
-// refuse answers a message that vet did not pass. It never reaches the server.
+// refuse audits and answers a message that failed validation. The message never reaches the server.
 func (s *session) refuse(m *message, why error) {
 	s.Broker.Refuse(s.toolCall(m), fmt.Errorf("a message from the client was refused: %w", why))
 	failure := func(id []byte, code json.Number) []byte {

@@ -22,7 +22,7 @@ func Name(command []string) string {
 		if isOption || isValue || slices.Contains(runners, word) {
 			continue
 		}
-		// The last part of a path or package that says anything is the name.
+		// The name is the last part of the path or package that is not a generic word.
 		for _, part := range slices.Backward(strings.FieldsFunc(arg, func(r rune) bool { return r == '/' || r == '\\' })) {
 			part = regexp.MustCompile(`[.@:].*`).ReplaceAllString(strings.TrimPrefix(part, "@"), "")
 			words := regexp.MustCompile(`[a-z0-9]+`).FindAllString(strings.ToLower(part), -1)

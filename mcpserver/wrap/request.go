@@ -11,8 +11,8 @@ import (
 	"keygrant/internal/run/confine/relay"
 )
 
-// NewRequest checks what was asked for. It confines a server for an agent that is confined.
-// A remote one runs nothing here.
+// NewRequest validates wrap's arguments, and returns the broker's request. confined is for a confined agent, whose local server is
+// then confined too.
 func NewRequest(asked relay.Request, confined bool) (broker.Wrapped, error) {
 	switch {
 	case asked.URL != "" && len(asked.Command) > 0:
@@ -33,8 +33,10 @@ func NewRequest(asked relay.Request, confined bool) (broker.Wrapped, error) {
 	return broker.ServerRequest{Name: name, Args: asked.Command, Dir: ".", Env: asked.Env, Names: asked.Names, Confined: confined}, nil
 }
 
-// Prepare returns what Serve needs, or why the server could not start. With ask, its calls go by the default tiers even
-// with no config. It reads no keychain, so that start-up stays quick, and so the policy is only good for a notice.
+// Prepare returns the Config for Serve, or the reason that the server cannot start.
+// With ask, the default tiers apply even with no config.
+//
+// To keep start-up quick it does not read the keychain. The policy is therefore unverified: use it only for notices.
 func Prepare(b *broker.Broker, request broker.Wrapped, ask bool) (Config, policy.Policy, error) {
 	server, err := b.CheckServer(request)
 	if err := cmp.Or(admin.CheckServerName(server.Name), err); err != nil {

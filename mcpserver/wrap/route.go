@@ -19,7 +19,7 @@ const (
 
 func (s *session) fromClient(m *message) {
 	if m.Method == "initialize" {
-		s.greeting = greet(m.Params.Object("clientInfo"), m.Params.Object("capabilities"))
+		s.clientInfo = parseClientInfo(m.Params.Object("clientInfo"), m.Params.Object("capabilities"))
 	}
 	for _, part := range m.batch {
 		s.cancelHeld(part)
@@ -29,11 +29,11 @@ func (s *session) fromClient(m *message) {
 	switch {
 	case m.Method == "" && s.deliver(m), s.cancelHeld(m), s.resume(m):
 	case m.Method == "":
-		// An answer to the server's own request, which may be what the queue waits for.
+		// This answers a request of the server's. It skips the queue, which may be waiting for it.
 		if srv != nil {
 			srv.Send(m.Raw)
 		}
-	case srv == nil && len(s.Secrets) > 0 && s.answerEarly(m):
+	case srv == nil && len(s.Secrets) > 0 && s.answerWithoutServer(m):
 	default:
 		s.hold(m)
 	}
@@ -61,7 +61,8 @@ func (s *session) hold(m *message) {
 	}
 }
 
-// backlog returns what a client that sends calls faster than they are decided must wait for, or nil.
+// backlog returns a channel to wait on before reading more, if the client sends calls faster than they are decided.
+// Otherwise it returns nil.
 func (s *session) backlog() <-chan struct{} {
 	if len(s.queue) < maxHeld/10 {
 		return nil
@@ -69,7 +70,7 @@ func (s *session) backlog() <-chan struct{} {
 	return s.queue[0].decided
 }
 
-// release ends a hold, and reports whether there was one.
+// release stops holding m, and reports whether it was held.
 func (s *session) release(m *message) bool {
 	if m.ctx.Err() != nil {
 		return false
@@ -89,7 +90,7 @@ func (s *session) dequeue(m *message) {
 	s.queue = slices.DeleteFunc(s.queue, func(other *message) bool { return other == m })
 }
 
-// cancelHeld withdraws a request that the server has not seen.
+// cancelHeld handles a cancellation, and reports whether it withdrew a request that the server has not seen.
 func (s *session) cancelHeld(cancellation *message) bool {
 	if cancellation.Method != "notifications/cancelled" {
 		return false
@@ -105,7 +106,7 @@ func (s *session) cancelHeld(cancellation *message) bool {
 	return m != nil
 }
 
-// advance takes the queued messages in order, until the first has to wait.
+// advance handles the queued messages in order, until the first one has to wait.
 func (s *session) advance() {
 	for len(s.queue) > 0 && s.end == nil {
 		m := s.queue[0]
@@ -119,20 +120,20 @@ func (s *session) advance() {
 	}
 }
 
-// step deals with the first message of the queue, or starts on the next thing that it needs.
+// step handles the first message of the queue, or starts the next thing that it needs.
 func (s *session) step(m *message) {
 	srv, isCall := s.server(), m.Method == callMethod
 	switch {
 	case m.ctx.Err() != nil:
-	case srv == nil && isCall && !m.screened:
-		m.busy, m.screened = true, true
-		go s.screen(m, s.toolCall(m))
-	case s.launch == nil && m.atStartup() && time.Since(s.refusedAt) < startupPatience:
-		s.fail(m, s.refusal) // it is the rest of a handshake that was refused
+	case srv == nil && isCall && !m.prechecked:
+		m.busy, m.prechecked = true, true
+		go s.precheck(m, s.toolCall(m))
+	case s.launch == nil && m.atStartup() && time.Since(s.refusedAt) < startupTimeout:
+		s.fail(m, s.refusal) // it belongs to a start-up that was just refused
 	case s.launch == nil:
-		s.begin(m)
-	case srv == nil && m.atStartup() && time.Since(s.launch.began) >= startupPatience:
-		s.standIn(m)
+		s.beginLaunch(m)
+	case srv == nil && m.atStartup() && time.Since(s.launch.began) >= startupTimeout:
+		s.answerWhileWaiting(m)
 	case !s.launch.ready:
 	case !isCall:
 		s.forward(m)
@@ -140,14 +141,14 @@ func (s *session) step(m *message) {
 		s.answer(m, "The server has started. List its tools again.", false)
 	case s.stale:
 		m.busy = true
-		go s.learnTools(m, srv)
+		go s.refreshTools(m, srv)
 	default:
 		s.decide(m)
 	}
 }
 
-// proceed returns a busy message to the queue's care, or fails it.
-func (s *session) proceed(m *message, err error) {
+// finishStep ends background work on m. It fails m if err is set, and otherwise lets the queue continue.
+func (s *session) finishStep(m *message, err error) {
 	m.busy = false
 	if err != nil {
 		s.fail(m, err)
@@ -156,7 +157,7 @@ func (s *session) proceed(m *message, err error) {
 
 func (s *session) forward(m *message) {
 	if m.pause != nil {
-		m.pause.then = func() { s.forward(m) }
+		m.pause.onResume = func() { s.forward(m) }
 		return
 	}
 	s.Broker.PollRevocations()
@@ -186,7 +187,7 @@ func (s *session) answer(m *message, text string, failed bool) {
 	switch {
 	case m.pause != nil:
 		s.dequeue(m)
-		m.pause.then = func() { s.answer(m, text, failed) }
+		m.pause.onResume = func() { s.answer(m, text, failed) }
 	case !s.release(m) || m.ID == nil:
 	case m.Method == callMethod:
 		s.client.Send(m.result(map[string]any{"isError": failed, "content": []any{map[string]any{"type": "text", "text": text}}}))
@@ -195,7 +196,7 @@ func (s *session) answer(m *message, text string, failed bool) {
 	}
 }
 
-// failAll answers every request that the server now never will.
+// failAll fails every waiting request, after the server has ended.
 func (s *session) failAll(what string) {
 	for _, m := range s.inFlight {
 		s.client.Send(jsonrpc.Failure(m.ID, jsonrpc.InternalError,

@@ -13,25 +13,25 @@ const (
 	subscriptionKey    = jsonrpc.MetaPrefix + "subscriptionId"
 )
 
-// A subscription is how far a subscriptions/listen has got. The request stays in
-// the session's setUp, so that each server that starts is given it.
+// A subscription is the state of a subscriptions/listen request.
+// The request stays in the session's setUp, so that it is replayed each time that the server starts.
 type subscription struct {
-	// acknowledged is set once the client has been told, which it is only once.
+	// acknowledged is set once the client has had its acknowledgement. It gets only one.
 	acknowledged bool
-	// promised is what the proxy agreed to send, if it answered for the server.
+	// promised holds the notifications that the proxy agreed to, if it answered in place of the server.
 	promised map[string]any
 	// served is set if the server has agreed to send anything.
 	served bool
 }
 
-// acknowledge opens a subscription for a server that has not started. Clients wait for this before they list tools.
+// acknowledge accepts a subscription in place of a server that has not started. Clients wait for this before they list tools.
 func (s *session) acknowledge(m *message) {
 	wanted, offered := m.Params.Object("notifications"), s.capabilities(m)
 	switch {
 	case m.Params.Get("notifications") == nil:
 		s.client.Send(jsonrpc.Failure(m.ID, jsonrpc.InvalidParams, "%s needs notifications", listenMethod))
 		return
-	case len(s.setUp) >= maxHeld || s.listening(m.ID) != nil:
+	case len(s.setUp) >= maxHeld || s.findSubscription(m.ID) != nil:
 		s.client.Send(jsonrpc.Failure(m.ID, jsonrpc.InvalidRequest,
 			"keygrant: too many subscriptions are open, or this id is already in use"))
 		return
@@ -49,16 +49,16 @@ func (s *session) acknowledge(m *message) {
 	}
 	m.subscription = subscription{acknowledged: true, promised: agreed}
 	s.remember(m)
-	s.client.Notify(acknowledgedMethod, map[string]any{"_meta": m.stamp(), "notifications": agreed})
+	s.client.Notify(acknowledgedMethod, map[string]any{"_meta": m.subscriptionMeta(), "notifications": agreed})
 }
 
-// stamp returns the _meta that puts a notification on the subscription m.
-func (m *message) stamp() map[string]any {
+// subscriptionMeta returns the _meta that assigns a notification to the subscription m.
+func (m *message) subscriptionMeta() map[string]any {
 	return map[string]any{subscriptionKey: m.ID}
 }
 
-// listening returns the open subscription with an ID, or nil.
-func (s *session) listening(id []byte) *message {
+// findSubscription returns the open subscription with this ID, or nil.
+func (s *session) findSubscription(id []byte) *message {
 	key := jsonrpc.Key(id)
 	if at := slices.IndexFunc(s.setUp, func(m *message) bool { return m.Method == listenMethod && m.Key() == key }); at >= 0 {
 		return s.setUp[at]
@@ -66,9 +66,9 @@ func (s *session) listening(id []byte) *message {
 	return nil
 }
 
-// acknowledgedAgain notes the server's acknowledgement, and reports whether the client has had one.
+// acknowledgedAgain records the server's acknowledgement, and reports whether the client has already had one.
 func (s *session) acknowledgedAgain(acknowledgement *message) bool {
-	m := s.listening(acknowledgement.Meta.Get(subscriptionKey))
+	m := s.findSubscription(acknowledgement.Meta.Get(subscriptionKey))
 	if m == nil {
 		return false
 	}
@@ -78,9 +78,9 @@ func (s *session) acknowledgedAgain(acknowledgement *message) bool {
 	return again
 }
 
-// outlives takes the server's answer, which ends the subscription m, and reports whether m
-// stays open. It does if the server never had a use for it, as the proxy may still have a list to correct.
-func (s *session) outlives(m, answer *message) bool {
+// staysOpen handles the server's response to the subscription m, and reports whether m stays open for the client.
+// It does if the server declined it, because the proxy may still have to report a changed list.
+func (s *session) staysOpen(m, answer *message) bool {
 	declined := answer.Fields.Get("result") != nil || answer.ErrorCode() == jsonrpc.MethodNotFound
 	if declined && !m.subscription.served && len(m.subscription.promised) > 0 {
 		return true
@@ -89,9 +89,9 @@ func (s *session) outlives(m, answer *message) bool {
 	return false
 }
 
-// announce says that a list has changed, in the era of the request for it. The later era
-// has nothing sent unasked.
-func (s *session) announce(kind string, request *message) {
+// notifyListChanged tells the client that the list that request asked for has changed.
+// Under protocol 2026-07-28, only subscriptions are notified.
+func (s *session) notifyListChanged(kind string, request *message) {
 	method := "notifications/" + kind + "/list_changed"
 	if request.Version() == "" {
 		s.client.Notify(method, map[string]any{})
@@ -99,7 +99,7 @@ func (s *session) announce(kind string, request *message) {
 	}
 	for _, m := range s.setUp {
 		if m.Method == listenMethod && m.subscription.acknowledged && m.Params.Object("notifications").IsTrue(kind+"ListChanged") {
-			s.client.Notify(method, map[string]any{"_meta": m.stamp()})
+			s.client.Notify(method, map[string]any{"_meta": m.subscriptionMeta()})
 		}
 	}
 }

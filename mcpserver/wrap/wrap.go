@@ -1,12 +1,12 @@
-// Package wrap stands between an MCP client and another MCP server.
+// Package wrap is a proxy between an MCP client and another MCP server.
 //
-// It starts the server, or connects to it, with its secrets once a person approves, masks them in
-// all that comes back, and has the broker decide each tools/call. Every other
-// message passes through byte for byte.
+// After an approval, it starts the server with its secrets, or connects to it.
+// It masks everything that the server sends, and asks the broker to decide each tools/call.
+// Every other message passes through byte for byte.
 //
-// All that changes is in a [session], which [proxy.post] owns and lends to one event
-// at a time. Whatever has to wait, for a pipe, an engine or a person, is a method of
-// [proxy] on a goroutine of its own, and posts its outcome to the session.
+// All mutable state is in a [session], which [proxy.post] gives to one event at a time.
+// Anything that waits for a pipe, an engine or a person is a method of [proxy].
+// It runs in its own goroutine, and posts its result to the session.
 package wrap
 
 import (
@@ -26,8 +26,8 @@ import (
 
 const (
 	maxMessage = 64 << 20
-	// lastWords is how long the server has to finish once the client has gone.
-	lastWords = 5 * time.Second
+	// shutdownTimeout is how long the server has to finish after the client has gone.
+	shutdownTimeout = 5 * time.Second
 )
 
 // Config says which server to run. Server is what CheckServer returned for Request.
@@ -37,53 +37,53 @@ type Config struct {
 	broker.Server
 }
 
-// A proxy is what any goroutine may use.
+// A proxy holds the state that any goroutine may use.
 type proxy struct {
 	Config
 	client *jsonrpc.Writer
-	// awaited holds a channel for the answer to each of its own requests, by the request's key.
+	// awaited holds a channel for the answer to each of the proxy's own requests, by ID.
 	awaited sync.Map
-	// present ends when the client has gone, and life when the server must.
-	present, life context.Context
-	stop          context.CancelFunc
+	// connected ends when the client has gone, and lifetime when the server must stop.
+	connected, lifetime context.Context
+	stop                context.CancelFunc
 	// idle holds the session between events, and is closed when the session has ended.
 	idle  chan *session
-	ended chan ending
+	ended chan serverExit
 }
 
 // Serve runs until the server exits or the client goes away, and returns the server's exit.
 func Serve(ctx context.Context, config Config) (run.Exit, error) {
-	debug.SetGCPercent(50) // one of these runs all day for each server, and this halves its least heap
-	life, stop := context.WithCancel(ctx)
+	debug.SetGCPercent(50) // one wrap runs all day for each server, and this halves its minimum heap
+	lifetime, stop := context.WithCancel(ctx)
 	defer stop()
-	present, gone := context.WithCancel(life)
+	connected, disconnect := context.WithCancel(lifetime)
 	p := &proxy{
-		Config: config, client: &jsonrpc.Writer{To: os.Stdout, Broken: stop},
-		present: present, life: life, stop: stop, idle: make(chan *session, 1), ended: make(chan ending, 1),
+		Config: config, client: &jsonrpc.Writer{To: os.Stdout, OnError: stop},
+		connected: connected, lifetime: lifetime, stop: stop, idle: make(chan *session, 1), ended: make(chan serverExit, 1),
 	}
 	go p.Broker.Listen()
 	p.idle <- newSession(p)
 	if len(p.Secrets) == 0 {
-		p.post(func(s *session) { s.begin(&message{}) })
+		p.post(func(s *session) { s.beginLaunch(&message{}) })
 	}
-	context.AfterFunc(present, p.wake)
-	context.AfterFunc(life, p.wake)
+	context.AfterFunc(connected, p.wake)
+	context.AfterFunc(lifetime, p.wake)
 	go func() {
 		p.readClient(os.Stdin)
-		gone()
-		time.AfterFunc(lastWords, stop)
+		disconnect()
+		time.AfterFunc(shutdownTimeout, stop)
 	}()
 	end := <-p.ended
-	gone()
-	// Withdrawn requests get a moment to reach the audit log.
+	disconnect()
+	// Give withdrawn requests a moment to reach the audit log.
 	for start := time.Now(); p.Broker.Waiting() > 0 && time.Since(start) < 3*time.Second; {
 		time.Sleep(10 * time.Millisecond)
 	}
 	return end.exit, end.err
 }
 
-// post is the only way to the session. It runs event and all that can follow from
-// it, unless the session has ended.
+// post runs event with the session locked, and then advances the queue. It does nothing if the session has ended.
+// It is the only way to use the session.
 func (p *proxy) post(event func(*session)) {
 	s, open := <-p.idle
 	if !open {
@@ -91,8 +91,8 @@ func (p *proxy) post(event func(*session)) {
 	}
 	event(s)
 	s.advance()
-	if p.present.Err() != nil {
-		s.windDown()
+	if p.connected.Err() != nil {
+		s.shutDown()
 	}
 	if s.end == nil {
 		p.idle <- s
@@ -112,7 +112,7 @@ func (p *proxy) readClient(from io.Reader) {
 		} else if err != nil {
 			return
 		} else {
-			m, err = vet(line)
+			m, err = validate(line)
 		}
 		var backlog <-chan struct{}
 		p.post(func(s *session) {

@@ -15,8 +15,8 @@ import (
 const (
 	maxReplies   = 200
 	maxToolPages = 100
-	// replyPatience is how long the server has to answer a request of the proxy's own.
-	replyPatience = 2 * time.Minute
+	// replyTimeout is how long the server has to answer one of the proxy's own requests.
+	replyTimeout = 2 * time.Minute
 )
 
 func sameJSON(a, b []byte) bool {
@@ -25,17 +25,17 @@ func sameJSON(a, b []byte) bool {
 	return bytes.Equal(compactA.Bytes(), compactB.Bytes())
 }
 
-// learn records the answer to a start-up request.
-func (s *session) learn(request, answer *message) {
+// recordReply saves the answer to a start-up request in the server's record.
+func (s *session) recordReply(request, answer *message) {
 	if !request.atStartup() {
 		return
 	}
 	reply := inventory.Reply{Result: answer.Fields.Get("result")}
 	if request.Method == "initialize" {
-		s.greeted(reply.Result)
+		s.handleInitializeResult(reply.Result)
 	}
 	if reply.Result == nil {
-		// An error that is likely to be the same next time is worth keeping, unlike that of a remote server that is down.
+		// Record only errors that are likely to repeat, and not one from a remote server that is down.
 		code := answer.ErrorCode()
 		if code != jsonrpc.MethodNotFound && (request.Method != discoverMethod || code == jsonrpc.InternalError) {
 			return
@@ -56,47 +56,47 @@ func (s *session) learn(request, answer *message) {
 		} else if changed {
 			s.stale = true // it is one page of several
 		}
-		s.survey(request)
+		s.recordOtherLists(request)
 	}
 	if changed {
-		_ = s.record.Save() // without it, the next session only asks sooner
+		_ = s.record.Save() // if this fails, the next session only prompts sooner
 	}
 }
 
-// greeted takes the result of initialize. A server that gives none may speak only the
-// later era, which the client's next connection then finds in the record.
-func (s *session) greeted(result json.RawMessage) {
+// handleInitializeResult notes the server's capabilities. With no result, the server may support only protocol 2026-07-28.
+// In that case it records server/discover, for the client's next connection.
+func (s *session) handleInitializeResult(result json.RawMessage) {
 	if result != nil {
 		s.advertised = capabilitiesIn(result)
-	} else if s.undiscovered != nil {
-		s.askAside(discoverMethod, s.undiscovered)
-		s.undiscovered = nil
+	} else if s.refusedDiscover != nil {
+		s.askInBackground(discoverMethod, s.refusedDiscover)
+		s.refusedDiscover = nil
 	}
 }
 
-// survey records the lists that this client may never ask for, so that another
-// client need not wait for the server to start.
-func (s *session) survey(request *message) {
-	if s.surveyed || len(s.Secrets) == 0 {
+// recordOtherLists records the lists that this client may never ask for, so that other clients need not start the server.
+func (s *session) recordOtherLists(request *message) {
+	if s.askedForLists || len(s.Secrets) == 0 {
 		return
 	}
-	s.surveyed = true
+	s.askedForLists = true
 	for method := range lists {
 		_, recorded := s.record.Replies[recordKey(method, request.Version(), "")]
 		if !recorded && s.capabilities(request).Get(kindOf(method)) != nil {
-			s.askAside(method, request)
+			s.askInBackground(method, request)
 		}
 	}
 }
 
-// askAside asks the server something in the era of m, only for the record.
-func (s *session) askAside(method string, m *message) {
+// askInBackground sends the server a request under the protocol version of m, only to record the answer.
+func (s *session) askInBackground(method string, m *message) {
 	if srv := s.server(); srv != nil {
-		params := ownParams(m, "")
-		go func() { _, _ = s.askServer(srv.life, srv, method, params) }() // if it fails, a client will ask
+		params := listParams(m, "")
+		go func() { _, _ = s.askServer(srv.lifetime, srv, method, params) }() // if it fails, a client will ask
 	}
 }
 
+// addTools adds the tools of one tools/list page to tools.
 func addTools(tools map[string]inventory.Tool, answer *message) (nextCursor string) {
 	result := answer.Fields.Object("result")
 	var definitions []json.RawMessage
@@ -111,7 +111,7 @@ func addTools(tools map[string]inventory.Tool, answer *message) (nextCursor stri
 	return result.Text("nextCursor")
 }
 
-// setTools audits what has changed since the server last listed its tools.
+// setTools stores the server's tools, and audits any change from the record.
 func (s *session) setTools(tools map[string]inventory.Tool) {
 	s.tools, s.stale = tools, false
 	if changes := s.record.Changes(tools); len(changes) > 0 {
@@ -121,8 +121,8 @@ func (s *session) setTools(tools map[string]inventory.Tool) {
 	}
 }
 
-// learnTools makes sure that a call is decided on what the running server says of its tool.
-func (p *proxy) learnTools(m *message, srv *server) {
+// refreshTools lists the running server's tools, so that m is decided on the current definition.
+func (p *proxy) refreshTools(m *message, srv *server) {
 	tools, listed, err := p.listTools(m, srv)
 	p.post(func(s *session) {
 		if err == nil && s.server() == srv {
@@ -131,20 +131,20 @@ func (p *proxy) learnTools(m *message, srv *server) {
 				s.setTools(tools)
 			}
 		}
-		s.proceed(m, err)
+		s.finishStep(m, err)
 	})
 }
 
-// listTools returns listed as false for a server that has no list of tools.
+// listTools fetches every page of tools/list. listed is false if the server does not have that method.
 func (p *proxy) listTools(m *message, srv *server) (tools map[string]inventory.Tool, listed bool, err error) {
 	tools, cursor := map[string]inventory.Tool{}, ""
 	for range maxToolPages {
-		answer, err := p.askServer(m.ctx, srv, "tools/list", ownParams(m, cursor))
+		answer, err := p.askServer(m.ctx, srv, "tools/list", listParams(m, cursor))
 		if err != nil {
 			return nil, false, fmt.Errorf("the server did not list its tools: %w", err)
 		}
 		if failure := answer.Fields.Object("error"); failure != nil && answer.ErrorCode() != jsonrpc.MethodNotFound {
-			return nil, false, fmt.Errorf("the server did not list its tools, so the call cannot be judged: %.200s",
+			return nil, false, fmt.Errorf("the server did not list its tools, so the call cannot be checked: %.200s",
 				failure.Text("message"))
 		}
 		cursor = addTools(tools, answer)
@@ -155,17 +155,17 @@ func (p *proxy) listTools(m *message, srv *server) (tools map[string]inventory.T
 	return nil, false, errors.New("the server's list of tools does not end")
 }
 
-// askServer makes a request of the proxy's own, and has the session learn from the answer.
+// askServer sends the server one of the proxy's own requests, and records the answer.
 func (p *proxy) askServer(ctx context.Context, srv *server, method string, params json.RawMessage) (*message, error) {
 	if params == nil {
 		params = json.RawMessage("{}")
 	}
-	ctx, cancel := context.WithTimeout(ctx, replyPatience)
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	answer, err := p.ask(ctx, srv.Send, method, params)
 	if err == nil {
 		asked, _ := parse(jsonrpc.Encode(map[string]any{"method": method, "params": params}), jsonrpc.Lenient)
-		p.post(func(s *session) { s.learn(asked, answer) })
+		p.post(func(s *session) { s.recordReply(asked, answer) })
 	}
 	return answer, err
 }

@@ -11,7 +11,7 @@ import (
 
 const (
 	discoverMethod = "server/discover"
-	// startTool stands in for the tools of a server that has never run, so that an agent can ask again.
+	// startTool is the only tool of a server that has never run. Calling it asks for the server's approval again.
 	startTool = "keygrant_start_server"
 )
 
@@ -24,38 +24,38 @@ var setUpMethods = []string{
 	"initialize", "notifications/initialized", "logging/setLevel", "resources/subscribe", "resources/unsubscribe", listenMethod,
 }
 
-// A listing is a list that the client was given before the server had started.
-type listing struct {
+// A sentList is a list that the client was sent before the server started.
+type sentList struct {
 	request *message
 	result  json.RawMessage
 }
 
-// atStartup reports whether a client sends this as it starts, under a deadline.
+// atStartup reports whether clients send this request as they start, when they have a deadline.
 func (m *message) atStartup() bool {
 	return m.Method == "initialize" || m.Method == discoverMethod || lists[m.Method] != ""
 }
 
-// recordKey is what the answer to a start-up request depends on.
+// recordKey returns the key under which the answer to a start-up request is recorded.
 func (m *message) recordKey() string {
 	return recordKey(m.Method, m.Version()+m.Params.Text("protocolVersion"), m.Params.Text("cursor"))
 }
 
-// recordKey takes no version for a list of the earlier era, whose requests name none.
+// recordKey builds such a key. version is "" for a list request before protocol 2026-07-28, as those name no version.
 func recordKey(method, version, cursor string) string { return method + " " + version + " " + cursor }
 
-// recorded returns what the server once answered to a start-up request.
+// recorded returns the server's recorded answer to a start-up request.
 func (s *session) recorded(m *message) (reply inventory.Reply, found bool) {
 	reply, found = s.record.Replies[m.recordKey()]
 	if found || lists[m.Method] == "" || s.capabilities(m) == nil {
 		return reply, found
 	}
-	// A client that waited for the first approval fell back to the earlier era, and now will not.
+	// While it waited for the first approval, the client fell back to an earlier protocol. Use the list that was recorded then.
 	reply = s.record.Replies[recordKey(m.Method, "", m.Params.Text("cursor"))]
 	return reply, reply.Result != nil
 }
 
-// capabilities returns those that the client of m goes by, or nil. A client may have
-// discovered them through another process.
+// capabilities returns the server's capabilities as the client of m knows them, or nil.
+// The client may have discovered them through another process.
 func (s *session) capabilities(m *message) jsonrpc.Object {
 	if m.Version() == "" {
 		return s.advertised
@@ -73,11 +73,11 @@ func kindOf(method string) string {
 	return kind
 }
 
-// answerEarly deals with a message without the server if it can, so that merely
-// opening a client asks nobody anything.
-func (s *session) answerEarly(m *message) bool {
+// answerWithoutServer handles a message without starting the server if it can, and reports whether it did.
+// This is why opening a client shows no prompt.
+func (s *session) answerWithoutServer(m *message) bool {
 	reply, recorded := s.recorded(m)
-	// With no tool to call, nothing would ever start the server to put the record right.
+	// Do not serve an empty list: with no tool to call, nothing would ever start the server and update the record.
 	if recorded && m.Method == "tools/list" && reply.Error == nil {
 		recorded = len(s.record.Tools) > 0
 	}
@@ -86,32 +86,33 @@ func (s *session) answerEarly(m *message) bool {
 	case m.atStartup() && recorded && reply.Error != nil:
 		s.client.Send(jsonrpc.Error(m.ID, reply.Error))
 	case m.atStartup() && recorded:
-		s.told(m, reply.Result)
-	case m.Method == discoverMethod && s.recordedHandshake(),
+		s.answerStartup(m, reply.Result)
+	case m.Method == discoverMethod && s.recordedWithoutDiscover(),
 		lists[m.Method] != "" && m.ID != nil && s.unadvertised(m):
 		s.client.Send(jsonrpc.Failure(m.ID, jsonrpc.MethodNotFound, "Method not found"))
 	case m.ID != nil && (m.Method == "ping" || m.Method == "logging/setLevel"):
 		s.client.Send(m.result(map[string]any{}))
 		s.remember(m)
 	case slices.ContainsFunc(s.queue, func(q *message) bool { return q.Method == "initialize" }):
-		return false // it must not overtake a handshake that waits
+		return false // it must stay behind the queued handshake
 	case m.Method == listenMethod && m.ID != nil:
 		s.acknowledge(m)
 	case m.Method == "notifications/initialized":
 		s.remember(m)
 	default:
-		return m.ID == nil && m.batch == nil // a server that has yet to start has no use for news
+		return m.ID == nil && m.batch == nil // drop notifications for a server that has not started
 	}
 	return true
 }
 
-// unadvertised reports whether the handshake that the client was given offers no such list.
+// unadvertised reports whether the capabilities that the client was sent lack the list that m asks for.
 func (s *session) unadvertised(m *message) bool {
 	offered := s.capabilities(m)
 	return offered != nil && offered.Get(kindOf(m.Method)) == nil
 }
 
-func (s *session) recordedHandshake() bool {
+// recordedWithoutDiscover reports whether the server has a record, but no answer to server/discover in it.
+func (s *session) recordedWithoutDiscover() bool {
 	for key := range s.record.Replies {
 		if strings.HasPrefix(key, discoverMethod) {
 			return false
@@ -120,12 +121,12 @@ func (s *session) recordedHandshake() bool {
 	return len(s.record.Replies) > 0
 }
 
-// remember keeps a message that sets the server up, for each time that one starts.
+// remember keeps a set-up message, to replay it each time that the server starts.
 func (s *session) remember(m *message) {
 	if !slices.Contains(setUpMethods, m.Method) {
 		return
 	}
-	// A later message takes the place of an earlier one on the same matter.
+	// A later message replaces an earlier one with the same subject.
 	subject := func(m *message) string {
 		return strings.Replace(m.Method, "unsubscribe", "subscribe", 1) + " " + m.Params.Text("uri")
 	}
@@ -135,8 +136,8 @@ func (s *session) remember(m *message) {
 	}
 }
 
-// told answers a start-up request, and notes it for when the server starts.
-func (s *session) told(m *message, result json.RawMessage) {
+// answerStartup sends the result of a start-up request, and remembers it for when the server starts.
+func (s *session) answerStartup(m *message, result json.RawMessage) {
 	if m.Version() == "" {
 		s.client.Send(jsonrpc.Result(m.ID, result))
 	} else {
@@ -146,12 +147,12 @@ func (s *session) told(m *message, result json.RawMessage) {
 		s.advertised = capabilitiesIn(result)
 		s.remember(m)
 	} else if lists[m.Method] != "" && m.Params.Get("cursor") == nil {
-		s.listed[m.Method] = listing{m, result}
+		s.listed[m.Method] = sentList{m, result}
 	}
 }
 
-// uncached returns a result with the hints that the 2026-07-28 era requires. They say
-// not to keep it, since the server may say otherwise once it starts.
+// uncached adds the cache hints that protocol 2026-07-28 requires.
+// They forbid caching, because the server may answer differently once it starts.
 func uncached(result json.RawMessage) map[string]any {
 	members := map[string]any{}
 	for _, field := range jsonrpc.ObjectOf(result) {
@@ -161,15 +162,15 @@ func uncached(result json.RawMessage) map[string]any {
 	return members
 }
 
-// standIn answers a start-up request for a server that has never run and is still
-// waiting for its approval. The client is told when the real tools are there.
-func (s *session) standIn(m *message) {
+// answerWhileWaiting answers a start-up request for a server that has never run and still waits for its approval.
+// The client is notified when the real tools are available.
+func (s *session) answerWhileWaiting(m *message) {
 	s.release(m)
 	changes := map[string]any{"listChanged": true}
 	result := map[string]any{lists[m.Method]: []any{}}
 	switch m.Method {
-	case discoverMethod: // its era is unknown, so the client falls back to the one that most servers speak
-		s.undiscovered = m
+	case discoverMethod: // its protocol is unknown, so make the client fall back to initialize, which most servers support
+		s.refusedDiscover = m
 		s.client.Send(jsonrpc.Failure(m.ID, jsonrpc.MethodNotFound, "Method not found"))
 		return
 	case "tools/list":
@@ -184,27 +185,27 @@ func (s *session) standIn(m *message) {
 			"instructions": "keygrant is waiting for the user to approve this server. Its tools appear once they do.",
 		}
 	}
-	s.told(m, jsonrpc.ObjectOf(m.result(result)).Get("result"))
+	s.answerStartup(m, jsonrpc.ObjectOf(m.result(result)).Get("result"))
 }
 
-// correctLists tells the client of any list that is not as it was told.
-func (p *proxy) correctLists(srv *server, listed map[string]listing) {
-	for method, told := range listed {
-		answer, err := p.askServer(srv.life, srv, method, ownParams(told.request, ""))
-		if err == nil && answer.Fields.Get("result") != nil && told.differsFrom(answer.Fields.Object("result")) {
-			p.post(func(s *session) { s.announce(kindOf(method), told.request) })
+// notifyChangedLists notifies the client of each list that differs from the one that it was sent.
+func (p *proxy) notifyChangedLists(srv *server, listed map[string]sentList) {
+	for method, sent := range listed {
+		answer, err := p.askServer(srv.lifetime, srv, method, listParams(sent.request, ""))
+		if err == nil && answer.Fields.Get("result") != nil && sent.differsFrom(answer.Fields.Object("result")) {
+			p.post(func(s *session) { s.notifyListChanged(kindOf(method), sent.request) })
 		}
 	}
 }
 
-func (l listing) differsFrom(result jsonrpc.Object) bool {
-	told := jsonrpc.ObjectOf(l.result)
+func (l sentList) differsFrom(result jsonrpc.Object) bool {
+	sent := jsonrpc.ObjectOf(l.result)
 	items := lists[l.request.Method]
-	return !sameJSON(told.Get(items), result.Get(items)) || told.Text("nextCursor") != result.Text("nextCursor")
+	return !sameJSON(sent.Get(items), result.Get(items)) || sent.Text("nextCursor") != result.Text("nextCursor")
 }
 
-// ownParams returns the parameters for a list request in the era of m.
-func ownParams(m *message, cursor string) json.RawMessage {
+// listParams returns the parameters for a list request under the same protocol version as m.
+func listParams(m *message, cursor string) json.RawMessage {
 	params, meta := map[string]any{}, map[string]json.RawMessage{}
 	for _, field := range m.Meta {
 		if strings.HasPrefix(field.Name, jsonrpc.MetaPrefix) {

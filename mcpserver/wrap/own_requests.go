@@ -8,10 +8,10 @@ import (
 	"keygrant/mcpserver/jsonrpc"
 )
 
-// ownPrefix begins the IDs of this process's requests, and not those of a wrap in front of it.
+// ownPrefix begins the ID of each request that this process makes. It is random, as one wrap may run in front of another.
 var ownPrefix = "keygrant-" + rand.Text()[:8]
 
-// ask sends a request of the proxy's own to either side, and waits for the answer.
+// ask sends one of the proxy's own requests to the client or the server, and waits for the answer.
 func (p *proxy) ask(ctx context.Context, send func([]byte), method string, params any) (*message, error) {
 	id, answer := ownPrefix+rand.Text(), make(chan *message, 1)
 	p.awaited.Store(`"`+id+`"`, answer)
@@ -25,7 +25,8 @@ func (p *proxy) ask(ctx context.Context, send func([]byte), method string, param
 	}
 }
 
-// deliver hands an answer to ask, and reports whether it was for one, even one that has given up.
+// deliver passes a response to the ask that waits for it.
+// It reports whether m answers one of the proxy's own requests, even one that has timed out.
 func (p *proxy) deliver(m *message) bool {
 	key := m.Key()
 	if answer, waits := p.awaited.LoadAndDelete(key); waits {
