@@ -125,7 +125,7 @@ func TestAddPack(t *testing.T) {
 	w.write("shop.yaml.minisig", string(minisign.Sign(private, []byte(pack))))
 	w.start("add", "pack", "shop.yaml", "--yes").exits(1, "--key")
 	w.write("shop.yaml", pack+"  shop.wipe: routine\n")
-	w.start("add", "pack", "shop.yaml", "--yes", "--key", public.String()).exits(1, "signature", "is bad")
+	w.start("add", "pack", "shop.yaml", "--yes", "--key", public.String()).exits(1, "signature", "is invalid")
 	w.write("greedy.yaml", "tiers: {shop.list: routine, '*': routine}")
 	w.start("add", "pack", "greedy.yaml", "--yes").exits(1, "for one server")
 	equal(t, w.read("keygrant.config.json"), config)

@@ -1,7 +1,8 @@
-// Package policy decides what a tool call or a command needs: nothing, an approval, or refusal.
+// Package policy decides whether a tool call or a command is allowed, needs an approval, or is denied.
 //
-// It knows nothing of approvals or storage. The broker hands it each config twice,
-// as it is now and as a person last trusted it, and [Policy.Decide] takes the stricter.
+// It knows nothing of approvals or storage.
+// The broker gives it two versions of each config: the current file, and the one that a person last trusted. [Policy.Decide] applies
+// the stricter.
 package policy
 
 import (
@@ -37,15 +38,14 @@ type Decision struct {
 	Tier   config.Tier `json:"tier"`
 	Action Action      `json:"decision"`
 	Rule   string      `json:"rule"`
-	// Grant says whether an approval holds for 15 minutes, and Standing whether a
-	// standing grant may take its place.
+	// Grant is set if an approval lasts for 15 minutes. Standing is set if a standing grant may replace the approval.
 	Grant    bool `json:"earnsGrant"`
 	Standing bool `json:"-"`
 	// FailedOpen is set when the call is allowed only because failOpen names it.
 	FailedOpen bool `json:"failedOpen,omitempty"`
 }
 
-// Decide is the one place where a policy is applied.
+// Decide applies the rules and the engines to a call. It is the only place where a policy is applied.
 func (p Policy) Decide(ctx context.Context, call Call) Decision {
 	command := call.Server == CommandServer
 	if p.Passthrough() && !command {
@@ -57,10 +57,10 @@ func (p Policy) Decide(ctx context.Context, call Call) Decision {
 	}
 	permit := p.explicitAllow(call.Tool)
 	for _, e := range p.engines() {
-		opinion, err := e.consult(ctx, call, d.Tier)
+		result, err := e.evaluate(ctx, call, d.Tier)
 		rule := fmt.Sprintf("the %s engine of %s", e.config.PDP.Engine, e.config.File)
-		if opinion.Why != "" {
-			rule += ": " + opinion.Why
+		if result.Reason != "" {
+			rule += ": " + result.Reason
 		}
 		switch {
 		case err != nil && d.Tier == config.Routine && p.FailsOpen(call.Tool):
@@ -68,15 +68,15 @@ func (p Policy) Decide(ctx context.Context, call Call) Decision {
 			d.Rule = fmt.Sprintf("failOpen, as %s failed: %v", rule, err)
 		case err != nil:
 			return d.deny(fmt.Sprintf("%s, which failed: %v", rule, err))
-		case opinion.Verdict == engine.Deny:
+		case result.Verdict == engine.Deny:
 			return d.deny(rule)
-		case opinion.Verdict == engine.Ask:
+		case result.Verdict == engine.Ask:
 			d, forced = d.force(rule), true
-		case opinion.Verdict == engine.Allow && e.mayAllow:
+		case result.Verdict == engine.Allow && e.mayAllow:
 			permit = rule
 		}
 	}
-	// A permit stands in for a grant, so it never reaches a command or a critical tool.
+	// A permit applies only where a grant would, so never to a critical tool. It never applies to a command.
 	mayPermit := d.Grant && !forced && !command
 	if permit != "" && mayPermit {
 		d.Action, d.Rule, d.Grant = Allow, permit, false
@@ -84,7 +84,7 @@ func (p Policy) Decide(ctx context.Context, call Call) Decision {
 	return d
 }
 
-// byRules decides without the engines. forced is set if only a fresh approval will do.
+// byRules decides without the engines. forced is set if the call needs a new approval every time.
 func (p Policy) byRules(tool Tool) (d Decision, forced bool) {
 	found := p.tier(tool)
 	d = Decision{
@@ -111,7 +111,7 @@ func (p Policy) byRules(tool Tool) (d Decision, forced bool) {
 	return d, forced
 }
 
-// explicitAllow returns the rule that lets a tool run unasked, or "". It counts only while every config is trusted.
+// explicitAllow returns the rule that lets a tool run without a prompt, or "". It applies only while every config is trusted.
 func (p Policy) explicitAllow(t Tool) string {
 	for _, c := range []*config.Config{p.Personal.Trusted, p.Project.Trusted} {
 		if c != nil && slices.Contains(c.Allow, t.FullName()) && p.allTrusted() {
@@ -144,7 +144,7 @@ func (p Policy) Denies(t Tool) (rule string, denied bool) {
 	return "", false
 }
 
-// FailsOpen reports whether a config lists the tool under failOpen, both as trusted and as it is now.
+// FailsOpen reports whether both the trusted and the current version of a config list the tool under failOpen.
 func (p Policy) FailsOpen(t Tool) bool {
 	lists := func(c *config.Config) bool {
 		return c != nil && slices.ContainsFunc(c.FailOpen, func(f config.FailOpen) bool {
@@ -166,13 +166,13 @@ func (p Policy) Ceiling() config.Tier {
 	return ceiling
 }
 
-// LetsPassCover reports whether a secret may be among those of a pass. Each command under it is still decided.
+// AllowsInPass reports whether a pass may include a secret. Each command under the pass is still decided.
 func (p Policy) LetsPassCover(secret string) bool {
 	d, _ := p.byRules(Tool{Server: CommandServer, Name: secret})
 	return d.Grant
 }
 
-// PassLife returns how long a pass lasts, which is 0 if they are forbidden. The strictest config counts.
+// PassLife returns how long a pass lasts, or 0 if passes are forbidden. The strictest config applies.
 func (p Policy) PassLife() time.Duration {
 	life := time.Hour
 	for _, c := range p.all() {
@@ -183,12 +183,12 @@ func (p Policy) PassLife() time.Duration {
 	return life
 }
 
-// DefaultWait is how long any channel but the dialog waits, unless a config says.
+// DefaultWait is how long each channel other than the dialog waits, unless a config sets it.
 const DefaultWait = 300 * time.Second
 
 // Channels returns where to ask and how long to wait. The order is nil for the default.
 // An untrusted config cannot replace a trusted order, or lengthen the wait.
-func (p Policy) Channels() (order []string, patience time.Duration) {
+func (p Policy) Channels() (order []string, timeout time.Duration) {
 	seconds := int(DefaultWait / time.Second)
 	for _, c := range []*config.Config{p.Personal.Current, p.Project.Current, p.Personal.Trusted, p.Project.Trusted} {
 		if c != nil && len(c.Approval.ChannelOrder) > 0 {

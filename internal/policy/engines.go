@@ -12,17 +12,16 @@ import (
 // A configuredEngine is the engine that a config names.
 type configuredEngine struct {
 	config *config.Config
-	// mayAllow is unset for an engine that can only tighten.
+	// mayAllow is false for an engine that can only make a decision stricter.
 	mayAllow bool
 }
 
-// engines returns the engines to consult. A trusted one goes on restricting after
-// its config is edited. An untrusted one restricts too, unless that would mean
-// sending it the call.
+// engines returns the engines to ask. A trusted engine still restricts calls after its config is edited.
+// An untrusted engine restricts too, unless it is external: it must not be sent the call.
 func (p Policy) engines() (engines []configuredEngine) {
 	for _, layer := range []Layer{p.Personal, p.Project} {
 		trusted, current := layer.Trusted, layer.Current
-		if trusted != nil && (trusted.PDP.Outside() || trusted.PDP.Engine == "cedar") {
+		if trusted != nil && (trusted.PDP.IsExternal() || trusted.PDP.Engine == "cedar") {
 			engines = append(engines, configuredEngine{trusted, p.allTrusted()})
 		}
 		isCedar := current != nil && current.PDP.Engine == "cedar"
@@ -33,7 +32,7 @@ func (p Policy) engines() (engines []configuredEngine) {
 	return engines
 }
 
-func (e configuredEngine) consult(ctx context.Context, call Call, tier config.Tier) (engine.Opinion, error) {
+func (e configuredEngine) evaluate(ctx context.Context, call Call, tier config.Tier) (engine.Result, error) {
 	pdp := e.config.PDP
 	query := engine.Query{
 		Agent: cmp.Or(call.Agent, "unknown"), Server: call.Server, Tool: call.Name, Tier: string(tier), Arguments: call.Arguments,
@@ -42,9 +41,9 @@ func (e configuredEngine) consult(ctx context.Context, call Call, tier config.Ti
 		query.Arguments = []byte("{}")
 	}
 	if pdp.Engine == "cedar" {
-		policies, err := engine.Cedar(e.config.CedarFile(), pdp.Text)
+		policies, err := engine.ParseCedar(e.config.CedarFile(), pdp.Text)
 		if err != nil {
-			return engine.Opinion{}, err
+			return engine.Result{}, err
 		}
 		return policies.Evaluate(query)
 	}
@@ -52,7 +51,7 @@ func (e configuredEngine) consult(ctx context.Context, call Call, tier config.Ti
 	defer cancel()
 	token, err := e.config.Token()
 	if err != nil {
-		return engine.Opinion{}, err
+		return engine.Result{}, err
 	}
 	if pdp.Engine == "opa" {
 		return engine.OPA(ctx, pdp.URL, token, query)

@@ -11,7 +11,7 @@ import (
 	"keygrant/internal/policy/config"
 )
 
-// A setting is one line of a config, and which way it pulls.
+// A setting is one entry of a config, with whether adding or dropping it is safe.
 type setting struct {
 	value string
 	// Unless it is known to be safe, adding or dropping a setting counts as loosening.
@@ -70,7 +70,7 @@ func settings(c *config.Config) map[string]setting {
 	if minutes := c.Approval.PassMinutes; minutes != nil {
 		restrict(fmt.Sprintf("passes of over %d minutes", *minutes), "refused")
 	}
-	if c.PDP.Outside() {
+	if c.PDP.IsExternal() {
 		put("engine", setting{value: c.PDP.Engine + " at " + c.PDP.URL + ", which sees every call and can allow sensitive ones"})
 	} else if c.PDP.Engine == "cedar" {
 		put("engine", setting{value: fmt.Sprintf("cedar (text %.4x), which can allow sensitive calls", sha256.Sum256([]byte(c.PDP.Text)))})
@@ -91,24 +91,24 @@ func settings(c *config.Config) map[string]setting {
 	return all
 }
 
-// Loosens lists, a line each, the changes that trusting the files would bring and
-// that may loosen something. It errs towards listing.
+// Loosens returns one line for each change that may loosen the policy if the current files were trusted.
+// When in doubt, it lists the change.
 func (p Policy) Loosens() (lines []string) {
 	if !p.Empty() && p.Trusting().Empty() {
 		lines = []string{"EVERY call to a wrapped server: runs without asking, as no config is left"}
 	}
-	// A default that is spelled out changes nothing, unless it replaces the personal config's.
-	usual := map[string]string{"unknown tools": string(config.Sensitive), "destructive-looking tools": string(config.Critical)}
-	lines = append(lines, p.Personal.loosens(usual)...)
+	// Writing out a default changes nothing, unless it overrides the personal config.
+	defaults := map[string]string{"unknown tools": string(config.Sensitive), "destructive-looking tools": string(config.Critical)}
+	lines = append(lines, p.Personal.loosens(defaults)...)
 	for key := range settings(p.Personal.Current) {
-		delete(usual, key)
+		delete(defaults, key)
 	}
-	return append(lines, p.Project.loosens(usual)...)
+	return append(lines, p.Project.loosens(defaults)...)
 }
 
-func (l Layer) loosens(usual map[string]string) (lines []string) {
+func (l Layer) loosens(defaults map[string]string) (lines []string) {
 	before, after := settings(l.Trusted), settings(l.Current)
-	for key, tier := range usual {
+	for key, tier := range defaults {
 		if _, said := before[key]; !said && after[key].value == tier {
 			delete(after, key)
 		}

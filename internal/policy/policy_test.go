@@ -107,10 +107,10 @@ func TestAReplacedPatternHasNoSay(t *testing.T) {
 }
 
 func TestTrustShowsWhatOnlyTheWholePolicyLoosens(t *testing.T) {
-	usual := parsed(t, "tiers: {defaults: {unknownTool: sensitive}}")
+	defaults := parsed(t, "tiers: {defaults: {unknownTool: sensitive}}")
 	for want, p := range map[string]Policy{
-		"":                         {Project: Layer{Current: usual}},
-		"unknown tools: sensitive": {Personal: trusted(parsed(t, "tiers: {defaults: {unknownTool: critical}}")), Project: Layer{Current: usual}},
+		"":                         {Project: Layer{Current: defaults}},
+		"unknown tools: sensitive": {Personal: trusted(parsed(t, "tiers: {defaults: {unknownTool: critical}}")), Project: Layer{Current: defaults}},
 		"EVERY call":               {Project: Layer{Trusted: parsed(t, "tiers: {overrides: {s.read: routine}}")}},
 	} {
 		if got := strings.Join(p.Loosens(), "\n"); !strings.HasPrefix(got, want) || (got == "") != (want == "") {

@@ -9,14 +9,14 @@ import (
 	"keygrant/internal/policy/config"
 )
 
-// CommandServer stands in for the server in the name of a command, exec.SECRET.
+// CommandServer is the server part of a command's name in a policy: exec.SECRET.
 const CommandServer = "exec"
 
 // A Policy is all the configs that apply in one directory.
 type Policy struct {
 	System            *config.Config
 	Personal, Project Layer
-	// NoPassthrough has the default tiers apply even with no config.
+	// NoPassthrough makes the default tiers apply even with no config.
 	NoPassthrough bool
 }
 
@@ -28,7 +28,7 @@ func (l Layer) Untrusted() bool { return !config.Same(l.Current, l.Trusted) }
 
 func (l Layer) versions() []*config.Config { return []*config.Config{l.Trusted, l.Current} }
 
-// all returns every config whose restrictions hold.
+// all returns every config whose restrictions apply.
 func (p Policy) all() []*config.Config {
 	configs := []*config.Config{p.System, p.Personal.Trusted, p.Personal.Current, p.Project.Trusted, p.Project.Current}
 	configs = slices.DeleteFunc(configs, func(c *config.Config) bool { return c == nil })
@@ -38,21 +38,21 @@ func (p Policy) all() []*config.Config {
 // Empty reports whether there is no config at all.
 func (p Policy) Empty() bool { return len(p.all()) == 0 }
 
-// Passthrough reports whether every call to a wrapped server is allowed, for want of a config.
+// Passthrough reports whether every call to a wrapped server is allowed, because there is no config.
 func (p Policy) Passthrough() bool { return p.Empty() && !p.NoPassthrough }
 
-// Trusting returns the policy as it would be if its files were trusted as they are.
+// AsTrusted returns the policy that would apply if the current files were trusted.
 func (p Policy) Trusting() Policy {
 	p.Personal.Trusted, p.Project.Trusted = p.Personal.Current, p.Project.Current
 	return p
 }
 
-// A Tool is what is known of a tool apart from the policy.
+// A Tool is a tool's name and annotations.
 type Tool struct {
 	Server, Name string
 	// ReadOnly and Destructive are the server's own hints.
 	ReadOnly, Destructive bool
-	// Accepted is set if a person has accepted that this very definition is read-only.
+	// Accepted is set if a person has accepted that this exact definition is read-only.
 	Accepted bool
 }
 
@@ -67,7 +67,7 @@ func (t Tool) SuggestsRoutine() bool {
 // A tierRule is a tier, and where it came from.
 type tierRule struct {
 	tier config.Tier
-	// The rule is worded only on demand, as most are outvoted.
+	// The text is built only on demand, because most rules lose to another.
 	section, pattern string
 	config           *config.Config
 }
@@ -83,7 +83,7 @@ func (f tierRule) String() string {
 	return rule
 }
 
-// matching adds the entries that match a name. One replaces the same pattern from an earlier config.
+// matching appends the entries that match name to found. An entry replaces one with the same pattern from an earlier config.
 func matching(found []tierRule, c *config.Config, section string, entries map[string]config.Tier, name string) []tierRule {
 	for pattern, tier := range entries {
 		if Matches(pattern, name) {
@@ -94,7 +94,7 @@ func matching(found []tierRule, c *config.Config, section string, entries map[st
 	return found
 }
 
-// best returns the most specific tierRule, and of equals the strictest, or the zero tierRule.
+// best returns the most specific rule, or the strictest of equally specific ones. With no rules, it returns the zero tierRule.
 func best(found []tierRule) tierRule {
 	if len(found) == 0 {
 		return tierRule{}
@@ -108,7 +108,7 @@ func best(found []tierRule) tierRule {
 	})
 }
 
-// resolve takes the four steps, for one version of each config.
+// resolve finds a tool's tier, given one version of each config. It tries overrides, packs, annotations and then the defaults.
 func resolve(t Tool, configs ...*config.Config) tierRule {
 	name := t.FullName()
 	var overrides, packed, annotated []tierRule
@@ -142,14 +142,14 @@ func resolve(t Tool, configs ...*config.Config) tierRule {
 	case t.Accepted && t.SuggestsRoutine():
 		return tierRule{tier: config.Routine, section: "its read-only annotation, which you accepted"}
 	case t.Destructive || looksDestructive(t.Name):
-		if !unknown.tier.Above(destructive.tier) { // a server's hint must not lower its own tool
+		if !unknown.tier.Above(destructive.tier) { // a server must not lower a tool's tier by calling it destructive
 			return destructive
 		}
 	}
 	return unknown
 }
 
-// tier returns the strictest tier that any mix of trusted and present configs gives.
+// tier returns the strictest tier that any mix of trusted and current configs gives.
 func (p Policy) tier(t Tool) tierRule {
 	var strictest tierRule
 	raise := func(f tierRule) {

@@ -1,7 +1,7 @@
-// Package typescript has keygrant-ts evaluate a config that is written in TypeScript.
+// Package typescript runs keygrant-ts to evaluate a config that is written in TypeScript.
 //
-// That is a program of its own, so that no compiler or interpreter is in the process
-// that holds the key, and since nothing else can bound the memory of a single operation.
+// keygrant-ts is a separate program for two reasons. The process that holds the key must contain no compiler or interpreter.
+// And only a process limit can bound the memory of a single operation.
 package typescript
 
 import (
@@ -24,16 +24,16 @@ const (
 	MaxMemory = 128 << 20
 
 	ScriptFailed = 1
-	OutOfMemory  = 2 // also Go's own, for a fatal error
+	OutOfMemory  = 2 // Go also exits with 2 on a fatal error
 	OutOfTime    = 3
 )
 
-// deadline is by the clock, in case keygrant-ts cannot keep its own time.
+// deadline is a wall-clock limit, in case keygrant-ts fails to enforce MaxTime.
 const deadline = 30 * time.Second
 
 // Evaluate returns a module's default export as JSON. Errors begin with name.
 func Evaluate(name, source string) (string, error) {
-	program, err := evaluator()
+	program, err := evaluatorPath()
 	if err != nil {
 		return "", fmt.Errorf("%s: finding keygrant-ts: %w", name, err)
 	}
@@ -57,9 +57,9 @@ func Evaluate(name, source string) (string, error) {
 	return "", fmt.Errorf("%s used more than its limit of %d MiB", name, MaxMemory>>20)
 }
 
-// evaluator is beside the real executable. Whoever starts keygrant chooses PATH, and
-// could put a link to keygrant anywhere.
-func evaluator() (string, error) {
+// evaluatorPath returns the path of keygrant-ts, beside the real executable.
+// It ignores PATH and symlinks, because whoever starts keygrant controls them.
+func evaluatorPath() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err

@@ -19,7 +19,7 @@ func (s shape) read(name string, n node, ignored map[string]bool) (any, error) {
 	case s.ignored:
 		ignored[name] = true
 		return nil, nil
-	case s.kind == mapKind && (n.kind == mapKind || n.kind == nullKind): // a section with its entries commented out
+	case s.kind == mapKind && (n.kind == mapKind || n.kind == nullKind): // null is a section whose entries are commented out
 		return s.readMap(name, n, ignored)
 	case s.kind == listKind && (n.kind == listKind || n.kind == nullKind):
 		list := make([]any, len(n.items))
@@ -45,11 +45,11 @@ func (s shape) read(name string, n node, ignored map[string]bool) (any, error) {
 		}
 		if s.options != nil && !slices.Contains(s.options, n.text) {
 			return nil, errorAt(n.line, "%s cannot be %.40q%s: it must be %s",
-				name, n.text, varname.Suggest(n.text, s.options), s.wanted())
+				name, n.text, varname.Suggest(n.text, s.options), s.expected())
 		}
 		return n.text, nil
 	}
-	return nil, errorAt(n.line, "%s must be %s", name, s.wanted())
+	return nil, errorAt(n.line, "%s must be %s", name, s.expected())
 }
 
 func (s shape) readMap(name string, n node, ignored map[string]bool) (any, error) {
@@ -85,7 +85,7 @@ func (s shape) readMap(name string, n node, ignored map[string]bool) (any, error
 	return data, nil
 }
 
-// checkPattern refuses what could never match, which would silently lift a restriction.
+// checkPattern refuses a pattern that could never match, because its restriction would silently not apply.
 func checkPattern(line int, pattern string) error {
 	odd := func(r rune) bool {
 		return unicode.IsSpace(r) || !unicode.IsPrint(r) || strings.ContainsRune(`,"'“”‘’[]{}|\^`, r)
@@ -103,7 +103,7 @@ func checkPattern(line int, pattern string) error {
 	return nil
 }
 
-func (s shape) wanted() string {
+func (s shape) expected() string {
 	switch {
 	case len(s.options) == 1:
 		return s.options[0]

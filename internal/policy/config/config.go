@@ -1,5 +1,5 @@
-// Package config reads, checks and edits policy files, in the format of KnoTrust's guide or of its program. It decides
-// nothing: package policy does that, from the configs that apply.
+// Package config reads, validates and edits policy files, in the format of KnoTrust's guide or of the KnoTrust program.
+// It decides nothing: package policy does that.
 package config
 
 import (
@@ -20,13 +20,13 @@ const (
 
 var tiers = []Tier{Routine, Sensitive, Critical}
 
-// Strictness orders the tiers, with the empty Tier lowest.
+// Strictness returns a number that is higher for a stricter tier, and lowest for the empty Tier.
 func (t Tier) Strictness() int { return slices.Index(tiers, t) }
 
 // Above reports whether t is stricter than other.
 func (t Tier) Above(other Tier) bool { return t.Strictness() > other.Strictness() }
 
-// A Config is one policy file. Its JSON form is what a trust record holds.
+// A Config is one policy file. A trust record stores its JSON form.
 type Config struct {
 	// File is where it was read from.
 	File  string `json:"file"`
@@ -41,16 +41,17 @@ type Config struct {
 	// Packs holds the packs that were merged in, by server.
 	Packs map[string]Pack `json:"packs,omitempty"`
 	Deny  []string        `json:"deny,omitempty"`
-	// Annotated holds the tiers that KnoTrust took from servers' own annotations. Any pack outranks them.
+	// Annotated holds the tiers that KnoTrust took from servers' own annotations. Any pack overrides them.
 	Annotated map[string]Tier `json:"annotated,omitempty"`
-	// Allow names, letter for letter, the sensitive tools that KnoTrust's explicitAllow lets run unasked.
+	// Allow holds the exact names of the sensitive tools that KnoTrust's explicitAllow lets run without a prompt.
 	Allow    []string   `json:"explicitAllow,omitempty"`
 	FailOpen []FailOpen `json:"failOpen,omitempty"`
 	Approval Approval   `json:"approval,omitzero"`
 	PDP      PDP        `json:"pdp,omitzero"`
 	Envelope Envelope   `json:"adminEnvelope,omitzero"`
 
-	// IsKnoTrusts is set if the file is in the format of KnoTrust's program. Ignored names what it has that means nothing here.
+	// IsKnoTrusts is set if the file is in the format of the KnoTrust program.
+	// Ignored lists the parts of the file that keygrant does not use.
 	IsKnoTrusts bool     `json:"-"`
 	Ignored     []string `json:"-"`
 	digest      [32]byte
@@ -65,7 +66,7 @@ type Pack struct {
 	Ignored  []string        `json:"-"`
 }
 
-// FailOpen names routine tools that may run when nothing can be consulted.
+// FailOpen names routine tools that may run when the store or the engine cannot be reached.
 type FailOpen struct {
 	Class Tier     `json:"class"`
 	Tools []string `json:"tools"`
@@ -79,7 +80,7 @@ type Approval struct {
 	PassMinutes *int `json:"passMinutes,omitempty"`
 }
 
-// PDP names the engine that has a say in each call.
+// PDP configures the policy decision point: the engine that is asked about each call.
 type PDP struct {
 	Engine    string `json:"engine,omitempty"`
 	URL       string `json:"url,omitempty"`
@@ -90,10 +91,10 @@ type PDP struct {
 	Text   string `json:"text,omitempty"`
 }
 
-// Outside reports whether the engine is another program, to which each call is sent.
-func (p PDP) Outside() bool { return p.Engine == "opa" || p.Engine == "authzen_http" }
+// IsExternal reports whether the engine is another program, to which each call is sent.
+func (p PDP) IsExternal() bool { return p.Engine == "opa" || p.Engine == "authzen_http" }
 
-// An Envelope holds limits that nothing else in any config can lift.
+// An Envelope holds limits that no other setting in any config can loosen.
 type Envelope struct {
 	ForceApproval []Tier `json:"forceApproval,omitempty"`
 	// ForceApprovalTools comes only from KnoTrust's own format.
@@ -113,7 +114,7 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 // A plainConfig is a Config without its UnmarshalJSON.
 type plainConfig Config
 
-// setDigest goes by the config as it would come back from a trust record, where an empty list is the same as none.
+// setDigest hashes the config as it would be read back from a trust record, where an empty list is the same as none.
 func (c *Config) setDigest() {
 	var stored plainConfig
 	data, _ := json.Marshal(c) // it is plain data
@@ -122,8 +123,7 @@ func (c *Config) setDigest() {
 	c.digest = sha256.Sum256(data)
 }
 
-// Same reports whether two configs, either of which may be nil, mean the same.
-// Comments and layout make no difference.
+// Same reports whether two configs have the same settings. Either may be nil. Comments and layout do not count.
 func Same(a, b *Config) bool {
 	if a == nil || b == nil {
 		return a == b

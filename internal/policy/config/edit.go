@@ -28,7 +28,7 @@ type Draft struct {
 	Config       *Config
 }
 
-// Edit returns the config in dir, or a new one, for changing.
+// Edit returns a draft of the config in dir, or of a new config if dir has none.
 func Edit(dir string) (*Draft, error) {
 	file, err := Find(dir)
 	d := &Draft{File: filepath.Join(dir, DefaultName), Text: starter}
@@ -43,7 +43,7 @@ func Edit(dir string) (*Draft, error) {
 	return d, err
 }
 
-// SetPack puts in the pack for a server, in place of any that it had.
+// SetPack adds or replaces the pack for a server.
 func (d *Draft) SetPack(server string, pack Pack) error {
 	if d.Config.IsKnoTrusts {
 		return d.setKnoTrustPack(server, pack)
@@ -55,7 +55,7 @@ func (d *Draft) SetPack(server string, pack Pack) error {
 	return d.set(want, setting{[]string{"packs", server}, pack})
 }
 
-// ChooseEngine names the engine, with its defaults. Where Cedar has no policy, it writes one and returns its path.
+// ChooseEngine sets the engine, with its defaults. If Cedar has no policy file, it writes an example and returns its path.
 func (d *Draft) ChooseEngine(name, url, tokenFile string) (starter string, err error) {
 	if d.Config.IsKnoTrusts {
 		return "", fmt.Errorf("%s is in KnoTrust's own format, which has no engines: add one with --personal", d.File)
@@ -87,7 +87,7 @@ type setting struct {
 	value any
 }
 
-// set edits the text, and takes the result only if it then means exactly want.
+// set applies settings to the text. It keeps the result only if that parses to exactly want.
 func (d *Draft) set(want Config, settings ...setting) (err error) {
 	want.setDigest()
 	if Same(&want, d.Config) {
@@ -110,7 +110,7 @@ func (d *Draft) set(want Config, settings ...setting) (err error) {
 	}
 	if err != nil || !Same(got, &want) {
 		encoded, _ := json.Marshal(settings[0].value) // it is plain data
-		return fmt.Errorf("%s is written in a way that keygrant cannot safely change, so it is as it was; set %s yourself, to %s",
+		return fmt.Errorf("%s is written in a way that keygrant cannot safely change, so it is unchanged; set %s yourself, to %s",
 			d.File, strings.Join(settings[0].path, "."), encoded)
 	}
 	d.Text, d.Config = text, got

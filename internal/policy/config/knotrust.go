@@ -11,9 +11,9 @@ import (
 	"keygrant/secrets/varname"
 )
 
-// This file reads what the KnoTrust program itself writes, which is not the format of its guide.
+// This file reads the format that the KnoTrust program writes, which differs from the format in its guide.
 
-// anything is the shape of a field that has no meaning here.
+// anything is the shape of a field that keygrant ignores.
 var anything = shape{ignored: true}
 
 func byName(each shape) shape { return shape{kind: mapKind, each: &each} }
@@ -75,7 +75,7 @@ func parseKnoTrust(file string, root node) (*Config, error) {
 	c.Tiers.Defaults.UnknownTool, c.Tiers.Overrides = k.UnknownToolTier, map[string]Tier{}
 	for _, server := range slices.Sorted(maps.Keys(k.Servers)) {
 		tools := k.Servers[server].Tools
-		// Here a name is the same in any case, so its namesakes share the strictest tier.
+		// keygrant ignores case, so names that differ only in case all get the strictest of their tiers.
 		strictest := map[string]Tier{}
 		for name, tool := range tools {
 			if tool.Tier.Above(strictest[strings.ToLower(name)]) {
@@ -104,12 +104,12 @@ func parseKnoTrust(file string, root node) (*Config, error) {
 	return c, nil
 }
 
-// ServerName returns what a server is called in a policy, given its key in another program's config.
+// ServerName converts a server's key in another program's config to its name in a policy.
 func ServerName(key string) string {
 	return strings.Join(strings.FieldsFunc(key, func(r rune) bool { return !varname.IsPart(r) && r != '-' }), "-")
 }
 
-// onAnyServer returns patterns for an envelope's tools, which name no server.
+// onAnyServer turns an envelope's tool names, which have no server, into patterns.
 func onAnyServer(tools ...string) (patterns []string) {
 	for _, tool := range tools {
 		patterns = append(patterns, "*."+tool)
@@ -120,7 +120,7 @@ func onAnyServer(tools ...string) (patterns []string) {
 func (c *Config) addTool(server, tool string, t knotrustTool) {
 	name := server + "." + tool
 	switch {
-	case strings.ContainsAny(tool, "*?"): // KnoTrust takes it letter for letter, and here it would match more
+	case strings.ContainsAny(tool, "*?"): // KnoTrust reads these literally, but here they would be wildcards
 		c.Ignored = append(c.Ignored, fmt.Sprintf("the tool %.60q", name))
 	case t.Source == "user":
 		c.Tiers.Overrides[name] = t.Tier
@@ -142,14 +142,14 @@ func (c *Config) addTool(server, tool string, t knotrustTool) {
 	}
 }
 
-// Names reports whether the config has a tier for any tool of a server.
+// HasServer reports whether the config has a tier for any tool of a server.
 func (c *Config) Names(server string) bool {
 	_, hasPack := c.Packs[server]
 	names := slices.AppendSeq(slices.Collect(maps.Keys(c.Tiers.Overrides)), maps.Keys(c.Annotated))
 	return hasPack || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, server+".") })
 }
 
-// parseKnoTrustPack leaves the server's name out of the patterns if the pack names none.
+// parseKnoTrustPack parses a pack in KnoTrust's format. If the pack names no server, its patterns begin with a dot.
 func parseKnoTrustPack(file string, root node) (Pack, error) {
 	var k struct {
 		Name, Version, Server string
@@ -184,7 +184,7 @@ func (d *Draft) setKnoTrustPack(server string, pack Pack) error {
 		delete(want.Annotated, name)
 		path := []string{"servers", server, "tools", strings.TrimPrefix(name, server+".")}
 		settings := []setting{{path, map[string]any{"tier": pack.Tiers[name], "source": "pack"}}}
-		if d.Config.Annotated[name]+d.Config.Packs[server].Tiers[name] != "" { // its mapping stays
+		if d.Config.Annotated[name]+d.Config.Packs[server].Tiers[name] != "" { // keep the entry's mapping field
 			settings = []setting{{append(slices.Clip(path), "tier"), pack.Tiers[name]}, {append(slices.Clip(path), "source"), "pack"}}
 		}
 		if err := d.set(want, settings...); err != nil {

@@ -81,12 +81,13 @@ func parse(file, text string, s shape) (*Config, error) {
 	return c, nil
 }
 
+// checkEngine validates the engine's settings, and loads the Cedar file if there is one.
 func (c *Config) checkEngine() (err error) {
 	switch p := &c.PDP; {
-	case p.URL+p.TokenFile != "" && !p.Outside(), p.Policy != "" && p.Engine != "cedar":
+	case p.URL+p.TokenFile != "" && !p.IsExternal(), p.Policy != "" && p.Engine != "cedar":
 		return fmt.Errorf("the engine is %s, but url and tokenFile are for opa and authzen_http, and policy is for cedar",
 			cmp.Or(p.Engine, "L0"))
-	case p.Outside():
+	case p.IsExternal():
 		return engine.CheckURL(p.URL)
 	case p.Engine == "cedar":
 		if filepath.Ext(c.CedarFile()) != ".cedar" {
@@ -94,18 +95,18 @@ func (c *Config) checkEngine() (err error) {
 		}
 		p.Text, err = disk.ReadText(c.CedarFile(), MaxFile)
 		if err == nil {
-			_, err = engine.Cedar(c.CedarFile(), p.Text)
+			_, err = engine.ParseCedar(c.CedarFile(), p.Text)
 		}
 	}
 	return err
 }
 
-// CedarFile returns where the policies of a cedar engine are.
+// CedarFile returns the path of the Cedar policy file.
 func (c *Config) CedarFile() string {
 	return c.resolve(cmp.Or(c.PDP.Policy, DefaultCedar))
 }
 
-// resolve returns where a path in the config leads. A relative one starts at the config's directory.
+// resolve resolves a path relative to the config's directory.
 func (c *Config) resolve(path string) string {
 	if filepath.IsAbs(path) {
 		return path
@@ -113,7 +114,7 @@ func (c *Config) resolve(path string) string {
 	return filepath.Join(filepath.Dir(c.File), path)
 }
 
-// Token returns the bearer token for an outside engine, or "" if the config names none.
+// Token returns the bearer token for an external engine, or "" if the config has no tokenFile.
 func (c *Config) Token() (string, error) {
 	if c.PDP.TokenFile == "" {
 		return "", nil
@@ -142,20 +143,20 @@ func ParsePack(file, text string) (Pack, error) {
 	return Pack{Ignored: ignored, ID: read.Metadata.ID, Version: read.Metadata.Version, Tiers: read.Tiers}, err
 }
 
-// A Loader reads the config of a directory, again only when it may have changed.
+// A Loader loads and caches the config of each directory. It reads a file again only if it may have changed.
 type Loader struct {
 	mu   sync.Mutex
-	read map[string]loaded
+	read map[string]cacheEntry
 }
 
-type loaded struct {
+type cacheEntry struct {
 	config *Config
-	// text is the file as it was read, and stamps are the identities of what it depends on.
+	// text is the file's content. stamps holds the disk.Identity of each path that the config depends on.
 	text   string
 	stamps map[string]string
 }
 
-func (l loaded) current() bool {
+func (l cacheEntry) current() bool {
 	for path, stamp := range l.stamps {
 		if disk.Identity(path) != stamp {
 			return false
@@ -177,7 +178,7 @@ func (l *Loader) load(dir string, s func() shape) (*Config, error) {
 	if last.current() {
 		return last.config, nil
 	}
-	next := loaded{stamps: map[string]string{}}
+	next := cacheEntry{stamps: map[string]string{}}
 	settled := true
 	depend := func(path string) {
 		next.stamps[path] = disk.Identity(path)
@@ -191,7 +192,7 @@ func (l *Loader) load(dir string, s func() shape) (*Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		// A busy directory changes often, and TypeScript is slow to evaluate.
+		// Parse only if the text has changed: a busy directory changes often, and TypeScript is slow to evaluate.
 		next.config = last.config
 		isSame := last.config != nil && last.config.File == file && last.text == next.text
 		if !isSame || last.config.PDP.Engine == "cedar" {
@@ -208,7 +209,7 @@ func (l *Loader) load(dir string, s func() shape) (*Config, error) {
 		next.stamps = nil
 	}
 	if l.read == nil || len(l.read) > 100 {
-		l.read = map[string]loaded{}
+		l.read = map[string]cacheEntry{}
 	}
 	l.read[dir] = next
 	return next.config, nil

@@ -32,7 +32,7 @@ const (
 type node struct {
 	kind kind
 	line int
-	// key is its name, if it is in a mapping, and line is then the key's.
+	// key is set for a value in a mapping. line is then the key's line.
 	key   string
 	text  string
 	items []node
@@ -42,13 +42,13 @@ func (n node) has(key string) bool {
 	return slices.ContainsFunc(n.items, func(item node) bool { return item.key == key })
 }
 
-// errorAt returns a fault in a file. It must never quote more than a key or a setting's
-// value, since the file could be a link to one that the reader must not see.
+// errorAt returns an error about a line of a file.
+// It must never quote more than a key or a setting's value, because the file could be a link to one that the reader must not see.
 func errorAt(line int, format string, args ...any) error {
 	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
 }
 
-// inFile turns "line 3: fault" into "FILE:3: fault".
+// inFile turns "line 3: problem" into "FILE:3: problem".
 func inFile(file string, err error) error {
 	return fmt.Errorf("%s:%s", file, strings.TrimPrefix(err.Error(), "line "))
 }
@@ -75,7 +75,7 @@ func parseNodes(file, text string) (root node, err error) {
 	return root, nil
 }
 
-// locate gives evaluated data the lines of the source where its keys next appear.
+// locate estimates the line numbers of evaluated data, by searching the source for each key in turn.
 func (n *node) locate(source string, from int) {
 	if at := strings.Index(source[from:], n.key); at >= 0 {
 		from += at
@@ -86,9 +86,10 @@ func (n *node) locate(source string, from int) {
 	}
 }
 
+// A builder builds a tree of nodes, and enforces the limits on its size.
 type builder struct{ nodes int }
 
-func (b *builder) admit(line, depth int) error {
+func (b *builder) checkLimits(line, depth int) error {
 	b.nodes++
 	if depth > maxDepth || b.nodes > maxNodes {
 		return errorAt(line, "this is over the limit of %d levels or %d values", maxDepth, maxNodes)
@@ -115,7 +116,7 @@ func (b *builder) parseJSON(text string) (node, error) {
 
 func (b *builder) fromJSON(value hujson.Value, lineOf func(hujson.Value) int, depth int) (n node, err error) {
 	n.line = lineOf(value)
-	err = b.admit(n.line, depth)
+	err = b.checkLimits(n.line, depth)
 	add := func(key string, line int, child hujson.Value) {
 		if err == nil {
 			var item node

@@ -7,21 +7,20 @@ import (
 // MaxPattern is the length of the longest pattern.
 const MaxPattern = 200
 
-// A shape is what a value must look like. Files are checked against the same
-// shapes that the published JSON Schema is made from.
+// A shape describes a valid value. The same shapes validate files and generate the published JSON Schema.
 type shape struct {
 	kind kind
 	help string
-	// options lists the texts allowed, if not all are.
+	// options lists the allowed texts. If it is nil, any text is allowed.
 	options []string
 	// pattern marks a text, or the keys of a mapping, as tool patterns.
 	pattern bool
 	// label marks a text that may be written as a number.
 	label bool
-	// ignored marks a value that may be anything, and is passed over.
+	// ignored marks a value that may be anything, and is not used.
 	ignored     bool
 	least, most int
-	// fields are a mapping's keys; without them, each is the shape of any value or item.
+	// fields holds a mapping's keys. If it is nil, each is the shape of every value or item.
 	fields   map[string]shape
 	required []string
 	each     *shape

@@ -2,5 +2,5 @@
 
 package config
 
-// SystemDir returns where an administrator's config is. No variable moves it.
+// SystemDir returns the directory of the administrator's config. No environment variable changes it.
 func SystemDir() string { return "/etc/keygrant" }

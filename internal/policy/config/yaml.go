@@ -23,7 +23,7 @@ var yamlKinds = map[string]kind{"!!null": nullKind, "!!bool": boolKind, "!!int":
 
 func (b *builder) fromYAML(value *yaml.Node, depth int) (n node, err error) {
 	n.line, n.text = value.Line, value.Value
-	if err := b.admit(n.line, depth); err != nil {
+	if err := b.checkLimits(n.line, depth); err != nil {
 		return n, err
 	}
 	switch value.Kind {

@@ -13,7 +13,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 )
 
-// CedarStarter is a first policy for a person to edit.
+// CedarStarter is an example policy for a person to edit.
 const CedarStarter = `// keygrant asks Cedar about every call. Run ` + "`keygrant trust`" + ` after each change.
 //
 //   principal  Agent::"claude-code"           what the client calls itself
@@ -30,7 +30,7 @@ forbid (principal, action, resource == Tool::"stripe.create_refund")
 unless { context.arguments has amount && context.arguments.amount <= 100 };
 `
 
-// These bound the library's recursion. Each operator can add a level, as a bracket does.
+// These limit the library's recursion. Each operator can add a level, as a bracket does.
 const (
 	maxBrackets  = 5000
 	maxOperators = 20_000
@@ -39,15 +39,15 @@ const (
 // Policies is a parsed Cedar file.
 type Policies struct{ set *cedar.PolicySet }
 
-// Cedar parses a file's text.
-func Cedar(file, text string) (Policies, error) {
+// ParseCedar checks a Cedar file's size limits, and parses it.
+func ParseCedar(file, text string) (Policies, error) {
 	if strings.Count(text, "(")+strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
 		return Policies{}, fmt.Errorf("%s is over the limit of %d brackets", file, maxBrackets)
 	}
 	if len(regexp.MustCompile(`[-+*!.]|&&|\|\||\bif\b`).FindAllStringIndex(text, maxOperators+1)) > maxOperators {
 		return Policies{}, fmt.Errorf("%s is over the limit of %d operators", file, maxOperators)
 	}
-	// The library writes `has a.b.c` out as a test of each prefix.
+	// The library expands `has a.b.c` into a test of each prefix.
 	if regexp.MustCompile(`(?:\.(?:\w|\s|//.*\n)+){200}`).MatchString(regexp.MustCompile(`(?m)^\s*//.*`).ReplaceAllString(text, "")) {
 		return Policies{}, fmt.Errorf("%s is over the limit of 200 attributes in a row", file)
 	}
@@ -58,14 +58,14 @@ func Cedar(file, text string) (Policies, error) {
 	return Policies{set}, nil
 }
 
-// Evaluate authorizes a call. Cedar skips a policy that it cannot evaluate, as
-// when an amount is a string; here a forbid that fails counts as if it matched.
-func (p Policies) Evaluate(q Query) (Opinion, error) {
+// Evaluate returns the strictest verdict of the policies that match a call.
+// Cedar skips a policy that it cannot evaluate, as when an amount is a string. Here, such a forbid policy counts as a match.
+func (p Policies) Evaluate(q Query) (Result, error) {
 	decoder := json.NewDecoder(bytes.NewReader(q.Arguments))
 	decoder.UseNumber()
 	var arguments any
 	if err := decoder.Decode(&arguments); err != nil {
-		return Opinion{}, err
+		return Result{}, err
 	}
 	tool := cedar.NewEntityUID("Tool", cedar.String(q.name()))
 	attributes := cedar.NewRecord(cedar.RecordMap{
@@ -78,8 +78,8 @@ func (p Policies) Evaluate(q Query) (Opinion, error) {
 		Context:   cedar.NewRecord(cedar.RecordMap{"arguments": cedarValue(arguments)}),
 	})
 
-	strictest := Opinion{Verdict: Default}
-	weigh := func(id cedar.PolicyID, why string, failed bool) {
+	strictest := Result{Verdict: Default}
+	consider := func(id cedar.PolicyID, why string, failed bool) {
 		policy, verdict := p.set.Get(id), Deny
 		if _, ask := policy.Annotations()["ask"]; ask {
 			verdict = Ask
@@ -87,20 +87,20 @@ func (p Policies) Evaluate(q Query) (Opinion, error) {
 			verdict = map[bool]Verdict{false: Allow, true: Default}[failed]
 		}
 		if slices.Index(verdicts, verdict) > slices.Index(verdicts, strictest.Verdict) {
-			strictest = Opinion{verdict, fmt.Sprintf("the policy at line %d%s", policy.Position().Line, why)}
+			strictest = Result{verdict, fmt.Sprintf("the policy at line %d%s", policy.Position().Line, why)}
 		}
 	}
 	for _, reason := range diagnostic.Reasons {
-		weigh(reason.PolicyID, "", false)
+		consider(reason.PolicyID, "", false)
 	}
 	for _, failure := range diagnostic.Errors {
-		weigh(failure.PolicyID, fmt.Sprintf(", which could not be evaluated (%.100s)", failure.Message), true)
+		consider(failure.PolicyID, fmt.Sprintf(", which could not be evaluated (%.100s)", failure.Message), true)
 	}
 	return strictest, nil
 }
 
-// cedarValue converts JSON. A number that is not whole becomes a decimal, or
-// failing that a string, so that comparing it with a whole one fails rather than rounds.
+// cedarValue converts a JSON value. A fraction becomes a decimal, or a string if it does not fit one.
+// Comparing it with an integer then fails, and is never rounded.
 func cedarValue(value any) cedar.Value {
 	switch v := value.(type) {
 	case bool:

@@ -1,12 +1,11 @@
-// Package engine asks a policy engine what it thinks of one call: Cedar in this
-// process, or OPA or an AuthZEN service over HTTP.
+// Package engine asks a policy engine about one call: Cedar in this process, or OPA or an AuthZEN service over HTTP.
 package engine
 
 import "encoding/json"
 
 // A Query describes a call.
 type Query struct {
-	// Agent is what the client calls itself.
+	// Agent is the name that the client reports.
 	Agent     string          `json:"agent"`
 	Server    string          `json:"server"`
 	Tool      string          `json:"tool"`
@@ -29,8 +28,8 @@ const (
 
 var verdicts = []Verdict{Default, Allow, Ask, Deny}
 
-// An Opinion is a verdict and any reason given for it.
-type Opinion struct {
+// A Result is a verdict, and the reason for it if the engine gave one.
+type Result struct {
 	Verdict Verdict
-	Why     string
+	Reason  string
 }

@@ -40,7 +40,7 @@ func TestCedarGivesTheStrictestVerdictAndFailsClosed(t *testing.T) {
 		{CedarStarter, `{"amount": 100}`, Default},
 		{CedarStarter, `{}`, Ask},
 	} {
-		policies, err := Cedar("x.cedar", c.policies)
+		policies, err := ParseCedar("x.cedar", c.policies)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -49,7 +49,7 @@ func TestCedarGivesTheStrictestVerdictAndFailsClosed(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{"permit (": "x.cedar: ", strings.Repeat("(", 1e6): "over the limit"} {
-		if _, err := Cedar("x.cedar", text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ParseCedar("x.cedar", text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q: got %v, want %s", text, err, want)
 		}
 	}
@@ -58,7 +58,7 @@ func TestCedarGivesTheStrictestVerdictAndFailsClosed(t *testing.T) {
 func TestOnlyAClearAnswerOverHTTPIsAVerdict(t *testing.T) {
 	const failure Verdict = ""
 	for _, engine := range []struct {
-		ask     func(context.Context, string, string, Query) (Opinion, error)
+		ask     func(context.Context, string, string, Query) (Result, error)
 		request string
 		replies map[string]Verdict
 	}{
@@ -106,12 +106,12 @@ func TestAnEngineElsewhereNeedsHTTPS(t *testing.T) {
 func FuzzCedar(f *testing.F) {
 	f.Add(CedarStarter, `{"amount": 100.5, "a": [null, {"b": 1e400}]}`)
 	f.Fuzz(func(t *testing.T, text, arguments string) {
-		policies, err := Cedar("x.cedar", text)
+		policies, err := ParseCedar("x.cedar", text)
 		if err != nil {
 			return
 		}
-		opinion, _ := policies.Evaluate(Query{Server: "stripe", Tool: "create_refund", Arguments: []byte(arguments)})
-		if opinion.Verdict == Allow && !strings.Contains(text, "permit") {
+		result, _ := policies.Evaluate(Query{Server: "stripe", Tool: "create_refund", Arguments: []byte(arguments)})
+		if result.Verdict == Allow && !strings.Contains(text, "permit") {
 			t.Errorf("%q allows %s", text, arguments)
 		}
 	})

@@ -17,7 +17,7 @@ import (
 	"keygrant/internal/sys/endpoint"
 )
 
-// CheckURL returns the reason that an engine cannot be at address, if there is one.
+// CheckURL returns an error unless address is a valid and secure URL for an engine.
 func CheckURL(address string) error {
 	u := endpoint.Parse(address)
 	if u == nil {
@@ -58,14 +58,13 @@ func post(ctx context.Context, address, token string, body, reply any) error {
 		return err
 	}
 	if json.Unmarshal(data, reply) != nil {
-		return errors.New("its answer is not in the form that its API gives")
+		return errors.New("its answer does not have the format of its API: check the url")
 	}
 	return nil
 }
 
-// OPA evaluates a document through OPA's Data API. An address with no such path
-// means data.keygrant.decision.
-func OPA(ctx context.Context, address, token string, q Query) (Opinion, error) {
+// OPA evaluates a call through OPA's Data API. If address has no /v1/data/ path, it uses data.keygrant.decision.
+func OPA(ctx context.Context, address, token string, q Query) (Result, error) {
 	if !strings.Contains(address, "/v1/data/") {
 		address = strings.TrimSuffix(address, "/") + "/v1/data/keygrant/decision"
 	}
@@ -75,7 +74,7 @@ func OPA(ctx context.Context, address, token string, q Query) (Opinion, error) {
 	}
 	var reply struct{ Result any }
 	if err := post(ctx, address, token, map[string]any{"input": input{q, q.name()}}, &reply); err != nil {
-		return Opinion{}, err
+		return Result{}, err
 	}
 	result, why := reply.Result, ""
 	if object, ok := result.(map[string]any); ok {
@@ -88,15 +87,15 @@ func OPA(ctx context.Context, address, token string, q Query) (Opinion, error) {
 	if allowed, ok := result.(bool); ok {
 		result = string(map[bool]Verdict{true: Allow, false: Deny}[allowed])
 	}
-	// An undefined document is more likely a wrong path than a choice.
+	// An undefined document is an error: it usually means a wrong path.
 	if word, _ := result.(string); slices.Contains(verdicts, Verdict(word)) {
-		return Opinion{Verdict(word), fmt.Sprintf("%.200s", why)}, nil
+		return Result{Verdict(word), fmt.Sprintf("%.200s", why)}, nil
 	}
-	return Opinion{}, errors.New(`its result is undefined, or is not true, false, "allow", "ask", "deny" or "default"`)
+	return Result{}, errors.New(`its result is undefined, or is not true, false, "allow", "ask", "deny" or "default"`)
 }
 
 // AuthZEN makes an access evaluation under the OpenID AuthZEN Authorization API 1.0.
-func AuthZEN(ctx context.Context, address, token string, q Query) (Opinion, error) {
+func AuthZEN(ctx context.Context, address, token string, q Query) (Result, error) {
 	if !strings.HasSuffix(address, "/evaluation") {
 		address = strings.TrimSuffix(address, "/") + "/access/v1/evaluation"
 	}
@@ -110,22 +109,22 @@ func AuthZEN(ctx context.Context, address, token string, q Query) (Opinion, erro
 		"action":   object{"name": "call", "properties": object{"arguments": q.Arguments}},
 		"resource": object{"type": "tool", "id": q.name(), "properties": object{"server": q.Server, "tool": q.Tool, "tier": q.Tier}},
 	}, &reply)
-	opinion := Opinion{Deny, fmt.Sprintf("%.200s", cmp.Or(wordsIn(reply.Context["reason_user"]), wordsIn(reply.Context["reason"])))}
+	result := Result{Deny, fmt.Sprintf("%.200s", cmp.Or(reasonText(reply.Context["reason_user"]), reasonText(reply.Context["reason"])))}
 	switch {
 	case err != nil:
-		return Opinion{}, err
+		return Result{}, err
 	case reply.Decision == nil:
-		return Opinion{}, errors.New("its answer has no decision")
+		return Result{}, errors.New("its answer has no decision")
 	case reply.Context["ask"] == true:
-		opinion.Verdict = Ask
+		result.Verdict = Ask
 	case *reply.Decision:
-		opinion.Verdict = Allow
+		result.Verdict = Allow
 	}
-	return opinion, nil
+	return result, nil
 }
 
-// wordsIn returns a reason, which is a text, or one for each language or code. It takes English where there is a choice.
-func wordsIn(reason any) string {
+// reasonText returns the text of an AuthZEN reason, which is a string or a map by language or code. It prefers English.
+func reasonText(reason any) string {
 	byKey, _ := reason.(map[string]any)
 	keys := slices.Sorted(maps.Keys(byKey))
 	if len(keys) > 0 {

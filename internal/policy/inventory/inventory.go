@@ -1,8 +1,7 @@
-// Package inventory remembers what each wrapped server has said of itself, so that
-// a client can be answered before the server starts.
+// Package inventory records each wrapped server's handshake and lists, so that a client can be answered before the server starts.
 //
-// The files are a cache that an agent could edit. A call is decided on the
-// definition that the running server gives, never on one from here.
+// The files are a cache that an agent could edit.
+// A call is always decided on the running server's definition, never on one from here.
 package inventory
 
 import (
@@ -28,10 +27,10 @@ const (
 	maxFile       = 32 << 20
 )
 
-// An Inventory is the record of one command under one name.
+// An Inventory is the record of one server, identified by its name and command.
 type Inventory struct {
 	Version int `json:"version"`
-	// Replies holds a reply's result or error, by the request that it answers.
+	// Replies holds the server's replies, by request.
 	Replies map[string]Reply `json:"replies"`
 	// Tools is nil until the server has listed them.
 	Tools map[string]Tool `json:"tools"`
@@ -45,7 +44,7 @@ type Reply struct {
 	Error  json.RawMessage `json:"error,omitempty"`
 }
 
-// A Tool is what matters of a tool's definition.
+// A Tool holds the parts of a tool's definition that keygrant uses.
 type Tool struct {
 	// Hash changes with any part of the definition.
 	Hash        string   `json:"hash"`
@@ -54,14 +53,14 @@ type Tool struct {
 	Arguments   []string `json:"arguments,omitempty"`
 }
 
-// Define reads one item of a tools/list result.
+// ParseTool parses one item of a tools/list result.
 func Define(definition json.RawMessage) (name string, t Tool) {
 	var d struct {
 		Name        string
 		Annotations struct{ ReadOnlyHint, DestructiveHint bool }
 		InputSchema struct{ Properties map[string]json.RawMessage }
 	}
-	_ = json.Unmarshal(definition, &d) // what is malformed earns nothing
+	_ = json.Unmarshal(definition, &d) // a malformed hint counts as false
 	canonical := jsontext.Value(definition).Clone()
 	_ = canonical.Canonicalize()
 	return d.Name, Tool{
@@ -72,7 +71,7 @@ func Define(definition json.RawMessage) (name string, t Tool) {
 
 func dir(home string) string { return filepath.Join(home, "inventory") }
 
-// Open returns the record of a server's command, which is empty if there is none that can be read.
+// Open returns a server's record. It is empty if the file is missing or unreadable.
 func Open(home, server string, command []string) *Inventory {
 	return read(filepath.Join(dir(home), fmt.Sprintf("%s.%.6x.json", server, sha256.Sum256(fmt.Appendf(nil, "%q", command)))))
 }
@@ -88,7 +87,7 @@ func read(path string) *Inventory {
 	return inv
 }
 
-// Latest returns the newest record under a name, or nil.
+// Latest returns the newest record of any server with this name, or nil.
 func Latest(home, server string) (latest *Inventory) {
 	entries, _ := os.ReadDir(dir(home))
 	var newest time.Time
@@ -104,7 +103,7 @@ func Latest(home, server string) (latest *Inventory) {
 
 // Save writes the record.
 func (inv *Inventory) Save() error {
-	data, err := plainjson.Marshal(inv) // replies are given back byte for byte
+	data, err := plainjson.Marshal(inv) // replies must be replayed byte for byte
 	if err != nil {
 		return err
 	}
@@ -116,7 +115,7 @@ func (inv *Inventory) Save() error {
 	return disk.Write(inv.path, append(data, '\n'))
 }
 
-// Changes returns, a line each, how tools differs from what is recorded.
+// Changes returns one line for each difference between tools and the record.
 func (inv *Inventory) Changes(tools map[string]Tool) (lines []string) {
 	if inv.Tools == nil {
 		return []string{fmt.Sprintf("recorded %d tools", len(tools))}

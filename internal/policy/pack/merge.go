@@ -9,16 +9,16 @@ import (
 	"keygrant/internal/policy/config"
 )
 
-// A Change is what a pack does to the tools of one pattern.
+// A TierChange is the effect of a pack on the tools of one pattern.
 type Change struct {
 	Pattern       string
 	Before, After config.Tier
-	// Note says why After is not what the pack asks for, if it is not.
+	// Note explains why After differs from the pack's tier, if it does.
 	Note string
 }
 
-// Merge puts a pack in a draft of the personal config or the project's, raised to any
-// floors, and returns what that changes once the config is trusted.
+// Merge adds a pack to a draft of the personal or the project config, with its tiers raised to any floors.
+// It returns the changes that take effect once the config is trusted.
 func Merge(d *config.Draft, p config.Pack, server string, now policy.Policy, personal bool) ([]Change, error) {
 	asked := p.Tiers
 	p.Tiers = maps.Clone(p.Tiers)

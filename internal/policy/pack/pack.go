@@ -32,8 +32,8 @@ func Builtin(name string) (p config.Pack, ok bool) {
 	return p, err == nil
 }
 
-// Load reads a file, or else a built-in pack. A pack that has a signature beside
-// it must verify against key, which is a minisign public key or the file of one.
+// Load reads a pack from a file, or else returns the built-in pack of that name.
+// If the file has a signature beside it, that must verify against key, which is a minisign public key or the path of one.
 func Load(path, key string) (p config.Pack, err error) {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		if p, ok := Builtin(path); ok && key == "" {
@@ -81,20 +81,20 @@ func verify(path string, data []byte, key string) (signer string, err error) {
 		return "", errors.New("--key is neither a minisign public key nor a file that holds one")
 	}
 	if !minisign.Verify(public, data, signature) {
-		return "", fmt.Errorf("the signature of %s is bad, or is not that key's, so the pack is refused", path)
+		return "", fmt.Errorf("the signature of %s is invalid, or was not made with that key, so the pack is refused", path)
 	}
 	return public.String(), nil
 }
 
-// Target returns the pack for the server of that name, or for its own if that is
-// empty. A pack speaks for one server, so that it cannot lower another's tools.
+// Target rewrites a pack's patterns for server, or for the pack's own server if that is "", and returns that server's name.
+// It refuses a pack for several servers, so that a pack cannot lower the tiers of another server's tools.
 func Target(p config.Pack, server string) (config.Pack, string, error) {
 	own, moved := "", map[string]config.Tier{}
 	for _, pattern := range slices.Sorted(maps.Keys(p.Tiers)) {
 		named, tool, dotted := strings.Cut(pattern, ".")
 		isSecondServer := len(moved) > 0 && named != own
 		if !dotted || strings.ContainsAny(named, "*?") || isSecondServer {
-			return p, "", fmt.Errorf("a pack is for one server, but its pattern %q reaches another", pattern)
+			return p, "", fmt.Errorf("a pack is for one server, but its pattern %q matches another", pattern)
 		}
 		own = named
 		moved[cmp.Or(server, own)+"."+tool] = p.Tiers[pattern]
