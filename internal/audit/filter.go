@@ -10,13 +10,13 @@ import (
 	"time"
 )
 
-// A Filter picks records. A request is picked along with all that follows from it.
+// A Filter selects records. If it selects a request, it also selects that request's later records.
 type Filter struct {
 	Since                 time.Time
 	Secret, Verdict, Text string
 	// Last, if positive, keeps only that many of the newest.
 	Last int
-	// CaughtUp, if set, has Select wait for more records until its context ends. It is called before each wait.
+	// CaughtUp, if set, makes Select wait for new records until its context ends. It is called before each wait.
 	CaughtUp func()
 }
 
@@ -28,8 +28,8 @@ func (f Filter) matches(r Record) bool {
 	return strings.Contains(r.Tool+" "+r.Command, f.Text) || strings.Contains(r.Dir, f.Text) || strings.Contains(r.Reason, f.Text)
 }
 
-// clue returns a quick test that some line of each request that f picks must pass, or nil if there is none.
-func (f Filter) clue() func(line []byte) bool {
+// prefilter returns a quick test of a raw line, or nil. Each request that f selects has at least one line that passes it.
+func (f Filter) prefilter() func(line []byte) bool {
 	if !f.Since.IsZero() {
 		second := []byte(f.Since.UTC().Format("2006-01-02T15:04:05"))
 		return func(line []byte) bool { return bytes.Compare(rawField(line, "time"), second) >= 0 }
@@ -44,7 +44,7 @@ func (f Filter) clue() func(line []byte) bool {
 	}
 }
 
-// narrow returns where to start reading, and which lines to decode, so as to miss nothing that f picks.
+// narrow returns where to start reading and which lines to decode. It never leaves out a record that f selects.
 func (l *Log) narrow(f Filter) (from Position, isWanted lineFilter) {
 	if f.Last > 0 && f.Secret+f.Verdict+f.Text == "" && f.Since.IsZero() {
 		from = l.startOfRecent(int64(f.Last))
@@ -52,22 +52,22 @@ func (l *Log) narrow(f Filter) (from Position, isWanted lineFilter) {
 			return from, func(seq int64, _ []byte) bool { return seq > last.Seq-int64(f.Last) }
 		}
 	}
-	hasClue := f.clue()
-	if hasClue == nil {
+	mayMatch := f.prefilter()
+	if mayMatch == nil {
 		return Position{}, everyLine
 	}
 	requests, lines := map[string]bool{}, int64(0)
 	for line := range l.linesAfter(Position{}) { // the second reading reports any error
-		if lines++; hasClue(line.text) {
+		if lines++; mayMatch(line.text) {
 			requests[string(rawField(line.text, "request"))] = true
 		}
 	}
 	return Position{}, func(seq int64, line []byte) bool { return seq > lines || requests[string(rawField(line, "request"))] }
 }
 
-// Select calls show for the records that f picks, oldest first. It reads past a
-// broken record, and returns the first that it met. An older keygrant may have
-// logged a key, so the records are scrubbed again.
+// Select calls show for each record that f selects, oldest first.
+// It continues past a broken record, and returns the first such error.
+// It scrubs the records again, because an older keygrant may have logged a key.
 func (l *Log) Select(ctx context.Context, f Filter, show func(Record)) (broken error) {
 	var newest []Record
 	emit := func(r Record) {
@@ -93,7 +93,7 @@ func (l *Log) Select(ctx context.Context, f Filter, show func(Record)) (broken e
 			f.CaughtUp()
 		})
 	}
-	// open holds the matching requests that have not ended. One is nil once it has been shown.
+	// open holds the matching requests that have not ended. An entry becomes nil once its first record has been shown.
 	open := map[string]*Record{}
 	for r, err := range records {
 		if broken == nil {

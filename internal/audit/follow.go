@@ -23,7 +23,7 @@ type Position struct {
 	// Seq and Hash are those of the last record before it.
 	Seq  int64  `json:"seq"`
 	Hash string `json:"hash"`
-	// File counts the files before its own, which keeps its number when it is set aside.
+	// File is the index of its file. A file keeps its index when it is rotated.
 	File   int   `json:"file"`
 	Offset int64 `json:"offset"`
 	// Digest covers every byte before it.
@@ -32,10 +32,10 @@ type Position struct {
 	isPartial bool
 }
 
-// An Entry is a line of the log, and the place after it.
+// An Entry is a line of the log, and the position after it.
 type Entry struct {
 	Record Record
-	// Broken says why it does not belong in the chain, if it does not. Record may then be empty.
+	// Broken is set if the line breaks the hash chain. Record may then be empty.
 	Broken error
 	Next   Position
 }
@@ -43,12 +43,12 @@ type Entry struct {
 // ErrRewritten means that a record that was read earlier is no longer there.
 var ErrRewritten = errors.New("the audit log has been rewritten, cut short or replaced")
 
-// batch is the most entries that After returns.
-const batch = 200
+// maxBatch is the most entries that After returns.
+const maxBatch = 200
 
-// After returns the next entries. It takes no lock, so it never holds a request up.
+// After returns a batch of the entries that follow from. It takes no lock, so it never delays a request.
 func (l *Log) After(from Position) (entries []Entry, err error) {
-	written := l.writtenEnd() // before the records, which are written first
+	written := l.currentHead() // read first, because a writer updates the head after the records
 	at := from
 	for line, err := range l.linesAfter(from) {
 		if err != nil {
@@ -58,12 +58,12 @@ func (l *Log) After(from Position) (entries []Entry, err error) {
 		if broken == nil && (r.Seq != at.Seq+1 || r.Prev != at.Hash) {
 			broken = fmt.Errorf("record %d does not follow from record %d", r.Seq, at.Seq)
 		}
-		at.File, at.Offset, at.Digest = line.file, line.end, extend(at.Digest, line.text)
+		at.File, at.Offset, at.Digest = line.file, line.end, extendDigest(at.Digest, line.text)
 		if r.Hash != "" {
 			at.Seq, at.Hash = r.Seq, r.Hash
 		}
 		entries = append(entries, Entry{Record: r.scrubbed(), Broken: broken, Next: at})
-		if len(entries) == batch || at.File != from.File || at.Offset-from.Offset > maxRecord {
+		if len(entries) == maxBatch || at.File != from.File || at.Offset-from.Offset > maxRecord {
 			break
 		}
 	}
@@ -73,13 +73,13 @@ func (l *Log) After(from Position) (entries []Entry, err error) {
 		entries = []Entry{{Broken: broken, Next: at}}
 	}
 	if len(entries) > 0 && entries[0].Broken != nil && !from.isPartial {
-		err = l.StillHolds(from)
+		err = l.VerifyUnchanged(from)
 	}
 	return entries, err
 }
 
-// StillHolds returns ErrRewritten unless every byte before a position is as it was. It reads them all.
-func (l *Log) StillHolds(at Position) error {
+// VerifyUnchanged reads the whole log before a position, and returns ErrRewritten if any byte has changed.
+func (l *Log) VerifyUnchanged(at Position) error {
 	digest := ""
 	for line, err := range l.linesAfter(Position{}) {
 		if err != nil {
@@ -88,7 +88,7 @@ func (l *Log) StillHolds(at Position) error {
 		if line.isAfter(at) {
 			break
 		}
-		digest = extend(digest, line.text)
+		digest = extendDigest(digest, line.text)
 	}
 	if digest != at.Digest {
 		return rewrittenBefore(at)
@@ -97,26 +97,26 @@ func (l *Log) StillHolds(at Position) error {
 }
 
 func rewrittenBefore(at Position) error {
-	return fmt.Errorf("%w: it is not as it was up to record %d", ErrRewritten, at.Seq)
+	return fmt.Errorf("%w: it has changed at or before record %d", ErrRewritten, at.Seq)
 }
 
-func extend(soFar string, line []byte) string { return digest(append([]byte(soFar), line...)) }
+func extendDigest(soFar string, line []byte) string { return digest(append([]byte(soFar), line...)) }
 
-// writtenEnd returns the head, or the zero head if it cannot be read just now.
-func (l *Log) writtenEnd() head {
+// currentHead reads the head without the lock. It returns the zero head if that fails.
+func (l *Log) currentHead() head {
 	f, err := os.Open(l.path(headFile))
 	if err != nil {
 		return head{}
 	}
 	defer f.Close()
 	first, err := readHead(f)
-	if again, _ := readHead(f); err != nil || again != first { // a write may be seen half done
+	if again, _ := readHead(f); err != nil || again != first { // a write may be in progress
 		return head{}
 	}
 	return first
 }
 
-// A line is valid until the next is read. One that is longer than any record comes in pieces.
+// A line is a raw line of the log. Its text is valid until the next read. A line over maxRecord comes in pieces.
 type line struct {
 	text []byte
 	file int
@@ -148,7 +148,7 @@ func readLines(f *os.File, at Position, yield func(line, error) bool) bool {
 	for {
 		text, err := lines.ReadSlice('\n')
 		if errors.Is(err, io.EOF) {
-			return true // what is left is still being written, or was torn
+			return true // the rest is still being written, or is a partial write
 		} else if errors.Is(err, bufio.ErrBufferFull) {
 			err = nil
 		}
@@ -159,7 +159,7 @@ func readLines(f *os.File, at Position, yield func(line, error) bool) bool {
 	}
 }
 
-// openFile opens the file that a position is in. It returns nil if that has yet to be made.
+// openFile opens the file that a position is in. It returns nil if that file does not exist yet.
 func (l *Log) openFile(at Position) (f *os.File, isOlder bool, err error) {
 	for {
 		older, _ := l.olderFiles() // a home that does not exist has none
@@ -167,7 +167,7 @@ func (l *Log) openFile(at Position) (f *os.File, isOlder bool, err error) {
 			return nil, false, rewrittenBefore(at)
 		}
 		f, err = os.Open(append(older, l.path(currentFile))[at.File])
-		if now, _ := l.olderFiles(); len(now) != len(older) { // the current one was set aside meanwhile
+		if now, _ := l.olderFiles(); len(now) != len(older) { // the log was rotated meanwhile
 			_ = f.Close() // it may be nil
 			continue
 		}
@@ -182,7 +182,7 @@ func (l *Log) openFile(at Position) (f *os.File, isOlder bool, err error) {
 	}
 }
 
-// follow is Records without an end. It calls caughtUp each time that it has yielded all there is.
+// follow yields the records after from, and then new ones until ctx ends. It calls caughtUp each time that it reaches the end.
 func (l *Log) follow(ctx context.Context, from Position, caughtUp func()) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for at := from; ctx.Err() == nil; {

@@ -67,14 +67,14 @@ func TestAfterGoesOnPastAnyDamage(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 	must(t, l.Note(Record{Event: Set}))
-	if got := readOn(t, l, &at); !slices.Equal(got, []string{"6"}) || l.StillHolds(at) != nil {
-		t.Errorf("after a tail was cut off, got %v and %v", got, l.StillHolds(at))
+	if got := readOn(t, l, &at); !slices.Equal(got, []string{"6"}) || l.VerifyUnchanged(at) != nil {
+		t.Errorf("after a tail was cut off, got %v and %v", got, l.VerifyUnchanged(at))
 	}
 	must(t, os.WriteFile(older, []byte(strings.Replace(lines[0], "one", "two", 1)+lines[1]), 0o600))
-	edited := l.StillHolds(at)
+	edited := l.VerifyUnchanged(at)
 	must(t, os.Remove(older))
-	if !errors.Is(edited, ErrRewritten) || !errors.Is(l.StillHolds(at), ErrRewritten) {
-		t.Errorf("an edit gives %v, and a deletion %v", edited, l.StillHolds(at))
+	if !errors.Is(edited, ErrRewritten) || !errors.Is(l.VerifyUnchanged(at), ErrRewritten) {
+		t.Errorf("an edit gives %v, and a deletion %v", edited, l.VerifyUnchanged(at))
 	}
 }
 

@@ -18,9 +18,9 @@ const (
 	headFile    = "audit.head"
 	lockFile    = "audit.lock"
 
-	// maxFile is the size at which the current file is set aside for a new one.
+	// maxFile is the size at which the log is rotated.
 	maxFile = 16 << 20
-	// maxRecord bounds one line, for writers and readers alike.
+	// maxRecord is the longest line, for both writers and readers.
 	maxRecord = 256 << 10
 )
 
@@ -28,10 +28,10 @@ const (
 type Log struct {
 	home    string
 	maxFile int64
-	// stored keeps the home's values out of every record.
+	// stored recognises the home's values, so that they are kept out of every record.
 	stored *redact.Fingerprints
 
-	mu sync.Mutex // spares this process's goroutines from polling the lock
+	mu sync.Mutex // so that this process's goroutines need not poll the file lock
 }
 
 // Open returns the log in home. It touches no file.
@@ -48,8 +48,8 @@ func (l *Log) lock() (unlock func(), err error) {
 // Append adds records to the log, and returns once they are on the disk.
 func (l *Log) Append(records ...Record) error { return l.append(records, true) }
 
-// Note is Append for what releases nothing. The records survive the end of this
-// process at once, but a power cut only after the next Append.
+// Note is Append without the sync, for events that release nothing.
+// The records survive a crash of this process, but survive a power cut only after the next Append.
 func (l *Log) Note(records ...Record) error { return l.append(records, false) }
 
 func (l *Log) append(records []Record, durable bool) (err error) {
@@ -72,11 +72,11 @@ func (l *Log) append(records []Record, durable bool) (err error) {
 	err = w.write(records, durable)
 	full := w.end.Size >= l.maxFile
 	if err == nil && full && !durable {
-		err = w.records.Sync() // no later Append will reach this file
+		err = w.records.Sync() // no later Append will sync this file
 	}
 	err = errors.Join(err, w.close())
 	if err == nil && full {
-		// Windows cannot rename a file that is open. If a reader has it, a later append will.
+		// Windows cannot rename a file that a reader has open. A later append then tries again.
 		_ = os.Rename(l.path(currentFile), l.path(fmt.Sprintf("audit-%012d.jsonl", w.end.Seq)))
 	}
 	return err

@@ -5,12 +5,12 @@ import (
 	"strconv"
 )
 
-// Decoding a line takes twenty times as long as hashing it. These functions read
-// a line as keygrant writes it, so that only the records that are wanted are decoded.
+// Decoding a line takes twenty times as long as hashing it.
+// These functions read raw lines, in the exact form that keygrant writes, so that only the wanted records are decoded.
 
-// successor returns the number and hash of a line, if it is the intact record after prev.
-// Any other line must be parsed to find what is wrong with it, if anything.
-func successor(prev Record, line []byte) (next Record, ok bool) {
+// verifyNext returns the number and hash of a line, if it is the intact record after prev.
+// Otherwise ok is false, and the caller must parse the line to find out whether it is broken.
+func verifyNext(prev Record, line []byte) (next Record, ok bool) {
 	start := strconv.AppendInt([]byte(`{"v":1,"seq":`), prev.Seq+1, 10)
 	at := bytes.LastIndex(line, []byte(hashField))
 	if at < 0 || !bytes.HasPrefix(line, append(start, ',')) {
@@ -22,8 +22,8 @@ func successor(prev Record, line []byte) (next Record, ok bool) {
 	return next, isLinked && string(line[at:]) == hashField+next.Hash+`"}`
 }
 
-// rawField returns a text field as it is written, with its escapes, or nil.
-// No value can pass for a field's name, as JSON escapes the quotation marks in it.
+// rawField returns a string field with its escapes still in it, or nil.
+// A value cannot be mistaken for a field's name, because JSON escapes its quotation marks.
 func rawField(line []byte, name string) []byte {
 	_, rest, _ := bytes.Cut(line, []byte(`,"`+name+`":"`))
 	for i := 0; i < len(rest); i++ {

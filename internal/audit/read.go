@@ -48,7 +48,7 @@ func (l *Log) records(from Position, isWanted lineFilter) iter.Seq2[Record, erro
 				yield(Record{}, broken(cmp.Or(err, bufio.ErrTooLong).Error()))
 				return
 			}
-			if next, ok := successor(prev, text); ok && next.Seq < s.head.Seq && !isWanted(next.Seq, text) {
+			if next, ok := verifyNext(prev, text); ok && next.Seq < s.head.Seq && !isWanted(next.Seq, text) {
 				prev = next
 				continue
 			}
@@ -57,7 +57,7 @@ func (l *Log) records(from Position, isWanted lineFilter) iter.Seq2[Record, erro
 			case err != nil:
 				err = broken(err.Error())
 			case r.Seq != prev.Seq+1:
-				err = broken(fmt.Sprintf("record %d stands in its place", r.Seq))
+				err = broken(fmt.Sprintf("record %d is in its place", r.Seq))
 			case r.Prev != prev.Hash:
 				err = broken("it does not follow from the record before it")
 			case r.Seq == s.head.Seq && r.Hash != s.head.Hash:
@@ -75,7 +75,7 @@ func (l *Log) records(from Position, isWanted lineFilter) iter.Seq2[Record, erro
 	}
 }
 
-// Verify returns the last record, or an error for the first that is broken.
+// Verify checks the whole hash chain. It returns the last record, or an error for the first broken one.
 func (l *Log) Verify() (last Record, err error) { return l.verify(Position{}) }
 
 func (l *Log) verify(from Position) (last Record, err error) {
@@ -98,7 +98,7 @@ func (l *Log) VerifyRecent(n int64) (last Record, checked int64, err error) {
 // startOfRecent returns the start of the newest file that has at least n records in and after it.
 func (l *Log) startOfRecent(n int64) Position {
 	older, _ := l.olderFiles() // reading from the start meets the same error
-	end := l.writtenEnd()
+	end := l.currentHead()
 	for file := len(older); file > 0; file-- {
 		for line := range l.linesAfter(Position{File: file}) {
 			if first, err := parse(line.text); err == nil && end.Seq-first.Seq >= n {
@@ -110,7 +110,7 @@ func (l *Log) startOfRecent(n int64) Position {
 	return Position{}
 }
 
-// Dirs returns each directory that the log names. A damaged log gives what it has.
+// Dirs returns each directory that the log names. It ignores damage to the log.
 func (l *Log) Dirs() (dirs []string) {
 	seen := map[string]bool{}
 	isNew := func(_ int64, line []byte) bool {
@@ -127,13 +127,13 @@ func (l *Log) Dirs() (dirs []string) {
 
 // A snapshot says where the log ended at one moment.
 type snapshot struct {
-	// files are those that were set aside, and then the current one.
+	// files holds the rotated files, and then the current one.
 	files []string
 	end   Position
 	head  head
 }
 
-// olderFiles returns the files that were set aside, oldest first.
+// olderFiles returns the rotated files, oldest first.
 func (l *Log) olderFiles() (paths []string, err error) {
 	entries, err := os.ReadDir(l.home)
 	for _, entry := range entries {
@@ -144,7 +144,7 @@ func (l *Log) olderFiles() (paths []string, err error) {
 	return paths, err
 }
 
-// takeSnapshot holds the lock only while it looks, so a slow reader delays no request.
+// takeSnapshot finds the end of the log. It holds the lock only for that, so a slow reader delays no request.
 func (l *Log) takeSnapshot() (s snapshot, err error) {
 	if _, err := os.Stat(l.home); errors.Is(err, fs.ErrNotExist) {
 		return snapshot{files: []string{currentFile}}, nil

@@ -1,9 +1,8 @@
 // Package audit keeps the log of what was asked, answered and run.
 //
-// The log is JSON, one record to a line. Each record holds the hash of the one
-// before it, and a small head file holds the hash of the last, so that a changed,
-// removed or reordered record and a shortened log are all noticed. Any number of
-// processes may append at once.
+// The log has one JSON record on each line.
+// Each record holds the hash of the one before it, and a small head file holds the hash of the last.
+// This reveals a changed, removed or reordered record, and a truncated log. Any number of processes may append at once.
 package audit
 
 import (
@@ -29,16 +28,16 @@ type Event string
 const (
 	Request    Event = "request"    // something was asked for
 	Verdict    Event = "verdict"    // a channel, or keygrant itself, answered
-	Grant      Event = "grant"      // a grant stood in for a prompt
-	Pass       Event = "pass"       // a pass was given, or stood in for a prompt
+	Grant      Event = "grant"      // a grant replaced a prompt
+	Pass       Event = "pass"       // a pass was given, or replaced a prompt
 	Exit       Event = "exit"       // the command ended
-	Revoke     Event = "revoke"     // grants were voided
+	Revoke     Event = "revoke"     // grants were revoked
 	Set        Event = "set"        // a secret was stored or replaced
 	Remove     Event = "remove"     // a secret was removed
 	Passphrase Event = "passphrase" // the passphrase was set or removed
 	Recovery   Event = "recovery"   // a recovery key was made or used, or a lost store was started again
 	Trust      Event = "trust"      // a trust record was made or removed
-	Call       Event = "call"       // a wrapped tool was called, and the policy asked nobody
+	Call       Event = "call"       // a wrapped tool was called without a prompt
 	Inventory  Event = "inventory"  // a wrapped server's tools changed
 	Export     Event = "export"     // values went into a backup, back into a file, or onto the screen
 	Egress     Event = "egress"     // the proxy for host-bound secrets stopped a request
@@ -66,7 +65,7 @@ type Record struct {
 	Seq     int64     `json:"seq"`
 	Time    time.Time `json:"time"`
 	Event   Event     `json:"event"`
-	// Request ties together the records of one request.
+	// Request is the ID that the records of one request share.
 	Request string   `json:"request,omitempty"`
 	Secrets []string `json:"secrets,omitempty"`
 	Tool    string   `json:"tool,omitempty"`
@@ -83,7 +82,7 @@ type Record struct {
 	Hash    string   `json:"hash,omitempty"`
 }
 
-// scrubbed returns r without the values and keys that were typed into it.
+// scrubbed returns a copy of r in which any values and keys are hidden.
 func (r Record) scrubbed(also ...*redact.Fingerprints) Record {
 	texts := []*string{&r.Tool, &r.Command, &r.Dir, &r.Asker, &r.Client, &r.Reason, &r.Detail}
 	r.Secrets = slices.Clone(r.Secrets)
@@ -96,8 +95,7 @@ func (r Record) scrubbed(also ...*redact.Fingerprints) Record {
 	return r
 }
 
-// The hash covers a line's bytes up to hashField, so that checking it does not
-// depend on how JSON is written.
+// The hash covers a line's raw bytes up to hashField, so verifying it does not depend on how JSON is encoded.
 const hashField = `,"hash":"`
 
 func digest(body []byte) string {

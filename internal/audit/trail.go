@@ -11,9 +11,9 @@ import (
 	"keygrant/internal/redact/keyshape"
 )
 
-// A Trail is the records of one request. It writes nothing until it is added to.
+// A Trail writes the records of one request. It writes nothing until a record is added.
 type Trail struct {
-	// Request is its first record, which may be filled in until then.
+	// Request is the first record. The caller may change it until it is written.
 	Request Record
 
 	log           *Log
@@ -28,15 +28,15 @@ func (l *Log) Begin(request Record) *Trail {
 	return &Trail{Request: request, log: l}
 }
 
-// ID is what the request's records have in common.
+// ID returns the ID that the request's records share.
 func (t *Trail) ID() string { return t.Request.Request }
 
-// Summary says what was asked for.
+// Summary returns the request's tool and command, with any values hidden.
 func (t *Trail) Summary() string {
 	return redact.Scrub(strings.TrimSpace(t.Request.Tool+" "+t.Request.Command), t.log.stored)
 }
 
-// Add appends records, after the request's own if that is not in the log yet.
+// Add appends records. It first writes the request's own record, if that is not in the log yet.
 func (t *Trail) Add(records ...Record) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -53,12 +53,12 @@ func (t *Trail) Add(records ...Record) error {
 	return err
 }
 
-// A Recorder is a Trail, for a proxy that may only add to it.
+// A Recorder is the part of a Trail that a proxy may use.
 type Recorder interface {
 	Record(event Event, detail string)
 }
 
-// Record adds what has happened either way, so a failure stops nothing.
+// Record logs an event that has already happened, so it ignores a failure to write.
 func (t *Trail) Record(event Event, detail string) { _ = t.Add(Record{Event: event, Detail: detail}) }
 
 // Logged reports whether the request is in the log.
@@ -68,17 +68,17 @@ func (t *Trail) Logged() bool {
 	return t.logged
 }
 
-// NoteCall records, in one line, a tool call that nobody was asked about.
+// NoteCall logs, in one record, a tool call that needed no prompt.
 func (t *Trail) NoteCall(why string) error {
 	call := t.Request
 	call.Event, call.Verdict, call.Detail = Call, Allowed, why
 	return t.log.Note(call)
 }
 
-// End says that the log already tells why the request came to nothing.
+// End marks that the log already says why the request failed, so that Fail adds nothing.
 func (t *Trail) End() { t.ended = true }
 
-// Fail records why the request came to nothing, unless the log tells already.
+// Fail logs why the request failed, unless End or Fail has been called.
 func (t *Trail) Fail(err error) {
 	if t.ended {
 		return
@@ -94,7 +94,7 @@ func (t *Trail) Fail(err error) {
 // MaxClipped is how much of a text [Log.Clip] looks at.
 const MaxClipped = 24 << 10
 
-// Clip is the function [Clip], but first hides the stored values, which could not be recognised once they were cut.
+// Clip is like the function [Clip], but first hides the stored values, which cannot be recognised after they are cut.
 func (l *Log) Clip(text string, limit int) string {
 	if len(text) > limit {
 		text = redact.Scrub(text[:min(len(text), MaxClipped)], l.stored)
@@ -102,8 +102,8 @@ func (l *Log) Clip(text string, limit int) string {
 	return Clip(text, limit)
 }
 
-// Clip bounds text for the log. Text that is this long is never shown or run. It
-// leaves out a word that the cut would split, as part of a key cannot be recognised.
+// Clip shortens text to limit characters for the log. Text that is this long is never shown or run.
+// It drops a word that the cut would split, because part of a key cannot be recognised and hidden.
 func Clip(text string, limit int) string {
 	const longestKey = 256
 	for at := range text {

@@ -15,9 +15,9 @@ import (
 // recentBytes is how much of the log's end Unanswered reads, however long the log is.
 const recentBytes = 1 << 20
 
-// A Missed is a request that nobody answered.
+// An UnansweredRequest is a request that nobody answered.
 type Missed struct {
-	// ID and Time are those of the latest of Times identical requests.
+	// Times counts identical requests. ID and Time are those of the latest.
 	ID      string    `json:"id"`
 	Time    time.Time `json:"time"`
 	Times   int       `json:"times"`
@@ -28,13 +28,13 @@ type Missed struct {
 	Unshown bool `json:"unshown,omitempty"`
 }
 
-// An asking is one request, and what became of it.
-type asking struct {
+// A requestHistory is one request, and what happened to it.
+type requestHistory struct {
 	request                                   Record
 	settled, timedOut, unavailable, withdrawn bool
 }
 
-func (a *asking) note(r Record) {
+func (a *requestHistory) note(r Record) {
 	switch {
 	case r.Verdict == Allowed, r.Verdict == Denied, r.Event == Grant, r.Event == Pass, r.Event == Exit:
 		a.settled = true
@@ -47,22 +47,22 @@ func (a *asking) note(r Record) {
 	}
 }
 
-// Unanswered returns the requests from a span of time that nobody answered, the newest first.
-// It leaves out one that is among the IDs that still wait, or was asked again and waits or was answered.
+// Unanswered returns the requests between from and to that nobody answered, newest first.
+// It leaves out a request whose ID is in waiting, and one whose later repeat is waiting or was answered.
 func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]Missed, error) {
 	text, err := l.recent()
 	if err != nil {
 		return []Missed{}, fmt.Errorf("reading the audit log: %w", err)
 	}
-	var askings []*asking
-	byID := map[string]*asking{}
+	var histories []*requestHistory
+	byID := map[string]*requestHistory{}
 	for line := range bytes.Lines(text) {
 		r, err := parse(line)
 		switch {
-		case err != nil || r.Time.Before(from): // the first line is most often a part of one
+		case err != nil || r.Time.Before(from): // the first line is usually partial
 		case r.Event == Request, r.Event == Call:
-			byID[r.Request] = &asking{request: r, settled: r.Verdict == Allowed}
-			askings = append(askings, byID[r.Request])
+			byID[r.Request] = &requestHistory{request: r, settled: r.Verdict == Allowed}
+			histories = append(histories, byID[r.Request])
 		case byID[r.Request] != nil:
 			byID[r.Request].note(r)
 		}
@@ -70,7 +70,7 @@ func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]Missed, error)
 
 	missed := []Missed{}
 	listedAt, superseded := map[string]int{}, map[string]bool{}
-	for _, a := range slices.Backward(askings) {
+	for _, a := range slices.Backward(histories) {
 		s := fmt.Sprintf("%q %q %q %q", a.request.Tool, a.request.Command, a.request.Dir, a.request.Secrets) // the same for a repeat
 		at, listed := listedAt[s]
 		switch {
@@ -87,7 +87,7 @@ func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]Missed, error)
 	return missed, nil
 }
 
-func (a *asking) missed() Missed {
+func (a *requestHistory) missed() Missed {
 	r := a.request.scrubbed()
 	return Missed{
 		ID: r.Request, Time: r.Time, Times: 1, Secrets: r.Secrets, Command: strings.TrimSpace(r.Tool + " " + r.Command), Dir: r.Dir,
@@ -95,7 +95,7 @@ func (a *asking) missed() Missed {
 	}
 }
 
-// recent returns the last recentBytes of the log. It takes no lock, so a suspended writer cannot hold it up.
+// recent returns the last recentBytes of the log. It takes no lock, so a suspended writer cannot block it.
 func (l *Log) recent() ([]byte, error) {
 	text, err := tail(l.path(currentFile), recentBytes)
 	if err != nil || len(text) == recentBytes {

@@ -36,7 +36,8 @@ func readHead(f *os.File) (h head, err error) {
 		return h, err
 	}
 	if n > 0 && (json.Unmarshal(data[:n], &h) != nil || h.Version != formatVersion) {
-		return h, fmt.Errorf("%s is damaged or from a newer keygrant: upgrade, or remove it to go on from the log's last record", f.Name())
+		return h, fmt.Errorf("%s is damaged or from a newer keygrant: upgrade, or remove it to continue from the log's last record",
+			f.Name())
 	}
 	return h, nil
 }
@@ -71,10 +72,10 @@ func (l *Log) openWriter() (w *writer, err error) {
 
 func (w *writer) close() error { return errors.Join(w.records.Close(), w.head.Close()) }
 
-// findEnd reads the head, and moves w.end from there to where the next record goes.
+// findEnd sets w.end to where the next record goes, and removes a partial last line.
 //
-// The file is ahead of the head when a writer was killed. If it is behind,
-// records were removed, and going on from the head keeps the gap in evidence.
+// The file is ahead of the head if a writer was killed. If it is behind, records were removed.
+// The chain then continues from the head, so that the gap can still be detected.
 func (w *writer) findEnd() error {
 	info, err := w.records.Stat()
 	if err != nil {
@@ -96,7 +97,7 @@ func (w *writer) findEnd() error {
 	return w.records.Truncate(w.end.Size)
 }
 
-// findOlderEnd goes on from the last file that was set aside, for a log that has lost its head.
+// findOlderEnd continues the chain from the last rotated file, for a log that has lost its head.
 func (l *Log) findOlderEnd(end *head) error {
 	older, err := l.olderFiles()
 	if len(older) == 0 {
@@ -114,7 +115,7 @@ func (l *Log) findOlderEnd(end *head) error {
 	return err
 }
 
-// moveToLastRecord moves h to a file's last record if that is later, and returns where its last whole line ends.
+// moveToLastRecord advances h to the file's last record, if that is later. It returns the end of the last complete line.
 func (h *head) moveToLastRecord(f *os.File, size int64) (int64, error) {
 	lines := make([]byte, min(size, 2*maxRecord))
 	if _, err := f.ReadAt(lines, size-int64(len(lines))); err != nil {
@@ -151,7 +152,7 @@ func (w *writer) write(records []Record, durable bool) (err error) {
 		err = w.records.Sync()
 	}
 	if err != nil {
-		_ = w.records.Truncate(end.Size) // the next append drops a torn line if this fails too
+		_ = w.records.Truncate(end.Size) // if this fails too, the next append removes the partial line
 		return err
 	}
 	end.Size += int64(len(lines))

@@ -1,4 +1,4 @@
-// Package plainjson writes JSON that leaves <, > and & as they are, which package json escapes for the sake of HTML.
+// Package plainjson encodes JSON without escaping <, > and &, which encoding/json does for HTML.
 package plainjson
 
 import (

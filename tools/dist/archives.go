@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// stamp is the time on every file, so that when a release is built makes no difference.
-var stamp = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+// modTime is the time on every file, so that builds are reproducible.
+var modTime = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // A member is a file in an archive.
 type member struct {
@@ -24,7 +24,7 @@ func tarball(members []member) []byte {
 	packed := gzip.NewWriter(&out)
 	w := tar.NewWriter(packed)
 	for _, m := range members {
-		must(w.WriteHeader(&tar.Header{Name: m.name, Mode: m.mode, Size: int64(len(m.data)), ModTime: stamp}))
+		must(w.WriteHeader(&tar.Header{Name: m.name, Mode: m.mode, Size: int64(len(m.data)), ModTime: modTime}))
 		_, err := w.Write(m.data)
 		must(err)
 	}
@@ -37,7 +37,7 @@ func zipped(members []member) []byte {
 	var out bytes.Buffer
 	w := zip.NewWriter(&out)
 	for _, m := range members {
-		header := &zip.FileHeader{Name: m.name, Method: zip.Deflate, Modified: stamp}
+		header := &zip.FileHeader{Name: m.name, Method: zip.Deflate, Modified: modTime}
 		header.SetMode(fs.FileMode(m.mode))
 		file, err := w.CreateHeader(header)
 		must(err)

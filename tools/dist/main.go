@@ -71,7 +71,7 @@ func release(version, dir, system, arch string) error {
 	err = write(dir, name+".tar.gz", tarball(members))
 	if system == "linux" {
 		env := []string{
-			"VERSION=" + packageVersion(version), "ARCH=" + arch, "PROGRAMS=" + programs, fmt.Sprint("SOURCE_DATE_EPOCH=", stamp.Unix()),
+			"VERSION=" + packageVersion(version), "ARCH=" + arch, "PROGRAMS=" + programs, fmt.Sprint("SOURCE_DATE_EPOCH=", modTime.Unix()),
 		}
 		for _, format := range []string{"deb", "rpm"} {
 			file := filepath.Join(dir, fmt.Sprintf("keygrant_%s_%s.%s", packageVersion(version), arch, format))
@@ -81,7 +81,8 @@ func release(version, dir, system, arch string) error {
 	return err
 }
 
-// packageVersion begins with a digit, and puts an untagged build before any release.
+// packageVersion returns a version for .deb and .rpm files.
+// It begins with a digit, and sorts an untagged build before any release.
 func packageVersion(version string) string {
 	version = strings.ReplaceAll(version, "-", "+")
 	if number := strings.TrimPrefix(version, "v"); strings.Contains(number, ".") && number[0] <= '9' {

@@ -18,7 +18,7 @@ import (
 // An event is described by `go doc test2json`.
 type event struct{ Action, Package, Test, Output string }
 
-// logLine matches what a test logged. Its last one is its reason to skip.
+// logLine matches a line that a test logged. The last one is its reason for skipping.
 var logLine = regexp.MustCompile(`(?m)^ +\S+\.go:\d+: (.*)`)
 
 func main() {

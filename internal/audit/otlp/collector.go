@@ -19,15 +19,16 @@ import (
 	"keygrant/internal/sys/endpoint"
 )
 
-const patience = 30 * time.Second
+const requestTimeout = 30 * time.Second
 
-// A Collector takes logs over HTTP.
+// A Collector is an OpenTelemetry endpoint that accepts logs over HTTP.
 type Collector struct {
 	url    string
 	header http.Header
 }
 
-// NewCollector takes headers as OTEL_EXPORTER_OTLP_HEADERS has them. An address with no path gets the usual one.
+// NewCollector validates address and headers, which are in the format of OTEL_EXPORTER_OTLP_HEADERS.
+// An address with no path gets /v1/logs.
 func NewCollector(address, headers string) (*Collector, error) {
 	u := endpoint.Parse(address)
 	switch {
@@ -52,16 +53,16 @@ func NewCollector(address, headers string) (*Collector, error) {
 	return c, nil
 }
 
-// A busyError means that the same records may be sent again, after a wait.
-type busyError struct {
+// A retryableError means that the same records may be sent again, after a wait.
+type retryableError struct {
 	error
 	wait time.Duration
 }
 
-// send returns how many records the collector took in but refused to keep. Those are not to be sent again.
+// send posts one batch, and returns how many of its records the collector rejected. Those must not be sent again.
 func (c *Collector) send(ctx context.Context, body []byte) (rejected int64, err error) {
-	// A request that is given up halfway may have arrived, and would be sent twice.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	// Do not cancel a request halfway: it may have arrived, and would then be sent twice.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
 	if err != nil {
@@ -70,7 +71,7 @@ func (c *Collector) send(ctx context.Context, body []byte) (rejected int64, err 
 	request.Header = c.header
 	response, err := endpoint.Client.Do(request)
 	if err != nil {
-		return 0, &busyError{error: fmt.Errorf("the collector cannot be reached: %w", errors.Unwrap(err))}
+		return 0, &retryableError{error: fmt.Errorf("the collector cannot be reached: %w", errors.Unwrap(err))}
 	}
 	defer response.Body.Close()
 	data, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
@@ -78,11 +79,11 @@ func (c *Collector) send(ctx context.Context, body []byte) (rejected int64, err 
 	switch status := response.StatusCode; {
 	case slices.Contains([]int{429, 502, 503, 504}, status):
 		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-		return 0, &busyError{err, time.Duration(min(seconds, 3600)) * time.Second}
+		return 0, &retryableError{err, time.Duration(min(seconds, 3600)) * time.Second}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return 0, fmt.Errorf("%w: give its token in %s", err, HeadersVariable)
 	case status == http.StatusRequestEntityTooLarge:
-		return 0, fmt.Errorf("%w: it, or a proxy before it, must take a request of %d KiB", err, len(body)>>10+1)
+		return 0, fmt.Errorf("%w: it, and any proxy before it, must accept a request of %d KiB", err, len(body)>>10+1)
 	case status/100 != 2:
 		return 0, fmt.Errorf("%w: check that this is its address for OTLP logs over HTTP, most often on port 4318", err)
 	}
@@ -90,7 +91,7 @@ func (c *Collector) send(ctx context.Context, body []byte) (rejected int64, err 
 		PartialSuccess struct{ RejectedLogRecords json.Number }
 	}
 	if len(bytes.TrimSpace(data)) > 0 && json.Unmarshal(data, &reply) != nil {
-		return 0, errors.New("the answer is not a collector's: check the address")
+		return 0, errors.New("the answer is not from a collector: check the address")
 	}
 	rejected, _ = reply.PartialSuccess.RejectedLogRecords.Int64()
 	return rejected, nil

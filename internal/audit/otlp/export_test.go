@@ -38,7 +38,7 @@ func TestThePositionMovesOnlyWithWhatACollectorHasTaken(t *testing.T) {
 		reply, want string
 	}{
 		{503, "", "0 the collector answered 503"}, {401, "", "0 the collector answered 401: give its token"}, {307, "", "0 the collector answered 307"},
-		{200, "<html>", "0 the answer is not a collector's"}, {200, `{"partialSuccess": {"rejectedLogRecords": "1"}}`, "2 <nil> the collector rejected 1"}, {200, "{}", "0 <nil>"},
+		{200, "<html>", "0 the answer is not from a collector"}, {200, `{"partialSuccess": {"rejectedLogRecords": "1"}}`, "2 <nil> the collector rejected 1"}, {200, "{}", "0 <nil>"},
 	} {
 		status, reply = step.status, step.reply
 		if got := run(t.Context(), false); !strings.HasPrefix(got, step.want) || !strings.HasPrefix(heard, "/v1/logs Bearer made+up {") {
