@@ -96,7 +96,7 @@ func TestThePhonePageSaysOnlyWhatIsSo(t *testing.T) {
 		p.eval(`document.dispatchEvent(new Event("resume"))`)
 		p.shows("Your note is kept").photograph("phone-offline-long")
 		equal(t, p.textOf("h1"), "This phone is offline")
-		lacks(t, p.eval("said"), "No word from the computer")
+		lacks(t, p.eval("said"), "No reply from the computer")
 		p.eval("backOnline()")
 		p.shows("echo offline")
 		equal(t, p.textOf("#trouble")+p.eval(`document.querySelector("[name=note]").value`), "use staging")

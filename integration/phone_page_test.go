@@ -157,7 +157,7 @@ func TestThePhoneSaysWhatBecameOfAnAnswer(t *testing.T) {
 		exec := p.ask("touch", "ran")
 		link := p.notified()
 		exec.kill()
-		p.open(link).shows("No word from the computer", "may have stopped")
+		p.open(link).shows("No reply from the computer", "may have stopped")
 		lacks(t, p.eval("said"), "Allow")
 	})
 	w.step("an exec that is suspended, and goes on", func(*testing.T) {
@@ -165,7 +165,7 @@ func TestThePhoneSaysWhatBecameOfAnAnswer(t *testing.T) {
 		exec := p.ask("echo", "resumed")
 		link := p.notified()
 		exec.signal(syscall.SIGSTOP)
-		p.open(link).shows("No word from the computer")
+		p.open(link).shows("No reply from the computer")
 		exec.signal(syscall.SIGCONT)
 		p.shows("echo resumed").tap("Allow")
 		exec.exits(0)
@@ -220,7 +220,7 @@ func TestAPairingLinkWorksOnce(t *testing.T) {
 		defer p.inject(hurried)()
 		pairing, link := p.invite(w)
 		pairing.kill()
-		p.open(link).shows("No word from the computer", "keygrant phone pair")
+		p.open(link).shows("No reply from the computer", "keygrant phone pair")
 	})
 	w.step("damaged", func(*testing.T) {
 		for _, link := range []string{strings.Replace(p.invitation, "pair=", "pair=!", 1), strings.Split(p.invitation, "&s=")[0], strings.Split(p.invitation, "&pair=")[0]} {

@@ -35,7 +35,7 @@ type botMessage struct {
 	Entities any         `json:"entities"`
 	Buttons  keyboard    `json:"reply_markup"`
 	ReplyTo  *botMessage `json:"reply_to_message"`
-	// These two are set on words that are not the sender's own.
+	// These two are set if the sender did not write the text.
 	Forwarded any `json:"forward_origin"`
 	ViaBot    any `json:"via_bot"`
 }
@@ -62,7 +62,7 @@ type botUpdate struct {
 	Callback *botCallback `json:"callback_query"`
 }
 
-// repliesTo returns the message that the update answers in its sender's own words, or nil.
+// repliesTo returns the message that the update replies to, if its sender wrote the reply. Otherwise it returns nil.
 func (u botUpdate) repliesTo() *botMessage {
 	if m := u.Message; m != nil && m.Text != "" && m.isSendersOwn() {
 		return m.ReplyTo
@@ -95,15 +95,15 @@ func (b bot) call(ctx context.Context, method string, params parameters, result 
 	err = json.NewDecoder(io.LimitReader(response.Body, 8<<20)).Decode(&reply)
 	if response.StatusCode != http.StatusOK {
 		wait := time.Duration(reply.Parameters.RetryAfter) * time.Second
-		return &refusal{status: response.StatusCode, text: reply.Description, wait: wait}
+		return &serviceError{status: response.StatusCode, text: reply.Description, wait: wait}
 	}
 	if err != nil || !reply.OK {
-		return errors.New("its reply is not the Bot API's")
+		return errors.New("its reply is not from the Bot API: check the address")
 	}
 	return nil
 }
 
-// send is call, tried again through a rate limit or a short outage.
+// send is call with retries, for a rate limit or a short outage.
 func (b bot) send(ctx context.Context, method string, params parameters, result any) error {
 	return retry(ctx, func() error { return b.call(ctx, method, params, result) })
 }

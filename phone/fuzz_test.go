@@ -15,7 +15,7 @@ func FuzzReplies(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		k := &passkey{Page: "https://page.example/", Mailbox: make(mailbox, 32)}
 		for _, message := range []string{text, k.Mailbox.seal(forComputer, json.RawMessage(text))} {
-			if _, err := k.judge(message, signable{"r", []byte("request"), &approval.Request{}, time.Now().Add(time.Hour)}); err == nil {
+			if _, err := k.verifyAnswer(message, sentRequest{"r", []byte("request"), &approval.Request{}, time.Now().Add(time.Hour)}); err == nil {
 				t.Errorf("%q is taken as a verdict", text)
 			}
 			if _, err := k.register(message); err == nil {
@@ -39,8 +39,8 @@ func FuzzTelegramUpdates(f *testing.F) {
 			t.Errorf("the nonce %q is a path", found)
 		}
 		shown := &chatPrompt{sent: botMessage{ID: 1, Text: "shown"}}
-		d := &dialogue{account: 7, request: &approval.Request{}, nonce: nonce, deadline: time.Now().Add(time.Hour), first: shown, showing: shown}
-		if _, verdict, err := d.judge(u, time.Now()); err == nil {
+		d := &chatRequest{account: 7, request: &approval.Request{}, nonce: nonce, deadline: time.Now().Add(time.Hour), first: shown, showing: shown}
+		if _, verdict, err := d.verifyAnswer(u, time.Now()); err == nil {
 			if tap := u.Callback; tap == nil || tap.From.ID != 7 || tap.Message.Text != "shown" || tap.Message.Buttons.Rows != nil || nonceOf(u) != nonce || verdict.Pass {
 				t.Errorf("%s counts", text)
 			}

@@ -15,15 +15,15 @@ import (
 
 var isNonce = regexp.MustCompile(`^[A-Z2-7]{26}$`).MatchString
 
-// An inbox is the directory in which a home's processes agree on who deals with
-// which message from the phone. It holds no verdict, so an edit to it approves nothing.
+// An inbox is the directory in which a home's processes record which of them handles each message from the phone.
+// It holds no verdict, so editing it approves nothing.
 type inbox string
 
 func inboxOf(home string) inbox { return inbox(filepath.Join(home, "run")) }
 
 func (in inbox) path(name string) string { return filepath.Join(string(in), "phone-"+name) }
 
-// claim tells other processes to leave the answers to a request alone.
+// claim tells other processes that this one handles the answers to a request.
 func (in inbox) claim(ctx context.Context, nonce string) (release func(), err error) {
 	unlock, err := disk.Lock(ctx, in.path(nonce), 0)
 	return func() {
@@ -32,6 +32,7 @@ func (in inbox) claim(ctx context.Context, nonce string) (release func(), err er
 	}, err
 }
 
+// claimed reports whether a running process has claimed the request.
 func (in inbox) claimed(ctx context.Context, nonce string) bool {
 	if !isNonce(nonce) {
 		return false
@@ -46,8 +47,8 @@ func (in inbox) claimed(ctx context.Context, nonce string) bool {
 	return errors.Is(err, disk.ErrBusy)
 }
 
-// markRead reports whether a message was unread. If that cannot be recorded,
-// the worst that follows is a second audit record.
+// markRead marks a message as read, and reports whether it was unread.
+// If it cannot record that, the worst result is a duplicate audit record.
 func (in inbox) markRead(ctx context.Context, id string) bool {
 	const kept = 200
 	unlock, err := disk.Lock(ctx, in.path("read.lock"), time.Second)

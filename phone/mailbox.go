@@ -21,7 +21,7 @@ const (
 	maxParts = 24
 )
 
-// The purposes of a sealed message, so that one kind cannot be sent back as another.
+// The purposes of an encrypted message. They are authenticated, so that one kind cannot be replayed as another.
 const (
 	forLink     = "link"
 	forPhone    = "to phone"
@@ -30,8 +30,8 @@ const (
 
 var base64URL = base64.RawURLEncoding
 
-// A mailbox is the key that the computer and the phone share. It keeps requests
-// from the ntfy server, and approves nothing. page/mailbox.js is its other half.
+// A mailbox is the key that the computer and the phone share.
+// It hides requests from the ntfy server, but cannot approve anything. page/mailbox.js is the phone's side.
 type mailbox []byte
 
 func (m mailbox) derive(label string) [32]byte {
@@ -69,13 +69,13 @@ func (m mailbox) open(text string, message any) error {
 	return json.Unmarshal(plain, message)
 }
 
-// A letter goes to the phone. It is part of a request, or says that one still waits, or how it ended.
-type letter struct {
+// An outgoing is a message to the phone: a part of a request, a reply to a hello, or the request's result.
+type outgoing struct {
 	ID    string `json:"id"`
 	Part  int    `json:"part"`
 	Parts int    `json:"parts,omitempty"`
 	Data  []byte `json:"data,omitempty"`
-	// Echo repeats a hello, to which it says that the request has Left milliseconds to wait.
+	// Echo repeats the hello that this answers. Left is how many more milliseconds the request will wait.
 	Echo   string           `json:"echo,omitempty"`
 	Left   int64            `json:"left,omitempty"`
 	Ending *approval.Status `json:"ending,omitempty"`
@@ -83,8 +83,8 @@ type letter struct {
 
 var errTooLarge = errors.New("the request is too large to send to the phone whole")
 
-// letters compresses a request and seals it in parts.
-func (m mailbox) letters(id string, request []byte) ([]string, error) {
+// sealParts compresses a request, splits it, and encrypts each part.
+func (m mailbox) sealParts(id string, request []byte) ([]string, error) {
 	var packed bytes.Buffer
 	w, _ := flate.NewWriter(&packed, flate.DefaultCompression) // the level is valid, and a buffer takes every write
 	_, _ = w.Write(request)
@@ -93,9 +93,9 @@ func (m mailbox) letters(id string, request []byte) ([]string, error) {
 		return nil, errTooLarge
 	}
 	parts := slices.Collect(slices.Chunk(packed.Bytes(), partSize))
-	letters := make([]string, len(parts))
+	messages := make([]string, len(parts))
 	for i, part := range parts {
-		letters[i] = m.seal(forPhone, letter{ID: id, Part: i, Parts: len(parts), Data: part})
+		messages[i] = m.seal(forPhone, outgoing{ID: id, Part: i, Parts: len(parts), Data: part})
 	}
-	return letters, nil
+	return messages, nil
 }

@@ -17,7 +17,7 @@ import (
 // maxSilence is how long a stream may be silent. ntfy sends a keepalive every 45 s.
 const maxSilence = 70 * time.Second
 
-// An ntfy is a server that passes short messages on, by topic.
+// An ntfy is a client of an ntfy server, which relays short messages by topic.
 type ntfy struct {
 	Server string `json:"server"`
 	Token  string `json:"token,omitempty"`
@@ -49,7 +49,8 @@ func (n ntfy) open(ctx context.Context, method, path, body string, header http.H
 	var failure ntfyEvent
 	_ = json.NewDecoder(io.LimitReader(response.Body, 4096)).Decode(&failure)
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-	return nil, &refusal{status: response.StatusCode, code: failure.Code, text: failure.Error, wait: time.Duration(seconds) * time.Second}
+	wait := time.Duration(seconds) * time.Second
+	return nil, &serviceError{status: response.StatusCode, code: failure.Code, text: failure.Error, wait: wait}
 }
 
 // call returns the first event of a reply, or the zero event if it has none.
@@ -62,7 +63,7 @@ func (n ntfy) call(ctx context.Context, method, path, body string, header http.H
 	}
 	defer reply.Close()
 	if err := json.NewDecoder(io.LimitReader(reply, 64<<10)).Decode(&event); err != nil && !errors.Is(err, io.EOF) {
-		return event, errors.New("its reply is not an ntfy server's")
+		return event, errors.New("its reply is not from an ntfy server: check the address")
 	}
 	return event, nil
 }
@@ -78,17 +79,16 @@ func (n ntfy) publish(ctx context.Context, path, body string, header http.Header
 // A subscription follows a topic.
 type subscription struct {
 	topic string
-	// since is a time on the server's clock, or the ID of a message to start behind.
+	// since is where to start: a time on the server's clock, or the ID of the last message seen.
 	since string
-	// take returns true when it needs no more messages.
-	take func(ntfyEvent) bool
-	// resumed, if set, is called when a stream that was lost is back.
+	// handle returns true when it needs no more messages.
+	handle func(ntfyEvent) bool
+	// resumed, if set, is called after a lost stream has reconnected.
 	resumed func()
 }
 
-// follow holds one stream open, and reopens it where it left off. It returns nil
-// once take is content. When ctx ends, it returns what is wrong with the
-// connection if anything is, and otherwise the context's error.
+// follow reads a topic, and reconnects where it left off. It returns nil once handle returns true.
+// When ctx ends, it returns the connection's error if there is one, and otherwise the context's.
 func (n ntfy) follow(ctx context.Context, s subscription) error {
 	since, lost := s.since, error(nil)
 	for failures := 0; ; failures++ {
@@ -99,7 +99,7 @@ func (n ntfy) follow(ctx context.Context, s subscription) error {
 			}
 			lost, failures = nil, 0
 			if event.Event == "message" {
-				since, done = url.QueryEscape(event.ID), s.take(event)
+				since, done = url.QueryEscape(event.ID), s.handle(event)
 			}
 			return done
 		})
@@ -128,7 +128,7 @@ func (n ntfy) stream(ctx context.Context, path string, each func(ntfyEvent) (don
 	if err == nil {
 		defer body.Close()
 		lines := bufio.NewScanner(body)
-		lines.Buffer(nil, 2<<20) // a message of junk can have long headers
+		lines.Buffer(nil, 2<<20) // a junk message can have long headers
 		for lines.Scan() {
 			watchdog.Reset(maxSilence)
 			var event ntfyEvent

@@ -23,9 +23,9 @@ type passkey struct {
 	inbox inbox
 }
 
-// A request is what the page shows. Its bytes are what the passkey signs.
+// A request is what the page shows. The passkey signs its JSON.
 type request struct {
-	// Page changes when a copy of the page from before would leave something out, or say what is not so.
+	// Page is the page's version. Increase it if an older page would leave something out, or show something untrue.
 	Page    int    `json:"page"`
 	ID      string `json:"id"`
 	Machine string `json:"machine"`
@@ -33,8 +33,7 @@ type request struct {
 	approval.View
 }
 
-// A link tells the page where to find a request. It is sealed, so that a link
-// from anybody else leads nowhere.
+// A link tells the page where to find a request. It is encrypted, so the page rejects a link from anybody else.
 type link struct {
 	ntfy
 	ID         string `json:"id"`
@@ -42,7 +41,7 @@ type link struct {
 	Credential []byte `json:"credential"`
 }
 
-// noPush keeps a message that is not for a person from being pushed to any device.
+// noPush stops ntfy from pushing a message that is only for the page.
 var noPush = http.Header{"Firebase": {"no"}}
 
 // Topic implements approval.Remote.
@@ -58,9 +57,9 @@ func (k *passkey) Check(ctx context.Context) error {
 func (k *passkey) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict, error) {
 	deadline, _ := ctx.Deadline()
 	r := request{Page: 3, ID: rand.Text(), Machine: machineName(), Expires: deadline.UnixMilli()}
-	signed, letters, err := k.pack(r, p.Request)
+	signed, messages, err := k.pack(r, p.Request)
 	if errors.Is(err, errTooLarge) {
-		signed, letters, err = k.pack(r, p.WithoutOptional())
+		signed, messages, err = k.pack(r, p.WithoutOptional())
 	}
 	if err != nil {
 		return approval.Verdict{}, approval.Unavailable("%v", err)
@@ -71,13 +70,13 @@ func (k *passkey) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 		return approval.Verdict{}, approval.Unavailable("%v", err)
 	}
 	defer release()
-	first, err := k.post(ctx, letters)
+	first, err := k.post(ctx, messages)
 	if err != nil {
 		return approval.Verdict{}, unreachable(ctx, k.Server, err)
 	}
 	defer k.withdraw(ctx, p, r.ID)
 	address := k.Page + "#r=" + k.Mailbox.seal(forLink, link{k.ntfy, r.ID, first.Time, k.CredentialID})
-	// The server reads a notification, so that of a dangerous request looks like any other.
+	// The ntfy server can read notifications, so a dangerous request gets the same one as any other.
 	push := func() error {
 		_, err := k.publish(ctx, k.Mailbox.topic("push")+"/"+r.ID, "A request is waiting. Tap to read it.",
 			http.Header{"Title": {"keygrant"}, "Priority": {"high"}, "Tags": {"key"}, "Click": {address}})
@@ -88,24 +87,24 @@ func (k *passkey) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 	}
 
 	var verdict approval.Verdict
-	var fault error
-	ignore, answerHello := ignoredRecorder(p), k.helloAnswerer(ctx, deadline, letters)
+	var failure error
+	ignore, answerHello := ignoredRecorder(p), k.helloAnswerer(ctx, deadline, messages)
 	err = k.follow(ctx, subscription{
 		topic: k.Mailbox.topic("reply"), since: strconv.FormatInt(first.Time, 10),
-		take: func(event ntfyEvent) bool {
+		handle: func(event ntfyEvent) bool {
 			var from reply
-			_ = k.Mailbox.open(event.Message, &from) // judge reports what does not open
+			_ = k.Mailbox.open(event.Message, &from) // verifyAnswer reports a message that does not decrypt
 			mine := from.ID == r.ID
 			switch {
 			case from.Hello != "" && mine:
-				fault = answerHello(from)
-				return fault != nil
+				failure = answerHello(from)
+				return failure != nil
 			case from.Hello != "", from.ID == pairingID, !mine && k.inbox.claimed(ctx, from.ID):
-				return false // no verdict, or one that its own request will take
+				return false // not a verdict, or a verdict that another waiting request will handle
 			case !k.inbox.markRead(ctx, event.ID) && !mine:
-				return false // another request has dealt with it
+				return false // another request has handled it
 			}
-			given, err := k.judge(event.Message, signable{r.ID, signed, &p.Request, deadline})
+			given, err := k.verifyAnswer(event.Message, sentRequest{r.ID, signed, &p.Request, deadline})
 			if err != nil {
 				ignore(err.Error())
 				return false
@@ -117,7 +116,7 @@ func (k *passkey) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 		resumed: func() {
 			kept, err := k.call(ctx, http.MethodGet, k.Mailbox.topic("request")+"/json?poll=1&id="+first.ID, "", nil)
 			if err == nil && kept.ID == "" {
-				if first, err = k.post(ctx, letters); err == nil {
+				if first, err = k.post(ctx, messages); err == nil {
 					_ = push()
 				}
 			}
@@ -126,13 +125,13 @@ func (k *passkey) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict
 	if err != nil {
 		return approval.Verdict{}, waitError(ctx, k.Server, err)
 	}
-	return verdict, fault
+	return verdict, failure
 }
 
-// helloAnswerer returns a function that tells a page that the computer still waits, and
-// for how long. Its error ends the wait.
+// helloAnswerer returns a function that tells a page that the computer still waits, and for how long.
+// If that function returns an error, the caller must stop waiting.
 func (k *passkey) helloAnswerer(ctx context.Context, deadline time.Time, request []string) func(hello reply) error {
-	answered := map[string]bool{} // or a replay could use up the quota
+	answered := map[string]bool{} // answer each once, or replays could use up the quota
 	return func(hello reply) error {
 		if expired(deadline) {
 			return context.DeadlineExceeded
@@ -141,33 +140,33 @@ func (k *passkey) helloAnswerer(ctx context.Context, deadline time.Time, request
 			return nil
 		}
 		answered[hello.Hello] = true
-		echo := letter{ID: hello.ID, Echo: hello.Hello, Left: time.Until(deadline.Round(0)).Milliseconds()}
-		letters := []string{k.Mailbox.seal(forPhone, echo)}
-		if hello.Lacking {
-			letters = slices.Concat(request, letters)
+		echo := outgoing{ID: hello.ID, Echo: hello.Hello, Left: time.Until(deadline.Round(0)).Milliseconds()}
+		messages := []string{k.Mailbox.seal(forPhone, echo)}
+		if hello.NeedsRequest {
+			messages = slices.Concat(request, messages)
 		}
-		if _, err := k.post(ctx, letters); isPermanent(err) {
+		if _, err := k.post(ctx, messages); isPermanent(err) {
 			return unreachable(ctx, k.Server, err)
 		}
 		return nil
 	}
 }
 
-// pack returns the bytes that the phone will sign, and the letters that carry them.
-func (k *passkey) pack(r request, shown approval.Request) (signed []byte, letters []string, err error) {
+// pack returns the bytes that the phone will sign, and the encrypted messages that carry them.
+func (k *passkey) pack(r request, shown approval.Request) (signed []byte, messages []string, err error) {
 	if shown.DocumentSize() > maxDocuments {
 		return nil, nil, errTooLarge
 	}
 	r.View = shown.View()
 	if signed, err = json.Marshal(r); err == nil {
-		letters, err = k.Mailbox.letters(r.ID, signed)
+		messages, err = k.Mailbox.sealParts(r.ID, signed)
 	}
-	return signed, letters, err
+	return signed, messages, err
 }
 
-// post publishes letters for the phone, and returns the server's receipt for the first.
-func (k *passkey) post(ctx context.Context, letters []string) (first ntfyEvent, err error) {
-	for i, text := range letters {
+// post publishes messages for the phone, and returns the server's receipt for the first.
+func (k *passkey) post(ctx context.Context, messages []string) (first ntfyEvent, err error) {
+	for i, text := range messages {
 		event, err := k.publish(ctx, k.Mailbox.topic("request"), text, noPush)
 		if err != nil {
 			return first, err
@@ -179,24 +178,24 @@ func (k *passkey) post(ctx context.Context, letters []string) (first ntfyEvent, 
 	return first, nil
 }
 
-// withdraw removes the notification, and tells the page how the request ends.
+// withdraw removes the notification, and sends the page the request's result when there is one.
 func (k *passkey) withdraw(ctx context.Context, p *approval.Prompt, id string) {
 	remove := sync.OnceFunc(func() {
-		ctx, cancel := closingContext(ctx)
+		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
 		_, _ = k.call(ctx, http.MethodDelete, k.Mailbox.topic("push")+"/"+id, "", nil)
 	})
 	p.Tracker.Follow(func(e approval.Status) {
 		var both sync.WaitGroup
 		both.Go(remove)
-		k.tell(ctx, id, e)
+		k.sendEnding(ctx, id, e)
 		both.Wait()
 	})
 }
 
-// tell may fail. The page then says that it cannot tell how the request ended.
-func (k *passkey) tell(ctx context.Context, id string, e approval.Status) {
-	ctx, cancel := closingContext(ctx)
+// sendEnding sends a result to the page. If that fails, the page says that it does not know the result.
+func (k *passkey) sendEnding(ctx context.Context, id string, e approval.Status) {
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	_, _ = k.post(ctx, []string{k.Mailbox.seal(forPhone, letter{ID: id, Ending: &e})})
+	_, _ = k.post(ctx, []string{k.Mailbox.seal(forPhone, outgoing{ID: id, Ending: &e})})
 }

@@ -17,12 +17,12 @@ import (
 )
 
 const (
-	// invitationLife is how long a person has to scan a code.
-	invitationLife = 10 * time.Minute
-	pairingID      = "pairing"
+	// invitationTimeout is how long a person has to scan a code.
+	invitationTimeout = 10 * time.Minute
+	pairingID         = "pairing"
 )
 
-var errNoPhoneCame = errors.New("no phone answered within 10 minutes")
+var errInvitationExpired = errors.New("no phone answered within 10 minutes")
 
 // An Invitation is a link for a phone to open.
 type Invitation struct {
@@ -33,7 +33,7 @@ type Invitation struct {
 	Wait func(ctx context.Context) (*Candidate, error)
 }
 
-// InvitePasskey begins a pairing through the page at one address and the ntfy server at another.
+// InvitePasskey starts to pair a passkey, given the addresses of the page and of the ntfy server.
 func InvitePasskey(ctx context.Context, home, page, server, token string) (*Invitation, error) {
 	pageURL, err := checkURL("the page", page)
 	if err != nil {
@@ -50,7 +50,7 @@ func InvitePasskey(ctx context.Context, home, page, server, token string) (*Invi
 	_, _ = rand.Read(k.Mailbox) // it never fails
 
 	// This finds a wrong address or token before anybody scans anything.
-	first, err := k.post(ctx, []string{k.Mailbox.seal(forPhone, letter{ID: pairingID})})
+	first, err := k.post(ctx, []string{k.Mailbox.seal(forPhone, outgoing{ID: pairingID})})
 	if err != nil {
 		return nil, unreachable(ctx, server, err)
 	}
@@ -64,15 +64,17 @@ func InvitePasskey(ctx context.Context, home, page, server, token string) (*Invi
 	wait := func(ctx context.Context) (*Candidate, error) {
 		fingerprint, err := k.awaitPasskey(ctx, fields.Get("n"))
 		if err != nil {
-			k.tell(ctx, pairingID, approval.Status{State: approval.Withdrawn})
+			k.sendEnding(ctx, pairingID, approval.Status{State: approval.Withdrawn})
 			return nil, err
 		}
-		// The text of a pairing's ending is the fingerprint of the passkey that it is about.
-		tell := func(state approval.State) { k.tell(ctx, pairingID, approval.Status{State: state, Text: fingerprint}) }
-		tell(approval.Pending)
+		// For a pairing, an ending's text is the passkey's fingerprint.
+		sendEnding := func(state approval.State) {
+			k.sendEnding(ctx, pairingID, approval.Status{State: state, Text: fingerprint})
+		}
+		sendEnding(approval.Pending)
 		c := &Candidate{Summary: fmt.Sprintf("a passkey for %s, through %s", pageURL.Host, serverURL.Host), Fingerprint: fingerprint}
 		c.Finish = func(accepted bool) {
-			tell(map[bool]approval.State{true: approval.Allowed, false: approval.Denied}[accepted])
+			sendEnding(map[bool]approval.State{true: approval.Allowed, false: approval.Denied}[accepted])
 		}
 		c.Pairing, err = json.Marshal(pairing{Passkey: k})
 		return c, err
@@ -81,11 +83,11 @@ func InvitePasskey(ctx context.Context, home, page, server, token string) (*Invi
 }
 
 func (k *passkey) awaitPasskey(ctx context.Context, since string) (fingerprint string, failure error) {
-	deadline := time.Now().Add(invitationLife)
+	deadline := time.Now().Add(invitationTimeout)
 	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	answerHello := k.helloAnswerer(waiting, deadline, nil)
-	err := k.follow(waiting, subscription{topic: k.Mailbox.topic("reply"), since: since, take: func(event ntfyEvent) bool {
+	err := k.follow(waiting, subscription{topic: k.Mailbox.topic("reply"), since: since, handle: func(event ntfyEvent) bool {
 		var from reply
 		if k.Mailbox.open(event.Message, &from) == nil && from.Hello != "" {
 			failure = answerHello(from)
@@ -96,14 +98,14 @@ func (k *passkey) awaitPasskey(ctx context.Context, since string) (fingerprint s
 	}})
 	switch {
 	case errors.Is(errors.Join(err, failure), context.DeadlineExceeded):
-		return "", errNoPhoneCame
+		return "", errInvitationExpired
 	case err != nil:
 		return "", unreachable(ctx, k.Server, err)
 	}
 	return fingerprint, failure
 }
 
-// homeName goes into the passkey's name, to tell two homes of one machine apart.
+// homeName returns the home's path for the passkey's name, which tells two homes on one machine apart.
 func homeName(home string) string {
 	if user, err := os.UserHomeDir(); err == nil {
 		if rest, inside := strings.CutPrefix(home, user+string(os.PathSeparator)); inside {

@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	// closingTimeout is how long withdrawing a request may take.
-	closingTimeout = 3 * time.Second
-	// maxIgnored is how often one request audits one kind of bad answer.
+	// cleanupTimeout is how long withdrawing a request may take.
+	cleanupTimeout = 3 * time.Second
+	// maxIgnored is how many bad answers of one kind are audited for one request.
 	maxIgnored = 5
 	// maxDocuments is more than either service could carry, however well it compressed.
 	maxDocuments = 1 << 20
 )
 
-// A pairing is what is stored, encrypted, of a phone. One field is set.
+// A pairing is the data that is stored, encrypted, for a phone. Exactly one field is set.
 type pairing struct {
 	Passkey  *passkey  `json:"passkey,omitempty"`
 	Telegram *telegram `json:"telegram,omitempty"`
@@ -55,9 +55,9 @@ func Open(home string, stored []byte) (approval.Remote, error) {
 	return nil, errors.New("the phone's pairing cannot be read: pair it again")
 }
 
-// closingContext returns a context for a last word to the phone, after ctx may have ended.
-func closingContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), closingTimeout)
+// cleanupContext returns a context for a final message to the phone. It works even after ctx has ended.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 }
 
 // fingerprint returns the first 80 bits of a hash, in groups.
@@ -81,7 +81,7 @@ func checkURL(what, text string) (*url.URL, error) {
 	return u, nil
 }
 
-// ignoredRecorder returns a function that audits bad answers, but not a flood of them.
+// ignoredRecorder returns a function that audits bad answers, up to maxIgnored of each kind.
 func ignoredRecorder(p *approval.Prompt) func(why string) {
 	times := map[string]int{}
 	return func(why string) {
@@ -92,5 +92,5 @@ func ignoredRecorder(p *approval.Prompt) func(why string) {
 	}
 }
 
-// expired goes by the wall clock, as a deadline stands still while the machine sleeps.
+// expired compares by the wall clock, because the monotonic clock stops while the machine sleeps.
 func expired(deadline time.Time) bool { return time.Now().Round(0).After(deadline.Round(0)) }

@@ -18,24 +18,24 @@ import (
 
 const (
 	callTimeout = 15 * time.Second
-	// maxOutage is how long a service may be down before it has taken the request.
+	// maxOutage is how long sending is retried while a service is down.
 	maxOutage  = 10 * time.Second
 	maxBackoff = 5 * time.Second
-	// maxLimited is how long a rate limit is waited out.
-	maxLimited = time.Minute
+	// maxRateLimited is how long sending is retried under a rate limit.
+	maxRateLimited = time.Minute
 	// dailyQuota is ntfy's code for a limit that lasts until tomorrow.
 	dailyQuota = 42908
 )
 
-// A refusal is an error status from a service.
-type refusal struct {
+// A serviceError is an error status from a service.
+type serviceError struct {
 	status, code int
 	text         string
-	// wait is how long the service asked to be left alone.
+	// wait is the delay that the service asked for.
 	wait time.Duration
 }
 
-func (r *refusal) Error() string {
+func (r *serviceError) Error() string {
 	if r.code == dailyQuota {
 		return "its daily message quota is used up: wait until tomorrow, or pair through another server with --ntfy"
 	}
@@ -55,37 +55,37 @@ func do(ctx context.Context, method, address, body string, header http.Header) (
 	return response, err
 }
 
-// refusalOf returns the refusal in err, or one with status 0 if there is none.
-func refusalOf(err error) *refusal {
-	r, _ := errors.AsType[*refusal](err)
-	return cmp.Or(r, &refusal{})
+// serviceErrorOf returns the serviceError in err, or one with status 0 if there is none.
+func serviceErrorOf(err error) *serviceError {
+	r, _ := errors.AsType[*serviceError](err)
+	return cmp.Or(r, &serviceError{})
 }
 
 // isPermanent reports whether trying again cannot help.
 func isPermanent(err error) bool {
-	r := refusalOf(err)
-	mayPass := r.status >= 500 || slices.Contains([]int{0, http.StatusTooManyRequests, http.StatusConflict}, r.status)
-	return r.code == dailyQuota || !mayPass
+	r := serviceErrorOf(err)
+	isTemporary := r.status >= 500 || slices.Contains([]int{0, http.StatusTooManyRequests, http.StatusConflict}, r.status)
+	return r.code == dailyQuota || !isTemporary
 }
 
 // backOff waits before try number n, longer if the service asked for that.
 func backOff(ctx context.Context, n int, after error) {
 	wait := min(250*time.Millisecond<<min(n, 5), maxBackoff)
-	if r := refusalOf(after); r.status == http.StatusTooManyRequests {
+	if r := serviceErrorOf(after); r.status == http.StatusTooManyRequests {
 		wait = max(maxBackoff, r.wait)
 	}
 	proc.Sleep(ctx, wait)
 }
 
-// retry calls try until it works. It waits out a short rate limit, but not an outage.
+// retry calls try until it succeeds, fails permanently, or has failed for maxOutage or maxRateLimited.
 func retry(ctx context.Context, try func() error) error {
 	for n, start := 0, time.Now(); ; n++ {
 		err := try()
-		patience := maxOutage
-		if r := refusalOf(err); r.status == http.StatusTooManyRequests {
-			patience = maxLimited - r.wait
+		limit := maxOutage
+		if r := serviceErrorOf(err); r.status == http.StatusTooManyRequests {
+			limit = maxRateLimited - r.wait
 		}
-		if err == nil || isPermanent(err) || time.Since(start) > patience {
+		if err == nil || isPermanent(err) || time.Since(start) > limit {
 			return err
 		}
 		backOff(ctx, n, err)
@@ -95,7 +95,8 @@ func retry(ctx context.Context, try func() error) error {
 	}
 }
 
-// unreachable is how asking ends when a service failed, unless the caller gave up first. It returns nil if err is.
+// unreachable converts a service's error to an UnavailableError.
+// It returns nil if err is nil, and the context's error if the caller cancelled.
 func unreachable(ctx context.Context, service string, err error) error {
 	if err == nil {
 		return nil
@@ -108,7 +109,7 @@ func unreachable(ctx context.Context, service string, err error) error {
 	return &approval.UnavailableError{Unreachable: true, Why: why}
 }
 
-// waitError is unreachable for the error of a wait for an answer, which may be only that ctx has ended.
+// waitError is like unreachable, but returns err unchanged if it only says that ctx has ended.
 func waitError(ctx context.Context, service string, err error) error {
 	if errors.Is(err, ctx.Err()) {
 		return err

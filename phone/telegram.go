@@ -14,7 +14,7 @@ import (
 
 const (
 	maxTelegramText = 4096
-	// maxToast is the most characters that the answer to a tap may have.
+	// maxToast is the longest reply to a tap, in characters.
 	maxToast   = 200
 	notWaiting = "That request is no longer waiting, so this tap changed nothing."
 )
@@ -38,7 +38,7 @@ func (t *telegram) Check(ctx context.Context) error {
 // Ask implements approval.Channel.
 func (t *telegram) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdict, error) {
 	deadline, _ := ctx.Deadline()
-	d, pages, err := newDialogue(t.Account, &p.Request, deadline)
+	d, pages, err := newChatRequest(t.Account, &p.Request, deadline)
 	if err != nil {
 		return approval.Verdict{}, approval.Unavailable("%v", err)
 	}
@@ -80,20 +80,20 @@ func (t *telegram) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdic
 		return approval.Verdict{}, err
 	}
 
-	var fault error
+	var failure error
 	ignore := ignoredRecorder(p)
 	confirm, err = t.follow(ctx, d.nonce, func(u botUpdate) bool {
 		if u.Callback == nil && u.repliesTo() == nil {
 			return false
 		}
 		unread := t.inbox.markRead(ctx, strconv.FormatInt(u.ID, 10))
-		next, given, err := d.judge(u, time.Now())
+		next, given, err := d.verifyAnswer(u, time.Now())
 		switch {
 		case err == nil && next == nil:
 			verdict, tap = given, u.Callback
 			return true
 		case err == nil:
-			fault = t.show(ctx, d, next)
+			failure = t.show(ctx, d, next)
 			t.answer(ctx, u.Callback, "")
 		case errors.Is(err, errDoubleTap):
 			t.answer(ctx, u.Callback, "The prompt has just changed. Read it, then tap again.")
@@ -104,16 +104,16 @@ func (t *telegram) Ask(ctx context.Context, p *approval.Prompt) (approval.Verdic
 			ignore(err.Error())
 			t.answer(ctx, u.Callback, "This was ignored: "+err.Error()+".")
 		}
-		return fault != nil
+		return failure != nil
 	})
 	if err != nil {
 		return approval.Verdict{}, waitError(ctx, t.API, err)
 	}
-	return verdict, fault
+	return verdict, failure
 }
 
-// show sends the dialogue's message, or turns it into another of its prompts.
-func (t *telegram) show(ctx context.Context, d *dialogue, prompt *chatPrompt) error {
+// show sends the request's message, or edits it to show another of its prompts.
+func (t *telegram) show(ctx context.Context, d *chatRequest, prompt *chatPrompt) error {
 	method, params := "sendMessage", t.message(prompt.content)
 	params["reply_markup"] = keyboard{prompt.buttons}
 	if d.showing != nil {
@@ -121,7 +121,7 @@ func (t *telegram) show(ctx context.Context, d *dialogue, prompt *chatPrompt) er
 	}
 	var sent botMessage
 	err := t.send(ctx, method, params, &sent)
-	if r := refusalOf(err); r.status == http.StatusBadRequest && strings.Contains(r.text, "too long") {
+	if r := serviceErrorOf(err); r.status == http.StatusBadRequest && strings.Contains(r.text, "too long") {
 		return approval.Unavailable("%v", errTooLarge)
 	} else if err != nil {
 		return unreachable(ctx, t.API, err)
@@ -143,22 +143,22 @@ func (t *telegram) message(content styledText) parameters {
 	}
 }
 
-// answer shows text to whoever tapped, if anybody did. Their button spins until then.
+// answer shows text to whoever tapped, if tap is not nil. Their button shows a spinner until then.
 func (t *telegram) answer(ctx context.Context, tap *botCallback, text string) {
 	if tap == nil {
 		return
 	}
-	ctx, cancel := closingContext(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	_ = t.call(ctx, "answerCallbackQuery", parameters{"callback_query_id": tap.ID, "text": approval.Shorten(text, maxToast-1, "…")}, nil)
 }
 
-// withdraw replaces the buttons, and the last line with its expiry, by the ending.
+// withdraw removes the buttons, and replaces the last line, which has the expiry, with the result.
 func (t *telegram) withdraw(ctx context.Context, message int64, content styledText, e approval.Status) {
-	ctx, cancel := closingContext(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	content.text = content.text[:strings.LastIndexByte(content.text, '\n')+1]
-	// As code, since the reason for a failure can quote an agent.
+	// Format it as code, because the reason for a failure can quote an agent.
 	room := maxTelegramText - utf8.RuneCountInString(content.text)
 	content.add("code", approval.Shorten(e.Text, room-1, "…"), "")
 	params := t.message(content)

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// TelegramSees is what a person must know before pairing through Telegram.
+// TelegramWarning is shown to a person before they pair through Telegram.
 const TelegramSees = "Telegram will see every command, and any device signed in to the account can approve."
 
 // InviteTelegram begins a pairing with the bot that has this token.
@@ -57,7 +57,7 @@ func InviteTelegram(ctx context.Context, home, api, token string) (*Invitation, 
 			return nil, unreachable(ctx, api, err)
 		}
 		c.Finish = func(accepted bool) {
-			ctx, cancel := closingContext(ctx)
+			ctx, cancel := cleanupContext(ctx)
 			defer cancel()
 			_ = say(ctx, map[bool]string{true: "Paired. Requests will come here.", false: "Not paired."}[accepted])
 		}
@@ -73,7 +73,7 @@ func (t *telegram) awaitStart(ctx context.Context, nonce string) (user botUser, 
 		return user, err
 	}
 	defer release()
-	waiting, cancel := context.WithTimeout(ctx, invitationLife)
+	waiting, cancel := context.WithTimeout(ctx, invitationTimeout)
 	defer cancel()
 	confirm, err := t.follow(waiting, nonce, func(u botUpdate) bool {
 		started := u.Message != nil && u.Message.Text == "/start "+nonce && u.Message.Chat.Type == "private"
@@ -85,7 +85,7 @@ func (t *telegram) awaitStart(ctx context.Context, nonce string) (user botUser, 
 	})
 	confirm()
 	if errors.Is(err, context.DeadlineExceeded) {
-		return user, errNoPhoneCame
+		return user, errInvitationExpired
 	}
 	return user, unreachable(ctx, t.API, err)
 }

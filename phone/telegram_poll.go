@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// longPoll is short, as a turn that outlasts it is how a stalled process is recognised.
+	// longPoll is short, because a process that holds the poll lock much longer than this is treated as stalled.
 	longPoll = 3 * time.Second
-	// pollGap is how long a poller stands back, so that the owner of an update can fetch it.
+	// pollGap is how long a poller pauses, so that the process that an update belongs to can fetch it.
 	pollGap = 300 * time.Millisecond
 )
 
@@ -32,7 +32,7 @@ func nonceOf(u botUpdate) (nonce string) {
 	return nonce
 }
 
-// splitData reads a button's data or a /start message. The nonce is "" if it has none.
+// splitData parses a button's data or a /start message. nonce is "" if there is no valid one.
 func splitData(text string) (word, nonce string) {
 	word, nonce, _ = strings.Cut(text, " ")
 	if !isNonce(nonce) {
@@ -41,23 +41,23 @@ func splitData(text string) (word, nonce string) {
 	return word, nonce
 }
 
-// follow calls take with each update that no other waiting request has claimed,
-// until take returns true. It ends as ntfy.follow does, and the caller then calls confirm.
+// follow calls handle with each update that no other waiting request has claimed, until handle returns true.
+// It returns the same errors as ntfy.follow. The caller must then call confirm.
 //
-// A bot allows one poller, so processes take turns. An update is never passed
-// between them, where a file could forge it: each is left with Telegram until its
-// owner has fetched it.
-func (t *telegram) follow(ctx context.Context, nonce string, take func(botUpdate) bool) (confirm func(), err error) {
+// A bot allows only one poller, so processes take turns.
+// They never pass an update to each other, because a file could be forged.
+// Each update stays at Telegram until the process that it belongs to has fetched it.
+func (t *telegram) follow(ctx context.Context, nonce string, handle func(botUpdate) bool) (confirm func(), err error) {
 	confirm = func() {}
 	var offset int64
-	var trouble error
+	var lastErr error
 	seen := map[int64]bool{}
 	for failures := 0; ; {
 		updates, err := t.poll(ctx, offset)
 		if ctx.Err() != nil {
-			return confirm, cmp.Or(trouble, ctx.Err())
+			return confirm, cmp.Or(lastErr, ctx.Err())
 		}
-		trouble = err
+		lastErr = err
 		if isPermanent(err) {
 			return confirm, err
 		} else if err != nil {
@@ -72,7 +72,7 @@ func (t *telegram) follow(ctx context.Context, nonce string, take func(botUpdate
 				held = true
 				continue
 			}
-			if !seen[u.ID] && take(u) {
+			if !seen[u.ID] && handle(u) {
 				if !held {
 					confirm = func() { t.confirm(ctx, nonce, u.ID+1) }
 				}
@@ -114,8 +114,8 @@ func (t *telegram) updates(ctx context.Context, offset int64, wait time.Duration
 	return updates, err
 }
 
-// takeTurn waits until no other process polls. The lock's time says when its turn
-// began, and one that has outlasted a poll is passed over.
+// takeTurn waits until no other process is polling. The lock file's time is when the current turn began.
+// If that is longer ago than a poll can take, takeTurn goes ahead without the lock.
 func (t *telegram) takeTurn(ctx context.Context) (done func(), err error) {
 	for {
 		unlock, err := disk.Lock(ctx, t.turnPath(), pollGap)
@@ -125,16 +125,16 @@ func (t *telegram) takeTurn(ctx context.Context) (done func(), err error) {
 		if !errors.Is(err, disk.ErrBusy) {
 			return unlock, err
 		}
-		if turn, err := os.Stat(t.turnPath()); err != nil || time.Since(turn.ModTime()).Abs() > longPoll+closingTimeout {
+		if turn, err := os.Stat(t.turnPath()); err != nil || time.Since(turn.ModTime()).Abs() > longPoll+cleanupTimeout {
 			return func() {}, nil
 		}
 	}
 }
 
-// confirm spares the next request an update that has been dealt with, and answers
-// a second tap. If another process is polling, that one does both.
+// confirm acknowledges a handled update, so that the next request does not get it, and answers a second tap.
+// If another process is polling, that process does both.
 func (t *telegram) confirm(ctx context.Context, nonce string, offset int64) {
-	ctx, cancel := closingContext(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	unlock, err := disk.Lock(ctx, t.turnPath(), 0)
 	if err != nil {

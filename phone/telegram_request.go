@@ -11,22 +11,22 @@ import (
 
 var (
 	errOtherMessage = errors.New("an answer to another message, perhaps replayed or late")
-	errDoubleTap    = errors.New("a tap that was meant for the prompt before")
+	errDoubleTap    = errors.New("a tap that was meant for the previous prompt")
 )
 
-// A dialogue is one request's message. It shows the request, or the prompt of its pass.
-type dialogue struct {
+// A chatRequest is the Telegram message of one request. It shows either the request or the prompt for its pass.
+type chatRequest struct {
 	account  int64
 	request  *approval.Request
 	nonce    string
 	deadline time.Time
-	// second is nil if no pass is offered, and showing until the message is sent.
+	// second is nil if no pass is offered. showing is nil until the message is sent.
 	first, second, showing *chatPrompt
-	// guard runs from the last change of prompt.
+	// guard ignores taps just after the prompt has changed.
 	guard approval.Guard
 }
 
-// A chatPrompt is one state of a dialogue's message.
+// A chatPrompt is one of the prompts that a chatRequest can show.
 type chatPrompt struct {
 	content styledText
 	buttons [][]button
@@ -34,11 +34,11 @@ type chatPrompt struct {
 	sent botMessage
 }
 
-// newDialogue also returns the messages that must go ahead of the dialogue's own.
-func newDialogue(account int64, r *approval.Request, deadline time.Time) (d *dialogue, pages []styledText, err error) {
-	d = &dialogue{account: account, request: r, nonce: rand.Text(), deadline: deadline}
+// newChatRequest formats a request. It also returns any messages that must be sent before the request's own.
+func newChatRequest(account int64, r *approval.Request, deadline time.Time) (d *chatRequest, pages []styledText, err error) {
+	d = &chatRequest{account: account, request: r, nonce: rand.Text(), deadline: deadline}
 	last := lastLine(r.TakesNote, deadline)
-	content, pages, fits := fitted(*r, last)
+	content, pages, fits := formatRequest(*r, last)
 	if !fits {
 		return nil, nil, errTooLarge
 	}
@@ -47,17 +47,17 @@ func newDialogue(account int64, r *approval.Request, deadline time.Time) (d *dia
 	if r.Pass == nil {
 		return d, pages, nil
 	}
-	// A pass that cannot be read in one message is not offered. Back takes the place of its button.
-	if content, more, fits := fitted(r.Pass.Request, last); fits && len(more) == 0 {
+	// Offer a pass only if its prompt fits in one message. Back goes where the pass's button was.
+	if content, more, fits := formatRequest(r.Pass.Request, last); fits && len(more) == 0 {
 		d.first.buttons = append(d.first.buttons, []button{key(r.Pass.Button, "offer")})
 		d.second = &chatPrompt{content: content, buttons: [][]button{{key("Deny", "deny"), key("Allow", "pass")}, {key("Back", "back")}}}
 	}
 	return d, pages, nil
 }
 
-// judge takes a tap, or a reply, which denies with its text as the note. It returns
-// the prompt to show next or, if that is nil, the verdict.
-func (d *dialogue) judge(u botUpdate, now time.Time) (next *chatPrompt, verdict approval.Verdict, err error) {
+// verifyAnswer handles a tap, or a reply, which denies with its text as the note.
+// It returns the prompt to show next or, if that is nil, the verdict.
+func (d *chatRequest) verifyAnswer(u botUpdate, now time.Time) (next *chatPrompt, verdict approval.Verdict, err error) {
 	choice, note, err := d.read(u)
 	atFirst := d.showing == d.first
 	switch {
@@ -81,8 +81,9 @@ func (d *dialogue) judge(u botUpdate, now time.Time) (next *chatPrompt, verdict 
 	return nil, verdict, errors.New("an answer that this request did not offer")
 }
 
-// read accepts an answer only from the paired account, to this very message as it was sent.
-func (d *dialogue) read(u botUpdate) (choice, note string, err error) {
+// read returns an update's choice and note.
+// It accepts them only from the paired account, in time, and for this message exactly as it was sent.
+func (d *chatRequest) read(u botUpdate) (choice, note string, err error) {
 	var from botUser
 	var m botMessage
 	if tap := u.Callback; tap != nil {
@@ -107,7 +108,7 @@ func (d *dialogue) read(u botUpdate) (choice, note string, err error) {
 	return choice, note, nil
 }
 
-// is goes by the content, since a reaction sets edit_date too.
+// is reports whether m is this prompt, unedited. It compares the content, because a reaction also sets edit_date.
 func (c *chatPrompt) is(m botMessage) bool {
 	if c == nil || c.sent.ID != m.ID {
 		return false

@@ -10,9 +10,9 @@ import (
 )
 
 // sentDialogue returns a dialogue with account 7, as if each of its prompts had been shown.
-func sentDialogue(t *testing.T, r approval.Request) *dialogue {
+func sentDialogue(t *testing.T, r approval.Request) *chatRequest {
 	t.Helper()
-	d, _, err := newDialogue(7, &r, time.Now().Add(time.Hour))
+	d, _, err := newChatRequest(7, &r, time.Now().Add(time.Hour))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func sentDialogue(t *testing.T, r approval.Request) *dialogue {
 	return d
 }
 
-func tapOn(d *dialogue, prompt *chatPrompt, choice string) botUpdate {
+func tapOn(d *chatRequest, prompt *chatPrompt, choice string) botUpdate {
 	return botUpdate{Callback: &botCallback{From: botUser{ID: 7}, Message: prompt.sent, Data: choice + " " + d.nonce}}
 }
 
@@ -59,7 +59,7 @@ func TestOnlyTheSecondTelegramPromptGivesAPass(t *testing.T) {
 		"Deny on the prompt before":   {d.second, d.first, "deny", now, result{}},
 	} {
 		d.showing = c.showing
-		next, verdict, err := d.judge(tapOn(d, c.tapped, c.choice), c.at)
+		next, verdict, err := d.verifyAnswer(tapOn(d, c.tapped, c.choice), c.at)
 		if got := (result{next, verdict, err != nil}); got != c.want {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
@@ -67,12 +67,12 @@ func TestOnlyTheSecondTelegramPromptGivesAPass(t *testing.T) {
 
 	d = sentDialogue(t, approval.Request{Question: "Run?"})
 	for _, choice := range []string{"offer", "pass", "back"} {
-		if _, _, err := d.judge(tapOn(d, d.first, choice), settled); err == nil {
+		if _, _, err := d.verifyAnswer(tapOn(d, d.first, choice), settled); err == nil {
 			t.Errorf("%s counts where no pass is offered", choice)
 		}
 	}
 	d.deadline = now.Add(-time.Second)
-	if _, _, err := d.judge(tapOn(d, d.first, "allow"), settled); err == nil {
+	if _, _, err := d.verifyAnswer(tapOn(d, d.first, "allow"), settled); err == nil {
 		t.Error("a tap counts after the expiry")
 	}
 }
@@ -91,7 +91,7 @@ func TestOnlyTheOwnersOwnReplyIsANote(t *testing.T) {
 	} {
 		m := &botMessage{From: botUser{ID: 7}, Text: "use staging", ReplyTo: new(d.first.sent)}
 		change(m)
-		_, verdict, err := d.judge(botUpdate{Message: m}, time.Now())
+		_, verdict, err := d.verifyAnswer(botUpdate{Message: m}, time.Now())
 		if counts := name == ""; counts != (err == nil) || counts != (verdict == approval.Verdict{Note: "use staging"}) {
 			t.Errorf("a reply %s: got %+v, %v", name, verdict, err)
 		}
@@ -110,7 +110,7 @@ func TestATelegramRequestIsOneMessageWhileItFits(t *testing.T) {
 			SubjectFirst: true, Subject: "sh a.sh", Danger: "PRODUCTION", Question: "Run?",
 			Excerpts: script(c.lines), Documents: script(c.lines), Details: []approval.Fact{{Label: "Shell", Text: "/bin/sh"}},
 		}
-		content, pages, fits := fitted(r, "last")
+		content, pages, fits := formatRequest(r, "last")
 		inPlace := slices.ContainsFunc(content.entities, func(e entity) bool { return e.Language == "diff" })
 		folded := slices.ContainsFunc(content.entities, func(e entity) bool { return e.Type == "expandable_blockquote" })
 		if !fits || len(pages) != c.pages || inPlace != c.inPlace || folded != c.folded || folded != strings.Contains(content.text, "/bin/sh") {

@@ -15,7 +15,7 @@ type entity struct {
 	Type   string `json:"type"`
 	Offset int    `json:"offset"`
 	Length int    `json:"length"`
-	// Language has the app colour a pre block.
+	// Language makes the app colour a pre block.
 	Language string `json:"language,omitempty"`
 }
 
@@ -39,8 +39,8 @@ func (s *styledText) mark(e entity, text string) {
 	}
 }
 
-// fitted returns a request's message and the pages that go ahead of it, in the fullest form that fits.
-func fitted(whole approval.Request, last string) (content styledText, pages []styledText, fits bool) {
+// formatRequest returns a request's message and the pages to send before it, in the fullest form that fits.
+func formatRequest(whole approval.Request, last string) (content styledText, pages []styledText, fits bool) {
 	for _, r := range []approval.Request{whole, whole.WithoutOptional()} {
 		if pages, fits = documentPages(&r); !fits {
 			continue
@@ -65,7 +65,7 @@ func fitted(whole approval.Request, last string) (content styledText, pages []st
 
 func (s *styledText) fits() bool { return utf8.RuneCountInString(s.text) <= maxTelegramText }
 
-// documentPages returns the messages that hold all that a request has behind Details.
+// documentPages returns the messages that hold a request's Details.
 func documentPages(r *approval.Request) (pages []styledText, fits bool) {
 	const maxPages, pageBytes = 8, 4000
 	var texts []string
@@ -85,7 +85,7 @@ func documentPages(r *approval.Request) (pages []styledText, fits bool) {
 	return pages, true
 }
 
-// telegramText returns a message with folded in a quote that opens at a tap.
+// telegramText formats a request. folded goes in a quote that opens on a tap, and last is the last line.
 func telegramText(v approval.View, folded, last string) styledText {
 	var s styledText
 	subject := approval.Text(v.Subject)
@@ -100,7 +100,7 @@ func telegramText(v approval.View, folded, last string) styledText {
 		s.add("", "⚠", " ")
 		s.add("code", approval.Text(warning), "\n")
 	}
-	// As code, an agent's words cannot become a link or a bot command.
+	// Format facts as code, so that an agent's text cannot become a link or a bot command.
 	list := func(facts []approval.FactView) {
 		for _, fact := range facts {
 			s.add("", fact.Label+":", " ")
@@ -121,7 +121,7 @@ func telegramText(v approval.View, folded, last string) styledText {
 		s.add("", text, "\n")
 	}
 	list(v.Facts)
-	// A block has an edge all round, however the words wrap.
+	// A block has a border all round, so the claims stay apart however the text wraps.
 	if len(v.Claims) > 0 {
 		var lines []string
 		for _, claim := range v.Claims {
@@ -138,11 +138,11 @@ func telegramText(v approval.View, folded, last string) styledText {
 	return s
 }
 
-// lastLine is what the ending replaces.
+// lastLine returns the line with the machine and the expiry, which withdraw replaces with the result.
 func lastLine(takesNote bool, deadline time.Time) string {
 	line := fmt.Sprintf("%s, until %s.", machineName(), deadline.Format("15:04 MST"))
 	if takesNote {
-		line += " Reply why, to deny."
+		line += " To deny with a note, reply."
 	}
 	return line
 }

@@ -21,8 +21,8 @@ type credential struct {
 	PublicKey    []byte `json:"publicKey"`
 }
 
-// A signable is a request as it went to the phone.
-type signable struct {
+// A sentRequest is a request as it was sent to the phone.
+type sentRequest struct {
 	id       string
 	bytes    []byte
 	request  *approval.Request
@@ -34,14 +34,14 @@ type reply struct {
 	ID string `json:"id"`
 	// Verdict is allow, pass or deny.
 	Verdict string `json:"verdict"`
-	// Note is what the person had to say to the agent with a deny.
+	// Note is the person's message to the agent, with a deny.
 	Note string `json:"note"`
 	// Proof is the browser's PublicKeyCredential, as JSON.
 	Proof json.RawMessage `json:"proof"`
 	// Hello is a random text with which a page asks whether the request still waits.
 	Hello string `json:"hello"`
-	// Lacking is set on a hello from a page that cannot find the request at the server.
-	Lacking bool `json:"lacking"`
+	// NeedsRequest is set on a hello from a page that cannot find the request on the server.
+	NeedsRequest bool `json:"lacking"`
 }
 
 // relyingParty returns the name and the origin that the page's passkeys are bound to.
@@ -50,9 +50,10 @@ func (k *passkey) relyingParty() (id string, origins []string) {
 	return strings.ToLower(page.Hostname()), []string{strings.ToLower(page.Scheme + "://" + strings.TrimSuffix(page.Host, ":443"))}
 }
 
-// judge returns a verdict only if the paired passkey, with its user verified,
-// signed it and its note together with the very bytes of this request, in time.
-func (k *passkey) judge(message string, asked signable) (approval.Verdict, error) {
+// verifyAnswer returns the verdict in a message.
+// The paired passkey must have signed the verdict, its note and the exact bytes of this request, with user verification, before the
+// deadline.
+func (k *passkey) verifyAnswer(message string, asked sentRequest) (approval.Verdict, error) {
 	var r reply
 	if k.Mailbox.open(message, &r) != nil {
 		return approval.Verdict{}, errors.New("a message that was altered, or is not from the paired phone")
@@ -82,7 +83,7 @@ func (k *passkey) judge(message string, asked signable) (approval.Verdict, error
 	return approval.Verdict{}, errors.New("a verdict that this request did not offer")
 }
 
-// register takes a new passkey from a message, and returns its fingerprint.
+// register verifies and keeps the new passkey in a message, and returns its fingerprint.
 func (k *passkey) register(message string) (string, error) {
 	var r reply
 	if err := k.Mailbox.open(message, &r); err != nil {

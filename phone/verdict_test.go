@@ -75,7 +75,7 @@ func TestThePasskeySignsTheChoiceAndTheNote(t *testing.T) {
 	} {
 		proof := sign("keygrant verdict\n" + c.signed.verdict + "\n{request}" + c.signed.note)
 		message := k.Mailbox.seal(forComputer, reply{ID: "r", Verdict: c.sent.verdict, Note: c.sent.note, Proof: proof})
-		got, err := k.judge(message, signable{"r", []byte("{request}"), c.request, time.Now().Add(time.Hour)})
+		got, err := k.verifyAnswer(message, sentRequest{"r", []byte("{request}"), c.request, time.Now().Add(time.Hour)})
 		if (err != nil) != (c.want == nil) || c.want != nil && got != *c.want {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}

@@ -3,7 +3,7 @@ import { Computer } from "./computer.js";
 import { concat, fromBase64, sha256 } from "./mailbox.js";
 import { knownMailboxes, recoverMailbox, remember, sign } from "./passkey.js";
 import { showRequest } from "./request.js";
-import { controls, place, showDamaged, showState, showTimeLeft } from "./view.js";
+import { byId, controls, showDamaged, showState, showTimeLeft } from "./view.js";
 
 /** @typedef {import("./mailbox.js").Mailbox} Mailbox */
 /** @typedef {import("./mailbox.js").Bytes} Bytes */
@@ -34,11 +34,11 @@ async function openLink(sealed) {
 }
 
 /**
- * Whether the request ended otherwise than this page's answer asked.
+ * Whether the request's result differs from this page's answer.
  * @param {Ending} ending
  * @param {Verdict} given
  */
-function overtook({ state, pass }, given) {
+function differsFromAnswer({ state, pass }, given) {
   if (state === "allowed") return given !== (pass ? "pass" : "allow");
   return state !== "denied" || given !== "deny";
 }
@@ -49,12 +49,12 @@ function overtook({ state, pass }, given) {
  */
 function showEnding(ending, given) {
   const { state, text } = ending;
-  const later = "This page will show the ending when it comes, and so will “keygrant audit”.";
+  const later = "This page will show the result when it comes, and so will “keygrant audit”.";
   const withPass = ending.pass ? ", with a pass" : "";
   if (state === "failed") showState("bad", "Not carried out", text);
   else if (ending.waits) showState("plain", "Still waiting", given ? `Your answer did not count. ${text}` : text, later);
-  else if (state === "pending") showState("plain", "No ending yet", text, later);
-  else if (given && overtook(ending, given)) showState("bad", "Your answer came too late", `Your answer did not count. ${text}`);
+  else if (state === "pending") showState("plain", "No result yet", text, later);
+  else if (given && differsFromAnswer(ending, given)) showState("bad", "Your answer came too late", `Your answer did not count. ${text}`);
   else if (state === "allowed") showState(given ? "good" : "plain", (given ? "Allowed" : "Already allowed") + withPass, text);
   else if (state === "denied") showState("bad", given ? "Denied" : "Already denied", text);
   else showState("plain", state === "expired" ? "Expired" : "No longer waiting", text);
@@ -78,7 +78,7 @@ export async function answer(sealed) {
   let given = null;
   /** @type {Ending | null} */
   let ending = null;
-  /** It outlasts its field, which goes whenever the request leaves the screen. */
+  /** Kept here, because its field is removed whenever the request leaves the screen. */
   let typedNote = "";
   let clock = 0;
 
@@ -88,7 +88,7 @@ export async function answer(sealed) {
     showTimeLeft(0);
   };
 
-  /** It only counts down what the computer said, and then asks again. @param {number} left */
+  /** Counts down the time that the computer reported, and then asks it again. @param {number} left */
   const countDown = (left) => {
     const end = performance.now() + left;
     clearInterval(clock);
@@ -109,7 +109,7 @@ export async function answer(sealed) {
       return showState("bad", "This page does not match keygrant", "On the computer, run “keygrant phone page”, and publish it again.");
     }
     /**
-     * The hash is made ahead, as Safari wants the passkey asked for straight from the tap.
+     * Computes the hash in advance, because Safari allows a passkey prompt only directly after a tap.
      * @param {Verdict} verdict
      */
     const action = async (verdict, note = "") => {
@@ -124,8 +124,8 @@ export async function answer(sealed) {
       };
     };
     let denial = action("deny", typedNote);
-    place("machine").textContent = request.machine;
-    showRequest(request, given ? "The computer did not take your answer, and is still waiting. Answer again." : "", {
+    byId("machine").textContent = request.machine;
+    showRequest(request, given ? "The computer did not accept your answer, and is still waiting. Answer again." : "", {
       allow: await action("allow"),
       pass: await action("pass"),
       deny: async () => (await denial)(),
@@ -136,14 +136,15 @@ export async function answer(sealed) {
   };
 
   const computer = new Computer(mailbox, link, {
-    part(letter) {
-      parts.set(letter.part, fromBase64(letter.data ?? ""));
-      whole = parts.size === letter.parts;
+    part(message) {
+      parts.set(message.part, fromBase64(message.data ?? ""));
+      whole = parts.size === message.parts;
     },
     async waiting(left) {
       askedAgain = !whole && !askedAgain;
-      if (askedAgain) return computer.greet(true);
-      if (!whole) return showState("bad", "The request did not arrive", "Reload this page, or answer with “keygrant approve” on the computer.");
+      if (askedAgain) return computer.sendHello(true);
+      if (!whole) return showState("bad", "The request did not arrive",
+        "Reload this page, or answer with “keygrant approve” on the computer.");
       if (!onScreen) await present();
       if (onScreen) countDown(left);
     },
@@ -155,7 +156,8 @@ export async function answer(sealed) {
     silent() {
       leaveRequest();
       computer.showSilence(
-        given ? "This page cannot tell whether your answer arrived." : "This page cannot tell whether the request still waits, or how it ended.",
+        given ? "This page cannot tell whether your answer arrived."
+          : "This page cannot tell whether the request still waits, or how it ended.",
         "On the computer, “keygrant status” shows what waits, and “keygrant audit” what happened.",
         ...(typedNote ? ["Your note is kept while this page stays open."] : []));
     },

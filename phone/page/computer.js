@@ -1,24 +1,24 @@
-// Talking to the computer about one request or pairing. A page knows only what
-// the computer says here: its own timers decide when to ask, and never the answer.
+// Talks to the computer about one request or pairing. The page shows only what the computer reports.
+// Its own timers decide when to ask, and never decide the result.
 import { toBase64, unreachable } from "./mailbox.js";
 import { controls, showState, showTrouble } from "./view.js";
 
-/** @typedef {import("./mailbox.js").Letter} Letter */
+/** @typedef {import("./mailbox.js").Message} Message */
 /** @typedef {import("./mailbox.js").Ending} Ending */
 
 /**
  * @typedef {object} Listener
- * @property {(letter: Letter) => void} [part] a part of the request has come
+ * @property {(message: Message) => void} [part] a part of the request has come
  * @property {(left: number) => void | Promise<void>} waiting the computer still waits for an answer, for so many milliseconds
- * @property {(ending: Ending) => void} ended it no longer does
- * @property {() => void} silent nothing was heard, though it may yet be
+ * @property {(ending: Ending) => void} ended the computer no longer waits
+ * @property {() => void} silent the computer has not replied, but still may
  */
 
-/** How long the computer has to speak, in milliseconds. */
-const patience = 6000;
+/** How long the computer has to reply, in milliseconds. */
+const replyTimeout = 6000;
 
 export class Computer {
-  #over = new AbortController();
+  #stopped = new AbortController();
   #connection = new AbortController();
   #hello = "";
   #timer = 0;
@@ -27,7 +27,7 @@ export class Computer {
   #posted = Promise.resolve();
   /** What is wrong with the ntfy server, if anything is. */
   #trouble = "";
-  /** How many messages ntfy has yet to take. */
+  /** How many messages ntfy has not accepted yet. */
   #unposted = 0;
   /** A stream is "old" once a message has been sent other than its own hello. @type {"closed" | "new" | "old"} */
   #stream = "closed";
@@ -45,25 +45,25 @@ export class Computer {
 
   /** Whether the computer has stopped taking answers. */
   get closed() {
-    return this.#pending || this.#over.signal.aborted;
+    return this.#pending || this.#stopped.signal.aborted;
   }
 
   /** Listens until the final ending. */
   async follow() {
-    const { signal } = this.#over;
+    const { signal } = this.#stopped;
     // A page that was suspended may hold a connection that is dead.
     const wake = () => document.hidden || this.reconnect();
     document.addEventListener("visibilitychange", wake, { signal });
     document.addEventListener("resume", () => this.reconnect(), { signal });
     addEventListener("online", wake, { signal });
     addEventListener("offline", () => this.#report(unreachable), { signal });
-    this.#expect();
+    this.#startTimer();
     while (!signal.aborted) {
       const connection = (this.#connection = new AbortController());
       this.#stream = "closed";
       try {
-        const letters = this.mailbox.letters(this.link, this.link.id, this.link.since, connection.signal, this.#report);
-        for await (const letter of letters) await this.#take(letter);
+        const messages = this.mailbox.messages(this.link, this.link.id, this.link.since, connection.signal, this.#report);
+        for await (const message of messages) await this.#handle(message);
       } catch (error) {
         if (connection.signal.aborted) continue;
         this.#fail(/** @type {Error} */ (error));
@@ -72,40 +72,40 @@ export class Computer {
     }
   }
 
-  /** @param {Letter | null} letter null when a stream has opened */
-  async #take(letter) {
-    if (this.#over.signal.aborted) return;
-    if (!letter) {
-      this.greet();
+  /** @param {Message | null} message null when a stream has opened */
+  async #handle(message) {
+    if (this.#stopped.signal.aborted) return;
+    if (!message) {
+      this.sendHello();
       this.#stream = "new";
-    } else if (letter.ending) {
+    } else if (message.ending) {
       clearTimeout(this.#timer);
-      this.#pending = letter.ending.state === "pending";
+      this.#pending = message.ending.state === "pending";
       if (!this.#pending) this.stop();
-      this.listener.ended(letter.ending);
-    } else if (letter.data) {
-      this.listener.part?.(letter);
-    } else if (letter.echo && letter.echo === this.#hello && !this.closed) {
+      this.listener.ended(message.ending);
+    } else if (message.data) {
+      this.listener.part?.(message);
+    } else if (message.echo && message.echo === this.#hello && !this.closed) {
       clearTimeout(this.#timer);
       this.#hello = "";
-      await this.listener.waiting(letter.left ?? 0);
+      await this.listener.waiting(message.left ?? 0);
     }
   }
 
   stop() {
     clearTimeout(this.#timer);
     this.#report("");
-    this.#over.abort();
+    this.#stopped.abort();
     this.#connection.abort();
   }
 
   reconnect() {
-    this.#expect();
+    this.#startTimer();
     this.#connection.abort();
   }
 
   /** Asks whether the computer still waits. @param {boolean} [lacking] whether to ask for the request too */
-  greet(lacking) {
+  sendHello(lacking) {
     const hello = toBase64(crypto.getRandomValues(new Uint8Array(12)));
     this.send({ hello, lacking });
     this.#hello = hello;
@@ -115,22 +115,22 @@ export class Computer {
   send(message) {
     if (this.closed) return;
     this.#hello = "";
-    this.#expect();
+    this.#startTimer();
     if (this.#stream === "new") this.#stream = "old";
     this.#unposted++;
     this.#posted = this.#posted
-      .then(() => this.mailbox.send(this.link, { id: this.link.id, ...message }, this.#over.signal, this.#report))
+      .then(() => this.mailbox.send(this.link, { id: this.link.id, ...message }, this.#stopped.signal, this.#report))
       .catch((error) => this.#fail(error))
       .finally(() => this.#unposted--);
   }
 
-  #expect() {
+  #startTimer() {
     clearTimeout(this.#timer);
-    if (!this.closed) this.#timer = setTimeout(() => this.#heardNothing(), patience);
+    if (!this.closed) this.#timer = setTimeout(() => this.#onTimeout(), replyTimeout);
   }
 
-  /** The computer is blamed only if ntfy has taken every message, and a new stream has brought no reply. */
-  #heardNothing() {
+  /** Blames the computer only if ntfy has accepted every message, and a new stream has brought no reply. */
+  #onTimeout() {
     if (this.#unposted > 0 || this.#stream === "closed") this.#report(this.#trouble || unreachable);
     if (!this.#trouble && this.#stream === "old") this.reconnect();
     else this.listener.silent();
@@ -138,7 +138,7 @@ export class Computer {
 
   /** @type {import("./mailbox.js").Report} */
   #report = (trouble) => {
-    if (this.#over.signal.aborted) return;
+    if (this.#stopped.signal.aborted) return;
     this.#trouble = trouble;
     showTrouble(trouble && !navigator.onLine ? "This phone is offline." : trouble);
   };
@@ -151,7 +151,7 @@ export class Computer {
 
   /** @param {string[]} advice */
   showSilence(...advice) {
-    let title = "No word from the computer";
+    let title = "No reply from the computer";
     if (this.#trouble) title = navigator.onLine ? "The ntfy server is not available" : "This phone is offline";
     else advice.unshift("keygrant may have stopped, or the computer may be asleep or offline.");
     showState("plain", title, ...advice, controls("", {

@@ -1,11 +1,11 @@
-// The phone's half of the mailbox: topics, sealed messages and the ntfy server.
+// The phone's side of the mailbox: topics, encrypted messages and the ntfy server.
 
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
 /** @typedef {{server: string, token?: string}} Ntfy */
 /** @typedef {"allowed" | "denied" | "expired" | "withdrawn" | "failed" | "pending"} State */
 /** @typedef {{state: State, text: string, pass?: boolean, waits?: boolean}} Ending */
 /** @typedef {(trouble: string) => void} Report is told why a call to ntfy has to be tried again, and "" when one succeeds */
-/** @typedef {{id: string, part: number, parts?: number, data?: string, echo?: string, left?: number, ending?: Ending}} Letter */
+/** @typedef {{id: string, part: number, parts?: number, data?: string, echo?: string, left?: number, ending?: Ending}} Message */
 
 export const keySize = 32;
 
@@ -80,26 +80,26 @@ export class Mailbox {
     const iv = crypto.getRandomValues(new Uint8Array(12));
     const how = { name: "AES-GCM", iv, additionalData: utf8("to computer") };
     const body = toBase64(await concat(iv, await crypto.subtle.encrypt(how, await this.#cipher(), utf8(JSON.stringify(reply)))));
-    await persist(ntfy, `${await this.topic("reply")}?firebase=no`, { method: "POST", body, signal }, report);
+    await fetchWithRetry(ntfy, `${await this.topic("reply")}?firebase=no`, { method: "POST", body, signal }, report);
   }
 
   /**
-   * Yields the letters about one request, and null whenever a stream has opened.
+   * Yields the messages about one request, and null whenever a stream has opened.
    * It reconnects until signal ends.
    * @param {Ntfy} ntfy
    * @param {string} id
    * @param {number} since
    * @param {AbortSignal} signal
    * @param {Report} report
-   * @returns {AsyncGenerator<Letter | null>}
+   * @returns {AsyncGenerator<Message | null>}
    */
-  async *letters(ntfy, id, since, signal, report) {
+  async *messages(ntfy, id, since, signal, report) {
     while (!signal.aborted) {
-      const response = await persist(ntfy, `${await this.topic("request")}/json?since=${since}`, { signal }, report);
+      const response = await fetchWithRetry(ntfy, `${await this.topic("request")}/json?since=${since}`, { signal }, report);
       for await (const line of lines(response)) {
         const event = JSON.parse(line);
-        const letter = /** @type {Letter | null} */ (event.event === "message" ? await this.open("to phone", event.message) : null);
-        if (event.event === "open" || letter?.id === id) yield letter;
+        const message = /** @type {Message | null} */ (event.event === "message" ? await this.open("to phone", event.message) : null);
+        if (event.event === "open" || message?.id === id) yield message;
       }
       await sleep(1000);
     }
@@ -112,7 +112,7 @@ export class Mailbox {
  * @param {RequestInit & {signal: AbortSignal}} options
  * @param {Report} [report]
  */
-async function persist(ntfy, path, options, report) {
+async function fetchWithRetry(ntfy, path, options, report) {
   const headers = new Headers(ntfy.token ? { Authorization: `Bearer ${ntfy.token}` } : {});
   for (let wait = 500; ; wait = Math.min(2 * wait, 5000)) {
     const response = await fetch(`${ntfy.server}/${path}`, { ...options, headers, cache: "no-store", redirect: "error" }).catch(() => null);

@@ -1,8 +1,8 @@
-// Making the passkey, and introducing it to the computer.
+// Creates the passkey, and sends its public key to the computer.
 import { Computer } from "./computer.js";
 import { Mailbox, fromBase64, keySize, sha256, toHex } from "./mailbox.js";
 import { create, remember } from "./passkey.js";
-import { controls, element, place, showDamaged, showState } from "./view.js";
+import { byId, controls, element, showDamaged, showState } from "./view.js";
 
 const pairAgain = "To pair, run “keygrant phone pair” again and scan the new code.";
 
@@ -22,17 +22,18 @@ export async function pair(fields) {
   const invitation = read(fields);
   if (!invitation) return showDamaged();
   const { link, mailbox, host } = invitation;
-  const machine = (place("machine").textContent = fields.get("m") ?? "");
+  const machine = (byId("machine").textContent = fields.get("m") ?? "");
   const challenge = await mailbox.derive("pairing");
   const topic = await mailbox.topic("push");
   // The start of the topic comes first, as a list of passkeys cuts long names.
   const name = `${topic.slice(0, 13)} on ${machine}, ${fields.get("h") ?? ""}`;
-  /** The passkey that this tab made. It outlasts a reload. @type {{fingerprint: string, proof: object} | undefined} */
+  /** The passkey that this tab made. It survives a reload. @type {{fingerprint: string, proof: object} | undefined} */
   let made = history.state?.made;
 
   const showFingerprint = (/** @type {string} */ fingerprint) =>
     showState("plain", "Compare the fingerprint", element("pre", "fingerprint", fingerprint),
-      "Allow the pairing on the computer only if it shows the same.", "If the computer shows nothing, run “keygrant phone pair” again.");
+      "Allow the pairing on the computer only if it shows the same.",
+      "If the computer shows nothing, run “keygrant phone pair” again.");
 
   /**
    * @param {"good" | "plain"} tone
@@ -43,7 +44,7 @@ export async function pair(fields) {
     showState(tone, title, text, `In the ntfy app, subscribe to this topic on ${host}:`, element("pre", "topic", topic),
       "Then try “keygrant phone test”.");
 
-  const introduce = () => {
+  const sendPasskey = () => {
     if (!made || computer.closed) return;
     showState("busy", "Sending the passkey", "Waiting for the computer to confirm it.");
     computer.send({ proof: made.proof });
@@ -51,27 +52,30 @@ export async function pair(fields) {
 
   const makePasskey = async () => {
     const { attestationObject, proof } = await create(mailbox, challenge, name);
-    made = { proof, fingerprint: toHex((await sha256(attestationObject)).slice(0, 10)).toUpperCase().replace(/(.{4})(?=.)/g, "$1 ") };
+    const hash = toHex((await sha256(attestationObject)).slice(0, 10)).toUpperCase();
+    made = { proof, fingerprint: hash.replace(/(.{4})(?=.)/g, "$1 ") };
     history.replaceState({ link: String(fields), made }, "", location.pathname); // the link holds the mailbox key
-    introduce();
+    sendPasskey();
   };
 
   const computer = new Computer(mailbox, link, {
     waiting() {
-      if (made) return introduce();
-      showState("plain", "Pair this phone", "Go on only if you have just run “keygrant phone pair” yourself.",
+      if (made) return sendPasskey();
+      showState("plain", "Pair this phone", "Continue only if you have just run “keygrant phone pair” yourself.",
         controls("It stays with you. The computer gets only its public key.", { "Create a passkey": makePasskey }));
     },
-    // The text of a pairing's ending is the fingerprint of the passkey that the computer got.
+    // For a pairing, an ending's text is the fingerprint of the passkey that the computer received.
     ended({ state, text }) {
       const mine = text === made?.fingerprint;
       if (state === "pending" && mine) {
         showFingerprint(text);
       } else if (state === "pending") {
-        // Showing that fingerprint would vouch for a stranger's passkey.
-        showState("bad", "This link has been used", "The computer got a passkey that this page did not make. Deny the pairing there.", pairAgain);
+        // Do not show that fingerprint: the user could then approve a stranger's passkey.
+        showState("bad", "This link has been used", "The computer got a passkey that this page did not make. Deny the pairing there.",
+          pairAgain);
       } else if (state !== "allowed") {
-        showState("bad", "Not paired", state === "denied" ? "The computer did not allow it." : "The pairing was cancelled, or its time ran out.", pairAgain);
+        showState("bad", "Not paired",
+          state === "denied" ? "The computer did not allow it." : "The pairing was cancelled, or its time ran out.", pairAgain);
       } else if (mine) {
         remember(mailbox);
         history.replaceState({ link: String(fields) }, "", location.pathname); // by the next reload, it may be unpaired
@@ -80,7 +84,7 @@ export async function pair(fields) {
         showState("bad", "Another device was paired", "Run “keygrant phone unpair” on the computer now.");
       } else {
         showTopic("plain", "This link has been used",
-          "This page cannot tell whether the phone is still paired. If “keygrant status” shows that it is, go on as below.");
+          "This page cannot tell whether the phone is still paired. If “keygrant status” shows that it is, continue as below.");
       }
     },
     silent() {

@@ -5,7 +5,7 @@ import { Mailbox, concat, fromBase64, keySize, toBase64 } from "./mailbox.js";
 
 const stored = "keygrant mailboxes";
 
-/** Storage only spares a passkey prompt, so a browser may refuse or clear it. @returns {Mailbox[]} */
+/** Storage only saves a passkey prompt, so it does no harm if a browser refuses or clears it. @returns {Mailbox[]} */
 export function knownMailboxes() {
   try {
     return (localStorage.getItem(stored)?.split(" ") ?? []).map((key) => new Mailbox(fromBase64(key)));
@@ -28,7 +28,8 @@ export function remember(mailbox) {
  * @param {Record<string, ArrayBuffer>} parts
  */
 function proof(credential, parts) {
-  const response = Object.entries({ clientDataJSON: credential.response.clientDataJSON, ...parts }).map(([name, data]) => [name, toBase64(data)]);
+  const response = Object.entries({ clientDataJSON: credential.response.clientDataJSON, ...parts })
+    .map(([name, data]) => [name, toBase64(data)]);
   return { id: credential.id, rawId: credential.id, type: credential.type, response: Object.fromEntries(response) };
 }
 
@@ -38,7 +39,7 @@ function proof(credential, parts) {
  * @param {string} name
  */
 export async function create(mailbox, challenge, name) {
-  // A passkey replaces any other with the same handle, so each has a random end.
+  // A passkey replaces any other with the same handle, so each handle has a random suffix.
   const id = await concat(mailbox.key, crypto.getRandomValues(new Uint8Array(8)));
   const credential = /** @type {PublicKeyCredential} */ (await navigator.credentials.create({
     publicKey: {

@@ -1,5 +1,5 @@
 // Drawing a request, and the choices under it.
-import { controls, element, place } from "./view.js";
+import { byId, controls, element } from "./view.js";
 
 /** @typedef {{text: string, sign?: boolean}} Span */
 /** @typedef {{label: string, text: Span[], diff?: boolean}} Labelled */
@@ -32,12 +32,12 @@ import { controls, element, place } from "./view.js";
 const settleTime = 700;
 
 /** @param {Span} span */
-const drawn = (span) => (span.sign ? element("span", "sign", span.text) : span.text);
+const drawSpan = (span) => (span.sign ? element("span", "sign", span.text) : span.text);
 
 /** @param {Span[]} list */
 function spans(list) {
   const all = new DocumentFragment();
-  for (const span of list) all.append(drawn(span));
+  for (const span of list) all.append(drawSpan(span));
   return all;
 }
 
@@ -51,7 +51,7 @@ function listing({ text, diff }) {
   let line = null;
   for (const span of text) {
     line ??= pre.appendChild(element("span", { "+": "added", "-": "removed" }[span.text[0]] ?? ""));
-    line.append(drawn(span));
+    line.append(drawSpan(span));
     if (span.text.endsWith("\n")) line = null;
   }
   return pre;
@@ -87,7 +87,7 @@ function noteField(most, answers, value) {
 }
 
 /**
- * Shows the request. The button of its pass signs nothing, and leads to a second prompt.
+ * Shows the request. The button for a pass signs nothing: it opens a second prompt.
  * @param {View} view
  * @param {string} hint
  * @param {Answers} answers
@@ -102,7 +102,7 @@ export function showRequest(view, hint, answers, typedNote) {
     const actions = { Deny: answers.deny, Allow: atPass ? answers.pass : answers.allow };
     if (pass) actions[atPass ? "Back" : pass.button] = async () => turn(!atPass);
     const buttons = controls(hint, actions, "Allow");
-    place("main").replaceChildren(article(pass && atPass ? pass.request : view), ...note, buttons);
+    byId("main").replaceChildren(article(pass && atPass ? pass.request : view), ...note, buttons);
     return /** @type {HTMLFieldSetElement} */ (buttons.firstChild);
   };
   /** @param {boolean} atPass */

@@ -14,7 +14,7 @@ export function element(tag, className, ...children) {
 }
 
 /** @param {"main" | "machine" | "clock" | "trouble"} id */
-export const place = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
  * @param {"good" | "bad" | "busy" | "plain"} tone
@@ -25,14 +25,14 @@ export function showState(tone, title, ...body) {
   const mark = element("div", "mark", { good: "✓", bad: "✕", busy: "", plain: "···" }[tone]);
   mark.ariaHidden = "true";
   const parts = body.map((part) => (typeof part === "string" ? element("p", "", part) : part));
-  place("main").replaceChildren(element("section", `state ${tone}`, mark, element("h1", "", title), ...parts));
+  byId("main").replaceChildren(element("section", `state ${tone}`, mark, element("h1", "", title), ...parts));
   scrollTo(0, 0);
 }
 
 /** Says which connection is lost, above whatever is on screen. @param {string} trouble "" if none is */
 export function showTrouble(trouble) {
   const text = trouble && `${trouble} Nothing can be sent or received for now.`;
-  if (place("trouble").textContent !== text) place("trouble").textContent = text; // or a screen reader would repeat it
+  if (byId("trouble").textContent !== text) byId("trouble").textContent = text; // or a screen reader would repeat it
 }
 
 export function showDamaged() {
@@ -67,6 +67,6 @@ export function controls(hintText, actions, primary = Object.keys(actions).at(-1
 /** @param {number} ms */
 export function showTimeLeft(ms) {
   const seconds = Math.ceil(ms / 1000);
-  place("clock").textContent = seconds > 0 ? `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")} left` : "";
-  place("clock").className = seconds <= 30 ? "soon" : "";
+  byId("clock").textContent = seconds > 0 ? `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")} left` : "";
+  byId("clock").className = seconds <= 30 ? "soon" : "";
 }
