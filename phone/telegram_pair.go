@@ -12,7 +12,7 @@ import (
 )
 
 // TelegramWarning is shown to a person before they pair through Telegram.
-const TelegramSees = "Telegram will see every command, and any device signed in to the account can approve."
+const TelegramWarning = "Telegram will see every command, and any device signed in to the account can approve."
 
 // InviteTelegram begins a pairing with the bot that has this token.
 func InviteTelegram(ctx context.Context, home, api, token string) (*Invitation, error) {
@@ -53,7 +53,7 @@ func InviteTelegram(ctx context.Context, home, api, token string) (*Invitation, 
 			return t.send(ctx, "sendMessage", parameters{"chat_id": t.Account, "text": text}, nil)
 		}
 		advice := "Allow the pairing on " + machineName() + " only if it shows this fingerprint:\n\n" + c.Fingerprint
-		if err := say(ctx, advice+"\n\n"+TelegramSees); err != nil {
+		if err := say(ctx, advice+"\n\n"+TelegramWarning); err != nil {
 			return nil, unreachable(ctx, api, err)
 		}
 		c.Finish = func(accepted bool) {

@@ -48,7 +48,7 @@ type Status struct {
 	Standing  []grant.Standing  `json:"standingGrants"`
 	Processes []control.Process `json:"processes"`
 	// Unanswered are the requests of the last day that nobody answered, the newest first.
-	Unanswered []audit.Missed `json:"unanswered"`
+	Unanswered []audit.UnansweredRequest `json:"unanswered"`
 	// Problems names what could not be checked, or failed its check.
 	Problems []string `json:"problems,omitempty"`
 }

@@ -90,7 +90,7 @@ func (c addPackCmd) Run(ctx context.Context, a *app) error {
 	return saveConfig(draft)
 }
 
-func printPack(p config.Pack, changes []pack.Change) {
+func printPack(p config.Pack, changes []pack.TierChange) {
 	signed := "not signed"
 	if p.SignedBy != "" {
 		signed = "signature verified with " + p.SignedBy

@@ -178,7 +178,7 @@ func (c auditExportCmd) Run(ctx context.Context, a *app) error {
 		return err
 	}
 	export := otlp.Export{Home: a.broker.Home, Version: a.version, To: collector, Follow: c.Follow, FromStart: c.FromStart}
-	export.Tell = func(err error) { noteLine(err.Error()) }
+	export.Warn = func(err error) { noteLine(err.Error()) }
 	sent, err := export.Run(ctx)
 	if err == nil || sent > 0 {
 		note("sent %s", count(sent, "record"))

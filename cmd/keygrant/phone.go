@@ -69,7 +69,7 @@ func (c phonePairCmd) Run(ctx context.Context, a *app) error {
 	}
 	pairing := admin.PairPhone{Summary: candidate.Summary, Fingerprint: candidate.Fingerprint, Private: candidate.Pairing}
 	if c.Telegram {
-		pairing.Warning = phone.TelegramSees
+		pairing.Warning = phone.TelegramWarning
 	}
 	err = a.apply(ctx, pairing)
 	candidate.Finish(err == nil)
@@ -88,7 +88,7 @@ func (c phonePairCmd) invite(ctx context.Context, a *app) (*phone.Invitation, er
 	var token []byte
 	var err error
 	if c.Telegram {
-		noteLine(phone.TelegramSees)
+		noteLine(phone.TelegramWarning)
 		token, err = a.readValue(ctx, "the bot's token, from @BotFather")
 	} else if c.NtfyToken {
 		token, err = a.readValue(ctx, "the ntfy token")

@@ -86,7 +86,7 @@ func noteIgnored(file string, fields []string) {
 
 // noteUnknownServer warns if a KnoTrust config has no rules for the server. It may know the server by another name.
 func noteUnknownServer(rules policy.Policy, server string) {
-	if c := rules.Project.Current; c != nil && c.IsKnoTrusts && !c.Names(server) {
+	if c := rules.Project.Current; c != nil && c.IsKnoTrusts && !c.HasServer(server) {
 		note("%s has no tools of a server named %s: if it has this one under another name, give that as --server", c.File, server)
 	}
 }

@@ -16,7 +16,7 @@ func waitingItem(w control.Waiting, parent string) item {
 	return item{timeSince(w.Since), wrapText(w.Command, textWidth, 3), lines}
 }
 
-func unansweredItem(m audit.Missed) item {
+func unansweredItem(m audit.UnansweredRequest) item {
 	lines := slices.Concat(secretLines("wanted", m.Secrets), placeLines(m.Dir, ""))
 	if m.Times > 1 {
 		lines = append(lines, fmt.Sprintf("asked %d times", m.Times))

@@ -27,7 +27,7 @@ func TestStatusFitsEightyColumns(t *testing.T) {
 			out := statusText(supervise.Status{
 				Home: text, Phone: text, PhoneTopic: text,
 				Standing:   []admin.StandingGrant{{ID: text, Server: text}},
-				Unanswered: []audit.Missed{{Command: text, Dir: text, Secrets: labels, Times: 2, Unshown: true, Time: time.Now()}},
+				Unanswered: []audit.UnansweredRequest{{Command: text, Dir: text, Secrets: labels, Times: 2, Unshown: true, Time: time.Now()}},
 				Processes: []control.Process{{
 					Server: true, Started: time.Now(), Role: text, Parent: text, Dir: text,
 					Waiting: []control.Waiting{{ID: text, Command: text, Dir: text, Secrets: labels, Channels: labels, Since: time.Now()}},
@@ -49,7 +49,7 @@ func TestStatusSaysWhatWaitsRunsAndHolds(t *testing.T) {
 	const shop = " (shop, development)"
 	before, later := time.Now().Add(-3*time.Hour), time.Now().Add(5*time.Hour)
 	got := statusText(supervise.Status{
-		Unanswered: []audit.Missed{{Command: "npm publish", Dir: "/shop", Secrets: []string{"NPM"}, Times: 2, Time: before}},
+		Unanswered: []audit.UnansweredRequest{{Command: "npm publish", Dir: "/shop", Secrets: []string{"NPM"}, Times: 2, Time: before}},
 		Processes: []control.Process{{
 			Server: true, Role: "mcp", PID: 7, Parent: "claude", Dir: strings.Repeat("/deep", 20) + "/shop", Started: before,
 			Waiting: []control.Waiting{{ID: "abc", Command: "psql", Dir: "/shop", Secrets: []string{"DB" + shop}, Channels: []string{"dialog"}, Since: before}},

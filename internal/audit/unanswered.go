@@ -16,7 +16,7 @@ import (
 const recentBytes = 1 << 20
 
 // An UnansweredRequest is a request that nobody answered.
-type Missed struct {
+type UnansweredRequest struct {
 	// Times counts identical requests. ID and Time are those of the latest.
 	ID      string    `json:"id"`
 	Time    time.Time `json:"time"`
@@ -49,10 +49,10 @@ func (a *requestHistory) note(r Record) {
 
 // Unanswered returns the requests between from and to that nobody answered, newest first.
 // It leaves out a request whose ID is in waiting, and one whose later repeat is waiting or was answered.
-func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]Missed, error) {
+func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]UnansweredRequest, error) {
 	text, err := l.recent()
 	if err != nil {
-		return []Missed{}, fmt.Errorf("reading the audit log: %w", err)
+		return []UnansweredRequest{}, fmt.Errorf("reading the audit log: %w", err)
 	}
 	var histories []*requestHistory
 	byID := map[string]*requestHistory{}
@@ -68,7 +68,7 @@ func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]Missed, error)
 		}
 	}
 
-	missed := []Missed{}
+	missed := []UnansweredRequest{}
 	listedAt, superseded := map[string]int{}, map[string]bool{}
 	for _, a := range slices.Backward(histories) {
 		s := fmt.Sprintf("%q %q %q %q", a.request.Tool, a.request.Command, a.request.Dir, a.request.Secrets) // the same for a repeat
@@ -87,9 +87,9 @@ func (l *Log) Unanswered(from, to time.Time, waiting []string) ([]Missed, error)
 	return missed, nil
 }
 
-func (a *requestHistory) missed() Missed {
+func (a *requestHistory) missed() UnansweredRequest {
 	r := a.request.scrubbed()
-	return Missed{
+	return UnansweredRequest{
 		ID: r.Request, Time: r.Time, Times: 1, Secrets: r.Secrets, Command: strings.TrimSpace(r.Tool + " " + r.Command), Dir: r.Dir,
 		Unshown: a.unavailable && !a.timedOut,
 	}

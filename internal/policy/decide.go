@@ -166,7 +166,7 @@ func (p Policy) Ceiling() config.Tier {
 	return ceiling
 }
 
-// AllowsInPass reports whether a pass may include a secret. Each command under the pass is still decided.
+// LetsPassCover reports whether a pass may include a secret. Each command under the pass is still decided.
 func (p Policy) LetsPassCover(secret string) bool {
 	d, _ := p.byRules(Tool{Server: CommandServer, Name: secret})
 	return d.Grant

@@ -94,7 +94,7 @@ func settings(c *config.Config) map[string]setting {
 // Loosens returns one line for each change that may loosen the policy if the current files were trusted.
 // When in doubt, it lists the change.
 func (p Policy) Loosens() (lines []string) {
-	if !p.Empty() && p.Trusting().Empty() {
+	if !p.Empty() && p.AsTrusted().Empty() {
 		lines = []string{"EVERY call to a wrapped server: runs without asking, as no config is left"}
 	}
 	// Writing out a default changes nothing, unless it overrides the personal config.

@@ -42,7 +42,7 @@ func (p Policy) Empty() bool { return len(p.all()) == 0 }
 func (p Policy) Passthrough() bool { return p.Empty() && !p.NoPassthrough }
 
 // AsTrusted returns the policy that would apply if the current files were trusted.
-func (p Policy) Trusting() Policy {
+func (p Policy) AsTrusted() Policy {
 	p.Personal.Trusted, p.Project.Trusted = p.Personal.Current, p.Project.Current
 	return p
 }

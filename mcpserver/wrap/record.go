@@ -102,7 +102,7 @@ func addTools(tools map[string]inventory.Tool, answer *message) (nextCursor stri
 	var definitions []json.RawMessage
 	_ = json.Unmarshal(result.Get("tools"), &definitions) // a malformed list has no tools
 	for _, definition := range definitions {
-		name, tool := inventory.Define(definition)
+		name, tool := inventory.ParseTool(definition)
 		if other, twice := tools[name]; twice {
 			tool = inventory.Tool{Hash: "listed twice", Destructive: tool.Destructive || other.Destructive}
 		}

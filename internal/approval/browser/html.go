@@ -46,7 +46,7 @@ func writeStatus(w http.ResponseWriter, e approval.Status, late bool) {
 	case late:
 		tone, title = "bad", "Your answer came too late"
 	case e.State == approval.Pending:
-		title = "No ending yet"
+		title = "No result yet"
 	case e.State == approval.Allowed && e.Pass:
 		tone, title = "good", "Allowed, with a pass"
 	case e.State == approval.Allowed:

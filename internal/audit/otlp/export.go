@@ -28,7 +28,7 @@ type Export struct {
 	// FromStart sends the whole log again.
 	FromStart bool
 	// Warn is called for each problem that does not end the export.
-	Tell func(error)
+	Warn func(error)
 }
 
 // A checkpoint is the stored position of the export to one collector.
@@ -95,13 +95,13 @@ func (e *Export) deliver(ctx context.Context, entries []audit.Entry) error {
 		rejected, err := e.To.send(ctx, body)
 		retryable, mayRetry := errors.AsType[*retryableError](err)
 		if rejected > 0 {
-			e.Tell(fmt.Errorf("the collector rejected %d of the records up to number %d", rejected, entries[len(entries)-1].Next.Seq))
+			e.Warn(fmt.Errorf("the collector rejected %d of the records up to number %d", rejected, entries[len(entries)-1].Next.Seq))
 		}
 		if !mayRetry || !e.Follow {
 			return err
 		}
 		if tries == 0 {
-			e.Tell(fmt.Errorf("%w; trying again until it answers", err))
+			e.Warn(fmt.Errorf("%w; trying again until it answers", err))
 		}
 		proc.Sleep(ctx, max(retryable.wait, time.Second/2<<min(tries, 6)))
 	}

@@ -30,7 +30,7 @@ func TestThePositionMovesOnlyWithWhatACollectorHasTaken(t *testing.T) {
 	}
 	run := func(ctx context.Context, fromStart bool) string {
 		told := ""
-		sent, err := (&Export{Home: home, To: to, FromStart: fromStart, Tell: func(err error) { told = err.Error() }}).Run(ctx)
+		sent, err := (&Export{Home: home, To: to, FromStart: fromStart, Warn: func(err error) { told = err.Error() }}).Run(ctx)
 		return fmt.Sprint(sent, " ", err, " ", told)
 	}
 	for _, step := range []struct {

@@ -143,7 +143,7 @@ func (c *Config) addTool(server, tool string, t knotrustTool) {
 }
 
 // HasServer reports whether the config has a tier for any tool of a server.
-func (c *Config) Names(server string) bool {
+func (c *Config) HasServer(server string) bool {
 	_, hasPack := c.Packs[server]
 	names := slices.AppendSeq(slices.Collect(maps.Keys(c.Tiers.Overrides)), maps.Keys(c.Annotated))
 	return hasPack || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, server+".") })

@@ -54,7 +54,7 @@ type Tool struct {
 }
 
 // ParseTool parses one item of a tools/list result.
-func Define(definition json.RawMessage) (name string, t Tool) {
+func ParseTool(definition json.RawMessage) (name string, t Tool) {
 	var d struct {
 		Name        string
 		Annotations struct{ ReadOnlyHint, DestructiveHint bool }

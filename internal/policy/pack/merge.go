@@ -10,7 +10,7 @@ import (
 )
 
 // A TierChange is the effect of a pack on the tools of one pattern.
-type Change struct {
+type TierChange struct {
 	Pattern       string
 	Before, After config.Tier
 	// Note explains why After differs from the pack's tier, if it does.
@@ -19,7 +19,7 @@ type Change struct {
 
 // Merge adds a pack to a draft of the personal or the project config, with its tiers raised to any floors.
 // It returns the changes that take effect once the config is trusted.
-func Merge(d *config.Draft, p config.Pack, server string, now policy.Policy, personal bool) ([]Change, error) {
+func Merge(d *config.Draft, p config.Pack, server string, now policy.Policy, personal bool) ([]TierChange, error) {
 	asked := p.Tiers
 	p.Tiers = maps.Clone(p.Tiers)
 	for pattern, tier := range asked {
@@ -38,10 +38,10 @@ func Merge(d *config.Draft, p config.Pack, server string, now policy.Policy, per
 		next.Project.Current = d.Config
 	}
 
-	var changes []Change
+	var changes []TierChange
 	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(patterns))) {
 		tool := policy.Tool{Server: server, Name: strings.TrimPrefix(pattern, server+".")}
-		c := Change{Pattern: pattern, Before: now.Trusting().Tier(tool), After: next.Trusting().Tier(tool)}
+		c := TierChange{Pattern: pattern, Before: now.AsTrusted().Tier(tool), After: next.AsTrusted().Tier(tool)}
 		switch {
 		case asked[pattern] == "" && d.Config.IsKnoTrusts: // that format does not say which pack an entry came from
 			continue
