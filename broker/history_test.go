@@ -84,7 +84,7 @@ func (p *process) longAgo(edit func(d *secrets.Draft, k secrets.Entry) error) {
 func TestTwoMistakesInARowLoseNothing(t *testing.T) {
 	p := newHome(t)
 	p.replace("K", "first mistake")
-	has(t, p.dialog.last(), "Replace the secret K?", "Present value", "stored 20", "--previous")
+	has(t, p.dialog.last(), "Replace the secret K?", "Current value", "stored 20", "--previous")
 	p.dialog.will(allow, deny)
 	must(t, p.remove("K"))
 	has(t, p.dialog.last(), "--previous`, within 30 days")

@@ -46,7 +46,7 @@ func TestCodeThatTakesTheFileAloneKeepsItsSecret(t *testing.T) {
 			w := withLoaders(t)
 			w.write(".env", "VITE_A_KEY=made-up-7x\n")
 			w.write(c.manifest, c.text)
-			has(t, w.answeringWhere(false, "import", "--yes").screen.String(), "Taken as yes")
+			has(t, w.answeringWhere(false, "import", "--yes").screen.String(), "Assuming yes")
 			equal(t, strings.Contains(w.read(".env"), "keygrant://"), c.moves)
 			if c.moves {
 				w.answeringWhere(false, append([]string{"exec", "--no-redact", "--"}, c.command...)...).exits(0)

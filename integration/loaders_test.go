@@ -312,7 +312,7 @@ func TestImportAsksWhereAMarkerLeavesADoubt(t *testing.T) {
 	w := withLoaders(t)
 	w.write(".env", "VITE_A_KEY=made-up-7x\n")
 	w.write("tox.ini", loaders["tox"].files["tox.ini"]+"passenv = VITE_*\n")
-	w.answeringWhere(false, "import", "--yes").sees("Taken as yes", "no reference would work for tox", "no secrets to move").exits(0)
+	w.answeringWhere(false, "import", "--yes").sees("Assuming yes", "no reference would work for tox", "no secrets to move").exits(0)
 	c := w.atTerminal(w.lacking("namespaces", "import")).sees("passenv does not list? [Y/n]").enters("n").sees("Move 1 secret?").enters("y")
 	c.answersUntil(func() bool { return strings.Contains(c.screen.String(), "moved 1 secret") })
 	c.sees("recovery key").enters("n").exits(0)

@@ -74,7 +74,7 @@ esac`)
 func TestOneMistakeCanBeTakenBack(t *testing.T) {
 	w := desk(t)
 	p := w.pipe("a-mistake-7x", "set", "K")
-	w.dialog("Replace the secret K?", "Present value", "--previous").allow()
+	w.dialog("Replace the secret K?", "Current value", "--previous").allow()
 	p.exits(0)
 	p = w.start("rm", "K")
 	w.dialog("Remove K").allow()

@@ -29,7 +29,7 @@ func TestAnUntrustedConfigOnlyTightens(t *testing.T) {
 	w.write(configFile, config+"failOpen: [{class: routine, tools: ['*']}]") // swapped while the prompt is open
 	d.allow()
 	p.exits(0)
-	w.start("policy", "explain", "a.read").exits(0, "routine", "not trusted as it now is")
+	w.start("policy", "explain", "a.read").exits(0, "routine", "not trusted in its current form")
 	w.write(configFile, "# a comment changes nothing\n"+config)
 	w.start("trust").exits(0, "nothing new")
 

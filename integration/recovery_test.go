@@ -59,7 +59,7 @@ func TestALostKeychainIsRecovered(t *testing.T) {
 	p = w.start("backup", "--recovery-key")
 	w.dialog("Replace the recovery key?").allow()
 	unconfirmed := w.readsRecoveryKey("Cancel")
-	p.exits(1, "the earlier recovery key stays in force")
+	p.exits(1, "the earlier recovery key still works")
 
 	a := w.agent()
 	a.call("list_secrets", arguments{}).succeeds("LATER")
@@ -86,7 +86,7 @@ func TestALostKeychainIsRecovered(t *testing.T) {
 	p = w.start("restore")
 	w.dialog("Recover your secrets").allow(key[:len(key)-1])
 	w.dialog("has a typo").allow(unconfirmed)
-	w.dialog("was replaced or is another home's").allow(strings.ToLower(strings.ReplaceAll(key, "-", " ")))
+	w.dialog("was replaced or belongs to another home").allow(strings.ToLower(strings.ReplaceAll(key, "-", " ")))
 	p.exits(0, "recovered 2 secrets")
 	p = w.start("uninstall", "--yes")
 	w.dialog().allow()

@@ -54,7 +54,7 @@ func TestRevokeStopEndsCommandsAndAllThatTheyStarted(t *testing.T) {
 	// The command of another secret runs on, until its suspended exec wakes to a stop.
 	must(t, syscall.Kill(other, 0))
 	asleep.signal(syscall.SIGSTOP)
-	w.start("revoke", "--stop", "OTHER").exits(1, "suspended", "when it wakes")
+	w.start("revoke", "--stop", "OTHER").exits(1, "suspended", "when that process resumes")
 	asleep.signal(syscall.SIGCONT)
 	asleep.exits(143, told)
 	w.untilGone(other)

@@ -133,7 +133,7 @@ func TestFirstUseAtATerminal(t *testing.T) {
 	c.sees("[API_KEY:REDACTED]").exits(0)
 	lacks(t, c.screen.String(), value, passphrase)
 	w.nowhereOnDisk(value)
-	w.terminal("passphrase", "remove").sees("all that protects them").exits(1)
+	w.terminal("passphrase", "remove").sees("nothing else protects them").exits(1)
 }
 
 func TestAuditIsFilteredAndVerified(t *testing.T) {

@@ -93,10 +93,10 @@ func TestUninstallLeavesEveryFileAsItWas(t *testing.T) {
 	p.exits(77)
 	w.isAs(installed)
 
-	lacks(t, w.allowed("uninstall", "--yes").exits(0, "put 5 values back", "known to have LONELY\n", "make uninstall"), "made-up", token)
+	lacks(t, w.allowed("uninstall", "--yes").exits(0, "put 5 values back", "has the value of LONELY\n", "make uninstall"), "made-up", token)
 	w.isAs(before)
 	store := w.read(w.home + "/store.json")
-	w.start("uninstall", "--yes").exits(0, "nothing to put back", "known to have LONELY\n")
+	w.start("uninstall", "--yes").exits(0, "nothing to put back", "has the value of LONELY\n")
 	w.isAs(before)
 	equal(t, w.read(w.home+"/store.json"), store)
 
@@ -141,7 +141,7 @@ func TestUninstallFindsWhatItCanAndNamesTheRest(t *testing.T) {
 	must(t, os.Rename(blog.dir, moved))
 
 	p = w.allowed("uninstall", "--yes")
-	p.exits(0, "no longer at "+blog.dir, "known to have API_KEY (blog)\n", blog.dir+"/CLAUDE.md is gone")
+	p.exits(0, "no longer at "+blog.dir, "has the value of API_KEY (blog)\n", blog.dir+"/CLAUDE.md is gone")
 	p.exits(0, "password manager, at op://vault/item/field", rotated.dir+"/.keygrant-project stays")
 	equal(t, rotated.read(".env"), "API_KEY=second-made-up\n")
 	has(t, w.read(w.root+"/work/tree/.env"), "='shop-made-up-1'")

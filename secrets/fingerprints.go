@@ -143,7 +143,8 @@ func (c *Catalog) fingerprintSources() (items map[string]storedValue, quota map[
 }
 
 // openForFingerprints decrypts the items. It skips a value that is gone or damaged.
-func (s *Store) openForFingerprints(ctx context.Context, u fingerprintUpdate, items map[string]storedValue) (opened []redact.KnownValue, err error) {
+func (s *Store) openForFingerprints(ctx context.Context, u fingerprintUpdate, items map[string]storedValue) ([]redact.KnownValue, error) {
+	var opened []redact.KnownValue
 	var unread []Entry
 	for _, id := range slices.Sorted(maps.Keys(items)) {
 		if value, ok := u.known[items[id].sealed.ID()]; ok {

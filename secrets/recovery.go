@@ -81,7 +81,7 @@ func (d *Draft) updateRecoveryCopies(ctx context.Context) error {
 	return err
 }
 
-var errOnlyCopy = errors.New("only the present recovery key can bring back a value that is gone: run `keygrant restore` first, " +
+var errOnlyCopy = errors.New("only the current recovery key can bring back a value that is gone: run `keygrant restore` first, " +
 	"or set or remove each secret that `keygrant doctor` names")
 
 func (d *Draft) isCurrent(it item) bool {
@@ -108,7 +108,7 @@ func (d *Draft) decryptItems(ctx context.Context, items []item) (map[item][]byte
 }
 
 // ErrWrongRecoveryKey means that a well-formed key does not open the store.
-var ErrWrongRecoveryKey = errors.New("that recovery key has no typo, but it was replaced or is another home's")
+var ErrWrongRecoveryKey = errors.New("that recovery key has no typo, but it was replaced or belongs to another home")
 
 // Recovered decrypts the recovery copy of the contents. The catalog that it returns reads values from the recovery
 // copies, not from the items.

@@ -118,7 +118,7 @@ func (s *Store) write(doc document) error {
 		return err
 	}
 	if len(data) > maxStoreFile {
-		return fmt.Errorf("%s would pass its limit of %d MiB", storeFile, maxStoreFile>>20)
+		return fmt.Errorf("%s would be over its limit of %d MiB", storeFile, maxStoreFile>>20)
 	}
 	if err := disk.Write(s.path(storeFile), append(data, '\n')); err != nil {
 		return err

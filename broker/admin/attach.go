@@ -134,7 +134,7 @@ func (t attachment) prepare(ctx context.Context, a *Admin, _ *Result) (change, e
 			return e, nil // another process was first
 		}
 		if *now != t.related {
-			return e, fmt.Errorf("the project %s changed meanwhile: try again", t.related.Name)
+			return e, fmt.Errorf("the project %s was changed by another process: try again", t.related.Name)
 		}
 		if t.related.IsSame {
 			return t.attach(c), nil
@@ -169,7 +169,7 @@ func (t attachment) split(ctx context.Context, c *secrets.Catalog, home string) 
 		what = "This directory has taken the place of " + t.related.Name + ", which may have been moved"
 	}
 	e.Warnings = []string{
-		what + ". Its commands will get these values with no warning of that, " +
+		what + ". Its commands will get these values with no further warning, " +
 			"and the config of " + t.related.Name + " will not apply to them.",
 	}
 	copyOf := func(entry secrets.Entry) string {

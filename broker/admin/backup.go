@@ -42,7 +42,7 @@ func (a *Admin) Backup(ctx context.Context, file string, which Selection) (writt
 		return 0, nil, err
 	}
 	if _, err := os.Lstat(file); err == nil {
-		return 0, nil, fmt.Errorf("%s exists, and a backup never replaces a file", file)
+		return 0, nil, fmt.Errorf("%s exists, and a backup never replaces a file: choose another name", file)
 	}
 	recipients, err := backup.ParseRecipients(which.To)
 	if err != nil {
@@ -193,9 +193,9 @@ func describeBackup(r *gate.Confirmation, content backup.Content, recipients []b
 			q.Question = "Export " + approval.Count(len(r.Needs.Use.Entries), "secret") + " of " + p.Name + "?"
 		}
 	}
-	q.Warnings = []string{"Whoever has the file and the passphrase that you choose here has the values."}
+	q.Warnings = []string{"Anyone who has the file and the passphrase that you choose here can read the values."}
 	if recipients != nil {
-		q.Warnings = []string{"Whoever has the file and one of these keys has the values. Check each with its owner."}
+		q.Warnings = []string{"Anyone who has the file and one of these keys can read the values. Check each key with its owner."}
 	}
 	q.Subject = strings.Join(mapped(recipients, func(to backup.Recipient) string { return to.Shown }), "\n")
 	q.AddList("Secrets", labelsOf(r))

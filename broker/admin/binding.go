@@ -90,7 +90,7 @@ func parseRules(texts []string, readOnly bool) (rules []string, err error) {
 		}
 		if readOnly && rule.OnlyWrites() {
 			return nil, fmt.Errorf("a read-only key could never use '%s': "+
-				"to allow it beside every read, add --no-read-only --allow 'GET /*'", rule)
+				"to allow it as well as every read, add --no-read-only --allow 'GET /*'", rule)
 		}
 		if !slices.Contains(rules, rule.String()) {
 			rules = append(rules, rule.String())
@@ -137,7 +137,7 @@ func loosening(before, now secrets.Restrictions) string {
 	added := slices.DeleteFunc(slices.Clone(now.Hosts), func(host string) bool { return slices.Contains(before.Hosts, host) })
 	ways.add(now.Hosts == nil, "commands will get the value itself, for any host")
 	ways.add(len(added) > 0, "it will also go to "+strings.Join(added, ", "))
-	ways.add(now.CA != "" && now.CA != before.CA, "whoever holds a new CA's key can pose as its hosts")
+	ways.add(now.CA != "" && now.CA != before.CA, "anyone who has the new CA's key can impersonate its hosts")
 	ways.add(now.Query && !before.Query, "it may go into URLs, which get logged")
 	ways.add(now.Body && !before.Body, "it may go into request bodies, which a host may store or publish")
 	ways.add(now.Hosts != nil && before.ReadOnly && !now.ReadOnly, "it will no longer be read-only")

@@ -194,7 +194,8 @@ func (s Secret) CheckShadowed() error {
 	if s.line(s.Project.Root).Value == "" {
 		return nil
 	}
-	return fmt.Errorf("%s sets %s itself, and that wins: delete the line, or move it with `keygrant import --secret %[2]s`", s.EnvFile, s.Name)
+	return fmt.Errorf("%s sets %s to a plain value, which overrides the secret: "+
+		"delete the line, or move it with `keygrant import --secret %[2]s`", s.EnvFile, s.Name)
 }
 
 // line returns the line that sets the secret's variable in its env file under root, or the zero Entry.

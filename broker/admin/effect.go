@@ -173,7 +173,7 @@ func (a *Admin) warnOfReplacing(c *secrets.Catalog, e *effect, replaced []secret
 
 	switch {
 	case e.source == "":
-		e.AddFact("Present value", "stored "+formatTime(replaced[0].Updated))
+		e.AddFact("Current value", "stored "+formatTime(replaced[0].Updated))
 	case a.keeper.HasKey(c):
 		e.Warnings = append(e.Warnings, "These are replaced:")
 	default:

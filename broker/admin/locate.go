@@ -160,7 +160,8 @@ func textHasReference(text, name string) bool {
 
 func secretOf(place plan.Place, entry secrets.Entry, address string) Secret {
 	s := Secret{Name: entry.Name, EnvFile: entry.Owner.File}
-	isOriginals := !entry.IsShared() && strings.Contains(address, ":") && place.RelatedProject() != nil // the original's secret, named from a copy
+	// In a copy of a project, an address with the project's name means the original's secret.
+	isOriginals := !entry.IsShared() && strings.Contains(address, ":") && place.RelatedProject() != nil
 	if !place.Owns(entry) || isOriginals {
 		s.Project = &project.Project{ID: entry.Owner.Project}
 	} else if !entry.IsShared() {

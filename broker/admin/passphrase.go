@@ -60,7 +60,7 @@ func (a *Admin) create(ctx context.Context, wantPassphrase bool) (created bool, 
 		r.Words.AddFact("Keep it", "without it or a recovery key, the secrets cannot be opened")
 		err := a.gate.Confirm(ctx, r, audit.Record{Event: audit.Passphrase, Detail: "set"})
 		if _, nobody := errors.AsType[*ask.NoChannelError](err); nobody {
-			return false, errors.New("keygrant needs a passphrase, as " + why + ": run `keygrant passphrase set` at a terminal first")
+			return false, errors.New("keygrant needs a passphrase, because " + why + ": run `keygrant passphrase set` at a terminal first")
 		} else if err != nil {
 			return false, err
 		}
@@ -107,7 +107,7 @@ func (RemovePassphrase) plan(c *secrets.Catalog) (e edit, err error) {
 		return e, errors.New("this home has no passphrase")
 	}
 	if c.Storage() == secrets.InFiles {
-		return e, errors.New("this home keeps its values in files, where the passphrase is all that protects them")
+		return e, errors.New("the passphrase cannot be removed: this home keeps its values in files, and nothing else protects them")
 	}
 	e.Question = "Remove keygrant's passphrase?"
 	e.Warnings = []string{"Any unconfined program that you run could then read the secrets."}

@@ -43,9 +43,9 @@ func TestAProtocolThatKeygrantDoesNotSpeakIsRefused(t *testing.T) {
 		{value, "smtp.sendgrid.net:587"},
 	} {
 		s := admin.Secret{Name: "REDIS_URL", Value: []byte(c.value), HostBinding: admin.HostBinding{Hosts: []string{c.host}}}
-		fails(t, p.apply(s), "keygrant speaks HTTPS and PostgreSQL")
+		fails(t, p.apply(s), "keygrant supports HTTPS and PostgreSQL")
 	}
 	p.set(admin.Secret{Name: "CACHE", Value: []byte("rediss://:" + value + "@cache:7000")})
 	p.dialog.will(allow)
-	fails(t, p.apply(admin.Secret{Name: "CACHE", Keep: true, HostBinding: admin.HostBinding{Hosts: []string{"cache:7000"}}}), "keygrant speaks")
+	fails(t, p.apply(admin.Secret{Name: "CACHE", Keep: true, HostBinding: admin.HostBinding{Hosts: []string{"cache:7000"}}}), "keygrant supports")
 }

@@ -23,10 +23,10 @@ func (a *Admin) MakeRecoveryKey(ctx context.Context) error {
 	ch.plan = func(c *secrets.Catalog) (e edit, err error) {
 		e.Question = "Make a recovery key?"
 		if c.HasRecoveryKey() {
-			e.Question, outcome = "Replace the recovery key?", "the earlier recovery key stays in force"
+			e.Question, outcome = "Replace the recovery key?", "the earlier recovery key still works"
 			e.AddFact("Earlier key", "stops working")
 		}
-		e.Warnings = []string{"Whoever has this key and keygrant's home can read every secret, now and later."}
+		e.Warnings = []string{"Anyone who has this key and keygrant's home can read every secret, now and later."}
 		e.AddFact("Why", "it brings secrets back if the keychain or the passphrase is lost")
 		e.AddFact("After Allow", "it is shown here, once")
 		e.other = func(d *secrets.Draft) error { return d.SetRecoveryKey(key) }
@@ -145,7 +145,7 @@ func (a *Admin) startAgainIfLost(ctx context.Context, title string) error {
 		r.Words.Warnings = append(r.Words.Warnings, "If you have your recovery key, deny this and run `keygrant restore` with no file.")
 	}
 	r.Words.AddFact("Forgets", "the recovery key, and any paired phone, trusted policy and standing grant")
-	r.Words.AddFact("Keeps", "the old store.json, in case its keychain or recovery key turns up")
+	r.Words.AddFact("Keeps", "the old store.json, in case you find its keychain or recovery key")
 	var kept string
 	err = a.authorizeAndDo(ctx, r, audit.Record{Event: audit.Recovery, Detail: "started again"}, func(approved *gate.Approval) (err error) {
 		kept, err = a.keeper.StartAgain(ctx, approved)

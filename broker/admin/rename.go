@@ -55,12 +55,12 @@ func (r Rename) prepare(ctx context.Context, a *Admin, result *Result) (ch chang
 			return e, fmt.Errorf("%s is already stored: remove it first", entry.Label())
 		}
 		if now, _ := c.Entry(old.ID()); now.Version() != old.Version() {
-			return e, fmt.Errorf("%s changed meanwhile: try again", old.Label())
+			return e, fmt.Errorf("%s was changed by another process: try again", old.Label())
 		}
 		done.To = entry.Label()
 		e.Question, e.puts = "Rename "+labelOf(old)+" to "+labelOf(entry)+"?", []Secret{s}
 		if done.Rewritten != nil {
-			e.AddList("References that follow", done.Rewritten)
+			e.AddList("References to update", done.Rewritten)
 		}
 		e.AddFindings(referenceWarnings(done.Left))
 		return e, nil
@@ -104,7 +104,8 @@ func (a *Admin) resumeRename(place plan.Place, from, to string, configs []string
 		if other, err := place.FindOwn(from); uses == nil && err == nil && other.ID() != entry.ID() {
 			continue // that rename is complete, and the name now means another secret
 		}
-		done = Renamed{From: old.Label(), To: entry.Label(), Rewritten: referenceLocations(old, uses, nil), Left: referenceLocations(old, nil, configs)}
+		done = Renamed{From: old.Label(), To: entry.Label()}
+		done.Rewritten, done.Left = referenceLocations(old, uses, nil), referenceLocations(old, nil, configs)
 		return done, true, updateReferences(place.Catalog, uses, entry)
 	}
 	return done, false, nil
@@ -115,7 +116,7 @@ func updateReferences(c *secrets.Catalog, uses []fileUse, to secrets.Entry) (err
 		err = errors.Join(err, u.file.Redirect(u.settings, fullAddress(placeOf(c, u.file), to)))
 	}
 	if err != nil {
-		return fmt.Errorf("%w; the secret has its new name, and the same command will finish the references", err)
+		return fmt.Errorf("%w; the secret has its new name, and the same command will update the remaining references", err)
 	}
 	return nil
 }

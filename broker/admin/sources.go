@@ -16,7 +16,7 @@ import (
 // FromCommand returns the Secret.From for a command that a person typed. It refuses a command that contains a key.
 func (a *Admin) FromCommand(text string) (string, error) {
 	if keyshape.Find(text) != nil || a.store.Fingerprints().Find([]byte(text)) != nil {
-		return "", errors.New("the command holds a key, and a command is stored and shown in the clear")
+		return "", errors.New("the command holds a key, and a command is stored and shown in plain text")
 	}
 	return external.ForCommand(text, a.gate.Environ)
 }

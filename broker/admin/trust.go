@@ -110,7 +110,7 @@ func (p *trustPlan) addConfig(c *secrets.Catalog, name string, current *config.C
 	text, _ := json.MarshalIndent(whole, "", "  ") // it is plain data
 	p.AddFact("Config", current.File)
 	if current.Ignored != nil {
-		p.AddList("Passed over", current.Ignored)
+		p.AddList("Ignored", current.Ignored)
 	}
 	p.Documents = append(p.Documents, approval.Document{Title: "the settings of " + current.File, Text: string(text)})
 	if current.PDP.Text != "" {
@@ -128,7 +128,7 @@ func (p *trustPlan) addAnnotations(c *secrets.Catalog, server string, hashes map
 	}
 	for _, name := range slices.Sorted(maps.Keys(hashes)) {
 		if before[name] != hashes[name] {
-			p.loosens = append(p.loosens, server+"."+name+": routine, as it says it is read-only")
+			p.loosens = append(p.loosens, server+"."+name+": routine, because it says it is read-only")
 		}
 	}
 	p.records[rules.AcceptedPrefix+server] = &record{data: hashes}

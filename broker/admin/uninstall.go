@@ -244,9 +244,9 @@ func removeAll(paths []string) (err error) {
 // [secrets.Store.Erase] for leftIn.
 func (u *Uninstall) Erase(ctx context.Context) (leftIn string, err error) {
 	a, c := u.admin, u.catalog
-	question := "Delete " + approval.Count(len(c.Entries()), "secret") + " and keygrant's key for good?"
+	question := "Delete " + approval.Count(len(c.Entries()), "secret") + " and keygrant's key permanently?"
 	r := a.gate.NewConfirmation(uninstallTitle, keeper.Use{Capability: keeper.ChangeStore, Catalog: c}, question)
-	r.Words.Warnings = []string{"Earlier values go too. Neither a recovery key nor a copy of the home is sure to bring anything back."}
+	r.Words.Warnings = []string{"Earlier values are deleted too. A recovery key or a copy of the home may not bring anything back."}
 	if only := u.OnlyCopies(); only != nil {
 		r.Words.SetSubjectList("secrets", only)
 		r.Words.Warnings = slices.Insert(r.Words.Warnings, 0, "No file is known to have the values of the secrets named here.")

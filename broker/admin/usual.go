@@ -96,5 +96,5 @@ func (s Secret) checkProtocol(entry secrets.Entry) error {
 	if protocol == "" {
 		return nil
 	}
-	return fmt.Errorf("%s cannot be bound: keygrant speaks HTTPS and PostgreSQL, but not %s. Store it without --host", s.Name, protocol)
+	return fmt.Errorf("%s cannot be bound: keygrant supports HTTPS and PostgreSQL, but not %s. Store it without --host", s.Name, protocol)
 }

@@ -27,7 +27,7 @@ func (addCmd) Help() string {
 
 // A configChoice is the flag that says which config to change.
 type configChoice struct {
-	Personal bool `help:"Change the personal config, not this directory's."`
+	Personal bool `help:"Change your personal config, not the one in this directory."`
 }
 
 func (c configChoice) edit(a *app) (*config.Draft, error) {
@@ -42,14 +42,14 @@ func (c configChoice) edit(a *app) (*config.Draft, error) {
 }
 
 func saveConfig(d *config.Draft) error {
-	return noteSuccess(d.Save(), "wrote %s; until you run `keygrant trust`, it can only tighten", d.File)
+	return noteSuccess(d.Save(), "wrote %s; until you run `keygrant trust`, it can only tighten the policy", d.File)
 }
 
 type addPackCmd struct {
 	Path   string `arg:"" name:"PATH" help:"A pack's file, or the name of a built-in one."`
-	Server string `placeholder:"NAME" help:"Apply it to this server, not the one that it names."`
-	Key    string `placeholder:"KEY" help:"The minisign public key, or its file, that PATH.minisig must verify against."`
-	Yes    bool   `short:"y" help:"Write without asking. It never stands in for keygrant trust."`
+	Server string `placeholder:"NAME" help:"Apply the pack to this server, not to the one that the pack names."`
+	Key    string `placeholder:"KEY" help:"Verify PATH.minisig with this minisign public key, or key file."`
+	Yes    bool   `short:"y" help:"Write without asking. You must still run keygrant trust."`
 	DryRun bool   `aliases:"diff" help:"Only show the change (also --diff)."`
 	configChoice
 }
@@ -111,7 +111,7 @@ func printPack(p config.Pack, changes []pack.TierChange) {
 
 type addPDPCmd struct {
 	Engine    string `arg:"" name:"ENGINE" enum:"L0,cedar,opa,authzen_http" help:"L0, cedar, opa or authzen_http."`
-	URL       string `placeholder:"URL" help:"Where the opa or authzen_http engine answers."`
+	URL       string `placeholder:"URL" help:"The address of the opa or authzen_http engine."`
 	TokenFile string `placeholder:"FILE" type:"path" help:"A file that holds a bearer token for that engine."`
 	configChoice
 }

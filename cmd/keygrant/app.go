@@ -58,7 +58,7 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 			return fmt.Errorf("`keygrant %s` does not work in a keygrant shell, which is confined: type exit, or use another terminal", a.role)
 		}
 		if os.Getenv(relay.Variable) != "" {
-			return fmt.Errorf("`keygrant %s` cannot reach keygrant's home from a confined command: run it in a terminal of your own, "+
+			return fmt.Errorf("`keygrant %s` cannot reach keygrant's home from a confined command: run it in your own terminal, "+
 				"or start the script with `keygrant exec --unconfined`. "+
 				"An agent uses the MCP tools list_secrets and run_with_secrets", a.role)
 		}

@@ -14,11 +14,11 @@ import (
 )
 
 type approveCmd struct {
-	ID string `arg:"" optional:"" name:"ID" help:"The request to answer, or the start of its id. Needed only if several wait and there is no terminal."`
+	ID string `arg:"" optional:"" name:"ID" help:"The request's id, or its start. Without it, you pick from a list."`
 }
 
 func (approveCmd) Help() string {
-	return "It asks in a dialog where it can, and otherwise takes the passphrase at this terminal. " +
+	return "It asks in a dialog. If there is no display, it asks for the passphrase at this terminal. " +
 		"The waiting process gets only the values that you approve."
 }
 
@@ -59,12 +59,12 @@ func (c approveCmd) Run(ctx context.Context, a *app) error {
 }
 
 type unlockCmd struct {
-	PID int `arg:"" optional:"" name:"PID" help:"The server's process. Needed only if several are locked and there is no terminal."`
+	PID int `arg:"" optional:"" name:"PID" help:"The server's process id. Without it, you pick from a list."`
 }
 
 func (unlockCmd) Help() string {
-	return "A phone cannot supply the passphrase, so unlock a server before you walk away. " +
-		"Each request still takes an approval. `keygrant revoke --all` locks it again."
+	return "You cannot type the passphrase on a phone, so unlock a server before you leave the computer. " +
+		"Each request still needs an approval. `keygrant revoke --all` locks it again."
 }
 
 func (c unlockCmd) Run(ctx context.Context, a *app) error {

@@ -36,12 +36,12 @@ func (auditCmd) Help() string {
 
 type auditShowCmd struct {
 	Since   string `placeholder:"D" help:"Only the last D (90m, 2h, 7d), or since a date (2026-12-31)."`
-	Secret  string `placeholder:"NAME" help:"Only what concerns this secret."`
+	Secret  string `placeholder:"NAME" help:"Only records about this secret."`
 	Verdict string `enum:",allowed,denied,unanswered,unavailable,cancelled,failed,refused,ignored" default:"" placeholder:"V" help:"Only requests with this verdict, such as denied."`
-	Grep    string `placeholder:"TEXT" help:"Only requests whose command, directory or reason holds TEXT."`
+	Grep    string `placeholder:"TEXT" help:"Only requests whose command, directory or reason contains TEXT."`
 	Last    int    `short:"n" placeholder:"N" help:"Only the last N records."`
-	Follow  bool   `short:"f" help:"Go on to print new records as they are written."`
-	JSON    bool   `help:"Print JSON, one record to a line."`
+	Follow  bool   `short:"f" help:"Keep running, and print new records as they are written."`
+	JSON    bool   `help:"Print JSON, one record per line."`
 }
 
 func (c auditShowCmd) Run(ctx context.Context, a *app) error {
@@ -157,7 +157,7 @@ func (auditVerifyCmd) Run(a *app) error {
 	}
 	fmt.Printf("The audit log is intact: %s.\n", count(int(last.Seq), "record"))
 	if last.Seq > 0 {
-		fmt.Printf("Keep the last hash elsewhere to notice a later rewrite: %s\n", last.Hash)
+		fmt.Printf("To detect a later rewrite, keep the last hash in another place: %s\n", last.Hash)
 	}
 	return nil
 }
@@ -169,7 +169,8 @@ type auditExportCmd struct {
 }
 
 func (auditExportCmd) Help() string {
-	return "It sends what this collector has not had yet. Headers, such as a token, come from " + otlp.HeadersVariable + "."
+	return "It sends the records that this collector has not received yet. " +
+		"Headers, such as a token, come from " + otlp.HeadersVariable + "."
 }
 
 func (c auditExportCmd) Run(ctx context.Context, a *app) error {

@@ -13,14 +13,14 @@ import (
 type backupCmd struct {
 	File    string   `arg:"" optional:"" name:"FILE" help:"The new file."`
 	Project bool     `help:"Only this project's secrets, with the env files that refer to them."`
-	Env     string   `placeholder:"NAME" help:"Only what this environment of the project reads."`
-	To      []string `sep:"none" placeholder:"RECIPIENT" help:"Encrypt to an age or SSH public key, or to a file of them, and not to a passphrase."`
+	Env     string   `placeholder:"NAME" help:"Only the secrets and files that this environment of the project uses."`
+	To      []string `sep:"none" placeholder:"RECIPIENT" help:"Encrypt to this age or SSH public key, or to a file of such keys."`
 
-	RecoveryKey bool `help:"Write no file: make or replace the key that brings every secret back if the keychain is lost."`
+	RecoveryKey bool `help:"Make or replace the recovery key, which restores every secret if the keychain is lost."`
 }
 
 func (backupCmd) Help() string {
-	return `It takes an approval. Without --to, you choose the file's passphrase in that prompt.
+	return `It needs an approval. Without --to, you choose the file's passphrase in that prompt.
 
 Examples:
 
@@ -54,7 +54,7 @@ func (c backupCmd) Run(ctx context.Context, a *app) error {
 		note("wrote %s to %s", count(n, "secret"), file)
 	}
 	if lost != nil {
-		err = errors.Join(err, fmt.Errorf("left out, as the stored value is gone or damaged: %s; "+
+		err = errors.Join(err, fmt.Errorf("left out, because the stored value is gone or damaged: %s; "+
 			"store each again with `keygrant set`, or remove it with `keygrant rm`", strings.Join(lost, ", ")))
 	}
 	return err
@@ -84,11 +84,13 @@ func (a *app) offerRecoveryKey(ctx context.Context, interactive bool) {
 
 type restoreCmd struct {
 	File     string   `arg:"" optional:"" name:"FILE" help:"A file from keygrant backup. With none, you are asked for the recovery key."`
-	Identity []string `sep:"none" placeholder:"FILE" help:"The age or SSH private key that it was encrypted to (default: ~/.ssh/id_ed25519, ~/.ssh/id_rsa or sops's keys.txt)."`
+	Identity []string `sep:"none" placeholder:"FILE" help:"The age or SSH private key that opens the backup."`
 }
 
 func (restoreCmd) Help() string {
-	return "Restore one project's backup in your clone of it. It adds what is missing, and leaves newer values in place."
+	return "It adds the secrets that are missing, and keeps stored values that are newer. " +
+		"For a backup of one project, run it in your clone of that project. " +
+		"Without --identity, it tries ~/.ssh/id_ed25519, ~/.ssh/id_rsa and sops's keys.txt."
 }
 
 func (c restoreCmd) Run(ctx context.Context, a *app) error {
@@ -112,7 +114,7 @@ func (c restoreCmd) Run(ctx context.Context, a *app) error {
 		note("added %s", strings.Join(done.Files, ", "))
 	}
 	for _, line := range done.Hidden {
-		note("warning: %s has a plain value, which wins over the secret until you delete that line", line)
+		note("warning: %s has a plain value, which overrides the secret until you delete that line", line)
 	}
 	return nil
 }
@@ -129,10 +131,10 @@ func (c restoreCmd) recover(ctx context.Context, a *app) error {
 		note("that is the right recovery key; nothing is lost, so nothing was changed")
 		return nil
 	}
-	note("recovered %s; the recovery key stays in force", count(done.Secrets, "secret"))
-	note("restart your agents; pair your phone and run `keygrant trust` again, if you had done so")
+	note("recovered %s; the recovery key still works", count(done.Secrets, "secret"))
+	note("restart your agents; if you had paired a phone or trusted a policy, do that again")
 	if done.Damaged != nil {
-		return errors.New("left out, as the recovery copy is damaged: " + strings.Join(done.Damaged, ", "))
+		return errors.New("left out, because the recovery copy is damaged: " + strings.Join(done.Damaged, ", "))
 	}
 	return nil
 }

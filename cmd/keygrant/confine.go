@@ -16,8 +16,8 @@ import (
 type confineCmd struct{}
 
 func (confineCmd) Help() string {
-	return `The program follows --. It and all that it starts cannot reach keygrant's home, the desktop or other processes. ` +
-		`Its keygrant mcp, wrap and exec still work, as they run outside. It has no clipboard, keyring or browser, so sign in first.
+	return `The program follows --. The program and its child processes cannot reach keygrant's home, the desktop or other processes. ` +
+		`It can still use keygrant mcp, wrap and exec, which run outside. It has no clipboard, keyring or browser, so sign in first.
 
 Example:
 
@@ -38,7 +38,7 @@ func (confineCmd) Run(ctx context.Context, a *app) error {
 	}
 	level, err := confine.DetectAndRecord(ctx, a.broker.Home)
 	if err != nil || level == "" {
-		return cmp.Or(err, errors.New("nothing ran, as this system offers no way to confine it: see `keygrant doctor`"))
+		return cmp.Or(err, errors.New("nothing ran, because this system has no way to confine a program: see `keygrant doctor`"))
 	} else if level != confine.Namespaces {
 		note("confinement is %s", level.Describe())
 	}

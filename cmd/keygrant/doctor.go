@@ -20,11 +20,11 @@ import (
 type doctorCmd struct {
 	JSON bool `help:"Print JSON."`
 	Fix  bool `xor:"mode" help:"Remove copies of stored values from transcripts, histories and backups, after an approval."`
-	Try  bool `xor:"mode" help:"Take a made-up secret through a real prompt, in a scratch home, and print a report with no private detail."`
+	Try  bool `xor:"mode" help:"Test a real prompt with a made-up secret in a temporary home, and print a report that is safe to share."`
 }
 
 func (doctorCmd) Help() string {
-	return "Run it in your project. It prints no value. Only --fix changes your files, and only that and --try ask anything. " +
+	return "Run it in your project. It prints no value. Only --fix changes your files. Only --fix and --try show a prompt. " +
 		"It exits with 1 if any check fails."
 }
 

@@ -32,10 +32,10 @@ type execCmd struct {
 	All     bool     `help:"Use every shared secret, as well as the project's."`
 	Redact  bool     `negatable:"" default:"true" help:"Mask the values in the output (the default)."`
 	Env     string   `placeholder:"NAME" help:"The project's environment, such as development or production."`
-	EnvFile []string `sep:"none" placeholder:"FILE" help:"Take references from exactly these files, a later one winning."`
-	Raw     []string `placeholder:"NAME" help:"Give the command a host-bound secret's real value, if it was stored with --allow-raw."`
+	EnvFile []string `sep:"none" placeholder:"FILE" help:"Read references only from these files. A later file overrides an earlier one."`
+	Raw     []string `placeholder:"NAME" help:"Give the command a bound secret's real value. The secret must be stored with --allow-raw."`
 
-	Unconfined bool `help:"Run without confinement, for sudo, a window or a keyring. The prompt warns of it."`
+	Unconfined bool `help:"Run without confinement, for a command that needs sudo, a window or a keyring. The prompt shows a warning."`
 }
 
 func (execCmd) Help() string {
@@ -44,7 +44,7 @@ func (execCmd) Help() string {
 With no NAMES, it gets the secrets that the project's env files or the environment refer to, ` +
 		`and the shared ones that it mentions.
 
-The exit status is the command's, or 77 if it was not approved, 125 for an error of keygrant's, ` +
+The exit status is the command's, or 77 if it was not approved, 125 if keygrant itself failed, ` +
 		`126 if it cannot be run and 127 if it is not found.
 
 Examples:
@@ -112,7 +112,7 @@ func (a *app) checkShell(names string) error {
 	case os.Getenv(run.ShellVariable) != "":
 		return errors.New("this is a keygrant shell already: type exit before you open another")
 	case a.confined, isInCommand:
-		return errors.New("only a person can open a shell, in a terminal of their own: " + usage)
+		return errors.New("only a person can open a shell, in their own terminal: " + usage)
 	case !isTerminal(os.Stdin), !isTerminal(os.Stdout):
 		return errors.New("with no command, exec opens a shell, which needs a terminal: " + usage)
 	}

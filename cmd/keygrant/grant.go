@@ -11,16 +11,16 @@ import (
 )
 
 type grantCmd struct {
-	Tool     string   `required:"" placeholder:"PATTERN" help:"The tools, such as write_*."`
+	Tool     string   `required:"" placeholder:"PATTERN" help:"The tools to allow, such as write_*."`
 	Server   string   `required:"" placeholder:"NAME" help:"The wrapped server."`
-	Agent    string   `placeholder:"A" help:"Only for a client that calls itself this. Any client can."`
+	Agent    string   `placeholder:"A" help:"Only for a client that gives this name. Any client can give any name."`
 	Resource []string `sep:"none" placeholder:"ARG=PATTERN" help:"Only when this argument matches. It may be repeated."`
-	TierCap  string   `enum:"routine,sensitive,critical" default:"sensitive" placeholder:"T" help:"The highest tier covered (default: ${default})."`
+	TierCap  string   `enum:"routine,sensitive,critical" default:"sensitive" placeholder:"T" help:"The highest tier (default: ${default})."`
 	Expires  string   `default:"8h" placeholder:"D" help:"How long it lasts, up to 30d (default: ${default})."`
 }
 
 func (grantCmd) Help() string {
-	return `It takes an approval, shows in status and falls to revoke. It never covers a secret.
+	return `It needs an approval. keygrant status lists the grant, and keygrant revoke ends it. It never gives access to a secret.
 
 Example:
 

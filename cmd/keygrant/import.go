@@ -17,11 +17,11 @@ import (
 )
 
 type importCmd struct {
-	Files  []string `arg:"" optional:"" name:"FILE" help:"Env files, an .npmrc or AWS credentials. With none, all those of this project."`
+	Files  []string `arg:"" optional:"" name:"FILE" help:"Env files, an .npmrc or AWS credentials. The default is all in this project."`
 	Secret []string `placeholder:"NAME" help:"Treat these as secrets, whatever they look like."`
 	Plain  []string `placeholder:"NAME" help:"Leave these in their files."`
-	NoBind bool     `help:"Let commands hold well-known keys and PostgreSQL URLs, which are otherwise bound to their hosts."`
-	Yes    bool     `short:"y" help:"Go ahead without asking."`
+	NoBind bool     `help:"Do not bind well-known keys and PostgreSQL URLs to their hosts. Commands get the real values."`
+	Yes    bool     `short:"y" help:"Do not ask for confirmation."`
 	DryRun bool     `help:"Only show what would move."`
 	Undo   bool     `help:"Put the values back in the files, after an approval."`
 }
@@ -83,7 +83,7 @@ func (c importCmd) rewriteDeleted(ctx context.Context, a *app) (bool, error) {
 		if err := g.Write(); err != nil {
 			return false, err
 		}
-		note("wrote the references in %s again; keygrant never had its plain settings", g.Rel)
+		note("wrote the references in %s again; keygrant cannot restore its plain settings", g.Rel)
 	}
 	return true, nil
 }
@@ -165,7 +165,7 @@ func (a *app) examine(ctx context.Context, files importer.Files, interactive boo
 	files.Examine(ctx, level != "")
 	for _, question := range files.Questions() {
 		if !interactive {
-			note("%s Taken as yes, the safe side; import asks when it runs at a terminal without --yes.", question)
+			note("%s Assuming yes, which is safer. To answer yourself, run import at a terminal without --yes.", question)
 			continue
 		}
 		answer, err := askChoice(ctx, "", nil, approval.Line(question)+" [Y/n] ")

@@ -22,16 +22,18 @@ import (
 )
 
 type initCmd struct {
-	Agents  []string `arg:"" optional:"" name:"AGENT" help:"claude, codex, gemini, opencode, cursor, vscode or claude-desktop (default: those installed)."`
+	Agents  []string `arg:"" optional:"" name:"AGENT" help:"claude, codex, gemini, opencode, cursor, vscode or claude-desktop."`
 	Wrap    bool     `negatable:"" default:"true" help:"Offer to put the agents' other MCP servers behind keygrant wrap (the default)."`
-	Confine bool     `negatable:"" default:"true" help:"Keep the agents' own shells from keygrant and the desktop (the default)."`
-	Undo    bool     `help:"Take back what init did. Writing a token back in plain text takes an approval."`
-	Yes     bool     `short:"y" help:"Go ahead without asking."`
+	Confine bool     `negatable:"" default:"true" help:"Confine the agents' own shells, away from keygrant and the desktop (the default)."`
+	Undo    bool     `help:"Undo what init did. Writing a token back in plain text needs an approval."`
+	Yes     bool     `short:"y" help:"Do not ask for confirmation."`
 	DryRun  bool     `help:"Only show the diff."`
 }
 
 func (initCmd) Help() string {
-	return `Run it in your project, which gets a few lines of guidance. It shows a diff first, and a second run changes nothing.
+	return `Run it in your project: it adds a few lines of instructions for agents there. It shows a diff first. It is safe to run again.
+
+With no AGENT, it sets up every agent that is installed.
 
 Examples:
 

@@ -67,7 +67,7 @@ func confirm(ctx context.Context, question string, yes, dryRun bool) (bool, erro
 	case yes:
 		return true, nil
 	case !terminal.Exists():
-		return false, errors.New("nothing was changed, as there is no terminal to ask at: give --yes to go ahead")
+		return false, errors.New("nothing was changed, because there is no terminal to ask at: give --yes to continue")
 	}
 	agreed, err := askYes(ctx, question)
 	if err == nil && !agreed {

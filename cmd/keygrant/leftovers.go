@@ -41,7 +41,7 @@ func (c doctorCmd) fix(ctx context.Context, a *app, m agents.Machine) error {
 	found := a.search(ctx, s)
 	found.ListsAll = c.JSON
 	if found.Err != nil { // with edited fingerprints, it could remove the wrong text
-		return fmt.Errorf("nothing was removed, as %w: approve any request, which makes them again", found.Err)
+		return fmt.Errorf("nothing was removed, because %w: approve any request to rebuild them", found.Err)
 	}
 	edits := s.Plan(ctx, found.Report)
 	if err := a.admin.RemoveLeftovers(ctx, edits, s.Prints); err != nil {

@@ -13,8 +13,8 @@ type passphraseCmd struct {
 
 func (passphraseCmd) Help() string {
 	return "With a passphrase, no program can open the store without you, " +
-		"and a faked click works only on a server that you have unlocked. " +
-		"It is asked for by every write and every exec, and once by each MCP server."
+		"and a faked click on Allow works only for a server that you have unlocked. " +
+		"You type it for every change and every exec, and once for each MCP server."
 }
 
 type passphraseSetCmd struct{}

@@ -39,15 +39,15 @@ type phonePageCmd struct {
 
 func (c phonePageCmd) Run() error {
 	return noteSuccess(page.Write(c.Dir),
-		"wrote the page to %s: put it on an HTTPS host of its own, then run `keygrant phone pair --page URL`", c.Dir)
+		"wrote the page to %s: put it on an HTTPS host that serves nothing else, then run `keygrant phone pair --page URL`", c.Dir)
 }
 
 type phonePairCmd struct {
 	Page        string `xor:"way" placeholder:"URL" help:"Pair with a passkey, on the page at this address (recommended)."`
 	Ntfy        string `default:"https://ntfy.sh" placeholder:"URL" help:"The ntfy server (default: ${default})."`
 	NtfyToken   bool   `help:"Ask for the ntfy server's access token, or read it from standard input."`
-	Telegram    bool   `xor:"way" help:"Pair through your own bot, whose token is asked for or read from standard input. Telegram sees every command."`
-	TelegramAPI string `name:"telegram-api" default:"https://api.telegram.org" placeholder:"URL" help:"The Bot API server, if you run your own."`
+	Telegram    bool   `xor:"way" help:"Pair through your own bot. Type its token or pipe it in. Telegram sees every command."`
+	TelegramAPI string `name:"telegram-api" default:"https://api.telegram.org" placeholder:"URL" help:"Your own Bot API server."`
 }
 
 func (c phonePairCmd) Run(ctx context.Context, a *app) error {

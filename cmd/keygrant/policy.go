@@ -28,7 +28,7 @@ func (policyCmd) Help() string {
 type policyExplainCmd struct {
 	Tool  string `arg:"" name:"TOOL" help:"SERVER.TOOL, or exec.SECRET for a command."`
 	Args  string `default:"{}" placeholder:"JSON" help:"The call's arguments, for an engine or a standing grant to see."`
-	Agent string `placeholder:"NAME" help:"What the client calls itself."`
+	Agent string `placeholder:"NAME" help:"The name that the client gives."`
 	JSON  bool   `help:"Print JSON."`
 }
 
@@ -70,9 +70,9 @@ func noteUntrusted(rules policy.Policy) {
 			noteIgnored(layer.Current.File, layer.Current.Ignored)
 		}
 		if layer.Current == nil && layer.Trusted != nil {
-			note("%s has been deleted, but its restrictions hold until `keygrant trust`", layer.Trusted.File)
+			note("%s has been deleted, but its restrictions hold until you run `keygrant trust`", layer.Trusted.File)
 		} else if layer.Untrusted() {
-			note("%s is not trusted as it now is, so it can only tighten "+
+			note("%s is not trusted in its current form, so it can only tighten the policy, "+
 				"and no outside engine that it names is used: run `keygrant trust`", layer.Current.File)
 		}
 	}
@@ -80,7 +80,7 @@ func noteUntrusted(rules policy.Policy) {
 
 func noteIgnored(file string, fields []string) {
 	if fields != nil {
-		note("these in %s mean nothing here: %s", file, strings.Join(fields, ", "))
+		note("these settings in %s are ignored: %s", file, strings.Join(fields, ", "))
 	}
 }
 
@@ -105,12 +105,12 @@ func (c policySchemaCmd) Run() error {
 }
 
 type trustCmd struct {
-	Server []string `placeholder:"NAME" help:"Also make this wrapped server's read-only tools routine, for as long as their definitions stay the same."`
+	Server []string `placeholder:"NAME" help:"Also make this wrapped server's read-only tools routine, until their definitions change."`
 }
 
 func (trustCmd) Help() string {
-	return "An agent can write a config, so one can only tighten until you trust it. " +
-		"This shows what the personal config and this directory's would loosen, and asks."
+	return "An agent can edit a config, so a config can only tighten the policy until you trust it. " +
+		"This shows what your personal config and this directory's config would loosen, and asks for an approval."
 }
 
 func (c trustCmd) Run(ctx context.Context, a *app) error {

@@ -13,12 +13,12 @@ import (
 
 type revokeCmd struct {
 	Names []string `arg:"" optional:"" name:"NAME" help:"A secret, a wrapped server, a SERVER.TOOL, or a standing grant's id."`
-	All   bool     `help:"Void every grant and pass, and lock every server that a passphrase unlocked."`
-	Stop  bool     `help:"Also end the running commands that hold those secrets, and all that they started."`
+	All   bool     `help:"End every grant and pass, and lock every server that a passphrase unlocked."`
+	Stop  bool     `help:"Also stop the running commands that hold those secrets, and their child processes."`
 }
 
 func (revokeCmd) Help() string {
-	return `A wrapped server that holds one of the secrets is stopped, and a host-bound secret stops working at once. ` +
+	return `A wrapped server that holds one of the secrets is stopped, and a bound secret stops working at once. ` +
 		`Any other running command keeps the values that it was given: revoke lists those, and --stop ends them.
 
 Examples:
@@ -30,7 +30,7 @@ Examples:
 
 func (c revokeCmd) Run(ctx context.Context, a *app) error {
 	if len(c.Names) == 0 && !c.All {
-		return errors.New("name the secrets whose grants to void, or give --all")
+		return errors.New("name the secrets to revoke, or give --all")
 	}
 	revocation := control.Revocation{All: c.All, Secrets: c.Names, Stop: c.Stop}
 	ended, err := a.supervisor.Revoke(ctx, revocation)
@@ -48,7 +48,7 @@ func (c revokeCmd) Run(ctx context.Context, a *app) error {
 	}
 	if ended.Unreached != nil {
 		noteProblems(ended.Unreached.Error())
-		note("it obeys when it wakes; until then its commands may hold a value")
+		note("the revocation applies when that process resumes; until then its commands may hold a value")
 	}
 	switch {
 	case err != nil || !c.Stop:

@@ -64,11 +64,11 @@ func (c showCmd) Run(ctx context.Context, a *app) error {
 
 type renameCmd struct {
 	Old string `arg:"" name:"NAME" help:"The secret."`
-	New string `arg:"" name:"NEW" help:"Its new name. FILE/NEW also makes it this project's, and shared:NEW everybody's."`
+	New string `arg:"" name:"NEW" help:"Its new name. FILE/NEW also moves it to this project, and shared:NEW makes it shared."`
 }
 
 func (renameCmd) Help() string {
-	return `It takes an approval. References in env files follow it, and still set the same variables.
+	return `It needs an approval. References in env files are updated, and still set the same variables.
 
 Examples:
 
@@ -90,8 +90,8 @@ func (c renameCmd) Run(ctx context.Context, a *app) error {
 }
 
 type rmCmd struct {
-	Names []string `arg:"" name:"NAME" help:"The secrets to remove. It takes one approval."`
-	Purge bool     `help:"Keep nothing for 30 days: erase every value now, even of a secret that was removed before."`
+	Names []string `arg:"" name:"NAME" help:"The secrets to remove. One approval covers them all."`
+	Purge bool     `help:"Erase every value now, and do not keep it for 30 days. It also works on a secret that was removed before."`
 }
 
 func (c rmCmd) Run(ctx context.Context, a *app) error {

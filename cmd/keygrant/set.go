@@ -23,30 +23,32 @@ type setCmd struct {
 	Name     string  `arg:"" optional:"" name:"NAME" help:"The secret's name, which is also the variable that a command gets."`
 	Desc     *string `placeholder:"TEXT" help:"What the secret is for. Agents can read this."`
 	File     *bool   `negatable:"" help:"Give commands the path of a private file that holds the value, byte for byte."`
-	From     string  `xor:"value" placeholder:"REF" help:"Fetch it after each approval from op://VAULT/ITEM/FIELD, bw://ITEM[/FIELD], pass://PATH or vault://PATH#FIELD."`
-	Keep     bool    `xor:"value" help:"Keep the stored value, and change only the rest."`
+	From     string  `xor:"value" placeholder:"REF" help:"Fetch the value from a password manager after each approval."`
+	Keep     bool    `xor:"value" help:"Keep the stored value, and change only its settings."`
 	Previous bool    `xor:"value" help:"Bring back the value that was replaced or removed in the last 30 days. Repeat it for the one before."`
 
-	FromCommand *string `xor:"value" placeholder:"'COMMAND'" help:"Run this for the value at each use, with no shell."`
+	FromCommand *string `xor:"value" placeholder:"'COMMAND'" help:"Get the value by running this command at each use, with no shell."`
 
-	Project    bool   `help:"Make it this project's, and not a shared one."`
-	Env        string `placeholder:"NAME" help:"The project's environment whose secret this is. Alone, it sets the default one."`
+	Project    bool   `help:"Store it for this project only, not as a shared secret."`
+	Env        string `placeholder:"NAME" help:"Store it for this environment. With no secret, set the default environment."`
 	Production *bool  `negatable:"" help:"Mark it as production: every prompt says so, and no pass covers it."`
 
-	Host     []string `xor:"host" placeholder:"HOST" help:"Send the value only to this name, *.name or name:port. Commands get a placeholder."`
+	Host     []string `xor:"host" placeholder:"HOST" help:"Bind it to this name, *.name or name:port. Commands get a placeholder."`
 	CA       string   `name:"ca" placeholder:"FILE" help:"Also trust these PEM certificates for those hosts."`
 	Query    *bool    `negatable:"" help:"Put the value into query strings as well as headers."`
 	Body     *bool    `negatable:"" help:"Put the value into form and JSON bodies as well as headers."`
-	Allow    []string `xor:"allow" sep:"none" placeholder:"'METHOD PATH'" help:"Use the value only for such requests, as in 'GET /v1/*'. Repeat it for more; they replace the earlier rules."`
+	Allow    []string `xor:"allow" sep:"none" placeholder:"'METHOD PATH'" help:"Allow only matching requests. Replaces the earlier rules."`
 	AllowAny bool     `xor:"allow" help:"Drop the rules of --allow."`
 	ReadOnly *bool    `negatable:"" help:"Use the value only for GET, HEAD, OPTIONS and git's fetch."`
-	AllowRaw *bool    `negatable:"" help:"Let a command ask for the value itself, as a presigned URL needs. The prompt then warns."`
+	AllowRaw *bool    `negatable:"" help:"Let a command ask for the real value, such as to presign a URL. The prompt then warns."`
 	Unbind   bool     `xor:"host" help:"Drop the binding to hosts, or store a well-known key without one."`
 }
 
 func (setCmd) Help() string {
-	return `The value comes from a hidden prompt, or from standard input less one final line end. ` +
-		`Replacing a secret takes an approval. If this project has a secret of that name, it is the one that is replaced.
+	return `Type the value at a hidden prompt, or pipe it in. One final line break is removed. ` +
+		`Replacing a secret needs an approval. If this project has a secret of that name, that secret is replaced.
+
+REF is op://VAULT/ITEM/FIELD, bw://ITEM[/FIELD], pass://PATH or vault://PATH#FIELD.
 
 Examples:
 
@@ -205,7 +207,7 @@ func (a *app) offerBinding(ctx context.Context, secret *admin.Secret) error {
 	if err != nil || !isByDefault {
 		return err
 	}
-	heading := "It looks like " + cmp.Or(b.Kind, "a login's token") + ". If it is bound, commands can use it but never hold it."
+	heading := "It looks like " + cmp.Or(b.Kind, "a login's token") + ". If it is bound, commands get a placeholder, and never the value."
 	answer, err := askChoice(ctx, heading, nil, "Bind it to "+approval.Line(strings.Join(listed.Hosts, ", "))+"? [Y/n] ")
 	secret.Unbind = answer != "" && !isYes(answer)
 	return err
@@ -214,7 +216,7 @@ func (a *app) offerBinding(ctx context.Context, secret *admin.Secret) error {
 // suggestBinding prints the command that binds a well-known key, if the secret is not bound.
 func suggestBinding(listed admin.Listing, b usual.Binding) {
 	if b.IsDefault() && listed.Hosts == nil && !listed.File {
-		note("%s looks like %s; to keep it from commands altogether, run: %s",
+		note("%s looks like %s; to give commands only a placeholder, run: %s",
 			listed.Name, b.Kind, bindCommand(listed.Address, b.Hosts))
 	}
 }

@@ -60,7 +60,8 @@ func grantItem(g control.Grant, p control.Process) item {
 	if g.Pass != "" {
 		what = "any command in " + g.Pass
 	}
-	return item{timeLeft(g.Expires), wrapText(what, textWidth, 2), slices.Concat(secretLines("may use", g.Secrets), placeLines(g.Dir, p.Parent))}
+	lines := slices.Concat(secretLines("may use", g.Secrets), placeLines(g.Dir, p.Parent))
+	return item{timeLeft(g.Expires), wrapText(what, textWidth, 2), lines}
 }
 
 func serverItem(p control.Process) item {

@@ -13,12 +13,12 @@ import (
 )
 
 type uninstallCmd struct {
-	Yes bool `short:"y" help:"Go ahead without the terminal's questions. It still takes the approval, and deletes no secret."`
+	Yes bool `short:"y" help:"Do not ask questions at the terminal. It still needs an approval, and deletes no secret."`
 }
 
 func (uninstallCmd) Help() string {
 	return `It shows its plan. After one approval it puts back every project's secrets, ~/.npmrc and AWS's file, and undoes init.
-The secrets stay stored, unless you then ask to delete them. If it is cut short, run it again.`
+The secrets stay stored, unless you then ask to delete them. If it is interrupted, run it again.`
 }
 
 func (c uninstallCmd) Run(ctx context.Context, a *app) error {
@@ -81,7 +81,7 @@ func showUninstall(plan *admin.Uninstall) {
 	printPart("Remove keygrant's markers:", markers)
 	printPart("No file gets the value of:", left)
 	if err := plan.Setup.Err(); err != nil {
-		note("init cannot be undone until this is mended: %s", err.Error())
+		note("init cannot be undone until this is fixed: %s", err.Error())
 	}
 	noteAll(plan.Setup.Lost)
 	noteAll(plan.Files.Warnings)
@@ -101,7 +101,7 @@ func printPart(heading string, rows [][]string) {
 func (c uninstallCmd) offerDelete(ctx context.Context, a *app, plan *admin.Uninstall) error {
 	only := plan.OnlyCopies()
 	if only != nil {
-		note("only keygrant is known to have %s", strings.Join(only, ", "))
+		note("no known file has the value of %s", strings.Join(only, ", "))
 	}
 	for _, path := range plan.KeptMarkers {
 		note("%s stays, since its project still needs it to find what is stored", path)
@@ -121,7 +121,7 @@ func (c uninstallCmd) offerDelete(ctx context.Context, a *app, plan *admin.Unins
 	}
 	leftIn, err := plan.Erase(ctx)
 	if err == nil && leftIn != "" {
-		note("the keychain keeps its items under %s, as they may belong to a home that this one is a copy of", leftIn)
+		note("the keychain items under %s were kept, because this home may be a copy and the original may need them", leftIn)
 	}
 	return noteSuccess(err, "deleted every secret")
 }

@@ -81,7 +81,7 @@ var WorkFactor = 18
 // ErrWrongPassphrase means that the passphrase does not open the backup, or the private key for it.
 var ErrWrongPassphrase = errors.New("that is not its passphrase")
 
-var errDamaged = errors.New("the backup is damaged or cut short")
+var errDamaged = errors.New("the backup is damaged or incomplete")
 
 // An Encrypted is a backup that has not been decrypted yet.
 type Encrypted struct {

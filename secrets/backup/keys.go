@@ -82,7 +82,7 @@ func defaultKeyFiles() []string {
 	}
 }
 
-var errLocked = errors.New("the key takes a passphrase")
+var errLocked = errors.New("the key needs a passphrase")
 
 // findKey looks for a private key that the backup was encrypted to.
 func (s *Encrypted) findKey(files []string) error {
