@@ -120,7 +120,7 @@ func TestALostKeychainWithNoRecoveryKey(t *testing.T) {
 	lacks(t, w.start("status", "--json").exits(0), "problems")
 
 	asked := w.terminal("uninstall").sees("backup").enters("n").sees("Delete every secret").enters("y")
-	w.dialog("for good", "started again").allow()
+	w.dialog("permanently", "started again").allow()
 	asked.exits(0)
 	left, _ := filepath.Glob(w.home + "/lost-*")
 	equal(t, len(left), 0)

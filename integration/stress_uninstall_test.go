@@ -135,13 +135,13 @@ func TestStressAKilledDeletionFinishes(t *testing.T) {
 	}
 	stored := w.keychainItems()
 	p := w.terminal("uninstall").sees("backup").enters("n").sees("Delete every secret").enters("y").process
-	d, ended := w.dialog("for good"), make(chan bool)
+	d, ended := w.dialog("permanently"), make(chan bool)
 	go func() { ended <- p.killWhen(func() bool { return w.keychainItems() < stored-3 }) }()
 	d.allow()
 	equal(t, <-ended, true)
 	lacks(t, w.start("list").exits(0), "K1")
 	asked := w.terminal("uninstall").sees("Delete every secret").enters("y")
-	w.dialog("for good").allow()
+	w.dialog("permanently").allow()
 	asked.exits(0)
 	equal(t, w.keychainItems(), items)
 }
@@ -193,7 +193,7 @@ func TestStressUninstallAfterALostKeychain(t *testing.T) {
 	c := w.terminal("uninstall").sees("Go ahead?").enters("y")
 	w.dialog("plain text").allow()
 	c.sees("Delete every secret").enters("y")
-	w.dialog("for good").allow()
+	w.dialog("permanently").allow()
 	c.exits(0)
 	w.isAs(before)
 	equal(t, w.keychainItems(), 0)
