@@ -26,8 +26,10 @@ func TestStatusFitsEightyColumns(t *testing.T) {
 			labels := []string{text, text + " (" + text + ")"}
 			out := statusText(supervise.Status{
 				Home: text, Phone: text, PhoneTopic: text,
-				Standing:   []admin.StandingGrant{{ID: text, Server: text}},
-				Unanswered: []audit.UnansweredRequest{{Command: text, Dir: text, Secrets: labels, Times: 2, Unshown: true, Time: time.Now()}},
+				Standing: []admin.StandingGrant{{ID: text, Server: text}},
+				Unanswered: []audit.UnansweredRequest{{
+					Command: text, Dir: text, Secrets: labels, Times: 2, Unshown: true, Time: time.Now(),
+				}},
 				Processes: []control.Process{{
 					Server: true, Started: time.Now(), Role: text, Parent: text, Dir: text,
 					Waiting: []control.Waiting{{ID: text, Command: text, Dir: text, Secrets: labels, Channels: labels, Since: time.Now()}},
