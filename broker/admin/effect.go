@@ -130,7 +130,8 @@ func (a *Admin) checkPuts(c *secrets.Catalog, e *effect) error {
 			return err
 		}
 		for _, how := range s.loosenings(c, entry) {
-			warnings, findings = append(warnings, how), append(findings, approval.Warning(approval.ProtectionOff, "%s: %s", entry.Name, how))
+			warnings = append(warnings, how)
+			findings = append(findings, approval.Warning(approval.ProtectionOff, "%s: %s", entry.Name, how))
 		}
 		if from, opens := s.valueFrom(c); opens {
 			e.opens = append(e.opens, from)

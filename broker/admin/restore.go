@@ -92,7 +92,8 @@ func (r Restore) prepare(ctx context.Context, a *Admin, result *Result) (ch chan
 			p := content.Projects[saved.Project]
 			s.restoredProject = &secrets.ProjectRecord{Root: p.Root, Origin: p.Origin}
 		case !slices.Contains(done.Files, saved.File):
-			s.Unlisted = (saved.Unlisted || textHasReference(string(content.Files[saved.File]), s.Name)) && !hasReference(*clone, s.EnvFile, s.Name)
+			wasActive := saved.Unlisted || textHasReference(string(content.Files[saved.File]), s.Name)
+			s.Unlisted = wasActive && !hasReference(*clone, s.EnvFile, s.Name)
 			line := s.line(clone.Root)
 			if _, isReference := line.Reference(); !isReference && line.Value != "" {
 				done.Hidden = append(done.Hidden, fmt.Sprintf("%s:%d: %s", s.EnvFile, line.Line, s.Name))

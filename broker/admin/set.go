@@ -119,7 +119,7 @@ func (s Secret) entry(c *secrets.Catalog) (entry secrets.Entry, err error) {
 		kept := c.Kept(s.id())
 		if len(kept) == 0 {
 			entry.Name = s.Name
-			return entry, fmt.Errorf("no earlier value of %s is kept: earlier values are erased after %d days", entry.Label(), secrets.KeptDays)
+			return entry, fmt.Errorf("no earlier value of %s is kept: each is erased after %d days", entry.Label(), secrets.KeptDays)
 		}
 		s.restored = new(*kept[0].Entry)
 		s.restored.Updated = currentSecond()

@@ -113,7 +113,7 @@ func addLine(u *importer.Undo, f *importer.File, s *importer.Setting, entry secr
 	case problem != nil:
 	case entry.File != (s.Name == project.AWSVariable):
 		problem = errors.New("it is stored as a file")
-	case entry.From != "" && !strings.HasPrefix(entry.From, "op://"): // import stores an op:// reference as it is, so that can be written back
+	case entry.From != "" && !strings.HasPrefix(entry.From, "op://"): // import stores an op:// reference as it is
 		problem = fmt.Errorf("its value comes from %s, and keygrant has none to write", entry.From)
 	default:
 		u.Lines = append(u.Lines, importer.Line{File: f, Setting: s, ID: entry.ID()})

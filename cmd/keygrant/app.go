@@ -55,7 +55,8 @@ func (a *app) wire(ctx context.Context, homeFlag string) error {
 	a.confined = confine.Inside(home)
 	if a.confined && !a.is("exec", "mcp", "wrap", "completion") {
 		if os.Getenv(run.ShellVariable) != "" {
-			return fmt.Errorf("`keygrant %s` does not work in a keygrant shell, which is confined: type exit, or use another terminal", a.role)
+			return fmt.Errorf("`keygrant %s` does not work in a keygrant shell, which is confined: "+
+				"type exit, or use another terminal", a.role)
 		}
 		if os.Getenv(relay.Variable) != "" {
 			return fmt.Errorf("`keygrant %s` cannot reach keygrant's home from a confined command: run it in your own terminal, "+

@@ -41,7 +41,7 @@ func catchSIGPIPE() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 type wrapCmd struct {
 	Names  string   `arg:"" optional:"" name:"NAMES" help:"Secrets, as for exec. Variables set to keygrant://NAME are filled in too."`
 	Server string   `placeholder:"NAME" help:"The server's name in the policy (default: taken from its command or URL)."`
-	URL    string   `placeholder:"URL" help:"A remote server, in place of a command. $$NAME in its path or query is replaced by that secret."`
+	URL    string   `placeholder:"URL" help:"A remote server, in place of a command. $$NAME in its path or query becomes that secret."`
 	Header []string `sep:"none" placeholder:"'NAME: TEXT'" help:"A header for --url. $$NAME becomes that secret. It may be repeated."`
 	Ask    bool     `help:"Use the default tiers if there is no config. Without this, every call is then allowed."`
 }

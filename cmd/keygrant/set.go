@@ -25,7 +25,7 @@ type setCmd struct {
 	File     *bool   `negatable:"" help:"Give commands the path of a private file that holds the value, byte for byte."`
 	From     string  `xor:"value" placeholder:"REF" help:"Fetch the value from a password manager after each approval."`
 	Keep     bool    `xor:"value" help:"Keep the stored value, and change only its settings."`
-	Previous bool    `xor:"value" help:"Bring back the value that was replaced or removed in the last 30 days. Repeat it for the one before."`
+	Previous bool    `xor:"value" help:"Bring back the value that was replaced or removed in the last 30 days. Repeat it for older ones."`
 
 	FromCommand *string `xor:"value" placeholder:"'COMMAND'" help:"Get the value by running this command at each use, with no shell."`
 
