@@ -3,11 +3,8 @@ package broker
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -243,73 +240,4 @@ func (j *job) track(ctx context.Context) (context.Context, *grant.RunningCommand
 
 func (b *Broker) seen(catalog *secrets.Catalog) prompt.Seen {
 	return prompt.Seen{Home: b.Home, Catalog: catalog, Keeper: b.gate.Keeper}
-}
-
-// unservedNotes says which secrets may not have reached the command because their files were not served.
-func unservedNotes(p *plan.Plan, hasFailed bool) (notes []string) {
-	if p.Dropped != "" {
-		notes = append(notes, p.Dropped)
-	}
-	if p.Unserved != nil && (hasFailed || p.Confinement == plan.Waived) {
-		notes = append(notes, "the secrets were given as variables only. Not filled in: "+strings.Join(p.Unserved, "; "))
-	}
-	return notes
-}
-
-// movedHint returns a hint if a failed command's output names a variable that import moved and the command did not get.
-func movedHint(p *plan.Plan, printed *moved.Excerpt) []string {
-	if p.Server != "" || p.Interactive != nil {
-		return nil
-	}
-	head, tail := printed.Ends()
-	files := moved.Find(head+"\n"+tail, p.Dir, func(name string) bool { return p.Env[name] != "" || p.Binds(name) })
-	if len(files) == 0 {
-		return nil
-	}
-	name := slices.Min(slices.Collect(maps.Keys(files)))
-	file, _ := filepath.Rel(p.Dir, files[name])
-	const text = "the command did not get %s, which was imported from %s. If it needs it, name all its env files with --env-file, " +
-		"or its environment with --env (for an agent: env_files, env)"
-	return []string{fmt.Sprintf(text, name, file)}
-}
-
-// describe adds the directory and the secrets to a request's audit record. The plan may be incomplete.
-func describe(trail *audit.Trail, p *plan.Plan) {
-	request := &trail.Request
-	request.Dir, request.Secrets, request.Detail = audit.Clip(p.Dir, 1000), nil, ""
-	for _, entry := range p.Entries {
-		request.Secrets = append(request.Secrets, entry.Label())
-	}
-	if p.Raw != nil {
-		request.Detail = "raw: " + strings.Join(p.Raw, ",")
-	}
-}
-
-func recordExit(trail *audit.Trail, exit run.Exit) {
-	ended := audit.Record{Event: audit.Exit, Status: &exit.Status}
-	switch {
-	case exit.TimedOut:
-		ended.Detail = "timed out"
-	case exit.Revoked:
-		ended.Detail = "stopped by revoke"
-	case exit.Stopped:
-		ended.Detail = "stopped"
-	}
-	_ = trail.Add(ended) // the command has run, so its result matters more than this error
-}
-
-// recordRefusal logs why a request did not run. It first removes the request's own values, in case they were typed into it.
-func (b *Broker) recordRefusal(trail *audit.Trail, p *plan.Plan, err error) {
-	if p.Catalog != nil && !trail.Logged() {
-		// This context never asks the person to unlock a keychain.
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-		defer cancel()
-		own, _ := b.gate.Keeper.Fingerprints(ctx, p.Catalog, p.RequestedSecrets())
-		r := &trail.Request
-		r.Command, r.Reason = redact.Scrub(r.Command, own), redact.Scrub(r.Reason, own)
-		if why := redact.Scrub(err.Error(), own); why != err.Error() {
-			err = errors.New(why)
-		}
-	}
-	trail.Fail(err)
 }

@@ -2,16 +2,10 @@ package confine
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -173,79 +167,4 @@ func (m *mounter) restore(held, path string) {
 		m.check(path, os.WriteFile(path, nil, 0o600))
 	}
 	m.bind(held, path)
-}
-
-func memoryFile() (*os.File, error) {
-	fd, err := unix.MemfdCreate("keygrant", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, os.NewSyscallError("memfd_create", err)
-	}
-	return os.NewFile(uintptr(fd), "overlays"), nil
-}
-
-// overlayAll reads the overlays from fd and mounts them. It then leaves the file empty and closed.
-func (m *mounter) overlayAll(fd int, staging string) {
-	if fd == 0 {
-		return
-	}
-	file := os.NewFile(uintptr(fd), "overlays")
-	defer file.Close()
-	var overlays []Overlay
-	m.check("reading the files to serve", json.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64)).Decode(&overlays))
-	m.check("erasing the files to serve", file.Truncate(0))
-	for i, overlay := range overlays {
-		m.overlay(overlay, fmt.Sprint(staging, "/overlay-", i))
-	}
-}
-
-// overlay writes o's content to source and mounts it on o.Path. It mounts on the opened file, not the path, so that
-// swapping in a link cannot redirect the content.
-func (m *mounter) overlay(o Overlay, source string) {
-	target := m.openPath(o.Path)
-	if opened, _ := os.Readlink(target); opened != o.Path {
-		m.check(o.Path, errors.New("it has moved, or a link now leads to it"))
-	}
-	info, err := os.Stat(o.Path)
-	m.check(o.Path, err)
-	if m.err != nil { // the staging tmpfs may be missing, and the content must not go to a disk
-		return
-	}
-	m.check("serving "+o.Path, errors.Join(
-		os.WriteFile(source, o.Content, 0o600), os.Chmod(source, info.Mode().Perm()), os.Chtimes(source, time.Time{}, info.ModTime()),
-	))
-	m.bind(source, target)
-	m.readOnly(o.Path)
-}
-
-// copySSHConfig mounts user-owned copies over the ssh config files that root owns. In a user namespace root's files
-// appear to belong to nobody, and ssh refuses to include such files.
-func (m *mounter) copySSHConfig(userHome, staging string) {
-	const most = 100
-	for n, dir := range []string{"/etc/ssh", filepath.Join(userHome, ".ssh")} {
-		files := joinAll(dir, "ssh_config config")
-		for i := 0; i < len(files) && i < most && os.Geteuid() != 0; i++ {
-			info, err := os.Stat(files[i])
-			if err != nil || info.Size() == 0 || info.Size() > 64<<10 {
-				continue
-			}
-			text := readText(files[i])
-			files = append(files, sshIncludes(text, dir)...)
-			if own := fmt.Sprint(staging, "/ssh-", n, "-", i); text != "" && ownedByOther(files[i]) && m.err == nil {
-				m.check("copying "+files[i], os.WriteFile(own, []byte(text), 0o400))
-				m.bind(own, files[i])
-			}
-		}
-	}
-}
-
-func sshIncludes(config, dir string) (files []string) {
-	for line := range strings.Lines(config) {
-		words := strings.Fields(line)
-		for i := 1; i < len(words) && strings.EqualFold(words[0], "include"); i++ {
-			pattern := strings.TrimPrefix(strings.Trim(words[i], `"`), "~/.ssh/")
-			matches, _ := filepath.Glob(absFrom(dir, pattern))
-			files = append(files, matches...)
-		}
-	}
-	return files
 }
