@@ -24,9 +24,9 @@ func TestTheResultSaysThatABackgroundServerIsGone(t *testing.T) {
 	w := server(t)
 	a := w.agent()
 	for _, command := range []string{"nohup sleep 600 & sleep 0.1", "nohup sleep 600 > log 2>&1 &", "timeout 600 sleep 600 &> log & sleep 0.1"} {
-		has(t, a.granted(command), "exit status 0", "is gone", "wait_for_job")
+		has(t, a.granted(command), "exit status 0", "were stopped", "wait_for_job")
 	}
-	lacks(t, a.granted("sleep 0.1 & cat <(echo a) | cat; wait"), "is gone")
+	lacks(t, a.granted("sleep 0.1 & cat <(echo a) | cat; wait"), "were stopped")
 }
 
 func TestAFailureNamesTheMovedVariableThatItLacked(t *testing.T) {
