@@ -26,8 +26,7 @@ import (
 	"keygrant/secrets"
 )
 
-// A Request asks to give secrets to a command or a server. Its methods are the only difference between the kinds:
-// ExecRequest, AgentRequest, StoreRequest, ServerRequest and RemoteRequest.
+// A Request asks to give secrets to a command or a server. Its methods are the only difference between its kinds.
 type Request interface {
 	// text returns the request as the prompt shows it.
 	text() string
@@ -38,6 +37,8 @@ type Request interface {
 	// mask returns the mask for the output, or nil for no masking.
 	mask(r *release, placeholders redact.Held) *redact.Set
 }
+
+var _ = []Request{ExecRequest{}, AgentRequest{}, StoreRequest{}, ServerRequest{}, RemoteRequest{}}
 
 // An outcome holds the results of the steps that a request reached. Its plan is never nil.
 type outcome struct {

@@ -143,7 +143,7 @@ func TestTheAgentsShellMasksStoredValues(t *testing.T) {
 		lacks(t, w.inShim("ps axww").exits(0, "server --token "+marker), stored)
 		server.kill()
 	})
-	part("an outer exec", func(t *testing.T, w *world) {
+	part("an outer exec", func(_ *testing.T, w *world) {
 		p := w.start("exec", "--unconfined", "APP_TOKEN", "--", "sh", "-c",
 			`test -n "$APP_TOKEN" && COPY=$APP_TOKEN KEPT=kept `+w.shim()+` -c 'echo "<$APP_TOKEN$COPY$KEYGRANT_GIVEN$KEPT>"'`)
 		w.dialog().allow()

@@ -22,11 +22,16 @@ import (
 	"keygrant/secrets"
 )
 
-// A Change is something to do to the store. Other packages can make these: Secret, Batch, Request, Remove, Rename,
-// Import, Restore, Trust, Grant, PairPhone, UnpairPhone, SetPassphrase and RemovePassphrase.
+// A Change is something to do to the store.
 type Change interface {
 	// prepare runs once, and reads what the change needs besides the store. It may fill in its own part of the result.
 	prepare(ctx context.Context, a *Admin, result *Result) (change, error)
+}
+
+// Other packages can make these changes.
+var _ = []Change{
+	Secret{}, Batch{}, SecretRequest{}, Remove{}, Rename{}, Import{}, Restore{},
+	Trust{}, AddGrant{}, PairPhone{}, UnpairPhone{}, SetPassphrase{}, RemovePassphrase{},
 }
 
 // A Result says what Apply did.

@@ -16,7 +16,7 @@ import (
 	"keygrant/secrets"
 )
 
-// StandingPrefix, followed by the ID, is the name of a standing grant's record.
+// StandingPrefix begins the name of a standing grant's record. The grant's ID follows it.
 const StandingPrefix = "grant:"
 
 // A Standing grant allows matching calls to a wrapped server without a prompt.

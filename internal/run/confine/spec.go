@@ -166,7 +166,7 @@ func programs(userHome string) []string {
 	return paths
 }
 
-// SourcesFile, in the home, lists the programs and configs used by `set --from-command`, separated by NUL. Confined
+// SourcesFile is in the home. It lists the programs and configs used by `set --from-command`, separated by NUL. Confined
 // code cannot change those files. The list is outside the store so that an agent's shell starts quickly.
 const SourcesFile = "sources"
 

@@ -174,7 +174,7 @@ func (s *Server) extractCredentials(e *entry, r remote) (why, fix string) {
 	case t.fetched:
 		return outsidePolicy + "the agent takes its token from a variable or an input", fixWrapByHand
 	case !t.certain:
-		return outsidePolicy + "it has no token, and may sign in with OAuth", fixAddToken
+		return outsidePolicy + "it has no token, and may sign in with OAuth", fixAddHeader
 	case host == nil || t.references(host[1], 1) != nil:
 		return outsidePolicy + "its URL has no fixed host name", "write the host in the URL, and run init again"
 	case slices.ContainsFunc(t.credentials, func(c credential) bool { return !containsText(e.settings, c.written) }):

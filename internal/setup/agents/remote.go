@@ -34,7 +34,7 @@ var (
 
 const (
 	outsidePolicy = "is outside the policy, as "
-	fixAddToken   = "if it also accepts a token, put that in its headers, and run init again"
+	fixAddHeader  = "if it also accepts a token, put that in its headers, and run init again"
 	fixWrapByHand = "store the token with `keygrant set`, and run the server through `keygrant wrap --url`"
 )
 
@@ -61,7 +61,7 @@ func readRemote(e *entry) (r remote, why, fix string) {
 	kind, _ := e.settings["type"].(string)
 	switch {
 	case slices.ContainsFunc(signInKeys, func(key string) bool { return isEnabled(e.settings[key]) }):
-		return r, outsidePolicy + "it signs in with OAuth", fixAddToken + ", without the sign-in settings"
+		return r, outsidePolicy + "it signs in with OAuth", fixAddHeader + ", without the sign-in settings"
 	case !slices.Contains(httpTransports, kind), e.hasAny("tcp"), strings.HasPrefix(r.address, "ws"):
 		return r, outsidePolicy + "wrap cannot serve its transport", "use its HTTP address if it has one, and run init again"
 	case e.hasAny(fetchKeys...):
