@@ -87,7 +87,7 @@ func TestExecGivesABatchFileItsArgumentsWhole(t *testing.T) {
 	w.write(`C:\bin\srv.cmd`, "@node app.js %*\r\n")
 	w.write("srv.js", "")
 	w.write("srv.cmd", "@exit 9\r\n")
-	w.start("exec", "K", "--", "srv", "a\nb").exits(126, "line end")
+	w.start("exec", "K", "--", "srv", "a\nb").exits(126, "line break")
 
 	args := []string{"https://x/?a=1&b=2", "c^d", "%OS%", `{"a": "b&c"}`, "é"}
 	p := w.start(append([]string{"exec", "K", "--", "srv"}, args...)...)
