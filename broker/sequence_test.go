@@ -360,7 +360,7 @@ func (s *sequence) guess() {
 	s.begin("guess")
 	var guesses string
 	for _, value := range s.values {
-		guesses += value[:len(value)-2] + ".\n" + value[2:] + ".\n" // a bare line end could join two into the whole
+		guesses += value[:len(value)-2] + ".\n" + value[2:] + ".\n" // a bare line break could join two into the whole
 	}
 	s.write(filepath.Join(s.dir, "guesses"), guesses)
 	var output bytes.Buffer

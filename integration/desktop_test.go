@@ -321,11 +321,11 @@ func (d *window) subject() string {
 			subject.WriteString(strings.TrimSuffix(row, "\n"))
 		}
 	}
-	run := regexp.MustCompile(`‹(\d+) (spaces|tabs|line ends)›`)
+	run := regexp.MustCompile(`‹(\d+) (spaces|tabs|line breaks)›`)
 	return run.ReplaceAllStringFunc(strings.NewReplacer("↵", "\n", "⇥", "\t", "␣", " ").Replace(subject.String()), func(sign string) string {
 		parts := run.FindStringSubmatch(sign)
 		length, _ := strconv.Atoi(parts[1])
-		return strings.Repeat(map[string]string{"spaces": " ", "tabs": "\t", "line ends": "\n"}[parts[2]], length)
+		return strings.Repeat(map[string]string{"spaces": " ", "tabs": "\t", "line breaks": "\n"}[parts[2]], length)
 	})
 }
 

@@ -28,7 +28,7 @@ func TestLine(t *testing.T) {
 	}
 }
 
-var sign = regexp.MustCompile(`‹(U\+|0x)([0-9A-F]+)›|‹(\d+) (spaces|tabs|line ends)›`)
+var sign = regexp.MustCompile(`‹(U\+|0x)([0-9A-F]+)›|‹(\d+) (spaces|tabs|line breaks)›`)
 
 // readBack recovers a command from what a person sees of it. That it can shows
 // that two different commands never look the same.
@@ -43,7 +43,7 @@ func readBack(rows []Row) string {
 	return sign.ReplaceAllStringFunc(seen, func(s string) string {
 		m := sign.FindStringSubmatch(s)
 		if length, err := strconv.Atoi(m[3]); err == nil {
-			return strings.Repeat(map[string]string{"spaces": " ", "tabs": "\t", "line ends": "\n"}[m[4]], length)
+			return strings.Repeat(map[string]string{"spaces": " ", "tabs": "\t", "line breaks": "\n"}[m[4]], length)
 		}
 		n, _ := strconv.ParseInt(m[2], 16, 32)
 		if m[1] == "0x" {

@@ -51,7 +51,7 @@ type Screen struct {
 }
 
 // Layout breaks the request into rows, and reports whether they fit the screen. To make them fit, it first drops
-// large type, then the excerpts, and then joins the command's lines, with a sign for each line end. Nothing else is
+// large type, then the excerpts, and then joins the command's lines, with a sign for each line break. Nothing else is
 // ever left out.
 func (r *Request) Layout(screen Screen) (rows []Row, fits bool) {
 	large := screen.HasLarge && r.SubjectFirst
@@ -76,7 +76,7 @@ type layoutOptions struct {
 type wrapMode int
 
 const (
-	atLines wrapMode = iota // at line ends and between words
+	atLines wrapMode = iota // at line breaks and between words
 	atWords
 	anywhere
 )

@@ -38,7 +38,7 @@ func TestBlanksCannotPushTextOutOfSight(t *testing.T) {
 	for gap, want := range map[string]string{
 		spaces(1900):                        "‹1900 spaces›",
 		strings.Repeat("\t", 1900):          "‹1900 tabs›",
-		strings.Repeat("\n", 1900):          "‹1900 line ends›",
+		strings.Repeat("\n", 1900):          "‹1900 line breaks›",
 		strings.Repeat(spaces(32)+"\t", 50): strings.Repeat("‹32 spaces›⇥", 50),
 		spaces(32):                          spaces(32),
 	} {

@@ -83,7 +83,7 @@ func viewOf(facts []Fact) []FactView {
 	return views
 }
 
-// Block is Visible with a real line break after each line end's sign. Blank lines
+// Block is Visible with a real line break after each line break's sign. Blank lines
 // share a row, so that they cannot push the rest of a command out of sight.
 func Block(text string) []Span {
 	spans := glyphs(text)

@@ -24,7 +24,7 @@ const (
 	maxRun = 10
 )
 
-var runNames = map[rune]string{' ': "spaces", '\t': "tabs", '\n': "line ends"}
+var runNames = map[rune]string{' ': "spaces", '\t': "tabs", '\n': "line breaks"}
 
 // A Span is a piece of text to draw.
 type Span struct {

@@ -115,7 +115,7 @@ func (r *Record) encode() ([]byte, error) {
 	return append(body, hashField+r.Hash+"\"}\n"...), nil
 }
 
-// parse decodes a line, with or without its line end, and verifies its hash.
+// parse decodes a line, with or without its line break, and verifies its hash.
 // Even with an error, it fills in as much of the record as it can.
 func parse(line []byte) (Record, error) {
 	var r Record

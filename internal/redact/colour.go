@@ -47,7 +47,7 @@ func (v *view) load(raw []byte) bool {
 	return len(v.cuts) > 0
 }
 
-// loadJoined makes v the view of raw without its line ends.
+// loadJoined makes v the view of raw without its line breaks.
 func (v *view) loadJoined(raw []byte) {
 	text, cuts := v.own[:0], v.cuts[:0]
 	for at := 0; at < len(raw); {

@@ -195,7 +195,7 @@ func wrappedEncodings(value string) []string {
 	return texts
 }
 
-// exactEncodings returns value by itself in base64 and hex, with and without the line end that echo adds.
+// exactEncodings returns value by itself in base64 and hex, with and without the line break that echo adds.
 func exactEncodings(value string) (texts []string) {
 	if len(value) < 4 {
 		return nil

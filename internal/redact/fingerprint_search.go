@@ -9,7 +9,7 @@ import (
 type search struct {
 	*fingerprintTable
 	*searchIndex
-	// joined is the text without its line ends, as tools wrap base64 and hex.
+	// joined is the text without its line breaks, as tools wrap base64 and hex.
 	joined view
 	// sums[i] is the hash of the i bytes of joined text that begin at origin.
 	sums   []uint64
@@ -37,7 +37,7 @@ func (t *fingerprintTable) find(spans []span, text []byte) []span {
 }
 
 func (s *search) findFrom(spans []span, text []byte, start int) []span {
-	// Search in pieces to bound the memory. The pieces overlap by the longest form, with room for its line ends.
+	// Search in pieces to bound the memory. The pieces overlap by the longest form, with room for its line breaks.
 	for at := start; ; at += chunk {
 		end := min(len(text), at+2*chunk+2*s.longest)
 		if end < len(text) {

@@ -74,7 +74,7 @@ type Match struct {
 	Stored bool
 }
 
-// Find returns the matches in text, in order. Overlapping matches are merged. A match can span line ends, as base64 does.
+// Find returns the matches in text, in order. Overlapping matches are merged. A match can span line breaks, as base64 does.
 func (f *Fingerprints) Find(text []byte) (matches []Match) {
 	spans := f.table().find(nil, text)
 	slices.SortStableFunc(spans, compareSpans)

@@ -58,7 +58,7 @@ func (f *form) longestPublic() int {
 }
 
 // matchRight compares text[at:] with f.text[offset:]. It returns where the match ends in text, and whether it reached the
-// end of the form. Line ends at the very end of text count as matched, since the form may continue after them.
+// end of the form. Line breaks at the very end of text count as matched, since the form may continue after them.
 func (f *form) matchRight(text []byte, at, offset int) (end int, complete bool) {
 	end = at
 	for ; at < len(text) && offset < len(f.text); at++ {
@@ -86,7 +86,7 @@ func (f *form) matchLeft(text []byte, at, offset, floor int) (start int, complet
 	return start, offset == 0
 }
 
-// skips reports whether c is part of one line end within a wrapped form.
+// skips reports whether c is part of one line break within a wrapped form.
 func (f *form) skips(c byte, skipped int) bool {
 	return f.wraps && skipped < 2 && isLineEnd(c)
 }

@@ -105,7 +105,7 @@ func (w *Writer) context() int {
 	if len(w.dumps[0].lines)+len(w.dumps[1].lines) > 0 {
 		return dumpGrowth * max(longest, 3*runLength)
 	}
-	return lookBack + longest + longest/8 // with room for line ends
+	return lookBack + longest + longest/8 // with room for line breaks
 }
 
 // HoldsFor returns how much longer w waits for the rest of an unfinished word, or 0 if it has none.

@@ -7,7 +7,7 @@ import (
 )
 
 // A literalTable finds whole occurrences of forms that are too short for a
-// runTable, or that a line end could cut into two pieces that are.
+// runTable, or that a line break could cut into two pieces that are.
 type literalTable struct {
 	width, stride int
 	windows       bloomFilter

@@ -34,7 +34,7 @@ func (e *TooLongError) Error() string {
 	return fmt.Sprintf("the message is over the limit of %d MiB", e.limit>>20)
 }
 
-// Next returns the next line that is not blank, without its line end. The caller may keep it.
+// Next returns the next line that is not blank, without its line break. The caller may keep it.
 func (r *Reader) Next() ([]byte, error) {
 	for {
 		var pieces [][]byte

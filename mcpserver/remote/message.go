@@ -37,7 +37,7 @@ func parseMessages(text []byte) (messages []*message, err error) {
 		if err != nil {
 			return nil, errNotJSON
 		}
-		// In valid JSON, a line end can only be white space.
+		// In valid JSON, a line break can only be white space.
 		for i, b := range part {
 			if b == '\n' || b == '\r' {
 				part[i] = ' '

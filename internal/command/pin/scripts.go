@@ -165,7 +165,7 @@ func (f *follower) checkInlineCode(call shell.Call, code ...shell.Word) {
 	}
 }
 
-// firstLine returns the first line of a text file, with its line end. For any other file it returns "".
+// firstLine returns the first line of a text file, with its line break. For any other file it returns "".
 func (f *follower) firstLine(path string) string {
 	if !f.Spend(100) || !disk.IsFile(path) { // opening a FIFO would wait for ever
 		return ""

@@ -83,7 +83,7 @@ func ShareHost(some, others []string) bool {
 // CheckValue returns an error if a value cannot be bound to hosts.
 func CheckValue(value string) error {
 	if !httpguts.ValidHeaderFieldValue(value) {
-		return errors.New("a value with a line end or a control character cannot go in a header, so it cannot be bound to hosts")
+		return errors.New("a value with a line break or a control character cannot go in a header, so it cannot be bound to hosts")
 	}
 	return nil
 }

@@ -131,7 +131,7 @@ func TestAValueGoesOnlyToTheOrigin(t *testing.T) {
 	for _, elsewhere := range []string{other.URL, strings.TrimPrefix(other.URL, "http:"), strings.Replace(s.URL, "http", "https", 1)} {
 		expect(t, send(t, s.URL, "POST", elsewhere, secrets), "another origin")
 	}
-	expect(t, send(t, s.URL, "POST", "", map[string]httpproxy.Secret{"T": {Name: "T", Value: value + "\n"}}), "line end")
+	expect(t, send(t, s.URL, "POST", "", map[string]httpproxy.Secret{"T": {Name: "T", Value: value + "\n"}}), "line break")
 	const bearer = " Bearer " + value + "$"
 	s.hasHeard(t, "POST /s/made-up%2F7x+Qz81%20kLmN?k=made-up%2F7x%2BQz81+kLmN"+bearer, "POST /moved"+bearer, "POST /elsewhere"+bearer,
 		"POST /messages?id=1"+bearer)

@@ -29,7 +29,7 @@ func (t *Target) Open(secrets map[string]httpproxy.Secret, config httpproxy.Conf
 			return nil, fmt.Errorf("there is no secret for $%s", variable)
 		}
 		if !httpguts.ValidHeaderFieldValue(s.Value) {
-			return nil, fmt.Errorf("the value of %s has a line end or a control character, so it cannot be sent: "+
+			return nil, fmt.Errorf("the value of %s has a line break or a control character, so it cannot be sent: "+
 				"store it again with `keygrant set %[1]s`", s.Name)
 		}
 		if s.Hosts != nil {

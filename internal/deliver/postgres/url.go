@@ -97,7 +97,7 @@ func (t *target) read(value string) error {
 		return errors.New("it does not begin with postgres:// or postgresql://")
 	}
 	if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' }) || strings.Contains(value, "%00") {
-		return errors.New("it holds a line end or a control character")
+		return errors.New("it holds a line break or a control character")
 	}
 	scheme, rest, _ := strings.Cut(value, "://")
 	rest, query, _ := strings.Cut(rest, "?")

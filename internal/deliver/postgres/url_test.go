@@ -53,7 +53,7 @@ func TestAURLThatCannotBeHonouredIsRefusedWithoutBeingQuoted(t *testing.T) {
 		"app:hunter2/x@db/shop":                      "%2F",
 		"app:x@hunter2?x@db/shop":                    "%3F",
 		"app:hunter2%@db/shop":                       "%25",
-		"app:hunter2@db/shop\n":                      "line end",
+		"app:hunter2@db/shop\n":                      "line break",
 		"app:hunter2@db?sslcert=a":                   "client certificate",
 		"app:hunter2@db?hostaddr=127.0.0.1":          "hostaddr",
 		"app:hunter2@db?service=a":                   "service",

@@ -55,7 +55,7 @@ type Entry struct {
 	// Unclosed is set if the value has an opening quote and no closing one.
 	Unclosed bool
 
-	// These are offsets in the text. From and To enclose the entry, without its indent and line end.
+	// These are offsets in the text. From and To enclose the entry, without its indent and line break.
 	// Head is where it begins after any #. Start and End enclose the value, inside its quotes.
 	From, Head, Start, End, To int
 }
@@ -160,7 +160,7 @@ func (e *Entry) readQuoted(text string) bool {
 }
 
 // Escape is the reverse of parsing.
-// It returns value as it is written between quotes, with the escapes listed in escaped and with eol as the line end.
+// It returns value as it is written between quotes, with the escapes listed in escaped and with eol as the line break.
 func Escape(value, escaped, eol string) string {
 	var pairs []string
 	for _, c := range escaped {

@@ -124,7 +124,7 @@ func (s *Setting) classify(f *File, variables map[string]dotenv.Entry, wasStored
 	} else if err != nil {
 		s.cannotMove(err.Error())
 	} else if dotenv.Escape(s.Value, s.Escaped, f.eol) != f.text[s.Start:s.End] {
-		s.cannotMove("it mixes ways to write a line end or an escape")
+		s.cannotMove("it mixes ways to write a line break or an escape")
 	}
 }
 

@@ -38,7 +38,7 @@ type File struct {
 	format format
 	raw    []byte
 	text   string
-	// eol is the line end that the text uses.
+	// eol is the line break that the text uses.
 	eol    string
 	byName map[string]*Setting
 	// survey scans the file's project. Files that were read together share one scan.
@@ -178,7 +178,7 @@ func Read(dir string, names []string, lookUp Lookup) (Files, error) {
 			size, lines = size+len(f.text), lines+strings.Count(f.text, "\n")+strings.Count(f.text, "\r")
 		}
 		if size > dotenv.MaxTotal || lines > maxTotalLines {
-			return nil, fmt.Errorf("the env files of %s are over the limit of %d MiB or %d line ends in all: name a few at a time",
+			return nil, fmt.Errorf("the env files of %s are over the limit of %d MiB or %d line breaks in all: name a few at a time",
 				here.Root, dotenv.MaxTotal>>20, maxTotalLines)
 		}
 		if err != nil && !isNamed {

@@ -60,7 +60,7 @@ func referencesIn(f *File, lookUp Lookup) (settings []*Setting) {
 	return settings
 }
 
-// referenceLine returns the comment that holds a variable's reference, without a line end.
+// referenceLine returns the comment that holds a variable's reference, without a line break.
 func referenceLine(name, address string) string {
 	return "#" + name + "=" + dotenv.Reference{Address: address}.String()
 }

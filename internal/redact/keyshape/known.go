@@ -48,7 +48,7 @@ var kinds = []Kind{
 		`(?:(?:` + lineEnd + `[\w+/]+=*)?` + lineEnd + `-----END [A-Z ]*KEY-----)?`},
 }
 
-// lineEnd matches a line end, and any prefix that a diff, grep -n or an agent's file reader adds to the next line.
+// lineEnd matches a line break, and any prefix that a diff, grep -n or an agent's file reader adds to the next line.
 const lineEnd = `(?:\s|\\[nr])+(?:(?:\d+\s|[\w./-]*[:|-]|[+<>])\s*)?`
 
 // maxKey is the length of the longest key that is found whole.

@@ -184,7 +184,7 @@ func (s *Server) findTokens(p *Plan, e *entry) {
 	layout := confedit.Layout(p.open(e.file).source(e.listPath()))
 	fixed := keyshape.Find(layout) != nil || slices.ContainsFunc(leaks, func(l leak) bool { return strings.Contains(layout, l.value) })
 	for _, leak := range leaks {
-		// sh fills in the argument with $(…), which drops a final line end.
+		// sh fills in the argument with $(…), which drops a final line break.
 		shCanFill := leak.argument > 0 && leak.at >= 0 && !strings.HasSuffix(leak.value, "\n")
 		if fixed || p.OS == "windows" || !shCanFill {
 			e.keepsToken = true

@@ -173,7 +173,7 @@ func indentAt(text string, offset int) string {
 	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 }
 
-// WithLineEnds converts the line ends of added to CRLF if file uses CRLF.
+// WithLineEnds converts the line breaks of added to CRLF if file uses CRLF.
 func WithLineEnds(file, added string) string {
 	if strings.Contains(file, "\r\n") {
 		return strings.ReplaceAll(added, "\n", "\r\n")

@@ -92,7 +92,7 @@ func find(prints *redact.Fingerprints, text []byte, kind Kind) []redact.Match {
 	return matches
 }
 
-// unescaped undoes JSON's short escapes. It keeps every offset by padding with line ends, which fingerprints ignore.
+// unescaped undoes JSON's short escapes. It keeps every offset by padding with line breaks, which fingerprints ignore.
 func unescaped(text []byte) []byte {
 	view := bytes.Clone(text)
 	for rest := view; ; rest = rest[2:] {
