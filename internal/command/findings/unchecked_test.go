@@ -37,6 +37,8 @@ func TestTextThatIsLeftUncheckedHasAWarning(t *testing.T) {
 		many + "sh takes.sh", many + "docker run x ./deploy.sh",
 		strings.Repeat("env ", 41) + "dropdb shop", strings.Repeat("eval ", 9) + "dropdb shop",
 		"command -p dropdb shop", "exec -a x dropdb shop", "coproc dropdb shop", "command_not_found_handle() { dropdb shop; }; x",
+		"() dropdb shop", `zsh -c '() dropdb shop'`, `zsh -c '() { dropdb shop; }'`, `zsh -c 'function { dropdb shop; }'`,
+		`zsh -c 'function () { dropdb shop; }'`, `zsh -c 'function a b { dropdb shop; }; b'`,
 		`"$(which dropdb)" shop`, `eval "dropdb $(cat name)"`, `sh -c "$(cat command)"`, `env "$(cat program)" shop`,
 	} {
 		if report := p.report(command); !report.HasWarning() {

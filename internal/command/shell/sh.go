@@ -187,19 +187,27 @@ func (s *shWalker) command(stmt *syntax.Stmt) {
 		s.walkOther(cmd.Loop)
 		s.inLoop(func() { s.list(cmd.Do) })
 	case *syntax.FuncDecl:
-		name := cmd.Name.Value
-		s.functions[name] = append(s.functions[name], cmd.Body)
-		s.atExit = append(s.atExit, func() {
-			if !s.called[name] {
-				s.callFunction(name)
-			}
-		})
+		s.defineFunction(cmd)
 	case *syntax.CoprocClause:
 		s.MarkSkipped("it uses coproc")
 	default:
 		s.conditions++
 		s.walkOther(cmd)
 	}
+}
+
+func (s *shWalker) defineFunction(decl *syntax.FuncDecl) {
+	if decl.Name == nil { // zsh runs it at once, and the parser accepts it for any shell
+		s.MarkSkipped("it has a function with no name")
+		return
+	}
+	name := decl.Name.Value
+	s.functions[name] = append(s.functions[name], decl.Body)
+	s.atExit = append(s.atExit, func() {
+		if !s.called[name] {
+			s.callFunction(name)
+		}
+	})
 }
 
 // callFunction reads every definition of a function, as if it stood at the place of the call.
