@@ -178,15 +178,12 @@ func (s *sequence) change(do func() error) bool {
 	var err error
 	asked := s.answering(reply, func() { err = do() })
 	s.note("  asked:", asked, "approves:", approves, "error:", err)
-	after := s.view()
-	for variable, value := range after {
-		old, had := before[variable]
-		switch {
-		case !had || old == value:
-		case !asked || !approves:
+	if asked && approves {
+		return err == nil
+	}
+	for variable, value := range s.view() {
+		if old, had := before[variable]; had && old != value {
 			s.broke("%s got another secret without an approval", variable)
-		case !slices.Contains(slices.Collect(maps.Values(after)), old):
-			delete(s.production, old) // a replaced value is gone, and its mark stays with the secret
 		}
 	}
 	return err == nil

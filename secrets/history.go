@@ -157,14 +157,19 @@ func (d *Draft) updateHistory(ctx context.Context) error {
 	return nil
 }
 
-func (d *Draft) addToHistory(ctx context.Context) error {
-	var leaving []Entry
+// leaving returns the secrets that the draft replaces or removes, as they were. It leaves out purged ones.
+func (d *Draft) leaving() (leaving []Entry) {
 	for id, old := range d.before.doc.Secrets {
 		_, stays := d.doc.Secrets[id]
 		if !d.purged[id] && (d.newValues[id] || !stays) {
 			leaving = append(leaving, old)
 		}
 	}
+	return leaving
+}
+
+func (d *Draft) addToHistory(ctx context.Context) error {
+	leaving := d.leaving()
 	if leaving == nil && len(d.doc.History) == 0 {
 		return nil
 	}

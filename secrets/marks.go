@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -60,7 +61,7 @@ func (d *Draft) DistrustMarks() {
 // Mark adds production marks, and must be the draft's last edit. It never removes a mark. It marks:
 //
 //   - the secrets with these IDs
-//   - each new value that suggests production
+//   - each new value that suggests production, or that is a marked secret's earlier value
 //   - each secret that has the same value as a marked one, if either is new or newly marked
 //
 // It returns the secrets that were already stored and have gained the mark.
@@ -75,6 +76,9 @@ func (d *Draft) Mark(ctx context.Context, ids []string) (gained []Entry, err err
 	for id, entry := range d.doc.Secrets {
 		suggests := d.needsMarkCheck(entry) && entry.SuggestsProduction(d.values[id])
 		marked[id] = marked[id] || entry.IsProduction() || suggests
+	}
+	if err := d.markEarlierValues(ctx, marked); err != nil {
+		return nil, err
 	}
 	if err := d.markEqualValues(ctx, marked); err != nil {
 		return nil, err
@@ -98,6 +102,35 @@ func (d *Draft) Mark(ctx context.Context, ids []string) (gained []Entry, err err
 // needsMarkCheck reports whether Mark must check a secret's value: it was just Put, or the store is being upgraded.
 func (d *Draft) needsMarkCheck(e Entry) bool {
 	return d.newValues[e.ID()] || !d.doc.Marked && !e.Cleared
+}
+
+// markEarlierValues adds to marked each new value that a marked secret had before. A key that has been replaced here may
+// still work at its provider.
+func (d *Draft) markEarlierValues(ctx context.Context, marked map[string]bool) error {
+	digestKey, err := d.store.digestKey(ctx, d.before, d.oldKey)
+	if err != nil {
+		return err
+	}
+	digests := map[string]bool{}
+	for _, history := range d.doc.History {
+		for _, e := range history {
+			if e.isKept() && e.Entry.Production {
+				digests[string(e.Digest)] = true
+			}
+		}
+	}
+	// These join the history only when the draft is committed.
+	leaving := slices.DeleteFunc(d.leaving(), func(e Entry) bool { return !e.IsProduction() })
+	values, err := d.store.openAvailable(ctx, d.before, d.oldKey, leaving)
+	for id, value := range values {
+		if !bytes.Equal(value, d.values[id]) {
+			digests[string(digestOf(digestKey, value))] = true
+		}
+	}
+	for id := range d.newValues {
+		marked[id] = marked[id] || digests[string(digestOf(digestKey, d.values[id]))]
+	}
+	return err
 }
 
 // markEqualValues adds to marked each secret that has the same value as a marked one, if either of the two is new or

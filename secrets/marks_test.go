@@ -54,3 +54,39 @@ func TestASecretWhoseValueIsGoneCanBeMarked(t *testing.T) {
 		t.Fatalf("the mark is on %q", got)
 	}
 }
+
+func TestAMarkedSecretsEarlierValueMarksAnother(t *testing.T) {
+	put := func(entry Entry, value string) func(*Draft) {
+		return func(d *Draft) { must(0, d.Put(entry, []byte(value))) }
+	}
+	marked := Entry{Name: "M"}.WithMark(true, false)
+	replace, reuse := put(marked, "new"), put(Entry{Name: "N"}, "old")
+	remove, purge := func(d *Draft) { d.Remove("M") }, func(d *Draft) { d.Purge("M") }
+	for name, test := range map[string]struct {
+		changes [][]func(*Draft)
+		want    []string
+	}{
+		"replaced":                   {[][]func(*Draft){{replace}, {reuse}}, []string{"M", "N"}},
+		"replaced twice":             {[][]func(*Draft){{replace}, {put(marked, "newer")}, {reuse}}, []string{"M", "N"}},
+		"replaced in that change":    {[][]func(*Draft){{replace, reuse}}, []string{"M", "N"}},
+		"removed":                    {[][]func(*Draft){{remove}, {reuse}}, []string{"N"}},
+		"removed in that change":     {[][]func(*Draft){{remove, reuse}}, []string{"N"}},
+		"removed and stored again":   {[][]func(*Draft){{remove}, {put(Entry{Name: "M"}, "old")}}, []string{"M"}},
+		"purged":                     {[][]func(*Draft){{replace}, {purge}, {reuse}}, nil},
+		"stored again with no mark":  {[][]func(*Draft){{put(Entry{Name: "M"}, "old")}}, nil},
+		"an unmarked secret's value": {[][]func(*Draft){{put(Entry{Name: "K"}, "new k")}, {put(Entry{Name: "N"}, "k")}}, []string{"M"}},
+	} {
+		s, _ := filled(t, InKeychain)
+		for _, edits := range slices.Insert(test.changes, 0, []func(*Draft){put(marked, "old")}) {
+			must(0, change(s, func(d *Draft) error {
+				for _, edit := range edits {
+					edit(d)
+				}
+				return mark(d)
+			}))
+		}
+		if got := marksOf(s); !slices.Equal(got, test.want) {
+			t.Errorf("%s: the mark is on %q, want %q", name, got, test.want)
+		}
+	}
+}
