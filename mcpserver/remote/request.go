@@ -166,6 +166,7 @@ func (c *client) deliverAnswer(answer *message) {
 	}
 	r.answer = answer
 	defer close(r.answered)
+	c.remember(r)
 	switch {
 	case r.internal:
 	case r.Method == "tools/list" && versionOf(r.message) != "":

@@ -219,7 +219,6 @@ func (c *client) sendInSession(r *request) error {
 		err = c.exchange(r, s)
 		if err == nil {
 			c.unsupported.Delete(r.Method)
-			c.remember(r)
 		}
 		refusal := statusOf(err)
 		if !refusal.expired {
@@ -241,8 +240,9 @@ func (c *client) sendInSession(r *request) error {
 }
 
 // remember records a successful request that must be replayed in a new session.
+// Call it before the client gets the answer, as the client's next request may start that session.
 func (c *client) remember(r *request) {
-	if !r.isAnswered() || r.answer.ErrorCode() != "" {
+	if r.internal || versionOf(r.message) != "" || r.answer.ErrorCode() != "" {
 		return
 	}
 	c.mu.Lock()
