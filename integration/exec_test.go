@@ -52,7 +52,9 @@ func TestExecReturnsThoughABackgroundProcessHoldsTheOutput(t *testing.T) {
 func TestExecAtATerminal(t *testing.T) {
 	w := server(t)
 	c := w.terminal("exec", "K", "--", "sh", "-c",
-		`test -t 0 -a -t 1 -a -t 2 && stty size; printf '\033[31m%s\033[0m Continue? ' "$K"; read answer; stty size; echo "got $answer"; stty raw`)
+		`test -t 0 -a -t 1 -a -t 2 && stty size; printf '\033[31m%s\033[0m Continue? ' "$K"; read answer; `+
+			`while [ "$(stty size)" = "50 120" ]; do sleep 0.02; done; `+ // typed keys can overtake the signal of a resize
+			`stty size; echo "got $answer"; stty raw`)
 	c.approves().sees("50 120", "\x1b[31m[K:REDACTED]", "Continue? ")
 	must(t, pty.Setsize(c.master, &pty.Winsize{Rows: 30, Cols: 99}))
 	c.types("ye").sees("ye").enters("s").sees("30 99", "got yes").exits(0)
