@@ -178,6 +178,9 @@ func (w *world) answeringWhere(isServed bool, args ...string) *console {
 	return c
 }
 
+// refusal matches what direnv and xargs print for a file that they cannot read. Their commands still succeed.
+var refusal = regexp.MustCompile(`direnv: error|xargs: unmatched`)
+
 var madeUpToken = regexp.MustCompile(`m[0-9a-f]{8,}Z`)
 
 // compare takes a new project with so many env files through import and undo. It reports whether the first of its
@@ -200,7 +203,8 @@ func (w *world) compare(random *rand.Rand, isServed bool, envFiles int, names ..
 	}
 	before := map[string]map[string]string{}
 	for _, name := range names {
-		if command := loaders[name].command; w.spawn(w.command(command[0], command[1:]...)).wait() == 0 {
+		command := loaders[name].command
+		if p := w.spawn(w.command(command[0], command[1:]...)); p.wait() == 0 && !refusal.MatchString(p.stderr.String()) {
 			before[name] = w.got()
 		}
 	}
