@@ -82,7 +82,6 @@ func (l *Layers) containers(call shell.Call) []*program {
 	programs := []*program{{
 		name: "Compose", dir: dir, call: call,
 		named: l.files.named(call.Dir, orDefault(named, []string{filepath.Join(dir, ".env")})),
-		needs: func(variable string) bool { return strings.Contains(all, variable) },
 	}}
 	for _, service := range slices.Sorted(maps.Keys(services)) {
 		p := l.container(call, "the service "+service, services[service])
@@ -91,6 +90,14 @@ func (l *Layers) containers(call shell.Call) []*program {
 			p.searchesFiles, p.hasUnknownFile = true, true
 		}
 		programs = append(programs, p)
+	}
+	// Compose itself fills in the variables of every file, the services' env files included.
+	programs[0].needs = func(variable string) bool {
+		isUsed := func(p *program) bool {
+			return slices.ContainsFunc(p.named, func(file *layer) bool { return file.uses[variable] })
+		}
+		prefix, _, _ := strings.Cut(variable, "_")
+		return shell.OneOf(prefix, "COMPOSE", "DOCKER") || strings.Contains(all, variable) || slices.ContainsFunc(programs, isUsed)
 	}
 	return programs
 }
@@ -136,6 +143,12 @@ func (l *Layers) container(call shell.Call, name string, files []string) *progra
 		if isHeldBack || from.isReferenceText[variable] {
 			return fmt.Errorf("%s would not get %s, as %s does not pass it on: run `keygrant import` to fix the file",
 				name, variable, from.name)
+		}
+		// Within one directory, import has already checked such values.
+		for _, earlier := range p.named[:max(0, slices.Index(p.named, from))] {
+			if earlier.uses[variable] && filepath.Dir(earlier.path) != filepath.Dir(from.path) {
+				return fmt.Errorf("a value in %s is made from %s, and %s would get it with the one of %s", earlier.name, variable, name, from.name)
+			}
 		}
 		return nil
 	}

@@ -105,7 +105,8 @@ func (l *Layers) decide(variable string, isNamed, required bool) (all decision) 
 	}
 	// A variable reaches every program, so one environment's secret would reach a program that runs in another environment.
 	for _, p := range l.programs {
-		if all.address == "" || all.from.env == "" || p.inContainer {
+		isOutOfReach := p.inContainer || p.ignores(variable)
+		if all.address == "" || all.from.env == "" || isOutOfReach {
 			continue
 		}
 		isOthers := !slices.Contains(p.envs, all.from.env) && !slices.Contains(p.layers(), all.from)
