@@ -333,6 +333,21 @@ func TestComposeGetsEachServiceItsOwnValuesWhereNoFileIsServed(t *testing.T) {
 	w.answeringWhere(false, run...).sees("Compose takes VITE_A_KEY from .env").exits(125)
 }
 
+func TestALineThatMiseAndUvReadInTheirOwnWayStays(t *testing.T) {
+	need(t, "mise", "uv")
+	w := withLoaders(t)
+	for _, name := range []string{"mise", "uv"} {
+		w.dir = w.root + "/" + name
+		w.write(".env", `VITE_A_KEY={"k":"a-7x"}`+"\n"+`VITE_B_KEY="b-7x"#prod`+"\n"+`VITE_C_KEY='{"k":"c-7x"}' # note`+"\n")
+		for file, text := range loaders[name].files {
+			w.write(file, text)
+		}
+		w.answeringWhere(false, "import", "--yes").sees("moved 1 secret").exits(0)
+		w.answeringWhere(false, append([]string{"exec", "--no-redact", "--"}, loaders[name].command...)...).exits(0)
+		equal(t, fmt.Sprint(w.got()), `map[VITE_A_KEY:{k:a-7x} VITE_B_KEY:b-7x#prod VITE_C_KEY:{"k":"c-7x"}]`)
+	}
+}
+
 func TestImportAsksWhereAMarkerLeavesADoubt(t *testing.T) {
 	need(t, "tox")
 	w := withLoaders(t)

@@ -61,12 +61,22 @@ func misreads(needs stacks.Need, before, value, after string) bool {
 		return true
 	case needs.Has(stacks.KeepsQuotes) && strings.TrimRight(after, "\r\n") != "":
 		return true
+	case needs.Has(stacks.JoinsQuotes) && joinsQuotes(value, after):
+		return true
 	case !needs.Has(stacks.ShellSyntax):
 		return false
 	case !shellHead().MatchString(before), !shellTail().MatchString(after):
 		return true
 	}
 	return isShellSyntax(before[strings.Index(before, "=")+1:], value)
+}
+
+// joinsQuotes reports whether an unquoted value has a quote or an escape, or a # touches the quote that closes a value.
+func joinsQuotes(value, after string) bool {
+	if rest := strings.TrimLeft(after, `"'`); rest != after {
+		return strings.HasPrefix(rest, "#")
+	}
+	return strings.ContainsAny(value, `"'\`)
 }
 
 // isShellSyntax reports whether a shell would treat part of a value inside these quotes as syntax. Entry.Unsure covers $.

@@ -67,6 +67,8 @@ const (
 	// ShellSyntax means that it reads a line as a shell does, and KeepsQuotes that it takes the rest of the line for the value.
 	ShellSyntax
 	KeepsQuotes
+	// JoinsQuotes means that it drops the quotes within a value, and keeps a # that follows the closing one.
+	JoinsQuotes
 	// Container means that it gives the values to a container.
 	Container
 	// Outside means that it runs where no file is served: in a daemon, in an editor or on another machine.
