@@ -8,16 +8,10 @@ import (
 	"slices"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/lazy"
+	"keygrant/internal/project/compose"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/layers"
 	"keygrant/internal/sys/disk"
-)
-
-var (
-	comment = lazy.Regexp(`(?m)(?:^|\s)#.*`)
-	// inherited matches a variable that is filled in, or is named with no value. After $$, the container fills it in.
-	inherited = lazy.Regexp(`(?m)\$\$\{?\w+|\$\{?(\w+)|(\w+)["']?[ \t]*(?::[ \t]*(?:null|~)?[ \t]*)?(?:[,\]}]|\r?$)`)
 )
 
 // composeInputs returns the variables and env files that a Compose call passes on, if it creates containers or images.
@@ -34,7 +28,7 @@ func composeInputs(call shell.Call) (passed []string, err error) {
 	files, err := layers.ComposeFiles(call, dirs)
 	var envFiles []string
 	for _, file := range files {
-		passed = append(passed, inheritedIn(file.Text)...)
+		passed = append(passed, compose.Inherited(file.Text)...)
 		for _, name := range slices.Concat(slices.Collect(maps.Values(file.EnvFiles))...) {
 			envFiles = append(envFiles, shell.Abs(file.Dir, name))
 		}
@@ -48,14 +42,7 @@ func composeInputs(call shell.Call) (passed []string, err error) {
 		if total += len(text); total > dotenv.MaxTotal {
 			return nil, dotenv.ErrTotal
 		}
-		passed = append(append(passed, disk.Target(path)), inheritedIn(text)...)
+		passed = append(append(passed, disk.Target(path)), compose.Inherited(text)...)
 	}
 	return passed, err
-}
-
-func inheritedIn(text string) (variables []string) {
-	for _, match := range inherited().FindAllStringSubmatch(comment().ReplaceAllString(text, ""), -1) {
-		variables = append(variables, match[1]+match[2])
-	}
-	return variables
 }

@@ -126,3 +126,17 @@ func paths(value any, key string) (found []string) {
 	}
 	return found
 }
+
+var (
+	comment = lazy.Regexp(`(?m)(?:^|\s)#.*`)
+	// inherited matches a variable that is filled in, or is named with no value. After $$, the container fills it in.
+	inherited = lazy.Regexp(`(?m)\$\$\{?\w+|\$\{?(\w+)|(\w+)["']?[ \t]*(?::[ \t]*(?:null|~)?[ \t]*)?(?:[,\]}]|\r?$)`)
+)
+
+// Inherited returns the variables that a Compose file or an env file may take from Compose's environment.
+func Inherited(text string) (variables []string) {
+	for _, match := range inherited().FindAllStringSubmatch(comment().ReplaceAllString(text, ""), -1) {
+		variables = append(variables, match[1]+match[2])
+	}
+	return variables
+}
