@@ -45,10 +45,14 @@ type File struct {
 	EnvFiles map[string][]string
 	// Included are the Compose files that it includes or extends.
 	Included []string
+	// Defaults are the env files that an included project fills in its variables from. Later ones win. Only [Load] sets them.
+	Defaults []string
+	// projects holds the env files that are named for each file under include.
+	projects map[string][]string
 }
 
 type document struct {
-	Include  any
+	Include  []any
 	Services map[string]struct {
 		EnvFile any `yaml:"env_file"`
 		Extends any
@@ -58,9 +62,15 @@ type document struct {
 // Parse reads a Compose file. Past a limit, the error has [confedit.ErrLimit].
 func Parse(text string) (File, error) {
 	documents, err := confedit.DecodeYAML[document](text)
-	f, count := File{Text: text, EnvFiles: map[string][]string{}}, 0
+	f, count := File{Text: text, EnvFiles: map[string][]string{}, projects: map[string][]string{}}, 0
 	for _, d := range documents {
-		f.Included = append(f.Included, paths(d.Include, "path")...)
+		for _, include := range d.Include {
+			options, _ := include.(map[string]any)
+			for _, name := range paths(include, "path") {
+				f.Included, f.projects[name] = append(f.Included, name), paths(options["env_file"], "path")
+				count += len(f.projects[name])
+			}
+		}
 		for _, name := range slices.Sorted(maps.Keys(d.Services)) {
 			files := paths(d.Services[name].EnvFile, "path")
 			f.EnvFiles[name], count = append(f.EnvFiles[name], files...), count+max(len(files), 1)
@@ -80,7 +90,7 @@ func Parse(text string) (File, error) {
 func Load(dir string, names []string) (files []File, err error) {
 	names = slices.Clone(names)
 	// The paths in an included file are relative to its own directory.
-	from := map[string]string{}
+	from, defaults := map[string]string{}, map[string][]string{}
 	for i, total := 0, 0; i < len(names); i++ {
 		text, err := readFile(names[i])
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -93,15 +103,28 @@ func Load(dir string, names []string) (files []File, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", names[i], err)
 		}
-		f.Dir = cmp.Or(from[names[i]], dir)
+		f.Dir, f.Defaults = cmp.Or(from[names[i]], dir), defaults[names[i]]
 		for _, name := range f.Included {
 			if path := shell.Abs(f.Dir, name); !slices.Contains(names, path) {
 				names, from[path] = append(names, path), filepath.Dir(path)
+				defaults[path] = append(f.defaultsFor(name), f.Defaults...)
 			}
 		}
 		files = append(files, f)
 	}
 	return files, nil
+}
+
+// defaultsFor returns the env files of a project that f includes. A file that it only extends has none.
+func (f File) defaultsFor(included string) (found []string) {
+	names, isProject := f.projects[included]
+	if isProject && names == nil {
+		names = []string{filepath.Join(filepath.Dir(included), ".env")}
+	}
+	for _, name := range names {
+		found = append(found, shell.Abs(f.Dir, name))
+	}
+	return found
 }
 
 // readFile returns "" for a file descriptor such as /dev/stdin, because that would be keygrant's and not the command's.
