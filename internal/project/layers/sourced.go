@@ -52,7 +52,7 @@ func (l *Layers) addSourced(path string, maybe bool) {
 // namedByFiles returns the environments of the files that a program is given.
 // It adds the default if the program may run without those files.
 func (l *Layers) namedByFiles(p *program) (envs []string) {
-	if env := envOf(p.named); env != "" {
+	if env := envOf(p.named); env != "" && !p.hasUnknownFile {
 		envs = []string{env}
 	}
 	if p.inContainer {

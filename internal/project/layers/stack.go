@@ -181,7 +181,7 @@ func (l *Layers) stacksIn(p *program, env string, isChosen bool) (all []layerSta
 	}
 	for i, s := range all {
 		all[i].env, all[i].layers = env, slices.Concat(l.toolLayers, s.layers, given)
-		if mustAdd && !IsDevelopment(env) {
+		if mustAdd && !IsDevelopment(env) || p.hasUnknownFile {
 			all[i].lowPriority = slices.DeleteFunc(slices.Clone(given), func(file *layer) bool { return file.env != "" })
 		}
 	}
