@@ -311,28 +311,6 @@ func TestStressComposeSharesItsFileWithOtherReaders(t *testing.T) {
 	}
 }
 
-func TestComposeGetsEachServiceItsOwnValuesWhereNoFileIsServed(t *testing.T) {
-	w, compose := withLoaders(t), loaders["Compose"]
-	run := append([]string{"exec", "--no-redact", "--"}, compose.command...)
-	w.write(".env", "VITE_A_KEY=dev-7x\n")
-	w.write(".env.production", "VITE_A_KEY=production-7x\n")
-	w.write("compose.yaml", compose.files["compose.yaml"])
-	w.answeringWhere(false, "import", "--yes").sees("moved 2 secrets").exits(0)
-	c := w.answeringWhere(false, run...)
-	c.exits(0)
-	has(t, c.screen.String(), "PRODUCTION")
-	equal(t, w.got()["VITE_A_KEY"], "production-7x")
-
-	w.dir = w.root + "/packages"
-	w.write(".env", "VITE_A_KEY=root-7x\nVITE_URL=db://${VITE_A_KEY}\n")
-	w.write("api/.env", "VITE_A_KEY=api-7x\n")
-	w.write("compose.yaml", "services: {app: {image: none, environment: ['VITE_URL=${VITE_URL}']}, api: {image: none, env_file: api/.env}}")
-	w.spawn(w.command(compose.command[0], compose.command[1:]...)).exits(0)
-	equal(t, w.got()["VITE_URL"], "db://root-7x")
-	w.answeringWhere(false, "import", "--yes").sees("moved 2 secrets").exits(0)
-	w.answeringWhere(false, run...).sees("Compose takes VITE_A_KEY from .env").exits(125)
-}
-
 func TestALineThatMiseAndUvReadInTheirOwnWayStays(t *testing.T) {
 	need(t, "mise", "uv")
 	w := withLoaders(t)

@@ -1,6 +1,7 @@
 package layers
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -9,8 +10,11 @@ import (
 
 	"keygrant/internal/command/shell"
 	"keygrant/internal/project/compose"
+	"keygrant/internal/project/dotenv"
 	"keygrant/internal/sys/disk"
 )
+
+const rename = "give one of them another name"
 
 // containers returns what Compose itself reads, and each container that is given env files.
 func (l *Layers) containers(call shell.Call) []*program {
@@ -27,36 +31,97 @@ func (l *Layers) containers(call shell.Call) []*program {
 	if files == nil {
 		return []*program{genericProgram(call)}
 	}
-	dir, all, services := files[0].Dir, "", map[string][]string{}
+	own := l.files.named(call.Dir, orDefault(named, []string{filepath.Join(files[0].Dir, ".env")}))
+	var programs []*program
+	envFiles, declaredIn := map[string][]string{}, map[string]*program{}
 	for _, file := range files {
-		all += file.Text
+		p := &program{name: "Compose", dir: files[0].Dir, call: call, named: append(l.files.named(call.Dir, file.Defaults), own...)}
+		p.fillsIn = wordsOf(strings.Join(compose.Inherited(file.Text), " "))
+		programs = append(programs, p)
 		for service, names := range file.EnvFiles {
+			declaredIn[service] = cmp.Or(declaredIn[service], p)
 			for _, name := range names {
-				services[service] = append(services[service], shell.Abs(file.Dir, name))
+				envFiles[service] = append(envFiles[service], shell.Abs(file.Dir, name))
 			}
 		}
 	}
-	programs := []*program{{
-		name: "Compose", dir: dir, call: call,
-		named: l.files.named(call.Dir, orDefault(named, []string{filepath.Join(dir, ".env")})),
-	}}
-	for _, service := range slices.Sorted(maps.Keys(services)) {
-		p := l.container(call, "the service "+service, services[service])
+	for _, service := range slices.Sorted(maps.Keys(envFiles)) {
+		p := l.container(call, "the service "+service, envFiles[service])
 		// A name such as .env.${STAGE} can be any environment's.
-		if strings.Contains(strings.Join(services[service], ""), "$") {
+		if strings.Contains(strings.Join(envFiles[service], ""), "$") {
 			p.searchesFiles, p.hasUnknownFile = true, true
 		}
+		declaredIn[service].services = append(declaredIn[service].services, p)
 		programs = append(programs, p)
 	}
-	// Compose itself fills in the variables of every file, the services' env files included.
-	programs[0].needs = func(variable string) bool {
-		isUsed := func(p *program) bool {
-			return slices.ContainsFunc(p.named, func(file *layer) bool { return file.uses[variable] })
-		}
-		prefix, _, _ := strings.Cut(variable, "_")
-		return shell.OneOf(prefix, "COMPOSE", "DOCKER") || strings.Contains(all, variable) || slices.ContainsFunc(programs, isUsed)
-	}
+	addIngredients(programs)
 	return programs
+}
+
+// addIngredients adds to fillsIn each variable that Compose's own files make a value from, if anything reads that value.
+func addIngredients(programs []*program) {
+	isSeen, isRead := map[*layer]bool{}, map[string]bool{}
+	for _, p := range programs {
+		for _, file := range p.named {
+			if isSeen[file] {
+				continue
+			}
+			isSeen[file] = true
+			maps.Copy(isRead, file.inherits)
+			for name := range file.uses {
+				isRead[name] = true
+			}
+		}
+	}
+	for _, p := range programs {
+		if p.fillsIn == nil {
+			continue
+		}
+		for _, file := range p.named {
+			for variable, made := range file.uses {
+				if slices.ContainsFunc(made, func(name string) bool { return isRead[name] || p.fillsIn[name] > 0 }) {
+					p.fillsIn[variable] = 1
+				}
+			}
+		}
+	}
+}
+
+// ignores reports whether p is Compose, and its Compose file does not take a variable.
+func (p *program) ignores(variable string) bool { return p.fillsIn != nil && p.fillsIn[variable] == 0 }
+
+// checkFilledIn returns an error if Compose would fill in the chosen secret where it used to fill in another value, or none.
+func (l *Layers) checkFilledIn(p *program, variable string, chosen resolution) error {
+	own := l.decideFor(p, variable, false, false).resolution
+	isChanged := !p.ignores(variable) && !l.agree(own, chosen)
+	isChanged = isChanged || slices.ContainsFunc(p.services, func(service *program) bool {
+		return l.changesEnvFile(service, variable, own, chosen)
+	})
+	switch {
+	case !isChanged, l.query.Env != "" && chosen.from.env == l.query.Env:
+		return nil
+	case l.query.Env == "" && chosen.from.env != "":
+		return &AmbiguousError{Variables: []string{variable}, Program: p.name}
+	}
+	return fmt.Errorf("the %s of %s would also reach the places where Compose fills in that name: %s", variable, chosen.from.name, rename)
+}
+
+// changesEnvFile reports whether setting a variable changes a value that a service's env file makes from it.
+// Compose takes the variable from its own files, and otherwise from the service's files up to that one.
+func (l *Layers) changesEnvFile(service *program, variable string, own, chosen resolution) bool {
+	before, chosenAt := own, slices.Index(service.named, chosen.from)
+	for i, file := range service.named {
+		if a, _ := (layerStack{layers: []*layer{file}}).resolve(variable); a.from != nil && own.from == nil {
+			before = a
+		}
+		isPassedOn := file.inherits[variable] && file.references[variable] == "" && i >= chosenAt
+		isKept := func(name string) bool { return i >= chosenAt || chosen.from.lines[name] == 0 || file.uses[name] != nil }
+		isFilledIn := isPassedOn || slices.ContainsFunc(file.uses[variable], isKept)
+		if isFilledIn && !l.agree(before, chosen) {
+			return true
+		}
+	}
+	return false
 }
 
 // ComposeFiles reads the Compose files of a call, and all that they include. dirs are the directories to search, the nearest last.
@@ -76,7 +141,7 @@ func ComposeFiles(call shell.Call, dirs []string) ([]compose.File, error) {
 func composePaths(call shell.Call, dirs []string) (files []string) {
 	call = upTo(call, "logs", "rm", "run", "exec") // after its command, -f means follow or force
 	names, _ := optionValues(call, "-f", "--file")
-	for _, name := range orDefault(names, filepath.SplitList(call.Env.Lookup("COMPOSE_FILE").Text)) {
+	for _, name := range orDefault(names, filepath.SplitList(composeFileVariable(call))) {
 		files = append(files, shell.Abs(call.Dir, name))
 	}
 	for i := len(dirs) - 1; i >= 0 && files == nil; i-- {
@@ -92,6 +157,16 @@ func composePaths(call shell.Call, dirs []string) (files []string) {
 	return files
 }
 
+// composeFileVariable returns the value of COMPOSE_FILE, which Compose also takes from its own env files.
+func composeFileVariable(call shell.Call) (value string) {
+	names, _ := optionValues(call, "--env-file")
+	for _, name := range orDefault(names, []string{".env"}) {
+		text, _ := dotenv.ReadFile(shell.Abs(call.Dir, name)) // reading it as a layer reports the error
+		value = cmp.Or(dotenv.Effective(dotenv.Parse(text))["COMPOSE_FILE"].Value, value)
+	}
+	return cmp.Or(call.Env.Lookup("COMPOSE_FILE").Text, value)
+}
+
 // container returns a program for a container. It inherits a variable only if its env file has a line that passes it on.
 func (l *Layers) container(call shell.Call, name string, files []string) *program {
 	p := &program{name: name, dir: call.Dir, call: call, named: l.files.named(call.Dir, files), inContainer: true}
@@ -100,12 +175,6 @@ func (l *Layers) container(call shell.Call, name string, files []string) *progra
 		if isHeldBack || from.isReferenceText[variable] {
 			return fmt.Errorf("%s would not get %s, as %s does not pass it on: run `keygrant import` to fix the file",
 				name, variable, from.name)
-		}
-		// Within one directory, import has already checked such values.
-		for _, earlier := range p.named[:max(0, slices.Index(p.named, from))] {
-			if earlier.uses[variable] && filepath.Dir(earlier.path) != filepath.Dir(from.path) {
-				return fmt.Errorf("a value in %s is made from %s, and %s would get it with the one of %s", earlier.name, variable, name, from.name)
-			}
 		}
 		return nil
 	}

@@ -30,8 +30,9 @@ type layer struct {
 	// isReferenceText is set if a loader would read the text of a reference as the value. inherits is
 	// set if a line passes the variable on from the environment.
 	isReferenceText, inherits map[string]bool
-	// uses is set if another value is built from the variable. usedEarly is set if that happens before the variable's own line.
-	uses, usedEarly map[string]bool
+	// uses holds the variables whose values are built from it. usedEarly is set if that happens before its own line.
+	uses      map[string][]string
+	usedEarly map[string]bool
 	// verbatim is set if loaders disagree on its value.
 	verbatim map[string]bool
 	// overrides is set if the file's values replace those in the environment.
@@ -205,7 +206,7 @@ func (f *fileCache) storedOnly(path string) *layer {
 	p := f.project(filepath.Dir(path))
 	l := &layer{
 		path: path, name: path, env: envOfFile(path), references: map[string]string{}, lines: map[string]int{},
-		isReferenceText: map[string]bool{}, inherits: map[string]bool{}, uses: map[string]bool{},
+		isReferenceText: map[string]bool{}, inherits: map[string]bool{}, uses: map[string][]string{},
 		usedEarly: map[string]bool{}, verbatim: map[string]bool{}, plain: map[string]string{},
 	}
 	if rel, err := filepath.Rel(f.query.Dir, path); err == nil {
@@ -266,7 +267,8 @@ func (l *layer) parse(text string, isSeen bool) {
 			l.lines[e.Name] = e.Line
 			_, l.isReferenceText[e.Name] = e.Reference()
 			for _, name := range e.Uses() {
-				l.uses[name], l.usedEarly[name] = true, l.usedEarly[name] || e.Line < inForce[name].Line
+				l.uses[name] = append(l.uses[name], e.Name)
+				l.usedEarly[name] = l.usedEarly[name] || e.Line < inForce[name].Line
 			}
 		}
 	}

@@ -31,8 +31,10 @@ type program struct {
 	named []*layer
 	// inContainer is set if it runs in a container, where the command's environment does not replace its plain values.
 	inContainer bool
-	// needs reports whether it uses a variable that is in its files. If needs is nil, it may use all of them.
-	needs func(variable string) bool
+	// fillsIn is set only for Compose, which is one program for each Compose file. It holds the variables that the file takes.
+	fillsIn map[string]int
+	// services are the containers that the Compose file declares.
+	services []*program
 	// check, if set, returns an error for a variable that would not reach it.
 	check func(variable string, from *layer) error
 
@@ -44,8 +46,6 @@ type program struct {
 	// stacks are the orders in which it may read its files. replaced are the stacks that the chosen environment has replaced.
 	stacks, replaced []layerStack
 }
-
-func (p *program) ignores(variable string) bool { return p.needs != nil && !p.needs(variable) }
 
 func (p *program) hasMode() bool { return p.loader != nil && p.loader.Modes != nil }
 

@@ -43,7 +43,7 @@ func (s layerStack) resolve(variable string) (a resolution, err error) {
 		case line > 0 && layer.isReferenceText[variable]:
 			return a, fmt.Errorf("the command reads %s itself, and would get the text of the reference on line %d: "+
 				"run `keygrant import` to hide it in a comment", layer.name, line)
-		case layer != a.from && layer.uses[variable] && layer.references[variable] != "":
+		case layer != a.from && layer.uses[variable] != nil && layer.references[variable] != "":
 			return a, fmt.Errorf("the command reads %s itself, where a value is made from that file's own %s, "+
 				"and would get the one of %s", layer.name, variable, a.from.name)
 		case line > 0:
@@ -93,7 +93,7 @@ func (l *Layers) findStacks(p *program) {
 // Any program may do so, unless its subcommand rules it out.
 func (l *Layers) testStacks(p *program) (all []layerStack) {
 	isDeployed := p.isNamed && !slices.ContainsFunc(p.envs, func(env string) bool { return !IsDeployed(env) })
-	isNoRunner := p.inContainer || p.needs != nil
+	isNoRunner := p.inContainer || p.fillsIn != nil
 	if p.hasMode() {
 		isNoRunner = p.loader.OnlyLoader
 	} else if !p.searchesFiles && !l.isTests {

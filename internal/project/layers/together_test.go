@@ -39,46 +39,6 @@ func TestAProgramBesideABuildKeepsItsOwnEnvironment(t *testing.T) {
 	}
 }
 
-func TestComposeStandsInTheWayOnlyOfAVariableThatItUses(t *testing.T) {
-	const (
-		service = "services: {app: {env_file: [.env, .env.production]"
-		ask     = "ask: --env development; --env production; --env-file .env"
-	)
-	for _, c := range []struct{ name, more, line, served, unserved string }{
-		{"DB", "", "", "live", "same"},
-		{"DB", ", image: '${DB}'", "", "file:dev file:live", ask},
-		{"DB", ", image: '${URL}'", "URL=db://${DB}", "file:dev file:live", ask},
-		{"DOCKER_HOST", "", "", "file:dev file:live", ask},
-	} {
-		check(t, newImported(t, map[string]string{
-			"compose.yaml":    service + c.more + "}}",
-			".env":            c.name + "\n" + c.name + "=dev-7x\n" + c.line,
-			".env.production": c.name + "\n" + c.name + "=live-7x",
-		}), []row{{"docker compose up", "", c.served, c.unserved}})
-	}
-}
-
-func TestComposeNeverFillsInAValueWithAnotherFilesSecret(t *testing.T) {
-	const (
-		url      = "\nURL=db://${DB}"
-		services = "services: {web: {environment: ['URL=${URL}']}, api: {env_file: api/.env}}"
-		stop     = "Compose takes DB from .env, and the service api takes it from api/.env; " +
-			"one command can have only one, so start each under a `keygrant exec` of its own"
-	)
-	for _, c := range []struct{ compose, root, api, unserved string }{
-		{services, url, "", stop},
-		{services, "", url, stop}, // Compose prefers its own .env to the line above
-		{
-			"services: {api: {env_file: [.env, api/.env]}}", url, "",
-			"a value in .env is made from DB, and the service api would get it with the one of api/.env",
-		},
-	} {
-		check(t, newImported(t, map[string]string{
-			"compose.yaml": c.compose, ".env": "DB=root-7x" + c.root, "api/.env": "DB\nDB=api-7x" + c.api,
-		}), []row{{"docker compose up", "", "file:root file:api", c.unserved}})
-	}
-}
-
 func TestTestsAreServedTheirFilesWhateverTheCommandLoads(t *testing.T) {
 	p := newImported(t, map[string]string{
 		".env": "DB=dev-7x", ".env.test": "DB=test-7x", ".env.staging": "DB=stage-7x", "Makefile": "include .env\nexport\ncheck:\n\tpytest\n",

@@ -98,15 +98,24 @@ func (l *Layers) decide(variable string, isNamed, required bool) (all decision) 
 		case p.isNamed != by.isNamed && l.query.Env == "": // as for `prisma db push && next build`
 			all.conflict = cmp.Or[error](all.conflict, &AmbiguousError{Variables: []string{variable}, Program: p.name})
 		default:
-			all.conflict = cmp.Or(all.conflict, fmt.Errorf("%s takes %s from %s, and %s takes it from %s; "+
-				"one command can have only one, so start each under a `keygrant exec` of its own",
-				by.name, variable, all.from.name, p.name, v.from.name))
+			cure := "start each under a `keygrant exec` of its own"
+			if p.call.Name() == by.call.Name() && p.inContainer {
+				cure = rename
+			}
+			all.conflict = cmp.Or(all.conflict, fmt.Errorf("%s takes %s from %s, and %s takes it from %s; one command can have only one, so %s",
+				by.name, variable, all.from.name, p.name, v.from.name, cure))
 		}
+	}
+	if all.address == "" {
+		return all
 	}
 	// A variable reaches every program, so one environment's secret would reach a program that runs in another environment.
 	for _, p := range l.programs {
+		if p.fillsIn != nil && !isNamed {
+			all.conflict = cmp.Or(all.conflict, l.checkFilledIn(p, variable, all.resolution))
+		}
 		isOutOfReach := p.inContainer || p.ignores(variable)
-		if all.address == "" || all.from.env == "" || isOutOfReach {
+		if all.from.env == "" || isOutOfReach {
 			continue
 		}
 		isOthers := !slices.Contains(p.envs, all.from.env) && !slices.Contains(p.layers(), all.from)
@@ -213,7 +222,9 @@ func (l *Layers) mentions(variable string) bool {
 // mayAffectLoader reports whether setting a variable may change how another line expands, or make a loader skip the variable.
 func (l *Layers) mayAffectLoader(variable string, a resolution) bool {
 	return slices.ContainsFunc(l.programs, func(p *program) bool {
-		isChanged := func(file *layer) bool { return file.uses[variable] && (file != a.from || file.usedEarly[variable]) }
+		isChanged := func(file *layer) bool {
+			return file.uses[variable] != nil && (file != a.from || file.usedEarly[variable])
+		}
 		skips := slices.ContainsFunc(l.files.stacksAt(p.dir), func(loader stacks.Match) bool { return loader.Needs.Has(stacks.SkipsSet) })
 		mayChange := skips || slices.ContainsFunc(p.layers(), isChanged)
 		readsFiles := !p.loadsNothing || l.sourced != nil
