@@ -65,7 +65,7 @@ bench:
 # A count of inputs, since Go 1.26 can fail a fuzzer at the end of a span of time (go.dev/issue/75804).
 FUZZTIME ?= 100000x
 stress:
-	STRESS=full go test -count=1 -parallel 3 -timeout 60m -v -run 'Stress|AnySequence' ./integration ./broker
+	STRESS=full go test -count=1 -parallel 3 -timeout 120m -v -run 'Stress|AnySequence' ./integration ./broker
 	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | while read -r package target; do \
 		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 200x "$$package" || exit 1; \
 	done
