@@ -146,6 +146,9 @@ func isHarmless(name, value string) bool {
 func (envFormat) hide(f *File, s *Setting) []edit {
 	reference := dotenv.Reference{Address: cmp.Or(s.Stored, f.Address(s.Name)), Escaped: s.Escaped, Unsure: s.Unsure != ""}
 	reference.Unquoted = !reference.Unsure && isShellSyntax(s.Quote, s.Value)
+	if s.Address == "" && f.isServed() && f.needs().Has(stacks.JoinsQuotes) {
+		reference.Unsure = reference.Unsure || joinsQuotes(s.Value, f.text[s.End:s.To])
+	}
 	companion, hasForm := simplestCompanion(f.needs(), s.Name)
 	isUnresolved := !s.Commented && s.Stored == ""
 	if s.Address != "" && (!hasForm || isUnresolved) {
