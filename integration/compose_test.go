@@ -30,6 +30,8 @@ func TestComposeGetsWhatItGotBeforeImport(t *testing.T) {
 		{name: "a value that nothing reads", services: []string{"env_file: api/.env"}, files: files{".env": dev + url, "api/.env": api}},
 		{name: "a value that is replaced", services: []string{"env_file: [.env, api/.env]"},
 			files: files{".env": dev + url, "api/.env": api + "URL=db://other\n"}},
+		{name: "a value that a secret replaces", services: []string{"env_file: [.env, api/.env]"},
+			files: files{".env": dev + url, "api/.env": api + "URL=postgres://app:other-7x@db/app\n"}},
 		{name: "the container fills it in", services: []string{"env_file: api/.env, command: echo $$DB_KEY"}, files: files{"api/.env": api}},
 		{name: "an included project", services: []string{"env_file: .env"}, include: "db/compose.yaml",
 			files: files{".env": "A_KEY=a-7x\n", "db/compose.yaml": fillsIn, "db/.env": dev}},

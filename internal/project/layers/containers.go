@@ -67,7 +67,9 @@ func addIngredients(programs []*program) {
 				continue
 			}
 			isSeen[file] = true
-			maps.Copy(isRead, file.inherits)
+			for name := range file.inherits {
+				isRead[name] = isRead[name] || file.references[name] == ""
+			}
 			for name := range file.uses {
 				isRead[name] = true
 			}
@@ -115,7 +117,10 @@ func (l *Layers) changesEnvFile(service *program, variable string, own, chosen r
 			before = a
 		}
 		isPassedOn := file.inherits[variable] && file.references[variable] == "" && i >= chosenAt
-		isKept := func(name string) bool { return i >= chosenAt || chosen.from.lines[name] == 0 || file.uses[name] != nil }
+		isKept := func(name string) bool {
+			isSetAgain := chosen.from.lines[name] > 0 || chosen.from.references[name] != ""
+			return i >= chosenAt || !isSetAgain || file.uses[name] != nil
+		}
 		isFilledIn := isPassedOn || slices.ContainsFunc(file.uses[variable], isKept)
 		if isFilledIn && !l.agree(before, chosen) {
 			return true
