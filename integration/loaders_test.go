@@ -198,6 +198,10 @@ func (w *world) compare(random *rand.Rand, isServed bool, envFiles int, names ..
 	if slices.Contains(names, "dotenv") || slices.Contains(names, "code that parses the file") || slices.Contains(names, "Turborepo") {
 		originals["package.json"] = `{"dependencies": {"dotenv": "*"}, ` + cmp.Or(originals["package.json"], `{"name": "shop"}`)[1:]
 	}
+	// keygrant goes by a manifest if there is one, so that must list each loader.
+	if manifest := originals["package.json"]; manifest != "" && slices.Contains(names, "Next's loader") {
+		originals["package.json"] = `{"optionalDependencies": {"@next/env": "*"}, ` + manifest[1:]
+	}
 	for name, text := range originals {
 		w.write(name, text)
 	}
