@@ -318,20 +318,22 @@ func TestStressComposeSharesItsFileWithOtherReaders(t *testing.T) {
 func TestMiseAndUvStillReadALineInTheirOwnWay(t *testing.T) {
 	need(t, "mise", "uv")
 	const text = `VITE_A_KEY={"k":"a-7x"}` + "\n" + `VITE_B_KEY="b-7x"#prod` + "\n" + `VITE_C_KEY='{"k":"c-7x"}' # note` + "\n"
-	w := withLoaders(t)
-	for _, name := range []string{"mise", "uv"} {
-		for isServed, moved := range map[bool]string{false: "moved 1 secret", true: "moved 3 secrets"} {
-			w.dir = fmt.Sprint(w.root, "/", name, isServed)
-			w.write(".env", text)
-			for file, text := range loaders[name].files {
-				w.write(file, text)
+	for isServed, moved := range map[bool]string{false: "moved 1 secret", true: "moved 3 secrets"} {
+		t.Run(fmt.Sprint("served=", isServed), func(t *testing.T) {
+			w := withLoaders(t)
+			for _, name := range []string{"mise", "uv"} {
+				w.dir = w.root + "/" + name
+				w.write(".env", text)
+				for file, text := range loaders[name].files {
+					w.write(file, text)
+				}
+				w.answeringWhere(isServed, "import", "--yes").sees(moved).exits(0)
+				w.answeringWhere(isServed, append([]string{"exec", "--no-redact", "--"}, loaders[name].command...)...).exits(0)
+				equal(t, fmt.Sprint(w.got()), `map[VITE_A_KEY:{k:a-7x} VITE_B_KEY:b-7x#prod VITE_C_KEY:{"k":"c-7x"}]`)
+				w.answeringWhere(isServed, "import", "--undo").exits(0)
+				equal(t, w.read(".env"), text)
 			}
-			w.answeringWhere(isServed, "import", "--yes").sees(moved).exits(0)
-			w.answeringWhere(isServed, append([]string{"exec", "--no-redact", "--"}, loaders[name].command...)...).exits(0)
-			equal(t, fmt.Sprint(w.got()), `map[VITE_A_KEY:{k:a-7x} VITE_B_KEY:b-7x#prod VITE_C_KEY:{"k":"c-7x"}]`)
-			w.answeringWhere(isServed, "import", "--undo").exits(0)
-			equal(t, w.read(".env"), text)
-		}
+		})
 	}
 }
 
