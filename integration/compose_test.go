@@ -37,6 +37,7 @@ func TestComposeGetsWhatItGotBeforeImport(t *testing.T) {
 			files: files{".env": "A_KEY=a-7x\n", "db/compose.yaml": fillsIn, "db/.env": dev}},
 		{name: "an included project's named file", services: []string{"env_file: .env"}, include: "{path: db/compose.yaml, env_file: api/.env}",
 			files: files{".env": "A_KEY=a-7x\n", "db/compose.yaml": fillsIn, "db/.env": dev, "api/.env": api}},
+		{name: "the name as a plain word", services: []string{"env_file: api/.env, command: [printenv, DB_KEY]"}, files: files{"api/.env": api}},
 
 		{name: "a value from the root's", stop: rename, services: []string{"env_file: api/.env", "environment: ['U=${URL}']"},
 			files: files{".env": dev + url, "api/.env": api}},
@@ -45,6 +46,10 @@ func TestComposeGetsWhatItGotBeforeImport(t *testing.T) {
 		{name: "a value from an earlier file", stop: rename, services: []string{"env_file: [web/.env, api/.env]"},
 			files: files{"web/.env": dev + url, "api/.env": api}},
 		{name: "a default", stop: rename, services: []string{"env_file: api/.env", "environment: ['P=${DB_KEY:-postgres}']"},
+			files: files{"api/.env": api}},
+		{name: "after a # in quotes", stop: rename, services: []string{"env_file: api/.env", "command: 'db #1 ${DB_KEY}'"},
+			files: files{"api/.env": api}},
+		{name: "a name with no value", stop: rename, services: []string{"env_file: api/.env", "environment: {<<: {DB_KEY: }}"},
 			files: files{"api/.env": api}},
 		{name: "a line that passes it on", stop: ask, services: []string{"env_file: .env.production", "env_file: web/.env"},
 			files: files{".env": dev, ".env.production": live, "web/.env": "DB_KEY\n"}},

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/project/compose"
 	"keygrant/internal/project/dotenv"
 	"keygrant/internal/project/layers"
 	"keygrant/internal/sys/disk"
@@ -28,7 +27,7 @@ func composeInputs(call shell.Call) (passed []string, err error) {
 	files, err := layers.ComposeFiles(call, dirs)
 	var envFiles []string
 	for _, file := range files {
-		passed = append(passed, compose.Inherited(file.Text)...)
+		passed = append(passed, file.Variables...)
 		for _, name := range slices.Concat(slices.Collect(maps.Values(file.EnvFiles))...) {
 			envFiles = append(envFiles, shell.Abs(file.Dir, name))
 		}
@@ -42,7 +41,14 @@ func composeInputs(call shell.Call) (passed []string, err error) {
 		if total += len(text); total > dotenv.MaxTotal {
 			return nil, dotenv.ErrTotal
 		}
-		passed = append(append(passed, disk.Target(path)), compose.Inherited(text)...)
+		passed = append(passed, disk.Target(path))
+		for _, e := range dotenv.Parse(text) {
+			if e.Bare {
+				passed = append(passed, e.Name)
+			} else if !e.Commented {
+				passed = append(passed, e.Uses()...)
+			}
+		}
 	}
 	return passed, err
 }

@@ -38,7 +38,8 @@ func IsFile(path, text string) bool {
 
 // A File is a parsed Compose file. Its paths are as they are written.
 type File struct {
-	Text string
+	// Variables are those that it may take from Compose's environment.
+	Variables []string
 	// Dir is the directory that its paths are relative to. Only [Load] sets it.
 	Dir string
 	// EnvFiles holds the env files of each service. Later ones win.
@@ -62,7 +63,7 @@ type document struct {
 // Parse reads a Compose file. Past a limit, the error has [confedit.ErrLimit].
 func Parse(text string) (File, error) {
 	documents, err := confedit.DecodeYAML[document](text)
-	f, count := File{Text: text, EnvFiles: map[string][]string{}, projects: map[string][]string{}}, 0
+	f, count := File{EnvFiles: map[string][]string{}, projects: map[string][]string{}}, 0
 	for _, d := range documents {
 		for _, include := range d.Include {
 			options, _ := include.(map[string]any)
@@ -81,6 +82,10 @@ func Parse(text string) (File, error) {
 	}
 	if count+len(f.Included) > maxPaths {
 		return File{}, fmt.Errorf("this is %w of %d services and paths", confedit.ErrLimit, maxPaths)
+	}
+	roots, _ := confedit.ParseYAML(text) // DecodeYAML has returned the same error
+	for _, root := range roots {
+		f.Variables = append(f.Variables, variablesIn(root, "")...)
 	}
 	return f, err
 }
@@ -148,18 +153,4 @@ func paths(value any, key string) (found []string) {
 		}
 	}
 	return found
-}
-
-var (
-	comment = lazy.Regexp(`(?m)(?:^|\s)#.*`)
-	// inherited matches a variable that is filled in, or is named with no value. After $$, the container fills it in.
-	inherited = lazy.Regexp(`(?m)\$\$\{?\w+|\$\{?(\w+)|(\w+)["']?[ \t]*(?::[ \t]*(?:null|~)?[ \t]*)?(?:[,\]}]|\r?$)`)
-)
-
-// Inherited returns the variables that a Compose file or an env file may take from Compose's environment.
-func Inherited(text string) (variables []string) {
-	for _, match := range inherited().FindAllStringSubmatch(comment().ReplaceAllString(text, ""), -1) {
-		variables = append(variables, match[1]+match[2])
-	}
-	return variables
 }

@@ -36,7 +36,7 @@ func (l *Layers) containers(call shell.Call) []*program {
 	envFiles, declaredIn := map[string][]string{}, map[string]*program{}
 	for _, file := range files {
 		p := &program{name: "Compose", dir: files[0].Dir, call: call, named: append(l.files.named(call.Dir, file.Defaults), own...)}
-		p.fillsIn = wordsOf(strings.Join(compose.Inherited(file.Text), " "))
+		p.fillsIn = wordsOf(strings.Join(file.Variables, " "))
 		programs = append(programs, p)
 		for service, names := range file.EnvFiles {
 			declaredIn[service] = cmp.Or(declaredIn[service], p)
