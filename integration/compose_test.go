@@ -38,6 +38,8 @@ func TestComposeGetsWhatItGotBeforeImport(t *testing.T) {
 		{name: "an included project's named file", services: []string{"env_file: .env"}, include: "{path: db/compose.yaml, env_file: api/.env}",
 			files: files{".env": "A_KEY=a-7x\n", "db/compose.yaml": fillsIn, "db/.env": dev, "api/.env": api}},
 		{name: "the name as a plain word", services: []string{"env_file: api/.env, command: [printenv, DB_KEY]"}, files: files{"api/.env": api}},
+		{name: "an included project's directory", services: []string{"env_file: .env"}, include: "{path: db/compose.yaml, project_directory: .}",
+			files: files{".env": "A_KEY=a-7x\n", "db/compose.yaml": fillsIn, "db/.env": dev}},
 
 		{name: "a value from the root's", stop: rename, services: []string{"env_file: api/.env", "environment: ['U=${URL}']"},
 			files: files{".env": dev + url, "api/.env": api}},

@@ -48,8 +48,13 @@ type File struct {
 	Included []string
 	// Defaults are the env files that an included project fills in its variables from. Later ones win. Only [Load] sets them.
 	Defaults []string
-	// projects holds the env files that are named for each file under include.
-	projects map[string][]string
+	// projects holds the project of each file under include.
+	projects map[string]included
+}
+
+type included struct {
+	dir      string
+	envFiles []string
 }
 
 type document struct {
@@ -63,13 +68,13 @@ type document struct {
 // Parse reads a Compose file. Past a limit, the error has [confedit.ErrLimit].
 func Parse(text string) (File, error) {
 	documents, err := confedit.DecodeYAML[document](text)
-	f, count := File{EnvFiles: map[string][]string{}, projects: map[string][]string{}}, 0
+	f, count := File{EnvFiles: map[string][]string{}, projects: map[string]included{}}, 0
 	for _, d := range documents {
 		for _, include := range d.Include {
-			options, _ := include.(map[string]any)
-			for _, name := range paths(include, "path") {
-				f.Included, f.projects[name] = append(f.Included, name), paths(options["env_file"], "path")
-				count += len(f.projects[name])
+			names := paths(include, "path")
+			for _, name := range names {
+				f.Included, f.projects[name] = append(f.Included, name), projectOf(include, names[0])
+				count += len(f.projects[name].envFiles)
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(d.Services)) {
@@ -110,26 +115,31 @@ func Load(dir string, names []string) (files []File, err error) {
 		}
 		f.Dir, f.Defaults = cmp.Or(from[names[i]], dir), defaults[names[i]]
 		for _, name := range f.Included {
-			if path := shell.Abs(f.Dir, name); !slices.Contains(names, path) {
-				names, from[path] = append(names, path), filepath.Dir(path)
-				defaults[path] = append(f.defaultsFor(name), f.Defaults...)
+			path := shell.Abs(f.Dir, name)
+			if slices.Contains(names, path) {
+				continue
 			}
+			project := f.projects[name] // a file that is only extended has none
+			names, from[path] = append(names, path), shell.Abs(f.Dir, cmp.Or(project.dir, filepath.Dir(name)))
+			for _, envFile := range project.envFiles {
+				defaults[path] = append(defaults[path], shell.Abs(f.Dir, envFile))
+			}
+			defaults[path] = append(defaults[path], f.Defaults...)
 		}
 		files = append(files, f)
 	}
 	return files, nil
 }
 
-// defaultsFor returns the env files of a project that f includes. A file that it only extends has none.
-func (f File) defaultsFor(included string) (found []string) {
-	names, isProject := f.projects[included]
-	if isProject && names == nil {
-		names = []string{filepath.Join(filepath.Dir(included), ".env")}
+// projectOf reads one item of include, whose first Compose file is first.
+func projectOf(include any, first string) included {
+	options, _ := include.(map[string]any)
+	dir, _ := options["project_directory"].(string)
+	project := included{cmp.Or(dir, filepath.Dir(first)), paths(options["env_file"], "path")}
+	if project.envFiles == nil {
+		project.envFiles = []string{filepath.Join(project.dir, ".env")}
 	}
-	for _, name := range names {
-		found = append(found, shell.Abs(f.Dir, name))
-	}
-	return found
+	return project
 }
 
 // readFile returns "" for a file descriptor such as /dev/stdin, because that would be keygrant's and not the command's.
