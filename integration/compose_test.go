@@ -40,6 +40,12 @@ func TestComposeGetsWhatItGotBeforeImport(t *testing.T) {
 		{name: "the name as a plain word", services: []string{"env_file: api/.env, command: [printenv, DB_KEY]"}, files: files{"api/.env": api}},
 		{name: "an included project's directory", services: []string{"env_file: .env"}, include: "{path: db/compose.yaml, project_directory: .}",
 			files: files{".env": "A_KEY=a-7x\n", "db/compose.yaml": fillsIn, "db/.env": dev}},
+		{name: "COMPOSE_FILE in another directory", files: files{
+			".env": dev + "COMPOSE_FILE=db/compose.yaml\n", "db/compose.yaml": fillsIn, "db/.env": api}},
+		{name: "COMPOSE_FILE with a separator and a variable", services: []string{"env_file: api/.env"}, files: files{
+			".env": "NAME=db\nCOMPOSE_PATH_SEPARATOR=,\nCOMPOSE_FILE=compose.yaml,${NAME}.yaml\n" + dev, "db.yaml": fillsIn, "api/.env": "A_KEY=a-7x\n"}},
+		{name: "variables in an env file's name", services: []string{"env_file: [.env, '${DIR:-.}/.env.${STAGE}']"},
+			files: files{".env": "STAGE=staging\n" + dev, ".env.staging": api, ".env.production": live}},
 
 		{name: "a value from the root's", stop: rename, services: []string{"env_file: api/.env", "environment: ['U=${URL}']"},
 			files: files{".env": dev + url, "api/.env": api}},
@@ -86,12 +92,14 @@ func TestComposeGetsWhatItGotBeforeImport(t *testing.T) {
 	}
 }
 
-func TestComposeIsAskedAboutAnEnvFileWhoseNameHasAVariable(t *testing.T) {
+func TestComposeIsAskedAboutAnEnvFileWhoseNameIsNotKnown(t *testing.T) {
 	w := withLoaders(t)
 	w.write("compose.yaml", "services: {api: {image: none, env_file: [.env, '.env.${STAGE}']}}")
-	w.write(".env", "STAGE=staging\nDB_KEY=dev-7x\n")
+	w.write(".env", "DB_KEY=dev-7x\n")
 	w.write(".env.staging", "DB_KEY=staging-7x\n")
 	w.answering("import", "--yes").sees("moved 2 secrets").exits(0)
-	w.start("exec", "--", "docker-compose", "config").exits(125, "--env staging")
-	w.answering("exec", "--no-redact", "--env", "staging", "--", "docker-compose", "config").sees("DB_KEY: staging-7x").exits(0)
+	const script = "STAGE=$(cat stage) docker-compose config"
+	w.write("stage", "staging")
+	w.start("exec", "--", "sh", "-c", script).exits(125, "--env staging")
+	w.answering("exec", "--no-redact", "--env", "staging", "--", "sh", "-c", script).sees("DB_KEY: staging-7x").exits(0)
 }

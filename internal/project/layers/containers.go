@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"keygrant/internal/command/shell"
-	"keygrant/internal/project/compose"
-	"keygrant/internal/project/dotenv"
-	"keygrant/internal/sys/disk"
 )
 
 const rename = "give one of them another name"
@@ -31,7 +27,8 @@ func (l *Layers) containers(call shell.Call) []*program {
 	if files == nil {
 		return []*program{genericProgram(call)}
 	}
-	own := l.files.named(call.Dir, orDefault(named, []string{filepath.Join(files[0].Dir, ".env")}))
+	ownNames := composeEnvFiles(call, files[0].Dir)
+	own, settings := l.files.named(call.Dir, ownNames), readSettings(call, ownNames)
 	var programs []*program
 	envFiles, declaredIn := map[string][]string{}, map[string]*program{}
 	for _, file := range files {
@@ -41,13 +38,16 @@ func (l *Layers) containers(call shell.Call) []*program {
 		for service, names := range file.EnvFiles {
 			declaredIn[service] = cmp.Or(declaredIn[service], p)
 			for _, name := range names {
+				if file.Defaults == nil { // an included project has more settings
+					name = settings.expand(name)
+				}
 				envFiles[service] = append(envFiles[service], shell.Abs(file.Dir, name))
 			}
 		}
 	}
 	for _, service := range slices.Sorted(maps.Keys(envFiles)) {
 		p := l.container(call, "the service "+service, envFiles[service])
-		// A name such as .env.${STAGE} can be any environment's.
+		// A name such as .env.${STAGE}, with a variable that is not known, can be any environment's.
 		if strings.Contains(strings.Join(envFiles[service], ""), "$") {
 			p.searchesFiles, p.hasUnknownFile = true, true
 		}
@@ -127,49 +127,6 @@ func (l *Layers) changesEnvFile(service *program, variable string, own, chosen r
 		}
 	}
 	return false
-}
-
-// ComposeFiles reads the Compose files of a call, and all that they include. dirs are the directories to search, the nearest last.
-func ComposeFiles(call shell.Call, dirs []string) ([]compose.File, error) {
-	paths := composePaths(call, dirs)
-	if paths == nil {
-		return nil, nil
-	}
-	dir := filepath.Dir(paths[0])
-	if named, _ := optionValues(call, "--project-directory"); named != nil {
-		dir = shell.Abs(call.Dir, named[0])
-	}
-	return compose.Load(dir, paths)
-}
-
-// composePaths returns the files that a call names, or else those of the last of dirs that has any.
-func composePaths(call shell.Call, dirs []string) (files []string) {
-	call = upTo(call, "logs", "rm", "run", "exec") // after its command, -f means follow or force
-	names, _ := optionValues(call, "-f", "--file")
-	for _, name := range orDefault(names, filepath.SplitList(composeFileVariable(call))) {
-		files = append(files, shell.Abs(call.Dir, name))
-	}
-	for i := len(dirs) - 1; i >= 0 && files == nil; i-- {
-		for _, kind := range []string{"", ".override"} {
-			for _, name := range []string{"compose%s.yaml", "compose%s.yml", "docker-compose%s.yml", "docker-compose%s.yaml"} {
-				if file := filepath.Join(dirs[i], fmt.Sprintf(name, kind)); disk.Exists(file) {
-					files = append(files, file)
-					break
-				}
-			}
-		}
-	}
-	return files
-}
-
-// composeFileVariable returns the value of COMPOSE_FILE, which Compose also takes from its own env files.
-func composeFileVariable(call shell.Call) (value string) {
-	names, _ := optionValues(call, "--env-file")
-	for _, name := range orDefault(names, []string{".env"}) {
-		text, _ := dotenv.ReadFile(shell.Abs(call.Dir, name)) // reading it as a layer reports the error
-		value = cmp.Or(dotenv.Effective(dotenv.Parse(text))["COMPOSE_FILE"].Value, value)
-	}
-	return cmp.Or(call.Env.Lookup("COMPOSE_FILE").Text, value)
 }
 
 // container returns a program for a container. It inherits a variable only if its env file has a line that passes it on.
