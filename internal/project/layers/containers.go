@@ -105,7 +105,8 @@ func (l *Layers) checkFilledIn(p *program, variable string, chosen resolution) e
 	case l.query.Env == "" && chosen.from.env != "":
 		return &AmbiguousError{Variables: []string{variable}, Program: p.name}
 	}
-	return fmt.Errorf("the %s of %s would also reach the places where Compose fills in that name: %s", variable, chosen.from.name, rename)
+	return fmt.Errorf("the %s of %s would also reach the places where Compose fills in that name: %s",
+		variable, chosen.from.name, rename)
 }
 
 // changesEnvFile reports whether setting a variable changes a value that a service's env file makes from it.

@@ -102,8 +102,8 @@ func (l *Layers) decide(variable string, isNamed, required bool) (all decision) 
 			if p.call.Name() == by.call.Name() && p.inContainer {
 				cure = rename
 			}
-			all.conflict = cmp.Or(all.conflict, fmt.Errorf("%s takes %s from %s, and %s takes it from %s; one command can have only one, so %s",
-				by.name, variable, all.from.name, p.name, v.from.name, cure))
+			all.conflict = cmp.Or(all.conflict, fmt.Errorf("%s takes %s from %s, and %s takes it from %s; "+
+				"one command can have only one, so %s", by.name, variable, all.from.name, p.name, v.from.name, cure))
 		}
 	}
 	if all.address == "" {
