@@ -86,6 +86,8 @@ func TestStressAHostileFileCannotExhaustACommand(t *testing.T) {
 		{"compose.yaml", holding("{" + strings.Repeat("a,", size/2) + "}"), up, "over the limit of 100000 values"},
 		{"compose.yaml", holding(numbered("services:\n", " s%d:\n", size)), up, "over the limit of 2000 services"},
 		{"compose.yaml", holding(numbered("include:\n", "- f%d\n", 2000)), up, "over the limit of 100 files"},
+		{"compose.yaml", holding(numbered("include:\n- path:\n", "  - f%d\n", 150_000) + numbered("  env_file:\n", "  - e%d\n", 150_000)), up, "over the limit of 2000 services"},
+		{".env", repeating("A="+strings.Repeat("a", 500_000)+"\nCOMPOSE_FILE=", "$A", 400_000), up, "whose variables are not known"},
 		{"compose.yaml", holding("include: [compose.yaml, ./compose.yaml]"), up, asks},
 		{"compose.yaml", holding("include: [/dev/zero]"), up, "/dev/zero is not a regular file"},
 		{"compose.yaml", aHugeOne, up, "compose.yaml is over the limit of 1 MiB"},

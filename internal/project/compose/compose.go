@@ -72,9 +72,13 @@ func Parse(text string) (File, error) {
 	for _, d := range documents {
 		for _, include := range d.Include {
 			names := paths(include, "path")
+			if names == nil {
+				continue
+			}
+			project := projectOf(include, names[0])
 			for _, name := range names {
-				f.Included, f.projects[name] = append(f.Included, name), projectOf(include, names[0])
-				count += len(f.projects[name].envFiles)
+				f.Included, f.projects[name] = append(f.Included, name), project
+				count += len(project.envFiles)
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(d.Services)) {
@@ -125,6 +129,9 @@ func Load(dir string, names []string) (files []File, err error) {
 				defaults[path] = append(defaults[path], shell.Abs(f.Dir, envFile))
 			}
 			defaults[path] = append(defaults[path], f.Defaults...)
+			if len(defaults[path]) > maxPaths {
+				return nil, fmt.Errorf("the env files of %s are %w of %d paths", path, confedit.ErrLimit, maxPaths)
+			}
 		}
 		files = append(files, f)
 	}

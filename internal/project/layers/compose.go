@@ -3,7 +3,6 @@ package layers
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,10 +38,11 @@ func namedComposeFiles(call shell.Call) []string {
 func composePaths(call shell.Call, dirs []string) (files []string, err error) {
 	names, settings := namedComposeFiles(call), readSettings(call, composeEnvFiles(call, call.Dir))
 	if listed := settings.value("COMPOSE_FILE"); names == nil && listed != "" {
-		if listed = settings.expand(listed); strings.Contains(listed, "$") && call.Env.Lookup("COMPOSE_FILE").Text == "" {
+		expanded := settings.expand(listed)
+		if strings.Contains(expanded, "$") && call.Env.Lookup("COMPOSE_FILE").Text == "" {
 			return nil, fmt.Errorf("COMPOSE_FILE is %.200s, whose variables are not known", listed)
 		}
-		names = strings.Split(listed, cmp.Or(settings.value("COMPOSE_PATH_SEPARATOR"), string(os.PathListSeparator)))
+		names = strings.Split(expanded, cmp.Or(settings.value("COMPOSE_PATH_SEPARATOR"), string(os.PathListSeparator)))
 	}
 	for _, name := range names {
 		files = append(files, shell.Abs(call.Dir, name))
@@ -78,9 +78,18 @@ type composeSettings struct {
 
 func readSettings(call shell.Call, envFiles []string) composeSettings {
 	s := composeSettings{call.Env, map[string]dotenv.Entry{}}
-	for _, name := range envFiles {
-		text, _ := dotenv.ReadFile(shell.Abs(call.Dir, name)) // reading it as a layer reports the error
-		maps.Copy(s.lines, dotenv.Effective(dotenv.Parse(text)))
+	isRead, total := map[string]bool{}, 0
+	// Reading the files as layers reports an unreadable one, and too much text.
+	for _, name := range slices.Backward(envFiles) {
+		path := shell.Abs(call.Dir, name)
+		if isRead[path] || total > dotenv.MaxTotal {
+			continue
+		}
+		text, _ := dotenv.ReadFile(path)
+		isRead[path], total = true, total+len(text)
+		for variable, e := range dotenv.Effective(dotenv.Parse(text)) {
+			s.lines[variable] = cmp.Or(s.lines[variable], e)
+		}
 	}
 	return s
 }
@@ -89,15 +98,19 @@ func (s composeSettings) value(name string) string {
 	return cmp.Or(s.env.Lookup(name).Text, s.lines[name].Value)
 }
 
-// expand fills in ${NAME} and ${NAME:-default} in a path. It leaves each variable whose value is not certain.
+// expand fills in ${NAME} and ${NAME:-default} in a path. It leaves each variable whose value is not certain,
+// or would make the path longer than a path can be.
 func (s composeSettings) expand(path string) string {
+	room := 4096
 	return os.Expand(path, func(inside string) string {
 		name, fallback, _ := strings.Cut(inside, ":-")
 		value, given := cmp.Or(s.value(name), fallback), s.env.Lookup(name)
 		mayDiffer := !given.Fixed || s.env.MayHaveMore || s.lines[name].Commented
-		if value == "" || mayDiffer || strings.Contains(inside, "$") {
+		isUsable := value != "" && len(value) <= room && !strings.Contains(inside, "$")
+		if mayDiffer || !isUsable {
 			return "${" + inside + "}"
 		}
+		room -= len(value)
 		return value
 	})
 }
