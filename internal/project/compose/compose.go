@@ -67,7 +67,11 @@ type document struct {
 
 // Parse reads a Compose file. Past a limit, the error has [confedit.ErrLimit].
 func Parse(text string) (File, error) {
-	documents, err := confedit.DecodeYAML[document](text)
+	roots, err := confedit.ParseYAML(text)
+	if err != nil {
+		return File{}, err
+	}
+	documents, err := confedit.DecodeYAML[document](roots)
 	f, count := File{EnvFiles: map[string][]string{}, projects: map[string]included{}}, 0
 	for _, d := range documents {
 		for _, include := range d.Include {
@@ -92,7 +96,6 @@ func Parse(text string) (File, error) {
 	if count+len(f.Included) > maxPaths {
 		return File{}, fmt.Errorf("this is %w of %d services and paths", confedit.ErrLimit, maxPaths)
 	}
-	roots, _ := confedit.ParseYAML(text) // DecodeYAML has returned the same error
 	for _, root := range roots {
 		f.Variables = append(f.Variables, variablesIn(root, "")...)
 	}

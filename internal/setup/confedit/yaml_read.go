@@ -50,9 +50,8 @@ func checkYAML(text string) error {
 	return checkSize(text, MaxYAML)
 }
 
-// DecodeYAML returns each document of [ParseYAML] as a T.
-func DecodeYAML[T any](text string) ([]T, error) {
-	roots, err := ParseYAML(text)
+// DecodeYAML returns each root from [ParseYAML] as a T.
+func DecodeYAML[T any](roots []*yaml.Node) ([]T, error) {
 	documents := make([]T, len(roots))
 	for i, root := range roots {
 		// The library's check for duplicate keys takes quadratic time.
@@ -60,7 +59,7 @@ func DecodeYAML[T any](text string) ([]T, error) {
 			return nil, fmt.Errorf("line %d: the document that begins here has a value of the wrong type", root.Line)
 		}
 	}
-	return documents, err
+	return documents, nil
 }
 
 type yamlSize struct{ values, text int }
