@@ -33,7 +33,10 @@ func (l *Layers) containers(call shell.Call) []*program {
 	envFiles, declaredIn := map[string][]string{}, map[string]*program{}
 	for _, file := range files {
 		p := &program{name: "Compose", dir: files[0].Dir, call: call, named: append(l.files.named(call.Dir, file.Defaults), own...)}
-		p.fillsIn = wordsOf(strings.Join(file.Variables, " "))
+		p.fillsIn = map[string]bool{}
+		for _, variable := range file.Variables {
+			p.fillsIn[variable] = true
+		}
 		programs = append(programs, p)
 		for service, names := range file.EnvFiles {
 			declaredIn[service] = cmp.Or(declaredIn[service], p)
@@ -81,8 +84,8 @@ func addIngredients(programs []*program) {
 		}
 		for _, file := range p.named {
 			for variable, made := range file.uses {
-				if slices.ContainsFunc(made, func(name string) bool { return isRead[name] || p.fillsIn[name] > 0 }) {
-					p.fillsIn[variable] = 1
+				if slices.ContainsFunc(made, func(name string) bool { return isRead[name] || p.fillsIn[name] }) {
+					p.fillsIn[variable] = true
 				}
 			}
 		}
@@ -90,7 +93,7 @@ func addIngredients(programs []*program) {
 }
 
 // ignores reports whether p is Compose, and its Compose file does not take a variable.
-func (p *program) ignores(variable string) bool { return p.fillsIn != nil && p.fillsIn[variable] == 0 }
+func (p *program) ignores(variable string) bool { return p.fillsIn != nil && !p.fillsIn[variable] }
 
 // checkFilledIn returns an error if Compose would fill in the chosen secret where it used to fill in another value, or none.
 func (l *Layers) checkFilledIn(p *program, variable string, chosen resolution) error {

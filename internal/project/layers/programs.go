@@ -32,7 +32,7 @@ type program struct {
 	// inContainer is set if it runs in a container, where the command's environment does not replace its plain values.
 	inContainer bool
 	// fillsIn is set only for Compose, which is one program for each Compose file. It holds the variables that the file takes.
-	fillsIn map[string]int
+	fillsIn map[string]bool
 	// services are the containers that the Compose file declares.
 	services []*program
 	// check, if set, returns an error for a variable that would not reach it.
