@@ -12,7 +12,8 @@ func TestEachFetchedValueIsRecognisedByOtherProcesses(t *testing.T) {
 	token := p.path("token")
 	p.source("cat "+token, admin.HostBinding{})
 	p.dialog.will(allow)
-	fetched := []string{otherValue, "Rt5madeUp8Lw3Zc9Qm2Xv7"} // the second comes under the grant
+	// redact.Released is shared by all tests, so these values are this test's own.
+	fetched := []string{"Jm4madeUp6Yc2Pw8Fs5Ng3Qa7", "Rt5madeUp8Lw3Zc9Qm2Xv7"} // the second comes under the grant
 	for _, value := range fetched {
 		p.write(token, value+"\n")
 		p.runs(p.request(), value)
